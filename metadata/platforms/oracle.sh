@@ -1,0 +1,9 @@
+# Only the first VNIC gets DHCP; the guest sets the IPv4 address of the others.
+ask() {
+	get /opc/v2/vnics/ -H 'Authorization: Bearer Oracle' &&
+		pick 'to_entries[] | .key as $position | .value |
+			if $family == "6" then "\(.macAddr),\(.ipv6Addresses[]?)"
+			else [.macAddr, .privateIp, (select($position > 0) | .subnetCidrBlock | split("/")[1])] |
+			join(",") end' &&
+		offer_nics
+}
