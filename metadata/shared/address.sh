@@ -8,7 +8,8 @@ parse() {
 	local text=$1 base=10 size=8 n i
 	bits=4
 	if [[ $1: =~ ^([0-9a-fA-F]{0,4}:){3,9}$ ]]; then
-		bits=6 base=16 size=16 text=0${1/%::/::0} n=${1//[^:]/} i=0:0:0:0:0:0:
+		bits=6 base=16 size=16 text=${1/%::/::0} n=${1//[^:]/} i=0:0:0:0:0:0:
+		text=${text/#::/0::}
 		text=${text/::/:${i:2*${#n}-4}}
 	elif ! [[ $1. =~ ^((0|[1-9][0-9]{0,2})\.){4}$ ]]; then
 		return 1
@@ -17,6 +18,7 @@ parse() {
 		(((n = $base#$n) >> size)) && return 1
 		for ((i = size; i--; )); do bits+=$((n >> i & 1)); done
 	done
+	# 4 groups of 8 bits, or 8 of 16.
 	((${#bits} == size * size / 2 + 1))
 }
 

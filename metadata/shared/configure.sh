@@ -2,12 +2,12 @@
 # leaves that to the guest and nobody has done it. Other interfaces are left
 # alone, no gateway is set, and nothing outlasts a reboot.
 configure() {
-	local name=${device_of[$1]} mask=${mask_of[$1]} mtu=${mtu_of[$1]}
+	local name=${device_of[$1]} mask=${mask_of[$1]} mtu=${mtu_of[$1]} error
 	if [[ ! $mask ]]; then
 		# A new profile would mean a second DHCP exchange, which on Vultr can
 		# bring a wrong address.
-		[[ ! $mtu || ! $name ]] || ip link set dev "$name" mtu "$mtu" ||
-			fail "cannot set MTU $mtu on $name; see the error above"
+		[[ ! $mtu || ! $name ]] || error=$(ip link set dev "$name" mtu "$mtu" 2>&1) ||
+			fail "cannot set MTU $mtu on $name ($error); check the private network's MTU"
 		return
 	fi
 	locate "$1" && return
@@ -22,15 +22,21 @@ configure() {
 	[[ ! $(ip route show default dev "$name") ]] ||
 		fail "$1 belongs on $name, which carries the default route; set the address in your own Butane" || return
 
-	# The network manager would drop an address that it did not ask for.
+	error=$(set_address "$name" "$1/$mask" "$mtu" 2>&1) ||
+		fail "cannot set $1/$mask on $name (${error//$'\n'/ }); set the address in your own Butane"
+}
+
+# set_address DEVICE ADDRESS/LENGTH MTU goes through the network manager, which
+# would drop an address that it did not ask for. Setting it with ip as well, to
+# save time, can leave networkd with a failed link.
+set_address() {
 	if [[ -d /run/NetworkManager ]]; then
-		tell_networkmanager "$name" "$1/$mask" "$mtu"
+		tell_networkmanager "$@"
 	elif [[ -e /run/systemd/netif/state ]]; then
-		tell_networkd "$name" "$1/$mask" "$mtu"
-	fi &&
-		ip link set dev "$name" up ${mtu:+mtu "$mtu"} &&
-		{ locate "$1" || ip addr replace "$1/$mask" dev "$name"; } ||
-		fail "cannot set $1/$mask on $name; see the error above"
+		tell_networkd "$@"
+	else
+		ip link set dev "$1" up ${3:+mtu "$3"} && ip addr replace "$2" dev "$1"
+	fi
 }
 
 tell_networkmanager() {
@@ -46,5 +52,11 @@ tell_networkd() {
 	mkdir -p /run/systemd/network &&
 		printf '%s\n' '[Match]' "Name=$1" '[Link]' ${3:+"MTUBytes=$3"} \
 			'[Network]' "Address=$2" IPv6AcceptRA=no >/run/systemd/network/20-etcd-metadata.network &&
-		networkctl reload
+		networkctl reload || return
+	for _ in {1..25}; do
+		sleep 0.2
+		locate "${2%/*}" && return
+	done
+	echo "networkd has not set it: no carrier, or an earlier .network file matches"
+	return 1
 }

@@ -7,14 +7,16 @@
 # would be routed. So for a route that comes later, a SYN is given a reserved
 # destination that only a default route covers, looked up, and put back.
 firewall() {
-	local table='table inet etcdgen' proto=ip probe=192.0.0.8 outside
+	local table='table inet etcdgen' proto=ip probe=192.0.0.8 outside word last
 	if [[ ! $FIREWALL ]]; then
 		nft "delete $table" 2>/dev/null
 		return 0
 	fi
 	[[ $ip != *:* ]] || proto=ip6 probe=100::1
-	# Listing all tables lists both families.
-	outside=$(ip -o route show table all | grep ^default | grep -o 'dev [^ ]*' | sed 's/dev \(.*\)/iifname "\1" drop;/')
+	for word in $(ip -4 route show default; ip -6 route show default); do
+		[[ $last != dev ]] || outside+="iifname \"$word\" drop;"
+		last=$word
+	done
 	# One command is one transaction: the ports are never open in between.
 	nft "add $table; delete $table; $table {
 		chain other {

@@ -2,6 +2,10 @@
 # Finds this machine's private address and writes etcd's listen URLs.
 # The settings come from the environment: see /etc/etcd/metadata.env.
 
+# "A && B || fail" is meant as written, and jq has variables of its own. A shared
+# part may define what this platform does not use, or replaces.
+# shellcheck disable=SC2015,SC2016,SC2034,SC2317,SC2329
+
 # Replies are split into words, and must not be taken for file patterns.
 set -f
 file=/run/metadata/etcd
