@@ -1,0 +1,129 @@
+package butane
+
+import (
+	"path"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_4"
+	"github.com/coreos/ignition/v2/config/v3_4/types"
+	"github.com/coreos/ignition/v2/config/validate"
+	"github.com/coreos/vcontext/report"
+	"gopkg.in/yaml.v3"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// reservedPaths are filled after the first boot, so a config need not name them.
+var reservedPaths = []string{
+	"/etc/etcd/tls/ca.crt", "/etc/etcd/tls/server.crt", "/etc/etcd/tls/server.key", "/etc/etcd/tls/peer.crt", "/etc/etcd/tls/peer.key",
+	"/run/metadata/etcd", "/var/lib/etcd/member",
+}
+
+// checkSnippets refuses what would silently replace a part of ours, since in
+// Ignition's merge the snippet wins, and then validates the merged whole.
+func checkSnippets(ours types.Config, c Config) error {
+	if len(c.Snippets) == 0 {
+		return nil
+	}
+	owned := append(leafPaths(ours), reservedPaths...)
+	var problems problem.List
+	merged := ours
+	for _, s := range c.Snippets {
+		before := len(problems)
+		s.findClashes(owned, c.Devices, &problems)
+		if len(problems) > before {
+			continue
+		}
+		next := v3_4.Merge(merged, s.config)
+		for _, e := range validate.ValidateWithContext(next, nil).Entries {
+			if e.Kind == report.Error {
+				problems.Add(s.problem(s.root, fieldName(e.Context.Path), "once merged: "+e.Message, "make this file agree with those before it"))
+			}
+		}
+		if len(problems) == before {
+			merged = next
+		}
+	}
+	return problems.Err()
+}
+
+// leafPaths is every path at which the config puts something other than a folder.
+func leafPaths(c types.Config) []string {
+	var paths []string
+	for _, f := range c.Storage.Files {
+		paths = append(paths, f.Path)
+	}
+	for _, l := range c.Storage.Links {
+		paths = append(paths, l.Path)
+	}
+	for _, u := range c.Systemd.Units {
+		// An entry with drop-ins only leaves the unit's own file alone.
+		if u.Contents != nil || u.Mask != nil && *u.Mask || u.Enabled != nil && !*u.Enabled {
+			paths = append(paths, UnitDir+u.Name)
+		}
+	}
+	return paths
+}
+
+// resolved follows the links by which Fedora CoreOS makes these folders writable.
+func resolved(p string) string {
+	return strings.NewReplacer("/var/usrlocal/", "/usr/local/", "/var/opt/", "/opt/").Replace(path.Clean(p))
+}
+
+func within(inner, outer string) bool {
+	return strings.HasPrefix(resolved(inner)+"/", resolved(outer)+"/")
+}
+
+func (s *Snippet) findClashes(owned, devices []string, problems *problem.List) {
+	clash := func(value, what, hint string) {
+		at := s.root
+		walk(s.root, func(n *yaml.Node) {
+			if at == s.root && n.Value == value {
+				at = n
+			}
+		})
+		problems.Add(s.problem(at, "", what, hint))
+	}
+	const elsewhere = "use another path, or set it in the cluster file; a unit can be changed with a drop-in"
+	for _, own := range owned {
+		for _, theirs := range leafPaths(s.config) {
+			if within(theirs, own) || within(own, theirs) {
+				value := strings.TrimPrefix(theirs, UnitDir)
+				if !s.declaresUnit(value) {
+					value = theirs
+				}
+				clash(value, theirs+" clashes with what etcdgen keeps there", elsewhere)
+			}
+		}
+		for _, d := range s.config.Storage.Directories {
+			if within(d.Path, own) {
+				clash(d.Path, d.Path+" clashes with what etcdgen keeps there", elsewhere)
+			}
+		}
+	}
+	for _, device := range devices {
+		const oneOwner = "set the disk up either here or with dataDisk"
+		for _, fs := range s.config.Storage.Filesystems {
+			if fs.Device == device || fs.Path != nil && *fs.Path == "/var/lib/etcd" {
+				clash(fs.Device, "this file system clashes with dataDisk", oneOwner)
+			}
+		}
+		for _, disk := range s.config.Storage.Disks {
+			if disk.Device == device {
+				clash(disk.Device, "this disk clashes with dataDisk", oneOwner)
+			}
+		}
+	}
+	if s.config.Ignition.Config.Replace.Source != nil {
+		clash("replace", "ignition.config.replace would drop the rest of this file", "use ignition.config.merge")
+	}
+}
+
+func (s *Snippet) declaresUnit(name string) bool {
+	for _, u := range s.config.Systemd.Units {
+		if u.Name == name {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,171 @@
+package butane
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_4/types"
+	"github.com/coreos/vcontext/report"
+	"github.com/coreos/vcontext/tree"
+	"gopkg.in/yaml.v3"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/yamltext"
+)
+
+// A Snippet is a user's Butane file, translated.
+type Snippet struct {
+	// Warnings are Butane's own, placed in the file.
+	Warnings problem.List
+
+	file     string
+	root     *yaml.Node
+	config   types.Config
+	ignition string
+}
+
+// Ignition is the snippet as an Ignition config.
+func (s *Snippet) Ignition() string { return s.ignition }
+
+// ParseSnippet translates the Butane file at path, whose content is data. Files
+// that it names with "local" are relative to it. Errors are a [problem.List] or
+// a [problem.Problem].
+//
+// Whatever version the file names, it is read as the one that etcdgen writes:
+// older versions are subsets of it, and a field of a newer one is reported.
+func ParseSnippet(variant Variant, path string, data []byte) (*Snippet, error) {
+	text, err := yamltext.Decode(path, data)
+	if err != nil {
+		return nil, err
+	}
+	root, err := yamltext.Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	s := &Snippet{file: path, root: root}
+	if budget := maxNodes; !fits(root, &budget, 0) {
+		return nil, s.problem(root, "", "aliases expand to too much, or the file nests too deeply", "look for an alias that repeats itself or other aliases")
+	}
+	if named := lookup(root, "variant"); named != root && Variant(named.Value) != variant {
+		return nil, s.problem(named, "variant", "is not the cluster's os, "+string(variant), "write `variant: "+string(variant)+"`")
+	}
+
+	ignition, remarks, err := translate(variant, text, filepath.Dir(path))
+	reference := fmt.Sprintf("see Butane's specification for %s %s", variant, variant.version())
+	var problems problem.List
+	for _, e := range remarks.Entries {
+		steps := e.Context.Path
+		p := s.problem(lookup(root, steps...), fieldName(steps), e.Message, reference)
+		if e.Marker.StartP != nil {
+			p.Pos.Line, p.Pos.Col = int(e.Marker.StartP.Line), int(e.Marker.StartP.Column)
+		}
+		// Butane only warns of a misspelt key, and drops what it was meant to do.
+		if e.Kind == report.Error || strings.HasPrefix(e.Message, "unused key") {
+			problems.Add(p)
+		} else {
+			s.Warnings.Add(p)
+		}
+	}
+	if err != nil && len(problems) == 0 {
+		problems = s.decodingProblems(err, reference)
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	s.ignition = string(ignition)
+	if err := json.Unmarshal(ignition, &s.config); err != nil {
+		return nil, problem.InFile(path, err.Error(), reference)
+	}
+	return s, nil
+}
+
+func (s *Snippet) problem(at *yaml.Node, field, msg, hint string) problem.Problem {
+	return problem.Problem{Pos: problem.Pos{File: s.file, Line: at.Line, Col: at.Column}, Field: field, Msg: msg, Hint: hint}
+}
+
+var (
+	decodingError = regexp.MustCompile(`(?m)line (\d+): (.*)$`)
+	quotedValue   = regexp.MustCompile("`[^`]*` ")
+)
+
+// decodingProblems places the errors that Butane passes on from its YAML decoder.
+func (s *Snippet) decodingProblems(err error, hint string) problem.List {
+	var problems problem.List
+	for _, m := range decodingError.FindAllStringSubmatch(err.Error(), -1) {
+		line, _ := strconv.Atoi(m[1])
+		at := &yaml.Node{Line: line, Column: 1}
+		walk(s.root, func(n *yaml.Node) {
+			if n.Line == line {
+				at = n
+			}
+		})
+		problems.Add(s.problem(at, "", quotedValue.ReplaceAllString(m[2], ""), hint))
+	}
+	if len(problems) == 0 {
+		problems.Add(s.problem(s.root, "", err.Error(), hint))
+	}
+	return problems
+}
+
+// Butane follows aliases without a limit of its own.
+const (
+	maxNodes = 100_000
+	maxDepth = 32
+)
+
+func fits(n *yaml.Node, budget *int, depth int) bool {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	if *budget -= 1 + len(n.Value)/64; *budget < 0 || depth > maxDepth {
+		return false
+	}
+	for _, child := range n.Content {
+		if !fits(child, budget, depth+1) {
+			return false
+		}
+	}
+	return true
+}
+
+func walk(n *yaml.Node, visit func(*yaml.Node)) {
+	visit(n)
+	for _, child := range n.Content {
+		walk(child, visit)
+	}
+}
+
+// lookup follows keys and indexes from n as far as they lead.
+func lookup(n *yaml.Node, steps ...any) *yaml.Node {
+	for _, step := range steps {
+		next := n
+		for i, child := range n.Content {
+			if n.Kind == yaml.SequenceNode && step == i {
+				next = child
+			} else if n.Kind == yaml.MappingNode && i%2 == 0 && (step == child.Value || step == tree.Key(child.Value)) {
+				next = n.Content[i+1]
+			}
+		}
+		if next == n {
+			break
+		}
+		n = next
+	}
+	return n
+}
+
+func fieldName(steps []any) string {
+	var name strings.Builder
+	for _, step := range steps {
+		if i, ok := step.(int); ok {
+			fmt.Fprintf(&name, "[%d]", i)
+		} else {
+			fmt.Fprintf(&name, ".%v", step)
+		}
+	}
+	return strings.TrimPrefix(name.String(), ".")
+}

@@ -1,0 +1,230 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/yamltext"
+)
+
+// check fills in what follows from other fields and checks the fields against each other.
+func (r *reader) check() {
+	r.checkMembers()
+	r.checkNetwork()
+	r.checkEtcd()
+	r.checkOptions()
+	r.checkClients()
+	r.checkCerts()
+	r.checkPXE()
+	r.loadSnippets()
+
+	r.SSHKeys = withoutRepeats(r.SSHKeys)
+	if len(r.SSHKeys) == 0 {
+		r.warn("sshKeys", "there are none, so `etcdgen apply` cannot reach the members", "add your public key before the first boot")
+	}
+	if r.Backups != nil && r.Backups.Every < time.Minute {
+		r.fail("backups.every", "is less than a minute", "use a time such as 6h")
+	}
+}
+
+func withoutRepeats(list []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(list, func(s string) bool {
+		repeated := seen[s]
+		seen[s] = true
+		return repeated
+	})
+}
+
+// firstUses maps each value to the field that had it first.
+type firstUses map[string]string
+
+func (r *reader) unique(seen firstUses, field, value string) {
+	if value == "" || !r.sound(field) {
+		return
+	}
+	if first, ok := seen[value]; ok {
+		r.fail(field, fmt.Sprintf("duplicate: %s is also %s, on line %d", value, first, r.Problem(first, "", "").Pos.Line), "give each its own")
+		return
+	}
+	seen[value] = field
+}
+
+func memberField(i int, name string) string { return child(item("members", i), name) }
+
+func (r *reader) checkMembers() {
+	names, hostnames, macs := firstUses{}, firstUses{}, firstUses{}
+	for i := range r.Members {
+		m := &r.Members[i]
+		m.Interface = cmp.Or(m.Interface, r.Network.Interface)
+		m.DataDisk = cmp.Or(m.DataDisk, r.DataDisk)
+		r.unique(names, memberField(i, "name"), m.Name)
+		r.unique(macs, memberField(i, "mac"), m.MAC)
+		switch {
+		case r.has(memberField(i, "hostname")):
+			if !strings.Contains(m.Hostname, ".") {
+				r.fail(memberField(i, "hostname"), quote(m.Hostname)+" is not a full DNS name", "add its domain")
+			}
+		case r.Domain != "" && r.sound(memberField(i, "name")):
+			if m.Hostname = m.Name + "." + r.Domain; len(m.Hostname) > maxDNSName {
+				r.fail(memberField(i, "name"), "with the domain it is longer than a DNS name may be", "shorten one of them")
+			}
+		}
+		r.unique(hostnames, memberField(i, "hostname"), m.Hostname)
+	}
+
+	switch n := len(r.Members); {
+	case n == 0:
+		r.fail("members", "there are none", "list one, three or five, each as `- name: etcd-1`")
+	case n%2 == 0:
+		r.warn("members", fmt.Sprintf("an even number (%d) bears no more failures than %d", n, n-1), "use an odd number")
+	}
+	if n := len(r.Members); n > 7 {
+		r.warn("members", fmt.Sprintf("more than seven (%d) slow every write", n), "five is enough for most clusters")
+	}
+}
+
+var imageTag = regexp.MustCompile(`:v?(3\.[0-9]+\.[0-9]+)[\w.-]*(@|$)`)
+
+func (r *reader) checkEtcd() {
+	e := &r.Etcd
+	e.VersionNamed = r.has("etcd.version")
+	if m := imageTag.FindStringSubmatch(e.Image); m != nil && r.sound("etcd.version") {
+		tagged, err := parseVersion(m[1])
+		switch {
+		case err != nil:
+			r.fail("etcd.image", err.msg, err.hint)
+		case !e.VersionNamed:
+			e.Version, e.VersionNamed = tagged, true
+		case tagged != e.Version:
+			r.fail("etcd.image", fmt.Sprintf("its tag says %s, but etcd.version is %s", tagged, e.Version), "make the two agree")
+		}
+	} else if e.Image != "" && !e.VersionNamed {
+		r.fail("etcd.version", "is required, since the image's tag does not tell it", "name the release that the image holds")
+	}
+	e.Image = cmp.Or(e.Image, e.Version.Image())
+
+	type port struct {
+		field  string
+		number int
+	}
+	var given, defaulted []port
+	for _, p := range []port{{"etcd.clientPort", e.ClientPort}, {"etcd.peerPort", e.PeerPort}, {"etcd.metricsPort", e.MetricsPort}} {
+		if r.has(p.field) {
+			given = append(given, p)
+		} else if p.number != 0 {
+			defaulted = append(defaulted, p)
+		}
+	}
+	// Defaults go first, so that a clash is blamed on a line that the file has.
+	seen := firstUses{}
+	for _, p := range append(defaulted, given...) {
+		r.unique(seen, p.field, fmt.Sprint(p.number))
+	}
+}
+
+func (r *reader) checkClients() {
+	names := firstUses{}
+	for i, client := range r.Clients {
+		at := item("clients", i)
+		r.unique(names, at+".name", client.Name)
+		if client.Connect == ConnectLocal {
+			if r.has("network.loopback") && !r.Network.Loopback && r.sound("network.loopback") {
+				r.fail(at+".connect", "local needs loopback, but network.loopback is false", "set network.loopback to true, or connect by network")
+			}
+			r.Network.Loopback = true
+		}
+	}
+	admin := Client{Name: Admin, Connect: ConnectNetwork}
+	if i := slices.IndexFunc(r.Clients, func(c Client) bool { return c.Name == Admin }); i >= 0 {
+		admin = r.Clients[i]
+		r.Clients = slices.Delete(r.Clients, i, i+1)
+	}
+	r.Clients = slices.Insert(r.Clients, 0, admin)
+}
+
+func (r *reader) checkCerts() {
+	c := &r.Certs
+	c.ExtraNames, c.EncryptTo = withoutRepeats(c.ExtraNames), withoutRepeats(c.EncryptTo)
+	if c.Validity < day {
+		r.fail("certs.validity", "is less than a day", "use a time such as 90d or 3y; m means minutes, mo months")
+	}
+	switch {
+	case c.Delivery == "" && r.PXE != nil:
+		c.Delivery = Push
+	case c.Delivery == "":
+		c.Delivery = Embedded
+	case c.Delivery == Embedded && r.PXE != nil:
+		r.warn("certs.delivery", "with pxe, embedded lets anyone on the boot network read the members' keys", "use push, and deliver the keys with `etcdgen apply`")
+	}
+}
+
+func (r *reader) checkPXE() {
+	if r.PXE == nil || !r.sound("pxe") {
+		return
+	}
+	if r.Platform != Metal && r.sound("platform") {
+		r.fail("pxe", "needs platform metal, not "+r.Platform, "delete pxe, and give the configs to "+r.Platform+" as user-data")
+	}
+	for i, m := range r.Members {
+		if m.MAC == "" {
+			r.fail(memberField(i, "mac"), "is required with pxe", "add the MAC address of the interface that boots")
+		}
+		switch {
+		case !r.sound("dataDisk", "pxe.installDisk"):
+		case r.LiveBoot() && m.DataDisk == "":
+			r.fail(memberField(i, "dataDisk"), "is required for a live boot, which keeps nothing else", "set dataDisk, or install to a disk with pxe.installDisk")
+		case m.DataDisk == r.PXE.InstallDisk:
+			r.fail("pxe.installDisk", "is also the data disk of "+m.Name+", which installing would erase", "use two disks, or drop dataDisk")
+		}
+	}
+}
+
+// loadSnippets translates each of the user's Butane files once.
+func (r *reader) loadSnippets() {
+	loaded := map[string]*butane.Snippet{}
+	load := func(field string, paths []string) (snippets []*butane.Snippet) {
+		for i, path := range paths {
+			if !r.sound(item(field, i), "os") {
+				continue
+			}
+			if _, ok := loaded[path]; !ok {
+				loaded[path] = r.loadSnippet(item(field, i), r.Path(path))
+			}
+			snippets = append(snippets, loaded[path])
+		}
+		return snippets
+	}
+	common := load("butane", r.Butane)
+	for i := range r.Members {
+		m := &r.Members[i]
+		for _, s := range slices.Concat(common, load(memberField(i, "butane"), m.Butane)) {
+			if !slices.Contains(m.Snippets, s) {
+				m.Snippets = append(m.Snippets, s)
+			}
+		}
+	}
+}
+
+func (r *reader) loadSnippet(field, path string) *butane.Snippet {
+	data, err := yamltext.ReadFile(path)
+	if err != nil {
+		r.fail(field, "cannot read "+path+": "+problem.Cause(err), "paths are relative to this file")
+		return nil
+	}
+	snippet, err := butane.ParseSnippet(butane.Variant(r.OS), path, data)
+	if err != nil {
+		if !r.problems.Absorb(err) {
+			r.fail(field, err.Error(), "mend "+path)
+		}
+		return nil
+	}
+	r.Warnings = append(r.Warnings, snippet.Warnings...)
+	return snippet
+}

@@ -1,0 +1,112 @@
+package spec
+
+import (
+	"fmt"
+	"net/netip"
+)
+
+func (r *reader) checkNetwork() {
+	n := r.Network
+	if r.Domain == "" && r.sound("network.advertise", "network.hostsFile") {
+		if n.Advertise == AdvertiseDNS {
+			r.fail("domain", "is required", "add one such as etcd.example.internal, or set network.advertise to ip")
+		} else if n.HostsFile {
+			r.fail("domain", "is required with network.hostsFile", "add one such as etcd.example.internal")
+		}
+	}
+	r.checkCIDR()
+	r.checkStatic()
+
+	addresses := firstUses{}
+	var first netip.Addr
+	for i, m := range r.Members {
+		at := memberField(i, "ip")
+		if !m.IP.IsValid() {
+			r.checkWithoutIP(i, m)
+			continue
+		}
+		r.checkIP(at, m.IP)
+		r.unique(addresses, at, m.IP.String())
+		if !first.IsValid() && r.sound(at) {
+			first = m.IP
+		} else if first.IsValid() && first.Is4() != m.IP.Is4() {
+			r.fail(at, fmt.Sprintf("%s and %s are not both IPv4 or both IPv6", m.IP, first), "put all members on one private network")
+		}
+	}
+}
+
+func (r *reader) checkCIDR() {
+	cidr := r.Network.CIDR
+	switch {
+	case !cidr.IsValid(), isPrivate(cidr):
+	case !cidr.Addr().IsGlobalUnicast() || cidr.Bits() < 8 || cidr.Addr().Is6() && cidr.Bits() < 32:
+		r.fail("network.cidr", cidr.String()+" cannot be a private network", "name the one network that the members share, such as 10.20.0.0/24")
+	default:
+		r.warn("network.cidr", cidr.String()+" is not within a private range", "make sure that it cannot be reached from outside")
+	}
+}
+
+func (r *reader) checkIP(field string, ip netip.Addr) {
+	cidr := r.Network.CIDR
+	private := isPrivate(netip.PrefixFrom(ip, ip.BitLen()))
+	switch {
+	case !ip.IsGlobalUnicast():
+		r.fail(field, ip.String()+" cannot be reached from other machines", "use this member's private address")
+	case !r.sound("network.cidr"):
+	case !cidr.IsValid() && !private:
+		r.fail(field, ip.String()+" is a public address", "use this member's private address; if this range is private to you, name it in network.cidr")
+	case !cidr.IsValid():
+	case !cidr.Contains(ip) && !private:
+		r.fail(field, fmt.Sprintf("%s is a public address, outside the private network %s", ip, cidr), "use this member's private address")
+	case !cidr.Contains(ip):
+		r.fail(field, fmt.Sprintf("%s is outside the private network %s", ip, cidr), "use this member's private address, or widen network.cidr")
+	case isEdge(ip, cidr):
+		r.fail(field, fmt.Sprintf("%s is the network or broadcast address of %s", ip, cidr), "use this member's own address")
+	case r.Network.Static != nil && ip == r.Network.Static.Gateway:
+		r.fail(field, ip.String()+" is the gateway's address", "use this member's own address")
+	}
+}
+
+func (r *reader) checkWithoutIP(i int, m Member) {
+	n, at := r.Network, memberField(i, "ip")
+	const hint = "add this member's private address"
+	switch {
+	case n.Advertise == AdvertiseIP:
+		r.fail(at, "is required with network.advertise: ip", hint)
+	case n.HostsFile:
+		r.fail(at, "is required with network.hostsFile", hint)
+	case n.Static != nil:
+		r.fail(at, "is required with network.static", hint)
+	case r.Platform == Metal && !n.CIDR.IsValid() && m.Interface == "" &&
+		r.sound("platform", "network.cidr", "network.interface", memberField(i, "interface")):
+		r.fail(at, "nothing tells this member's private address", "set its ip, network.cidr, network.interface, or a cloud platform")
+	}
+}
+
+func (r *reader) checkStatic() {
+	static, cidr := r.Network.Static, r.Network.CIDR
+	if static == nil || !r.sound("network.static") {
+		return
+	}
+	if !cidr.IsValid() {
+		r.fail("network.cidr", "is required with network.static", "add the private network, such as 10.20.0.0/24")
+	}
+	gateway := static.Gateway
+	onLink := cidr.Contains(gateway) || cidr.Addr().Is6() && gateway.Is6() && gateway.IsLinkLocalUnicast()
+	if gateway.IsValid() && r.sound("network.cidr") && !onLink {
+		r.fail("network.static.gateway", fmt.Sprintf("%s is outside the private network %s", gateway, cidr), "name a router on that network, or delete the line")
+	}
+	for i, server := range static.Nameservers {
+		if server.IsValid() && r.sound("network.cidr") && server.Is4() != cidr.Addr().Is4() {
+			r.fail(item("network.static.nameservers", i), fmt.Sprintf("%s and %s are not both IPv4 or both IPv6", server, cidr), "name a server that this interface can reach")
+		}
+	}
+	if r.IPv6() && static.MTU != 0 && static.MTU < 1280 {
+		r.fail("network.static.mtu", "is too small for IPv6", "use 1280 or more")
+	}
+	for i, m := range r.Members {
+		if m.Interface == "" && m.MAC == "" && r.sound("network.interface", memberField(i, "mac")) {
+			r.fail(memberField(i, "interface"), "nothing tells which interface gets the static address", "set network.interface, or this member's interface or mac")
+		}
+	}
+}

@@ -1,0 +1,203 @@
+// Package spec reads cluster.yaml, fills in its defaults and checks it.
+//
+// A [Cluster] that [Load] or [Parse] returns is valid and in one normal
+// spelling, so nothing after this package checks or folds a value again.
+//
+// The struct tags drive both the reader and the JSON Schema: "yaml" is the
+// field's name, "as" its format (see formats), "enum" its choices, "range" its
+// bounds, "default" its value when absent, and "doc" what an editor shows.
+package spec
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// Limits of one cluster.
+const (
+	MaxMembers = 64
+	MaxClients = 1000
+)
+
+// Cluster is one cluster.yaml.
+type Cluster struct {
+	Version  int      `yaml:"version" default:"1" range:"1,1" doc:"The version of this file's format."`
+	Name     string   `yaml:"name,required" as:"label" doc:"The cluster's name, a DNS label. It names the secrets file and the output folder."`
+	Domain   string   `yaml:"domain" as:"dns" doc:"A member is <name>.<domain>. Required unless network.advertise is ip."`
+	OS       OS       `yaml:"os" enum:"fcos,flatcar" default:"fcos" doc:"The members' operating system."`
+	Platform string   `yaml:"platform" enum:"platforms" default:"metal" doc:"Where the members run, and so how each learns its private address."`
+	SSHKeys  []string `yaml:"sshKeys" as:"sshKey" doc:"Public keys that may log in as core."`
+	Network  Network  `yaml:"network" doc:"The private network."`
+	Etcd     Etcd     `yaml:"etcd" doc:"etcd's version, ports and options."`
+	DataDisk string   `yaml:"dataDisk" as:"device" doc:"A disk for /var/lib/etcd, formatted only when blank."`
+	Certs    Certs    `yaml:"certs" doc:"Certificates and keys."`
+	Updates  Updates  `yaml:"updates" doc:"Operating system updates."`
+	SSH      SSH      `yaml:"ssh" doc:"How etcdgen logs in to members; otherwise your own ssh config decides."`
+	Backups  *Backups `yaml:"backups" doc:"Periodic snapshots on each member."`
+	PXE      *PXE     `yaml:"pxe" doc:"Network boot."`
+	Butane   []string `yaml:"butane" as:"path" doc:"Butane files of your own, merged into every member."`
+	Members  []Member `yaml:"members,required" doc:"The machines. The first one founds the cluster."`
+	// Clients always holds admin, first.
+	Clients []Client `yaml:"clients" doc:"Who gets a client certificate; admin always does."`
+
+	// File is the path that the cluster was read from.
+	File string
+	// Warnings are about what is valid but probably unwise.
+	Warnings problem.List
+
+	positions map[string]problem.Pos
+}
+
+// OS is an operating system.
+type OS string
+
+// The operating systems.
+const (
+	FCOS    OS = "fcos"
+	Flatcar OS = "flatcar"
+)
+
+// Metal is the platform that has no metadata service.
+const Metal = "metal"
+
+// Network is the private network.
+type Network struct {
+	CIDR      netip.Prefix `yaml:"cidr" doc:"The private network, IPv4 or IPv6. It picks among a machine's addresses."`
+	Interface string       `yaml:"interface" as:"interface" doc:"The private interface."`
+	Advertise Advertise    `yaml:"advertise" enum:"dns,ip" default:"dns" doc:"Whether members are known by name or by address."`
+	HostsFile bool         `yaml:"hostsFile" default:"false" doc:"Put the members' names into /etc/hosts, so that no DNS server is needed."`
+	Firewall  bool         `yaml:"firewall" default:"true" doc:"Drop etcd's ports on every other interface that has a default route."`
+	Loopback  bool         `yaml:"loopback" default:"false" doc:"Let clients on a member use 127.0.0.1 too. A client with connect: local turns it on."`
+	Static    *Static      `yaml:"static" doc:"If present, the operating system sets each member's ip itself."`
+}
+
+// Advertise says how members are known to each other and to clients.
+type Advertise string
+
+// The ways to advertise.
+const (
+	AdvertiseDNS Advertise = "dns"
+	AdvertiseIP  Advertise = "ip"
+)
+
+// Static is a private network without DHCP.
+type Static struct {
+	Gateway     netip.Addr   `yaml:"gateway" doc:"The default route."`
+	Nameservers []netip.Addr `yaml:"nameservers" doc:"DNS servers."`
+	MTU         int          `yaml:"mtu" range:"576,65535" doc:"The interface's MTU."`
+}
+
+// Etcd is the server's settings.
+type Etcd struct {
+	Version     Version `yaml:"version" default:"3.6.17" doc:"A release of etcd 3.5, 3.6 or 3.7."`
+	Bootstrap   bool    `yaml:"bootstrap" default:"true" doc:"If false, no member ever founds a cluster. Set it once the cluster is live."`
+	Image       string  `yaml:"image" as:"image" doc:"The container image, for a mirror or a digest."`
+	ClientPort  int     `yaml:"clientPort" default:"2379" range:"1024,65535" doc:"The port for clients."`
+	PeerPort    int     `yaml:"peerPort" default:"2380" range:"1024,65535" doc:"The port for other members."`
+	MetricsPort int     `yaml:"metricsPort" range:"1024,65535" doc:"A port for metrics and health, plain HTTP on the private address."`
+	Options     Options `yaml:"options" doc:"etcd's own flags, by name, checked against its version."`
+
+	// VersionNamed is false when Version is only the default.
+	VersionNamed bool
+}
+
+// Options maps etcd's flag names, without dashes in front, to their values.
+type Options map[string]string
+
+// Certs is how certificates are issued and delivered.
+type Certs struct {
+	Validity   time.Duration `yaml:"validity" default:"3y" doc:"How long certificates last, from the first render or the next renewal."`
+	ExtraNames []string      `yaml:"extraNames" as:"certName" doc:"More DNS names or addresses for the server certificates."`
+	CA         *CAFiles      `yaml:"ca" doc:"A CA of your own, imported once."`
+	Delivery   Delivery      `yaml:"delivery" enum:"embedded,push" doc:"Whether keys travel in the configs or by apply. The default is push with pxe, else embedded."`
+	EncryptTo  []string      `yaml:"encryptTo" as:"recipient" doc:"age or SSH recipients to whom the secrets file is encrypted."`
+}
+
+// CAFiles names a CA's PEM files; see [Cluster.Path].
+type CAFiles struct {
+	Cert string `yaml:"cert,required" as:"path" doc:"The CA's certificate."`
+	Key  string `yaml:"key,required" as:"path" doc:"The CA's private key."`
+}
+
+// Delivery is how a member gets its keys.
+type Delivery string
+
+// The ways of delivery.
+const (
+	Embedded Delivery = "embedded"
+	Push     Delivery = "push"
+)
+
+// Updates is when members may reboot into a new operating system.
+type Updates struct {
+	Strategy Strategy `yaml:"strategy" enum:"staggered,off" default:"staggered" doc:"A weekly reboot window for each member, or no automatic reboots."`
+}
+
+// Strategy is a way to time reboots.
+type Strategy string
+
+// The strategies.
+const (
+	Staggered  Strategy = "staggered"
+	UpdatesOff Strategy = "off"
+)
+
+// SSH overrides the user's ssh config; an empty field overrides nothing.
+type SSH struct {
+	User string `yaml:"user" as:"user" doc:"The login name."`
+	Jump string `yaml:"jump" as:"jump" doc:"Jump hosts, as ssh -J takes them."`
+}
+
+// Backups is the snapshot timer on each member.
+type Backups struct {
+	Every time.Duration `yaml:"every" default:"6h" doc:"The time between snapshots."`
+	Keep  int           `yaml:"keep" default:"8" range:"1,10000" doc:"How many snapshots each member keeps."`
+}
+
+// PXE is network boot.
+type PXE struct {
+	// URL has no trailing slash, and no character special to iPXE or a shell.
+	URL         string `yaml:"url,required" as:"url" doc:"The boot server, as the members reach it."`
+	Version     string `yaml:"version,required" as:"release" doc:"The operating system's release."`
+	Arch        string `yaml:"arch" enum:"amd64,arm64" default:"amd64" doc:"The members' processor."`
+	InstallDisk string `yaml:"installDisk" as:"device" doc:"The disk to install to. Without it members boot live, which needs dataDisk."`
+}
+
+// Member is one machine. Hostname, Interface and DataDisk are filled in from
+// the cluster's fields.
+type Member struct {
+	Name      string     `yaml:"name,required" as:"label" doc:"The member's name, a DNS label."`
+	IP        netip.Addr `yaml:"ip" doc:"The private address. Without it the address is found at boot."`
+	MAC       string     `yaml:"mac" as:"mac" doc:"The interface that boots by PXE, or that gets the static address."`
+	Hostname  string     `yaml:"hostname" as:"dns" doc:"A full DNS name, in place of <name>.<domain>."`
+	Interface string     `yaml:"interface" as:"interface" doc:"In place of network.interface."`
+	DataDisk  string     `yaml:"dataDisk" as:"device" doc:"In place of the cluster's dataDisk."`
+	SSHHost   string     `yaml:"sshHost" as:"sshHost" doc:"What ssh connects to, if not the member's name or address."`
+	Butane    []string   `yaml:"butane" as:"path" doc:"Butane files for this member, merged after the cluster's."`
+
+	// Snippets are the cluster's Butane files and then the member's, translated.
+	Snippets []*butane.Snippet
+}
+
+// Admin is the client that every cluster has, and that etcdgen itself uses.
+const Admin = "admin"
+
+// Client is a holder of a client certificate.
+type Client struct {
+	Name    string  `yaml:"name,required" as:"label" doc:"The client's name, a DNS label; its certificate's common name."`
+	Connect Connect `yaml:"connect" enum:"network,local,gateway,service" default:"network" doc:"How the client reaches etcd."`
+}
+
+// Connect is how a client reaches etcd.
+type Connect string
+
+// The ways to connect.
+const (
+	ConnectNetwork Connect = "network"
+	ConnectLocal   Connect = "local"
+	ConnectGateway Connect = "gateway"
+	ConnectService Connect = "service"
+)

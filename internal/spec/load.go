@@ -1,0 +1,92 @@
+package spec
+
+import (
+	"reflect"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/yamltext"
+)
+
+// Load reads the cluster file at path.
+func Load(path string) (*Cluster, error) {
+	data, err := yamltext.ReadFile(path)
+	if err != nil {
+		return nil, problem.InFile(path, problem.Cause(err), "name your cluster file, or write one with `etcdgen init`")
+	}
+	return Parse(path, data)
+}
+
+// Parse reads data as if it were the file at path, and the Butane files that it
+// names. The error holds every problem found.
+func Parse(path string, data []byte) (*Cluster, error) {
+	text, err := yamltext.Decode(path, data)
+	if err != nil {
+		return nil, err
+	}
+	root, err := yamltext.Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{
+		Cluster: &Cluster{File: path, positions: map[string]problem.Pos{}},
+		faulty:  map[string]bool{},
+	}
+	r.positions[""] = r.pos(root)
+	r.decode(root, reflect.ValueOf(r.Cluster).Elem(), "", "")
+	if !r.gaveUp {
+		r.check()
+	}
+	if err := r.problems.Err(); err != nil {
+		return nil, err
+	}
+	return r.Cluster, nil
+}
+
+// A reader fills in a Cluster and collects its problems.
+type reader struct {
+	*Cluster
+	problems problem.List
+	// faulty holds the fields that have a problem, so that none gets a second
+	// one that only follows from the first.
+	faulty map[string]bool
+	// visited counts nodes, each as often as aliases repeat it.
+	visited int
+	gaveUp  bool
+}
+
+// maxProblems is more than anyone reads; a file with so many is the wrong file.
+const maxProblems = 200
+
+func (r *reader) add(p problem.Problem) {
+	if r.gaveUp {
+		return
+	}
+	r.faulty[p.Field] = true
+	if len(r.problems) == maxProblems {
+		p.Msg, p.Hint, r.gaveUp = "too many problems; reading stopped here", "mend the others first", true
+	}
+	r.problems.Add(p)
+}
+
+// fail reports a problem with a field that has none yet.
+func (r *reader) fail(field, msg, hint string) {
+	if r.sound(field) {
+		r.add(r.Problem(field, msg, hint))
+	}
+}
+
+// sound reports whether the fields, and all that enclose them, were read without a problem.
+func (r *reader) sound(fields ...string) bool {
+	for _, field := range fields {
+		for ; field != ""; field = parent(field) {
+			if r.faulty[field] {
+				return false
+			}
+		}
+	}
+	return !r.faulty[""]
+}
+
+func (r *reader) warn(field, msg, hint string) {
+	r.Warnings.Add(r.Problem(field, msg, hint))
+}

@@ -1,0 +1,106 @@
+package spec
+
+import (
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// Host is the name or address that m advertises.
+func (c *Cluster) Host(m Member) string {
+	if c.Network.Advertise == AdvertiseIP {
+		return m.IP.String()
+	}
+	return m.Hostname
+}
+
+// URL is an https URL, with an IPv6 host in brackets.
+func URL(host string, port int) string {
+	return "https://" + net.JoinHostPort(host, strconv.Itoa(port))
+}
+
+// PeerURL is where other members reach m.
+func (c *Cluster) PeerURL(m Member) string { return URL(c.Host(m), c.Etcd.PeerPort) }
+
+// ClientURL is where clients reach m.
+func (c *Cluster) ClientURL(m Member) string { return URL(c.Host(m), c.Etcd.ClientPort) }
+
+// Endpoints is every member's client URL.
+func (c *Cluster) Endpoints() []string {
+	urls := make([]string, len(c.Members))
+	for i, m := range c.Members {
+		urls[i] = c.ClientURL(m)
+	}
+	return urls
+}
+
+// IPv6 reports whether the private network is known to be IPv6.
+func (c *Cluster) IPv6() bool {
+	return c.Network.CIDR.Addr().Is6() || slices.ContainsFunc(c.Members, func(m Member) bool { return m.IP.Is6() })
+}
+
+// LiveBoot reports whether members run from memory and keep only their data disk.
+func (c *Cluster) LiveBoot() bool { return c.PXE != nil && c.PXE.InstallDisk == "" }
+
+// Member finds a member by name, in any letter case.
+func (c *Cluster) Member(name string) (Member, error) {
+	return find(c.Members, func(m Member) string { return m.Name }, "member", name, c.File)
+}
+
+// Client finds a client by name, in any letter case.
+func (c *Cluster) Client(name string) (Client, error) {
+	return find(c.Clients, func(cl Client) string { return cl.Name }, "client", name, c.File)
+}
+
+func find[T any](items []T, nameOf func(T) string, kind, name, file string) (T, error) {
+	names := make([]string, len(items))
+	for i, item := range items {
+		if names[i] = nameOf(item); strings.EqualFold(names[i], name) {
+			return item, nil
+		}
+	}
+	var none T
+	return none, problem.InFile(file, fmt.Sprintf("no %s is named %s", kind, quote(name)), suggest(name, names))
+}
+
+// Path resolves a path that the file gives, which is relative to the file.
+func (c *Cluster) Path(path string) string {
+	path = filepath.FromSlash(path)
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(c.File), path)
+}
+
+// Problem places a fault at a field such as "members[2].ip", or at the nearest
+// enclosing field that the file has.
+func (c *Cluster) Problem(field, msg, hint string) problem.Problem {
+	at := field
+	for !c.has(at) && at != "" {
+		at = parent(at)
+	}
+	return problem.Problem{Pos: c.positions[at], Field: field, Msg: msg, Hint: hint}
+}
+
+// has reports whether the file itself gives the field.
+func (c *Cluster) has(field string) bool {
+	_, ok := c.positions[field]
+	return ok
+}
+
+func parent(field string) string {
+	return field[:max(strings.LastIndexAny(field, ".["), 0)]
+}
+
+func child(field, name string) string {
+	return strings.TrimPrefix(field+"."+name, ".")
+}
+
+func item(field string, i int) string {
+	return field + "[" + strconv.Itoa(i) + "]"
+}

@@ -1,0 +1,176 @@
+package spec
+
+import (
+	"fmt"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/metadata"
+)
+
+func isScalar(t reflect.Type) bool {
+	switch t {
+	case reflect.TypeFor[netip.Addr](), reflect.TypeFor[netip.Prefix](), reflect.TypeFor[Version]():
+		return true
+	}
+	return !slices.Contains([]reflect.Kind{reflect.Struct, reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind())
+}
+
+func setScalar(v reflect.Value, tag reflect.StructTag, text string) (err *fault) {
+	switch target := v.Addr().Interface().(type) {
+	case *bool:
+		*target, err = parseBool(text)
+	case *int:
+		*target, err = parseInt(text, tag)
+	case *time.Duration:
+		*target, err = parseDuration(text)
+	case *netip.Addr:
+		*target, err = parseAddr(text)
+	case *netip.Prefix:
+		*target, err = parsePrefix(text)
+	case *Version:
+		*target, err = parseVersion(text)
+	default:
+		if choices := choicesOf(tag); choices != nil {
+			text, err = parseChoice(text, choices)
+		} else {
+			text, err = formats[tag.Get("as")](text)
+		}
+		v.SetString(text)
+	}
+	return err
+}
+
+func choicesOf(tag reflect.StructTag) []string {
+	switch list := tag.Get("enum"); list {
+	case "":
+		return nil
+	case "platforms":
+		return metadata.Names()
+	default:
+		return strings.Split(list, ",")
+	}
+}
+
+// otherNames are what the systems themselves call some of the choices.
+var otherNames = map[string]string{
+	"x86_64": "amd64", "aarch64": "arm64",
+	"fedora-coreos": "fcos",
+	"ec2":           "aws", "gce": "gcp", "linode": "akamai", "oraclecloud": "oracle",
+	// YAML 1.1 tools rewrite off as false.
+	"false": "off",
+}
+
+func parseChoice(text string, choices []string) (string, *fault) {
+	for _, name := range []string{strings.ToLower(text), otherNames[strings.ToLower(text)]} {
+		if slices.Contains(choices, name) {
+			return name, nil
+		}
+	}
+	return "", invalid(text, "a choice here", suggest(text, choices))
+}
+
+func parseBool(text string) (bool, *fault) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, invalid(text, "true or false", "write true or false")
+}
+
+func rangeOf(tag reflect.StructTag) (low, high int) {
+	lowText, highText, _ := strings.Cut(tag.Get("range"), ",")
+	low, _ = strconv.Atoi(lowText)
+	high, _ = strconv.Atoi(highText)
+	return low, high
+}
+
+var wholeNumber = regexp.MustCompile(`^\+?(-?[0-9][0-9_]*)(\.0*)?$`)
+
+func parseWhole(text string) (int64, *fault) {
+	m := wholeNumber.FindStringSubmatch(text)
+	if m == nil {
+		return 0, invalid(text, "a whole number", "write digits only, with no unit")
+	}
+	digits := strings.ReplaceAll(m[1], "_", "")
+	if len(digits) > 1 && digits[0] == '0' {
+		return 0, &fault{quote(text) + " could be octal or decimal", "drop the leading zeros"}
+	}
+	if m[2] == ".000" {
+		return 0, &fault{quote(text) + " could have decimals or thousands", "write digits only"}
+	}
+	n, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		return 0, &fault{quote(text) + " is too large", "use a smaller number"}
+	}
+	return n, nil
+}
+
+func parseInt(text string, tag reflect.StructTag) (int, *fault) {
+	n, err := parseWhole(text)
+	low, high := rangeOf(tag)
+	switch {
+	case err != nil:
+		return 0, err
+	case n >= int64(low) && n <= int64(high):
+		return int(n), nil
+	case low == high:
+		return 0, &fault{fmt.Sprintf("this etcdgen reads only version %d, not %d", low, n), "upgrade etcdgen; etcd's version goes in etcd.version"}
+	}
+	return 0, &fault{fmt.Sprintf("%d is out of range", n), fmt.Sprintf("use %d to %d", low, high)}
+}
+
+const (
+	day  = 24 * time.Hour
+	year = 365 * day
+)
+
+var (
+	durationPart  = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)\s*([a-zA-Z]+)[\s,]*`)
+	durationUnits = map[string]time.Duration{
+		"ms": time.Millisecond,
+		"s":  time.Second, "sec": time.Second, "second": time.Second,
+		"m": time.Minute, "min": time.Minute, "minute": time.Minute,
+		"h": time.Hour, "hr": time.Hour, "hour": time.Hour,
+		"d": day, "day": day,
+		"w": 7 * day, "week": 7 * day,
+		"mo": year / 12, "month": year / 12,
+		"y": year, "yr": year, "year": year,
+	}
+)
+
+func parseDuration(text string) (time.Duration, *fault) {
+	malformed := invalid(text, "a length of time", "give a number and a unit, such as 30m, 6h, 90d or 3y")
+	var total float64
+	for rest := text; ; {
+		m := durationPart.FindStringSubmatch(rest)
+		if m == nil {
+			return 0, malformed
+		}
+		if m[2] == "M" {
+			return 0, &fault{quote(text) + " could be minutes or months", "write min or mo"}
+		}
+		name := strings.ToLower(m[2])
+		if len(name) > 2 {
+			name = strings.TrimSuffix(name, "s")
+		}
+		count, err := strconv.ParseFloat(m[1], 64)
+		unit, known := durationUnits[name]
+		if err != nil || !known {
+			return 0, malformed
+		}
+		if total += count * float64(unit); total > float64(100*year) {
+			return 0, &fault{quote(text) + " is more than 100 years", "use a shorter time"}
+		}
+		if rest = rest[len(m[0]):]; rest == "" {
+			return time.Duration(total).Round(time.Millisecond), nil
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package spec
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"net/netip"
+	"reflect"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+//go:embed starter.yaml.tmpl
+var starterTemplate string
+
+// Starter is the answers from which a first cluster file is written, as typed.
+type Starter struct {
+	Name, Domain, Platform, OS, CIDR string
+	// Members is a count, or names with commas between them.
+	Members string
+}
+
+type starterValues struct {
+	Starter
+	Names   []string
+	Version Version
+	// ExampleIP is an address in the private network.
+	ExampleIP netip.Addr
+}
+
+// starterCIDR is written when a bare-metal file would otherwise not be valid.
+const starterCIDR = "10.0.0.0/24"
+
+// Text returns a short, commented and valid cluster file. A problem's field is
+// the flag that gave the value.
+func (s Starter) Text() ([]byte, error) {
+	var problems problem.List
+	check := func(flag string, value *string, format func(string) (string, *fault)) {
+		normal, err := format(strings.TrimSpace(*value))
+		if err != nil {
+			problems.Add(problem.Problem{Field: flag, Msg: err.msg, Hint: err.hint})
+		}
+		*value = normal
+	}
+	choice := func(list string) func(string) (string, *fault) {
+		return func(text string) (string, *fault) {
+			return parseChoice(text, choicesOf(reflect.StructTag(`enum:"`+list+`"`)))
+		}
+	}
+	v := starterValues{Starter: s, Version: DefaultVersion, Names: strings.Split(s.Members, ",")}
+	check("--name", &v.Name, formatLabel)
+	check("--domain", &v.Domain, formatDNSName)
+	check("--platform", &v.Platform, choice("platforms"))
+	check("--os", &v.OS, choice("fcos,flatcar"))
+
+	v.ExampleIP = netip.MustParsePrefix(starterCIDR).Addr()
+	if v.CIDR == "" && v.Platform == Metal {
+		v.CIDR = starterCIDR
+	}
+	if v.CIDR != "" {
+		check("--cidr", &v.CIDR, func(text string) (string, *fault) {
+			prefix, err := parsePrefix(text)
+			v.ExampleIP = prefix.Addr()
+			return prefix.String(), err
+		})
+	}
+	for range 11 {
+		v.ExampleIP = v.ExampleIP.Next()
+	}
+
+	if count, err := strconv.Atoi(s.Members); err == nil {
+		if count < 1 || count > MaxMembers {
+			problems.Add(problem.Problem{Field: "--members", Msg: s.Members + " is out of range", Hint: fmt.Sprintf("use 1 to %d; three is usual", MaxMembers)})
+		}
+		v.Names = nil
+		for i := range min(count, MaxMembers) {
+			v.Names = append(v.Names, fmt.Sprintf("etcd-%d", i+1))
+		}
+	}
+	for i := range v.Names {
+		check("--members", &v.Names[i], formatLabel)
+	}
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+
+	var text bytes.Buffer
+	if err := template.Must(template.New("").Funcs(template.FuncMap{"text": asText}).Parse(starterTemplate)).Execute(&text, v); err != nil {
+		return nil, err
+	}
+	if _, err := Parse("", text.Bytes()); problems.Absorb(err) {
+		for i := range problems {
+			problems[i].Pos = problem.Pos{}
+		}
+	}
+	return text.Bytes(), problems.Err()
+}
+
+// asText quotes a label that YAML would take for something else.
+func asText(label string) string {
+	if _, err := parseBool(label); err == nil || label == "null" || label[0] <= '9' {
+		return strconv.Quote(label)
+	}
+	return label
+}

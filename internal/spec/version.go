@@ -1,0 +1,59 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+)
+
+// Version is a release of etcd 3.
+type Version struct{ Minor, Patch int }
+
+// knownReleases holds the release of each supported series that the tests run.
+var knownReleases = map[int]Version{5: {5, 36}, 6: {6, 17}, 7: {7, 4}}
+
+// DefaultVersion is the release that a file without etcd.version gets.
+var DefaultVersion = knownReleases[6]
+
+func (v Version) String() string { return fmt.Sprintf("3.%d.%d", v.Minor, v.Patch) }
+
+// Series is the minor version, such as "3.6".
+func (v Version) Series() string { return fmt.Sprintf("3.%d", v.Minor) }
+
+// Compare orders releases as cmp.Compare does.
+func (v Version) Compare(other Version) int {
+	return cmp.Or(cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch))
+}
+
+// HasFeatureGates reports whether gates have replaced the experimental switches.
+func (v Version) HasFeatureGates() bool { return v.Minor >= 6 }
+
+// Image is the official image of the release.
+func (v Version) Image() string { return "gcr.io/etcd-development/etcd:v" + v.String() }
+
+// ParseVersion reads a supported release, such as 3.6.17 or v3.6.17.
+func ParseVersion(text string) (Version, bool) {
+	v, err := parseVersion(text)
+	return v, err == nil
+}
+
+var versionPattern = regexp.MustCompile(`^[vV]?3\.([0-9]{1,3})(?:\.([0-9]{1,3}))?$`)
+
+func parseVersion(text string) (Version, *fault) {
+	unsupported := invalid(text, "a supported release of etcd", "name a release of 3.5, 3.6 or 3.7, such as "+DefaultVersion.String())
+	m := versionPattern.FindStringSubmatch(text)
+	if m == nil {
+		return Version{}, unsupported
+	}
+	minor, _ := strconv.Atoi(m[1])
+	known, ok := knownReleases[minor]
+	if !ok {
+		return Version{}, unsupported
+	}
+	patch, err := strconv.Atoi(m[2])
+	if err != nil {
+		return Version{}, &fault{quote(text) + " is a series, not a release", "add the patch number, such as " + known.String()}
+	}
+	return Version{minor, patch}, nil
+}

@@ -1,0 +1,166 @@
+// Package yamltext reads a YAML file as people and their editors save it, within
+// limits that keep a runaway file from using much time or memory.
+package yamltext
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"gopkg.in/yaml.v3"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// MaxSize is the largest file that is read, in bytes.
+const MaxSize = 1 << 20
+
+// maxEntries bounds the parser's memory, which is some 200 bytes an entry. The
+// largest valid cluster has about a tenth as many.
+const maxEntries = 60_000
+
+// ReadFile reads at most one byte more than MaxSize, which [Decode] refuses.
+func ReadFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, MaxSize+1))
+}
+
+// Decode returns data as UTF-8 with Unix line ends and no byte order mark.
+func Decode(file string, data []byte) ([]byte, error) {
+	if len(data) > MaxSize {
+		return nil, fault(file, 1, 1, "the file is larger than 1 MiB", "check that this is the right file")
+	}
+	if order, ok := utf16Order(data); ok {
+		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
+		if err != nil {
+			return nil, fault(file, 1, 1, "the file is not valid UTF-16", "save it as UTF-8")
+		}
+		data = decoded
+	}
+	data = bytes.TrimLeft(data, "\ufeff")
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	data = bytes.TrimSuffix(data, []byte("\x1a")) // the end-of-file mark of DOS tools
+
+	line, col := 1, 1
+	for rest := data; len(rest) > 0; col++ {
+		r, size := utf8.DecodeRune(rest)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			return nil, fault(file, line, col, "the file is not UTF-8 or UTF-16 text", "save it as UTF-8")
+		case r == '\n':
+			line, col = line+1, 0
+		case r < ' ' && r != '\t', r == 0x7f:
+			return nil, fault(file, line, col, fmt.Sprintf("control character %U", r), "delete it; it may be invisible in your editor")
+		}
+		rest = rest[size:]
+	}
+	return data, nil
+}
+
+// utf16Order recognises UTF-16 by its mark, or by the zero half of a first ASCII character.
+func utf16Order(data []byte) (unicode.Endianness, bool) {
+	if len(data) < 2 {
+		return unicode.BigEndian, false
+	}
+	little := data[0] == 0xff && data[1] == 0xfe || data[0] != 0 && data[1] == 0
+	big := data[0] == 0xfe && data[1] == 0xff || data[0] == 0 && data[1] != 0
+	if little {
+		return unicode.LittleEndian, true
+	}
+	return unicode.BigEndian, big
+}
+
+// Parse returns the root of the one document in text, which comes from [Decode].
+func Parse(file string, text []byte) (*yaml.Node, error) {
+	if entries(text) > maxEntries {
+		return nil, fault(file, 1, 1, "the file has too many entries, or nests them too deeply", "check that this is the right file")
+	}
+	var root *yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var doc yaml.Node
+		err := decoder.Decode(&doc)
+		switch {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, fault(file, 1, 1, "the file is empty", "check that this is the right file, and that it was saved")
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, syntaxFault(file, text, err)
+		case IsNull(doc.Content[0]):
+		case root != nil:
+			return nil, fault(file, doc.Line, doc.Column, "a second YAML document starts here", "keep one document a file: delete this --- line, or move what follows it")
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
+
+// IsNull reports whether the node was left empty, or says null.
+func IsNull(n *yaml.Node) bool {
+	return n.Kind == yaml.ScalarNode && n.Tag == "!!null"
+}
+
+// entries is an upper bound on the keys and list items in text.
+func entries(text []byte) int {
+	n := 0
+	for _, mark := range []string{",", ":", "[", "{", "?", "- ", "-\t", "-\n"} {
+		n += bytes.Count(text, []byte(mark))
+	}
+	return n
+}
+
+var (
+	parserMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+)
+
+// syntaxFault places the parser's error, which has no column and often names
+// the line on which the enclosing block began.
+func syntaxFault(file string, text []byte, err error) error {
+	line, msg := 1, err.Error()
+	if m := parserMessage.FindStringSubmatch(msg); m != nil {
+		msg = m[2]
+		if n, err := strconv.Atoi(m[1]); err == nil {
+			line = n
+		}
+	}
+	lines := strings.Split(string(text), "\n")
+	line = min(line, len(lines))
+	anchor := unknownAnchor.FindStringSubmatch(msg)
+	for i := max(line-2, 0); i < len(lines); i++ {
+		indent := lines[i][:len(lines[i])-len(strings.TrimLeft(lines[i], " \t-\u00a0"))]
+		if at := strings.Index(indent, "\t"); at >= 0 && i <= line+1 {
+			return fault(file, i+1, at+1, "a tab is used for indentation", "YAML indents with spaces only; replace the tab")
+		}
+		if at := strings.Index(indent, "\u00a0"); at >= 0 && i <= line+1 {
+			return fault(file, i+1, at+1, "a no-break space is used for indentation", "replace it with plain spaces; it comes from copying a web page")
+		}
+		if anchor != nil {
+			if at := strings.Index(lines[i], "*"+anchor[1]); at >= 0 {
+				return fault(file, i+1, at+1, "this alias names no anchor above it", "define the anchor with & first, or quote a value that starts with *")
+			}
+		}
+	}
+	col := len(lines[line-1]) - len(strings.TrimLeft(lines[line-1], " ")) + 1
+	if strings.Contains(msg, "exceeded max depth") {
+		return fault(file, line, col, "the file nests too deeply", "check that this is the right file")
+	}
+	return fault(file, line, col, "not valid YAML: "+msg, "check the indentation, quotes and brackets here and just below")
+}
+
+func fault(file string, line, col int, msg, hint string) error {
+	return problem.Problem{Pos: problem.Pos{File: file, Line: line, Col: col}, Msg: msg, Hint: hint}
+}
