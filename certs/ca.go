@@ -1,0 +1,96 @@
+// Package certs issues the certificates of one etcd cluster.
+//
+// A leaf's key is derived from a seed and its certificate is signed without
+// randomness, so the same CA, seed and request always give the same bytes and
+// no leaf has to be stored. The package never reads the clock.
+package certs
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/hex"
+	"encoding/pem"
+	"errors"
+	"time"
+
+	"github.com/cloudflare/cfssl/config"
+	"github.com/cloudflare/cfssl/helpers"
+	"github.com/cloudflare/cfssl/signer"
+)
+
+// A CA is a certificate authority with its key.
+type CA struct {
+	cert *x509.Certificate
+	key  crypto.Signer
+}
+
+// NewCA makes a self-signed ECDSA P-256 authority with a random key.
+func NewCA(commonName string, notBefore, notAfter time.Time) (*CA, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	profile := &config.SigningProfile{
+		Usage:        []string{"cert sign", "crl sign"},
+		CAConstraint: config.CAConstraint{IsCA: true, MaxPathLenZero: true},
+	}
+	// Without a certificate of its own, cfssl signs the request as a root.
+	root := &CA{key: key}
+	certPEM, err := root.sign(key, pkix.Name{CommonName: commonName}, profile, signer.SignRequest{NotBefore: notBefore, NotAfter: notAfter})
+	if err != nil {
+		return nil, err
+	}
+	if root.cert, err = helpers.ParseCertificatePEM(certPEM); err != nil {
+		return nil, err
+	}
+	return root, nil
+}
+
+// ParseCA reads an authority from its certificate and its unencrypted key. No
+// error repeats any part of the key.
+func ParseCA(certPEM, keyPEM []byte) (*CA, error) {
+	cert, err := helpers.ParseCertificatePEM(certPEM)
+	if err != nil {
+		return nil, errors.New("the certificate cannot be read")
+	}
+	key, err := helpers.ParsePrivateKeyPEM(keyPEM)
+	if err != nil {
+		return nil, errors.New("the key cannot be read")
+	}
+	if !cert.IsCA {
+		return nil, errors.New("the certificate is not that of a CA")
+	}
+	public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool })
+	if !ok || !public.Equal(cert.PublicKey) {
+		return nil, errors.New("the key does not belong to the certificate")
+	}
+	return &CA{cert: cert, key: key}, nil
+}
+
+// Certificate is the authority's own certificate. Callers must not change it.
+func (ca *CA) Certificate() *x509.Certificate { return ca.cert }
+
+// Fingerprint is "sha256:" and the hexadecimal hash of the certificate.
+func (ca *CA) Fingerprint() string {
+	sum := sha256.Sum256(ca.cert.Raw)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+// PEM is the authority as [ParseCA] reads it.
+func (ca *CA) PEM() (Pair, error) {
+	key, err := encodeKey(ca.key)
+	return Pair{Cert: helpers.EncodeCertificatePEM(ca.cert), Key: key}, err
+}
+
+// A Pair is a certificate and its private key, both in PEM.
+type Pair struct{ Cert, Key []byte }
+
+func encodeKey(key crypto.Signer) ([]byte, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
+}

@@ -1,0 +1,103 @@
+package certs
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"crypto/x509/pkix"
+	"errors"
+	"fmt"
+	"math/big"
+	"strings"
+	"time"
+
+	"github.com/cloudflare/cfssl/config"
+	"github.com/cloudflare/cfssl/signer"
+)
+
+// A Role is what a certificate is used for.
+type Role string
+
+// The roles.
+const (
+	Server Role = "server"
+	Peer   Role = "peer"
+	Client Role = "client"
+)
+
+// PeerCommonName is shared by all peer certificates, so that a new member needs
+// no change on the others. No client can have it: a client's name has no colon.
+const PeerCommonName = "etcd:peer"
+
+// SeedSize is the length of a seed in bytes.
+const SeedSize = 32
+
+// A Leaf is a request for one certificate.
+type Leaf struct {
+	Role Role
+	// Name is the member's or the client's. With Role it selects the key.
+	Name string
+	// Hosts are DNS names and IP addresses.
+	Hosts               []string
+	NotBefore, NotAfter time.Time
+}
+
+// Issue derives the leaf's key from the seed and signs its certificate, which
+// ends no later than the CA's.
+func (ca *CA) Issue(seed []byte, leaf Leaf) (Pair, error) {
+	if len(seed) != SeedSize || leaf.Name == "" || strings.Contains(leaf.Name, ":") || leaf.NotBefore.IsZero() || leaf.NotAfter.IsZero() {
+		return Pair{}, errors.New("a certificate needs a whole seed, both dates and a name without a colon")
+	}
+	if leaf.NotAfter.After(ca.cert.NotAfter) {
+		leaf.NotAfter = ca.cert.NotAfter
+	}
+	// A server certificate is a client's too: etcd's JSON gateway dials its own member with it.
+	commonName, usage := "", []string{"digital signature", "client auth", "server auth"}
+	switch leaf.Role {
+	case Server:
+		commonName = "etcd:server"
+	case Peer:
+		commonName = PeerCommonName
+	case Client:
+		commonName, usage = leaf.Name, usage[:2]
+	default:
+		return Pair{}, fmt.Errorf("unknown role %q", leaf.Role)
+	}
+
+	key, err := deriveKey(seed, leaf.Role, leaf.Name)
+	if err != nil {
+		return Pair{}, err
+	}
+	keyPEM, err := encodeKey(key)
+	if err != nil {
+		return Pair{}, err
+	}
+	certPEM, err := ca.sign(key, pkix.Name{CommonName: commonName},
+		&config.SigningProfile{Usage: usage, ClientProvidesSerialNumbers: true},
+		signer.SignRequest{Hosts: leaf.Hosts, NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter, Serial: ca.serial(key, leaf)})
+	return Pair{Cert: certPEM, Key: keyPEM}, err
+}
+
+// deriveKey must never change: the keys of running clusters exist nowhere else.
+func deriveKey(seed []byte, role Role, name string) (*ecdsa.PrivateKey, error) {
+	// About one draw in four billion is not a valid P-256 scalar.
+	for attempt := 0; ; attempt++ {
+		scalar, err := hkdf.Key(sha256.New, seed, nil, fmt.Sprintf("etcdgen leaf key v1\x00%s\x00%s\x00%d", role, name, attempt), 32)
+		if err != nil {
+			return nil, err
+		}
+		if key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar); err == nil {
+			return key, nil
+		}
+	}
+}
+
+// serial hashes all that the certificate says, so that two that differ never share one.
+func (ca *CA) serial(key *ecdsa.PrivateKey, leaf Leaf) *big.Int {
+	public, _ := key.PublicKey.Bytes() // fails only for a key that is off the curve
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %x %s %q %q %d %d",
+		ca.Fingerprint(), public, leaf.Role, leaf.Name, leaf.Hosts, leaf.NotBefore.Unix(), leaf.NotAfter.Unix()))
+	sum[0] = sum[0]&0x3f | 0x40 // positive, and always 16 bytes
+	return new(big.Int).SetBytes(sum[:16])
+}

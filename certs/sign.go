@@ -1,0 +1,42 @@
+package certs
+
+import (
+	"crypto"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"io"
+	"sync"
+
+	"github.com/cloudflare/cfssl/config"
+	"github.com/cloudflare/cfssl/log"
+	"github.com/cloudflare/cfssl/signer"
+	"github.com/cloudflare/cfssl/signer/local"
+)
+
+// cfssl logs every signature to stderr unless its global level is raised.
+var silenceCFSSL = sync.OnceFunc(func() { log.Level = log.LevelFatal })
+
+// sign has cfssl certify key for subject.
+func (ca *CA) sign(key crypto.Signer, subject pkix.Name, profile *config.SigningProfile, request signer.SignRequest) ([]byte, error) {
+	silenceCFSSL()
+	csr, err := x509.CreateCertificateRequest(nil, &x509.CertificateRequest{Subject: subject}, repeatable{key})
+	if err != nil {
+		return nil, err
+	}
+	request.Request = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: csr}))
+	profile.Expiry = request.NotAfter.Sub(request.NotBefore)
+	cfssl, err := local.NewSigner(repeatable{ca.key}, ca.cert, signer.DefaultSigAlgo(ca.key), &config.Signing{Default: profile})
+	if err != nil {
+		return nil, err
+	}
+	return cfssl.Sign(request)
+}
+
+// repeatable withholds randomness, which makes ECDSA sign by RFC 6979. RSA with
+// PKCS #1 v1.5 needs none.
+type repeatable struct{ crypto.Signer }
+
+func (r repeatable) Sign(_ io.Reader, digest []byte, opts crypto.SignerOpts) ([]byte, error) {
+	return r.Signer.Sign(nil, digest, opts)
+}

@@ -1,0 +1,62 @@
+// Package atomicfile replaces files so that a reader, or a run that was killed,
+// finds the old content or the new and never a part.
+package atomicfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// Temp is where new content waits. The name is fixed so that the next run finds
+// what a killed one left; writers of one path must therefore hold a lock.
+func Temp(path string) string {
+	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".tmp")
+}
+
+// Stage writes data to Temp(path), for the caller to rename.
+func Stage(path string, data []byte, mode fs.FileMode) error {
+	return stage(path, data, mode, false)
+}
+
+func stage(path string, data []byte, mode fs.FileMode, durable bool) error {
+	temp := Temp(path)
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	f, err := os.OpenFile(temp, flags, mode)
+	if errors.Is(err, fs.ErrExist) {
+		if err = os.Remove(temp); err == nil {
+			f, err = os.OpenFile(temp, flags, mode)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err == nil && durable {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err != nil {
+		_ = os.Remove(temp) // the write's error says more
+	}
+	return err
+}
+
+// Write replaces path with data, in a way that also survives a power cut.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	if err := stage(path, data, mode, true); err != nil {
+		return err
+	}
+	if err := os.Rename(Temp(path), path); err != nil {
+		return errors.Join(err, os.Remove(Temp(path)))
+	}
+	if runtime.GOOS == "windows" { // a folder cannot be synced there
+		return nil
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -1,0 +1,122 @@
+package secrets
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/yamltext"
+)
+
+const formatVersion = 1
+
+// stored is the secrets file. Every later release must read it.
+type stored struct {
+	Version   int        `yaml:"version"`
+	Cluster   string     `yaml:"cluster"`
+	Phase     Phase      `yaml:"phase"`
+	CAs       []storedCA `yaml:"cas"`
+	Seed      string     `yaml:"seed"`
+	NotBefore string     `yaml:"notBefore"`
+	NotAfter  string     `yaml:"notAfter"`
+}
+
+type storedCA struct {
+	Cert string `yaml:"cert"`
+	Key  string `yaml:"key"`
+}
+
+func (s *Secrets) marshal() ([]byte, error) {
+	file := stored{
+		Version: formatVersion, Cluster: s.Cluster, Phase: s.Phase,
+		Seed:      base64.StdEncoding.EncodeToString(s.Seed),
+		NotBefore: s.NotBefore.Format(time.RFC3339), NotAfter: s.NotAfter.Format(time.RFC3339),
+	}
+	for _, ca := range s.CAs {
+		pair, err := ca.PEM()
+		if err != nil {
+			return nil, err
+		}
+		file.CAs = append(file.CAs, storedCA{string(pair.Cert), string(pair.Key)})
+	}
+	text := bytes.NewBufferString("# etcdgen's secrets. Every key of the cluster comes from this file:\n# back it up, keep it private, and do not edit it.\n")
+	encoder := yaml.NewEncoder(text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(file); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return text.Bytes(), err
+}
+
+const restoreHint = "restore the file from your backup; etcdgen never overwrites it"
+
+// parse never repeats the file's text, nor passes on an error that might.
+func parse(path string, data []byte) (*Secrets, error) {
+	root, err := parseYAML(path, data)
+	if err != nil {
+		p := problem.Problem{Pos: problem.Pos{File: path, Line: 1, Col: 1}}
+		if placed, ok := err.(problem.Problem); ok { //nolint:errorlint // yamltext wraps nothing
+			p = placed
+		}
+		p.Msg, p.Hint = "the secrets file is damaged: it is not one YAML document", restoreHint
+		return nil, p
+	}
+	at := func(field, msg, hint string) error {
+		pos := problem.Pos{File: path, Line: root.Line, Col: root.Column}
+		for i := 0; root.Kind == yaml.MappingNode && i < len(root.Content); i += 2 {
+			if key := root.Content[i]; key.Value == field {
+				pos.Line, pos.Col = key.Line, key.Column
+			}
+		}
+		return problem.Problem{Pos: pos, Field: field, Msg: msg, Hint: hint}
+	}
+	damaged := func(field, cause string) error {
+		return at(field, "the secrets file is damaged: "+cause, restoreHint)
+	}
+
+	var file stored
+	err = root.Decode(&file)
+	switch {
+	case file.Version > formatVersion:
+		return nil, at("version", fmt.Sprintf("format %d is newer than this etcdgen reads", file.Version), "upgrade etcdgen")
+	case err != nil || file.Version != formatVersion || file.Cluster == "":
+		return nil, damaged("", "its fields are not those of a secrets file")
+	case file.Phase != Steady && file.Phase != TrustBoth && file.Phase != IssueNew:
+		return nil, damaged("phase", "unknown phase")
+	case file.Phase == Steady && len(file.CAs) != 1, file.Phase != Steady && len(file.CAs) != 2:
+		return nil, damaged("cas", "the number of CAs does not suit the phase")
+	}
+	s := &Secrets{Cluster: file.Cluster, Phase: file.Phase}
+	for _, entry := range file.CAs {
+		ca, err := certs.ParseCA([]byte(entry.Cert), []byte(entry.Key))
+		if err != nil {
+			return nil, damaged("cas", err.Error())
+		}
+		s.CAs = append(s.CAs, ca)
+	}
+	if s.Seed, err = base64.StdEncoding.DecodeString(file.Seed); err != nil || len(s.Seed) != certs.SeedSize {
+		return nil, damaged("seed", "the seed is not whole")
+	}
+	if s.NotBefore, err = time.Parse(time.RFC3339, file.NotBefore); err != nil || s.NotBefore.IsZero() {
+		return nil, damaged("notBefore", "not a date")
+	}
+	if s.NotAfter, err = time.Parse(time.RFC3339, file.NotAfter); err != nil || !s.NotAfter.After(s.NotBefore) {
+		return nil, damaged("notAfter", "not a date after notBefore")
+	}
+	s.NotBefore, s.NotAfter = s.NotBefore.UTC(), s.NotAfter.UTC()
+	return s, nil
+}
+
+func parseYAML(path string, data []byte) (*yaml.Node, error) {
+	text, err := yamltext.Decode(path, data)
+	if err != nil {
+		return nil, err
+	}
+	return yamltext.Parse(path, text)
+}

@@ -1,0 +1,194 @@
+package secrets
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+const gitignore = "# Clear-text keys stay out of git; files encrypted with age may go in.\n*\n!.gitignore\n!*.yaml.age\n"
+
+// Keep stores s if the cluster has no secrets, and returns the stored ones: of
+// several first renders at once, one wins. It also brings the file's encryption
+// and the lock file up to date. Where all is in order it writes nothing.
+func (st Store) Keep(s *Secrets) (*Secrets, error) {
+	if f, err := st.find(); err == nil && st.settled(f) {
+		return f.Secrets, nil
+	}
+	unlock, err := st.lock()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	f, err := st.find()
+	if errors.Is(err, ErrNone) {
+		f, err = found{Secrets: s}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f.Secrets, st.settle(f)
+}
+
+// Update changes the secrets under a lock, and keeps the earlier ones beside
+// them. If change fails, they stay as they were.
+func (st Store) Update(change func(*Secrets) error) (*Secrets, error) {
+	if _, err := st.find(); err != nil {
+		return nil, err
+	}
+	unlock, err := st.lock()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	f, err := st.find()
+	if err != nil {
+		return nil, err
+	}
+	earlier, err := f.marshal()
+	if err != nil {
+		return nil, err
+	}
+	// First, so that the lock file never names a CA that the change drops.
+	if err := st.settle(f); err != nil {
+		return nil, err
+	}
+	if err := change(f.Secrets); err != nil {
+		return nil, err
+	}
+	if err := st.write(previous(st.Path()), earlier); err != nil {
+		return nil, err
+	}
+	return f.Secrets, st.settle(found{Secrets: f.Secrets})
+}
+
+// previous is where the earlier version of the file at path is kept.
+func previous(path string) string {
+	plain, encrypted := strings.CutSuffix(path, encryptedSuffix)
+	if encrypted {
+		return plain + ".previous" + encryptedSuffix
+	}
+	return plain + ".previous"
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// leftovers are the files that must be gone once the secrets are at Path.
+func (st Store) leftovers() []string {
+	other := st.otherPath()
+	return []string{atomicfile.Temp(previous(other)), previous(other), atomicfile.Temp(other), other}
+}
+
+func (st Store) settled(f found) bool {
+	for _, path := range st.leftovers() {
+		if exists(path) {
+			return false
+		}
+	}
+	lock, err := st.readLock()
+	return f.asWanted && err == nil && lock != nil && *lock == lockOf(f.Secrets)
+}
+
+// settle writes before it deletes, so a run that is cut off leaves a whole copy.
+func (st Store) settle(f found) error {
+	if !f.asWanted {
+		if err := st.carryPrevious(); err != nil {
+			return err
+		}
+		text, err := f.marshal()
+		if err != nil {
+			return err
+		}
+		if err := st.write(st.Path(), text); err != nil {
+			return err
+		}
+	} else if err := st.checkOtherForm(f.Secrets); err != nil {
+		return err
+	}
+	for _, path := range st.leftovers() {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return st.writeLock(f.Secrets)
+}
+
+// carryPrevious stores the earlier version as the current one is about to be.
+func (st Store) carryPrevious() error {
+	for _, path := range []string{previous(st.Path()), previous(st.otherPath())} {
+		f, err := st.read(path)
+		if err != nil {
+			continue // absent, or of no use to this identity
+		}
+		text, err := f.marshal()
+		if err != nil {
+			return err
+		}
+		return st.write(previous(st.Path()), text)
+	}
+	return nil
+}
+
+// checkOtherForm makes sure that the copy about to be deleted is only a copy.
+func (st Store) checkOtherForm(s *Secrets) error {
+	other, err := st.read(st.otherPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if !s.Equal(other.Secrets) {
+		return problem.InFile(st.otherPath(), "differs from "+st.Path(), "move away the one that is out of date")
+	}
+	return nil
+}
+
+// Equal reports whether both give the same keys and certificates.
+func (s *Secrets) Equal(other *Secrets) bool {
+	return s.Phase == other.Phase && bytes.Equal(s.Seed, other.Seed) && bytes.Equal(s.Bundle(), other.Bundle()) &&
+		s.NotBefore.Equal(other.NotBefore) && s.NotAfter.Equal(other.NotAfter)
+}
+
+func (st Store) write(path string, text []byte) (err error) {
+	if st.encrypts() {
+		if text, err = encrypt(text, st.Cluster.Certs.EncryptTo); err != nil {
+			return err
+		}
+	}
+	return atomicfile.Write(path, text, 0o600)
+}
+
+// lock makes the folder, and waits until no other process changes these secrets.
+func (st Store) lock() (unlock func(), err error) {
+	dir, name := filepath.Split(st.plainPath())
+	dir = filepath.Clean(dir)
+	// A folder that the user named and already had is not ours to hide from git.
+	ours := st.File == "" || !exists(dir)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, ".etcdgen.lock"))
+	if err := lock.Lock(); err != nil {
+		return nil, problem.InFile(dir, "cannot lock "+name+": "+problem.Cause(err), "check that you may write to this folder")
+	}
+	unlock = func() { _ = lock.Unlock() } // exiting releases it too
+	if path := filepath.Join(dir, ".gitignore"); ours && !exists(path) {
+		if err := atomicfile.Write(path, []byte(gitignore), 0o644); err != nil {
+			unlock()
+			return nil, err
+		}
+	}
+	return unlock, nil
+}

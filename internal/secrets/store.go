@@ -1,0 +1,121 @@
+package secrets
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/yamltext"
+)
+
+// A Store is where one cluster's secrets are kept.
+type Store struct {
+	Cluster *spec.Cluster
+	// File replaces secrets/<name>.yaml. It may be named with or without ".age".
+	File string
+	// Identity opens an encrypted file: the path of a private key, or the key itself.
+	Identity string
+}
+
+// ErrNone is in the error of [Store.Open] for a cluster that has never had secrets.
+var ErrNone = errors.New("the cluster has no secrets yet")
+
+func (st Store) plainPath() string {
+	if st.File != "" {
+		return strings.TrimSuffix(st.File, encryptedSuffix)
+	}
+	return st.Cluster.Path(filepath.Join("secrets", st.Cluster.Name+".yaml"))
+}
+
+// Path is where the secrets are to be stored, going by certs.encryptTo.
+func (st Store) Path() string {
+	if st.encrypts() {
+		return st.plainPath() + encryptedSuffix
+	}
+	return st.plainPath()
+}
+
+// otherPath is where they were before encryption was turned on or off.
+func (st Store) otherPath() string {
+	if st.encrypts() {
+		return st.plainPath()
+	}
+	return st.plainPath() + encryptedSuffix
+}
+
+func (st Store) encrypts() bool { return len(st.Cluster.Certs.EncryptTo) > 0 }
+
+// Open reads the secrets and checks them against the lock file.
+func (st Store) Open() (*Secrets, error) {
+	found, err := st.find()
+	if err != nil {
+		return nil, err
+	}
+	return found.Secrets, nil
+}
+
+// found is secrets as they were on disk.
+type found struct {
+	*Secrets
+	// asWanted is true if they are at Path, and encrypted as the cluster file says.
+	asWanted bool
+}
+
+func (st Store) find() (found, error) {
+	// The lock file is read first because it is written last.
+	lock, err := st.readLock()
+	if err != nil {
+		return found{}, err
+	}
+	name := st.Cluster.Name
+	if lock != nil && lock.Cluster != name {
+		return found{}, st.Cluster.Problem("name", fmt.Sprintf("is %s, but %s belongs to the cluster %s", name, st.lockPath(), lock.Cluster),
+			fmt.Sprintf("change it back; for a new cluster, copy this file to another name or delete %s", st.lockPath()))
+	}
+
+	path := st.Path()
+	f, err := st.read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		path = st.otherPath()
+		f, err = st.read(path)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && lock == nil:
+		return f, fmt.Errorf("%s: %w\n  hint: make them with `etcdgen render %s`", st.Path(), ErrNone, st.Cluster.File)
+	case errors.Is(err, fs.ErrNotExist):
+		return f, problem.InFile(st.Path(), fmt.Sprintf("the secrets file is missing, but %s says that the cluster has a CA", st.lockPath()),
+			fmt.Sprintf("put the file back, or name it with --secrets; to start a new cluster instead, delete %s", st.lockPath()))
+	case err != nil:
+		return f, err
+	case f.Cluster != name:
+		return f, problem.InFile(path, "these secrets belong to another cluster than "+name, "name this cluster's own file with --secrets")
+	case lock != nil && !slices.ContainsFunc(f.CAs, func(ca *certs.CA) bool { return ca.Fingerprint() == lock.CA }):
+		return f, problem.InFile(path, "the secrets file holds another CA than "+st.lockPath()+" names",
+			fmt.Sprintf("get the current version of both files; if these secrets are the right ones, delete %s", st.lockPath()))
+	}
+	return f, nil
+}
+
+func (st Store) read(path string) (found, error) {
+	data, err := yamltext.ReadFile(path)
+	if err != nil {
+		return found{}, err
+	}
+	encrypted := isEncrypted(data)
+	if encrypted {
+		if data, err = decrypt(path, data, st.Identity); err != nil {
+			return found{}, err
+		}
+	}
+	s, err := parse(path, data)
+	asWanted := path == st.Path() && encrypted == st.encrypts() &&
+		(!encrypted || bytes.HasPrefix(data, recipientsLine(st.Cluster.Certs.EncryptTo)))
+	return found{s, asWanted}, err
+}
