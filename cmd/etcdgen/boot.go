@@ -1,0 +1,5 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func bootCommands(*app) []*cobra.Command { return nil }

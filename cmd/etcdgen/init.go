@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/metadata"
+)
+
+func newInitCmd() *cobra.Command {
+	var starter spec.Starter
+	cmd := &cobra.Command{
+		Use:     "init [FILE]",
+		Short:   "Write a short, commented cluster.yaml",
+		Example: "  etcdgen init --name prod --platform vultr --domain etcd.example.internal --cidr 10.20.0.0/24",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file := append(args, "cluster.yaml")[0]
+			text, err := starter.Text()
+			if err != nil {
+				return err
+			}
+			if err := createFile(file, text); err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %[1]s. Add your SSH key, check the network, then run: etcdgen render %[1]s\n", file)
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&starter.Name, "name", "etcd", "the cluster's name")
+	flags.StringVar(&starter.Domain, "domain", "etcd.example.internal", "the members' DNS domain")
+	flags.StringVar(&starter.Platform, "platform", spec.Metal, "metal, or a cloud such as vultr or aws")
+	flags.StringVar(&starter.OS, "os", string(spec.FCOS), "fcos or flatcar")
+	flags.StringVar(&starter.CIDR, "cidr", "", "the private network (default on metal: 10.0.0.0/24)")
+	flags.StringVar(&starter.Members, "members", "3", "how many members, or their names with commas between")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("platform", cobra.FixedCompletions(metadata.Names(), cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+// createFile never replaces a file, and leaves none behind if it fails.
+func createFile(path string, text []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return problem.InFile(path, "already exists", "name another file, or delete this one first")
+	}
+	if err != nil {
+		return problem.InFile(path, problem.Cause(err), "check that the folder exists and that you may write to it")
+	}
+	_, err = f.Write(text)
+	if err = errors.Join(err, f.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+// Package project joins a cluster file to its secrets and its output folder.
+package project
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/outdir"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// A Project is a cluster with secrets that have not expired.
+type Project struct {
+	Cluster  *spec.Cluster
+	Secrets  *secrets.Secrets
+	Renderer *render.Renderer
+	Warnings problem.List
+}
+
+// Open reads the store's secrets. It never writes, and fails if there are none.
+func Open(store secrets.Store, now time.Time) (*Project, error) {
+	s, err := store.Open()
+	if err != nil {
+		return nil, err
+	}
+	return with(store.Cluster, s, now)
+}
+
+func with(c *spec.Cluster, s *secrets.Secrets, now time.Time) (*Project, error) {
+	warnings, err := s.CheckExpiry(now)
+	if err != nil {
+		return nil, err
+	}
+	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: slices.Concat(c.Warnings, warnings)}, nil
+}
+
+// Validate runs the checks that take a render, such as a config's size, with
+// secrets that are thrown away.
+func Validate(c *spec.Cluster, now time.Time) error {
+	// The user's own CA is a secret too, and need not be at hand.
+	withoutCA := *c
+	withoutCA.Certs.CA = nil
+	s, err := secrets.New(&withoutCA, now)
+	if err != nil {
+		return err
+	}
+	_, err = render.New(c, s).Files()
+	return err
+}
+
+// A Result is what a render did, or would do.
+type Result struct {
+	*Project
+	Dir string
+	// NewSecrets is true if the cluster had none.
+	NewSecrets bool
+	Files      []outdir.File
+	Changes    []outdir.Change
+}
+
+// Check compares the output folder, out/<name> if dir is empty, with a fresh render. It writes nothing.
+func Check(store secrets.Store, dir string, now time.Time) (*Result, error) {
+	result, err := prepare(store, dir, now)
+	if err != nil {
+		return nil, err
+	}
+	result.Changes, err = result.outdir().Diff(result.Files)
+	return result, err
+}
+
+// Render writes the output folder, and the secrets if the cluster has none.
+// Nothing is written unless everything rendered.
+func Render(store secrets.Store, dir string, now time.Time) (*Result, error) {
+	result, err := prepare(store, dir, now)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := store.Keep(result.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	if !kept.Equal(result.Secrets) { // another run stored its secrets first
+		if result, err = renderWith(store.Cluster, kept, dir, now); err != nil {
+			return nil, err
+		}
+	}
+	result.Changes, err = result.outdir().Write(result.Files)
+	return result, err
+}
+
+func prepare(store secrets.Store, dir string, now time.Time) (*Result, error) {
+	s, err := store.Open()
+	isNew := errors.Is(err, secrets.ErrNone)
+	if isNew {
+		s, err = secrets.New(store.Cluster, now)
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, err := renderWith(store.Cluster, s, dir, now)
+	if err != nil {
+		return nil, err
+	}
+	result.NewSecrets = isNew
+	return result, nil
+}
+
+func renderWith(c *spec.Cluster, s *secrets.Secrets, dir string, now time.Time) (*Result, error) {
+	p, err := with(c, s, now)
+	if err != nil {
+		return nil, err
+	}
+	if dir == "" {
+		dir = c.Path(filepath.Join("out", c.Name))
+	}
+	files, err := p.Renderer.Files()
+	return &Result{Project: p, Dir: dir, Files: files}, err
+}
+
+func (r *Result) outdir() outdir.Dir { return outdir.Dir{Path: r.Dir, Cluster: r.Cluster.Name} }

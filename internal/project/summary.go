@@ -1,0 +1,131 @@
+package project
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/outdir"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// maxListed keeps the summary of a large cluster on one screen.
+const maxListed = 12
+
+// Summary is the report for a person: what changed, and what to do next.
+func (r *Result) Summary(report Report) string {
+	var text strings.Builder
+	switch {
+	case !report.Changed:
+		fmt.Fprintf(&text, "%s is up to date.\n", r.Dir)
+	case report.Check:
+		fmt.Fprintf(&text, "A render would change %d of the files in %s:\n", len(r.Changes), r.Dir)
+	default:
+		fmt.Fprintf(&text, "Rendered %s into %s:\n", report.Cluster, r.Dir)
+	}
+	changes := changeLines(report)
+	if !report.Check {
+		changes = abridged(changes)
+	}
+	for _, line := range changes {
+		fmt.Fprintf(&text, "  %s\n", line)
+	}
+	if report.Check && r.NewSecrets {
+		fmt.Fprintf(&text, "It would also make a new CA, in %s.\n", report.Secrets)
+		return text.String()
+	}
+	if r.NewSecrets {
+		fmt.Fprintf(&text, "Made a new CA in %s. Back that file up: it cannot be made again.\n", report.Secrets)
+	}
+	fmt.Fprintf(&text, "Certificates expire on %s.\n", report.CertificatesExpire.Format(time.DateOnly))
+	if steps := r.nextSteps(report); !report.Check && len(steps) > 0 {
+		text.WriteString("\nNext:\n")
+		for i, step := range steps {
+			fmt.Fprintf(&text, "  %d. %s\n", i+1, step)
+		}
+	}
+	return text.String()
+}
+
+func abridged(lines []string) []string {
+	if len(lines) <= maxListed {
+		return lines
+	}
+	return append(lines[:maxListed-1:maxListed-1], fmt.Sprintf("and %d more", len(lines)-maxListed+1))
+}
+
+// changeLines gives each member a line, and each new or removed folder one.
+func changeLines(report Report) []string {
+	var lines []string
+	told := map[string]bool{}
+	add := func(status outdir.Action, what string) {
+		if line := fmt.Sprintf("%-8s %s", status, what); status != unchanged && !told[line] {
+			lines, told[line] = append(lines, line), true
+		}
+	}
+	for _, m := range report.Members {
+		what := ignitionPath(m.Name)
+		told[what], told["members/"+m.Name+".bu"] = true, m.Status != unchanged
+		if len(m.Changes) > 0 {
+			what += ": " + strings.Join(m.Changes, ", ")
+		}
+		add(m.Status, what)
+	}
+	mixed := map[string]bool{}
+	for i, f := range report.Files {
+		if i > 0 && folderOf(f.Path) == folderOf(report.Files[i-1].Path) && f.Status != report.Files[i-1].Status {
+			mixed[folderOf(f.Path)] = true
+		}
+	}
+	for _, f := range report.Files {
+		switch folder := folderOf(f.Path); {
+		case told[f.Path]:
+		case f.Status == outdir.Created && folder != "" && folder != "members/" && !mixed[folder]:
+			add(f.Status, folder)
+		default:
+			add(f.Status, f.Path)
+		}
+	}
+	return lines
+}
+
+func folderOf(path string) string { return path[:strings.LastIndex(path, "/")+1] }
+
+func (r *Result) nextSteps(report Report) []string {
+	c := r.Cluster
+	has := func(status outdir.Action) bool {
+		return slices.ContainsFunc(report.Members, func(m MemberReport) bool { return m.Status == status })
+	}
+	dnsChanged := slices.ContainsFunc(r.Changes, func(change outdir.Change) bool { return change.Path == "dns/zone" })
+	var steps []string
+	if dnsChanged && c.Network.Advertise == spec.AdvertiseDNS && !c.Network.HostsFile {
+		lines := make([]string, len(c.Members))
+		for i, m := range c.Members {
+			address := "<its private address>"
+			if m.IP.IsValid() {
+				address = m.IP.String()
+			}
+			lines[i] = fmt.Sprintf("%s  %s  %s", m.Hostname, render.AddressType(c), address)
+		}
+		steps = append(steps, fmt.Sprintf("Create these DNS records (%s has them as files, with optional SRV records):\n       %s",
+			filepath.Join(r.Dir, "dns"), strings.Join(abridged(lines), "\n       ")))
+	}
+	if has(outdir.Changed) {
+		steps = append(steps, "Bring running members up to date: etcdgen apply "+c.File)
+	}
+	if !has(outdir.Created) {
+		return steps
+	}
+	if c.PXE != nil {
+		steps = append(steps, fmt.Sprintf("Boot the new machines from `etcdgen serve`, or from matchbox on %s.", filepath.Join(r.Dir, "matchbox")))
+	} else {
+		steps = append(steps, fmt.Sprintf("Boot each new machine with its %s as user-data.", filepath.Join(r.Dir, "members", "<name>.ign")))
+	}
+	if c.Certs.Delivery == spec.Push {
+		steps = append(steps, "Deliver their keys: etcdgen apply "+c.File)
+	}
+	return append(steps, "See the cluster form: etcdgen status "+c.File)
+}

@@ -1,0 +1,48 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/outdir"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// Endpoints are the URLs that the client dials.
+func (r *Renderer) Endpoints(client spec.Client) []string {
+	if client.Connect == spec.ConnectLocal {
+		return []string{spec.URL("127.0.0.1", r.cluster.Etcd.ClientPort)}
+	}
+	return r.cluster.Endpoints()
+}
+
+func (r *Renderer) clientFiles(client spec.Client) ([]outdir.File, error) {
+	pair, err := r.secrets.Issue(certs.Client, client.Name)
+	dir := "clients/" + client.Name + "/"
+	return []outdir.File{
+		{Path: dir + "ca.crt", Data: r.bundle},
+		{Path: dir + "client.crt", Data: pair.Cert},
+		{Path: dir + "client.key", Data: pair.Key, Secret: true},
+		{Path: dir + "etcdctl.env", Data: fmt.Appendf(nil, etcdctlEnv, strings.Join(r.Endpoints(client), ","))},
+	}, err
+}
+
+// etcdctlEnv finds its own folder when it is sourced, so that it can be moved.
+const etcdctlEnv = `# Source this file, from any folder, and etcdctl reaches the cluster.
+if [ -n "${BASH_SOURCE-}" ]; then
+	_etcd_dir=$BASH_SOURCE
+elif [ -n "${ZSH_VERSION-}" ]; then
+	eval '_etcd_dir=${(%%):-%%x}'
+else
+	# A plain sh does not tell which file it is reading, but it holds it open.
+	read -r _etcd_dir _ </proc/self/stat
+	_etcd_dir=$(readlink /proc/"$_etcd_dir"/fd/* | grep '/etcdctl\.env$' | tail -n 1)
+fi
+_etcd_dir=$(CDPATH='' cd -- "$(dirname -- "$_etcd_dir")" >/dev/null && pwd)
+export ETCDCTL_ENDPOINTS='%s'
+export ETCDCTL_CACERT="$_etcd_dir/ca.crt"
+export ETCDCTL_CERT="$_etcd_dir/client.crt"
+export ETCDCTL_KEY="$_etcd_dir/client.key"
+unset _etcd_dir
+`

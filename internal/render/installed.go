@@ -1,0 +1,32 @@
+package render
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// InstalledEnv is the path of [Machine.Installed].
+const InstalledEnv = "/etc/etcd/installed.env"
+
+func (r *Renderer) installedFile(m spec.Member) butane.File {
+	var snippets []string
+	for _, s := range m.Snippets {
+		snippets = append(snippets, s.Ignition())
+	}
+	var env envFile
+	env.set("DATA_DISK", m.DataDisk)
+	env.set("BUTANE", digest(snippets))
+	return plainFile(InstalledEnv, env.String())
+}
+
+func digest(parts []string) string {
+	if len(parts) == 0 {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
+	return fmt.Sprintf("%x", sum[:8])
+}

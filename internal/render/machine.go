@@ -1,0 +1,125 @@
+package render
+
+import (
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/templates"
+)
+
+// Paths on a member.
+const (
+	DataDir     = "/var/lib/etcd"
+	TLSDir      = "/etc/etcd/tls"
+	EtcdEnv     = "/etc/etcd/etcd.env"
+	ClusterEnv  = "/etc/etcd/cluster.env"
+	MetadataEnv = "/etc/etcd/metadata.env"
+)
+
+// EtcdUser is the user and group that etcd runs as; Flatcar has it as "etcd".
+const EtcdUser = 232
+
+// A Machine is all that etcdgen owns on one member.
+type Machine struct {
+	Files []butane.File
+	Links []butane.Link
+	Units []butane.Unit
+	// TLS is the files of TLSDir, peer.key last. With push delivery they are not in the configs.
+	TLS []butane.File
+	// Installed records what only a reinstall can change. Ignition writes it,
+	// unless it is empty, and nothing else ever does.
+	Installed butane.File
+}
+
+// Machine renders what m is to have.
+func (r *Renderer) Machine(m spec.Member) (Machine, error) {
+	shared := r.shared()
+	tls, err := r.memberTLS(m)
+	own := []butane.File{
+		// The short name: a machine answers look-ups of its own host name with all of
+		// its addresses, which would hide what DNS says about it.
+		plainFile("/etc/hostname", m.Name+"\n"),
+		plainFile(EtcdEnv, r.etcdEnv(m)),
+		plainFile(MetadataEnv, r.metadataEnv(m)),
+		r.updatesFile(m),
+	}
+	if r.cluster.Network.Static != nil {
+		own = append(own, r.staticNetworkFile(m))
+	}
+	return Machine{
+		Files: slices.Concat(own, shared.Files), Links: shared.Links, Units: shared.Units,
+		TLS: tls, Installed: r.installedFile(m),
+	}, err
+}
+
+func (r *Renderer) sharedMachine() Machine {
+	machine := Machine{
+		Files: []butane.File{
+			plainFile(ClusterEnv, r.clusterEnv()),
+			r.script("etcd-metadata", r.platform.Script()),
+			r.script("etcd-member", templates.Read("scripts/etcd-member")),
+		},
+		Units: []butane.Unit{r.unit("etcd-metadata.service"), r.unit("etcd-member.service"), r.unit("etcd-promote.service")},
+	}
+	if r.cluster.Network.HostsFile {
+		machine.Files = append(machine.Files, plainFile("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n"+r.hostsLines()))
+	}
+	r.addBackups(&machine)
+	r.addLiveBoot(&machine)
+	return machine
+}
+
+func plainFile(path, content string) butane.File {
+	return butane.File{Path: path, Mode: 0o644, Content: content}
+}
+
+// BinDir is where a system lets scripts be written and run.
+func BinDir(os spec.OS) string {
+	if os == spec.Flatcar {
+		return "/opt/bin"
+	}
+	return "/usr/local/bin"
+}
+
+// Runtime is the container runtime that a system ships.
+func Runtime(os spec.OS) string {
+	if os == spec.Flatcar {
+		return "docker"
+	}
+	return "podman"
+}
+
+// script drops comments and indentation, for which AWS's user-data has no room.
+func (r *Renderer) script(name, source string) butane.File {
+	var text strings.Builder
+	for line := range strings.Lines(source) {
+		line = strings.TrimLeft(line, "\t")
+		if line != "\n" && (!strings.HasPrefix(line, "#") || strings.HasPrefix(line, "#!")) {
+			text.WriteString(line)
+		}
+	}
+	return butane.File{Path: BinDir(r.cluster.OS) + "/" + name, Mode: 0o755, Content: text.String()}
+}
+
+// unitValues is what a unit's template can use.
+type unitValues struct {
+	BinDir, Runtime string
+	Cluster         *spec.Cluster
+	// Device is set for the data disk's units.
+	Device string
+}
+
+// unit fills in one of the embedded units, which is enabled if it has an [Install] section.
+func (r *Renderer) unit(name string) butane.Unit { return r.deviceUnit(name, "") }
+
+func (r *Renderer) deviceUnit(name, device string) butane.Unit {
+	var text strings.Builder
+	values := unitValues{BinDir(r.cluster.OS), Runtime(r.cluster.OS), r.cluster, device}
+	if err := template.Must(template.New(name).Parse(templates.Read("units/"+name))).Execute(&text, values); err != nil {
+		panic(err) // the templates are ours, and the tests fill in each
+	}
+	return butane.Unit{Name: name, Enabled: strings.Contains(text.String(), "\n[Install]\n"), Content: text.String()}
+}

@@ -1,0 +1,141 @@
+// Package render turns a cluster and its secrets into files.
+//
+// It is a pure function: it reads no clock, no file and no network, and draws
+// no random number, so the same input always gives the same bytes.
+package render
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/outdir"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/metadata"
+)
+
+// A Renderer renders one cluster. It may be used from several goroutines.
+type Renderer struct {
+	cluster  *spec.Cluster
+	secrets  *secrets.Secrets
+	platform metadata.Platform
+	bundle   []byte
+	builder  butane.Builder
+	// shared is the part of a machine that all members have in common.
+	shared func() Machine
+}
+
+// New returns a renderer of c.
+func New(c *spec.Cluster, s *secrets.Secrets) *Renderer {
+	r := &Renderer{cluster: c, secrets: s, bundle: s.Bundle()}
+	r.platform, _ = metadata.Lookup(c.Platform) // spec admits no other name
+	r.shared = sync.OnceValue(r.sharedMachine)
+	return r
+}
+
+// Configs are one member's boot configs.
+type Configs struct {
+	Member           spec.Member
+	Butane, Ignition []byte
+}
+
+// Member renders the configs of m.
+func (r *Renderer) Member(m spec.Member) (Configs, error) {
+	machine, err := r.Machine(m)
+	if err != nil {
+		return Configs{}, err
+	}
+	config := butane.Config{
+		Variant: butane.Variant(r.cluster.OS), SSHKeys: r.cluster.SSHKeys, Snippets: m.Snippets,
+		Files: machine.Files, Links: machine.Links, Units: machine.Units,
+	}
+	if r.cluster.Certs.Delivery == spec.Embedded {
+		config.Files = slices.Concat(config.Files, machine.TLS)
+	}
+	if machine.Installed.Content != "" {
+		config.Files = append(config.Files, machine.Installed)
+	}
+	if m.DataDisk != "" {
+		r.addDataDisk(&config, m.DataDisk)
+	}
+	configs := Configs{Member: m}
+	if configs.Butane, configs.Ignition, err = r.builder.Build(config); err != nil {
+		return Configs{}, err
+	}
+	return configs, r.checkSize(m, len(configs.Ignition))
+}
+
+func (r *Renderer) checkSize(m spec.Member, size int) error {
+	limit := r.platform.UserDataLimit
+	if limit == 0 || size <= limit {
+		return nil
+	}
+	i := slices.IndexFunc(r.cluster.Members, func(other spec.Member) bool { return other.Name == m.Name })
+	return r.cluster.Problem(fmt.Sprintf("members[%d]", i),
+		fmt.Sprintf("the config of %s is %d bytes, over the user-data limit of %d on %s", m.Name, size, limit, r.platform.Name),
+		"have your Butane fetch large files by URL, list fewer sshKeys, or use certs.delivery: push")
+}
+
+// Members renders every member's configs, in the file's order.
+func (r *Renderer) Members() ([]Configs, error) {
+	return each(r.cluster.Members, r.Member)
+}
+
+// Files renders the whole output folder.
+func (r *Renderer) Files() ([]outdir.File, error) {
+	members, err := r.Members()
+	if err != nil {
+		return nil, err
+	}
+	clients, err := each(r.cluster.Clients, r.clientFiles)
+	if err != nil {
+		return nil, err
+	}
+	var files []outdir.File
+	for _, m := range members {
+		// Always secret: the user's own Butane may hold keys where ours does not.
+		files = append(files,
+			outdir.File{Path: "members/" + m.Member.Name + ".bu", Data: m.Butane, Secret: true},
+			outdir.File{Path: "members/" + m.Member.Name + ".ign", Data: m.Ignition, Secret: true})
+	}
+	files = append(files, outdir.File{Path: "ca.crt", Data: r.bundle})
+	files = append(files, slices.Concat(clients...)...)
+	files = append(files, r.dnsFiles()...)
+
+	pxe, err := r.pxeFiles(members)
+	if err != nil {
+		return nil, err
+	}
+	kubernetes, err := r.kubernetesFiles()
+	return slices.Concat(files, pxe, kubernetes), err
+}
+
+// each applies f to the items on all cores, and keeps their order. Problems with
+// the input are gathered, each once.
+func each[In, Out any](items []In, f func(In) (Out, error)) ([]Out, error) {
+	results, errs := make([]Out, len(items)), make([]error, len(items))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, item := range items {
+		group.Go(func() error {
+			results[i], errs[i] = f(item)
+			return errs[i]
+		})
+	}
+	if group.Wait() == nil {
+		return results, nil
+	}
+	var problems problem.List
+	for _, err := range errs {
+		if err != nil && !problems.Absorb(err) {
+			return nil, err
+		}
+	}
+	return nil, problems.Err()
+}
