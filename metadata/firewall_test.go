@@ -116,13 +116,22 @@ func TestFirewallStopsANeighbourOnThePublicLink(t *testing.T) {
 func TestFirewallHoldsWhenTheDefaultRouteComesLater(t *testing.T) {
 	inBothFamilies(t, func(g guarded, internet, lan, _ string) {
 		g.boot("FIREWALL=true")
-		g.isClosedTo(g.neighbour(public, internet))
+		outsider := g.neighbour(public, internet)
+		g.IP("route add default via " + internet + "1 metric 10")
+		g.isClosedTo(outsider)
 
-		// Behind NAT only the route tells an uplink from a container bridge.
-		behindNAT := g.neighbour(second, lan)
-		g.isOpenTo(behindNAT)
+		// Behind NAT an uplink has private addresses. A macvlan stands for its
+		// hardware, since a veth is what containers use.
+		uplink := nic{name: "uplink"}
+		g.Run("sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/eth2/arp_ignore") // or it answers for the macvlan
+		g.IP("link add link eth2 name uplink up type macvlan")
+		g.links[uplink.name] = g.links[second.name]
+		behindNAT := g.neighbour(uplink, lan)
 		g.IP("route add default via " + lan + "1")
 		g.isClosedTo(behindNAT)
+
+		g.boot()
+		g.isOpenTo(behindNAT)
 	})
 }
 
@@ -135,12 +144,13 @@ func TestFirewallClosesASpareUplink(t *testing.T) {
 	})
 }
 
-func TestFirewallLeavesInnerNetworksOpen(t *testing.T) {
+func TestFirewallLeavesContainerBridgesOpen(t *testing.T) {
 	inBothFamilies(t, func(g guarded, internet, lan, _ string) {
 		g.neighbour(public, internet)
 		g.IP("route add default via " + internet + "1")
 		g.boot("FIREWALL=true")
-		g.isOpenTo(g.neighbour(second, lan))
+		g.links["cni0"] = g.Bridge("cni0")
+		g.isOpenTo(g.neighbour(nic{name: "cni0"}, lan))
 	})
 }
 

@@ -17,14 +17,14 @@ choose() {
 			{ [[ ! $PRIVATE_INTERFACE ]] || on_interface "$address"; } && found+=("$address")
 	done
 	case ${#found[@]} in
-	0) fail "found${seen:- none,} need ${DECLARED_IP:-one} in $networks${PRIVATE_INTERFACE:+ on $PRIVATE_INTERFACE}; attach the private network or fix network.cidr, interface or ip" ;;
+	0) fail "found${seen:- none,} need ${DECLARED_IP:-one} in $networks${PRIVATE_INTERFACE:+ on $PRIVATE_INTERFACE}; attach the private network or check network.cidr, interface or ip" ;;
 	1)
 		address=${found[0]}
 		configure "$address" || return
 		# An IPv6 address cannot be bound while it is tentative.
 		locate "$address" && [[ $flags != *tentative* ]] ||
-			fail "$address is not up on an interface, or is tentative; check the network's set-up"
+			fail "$address is not up, or is tentative; check the interface"
 		;;
-	*) fail "found several, ${found[*]}; choose with network.cidr, interface or ip" ;;
+	*) fail "found several, ${found[*]}; set network.cidr, interface or ip" ;;
 	esac
 }

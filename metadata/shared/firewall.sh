@@ -1,36 +1,30 @@
 # Linux accepts a packet for the private address on any interface. firewall
-# closes etcd's ports on those that lead outside: every interface but $device
-# that has a default route, now or later. Container bridges and VPNs stay open
-# to private sources.
+# closes etcd's ports on every one but $device that can lead outside.
 #
-# nft cannot ask whether an interface has a default route, only where a packet
-# would be routed. So for a route that comes later, a SYN is given a reserved
-# destination that only a default route covers, looked up, and put back.
+# A default route may appear at any time, and nft cannot ask for one. So the
+# rules name what stays open: private sources on the kinds of link that
+# containers and VPNs use, unless such a link is known to be an uplink.
 firewall() {
-	local table='table inet etcdgen' proto=ip probe=192.0.0.8 outside word last
+	local table='table inet etcdgen' uplinks word last
 	if [[ ! $FIREWALL ]]; then
-		nft "delete $table" 2>/dev/null
-		return 0
+		nft "delete $table" 2>/dev/null || :
+		return
 	fi
-	[[ $ip != *:* ]] || proto=ip6 probe=100::1
 	for word in $(ip -4 route show default; ip -6 route show default); do
-		[[ $last != dev ]] || outside+="iifname \"$word\" drop;"
+		[[ $last != dev ]] || uplinks+="iifname \"$word\" drop;"
 		last=$word
 	done
 	# One command is one transaction: the ports are never open in between.
 	nft "add $table; delete $table; $table {
 		chain other {
-			iifname { lo, \"$device\" } accept; $outside
+			iifname { lo, \"$device\" } accept; $uplinks
 			ip saddr != { $private4 } drop
 			ip6 saddr != { $private6 } drop
-			tcp flags syn $proto daddr $ip $proto daddr set $probe fib daddr . iif oif exists drop
-			$proto daddr $probe $proto daddr set $ip
+			meta iifkind { \"bridge\", veth, netkit, tun, wireguard } accept; drop
 		}
 		chain input {
 			type filter hook input priority 0
 			tcp dport { $CLIENT_PORT, $PEER_PORT, $METRICS_PORT } jump other
 		}
-	}" && return
-	echo "cannot load the firewall; fix nft or turn network.firewall off" >&2
-	return 1
+	}" || fail "cannot load the firewall; check nft or network.firewall"
 }

@@ -12,6 +12,6 @@ get() {
 	case ${status#HTTP } in
 	200) ;;
 	"$optional") reply= ;;
-	*) fail "$status from $METADATA_URL$1; check platform and the metadata service" ;;
+	*) fail "$status from $METADATA_URL$1; check platform" ;;
 	esac
 }

@@ -4,11 +4,10 @@ until choose; do
 	sleep 1
 done
 ip=${ip%/*}
-firewall || exit
-
 host=$ip
 [[ $ip != *:* ]] || host=[$ip]
-mkdir -p /run/metadata &&
+
+firewall && mkdir -p /run/metadata &&
 	printf '%s\n' "PRIVATE_IP=$ip" \
 		"ETCD_LISTEN_CLIENT_URLS=https://$host:$CLIENT_PORT${LOOPBACK:+,https://127.0.0.1:$CLIENT_PORT}" \
 		"ETCD_LISTEN_PEER_URLS=https://$host:$PEER_PORT" \
