@@ -2,4 +2,6 @@ package main
 
 import "github.com/spf13/cobra"
 
-func bootCommands(*app) []*cobra.Command { return nil }
+func bootCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{newServeCmd(a)}
+}

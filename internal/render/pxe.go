@@ -1,7 +1,134 @@
 package render
 
-import "github.com/etcdgen/etcdgen/internal/outdir"
+import (
+	"fmt"
+	"slices"
+	"strings"
 
-func (r *Renderer) pxeFiles([]Configs) ([]outdir.File, error) { return nil, nil }
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/templates"
+)
 
-func (r *Renderer) addLiveBoot(*Machine) {}
+// A request for /ignition with this parameter gets the installer's config in
+// place of the member's.
+const (
+	StageParameter = "stage"
+	InstallStage   = "install"
+)
+
+// A NetBoot is all that a boot server hands to one member.
+type NetBoot struct {
+	Member   spec.Member
+	Boot     Boot
+	Ignition []byte
+	// Installer is nil for a live boot.
+	Installer []byte
+}
+
+// Boot is what iPXE loads. Its JSON form is the "boot" of a matchbox profile.
+type Boot struct {
+	Kernel string   `json:"kernel"`
+	Initrd []string `json:"initrd"`
+	Args   []string `json:"args"`
+}
+
+// Script is the iPXE script that matchbox makes of b.
+func (b Boot) Script() string {
+	return fmt.Sprintf("#!ipxe\nkernel %s %s\ninitrd %s\nboot\n", b.Kernel, strings.Join(b.Args, " "), strings.Join(b.Initrd, "\ninitrd "))
+}
+
+// NetBoots renders what a boot server needs, for a cluster that has pxe.
+func (r *Renderer) NetBoots() ([]NetBoot, error) {
+	members, err := r.Members()
+	if err != nil {
+		return nil, err
+	}
+	return each(members, r.netBoot)
+}
+
+func (r *Renderer) netBoot(configs Configs) (boot NetBoot, err error) {
+	boot = NetBoot{Member: configs.Member, Ignition: configs.Ignition}
+	// The member's own MAC, since iPXE's ${mac} is that of the first interface.
+	configURL := r.cluster.PXE.URL + "/ignition?mac=" + strings.ReplaceAll(configs.Member.MAC, ":", "-")
+	if r.cluster.LiveBoot() {
+		boot.Boot = r.liveSystem(configURL)
+		return boot, nil
+	}
+	boot.Boot = r.liveSystem(configURL + "&" + StageParameter + "=" + InstallStage)
+	boot.Boot.Args = append(boot.Boot.Args, diskFirst...)
+	boot.Installer, err = r.installer(configs)
+	return boot, err
+}
+
+// diskFirst ends the kernel's arguments and has iPXE try the first four local
+// disks; it goes on to the installer only if none boots. A matchbox profile has
+// no other place for a command. This is the quick way to an installed system,
+// not its protection: the installer looks at the disk for itself.
+var diskFirst = []string{
+	";",
+	"sanboot --no-describe --drive 0x80 ||",
+	"sanboot --no-describe --drive 0x81 ||",
+	"sanboot --no-describe --drive 0x82 ||",
+	"sanboot --no-describe --drive 0x83 ||",
+}
+
+// liveSystem boots the operating system into memory, with the config at configURL.
+func (r *Renderer) liveSystem(configURL string) Boot {
+	base, files := r.cluster.PXE.URL+"/assets/", assetsOf(r.cluster)
+	args := []string{"flatcar.first_boot=1"}
+	if r.cluster.OS == spec.FCOS {
+		args = []string{"coreos.live.rootfs_url=" + base + files.rootfs, "ignition.firstboot", "ignition.platform.id=metal"}
+	}
+	return Boot{
+		Kernel: base + files.kernel,
+		Initrd: []string{"--name main " + base + files.initrd},
+		Args:   slices.Concat([]string{"initrd=main"}, args, []string{"ignition.config.url=" + configURL}),
+	}
+}
+
+// installer is the config of the live system that installs a member. Fedora
+// CoreOS could do that from kernel arguments alone, but would then erase the
+// disk at every network boot.
+func (r *Renderer) installer(member Configs) ([]byte, error) {
+	const memberConfig = "/etc/etcd/member.ign"
+	c := r.cluster
+	var env envFile
+	env.set("OS", string(c.OS))
+	env.set("DISK", c.PXE.InstallDisk)
+	env.set("CONFIG", memberConfig)
+	if c.OS == spec.Flatcar {
+		env.set("VERSION", c.PXE.Version)
+		env.set("MIRROR", c.PXE.URL+"/assets/"+flatcarMirror(c.PXE))
+	}
+	_, ignition, err := r.builder.Build(butane.Config{
+		Variant: butane.Variant(c.OS), SSHKeys: c.SSHKeys,
+		Files: []butane.File{
+			plainFile("/etc/hostname", "installer\n"),
+			plainFile("/etc/etcd/install.env", env.String()),
+			{Path: memberConfig, Mode: 0o600, Content: string(member.Ignition)},
+			r.installScript(),
+		},
+		Units: []butane.Unit{r.unit("etcd-install.service")},
+	})
+	return ignition, err
+}
+
+func (r *Renderer) installScript() butane.File {
+	return r.script("etcd-install", templates.Read("scripts/etcd-install"))
+}
+
+// addLiveBoot adds what a member needs for having come from the network.
+func (r *Renderer) addLiveBoot(machine *Machine) {
+	switch {
+	case r.cluster.LiveBoot():
+		machine.Files = append(machine.Files, r.script("etcd-hostkeys", templates.Read("scripts/etcd-hostkeys")))
+		machine.Units = append(machine.Units, r.unit("etcd-hostkeys.service"))
+		if r.cluster.Certs.Delivery == spec.Push {
+			machine.Links = append(machine.Links, butane.Link{Path: TLSDir, Target: DataDir + "/etcdgen/tls"})
+		}
+	case r.cluster.PXE != nil:
+		machine.Files = append(machine.Files, r.installScript())
+		machine.Units = append(machine.Units, r.unit("etcd-installed.service"))
+	}
+}

@@ -1,0 +1,48 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+)
+
+// dhcpConfig is dnsmasq's reservations and its way into iPXE. Every line is for
+// the members' MACs alone, and none turns DHCP on, so it is safe to add to a
+// dnsmasq that serves other machines.
+func (r *Renderer) dhcpConfig() string {
+	c := r.cluster
+	if c.PXE == nil {
+		return ""
+	}
+	tag := "etcdgen." + c.Name
+	var text strings.Builder
+	text.WriteString("\n# Network boot. Your own configuration adds a dhcp-range for the boot network and,\n" +
+		"# unless the machines have iPXE already, enable-tftp and a tftp-root that holds it.\n")
+	for _, m := range c.Members {
+		address := ""
+		if m.IP.Is4() {
+			address = "," + m.IP.String()
+		} else if m.IP.Is6() {
+			address = ",[" + m.IP.String() + "]"
+		}
+		// id:* ignores the client's identifier, which changes from firmware to iPXE to Linux.
+		fmt.Fprintf(&text, "dhcp-host=%s,id:*,set:%s%s\n", m.MAC, tag, address)
+	}
+	chain := biosAndUEFI
+	if c.PXE.Arch == "arm64" {
+		chain = armUEFI
+	}
+	fmt.Fprintf(&text, "dhcp-userclass=set:%[1]s.ipxe,iPXE\n"+chain+toBootServer, tag, c.PXE.URL)
+	return text.String()
+}
+
+const (
+	biosAndUEFI = `dhcp-match=set:%[1]s.bios,option:client-arch,0
+dhcp-boot=tag:%[1]s,tag:!%[1]s.ipxe,tag:%[1]s.bios,undionly.kpxe
+dhcp-boot=tag:%[1]s,tag:!%[1]s.ipxe,tag:!%[1]s.bios,ipxe.efi
+`
+	armUEFI      = "dhcp-boot=tag:%[1]s,tag:!%[1]s.ipxe,ipxe-arm64.efi\n"
+	toBootServer = `# This skips %[2]s/boot.ipxe, where matchbox asks for the MAC of the
+# first interface and not of the one that boots.
+dhcp-boot=tag:%[1]s,tag:%[1]s.ipxe,%[2]s/ipxe?mac=${netX/mac:hexhyp}
+`
+)
