@@ -60,7 +60,7 @@ func (m *Machine) Remove(path string) {
 const localHosts = "127.0.0.1 localhost\n::1 localhost\n"
 
 const sshdConfig = `HostKey /etc/ssh/key
-AuthorizedKeysFile /etc/ssh/authorized_keys/%u
+AuthorizedKeysFile .ssh/authorized_keys.d/ignition
 PasswordAuthentication no
 StrictModes no
 LogLevel ERROR
@@ -82,13 +82,13 @@ func (m *Machine) installSystem() {
 	for _, dir := range []string{"root", "disk/root", "disk/home/core", "disk/mnt", "disk/tmp", "disk/var/tmp", "disk/usr/local/bin", "disk/var/lib/containers"} {
 		must(m.t, os.MkdirAll(filepath.Join(m.dir, dir), 0o755))
 	}
-	for _, dir := range []string{"/tmp", "/var/tmp", "/home/core"} {
+	for _, dir := range []string{"/tmp", "/var/tmp"} {
 		must(m.t, os.Chmod(m.dir+"/disk"+dir, 0o777|os.ModeSticky))
 	}
 	for _, dir := range []string{"bin", "sbin", "lib", "lib64"} {
 		must(m.t, os.Symlink("usr/"+dir, m.Path("/"+dir)))
 	}
-	core, sshd := 1000, 74
+	core, sshd := coreID, 74
 	if layout.OnlyRoot() {
 		core, sshd = 0, 0
 	}
@@ -106,6 +106,18 @@ func (m *Machine) installSystem() {
 		m.WriteFile(path, text, 0o644)
 	}
 	m.WriteFile("/etc/ssh/key", sshKey().private, 0o600)
+}
+
+const coreID = 1000
+
+// authorize puts core's keys where Ignition does.
+func (m *Machine) authorize(keys string) {
+	m.t.Helper()
+	const file = "/home/core/.ssh/authorized_keys.d/ignition"
+	m.WriteFile(file, keys, 0o600)
+	for path := file; path != "/home" && !layout.OnlyRoot(); path = filepath.Dir(path) {
+		must(m.t, os.Chown(m.Path(path), coreID, coreID))
+	}
 }
 
 type keyPair struct{ private, public string }

@@ -44,7 +44,9 @@ func (m *Machine) Provision() {
 		for _, key := range user.SSHAuthorizedKeys {
 			keys += string(key) + "\n"
 		}
-		m.WriteFile("/etc/ssh/authorized_keys/"+user.Name, keys, 0o644)
+		if user.Name == "core" {
+			m.authorize(keys)
+		}
 	}
 }
 

@@ -72,7 +72,7 @@ func (b *Bed) addHost(name string, private bool) *Machine {
 	m.mounts = []string{os.TempDir() + ":" + os.TempDir()}
 	b.register(m)
 	m.installSystem()
-	m.WriteFile("/etc/ssh/authorized_keys/core", sshKey().public, 0o644)
+	m.authorize(sshKey().public + "\n")
 	if private {
 		m.IP = PrivateIP(2, false)
 		m.Net.IP("addr add "+withLength(m.IP)+" dev eth1", "addr add "+withLength(PrivateIP(2, true))+" dev eth1")
