@@ -1,0 +1,134 @@
+//go:build linux
+
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/testbed"
+)
+
+func TestNoEtcdWithoutAPrivateAddress(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.Config(1))
+	m := bed.Members()[0]
+	m.SetMetadata(testbed.MetadataNoPrivateNetwork)
+	m.Provision()
+	m.WriteFile("/etc/etcd/metadata.env", m.ReadFile("/etc/etcd/metadata.env")+"\nATTEMPT_SECONDS=0\n", 0o644)
+	testbed.PowerOn(m)
+
+	bed.Eventually("several failed starts", func() error {
+		if strings.Count(m.Journal(), "etcd-member.service: Failed") < 3 {
+			return errors.New("too few")
+		}
+		return nil
+	})
+	if status := m.Run("systemctl", "status", "etcd-metadata").Stdout; !strings.Contains(status, "no private address: found none") {
+		t.Errorf("the status does not name the cause:\n%s", status)
+	}
+	if m.Exists("/run/metadata/etcd") || m.Exists("/var/lib/etcd/member") {
+		t.Error("etcd got as far as starting")
+	}
+	m.SetMetadata(testbed.MetadataGood)
+	bed.WaitForVoters(m)
+}
+
+func TestAnOptionReachesEtcdUnchanged(t *testing.T) {
+	t.Parallel()
+	const value = "a$b %h \"c\" \\d `e` ${f} #g"
+	bed := testbed.Start(t, testbed.Config(1, "etcd: {options: {host-whitelist: '"+value+"'}}"))
+	bed.Members()[0].WaitForJournal(fmt.Sprintf(`"variable-name":"ETCD_HOST_WHITELIST","variable-value":%q`, value))
+}
+
+func TestAMemberSaysWhatItLacks(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.Config(1))
+	m := bed.Members()[0]
+	m.Provision()
+	resolver := m.ReadFile("/etc/resolv.conf")
+	m.WriteFile("/etc/resolv.conf", "", 0o644)
+	m.WriteFile("/var/lib/etcd/etcdgen/hold", "held for a restore\n", 0o644)
+	m.SetRegistry(false)
+	testbed.PowerOn(m)
+	m.MustRun("mv", "/etc/etcd/tls/peer.key", "/root")
+
+	m.WaitForJournal("held for a restore")
+	waitForUnit(bed, m, "inactive")
+	m.Remove("/var/lib/etcd/etcdgen/hold")
+	m.MustRun("systemctl", "start", "etcd-member")
+
+	m.WaitForJournal("waiting: no certificates", "etcdgen apply")
+	m.MustRun("mv", "/root/peer.key", "/etc/etcd/tls")
+	m.WaitForJournal("waiting: no DNS server is set")
+	m.WriteFile("/etc/resolv.conf", resolver, 0o644)
+	m.WaitForJournal("waiting: cannot pull", "the registry does not answer")
+	m.SetRegistry(true)
+	bed.WaitForVoters(m)
+}
+
+func TestEtcdLivesAndDiesWithItsUnit(t *testing.T) {
+	t.Parallel()
+	for system, runtime := range map[string]string{"fcos": "podman", "flatcar": "docker"} {
+		t.Run(runtime, func(t *testing.T) {
+			t.Parallel()
+			bed := testbed.New(t, testbed.Config(1, "os: "+system))
+			m := bed.Members()[0]
+			m.Hook(runtime, `[[ $1 = pull ]] && echo $PPID >/run/script.pid; real "$@"`)
+			testbed.PowerOn(m)
+			writer := bed.StartWriter()
+			signals := func() int { return strings.Count(m.Journal(), "received signal; shutting down") }
+
+			// The container would go on serving if nothing removed it.
+			m.WriteFile("/var/lib/etcd/etcdgen/hold", "held\n", 0o644)
+			m.MustRun("sh", "-c", "kill -KILL $(cat /run/script.pid)")
+			m.WaitForJournal("etcd-member.service: held")
+			if out := m.MustRun("ss", "-Hltn", "sport = 2379"); out != "" {
+				t.Errorf("etcd outlived its unit: %s", out)
+			}
+			waitForUnit(bed, m, "inactive")
+			m.Remove("/var/lib/etcd/etcdgen/hold")
+			m.MustRun("systemctl", "start", "etcd-member")
+			bed.WaitForWrite(writer)
+
+			// So it is when the runtime restarts: etcd exits with 0, yet was not removed.
+			m.MustRun(runtime, "stop", "etcd-member")
+			bed.WaitForWrite(writer)
+			bed.CheckWrites(writer, m)
+
+			before := signals()
+			m.MustRun("systemctl", "stop", "etcd-member")
+			bed.Eventually("etcd to log its SIGTERM", func() error {
+				if signals() != before+1 {
+					return errors.New("it has not")
+				}
+				return nil
+			})
+			if strings.Contains(m.Journal(), staysOut) {
+				t.Error("a stop was taken for a removal")
+			}
+		})
+	}
+}
+
+func TestAWrongSourceAddressIsReported(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t, metal(false, []int{1, 2}))
+	first, second := bed.Machine("etcd-1"), bed.Machine("etcd-2")
+	second.WaitForJournal(voter)
+	if strings.Contains(second.Journal(), "would leave from") {
+		t.Fatal("a right address was reported")
+	}
+	const warning = "traffic to etcd-1 would leave from 10.20.0.99, not from 10.20.0.12"
+	second.Net.IP("addr add 10.20.0.99/24 dev eth1", "route add "+first.IP.String()+" dev eth1 src 10.20.0.99")
+
+	second.MustRun("systemctl", "restart", "etcd-member")
+	second.WaitForJournal("etcd-promote.service", warning)
+
+	second.MustRun("systemctl", "stop", "etcd-member")
+	second.Remove("/var/lib/etcd/member")
+	second.MustRun("systemctl", "start", "etcd-member")
+	second.WaitForJournal("etcd-member.service: waiting", warning)
+}
