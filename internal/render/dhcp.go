@@ -15,7 +15,7 @@ func (r *Renderer) dhcpConfig() string {
 	}
 	tag := "etcdgen." + c.Name
 	var text strings.Builder
-	text.WriteString("\n# Network boot. Your own configuration adds a dhcp-range for the boot network and,\n" +
+	text.WriteString("# Network boot. Your own configuration adds a dhcp-range for the boot network and,\n" +
 		"# unless the machines have iPXE already, enable-tftp and a tftp-root that holds it.\n")
 	for _, m := range c.Members {
 		address := ""

@@ -12,6 +12,8 @@ import (
 // dnsTTL is short, since a member that gets a new address is refused by its peers until they see it.
 const dnsTTL = 60
 
+const dnsmasqPath = "dns/dnsmasq.conf"
+
 // A Record is one DNS record. Its JSON form is part of the output.
 type Record struct {
 	Name string `json:"name"`
@@ -60,6 +62,9 @@ func AddressType(c *spec.Cluster) string {
 
 func (r *Renderer) dnsFiles() []outdir.File {
 	c, records := r.cluster, Records(r.cluster)
+	if len(records) == 0 && c.PXE != nil {
+		return []outdir.File{{Path: dnsmasqPath, Data: []byte(r.dhcpConfig())}}
+	}
 	if len(records) == 0 {
 		return nil
 	}
@@ -84,7 +89,7 @@ func (r *Renderer) dnsFiles() []outdir.File {
 	return []outdir.File{
 		{Path: "dns/zone", Data: []byte(strings.ReplaceAll(missing.String(), "#", ";") + zone.String())},
 		{Path: "dns/hosts", Data: []byte(missing.String() + r.hostsLines())},
-		{Path: "dns/dnsmasq.conf", Data: []byte(missing.String() + dnsmasq.String())},
+		{Path: dnsmasqPath, Data: []byte(missing.String() + dnsmasq.String() + r.dhcpConfig())},
 		{Path: "dns/records.json", Data: append(asJSON, '\n')},
 	}
 }
