@@ -1,0 +1,16 @@
+# Run `etcdgen render cluster.yaml` once before the first plan, to make the CA.
+name: vultr
+domain: etcd.example.com
+platform: vultr
+sshKeys:
+  - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY ops@example.com # replace with yours
+etcd:
+  version: 3.6.17
+certs:
+  delivery: push # keys stay out of the state and of user-data; `etcdgen apply` delivers them
+members:
+  - name: etcd-1
+  - name: etcd-2
+  - name: etcd-3
+clients:
+  - name: kube-apiserver

@@ -1,0 +1,97 @@
+terraform {
+  required_version = ">= 1.5"
+  required_providers {
+    vultr = {
+      source  = "vultr/vultr"
+      version = "~> 2.19"
+    }
+  }
+}
+
+# The API key comes from VULTR_API_KEY.
+provider "vultr" {}
+
+module "etcd" {
+  source = "../module"
+  config = "${path.module}/cluster.yaml"
+}
+
+# The network takes nothing from cluster.yaml, so that no edit there can replace it.
+resource "vultr_vpc" "etcd" {
+  description    = var.name
+  region         = var.region
+  v4_subnet      = cidrhost(var.cidr, 0)
+  v4_subnet_mask = tonumber(split("/", var.cidr)[1])
+}
+
+# This filters the public interface, where all but SSH is dropped. etcd listens in the VPC.
+resource "vultr_firewall_group" "etcd" {
+  description = var.name
+}
+
+resource "vultr_firewall_rule" "ssh" {
+  for_each = var.ssh_cidrs
+
+  firewall_group_id = vultr_firewall_group.etcd.id
+  protocol          = "tcp"
+  ip_type           = "v4"
+  subnet            = cidrhost(each.key, 0)
+  subnet_size       = tonumber(split("/", each.key)[1])
+  port              = "22"
+}
+
+data "vultr_os" "member" {
+  filter {
+    name   = "name"
+    values = [var.os]
+  }
+}
+
+resource "vultr_instance" "member" {
+  # By name: with count, removing one member would shift the others.
+  for_each = module.etcd.members
+
+  label             = "${var.name}-${each.key}"
+  hostname          = each.key
+  region            = var.region
+  plan              = var.plan
+  os_id             = data.vultr_os.member.id
+  vpc_ids           = [vultr_vpc.etcd.id]
+  firewall_group_id = vultr_firewall_group.etcd.id
+  user_data         = module.etcd.ignition[each.key]
+
+  lifecycle {
+    # A change to one of these would replace or restart every member at once.
+    # They apply to new machines; `etcdgen apply` updates running ones in turn.
+    ignore_changes = [user_data, os_id, plan]
+    # Deleting or renaming a member in cluster.yaml fails the plan. Lift this for
+    # one apply, to destroy or replace one member on purpose.
+    prevent_destroy = true
+
+    precondition {
+      condition     = each.value.ip == "" && endswith(each.value.hostname, ".${var.dns_zone}")
+      error_message = "Vultr picks the addresses, so give the members no ip, and a domain within dns_zone."
+    }
+  }
+}
+
+resource "vultr_dns_record" "member" {
+  for_each = module.etcd.members
+
+  domain = var.dns_zone
+  name   = trimsuffix(each.value.hostname, ".${var.dns_zone}")
+  type   = "A"
+  data   = vultr_instance.member[each.key].internal_ip
+  ttl    = 60
+}
+
+resource "vultr_dns_record" "service" {
+  for_each = { for record in module.etcd.dns_records : "${record.name} ${record.member}" => record if record.type == "SRV" }
+
+  domain   = var.dns_zone
+  name     = trimsuffix(each.value.name, ".${var.dns_zone}")
+  type     = "SRV"
+  priority = 0
+  data     = "0 ${each.value.port} ${each.value.target}"
+  ttl      = each.value.ttl
+}

@@ -1,0 +1,9 @@
+output "endpoints" {
+  description = "The URLs that clients in the VPC dial."
+  value       = module.etcd.endpoints
+}
+
+output "public_ips" {
+  description = "Each member's public address, for its sshHost in cluster.yaml."
+  value       = { for name, machine in vultr_instance.member : name => machine.main_ip }
+}

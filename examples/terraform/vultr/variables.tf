@@ -1,0 +1,39 @@
+variable "dns_zone" {
+  description = "A zone that Vultr's DNS serves already, and that cluster.yaml's domain lies in, such as example.com."
+  type        = string
+}
+
+variable "ssh_cidrs" {
+  description = "The IPv4 networks from which SSH is allowed, such as [\"203.0.113.7/32\"]."
+  type        = set(string)
+}
+
+variable "name" {
+  description = "What the resources are labelled with."
+  type        = string
+  default     = "etcd"
+}
+
+variable "region" {
+  description = "Vultr's name for the region."
+  type        = string
+  default     = "ams"
+}
+
+variable "cidr" {
+  description = "The VPC's addresses."
+  type        = string
+  default     = "10.20.0.0/24"
+}
+
+variable "plan" {
+  description = "The size of new members."
+  type        = string
+  default     = "vc2-2c-4gb"
+}
+
+variable "os" {
+  description = "The image of new members. It must agree with os in cluster.yaml."
+  type        = string
+  default     = "Fedora CoreOS Stable"
+}
