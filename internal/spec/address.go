@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"net"
 	"net/netip"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,8 +24,6 @@ func parseAddr(text string) (netip.Addr, *fault) {
 		return addr.Unmap(), nil
 	case paddedIPv4.MatchString(text):
 		return netip.Addr{}, &fault{quote(text) + " could be octal or decimal", "drop the leading zeros"}
-	case strings.Contains(text, "/"):
-		return netip.Addr{}, &fault{quote(text) + " is an address with a prefix length", "write the address alone; the network goes in network.cidr"}
 	}
 	return netip.Addr{}, invalid(text, "an IP address", "write one such as 10.20.0.11 or fd00:20::11")
 }
@@ -97,4 +96,15 @@ func formatMAC(text string) (string, *fault) {
 		return "", invalid(text, "the address of one interface", "copy it from `ip link` on the machine; this one is multicast or zero")
 	}
 	return mac, nil
+}
+
+// withoutPrefixLength lets an address be written as `ip address` shows it. The
+// length is checked once the network is known.
+func (r *reader) withoutPrefixLength(v reflect.Value, path, text string) string {
+	addr, length, found := strings.Cut(text, "/")
+	if !found || v.Type() != reflect.TypeFor[netip.Addr]() {
+		return text
+	}
+	r.prefixLengths[path] = length
+	return addr
 }

@@ -3,6 +3,7 @@ package spec
 import (
 	"fmt"
 	"net/netip"
+	"strconv"
 )
 
 func (r *reader) checkNetwork() {
@@ -16,6 +17,11 @@ func (r *reader) checkNetwork() {
 	}
 	r.checkCIDR()
 	r.checkStatic()
+	for field, length := range r.prefixLengths {
+		if (!n.CIDR.IsValid() || length != strconv.Itoa(n.CIDR.Bits())) && r.sound("network.cidr") {
+			r.fail(field, "has a prefix length that network.cidr does not give", "write the address alone; the network goes in network.cidr")
+		}
+	}
 
 	addresses := firstUses{}
 	var first netip.Addr

@@ -12,6 +12,8 @@ import (
 	"net/netip"
 	"time"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -48,6 +50,7 @@ type Cluster struct {
 	// Warnings are about what is valid but probably unwise.
 	Warnings problem.List
 
+	root      *yaml.Node
 	positions map[string]problem.Pos
 }
 

@@ -66,7 +66,7 @@ func (r *reader) decode(n *yaml.Node, v reflect.Value, tag reflect.StructTag, pa
 	switch {
 	case isScalar(v.Type()):
 		if text, ok := r.scalarText(n, path); ok {
-			if err := setScalar(v, tag, strings.TrimSpace(text)); err != nil {
+			if err := setScalar(v, tag, r.withoutPrefixLength(v, path, strings.TrimSpace(text))); err != nil {
 				r.failAt(n, path, err.msg, err.hint)
 			}
 		}
@@ -160,10 +160,10 @@ func (r *reader) unknownField(p pair, fields []field, path string) {
 		names[i] = f.name
 	}
 	hint := suggest(p.name, names)
-	if meant, ok := nearest(p.name, names); ok {
-		r.faulty[child(path, meant)] = true // its absence is this same fault
-	} else if home := homeOf(p.name, reflect.TypeFor[Cluster](), ""); home != "" {
+	if home := homeOf(p.name, reflect.TypeFor[Cluster](), ""); home != "" {
 		hint = "did you mean " + home + "? Check the indentation"
+	} else if meant, ok := nearest(p.name, names); ok {
+		r.faulty[child(path, meant)] = true // its absence is this same fault
 	}
 	r.failAt(p.key, child(path, printable(p.name)), "unknown field", hint)
 }

@@ -3,6 +3,8 @@ package spec
 import (
 	"reflect"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
@@ -27,12 +29,24 @@ func Parse(path string, data []byte) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	return read(path, root, DefaultVersion)
+}
+
+// AtVersion is the cluster as it would be if v were the default of etcd.version:
+// its options are checked against v, and its image is that of v.
+func (c *Cluster) AtVersion(v Version) (*Cluster, error) { return read(c.File, c.root, v) }
+
+func read(path string, root *yaml.Node, defaultVersion Version) (*Cluster, error) {
 	r := &reader{
-		Cluster: &Cluster{File: path, positions: map[string]problem.Pos{}},
-		faulty:  map[string]bool{},
+		Cluster:       &Cluster{File: path, root: root, positions: map[string]problem.Pos{}},
+		faulty:        map[string]bool{},
+		prefixLengths: map[string]string{},
 	}
 	r.positions[""] = r.pos(root)
 	r.decode(root, reflect.ValueOf(r.Cluster).Elem(), "", "")
+	if !r.has("etcd.version") {
+		r.Etcd.Version = defaultVersion
+	}
 	if !r.gaveUp {
 		r.check()
 	}
@@ -51,7 +65,9 @@ type reader struct {
 	faulty map[string]bool
 	// visited counts nodes, each as often as aliases repeat it.
 	visited int
-	gaveUp  bool
+	// prefixLengths holds what followed a slash in an address field.
+	prefixLengths map[string]string
+	gaveUp        bool
 }
 
 // maxProblems is more than anyone reads; a file with so many is the wrong file.

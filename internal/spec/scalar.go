@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"math"
 	"net/netip"
 	"reflect"
 	"regexp"
@@ -95,6 +96,10 @@ func rangeOf(tag reflect.StructTag) (low, high int) {
 var wholeNumber = regexp.MustCompile(`^\+?(-?[0-9][0-9_]*)(\.0*)?$`)
 
 func parseWhole(text string) (int64, *fault) {
+	// Programs that write JSON or YAML give a large number an exponent.
+	if f, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, "eE") && math.Abs(f) < 1<<53 {
+		text = strconv.FormatFloat(f, 'f', -1, 64)
+	}
 	m := wholeNumber.FindStringSubmatch(text)
 	if m == nil {
 		return 0, invalid(text, "a whole number", "write digits only, with no unit")
@@ -125,52 +130,4 @@ func parseInt(text string, tag reflect.StructTag) (int, *fault) {
 		return 0, &fault{fmt.Sprintf("this etcdgen reads only version %d, not %d", low, n), "upgrade etcdgen; etcd's version goes in etcd.version"}
 	}
 	return 0, &fault{fmt.Sprintf("%d is out of range", n), fmt.Sprintf("use %d to %d", low, high)}
-}
-
-const (
-	day  = 24 * time.Hour
-	year = 365 * day
-)
-
-var (
-	durationPart  = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)\s*([a-zA-Z]+)[\s,]*`)
-	durationUnits = map[string]time.Duration{
-		"ms": time.Millisecond,
-		"s":  time.Second, "sec": time.Second, "second": time.Second,
-		"m": time.Minute, "min": time.Minute, "minute": time.Minute,
-		"h": time.Hour, "hr": time.Hour, "hour": time.Hour,
-		"d": day, "day": day,
-		"w": 7 * day, "week": 7 * day,
-		"mo": year / 12, "month": year / 12,
-		"y": year, "yr": year, "year": year,
-	}
-)
-
-func parseDuration(text string) (time.Duration, *fault) {
-	malformed := invalid(text, "a length of time", "give a number and a unit, such as 30m, 6h, 90d or 3y")
-	var total float64
-	for rest := text; ; {
-		m := durationPart.FindStringSubmatch(rest)
-		if m == nil {
-			return 0, malformed
-		}
-		if m[2] == "M" {
-			return 0, &fault{quote(text) + " could be minutes or months", "write min or mo"}
-		}
-		name := strings.ToLower(m[2])
-		if len(name) > 2 {
-			name = strings.TrimSuffix(name, "s")
-		}
-		count, err := strconv.ParseFloat(m[1], 64)
-		unit, known := durationUnits[name]
-		if err != nil || !known {
-			return 0, malformed
-		}
-		if total += count * float64(unit); total > float64(100*year) {
-			return 0, &fault{quote(text) + " is more than 100 years", "use a shorter time"}
-		}
-		if rest = rest[len(m[0]):]; rest == "" {
-			return time.Duration(total).Round(time.Millisecond), nil
-		}
-	}
 }

@@ -4,6 +4,7 @@ package yamltext
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -66,7 +67,16 @@ func Decode(file string, data []byte) ([]byte, error) {
 		}
 		rest = rest[size:]
 	}
-	return data, nil
+	return emptyLeadingTabs(data), nil
+}
+
+// emptyLeadingTabs clears lines of white space that start with a tab. They are
+// invisible, and never text of a block, which is indented with spaces.
+func emptyLeadingTabs(data []byte) []byte {
+	if !bytes.Contains(data, []byte("\n\t")) {
+		return data
+	}
+	return regexp.MustCompile(`(?m)^\t[ \t]*$`).ReplaceAll(data, nil)
 }
 
 // utf16Order recognises UTF-16 by its mark, or by the zero half of a first ASCII character.
@@ -86,6 +96,10 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 func Parse(file string, text []byte) (*yaml.Node, error) {
 	if entries(text) > maxEntries {
 		return nil, fault(file, 1, 1, "the file has too many entries, or nests them too deeply", "check that this is the right file")
+	}
+	// JSON may escape a slash, which YAML 1.1 does not know.
+	if json.Valid(text) {
+		text = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(string(text)))
 	}
 	var root *yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))

@@ -1,0 +1,97 @@
+package outdir
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/atomicfile"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, d Dir, want string, files ...File) {
+	t.Helper()
+	changes, err := d.Write(files)
+	check(t, err)
+	var got []string
+	for _, c := range changes {
+		got = append(got, fmt.Sprint(c.Action, " ", c.Path))
+	}
+	if strings.Join(got, ", ") != want {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+}
+
+func content(d Dir, path string) string {
+	data, err := os.ReadFile(d.join(path))
+	if err != nil {
+		return "(none)"
+	}
+	return string(data)
+}
+
+var (
+	key   = File{Path: "clients/a/key", Data: []byte("key"), Secret: true}
+	other = File{Path: "clients/b/key", Data: []byte("other"), Secret: true}
+)
+
+func TestOnlyWhatDiffersIsTouchedAndOnlyOursIsRemoved(t *testing.T) {
+	d := Dir{Path: t.TempDir(), Cluster: "demo"}
+	check(t, os.WriteFile(d.join(".gitignore"), []byte("mine"), 0o644))
+	write(t, d, "created clients/a/key, created clients/b/key", key, other)
+	check(t, os.WriteFile(d.join("clients/notes"), []byte("mine"), 0o644))
+	before, err := os.Stat(d.join(key.Path))
+	check(t, err)
+
+	write(t, d, "removed clients/b/key", key)
+	after, err := os.Stat(d.join(key.Path))
+	check(t, err)
+	if !os.SameFile(before, after) || after.Mode() != 0o600 {
+		t.Errorf("the unchanged key was replaced, or has mode %v", after.Mode())
+	}
+	if _, err := os.Stat(d.join("clients/b")); err == nil {
+		t.Error("the empty folder is still there")
+	}
+	if content(d, "clients/notes") != "mine" || content(d, ".gitignore") != "mine\n"+gitignore {
+		t.Error("the user's files were not kept")
+	}
+
+	check(t, os.Chmod(d.join(key.Path), 0o644))
+	write(t, d, "changed clients/a/key", key)
+	write(t, d, "", key)
+}
+
+func TestAFailedWriteReplacesNothingAndLeavesNoKeyBehind(t *testing.T) {
+	d := Dir{Path: t.TempDir(), Cluster: "demo"}
+	write(t, d, "created clients/a/key", key)
+	check(t, os.MkdirAll(filepath.Join(atomicfile.Temp(d.join(other.Path)), "in the way"), 0o755))
+	if _, err := d.Write([]File{{Path: key.Path, Data: []byte("new")}, other}); err == nil {
+		t.Fatal("no error")
+	}
+	if _, err := os.Stat(atomicfile.Temp(d.join(key.Path))); err == nil || content(d, key.Path) != "key" {
+		t.Errorf("the key is %q, or its new version was left", content(d, key.Path))
+	}
+}
+
+func TestTheManifestReachesNeitherOutsideNorAnotherCluster(t *testing.T) {
+	parent := Dir{Path: t.TempDir()}
+	d := Dir{Path: parent.join("out"), Cluster: "demo"}
+	write(t, d, "created clients/a/key", key)
+	check(t, os.WriteFile(parent.join("precious"), []byte("kept"), 0o644))
+	check(t, d.writeManifest(manifest{Cluster: "demo", Files: []string{"../precious", parent.join("precious")}}))
+	write(t, d, "", key)
+	if content(parent, "precious") != "kept" {
+		t.Error("a file outside was removed")
+	}
+	if _, err := (Dir{Path: d.Path, Cluster: "other"}).Write(nil); err == nil || content(d, key.Path) != "key" {
+		t.Errorf("another cluster took the folder over: %v", err)
+	}
+}

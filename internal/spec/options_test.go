@@ -1,0 +1,51 @@
+package spec
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/clustertest"
+)
+
+// With --version, etcd parses its flags and exits before it opens anything.
+func TestTheOptionTableMatchesRealEtcd(t *testing.T) {
+	samples := map[string]string{"bool": "true", "int": "1", "uint": "1", "duration": "1s", "text": "x"}
+	special := map[string]string{"feature-gates": "InitialCorruptCheck=true", "v2-deprecation": "write-only", "cors": "*"}
+	for _, release := range knownReleases {
+		t.Run(release.Series(), func(t *testing.T) {
+			t.Parallel()
+			dir, err := exec.Command(filepath.Join(clustertest.Root(), "tools", "build"), "etcd-"+release.Series()).Output()
+			if err != nil {
+				t.Fatalf("building etcd: %v", err)
+			}
+			etcd := func(flags ...string) (string, error) {
+				output, err := exec.Command(filepath.Join(strings.TrimSpace(string(dir)), "etcd"), append(flags, "--version")...).CombinedOutput()
+				return string(output), err
+			}
+			var present []string
+			for name, opt := range knownOptions() {
+				value, _, _ := strings.Cut(opt.kind, "|")
+				for _, known := range []string{samples[opt.kind], special[name]} {
+					if known != "" {
+						value = known
+					}
+				}
+				if flag := "--" + name + "=" + value; opt.in(release) {
+					present = append(present, flag)
+				} else if output, _ := etcd(flag); !strings.Contains(output, "flag provided but not defined") {
+					t.Errorf("etcd has %s, which the table denies", name)
+				}
+			}
+			for gate, since := range featureGates {
+				if since <= release.Minor {
+					present = append(present, "--feature-gates="+gate+"=false")
+				}
+			}
+			if output, err := etcd(present...); err != nil || !strings.Contains(output, "etcd Version: "+release.String()) {
+				t.Errorf("%v: %.300s", err, output)
+			}
+		})
+	}
+}
