@@ -15,7 +15,6 @@ import (
 	"crypto/x509/pkix"
 	"encoding/hex"
 	"encoding/pem"
-	"errors"
 	"time"
 
 	"github.com/cloudflare/cfssl/config"
@@ -49,27 +48,6 @@ func NewCA(commonName string, notBefore, notAfter time.Time) (*CA, error) {
 		return nil, err
 	}
 	return root, nil
-}
-
-// ParseCA reads an authority from its certificate and its unencrypted key. No
-// error repeats any part of the key.
-func ParseCA(certPEM, keyPEM []byte) (*CA, error) {
-	cert, err := helpers.ParseCertificatePEM(certPEM)
-	if err != nil {
-		return nil, errors.New("the certificate cannot be read")
-	}
-	key, err := helpers.ParsePrivateKeyPEM(keyPEM)
-	if err != nil {
-		return nil, errors.New("the key cannot be read")
-	}
-	if !cert.IsCA {
-		return nil, errors.New("the certificate is not that of a CA")
-	}
-	public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool })
-	if !ok || !public.Equal(cert.PublicKey) {
-		return nil, errors.New("the key does not belong to the certificate")
-	}
-	return &CA{cert: cert, key: key}, nil
 }
 
 // Certificate is the authority's own certificate. Callers must not change it.

@@ -5,14 +5,18 @@ import (
 	"crypto/elliptic"
 	"crypto/hkdf"
 	"crypto/sha256"
+	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/asn1"
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/cloudflare/cfssl/config"
+	"github.com/cloudflare/cfssl/helpers"
 	"github.com/cloudflare/cfssl/signer"
 )
 
@@ -76,7 +80,33 @@ func (ca *CA) Issue(seed []byte, leaf Leaf) (Pair, error) {
 	certPEM, err := ca.sign(key, pkix.Name{CommonName: commonName},
 		&config.SigningProfile{Usage: usage, ClientProvidesSerialNumbers: true},
 		signer.SignRequest{Hosts: leaf.Hosts, NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter, Serial: ca.serial(key, leaf)})
-	return Pair{Cert: certPEM, Key: keyPEM}, err
+	if err == nil {
+		err = ca.checkConstraints(certPEM)
+	}
+	if err != nil {
+		return Pair{}, err
+	}
+	return Pair{Cert: certPEM, Key: keyPEM}, nil
+}
+
+// checkConstraints refuses a leaf that etcd would, for a name that the CA may
+// not certify. Other CAs are spared the cost.
+func (ca *CA) checkConstraints(leafPEM []byte) error {
+	nameConstraints := asn1.ObjectIdentifier{2, 5, 29, 30}
+	if !slices.ContainsFunc(ca.cert.Extensions, func(e pkix.Extension) bool { return e.Id.Equal(nameConstraints) }) {
+		return nil
+	}
+	leaf, err := helpers.ParseCertificatePEM(leafPEM)
+	if err != nil {
+		return err
+	}
+	roots := x509.NewCertPool()
+	roots.AddCert(ca.cert)
+	_, err = leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: leaf.NotAfter, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.CANotAuthorizedForThisName {
+		return fmt.Errorf("the CA's name constraints are too narrow: %s", invalid.Detail)
+	}
+	return err
 }
 
 // deriveKey must never change: the keys of running clusters exist nowhere else.

@@ -17,13 +17,14 @@ const formatVersion = 1
 
 // stored is the secrets file. Every later release must read it.
 type stored struct {
-	Version   int        `yaml:"version"`
-	Cluster   string     `yaml:"cluster"`
-	Phase     Phase      `yaml:"phase"`
-	CAs       []storedCA `yaml:"cas"`
-	Seed      string     `yaml:"seed"`
-	NotBefore string     `yaml:"notBefore"`
-	NotAfter  string     `yaml:"notAfter"`
+	Version      int        `yaml:"version"`
+	Cluster      string     `yaml:"cluster"`
+	Phase        Phase      `yaml:"phase"`
+	ImportedFrom string     `yaml:"importedFrom,omitempty"`
+	CAs          []storedCA `yaml:"cas"`
+	Seed         string     `yaml:"seed"`
+	NotBefore    string     `yaml:"notBefore"`
+	NotAfter     string     `yaml:"notAfter"`
 }
 
 type storedCA struct {
@@ -33,7 +34,7 @@ type storedCA struct {
 
 func (s *Secrets) marshal() ([]byte, error) {
 	file := stored{
-		Version: formatVersion, Cluster: s.Cluster, Phase: s.Phase,
+		Version: formatVersion, Cluster: s.Cluster, Phase: s.Phase, ImportedFrom: s.ImportedFrom,
 		Seed:      base64.StdEncoding.EncodeToString(s.Seed),
 		NotBefore: s.NotBefore.Format(time.RFC3339), NotAfter: s.NotAfter.Format(time.RFC3339),
 	}
@@ -92,7 +93,7 @@ func parse(path string, data []byte) (*Secrets, error) {
 	case file.Phase == Steady && len(file.CAs) != 1, file.Phase != Steady && len(file.CAs) != 2:
 		return nil, damaged("cas", "the number of CAs does not suit the phase")
 	}
-	s := &Secrets{Cluster: file.Cluster, Phase: file.Phase}
+	s := &Secrets{Cluster: file.Cluster, Phase: file.Phase, ImportedFrom: file.ImportedFrom}
 	for _, entry := range file.CAs {
 		ca, err := certs.ParseCA([]byte(entry.Cert), []byte(entry.Key))
 		if err != nil {

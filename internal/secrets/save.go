@@ -20,8 +20,11 @@ const gitignore = "# Clear-text keys stay out of git; files encrypted with age m
 // several first renders at once, one wins. It also brings the file's encryption
 // and the lock file up to date. Where all is in order it writes nothing.
 func (st Store) Keep(s *Secrets) (*Secrets, error) {
-	if f, err := st.find(); err == nil && st.settled(f) {
+	switch f, err := st.find(); {
+	case err == nil && st.settled(f):
 		return f.Secrets, nil
+	case err != nil && !errors.Is(err, ErrNone):
+		return nil, err
 	}
 	unlock, err := st.lock()
 	if err != nil {
@@ -64,10 +67,20 @@ func (st Store) Update(change func(*Secrets) error) (*Secrets, error) {
 	if err := change(f.Secrets); err != nil {
 		return nil, err
 	}
+	later, err := f.marshal()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := parse(st.Path(), later); err != nil {
+		return nil, errors.New("the change would leave secrets that cannot be read, which is a bug; nothing was changed")
+	}
 	if err := st.write(previous(st.Path()), earlier); err != nil {
 		return nil, err
 	}
-	return f.Secrets, st.settle(found{Secrets: f.Secrets})
+	if err := st.write(st.Path(), later); err != nil {
+		return nil, err
+	}
+	return f.Secrets, st.writeLock(f.Secrets)
 }
 
 // previous is where the earlier version of the file at path is kept.
@@ -102,6 +115,9 @@ func (st Store) settled(f found) bool {
 
 // settle writes before it deletes, so a run that is cut off leaves a whole copy.
 func (st Store) settle(f found) error {
+	if err := st.checkOtherForm(f.Secrets); err != nil {
+		return err
+	}
 	if !f.asWanted {
 		if err := st.carryPrevious(); err != nil {
 			return err
@@ -113,8 +129,6 @@ func (st Store) settle(f found) error {
 		if err := st.write(st.Path(), text); err != nil {
 			return err
 		}
-	} else if err := st.checkOtherForm(f.Secrets); err != nil {
-		return err
 	}
 	for _, path := range st.leftovers() {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -152,6 +166,9 @@ func (st Store) checkOtherForm(s *Secrets) error {
 	if !s.Equal(other.Secrets) {
 		return problem.InFile(st.otherPath(), "differs from "+st.Path(), "move away the one that is out of date")
 	}
+	if target, err := os.Readlink(st.otherPath()); err == nil {
+		return problem.InFile(st.otherPath(), "is a link, so the file behind it would stay as it is, beside "+st.Path(), "name "+target+" with --secrets instead")
+	}
 	return nil
 }
 
@@ -166,6 +183,10 @@ func (st Store) write(path string, text []byte) (err error) {
 		if text, err = encrypt(text, st.Cluster.Certs.EncryptTo); err != nil {
 			return err
 		}
+	}
+	// Replacing a link would leave the file that the user backs up out of date.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
 	}
 	return atomicfile.Write(path, text, 0o600)
 }

@@ -26,48 +26,47 @@ const (
 	warnBefore = 90 * day
 )
 
-// A Phase is how far a CA rotation has come.
-type Phase string
-
-// The phases, in order. During a rotation CAs holds the old CA and then the new.
-const (
-	Steady    Phase = "steady"
-	TrustBoth Phase = "trust-both"
-	IssueNew  Phase = "issue-new"
-)
-
 // Secrets is the content of a secrets file.
 type Secrets struct {
-	Cluster             string
-	CAs                 []*certs.CA
-	Phase               Phase
+	Cluster string
+	// CAs is one CA, or during a rotation the old and then the new.
+	CAs   []*certs.CA
+	Phase Phase
+	// ImportedFrom is what certs.ca.cert said when the newest CA was read from it.
+	ImportedFrom        string
 	Seed                []byte
 	NotBefore, NotAfter time.Time
 }
 
-// New draws the secrets of a new cluster, in memory.
+// New draws the secrets of a new cluster, in memory. The CA is that of certs.ca
+// if the cluster has one.
 func New(c *spec.Cluster, now time.Time) (*Secrets, error) {
-	now = now.UTC().Truncate(time.Second)
-	// X.509 allows 64 characters.
-	ca, err := certs.NewCA(fmt.Sprintf("%.56s etcd CA", c.Name), now.Add(-backdate), now.Add(caValidity))
+	ca, err := obtainCA(c, now)
 	if err != nil {
 		return nil, err
 	}
-	s := &Secrets{Cluster: c.Name, CAs: []*certs.CA{ca}, Phase: Steady}
-	s.Renew(c.Certs.Validity, now)
-	return s, nil
+	s := &Secrets{Cluster: c.Name, CAs: []*certs.CA{ca}, Phase: Steady, ImportedFrom: source(c)}
+	return s, s.Renew(c.Certs.Validity, now)
 }
 
 // Renew draws a new seed and new dates, which replaces every leaf.
-func (s *Secrets) Renew(validity time.Duration, now time.Time) {
+func (s *Secrets) Renew(validity time.Duration, now time.Time) error {
+	now = now.UTC().Truncate(time.Second)
+	end := s.Issuer().Certificate().NotAfter.UTC()
+	if expired(s.Issuer(), now) {
+		return problem.New("the CA expired on "+end.Format(time.DateOnly)+", and can sign nothing more", "replace it with `etcdgen certs rotate`")
+	}
 	s.Seed = make([]byte, certs.SeedSize)
 	rand.Read(s.Seed)
-	now = now.UTC().Truncate(time.Second)
 	s.NotBefore, s.NotAfter = now.Add(-backdate), now.Add(validity).Truncate(time.Second)
-	if end := s.Issuer().Certificate().NotAfter; s.NotAfter.After(end) {
-		s.NotAfter = end.UTC()
+	if s.NotAfter.After(end) {
+		s.NotAfter = end
 	}
+	return nil
 }
+
+// Newest is the CA that remains once a rotation, if there is one, has ended.
+func (s *Secrets) Newest() *certs.CA { return s.CAs[len(s.CAs)-1] }
 
 // Issuer is the CA that signs the leaves.
 func (s *Secrets) Issuer() *certs.CA {
@@ -94,7 +93,12 @@ func (s *Secrets) Issue(role certs.Role, name string, hosts ...string) (certs.Pa
 // CheckExpiry fails once the leaves have expired, and warns in the 90 days before.
 func (s *Secrets) CheckExpiry(now time.Time) (warnings problem.List, err error) {
 	date, remedy := s.NotAfter.Format(time.DateOnly), "run `etcdgen certs renew`, then `etcdgen apply`"
-	if s.Issuer().Certificate().NotAfter.Sub(now) < warnBefore {
+	switch end := s.Issuer().Certificate().NotAfter; {
+	case expired(s.Issuer(), now):
+		remedy = "so has the CA: run `etcdgen certs rotate`, then `etcdgen apply`"
+	case end.Sub(now) < warnBefore && end.After(s.NotAfter):
+		remedy += "; the CA ends on " + end.Format(time.DateOnly) + ", so replace it next, with `etcdgen certs rotate`"
+	case end.Sub(now) < warnBefore:
 		remedy = "the CA ends too: replace it with `etcdgen certs rotate`"
 	}
 	switch left := s.NotAfter.Sub(now); {
@@ -105,3 +109,5 @@ func (s *Secrets) CheckExpiry(now time.Time) (warnings problem.List, err error) 
 	}
 	return warnings, nil
 }
+
+func expired(ca *certs.CA, now time.Time) bool { return !ca.Certificate().NotAfter.After(now) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,11 +81,13 @@ func (st Store) find() (found, error) {
 			fmt.Sprintf("change it back; for a new cluster, copy this file to another name or delete %s", st.lockPath()))
 	}
 
-	path := st.Path()
-	f, err := st.read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		path = st.otherPath()
-		f, err = st.read(path)
+	var f found
+	var path string
+	// Path comes twice, since another run may be moving the file there.
+	for _, path = range []string{st.Path(), st.otherPath(), st.Path()} {
+		if f, err = st.read(path); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && lock == nil:
@@ -105,6 +108,9 @@ func (st Store) find() (found, error) {
 
 func (st Store) read(path string) (found, error) {
 	data, err := yamltext.ReadFile(path)
+	if target, linkErr := os.Readlink(path); linkErr == nil && errors.Is(err, fs.ErrNotExist) {
+		return found{}, problem.InFile(path, "is a link to "+target+", which does not exist", "put the secrets file there, or delete the link")
+	}
 	if err != nil {
 		return found{}, err
 	}

@@ -1,0 +1,78 @@
+package secrets
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// A Phase is how far a CA rotation has come.
+type Phase string
+
+// The phases, in order.
+const (
+	Steady    Phase = "steady"
+	TrustBoth Phase = "trust-both"
+	IssueNew  Phase = "issue-new"
+)
+
+// Step is the number of the step that leads to the phase.
+func (p Phase) Step() int {
+	return map[Phase]int{TrustBoth: 1, IssueNew: 2, Steady: 3}[p]
+}
+
+// CAExpired reports whether the CA that signs has ended, and all leaves with it.
+func (s *Secrets) CAExpired(now time.Time) bool { return expired(s.Issuer(), now) }
+
+// Rotated returns the secrets one step of a CA rotation further, and leaves s as
+// it is. Whether the cluster is ready for that step is for the caller to check.
+//
+// If the CA has expired, there is nothing to keep working while trust spreads,
+// and the first two steps are taken as one.
+func (s *Secrets) Rotated(c *spec.Cluster, now time.Time) (*Secrets, error) {
+	next, lapsed := *s, s.CAExpired(now)
+	if !lapsed && !s.NotAfter.After(now) {
+		return nil, problem.New("the certificates expired on "+s.NotAfter.Format(time.DateOnly),
+			"bring the cluster back first: run `etcdgen certs renew`, then `etcdgen apply`")
+	}
+	if s.Phase == IssueNew && !lapsed {
+		next.CAs, next.Phase = s.CAs[1:], Steady
+		return &next, nil
+	}
+	// Until it has signed anything, the new CA can be exchanged for another.
+	if s.Phase != TrustBoth || expired(s.Newest(), now) || s.namesAnotherCA(c) {
+		ca, err := s.successor(c, now)
+		if err != nil {
+			return nil, err
+		}
+		next.CAs, next.Phase, next.ImportedFrom = []*certs.CA{s.Issuer(), ca}, TrustBoth, source(c)
+		if !lapsed {
+			return &next, nil
+		}
+	}
+	// The new seed is what locks out a thief of the old one, or of any leaf's key.
+	next.Phase = IssueNew
+	return &next, next.Renew(c.Certs.Validity, now)
+}
+
+// successor is a CA under which none of today's leaves is valid.
+func (s *Secrets) successor(c *spec.Cluster, now time.Time) (*certs.CA, error) {
+	const hint = "point certs.ca at the next CA, or delete certs.ca to have etcdgen make one"
+	if c.Certs.CA != nil && !s.namesAnotherCA(c) {
+		return nil, c.Problem("certs.ca", "still names the CA that is to be replaced", hint)
+	}
+	ca, err := obtainCA(c, now)
+	if err != nil {
+		return nil, err
+	}
+	switch old, next := s.Issuer().Certificate(), ca.Certificate(); {
+	case bytes.Equal(old.RawSubjectPublicKeyInfo, next.RawSubjectPublicKeyInfo):
+		return nil, c.Problem("certs.ca", "has the key of the CA in use, so the old certificates would stay valid", "have the next CA made with a new key")
+	case old.CheckSignatureFrom(next) == nil:
+		return nil, c.Problem("certs.ca", "signed the CA in use, so the old certificates would stay valid", "make another intermediate from it, and name that")
+	}
+	return ca, nil
+}
