@@ -23,7 +23,7 @@ Exit codes: 0 done, 1 bad input or failure, 2 wrong usage, 3 the answer is no.`,
 	}
 	root.AddCommand(slices.Concat(
 		[]*cobra.Command{newInitCmd(), newValidateCmd(a), newRenderCmd(a), newSchemaCmd(), newVersionCmd()},
-		bootCommands(a), clusterCommands(a), certsCommands(a),
+		bootCommands(a), clusterCommands(a), certsCommands(a), packagingCommands(),
 	)...)
 	describeBuiltins(root)
 	refuseUnknownSubcommands(root)

@@ -2,6 +2,7 @@ package butane
 
 import (
 	"bytes"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -28,7 +29,7 @@ func TestButaneMakesTheSameIgnitionOfOurText(t *testing.T) {
 		config := Config{
 			Variant: variant,
 			SSHKeys: []string{"key " + awkwardText(r)},
-			Files:   []File{{Path: "/etc/a", Mode: 0o600, Owner: i % 2 * 232, Content: awkwardText(r)}},
+			Files:   []File{{Path: "/etc/a", Mode: []fs.FileMode{0o600, 0o644, 0o755}[i%3], Owner: i % 2 * 232, Content: awkwardText(r)}},
 			Links:   []Link{{Path: "/etc/b", Target: "/var/b"}},
 			Units:   []Unit{{Name: "a.service", Enabled: i%3 == 0, Content: "[Install]\nWantedBy=b.target\n"}},
 		}

@@ -48,6 +48,9 @@ type File struct {
 	Content string
 }
 
+// defaultMode is Ignition's own, and is left out to save user-data.
+const defaultMode = 0o644
+
 // Link is a symbolic link.
 type Link struct{ Path, Target string }
 

@@ -60,7 +60,10 @@ func (b *Builder) model(c Config) base.Config {
 		m.Passwd.Users = []base.PasswdUser{core}
 	}
 	for _, f := range c.Files {
-		file := base.File{Path: f.Path, Mode: new(int(f.Mode)), Overwrite: new(true), Contents: b.resource(f.Content)}
+		file := base.File{Path: f.Path, Overwrite: new(true), Contents: b.resource(f.Content)}
+		if f.Mode != defaultMode {
+			file.Mode = new(int(f.Mode))
+		}
 		if f.Owner != 0 {
 			file.User.ID = &f.Owner
 		}

@@ -29,7 +29,10 @@ func (c Config) text() []byte {
 	w.list(1, "files", len(c.Files))
 	for _, f := range c.Files {
 		w.value(2, "- path", f.Path)
-		w.line(3, "mode: %#o\n      overwrite: true", uint32(f.Mode))
+		w.line(3, "overwrite: true")
+		if f.Mode != defaultMode {
+			w.line(3, "mode: %#o", uint32(f.Mode))
+		}
 		if f.Owner != 0 {
 			w.line(3, "user: {id: %d}", f.Owner)
 		}

@@ -36,7 +36,7 @@ func with(c *spec.Cluster, s *secrets.Secrets, now time.Time) (*Project, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: slices.Concat(c.Warnings, warnings)}, nil
+	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: slices.Concat(c.Warnings, warnings, s.Unfinished(c))}, nil
 }
 
 // Validate runs the checks that take a render, such as a config's size, with

@@ -72,7 +72,7 @@ type Network struct {
 	Interface string       `yaml:"interface" as:"interface" doc:"The private interface."`
 	Advertise Advertise    `yaml:"advertise" enum:"dns,ip" default:"dns" doc:"Whether members are known by name or by address."`
 	HostsFile bool         `yaml:"hostsFile" default:"false" doc:"Put the members' names into /etc/hosts, so that no DNS server is needed."`
-	Firewall  bool         `yaml:"firewall" default:"true" doc:"Drop etcd's ports on every other interface that has a default route."`
+	Firewall  bool         `yaml:"firewall" default:"true" doc:"Drop etcd's ports on every other interface that can lead outside."`
 	Loopback  bool         `yaml:"loopback" default:"false" doc:"Let clients on a member use 127.0.0.1 too. A client with connect: local turns it on."`
 	Static    *Static      `yaml:"static" doc:"If present, the operating system sets each member's ip itself."`
 }

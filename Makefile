@@ -1,0 +1,50 @@
+# One setting for every target, so that they share Go's build cache.
+export CGO_ENABLED = 0
+export ETCDGEN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/etcdgen
+# Where `make tools` puts the programs that some tests need.
+export PATH := $(PATH):$(ETCDGEN_CACHE)/conda/bin
+
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.1.0)
+FUZZTIME ?= 30s
+LAB ?= .
+SCRIPTS = $(shell git grep --untracked -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.go' ':!*.md' ':!metadata')
+
+.PHONY: build test lint tools lab soak fuzz bench dist check-dist
+
+build:
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/etcdgen
+
+# Tests build etcd from its modules once; doing it first keeps that out of their time-outs.
+# They also run programs, whose changes Go's test cache would not notice.
+test:
+	@for series in 3.5 3.6 3.7; do tools/build etcd-$$series >/dev/null || exit; done
+	go test -count=1 -timeout 25m ./...
+
+lint:
+	go vet -tags lab ./...
+	golangci-lint run
+	shellcheck $(SCRIPTS)
+	go mod tidy -diff
+
+tools:
+	tools/install
+
+lab:
+	go test -tags lab -count=1 -timeout 3h -v -run '$(LAB)' ./lab
+
+soak:
+	go test -count=1 -timeout 3h ./test/cluster -run TestSoak -seeds 200
+
+fuzz:
+	go test ./internal/spec -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/secrets -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/terraform -run '^$$' -fuzz FuzzReadQuery -fuzztime $(FUZZTIME)
+
+bench: build
+	PATH="$$(tools/build pipeline):$$PATH" go run ./test/bench -etcdgen '$(CURDIR)/bin/etcdgen'
+
+dist:
+	packaging/dist $(VERSION)
+
+check-dist: dist
+	packaging/check

@@ -1,0 +1,117 @@
+// Package cli tests the etcdgen program as its users run it, on files alone.
+package cli
+
+import (
+	"io/fs"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/etcdgen/etcdgen/internal/clustertest"
+)
+
+func TestMain(m *testing.M) {
+	bin, err := os.MkdirTemp("", "etcdgen-cli")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(bin) //nolint:errcheck // a temporary folder
+	if output, err := exec.Command("go", "build", "-o", bin, "../../cmd/etcdgen").CombinedOutput(); err != nil {
+		log.Fatalf("%v\n%s", err, output)
+	}
+	if err := os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH")); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// exits CODE ARG... runs etcdgen, and wants that exit code.
+			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+				code := 0
+				if exit, ok := ts.Exec("etcdgen", args[1:]...).(*exec.ExitError); ok { //nolint:errorlint // Exec wraps nothing
+					code = exit.ExitCode()
+				}
+				if strconv.Itoa(code) != args[0] {
+					ts.Fatalf("exit code %d", code)
+				}
+			},
+		},
+	})
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func command(dir string, args ...string) *exec.Cmd {
+	cmd := exec.Command("etcdgen", args...)
+	cmd.Dir = dir
+	return cmd
+}
+
+func run(t *testing.T, dir string, args ...string) string {
+	t.Helper()
+	output, err := command(dir, args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("etcdgen %s: %v\n%s", strings.Join(args, " "), err, output)
+	}
+	return string(output)
+}
+
+func writeCluster(t *testing.T, dir, text string) {
+	t.Helper()
+	if err := os.WriteFile(filepath.Join(dir, "cluster.yaml"), []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func clusterOf(members int) string {
+	return "name: demo\ndomain: etcd.test\nplatform: vultr\n" + clustertest.Numbered(members)
+}
+
+// filesIn maps each path under dir to its content.
+func filesIn(dir string) map[string]string {
+	files := map[string]string{}
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[path] = string(must(os.ReadFile(filepath.Join(dir, path))))
+		}
+		return err // a folder that is not there has no files
+	})
+	return files
+}
+
+func TestEveryCommandsHelpHasAnExample(t *testing.T) {
+	subcommand := regexp.MustCompile(`(?m)^  ([a-z]+) `)
+	seen := 0
+	var check func(path ...string)
+	check = func(path ...string) {
+		seen++
+		help := run(t, ".", append(path[:len(path):len(path)], "--help")...)
+		if _, example, _ := strings.Cut(help, "\nExamples:\n"); !strings.Contains(example, strings.Join(append([]string{"etcdgen"}, path...), " ")) {
+			t.Errorf("etcdgen %s has no example", path)
+		}
+		_, list, _ := strings.Cut(help, "\nAvailable Commands:\n")
+		list, _, _ = strings.Cut(list, "\n\n")
+		for _, m := range subcommand.FindAllStringSubmatch(list, -1) {
+			check(append(path, m[1])...)
+		}
+	}
+	if check(); seen < 20 {
+		t.Errorf("found only %d commands", seen)
+	}
+}
