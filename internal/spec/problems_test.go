@@ -96,6 +96,8 @@ func TestEachFaultGetsOnePlacedProblem(t *testing.T) {
 		"empty file":      {"# nothing\n", "1:1: the file is empty", "saved"},
 		"a list":          {"- a\n", "1:1: expected fields, found a list", "name:"},
 		"tab":             {head + "network:\n\tcidr: 10.0.0.0/24\n" + members, "4:1: a tab is used", "spaces"},
+		"no-break space":  {with("os:\u00a0fcos"), "3:4: a no-break space", "web page"},
+		"code fence":      {"```yaml\n" + head + members + "```\n", "1:1: a Markdown code fence", "backticks"},
 		"duplicate key":   {with("name: other"), "3:1: name: duplicate key, first given on line 1", "keep one"},
 		"second document": {head + members + "---\nname: other\n", "4:1: a second YAML document", "one document"},
 		"open quote":      {with(`os: "fcos`), "not valid YAML", "quotes"},

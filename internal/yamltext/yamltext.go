@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -134,45 +133,6 @@ func entries(text []byte) int {
 		n += bytes.Count(text, []byte(mark))
 	}
 	return n
-}
-
-var (
-	parserMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-)
-
-// syntaxFault places the parser's error, which has no column and often names
-// the line on which the enclosing block began.
-func syntaxFault(file string, text []byte, err error) error {
-	line, msg := 1, err.Error()
-	if m := parserMessage.FindStringSubmatch(msg); m != nil {
-		msg = m[2]
-		if n, err := strconv.Atoi(m[1]); err == nil {
-			line = n
-		}
-	}
-	lines := strings.Split(string(text), "\n")
-	line = min(line, len(lines))
-	anchor := unknownAnchor.FindStringSubmatch(msg)
-	for i := max(line-2, 0); i < len(lines); i++ {
-		indent := lines[i][:len(lines[i])-len(strings.TrimLeft(lines[i], " \t-\u00a0"))]
-		if at := strings.Index(indent, "\t"); at >= 0 && i <= line+1 {
-			return fault(file, i+1, at+1, "a tab is used for indentation", "YAML indents with spaces only; replace the tab")
-		}
-		if at := strings.Index(indent, "\u00a0"); at >= 0 && i <= line+1 {
-			return fault(file, i+1, at+1, "a no-break space is used for indentation", "replace it with plain spaces; it comes from copying a web page")
-		}
-		if anchor != nil {
-			if at := strings.Index(lines[i], "*"+anchor[1]); at >= 0 {
-				return fault(file, i+1, at+1, "this alias names no anchor above it", "define the anchor with & first, or quote a value that starts with *")
-			}
-		}
-	}
-	col := len(lines[line-1]) - len(strings.TrimLeft(lines[line-1], " ")) + 1
-	if strings.Contains(msg, "exceeded max depth") {
-		return fault(file, line, col, "the file nests too deeply", "check that this is the right file")
-	}
-	return fault(file, line, col, "not valid YAML: "+msg, "check the indentation, quotes and brackets here and just below")
 }
 
 func fault(file string, line, col int, msg, hint string) error {
