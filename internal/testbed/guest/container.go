@@ -79,7 +79,7 @@ func runContainer(verb string, args []string) error {
 	}
 
 	cmd := self("container", append([]string{*name}, flags.Args()[1:]...)...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
 	if *network != "host" {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWNET
 	}

@@ -168,7 +168,7 @@ func (s *service) run(ctx context.Context, line string, started func()) error {
 	}
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = env, output, output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.WaitDelay = stopTimeout
 	cmd.Cancel = func() error {
 		if s.file.value("KillMode") == "mixed" {
