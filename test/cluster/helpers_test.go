@@ -95,6 +95,17 @@ func checkOneCluster(t testing.TB, machines ...*testbed.Machine) {
 	}
 }
 
+var shellError = regexp.MustCompile(`(?m)^.*(: line \d+: |jq: error|parse error).*`)
+
+func checkNoShellErrors(t *testing.T, machines ...*testbed.Machine) {
+	t.Helper()
+	for _, m := range machines {
+		if line := shellError.FindString(m.AllJournals()); line != "" {
+			t.Errorf("%s: %s", m.Name, line)
+		}
+	}
+}
+
 // checkWaits waits for the message, and then watches the machine go on waiting.
 // Each round begins with a question to its own stand-in, which a hook counts.
 func checkWaits(t *testing.T, bed *testbed.Bed, m *testbed.Machine, message ...string) {

@@ -131,6 +131,7 @@ func TestGrowingFromOneToThreeToFive(t *testing.T) {
 	}
 	bed.CheckWrites(writer, bed.Members()...)
 	checkOneCluster(t, bed.Members()...)
+	checkNoShellErrors(t, bed.Members()...)
 }
 
 func TestTwoOfFiveReinstalledAtOnce(t *testing.T) {

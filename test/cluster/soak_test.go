@@ -69,6 +69,7 @@ func (s *soak) play() {
 		s.bed.CheckWrites(writer, members...)
 		checkOneCluster(s.t, members...)
 	}
+	checkNoShellErrors(s.t, members...)
 	writer.Stop()
 	if s.dice.IntN(4) == 0 {
 		s.loseTheQuorum()
@@ -100,8 +101,8 @@ func (s *soak) fault() {
 		testbed.PowerOn(members...)
 	case "wipe":
 		testbed.Wipe(m)
+		s.wiped[m] = len(m.AllJournals())
 		testbed.PowerOn(m)
-		s.wiped[m] = len(m.AllJournals()) - len(m.Journal())
 	case "partition":
 		s.bed.Partition(m)
 	}
