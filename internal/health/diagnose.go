@@ -1,0 +1,84 @@
+package health
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/ssh"
+)
+
+// checkDNS reports a name that does not lead to its member alone.
+func checkDNS(c *spec.Cluster, m spec.Member, a Answer) (fault Fault, found bool) {
+	if !a.LookedUp {
+		return Fault{}, false
+	}
+	want := "the member's private address"
+	if m.IP.IsValid() {
+		want = m.IP.String()
+	}
+	if len(a.Addresses) == 0 {
+		return Fault{m.Name, a.Lookup + " does not resolve", "add a DNS record that gives " + want}, true
+	}
+	for _, address := range a.Addresses {
+		if m.IP.IsValid() && address != m.IP || c.Network.CIDR.IsValid() && !c.Network.CIDR.Contains(address) {
+			return Fault{m.Name, fmt.Sprintf("%s resolves to %s, which is not %s", a.Lookup, address, want), "correct the DNS record: the other members refuse a peer whose name leads elsewhere"}, true
+		}
+	}
+	return Fault{}, false
+}
+
+// diagnose tells why a member gave no status.
+func diagnose(a Answer) Fault {
+	if a.Err == nil {
+		return Fault{}
+	}
+	where := a.Address()
+	if a.Host == a.Lookup && len(a.Addresses) > 0 {
+		where += " (" + a.Addresses[0].String() + ")"
+	}
+	fault := func(cause, remedy string) Fault { return Fault{a.Member, where + " " + cause, remedy} }
+	const journal = "see `systemctl status etcd-member` on it"
+	silent := fault("does not answer", "check that the machine is on, and that this is its address")
+
+	if a.DialErr != nil {
+		if sshErr, ok := errors.AsType[*ssh.Error](a.DialErr); ok {
+			return Fault{a.Member, sshErr.Error(), sshErr.Remedy()}
+		}
+		// By its text, since through a tunnel the error is another machine's.
+		switch text := strings.ToLower(a.DialErr.Error()); {
+		case strings.Contains(text, "refused"):
+			return fault("refuses the connection", "etcd is not listening there: "+journal)
+		case errors.Is(a.DialErr, context.DeadlineExceeded), strings.Contains(text, "no route"), strings.Contains(text, "timed out"), strings.Contains(text, "timeout"):
+			return silent
+		}
+		return fault("cannot be reached: "+a.DialErr.Error(), "check DNS and the network, or choose another route with --via")
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](a.CertErr); ok && invalid.Reason == x509.Expired {
+		if strings.Contains(invalid.Detail, " is before ") {
+			return fault("serves a certificate that is not valid yet", "set this machine's clock")
+		}
+		return fault("serves a certificate that expired on "+invalid.Cert.NotAfter.Format(time.DateOnly), "run `etcdgen certs renew` unless you have, then `etcdgen apply`")
+	}
+	message := status.Convert(a.Err).Message()
+	switch {
+	case a.CertErr != nil:
+		return fault(fmt.Sprintf("serves a foreign certificate, issued by %q", a.Certificate.Issuer.CommonName), "check that the address is this member's, and that the secrets file is this cluster's")
+	case !a.Connected:
+		return silent
+	case status.Code(a.Err) == codes.DeadlineExceeded || strings.Contains(message, "deadline exceeded"):
+		return fault("accepts a connection but does not serve", "etcd has had no quorum since it started, or is overloaded: "+journal)
+	case strings.Contains(message, "expired certificate"):
+		return fault("refuses the admin certificate as expired", "check its clock; then run `etcdgen certs renew` and `etcdgen apply`")
+	case strings.Contains(message, "remote error: tls") && a.Certificate != nil:
+		return fault("refuses the admin certificate", "it trusts another CA: run `etcdgen apply`")
+	}
+	return fault("fails: "+message, journal)
+}

@@ -1,0 +1,141 @@
+package health
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/route"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// An Observer talks to members as the admin client, and keeps a connection to each.
+type Observer struct {
+	dialer route.Dialer
+	admin  tls.Certificate
+	roots  *x509.CertPool
+	// patience bounds an attempt to connect.
+	patience time.Duration
+
+	mu    sync.Mutex
+	links map[route.Target]*link
+}
+
+// NewObserver returns an observer that has not connected yet.
+func NewObserver(dialer route.Dialer, s *secrets.Secrets, patience time.Duration) (*Observer, error) {
+	pair, err := s.Issue(certs.Client, spec.Admin)
+	if err != nil {
+		return nil, err
+	}
+	o := &Observer{dialer: dialer, roots: x509.NewCertPool(), patience: patience, links: map[route.Target]*link{}}
+	o.roots.AppendCertsFromPEM(s.Bundle())
+	o.admin, err = tls.X509KeyPair(pair.Cert, pair.Key)
+	return o, err
+}
+
+// Contact is how far the latest attempt to connect came.
+type Contact struct {
+	Connected bool
+	DialErr   error
+	// Certificate is the one served, even if CertErr says why it was not accepted.
+	Certificate *x509.Certificate
+	CertErr     error
+}
+
+type link struct {
+	client *clientv3.Client
+
+	mu     sync.Mutex
+	latest Contact
+}
+
+func (l *link) contact() Contact {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.latest
+}
+
+func (l *link) record(c Contact) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.latest = c
+}
+
+// Client returns a client of that one member. The observer closes it.
+func (o *Observer) Client(target route.Target) (*clientv3.Client, error) {
+	l, err := o.link(target)
+	if err != nil {
+		return nil, err
+	}
+	return l.client, nil
+}
+
+func (o *Observer) link(target route.Target) (*link, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if l := o.links[target]; l != nil {
+		return l, nil
+	}
+	l := &link{}
+	dial := func(ctx context.Context, _ string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, o.patience)
+		defer cancel()
+		conn, err := o.dialer.Dial(ctx, target)
+		l.record(Contact{Connected: err == nil, DialErr: err})
+		return conn, err
+	}
+	// Verified here and not by crypto/tls, to keep a certificate that fails. The
+	// name is the one that all server certificates have, since a member may be at
+	// an address that its own lacks; Assess tells which member has answered.
+	verify := func(state tls.ConnectionState) error {
+		leaf := state.PeerCertificates[0]
+		_, err := leaf.Verify(x509.VerifyOptions{Roots: o.roots, DNSName: "localhost"})
+		l.record(Contact{Connected: true, Certificate: leaf, CertErr: err})
+		return err
+	}
+	var err error
+	l.client, err = clientv3.New(clientv3.Config{
+		Endpoints: []string{spec.URL(target.Host, target.Port)},
+		TLS: &tls.Config{
+			InsecureSkipVerify: true, VerifyConnection: verify, MinVersion: tls.VersionTLS12,
+			// Sent even to a member that asks for another CA's, so that it says what it objects to.
+			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &o.admin, nil },
+		},
+		Logger:      zap.NewNop(),
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(dial)},
+	})
+	if err == nil {
+		o.links[target] = l
+	}
+	return l, err
+}
+
+// Forget drops the connection to a member, so that the next question makes a new one.
+func (o *Observer) Forget(target route.Target) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if l := o.links[target]; l != nil {
+		_ = l.client.Close() // it reports its own cancellation
+		delete(o.links, target)
+	}
+}
+
+// Close drops every connection, and the route.
+func (o *Observer) Close() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, l := range o.links {
+		_ = l.client.Close()
+	}
+	clear(o.links)
+	return o.dialer.Close()
+}

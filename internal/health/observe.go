@@ -1,0 +1,158 @@
+// Package health asks a cluster's members how they are, and judges the answers.
+//
+// An [Observer] only gathers; [Assess] is a pure function of what it gathered.
+package health
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/etcdgen/etcdgen/internal/envfile"
+	"github.com/etcdgen/etcdgen/internal/route"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/ssh"
+)
+
+// A Subject is a member to ask.
+type Subject struct {
+	route.Target
+	// PeerURLs are those by which the cluster may know it.
+	PeerURLs []string
+	// Lookup is a name whose DNS record is to be checked.
+	Lookup string
+}
+
+// Subjects are the members as the file has them.
+func Subjects(c *spec.Cluster) []Subject {
+	subjects := make([]Subject, len(c.Members))
+	for i, m := range c.Members {
+		s := Subject{
+			Target:   route.Target{Member: m.Name, Host: c.Host(m), Port: c.Etcd.ClientPort, SSHHost: ssh.HostOf(c, m)},
+			PeerURLs: []string{c.PeerURL(m)},
+		}
+		if m.IP.IsValid() {
+			s.Host = m.IP.String()
+		}
+		if c.Network.Advertise == spec.AdvertiseDNS && !c.Network.HostsFile {
+			s.Lookup = m.Hostname
+		}
+		subjects[i] = s
+	}
+	return subjects
+}
+
+// Targets is where the subjects are.
+func Targets(subjects []Subject) []route.Target {
+	targets := make([]route.Target, len(subjects))
+	for i, s := range subjects {
+		targets[i] = s.Target
+	}
+	return targets
+}
+
+// An Answer is all that one member gave away.
+type Answer struct {
+	Subject
+	// Stray is true for a member that only the cluster lists.
+	Stray bool
+	// LookedUp is true if Addresses is what DNS says of Lookup.
+	LookedUp  bool
+	Addresses []netip.Addr
+	Contact
+	// Status is nil if Err says why.
+	Status *pb.StatusResponse
+	Err    error
+	// Members is the member's own list. A learner gives none.
+	Members []*pb.Member
+	// Quorate is true if a majority confirmed a read.
+	Quorate bool
+}
+
+// Observe asks all subjects at once, and any further member that they list. The
+// subjects' answers come first, in order. It ends when the context does, or before.
+func (o *Observer) Observe(ctx context.Context, subjects []Subject) []Answer {
+	answers := make([]Answer, len(subjects))
+	var (
+		wg     sync.WaitGroup
+		mu     sync.Mutex
+		strays []*Answer
+	)
+	askStrays := func(members []*pb.Member) {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, m := range members {
+			if len(m.ClientURLs) == 0 || slices.ContainsFunc(subjects, func(s Subject) bool { return s.is(m) }) ||
+				slices.ContainsFunc(strays, func(a *Answer) bool { return a.hasPeerURL(m) }) {
+				continue
+			}
+			host, port := envfile.HostPort(m.ClientURLs[0])
+			stray := &Answer{Stray: true, Subject: Subject{Target: route.Target{Member: m.Name, Host: host, Port: port}, PeerURLs: m.PeerURLs}}
+			strays = append(strays, stray)
+			wg.Go(func() { o.ask(ctx, stray, func([]*pb.Member) {}) })
+		}
+	}
+	for i, subject := range subjects {
+		answer := &answers[i]
+		answer.Subject = subject
+		wg.Go(func() { o.ask(ctx, answer, askStrays) })
+		if resolver, ok := o.dialer.(route.Resolver); ok && subject.Lookup != "" {
+			wg.Go(func() {
+				var err error
+				answer.Addresses, err = resolver.Resolve(ctx, subject.Target, subject.Lookup)
+				answer.LookedUp = err == nil
+			})
+		}
+	}
+	wg.Wait()
+	for _, stray := range strays {
+		answers = append(answers, *stray)
+	}
+	return answers
+}
+
+func (s Subject) is(m *pb.Member) bool { return m.Name == s.Member || s.hasPeerURL(m) }
+
+func (s Subject) hasPeerURL(m *pb.Member) bool {
+	return slices.ContainsFunc(m.PeerURLs, func(url string) bool { return slices.Contains(s.PeerURLs, url) })
+}
+
+// quorumTime bounds a read, which without a quorum would hang for 7 s and more.
+const quorumTime = 5 * time.Second
+
+// ask uses the bare gRPC clients, which fail at once where clientv3's would wait and retry.
+func (o *Observer) ask(ctx context.Context, a *Answer, listed func([]*pb.Member)) {
+	link, err := o.link(a.Target)
+	if err != nil {
+		a.Err = err
+		return
+	}
+	conn := link.client.ActiveConnection()
+	a.Status, a.Err = pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+	a.Contact = link.contact()
+	if a.Err != nil {
+		o.Forget(a.Target)
+		return
+	}
+	if a.Status.IsLearner {
+		return
+	}
+	cluster := pb.NewClusterClient(conn)
+	if list, err := cluster.MemberList(ctx, &pb.MemberListRequest{}); err == nil {
+		a.Members = list.Members
+		listed(a.Members)
+	}
+	if a.Status.Leader == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, quorumTime)
+	defer cancel()
+	// Not a key: that would take a role if etcd's own users are on, and fails under a CORRUPT alarm.
+	if list, err := cluster.MemberList(ctx, &pb.MemberListRequest{Linearizable: true}); err == nil {
+		a.Members, a.Quorate = list.Members, true
+	}
+}

@@ -1,0 +1,129 @@
+package health
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/route"
+)
+
+// A Report is the live cluster against the file. It is what `status --json` prints.
+type Report struct {
+	Cluster   string    `json:"cluster"`
+	Via       route.Via `json:"via"`
+	Healthy   bool      `json:"healthy"`
+	ClusterID ID        `json:"clusterID,omitzero"`
+	Leader    string    `json:"leader,omitzero"`
+	Quorum    bool      `json:"quorum"`
+	// Tolerance is how many more voters may fail.
+	Tolerance int `json:"tolerance"`
+	// Members are the file's, in its order, and then the strays.
+	Members []Member `json:"members"`
+	Alarms  []Alarm  `json:"alarms"`
+	Faults  []Fault  `json:"faults"`
+
+	// Split is true if members gave different cluster IDs.
+	Split bool `json:"-"`
+}
+
+// An ID is a member's or a cluster's, in etcd's hexadecimal.
+type ID uint64
+
+func (id ID) String() string { return strconv.FormatUint(uint64(id), 16) }
+
+// MarshalJSON gives a string, since many readers round a 64-bit number.
+func (id ID) MarshalJSON() ([]byte, error) { return json.Marshal(id.String()) }
+
+// State is a member's standing.
+type State string
+
+// The states.
+const (
+	// Voter is a voter that serves with a quorum.
+	Voter State = "voter"
+	// Learner is a learner that follows a leader.
+	Learner   State = "learner"
+	Unhealthy State = "unhealthy"
+	// Unjoined is a member that the cluster does not list, or that has never started.
+	Unjoined State = "unjoined"
+)
+
+// Member is one member. What it did not tell is left out.
+type Member struct {
+	Name   string `json:"name"`
+	State  State  `json:"state"`
+	InFile bool   `json:"inFile"`
+	// ID and PeerURL are from the cluster's list.
+	ID          ID        `json:"id,omitzero"`
+	PeerURL     string    `json:"peerURL,omitzero"`
+	Leader      bool      `json:"leader"`
+	Version     string    `json:"version,omitzero"`
+	DBSize      int64     `json:"dbSize,omitzero"`
+	DBSizeInUse int64     `json:"dbSizeInUse,omitzero"`
+	Quota       int64     `json:"quota,omitzero"`
+	RaftLag     *uint64   `json:"raftLag,omitzero"`
+	CertExpires time.Time `json:"certExpires,omitzero"`
+
+	// Votes is true if the cluster counts it for its quorum, alive or not.
+	Votes bool `json:"-"`
+	// Answered is true if its etcd gave its status, with a quorum or without.
+	Answered bool         `json:"-"`
+	Revision int64        `json:"-"`
+	Target   route.Target `json:"-"`
+}
+
+// An Alarm is raised by one member, and stops writes on all.
+type Alarm struct {
+	Kind     string `json:"kind"`
+	MemberID ID     `json:"memberID"`
+}
+
+// The kinds of alarm.
+const (
+	NoSpace = "NOSPACE"
+	Corrupt = "CORRUPT"
+)
+
+// A Fault is one reason why the cluster is not healthy.
+type Fault struct {
+	Member string `json:"member,omitzero"`
+	Cause  string `json:"cause"`
+	Remedy string `json:"remedy"`
+}
+
+// Member finds a member by name; it is the zero Member if there is none.
+func (r *Report) Member(name string) Member {
+	if i := slices.IndexFunc(r.Members, func(m Member) bool { return m.Name == name }); i >= 0 {
+		return r.Members[i]
+	}
+	return Member{}
+}
+
+// Where lists the members that pass a test.
+func (r *Report) Where(test func(Member) bool) []Member {
+	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return !test(m) })
+}
+
+// Serving lists the voters that serve.
+func (r *Report) Serving() []Member { return r.Where(func(m Member) bool { return m.State == Voter }) }
+
+// Voters lists all that count for the quorum.
+func (r *Report) Voters() []Member { return r.Where(func(m Member) bool { return m.Votes }) }
+
+// Alarmed reports whether an alarm of that kind is raised.
+func (r *Report) Alarmed(kind string) bool {
+	return slices.ContainsFunc(r.Alarms, func(a Alarm) bool { return a.Kind == kind })
+}
+
+// FaultOf is a member's first fault.
+func (r *Report) FaultOf(name string) Fault {
+	if i := slices.IndexFunc(r.Faults, func(f Fault) bool { return f.Member == name }); i >= 0 {
+		return r.Faults[i]
+	}
+	return Fault{}
+}
+
+// Majority is the quorum of so many voters.
+func Majority(voters int) int { return voters/2 + 1 }

@@ -1,0 +1,37 @@
+package health
+
+import (
+	"context"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/route"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// A View is a cluster seen once, by its client ports alone.
+type View struct {
+	*Observer
+	Route  *route.Route
+	Report *Report
+}
+
+// Look chooses a route and asks every member, all within the time-out. The
+// caller closes the view.
+func Look(ctx context.Context, c *spec.Cluster, s *secrets.Secrets, via route.Via, timeout time.Duration) (*View, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	subjects := Subjects(c)
+	way, err := route.Open(ctx, c, via, Targets(subjects))
+	if err != nil {
+		return nil, err
+	}
+	observer, err := NewObserver(way.Dialer, s, timeout)
+	if err != nil {
+		defer way.Close()
+		return nil, err
+	}
+	report := Assess(c, observer.Observe(ctx, subjects))
+	report.Via = way.Via
+	return &View{observer, way, report}, nil
+}

@@ -1,0 +1,64 @@
+package route
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// probeTime is how long a member may take to accept a connection on its own network.
+const probeTime = 1500 * time.Millisecond
+
+func choose(ctx context.Context, c *spec.Cluster, targets []Target) (via Via, why string) {
+	if member := ThisMember(c); member != "" {
+		return Local, "this machine is " + member
+	}
+	switch {
+	case insideKubernetes():
+		return Direct, "this is a Kubernetes pod"
+	case anyAccepts(ctx, targets):
+		return Direct, "the private network is in reach"
+	// A laptop's own network may use the same range, so a way in by ssh counts for more.
+	case c.SSH.Jump == "" && !slices.ContainsFunc(c.Members, func(m spec.Member) bool { return m.SSHHost != "" }) && onPrivateNetwork(c):
+		return Direct, "this machine is on the private network"
+	}
+	return SSH, "no member answers directly"
+}
+
+func anyAccepts(ctx context.Context, targets []Target) bool {
+	limit := probeTime
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)/4)
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	accepted := make(chan bool, len(targets))
+	for _, target := range targets {
+		go func() {
+			conn, err := direct{}.Dial(ctx, target)
+			if err == nil {
+				defer conn.Close()
+			}
+			accepted <- err == nil
+		}()
+	}
+	for range targets {
+		if <-accepted {
+			return true
+		}
+	}
+	return false
+}
+
+func onPrivateNetwork(c *spec.Cluster) bool {
+	addresses, _ := net.InterfaceAddrs() // without them the answer is no
+	return slices.ContainsFunc(addresses, func(address net.Addr) bool {
+		own, err := netip.ParsePrefix(address.String())
+		return err == nil && (c.Network.CIDR.Contains(own.Addr()) ||
+			slices.ContainsFunc(c.Members, func(m spec.Member) bool { return own.Contains(m.IP) }))
+	})
+}

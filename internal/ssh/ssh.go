@@ -1,0 +1,168 @@
+// Package ssh runs commands on members through the system's ssh, so that the
+// user's config, agent, jump hosts and host-key checking all apply.
+package ssh
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// A Login is one way in to a machine. The zero Login is this machine, without ssh.
+type Login struct {
+	spec.SSH
+	Host string
+	// Patience bounds the connection and the key exchange.
+	Patience time.Duration
+	// MayAsk lets ssh ask on the terminal, about a host key or for a passphrase.
+	MayAsk bool
+	// Fresh keeps ssh from sharing a connection that is already logged in.
+	Fresh bool
+}
+
+// HostOf is where ssh is to look for m first.
+func HostOf(c *spec.Cluster, m spec.Member) string {
+	// The names in the members' /etc/hosts need not be known here.
+	if m.SSHHost == "" && c.Network.HostsFile {
+		return m.IP.String()
+	}
+	return cmp.Or(m.SSHHost, c.Host(m))
+}
+
+func (l Login) command(argv []string) *exec.Cmd {
+	if l.Host == "" {
+		return exec.Command(argv[0], argv[1:]...)
+	}
+	// A user's config may ask for a terminal, a command or forwarded ports.
+	options := []string{
+		"RemoteCommand=none", "ClearAllForwardings=yes", "ServerAliveInterval=10", "ServerAliveCountMax=3",
+		fmt.Sprintf("ConnectTimeout=%d", max(int(l.Patience.Seconds()), 1)),
+	}
+	if !l.MayAsk {
+		options = append(options, "BatchMode=yes")
+	}
+	if l.Fresh {
+		options = append(options, "ControlPath=none")
+	}
+	args := []string{"-T"}
+	for _, option := range options {
+		args = append(args, "-o", option)
+	}
+	if l.User != "" {
+		args = append(args, "-l", l.User)
+	}
+	if l.Jump != "" {
+		args = append(args, "-J", l.Jump)
+	}
+	words := make([]string, len(argv))
+	for i, word := range argv {
+		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return exec.Command("ssh", append(args, "--", l.Host, strings.Join(words, " "))...)
+}
+
+// Ready is the line that a command prints once it is set up. What comes before
+// it is the login shell's.
+const Ready = "etcdgen-ready"
+
+// A Stream is a running command's standard input and output.
+type Stream struct {
+	*bufio.Reader
+	io.Writer
+
+	host   string
+	cmd    *exec.Cmd
+	pipes  []io.Closer
+	stderr strings.Builder
+	ended  chan struct{}
+}
+
+// Start runs a command, which ends when its input does.
+func (l Login) Start(argv ...string) (*Stream, error) {
+	s := &Stream{host: l.Host, cmd: l.command(argv), ended: make(chan struct{})}
+	// Not StdoutPipe, which Wait would close under the reader.
+	output, theirs, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	// A jump host's ssh, or a shared connection, may hold stderr open for longer.
+	s.cmd.Stdout, s.cmd.Stderr, s.cmd.WaitDelay = theirs, &s.stderr, time.Second
+	input, err := s.cmd.StdinPipe()
+	if err == nil {
+		err = s.cmd.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, output.Close())
+	}
+	s.Reader, s.Writer, s.pipes = bufio.NewReader(output), input, []io.Closer{input, output}
+	go func() {
+		_ = s.cmd.Wait() // see Failure
+		close(s.ended)
+	}()
+	return s, nil
+}
+
+// AwaitReady reads up to and including the line [Ready].
+func (s *Stream) AwaitReady() error {
+	for {
+		line, err := s.ReadString('\n')
+		if err != nil {
+			return s.Failure()
+		}
+		if strings.HasSuffix(line, Ready+"\n") {
+			return nil
+		}
+	}
+}
+
+// Close ends the command. It may be called more than once, and during a read.
+func (s *Stream) Close() error {
+	for _, pipe := range s.pipes {
+		_ = pipe.Close() // it may be closed already
+	}
+	_ = s.cmd.Process.Kill() // it may have ended already
+	return nil
+}
+
+// Failure tells why a stream has ended.
+func (s *Stream) Failure() error {
+	<-s.ended
+	lines := strings.FieldsFunc(s.stderr.String(), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines = slices.DeleteFunc(lines, func(line string) bool {
+		return strings.HasPrefix(line, "Warning: Permanently added") || strings.Contains(line, "UNKNOWN port 65535") && len(lines) > 1
+	})
+	said := cmp.Or(strings.Join(lines[max(len(lines)-3, 0):], "; "), s.cmd.ProcessState.String())
+	if s.host != "" && s.cmd.ProcessState.ExitCode() == 255 {
+		return &Error{Host: s.host, Said: said}
+	}
+	return errors.New(said)
+}
+
+// An Error is a failure of ssh itself, as opposed to the command that it ran.
+type Error struct{ Host, Said string }
+
+func (e *Error) Error() string { return fmt.Sprintf("ssh to %s: %s", e.Host, e.Said) }
+
+// Denied reports whether a host answered, but one side did not accept the other's key.
+func (e *Error) Denied() bool {
+	return strings.Contains(e.Said, "Permission denied") || strings.Contains(e.Said, "Host key verification failed") ||
+		strings.Contains(e.Said, "authentication failures")
+}
+
+// Remedy is what to check.
+func (e *Error) Remedy() string {
+	if e.Denied() {
+		return "log in once with ssh to accept the host key, and check ssh.user, sshKeys and your ssh agent"
+	}
+	return "check that the machine is on; from outside the private network set ssh.jump, or the member's sshHost"
+}

@@ -1,0 +1,110 @@
+//go:build linux
+
+package ops
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// A cluster is a testbed, and the host that etcdgen is run on.
+type cluster struct {
+	*testbed.Bed
+	t    testing.TB
+	from *testbed.Machine
+}
+
+func start(t testing.TB, config string) cluster {
+	bed := testbed.Start(t, config)
+	return cluster{bed, t, bed.Operator}
+}
+
+func (c cluster) on(host *testbed.Machine) cluster {
+	c.from = host
+	return c
+}
+
+func (c cluster) three() (first, second, third *testbed.Machine) {
+	return c.Machine("etcd-1"), c.Machine("etcd-2"), c.Machine("etcd-3")
+}
+
+// run runs a command line, in which FILE is the cluster file.
+func (c cluster) run(line string) testbed.Result {
+	c.t.Helper()
+	return c.from.Run("etcdgen", words(line)...)
+}
+
+func words(line string) []string {
+	return strings.Fields(strings.Replace(line, "FILE", "cluster.yaml", 1))
+}
+
+// expect runs a command line, checks its exit status and that it says all of the
+// texts, and returns all that it said.
+func (c cluster) expect(status int, line string, texts ...string) string {
+	c.t.Helper()
+	result := c.run(line)
+	said := result.Stdout + result.Stderr
+	if err := lacks(said, texts...); err != nil || result.Status != status {
+		c.t.Fatalf("etcdgen %s: exit status %d, want %d; %v\n%s", line, result.Status, status, err, said)
+	}
+	if strings.Contains(said, "PRIVATE KEY") {
+		c.t.Fatalf("etcdgen %s printed a key", line)
+	}
+	c.t.Logf("etcdgen %s\n%s", line, said)
+	return said
+}
+
+func lacks(said string, texts ...string) error {
+	for _, text := range texts {
+		if !strings.Contains(said, text) {
+			return fmt.Errorf("%q is missing", text)
+		}
+	}
+	return nil
+}
+
+// report is `status --json` as a script would read it.
+type report struct {
+	Via, Leader, ClusterID string
+	Healthy, Quorum        bool
+	Tolerance              int
+	Members                []struct {
+		Name, State, Version, ID, PeerURL, CertExpires string
+		InFile                                         bool
+		DBSize, Quota                                  int64
+	}
+}
+
+// awaitStatus polls until the members' states are these, with these texts among
+// the faults. Without texts the cluster must be healthy.
+func (c cluster) awaitStatus(states string, faults ...string) report {
+	c.t.Helper()
+	var r report
+	c.Eventually("the status "+states, func() error {
+		result := c.run("status FILE --json")
+		r = report{}
+		if err := json.Unmarshal([]byte(result.Stdout), &r); err != nil {
+			c.t.Fatalf("%v\n%s%s", err, result.Stdout, result.Stderr)
+		}
+		if want := map[bool]int{true: 0, false: 3}[r.Healthy]; result.Status != want {
+			c.t.Fatalf("exit status %d, want %d\n%s", result.Status, want, result.Stdout)
+		}
+		var got []string
+		for _, m := range r.Members {
+			got = append(got, m.State)
+		}
+		if err := lacks(result.Stdout, faults...); err != nil || strings.Join(got, " ") != states || r.Healthy != (len(faults) == 0) {
+			return fmt.Errorf("it is %s", result.Stdout)
+		}
+		return nil
+	})
+	return r
+}
+
+const allVote = "voter voter voter"
