@@ -18,6 +18,10 @@ import (
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
+// patience is how long a client may send nothing, or take nothing. A download
+// that keeps moving may last as long as it needs.
+const patience = 30 * time.Second
+
 // Config is what a [Server] serves.
 type Config struct {
 	// Read reads the cluster file, and tells where its secrets are.
@@ -33,9 +37,6 @@ type Server struct {
 	source *source
 	assets string
 	log    *log.Logger
-	// patience is how long a client may send nothing, or take nothing. A download
-	// that keeps moving may last as long as it needs.
-	patience time.Duration
 }
 
 // New fails unless the cluster can be served as it is now.
@@ -43,7 +44,7 @@ func New(config Config) (*Server, error) {
 	logger := log.New(config.Log, "", log.LstdFlags|log.LUTC)
 	s := &Server{
 		source: &source{read: config.Read, now: config.Now, log: logger},
-		assets: config.Assets, log: logger, patience: 30 * time.Second,
+		assets: config.Assets, log: logger,
 	}
 	first, err := s.source.load()
 	if err != nil {
@@ -76,7 +77,7 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler: s.logged(s.route), ErrorLog: s.log, MaxHeaderBytes: 16 << 10, DisableGeneralOptionsHandler: true,
-		ReadHeaderTimeout: s.patience / 3, ReadTimeout: s.patience, WriteTimeout: s.patience, IdleTimeout: s.patience,
+		ReadHeaderTimeout: patience / 3, ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: patience,
 	}
 	s.log.Printf("serving %s on http://%s", s.source.good.Cluster.Name, listener.Addr())
 	failed := make(chan error, 1)
@@ -97,8 +98,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 // A reply remembers what the log is to say of a request.
 type reply struct {
 	http.ResponseWriter
-	patience time.Duration
-	status   int
+	status int
 	// note holds nothing that the client chose freely.
 	note string
 }
@@ -109,7 +109,7 @@ func (r *reply) WriteHeader(status int) {
 }
 
 func (r *reply) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(r.ResponseWriter).SetWriteDeadline(time.Now().Add(r.patience)) // a closed connection fails below
+	_ = http.NewResponseController(r.ResponseWriter).SetWriteDeadline(time.Now().Add(patience)) // a closed connection fails below
 	return r.ResponseWriter.Write(data)
 }
 
@@ -121,7 +121,7 @@ func (r *reply) refuse(status int, format string, args ...any) {
 
 func (s *Server) logged(handle func(*reply, *http.Request)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		r := &reply{ResponseWriter: w, patience: s.patience, status: http.StatusOK}
+		r := &reply{ResponseWriter: w, status: http.StatusOK}
 		handle(r, request)
 		s.log.Printf("%s %+.200q %d %s", request.RemoteAddr, request.Method+" "+request.RequestURI, r.status, r.note)
 	})

@@ -1,0 +1,183 @@
+//go:build linux
+
+package boot
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/netlab"
+)
+
+const examples = "../../examples/terraform"
+
+func (f folder) tofu(args ...string) outcome {
+	cmd := f.command("tofu", append([]string{args[0], "-no-color"}, args[1:]...)...)
+	// None of the user's settings apply, and the tests have no route out.
+	cmd.Env = []string{"PATH=" + filepath.Dir(etcdgen) + ":" + os.Getenv("PATH"), "HOME=" + f.dir, "TF_INPUT=0"}
+	return finish(cmd)
+}
+
+// initTofu installs the external provider from the plugins folder beside tofu's own.
+func (f folder) initTofu() {
+	t := f.t
+	t.Helper()
+	netlab.Isolated(t)
+	netlab.Need(t, "tofu")
+	program, _ := exec.LookPath("tofu")
+	program, err := filepath.EvalSymlinks(program)
+	must(t, err)
+	packages, _ := filepath.Glob(filepath.Join(program, "../../plugins/*/hashicorp/external"))
+	if len(packages) == 0 {
+		netlab.Unavailable(t, "needs conda-forge's terraform-provider-external, installed beside tofu")
+	}
+	// The package is filed under another registry's name than the one that tofu looks for.
+	f.tofu("get").ok(t)
+	address := regexp.MustCompile(`provider\[(\S+/external)\]`).FindStringSubmatch(f.tofu("providers").ok(t))[1]
+	mirror := newFolder(t)
+	must(t, os.CopyFS(mirror.path(address), os.DirFS(packages[0])))
+	f.tofu("init", "-plugin-dir="+mirror.dir).ok(t)
+}
+
+// root uses the module both ways. Its stand-in for a machine changes with any byte of the user-data.
+const root = `
+module "etcd" {
+  source = "./module"
+  config = abspath("${path.module}/cluster.yaml")
+  client = "admin"
+}
+
+module "inline" {
+  source      = "./module"
+  config_yaml = yamlencode(yamldecode(file("cluster.yaml")))
+}
+
+resource "terraform_data" "member" {
+  for_each         = module.etcd.members
+  triggers_replace = module.etcd.ignition[each.key]
+}
+
+output "by_path" {
+  value     = module.etcd
+  sensitive = true
+}
+
+output "inline" {
+  value     = module.inline
+  sensitive = true
+}
+`
+
+func TestOpenTofuAppliesTheModuleAndThenSeesNoChange(t *testing.T) {
+	t.Parallel()
+	// The public range gives a warning, which has a place in the file.
+	f := rendered(t, `name: prod
+domain: etcd.test
+sshKeys: ["`+sshKey+` $${a} %{b} \"c\" <d>"]
+network: {cidr: 198.51.100.0/24, firewall: false}
+etcd: {version: 3.5.36, peerPort: 12380, options: {quota-backend-bytes: 8589934592}}
+updates: {strategy: "off"}
+members: [{name: b, ip: 198.51.100.12}, {name: a}]
+`)
+	must(t, os.CopyFS(f.path("module"), os.DirFS(examples+"/module")))
+	f.write("main.tf", root)
+	f.initTofu()
+	plan := f.tofu("plan", "-out=plan").ok(t)
+	wantText(t, "the plan", plan, "2 to add", "not within a private range")
+	if strings.Contains(plan, "PRIVATE") || strings.Contains(plan, "data:") {
+		t.Errorf("the plan shows keys or configs:\n%s", plan)
+	}
+	f.tofu("apply", "plan").ok(t)
+
+	var outputs map[string]struct {
+		Value struct {
+			Ignition  map[string]string
+			Members   map[string]struct{ Index int }
+			Endpoints []string
+			PeerPort  int    `json:"peer_port"`
+			ClientKey string `json:"client_key"`
+		}
+	}
+	must(t, json.Unmarshal([]byte(f.tofu("output", "-json").ok(t)), &outputs))
+	for name, wantKey := range map[string]string{"by_path": f.read("out/prod/clients/admin/client.key"), "inline": ""} {
+		got := outputs[name].Value
+		if got.Ignition["a"] != f.read("out/prod/members/a.ign") || got.ClientKey != wantKey {
+			t.Errorf("%s: the config or the client's key differs from render's", name)
+		}
+		if got.Members["a"].Index != 1 || got.PeerPort != 12380 || !slices.Equal(got.Endpoints, []string{"https://b.etcd.test:2379", "https://a.etcd.test:2379"}) {
+			t.Errorf("%s: %v, %d, %v", name, got.Members, got.PeerPort, got.Endpoints)
+		}
+	}
+	// The first line of a key in PEM holds a part of its secret number.
+	firstLine := regexp.MustCompile(`BEGIN [A-Z ]*PRIVATE KEY-----\s+(\S+)`)
+	for file, want := range map[string]bool{"secrets/prod.yaml": false, "out/prod/clients/admin/client.key": true} {
+		if strings.Contains(f.read("terraform.tfstate"), firstLine.FindStringSubmatch(f.read(file))[1]) != want {
+			t.Errorf("the key in %s is in the state: %v", file, !want)
+		}
+	}
+
+	fresh := newFolder(t)
+	must(t, os.CopyFS(fresh.path("module"), os.DirFS(examples+"/module")))
+	for _, name := range []string{"main.tf", "cluster.yaml", "cluster.lock", "secrets/prod.yaml", "terraform.tfstate"} {
+		fresh.write(name, f.read(name))
+	}
+	fresh.initTofu()
+	wantText(t, "the second plan", fresh.tofu("plan", "-detailed-exitcode").ok(t), "No changes.")
+
+	must(t, os.RemoveAll(fresh.path("secrets")))
+	wantText(t, "a plan without secrets", fresh.tofu("plan").stderr, "secrets/prod.yaml")
+}
+
+func TestHCLIsFormatted(t *testing.T) {
+	t.Parallel()
+	netlab.Need(t, "tofu")
+	dir, err := filepath.Abs(examples)
+	must(t, err)
+	newFolder(t).tofu("fmt", "-check", "-diff", "-recursive", dir).ok(t)
+}
+
+// The clouds' providers need their APIs, so this reads the examples instead.
+func TestNoEditOfTheClusterFileReplacesAMember(t *testing.T) {
+	t.Parallel()
+	var (
+		block       = regexp.MustCompile(`(?ms)^(?:resource|data) "(\w+)" "\w+" \{\n(.*?)^\}`)
+		fromCluster = regexp.MustCompile(`(?m)^ +(\w+) += .*(module\.etcd|each\.value|local\.)`)
+		ignored     = regexp.MustCompile(`ignore_changes = \[(.*)\]`)
+		// No machine is replaced when one of these changes.
+		harmless = regexp.MustCompile(`_record$|^aws_security_group$`)
+	)
+	for _, cloud := range []string{"vultr", "aws"} {
+		f := folder{t, filepath.Join(examples, cloud)}
+		f.run(etcdgen, "validate", "cluster.yaml")
+		files, _ := filepath.Glob(f.path("*.tf"))
+		machines := 0
+		for _, file := range files {
+			for _, found := range block.FindAllStringSubmatch(f.read(filepath.Base(file)), -1) {
+				kind, body := found[1], found[2]
+				var allowed []string
+				if kind == cloud+"_instance" {
+					machines++
+					wantText(t, kind, body, "for_each = module.etcd.members\n", "prevent_destroy = true\n")
+					allowed = []string{"for_each", "condition"}
+					if list := ignored.FindStringSubmatch(body); list != nil {
+						allowed = append(allowed, strings.Split(list[1], ", ")...)
+					}
+				}
+				for _, argument := range fromCluster.FindAllStringSubmatch(body, -1) {
+					if !harmless.MatchString(kind) && !slices.Contains(allowed, argument[1]) {
+						t.Errorf("%s: %s of %s follows cluster.yaml", file, argument[1], kind)
+					}
+				}
+			}
+		}
+		if machines != 1 {
+			t.Errorf("%s: found %d resources for machines", cloud, machines)
+		}
+	}
+}
