@@ -75,7 +75,7 @@ func runContainer(verb string, args []string) error {
 		return err
 	}
 	if *remove {
-		defer os.RemoveAll(containerDir(*name))
+		defer func() { _ = os.RemoveAll(containerDir(*name)) }()
 	}
 
 	cmd := self("container", append([]string{*name}, flags.Args()[1:]...)...)
