@@ -2,16 +2,50 @@ package main
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"github.com/etcdgen/etcdgen/internal/fleet"
 	"github.com/etcdgen/etcdgen/internal/route"
 )
 
 func clusterCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{newStatusCmd(a)}
+	return []*cobra.Command{newStatusCmd(a), newApplyCmd(a), newMemberCmd(a), newDefragCmd(a), newBackupCmd(a), newRestoreCmd(a)}
+}
+
+// A changer is what the commands that change a cluster share.
+type changer struct {
+	*app
+	options fleet.Options
+	yes     bool
+}
+
+// changerOf gives cmd the flags of such a command.
+func changerOf(a *app, cmd *cobra.Command) *changer {
+	c := &changer{app: a}
+	viaFlag(cmd, &c.options.Via)
+	timeoutFlag(cmd, &c.options.Timeout, 5*time.Minute, "how long to wait for a member, at each step")
+	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	a.secretsFlags(cmd)
+	return c
+}
+
+// openFleet logs in to the members and, if lock is true, keeps other runs out.
+func (c *changer) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.Fleet, error) {
+	p, err := c.open(cmd, file)
+	if err != nil {
+		return nil, err
+	}
+	options := c.options
+	options.Progress, options.MayAsk = cmd.ErrOrStderr(), term.IsTerminal(int(os.Stdin.Fd()))
+	if lock {
+		options.Lock = cmd.CommandPath()
+	}
+	return fleet.Open(cmd.Context(), p, options)
 }
 
 // viaFlag gives cmd the flag --via.

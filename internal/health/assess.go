@@ -153,7 +153,6 @@ func (a *assessment) judge(answer Answer, entry *pb.Member) (Member, Fault) {
 	if answer.Certificate != nil {
 		m.CertExpires = answer.Certificate.NotAfter
 	}
-	journal := "`journalctl -u etcd-member` on it"
 	reset := fmt.Sprintf("`etcdgen member reset %s %s`", a.cluster.File, m.Name)
 	status := answer.Status
 	if status == nil {
@@ -173,6 +172,7 @@ func (a *assessment) judge(answer Answer, entry *pb.Member) (Member, Fault) {
 		}
 	}
 	a.addFigures(&m, status, foreign)
+	cutOff, isCutOff := answer.Fault()
 	switch {
 	case foreign:
 		a.Split = true
@@ -180,8 +180,8 @@ func (a *assessment) judge(answer Answer, entry *pb.Member) (Member, Fault) {
 			Cause:  fmt.Sprintf("is in another cluster: its cluster ID is %s, not %s", ID(status.Header.ClusterId), a.ClusterID),
 			Remedy: "find out which of the two has your data, then run `etcdgen member reset` for each member of the other",
 		}
-	case status.Leader == 0 || !status.IsLearner && !answer.Quorate:
-		return m, Fault{Cause: "runs, but is cut off from a majority of the voters", Remedy: "check the others, and the private network and DNS between them; see " + journal}
+	case isCutOff:
+		return m, cutOff
 	case entry == nil || entry.ID != status.Header.MemberId:
 		return m, Fault{Cause: "runs under an ID that the cluster does not list", Remedy: "if that lasts, run " + reset}
 	case status.IsLearner || entry.IsLearner:

@@ -115,6 +115,24 @@ func (o *Observer) Observe(ctx context.Context, subjects []Subject) []Answer {
 	return answers
 }
 
+// Ask asks one member alone.
+func (o *Observer) Ask(ctx context.Context, subject Subject) Answer {
+	answer := Answer{Subject: subject}
+	o.ask(ctx, &answer, func([]*pb.Member) {})
+	return answer
+}
+
+// Fault tells why a member that was asked alone does not serve, or follow as a learner.
+func (a Answer) Fault() (fault Fault, found bool) {
+	switch {
+	case a.Status == nil:
+		return diagnose(a), true
+	case a.Status.Leader == 0 || !a.Status.IsLearner && !a.Quorate:
+		return Fault{a.Member, "runs, but is cut off from a majority of the voters", "check the others, and the private network and DNS between them"}, true
+	}
+	return Fault{}, false
+}
+
 func (s Subject) is(m *pb.Member) bool { return m.Name == s.Member || s.hasPeerURL(m) }
 
 func (s Subject) hasPeerURL(m *pb.Member) bool {

@@ -1,3 +1,25 @@
 package render
 
-func (r *Renderer) addBackups(*Machine) {}
+import (
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/templates"
+)
+
+const (
+	backupScript  = "etcd-backup"
+	backupService = "etcd-backup.service"
+	backupTimer   = "etcd-backup.timer"
+)
+
+func (r *Renderer) addBackups(machine *Machine) {
+	if r.cluster.Backups != nil {
+		machine.Files = append(machine.Files, r.script(backupScript, templates.Read("scripts/"+backupScript)))
+		machine.Units = append(machine.Units, r.unit(backupService), r.unit(backupTimer))
+	}
+}
+
+// BackupPaths are the files that a member has only with backups, the timer first.
+func BackupPaths(os spec.OS) []string {
+	return []string{butane.UnitDir + backupTimer, butane.UnitDir + backupService, BinDir(os) + "/" + backupScript}
+}

@@ -20,6 +20,9 @@ func (r *Renderer) installedFile(m spec.Member) butane.File {
 	var env envFile
 	env.set("DATA_DISK", m.DataDisk)
 	env.set("BUTANE", digest(snippets))
+	env.setIf(r.cluster.LiveBoot(), "LIVE_BOOT", "true")
+	// Until it has the CA, nothing else tells which cluster a member waits for.
+	env.setIf(r.cluster.Certs.Delivery == spec.Push, "CLUSTER", r.cluster.Name)
 	return plainFile(InstalledEnv, env.String())
 }
 

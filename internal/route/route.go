@@ -55,8 +55,9 @@ type Target struct {
 	// Host is a name or an address on the private network.
 	Host string
 	Port int
-	// SSHHost is where ssh finds the machine, if that is known.
-	SSHHost string
+	// SSHHost is where ssh finds the machine, if that is known, and KnownAs the
+	// name that its host key is known by, if that is another.
+	SSHHost, KnownAs string
 }
 
 // Address is the host and port.

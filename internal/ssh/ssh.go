@@ -27,6 +27,8 @@ type Login struct {
 	MayAsk bool
 	// Fresh keeps ssh from sharing a connection that is already logged in.
 	Fresh bool
+	// KnownAs is the name under which the host key is known, if not Host.
+	KnownAs string
 }
 
 // HostOf is where ssh is to look for m first.
@@ -52,6 +54,9 @@ func (l Login) command(argv []string) *exec.Cmd {
 	}
 	if l.Fresh {
 		options = append(options, "ControlPath=none")
+	}
+	if l.KnownAs != "" {
+		options = append(options, "HostKeyAlias="+l.KnownAs)
 	}
 	args := []string{"-T"}
 	for _, option := range options {

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/route"
+	"github.com/etcdgen/etcdgen/internal/snapshot"
+)
+
+func newBackupCmd(a *app) *cobra.Command {
+	var to string
+	var via route.Via
+	var limit time.Duration
+	cmd := &cobra.Command{
+		Use:   "backup FILE --to PATH",
+		Short: "Save a snapshot, and verify it",
+		Long: `Backup saves a snapshot, checks its hash and reads all of it. Only then does it
+appear at PATH, for its owner alone. In a folder it is named after the cluster
+and the time.`,
+		Example: "  etcdgen backup cluster.yaml --to prod.db\n  etcdgen backup cluster.yaml --to /srv/backups/",
+		Args:    takes("FILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if to == "" {
+				return usageError{errors.New("backup needs --to PATH")}
+			}
+			p, err := a.open(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			if stat, err := os.Stat(to); err == nil && stat.IsDir() {
+				to = filepath.Join(to, snapshot.Name(p.Cluster.Name, a.now()))
+			}
+			if err := snapshot.CheckPlace(to); err != nil {
+				return err
+			}
+			view, err := health.Look(cmd.Context(), p.Cluster, p.Secrets, via, limit)
+			if err != nil {
+				return err
+			}
+			defer view.Close()
+			fmt.Fprintln(cmd.ErrOrStderr(), view.Route)
+			if !view.Report.Quorum && len(view.Report.Voters()) > 0 {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning: the cluster has no quorum, so the snapshot may lack the latest writes")
+			}
+			// So that an interrupt leaves no part of a snapshot behind.
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			info, err := snapshot.Take(ctx, view.Observer, view.Report, to, limit)
+			if err == nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "saved %s: %s, %s\n", info.Path, info, health.Size(info.Size))
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&to, "to", "", "the file or folder `PATH` to save to")
+	viaFlag(cmd, &via)
+	timeoutFlag(cmd, &limit, 30*time.Second, "how long a member may be silent")
+	a.secretsFlags(cmd)
+	return cmd
+}

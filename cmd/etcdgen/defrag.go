@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdgen/etcdgen/internal/defrag"
+)
+
+func newDefragCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "defrag FILE",
+		Short: "Compact, defragment one member at a time, and clear NOSPACE",
+		Long: `Defrag drops all revisions but the current one, gives the free space back on
+one member at a time, the leader last, and clears a NOSPACE alarm.`,
+		Example: "  etcdgen defrag cluster.yaml",
+		Args:    takes("FILE"),
+	}
+	c := changerOf(a, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		f, err := c.openFleet(cmd, args[0], true)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		report := f.ObserveSettled(cmd.Context())
+		names, err := defrag.Plan(report)
+		if err != nil {
+			return err
+		}
+		order := strings.Join(names, ", ")
+		if err := confirm(cmd, c.yes, fmt.Sprintf("Drop the history of %s's keys, and defragment %s?", f.Cluster.Name, order)); err != nil {
+			return err
+		}
+		if err := defrag.Run(cmd.Context(), f, report, names); err != nil {
+			return err
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), "defragmented", order)
+		return nil
+	}
+	return cmd
+}

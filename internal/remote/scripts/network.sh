@@ -1,0 +1,55 @@
+# shellcheck shell=bash disable=SC2154
+# Changes the static network, which may cut the session that asks for it.
+
+restart_on_network() {
+	systemctl stop etcd-member.service
+	if changed nmconnection; then
+		nmcli connection reload
+		[[ ! -e /etc/NetworkManager/system-connections/etcd-private.nmconnection ]] || nmcli --wait 30 connection up etcd-private
+	else
+		networkctl reload
+	fi
+	find_address
+	systemctl start --no-block etcd-member.service
+}
+
+# network_job SECONDS HOST/PORT... takes the change back if, after that time,
+# nobody has logged in and none of the other members can be reached.
+network_job() {
+	local peer
+	exec 9>>$run/lock
+	flock 9
+	restart_on_network 9>&-
+	touch $run/unconfirmed $run/switched
+	flock -u 9
+	SECONDS=0
+	while ((SECONDS < $1)); do
+		[[ -e $run/unconfirmed ]] || return
+		sleep 1
+	done
+	for peer in "${@:2}"; do
+		timeout 5 bash -c ': <>"/dev/tcp/$0"' "$peer" && return
+	done
+	flock -n 9 && [[ -e $run/unconfirmed ]] && { put_back && settle && restart_on_network && commit; } 9>&-
+}
+
+# switch_network leaves network_job behind, to start when this session has ended.
+switch_network() {
+	rm -f $run/switched
+	{
+		declare -p data tls units listen run hold undo
+		declare -f
+		echo 'network_job "$@"'
+	} >$run/job || return
+	setsid bash $run/job "$@" &>$run/job.log 8<&- &
+}
+
+switched() { [[ -e $run/switched ]]; }
+
+# resolve NAME... prints a line for each: the addresses that it has here.
+resolve() {
+	local name
+	for name; do
+		echo "$name $(getent ahosts "$name" | awk '/STREAM/{printf "%s ", $1}')"
+	done
+}

@@ -1,0 +1,100 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/envfile"
+)
+
+// State is what a member's machine says of itself. It holds no key.
+type State struct {
+	Etcd, Metadata, Cluster, Installed envfile.Env
+	// Earlier is etcd.env as it was before the pending change, or else as it is.
+	Earlier envfile.Env
+	// Listen is where the running etcd listens, and NextListen where the next will.
+	Listen, NextListen envfile.Env
+	// Pending lists the paths that were changed by a run that has not finished.
+	Pending []string
+
+	// Active is true if systemd runs etcd-member.service, or is trying to.
+	Active bool
+	// Restarts counts how often systemd has restarted it after a failure.
+	Restarts int
+	HasData  bool
+	// Unmounted is true if there is a data disk, and it is not mounted.
+	Unmounted bool
+	// Hold is why etcd may not start, if it may not.
+	Hold string
+
+	CA, Hosts string
+	// HostsLinked is true if /etc/hosts is no plain file.
+	HostsLinked bool
+	// SSHKeys is Ignition's file of core's keys, and OtherSSHKeys sshd's usual one.
+	SSHKeys, OtherSSHKeys string
+}
+
+// Name is the member's name.
+func (s State) Name() string { return s.Etcd["ETCD_NAME"] }
+
+// PeerURL is the one in the member's files.
+func (s State) PeerURL() string { return s.Etcd[peerURLVariable] }
+
+// EarlierPeerURL is the peer URL before the pending change.
+func (s State) EarlierPeerURL() string { return s.Earlier[peerURLVariable] }
+
+const peerURLVariable = "ETCD_INITIAL_ADVERTISE_PEER_URLS"
+
+// Address is the private address of the running etcd, if it has one.
+func (s State) Address() netip.Addr { return privateIP(s.Listen) }
+
+// NextAddress is the one that it would have after a restart.
+func (s State) NextAddress() netip.Addr { return privateIP(s.NextListen) }
+
+func privateIP(listen envfile.Env) netip.Addr {
+	address, _ := netip.ParseAddr(listen["PRIVATE_IP"]) // invalid if there is none
+	return address
+}
+
+// ClientListener is where the running etcd takes clients.
+func (s State) ClientListener() (host string, port int) {
+	return envfile.HostPort(s.Listen["ETCD_LISTEN_CLIENT_URLS"])
+}
+
+// PeerListener is where it takes its peers.
+func (s State) PeerListener() (host string, port int) {
+	return envfile.HostPort(s.Listen["ETCD_LISTEN_PEER_URLS"])
+}
+
+// Inspect changes nothing.
+func (s *Session) Inspect(ctx context.Context) (State, error) {
+	output, err := s.call(ctx, "inspect")
+	return parseState(output), err
+}
+
+func parseState(output string) State {
+	part := map[string]string{}
+	for line := range strings.Lines(output + "\n") {
+		tag, text, _ := strings.Cut(line, "\t")
+		part[tag] += text
+	}
+	unit, flags := envfile.Parse(part["unit"]), strings.Fields(part["flag"])
+	restarts, _ := strconv.Atoi(unit["NRestarts"])
+	return State{
+		Etcd: envfile.Parse(part["etcd"]), Earlier: envfile.Parse(cmp.Or(part["earlier"], part["etcd"])),
+		Metadata: envfile.Parse(part["metadata"]), Cluster: envfile.Parse(part["cluster"]), Installed: envfile.Parse(part["installed"]),
+		Listen: envfile.Parse(cmp.Or(part["started"], part["listen"])), NextListen: envfile.Parse(part["listen"]),
+		Pending: strings.Fields(part["pending"]),
+
+		Active:   unit["ActiveState"] != "inactive" && unit["ActiveState"] != "failed",
+		Restarts: restarts, HasData: slices.Contains(flags, "data"), Unmounted: slices.Contains(flags, "unmounted"),
+		Hold: strings.TrimSpace(part["hold"]),
+
+		CA: part["ca"], Hosts: part["hosts"], HostsLinked: slices.Contains(flags, "hostslink"),
+		SSHKeys: part["keys"], OtherSSHKeys: part["otherkeys"],
+	}
+}
