@@ -1,5 +1,144 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"time"
 
-func certsCommands(*app) []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/etcdgen/etcdgen/internal/certadmin"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/route"
+)
+
+func certsCommands(a *app) []*cobra.Command {
+	group := &cobra.Command{
+		Use:     "certs",
+		Short:   "List and renew certificates, and replace the CA",
+		Example: "  etcdgen certs list cluster.yaml\n  etcdgen certs renew cluster.yaml",
+	}
+	group.AddCommand(newCertsListCmd(a), newCertsRenewCmd(a), newCertsRotateCmd(a))
+	return []*cobra.Command{group}
+}
+
+func newCertsListCmd(a *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list FILE",
+		Short: "Show when each certificate expires",
+		Long: `List shows the certificates that the secrets file gives, also expired ones. It
+needs no network; status shows those that the members really serve.`,
+		Example: "  etcdgen certs list cluster.yaml\n  etcdgen certs list cluster.yaml --json",
+		Args:    takes("FILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			store, err := a.store(args[0])
+			if err != nil {
+				return err
+			}
+			s, err := store.Open()
+			if err != nil {
+				return err
+			}
+			listing, err := certadmin.List(store.Cluster, s, a.now())
+			if err != nil {
+				return err
+			}
+			warnings, expired := s.CheckExpiry(a.now())
+			warnings.Absorb(expired)
+			printWarnings(cmd.ErrOrStderr(), append(warnings, s.Unfinished(store.Cluster)...))
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), listing)
+			}
+			_, err = fmt.Fprint(cmd.OutOrStdout(), listing.Table())
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a table")
+	a.secretsFlags(cmd)
+	return cmd
+}
+
+func newCertsRenewCmd(a *app) *cobra.Command {
+	var out string
+	cmd := &cobra.Command{
+		Use:   "renew FILE",
+		Short: "Give every member and client a new key and certificate under the same CA",
+		Long: `Renew draws new keys and dates, and renders them. It needs no network, and works
+after expiry too. Apply then delivers the members' certificates with no restart.
+
+The earlier certificates stay valid. To shut them out, use rotate.`,
+		Example: "  etcdgen certs renew cluster.yaml\n  etcdgen apply cluster.yaml",
+		Args:    takes("FILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			store, err := a.store(args[0])
+			if err != nil {
+				return err
+			}
+			summary, warnings, err := certadmin.Renew(store, out, a.now())
+			return printOutcome(cmd, summary, warnings, err)
+		},
+	}
+	outFlag(cmd, &out)
+	cmd.Flags().BoolP("yes", "y", false, "accepted as by rotate; a renewal takes nothing away, and so never asks")
+	a.secretsFlags(cmd)
+	return cmd
+}
+
+func newCertsRotateCmd(a *app) *cobra.Command {
+	var out string
+	var via route.Via
+	var limit time.Duration
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "rotate FILE",
+		Short: "Take the next step in replacing the CA and every key",
+		Long: `Rotate replaces the CA in three steps, one a run, each followed by apply:
+
+  1. trust the new CA beside the old
+  2. issue every certificate from the new CA, with new keys
+  3. drop the old CA
+
+It refuses a step until the one before has reached every running member, and says
+when clients need new files. The new CA is that of certs.ca, or else a fresh one.
+This is also the answer to a stolen key or secrets file.`,
+		Example: "  etcdgen certs rotate cluster.yaml\n  etcdgen apply cluster.yaml",
+		Args:    takes("FILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			store, err := a.store(args[0])
+			if err != nil {
+				return err
+			}
+			step, err := certadmin.NextStep(store, a.now())
+			if err != nil {
+				return err
+			}
+			if err := step.Check(cmd.Context(), via, limit, cmd.ErrOrStderr()); err != nil {
+				return err
+			}
+			if err := confirm(cmd, yes, step.Question()); err != nil {
+				return err
+			}
+			summary, warnings, err := step.Take(out)
+			return printOutcome(cmd, summary, warnings, err)
+		},
+	}
+	outFlag(cmd, &out)
+	viaFlag(cmd, &via)
+	timeoutFlag(cmd, &limit, 15*time.Second, "how long the members have to answer")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	a.secretsFlags(cmd)
+	return cmd
+}
+
+func outFlag(cmd *cobra.Command, out *string) {
+	cmd.Flags().StringVar(out, "out", "", "the output `DIR` (default: out/<name> beside the cluster file)")
+}
+
+func printOutcome(cmd *cobra.Command, summary string, warnings problem.List, err error) error {
+	if err != nil {
+		return err
+	}
+	printWarnings(cmd.ErrOrStderr(), warnings)
+	_, err = fmt.Fprint(cmd.OutOrStdout(), summary)
+	return err
+}

@@ -1,0 +1,148 @@
+//go:build linux
+
+// Package certs_test takes real clusters through renewal, rotation and expiry.
+package certs_test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	for _, err := range errs {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// A cluster is a testbed, and the machine that etcdgen is run on.
+type cluster struct {
+	*testbed.Bed
+	t    *testing.T
+	from *testbed.Machine
+}
+
+func start(t *testing.T, config string) cluster {
+	t.Helper()
+	bed := testbed.Start(t, config)
+	return cluster{bed, t, bed.Operator}
+}
+
+func (c cluster) etcdgen(command ...string) string {
+	c.t.Helper()
+	return c.from.MustRun("etcdgen", append(command, "cluster.yaml", "--yes")...)
+}
+
+func (c cluster) store() secrets.Store { return secrets.Store{Cluster: c.Cluster} }
+
+// rotate takes a step. It waits, since a busy member may miss one check.
+func (c cluster) rotate(want string) {
+	c.t.Helper()
+	var result testbed.Result
+	c.Eventually(want, func() error {
+		if result = c.from.Run("etcdgen", "certs", "rotate", "cluster.yaml", "--yes"); result.Status != 0 {
+			return fmt.Errorf("%+v", result)
+		}
+		return nil
+	})
+	if !strings.HasPrefix(result.Stdout, want) {
+		c.t.Fatalf("rotate printed %q, want %q", result.Stdout, want)
+	}
+}
+
+// wantRefusal checks that rotate takes no step, and says why.
+func (c cluster) wantRefusal(reasons ...string) {
+	c.t.Helper()
+	before, err := c.store().Open()
+	must(c.t, err)
+	c.Eventually("the reasons for a refusal", func() error {
+		result := c.from.Run("etcdgen", "certs", "rotate", "cluster.yaml", "--yes")
+		after, err := c.store().Open()
+		must(c.t, err)
+		if result.Status != 1 || !after.Equal(before) {
+			c.t.Fatalf("rotate went from %s to %s: %+v", before.Phase, after.Phase, result)
+		}
+		for _, reason := range reasons {
+			if !strings.Contains(result.Stderr, reason) {
+				return fmt.Errorf("%q is not in %q", reason, result.Stderr)
+			}
+		}
+		return nil
+	})
+}
+
+// credentials is a folder like those of clients/.
+type credentials string
+
+// handOut copies the admin's files, as they are rendered now.
+func (c cluster) handOut() credentials {
+	c.t.Helper()
+	dir := c.t.TempDir()
+	must(c.t, os.CopyFS(dir, os.DirFS(c.Out("clients", "admin"))))
+	return credentials(dir)
+}
+
+func (d credentials) path(name string) string { return filepath.Join(string(d), name) }
+
+// get asks a port of m with curl, which tells a refusal in TLS from any other fault.
+func (c cluster) get(from, m *testbed.Machine, port int, ca, cert, key string) testbed.Result {
+	return from.Run("curl", "-sS", "--http1.1", "--tls-max", "1.2", "-m", "20", "--cacert", ca, "--cert", cert, "--key", key, fmt.Sprintf("https://%s:%d/version", m.Host, port))
+}
+
+func (c cluster) wantAccepted(what string, d credentials) {
+	c.t.Helper()
+	for _, m := range c.Members() {
+		c.Eventually(m.Name+" to accept "+what, func() error {
+			if result := c.get(c.Operator, m, 2379, d.path("ca.crt"), d.path("client.crt"), d.path("client.key")); !strings.Contains(result.Stdout, "etcdserver") {
+				return fmt.Errorf("%+v", result)
+			}
+			return nil
+		})
+	}
+}
+
+// wantShutOut presents a certificate while trusting the members, so that only they can object.
+func (c cluster) wantShutOut(what, cert, key string) {
+	c.t.Helper()
+	for _, m := range c.Members() {
+		for _, port := range []int{2379, 2380} {
+			if result := c.get(c.Operator, m, port, c.Out("ca.crt"), cert, key); !strings.Contains(result.Stderr, "alert unknown ca") {
+				c.t.Errorf("%s:%d did not refuse %s for its CA: %+v", m.Name, port, what, result)
+			}
+		}
+	}
+}
+
+// serials are those of the certificates that the members serve to a new connection.
+func (c cluster) serials() (serials []string) {
+	c.t.Helper()
+	for _, m := range c.Members() {
+		config := c.TLS("admin")
+		config.ServerName = m.Host
+		conn, err := c.Operator.DialContext(c.t.Context(), "tcp", m.Host+":2379")
+		must(c.t, err)
+		client := tls.Client(conn, config)
+		must(c.t, client.Handshake(), conn.Close())
+		serials = append(serials, fmt.Sprintf("%X", client.ConnectionState().PeerCertificates[0].SerialNumber))
+	}
+	return serials
+}
+
+// processes changes when any member's etcd restarts.
+func (c cluster) processes() (pids string) {
+	for _, m := range c.Members() {
+		pids += m.ReadFile("/run/containers/etcd-member/pid") + " "
+	}
+	return pids
+}
