@@ -5,27 +5,45 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/kube"
 	"github.com/etcdgen/etcdgen/internal/outdir"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // Endpoints are the URLs that the client dials.
 func (r *Renderer) Endpoints(client spec.Client) []string {
-	if client.Connect == spec.ConnectLocal {
-		return []string{spec.URL("127.0.0.1", r.cluster.Etcd.ClientPort)}
+	switch c := r.cluster; client.Connect {
+	case spec.ConnectLocal:
+		return []string{spec.URL("127.0.0.1", c.Etcd.ClientPort)}
+	case spec.ConnectGateway:
+		return []string{spec.URL("127.0.0.1", gatewayPort)}
+	case spec.ConnectService:
+		return []string{spec.URL(kube.ServiceHost(c), c.Etcd.ClientPort)}
+	default:
+		return c.Endpoints()
 	}
-	return r.cluster.Endpoints()
 }
 
 func (r *Renderer) clientFiles(client spec.Client) ([]outdir.File, error) {
 	pair, err := r.secrets.Issue(certs.Client, client.Name)
-	dir := "clients/" + client.Name + "/"
-	return []outdir.File{
+	if err != nil {
+		return nil, err
+	}
+	dir, endpoints := "clients/"+client.Name+"/", r.Endpoints(client)
+	files := []outdir.File{
 		{Path: dir + "ca.crt", Data: r.bundle},
 		{Path: dir + "client.crt", Data: pair.Cert},
 		{Path: dir + "client.key", Data: pair.Key, Secret: true},
-		{Path: dir + "etcdctl.env", Data: fmt.Appendf(nil, etcdctlEnv, strings.Join(r.Endpoints(client), ","))},
-	}, err
+		{Path: dir + "etcdctl.env", Data: fmt.Appendf(nil, etcdctlEnv, strings.Join(endpoints, ","))},
+	}
+	if client.Connect == spec.ConnectGateway {
+		snippet, err := r.gatewaySnippet()
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, outdir.File{Path: dir + "gateway.bu", Data: snippet})
+	}
+	return append(files, kubernetesClientFiles(kube.Client{Cluster: r.cluster.Name, Name: client.Name, Endpoints: endpoints, CA: r.bundle, Pair: pair})...), nil
 }
 
 // etcdctlEnv finds its own folder when it is sourced, so that it can be moved.
