@@ -12,6 +12,7 @@ require (
 	github.com/coreos/ignition/v2 v2.24.0
 	github.com/gofrs/flock v0.13.2
 	github.com/miekg/dns v1.1.73
+	github.com/moby/spdystream v0.5.0
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
 	github.com/spf13/cobra v1.10.2

@@ -74,6 +74,7 @@ func TestAStepWaitsForWhatTheRunningMembersDo(t *testing.T) {
 	t.Parallel()
 	c := start(t, testbed.Config(1))
 	member := c.Members()[0]
+	c.wantFailure("not confirmed", "certs", "rotate")
 	c.rotate("Step 1 of 3")
 
 	member.WriteFile(render.TLSDir+"/ca.crt", string(testca.Read(t, c.Out("ca.crt"))), 0o644)
