@@ -48,6 +48,9 @@ type Machine struct {
 	*remote.Session
 	State remote.State
 	Err   error
+
+	// tried are the other hosts at which it has been looked for.
+	tried []string
 }
 
 // Reached reports whether there is a session.

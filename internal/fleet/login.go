@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/envfile"
@@ -21,7 +21,7 @@ import (
 const loginTime = 20 * time.Second
 
 func (f *Fleet) loginAt(host string) ssh.Login {
-	return ssh.Login{SSH: f.Cluster.SSH, Host: host, Patience: min(loginTime, f.Timeout)}
+	return ssh.Login{SSH: f.Cluster.SSH, Host: host, Patience: loginTime}
 }
 
 // findMachines looks for each member where the file puts it, and then where the
@@ -40,15 +40,11 @@ func (f *Fleet) findMachines(ctx context.Context) error {
 		f.askUser(ctx, m)
 	}
 
-	if len(f.Reached()) < len(f.Machines) {
-		lastSeen := f.lastSeen(ctx)
-		_ = Each(f.Machines, func(m *Machine) error {
-			f.tryHosts(ctx, m, append(lastSeen[m.Name], f.declaredHosts(m)...))
-			return nil
-		})
-		for _, m := range f.Machines {
-			f.askUser(ctx, m)
-		}
+	if len(f.Reached()) == 0 {
+		f.search(ctx, nil)
+	}
+	if reached := len(f.Reached()); reached > 0 && reached < len(f.Machines) {
+		f.search(ctx, f.lastSeen(ctx))
 	}
 
 	var wrong []error
@@ -58,6 +54,16 @@ func (f *Fleet) findMachines(ctx context.Context) error {
 		}
 	}
 	return errors.Join(wrong...)
+}
+
+func (f *Fleet) search(ctx context.Context, lastSeen map[string][]string) {
+	_ = Each(f.Machines, func(m *Machine) error {
+		f.tryHosts(ctx, m, append(lastSeen[m.Name], f.declaredHosts(m)...))
+		return nil
+	})
+	for _, m := range f.Machines {
+		f.askUser(ctx, m)
+	}
 }
 
 // askUser repeats a denied login with ssh free to ask; one at a time, as they share the terminal.
@@ -89,36 +95,59 @@ func (f *Fleet) declaredHosts(m *Machine) []string {
 	if m.IP.IsValid() {
 		hosts = append(hosts, m.IP.String())
 	}
-	return hosts
+	if name := f.Cluster.Host(m.Member); !slices.Contains(hosts, name) {
+		hosts = append(hosts, name)
+	}
+	return slices.Compact(hosts)
 }
 
 func (f *Fleet) tryHosts(ctx context.Context, m *Machine, hosts []string) {
-	tried := []string{ssh.HostOf(f.Cluster, m.Member)}
+	usual := ssh.HostOf(f.Cluster, m.Member)
 	for _, host := range hosts {
-		if m.Reached() || slices.Contains(tried, host) {
+		if m.Reached() || host == "" || host == usual || slices.Contains(m.tried, host) {
 			continue
 		}
-		tried = append(tried, host)
+		m.tried = append(m.tried, host)
 		// Another machine at an address that the member once had is no news.
-		if err := f.login(ctx, m, f.loginAt(host)); err == nil || m.Absent() && deniedBy(err) != "" {
+		if err := f.loginElsewhere(ctx, m, host, usual); err == nil || m.Absent() && deniedBy(err) != "" {
 			m.Err = err
 		}
 	}
 }
 
-// lastSeen maps members to their hosts in a running member's list.
+// loginElsewhere also accepts the host key that ssh knows for the machine's usual host.
+func (f *Fleet) loginElsewhere(ctx context.Context, m *Machine, host, usual string) error {
+	login := ssh.Login{SSH: f.Cluster.SSH, Host: host, Patience: loginTime / 2, Fresh: true}
+	err := f.login(ctx, m, login)
+	if deniedBy(err) != "" && host != usual {
+		login.KnownAs = usual
+		err = f.login(ctx, m, login)
+	}
+	return err
+}
+
+// lastSeen maps members to where a running member knows them. One whose record
+// or URL has moved ahead of it still shows by its open connections.
 func (f *Fleet) lastSeen(ctx context.Context) map[string][]string {
 	hosts := map[string][]string{}
 	for _, witness := range f.Reached() {
-		for _, peer := range witness.Peers(ctx, witness.State) {
-			if m := f.Machine(peer.Name); m != nil && !m.Reached() && len(peer.PeerURLs) > 0 {
-				host, _ := envfile.HostPort(peer.PeerURLs[0])
-				hosts[peer.Name] = f.hostsOf(ctx, witness, host)
+		peers := witness.Peers(ctx, witness.State)
+		if len(peers) == 0 {
+			continue
+		}
+		var callers []string
+		for _, address := range witness.Callers(ctx, witness.State) {
+			if !slices.ContainsFunc(f.Reached(), func(m *Machine) bool { return m.State.Address() == address }) {
+				callers = append(callers, address.String())
 			}
 		}
-		if len(hosts) > 0 {
-			break
+		for _, peer := range peers {
+			if m := f.Machine(peer.Name); m != nil && !m.Reached() {
+				host, _ := envfile.HostPort(strings.Join(peer.PeerURLs, ","))
+				hosts[peer.Name] = append(f.hostsOf(ctx, witness, host), callers...)
+			}
 		}
+		break
 	}
 	return hosts
 }
@@ -186,40 +215,35 @@ func (f *Fleet) Visit(ctx context.Context, stray health.Member) *Machine {
 	return m
 }
 
-// Rejoin logs in again to a machine whose network has been switched, at its old
-// or its declared address, and takes its lock again.
-func (f *Fleet) Rejoin(ctx context.Context, m *Machine) error {
+// Rejoin logs in again to a machine whose network has been switched, at its
+// declared or its old address, and takes its lock again.
+func (f *Fleet) Rejoin(ctx context.Context, m *Machine, limit time.Duration) error {
 	old := m.Login
-	old.Fresh, old.MayAsk, old.Patience = true, false, min(old.Patience, 10*time.Second)
-	logins := []ssh.Login{old}
+	hosts := []string{old.Host}
 	if old.Host != "" {
-		hosts := f.declaredHosts(m)
-		if earlier, err := netip.ParseAddr(old.Host); err == nil && earlier != m.IP || m.SSHHost == "" {
-			logins = nil // the declared ones are the likelier
-		}
-		for _, host := range append(hosts, old.Host) {
-			if !slices.ContainsFunc(logins, func(l ssh.Login) bool { return l.Host == host }) {
-				logins = append(logins, old)
-				logins[len(logins)-1].Host = host
-			}
-		}
+		hosts = f.declaredHosts(m)
+	}
+	// An sshHost that is the old address is the last place where it will be.
+	if hosts[0] == m.State.Address().String() && m.IP != m.State.Address() {
+		hosts = hosts[1:]
+	}
+	if !slices.Contains(hosts, old.Host) {
+		hosts = append(hosts, old.Host)
 	}
 	m.Session = nil
-	return f.Await(ctx, func() error {
-		for _, login := range logins {
-			if m.Err = f.login(ctx, m, login); deniedBy(m.Err) != "" {
-				// It is the same machine, so it must have the same host key.
-				login.KnownAs = cmp.Or(old.KnownAs, old.Host)
-				m.Err = f.login(ctx, m, login)
-			}
-			if !m.Reached() {
+	return poll(ctx, limit, func() error {
+		for _, host := range hosts {
+			if m.Err = f.loginElsewhere(ctx, m, host, cmp.Or(old.KnownAs, old.Host)); m.Err != nil {
 				continue
 			}
 			if m.Err = m.Switched(ctx); m.Err == nil {
-				return Final(f.lock(ctx, m))
+				m.Err = f.lock(ctx, m)
 			}
-			_ = m.Close()
-			m.Session = nil
+			if m.Err != nil {
+				_ = m.Close() // the switch is still under way
+				m.Session = nil
+			}
+			break
 		}
 		return m.Err
 	})

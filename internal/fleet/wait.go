@@ -30,7 +30,11 @@ func (f *Fleet) Await(ctx context.Context, check func() error) error {
 
 // AwaitWithin is [Fleet.Await] for what takes less than the time-out.
 func (f *Fleet) AwaitWithin(ctx context.Context, limit time.Duration, check func() error) error {
-	deadline := time.Now().Add(min(limit, f.Timeout))
+	return poll(ctx, min(limit, f.Timeout), check)
+}
+
+func poll(ctx context.Context, limit time.Duration, check func() error) error {
+	deadline := time.Now().Add(limit)
 	for {
 		err := check()
 		if _, isFinal := errors.AsType[final](err); err == nil || isFinal || time.Now().After(deadline) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,19 @@ func (s *Session) SwitchNetwork(ctx context.Context, grace time.Duration, peers 
 
 // Switched fails until the latest [Session.SwitchNetwork] has been carried out.
 func (s *Session) Switched(ctx context.Context) error { return s.do(ctx, "switched") }
+
+// Callers are the addresses that are connected to the member's peer port; none if it cannot tell.
+func (s *Session) Callers(ctx context.Context, state State) []netip.Addr {
+	_, port := state.PeerListener()
+	output, _ := s.call(ctx, "callers", fmt.Sprint(port))
+	var callers []netip.Addr
+	for word := range strings.FieldsSeq(output) {
+		if end, err := netip.ParseAddrPort(word); err == nil && int(end.Port()) != port && !slices.Contains(callers, end.Addr()) {
+			callers = append(callers, end.Addr())
+		}
+	}
+	return callers
+}
 
 // Resolve looks names up as the member does.
 func (s *Session) Resolve(ctx context.Context, names ...string) (map[string][]netip.Addr, error) {

@@ -16,10 +16,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/snapshot"
 )
 
-// revisionBump is what etcd's documentation advises: no revision that a client
-// has seen may come again, or its watch would miss changes.
-const revisionBump = 1_000_000_000
-
 // A Plan is one restore.
 type Plan struct {
 	Snapshot snapshot.Info
@@ -28,14 +24,13 @@ type Plan struct {
 	// Strays are members of the old cluster alone, which are stopped for good.
 	Strays    []string
 	Abandoned []string
-	Bump      int64
 }
 
 // NewPlan refuses unless every member of the old cluster and the new is either
 // within reach or abandoned. strays maps those that are not in the file to why
 // they cannot be reached, or nil.
 func NewPlan(info snapshot.Info, subjects []*rollout.Subject, report *health.Report, strays map[string]error, abandon []string) (*Plan, error) {
-	p := &Plan{Snapshot: info, Bump: revisionBump}
+	p := &Plan{Snapshot: info}
 	unknown := slices.Clone(abandon)
 	var errs []error
 	takesPart := func(name string, unreached error) bool {
@@ -61,8 +56,6 @@ func NewPlan(info snapshot.Info, subjects []*rollout.Subject, report *health.Rep
 		}
 	}
 	for _, m := range report.Members {
-		// An earlier restore has bumped the revisions too.
-		p.Bump = max(p.Bump, revisionBump+m.Revision-info.Revision)
 		if !m.InFile && takesPart(m.Name, strays[m.Name]) {
 			p.Strays = append(p.Strays, m.Name)
 		}

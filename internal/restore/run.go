@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/fleet"
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -22,6 +23,7 @@ type Job struct {
 	fleet    *fleet.Fleet
 	subjects []*rollout.Subject
 	strays   []*fleet.Machine
+	bump     int64
 }
 
 // Prepare plans a restore on an open fleet, and changes nothing. The caller closes the job.
@@ -31,7 +33,7 @@ func Prepare(ctx context.Context, f *fleet.Fleet, info snapshot.Info, abandon []
 	if err != nil {
 		return nil, err
 	}
-	job := &Job{fleet: f, subjects: subjects}
+	job := &Job{fleet: f, subjects: subjects, bump: bump(info, report, time.Now())}
 	unreached := map[string]error{}
 	for _, stray := range report.Where(func(m health.Member) bool { return !m.InFile }) {
 		if m := f.Visit(ctx, stray); m.Reached() {
@@ -98,7 +100,7 @@ func (j *Job) unpack(ctx context.Context, machines []*fleet.Machine) error {
 	if err = first.Receive(ctx, file, j.Snapshot.Size, j.Snapshot.SHA256); err == nil {
 		url := c.PeerURL(first.Member)
 		err = first.Unpack(ctx, c.Etcd.Image, "--name="+first.Name, "--initial-advertise-peer-urls="+url, "--initial-cluster="+first.Name+"="+url,
-			"--initial-cluster-token="+rand.Text(), "--bump-revision="+strconv.FormatInt(j.Bump, 10), "--mark-compacted")
+			"--initial-cluster-token="+rand.Text(), "--bump-revision="+strconv.FormatInt(j.bump, 10), "--mark-compacted")
 	}
 	if err != nil {
 		_ = first.DiscardUnpacked(ctx) // the next restore starts by doing so

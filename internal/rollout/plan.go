@@ -183,6 +183,7 @@ func (p *Plan) addNotes(c *spec.Cluster, prune bool) {
 		case s.Absent && seen.State == health.Unjoined:
 			note("%s is not up yet; boot it from its config", s.Name)
 		case s.Unreached != nil:
+			note("%s cannot be reached, and is left out", s.Name)
 			p.Missed = append(p.Missed, s.Unreached)
 		case s.State.Hold != "":
 			note("%s is %s", s.Name, s.State.Hold)

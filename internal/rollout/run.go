@@ -12,6 +12,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/fleet"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/membership"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/snapshot"
 )
 
@@ -25,7 +26,7 @@ func Prepare(ctx context.Context, f *fleet.Fleet, prune bool) (*Plan, error) {
 		for _, m := range f.Machines {
 			errs = append(errs, m.Unreached())
 		}
-		return nil, errors.Join(errs...)
+		return nil, errors.Join(append(errs, problem.New("no member can be reached", "if every name or ip has changed, set one member's sshHost to where it is now"))...)
 	}
 	report := f.ObserveSettled(ctx)
 	subjects, err := Survey(ctx, f, report)
@@ -65,10 +66,7 @@ type run struct {
 func (r *run) do(ctx context.Context, step Step) error {
 	switch step.Kind {
 	case Revive:
-		r.stirred = true
-		return r.each(step, func(s *Subject, m *fleet.Machine) error {
-			return m.Install(ctx, s.change(health.Member{}).leaves(), nil)
-		}, "has its new certificates")
+		return r.revive(ctx, step)
 	case Pull:
 		return r.each(step, func(s *Subject, m *fleet.Machine) error {
 			ctx, cancel := context.WithTimeout(ctx, r.Timeout)
@@ -80,10 +78,37 @@ func (r *run) do(ctx context.Context, step Step) error {
 	case Hosts:
 		return r.writeHosts(ctx, "")
 	case Remove:
+		// Those that are to take its place come first.
+		if err := r.awaitStarted(ctx); err != nil {
+			return err
+		}
 		return membership.Remove(ctx, r.Fleet, r.report.Member(step.Members[0]))
 	}
 	m := r.Machine(step.Members[0])
 	return m.Blame(r.update(ctx, find(r.subjects, m.Name), m))
+}
+
+func (r *run) revive(ctx context.Context, step Step) error {
+	r.stirred = true
+	for _, name := range step.Members {
+		if m := r.Machine(name); m.State.Active && m.State.Hold == "" {
+			r.awaitLater(m)
+		}
+	}
+	return r.each(step, func(s *Subject, m *fleet.Machine) error {
+		change := s.change(health.Member{})
+		if err := m.Install(ctx, change.leaves(), nil); err != nil || len(change.Pending) > 0 {
+			return err
+		}
+		// The old ones may have expired, and are nothing to go back to.
+		return m.Commit(ctx)
+	}, "has its new certificates")
+}
+
+func (r *run) awaitLater(m *fleet.Machine) {
+	if !slices.Contains(r.started, m) {
+		r.started = append(r.started, m)
+	}
 }
 
 func (r *run) each(step Step, do func(*Subject, *fleet.Machine) error, done string) error {
@@ -135,11 +160,14 @@ func (r *run) awaitStarted(ctx context.Context) error {
 	}
 	able := slices.DeleteFunc(reached(r.subjects), func(s *Subject) bool { return !s.State.Active || s.State.Hold != "" })
 	founds := r.Cluster.Etcd.Bootstrap && len(able) == len(r.subjects) && !slices.ContainsFunc(able[1:], func(s *Subject) bool { return s.State.HasData })
-	if !r.report.Quorum && !founds && !bringsQuorum(r.subjects) && r.observeQuorum(ctx) != nil {
+	recovers := len(slices.DeleteFunc(able, func(s *Subject) bool { return !s.State.HasData })) >= health.Majority(len(r.subjects))
+	started := r.started
+	r.started = nil
+	if !r.report.Quorum && !founds && !recovers && r.observeQuorum(ctx) != nil {
 		r.Say("not waiting for the cluster, which cannot serve with these members alone; see `etcdgen status`")
 		return nil
 	}
-	for _, m := range r.started {
+	for _, m := range started {
 		r.Say("%s: waiting for it to vote", m.Name)
 		if err := r.AwaitVoter(ctx, m); err != nil {
 			return fmt.Errorf("%s has its files, but does not serve: %w", m.Name, err)

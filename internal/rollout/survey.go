@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/fleet"
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -102,7 +103,14 @@ func (s *Subject) render(keys *secrets.Secrets, all []*Subject) error {
 	if err != nil {
 		return err
 	}
+	s.take(machine)
+	s.Unwanted = slices.DeleteFunc(append(render.BackupPaths(s.Cluster.OS), networkPaths...), func(path string) bool { return s.wanted(path).Path != "" })
+	issuer := secrets.Secrets{CAs: []*certs.CA{keys.Issuer()}}
+	s.TrustsIssuer = fleet.SharesCA(s.State.CA, issuer.Bundle())
+	return nil
+}
 
+func (s *Subject) take(machine render.Machine) {
 	for _, file := range machine.Files {
 		if file.Path == hostsPath {
 			s.Hosts = file.Content
@@ -114,10 +122,6 @@ func (s *Subject) render(keys *secrets.Secrets, all []*Subject) error {
 		s.Want = append(s.Want, butane.File{Path: butane.UnitDir + unit.Name, Mode: 0o644, Content: unit.Content})
 	}
 	s.Want = append(s.Want, machine.TLS...)
-	s.Unwanted = slices.DeleteFunc(append(render.BackupPaths(s.Cluster.OS), networkPaths...), func(path string) bool { return s.wanted(path).Path != "" })
-	issuer := secrets.Secrets{CAs: append(keys.CAs[:0:0], keys.Issuer())}
-	s.TrustsIssuer = fleet.SharesCA(s.State.CA, issuer.Bundle())
-	return nil
 }
 
 // wanted is the zero File for a path that render does not give.

@@ -112,9 +112,6 @@ func (u *update) forward(ctx context.Context, change Change) error {
 		return err
 	}
 	if change = s.change(u.report.Member(s.Name)); !planned && !change.Restart && !change.Network {
-		if !u.report.Quorum && s.State.Active && s.State.Hold == "" && change.touches(isLeaf) {
-			u.started = append(u.started, m)
-		}
 		return nil
 	}
 
@@ -165,14 +162,17 @@ func (u *update) restart(ctx context.Context, network bool, peerURL string) erro
 	} else {
 		err = m.Restart(ctx)
 	}
+	_, refused := errors.AsType[*remote.Refusal](err)
 	switch {
+	// A new machine may not have its address yet. systemd goes on trying, and it keeps its keys.
+	case !s.State.HasData && s.State.Hold == "" && (err == nil || refused):
+		u.awaitLater(m)
+		return nil
 	case err != nil || s.State.Hold != "":
 		return err
-	case !s.State.HasData:
-		u.started = append(u.started, m)
-		return nil
 	case !u.report.Quorum && len(u.subjects) > 1:
-		u.started, u.stirred = append(u.started, m), true
+		u.awaitLater(m)
+		u.stirred = true
 		return u.AwaitMember(ctx, m, func() error {
 			if !m.Listens(ctx, m.State) {
 				return errors.New("etcd does not listen")
@@ -209,7 +209,8 @@ func (r *run) switchNetwork(ctx context.Context, m *fleet.Machine) error {
 	if err := m.SwitchNetwork(ctx, grace, peers); err != nil {
 		return err
 	}
-	if err := r.Rejoin(ctx, m); err != nil {
+	// Long enough to see it go back: each way has steps that may take a minute.
+	if err := r.Rejoin(ctx, m, max(r.Timeout, grace+3*time.Minute)); err != nil {
 		return fmt.Errorf("cannot log in after the change of its network: %w", err)
 	}
 	if len(m.State.Pending) == 0 {

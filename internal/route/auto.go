@@ -17,13 +17,15 @@ func choose(ctx context.Context, c *spec.Cluster, targets []Target) (via Via, wh
 	if member := ThisMember(c); member != "" {
 		return Local, "this machine is " + member
 	}
+	// A pod may be in some other cluster, and a laptop's own network may use the
+	// same range. So a way in by ssh counts for more than either.
+	bySSH := c.SSH.Jump != "" || slices.ContainsFunc(c.Members, func(m spec.Member) bool { return m.SSHHost != "" })
 	switch {
-	case insideKubernetes():
+	case !bySSH && insideKubernetes():
 		return Direct, "this is a Kubernetes pod"
 	case anyAccepts(ctx, targets):
 		return Direct, "the private network is in reach"
-	// A laptop's own network may use the same range, so a way in by ssh counts for more.
-	case c.SSH.Jump == "" && !slices.ContainsFunc(c.Members, func(m spec.Member) bool { return m.SSHHost != "" }) && onPrivateNetwork(c):
+	case !bySSH && onPrivateNetwork(c):
 		return Direct, "this machine is on the private network"
 	}
 	return SSH, "no member answers directly"

@@ -21,8 +21,9 @@ import (
 
 // Info describes a snapshot that has been verified.
 type Info struct {
-	Path string
-	Size int64
+	Path     string
+	Size     int64
+	Modified time.Time
 	// SHA256 is that of the whole file.
 	SHA256   string
 	Revision int64
@@ -57,6 +58,7 @@ func (i *Info) checkHash() error {
 	if err != nil {
 		return err
 	}
+	i.Modified = stat.ModTime()
 	// A database is a whole number of pages, and the hash follows it.
 	if i.Size = stat.Size(); !stat.Mode().IsRegular() || i.Size%512 != sha256.Size {
 		return errors.New("is truncated, or no snapshot: it does not end in a hash")

@@ -3,41 +3,15 @@
 package ops
 
 import (
+	"fmt"
 	"os"
-	"slices"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/snapshot"
 	"github.com/etcdgen/etcdgen/internal/testbed"
 )
-
-const (
-	apply       = "apply FILE --yes"
-	nothingToDo = "nothing to do"
-	etcdEnv     = "/etc/etcd/etcd.env"
-)
-
-// invocations tells apart the runs of etcd on each machine.
-func invocations(machines ...*testbed.Machine) []string {
-	ids := make([]string, len(machines))
-	for i, m := range machines {
-		ids[i] = m.MustRun("systemctl", "show", "-p", "InvocationID", "etcd-member")
-	}
-	return ids
-}
-
-// restarts returns a check of which members have restarted since the call.
-func (c cluster) restarts(machines ...*testbed.Machine) func(want ...*testbed.Machine) {
-	before := invocations(machines...)
-	return func(want ...*testbed.Machine) {
-		c.t.Helper()
-		for i, id := range invocations(machines...) {
-			if restarted := id != before[i]; restarted != slices.Contains(want, machines[i]) {
-				c.t.Fatalf("%s restarted: %t", machines[i].Name, restarted)
-			}
-		}
-	}
-}
 
 func TestPushDeliveryFoundsACluster(t *testing.T) {
 	t.Parallel()
@@ -72,4 +46,164 @@ func TestPushDeliveryFoundsACluster(t *testing.T) {
 	restarted(c.Members()...)
 	c.CheckWrites(writer, c.Members()...)
 	c.expect(0, apply, nothingToDo)
+}
+
+func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
+	t.Parallel()
+	at := func(etcd string) string { return testbed.Config(3, "etcd: {"+etcd+"}") }
+	c := start(t, at("version: 3.5.36"))
+	writer := c.StartWriter()
+	restarted := c.restarts(c.Members()...)
+
+	t.Log("a file that names no version keeps the running one")
+	c.Render(at(""))
+	c.expect(0, apply, nothingToDo)
+	c.Render(at("options: {feature-gates: CompactHashCheck=true}"))
+	c.expect(1, apply, "stays on 3.5.36", "etcd 3.5 has no such option")
+
+	t.Log("what is refused stops nothing")
+	c.Render(at("version: 3.7.4"))
+	c.expect(1, apply, "cluster.yaml:8:17: etcd.version: 3.7.4 would skip a series")
+	c.Render(at("version: 3.6.17, image: registry.test/missing:v3.6.17"))
+	c.expect(1, apply, "cannot pull registry.test/missing:v3.6.17")
+	c.Render(at("version: 3.6.17"))
+	c.Machine("etcd-3").Hook("podman", `[[ $* = *--version ]] && echo "etcd Version: 3.7.4" || real "$@"`)
+	c.expect(1, apply, "holds etcd 3.7.4")
+	c.Machine("etcd-3").Hook("podman", "")
+	restarted()
+
+	c.expect(0, apply, "save a snapshot")
+	for _, m := range c.awaitStatus(allVote).Members {
+		if m.Version != "3.6.17" {
+			t.Errorf("%s runs %s", m.Name, m.Version)
+		}
+	}
+	if saved, _ := filepath.Glob(c.Dir + "/snapshots/test-*.db"); len(saved) != 1 {
+		t.Errorf("the snapshots are %v", saved)
+	}
+	c.CheckWrites(writer, c.Members()...)
+	c.Render(at("version: 3.5.36"))
+	c.expect(1, apply, "would be a downgrade")
+
+	t.Log("another domain and other ports")
+	oldURLs := c.Cluster.Endpoints()
+	c.Render(strings.Replace(at("version: 3.6.17, clientPort: 3379, peerPort: 3380"), testbed.Domain, "new."+testbed.Domain, 1))
+	second := c.startWriterAt(append(oldURLs, c.Cluster.Endpoints()...))
+	c.expect(0, apply, "tell the cluster: https://etcd-2.etcd.test:2380 -> https://etcd-2.new.etcd.test:3380")
+	c.awaitStatus(allVote)
+	c.CheckWrites(writer, c.Members()...)
+	c.CheckWrites(second, c.Members()...)
+	c.expect(0, apply, nothingToDo)
+}
+
+func TestApplyKeepsTheQuorum(t *testing.T) {
+	t.Parallel()
+	config := testbed.Config(3)
+	c := start(t, config)
+	writer := c.StartWriter()
+	first, second, third := c.three()
+	files := func() string { return first.ReadFile(etcdEnv) + second.ReadFile(etcdEnv) + third.ReadFile(etcdEnv) }
+	before := files()
+
+	t.Log("an option that keeps etcd from starting")
+	c.Render(config + "etcd: {options: {cipher-suites: ROT13}}")
+	said := c.expect(1, apply, "did not come back", "ROT13", "has its earlier files again")
+	if files() != before || strings.Count(said, "going back") != 1 || strings.Contains(said, ": done") {
+		t.Fatal("the run did not stop, and go back, at the first member")
+	}
+	c.awaitStatus(allVote)
+
+	t.Log("a login that leads to another member")
+	restarted := c.restarts(first, second, third)
+	c.Render(strings.Replace(config, "name: etcd-3", "{name: etcd-4, sshHost: "+first.Host+"}", 1) + "etcd: {options: {snapshot-count: 5000}}")
+	c.expect(1, apply, "etcd-4: etcd-1.etcd.test leads to the machine of etcd-1")
+
+	t.Log("one of three is down")
+	c.powerOff(third)
+	c.Render(config + "etcd: {options: {snapshot-count: 5000}}")
+	c.expect(1, apply, "would cost the quorum", "etcd-3:")
+	if files() != before {
+		t.Fatal("a refused run changed a file")
+	}
+	c.Render(config + "certs: {extraNames: [more.test]}")
+	c.expect(1, apply, "etcd-1: update, with no restart", "etcd-2: done", "etcd-3: ssh to")
+	c.powerOnAgain(third)
+	c.awaitStatus(allVote)
+	restarted(third)
+
+	t.Log("the quorum is lost, and apply brings it back")
+	for _, m := range []*testbed.Machine{second, third} {
+		m.WriteFile(etcdEnv, m.ReadFile(etcdEnv)+"ETCD_CIPHER_SUITES=ROT13\n", 0o644)
+		m.MustRun("systemctl", "restart", "etcd-member")
+	}
+	c.awaitStatus("unhealthy unhealthy unhealthy", "no quorum")
+	restarted = c.restarts(first)
+	c.expect(0, apply, "ETCD_CIPHER_SUITES: ROT13 -> (not set)")
+	restarted()
+	c.awaitStatus(allVote)
+	c.WaitForWrite(writer)
+	c.CheckWrites(writer, first, second, third)
+}
+
+func TestApplyWithoutARestart(t *testing.T) {
+	t.Parallel()
+	config := testbed.Config(1)
+	c := start(t, config)
+	m := c.Machine("etcd-1")
+	restarted := c.restarts(m)
+
+	t.Log("the firewall, and backups")
+	c.Render(config + "network: {firewall: false}\nbackups: {every: 1h, keep: 2}")
+	c.expect(0, apply, "with no restart", "write /etc/systemd/system/etcd-backup.timer")
+	if rules := m.MustRun("nft", "list", "ruleset"); rules != "" {
+		t.Errorf("the firewall is still there:\n%s", rules)
+	}
+	m.MustRun("systemctl", "is-enabled", "etcd-backup.timer")
+	const dir = "/var/lib/etcd/backups/"
+	m.MustRun("systemctl", "start", "etcd-backup.service")
+	for _, name := range []string{"20200101T000000Z.db", "20200102T000000Z.db", "mine.db"} {
+		m.WriteFile(dir+name, "", 0o600)
+	}
+	m.MustRun("systemctl", "start", "etcd-backup.service")
+	kept, _ := filepath.Glob(m.Path(dir + "*"))
+	// Both runs may fall in one second, and then share a name.
+	if len(kept) != 3 || m.Exists(dir+"20200101T000000Z.db") || !m.Exists(dir+"mine.db") {
+		t.Fatalf("the backups are %v", kept)
+	}
+	if _, err := snapshot.Verify(kept[1]); err != nil {
+		t.Error(err)
+	}
+	c.Render(config)
+	c.expect(0, apply, "remove /etc/systemd/system/etcd-backup.timer")
+	if m.Exists("/etc/systemd/system/timers.target.wants/etcd-backup.timer") || m.Exists("/usr/local/bin/etcd-backup") || !m.Exists(dir+"mine.db") {
+		t.Error("backups are off, but the timer is there or the snapshots are gone")
+	}
+
+	t.Log("an address that cannot be found restarts nothing")
+	c.Render(config + "network: {interface: eth9}")
+	c.expect(1, apply, "no private address", "has its earlier files again")
+	c.Render(config)
+	c.expect(0, apply, nothingToDo)
+
+	t.Log("ssh keys")
+	const keysFile, other = "/home/core/.ssh/authorized_keys.d/ignition", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g other"
+	own := c.Cluster.SSHKeys[0]
+	c.Render(config + fmt.Sprintf("sshKeys: [%q]", other))
+	c.expect(1, apply, "would lock you out", "has its earlier files again")
+	c.Render(config + fmt.Sprintf("sshKeys: [%q, %q]", own, other))
+	c.expect(0, apply, "keys: 1 added, 0 removed")
+	if got := m.ReadFile(keysFile); got != own+"\n"+other+"\n" {
+		t.Errorf("the keys are\n%s", got)
+	}
+
+	t.Log("what takes a reinstall")
+	c.Operator.MustRun("sh", "-c", `printf 'variant: flatcar\nversion: 1.1.0\nstorage: {files: [{path: /etc/motd}]}\n' >more.bu`)
+	c.Render(config + fmt.Sprintf("sshKeys: [%q, %q]\nos: flatcar\ndataDisk: /dev/vdb\nbutane: [more.bu]", other, own))
+	c.expect(0, apply, nothingToDo, "etcd-1 needs a reinstall: os is flatcar, and it runs fcos; dataDisk is /dev/vdb, and it has none; its butane files have changed")
+	restarted()
+
+	t.Log("but a lone member does restart, from its own machine, for a port")
+	c.Render(config + "etcd: {peerPort: 3380}")
+	c.on(m).expect(0, apply, "via local", "does not serve while one restarts")
+	c.awaitStatus("voter")
 }

@@ -5,10 +5,14 @@ package ops
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/testbed"
+	"github.com/etcdgen/etcdgen/internal/writecheck"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -107,4 +111,64 @@ func (c cluster) awaitStatus(states string, faults ...string) report {
 	return r
 }
 
-const allVote = "voter voter voter"
+const (
+	allVote     = "voter voter voter"
+	apply       = "apply FILE --yes"
+	nothingToDo = "nothing to do"
+	etcdEnv     = "/etc/etcd/etcd.env"
+)
+
+// invocations tells apart the runs of etcd on each machine.
+func invocations(machines ...*testbed.Machine) []string {
+	ids := make([]string, len(machines))
+	for i, m := range machines {
+		ids[i] = m.MustRun("systemctl", "show", "-p", "InvocationID", "etcd-member")
+	}
+	return ids
+}
+
+// restarts returns a check of which members have restarted since the call.
+func (c cluster) restarts(machines ...*testbed.Machine) func(want ...*testbed.Machine) {
+	before := invocations(machines...)
+	return func(want ...*testbed.Machine) {
+		c.t.Helper()
+		for i, id := range invocations(machines...) {
+			if restarted := id != before[i]; restarted != slices.Contains(want, machines[i]) {
+				c.t.Fatalf("%s restarted: %t", machines[i].Name, restarted)
+			}
+		}
+	}
+}
+
+// startWriterAt is for a change during which members are at old and at new URLs.
+func (c cluster) startWriterAt(endpoints []string) *writecheck.Writer {
+	client := c.Client()
+	client.SetEndpoints(endpoints...)
+	writer := writecheck.Start(client, 25*time.Millisecond)
+	c.t.Cleanup(writer.Stop)
+	c.WaitForWrite(writer)
+	return writer
+}
+
+func (c cluster) awaitFile(m *testbed.Machine, path string) {
+	c.t.Helper()
+	c.Eventually(path+" on "+m.Name, func() error {
+		_, err := os.Stat(m.Path(path))
+		return err
+	})
+}
+
+// powerOff also tells the others that the machine is gone, which spares each attempt a time-out.
+func (c cluster) powerOff(m *testbed.Machine) {
+	testbed.PowerOff(m)
+	for _, other := range append(c.Members(), c.Operator) {
+		other.Net.IP("route replace unreachable " + m.IP.String())
+	}
+}
+
+func (c cluster) powerOnAgain(m *testbed.Machine) {
+	for _, other := range append(c.Members(), c.Operator) {
+		other.Net.IP("route del unreachable " + m.IP.String())
+	}
+	testbed.PowerOn(m)
+}

@@ -10,7 +10,7 @@ restart_on_network() {
 		networkctl reload
 	fi
 	find_address
-	systemctl start --no-block etcd-member.service
+	systemctl start etcd-member.service
 }
 
 # network_job SECONDS HOST/PORT... takes the change back if, after that time,
@@ -28,9 +28,14 @@ network_job() {
 		sleep 1
 	done
 	for peer in "${@:2}"; do
-		timeout 5 bash -c ': <>"/dev/tcp/$0"' "$peer" && return
+		timeout 3 bash -c ': <>"/dev/tcp/$0"' "$peer" && return
 	done
-	flock -n 9 && [[ -e $run/unconfirmed ]] && { put_back && settle && restart_on_network && commit; } 9>&-
+	flock -n 9 && [[ -e $run/unconfirmed ]] || return
+	{
+		put_back && settle || return
+		restart_on_network
+		commit
+	} 9>&-
 }
 
 # switch_network leaves network_job behind, to start when this session has ended.
@@ -53,3 +58,6 @@ resolve() {
 		echo "$name $(getent ahosts "$name" | awk '/STREAM/{printf "%s ", $1}')"
 	done
 }
+
+# callers PORT prints the connections that have been made to that port.
+callers() { ss -Htn state established "sport = :$1"; }

@@ -1,0 +1,76 @@
+package health
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/route"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+)
+
+// standIns is a route on which each member is a function.
+type standIns map[string]func(net.Conn)
+
+func (p standIns) Dial(_ context.Context, target route.Target) (net.Conn, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		defer listener.Close()
+		if conn, err := listener.Accept(); err == nil {
+			p[target.Member](conn)
+		}
+	}()
+	return net.Dial("tcp", listener.Addr().String())
+}
+
+func (standIns) Close() error { return nil }
+
+func TestObserveTellsRealCertificatesApartAndEnds(t *testing.T) {
+	c, _ := healthy(t, 3)
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	ours, err := secrets.New(c, time.Now().Add(-100*time.Hour))
+	must(err)
+	foreign, err := secrets.New(c, time.Now())
+	must(err)
+	expired := *ours
+	expired.Renew(time.Hour, time.Now().Add(-50*time.Hour))
+
+	// The silent member holds the observation up until it is cancelled.
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	serving := func(s *secrets.Secrets) func(net.Conn) {
+		pair, err := s.Issue(certs.Server, "m", "localhost")
+		must(err)
+		certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
+		must(err)
+		return func(conn net.Conn) {
+			defer conn.Close()
+			_ = tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2"}}).Handshake()
+		}
+	}
+	observer, err := NewObserver(standIns{"m1": serving(&expired), "m2": serving(foreign), "m3": func(net.Conn) { cancel() }}, ours, time.Minute)
+	must(err)
+	defer observer.Close()
+
+	subjects := Subjects(c)
+	for i, want := range []string{"certificate that expired on", "foreign certificate"} {
+		if fault, _ := observer.Ask(t.Context(), subjects[i]).Fault(); !strings.Contains(fault.Cause, want) {
+			t.Errorf("got %q, want %q", fault.Cause, want)
+		}
+	}
+	if answers := observer.Observe(ctx, subjects[2:]); answers[0].Err == nil {
+		t.Error("a silent member gave a status")
+	}
+}
