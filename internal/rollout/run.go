@@ -59,8 +59,8 @@ type run struct {
 	report *health.Report
 	// started are the members that could not be waited for one by one.
 	started []*fleet.Machine
-	// stirred is true after a step that may yet bring a lost quorum back.
-	stirred bool
+	// New leaves (revived) or a restart (stirred) may yet bring a lost quorum back.
+	revived, stirred bool
 }
 
 func (r *run) do(ctx context.Context, step Step) error {
@@ -89,7 +89,7 @@ func (r *run) do(ctx context.Context, step Step) error {
 }
 
 func (r *run) revive(ctx context.Context, step Step) error {
-	r.stirred = true
+	r.revived = true
 	for _, name := range step.Members {
 		if m := r.Machine(name); m.State.Active && m.State.Hold == "" {
 			r.awaitLater(m)

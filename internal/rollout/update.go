@@ -54,8 +54,12 @@ func (r *run) gate(ctx context.Context, s *Subject, m *fleet.Machine) error {
 	if !s.State.HasData {
 		return nil
 	}
-	if r.stirred {
-		r.stirred = false
+	// In an outage, each question waits out its time. One that does not serve has nothing to lose.
+	if !r.report.Quorum && !r.revived && !r.report.Member(s.Name).Answered && (!s.State.Active || !m.Serves(ctx, s.State)) && !s.moves() {
+		return mayRestart(s, r.subjects, r.report)
+	}
+	if r.revived || r.stirred {
+		r.revived, r.stirred = false, false
 		_ = r.AwaitWithin(ctx, fleet.SettleTime, func() error { return r.observeQuorum(ctx) }) // judged below
 	}
 	return r.AwaitWithin(ctx, fleet.SettleTime, func() error {
@@ -119,7 +123,11 @@ func (u *update) forward(ctx context.Context, change Change) error {
 		return err
 	}
 	err := u.AwaitWithin(ctx, fleet.SettleTime, func() error {
-		if err := u.gate(ctx, s, m); err != nil || !s.State.HasData {
+		if !s.State.HasData || planned && !u.report.Quorum {
+			return nil
+		}
+		// Again, since waiting for DNS may have taken minutes.
+		if err := u.gate(ctx, s, m); err != nil {
 			return fleet.Final(err)
 		}
 		if err := u.HandOver(ctx, u.report, s.Name); err != nil {

@@ -168,7 +168,7 @@ func (c cluster) powerOff(m *testbed.Machine) {
 
 func (c cluster) powerOnAgain(m *testbed.Machine) {
 	for _, other := range append(c.Members(), c.Operator) {
-		other.Net.IP("route del unreachable " + m.IP.String())
+		other.Net.IP("route flush type unreachable")
 	}
 	testbed.PowerOn(m)
 }

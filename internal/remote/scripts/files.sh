@@ -11,7 +11,7 @@ staged() { echo "${1%/*}/.${1##*/}.new"; }
 # stage PATH MODE OWNER CONTENT. An empty owner keeps the present one.
 stage() {
 	local new owner=$3:$3
-	[[ $1 != "$tls"/* ]] || disk_ready || fail "the data disk is not mounted" || return
+	[[ $1 != "$tls/"* ]] || disk_ready || fail "the data disk is not mounted" || return
 	[[ $3 ]] || owner=$(stat -Lc %u:%g "$1") || return
 	new=$(staged "$1")
 	# On a live-booted member the folder is a link, and may not lead anywhere yet.
@@ -27,14 +27,14 @@ copy() {
 # remember PATH... keeps the oldest copy: the one that was last seen to work.
 remember() {
 	local path
-	mkdir -p $undo && chmod 700 $undo || return
+	mkdir -p "$undo" && chmod 700 "$undo" || return
 	for path; do
-		grep -qsxF "$path" $undo/index && continue
+		grep -qsxF "$path" "$undo/index" && continue
 		rm -f "$(saved "$path")"
 		[[ ! -f $path ]] || copy "$path" "$(saved "$path")" || return
-		echo "$path" >>$undo/index
+		echo "$path" >>"$undo/index"
 	done
-	sync $undo/index $undo
+	sync "$undo/index" "$undo"
 }
 
 # replace +PATH... -PATH... moves staged files into place, and removes others.
@@ -44,7 +44,7 @@ replace() {
 		path=${entry:1}
 		[[ -d ${path%/*} ]] && folders+=("${path%/*}/")
 		case $entry in
-		+"$tls"/*) keys+=("$path") ;;
+		+"$tls/"*) keys+=("$path") ;;
 		+*)
 			mv -fT "$(staged "$path")" "$path" || return
 			! type -P restorecon >/dev/null || restorecon "$path"
@@ -58,11 +58,11 @@ replace() {
 	# etcd reads a certificate and its key at each handshake, and its container has
 	# the folder itself mounted. So one process renames them all, back to back.
 	if ((${#keys[@]})); then
-		rm -rf $tls/.new && mkdir $tls/.new || return
+		rm -rf "$tls/.new" && mkdir "$tls/.new" || return
 		for path in "${keys[@]}"; do
 			mv "$(staged "$path")" "$tls/.new/${path##*/}" || return
 		done
-		mv -f -t $tls/ "${keys[@]/#$tls/$tls/.new}" && rmdir $tls/.new || return
+		mv -f -t "$tls/" "${keys[@]/#$tls/$tls/.new}" && rmdir "$tls/.new" || return
 	fi
 	((!${#folders[@]})) || sync "${folders[@]}"
 }
@@ -80,16 +80,16 @@ put_back() {
 		else
 			entries+=("-$path")
 		fi
-	done <$undo/index
+	done <"$undo/index"
 	replace "${entries[@]}"
 }
 
 commit() {
 	[[ -d $undo ]] || return 0
-	rm -f $undo/index && sync $undo && rm -rf $undo
+	rm -f "$undo/index" && sync "$undo" && rm -rf "$undo"
 }
 
-changed() { grep -qsE "$1" $undo/index; }
+changed() { grep -qsE "$1" "$undo/index"; }
 
 # settle tells all but etcd and the network about the changed files.
 settle() {
@@ -107,11 +107,11 @@ settle() {
 		/etc/flatcar/update.conf) systemctl try-restart --no-block locksmithd.service || : ;;
 		/home/core/.ssh/*) ! type -P update-ssh-keys >/dev/null || update-ssh-keys -u core ;;
 		esac </dev/null || return
-	done <$undo/index
+	done <"$undo/index"
 	changed 'metadata|etcd-private' || return 0
 	# The running etcd goes on listening where it was started, whatever comes of this.
 	path=$undo/listen.$(systemctl show -p InvocationID --value etcd-member.service)
-	[[ -e $path || ! -e $listen ]] || cp $listen "$path" || return
+	[[ -e $path || ! -e $listen ]] || cp "$listen" "$path" || return
 	changed etcd-private || find_address
 }
 

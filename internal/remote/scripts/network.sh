@@ -17,10 +17,10 @@ restart_on_network() {
 # nobody has logged in and none of the other members can be reached.
 network_job() {
 	local peer
-	exec 9>>$run/lock
+	exec 9>>"$run/lock"
 	flock 9
 	restart_on_network 9>&-
-	touch $run/unconfirmed $run/switched
+	touch "$run/unconfirmed" "$run/switched"
 	flock -u 9
 	SECONDS=0
 	while ((SECONDS < $1)); do
@@ -28,7 +28,7 @@ network_job() {
 		sleep 1
 	done
 	for peer in "${@:2}"; do
-		timeout 3 bash -c ': <>"/dev/tcp/$0"' "$peer" && return
+		timeout 3 bash -c ": <>/dev/tcp/$peer" && return
 	done
 	flock -n 9 && [[ -e $run/unconfirmed ]] || return
 	{
@@ -40,13 +40,13 @@ network_job() {
 
 # switch_network leaves network_job behind, to start when this session has ended.
 switch_network() {
-	rm -f $run/switched
+	rm -f "$run/switched"
 	{
 		declare -p data tls units listen run hold undo
 		declare -f
 		echo 'network_job "$@"'
-	} >$run/job || return
-	setsid bash $run/job "$@" &>$run/job.log 8<&- &
+	} >"$run/job" || return
+	setsid bash "$run/job" "$@" &>"$run/job.log" 8<&- &
 }
 
 switched() { [[ -e $run/switched ]]; }
