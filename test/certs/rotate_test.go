@@ -67,6 +67,13 @@ func TestRenewalAndRotationLoseNoWriteAndShutTheOldCertificatesOut(t *testing.T)
 		writer.Stop()
 		c.CheckWrites(writer, members...)
 	}
+
+	t.Log("a machine reinstalled from its first user-data")
+	testbed.Wipe(members[2])
+	testbed.PowerOn(members[2])
+	members[2].WaitForJournal("waiting", "foreign or expired certificate")
+	c.etcdgen("apply")
+	c.WaitForVoters(members...)
 	c.Eventually("a healthy cluster", func() error { return c.Operator.Command("etcdgen", "status", "cluster.yaml").Run() })
 }
 
