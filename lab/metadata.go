@@ -1,0 +1,73 @@
+//go:build lab
+
+package lab
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+
+	"github.com/etcdgen/etcdgen/metadata"
+)
+
+// A metadataService answers as Vultr's does, at the same address, which exists
+// only inside the site. It hangs up on a machine that it has not been told of.
+type metadataService struct {
+	machines sync.Map // a public address's []vultrInterface
+}
+
+type vultrInterface struct {
+	MAC  string `json:"mac"`
+	Type string `json:"network-type"`
+	IPv4 struct {
+		Address netip.Addr `json:"address"`
+		Netmask string     `json:"netmask"`
+	} `json:"ipv4"`
+}
+
+func serveMetadata(s *site) *metadataService {
+	platform, _ := metadata.Lookup("vultr")
+	base, err := url.Parse(platform.BaseURL)
+	must(s.t, err)
+	s.hub.IP("address add " + base.Hostname() + "/32 dev lo")
+
+	service := new(metadataService)
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /v1.json", service.answer)
+	s.serveHTTP(base.Hostname()+":80", routes)
+	return service
+}
+
+func (m *metadataService) answer(w http.ResponseWriter, r *http.Request) {
+	interfaces, known := m.machines.Load(netip.MustParseAddrPort(r.RemoteAddr).Addr())
+	if !known {
+		panic(http.ErrAbortHandler)
+	}
+	_ = json.NewEncoder(w).Encode(struct {
+		Interfaces []vultrInterface `json:"interfaces"`
+	}{interfaces.([]vultrInterface)})
+}
+
+// describe makes the service give each guest both of its interfaces.
+func (m *metadataService) describe(guests ...*guest) {
+	for _, g := range guests {
+		m.machines.Store(g.publicIP(), interfacesOf(g))
+	}
+}
+
+// describePublicOnly is for guests that have no private network attached.
+func (m *metadataService) describePublicOnly(guests ...*guest) {
+	for _, g := range guests {
+		m.machines.Store(g.publicIP(), interfacesOf(g)[:1])
+	}
+}
+
+func interfacesOf(g *guest) []vultrInterface {
+	public := vultrInterface{MAC: publicMAC(g.number), Type: "public"}
+	public.IPv4.Address, public.IPv4.Netmask = g.publicIP(), "255.255.255.0"
+	private := vultrInterface{MAC: privateMAC(g.number), Type: "private"}
+	private.IPv4.Address, private.IPv4.Netmask = g.privateIP, "255.255.255.0"
+	return []vultrInterface{public, private}
+}
