@@ -48,6 +48,18 @@ func (c *changer) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.
 	return fleet.Open(cmd.Context(), p, options)
 }
 
+// locked is a command that runs on the locked fleet of its first argument.
+func (c *changer) locked(run func(cmd *cobra.Command, f *fleet.Fleet, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		f, err := c.openFleet(cmd, args[0], true)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		return run(cmd, f, args)
+	}
+}
+
 // viaFlag gives cmd the flag --via.
 func viaFlag(cmd *cobra.Command, via *route.Via) {
 	*via = route.Auto

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdgen/etcdgen/internal/defrag"
+	"github.com/etcdgen/etcdgen/internal/fleet"
 )
 
 func newDefragCmd(a *app) *cobra.Command {
@@ -19,12 +20,7 @@ one member at a time, the leader last, and clears a NOSPACE alarm.`,
 		Args:    takes("FILE"),
 	}
 	c := changerOf(a, cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		f, err := c.openFleet(cmd, args[0], true)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
+	cmd.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
 		report := f.ObserveSettled(cmd.Context())
 		names, err := defrag.Plan(report)
 		if err != nil {
@@ -39,6 +35,6 @@ one member at a time, the leader last, and clears a NOSPACE alarm.`,
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "defragmented", order)
 		return nil
-	}
+	})
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/fleet"
 	"github.com/etcdgen/etcdgen/internal/membership"
 )
 
@@ -29,12 +30,7 @@ one that has left the file, or the ID that status shows.`,
 		Args:    takes("FILE", "NAME"),
 	}
 	c := changerOf(a, cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		f, err := c.openFleet(cmd, args[0], true)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
+	cmd.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
 		report := f.ObserveSettled(cmd.Context())
 		member, err := membership.Find(report, args[1])
 		if err != nil {
@@ -54,7 +50,7 @@ one that has left the file, or the ID that status shows.`,
 			fmt.Fprintf(cmd.OutOrStdout(), "note: it is still in %s; unless a new machine takes its place, delete it there and apply\n", args[0])
 		}
 		return nil
-	}
+	})
 	return cmd
 }
 
@@ -69,12 +65,7 @@ way back for a removed one. The others must have a quorum without it.`,
 		Args:    takes("FILE", "NAME"),
 	}
 	c := changerOf(a, cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		f, err := c.openFleet(cmd, args[0], true)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
+	cmd.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
 		m, err := membership.PrepareReset(cmd.Context(), f, args[1])
 		if err != nil {
 			return err
@@ -87,6 +78,6 @@ way back for a removed one. The others must have a quorum without it.`,
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), m.Name, "has joined again")
 		return nil
-	}
+	})
 	return cmd
 }

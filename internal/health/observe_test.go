@@ -45,7 +45,7 @@ func TestObserveTellsRealCertificatesApartAndEnds(t *testing.T) {
 	foreign, err := secrets.New(c, time.Now())
 	must(err)
 	expired := *ours
-	expired.Renew(time.Hour, time.Now().Add(-50*time.Hour))
+	must(expired.Renew(time.Hour, time.Now().Add(-50*time.Hour)))
 
 	// The silent member holds the observation up until it is cancelled.
 	ctx, cancel := context.WithCancel(t.Context())

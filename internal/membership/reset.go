@@ -56,7 +56,7 @@ func Reset(ctx context.Context, f *fleet.Fleet, m *fleet.Machine) error {
 		return err
 	}
 	f.HangUp(m)
-	aside, err := m.Session.Reset(ctx)
+	aside, err := m.Reset(ctx)
 	if err != nil {
 		return m.Blame(err)
 	}

@@ -145,7 +145,7 @@ const (
 func version(v string) string { return "etcd: {version: " + v + "}" }
 
 func TestNewPlan(t *testing.T) {
-	renew := func(w *world) { w.keys.Renew(24*time.Hour, time.Now()) }
+	renew := func(w *world) { w.must(w.keys.Renew(24*time.Hour, time.Now())) }
 	off := func(names ...string) func(*world) { return func(w *world) { w.off(names...) } }
 	down := func(names ...string) func(*world) { return func(w *world) { w.down(names...) } }
 	pending := func(name string, paths ...string) func(*world) {

@@ -49,6 +49,7 @@ func TestRenumberingAStaticNetwork(t *testing.T) {
 	for _, m := range c.Members() {
 		m.Hook("nmcli", nmcli)
 	}
+	c.checkHostKeys("*.etcd.test,10.20.0.1?")
 	writer := c.startWriterAt(urlsAt(11, 12, 13, 21, 22, 23))
 
 	c.Render(metal(network, 12, 11, 13))
@@ -74,6 +75,7 @@ func TestRenumberingAStaticNetwork(t *testing.T) {
 	c.Render(strings.Replace(metal(network, 21, 22, 23), leader+",", fmt.Sprintf("%s, sshHost: %s,", leader, c.Machine(leader).IP), 1))
 	c.expect(0, apply, "activate the network settings")
 	c.publishDeclared()
+	c.checkHostKeys("10.20.0.2?")
 	c.awaitStatus(allVote)
 	c.expect(0, apply, nothingToDo)
 	c.WaitForWrite(writer)

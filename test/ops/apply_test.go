@@ -3,12 +3,15 @@
 package ops
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/netlab"
 	"github.com/etcdgen/etcdgen/internal/snapshot"
 	"github.com/etcdgen/etcdgen/internal/testbed"
 )
@@ -137,6 +140,7 @@ func TestApplyKeepsTheQuorum(t *testing.T) {
 		m.MustRun("systemctl", "restart", "etcd-member")
 	}
 	c.awaitStatus("unhealthy unhealthy unhealthy", "no quorum")
+	c.expect(0, "backup FILE --to .", "warning: the cluster has no quorum", "saved test-")
 	restarted = c.restarts(first)
 	c.expect(0, apply, "ETCD_CIPHER_SUITES: ROT13 -> (not set)")
 	restarted()
@@ -205,5 +209,35 @@ func TestApplyWithoutARestart(t *testing.T) {
 	t.Log("but a lone member does restart, from its own machine, for a port")
 	c.Render(config + "etcd: {peerPort: 3380}")
 	c.on(m).expect(0, apply, "via local", "does not serve while one restarts")
+	c.awaitStatus("voter")
+}
+
+func TestKeysGoOnlyToAKnownHost(t *testing.T) {
+	t.Parallel()
+	netlab.Need(t, "script")
+	bed := testbed.New(t, testbed.Config(1, "certs: {delivery: push}"))
+	c, m := cluster{bed, t, bed.Operator}, bed.Machine("etcd-1")
+	testbed.PowerOn(m)
+	c.checkHostKeys("elsewhere.test")
+	c.expect(1, apply, "Host key verification failed", "log in once with ssh")
+	if m.Exists("/etc/etcd/tls/peer.key") {
+		t.Fatal("an unknown host got a key")
+	}
+
+	t.Log("on a terminal ssh asks")
+	var screen strings.Builder
+	run := c.from.Command("script", "-qec", "etcdgen "+strings.Join(words(apply), " "), "/dev/null")
+	keyboard, _ := run.StdinPipe()
+	output, _ := run.StdoutPipe()
+	if err := run.Start(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := bufio.NewReader(io.TeeReader(output, &screen)).ReadString('?'); err == nil {
+		fmt.Fprintln(keyboard, "yes")
+	}
+	_, _ = io.Copy(&screen, output)
+	if err := run.Wait(); err != nil || !strings.Contains(screen.String(), "continue connecting") {
+		t.Fatalf("%v\n%s", err, &screen)
+	}
 	c.awaitStatus("voter")
 }

@@ -26,7 +26,10 @@ func put(m *testbed.Machine, key, value string) error {
 
 func TestDefragEndsNoSpace(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3, "etcd: {options: {quota-backend-bytes: 4194304}}"))
+	quota := func(bytes int) string {
+		return testbed.Config(3, fmt.Sprintf("etcd: {options: {quota-backend-bytes: %d}}", bytes))
+	}
+	c := start(t, quota(8<<20))
 	writer := c.StartWriter()
 	first := c.Machine("etcd-1")
 	c.Eventually("one key's history to fill the quota", func() error {
@@ -36,13 +39,21 @@ func TestDefragEndsNoSpace(t *testing.T) {
 		return nil
 	})
 	c.awaitStatus(allVote, "the alarm NOSPACE is raised", "etcdgen defrag")
-	c.expect(0, "defrag FILE --yes", "handed the leadership", "cleared the alarm NOSPACE")
-	c.WaitForWrite(writer)
-	for _, m := range c.awaitStatus(allVote).Members {
-		if m.DBSize >= 3<<20 {
-			t.Errorf("%s still has %d bytes", m.Name, m.DBSize)
-		}
+	if said := c.expect(0, "defrag FILE --yes", "handed the leadership", "cleared the alarm NOSPACE"); strings.Count(said, "MiB -> 1.") != 3 {
+		t.Error("not every member has shrunk to the one value")
 	}
+	c.WaitForWrite(writer)
+	c.awaitStatus(allVote)
+
+	t.Log("the keys alone fill the quota, which is then raised")
+	c.Render(quota(1 << 19))
+	c.expect(0, apply)
+	c.awaitStatus(allVote, "NOSPACE")
+	c.expect(1, "defrag FILE --yes", "its quota is 512 KiB", "raise etcd.options.quota-backend-bytes")
+	c.Render(quota(1 << 30))
+	c.expect(0, apply)
+	c.expect(0, "defrag FILE --yes", "cleared the alarm NOSPACE")
+	c.WaitForWrite(writer)
 	c.CheckWrites(writer, c.Members()...)
 }
 
@@ -114,5 +125,23 @@ func TestRestore(t *testing.T) {
 	}
 	if aside, _ := filepath.Glob(third.Path("/var/lib/etcd/etcdgen/aside-*/member/snap/db")); len(aside) != 1 {
 		t.Errorf("the data that was set aside is %v", aside)
+	}
+}
+
+func TestAMembersOwnBackupRestores(t *testing.T) {
+	t.Parallel()
+	for version, system := range map[string]string{"3.5.36": "flatcar", "3.7.4": "fcos"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			c := start(t, testbed.Config(1, "os: "+system, "etcd: {version: "+version+"}", "backups: {}"))
+			m := c.Machine("etcd-1")
+			writer := c.StartWriter()
+			writer.Stop()
+			m.MustRun("systemctl", "start", "etcd-backup.service")
+			m.MustRun("sh", "-c", "cp /var/lib/etcd/backups/*.db saved.db")
+			c.expect(0, "restore FILE --from saved.db --yes", "its data is now in")
+			c.awaitStatus("voter")
+			c.CheckWrites(writer, m)
+		})
 	}
 }

@@ -172,3 +172,9 @@ func (c cluster) powerOnAgain(m *testbed.Machine) {
 	}
 	testbed.PowerOn(m)
 }
+
+// checkHostKeys has the user's ssh know the testbed's host key for these hosts alone.
+func (c cluster) checkHostKeys(hosts string) {
+	c.from.WriteFile("/root/.ssh/config", "StrictHostKeyChecking ask\nUserKnownHostsFile /root/.ssh/known_hosts\n", 0o600)
+	c.from.WriteFile("/root/.ssh/known_hosts", hosts+" "+c.Cluster.SSHKeys[0]+"\n", 0o600)
+}
