@@ -33,6 +33,9 @@ func TestButaneMakesTheSameIgnitionOfOurText(t *testing.T) {
 			Links:   []Link{{Path: "/etc/b", Target: "/var/b"}},
 			Units:   []Unit{{Name: "a.service", Enabled: i%3 == 0, Content: "[Install]\nWantedBy=b.target\n"}},
 		}
+		if i%7 == 0 {
+			config.Files, config.Links = nil, nil
+		}
 		if i%5 == 0 {
 			config.Snippets = []*Snippet{snippet(t, variant, "kernel_arguments: {should_exist: [a=b]}")}
 		}

@@ -25,7 +25,7 @@ func (c Config) text() []byte {
 			w.line(4, "- %+q", key)
 		}
 	}
-	w.line(0, "storage:")
+	w.list(0, "storage", len(c.Files)+len(c.Links))
 	w.list(1, "files", len(c.Files))
 	for _, f := range c.Files {
 		w.value(2, "- path", f.Path)

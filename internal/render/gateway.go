@@ -1,7 +1,6 @@
 package render
 
 import (
-	"bytes"
 	"net"
 	"strconv"
 	"strings"
@@ -54,6 +53,5 @@ func (r *Renderer) gatewaySnippet() ([]byte, error) {
 	command := strings.Join(r.gatewayCommand(gatewayPort, r.cluster.Members...), " ")
 	unit.Content = strings.NewReplacer("@IMAGE@", r.gatewayImage(), "@COMMAND@", command).Replace(unit.Content)
 	text, _, err := r.builder.Build(butane.Config{Variant: butane.Variant(r.cluster.OS), Units: []butane.Unit{unit}})
-	// Butane warns of an empty section.
-	return bytes.Replace(text, []byte("\nstorage:\n"), []byte("\n"), 1), err
+	return text, err
 }

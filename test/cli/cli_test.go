@@ -115,3 +115,18 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 		t.Errorf("found only %d commands", seen)
 	}
 }
+
+func TestEveryReleasedCommandAndFlagIsStillThere(t *testing.T) {
+	for line := range strings.Lines(string(must(os.ReadFile("../../testdata/format-1/commands.txt")))) {
+		name, flags, _ := strings.Cut(line, ":")
+		help := run(t, ".", append(strings.Fields(name), "--help")...)
+		if !strings.Contains(help, "Usage:\n  etcdgen "+name) {
+			t.Errorf("%s is gone", name)
+		}
+		for _, flag := range strings.Fields(flags) {
+			if !regexp.MustCompile(`(?m)^ +(-., )?` + flag + ` `).MatchString(help) {
+				t.Errorf("%s has lost %s", name, flag)
+			}
+		}
+	}
+}
