@@ -7,7 +7,8 @@ export PATH := $(PATH):$(ETCDGEN_CACHE)/conda/bin
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.1.0)
 FUZZTIME ?= 30s
 LAB ?= .
-SCRIPTS = $(shell git grep --untracked -lE '^.!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.go' ':!*.md' ':!metadata')
+# metadata/ holds parts of scripts; its tests run shellcheck on each whole.
+SCRIPTS = $(shell git grep --untracked -lE '^.(!/.*sh$$| shellcheck shell=)' -- ':!*.go' ':!*.md' ':!metadata')
 
 .PHONY: build test lint tools lab soak fuzz bench dist check-dist
 

@@ -86,7 +86,7 @@ func (d Dir) diff(files []File, listed manifest) ([]Change, error) {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return nil, problem.InFile(d.join(f.Path), problem.Cause(err), "move it away, or choose another folder with --out")
-		case bytes.Equal(change.Old, f.Data) && !(f.Secret && readableByOthers(info)):
+		case bytes.Equal(change.Old, f.Data) && (!f.Secret || !readableByOthers(info)):
 			continue
 		}
 		changes = append(changes, change)

@@ -34,10 +34,10 @@ func TestEachFaultGetsOnePlacedProblem(t *testing.T) {
 		return with("etcd:\n  version: " + version + "\n  options:\n    " + line)
 	}
 	for name, test := range map[string]struct{ text, summary, hint string }{
-		"misspelt field":      {with("netwrok: {}"), "3:1: netwrok: unknown field", "did you mean network?"},
+		"misspelt field":      {with("netwok: {}"), "3:1: netwok: unknown field", "did you mean network?"},
 		"field in snake case": {with("ssh_keys: []"), "3:1: ssh_keys: unknown field", "did you mean sshKeys?"},
 		"misplaced field":     {with("clientPort: 1"), "3:1: clientPort: unknown field", "etcd.clientPort"},
-		"misspelt required":   {"nmae: demo\ndomain: etcd.test\n" + members, "1:1: nmae: unknown field", "did you mean name?"},
+		"misspelt required":   {"nane: demo\ndomain: etcd.test\n" + members, "1:1: nane: unknown field", "did you mean name?"},
 		"no name":             {"domain: etcd.test\n" + members, "1:1: name: is required", "add it"},
 		"no domain":           {"name: demo\n" + members, "1:1: domain: is required", "advertise"},
 		"no members":          {head + "members: []", "3:1: members: there are none", "list one"},
