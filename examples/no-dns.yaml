@@ -2,6 +2,8 @@
 name: no-dns
 sshKeys:
   - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY ops@example.com # replace with yours
+ssh:
+  user: core
 network:
   advertise: ip
 etcd:

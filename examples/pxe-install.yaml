@@ -4,6 +4,8 @@ domain: etcd.example.internal
 os: flatcar
 sshKeys:
   - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY ops@example.com # replace with yours
+ssh:
+  user: core
 network:
   cidr: 10.20.0.0/24
 etcd:

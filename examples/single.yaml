@@ -3,6 +3,8 @@ name: single
 domain: etcd.example.internal
 sshKeys:
   - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY ops@example.com # replace with yours
+ssh:
+  user: core
 network:
   hostsFile: true
 etcd:

@@ -167,7 +167,7 @@ func (e *Error) Denied() bool {
 // Remedy is what to check.
 func (e *Error) Remedy() string {
 	if e.Denied() {
-		return "log in once with ssh to accept the host key, and check ssh.user, sshKeys and your ssh agent"
+		return "log in once with ssh to accept the host key, and check ssh.user (sshKeys are for core), sshKeys and your ssh agent"
 	}
 	return "check that the machine is on; from outside the private network set ssh.jump, or the member's sshHost"
 }
