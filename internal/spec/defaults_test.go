@@ -48,11 +48,12 @@ func TestTheCorruptionCheckIsOnInEveryVersion(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	const cloud = head + "platform: aws\nsshKeys: " + clustertest.SSHKey + "\n"
 	for text, want := range map[string]string{
-		cloud + clustertest.Numbered(3): "",
-		cloud + clustertest.Numbered(7): "",
-		cloud + clustertest.Numbered(4): "an even number (4)",
-		cloud + clustertest.Numbered(9): "more than seven",
-		head + members:                  "cannot reach the members",
+		cloud + clustertest.Numbered(3):                                           "",
+		cloud + clustertest.Numbered(7):                                           "",
+		cloud + clustertest.Numbered(4):                                           "an even number (4)",
+		cloud + clustertest.Numbered(9):                                           "more than seven",
+		cloud + "etcd: {options: {log-level: error}}\n" + clustertest.Numbered(1): "a removed member",
+		head + members: "cannot reach the members",
 		cloud + "network: {cidr: 203.0.113.0/24}\n" + clustertest.Numbered(1): "not within a private range",
 	} {
 		got := must(Parse("c.yaml", []byte(text))).Warnings

@@ -85,6 +85,9 @@ func (r *reader) checkOptions() {
 			r.fail(optionField(name), err.msg, err.hint)
 		}
 	}
+	if slices.Contains([]string{"error", "panic", "fatal"}, options["log-level"]) {
+		r.warn(optionField("log-level"), "hides the line by which a removed member knows to stay stopped; it would restart over and over", "use warn")
+	}
 	r.checkOptionPairs()
 	r.addDefaultOptions()
 }
