@@ -40,7 +40,7 @@ func foundAndReinstall(t *testing.T, system spec.OS, lateIndex, wipedIndex int) 
 		first.await(t, "no private address: found none")
 		first.await(t, "Failed to start etcd-metadata.service")
 		for _, unit := range []string{"etcd-member", "etcd-metadata"} {
-			wantText(t, unit+"'s status", first.run(t, "sudo systemctl status --full "+unit+" || true"), "no private address: found none")
+			first.awaitStatus(t, unit, "no private address: found none")
 		}
 		first.mustNotHaveSaid(t, saysEtcdRuns)
 		second.mustNotHaveSaid(t, saysEtcdRuns)
@@ -130,7 +130,7 @@ func checkPublicSideIsClosed(t *testing.T, c *cluster, g *guest) {
 // checkUnits needs a guest whose boot has met no obstacle.
 func checkUnits(t *testing.T, g *guest) {
 	t.Helper()
-	if faults := g.run(t, "sudo systemd-analyze verify --man=no /etc/systemd/system/*etcd*.[smt]*"); faults != "" {
+	if faults := g.run(t, "sudo systemd-analyze verify --man=no $(find /etc/systemd/system -maxdepth 1 -type f -name '*etcd*')"); faults != "" {
 		t.Errorf("systemd-analyze verify:\n%s", faults)
 	}
 	warnings := g.run(t, "sudo journalctl --boot --priority=warning --output=cat --identifier=systemd")
@@ -138,7 +138,9 @@ func checkUnits(t *testing.T, g *guest) {
 		t.Errorf("systemd warned: %s", line)
 	}
 	// That a member which waits lets the boot finish could be luck; this could not.
-	if order := g.run(t, "systemctl show --property=After multi-user.target"); strings.Contains(order, "etcd-") {
+	// A live member's host keys are meant to come before sshd, and so before the target.
+	order := g.run(t, "systemctl show --property=After multi-user.target")
+	if strings.Contains(strings.ReplaceAll(order, "etcd-hostkeys", ""), "etcd") {
 		t.Errorf("multi-user.target has %s", order)
 	}
 }

@@ -39,6 +39,18 @@ func (g *guest) await(t *testing.T, text string) {
 	})
 }
 
+// awaitStatus waits for systemctl status to show text. It shows ten lines, which
+// between two attempts of a unit may all be systemd's own.
+func (g *guest) awaitStatus(t *testing.T, unit, text string) {
+	t.Helper()
+	eventually(t, fmt.Sprintf("the status of %s to say %q", unit, text), func() error {
+		if status := g.run(t, "sudo systemctl status --full "+unit+" || true"); !strings.Contains(status, text) {
+			return errors.New(status)
+		}
+		return nil
+	})
+}
+
 func (g *guest) mustNotHaveSaid(t *testing.T, texts ...string) {
 	t.Helper()
 	for line := range strings.Lines(g.journal()) {

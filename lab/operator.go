@@ -49,7 +49,8 @@ func (s *site) installSSH() {
 	ssh, err := exec.LookPath("ssh")
 	must(s.t, err)
 	config := filepath.Join(s.dir, "ssh_config")
-	writeFile(s.t, config, fmt.Sprintf(`IdentityFile %s
+	writeFile(s.t, config, fmt.Sprintf(`User core
+IdentityFile %s
 IdentityAgent none
 UserKnownHostsFile %s/known_hosts
 StrictHostKeyChecking accept-new

@@ -1,0 +1,85 @@
+//go:build lab
+
+package lab
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testca"
+)
+
+// TestOperations looks after a cluster on its owner's intermediate CA, from a
+// laptop that reaches it only through a jump host.
+func TestOperations(t *testing.T) {
+	c := newCluster(t, spec.FCOS, onVultr+`
+dataDisk: `+dataDiskPath+`
+ssh: {jump: `+jumpHost+`}
+backups: {every: 6h}
+certs: {ca: {cert: first.crt, key: first.key}}
+etcd: {options: {snapshot-count: 10000, heartbeat-interval: 400, election-timeout: 4000}}`)
+	root := testca.Make(t, c.dir, "root", testca.Request{})
+	testca.Make(t, c.dir, "first", testca.Request{Issuer: root})
+	stranger := testca.Make(t, c.dir, "stranger", testca.Request{Issuer: root, Leaf: true})
+	c.workFromOutside()
+	all := c.grow(t, 3)
+	c.serveImage(c.spec.Etcd.Image, "etcd", "etcdctl", "etcdutl")
+
+	step(t, "the cluster forms and refuses another certificate from the same root", func(t *testing.T) {
+		c.metadata.describe(all...)
+		c.publishNames(t, all...)
+		powerOn(t, all...)
+		c.awaitVoters(t, all...)
+		c.awaitHealthy(t)
+		pair, err := tls.LoadX509KeyPair(stranger.Cert, stranger.Key)
+		must(t, err)
+		checkRefused(t, c, all[0], pair)
+	})
+
+	step(t, "a member is set to take its own backups", func(t *testing.T) {
+		g := all[0]
+		checkUnits(t, g)
+		g.run(t, "systemctl is-active etcd-backup.timer && sudo systemctl start etcd-backup.service")
+		g.await(t, "saved /var/lib/etcd/backups/")
+	})
+}
+
+// checkRefused shows that g's client port takes the admin's certificate, and not this one.
+func checkRefused(t *testing.T, c *cluster, g *guest, foreign tls.Certificate) {
+	t.Helper()
+	admin := c.adminTLS(t)
+	get := func(certificate tls.Certificate) error {
+		client := http.Client{Timeout: requestTimeout, Transport: &http.Transport{
+			DisableKeepAlives: true,
+			DialContext:       c.hub.DialContext,
+			TLSClientConfig: &tls.Config{
+				RootCAs:    admin.RootCAs,
+				ServerName: g.name + "." + domain,
+				// Left to itself, Go withholds a certificate whose issuer the server has not asked for.
+				GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil },
+			},
+		}}
+		reply, err := client.Get("https://" + net.JoinHostPort(g.privateIP.String(), fmt.Sprint(c.spec.Etcd.ClientPort)) + "/version")
+		if err != nil {
+			return err
+		}
+		return reply.Body.Close()
+	}
+
+	eventually(t, g.name+" to accept the admin", func() error { return get(admin.Certificates[0]) })
+	eventually(t, g.name+" to give its reason for a refusal", func() error {
+		err := get(foreign)
+		if err == nil {
+			t.Fatalf("%s accepts the certificate of %s", g.name, foreign.Leaf.Subject)
+		}
+		if strings.Contains(err.Error(), "unknown certificate authority") {
+			return nil
+		}
+		return err
+	})
+}
