@@ -226,11 +226,11 @@ func TestServePicksUpEditsAndKeepsTheLastGoodState(t *testing.T) {
 		// This one is valid until it is rendered.
 		"own.bu": strings.Replace(snippet, "/etc/motd", "/etc/etcd/etcd.env", 1),
 	} {
-		good := f.read(name)
+		good, earlier := f.read(name), len(s.log())
 		f.write(name, broken)
 		expect("breaking "+name, false)
 		expect("breaking "+name, false)
-		if told := strings.Count(s.log(), "keeping the last good configuration: "+name+":1"); name != "own.bu" && told != 1 {
+		if told := strings.Count(s.log()[earlier:], "keeping the last good configuration: "+name+":"); told != 1 {
 			t.Errorf("the fault in %s was logged %d times:\n%s", name, told, s.log())
 		}
 		must(t, os.Remove(f.path(name)))
