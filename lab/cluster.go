@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -53,6 +54,14 @@ func (c *cluster) file() string { return filepath.Join(c.dir, "cluster.yaml") }
 
 func (c *cluster) output(path ...string) string {
 	return filepath.Join(c.dir, "out", "lab", filepath.Join(path...))
+}
+
+// edit changes a part of the settings, and renders nothing.
+func (c *cluster) edit(t *testing.T, from, to string) {
+	t.Helper()
+	wantText(t, "cluster.yaml", c.settings, from)
+	c.settings = strings.Replace(c.settings, from, to, 1)
+	c.save(t)
 }
 
 func (c *cluster) save(t *testing.T) {

@@ -72,6 +72,32 @@ func checkMetalSettings(t *testing.T, g *guest) {
 	}
 }
 
+func TestForeignDataDisk(t *testing.T) {
+	c, g := newMetalCluster(t, spec.FCOS)
+
+	step(t, "a partition table is left alone", func(t *testing.T) {
+		disk := partitionedDisk()
+		writeFile(t, g.dataDisk(), disk)
+		g.powerOn(t)
+		g.await(t, "Dependency failed for etcd-member.service")
+		g.await(t, saysBooted)
+		g.awaitStatus(t, "etcd-disk", "is not blank (PTTYPE=dos)")
+		g.run(t, "sync")
+		g.mustNotHaveSaid(t, saysEtcdRuns)
+		if readFile(t, g.dataDisk()) != disk {
+			t.Error("the disk was written to")
+		}
+	})
+
+	step(t, "the advice works and every setting takes effect", func(t *testing.T) {
+		g.run(t, "sudo wipefs -a "+dataDiskPath)
+		g.shutDown(t)
+		g.powerOn(t)
+		c.awaitVoters(t, g)
+		checkMetalSettings(t, g)
+	})
+}
+
 // TestLifeOnMetal takes one cluster with static addresses and data disks through
 // all that can befall its machines.
 func TestLifeOnMetal(t *testing.T) {

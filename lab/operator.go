@@ -32,6 +32,20 @@ func (s *site) etcdgen(t *testing.T, args ...string) {
 	}
 }
 
+// apply runs etcdgen apply. A guest that is short of CPU can look dead to it, and
+// it then rightly refuses to go on; for that reason alone it is run again.
+func (c *cluster) apply(t *testing.T) {
+	t.Helper()
+	eventually(t, "etcdgen apply to go ahead", func() error {
+		out, err := c.command("apply", c.file(), "--yes").CombinedOutput()
+		t.Logf("etcdgen apply\n%s", out)
+		if err != nil && !strings.Contains(string(out), "would cost the quorum") {
+			t.Fatal(err)
+		}
+		return err
+	})
+}
+
 // awaitHealthy waits for the verdict that an operator would wait for.
 func (c *cluster) awaitHealthy(t *testing.T) {
 	t.Helper()
