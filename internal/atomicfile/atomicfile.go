@@ -43,6 +43,14 @@ func stage(path string, data []byte, mode fs.FileMode, durable bool) error {
 	return err
 }
 
+// Replace replaces path with data, without waiting for the disk.
+func Replace(path string, data []byte, mode fs.FileMode) error {
+	if err := Stage(path, data, mode); err != nil {
+		return err
+	}
+	return os.Rename(Temp(path), path)
+}
+
 // Write replaces path with data, in a way that also survives a power cut.
 func Write(path string, data []byte, mode fs.FileMode) error {
 	if err := stage(path, data, mode, true); err != nil {

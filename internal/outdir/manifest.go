@@ -65,7 +65,7 @@ func (d Dir) writeManifest(m manifest) error {
 	if err != nil {
 		return err
 	}
-	return d.replaceNow(manifestName, append(data, '\n'))
+	return atomicfile.Replace(d.join(manifestName), append(data, '\n'), 0o644)
 }
 
 // gitignore names our folders rather than "*", since --out may be a folder that holds more.
@@ -83,12 +83,5 @@ func (d Dir) ensureGitignore() error {
 	if len(rules) > 0 {
 		rules = append(rules, '\n')
 	}
-	return d.replaceNow(".gitignore", append(rules, gitignore...))
-}
-
-func (d Dir) replaceNow(name string, data []byte) error {
-	if err := atomicfile.Stage(d.join(name), data, 0o644); err != nil {
-		return err
-	}
-	return os.Rename(atomicfile.Temp(d.join(name)), d.join(name))
+	return atomicfile.Replace(d.join(".gitignore"), append(rules, gitignore...), 0o644)
 }

@@ -89,12 +89,22 @@ func (r *Renderer) Members() ([]Configs, error) {
 
 // Files renders the whole output folder.
 func (r *Renderer) Files() ([]outdir.File, error) {
-	members, err := r.Members()
-	if err != nil {
-		return nil, err
-	}
-	clients, err := each(r.cluster.Clients, r.clientFiles)
-	if err != nil {
+	// Side by side, so that no core idles while the last of a few members finishes.
+	var members []Configs
+	var clients [][]outdir.File
+	var kubernetes []outdir.File
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		members, err = r.Members()
+		return err
+	})
+	group.Go(func() (err error) {
+		if clients, err = each(r.cluster.Clients, r.clientFiles); err == nil {
+			kubernetes, err = r.kubernetesFiles()
+		}
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	var files []outdir.File
@@ -109,10 +119,6 @@ func (r *Renderer) Files() ([]outdir.File, error) {
 	files = append(files, r.dnsFiles()...)
 
 	pxe, err := r.pxeFiles(members)
-	if err != nil {
-		return nil, err
-	}
-	kubernetes, err := r.kubernetesFiles()
 	return slices.Concat(files, pxe, kubernetes), err
 }
 

@@ -132,6 +132,8 @@ func (r *reader) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 		at := child(path, p.name)
 		i := slices.IndexFunc(fields, func(f field) bool { return f.name == p.name })
 		switch {
+		case r.gaveUp:
+			return
 		case i < 0 && path == "" && strings.HasPrefix(p.name, "x-"): // a place for anchors
 		case i < 0:
 			r.unknownField(p, fields, path)

@@ -152,7 +152,13 @@ func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 	for i := 1; i < 30; i++ {
 		bomb += fmt.Sprintf("x-%d: &a%d {<<: [*a%[3]d, *a%[3]d, *a%[3]d, *a%[3]d]}\n", i, i, i-1)
 	}
+	var keys strings.Builder
+	for i := range 59_000 {
+		fmt.Fprintf(&keys, "k%d,", i)
+	}
 	for name, test := range map[string]struct{ text, want string }{
+		"many fields":   {head + members + "network: {" + keys.String() + "}", "too many problems"},
+		"many options":  {head + members + "etcd: {options: {" + keys.String() + "}}", "too many problems"},
 		"size":          {head + members + strings.Repeat("#\n", 600_000), "larger than 1 MiB"},
 		"members":       {head + clustertest.Numbered(MaxMembers+1), "limit of 64"},
 		"clients":       {head + members + "clients: [" + strings.Repeat("{name: c},", MaxClients+1) + "]", "limit of 1000"},
