@@ -1,0 +1,58 @@
+//go:build linux
+
+package docs
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/clustertest"
+	"github.com/etcdgen/etcdgen/internal/testbed"
+)
+
+var (
+	commandLine  = regexp.MustCompile(`(?m)^ *(?:go run \./cmd/)?(etcdgen .*)`)
+	needsMembers = regexp.MustCompile(`^etcdgen (status|apply|member|defrag|backup|restore|certs rotate) `)
+)
+
+// Each page gets a cluster of its own, and its commands are run in order.
+func TestTheCommandsRun(t *testing.T) {
+	forEachPage(t, func(t *testing.T, _, page string) {
+		var bed *testbed.Bed
+		for _, b := range blocksOf(page) {
+			if b.language != "sh" {
+				continue
+			}
+			folder := "."
+			for _, m := range commandLine.FindAllStringSubmatch(b.text, -1) {
+				line := m[1]
+				if bed == nil {
+					bed = testbed.New(t, testbed.Config(3))
+				}
+				switch {
+				case strings.HasPrefix(line, "etcdgen init"):
+					folder = "new"
+				case strings.Contains(line, " examples/"):
+					copyExample(t, bed, line[strings.Index(line, "examples/"):])
+				case needsMembers.MatchString(line) && !bed.Members()[0].IsOn():
+					testbed.PowerOn(bed.Members()...)
+					bed.WaitForVoters(bed.Members()...)
+				}
+				bed.Operator.MustRun("bash", "-ec", "mkdir -p "+folder+"; cd "+folder+"; "+line)
+			}
+		}
+	})
+}
+
+func copyExample(t *testing.T, bed *testbed.Bed, path string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Join(bed.Dir, "examples"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(bed.Dir, path), must(os.ReadFile(filepath.Join(clustertest.Root(), path))), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
