@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	_ "github.com/etcdgen/etcdgen/internal/gcpace"
 )
 
 // Exit codes.
@@ -27,16 +28,7 @@ var errNo = errors.New("the answer is no")
 // A usageError is a mistake on the command line that a command finds itself.
 type usageError struct{ error }
 
-// gcPercent spares a small render every collection, which took a fifth of its
-// processor time. The live heap is a few MiB, so the memory this costs is little.
-const gcPercent = 400
-
-func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
-	os.Exit(run(&app{now: time.Now}))
-}
+func main() { os.Exit(run(&app{now: time.Now})) }
 
 func run(a *app) int {
 	root := newRootCmd(a)

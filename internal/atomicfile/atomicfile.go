@@ -51,13 +51,21 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 	return os.Rename(Temp(path), path)
 }
 
-// Write replaces path with data, in a way that also survives a power cut.
-func Write(path string, data []byte, mode fs.FileMode) error {
+// WriteWhole replaces path with data. A power cut may undo that, but tears nothing.
+func WriteWhole(path string, data []byte, mode fs.FileMode) error {
 	if err := stage(path, data, mode, true); err != nil {
 		return err
 	}
 	if err := os.Rename(Temp(path), path); err != nil {
 		return errors.Join(err, os.Remove(Temp(path)))
+	}
+	return nil
+}
+
+// Write replaces path with data, in a way that also survives a power cut.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	if err := WriteWhole(path, data, mode); err != nil {
+		return err
 	}
 	if runtime.GOOS == "windows" { // a folder cannot be synced there
 		return nil

@@ -58,10 +58,15 @@ func lockOf(s *Secrets) lockFile {
 
 func (st Store) writeLock(s *Secrets) error {
 	want := lockOf(s)
-	if have, err := st.readLock(); err != nil || have != nil && *have == want {
+	have, err := st.readLock()
+	if err != nil || have != nil && *have == want {
 		return err
+	}
+	write := atomicfile.Write
+	if have == nil { // a first one that a power cut undoes is written again
+		write = atomicfile.WriteWhole
 	}
 	text := fmt.Sprintf("# Written by etcdgen; public. Commit it: it keeps a checkout without the secrets\n# file from making a second CA for this cluster.\nversion: %d\ncluster: %q\nca: %s\n",
 		want.Version, want.Cluster, want.CA)
-	return atomicfile.Write(st.lockPath(), []byte(text), 0o644)
+	return write(st.lockPath(), []byte(text), 0o644)
 }

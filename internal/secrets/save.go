@@ -206,7 +206,7 @@ func (st Store) lock() (unlock func(), err error) {
 	}
 	unlock = func() { _ = lock.Unlock() } // exiting releases it too
 	if path := filepath.Join(dir, ".gitignore"); ours && !exists(path) {
-		if err := atomicfile.Write(path, []byte(gitignore), 0o644); err != nil {
+		if err := atomicfile.WriteWhole(path, []byte(gitignore), 0o644); err != nil {
 			unlock()
 			return nil, err
 		}
