@@ -37,9 +37,9 @@ soak:
 	go test -count=1 -timeout 3h ./test/cluster -run TestSoak -seeds 200
 
 fuzz:
-	go test ./internal/spec -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
-	go test ./internal/secrets -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
-	go test ./internal/terraform -run '^$$' -fuzz FuzzReadQuery -fuzztime $(FUZZTIME)
+	go test ./internal/spec -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/secrets -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/terraform -run '^$$' -fuzz FuzzReadQuery -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 
 bench: build
 	PATH="$$(tools/build pipeline):$$PATH" go run ./test/bench -etcdgen '$(CURDIR)/bin/etcdgen'
