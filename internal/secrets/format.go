@@ -59,7 +59,7 @@ const restoreHint = "restore the file from your backup; etcdgen never overwrites
 
 // parse never repeats the file's text, nor passes on an error that might.
 func parse(path string, data []byte) (*Secrets, error) {
-	root, err := parseYAML(path, data)
+	root, err := yamltext.Document(path, data)
 	if err != nil {
 		p := problem.Problem{Pos: problem.Pos{File: path, Line: 1, Col: 1}}
 		if placed, ok := err.(problem.Problem); ok { //nolint:errorlint // yamltext wraps nothing
@@ -112,12 +112,4 @@ func parse(path string, data []byte) (*Secrets, error) {
 	}
 	s.NotBefore, s.NotAfter = s.NotBefore.UTC(), s.NotAfter.UTC()
 	return s, nil
-}
-
-func parseYAML(path string, data []byte) (*yaml.Node, error) {
-	text, err := yamltext.Decode(path, data)
-	if err != nil {
-		return nil, err
-	}
-	return yamltext.Parse(path, text)
 }

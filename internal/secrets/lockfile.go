@@ -39,7 +39,7 @@ func (st Store) readLock() (*lockFile, error) {
 		return nil, err
 	}
 	var lock lockFile
-	root, err := parseYAML(path, data)
+	root, err := yamltext.Document(path, data)
 	if err == nil {
 		err = root.Decode(&lock)
 	}

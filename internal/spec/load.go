@@ -21,11 +21,7 @@ func Load(path string) (*Cluster, error) {
 // Parse reads data as if it were the file at path, and the Butane files that it
 // names. The error holds every problem found.
 func Parse(path string, data []byte) (*Cluster, error) {
-	text, err := yamltext.Decode(path, data)
-	if err != nil {
-		return nil, err
-	}
-	root, err := yamltext.Parse(path, text)
+	root, err := yamltext.Document(path, data)
 	if err != nil {
 		return nil, err
 	}

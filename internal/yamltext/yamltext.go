@@ -121,6 +121,15 @@ func Parse(file string, text []byte) (*yaml.Node, error) {
 	}
 }
 
+// Document is [Decode] and then [Parse], for a caller that has no use for the text.
+func Document(file string, data []byte) (*yaml.Node, error) {
+	text, err := Decode(file, data)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(file, text)
+}
+
 // IsNull reports whether the node was left empty, or says null.
 func IsNull(n *yaml.Node) bool {
 	return n.Kind == yaml.ScalarNode && n.Tag == "!!null"
