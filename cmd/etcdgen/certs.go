@@ -11,14 +11,14 @@ import (
 	"github.com/etcdgen/etcdgen/internal/route"
 )
 
-func certsCommands(a *app) []*cobra.Command {
+func newCertsCmd(a *app) *cobra.Command {
 	group := &cobra.Command{
 		Use:     "certs",
 		Short:   "List and renew certificates, and replace the CA",
 		Example: "  etcdgen certs list cluster.yaml\n  etcdgen certs renew cluster.yaml",
 	}
 	group.AddCommand(newCertsListCmd(a), newCertsRenewCmd(a), newCertsRotateCmd(a))
-	return []*cobra.Command{group}
+	return group
 }
 
 func newCertsListCmd(a *app) *cobra.Command {

@@ -13,10 +13,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/route"
 )
 
-func clusterCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{newStatusCmd(a), newApplyCmd(a), newMemberCmd(a), newDefragCmd(a), newBackupCmd(a), newRestoreCmd(a)}
-}
-
 // A changer is what the commands that change a cluster share.
 type changer struct {
 	*app

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,10 +20,13 @@ Exit codes: 0 done, 1 bad input or failure, 2 wrong usage, 3 the answer is no.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(slices.Concat(
-		[]*cobra.Command{newInitCmd(), newValidateCmd(a), newRenderCmd(a), newSchemaCmd(), newVersionCmd()},
-		bootCommands(a), clusterCommands(a), certsCommands(a), packagingCommands(),
-	)...)
+	root.AddCommand(
+		newInitCmd(), newValidateCmd(a), newRenderCmd(a), newSchemaCmd(), newVersionCmd(),
+		newServeCmd(a), newTerraformCmd(a),
+		newStatusCmd(a), newApplyCmd(a), newMemberCmd(a), newDefragCmd(a), newBackupCmd(a), newRestoreCmd(a),
+		newCertsCmd(a),
+	)
+	root.AddCommand(packagingCommands()...)
 	describeBuiltins(root)
 	refuseUnknownSubcommands(root)
 	return root

@@ -68,7 +68,7 @@ func (r *Renderer) sharedMachine() Machine {
 		machine.Files = append(machine.Files, plainFile("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n"+r.hostsLines()))
 	}
 	r.addBackups(&machine)
-	r.addLiveBoot(&machine)
+	r.addNetBoot(&machine)
 	return machine
 }
 

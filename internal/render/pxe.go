@@ -118,8 +118,8 @@ func (r *Renderer) installScript() butane.File {
 	return r.script("etcd-install", templates.Read("scripts/etcd-install"))
 }
 
-// addLiveBoot adds what a member needs for having come from the network.
-func (r *Renderer) addLiveBoot(machine *Machine) {
+// addNetBoot adds what a member needs for having come from the network.
+func (r *Renderer) addNetBoot(machine *Machine) {
 	switch {
 	case r.cluster.LiveBoot():
 		machine.Files = append(machine.Files, r.script("etcd-hostkeys", templates.Read("scripts/etcd-hostkeys")))

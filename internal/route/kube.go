@@ -13,7 +13,7 @@ import (
 // proxy knows the addresses.
 type forwarded struct{ *kube.Forwarder }
 
-var openKube = func(ctx context.Context, c *spec.Cluster) (Dialer, error) {
+func openKube(ctx context.Context, c *spec.Cluster) (Dialer, error) {
 	forwarder, err := kube.NewForwarder(ctx, c)
 	if err != nil {
 		return nil, err

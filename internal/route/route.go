@@ -28,11 +28,7 @@ const (
 
 // Choices lists the values of [Via].
 func Choices() []string {
-	choices := []string{string(Auto), string(Direct), string(Local), string(SSH)}
-	if openKube != nil {
-		choices = append(choices, string(Kube))
-	}
-	return choices
+	return []string{string(Auto), string(Direct), string(Local), string(SSH), string(Kube)}
 }
 
 func (v *Via) String() string { return string(*v) }
