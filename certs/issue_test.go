@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testca"
 )
 
@@ -20,17 +21,10 @@ var (
 	start   = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newCA(t *testing.T) *certs.CA {
 	t.Helper()
 	ca, err := certs.NewCA("test CA", start, start.AddDate(10, 0, 0))
-	must(t, err)
+	must.Succeed(t, err)
 	return ca
 }
 
@@ -41,7 +35,7 @@ func request(role certs.Role, name string, hosts ...string) certs.Leaf {
 func issue(t *testing.T, ca *certs.CA, leaf certs.Leaf) certs.Pair {
 	t.Helper()
 	pair, err := ca.Issue(seed, leaf)
-	must(t, err)
+	must.Succeed(t, err)
 	return pair
 }
 
@@ -49,7 +43,7 @@ func issue(t *testing.T, ca *certs.CA, leaf certs.Leaf) certs.Pair {
 func load(t *testing.T, pair certs.Pair) tls.Certificate {
 	t.Helper()
 	loaded, err := tls.X509KeyPair(pair.Cert, pair.Key)
-	must(t, err)
+	must.Succeed(t, err)
 	return loaded
 }
 
@@ -67,7 +61,7 @@ func TestKeyDerivationIsPinned(t *testing.T) {
 		{certs.Client, "admin", "abf946653f2a7a9ef058a4b3da2df2ef1ae399f11212b1b5debd4c046ed88916"},
 	} {
 		scalar, err := load(t, issue(t, ca, request(c.role, c.name))).PrivateKey.(*ecdsa.PrivateKey).Bytes()
-		must(t, err)
+		must.Succeed(t, err)
 		if got := hex.EncodeToString(scalar); got != c.scalar {
 			t.Errorf("%s %s has the key %s, want %s", c.role, c.name, got, c.scalar)
 		}
@@ -115,7 +109,7 @@ func TestCertificatesThatDifferNeverShareASerial(t *testing.T) {
 	earlier, later := base, base
 	earlier.NotBefore, later.NotAfter = start.Add(-time.Second), base.NotAfter.Add(time.Second)
 	otherSeed, err := ca.Issue(make([]byte, certs.SeedSize), base)
-	must(t, err)
+	must.Succeed(t, err)
 	pairs := []certs.Pair{otherSeed, issue(t, newCA(t), base)}
 	for _, leaf := range []certs.Leaf{base, earlier, later, request(certs.Peer, "a", "x"), request(certs.Server, "b", "x"), request(certs.Server, "a", "x", "y")} {
 		pairs = append(pairs, issue(t, ca, leaf))

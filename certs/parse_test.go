@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testca"
 )
 
@@ -49,14 +50,14 @@ func TestEveryUsualFormOfACASignsWhatOpenSSLAccepts(t *testing.T) {
 			dir := t.TempDir()
 			files := testca.Make(t, dir, "intermediate", testca.Request{Key: c.key, Issuer: root})
 			ca, err := certs.ParseCA(c.input(files))
-			must(t, err)
+			must.Succeed(t, err)
 			stored, err := ca.PEM()
-			must(t, err)
+			must.Succeed(t, err)
 			if !bytes.Equal(stored.Cert, testca.Read(t, files.Cert)) {
 				t.Fatalf("kept another certificate than the intermediate alone:\n%s", stored.Cert)
 			}
 			again, err := certs.ParseCA(stored.Cert, stored.Key)
-			must(t, err)
+			must.Succeed(t, err)
 
 			leaf := certs.Leaf{Role: certs.Server, Name: "a", Hosts: []string{"a.example.com"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour)}
 			pair := issue(t, ca, leaf)
@@ -64,7 +65,7 @@ func TestEveryUsualFormOfACASignsWhatOpenSSLAccepts(t *testing.T) {
 				t.Error("the same request gave two certificates")
 			}
 			path := filepath.Join(dir, "leaf.crt")
-			must(t, os.WriteFile(path, pair.Cert, 0o600))
+			must.Succeed(t, os.WriteFile(path, pair.Cert, 0o600))
 			testca.OpenSSL(t, "verify", "-CAfile", root.Cert, "-untrusted", files.Cert, "-purpose", "sslserver", "-verify_hostname", "a.example.com", path)
 		})
 	}
@@ -121,7 +122,7 @@ func TestANameOutsideTheCAsConstraintsIsRefused(t *testing.T) {
 	t.Parallel()
 	files := testca.Make(t, t.TempDir(), "narrow", testca.Request{Extensions: []string{"nameConstraints=critical,permitted;DNS:example.com"}})
 	ca, err := certs.ParseCA(testca.Read(t, files.Cert), testca.Read(t, files.Key))
-	must(t, err)
+	must.Succeed(t, err)
 	leaf := certs.Leaf{Role: certs.Server, Name: "a", Hosts: []string{"a.example.com"}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(5, 0, 0)}
 	issue(t, ca, leaf)
 	leaf.Hosts = append(leaf.Hosts, "localhost")

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -70,7 +71,7 @@ func (g guarded) dial(from *netlab.Namespace, port uint16, limit time.Duration) 
 func (g guarded) isOpenTo(from *netlab.Namespace) {
 	g.t.Helper()
 	for _, port := range etcdPorts {
-		must(g.t, g.dial(from, port, time.Minute))
+		must.Succeed(g.t, g.dial(from, port, time.Minute))
 	}
 }
 
@@ -78,7 +79,7 @@ func (g guarded) isOpenTo(from *netlab.Namespace) {
 // and that an answer would come at once.
 func (g guarded) isClosedTo(from *netlab.Namespace) {
 	g.t.Helper()
-	must(g.t, g.dial(from, otherPort, time.Minute))
+	must.Succeed(g.t, g.dial(from, otherPort, time.Minute))
 	for _, port := range etcdPorts {
 		var timeout net.Error
 		if err := g.dial(from, port, 150*time.Millisecond); !errors.As(err, &timeout) || !timeout.Timeout() {
@@ -188,7 +189,7 @@ func TestFirewallTouchesOnlyItsOwnTable(t *testing.T) {
 
 func TestNftIsNeededOnlyForTheFirewall(t *testing.T) {
 	g := newGuarded(t, "10.20.0.11/24")
-	must(t, os.Remove(filepath.Join(g.bin, "nft")))
+	must.Succeed(t, os.Remove(filepath.Join(g.bin, "nft")))
 	g.boot()
 	g.try("FIREWALL=true", "DECLARED_IP=10.20.0.11").fails("cannot load the firewall", "network.firewall")
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 	"github.com/etcdgen/etcdgen/metadata"
 )
@@ -94,15 +95,15 @@ func (m *machine) install(programs ...string) {
 	netlab.Need(m.t, programs...)
 	for _, program := range programs {
 		path, err := exec.LookPath(program)
-		must(m.t, err)
-		must(m.t, os.Symlink(path, filepath.Join(m.bin, program)))
+		must.Succeed(m.t, err)
+		must.Succeed(m.t, os.Symlink(path, filepath.Join(m.bin, program)))
 	}
 }
 
 func (m *machine) write(path, text string) {
 	m.t.Helper()
-	must(m.t, os.MkdirAll(filepath.Dir(m.Path(path)), 0o755))
-	must(m.t, os.WriteFile(m.Path(path), []byte(text), 0o644))
+	must.Succeed(m.t, os.MkdirAll(filepath.Dir(m.Path(path)), 0o755))
+	must.Succeed(m.t, os.WriteFile(m.Path(path), []byte(text), 0o644))
 }
 
 func (m *machine) attach(n nic) {
@@ -160,9 +161,9 @@ func (m *machine) start(settings ...string) *attempt {
 	}
 	cmd := m.Command("env", append(append(args, settings...), "/bin/bash", "/run/etcd-metadata")...)
 	output, err := cmd.StdoutPipe()
-	must(m.t, err)
+	must.Succeed(m.t, err)
 	cmd.Stderr = cmd.Stdout
-	must(m.t, cmd.Start())
+	must.Succeed(m.t, cmd.Start())
 	return &attempt{m: m, cmd: cmd, output: bufio.NewReader(output)}
 }
 
@@ -185,7 +186,7 @@ func (a *attempt) finish() error {
 	t := a.m.t
 	t.Helper()
 	rest, err := io.ReadAll(a.output)
-	must(t, err)
+	must.Succeed(t, err)
 	a.log += string(rest)
 	if strings.Contains(a.log, secret) {
 		t.Errorf("the log quotes a reply:\n%s", a.log)
@@ -201,7 +202,7 @@ func (a *attempt) finds(ip string) string {
 		t.Fatalf("%v:\n%s", err, a.log)
 	}
 	file, err := os.ReadFile(a.m.Path(environmentFile))
-	must(t, err)
+	must.Succeed(t, err)
 	if !strings.HasPrefix(string(file), "PRIVATE_IP="+ip+"\n") {
 		t.Errorf("want %s, got:\n%s", ip, file)
 	}
@@ -234,13 +235,6 @@ func (a *attempt) wroteNothing() {
 	a.m.t.Helper()
 	if file, err := os.ReadFile(a.m.Path(environmentFile)); !errors.Is(err, os.ErrNotExist) {
 		a.m.t.Errorf("there is an environment file (%v):\n%s", err, file)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -44,7 +45,7 @@ func (m *machine) daemon(program string, args ...string) {
 	m.t.Helper()
 	cmd := m.Command(program, args...)
 	cmd.Stdout, cmd.Stderr = m.t.Output(), m.t.Output()
-	must(m.t, cmd.Start())
+	must.Succeed(m.t, cmd.Start())
 	m.t.Cleanup(func() { m.KillAll(); _ = cmd.Wait() })
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 	"github.com/etcdgen/etcdgen/metadata"
 )
@@ -38,7 +39,7 @@ func TestScriptsPassShellcheck(t *testing.T) {
 	cmd.Dir = t.TempDir()
 	for _, name := range metadata.Names() {
 		p, _ := metadata.Lookup(name)
-		must(t, os.WriteFile(filepath.Join(cmd.Dir, name), []byte(p.Script()), 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(cmd.Dir, name), []byte(p.Script()), 0o600))
 	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%v:\n%s", err, out)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -15,13 +16,6 @@ import (
 )
 
 var now = time.Now().Add(time.Hour)
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()
@@ -33,10 +27,10 @@ func wantError(t *testing.T, err error, part string) {
 func rendered(t *testing.T) (secrets.Store, *project.Result) {
 	t.Helper()
 	c, err := spec.Parse(filepath.Join(t.TempDir(), "cluster.yaml"), []byte("name: demo\ndomain: etcd.test\nmembers: [{name: a, ip: 10.0.0.11}]\n"))
-	must(t, err)
+	must.Succeed(t, err)
 	store := secrets.Store{Cluster: c}
 	result, err := project.Render(store, "", now)
-	must(t, err)
+	must.Succeed(t, err)
 	return store, result
 }
 
@@ -45,7 +39,7 @@ func TestExpiredCertificatesAreListedButNotRenderedUntilRenewed(t *testing.T) {
 	store, first := rendered(t)
 	late := first.Secrets.NotAfter.Add(time.Minute)
 	listing, err := List(store.Cluster, first.Secrets, late)
-	must(t, err)
+	must.Succeed(t, err)
 	for _, e := range listing.Certificates {
 		if leaf := e.Role != roleCA; e.Expired != leaf || leaf && e.DaysLeft != -1 {
 			t.Errorf("%+v", e)
@@ -58,9 +52,9 @@ func TestExpiredCertificatesAreListedButNotRenderedUntilRenewed(t *testing.T) {
 	wantError(t, err, "certs renew")
 
 	summary, _, err := Renew(store, "", late)
-	must(t, err)
+	must.Succeed(t, err)
 	check, err := project.Check(store, "", late)
-	must(t, err)
+	must.Succeed(t, err)
 	if len(check.Changes) > 0 || !strings.Contains(summary, "earlier ones have expired") {
 		t.Errorf("%d files are out of date after:\n%s", len(check.Changes), summary)
 	}
@@ -70,9 +64,9 @@ func TestAStepIsNotTakenOverSecretsThatChangedWhileItWasChecked(t *testing.T) {
 	t.Parallel()
 	store, _ := rendered(t)
 	step, err := NextStep(store, now)
-	must(t, err)
+	must.Succeed(t, err)
 	_, _, err = Renew(store, "", now)
-	must(t, err)
+	must.Succeed(t, err)
 	_, _, err = step.Take("")
 	wantError(t, err, "another run changed the secrets")
 }
@@ -100,10 +94,10 @@ func TestEveryRenewedFileWithAKeyIsPrivate(t *testing.T) {
 	}
 	store, first := rendered(t)
 	_, _, err := Renew(store, "", now)
-	must(t, err)
+	must.Succeed(t, err)
 	for _, path := range []string{"clients/admin/client.key", "kubernetes/admin/secret.yaml", "members/a.ign"} {
 		info, err := os.Stat(filepath.Join(first.Dir, path))
-		must(t, err)
+		must.Succeed(t, err)
 		if info.Mode().Perm() != 0o600 {
 			t.Errorf("%s has the mode %v", path, info.Mode())
 		}

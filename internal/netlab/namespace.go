@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/must"
 )
 
 // A Namespace stands for one machine: it has its own network, host name, mounts
@@ -43,10 +45,10 @@ func New(t testing.TB) *Namespace {
 	holder.Stderr = &log
 	unshare(holder)
 	_, err := holder.StdinPipe() // stays open, and the script waits on it
-	must(t, err)
+	must.Succeed(t, err)
 	stdout, err := holder.StdoutPipe()
-	must(t, err)
-	must(t, holder.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, holder.Start())
 	if _, err := bufio.NewReader(stdout).ReadString('\n'); err != nil {
 		t.Fatalf("setting up a namespace: %v: %s", holder.Wait(), &log)
 	}
@@ -127,7 +129,7 @@ func (n *Namespace) Do(f func() error) error {
 func (n *Namespace) Listen(address string) net.Listener {
 	n.t.Helper()
 	var listener net.Listener
-	must(n.t, n.Do(func() (err error) {
+	must.Succeed(n.t, n.Do(func() (err error) {
 		listener, err = net.Listen("tcp", address)
 		return err
 	}))
@@ -146,11 +148,4 @@ func (n *Namespace) DialContext(ctx context.Context, network, address string) (c
 
 func (n *Namespace) proc(name string) string {
 	return fmt.Sprintf("/proc/%d/%s", n.pid, name)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -11,16 +11,10 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func TestWhatFormat1StoredOpensAndGivesTheSameKeysAndPaths(t *testing.T) {
 	const stored = "../../testdata/format-1"
@@ -28,11 +22,11 @@ func TestWhatFormat1StoredOpensAndGivesTheSameKeysAndPaths(t *testing.T) {
 	if err := os.CopyFS(dir, os.DirFS(stored)); err != nil {
 		t.Fatal(err)
 	}
-	read := func(root, path string) string { return string(must(os.ReadFile(filepath.Join(root, path)))) }
+	read := func(root, path string) string { return string(must.Get(os.ReadFile(filepath.Join(root, path)))) }
 	opened := map[string]*secrets.Secrets{}
 	for _, name := range []string{"metal", "encrypted"} {
-		store := secrets.Store{Cluster: must(spec.Load(filepath.Join(dir, name+".yaml"))), Identity: filepath.Join(dir, "identity.txt")}
-		opened[name] = must(Render(store, "", time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))).Secrets
+		store := secrets.Store{Cluster: must.Get(spec.Load(filepath.Join(dir, name+".yaml"))), Identity: filepath.Join(dir, "identity.txt")}
+		opened[name] = must.Get(Render(store, "", time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))).Secrets
 	}
 	for _, path := range []string{"metal.lock", "encrypted.lock", "secrets/metal.yaml", "secrets/encrypted.yaml.age"} {
 		if read(dir, path) != read(stored, path) {
@@ -47,9 +41,9 @@ func TestWhatFormat1StoredOpensAndGivesTheSameKeysAndPaths(t *testing.T) {
 	for line := range strings.Lines(read(stored, "public-keys.txt")) {
 		f := strings.Fields(line)
 		cluster, role, name, want := f[0], certs.Role(f[1]), f[2], f[3]
-		pair := must(opened[cluster].Issue(role, name))
-		public := must(tls.X509KeyPair(pair.Cert, pair.Key)).Leaf.PublicKey.(*ecdsa.PublicKey)
-		if hex.EncodeToString(must(public.Bytes())) != want {
+		pair := must.Get(opened[cluster].Issue(role, name))
+		public := must.Get(tls.X509KeyPair(pair.Cert, pair.Key)).Leaf.PublicKey.(*ecdsa.PublicKey)
+		if hex.EncodeToString(must.Get(public.Bytes())) != want {
 			t.Errorf("the %s key of %s in %s has changed", role, name, cluster)
 		}
 	}

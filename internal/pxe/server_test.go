@@ -10,17 +10,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // A pipeListener is a network in memory, on which a test's clock can be false.
 type pipeListener chan net.Conn
@@ -40,23 +34,23 @@ const imageSize = 1 << 20
 // connect starts a server that has the asset "image", and sends it text.
 func connect(t *testing.T, text string) net.Conn {
 	c, err := spec.Load("../../examples/pxe-live.yaml")
-	must(t, err)
+	must.Succeed(t, err)
 	c.File = filepath.Join(t.TempDir(), "cluster.yaml")
 	store, assets := secrets.Store{Cluster: c}, t.TempDir()
 	_, err = project.Render(store, "", time.Now())
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(assets, "image"), make([]byte, imageSize), 0o600))
+	must.Succeed(t, err)
+	must.Succeed(t, os.WriteFile(filepath.Join(assets, "image"), make([]byte, imageSize), 0o600))
 	server, err := New(Config{Read: func() (secrets.Store, error) { return store, nil }, Assets: assets, Log: io.Discard, Now: time.Now})
-	must(t, err)
+	must.Succeed(t, err)
 
 	listener, done := make(pipeListener), make(chan error)
 	go func() { done <- server.Serve(t.Context(), listener) }()
-	t.Cleanup(func() { must(t, <-done) })
+	t.Cleanup(func() { must.Succeed(t, <-done) })
 	client, conn := net.Pipe()
 	listener <- conn
 	if text != "" {
 		_, err = io.WriteString(client, text)
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	return client
 }
@@ -87,7 +81,7 @@ func TestASlowDownloadMayLast(t *testing.T) {
 		client := connect(t, getImage)
 		for got := 0; got < imageSize; time.Sleep(10 * time.Second) {
 			n, err := client.Read(make([]byte, 64<<10))
-			must(t, err)
+			must.Succeed(t, err)
 			got += n
 		}
 	})

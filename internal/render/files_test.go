@@ -12,6 +12,8 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/etcdgen/etcdgen/internal/clustertest"
+	"github.com/etcdgen/etcdgen/internal/must"
+	"github.com/etcdgen/etcdgen/internal/netlab"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -83,17 +85,8 @@ func TestTheZoneParsesAndNamesWhatItCannotKnow(t *testing.T) {
 	}
 }
 
-func needProgram(t *testing.T, name string) {
-	t.Helper()
-	if _, err := exec.LookPath(name); err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip(err)
-	}
-}
-
 func TestEtcdctlEnvFindsItsFolderInEveryShell(t *testing.T) {
-	root := succeed(filepath.EvalSymlinks(t.TempDir()))
+	root := must.Get(filepath.EvalSymlinks(t.TempDir()))
 	dir := filepath.Join(root, "a $b 'c'")
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
@@ -102,7 +95,7 @@ func TestEtcdctlEnvFindsItsFolderInEveryShell(t *testing.T) {
 	writeFile(t, filepath.Join(dir, "etcdctl.env"), output["clients/admin/etcdctl.env"])
 	for _, shell := range []string{"bash", "dash", "zsh"} {
 		t.Run(shell, func(t *testing.T) {
-			needProgram(t, shell)
+			netlab.Need(t, shell)
 			cmd := exec.Command(shell, "-euc", `. "./$1/etcdctl.env"; cd /; printenv ETCDCTL_KEY ETCDCTL_ENDPOINTS`, shell, filepath.Base(dir))
 			cmd.Dir = root
 			if got, err := cmd.CombinedOutput(); err != nil || string(got) != dir+"/client.key\nhttps://[fd00::1]:2379\n" {
@@ -113,7 +106,7 @@ func TestEtcdctlEnvFindsItsFolderInEveryShell(t *testing.T) {
 }
 
 func TestAnOptionsValueStaysText(t *testing.T) {
-	needProgram(t, "bash")
+	netlab.Need(t, "bash")
 	const value = "a$b %h \"c\" \\d `e` 'f' #g"
 	path := filepath.Join(t.TempDir(), "etcd.env")
 	writeFile(t, path, rendererOf(demo + fmt.Sprintf("platform: aws\netcd: {options: {cors: %q}}\n", value) + clustertest.Numbered(1)).onMember(0)[EtcdEnv])
@@ -125,14 +118,14 @@ func TestAnOptionsValueStaysText(t *testing.T) {
 func TestOnlyABlankDataDiskIsFormatted(t *testing.T) {
 	t.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin")
 	for _, program := range []string{"bash", "blkid", "mkfs.ext4", "mkswap", "sfdisk"} {
-		needProgram(t, program)
+		netlab.Need(t, program)
 	}
 	script := filepath.Join(t.TempDir(), "etcd-disk")
 	bu := rendererOf(demo + "platform: gcp\ndataDisk: /dev/sdb\n" + clustertest.Numbered(1)).output()["members/etcd-1.bu"]
 	if !strings.Contains(bu, "ExecStart=/usr/local/bin/etcd-disk /dev/sdb\n") || !strings.Contains(bu, "What=/dev/sdb\n") {
 		t.Errorf("the units do not name the disk:\n%s", bu)
 	}
-	writeFile(t, script, string(succeed(os.ReadFile("../../templates/scripts/etcd-disk"))))
+	writeFile(t, script, string(must.Get(os.ReadFile("../../templates/scripts/etcd-disk"))))
 	for name, test := range map[string]struct {
 		prepare, check string
 		usable         bool
@@ -149,7 +142,7 @@ func TestOnlyABlankDataDiskIsFormatted(t *testing.T) {
 			run := func(command string) ([]byte, error) {
 				return exec.Command("bash", "-ec", `cd "$0"; `+command, dir, script).CombinedOutput()
 			}
-			succeed(run("truncate -s 16M disk; " + test.prepare + "; cp disk before"))
+			must.Get(run("truncate -s 16M disk; " + test.prepare + "; cp disk before"))
 			if said, err := run(`"$1" disk`); (err == nil) != test.usable || !test.usable && !strings.Contains(string(said), "is not blank") {
 				t.Errorf("%v: %s", err, said)
 			}

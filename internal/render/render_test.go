@@ -18,6 +18,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4"
 
 	"github.com/etcdgen/etcdgen/internal/clustertest"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -26,26 +27,19 @@ var firstRender = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 const demo = "name: demo\ndomain: etcd.test\n"
 
-func succeed[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func rendererOf(text string) *Renderer {
-	c := succeed(spec.Parse("c.yaml", []byte(text)))
-	return New(c, succeed(secrets.New(c, firstRender)))
+	c := must.Get(spec.Parse("c.yaml", []byte(text)))
+	return New(c, must.Get(secrets.New(c, firstRender)))
 }
 
 // edited is a renderer of another file with the same secrets.
 func (r *Renderer) edited(text string) *Renderer {
-	return New(succeed(spec.Parse("c.yaml", []byte(text))), r.secrets)
+	return New(must.Get(spec.Parse("c.yaml", []byte(text))), r.secrets)
 }
 
 // onMember is every file that member i ends up with.
 func (r *Renderer) onMember(i int) map[string]string {
-	machine := succeed(r.Machine(r.cluster.Members[i]))
+	machine := must.Get(r.Machine(r.cluster.Members[i]))
 	files := map[string]string{}
 	for _, f := range slices.Concat(machine.Files, machine.TLS) {
 		files[f.Path] = f.Content
@@ -55,7 +49,7 @@ func (r *Renderer) onMember(i int) map[string]string {
 
 func (r *Renderer) output() map[string]string {
 	files := map[string]string{}
-	for _, f := range succeed(r.Files()) {
+	for _, f := range must.Get(r.Files()) {
 		files[f.Path] = string(f.Data)
 	}
 	return files
@@ -64,15 +58,15 @@ func (r *Renderer) output() map[string]string {
 func TestEveryValidClusterRendersStrictConfigsAndFittingCertificates(t *testing.T) {
 	clusters := map[string]*spec.Cluster{}
 	for _, file := range clustertest.Examples(t) {
-		clusters[path.Base(file)] = succeed(spec.Load(file))
+		clusters[path.Base(file)] = must.Get(spec.Load(file))
 	}
 	for seed := range uint64(30) {
-		clusters[fmt.Sprint("seed ", seed)] = succeed(spec.Parse("c.yaml", clustertest.Random(seed)))
+		clusters[fmt.Sprint("seed ", seed)] = must.Get(spec.Parse("c.yaml", clustertest.Random(seed)))
 	}
 	for name, c := range clusters {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := New(c, succeed(secrets.New(c, firstRender)))
+			r := New(c, must.Get(secrets.New(c, firstRender)))
 			output := r.output()
 			for i, m := range c.Members {
 				checkStrict(t, []byte(output["members/"+m.Name+".bu"]), []byte(output["members/"+m.Name+".ign"]))
@@ -83,7 +77,7 @@ func TestEveryValidClusterRendersStrictConfigsAndFittingCertificates(t *testing.
 					t.Errorf("%s differs between two renders", path)
 				}
 			}
-			for _, f := range succeed(r.Files()) {
+			for _, f := range must.Get(r.Files()) {
 				if bytes.Contains(f.Data, []byte("PRIVATE KEY")) && !f.Secret {
 					t.Errorf("%s holds a key, and others may read it", f.Path)
 				}
@@ -110,7 +104,7 @@ func checkCertificates(t *testing.T, r *Renderer, i int) {
 	c, m, files := r.cluster, r.cluster.Members[i], r.onMember(i)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(files[TLSDir+"/ca.crt"]))
-	hostOf := func(address string) string { return succeed(url.Parse(address)).Hostname() }
+	hostOf := func(address string) string { return must.Get(url.Parse(address)).Hostname() }
 	serverNames := append([]string{hostOf(c.ClientURL(m)), "localhost", "127.0.0.1", "::1"}, c.Certs.ExtraNames...)
 	if c.Domain != "" {
 		serverNames = append(serverNames, c.Domain, m.Hostname) // SRV discovery checks either
@@ -121,7 +115,7 @@ func checkCertificates(t *testing.T, r *Renderer, i int) {
 		}
 	}
 	for pair, names := range map[string][]string{"server": serverNames, "peer": {hostOf(c.PeerURL(m))}} {
-		leaf := succeed(tls.X509KeyPair([]byte(files[TLSDir+"/"+pair+".crt"]), []byte(files[TLSDir+"/"+pair+".key"]))).Leaf
+		leaf := must.Get(tls.X509KeyPair([]byte(files[TLSDir+"/"+pair+".crt"]), []byte(files[TLSDir+"/"+pair+".key"]))).Leaf
 		for _, name := range names {
 			for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
 				// On a machine whose clock is most of a day behind.
@@ -159,7 +153,7 @@ func TestAddingMembersAndClientsChangesOnlyTheMemberList(t *testing.T) {
 
 func TestNoTwoHoldersShareAKey(t *testing.T) {
 	r := rendererOf(demo + "platform: aws\nclients: [{name: etcd-1}]\n" + clustertest.Numbered(2))
-	keys := []string{r.output()["clients/etcd-1/client.key"], r.output()["clients/admin/client.key"], string(succeed(r.secrets.Issuer().PEM()).Key)}
+	keys := []string{r.output()["clients/etcd-1/client.key"], r.output()["clients/admin/client.key"], string(must.Get(r.secrets.Issuer().PEM()).Key)}
 	for i := range 2 {
 		keys = append(keys, r.onMember(i)[TLSDir+"/server.key"], r.onMember(i)[TLSDir+"/peer.key"])
 	}
@@ -182,7 +176,7 @@ func TestSevenMembersOnAWSLeaveRoomInTheUserData(t *testing.T) {
 	for _, system := range []string{"fcos", "flatcar"} {
 		r := rendererOf(fmt.Sprintf("name: prod\ndomain: etcd.example.internal\nplatform: aws\nos: %s\nnetwork: {cidr: 10.0.0.0/16}\nsshKeys: %s ops@example.com\n%s",
 			system, clustertest.SSHKey, clustertest.Numbered(7)))
-		for _, m := range succeed(r.Members()) {
+		for _, m := range must.Get(r.Members()) {
 			if spare := 16384 - len(m.Ignition); spare < 3072 {
 				t.Errorf("%s: %s leaves %d bytes", system, m.Member.Name, spare)
 			}
@@ -217,7 +211,7 @@ func TestTheContainersDataAndKeysAreLabelledForSELinux(t *testing.T) {
 func BenchmarkFiles(b *testing.B) {
 	r := rendererOf(demo + "platform: vultr\n" + clustertest.Numbered(64))
 	for b.Loop() {
-		succeed(New(r.cluster, r.secrets).Files())
+		must.Get(New(r.cluster, r.secrets).Files())
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testca"
 )
 
@@ -19,7 +20,7 @@ func TestAnImportedCAIsTheOnlyAnchorAndBoundsTheLeaves(t *testing.T) {
 	root := testca.Make(t, dir, "root", testca.Request{})
 	own := testca.Make(t, dir, "own", testca.Request{Issuer: root})
 	alone := testca.Read(t, own.Cert)
-	must(t, os.WriteFile(own.Cert, append([]byte("\ufeff"), testca.Read(t, own.Cert, root.Cert)...), 0o600))
+	must.Succeed(t, os.WriteFile(own.Cert, append([]byte("\ufeff"), testca.Read(t, own.Cert, root.Cert)...), 0o600))
 	s := kept(t, storeIn(t, dir, ownCA("own")))
 	if !bytes.Equal(s.Bundle(), alone) {
 		t.Errorf("members would trust:\n%s", s.Bundle())
@@ -52,7 +53,7 @@ func TestAChangeOfCertsCAIsNeverIgnored(t *testing.T) {
 	st := storeIn(t, dir, ownCA("own"))
 	kept(t, st)
 	imported, err := st.Open()
-	must(t, err)
+	must.Succeed(t, err)
 	check := func(what string, s *Secrets, line string, want bool) {
 		t.Helper()
 		if warnings := s.Unfinished(storeIn(t, dir, line).Cluster); strings.Contains(warnings.Error(), "not in effect") != want {
@@ -66,13 +67,13 @@ func TestAChangeOfCertsCAIsNeverIgnored(t *testing.T) {
 	check("added to a cluster with a CA of etcdgen's", drawn(t, storeIn(t, dir)), ownCA("absent"), true)
 
 	below := testca.Make(t, dir, "below", testca.Request{Issuer: own})
-	must(t, os.WriteFile(below.Cert, testca.Read(t, below.Cert, own.Cert), 0o600))
+	must.Succeed(t, os.WriteFile(below.Cert, testca.Read(t, below.Cert, own.Cert), 0o600))
 	check("a chain that leads through the CA in use", imported, ownCA("below"), true)
 
-	must(t, os.Remove(own.Key))
+	must.Succeed(t, os.Remove(own.Key))
 	check("the key put away", imported, ownCA("own"), false)
-	must(t, os.Remove(own.Cert))
+	must.Succeed(t, os.Remove(own.Cert))
 	check("both files put away", imported, ownCA("own"), false)
-	must(t, os.Rename(root.Cert, own.Cert))
+	must.Succeed(t, os.Rename(root.Cert, own.Cert))
 	check("another certificate at the same path", imported, ownCA("own"), true)
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testca"
 )
 
@@ -24,21 +25,21 @@ type keyPair struct{ public, private string }
 func newAgeKey(t *testing.T) keyPair {
 	t.Helper()
 	key, err := age.GenerateX25519Identity()
-	must(t, err)
+	must.Succeed(t, err)
 	return keyPair{key.Recipient().String(), key.String()}
 }
 
 func newSSHKey(t *testing.T, passphrase string) keyPair {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	must.Succeed(t, err)
 	block, err := ssh.MarshalPrivateKey(private, "")
 	if passphrase != "" {
 		block, err = ssh.MarshalPrivateKeyWithPassphrase(private, "", []byte(passphrase))
 	}
-	must(t, err)
+	must.Succeed(t, err)
 	authorized, err := ssh.NewPublicKey(public)
-	must(t, err)
+	must.Succeed(t, err)
 	return keyPair{strings.TrimSpace(string(ssh.MarshalAuthorizedKey(authorized))), string(pem.EncodeToMemory(block))}
 }
 
@@ -69,12 +70,12 @@ func TestEncryptionComesChangesAndGoesAndTheCAStays(t *testing.T) {
 	earlier := kept(t, plain)
 	current := renewed(t, plain)
 	// What a killed run would leave.
-	must(t, os.WriteFile(atomicfile.Temp(plain.Path()), testca.Read(t, plain.Path()), 0o600))
+	must.Succeed(t, os.WriteFile(atomicfile.Temp(plain.Path()), testca.Read(t, plain.Path()), 0o600))
 	wantBoth := func(st Store) {
 		t.Helper()
 		wantStored(t, st, current)
 		f, err := st.read(previous(st.Path()))
-		must(t, err)
+		must.Succeed(t, err)
 		if !f.Equal(earlier) {
 			t.Fatal("the earlier version was lost")
 		}
@@ -132,10 +133,10 @@ func TestAClearCopyThatDiffersIsNeverDeleted(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			s := kept(t, storeIn(t, dir, encryptTo(key)))
-			must(t, s.Renew(day, now))
+			must.Succeed(t, s.Renew(day, now))
 			text, err := s.marshal()
-			must(t, err)
-			must(t, os.WriteFile(storeIn(t, dir).Path(), text, 0o600))
+			must.Succeed(t, err)
+			must.Succeed(t, os.WriteFile(storeIn(t, dir).Path(), text, 0o600))
 			before := contents(t, dir)
 			_, err = storeIn(t, dir, encryptTo(recipients...)).as(key).Keep(s)
 			wantError(t, err, "differs from")
@@ -164,9 +165,9 @@ func TestAWrongIdentityIsExplainedAndNeverRepeated(t *testing.T) {
 		}
 	}
 	st.Identity = filepath.Join(t.TempDir(), "key.txt")
-	must(t, os.WriteFile(st.Identity, []byte("# from age-keygen\n"+key.private+"\n"), 0o600))
+	must.Succeed(t, os.WriteFile(st.Identity, []byte("# from age-keygen\n"+key.private+"\n"), 0o600))
 	wantStored(t, st, s)
 
-	must(t, os.Truncate(st.Path(), 700))
+	must.Succeed(t, os.Truncate(st.Path(), 700))
 	_ = wantRefusal(t, st, "damaged")
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testca"
 )
 
@@ -21,14 +22,14 @@ func TestTheFirstFormatGivesTheSameBytesForGood(t *testing.T) {
 	t.Parallel()
 	text := testca.Read(t, version1)
 	s, err := parse(version1, text)
-	must(t, err)
+	must.Succeed(t, err)
 	if again, err := s.marshal(); err != nil || !bytes.Equal(again, text) {
 		t.Errorf("the file is not written as it was read: %v", err)
 	}
 	hash := sha256.New()
 	for _, role := range []certs.Role{certs.Server, certs.Peer, certs.Client} {
 		pair, err := s.Issue(role, "a", "a.etcd.example.internal", "10.0.0.11")
-		must(t, err)
+		must.Succeed(t, err)
 		hash.Write(append(pair.Cert, pair.Key...))
 	}
 	if got := fmt.Sprintf("%x", hash.Sum(nil)); got != "bbd3063b2e91b28fb47c5d3826fba9799f747f70efb64841e183a260178bef2e" {
@@ -40,7 +41,7 @@ func TestAFileThatAnEditorSavedIsStillRead(t *testing.T) {
 	t.Parallel()
 	st := storeIn(t, t.TempDir())
 	s := kept(t, st)
-	must(t, os.WriteFile(st.Path(), []byte("\ufeff"+strings.ReplaceAll(string(testca.Read(t, st.Path())), "\n", "\r\n")), 0o600))
+	must.Succeed(t, os.WriteFile(st.Path(), []byte("\ufeff"+strings.ReplaceAll(string(testca.Read(t, st.Path())), "\n", "\r\n")), 0o600))
 	wantStored(t, st, s)
 }
 
@@ -78,8 +79,8 @@ func TestADamagedFileIsNeitherOverwrittenNorEchoed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			st := storeIn(t, t.TempDir())
 			whole := testca.Read(t, version1)
-			must(t, os.Mkdir(st.Cluster.Path("secrets"), 0o700))
-			must(t, os.WriteFile(st.Path(), regexp.MustCompile(c.pattern).ReplaceAll(whole, []byte(c.replacement)), 0o600))
+			must.Succeed(t, os.Mkdir(st.Cluster.Path("secrets"), 0o700))
+			must.Succeed(t, os.WriteFile(st.Path(), regexp.MustCompile(c.pattern).ReplaceAll(whole, []byte(c.replacement)), 0o600))
 			wantNoEcho(t, whole, wantRefusal(t, st, st.Path(), c.want))
 		})
 	}
@@ -106,9 +107,9 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		text, err := s.marshal()
-		must(t, err)
+		must.Succeed(t, err)
 		again, err := parse("f", text)
-		must(t, err)
+		must.Succeed(t, err)
 		if !again.Equal(s) {
 			t.Error("what was read does not survive being written")
 		}

@@ -9,19 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // now is the real time, since openssl dates its CAs by it, and a little later
 // than any that a test makes.
 var now = time.Now().UTC().Add(time.Hour).Truncate(time.Second)
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
@@ -37,14 +31,14 @@ func storeIn(t testing.TB, dir string, more ...string) Store {
 	t.Helper()
 	text := "name: demo\ndomain: etcd.example.internal\nmembers: [{name: a, ip: 10.0.0.11}]\n" + strings.Join(more, "\n")
 	c, err := spec.Parse(filepath.Join(dir, "cluster.yaml"), []byte(text))
-	must(t, err)
+	must.Succeed(t, err)
 	return Store{Cluster: c}
 }
 
 func drawn(t testing.TB, st Store) *Secrets {
 	t.Helper()
 	s, err := New(st.Cluster, now)
-	must(t, err)
+	must.Succeed(t, err)
 	return s
 }
 
@@ -52,21 +46,21 @@ func drawn(t testing.TB, st Store) *Secrets {
 func kept(t testing.TB, st Store) *Secrets {
 	t.Helper()
 	s, err := st.Keep(drawn(t, st))
-	must(t, err)
+	must.Succeed(t, err)
 	return s
 }
 
 func renewed(t *testing.T, st Store) *Secrets {
 	t.Helper()
 	s, err := st.Update(func(s *Secrets) error { return s.Renew(st.Cluster.Certs.Validity, now) })
-	must(t, err)
+	must.Succeed(t, err)
 	return s
 }
 
 func wantStored(t *testing.T, st Store, want *Secrets) {
 	t.Helper()
 	got, err := st.Open()
-	must(t, err)
+	must.Succeed(t, err)
 	if !got.Equal(want) {
 		t.Fatal("the store holds other secrets than it should")
 	}
@@ -76,7 +70,7 @@ func wantStored(t *testing.T, st Store, want *Secrets) {
 func contents(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+	must.Succeed(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() || entry.Name() == ".etcdgen.lock" {
 			return err
 		}

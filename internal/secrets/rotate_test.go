@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testca"
 )
 
@@ -20,9 +21,9 @@ func rotated(t *testing.T, st Store, at time.Time, want Phase) *Secrets {
 		}
 		return err
 	})
-	must(t, err)
+	must.Succeed(t, err)
 	s, err := st.Open()
-	must(t, err)
+	must.Succeed(t, err)
 	if s.Phase != want {
 		t.Fatalf("reached the phase %s, want %s", s.Phase, want)
 	}
@@ -51,7 +52,7 @@ func TestNeighbouringStepsAcceptEachOtherAndTheEndsDoNot(t *testing.T) {
 	if bytes.Equal(first.Seed, last.Seed) {
 		t.Error("the old seed still gives the keys")
 	}
-	must(t, os.WriteFile(st.Path(), stolen, 0o600))
+	must.Succeed(t, os.WriteFile(st.Path(), stolen, 0o600))
 	_ = wantRefusal(t, st, "holds another CA")
 }
 
@@ -62,7 +63,7 @@ func TestARunKilledBeforeTheLockFileLosesNoStep(t *testing.T) {
 	lock := testca.Read(t, st.lockPath())
 	rotated(t, st, now, TrustBoth)
 	s := rotated(t, st, now, IssueNew)
-	must(t, os.WriteFile(st.lockPath(), lock, 0o600))
+	must.Succeed(t, os.WriteFile(st.lockPath(), lock, 0o600))
 	wantStored(t, st, s)
 	rotated(t, st, now, Steady)
 }
@@ -115,8 +116,8 @@ func TestCertsCANamesTheNextCA(t *testing.T) {
 	if s := rotated(t, st, now, TrustBoth); !bytes.Equal(s.Bundle(), slices.Concat(testca.Read(t, files["first"].Cert), second)) {
 		t.Error("the corrected CA did not replace the mistaken one")
 	}
-	must(t, os.Remove(files["second"].Cert))
-	must(t, os.Remove(files["second"].Key))
+	must.Succeed(t, os.Remove(files["second"].Cert))
+	must.Succeed(t, os.Remove(files["second"].Key))
 	rotated(t, st, now, IssueNew)
 	if s := rotated(t, st, now, Steady); !bytes.Equal(s.Bundle(), second) || len(s.Unfinished(st.Cluster)) > 0 {
 		t.Error("the rotation did not end on the second CA")

@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/must"
 )
 
 func admin(t *testing.T, s *Secrets) *x509.Certificate {
 	t.Helper()
 	pair, err := s.Issue(certs.Client, "admin")
-	must(t, err)
+	must.Succeed(t, err)
 	loaded, err := tls.X509KeyPair(pair.Cert, pair.Key)
-	must(t, err)
+	must.Succeed(t, err)
 	return loaded.Leaf
 }
 
@@ -40,7 +41,7 @@ func TestRenewalAfterExpiryGivesNewKeysUnderTheSameCA(t *testing.T) {
 	t.Parallel()
 	old := drawn(t, storeIn(t, t.TempDir()))
 	s, later := *old, now.AddDate(4, 0, 0)
-	must(t, s.Renew(30*day, later))
+	must.Succeed(t, s.Renew(30*day, later))
 	if accepts(t, old, old, later) || !accepts(t, old, &s, later) || !bytes.Equal(old.Bundle(), s.Bundle()) {
 		t.Error("the old CA should refuse the old leaves and accept the new")
 	}
@@ -76,7 +77,7 @@ func TestExpiryIsAnnouncedWithTheRemedyThatWorks(t *testing.T) {
 			warnings, err := s.CheckExpiry(c.leavesEnd.Add(-c.left))
 			for want, got := range map[*string]error{&c.warning: warnings.Err(), &c.failure: err} {
 				if *want == "" {
-					must(t, got)
+					must.Succeed(t, got)
 				} else {
 					wantError(t, got, *want)
 				}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testca"
 )
 
@@ -35,7 +36,7 @@ func TestOfSeveralFirstRendersOneWins(t *testing.T) {
 		group.Go(func() { results[i], errs[i] = st.Keep(s) })
 	}
 	group.Wait()
-	must(t, errors.Join(errs...))
+	must.Succeed(t, errors.Join(errs...))
 	for _, s := range results {
 		wantStored(t, st, s)
 	}
@@ -53,7 +54,7 @@ func TestUpdatesAtOnceAreAllKept(t *testing.T) {
 		})
 	}
 	group.Wait()
-	must(t, errors.Join(errs...))
+	must.Succeed(t, errors.Join(errs...))
 	wantStored(t, st, want)
 }
 
@@ -64,12 +65,12 @@ func TestUpdateKeepsTheEarlierFileAsPrivateAsTheNew(t *testing.T) {
 	wantStored(t, st, renewed(t, st))
 	for _, path := range []string{st.Path(), st.Path() + ".previous"} {
 		info, err := os.Stat(path)
-		must(t, err)
+		must.Succeed(t, err)
 		if runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 			t.Errorf("%s has the mode %v", path, info.Mode())
 		}
 	}
-	must(t, os.Rename(st.Path()+".previous", st.Path()))
+	must.Succeed(t, os.Rename(st.Path()+".previous", st.Path()))
 	wantStored(t, st, first)
 }
 
@@ -95,24 +96,26 @@ func TestTheLockFileGuardsAgainstASecondCA(t *testing.T) {
 		mishap func(t *testing.T, st Store)
 		want   string
 	}{
-		"a fresh clone":  {func(t *testing.T, st Store) { must(t, os.RemoveAll(filepath.Dir(st.Path()))) }, "secrets file is missing"},
+		"a fresh clone":  {func(t *testing.T, st Store) { must.Succeed(t, os.RemoveAll(filepath.Dir(st.Path()))) }, "secrets file is missing"},
 		"a changed name": {func(_ *testing.T, st Store) { st.Cluster.Name = "other" }, "belongs to the cluster demo"},
 		"secrets with another CA": {func(t *testing.T, st Store) {
 			other := storeIn(t, t.TempDir())
 			kept(t, other)
-			must(t, os.Rename(other.Path(), st.Path()))
+			must.Succeed(t, os.Rename(other.Path(), st.Path()))
 		}, "holds another CA"},
 		"another cluster's secrets": {func(t *testing.T, st Store) {
 			other := storeIn(t, t.TempDir())
 			other.Cluster.Name = "other"
 			kept(t, other)
-			must(t, os.Rename(other.Path(), st.Path()))
+			must.Succeed(t, os.Rename(other.Path(), st.Path()))
 		}, "belong to another cluster"},
 		"a merge conflict": {func(t *testing.T, st Store) {
-			must(t, os.WriteFile(st.lockPath(), append([]byte("<<<<<<< HEAD\n"), testca.Read(t, st.lockPath())...), 0o600))
+			must.Succeed(t, os.WriteFile(st.lockPath(), append([]byte("<<<<<<< HEAD\n"), testca.Read(t, st.lockPath())...), 0o600))
 		}, "not a lock file of etcdgen"},
-		"an empty lock file": {func(t *testing.T, st Store) { must(t, os.Truncate(st.lockPath(), 0)) }, "not a lock file of etcdgen"},
-		"a newer lock file":  {func(t *testing.T, st Store) { must(t, os.WriteFile(st.lockPath(), []byte("version: 2\n"), 0o600)) }, "upgrade etcdgen"},
+		"an empty lock file": {func(t *testing.T, st Store) { must.Succeed(t, os.Truncate(st.lockPath(), 0)) }, "not a lock file of etcdgen"},
+		"a newer lock file": {func(t *testing.T, st Store) {
+			must.Succeed(t, os.WriteFile(st.lockPath(), []byte("version: 2\n"), 0o600))
+		}, "upgrade etcdgen"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			st := storeIn(t, t.TempDir())
@@ -131,7 +134,7 @@ func TestAMissingLockFileIsWrittenAgain(t *testing.T) {
 	st := storeIn(t, dir)
 	kept(t, st)
 	before := contents(t, dir)
-	must(t, os.Remove(filepath.Join(dir, "cluster.lock")))
+	must.Succeed(t, os.Remove(filepath.Join(dir, "cluster.lock")))
 	kept(t, st)
 	if !maps.Equal(before, contents(t, dir)) {
 		t.Error("the files differ from the first render's")
@@ -159,13 +162,13 @@ func TestALinkedSecretsFileStaysWhereItIs(t *testing.T) {
 	dir, vault := t.TempDir(), filepath.Join(t.TempDir(), "demo.yaml")
 	st := storeIn(t, dir)
 	kept(t, st)
-	must(t, os.Rename(st.Path(), vault))
-	must(t, os.Symlink(vault, st.Path()))
+	must.Succeed(t, os.Rename(st.Path(), vault))
+	must.Succeed(t, os.Symlink(vault, st.Path()))
 	wantStored(t, Store{Cluster: st.Cluster, File: vault}, renewed(t, st))
 
 	_, err := storeIn(t, dir, encryptTo(newAgeKey(t))).Keep(nil)
 	wantError(t, err, "is a link", "--secrets")
 
-	must(t, errors.Join(os.Remove(vault), os.Remove(st.lockPath())))
+	must.Succeed(t, errors.Join(os.Remove(vault), os.Remove(st.lockPath())))
 	_ = wantRefusal(t, st, "is a link to "+vault)
 }

@@ -20,21 +20,15 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/must"
 )
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
 
 // database is etcd's after: put a, put b, put a, delete b.
 func database(t *testing.T) []byte {
 	path := filepath.Join(t.TempDir(), "db")
 	db, err := bolt.Open(path, 0o600, &bolt.Options{NoSync: true})
-	must(t, err)
-	must(t, db.Update(func(tx *bolt.Tx) error {
+	must.Succeed(t, err)
+	must.Succeed(t, db.Update(func(tx *bolt.Tx) error {
 		keys, _ := tx.CreateBucket([]byte("key"))
 		cluster, _ := tx.CreateBucket([]byte("cluster"))
 		_, err := tx.CreateBucket([]byte("meta"))
@@ -46,7 +40,7 @@ func database(t *testing.T) []byte {
 		return errors.Join(err, cluster.Put([]byte("clusterVersion"), []byte("3.6.0")))
 	}), db.Close())
 	data, err := os.ReadFile(path)
-	must(t, err)
+	must.Succeed(t, err)
 	return data
 }
 
@@ -69,7 +63,7 @@ func TestOnlyASoundSnapshotReplacesTheLast(t *testing.T) {
 	db := database(t)
 	good, path := hashed(db), filepath.Join(t.TempDir(), "saved.db")
 	info, err := Save(t.Context(), sender{stream: bytes.NewReader(good)}, path, time.Minute)
-	must(t, err, CheckPlace(path))
+	must.Succeed(t, err, CheckPlace(path))
 	if info.Keys != 1 || info.Revision != 5 || info.Version.Minor != 6 || info.Path != path {
 		t.Errorf("got %+v", info)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/etcdgen/etcdgen/internal/clustertest"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/metadata"
 )
 
@@ -56,7 +57,7 @@ func TestWarnings(t *testing.T) {
 		head + members: "cannot reach the members",
 		cloud + "network: {cidr: 203.0.113.0/24}\n" + clustertest.Numbered(1): "not within a private range",
 	} {
-		got := must(Parse("c.yaml", []byte(text))).Warnings
+		got := must.Get(Parse("c.yaml", []byte(text))).Warnings
 		if len(got) != min(len(want), 1) || !strings.Contains(got.Error(), want) {
 			t.Errorf("want %q, got %q for:\n%s", want, got, text)
 		}
@@ -65,7 +66,7 @@ func TestWarnings(t *testing.T) {
 
 func TestTheStarterIsValidOnEveryPlatform(t *testing.T) {
 	for _, platform := range metadata.Names() {
-		text := must(Starter{Name: "No", Domain: "Etcd.Test.", Platform: platform, OS: "flatcar", Members: "null, 007,c"}.Text())
+		text := must.Get(Starter{Name: "No", Domain: "Etcd.Test.", Platform: platform, OS: "flatcar", Members: "null, 007,c"}.Text())
 		c := meaning(t, "c.yaml", string(text))
 		if c.Name != "no" || c.Platform != platform || c.Members[0].Hostname != "null.etcd.test" || c.Members[1].Name != "007" || !c.Etcd.VersionNamed {
 			t.Errorf("got %+v from:\n%s", c, text)
@@ -74,14 +75,14 @@ func TestTheStarterIsValidOnEveryPlatform(t *testing.T) {
 }
 
 func TestTheSchemaAcceptsTheExamplesAndRefusesMistakes(t *testing.T) {
-	document := func(data []byte) any { return must(jsonschema.UnmarshalJSON(bytes.NewReader(data))) }
+	document := func(data []byte) any { return must.Get(jsonschema.UnmarshalJSON(bytes.NewReader(data))) }
 	compiler := jsonschema.NewCompiler()
-	if err := compiler.AddResource("schema.json", document(must(Schema()))); err != nil {
+	if err := compiler.AddResource("schema.json", document(must.Get(Schema()))); err != nil {
 		t.Fatal(err)
 	}
-	schema := must(compiler.Compile("schema.json"))
+	schema := must.Get(compiler.Compile("schema.json"))
 	for _, path := range clustertest.Examples(t) {
-		if err := schema.Validate(document(asJSON(string(must(os.ReadFile(path)))))); err != nil {
+		if err := schema.Validate(document(asJSON(string(must.Get(os.ReadFile(path)))))); err != nil {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
@@ -112,7 +113,7 @@ func leaves(t reflect.Type, path string, into map[string]reflect.StructTag) {
 func TestTheReferenceHasEveryFieldWithItsDefaultAndChoices(t *testing.T) {
 	fields := map[string]reflect.StructTag{}
 	leaves(reflect.TypeFor[Cluster](), "", fields)
-	page := string(must(os.ReadFile(filepath.Join(clustertest.Root(), "docs", "reference.md"))))
+	page := string(must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "docs", "reference.md"))))
 	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\|([^|]*)\\|(.*)").FindAllStringSubmatch(page, -1) {
 		name, documentedDefault, text := row[1], row[2], row[3]
 		tag, ok := fields[name]
@@ -137,7 +138,7 @@ func TestTheReferenceHasEveryFieldWithItsDefaultAndChoices(t *testing.T) {
 func TestAtVersionChangesOnlyAVersionThatTheFileDoesNotName(t *testing.T) {
 	running := Version{5, 32}
 	for etcd, want := range map[string]Version{"": running, "etcd: {version: 3.7.4}": {7, 4}} {
-		c := must(must(Parse("c.yaml", []byte(head+members+etcd))).AtVersion(running))
+		c := must.Get(must.Get(Parse("c.yaml", []byte(head+members+etcd))).AtVersion(running))
 		if c.Etcd.Image != want.Image() || (c.Etcd.Options["feature-gates"] != "") != want.HasFeatureGates() {
 			t.Errorf("%q: got %+v", etcd, c.Etcd)
 		}

@@ -13,6 +13,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/etcdgen/etcdgen/internal/clustertest"
+	"github.com/etcdgen/etcdgen/internal/must"
 )
 
 // meaning is all of a cluster that a render depends on.
@@ -24,13 +25,6 @@ func meaning(t *testing.T, path, text string) Cluster {
 	}
 	c.root, c.positions, c.Warnings = nil, nil, nil
 	return *c
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // restyled writes text again after changing each of its nodes.
@@ -53,7 +47,7 @@ func restyled(change func(n *yaml.Node, key string)) func(string) string {
 			}
 		}
 		walk(&root, "")
-		return string(must(yaml.Marshal(&root)))
+		return string(must.Get(yaml.Marshal(&root)))
 	}
 }
 
@@ -62,12 +56,12 @@ func asJSON(text string) []byte {
 	if err := yaml.Unmarshal([]byte(text), &value); err != nil {
 		panic(err)
 	}
-	return must(json.MarshalIndent(value, "", "\t"))
+	return must.Get(json.MarshalIndent(value, "", "\t"))
 }
 
 func inUTF16(order unicode.Endianness, mark unicode.BOMPolicy) func(string) string {
 	return func(text string) string {
-		return must(unicode.UTF16(order, mark).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n")))
+		return must.Get(unicode.UTF16(order, mark).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n")))
 	}
 }
 
@@ -106,7 +100,7 @@ var savedForms = map[string]func(string) string{
 
 func TestEveryExampleMeansTheSameHoweverItIsSaved(t *testing.T) {
 	for _, path := range clustertest.Examples(t) {
-		clean := string(must(os.ReadFile(path)))
+		clean := string(must.Get(os.ReadFile(path)))
 		want := meaning(t, path, clean)
 		for name, save := range savedForms {
 			t.Run(filepath.Base(path)+"/"+name, func(t *testing.T) {

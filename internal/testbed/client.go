@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/writecheck"
 )
@@ -29,7 +30,7 @@ func (b *Bed) TLS(client string) *tls.Config {
 	b.t.Helper()
 	dir := b.Out("clients", client)
 	config, err := transport.TLSInfo{CertFile: dir + "/client.crt", KeyFile: dir + "/client.key", TrustedCAFile: dir + "/ca.crt"}.ClientConfig()
-	must(b.t, err)
+	must.Succeed(b.t, err)
 	return config
 }
 
@@ -75,7 +76,7 @@ func (b *Bed) connect(from *Machine, endpoints ...string) *clientv3.Client {
 			}),
 		},
 	})
-	must(b.t, err)
+	must.Succeed(b.t, err)
 	return client
 }
 

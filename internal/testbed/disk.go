@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testbed/layout"
 )
 
@@ -35,7 +36,7 @@ func (m *Machine) Path(path string) string {
 func (m *Machine) ReadFile(path string) string {
 	m.t.Helper()
 	data, err := os.ReadFile(m.Path(path))
-	must(m.t, err)
+	must.Succeed(m.t, err)
 	return string(data)
 }
 
@@ -48,13 +49,13 @@ func (m *Machine) Exists(path string) bool {
 // WriteFile writes a machine's file, and the folders that it needs.
 func (m *Machine) WriteFile(path, text string, mode os.FileMode) {
 	m.t.Helper()
-	must(m.t, writeFile(m.Path(path), []byte(text), mode))
+	must.Succeed(m.t, writeFile(m.Path(path), []byte(text), mode))
 }
 
 // Remove removes a machine's file or folder, if it is there.
 func (m *Machine) Remove(path string) {
 	m.t.Helper()
-	must(m.t, os.RemoveAll(m.Path(path)))
+	must.Succeed(m.t, os.RemoveAll(m.Path(path)))
 }
 
 const localHosts = "127.0.0.1 localhost\n::1 localhost\n"
@@ -80,13 +81,13 @@ LogLevel ERROR
 func (m *Machine) installSystem() {
 	m.t.Helper()
 	for _, dir := range []string{"root", "disk/root", "disk/home/core", "disk/mnt", "disk/tmp", "disk/var/tmp", "disk/usr/local/bin", "disk/var/lib/containers"} {
-		must(m.t, os.MkdirAll(filepath.Join(m.dir, dir), 0o755))
+		must.Succeed(m.t, os.MkdirAll(filepath.Join(m.dir, dir), 0o755))
 	}
 	for _, dir := range []string{"/tmp", "/var/tmp"} {
-		must(m.t, os.Chmod(m.dir+"/disk"+dir, 0o777|os.ModeSticky))
+		must.Succeed(m.t, os.Chmod(m.dir+"/disk"+dir, 0o777|os.ModeSticky))
 	}
 	for _, dir := range []string{"bin", "sbin", "lib", "lib64"} {
-		must(m.t, os.Symlink("usr/"+dir, m.Path("/"+dir)))
+		must.Succeed(m.t, os.Symlink("usr/"+dir, m.Path("/"+dir)))
 	}
 	core, sshd := coreID, 74
 	if layout.OnlyRoot() {
@@ -116,7 +117,7 @@ func (m *Machine) authorize(keys string) {
 	const file = "/home/core/.ssh/authorized_keys.d/ignition"
 	m.WriteFile(file, keys, 0o600)
 	for path := file; path != "/home" && !layout.OnlyRoot(); path = filepath.Dir(path) {
-		must(m.t, os.Chown(m.Path(path), coreID, coreID))
+		must.Succeed(m.t, os.Chown(m.Path(path), coreID, coreID))
 	}
 }
 

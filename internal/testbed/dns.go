@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/must"
 )
 
 // SetRecord makes a name resolve to these addresses, or to none, whatever was
@@ -93,10 +95,10 @@ func (b *Bed) publishDNS() {
 	if b.dnsmasq != nil || b.dnsStopped {
 		return
 	}
-	must(b.t, os.WriteFile(file, []byte(strings.Join(config, "")), 0o644))
+	must.Succeed(b.t, os.WriteFile(file, []byte(strings.Join(config, "")), 0o644))
 	b.dnsmasq = b.hub.Command("dnsmasq", "--no-daemon", "--no-resolv", "--no-hosts", "--log-facility=-", "--conf-file="+file)
 	log, err := b.dnsmasq.StderrPipe()
-	must(b.t, err, b.dnsmasq.Start())
+	must.Succeed(b.t, err, b.dnsmasq.Start())
 	// Its sockets are open before it logs anything.
 	for lines := bufio.NewScanner(log); !strings.Contains(lines.Text(), "started"); {
 		if last := lines.Text(); !lines.Scan() {

@@ -15,6 +15,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testbed/layout"
 )
 
@@ -30,7 +31,7 @@ func (m *Machine) Provision() {
 	if m.UserData == nil {
 		var err error
 		m.UserData, err = os.ReadFile(m.bed.Out("members", m.member+".ign"))
-		must(m.t, err)
+		must.Succeed(m.t, err)
 	}
 	config := m.parse(m.UserData)
 	m.mounts = nil
@@ -65,14 +66,14 @@ func (m *Machine) parse(data []byte) types.Config {
 func (m *Machine) contents(resource types.Resource) []byte {
 	m.t.Helper()
 	url, err := dataurl.DecodeString(or(resource.Source, "data:,"))
-	must(m.t, err)
+	must.Succeed(m.t, err)
 	if or(resource.Compression, "") == "" {
 		return url.Data
 	}
 	reader, err := gzip.NewReader(bytes.NewReader(url.Data))
-	must(m.t, err)
+	must.Succeed(m.t, err)
 	data, err := io.ReadAll(reader)
-	must(m.t, err)
+	must.Succeed(m.t, err)
 	return data
 }
 
@@ -80,7 +81,7 @@ func (m *Machine) unpackStorage(storage types.Storage) {
 	m.t.Helper()
 	for _, dir := range storage.Directories {
 		path := m.Path(dir.Path)
-		must(m.t, os.MkdirAll(path, 0o755), os.Chmod(path, os.FileMode(or(dir.Mode, 0o755))))
+		must.Succeed(m.t, os.MkdirAll(path, 0o755), os.Chmod(path, os.FileMode(or(dir.Mode, 0o755))))
 		m.setOwner(dir.Node)
 	}
 	for _, file := range storage.Files {
@@ -104,14 +105,14 @@ func (m *Machine) unpackStorage(storage types.Storage) {
 func (m *Machine) setOwner(node types.Node) {
 	m.t.Helper()
 	if !layout.OnlyRoot() {
-		must(m.t, os.Chown(m.Path(node.Path), or(node.User.ID, 0), or(node.Group.ID, 0)))
+		must.Succeed(m.t, os.Chown(m.Path(node.Path), or(node.User.ID, 0), or(node.Group.ID, 0)))
 	}
 }
 
 func (m *Machine) link(target, path string) {
 	m.t.Helper()
 	m.Remove(path)
-	must(m.t, os.MkdirAll(filepath.Dir(m.Path(path)), 0o755), os.Symlink(target, m.Path(path)))
+	must.Succeed(m.t, os.MkdirAll(filepath.Dir(m.Path(path)), 0o755), os.Symlink(target, m.Path(path)))
 }
 
 func (m *Machine) unpackUnit(u types.Unit) {
@@ -124,7 +125,7 @@ func (m *Machine) unpackUnit(u types.Unit) {
 	}
 	m.WriteFile(unitDir+u.Name, *u.Contents, 0o644)
 	options, err := unit.DeserializeOptions(strings.NewReader(*u.Contents))
-	must(m.t, err)
+	must.Succeed(m.t, err)
 	for _, option := range options {
 		if option.Name == "WantedBy" && or(u.Enabled, false) {
 			m.link(unitDir+u.Name, unitDir+option.Value+".wants/"+u.Name)
@@ -132,7 +133,7 @@ func (m *Machine) unpackUnit(u types.Unit) {
 		// A folder stands in for a mount unit's disk, already formatted.
 		if option.Section == "Mount" && option.Name == "Where" {
 			disk := filepath.Join(m.dir, "data", u.Name)
-			must(m.t, os.MkdirAll(disk, 0o755))
+			must.Succeed(m.t, os.MkdirAll(disk, 0o755))
 			m.mounts = append(m.mounts, disk+":"+option.Value)
 		}
 	}

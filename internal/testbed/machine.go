@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 	"github.com/etcdgen/etcdgen/internal/testbed/layout"
 )
@@ -45,7 +46,7 @@ type Machine struct {
 func (b *Bed) AddMachine(name, member string) *Machine {
 	b.t.Helper()
 	declared, err := b.Cluster.Member(member)
-	must(b.t, err)
+	must.Succeed(b.t, err)
 	m := b.newMachine(name, true)
 	m.member, m.Host, m.IP = member, declared.Hostname, declared.IP
 	for n := 11; !m.IP.IsValid() || b.inUse(m.IP); n++ {
@@ -95,7 +96,7 @@ func (b *Bed) newMachine(name string, private bool) *Machine {
 		commands = append(commands, "link set dev eth1 address "+m.mac(1))
 	}
 	m.Net.IP(commands...)
-	must(b.t, os.MkdirAll(m.Path(layout.Hooks), 0o755), os.Symlink(binDir, m.Path(layout.Bin)), os.Symlink(registry, m.Path(layout.Registry)))
+	must.Succeed(b.t, os.MkdirAll(m.Path(layout.Hooks), 0o755), os.Symlink(binDir, m.Path(layout.Bin)), os.Symlink(registry, m.Path(layout.Registry)))
 	b.t.Cleanup(func() {
 		m.halt()
 		if b.t.Failed() {
@@ -153,7 +154,7 @@ func Wipe(machines ...*Machine) {
 	for _, m := range machines {
 		m.t.Helper()
 		m.WipeSystemDisk()
-		must(m.t, os.RemoveAll(m.dir+"/data"))
+		must.Succeed(m.t, os.RemoveAll(m.dir+"/data"))
 	}
 }
 
@@ -161,7 +162,7 @@ func Wipe(machines ...*Machine) {
 func (m *Machine) WipeSystemDisk() {
 	m.t.Helper()
 	PowerOff(m)
-	must(m.t, os.RemoveAll(m.dir+"/disk"))
+	must.Succeed(m.t, os.RemoveAll(m.dir+"/disk"))
 }
 
 // IsOn reports whether the machine has power.
@@ -169,7 +170,7 @@ func (m *Machine) IsOn() bool { return m.init != nil }
 
 func (m *Machine) boot() {
 	m.t.Helper()
-	must(m.t, os.RemoveAll(m.Path("/run")), os.MkdirAll(m.Path("/run/sshd"), 0o755), os.Mkdir(m.Path("/run/containers"), 0o755))
+	must.Succeed(m.t, os.RemoveAll(m.Path("/run")), os.MkdirAll(m.Path("/run/sshd"), 0o755), os.Mkdir(m.Path("/run/containers"), 0o755))
 	m.archiveJournal()
 
 	var log bytes.Buffer
@@ -179,9 +180,9 @@ func (m *Machine) boot() {
 	cmd.Stderr = &log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
 	_, err := cmd.StdinPipe() // the machine runs for as long as it is open
-	must(m.t, err)
+	must.Succeed(m.t, err)
 	ready, err := cmd.StdoutPipe()
-	must(m.t, err, cmd.Start())
+	must.Succeed(m.t, err, cmd.Start())
 	if _, err := bufio.NewReader(ready).ReadString('\n'); err != nil {
 		m.t.Fatalf("booting %s: %v: %s", m.Name, cmd.Wait(), &log)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -46,7 +47,7 @@ func installPrograms(t testing.TB) {
 		}
 		programs.err = install(etcd)
 	})
-	must(t, programs.err)
+	must.Succeed(t, programs.err)
 }
 
 func install(etcd map[string]string) error {

@@ -21,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -78,10 +79,10 @@ func New(t testing.TB, config string) *Bed {
 	netlab.Need(t, "dnsmasq", "socat", "curl", "jq", "openssl", "nft", "unshare", "go")
 	installPrograms(t)
 	root, err := os.MkdirTemp(memory, "bed")
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	b := &Bed{t: t, root: root, Dir: filepath.Join(root, "work"), overrides: map[string][]netip.Addr{}}
-	must(t, os.Chmod(root, 0o755), os.Mkdir(b.Dir, 0o755))
+	must.Succeed(t, os.Chmod(root, 0o755), os.Mkdir(b.Dir, 0o755))
 
 	b.buildNetworks()
 	b.Operator = b.addHost("operator", true)
@@ -107,10 +108,10 @@ func (b *Bed) Render(config string) {
 		config += fmt.Sprintf("\nsshKeys: [%q]\n", sshKey().public)
 	}
 	file := filepath.Join(b.Dir, "cluster.yaml")
-	must(b.t, os.WriteFile(file, []byte(config), 0o644))
+	must.Succeed(b.t, os.WriteFile(file, []byte(config), 0o644))
 	b.Operator.MustRun("etcdgen", "render", "cluster.yaml")
 	cluster, err := spec.Parse(file, []byte(config))
-	must(b.t, err)
+	must.Succeed(b.t, err)
 	b.mu.Lock()
 	b.Cluster = cluster
 	b.mu.Unlock()
@@ -161,13 +162,4 @@ func (b *Bed) find(name string) *Machine {
 func (b *Bed) Eventually(what string, check func() error) {
 	b.t.Helper()
 	netlab.Eventually(b.t, Patience, what, check)
-}
-
-func must(t testing.TB, errs ...error) {
-	t.Helper()
-	for _, err := range errs {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/vincent-petithory/dataurl"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -73,13 +74,6 @@ var pxeClusters = map[string]string{
 	"flatcar live": common + live + flatcar, "flatcar install": common + install + flatcar,
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantText(t testing.TB, what, got string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -116,7 +110,7 @@ func (f folder) path(name string) string { return filepath.Join(f.dir, name) }
 func (f folder) read(name string) string {
 	f.t.Helper()
 	data, err := os.ReadFile(f.path(name))
-	must(f.t, err)
+	must.Succeed(f.t, err)
 	return string(data)
 }
 
@@ -130,15 +124,15 @@ func (f folder) write(name, text string) {
 	// A process forked meanwhile would hold the file open, and keep it from running.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	must(f.t, os.MkdirAll(filepath.Dir(f.path(name)), 0o755))
-	must(f.t, os.WriteFile(f.path(name), []byte(text), mode))
+	must.Succeed(f.t, os.MkdirAll(filepath.Dir(f.path(name)), 0o755))
+	must.Succeed(f.t, os.WriteFile(f.path(name), []byte(text), mode))
 }
 
 // files is every file under name, by its path from there.
 func (f folder) files(name string) map[string]string {
 	f.t.Helper()
 	files := map[string]string{}
-	must(f.t, fs.WalkDir(os.DirFS(f.path(name)), ".", func(path string, entry fs.DirEntry, err error) error {
+	must.Succeed(f.t, fs.WalkDir(os.DirFS(f.path(name)), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			files[path] = f.read(filepath.Join(name, path))
 		}
@@ -191,10 +185,10 @@ func start(t testing.TB, cmd *exec.Cmd) process {
 	t.Helper()
 	p := process{cmd, newFolder(t)}
 	log, err := os.Create(p.logs.path("log"))
-	must(t, err)
+	must.Succeed(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	must(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	t.Cleanup(p.stop)
 	return p
 }
@@ -228,12 +222,12 @@ func unpack(t testing.TB, ignition string) map[string]string {
 	machine := map[string]string{}
 	for _, file := range config.Storage.Files {
 		url, err := dataurl.DecodeString(*file.Contents.Source)
-		must(t, err)
+		must.Succeed(t, err)
 		if compression := file.Contents.Compression; compression != nil && *compression == "gzip" {
 			r, err := gzip.NewReader(bytes.NewReader(url.Data))
-			must(t, err)
+			must.Succeed(t, err)
 			url.Data, err = io.ReadAll(r)
-			must(t, err)
+			must.Succeed(t, err)
 		}
 		machine[file.Path] = string(url.Data)
 	}

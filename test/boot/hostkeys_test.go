@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -25,8 +26,8 @@ func bootLive(t *testing.T, script, failedUnits string) liveMachine {
 	m := liveMachine{newFolder(t), netlab.New(t)}
 	m.write("etcd-hostkeys", script)
 	m.write("bin/systemctl", "#!/bin/sh\necho \"$*\" >>"+m.path("calls")+"\n[ \"$2\" != is-failed ] || "+failedUnits+"\n")
-	must(t, os.Mkdir(m.path("ssh"), 0o755))
-	must(t, os.MkdirAll(m.path("lib/etcd"), 0o755))
+	must.Succeed(t, os.Mkdir(m.path("ssh"), 0o755))
+	must.Succeed(t, os.MkdirAll(m.path("lib/etcd"), 0o755))
 	m.Bind(m.path("ssh"), "/etc/ssh")
 	m.Bind(m.path("lib"), "/var/lib")
 	return m
@@ -54,7 +55,7 @@ func TestALiveMemberKeepsItsHostKeys(t *testing.T) {
 		finish(m.script("wait", "WAIT_SECONDS=240")).ok(t)
 		// This is when sshd may start.
 		keys := m.files("ssh")
-		must(t, keep.Wait())
+		must.Succeed(t, keep.Wait())
 		for name := range keys {
 			if info, _ := os.Stat(m.path("ssh/" + name)); !strings.HasSuffix(name, ".pub") && info.Mode().Perm() != 0o600 {
 				t.Errorf("sshd refuses %s with mode %v", name, info.Mode())
@@ -91,7 +92,7 @@ func TestALiveMemberKeepsItsHostKeys(t *testing.T) {
 		}
 		m.write("ssh/"+sound, "for now")
 		m.Bind(disk.dir, "/var/lib/etcd")
-		must(t, keep.Wait())
+		must.Succeed(t, keep.Wait())
 		if strings.TrimSpace(m.read("ssh/"+sound)) != first[sound] {
 			t.Error("the stored key is not back")
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -155,7 +156,7 @@ func TestAFailedInstallIsTriedAgainWithoutAReboot(t *testing.T) {
 		if result, calls := i.boot("run"); result.status != 1 || !strings.Contains(calls, "flatcar-install") || strings.Contains(calls, reboot) {
 			t.Errorf("%s: %+v after:\n%s", kind, result, calls)
 		}
-		must(t, os.Remove(i.path(kind)))
+		must.Succeed(t, os.Remove(i.path(kind)))
 	}
 	_, calls := i.boot("run")
 	wantText(t, "the next try", calls, "flatcar-install", reboot)

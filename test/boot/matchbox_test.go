@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/must"
 )
 
 // The fields that matchbox documents. It ignores any other, and a group whose
@@ -60,9 +62,9 @@ func (m matchbox) decode(name string, into any) {
 func (m matchbox) match(query string) (p profile, found bool) {
 	m.t.Helper()
 	labels, err := url.ParseQuery(query)
-	must(m.t, err)
+	must.Succeed(m.t, err)
 	mac, err := net.ParseMAC(labels.Get("mac"))
-	must(m.t, err)
+	must.Succeed(m.t, err)
 	labels.Set("mac", mac.String())
 	byLength := map[int]group{}
 	for name := range m.files {
@@ -194,7 +196,7 @@ func TestEmbeddedKeysAreServedWithAWarning(t *testing.T) {
 		}
 		for name, text := range m.files {
 			info, err := os.Stat(f.path("out/prod/matchbox/" + name))
-			must(t, err)
+			must.Succeed(t, err)
 			if holdsKey(t, text) && info.Mode().Perm() != 0o600 {
 				t.Errorf("%s holds a key, and has mode %v", name, info.Mode())
 			}

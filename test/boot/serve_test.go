@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -48,10 +49,10 @@ func (s server) want(wantStatus int, line string, headers ...string) string {
 	t := s.logs.t
 	t.Helper()
 	conn, err := net.Dial("tcp", s.address)
-	must(t, err)
+	must.Succeed(t, err)
 	defer conn.Close()
 	status, body, err := ask(conn, line, headers...)
-	must(t, err)
+	must.Succeed(t, err)
 	if status != wantStatus {
 		t.Errorf("%s: status %d, want %d: %.200s", line, status, wantStatus, body)
 	}
@@ -64,7 +65,7 @@ func TestServeAnswersAsMatchboxDoes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := rendered(t, config)
 			m := f.matchbox()
-			must(t, os.RemoveAll(f.path("out")))
+			must.Succeed(t, os.RemoveAll(f.path("out")))
 			before := f.files(".")
 			s := f.serve()
 			wantText(t, "/boot.ipxe", s.want(200, "GET /boot.ipxe"), "#!ipxe\n", "chain ipxe?mac=${netX/mac:hexhyp}")
@@ -76,8 +77,8 @@ func TestServeAnswersAsMatchboxDoes(t *testing.T) {
 					t.Errorf("/ignition?%s differs from matchbox's, or holds a key", query)
 				}
 			}
-			must(t, s.Process.Signal(syscall.SIGTERM))
-			must(t, s.Wait())
+			must.Succeed(t, s.Process.Signal(syscall.SIGTERM))
+			must.Succeed(t, s.Wait())
 			if !maps.Equal(before, f.files(".")) {
 				t.Error("serve wrote to the folder")
 			}
@@ -122,10 +123,10 @@ func TestServeKeepsToTheAssetsFolder(t *testing.T) {
 	f := rendered(t, common+live+flatcar)
 	f.write("assets/flatcar/1.2.3/flatcar_production_pxe.vmlinuz", "0123456789")
 	f.write("assets/.hidden/file", "private")
-	must(t, os.Symlink("flatcar/1.2.3", f.path("assets/current")))
-	must(t, os.Symlink("../secrets", f.path("assets/up")))
-	must(t, os.Symlink(f.path("secrets/prod.yaml"), f.path("assets/absolute")))
-	must(t, syscall.Mkfifo(f.path("assets/pipe"), 0o600))
+	must.Succeed(t, os.Symlink("flatcar/1.2.3", f.path("assets/current")))
+	must.Succeed(t, os.Symlink("../secrets", f.path("assets/up")))
+	must.Succeed(t, os.Symlink(f.path("secrets/prod.yaml"), f.path("assets/absolute")))
+	must.Succeed(t, syscall.Mkfifo(f.path("assets/pipe"), 0o600))
 	s := f.serve("--assets", "assets")
 	if log := s.log(); strings.Contains(log, "vmlinuz") || !strings.Contains(log, "pxe_image.cpio.gz: no such file") {
 		t.Errorf("want a warning of the missing asset alone:\n%s", log)
@@ -151,7 +152,7 @@ func TestServeRefusesToStart(t *testing.T) {
 	f.write("plain.yaml", common)
 	f.write("new/cluster.yaml", common+live)
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	defer taken.Close()
 	const listen = " --listen 127.0.0.1:0"
 	for args, want := range map[string]outcome{
@@ -233,7 +234,7 @@ func TestServePicksUpEditsAndKeepsTheLastGoodState(t *testing.T) {
 		if told := strings.Count(s.log()[earlier:], "keeping the last good configuration: "+name+":"); told != 1 {
 			t.Errorf("the fault in %s was logged %d times:\n%s", name, told, s.log())
 		}
-		must(t, os.Remove(f.path(name)))
+		must.Succeed(t, os.Remove(f.path(name)))
 		expect("deleting "+name, false)
 		f.write(name, good)
 	}
@@ -256,7 +257,7 @@ func TestServeHolds200Clients(t *testing.T) {
 	var clients sync.WaitGroup
 	for range 200 {
 		conn, err := net.Dial("tcp", s.address)
-		must(t, err)
+		must.Succeed(t, err)
 		defer conn.Close()
 		clients.Go(func() {
 			for path, content := range want {

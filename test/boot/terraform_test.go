@@ -13,6 +13,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -27,7 +28,7 @@ func (f folder) terraform(query, identity string, flags ...string) outcome {
 // result reads the output as the provider does: one object, of nothing but strings.
 func (o outcome) result(t testing.TB) (result map[string]string) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(o.ok(t)), &result))
+	must.Succeed(t, json.Unmarshal([]byte(o.ok(t)), &result))
 	if o.stderr != "" {
 		t.Errorf("nobody would see this: %s", o.stderr)
 	}
@@ -168,7 +169,7 @@ func TestTerraformReadsEncryptedSecrets(t *testing.T) {
 	}
 	keys := newFolder(t)
 	ageKey, err := age.GenerateX25519Identity()
-	must(t, err)
+	must.Succeed(t, err)
 	keys.write("age", ageKey.String()+"\n")
 	keys.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "ssh")
 	encryptTo := func(recipient string) string {
@@ -176,7 +177,7 @@ func TestTerraformReadsEncryptedSecrets(t *testing.T) {
 	}
 
 	f.render(encryptTo(ageKey.Recipient().String()))
-	must(t, os.RemoveAll(f.path("out")))
+	must.Succeed(t, os.RemoveAll(f.path("out")))
 	for name, text := range f.files(".") {
 		if holdsKey(t, text) {
 			t.Errorf("%s holds a key in clear", name)

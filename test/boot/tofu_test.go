@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -32,7 +33,7 @@ func (f folder) initTofu() {
 	netlab.Need(t, "tofu")
 	program, _ := exec.LookPath("tofu")
 	program, err := filepath.EvalSymlinks(program)
-	must(t, err)
+	must.Succeed(t, err)
 	packages, _ := filepath.Glob(filepath.Join(program, "../../plugins/*/hashicorp/external"))
 	if len(packages) == 0 {
 		netlab.Unavailable(t, "needs conda-forge's terraform-provider-external, installed beside tofu")
@@ -41,7 +42,7 @@ func (f folder) initTofu() {
 	f.tofu("get").ok(t)
 	address := regexp.MustCompile(`provider\[(\S+/external)\]`).FindStringSubmatch(f.tofu("providers").ok(t))[1]
 	mirror := newFolder(t)
-	must(t, os.CopyFS(mirror.path(address), os.DirFS(packages[0])))
+	must.Succeed(t, os.CopyFS(mirror.path(address), os.DirFS(packages[0])))
 	f.tofu("init", "-plugin-dir="+mirror.dir).ok(t)
 }
 
@@ -85,7 +86,7 @@ etcd: {version: 3.5.36, peerPort: 12380, options: {quota-backend-bytes: 85899345
 updates: {strategy: "off"}
 members: [{name: b, ip: 198.51.100.12}, {name: a}]
 `)
-	must(t, os.CopyFS(f.path("module"), os.DirFS(examples+"/module")))
+	must.Succeed(t, os.CopyFS(f.path("module"), os.DirFS(examples+"/module")))
 	f.write("main.tf", root)
 	f.initTofu()
 	plan := f.tofu("plan", "-out=plan").ok(t)
@@ -104,7 +105,7 @@ members: [{name: b, ip: 198.51.100.12}, {name: a}]
 			ClientKey string `json:"client_key"`
 		}
 	}
-	must(t, json.Unmarshal([]byte(f.tofu("output", "-json").ok(t)), &outputs))
+	must.Succeed(t, json.Unmarshal([]byte(f.tofu("output", "-json").ok(t)), &outputs))
 	for name, wantKey := range map[string]string{"by_path": f.read("out/prod/clients/admin/client.key"), "inline": ""} {
 		got := outputs[name].Value
 		if got.Ignition["a"] != f.read("out/prod/members/a.ign") || got.ClientKey != wantKey {
@@ -123,14 +124,14 @@ members: [{name: b, ip: 198.51.100.12}, {name: a}]
 	}
 
 	fresh := newFolder(t)
-	must(t, os.CopyFS(fresh.path("module"), os.DirFS(examples+"/module")))
+	must.Succeed(t, os.CopyFS(fresh.path("module"), os.DirFS(examples+"/module")))
 	for _, name := range []string{"main.tf", "cluster.yaml", "cluster.lock", "secrets/prod.yaml", "terraform.tfstate"} {
 		fresh.write(name, f.read(name))
 	}
 	fresh.initTofu()
 	wantText(t, "the second plan", fresh.tofu("plan", "-detailed-exitcode").ok(t), "No changes.")
 
-	must(t, os.RemoveAll(fresh.path("secrets")))
+	must.Succeed(t, os.RemoveAll(fresh.path("secrets")))
 	wantText(t, "a plan without secrets", fresh.tofu("plan").stderr, "secrets/prod.yaml")
 }
 
@@ -138,7 +139,7 @@ func TestHCLIsFormatted(t *testing.T) {
 	t.Parallel()
 	netlab.Need(t, "tofu")
 	dir, err := filepath.Abs(examples)
-	must(t, err)
+	must.Succeed(t, err)
 	newFolder(t).tofu("fmt", "-check", "-diff", "-recursive", dir).ok(t)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/testbed"
@@ -48,12 +49,12 @@ func (c cluster) wantKept() {
 func (c cluster) age(change func(*secrets.Secrets) error) {
 	c.t.Helper()
 	s, err := c.store().Update(change)
-	must(c.t, err)
+	must.Succeed(c.t, err)
 	for i, m := range c.Members() {
 		machine, err := render.New(c.Cluster, s).Machine(c.Cluster.Members[i])
-		must(c.t, err)
+		must.Succeed(c.t, err)
 		for _, file := range machine.TLS {
-			must(c.t, os.WriteFile(m.Path(file.Path), []byte(file.Content), file.Mode))
+			must.Succeed(c.t, os.WriteFile(m.Path(file.Path), []byte(file.Content), file.Mode))
 		}
 	}
 	c.Eventually("status to show the expiry", func() error {

@@ -11,20 +11,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	for _, err := range errs {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-}
 
 // A cluster is a testbed, and the machine that etcdgen is run on.
 type cluster struct {
@@ -65,11 +57,11 @@ func (c cluster) rotate(want string) {
 func (c cluster) wantRefusal(reasons ...string) {
 	c.t.Helper()
 	before, err := c.store().Open()
-	must(c.t, err)
+	must.Succeed(c.t, err)
 	c.Eventually("the reasons for a refusal", func() error {
 		result := c.from.Run("etcdgen", "certs", "rotate", "cluster.yaml", "--yes")
 		after, err := c.store().Open()
-		must(c.t, err)
+		must.Succeed(c.t, err)
 		if result.Status != 1 || !after.Equal(before) {
 			c.t.Fatalf("rotate went from %s to %s: %+v", before.Phase, after.Phase, result)
 		}
@@ -89,7 +81,7 @@ type credentials string
 func (c cluster) handOut() credentials {
 	c.t.Helper()
 	dir := c.t.TempDir()
-	must(c.t, os.CopyFS(dir, os.DirFS(c.Out("clients", "admin"))))
+	must.Succeed(c.t, os.CopyFS(dir, os.DirFS(c.Out("clients", "admin"))))
 	return credentials(dir)
 }
 
@@ -131,9 +123,9 @@ func (c cluster) serials() (serials []string) {
 		config := c.TLS("admin")
 		config.ServerName = m.Host
 		conn, err := c.Operator.DialContext(c.t.Context(), "tcp", m.Host+":2379")
-		must(c.t, err)
+		must.Succeed(c.t, err)
 		client := tls.Client(conn, config)
-		must(c.t, client.Handshake(), conn.Close())
+		must.Succeed(c.t, client.Handshake(), conn.Close())
 		serials = append(serials, fmt.Sprintf("%X", client.ConnectionState().PeerCertificates[0].SerialNumber))
 	}
 	return serials

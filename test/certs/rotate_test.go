@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/testbed"
 	"github.com/etcdgen/etcdgen/internal/testca"
@@ -108,14 +109,14 @@ func TestAnIntermediateCAFoundsJoinsAndRotates(t *testing.T) {
 	next := testca.Make(t, dir, "next", testca.Request{Issuer: root, Key: testca.PKCS8})
 	sibling := testca.Make(t, dir, "etcd:peer", testca.Request{Issuer: root, Leaf: true})
 	siblingCert, siblingKey := dir+"/sibling.crt", dir+"/sibling.key" // curl takes a colon for the start of a password
-	must(t, os.Rename(sibling.Cert, siblingCert), os.Rename(sibling.Key, siblingKey), os.WriteFile(own.Cert, testca.Read(t, own.Cert, root.Cert), 0o600))
+	must.Succeed(t, os.Rename(sibling.Cert, siblingCert), os.Rename(sibling.Key, siblingKey), os.WriteFile(own.Cert, testca.Read(t, own.Cert, root.Cert), 0o600))
 	config := func(members int, ca *testca.Files) string {
 		return testbed.Config(members, "ssh: {jump: "+testbed.JumpHost+"}", "certs: {ca: {cert: "+ca.Cert+", key: "+ca.Key+"}}")
 	}
 
 	c := start(t, config(2, own))
 	c.from = c.Outsider()
-	must(t, os.Remove(own.Cert), os.Remove(own.Key))
+	must.Succeed(t, os.Remove(own.Cert), os.Remove(own.Key))
 	c.wantShutOut("another certificate of the root", siblingCert, siblingKey)
 	c.wantRefusal("certs.ca: still names the CA that is to be replaced")
 	first := c.handOut()

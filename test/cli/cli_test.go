@@ -15,6 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/etcdgen/etcdgen/internal/clustertest"
+	"github.com/etcdgen/etcdgen/internal/must"
 )
 
 func TestMain(m *testing.M) {
@@ -50,13 +51,6 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func command(dir string, args ...string) *exec.Cmd {
 	cmd := exec.Command("etcdgen", args...)
 	cmd.Dir = dir
@@ -88,7 +82,7 @@ func filesIn(dir string) map[string]string {
 	files := map[string]string{}
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			files[path] = string(must(os.ReadFile(filepath.Join(dir, path))))
+			files[path] = string(must.Get(os.ReadFile(filepath.Join(dir, path))))
 		}
 		return err // a folder that is not there has no files
 	})
@@ -117,7 +111,7 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 }
 
 func TestEveryReleasedCommandAndFlagIsStillThere(t *testing.T) {
-	for line := range strings.Lines(string(must(os.ReadFile("../../testdata/format-1/commands.txt")))) {
+	for line := range strings.Lines(string(must.Get(os.ReadFile("../../testdata/format-1/commands.txt")))) {
 		name, flags, _ := strings.Cut(line, ":")
 		help := run(t, ".", append(strings.Fields(name), "--help")...)
 		if !strings.Contains(help, "Usage:\n  etcdgen "+name) {

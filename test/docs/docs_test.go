@@ -17,6 +17,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/etcdgen/etcdgen/internal/clustertest"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testbed"
@@ -24,19 +25,12 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func forEachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	root := clustertest.Root()
-	for _, path := range append(must(filepath.Glob(filepath.Join(root, "docs", "*.md"))), filepath.Join(root, "README.md")) {
+	for _, path := range append(must.Get(filepath.Glob(filepath.Join(root, "docs", "*.md"))), filepath.Join(root, "README.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
-			check(t, path, string(must(os.ReadFile(path))))
+			check(t, path, string(must.Get(os.ReadFile(path))))
 		})
 	}
 }
@@ -76,7 +70,7 @@ func whole(t *testing.T, fragment string) string {
 		t.Fatal(err)
 	}
 	maps.Copy(base, fields)
-	return string(must(yaml.Marshal(base)))
+	return string(must.Get(yaml.Marshal(base)))
 }
 
 func TestTheYAMLRenders(t *testing.T) {
@@ -110,7 +104,7 @@ func anchorsOf(page string) []string {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	readme := string(must(os.ReadFile(filepath.Join(clustertest.Root(), "README.md"))))
+	readme := string(must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "README.md"))))
 	forEachPage(t, func(t *testing.T, path, page string) {
 		if name := filepath.Base(path); name != "README.md" && !strings.Contains(readme, "(docs/"+name+")") {
 			t.Error("the README does not list this page")
@@ -122,7 +116,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			}
 			if _, err := os.Stat(target); err != nil {
 				t.Error(err)
-			} else if m[2] != "" && !slices.Contains(anchorsOf(string(must(os.ReadFile(target)))), m[2]) {
+			} else if m[2] != "" && !slices.Contains(anchorsOf(string(must.Get(os.ReadFile(target)))), m[2]) {
 				t.Errorf("%s has no heading for #%s", target, m[2])
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testbed"
 )
 
@@ -31,8 +32,8 @@ members: [{name: etcd-1, ip: "fd00:20::11"}]
 			bed := testbed.Start(t, config+"clients: [{name: app, connect: gateway}]\n")
 			path := bed.Out("clients", "app", "gateway.bu")
 			snippet, err := butane.ParseSnippet(butane.Variant(bed.Cluster.OS), path, []byte(read(t, path)))
-			must(t, err)
-			must(t, snippet.Warnings.Err())
+			must.Succeed(t, err)
+			must.Succeed(t, snippet.Warnings.Err())
 			bed.SetDNS(!bed.Cluster.Network.HostsFile)
 
 			consumer := bed.AddMachine("consumer", "etcd-1")

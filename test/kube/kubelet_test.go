@@ -15,6 +15,7 @@ import (
 
 	"github.com/moby/spdystream"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testbed"
 )
 
@@ -31,7 +32,7 @@ type kubelet struct {
 func (k kubernetes) startKubelet(t *testing.T) *kubelet {
 	t.Helper()
 	pair, err := tls.LoadX509KeyPair(k.serving.Cert, k.serving.Key)
-	must(t, err)
+	must.Succeed(t, err)
 	stand := &kubelet{host: k.Operator}
 	listener := k.Operator.Net.Listen(fmt.Sprintf("%s:%d", k.Operator.IP, kubeletPort))
 	go func() {

@@ -15,6 +15,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/kube"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 	"github.com/etcdgen/etcdgen/internal/testbed"
 	"github.com/etcdgen/etcdgen/internal/testca"
@@ -60,7 +61,7 @@ current-context: test
 `, host.PublicIP, k.serving.Cert), 0o600)
 	}
 	host.WriteFile("/etc/tokens", "test,test,1,system:masters\n", 0o600)
-	must(t, os.CopyFS(host.Path(kube.PKIDir), os.DirFS(bed.Out("clients", "kube-apiserver"))))
+	must.Succeed(t, os.CopyFS(host.Path(kube.PKIDir), os.DirFS(bed.Out("clients", "kube-apiserver"))))
 	background(t, host, "kube-apiserver", append(k.apiServerFlags(t),
 		"--bind-address="+host.PublicIP.String(), "--advertise-address="+host.PublicIP.String(), "--service-cluster-ip-range=10.96.0.0/24",
 		"--tls-cert-file="+k.serving.Cert, "--tls-private-key-file="+k.serving.Key, "--token-auth-file=/etc/tokens",
@@ -101,7 +102,7 @@ func TestKubernetes(t *testing.T) {
 
 func (k kubernetes) storesAnObject(t *testing.T) {
 	k.kubectl("create", "configmap", "greeting", "--from-literal=text=hello")
-	must(t, k.Members()[2].Ask(func(ctx context.Context, client *clientv3.Client) error {
+	must.Succeed(t, k.Members()[2].Ask(func(ctx context.Context, client *clientv3.Client) error {
 		reply, err := client.Get(ctx, "/registry/configmaps/kube-system/greeting")
 		if err == nil && (len(reply.Kvs) != 1 || !strings.Contains(string(reply.Kvs[0].Value), "hello")) {
 			return fmt.Errorf("etcd holds %v", reply.Kvs)
@@ -139,7 +140,7 @@ func (k kubernetes) acceptsEveryManifest(t *testing.T) {
 // No kube-proxy runs here, so a hosts file leads each name to one endpoint.
 func (k kubernetes) secretOpensService(t *testing.T) {
 	var secret struct{ Data map[string][]byte }
-	must(t, json.Unmarshal([]byte(k.kubectl("get", "secret", "etcd-1e3-app", "--output=json")), &secret))
+	must.Succeed(t, json.Unmarshal([]byte(k.kubectl("get", "secret", "etcd-1e3-app", "--output=json")), &secret))
 	for name, data := range secret.Data {
 		k.Operator.WriteFile("/mnt/"+name, string(data), 0o600)
 	}

@@ -11,20 +11,12 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 	"github.com/etcdgen/etcdgen/internal/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	for _, err := range errs {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-}
 
 // lend returns a function that installs this machine's programs on the testbed's
 // operator or outsider. It must be called before the testbed is made.
@@ -36,12 +28,12 @@ func lend(t *testing.T, programs ...string) (install func(*testbed.Machine)) {
 	for _, program := range programs {
 		source, err := exec.LookPath(program)
 		target := filepath.Join(dir, program)
-		must(t, err, os.WriteFile(target, nil, 0o700), syscall.Mount(source, target, "", syscall.MS_BIND, ""))
-		t.Cleanup(func() { must(t, syscall.Unmount(target, syscall.MNT_DETACH)) })
+		must.Succeed(t, err, os.WriteFile(target, nil, 0o700), syscall.Mount(source, target, "", syscall.MS_BIND, ""))
+		t.Cleanup(func() { must.Succeed(t, syscall.Unmount(target, syscall.MNT_DETACH)) })
 	}
 	return func(m *testbed.Machine) {
 		for _, program := range programs {
-			must(t, os.Symlink(filepath.Join(dir, program), m.Path("/usr/local/bin/"+program)))
+			must.Succeed(t, os.Symlink(filepath.Join(dir, program), m.Path("/usr/local/bin/"+program)))
 		}
 	}
 }
@@ -50,10 +42,10 @@ func lend(t *testing.T, programs ...string) (install func(*testbed.Machine)) {
 func background(t *testing.T, m *testbed.Machine, program string, args ...string) {
 	t.Helper()
 	log, err := os.CreateTemp(t.TempDir(), "log")
-	must(t, err)
+	must.Succeed(t, err)
 	cmd := m.Command(program, args...)
 	cmd.Stdout, cmd.Stderr = log, log
-	must(t, cmd.Start(), log.Close())
+	must.Succeed(t, cmd.Start(), log.Close())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -76,6 +68,6 @@ func succeeds(m *testbed.Machine, program string, args ...string) func() error {
 func read(t *testing.T, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	must.Succeed(t, err)
 	return string(data)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testbed"
 	"github.com/etcdgen/etcdgen/internal/testbed/layout"
 )
@@ -57,7 +58,7 @@ func (k kubernetes) runProxy(t *testing.T, pods []string) {
 	var pod struct {
 		Spec struct{ Containers []struct{ Command []string } }
 	}
-	must(t, json.Unmarshal([]byte(k.kubectl("get", "pod", pods[0], "--output=json")), &pod))
+	must.Succeed(t, json.Unmarshal([]byte(k.kubectl("get", "pod", pods[0], "--output=json")), &pod))
 	k.Operator.MustRun("ln", "-s", testbed.Program("etcd", "3.6"), "/usr/local/bin/etcd")
 	for _, container := range pod.Spec.Containers {
 		background(t, k.Operator, container.Command[0], container.Command[1:]...)
