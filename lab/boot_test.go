@@ -17,7 +17,11 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-const onVultr = "platform: vultr\nnetwork: {cidr: 10.20.0.0/24}\n"
+const (
+	onVultr = "platform: vultr\nnetwork: {cidr: 10.20.0.0/24}\n"
+	// slowElections are etcd options for guests that outnumber the host's cores.
+	slowElections = "heartbeat-interval: 400, election-timeout: 4000"
+)
 
 func TestFoundAndReinstall(t *testing.T) {
 	// On one system the late machine is the only one that may found the cluster,
@@ -127,12 +131,17 @@ func checkPublicSideIsClosed(t *testing.T, c *cluster, g *guest) {
 	g.run(t, "sudo nft add table inet etcdgen")
 }
 
-// checkUnits needs a guest whose boot has met no obstacle.
-func checkUnits(t *testing.T, g *guest) {
+func checkUnitFiles(t *testing.T, g *guest) {
 	t.Helper()
 	if faults := g.run(t, "sudo systemd-analyze verify --man=no $(find /etc/systemd/system -maxdepth 1 -type f -name '*etcd*')"); faults != "" {
 		t.Errorf("systemd-analyze verify:\n%s", faults)
 	}
+}
+
+// checkUnits needs a guest whose boot has met no obstacle.
+func checkUnits(t *testing.T, g *guest) {
+	t.Helper()
+	checkUnitFiles(t, g)
 	warnings := g.run(t, "sudo journalctl --boot --priority=warning --output=cat --identifier=systemd")
 	for _, line := range regexp.MustCompile(`.*etcd.*`).FindAllString(warnings, -1) {
 		t.Errorf("systemd warned: %s", line)

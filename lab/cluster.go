@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -77,13 +78,19 @@ func (c *cluster) save(t *testing.T) {
 
 	var err error
 	c.spec, err = spec.Parse(c.file(), []byte(file))
-	must(t, err)
+	must.Succeed(t, err)
 }
 
 func powerOn(t *testing.T, guests ...*guest) {
 	t.Helper()
 	for _, g := range guests {
 		g.powerOn(t)
+	}
+}
+
+func powerOff(guests ...*guest) {
+	for _, g := range guests {
+		g.powerOff()
 	}
 }
 

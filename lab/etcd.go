@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -31,7 +32,7 @@ func (c *cluster) adminTLS(t *testing.T) *tls.Config {
 	t.Helper()
 	dir := c.output("clients", spec.Admin)
 	pair, err := tls.LoadX509KeyPair(dir+"/client.crt", dir+"/client.key")
-	must(t, err)
+	must.Succeed(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(readFile(t, dir+"/ca.crt")))
 	return &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: roots}
@@ -62,7 +63,7 @@ func (c *cluster) client(t *testing.T, guests ...*guest) *clientv3.Client {
 			}),
 		},
 	})
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -71,7 +72,7 @@ func (g *guest) record(kind string) string {
 func (g *guest) powerOn(t *testing.T) {
 	t.Helper()
 	if g.config == "" {
-		must(t, os.RemoveAll(g.rootDisk()))
+		must.Succeed(t, os.RemoveAll(g.rootDisk()))
 	}
 	g.makeMissingDisks(t)
 	g.boots++
@@ -103,6 +104,12 @@ func (g *guest) shutDown(t *testing.T) {
 	t.Helper()
 	// The delay lets the command's status get back first.
 	g.run(t, "sudo systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot")
+	g.awaitReboot(t)
+}
+
+// awaitReboot waits for the guest to go down by itself, and leaves it off.
+func (g *guest) awaitReboot(t *testing.T) {
+	t.Helper()
 	select {
 	case <-g.exited:
 		g.powerOff()
@@ -115,13 +122,13 @@ func (g *guest) shutDown(t *testing.T) {
 func (g *guest) wipe(t *testing.T) {
 	t.Helper()
 	g.wipeRootDisk(t)
-	must(t, os.RemoveAll(g.dataDisk()))
+	must.Succeed(t, os.RemoveAll(g.dataDisk()))
 }
 
 func (g *guest) wipeRootDisk(t *testing.T) {
 	t.Helper()
 	g.powerOff()
-	must(t, os.RemoveAll(g.rootDisk()))
+	must.Succeed(t, os.RemoveAll(g.rootDisk()))
 }
 
 // unplug drops the guest's private traffic. Its link stays up.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 )
 
 // What a member's journal says as it comes up.
@@ -60,6 +61,14 @@ func (g *guest) mustNotHaveSaid(t *testing.T, texts ...string) {
 			}
 		}
 	}
+}
+
+// mustKeepWaiting watches a guest for several of its rounds, in which it must not start etcd.
+func (g *guest) mustKeepWaiting(t *testing.T) {
+	t.Helper()
+	time.Sleep(30 * time.Second)
+	g.mustRun(t)
+	g.mustNotHaveSaid(t, saysFounding, saysJoining, saysEtcdRuns)
 }
 
 // lastWords are the journal's last lines about etcd that etcd did not write itself.

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -79,22 +80,15 @@ func eventually(t *testing.T, what string, check func() error) {
 	netlab.Eventually(t, patience, what, check)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func writeFile(t *testing.T, path, content string) {
 	t.Helper()
-	must(t, os.WriteFile(path, []byte(content), 0o600))
+	must.Succeed(t, os.WriteFile(path, []byte(content), 0o600))
 }
 
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	must.Succeed(t, err)
 	return string(content)
 }
 

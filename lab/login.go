@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/etcdgen/etcdgen/internal/must"
 )
 
 // A login is the SSH key that the site's configs authorise.
@@ -24,11 +26,11 @@ type login struct {
 func newLogin(t *testing.T, dir string) *login {
 	t.Helper()
 	_, key, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	must.Succeed(t, err)
 	signer, err := ssh.NewSignerFromKey(key)
-	must(t, err)
+	must.Succeed(t, err)
 	block, err := ssh.MarshalPrivateKey(key, "")
-	must(t, err)
+	must.Succeed(t, err)
 	l := &login{signer: signer, keyFile: filepath.Join(dir, "id_ed25519")}
 	writeFile(t, l.keyFile, string(pem.EncodeToMemory(block)))
 	return l
@@ -46,7 +48,7 @@ func (g *guest) run(t *testing.T, command string) string {
 		eventually(t, "a login on "+g.name, func() error { return g.logIn(t) })
 	}
 	session, err := g.session.NewSession()
-	must(t, err)
+	must.Succeed(t, err)
 	defer session.Close()
 	client := g.session
 	defer time.AfterFunc(patience, func() { _ = client.Close() }).Stop()

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"sync"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/metadata"
 )
 
@@ -30,7 +31,7 @@ type vultrInterface struct {
 func serveMetadata(s *site) *metadataService {
 	platform, _ := metadata.Lookup("vultr")
 	base, err := url.Parse(platform.BaseURL)
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	s.hub.IP("address add " + base.Hostname() + "/32 dev lo")
 
 	service := new(metadataService)

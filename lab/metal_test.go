@@ -121,11 +121,19 @@ func TestLifeOnMetal(t *testing.T) {
 		writes.verify(t, all...)
 	}
 
-	step(t, "two more boot together and join", func(t *testing.T) {
+	step(t, "two more wait while the old one is out of reach and then join", func(t *testing.T) {
+		stillRuns := watchEtcd(t, first)
 		c.publishNames(t, all...)
+		first.unplug()
 		powerOn(t, added...)
+		for _, g := range added {
+			g.await(t, "only etcd-1 may found one; etcd-1 does not answer")
+		}
+		second.mustKeepWaiting(t)
+		third.mustNotHaveSaid(t, saysEtcdRuns)
+		first.plug()
 		voters = c.awaitVoters(t, all...)
-		logTimes(t, "power-on of two more to three voters", added...)
+		stillRuns(t)
 		writes.verify(t, all...)
 	})
 
@@ -134,9 +142,7 @@ func TestLifeOnMetal(t *testing.T) {
 		writes.awaitMore(t)
 		second.powerOn(t)
 		wantSameVoters(t)
-		for _, g := range all {
-			g.powerOff()
-		}
+		powerOff(all...)
 		powerOn(t, all...)
 		wantSameVoters(t)
 		logTimes(t, "power-on to three voters that have data", all...)

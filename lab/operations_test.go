@@ -14,6 +14,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testca"
 )
@@ -26,7 +27,7 @@ dataDisk: `+dataDiskPath+`
 ssh: {jump: `+jumpHost+`}
 backups: {every: 6h}
 certs: {ca: {cert: first.crt, key: first.key}}
-etcd: {options: {snapshot-count: 10000, heartbeat-interval: 400, election-timeout: 4000}}`)
+etcd: {options: {snapshot-count: 10000, `+slowElections+`}}`)
 	root := testca.Make(t, c.dir, "root", testca.Request{})
 	testca.Make(t, c.dir, "first", testca.Request{Issuer: root})
 	testca.Make(t, c.dir, "second", testca.Request{Issuer: root})
@@ -43,7 +44,7 @@ etcd: {options: {snapshot-count: 10000, heartbeat-interval: 400, election-timeou
 		voters = c.awaitVoters(t, all...)
 		c.awaitHealthy(t)
 		pair, err := tls.LoadX509KeyPair(stranger.Cert, stranger.Key)
-		must(t, err)
+		must.Succeed(t, err)
 		checkRefused(t, c, all[0], pair)
 	})
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -61,7 +62,7 @@ func (c *cluster) awaitHealthy(t *testing.T) {
 // would read the real user's whatever HOME says.
 func (s *site) installSSH() {
 	ssh, err := exec.LookPath("ssh")
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	config := filepath.Join(s.dir, "ssh_config")
 	writeFile(s.t, config, fmt.Sprintf(`User core
 IdentityFile %s
@@ -69,8 +70,8 @@ IdentityAgent none
 UserKnownHostsFile %s/known_hosts
 StrictHostKeyChecking accept-new
 `, s.login.keyFile, s.dir))
-	must(s.t, os.Mkdir(filepath.Join(s.dir, "bin"), 0o755))
-	must(s.t, os.WriteFile(filepath.Join(s.dir, "bin", "ssh"), fmt.Appendf(nil, "#!/bin/sh\nexec %s -F %s \"$@\"\n", ssh, config), 0o755))
+	must.Succeed(s.t, os.Mkdir(filepath.Join(s.dir, "bin"), 0o755))
+	must.Succeed(s.t, os.WriteFile(filepath.Join(s.dir, "bin", "ssh"), fmt.Appendf(nil, "#!/bin/sh\nexec %s -F %s \"$@\"\n", ssh, config), 0o755))
 }
 
 // jumpHost is the value of ssh.jump once workFromOutside has run.
@@ -95,7 +96,7 @@ MaxStartups 100
 PidFile none
 `, publicHub, s.login.keyFile, authorized))
 	sshd, err := exec.LookPath("sshd")
-	must(s.t, err)
+	must.Succeed(s.t, err)
 	s.hub.Run("mkdir", "/run/sshd")
 	s.awaitLog(s.t, s.start(s.t, "jump-host", s.hub.Command(sshd, "-D", "-e", "-f", config)), "Server listening")
 }

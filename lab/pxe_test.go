@@ -7,31 +7,48 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 const bootServer = privateHub + ":8080"
 
-// TestLiveBoot has real iPXE boot two machines from etcdgen serve. They keep
-// nothing but their data disks.
-func TestLiveBoot(t *testing.T) {
+// A netBootCluster's machines boot from the rendered dnsmasq file and etcdgen serve.
+type netBootCluster struct {
+	*cluster
+	assets, serveLog string
+}
+
+// newNetBootCluster takes one more line of cluster.yaml, after the last field of pxe.
+func newNetBootCluster(t *testing.T, size int, lastLine string) netBootCluster {
+	t.Helper()
 	if realImage(spec.FCOS) != "" {
 		t.Skip("a disk image cannot boot from the network")
 	}
 	c := newCluster(t, spec.FCOS, `
 network: {cidr: 10.20.0.0/24}
-dataDisk: `+dataDiskPath+`
-pxe: {url: "http://`+bootServer+`", version: 44.20260802.3.1}`)
+pxe:
+  url: http://`+bootServer+`
+  version: 44.20260802.3.1
+`+lastLine)
 	c.pinned = true
-	all := c.grow(t, 2)
-	second := all[1]
+	c.grow(t, size)
 	c.serveImage(c.spec.Etcd.Image, "etcd")
 	// The rendered file is all that this DNS and DHCP server knows of the members.
 	c.startDNSMasq("--conf-file="+c.output("dns", "dnsmasq.conf"), "--interface=private",
 		"--dhcp-range=set:private,10.20.0.0,static", "--dhcp-option=tag:private,option:router")
-	log := c.start(t, "serve", c.command("serve", c.file(), "--listen", bootServer, "--assets", standInAssets(t, c)))
+	assets := standInAssets(t, c)
+	log := c.start(t, "serve", c.command("serve", c.file(), "--listen", bootServer, "--assets", assets))
 	c.awaitLog(t, log, "serving ")
+	return netBootCluster{c, assets, log}
+}
+
+// TestLiveBoot has real iPXE boot two machines from etcdgen serve. They keep
+// nothing but their data disks.
+func TestLiveBoot(t *testing.T) {
+	c := newNetBootCluster(t, 2, "dataDisk: "+dataDiskPath)
+	all, second := c.members, c.members[1]
 
 	step(t, "the machines boot without keys and wait for them", func(t *testing.T) {
 		powerOn(t, all...)
@@ -39,7 +56,7 @@ pxe: {url: "http://`+bootServer+`", version: 44.20260802.3.1}`)
 			g.await(t, "formatting the blank data disk")
 			g.await(t, "run etcdgen apply")
 			g.await(t, saysBooted)
-			wantText(t, "the log of serve", readFile(t, log), "200 member "+g.name)
+			wantText(t, "the log of serve", readFile(t, c.serveLog), "200 member "+g.name)
 		}
 		if keys := second.run(t, "sudo find /etc/etcd/ /var/lib/etcd/ -name '*.key'"); keys != "" {
 			t.Errorf("the config brought keys:\n%s", keys)
@@ -91,7 +108,7 @@ func standInAssets(t *testing.T, c *cluster) string {
 	assets := render.Assets(c.spec)
 	for i, source := range []string{"vmlinuz", "initramfs"} {
 		path := filepath.Join(dir, assets[i])
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		must.Succeed(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		writeFile(t, path, readFile(t, filepath.Join(standIns[c.system], source)))
 	}
 	return dir

@@ -12,6 +12,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -31,7 +32,7 @@ func withAdditions(t *testing.T, config string) string {
 	wrapper.Systemd.Units = []types.Unit{{Name: "lab-journal.service", Enabled: new(true)}}
 
 	additions := os.DirFS("standin/additions")
-	must(t, fs.WalkDir(additions, ".", func(path string, entry fs.DirEntry, err error) error {
+	must.Succeed(t, fs.WalkDir(additions, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -43,7 +44,7 @@ func withAdditions(t *testing.T, config string) string {
 		return err
 	}))
 	text, err := json.Marshal(wrapper)
-	must(t, err)
+	must.Succeed(t, err)
 	return string(text)
 }
 

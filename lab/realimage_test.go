@@ -7,6 +7,8 @@ import (
 
 	ignition "github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/vincent-petithory/dataurl"
+
+	"github.com/etcdgen/etcdgen/internal/must"
 )
 
 func TestARealImageGetsTheConfigUnchanged(t *testing.T) {
@@ -16,7 +18,7 @@ func TestARealImageGetsTheConfigUnchanged(t *testing.T) {
 		t.Fatal(err, report)
 	}
 	merged, err := dataurl.DecodeString(*wrapper.Ignition.Config.Merge[0].Source)
-	must(t, err)
+	must.Succeed(t, err)
 	if string(merged.Data) != config {
 		t.Errorf("the config became %s", merged.Data)
 	}

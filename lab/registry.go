@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -60,16 +61,16 @@ func layerOf(t *testing.T, dir string, programs []string) []byte {
 	var layer bytes.Buffer
 	archive := tar.NewWriter(&layer)
 	for _, folder := range []string{"usr/", "usr/local/", "usr/local/bin/"} {
-		must(t, archive.WriteHeader(&tar.Header{Name: folder, Mode: 0o755, Typeflag: tar.TypeDir}))
+		must.Succeed(t, archive.WriteHeader(&tar.Header{Name: folder, Mode: 0o755, Typeflag: tar.TypeDir}))
 	}
 	for _, program := range programs {
 		content, err := os.ReadFile(filepath.Join(dir, program))
-		must(t, err)
-		must(t, archive.WriteHeader(&tar.Header{Name: "usr/local/bin/" + program, Mode: 0o755, Size: int64(len(content))}))
+		must.Succeed(t, err)
+		must.Succeed(t, archive.WriteHeader(&tar.Header{Name: "usr/local/bin/" + program, Mode: 0o755, Size: int64(len(content))}))
 		_, err = archive.Write(content)
-		must(t, err)
+		must.Succeed(t, err)
 	}
-	must(t, archive.Close())
+	must.Succeed(t, archive.Close())
 	return layer.Bytes()
 }
 

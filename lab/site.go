@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
 )
 
@@ -69,15 +70,15 @@ func newSite(t *testing.T) *site {
 func keepEvidence(t *testing.T) string {
 	t.Helper()
 	dir, err := filepath.Abs(filepath.Join("evidence", strings.ReplaceAll(t.Name(), "/", "-")))
-	must(t, err)
-	must(t, os.RemoveAll(dir))
-	must(t, os.MkdirAll(dir, 0o755))
+	must.Succeed(t, err)
+	must.Succeed(t, os.RemoveAll(dir))
+	must.Succeed(t, os.MkdirAll(dir, 0o755))
 	t.Cleanup(func() {
 		if t.Failed() || os.Getenv("ETCDGEN_LAB_KEEP") != "" {
 			t.Log("consoles and journals are in", dir)
 			return
 		}
-		must(t, os.RemoveAll(dir))
+		must.Succeed(t, os.RemoveAll(dir))
 	})
 	return dir
 }
@@ -89,9 +90,7 @@ func (s *site) close() {
 		}
 		s.holdForDebugging()
 	}
-	for _, g := range s.guests {
-		g.powerOff()
-	}
+	powerOff(s.guests...)
 }
 
 // holdForDebugging leaves the guests running, on request, until a file is deleted.
@@ -110,7 +109,7 @@ func (s *site) holdForDebugging() {
 // startDNSMasq serves the public network, in place of any earlier dnsmasq.
 func (s *site) startDNSMasq(more ...string) {
 	if s.dnsmasq != nil {
-		must(s.t, s.dnsmasq.Process.Kill())
+		must.Succeed(s.t, s.dnsmasq.Process.Kill())
 		_ = s.dnsmasq.Wait()
 	}
 	args := []string{
@@ -134,7 +133,7 @@ func (s *site) publishNames(t *testing.T, guests ...*guest) {
 		fmt.Fprintf(&hosts, "%s %s.%s\n", g.privateIP, g.name, domain)
 	}
 	writeFile(t, filepath.Join(s.dir, "hosts"), hosts.String())
-	must(t, s.dnsmasq.Process.Signal(syscall.SIGHUP))
+	must.Succeed(t, s.dnsmasq.Process.Signal(syscall.SIGHUP))
 }
 
 func (s *site) useDNS(machine *netlab.Namespace) {
@@ -147,10 +146,10 @@ func (s *site) useDNS(machine *netlab.Namespace) {
 func (s *site) start(t *testing.T, name string, cmd *exec.Cmd) string {
 	t.Helper()
 	log, err := os.Create(filepath.Join(s.evidence, name+".log"))
-	must(t, err)
+	must.Succeed(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	must(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	return log.Name()
 }
 
