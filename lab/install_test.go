@@ -38,13 +38,15 @@ curl -fsS http://%s/assets/system.img >"$5"
 dd if="$4" of="$5" bs=%d seek=1
 END`, bootServer, configOffset))
 		g.awaitReboot(t)
-		wantText(t, "the console", readFile(t, g.record("console")), "installed; rebooting")
+		wantText(t, "the journal", g.journal(), "installed; rebooting")
 	})
 	installed := readFile(t, g.dataDisk())
 
 	step(t, "a second network boot leaves the disk as it is", func(t *testing.T) {
 		g.powerOn(t)
-		g.await(t, "holds a system that did not boot, and was left as it is")
+		const saysLeftAlone = "holds a system that did not boot, and was left as it is"
+		g.await(t, saysLeftAlone)
+		wantText(t, "the screen", g.run(t, "sudo cat /dev/vcs1"), saysLeftAlone)
 		g.await(t, "etcd-install.service: Failed with result")
 		// A unit that is about to restart would be "activating".
 		wantText(t, "the unit's state", g.run(t, "sync; systemctl is-active etcd-install || true"), "failed")
