@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/route"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
@@ -34,34 +35,28 @@ func (standIns) Close() error { return nil }
 
 func TestObserveTellsRealCertificatesApartAndEnds(t *testing.T) {
 	c, _ := healthy(t, 3)
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	ours, err := secrets.New(c, time.Now().Add(-100*time.Hour))
-	must(err)
+	must.Succeed(t, err)
 	foreign, err := secrets.New(c, time.Now())
-	must(err)
+	must.Succeed(t, err)
 	expired := *ours
-	must(expired.Renew(time.Hour, time.Now().Add(-50*time.Hour)))
+	must.Succeed(t, expired.Renew(time.Hour, time.Now().Add(-50*time.Hour)))
 
 	// The silent member holds the observation up until it is cancelled.
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	serving := func(s *secrets.Secrets) func(net.Conn) {
 		pair, err := s.Issue(certs.Server, "m", "localhost")
-		must(err)
+		must.Succeed(t, err)
 		certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
-		must(err)
+		must.Succeed(t, err)
 		return func(conn net.Conn) {
 			defer conn.Close()
 			_ = tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2"}}).Handshake()
 		}
 	}
 	observer, err := NewObserver(standIns{"m1": serving(&expired), "m2": serving(foreign), "m3": func(net.Conn) { cancel() }}, ours, time.Minute)
-	must(err)
+	must.Succeed(t, err)
 	defer observer.Close()
 
 	subjects := Subjects(c)

@@ -8,19 +8,13 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/must"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func write(t *testing.T, d Dir, want string, files ...File) {
 	t.Helper()
 	changes, err := d.Write(files)
-	check(t, err)
+	must.Succeed(t, err)
 	var got []string
 	for _, c := range changes {
 		got = append(got, fmt.Sprint(c.Action, " ", c.Path))
@@ -45,15 +39,15 @@ var (
 
 func TestOnlyWhatDiffersIsTouchedAndOnlyOursIsRemoved(t *testing.T) {
 	d := Dir{Path: t.TempDir(), Cluster: "demo"}
-	check(t, os.WriteFile(d.join(".gitignore"), []byte("mine"), 0o644))
+	must.Succeed(t, os.WriteFile(d.join(".gitignore"), []byte("mine"), 0o644))
 	write(t, d, "created clients/a/key, created clients/b/key", key, other)
-	check(t, os.WriteFile(d.join("clients/notes"), []byte("mine"), 0o644))
+	must.Succeed(t, os.WriteFile(d.join("clients/notes"), []byte("mine"), 0o644))
 	before, err := os.Stat(d.join(key.Path))
-	check(t, err)
+	must.Succeed(t, err)
 
 	write(t, d, "removed clients/b/key", key)
 	after, err := os.Stat(d.join(key.Path))
-	check(t, err)
+	must.Succeed(t, err)
 	if !os.SameFile(before, after) || after.Mode() != 0o600 {
 		t.Errorf("the unchanged key was replaced, or has mode %v", after.Mode())
 	}
@@ -64,7 +58,7 @@ func TestOnlyWhatDiffersIsTouchedAndOnlyOursIsRemoved(t *testing.T) {
 		t.Error("the user's files were not kept")
 	}
 
-	check(t, os.Chmod(d.join(key.Path), 0o644))
+	must.Succeed(t, os.Chmod(d.join(key.Path), 0o644))
 	write(t, d, "changed clients/a/key", key)
 	write(t, d, "", key)
 }
@@ -72,7 +66,7 @@ func TestOnlyWhatDiffersIsTouchedAndOnlyOursIsRemoved(t *testing.T) {
 func TestAFailedWriteReplacesNothingAndLeavesNoKeyBehind(t *testing.T) {
 	d := Dir{Path: t.TempDir(), Cluster: "demo"}
 	write(t, d, "created clients/a/key", key)
-	check(t, os.MkdirAll(filepath.Join(atomicfile.Temp(d.join(other.Path)), "in the way"), 0o755))
+	must.Succeed(t, os.MkdirAll(filepath.Join(atomicfile.Temp(d.join(other.Path)), "in the way"), 0o755))
 	if _, err := d.Write([]File{{Path: key.Path, Data: []byte("new")}, other}); err == nil {
 		t.Fatal("no error")
 	}
@@ -85,8 +79,8 @@ func TestTheManifestReachesNeitherOutsideNorAnotherCluster(t *testing.T) {
 	parent := Dir{Path: t.TempDir()}
 	d := Dir{Path: parent.join("out"), Cluster: "demo"}
 	write(t, d, "created clients/a/key", key)
-	check(t, os.WriteFile(parent.join("precious"), []byte("kept"), 0o644))
-	check(t, d.writeManifest(manifest{Cluster: "demo", Files: []string{"../precious", parent.join("precious")}}))
+	must.Succeed(t, os.WriteFile(parent.join("precious"), []byte("kept"), 0o644))
+	must.Succeed(t, d.writeManifest(manifest{Cluster: "demo", Files: []string{"../precious", parent.join("precious")}}))
 	write(t, d, "", key)
 	if content(parent, "precious") != "kept" {
 		t.Error("a file outside was removed")
