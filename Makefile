@@ -3,6 +3,8 @@ export CGO_ENABLED = 0
 export ETCDGEN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/etcdgen
 # Where `make tools` puts the programs that some tests need.
 export PATH := $(PATH):$(ETCDGEN_CACHE)/conda/bin
+# Cached findings hold absolute paths, and another checkout's escape the exclusions once it is gone.
+export GOLANGCI_LINT_CACHE = $(ETCDGEN_CACHE)/lint$(CURDIR)
 
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.1.0)
 FUZZTIME ?= 30s
