@@ -153,7 +153,7 @@ func (g *guest) makeMissingDisks(t *testing.T) {
 // The host's cache survives a guest's power cut, so it need never be flushed.
 func (g *guest) hardware() []string {
 	args := []string{
-		"-accel", "tcg", "-machine", "pc,graphics=off", "-nodefaults", "-display", "none", "-no-reboot",
+		"-accel", accelerator(), "-machine", "pc,graphics=off", "-nodefaults", "-display", "none", "-no-reboot",
 		"-serial", "file:" + g.record("console"),
 		"-chardev", "file,id=journal,path=" + g.record("journal"),
 		"-device", "virtio-serial-pci,addr=2", "-device", "virtconsole,chardev=journal",

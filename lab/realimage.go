@@ -22,6 +22,14 @@ func realImage(system spec.OS) string {
 	return os.Getenv("ETCDGEN_LAB_" + strings.ToUpper(string(system)) + "_IMAGE")
 }
 
+// accelerator is QEMU's software emulation, unless the user asks for KVM.
+func accelerator() string {
+	if os.Getenv("ETCDGEN_LAB_KVM") == "1" {
+		return "kvm"
+	}
+	return "tcg"
+}
+
 // withAdditions wraps a config in one that adds what the stand-in has built in:
 // trust in the site's registry, and a copy of the journal for the host.
 func withAdditions(t *testing.T, config string) string {
