@@ -9,10 +9,11 @@ export GOLANGCI_LINT_CACHE = $(ETCDGEN_CACHE)/lint$(CURDIR)
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.1.0)
 FUZZTIME ?= 30s
 LAB ?= .
+export ETCDGEN_LAB_KVM ?= $(KVM)
 # metadata/ holds parts of scripts; its tests run shellcheck on each whole.
 SCRIPTS = $(shell git grep --untracked -lE '^.(!/.*sh$$| shellcheck shell=)' -- ':!*.go' ':!*.md' ':!metadata')
 
-.PHONY: build test lint tools lab soak fuzz bench dist check-dist
+.PHONY: build test lint tools lab lab-real soak fuzz bench dist check-dist
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/etcdgen
@@ -27,6 +28,7 @@ lint:
 	go vet -tags lab ./...
 	golangci-lint run
 	shellcheck $(SCRIPTS)
+	actionlint
 	go mod tidy -diff
 
 tools:
@@ -34,6 +36,11 @@ tools:
 
 lab:
 	go test -tags lab -count=1 -timeout 3h -v -run '$(LAB)' ./lab
+
+# With CI set, a machine that cannot run the lab fails instead of skipping every test.
+lab-real:
+	fcos=$$(lab/download/image fcos) && flatcar=$$(lab/download/image flatcar) && \
+		ETCDGEN_LAB_FCOS_IMAGE="$$fcos" ETCDGEN_LAB_FLATCAR_IMAGE="$$flatcar" CI=true $(MAKE) lab
 
 soak:
 	go test -count=1 -timeout 3h ./test/cluster -run TestSoak -seeds 200
