@@ -5,7 +5,10 @@
 // Ignition's repository.
 package butane
 
-import "io/fs"
+import (
+	"io/fs"
+	"slices"
+)
 
 // Variant is an operating system, by Butane's name for it.
 type Variant string
@@ -31,13 +34,17 @@ type Config struct {
 	// SSHKeys may log in as core.
 	SSHKeys []string
 	Files   []File
-	Links   []Link
-	Units   []Unit
+	// TLS are further files, of keys and certificates, which packing compresses apart.
+	TLS   []File
+	Links []Link
+	Units []Unit
 	// Devices are disks that the units set up, and that a snippet must leave alone.
 	Devices []string
 	// Snippets are merged in by Ignition, in order.
 	Snippets []*Snippet
 }
+
+func (c Config) allFiles() []File { return slices.Concat(c.Files, c.TLS) }
 
 // File is a text file. It replaces whatever is at its path.
 type File struct {

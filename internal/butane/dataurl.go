@@ -26,17 +26,26 @@ func encode(content string) resource {
 	if plain := base64URL(data); len(plain) < len(best.source) {
 		best.source = plain
 	}
+	if source := base64URL(gzipped(data)); len(source)+len("gzip") < len(best.source) {
+		best = resource{source, "gzip"}
+	}
+	return best
+}
 
+// gzipped compresses the parts into one stream, in which each starts a new block.
+func gzipped(parts ...[]byte) []byte {
 	var zipped bytes.Buffer
 	w := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(w)
 	w.Reset(&zipped)
-	_, _ = w.Write(data) // a bytes.Buffer never fails
-	_ = w.Close()
-	if source := base64URL(zipped.Bytes()); len(source)+len("gzip") < len(best.source) {
-		best = resource{source, "gzip"}
+	for i, part := range parts {
+		if i > 0 {
+			_ = w.Flush()
+		}
+		_, _ = w.Write(part) // a bytes.Buffer never fails
 	}
-	return best
+	_ = w.Close()
+	return zipped.Bytes()
 }
 
 func base64URL(data []byte) string {

@@ -1,7 +1,6 @@
 package butane
 
 import (
-	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -29,8 +28,8 @@ func Differences(before, after []byte) []string {
 type part = types.Config
 
 func parts(ignition []byte) map[string]part {
-	var c types.Config
-	if json.Unmarshal(ignition, &c) != nil {
+	c, err := unpack(ignition)
+	if err != nil {
 		return nil // so that every part differs
 	}
 	named := map[string]part{}

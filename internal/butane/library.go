@@ -22,7 +22,7 @@ type Builder struct{ encoded sync.Map }
 // Butane or from Ignition's validator is an error.
 func (b *Builder) Build(c Config) (butane, ignition []byte, err error) {
 	// The variants differ only in fields that a Config does not have.
-	translated, _, remarks := b.model(c).ToIgn3_4Unvalidated(common.TranslateOptions{})
+	translated, _, remarks := model(c, b.resource).ToIgn3_4Unvalidated(common.TranslateOptions{})
 	remarks.Merge(validate.ValidateWithContext(translated, nil))
 	if len(remarks.Entries) > 0 {
 		return nil, nil, fmt.Errorf("etcdgen made an invalid config, which is a bug: %s", remarks.String())
@@ -30,12 +30,14 @@ func (b *Builder) Build(c Config) (butane, ignition []byte, err error) {
 	if err := checkSnippets(translated, c); err != nil {
 		return nil, nil, err
 	}
-	ignition, err = marshal(translated)
-	return c.text(), append(ignition, '\n'), err
+	return c.text(), marshal(translated), nil
 }
 
 // marshal uses Butane's fork of encoding/json, which leaves out empty structs.
-func marshal(config types.Config) ([]byte, error) { return json.Marshal(config) }
+func marshal(config types.Config) []byte {
+	text, _ := json.Marshal(config) // strings and numbers cannot fail
+	return append(text, '\n')
+}
 
 func (b *Builder) resource(content string) base.Resource {
 	cached, ok := b.encoded.Load(content)
@@ -47,10 +49,10 @@ func (b *Builder) resource(content string) base.Resource {
 }
 
 // model is what Butane would read from c.text(), but with contents already encoded.
-func (b *Builder) model(c Config) base.Config {
+func model(c Config, resource func(content string) base.Resource) base.Config {
 	var m base.Config
 	for _, s := range c.Snippets {
-		m.Ignition.Config.Merge = append(m.Ignition.Config.Merge, b.resource(s.ignition))
+		m.Ignition.Config.Merge = append(m.Ignition.Config.Merge, resource(s.ignition))
 	}
 	if len(c.SSHKeys) > 0 {
 		core := base.PasswdUser{Name: "core"}
@@ -59,8 +61,8 @@ func (b *Builder) model(c Config) base.Config {
 		}
 		m.Passwd.Users = []base.PasswdUser{core}
 	}
-	for _, f := range c.Files {
-		file := base.File{Path: f.Path, Overwrite: new(true), Contents: b.resource(f.Content)}
+	for _, f := range c.allFiles() {
+		file := base.File{Path: f.Path, Overwrite: new(true), Contents: resource(f.Content)}
 		if f.Mode != defaultMode {
 			file.Mode = new(int(f.Mode))
 		}

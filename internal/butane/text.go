@@ -25,9 +25,10 @@ func (c Config) text() []byte {
 			w.line(4, "- %+q", key)
 		}
 	}
-	w.list(0, "storage", len(c.Files)+len(c.Links))
-	w.list(1, "files", len(c.Files))
-	for _, f := range c.Files {
+	files := c.allFiles()
+	w.list(0, "storage", len(files)+len(c.Links))
+	w.list(1, "files", len(files))
+	for _, f := range files {
 		w.value(2, "- path", f.Path)
 		w.line(3, "overwrite: true")
 		if f.Mode != defaultMode {

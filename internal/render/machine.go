@@ -36,6 +36,12 @@ type Machine struct {
 
 // Machine renders what m is to have.
 func (r *Renderer) Machine(m spec.Member) (Machine, error) {
+	machine, _, err := r.machine(m)
+	return machine, err
+}
+
+// machine also reports whether the scripts and units have kept their comments.
+func (r *Renderer) machine(m spec.Member) (machine Machine, commented bool, err error) {
 	shared := r.shared()
 	tls, err := r.memberTLS(m)
 	own := []butane.File{
@@ -49,10 +55,14 @@ func (r *Renderer) Machine(m spec.Member) (Machine, error) {
 	if r.cluster.Network.Static != nil {
 		own = append(own, r.staticNetworkFile(m))
 	}
-	return Machine{
+	machine = Machine{
 		Files: slices.Concat(own, shared.Files), Links: shared.Links, Units: shared.Units,
 		TLS: tls, Installed: r.installedFile(m),
-	}, err
+	}
+	if r.keepsComments(m, machine) {
+		return machine, true, err
+	}
+	return machine.stripped(), false, err
 }
 
 func (r *Renderer) sharedMachine() Machine {
@@ -92,16 +102,8 @@ func Runtime(os spec.OS) string {
 	return "podman"
 }
 
-// script drops comments and indentation, for which AWS's user-data has no room.
 func (r *Renderer) script(name, source string) butane.File {
-	var text strings.Builder
-	for line := range strings.Lines(source) {
-		line = strings.TrimLeft(line, "\t")
-		if line != "\n" && (!strings.HasPrefix(line, "#") || strings.HasPrefix(line, "#!")) {
-			text.WriteString(line)
-		}
-	}
-	return butane.File{Path: BinDir(r.cluster.OS) + "/" + name, Mode: 0o755, Content: text.String()}
+	return butane.File{Path: BinDir(r.cluster.OS) + "/" + name, Mode: scriptMode, Content: source}
 }
 
 // unitValues is what a unit's template can use.

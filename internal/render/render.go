@@ -5,7 +5,6 @@
 package render
 
 import (
-	"fmt"
 	"runtime"
 	"slices"
 	"sync"
@@ -41,45 +40,48 @@ func New(c *spec.Cluster, s *secrets.Secrets) *Renderer {
 
 // Configs are one member's boot configs.
 type Configs struct {
-	Member           spec.Member
-	Butane, Ignition []byte
+	Member spec.Member
+	Butane []byte
+	// Ignition is the user-data. It is packed if the platform has no room for it otherwise.
+	Ignition []byte
 }
 
 // Member renders the configs of m.
 func (r *Renderer) Member(m spec.Member) (Configs, error) {
-	machine, err := r.Machine(m)
+	machine, commented, err := r.machine(m)
 	if err != nil {
 		return Configs{}, err
 	}
+	config := r.config(m, machine, commented)
+	text, plain, err := r.builder.Build(config)
+	if err != nil {
+		return Configs{}, err
+	}
+	ignition, err := r.userData(m, config, plain)
+	return Configs{Member: m, Butane: text, Ignition: ignition}, err
+}
+
+// config adds to a machine what only Ignition sets up.
+func (r *Renderer) config(m spec.Member, machine Machine, commented bool) butane.Config {
 	config := butane.Config{
 		Variant: butane.Variant(r.cluster.OS), SSHKeys: r.cluster.SSHKeys, Snippets: m.Snippets,
 		Files: machine.Files, Links: machine.Links, Units: machine.Units,
 	}
 	if r.cluster.Certs.Delivery == spec.Embedded {
-		config.Files = slices.Concat(config.Files, machine.TLS)
+		config.TLS = machine.TLS
 	}
 	if machine.Installed.Content != "" {
-		config.Files = append(config.Files, machine.Installed)
+		config.Files = append(slices.Clip(config.Files), machine.Installed)
 	}
 	if m.DataDisk != "" {
-		r.addDataDisk(&config, m.DataDisk)
+		disk := r.dataDisk(m.DataDisk)
+		if !commented {
+			disk = disk.stripped()
+		}
+		config.Devices = []string{m.DataDisk}
+		config.Files, config.Units = slices.Concat(config.Files, disk.Files), slices.Concat(config.Units, disk.Units)
 	}
-	configs := Configs{Member: m}
-	if configs.Butane, configs.Ignition, err = r.builder.Build(config); err != nil {
-		return Configs{}, err
-	}
-	return configs, r.checkSize(m, len(configs.Ignition))
-}
-
-func (r *Renderer) checkSize(m spec.Member, size int) error {
-	limit := r.platform.UserDataLimit
-	if limit == 0 || size <= limit {
-		return nil
-	}
-	i := slices.IndexFunc(r.cluster.Members, func(other spec.Member) bool { return other.Name == m.Name })
-	return r.cluster.Problem(fmt.Sprintf("members[%d]", i),
-		fmt.Sprintf("the config of %s is %d bytes, over the user-data limit of %d on %s", m.Name, size, limit, r.platform.Name),
-		"have your Butane fetch large files by URL, list fewer sshKeys, or use certs.delivery: push")
+	return config
 }
 
 // Members renders every member's configs, in the file's order.

@@ -15,16 +15,20 @@ func (r *Renderer) memberTLS(m spec.Member) ([]butane.File, error) {
 	}
 	// Only what is advertised: with DNS names, the address can move under the certificate.
 	peer, err := r.secrets.Issue(certs.Peer, m.Name, r.cluster.Host(m))
+	return tlsFiles(r.bundle, server, peer), err
+}
+
+func tlsFiles(bundle []byte, server, peer certs.Pair) []butane.File {
 	keyFile := func(name string, key []byte) butane.File {
 		return butane.File{Path: TLSDir + "/" + name, Mode: 0o600, Owner: EtcdUser, Content: string(key)}
 	}
 	return []butane.File{
-		plainFile(TLSDir+"/ca.crt", string(r.bundle)),
+		plainFile(TLSDir+"/ca.crt", string(bundle)),
 		plainFile(TLSDir+"/server.crt", string(server.Cert)),
 		keyFile("server.key", server.Key),
 		plainFile(TLSDir+"/peer.crt", string(peer.Cert)),
 		keyFile("peer.key", peer.Key),
-	}, err
+	}
 }
 
 // serverNames is every name and address by which a client may dial m: the bare

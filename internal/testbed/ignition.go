@@ -57,6 +57,10 @@ func (m *Machine) parse(data []byte) types.Config {
 	if err != nil {
 		m.t.Fatalf("%s: %v\n%s", m.Name, err, report)
 	}
+	// A replacement drops all else in the config that names it, merges included.
+	if replacement := config.Ignition.Config.Replace; replacement.Source != nil {
+		return m.parse(m.contents(replacement))
+	}
 	for _, child := range config.Ignition.Config.Merge {
 		config = ignition.Merge(config, m.parse(m.contents(child)))
 	}

@@ -1,0 +1,107 @@
+package butane
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/clarketm/json"
+	base "github.com/coreos/butane/base/v0_5"
+	"github.com/coreos/butane/config/common"
+	"github.com/coreos/ignition/v2/config/v3_4/types"
+)
+
+// Pack returns an Ignition config that has the effect of the one from
+// [Builder.Build], in fewer bytes. It checks nothing, so c must have been built.
+//
+// The result replaces itself with the gzip of the whole config. If that is over
+// limit, and it is smaller to leave the user's keys and snippets outside the
+// gzip, they stay outside: random data grows when it is compressed again.
+func (b *Builder) Pack(c Config, limit int) []byte {
+	var whole types.Config
+	whole.Ignition.Version = types.MaxVersion.String()
+	whole.Ignition.Config.Replace = compressed(c)
+	packed := marshal(whole)
+	if len(packed) <= limit || len(c.SSHKeys)+len(c.Snippets) == 0 {
+		return packed
+	}
+
+	users := translateModel(model(Config{SSHKeys: c.SSHKeys, Snippets: c.Snippets}, b.resource))
+	c.SSHKeys, c.Snippets = nil, nil
+	// Ours goes first, so that the snippets are merged over it as they are without packing.
+	users.Ignition.Config.Merge = slices.Insert(users.Ignition.Config.Merge, 0, compressed(c))
+	if partly := marshal(users); len(partly) < len(packed) {
+		return partly
+	}
+	return packed
+}
+
+// compressed is c as one gzip stream. The files inside are not compressed, so
+// that what they have in common is stored once.
+func compressed(c Config) types.Resource {
+	config := translateModel(model(c, func(content string) base.Resource { return base.Resource{Source: new(textURL(content))} }))
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	// Storage goes last, and so the TLS files do.
+	_ = encoder.Encode(struct { // strings and numbers cannot fail
+		Ignition types.Ignition `json:"ignition"`
+		Passwd   types.Passwd   `json:"passwd,omitempty"`
+		Systemd  types.Systemd  `json:"systemd,omitempty"`
+		Storage  types.Storage  `json:"storage,omitempty"`
+	}{config.Ignition, config.Passwd, config.Systemd, config.Storage})
+
+	blocks := [][]byte{text.Bytes()}
+	if len(c.TLS) > 0 {
+		// In a block of its own, base64 costs six bits a character and does not spoil the codes for the text.
+		start := bytes.LastIndex(text.Bytes(), []byte(c.TLS[0].Path))
+		blocks = [][]byte{text.Bytes()[:start], text.Bytes()[start:]}
+	}
+	return types.Resource{Source: new(base64URL(gzipped(blocks...))), Compression: new("gzip")}
+}
+
+// textURL escapes only what a URL cannot hold. The escapers of net/url and
+// dataurl also escape punctuation that shell scripts are full of.
+func textURL(content string) string {
+	url := []byte("data:,")
+	for _, c := range []byte(content) {
+		if c <= ' ' || c > '~' || strings.IndexByte("\"#%<>[\\]^`{|}", c) >= 0 {
+			url = fmt.Appendf(url, "%%%02X", c)
+		} else {
+			url = append(url, c)
+		}
+	}
+	return string(url)
+}
+
+func translateModel(m base.Config) types.Config {
+	config, _, _ := m.ToIgn3_4Unvalidated(common.TranslateOptions{}) // Build reports the remarks
+	return config
+}
+
+// Estimate is a quick upper bound on the size of the Ignition config that [Builder.Build] makes of c.
+func (b *Builder) Estimate(c Config) int {
+	const perEntry = 160 // field names and punctuation
+	quoted := func(text string) int {
+		data, _ := json.Marshal(text)
+		return len(data)
+	}
+	size := perEntry
+	for _, key := range c.SSHKeys {
+		size += perEntry + quoted(key)
+	}
+	for _, s := range c.Snippets {
+		size += perEntry + len(*b.resource(s.ignition).Source)
+	}
+	for _, f := range c.allFiles() {
+		size += perEntry + len(f.Path) + len(*b.resource(f.Content).Source)
+	}
+	for _, l := range c.Links {
+		size += perEntry + len(l.Path) + len(l.Target)
+	}
+	for _, u := range c.Units {
+		size += perEntry + quoted(u.Content)
+	}
+	return size
+}

@@ -1,0 +1,192 @@
+package render
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/coreos/ignition/v2/config/v3_4"
+	"github.com/coreos/ignition/v2/config/v3_4/types"
+	"github.com/vincent-petithory/dataurl"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/clustertest"
+	"github.com/etcdgen/etcdgen/internal/must"
+	"github.com/etcdgen/etcdgen/metadata"
+	"github.com/etcdgen/etcdgen/templates"
+)
+
+// noise is n characters of base64 that no compressor can shorten.
+func noise(n int) string {
+	data := make([]byte, n)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return base64.StdEncoding.EncodeToString(data)[:n]
+}
+
+// rsaKey is as long, and as random, as an RSA-4096 SSH key.
+var rsaKey = base64.StdEncoding.EncodeToString(slices.Concat(
+	[]byte("\x00\x00\x00\x07ssh-rsa\x00\x00\x00\x03\x01\x00\x01\x00\x00\x02\x01\x00\xc1"),
+	must.Get(base64.StdEncoding.DecodeString(noise(680))), []byte{1}))
+
+func isPacked(ign []byte) bool {
+	var config types.Config
+	return json.Unmarshal(ign, &config) == nil && len(config.Storage.Files) == 0
+}
+
+// fetch reads a data URL by the steps that Ignition takes.
+func fetch(r types.Resource) []byte {
+	data := must.Get(dataurl.DecodeString(must.Get(url.Parse(*r.Source)).String())).Data
+	if r.Compression != nil && *r.Compression == "gzip" {
+		return must.Get(io.ReadAll(must.Get(gzip.NewReader(bytes.NewReader(data)))))
+	}
+	return data
+}
+
+// installed is the config that Ignition arrives at, with each file's content in place of its URL.
+func installed(t *testing.T, ign []byte) types.Config {
+	t.Helper()
+	config, remarks, err := v3_4.Parse(ign)
+	if err != nil || len(remarks.Entries) > 0 {
+		t.Fatalf("Ignition says: %v %v", err, remarks)
+	}
+	references := config.Ignition.Config
+	if references.Replace.Source != nil {
+		return installed(t, fetch(references.Replace))
+	}
+	config.Ignition.Config = types.IgnitionConfig{}
+	for i, file := range config.Storage.Files {
+		config.Storage.Files[i].Contents = types.Resource{Source: new(string(fetch(file.Contents)))}
+	}
+	for _, child := range references.Merge {
+		config = v3_4.Merge(config, installed(t, fetch(child)))
+	}
+	return config
+}
+
+// checkUserData holds the first member's user-data to the limit, to its Butane,
+// and to what apply would deliver. It returns the user-data.
+func checkUserData(t *testing.T, r *Renderer) []byte {
+	t.Helper()
+	m := r.cluster.Members[0]
+	configs, err := r.Member(m)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if limit := r.platform.UserDataLimit; limit > 0 && len(configs.Ignition) > limit {
+		t.Errorf("%d bytes are over the limit of %d", len(configs.Ignition), limit)
+	}
+	checkStrict(t, configs.Butane, configs.Ignition)
+
+	config, onDisk := installed(t, configs.Ignition), map[string]string{}
+	for _, file := range config.Storage.Files {
+		onDisk[file.Path] = *file.Contents.Source
+	}
+	for _, unit := range config.Systemd.Units {
+		onDisk[butane.UnitDir+unit.Name] = *unit.Contents
+	}
+	for path, content := range delivered(r) {
+		if onDisk[path] != content {
+			t.Errorf("apply would change %s on a new machine", path)
+		}
+	}
+	return configs.Ignition
+}
+
+// delivered is what apply gives the first member, apart from keys and certificates.
+func delivered(r *Renderer) map[string]string {
+	machine, files := must.Get(r.Machine(r.cluster.Members[0])), map[string]string{}
+	for _, file := range machine.Files {
+		files[file.Path] = file.Content
+	}
+	for _, unit := range machine.Units {
+		files[butane.UnitDir+unit.Name] = unit.Content
+	}
+	return files
+}
+
+func TestTheFullestOrdinaryConfigFitsOnEveryPlatform(t *testing.T) {
+	const fullest = `name: production
+domain: etcd.example.internal
+platform: %s
+os: %s
+sshKeys: [ssh-rsa %s ops@example.com]
+network: {cidr: 10.0.0.0/16}
+etcd: {metricsPort: 2381, options: {quota-backend-bytes: 8589934592}}
+certs: {extraNames: [etcd.example.com]}
+dataDisk: /dev/disk/by-id/scsi-0Volume_etcd-data
+backups: {every: 1h}
+`
+	for _, platform := range metadata.Names() {
+		for _, system := range []string{"fcos", "flatcar"} {
+			t.Run(platform+"/"+system, func(t *testing.T) {
+				t.Parallel()
+				r := rendererOf(fmt.Sprintf(fullest, platform, system, rsaKey) + clustertest.Numbered(7))
+				t.Logf("%d of %d bytes", len(checkUserData(t, r)), r.platform.UserDataLimit)
+			})
+		}
+	}
+}
+
+func TestScriptsAndUnitsKeepTheirCommentsWhereThereIsRoom(t *testing.T) {
+	for _, platform := range metadata.Names() {
+		r := rendererOf(demo + "dataDisk: /dev/sdb\nbackups: {every: 1h}\nnetwork: {cidr: 10.0.0.0/16}\nplatform: " + platform + "\n" + clustertest.Numbered(1))
+		configs := must.Get(r.Member(r.cluster.Members[0]))
+		if bytes.Contains(configs.Butane, []byte(`inline: "`)) || bytes.Contains(configs.Butane, []byte(`contents: "`)) {
+			t.Errorf("%s: the .bu has a file in quotes, and not as a block", platform)
+		}
+		roomy := !slices.Contains([]string{"aws", "akamai", "hetzner", "openstack", "oracle"}, platform)
+		if roomy && isPacked(configs.Ignition) {
+			t.Errorf("%s: a config that fits was packed", platform)
+		}
+		config := installed(t, configs.Ignition)
+		sources := map[string]string{
+			"/usr/local/bin/etcd-metadata": r.platform.Script(),
+			"/usr/local/bin/etcd-disk":     templates.Read("scripts/etcd-disk"),
+			"/usr/local/bin/etcd-backup":   templates.Read("scripts/etcd-backup"),
+		}
+		for _, file := range config.Storage.Files {
+			text := *file.Contents.Source
+			if source, ok := sources[file.Path]; ok && (text == source) != roomy {
+				t.Errorf("%s: %s is\n%s", platform, file.Path, text)
+			}
+			if strings.HasPrefix(text, "#!") && hasLayout(text) != roomy {
+				t.Errorf("%s: %s is\n%s", platform, file.Path, text)
+			}
+		}
+		for _, unit := range config.Systemd.Units {
+			if hasLayout(*unit.Contents) != roomy {
+				t.Errorf("%s: %s is\n%s", platform, unit.Name, *unit.Contents)
+			}
+		}
+	}
+}
+
+func hasLayout(text string) bool {
+	return strings.Contains(text, "\n#") || strings.Contains(text, "\n\n") || strings.Contains(text, "\n\t")
+}
+
+func TestOnlyWholeLineCommentsAreDropped(t *testing.T) {
+	got := Machine{
+		Files: []butane.File{
+			{Mode: scriptMode, Content: "#!/bin/bash\n# why\n\nf() {\n\t# why\n\techo ${#a} '\n  b' # c\n}\n"},
+			plainFile("/etc/hosts", "# kept\n\n"),
+		},
+		Units: []butane.Unit{{Content: "# why\n[Unit]\n\n[Service]\nExecStart=a \\\n  # why\n  b\n"}},
+	}.stripped()
+	want := Machine{
+		Files: []butane.File{{Mode: scriptMode, Content: "#!/bin/bash\nf() {\necho ${#a} '\n  b' # c\n}\n"}, plainFile("/etc/hosts", "# kept\n\n")},
+		Units: []butane.Unit{{Content: "[Unit]\n[Service]\nExecStart=a \\\nb\n"}},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
