@@ -2,8 +2,12 @@ package metadata_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/must"
 )
 
 func TestOnlyTheChosenInterfaceIsSetUp(t *testing.T) {
@@ -119,4 +123,22 @@ func TestAkamaiSharedAddressIsUsedOnlyIfTheUserSetIt(t *testing.T) {
 	m.try().fails("192.168.130.7 is not up")
 	m.lease(public.with("192.168.130.7/17"))
 	m.try().finds("192.168.130.7")
+}
+
+func TestWaitForTheNetworkManagerIsLoggedOnce(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "vultr", first)
+	m.tell(first)
+	// This networkd accepts the file and never sets the address.
+	m.write("/run/systemd/netif/state", "")
+	must.Succeed(t, os.WriteFile(filepath.Join(m.bin, "networkctl"), []byte("#!/bin/bash\necho >>/run/reloads\n"), 0o755))
+
+	attempt := m.start().waitsFor("networkd has not set it")
+	m.shows("\n\n", "cat", "/run/reloads") // the second try is waiting
+	m.lease(first)
+	attempt.finds(first.ip())
+	equal(t, "log", attempt.log, "setting the private address: waiting for 10.20.0.11/20 on eth1\n"+
+		"no private address: cannot set 10.20.0.11/20 on eth1 (networkd has not set it: no carrier, "+
+		"or an earlier .network file matches); set the address in your own Butane\n"+
+		"private address: 10.20.0.11 on eth1\n")
 }

@@ -100,12 +100,14 @@ func TestAddressesAreReadAsNetipReadsThem(t *testing.T) {
 		"10.0.0.1", "fd00::1", "::", "1:2:3:4:5:6:7::", "::2:3:4:5:6:7:8",
 		"dhcp", "null", "10.1", "10.0.0.1.", "10.0.0.1.1", "10.0.0.256", "010.0.0.1", "0x0a.0.0.1", "10.0.0.1/32", "10.0.0.1:80",
 		":", ":::", "1::2::3", "fd00:1", "fd000::1", "fd00::g", "fd00::1:", ":2:3:4:5:6:7:8", "1:2:3:4:5:6:7:8:9", "fe80::1%eth0", "5a:00:00:00:00:b1",
+		"1:2:3:4::5:6:7:8", ":1:2:3:4:5:6:7:8", "1:2:3:4:5:6:7:8:", "0.0.0.0", "255.255.255.255", "10.0.0.260", "10.00.0.1",
 	} {
 		ask(text, netip.MustParsePrefix("0.0.0.0/0"))
 		ask(text, netip.MustParsePrefix("::/0"))
 	}
 
-	cmd := exec.Command("bash", "-c", `. shared/address.sh; while read -r a n; do within "$a" "$n" && echo true || echo false; done`)
+	cmd := exec.Command("bash", "-uc", `. shared/address.sh
+		while read -r a n; do in_networks "$a" "$n" && echo true || echo false; done`)
 	cmd.Stdin = strings.NewReader(strings.Join(questions, "\n") + "\n")
 	out, err := cmd.CombinedOutput()
 	got := strings.Fields(string(out))

@@ -155,7 +155,13 @@ func (m *machine) try(settings ...string) *attempt {
 // start runs the script, which keeps trying.
 func (m *machine) start(settings ...string) *attempt {
 	m.t.Helper()
-	args := []string{"-i", "PATH=" + m.bin, "CLIENT_PORT=2379", "PEER_PORT=2380", "ATTEMPT_SECONDS=180"}
+	return m.startWithDefaults(append([]string{"ATTEMPT_SECONDS=180"}, settings...)...)
+}
+
+// startWithDefaults runs the script with no optional setting but the given ones.
+func (m *machine) startWithDefaults(settings ...string) *attempt {
+	m.t.Helper()
+	args := []string{"-i", "PATH=" + m.bin, "CLIENT_PORT=2379", "PEER_PORT=2380"}
 	if m.platform != "metal" {
 		args = append(args, "METADATA_URL=http://127.0.0.1")
 	}
@@ -190,6 +196,10 @@ func (a *attempt) finish() error {
 	a.log += string(rest)
 	if strings.Contains(a.log, secret) {
 		t.Errorf("the log quotes a reply:\n%s", a.log)
+	}
+	// In a subshell, an error of bash's own ends only the try.
+	if strings.Contains(a.log, "unbound variable") || strings.Contains(a.log, "bad array subscript") {
+		t.Errorf("the script has a bug:\n%s", a.log)
 	}
 	return a.cmd.Wait()
 }

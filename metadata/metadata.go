@@ -25,26 +25,27 @@ type Platform struct {
 
 const linkLocal = "http://169.254.169.254"
 
-// Each platform has a file platforms/NAME.sh that defines the function ask.
-// needs names the files of shared/ that it calls on top of the common ones;
-// user-data is too small to carry them all everywhere.
+// Each platform has a file platforms/NAME.sh that defines the function
+// list_candidates. needs names the files of shared/ that it takes on top of the
+// common ones; user-data is too small to carry them all everywhere. Either
+// "configure" or "preconfigured" must be among them.
 var platforms = []struct {
 	Platform
 	needs []string
 }{
-	{Platform{"metal", "", 0}, nil},
-	{Platform{"vultr", linkLocal, 0}, []string{"http", "json", "nics", "configure"}},
-	{Platform{"aws", linkLocal, 16 << 10}, []string{"http"}},
-	{Platform{"gcp", linkLocal, 256 << 10}, []string{"http"}},
-	{Platform{"azure", linkLocal, 64 << 10}, []string{"http", "json"}},
-	{Platform{"digitalocean", linkLocal, 64 << 10}, []string{"http", "json", "nics", "configure"}},
-	{Platform{"hetzner", linkLocal, 32 << 10}, []string{"http"}},
+	{Platform{"metal", "", 0}, []string{"preconfigured"}},
+	{Platform{"vultr", linkLocal, 0}, []string{"http", "json", "nics", "managers", "configure"}},
+	{Platform{"aws", linkLocal, 16 << 10}, []string{"http", "words", "preconfigured"}},
+	{Platform{"gcp", linkLocal, 256 << 10}, []string{"http", "words", "preconfigured"}},
+	{Platform{"azure", linkLocal, 64 << 10}, []string{"http", "json", "words", "preconfigured"}},
+	{Platform{"digitalocean", linkLocal, 64 << 10}, []string{"http", "json", "nics", "managers", "configure"}},
+	{Platform{"hetzner", linkLocal, 32 << 10}, []string{"http", "words", "preconfigured"}},
 	// OpenStack and Oracle count the base64 form.
-	{Platform{"openstack", linkLocal, 65535 / 4 * 3}, []string{"http", "json", "nics"}},
-	{Platform{"scaleway", "http://169.254.42.42", 0}, []string{"http", "json", "nics"}},
-	{Platform{"akamai", linkLocal, 16 << 10}, []string{"http", "json", "nics", "configure"}},
-	{Platform{"oracle", linkLocal, 32000 / 4 * 3}, []string{"http", "json", "nics", "configure"}},
-	{Platform{"upcloud", linkLocal, 0}, []string{"http", "json", "nics", "configure"}},
+	{Platform{"openstack", linkLocal, 65535 / 4 * 3}, []string{"http", "json", "words", "nics", "preconfigured"}},
+	{Platform{"scaleway", "http://169.254.42.42", 0}, []string{"http", "json", "nics", "preconfigured"}},
+	{Platform{"akamai", linkLocal, 16 << 10}, []string{"http", "json", "nics", "managers", "configure"}},
+	{Platform{"oracle", linkLocal, 32000 / 4 * 3}, []string{"http", "json", "nics", "managers", "configure"}},
+	{Platform{"upcloud", linkLocal, 0}, []string{"http", "json", "nics", "managers", "configure"}},
 }
 
 //go:embed shared/*.sh platforms/*.sh
@@ -76,11 +77,12 @@ func (p Platform) Script() string {
 		if known.Name != p.Name {
 			continue
 		}
-		parts := []string{source("shared/head"), source("shared/address"), source("shared/choose")}
+		parts := []string{source("shared/head"), source("shared/address"), source("shared/local")}
 		for _, name := range known.needs {
 			parts = append(parts, source("shared/"+name))
 		}
-		parts = append(parts, source("platforms/"+p.Name), source("shared/firewall"), source("shared/main"))
+		parts = append(parts, source("platforms/"+p.Name),
+			source("shared/choose"), source("shared/firewall"), source("shared/output"), source("shared/main"))
 		return strings.Join(parts, "\n")
 	}
 	return ""

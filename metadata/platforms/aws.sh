@@ -1,13 +1,26 @@
-# IMDSv2. The lists of each interface are missing where it has no address of
-# that family.
-ask() {
-	local mac list=local-ipv4 path=/latest/meta-data/network/interfaces/macs/
-	get /latest/api/token -XPUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60' || return
-	local token="X-aws-ec2-metadata-token: $reply" optional=404
-	((family == 4)) || list=ipv6
-	get /latest/meta-data/$list -H "$token" && offered=$reply && get $path -H "$token" || return
-	for mac in $reply; do
-		[[ $mac =~ ^[0-9a-f:]{17}/$ ]] || fail "the reply is not an address; check platform" || return
-		get "$path$mac${list}s" -H "$token" && offered+=" $reply" || return
+# IMDSv2 wants a token with every request. It has a page for the machine's first
+# address, and one for all those of each interface. A page is missing where there
+# is no address of that family.
+list_candidates() {
+	local interfaces=/latest/meta-data/network/interfaces/macs/
+	local page=local-ipv4 token header reply macs mac
+	if [[ $family == 6 ]]; then
+		page=ipv6
+	fi
+	token=$(get /latest/api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60') || return
+	header="X-aws-ec2-metadata-token: $token"
+
+	reply=$(get_optional "/latest/meta-data/$page" -H "$header") || return
+	word_candidates "$reply"
+
+	macs=$(get_optional "$interfaces" -H "$header") || return
+	for mac in $macs; do
+		# The MAC, with its slash, becomes part of a URL that may be logged.
+		if [[ ! $mac =~ ^[0-9a-f:]{17}/$ ]]; then
+			fail "the reply is not an address; check platform"
+			return
+		fi
+		reply=$(get_optional "$interfaces$mac${page}s" -H "$header") || return
+		word_candidates "$reply"
 	done
 }

@@ -1,6 +1,7 @@
 # The list of interfaces is in no particular order.
-ask() {
-	get '/metadata/instance/network/interface?api-version=2021-12-13&format=json' -H 'Metadata: true' &&
-		pick '.[]["ipv\($family)"].ipAddress[]?.privateIpAddress // empty' &&
-		offered=$reply
+list_candidates() {
+	local reply addresses
+	reply=$(get '/metadata/instance/network/interface?api-version=2021-12-13&format=json' -H 'Metadata: true') || return
+	addresses=$(query_json "$reply" '.[]["ipv\($family)"].ipAddress[]?.privateIpAddress // empty') || return
+	word_candidates "$addresses"
 }

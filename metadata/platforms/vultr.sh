@@ -1,8 +1,11 @@
 # A VPC interface ("private") gets no DHCP and needs an MTU of 1450. The only
 # interface of a VPC-only instance ("evpn") has the word "dhcp" for an address.
-ask() {
-	get /v1.json && pick '.interfaces[] | select(."network-type" | . == "private" or . == "evpn") |
+list_candidates() {
+	local reply entries
+	reply=$(get /v1.json) || return
+	entries=$(query_json "$reply" '
+		.interfaces[] | select(."network-type" | . == "private" or . == "evpn") |
 		[.mac, .ipv4.address] +
-		if .unconfigured then [] else [.ipv4.netmask, (.mtu // 1450 | tostring)] end | join(",")' &&
-		offer_nics
+		if .unconfigured then [] else [.ipv4.netmask, (.mtu // 1450 | tostring)] end | join(",")') || return
+	nic_candidates "$entries"
 }

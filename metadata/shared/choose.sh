@@ -1,30 +1,54 @@
-# Platforms that leave an interface for the guest to set up replace these two.
-on_interface() { locate "$1"; }
-configure() { :; }
+# fits_settings ADDRESS NETWORKS DEVICE succeeds if the address agrees with
+# network.cidr, ip and interface. DEVICE is where the platform says that the
+# address belongs, and is empty if it does not say.
+fits_settings() {
+	local address=$1 networks=$2 device=$3
+	in_networks "$address" "$networks" || return
+	if [[ $DECLARED_IP ]]; then
+		in_networks "$address" "$DECLARED_IP" || return
+	fi
+	if [[ $PRIVATE_INTERFACE && $PRIVATE_INTERFACE != "$device" ]]; then
+		is_up "$address"
+	fi
+}
 
-# choose makes one try. The platform's ask puts the machine's addresses into
-# $offered; exactly one must fit the settings. One that is not up yet counts
-# too, or the order in which interfaces come up would decide.
-choose() {
-	local address seen found=() networks=${PRIVATE_CIDR:-$private4,$private6}
-	offered=
-	ask || return
-	for address in $offered; do
-		parse "$address" || fail "the reply is not an address; check platform" || return
-		[[ $seen != *" $address,"* ]] || continue
-		seen+=" $address,"
-		within "$address" "$networks" && within "$address" "${DECLARED_IP:-$address}" &&
-			{ [[ ! $PRIVATE_INTERFACE ]] || on_interface "$address"; } && found+=("$address")
+# choose_address prints the one candidate that fits the settings. One that is not
+# up yet counts too, or the order in which interfaces come up would decide.
+#
+# The candidates come from the platform's list_candidates, one to a line:
+#
+#	ADDRESS [DEVICE,MAC,MASK,MTU]
+choose_address() {
+	local networks=${PRIVATE_CIDR:-$private_ipv4,$private_ipv6}
+	local candidates address interface addresses=() found='' fitting=()
+	local -A interface_of=()
+	candidates=$(list_candidates) || return
+
+	while read -r address interface; do
+		[[ $address ]] || continue
+		# Only what has proved to be an address may reach the log.
+		if ! is_address "$address"; then
+			fail "the reply is not an address; check platform"
+			return
+		fi
+		# An address that is listed twice counts once.
+		if [[ ! ${interface_of[$address]+listed} ]]; then
+			addresses+=("$address")
+			found+=" $address,"
+		fi
+		interface_of[$address]=$interface
+	done <<<"$candidates"
+
+	for address in "${addresses[@]}"; do
+		if fits_settings "$address" "$networks" "${interface_of[$address]%%,*}"; then
+			fitting+=("$address")
+		fi
 	done
-	case ${#found[@]} in
-	0) fail "found${seen:- none,} need ${DECLARED_IP:-one} in $networks${PRIVATE_INTERFACE:+ on $PRIVATE_INTERFACE}; attach the private network or check network.cidr, interface or ip" ;;
-	1)
-		address=${found[0]}
-		configure "$address" || return
-		# An IPv6 address cannot be bound while it is tentative.
-		locate "$address" && [[ $flags != *tentative* ]] ||
-			fail "$address is not up, or is tentative; check the interface"
-		;;
-	*) fail "found several, ${found[*]}; set network.cidr, interface or ip" ;;
+
+	local wanted="${DECLARED_IP:-one} in $networks${PRIVATE_INTERFACE:+ on $PRIVATE_INTERFACE}"
+	case ${#fitting[@]} in
+	0) fail "found${found:- none,} need $wanted; attach the private network or check network.cidr, interface or ip" ;;
+	1) echo "${fitting[0]} ${interface_of[${fitting[0]}]}" ;;
+	*) fail "found several, ${fitting[*]}; set network.cidr, interface or ip" ;;
 	esac
 }

@@ -1,24 +1,33 @@
 #!/bin/bash
 # Finds this machine's private address and writes etcd's listen URLs.
-# The settings come from the environment: see /etc/etcd/metadata.env.
+# Start reading at main, at the end.
 
-# "A && B || fail" is meant as written, and jq has variables of its own. A shared
-# part may define what this platform does not use, or replaces.
-# shellcheck disable=SC2015,SC2016,SC2034,SC2317,SC2329
+# jq has variables of its own, and a platform may not call every function.
+# shellcheck disable=SC2016,SC2317,SC2329
 
-# Replies are split into words, and must not be taken for file patterns.
+set -u
+# Replies are split into words, which must not be taken for file patterns.
 set -f
-file=/run/metadata/etcd
-rm -f $file
+
+# A failed run leaves no file, so etcd never starts on an outdated address.
+output=/run/metadata/etcd
+rm -f "$output"
+
+# The settings come from /etc/etcd/metadata.env. CLIENT_PORT and PEER_PORT are
+# always there, and these are optional.
+: "${PRIVATE_CIDR=}" "${PRIVATE_INTERFACE=}" "${DECLARED_IP=}"
+: "${METRICS_PORT=}" "${LOOPBACK=}" "${FIREWALL=}" "${ATTEMPT_SECONDS:=20}"
 
 # A machine with both kinds of address uses IPv4 unless a setting says otherwise.
 family=4
-[[ $PRIVATE_CIDR$DECLARED_IP != *:* ]] || family=6
+# shellcheck disable=SC2034 # Not every platform asks by family.
+if [[ $PRIVATE_CIDR$DECLARED_IP == *:* ]]; then
+	family=6
+fi
 
-# fail CAUSE ends a try. Each new cause is logged once, so the last line of the
-# log is always the current one.
+# fail CAUSE says why there is no address yet. Functions print their results on
+# stdout, so the cause travels to main on file descriptor 3.
 fail() {
-	[[ $1 == "$cause" ]] || echo "no private address: $1" >&2
-	cause=$1
+	echo "$1" >&3
 	return 1
 }

@@ -1,17 +1,30 @@
 # There is no default, so that no test can reach a real service.
 : "${METADATA_URL:?}"
-optional=
 
-# get PATH [CURL OPTION...] sets $reply and $status. A reply can hold user-data
-# and passwords, so no part of it is ever logged. -q ignores curlrc files.
-# With optional=404 that status is an empty reply, not a failure.
+# get PATH [CURL OPTION...] prints the metadata service's reply.
 get() {
-	reply=$(curl -q -gsm5 --noproxy '*' -w '%{http_code}' "${@:2}" "$METADATA_URL$1") &&
-		status="HTTP ${reply: -3}" || status="no answer (curl $?)"
-	reply=${reply%???}
-	case ${status#HTTP } in
-	200) ;;
-	"$optional") reply= ;;
-	*) fail "$status from $METADATA_URL$1; check platform" ;;
-	esac
+	request required "$@"
+}
+
+# get_optional is like get, but takes a missing page for an empty one.
+get_optional() {
+	request optional "$@"
+}
+
+# A reply can hold user-data and passwords, so no part of it is ever logged, and
+# neither a proxy nor a curlrc file (-q) may send the request elsewhere.
+request() {
+	local page=$1 url=$METADATA_URL$2 reply
+	shift 2
+	reply=$(curl -q --globoff --silent --max-time 5 --noproxy '*' --write-out '%{http_code}' "$@" "$url") || {
+		fail "no answer (curl $?) from $url; check platform"
+		return
+	}
+	# curl has appended the three digits of the status to the body.
+	local status=${reply: -3} body=${reply%???}
+	if [[ $status == 200 ]]; then
+		printf '%s\n' "$body"
+	elif [[ $status != 404 || $page == required ]]; then
+		fail "HTTP $status from $url; check platform"
+	fi
 }

@@ -1,16 +1,48 @@
-# One bounded attempt; etcd-member.service starts the next.
-until choose; do
-	((SECONDS < ${ATTEMPT_SECONDS:-20})) || exit 1
-	sleep 1
-done
-ip=${ip%/*}
-host=$ip
-[[ $ip != *:* ]] || host=[$ip]
+# find_address makes one try. It prints "ADDRESS DEVICE" once etcd can listen on
+# the address, in the kernel's spelling.
+find_address() {
+	local candidate address interface device local_address flags
+	candidate=$(choose_address) || return
+	read -r address interface <<<"$candidate"
+	configure_interface "$address" "$interface" || return
 
-firewall && mkdir -p /run/metadata &&
-	printf '%s\n' "PRIVATE_IP=$ip" \
-		"ETCD_LISTEN_CLIENT_URLS=https://$host:$CLIENT_PORT${LOOPBACK:+,https://127.0.0.1:$CLIENT_PORT}" \
-		"ETCD_LISTEN_PEER_URLS=https://$host:$PEER_PORT" \
-		${METRICS_PORT:+"ETCD_LISTEN_METRICS_URLS=http://$host:$METRICS_PORT"} >$file.new &&
-	mv $file.new $file &&
-	echo "private address: $ip on $device"
+	read -r _ device _ local_address flags < <(show_address "$address")
+	# An IPv6 address cannot be bound while it is tentative.
+	if [[ ! $device || $flags == *tentative* ]]; then
+		fail "$address is not up, or is tentative; check the interface"
+	else
+		echo "${local_address%/*} $device"
+	fi
+}
+
+log_cause() {
+	echo "no private address: $1" >&2
+}
+
+# main makes one bounded attempt; etcd-member.service starts the next.
+main() {
+	local outcome last_cause='' address device
+	# The outcome is the result of a try that succeeds, or the cause of one that fails.
+	until outcome=$(find_address 3>&1); do
+		# A cause is logged when it changes, so the last line is always the current one.
+		if [[ $outcome != "$last_cause" ]]; then
+			log_cause "$outcome"
+			last_cause=$outcome
+		fi
+		if ((SECONDS >= ATTEMPT_SECONDS)); then
+			return 1
+		fi
+		sleep 1
+	done
+	read -r address device <<<"$outcome"
+
+	# The file lets etcd start, so the firewall comes first.
+	if ! update_firewall "$device"; then
+		log_cause "cannot load the firewall; check nft or network.firewall"
+		return 1
+	fi
+	write_output "$address" || return
+	echo "private address: $address on $device"
+}
+
+main

@@ -1,49 +1,67 @@
-# What is known of the interface behind an offered address.
-declare -A device_of mac_of mask_of mtu_of
+# leased_addresses DEVICE prints the interface's addresses. Temporary IPv6
+# addresses change every day, and do not count.
+leased_addresses() {
+	ip -o -"$family" addr show dev "$1" scope global | awk '!/temporary/ { sub("/.*", "", $4); print $4 }'
+}
 
-# offer_nics offers the addresses in $reply, one to a line:
+# is_nic_entry NIC ADDRESS MASK MTU checks the fields of a reply before they can
+# reach a command, a file or the log.
+is_nic_entry() {
+	local nic=$1 address=$2 mask=$3 mtu=$4
+	[[ $nic =~ ^([0-9]|([0-9a-f]{2}:){5}[0-9a-f]{2})?$ ]] || return
+	[[ $mask =~ ^[0-9.]*$ && $mtu =~ ^[0-9]*$ ]] || return
+	[[ $address == dhcp ]] || is_address "$address"
+}
+
+# nic_candidates ENTRIES matches the platform's interfaces with the machine's, and
+# prints a candidate for each address. There is one entry to a line:
 #
 #	NIC,ADDRESS,MASK,MTU
 #
-# NIC is a MAC address, or a position among the Ethernet interfaces. ADDRESS is
-# "dhcp" if only the interface knows it. MASK, a length or a dotted netmask, is
-# there only if the guest has to set the address. MTU is optional.
-offer_nics() {
-	local nic address mask mtu name mac rest addresses links=() link
-	device_of=()
-	while read -r _ name rest; do
-		[[ $rest =~ link/ether\ ([0-9a-f:]+) ]] && links+=("${name%%[@:]*} ${BASH_REMATCH[1]}")
+# NIC is a MAC address, a position among the Ethernet interfaces, or empty.
+# ADDRESS is "dhcp" if only the interface knows it. MASK, a length or a dotted
+# netmask, is there only if the guest has to set the address. MTU is optional.
+nic_candidates() {
+	local nic address mask mtu device mac details addresses macs=()
+	local -A device_of=()
+	while read -r _ device details; do
+		if [[ $details =~ link/ether\ ([0-9a-f:]+) ]]; then
+			mac=${BASH_REMATCH[1]}
+			macs+=("$mac")
+			# ip prints "eth1:" or "vlan5@eth1:". A VLAN shares the MAC of its
+			# parent, which is listed first and is the one that is meant.
+			device_of[$mac]=${device_of[$mac]-${device%%[@:]*}}
+		fi
 	done < <(ip -o link)
 
 	while IFS=, read -r nic address mask mtu; do
 		[[ $nic$address ]] || continue
-		nic=${nic,,}
-		[[ $nic,$mask,$mtu =~ ^([0-9]|([0-9a-f]{2}:){5}[0-9a-f]{2})?,[0-9.]*,[0-9]*$ ]] &&
-			{ [[ $address == dhcp ]] || parse "$address"; } ||
-			fail "the reply is not an address; check platform" || return
+		if ! is_nic_entry "${nic,,}" "$address" "$mask" "$mtu"; then
+			fail "the reply is not an address; check platform"
+			return
+		fi
 
-		[[ $nic != ? ]] || nic=${links[nic]#* }
-		name='' mac=$nic
-		for link in "${links[@]}"; do
-			# A VLAN shares the MAC of its parent, which is listed first.
-			[[ $name || ${link#* } != "$mac" ]] || name=${link% *}
-		done
+		mac=${nic,,}
+		if [[ $nic == [0-9] ]]; then
+			mac=${macs[nic]-}
+		fi
+		# The device is empty until the interface has been attached.
+		device=${mac:+${device_of[$mac]-}}
 
 		addresses=$address
 		if [[ $address == dhcp ]]; then
-			[[ ${PRIVATE_INTERFACE:-$name} == "$name" ]] || continue
-			addresses=${name:+$(ip -o -"$family" addr show dev "$name" scope global | awk '!/temporary/ { sub("/.*", "", $4); print $4 }')}
+			if [[ $PRIVATE_INTERFACE && $PRIVATE_INTERFACE != "$device" ]]; then
+				continue
+			fi
+			addresses=${device:+$(leased_addresses "$device")}
 			# With nothing to choose by, the lease that is missing could be the right one.
-			[[ $addresses$PRIVATE_CIDR$DECLARED_IP ]] ||
-				fail "the private interface ${name:-$mac} has no address; check DHCP on that network" || return
+			if [[ ! $addresses && ! $PRIVATE_CIDR$DECLARED_IP ]]; then
+				fail "the private interface ${device:-$mac} has no address; check DHCP on that network"
+				return
+			fi
 		fi
 		for address in $addresses; do
-			offered+=" $address"
-			device_of[$address]=$name mac_of[$address]=$mac mask_of[$address]=$mask mtu_of[$address]=$mtu
+			echo "$address $device,$mac,$mask,$mtu"
 		done
-	done <<<"$reply"
-}
-
-on_interface() {
-	[[ ${device_of[$1]} == "$PRIVATE_INTERFACE" ]] || locate "$1"
+	done <<<"$1"
 }
