@@ -18,10 +18,11 @@ SCRIPTS = $(shell git grep --untracked -lE '^.(!/.*sh$$| shellcheck shell=)' -- 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/etcdgen
 
-# Tests build etcd from its modules once; doing it first keeps that out of their time-outs.
+# Tests build etcd and a bash like Flatcar's once; doing it first keeps that out of their time-outs.
 # They also run programs, whose changes Go's test cache would not notice.
 test:
 	@for series in 3.5 3.6 3.7; do tools/build etcd-$$series >/dev/null || exit; done
+	@tools/build bash >/dev/null || echo 'Tests of Flatcar members will be skipped, or fail in CI.'
 	go test -count=1 -timeout 25m ./...
 
 lint:
