@@ -12,8 +12,9 @@ import (
 )
 
 // Command is [exec.Command] for a program that runs as root on a machine that is
-// on, in [Bed.Dir]. etcdgen is in its PATH. On the operator and the outsider the
-// process is the program itself, so it can be sent signals.
+// on, in [Bed.Dir]. etcdgen and all of the test machine's programs are in its PATH.
+// On the operator and the outsider the process is the program itself, so it can
+// be sent signals.
 func (m *Machine) Command(program string, args ...string) *exec.Cmd {
 	m.t.Helper()
 	if !m.IsOn() {
@@ -62,7 +63,8 @@ func Program(name, version string) string { return registry + "/" + version + "/
 
 // Hook puts a bash script in front of a program, such as curl or systemctl, for
 // all that starts on the machine from now on. In it, `real "$@"` runs the
-// program. Hooks outlast a wipe; an empty script removes one.
+// program. The script finds every program, whatever the operating system ships.
+// Hooks outlast a wipe; an empty script removes one.
 func (m *Machine) Hook(program, script string) {
 	m.t.Helper()
 	path := layout.Hooks + "/" + program
@@ -71,7 +73,13 @@ func (m *Machine) Hook(program, script string) {
 		return
 	}
 	rest := strings.TrimPrefix(layout.SearchPath, layout.Hooks+":")
-	m.WriteFile(path, "#!/bin/bash\nreal() { \"$(PATH="+rest+" type -P "+program+")\" \"$@\"; }\n"+script+"\n", 0o755)
+	m.WriteFile(path, strings.Join([]string{
+		"#!/bin/bash",
+		"export PATH=" + layout.SearchPath,
+		"unset command_not_found_handle " + layout.Restricted,
+		`real() { "$(PATH=` + rest + ` type -P ` + program + `)" "$@"; }`,
+		script,
+	}, "\n")+"\n", 0o755)
 }
 
 // SetRegistry decides whether the machine's image pulls succeed. Apart from

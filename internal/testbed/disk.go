@@ -65,6 +65,7 @@ AuthorizedKeysFile .ssh/authorized_keys.d/ignition
 PasswordAuthentication no
 StrictModes no
 LogLevel ERROR
+AcceptEnv ` + layout.Restricted + `
 SetEnv PATH=` + layout.SearchPath + "\n"
 
 // The default key exchange takes a tenth of a second.
@@ -74,7 +75,7 @@ KexAlgorithms curve25519-sha256
 StrictHostKeyChecking no
 UserKnownHostsFile /dev/null
 LogLevel ERROR
-`
+SendEnv ` + layout.Restricted + "\n"
 
 // installSystem writes what the operating system's image would hold. /usr is
 // the test machine's own, read-only.
@@ -89,12 +90,18 @@ func (m *Machine) installSystem() {
 	for _, dir := range []string{"bin", "sbin", "lib", "lib64"} {
 		must.Succeed(m.t, os.Symlink("usr/"+dir, m.Path("/"+dir)))
 	}
+	if m.member != "" {
+		m.shapeLike(m.bed.Cluster.OS)
+	}
+	const passwd = "root:*:0:0::/root:/bin/bash\n" +
+		"core:*:%[1]d:%[1]d::/home/core:" + layout.Bin + "/login-shell\n" +
+		"sshd:*:%[2]d:%[2]d::/run/sshd:/bin/false\n"
 	core, sshd := coreID, 74
 	if layout.OnlyRoot() {
 		core, sshd = 0, 0
 	}
 	for path, text := range map[string]string{
-		"/etc/passwd":          fmt.Sprintf("root:*:0:0::/root:/bin/bash\ncore:*:%d:%[1]d::/home/core:/bin/bash\nsshd:*:%d:%[2]d::/run/sshd:/bin/false\n", core, sshd),
+		"/etc/passwd":          fmt.Sprintf(passwd, core, sshd),
 		"/etc/group":           fmt.Sprintf("root:x:0:\ncore:x:%d:\n", core),
 		"/etc/nsswitch.conf":   "hosts: files dns\n",
 		"/etc/protocols":       "tcp 6 TCP\n",

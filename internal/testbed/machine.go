@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -37,6 +38,7 @@ type Machine struct {
 	publicPort, privatePort string
 	metadata                Metadata
 	mounts                  []string
+	shellMounts             []string // put the system's own bash in place
 	init                    *exec.Cmd
 	earlierBoots            string
 }
@@ -99,6 +101,7 @@ func (b *Bed) newMachine(name string, private bool) *Machine {
 	must.Succeed(b.t, os.MkdirAll(m.Path(layout.Hooks), 0o755), os.Symlink(binDir, m.Path(layout.Bin)), os.Symlink(registry, m.Path(layout.Registry)))
 	b.t.Cleanup(func() {
 		m.halt()
+		m.reportNotFound()
 		if b.t.Failed() {
 			m.showJournal()
 		}
@@ -175,7 +178,7 @@ func (m *Machine) boot() {
 
 	var log bytes.Buffer
 	args := []string{"--mount", binDir + "/init", m.dir + "/disk", m.dir + "/root", m.Path(layout.State) + ":" + layout.State}
-	cmd := m.Net.Command("unshare", append(args, m.mounts...)...)
+	cmd := m.Net.Command("unshare", slices.Concat(args, m.shellMounts, m.mounts)...)
 	cmd.Env = []string{"PATH=" + layout.SearchPath}
 	cmd.Stderr = &log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}

@@ -18,6 +18,8 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/netlab"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testbed/layout"
 )
 
 // memory is covered by a ramfs, in the tests' own mount namespace. Unlike a
@@ -59,10 +61,10 @@ func install(etcd map[string]string) error {
 		image := filepath.Join(registry, version)
 		errs = append(errs, os.MkdirAll(image, 0o755), syscall.Mount(dir, image, "", syscall.MS_BIND, ""))
 	}
-	for _, name := range []string{"init", "systemctl", "journalctl", "podman", "docker"} {
+	for _, name := range []string{"init", "systemctl", "journalctl", "podman", "docker", "etcdgen", "login-shell"} {
 		errs = append(errs, os.Symlink("guest", filepath.Join(binDir, name)))
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, linkShipped(spec.FCOS), linkShipped(spec.Flatcar))...)
 }
 
 // build keeps the binaries between runs, since linking them takes seconds.
@@ -92,7 +94,7 @@ func build() error {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}
 	return errors.Join(
-		copyProgram(cache+"/etcdgen", "etcdgen", 0o755),
+		copyProgram(cache+"/etcdgen", layout.Etcdgen, 0o755),
 		copyProgram(cache+"/guest", "guest", 0o755),
 		copyProgram(cache+"/guest", "sudo", 0o755|os.ModeSetuid),
 	)

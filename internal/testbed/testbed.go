@@ -5,8 +5,12 @@
 // A machine's Ignition config is unpacked into a root of its own, and its units
 // are run from their files. The scripts, etcd, sshd, dnsmasq and nft are real;
 // Ignition, systemd and the container runtimes are stand-ins (see ./guest), and
-// the lab is what tests those. A package that uses the testbed must call
-// [Main] from its TestMain. Methods without an error result fail the test.
+// the lab is what tests those. On a member, etcdgen's units and scripts find only
+// the programs that its operating system ships, and a test fails if they ask for
+// another. Flatcar's members also get a bash that is built like Flatcar's.
+//
+// A package that uses the testbed must call [Main] from its TestMain. Methods
+// without an error result fail the test.
 package testbed
 
 import (

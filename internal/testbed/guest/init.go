@@ -72,8 +72,8 @@ func bind(root, mount string) error {
 	}
 	if source.IsDir() {
 		err = os.MkdirAll(target, 0o755)
-	} else if err = os.MkdirAll(filepath.Dir(target), 0o755); err == nil {
-		err = os.WriteFile(target, nil, 0o644)
+	} else if _, missing := os.Stat(target); missing != nil {
+		err = errors.Join(os.MkdirAll(filepath.Dir(target), 0o755), os.WriteFile(target, nil, 0o644))
 	}
 	if err == nil {
 		err = syscall.Mount(from, target, "", syscall.MS_BIND|syscall.MS_REC, "")

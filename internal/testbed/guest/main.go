@@ -3,7 +3,8 @@
 // Guest is the operating system of a testbed machine: one program that acts,
 // by the name it is called under, as init, systemctl, journalctl, sudo, podman
 // and docker. Each does as much as etcdgen asks of the real one, and refuses
-// what it does not know.
+// what it does not know. It also runs in front of etcdgen and of core's shell,
+// to restrict the programs that they find.
 package main
 
 import (
@@ -24,14 +25,16 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() {
 	programs := map[string]func(args []string) error{
-		"init":       runInit,
-		"supervisor": supervise,
-		"systemctl":  systemctl,
-		"journalctl": journalctl,
-		"sudo":       sudo,
-		"podman":     containerRuntime,
-		"docker":     containerRuntime,
-		"container":  enterContainer,
+		"init":        runInit,
+		"supervisor":  supervise,
+		"systemctl":   systemctl,
+		"journalctl":  journalctl,
+		"sudo":        sudo,
+		"podman":      containerRuntime,
+		"docker":      containerRuntime,
+		"etcdgen":     startEtcdgen,
+		"login-shell": loginShell,
+		"container":   enterContainer,
 	}
 	name := filepath.Base(os.Args[0])
 	program, known := programs[name]
@@ -68,9 +71,9 @@ func statusOf(state *os.ProcessState) exitStatus {
 	return exitStatus(state.ExitCode())
 }
 
-// become replaces this process with a command.
+// become replaces this process with a command, which it looks for in env's PATH.
 func become(args, env []string) error {
-	path, err := exec.LookPath(args[0])
+	path, err := lookPath(args[0], env)
 	if err != nil {
 		return err
 	}

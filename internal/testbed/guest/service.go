@@ -162,11 +162,15 @@ func (s *service) run(ctx context.Context, line string, started func()) error {
 	if _, err := os.Stat(standIn); err == nil {
 		args[0] = filepath.Base(standIn)
 	}
+	program, err := lookPath(args[0], env)
+	if err != nil {
+		return err
+	}
 	output, err := journalPipe(s.name)
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd := exec.CommandContext(ctx, program, args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = env, output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.WaitDelay = stopTimeout

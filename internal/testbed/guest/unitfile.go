@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/unit"
-
-	"github.com/etcdgen/etcdgen/internal/testbed/layout"
 )
 
 const unitDir = "/etc/systemd/system"
@@ -57,7 +55,7 @@ func (u unitFile) list(keys ...string) (words []string) {
 
 // environment is read anew for each command, as systemd does.
 func (u unitFile) environment() ([]string, error) {
-	env := []string{"PATH=" + layout.SearchPath}
+	env := restrict(nil)
 	for _, line := range u["Environment"] {
 		env = append(env, splitWords(line)...)
 	}

@@ -29,7 +29,7 @@ func sudo(args []string) error {
 	if err := switchUser(0); err != nil {
 		return err
 	}
-	return become(args, []string{"PATH=" + layout.SearchPath, "HOME=/root"})
+	return become(args, inheritRestriction([]string{"PATH=" + layout.SearchPath, "HOME=/root"}))
 }
 
 // switchUser takes id as both user and group.

@@ -7,6 +7,8 @@ const (
 	State = "/testbed"
 	// Bin holds the stand-in programs.
 	Bin = State + "/bin"
+	// Etcdgen is the program under test, relative to Bin. A stand-in has its name there.
+	Etcdgen = "real/etcdgen"
 	// Hooks holds a test's own programs, which come before all others.
 	Hooks = State + "/hooks"
 	// Journal has one line an entry: the time, the unit, a colon and the text.
@@ -17,7 +19,15 @@ const (
 	Registry = State + "/registry"
 	// RegistryDown makes every pull fail while it exists.
 	RegistryDown = State + "/registry-down"
+	// Shipped has a link to each program that the machine's operating system ships.
+	Shipped = State + "/shipped"
+	// NotFound has a line for each time that one of etcdgen's scripts or units did not find a program.
+	NotFound = State + "/not-found"
 
-	// SearchPath is the value of PATH.
+	// RestrictedPath is the value of PATH for etcdgen's scripts and units on a member.
+	RestrictedPath = Hooks + ":" + Shipped + ":/usr/local/bin:/opt/bin"
+	// Restricted is a variable that etcdgen and all that it starts have, also through ssh and sudo.
+	Restricted = "TESTBED_RESTRICTED"
+	// SearchPath is the value of PATH for everything else.
 	SearchPath = Hooks + ":" + Bin + ":/usr/local/bin:/usr/bin:/usr/sbin:/opt/bin"
 )
