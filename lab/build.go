@@ -9,18 +9,20 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/etcdgen/etcdgen/internal/osprograms"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // buildStandIns returns each system's folder of vmlinuz, initramfs and root.raw.
 // It builds what the cache lacks, and needs the host's network only for that.
 func buildStandIns() (map[spec.OS]string, error) {
-	var debian, ignition string
+	var debian, ignition, bash string
 	var parts errgroup.Group
 	parts.Go(func() (err error) {
 		debian, err = cached("lab-debian", "standin/bootstrap", "standin/bootstrap")
@@ -30,13 +32,26 @@ func buildStandIns() (map[spec.OS]string, error) {
 		ignition, err = cached("ignition", "../tools/ignition", "../tools/ignition/build")
 		return err
 	})
+	parts.Go(func() error {
+		var log strings.Builder
+		build := exec.Command("../tools/build", "bash")
+		build.Stderr = &log
+		out, err := build.Output()
+		if err != nil {
+			return fmt.Errorf("tools/build bash: %w\n%s", err, &log)
+		}
+		bash = strings.TrimSpace(string(out))
+		return nil
+	})
 	if err := parts.Wait(); err != nil {
 		return nil, err
 	}
 
 	folders := map[spec.OS]string{}
 	for _, system := range systems {
-		folder, err := cached("lab-"+string(system), "standin", "standin/assemble", string(system), debian, ignition)
+		programs := strings.Join(osprograms.Names(system), " ")
+		folder, err := cached("lab-"+string(system), "standin",
+			"standin/assemble", string(system), debian, ignition, bash, programs)
 		if err != nil {
 			return nil, err
 		}

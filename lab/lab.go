@@ -49,7 +49,8 @@ func checkMachine() error {
 	}
 	var missing []string
 	for _, program := range []string{
-		"qemu-system-x86_64", "qemu-img", "mmdebstrap", "dnsmasq", "mkfs.ext4", "cpio", "xz", "gcc", "ssh", "sshd",
+		"qemu-system-x86_64", "qemu-img", "mmdebstrap", "dnsmasq", "mkfs.ext4", "cpio", "xz", "ssh", "sshd",
+		"gcc", "make", "dpkg-source",
 	} {
 		if _, err := exec.LookPath(program); err != nil {
 			missing = append(missing, program)

@@ -40,6 +40,9 @@ func (l *login) publicKey() string {
 	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(l.signer.PublicKey())))
 }
 
+// fullPath is for the lab's own commands. A login's default has only what the real system ships.
+const fullPath = "/usr/local/bin:/usr/bin:/usr/sbin:/opt/bin"
+
 // run runs a shell command as core, and returns what it wrote to either stream.
 func (g *guest) run(t *testing.T, command string) string {
 	t.Helper()
@@ -52,7 +55,7 @@ func (g *guest) run(t *testing.T, command string) string {
 	defer session.Close()
 	client := g.session
 	defer time.AfterFunc(patience, func() { _ = client.Close() }).Stop()
-	out, err := session.CombinedOutput(command)
+	out, err := session.CombinedOutput("export PATH=" + fullPath + "\n" + command)
 	if err != nil {
 		t.Fatalf("%s on %s: %v\n%s", command, g.name, err, out)
 	}

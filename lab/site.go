@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -84,6 +85,7 @@ func keepEvidence(t *testing.T) string {
 }
 
 func (s *site) close() {
+	s.reportNotFound()
 	if s.t.Failed() {
 		for _, g := range s.guests {
 			s.t.Log(g.lastWords())
@@ -91,6 +93,19 @@ func (s *site) close() {
 		s.holdForDebugging()
 	}
 	powerOff(s.guests...)
+}
+
+var notFound = regexp.MustCompile(`.* etcd-[a-z]+\[\d+\]: .*: command not found`)
+
+// reportNotFound fails the test if one of our scripts has lacked a program, even if it went on.
+func (s *site) reportNotFound() {
+	journals, err := filepath.Glob(filepath.Join(s.evidence, "*.journal"))
+	must.Succeed(s.t, err)
+	for _, journal := range journals {
+		if line := notFound.FindString(readFile(s.t, journal)); line != "" {
+			s.t.Errorf("%s: %s", filepath.Base(journal), line)
+		}
+	}
 }
 
 // holdForDebugging leaves the guests running, on request, until a file is deleted.
