@@ -10,8 +10,8 @@ VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || 
 FUZZTIME ?= 30s
 LAB ?= .
 export ETCDGEN_LAB_KVM ?= $(KVM)
-# metadata/ holds parts of scripts; its tests run shellcheck on each whole.
-SCRIPTS = $(shell git grep --untracked -lE '^.(!/.*sh$$| shellcheck shell=)' -- ':!*.go' ':!*.md' ':!metadata')
+# metadata/ and templates/member/ hold parts of scripts; their tests run shellcheck on each whole.
+SCRIPTS = $(shell git grep --untracked -lE '^.(!/.*sh$$| shellcheck shell=)' -- ':!*.go' ':!*.md' ':!metadata' ':!templates/member' ':!testdata')
 
 .PHONY: build test lint tools lab lab-real soak fuzz bench dist check-dist
 

@@ -11,10 +11,10 @@ import (
 )
 
 var (
-	scriptMessage = regexp.MustCompile(`(?m)(?:say |why=|note=|notes\+=)"([^"]*)"`)
-	scriptValue   = regexp.MustCompile(`\$\{[^}]*\}|\$\w+`)
+	scriptMessage = regexp.MustCompile(`(?m)(?:\b(?:log|waiting|note|echo) |reason=)"([a-z$][^"(]*)["(]`)
+	scriptValue   = regexp.MustCompile(`\$\{[^}]*\}|\$[\w*]*|waiting:|^usage:.*`)
 	manualMessage = regexp.MustCompile("(?m)^\\| `([^`]+)`")
-	manualValue   = regexp.MustCompile(`\b[A-Z]{4,}\b`)
+	manualValue   = regexp.MustCompile(`\b[A-Z]{4,}\b|waiting:`)
 )
 
 func TestTroubleshootingHasEveryMessageAndNoOther(t *testing.T) {

@@ -1,18 +1,35 @@
 // Package templates holds the units and scripts that run on a member.
 //
 // Scripts are the same on every member and take their settings from the
-// environment. Units are text/template sources with the fields BinDir, Runtime
-// and DataDisk.
+// environment. Units are text/template sources with the fields BinDir, Runtime,
+// Cluster and Device.
 package templates
 
-import "embed"
+import (
+	"embed"
+	"strings"
+)
 
-//go:embed scripts units
+//go:embed member scripts units
 var files embed.FS
+
+// memberParts are the files of member/ that make up scripts/etcd-member. A member
+// gets them as one file, so that an update replaces all of them at once.
+var memberParts = []string{
+	"settings", "log", "network", "api", "peers", "listener",
+	"bootstrap", "found", "join", "container", "start", "promote", "main",
+}
 
 // Read returns the file at path, such as "scripts/etcd-member". The files are
 // compiled in, so a path that does not exist is a bug, and Read panics.
 func Read(path string) string {
+	if path == "scripts/etcd-member" {
+		parts := make([]string, len(memberParts))
+		for i, name := range memberParts {
+			parts[i] = Read("member/" + name + ".sh")
+		}
+		return strings.Join(parts, "\n")
+	}
 	data, err := files.ReadFile(path)
 	if err != nil {
 		panic(err)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"regexp"
 	"slices"
 	"strconv"
@@ -71,7 +72,7 @@ func (s *Session) Serves(ctx context.Context, state State) bool {
 // Listens reports whether something has the member's client port open.
 func (s *Session) Listens(ctx context.Context, state State) bool {
 	host, port := state.ClientListener()
-	return host != "" && s.do(ctx, "listens", host+"/"+strconv.Itoa(port)) == nil
+	return host != "" && s.do(ctx, "listens", net.JoinHostPort(host, strconv.Itoa(port))) == nil
 }
 
 // A Peer is an entry of a member's own list.

@@ -18,7 +18,7 @@ func (s *Session) SwitchNetwork(ctx context.Context, grace time.Duration, peers 
 	defer s.Close()
 	request := []string{"switch_network", fmt.Sprint(int(grace.Seconds()))}
 	for _, peer := range peers {
-		request = append(request, fmt.Sprintf("%s/%d", peer.Addr(), peer.Port()))
+		request = append(request, peer.String())
 	}
 	return s.do(ctx, request...)
 }

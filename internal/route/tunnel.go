@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,12 +17,15 @@ import (
 	"github.com/etcdgen/etcdgen/internal/ssh"
 )
 
-// Unlike ssh -W, this tells a connection that was made from one that is still
-// being tried, and says why one failed. Both systems ship socat.
 const (
-	connectScript = `exec 3<>"/dev/tcp/$1/$2" && echo ` + ssh.Ready + ` && exec socat -b 65536 STDIO FD:3`
+	// Unlike ssh -W, this tells a connection that was made from one that is still
+	// being tried, and says why one failed: socat starts the command only after it
+	// has connected. Flatcar's bash cannot open a connection by itself.
+	connectScript = `exec socat -b 65536 "TCP:$1" 'STDIN!!SYSTEM:echo ` + ssh.Ready + `; exec cat'`
 	resolveScript = `found=$(getent ahosts "$1"); echo ` + ssh.Ready + `; echo "$found"`
 )
+
+var plainHost = regexp.MustCompile(`^[\w.:-]+$`)
 
 // tunnels runs an ssh for each connection, and opens no port on this machine.
 type tunnels struct {
@@ -30,7 +34,11 @@ type tunnels struct {
 }
 
 func (t *tunnels) Dial(ctx context.Context, target Target) (net.Conn, error) {
-	stream, err := t.run(ctx, target, connectScript, target.Host, strconv.Itoa(target.Port))
+	// A host from etcd's member list could otherwise carry options for socat.
+	if !plainHost.MatchString(target.Host) {
+		return nil, fmt.Errorf("%q is not a host name or an address", target.Host)
+	}
+	stream, err := t.run(ctx, target, connectScript, target.Address())
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/testbed"
 )
 
@@ -131,4 +132,37 @@ func TestAWrongSourceAddressIsReported(t *testing.T) {
 	second.Remove("/var/lib/etcd/member")
 	second.MustRun("systemctl", "start", "etcd-member")
 	second.WaitForJournal("etcd-member.service: waiting", warning)
+}
+
+func TestAProxyForPullsDoesNotReachEtcd(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.Config(2))
+	// Nothing listens there, so peers that used it would never find each other.
+	const proxy = "http://127.0.0.1:3128"
+	for _, m := range bed.Members() {
+		m.Provision()
+		m.WriteFile("/etc/systemd/system/etcd-member.service.d/proxy.conf", "[Service]\nEnvironment=HTTPS_PROXY="+proxy+" https_proxy="+proxy+"\n", 0o644)
+		m.Hook("podman", `[[ $1 = pull ]] && echo "$HTTPS_PROXY" >/run/pull-proxy; real "$@"`)
+	}
+	testbed.PowerOn(bed.Members()...)
+	bed.WaitForVoters(bed.Members()...)
+	for _, m := range bed.Members() {
+		if got := m.ReadFile("/run/pull-proxy"); got != proxy+"\n" {
+			t.Errorf("%s pulled with the proxy %q", m.Name, got)
+		}
+		if container := m.ReadFile("/run/containers/etcd-member/spec"); strings.Contains(container, proxy) {
+			t.Errorf("%s: the proxy reached the container: %s", m.Name, container)
+		}
+	}
+}
+
+func TestAMemberSaysThatItsPeerPortIsTaken(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, metal(false, []int{1}))
+	m := bed.Members()[0]
+	squatter := m.Net.Listen(":2380")
+	testbed.PowerOn(m)
+	m.WaitForJournal("the bootstrap listener has failed", "Address already in use")
+	must.Succeed(t, squatter.Close())
+	bed.WaitForVoters(m)
 }

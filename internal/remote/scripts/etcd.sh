@@ -27,8 +27,8 @@ journal() { journalctl -u etcd-member.service -n 200 -o cat; }
 # ask URL puts a question to this machine's etcd, as one of its peers.
 ask() { curl -sk --http1.1 --noproxy '*' -m 4 --cert "$tls/peer.crt" --key "$tls/peer.key" "$1"; }
 
-# listens HOST/PORT
-listens() { : <>"/dev/tcp/$1"; }
+# listens HOST:PORT
+listens() { [[ $(ss -Hltn src "$1") ]]; }
 
 # place_hold REASON keeps etcd from starting, also after a reboot.
 place_hold() {

@@ -104,7 +104,8 @@ settle() {
 		"$units"/*) ! grep -qsxF '[Install]' "$path" || systemctl enable -q "$unit" ;;
 		/etc/hostname) hostname "$(</etc/hostname)" || : ;;
 		/etc/zincati/*) systemctl try-restart --no-block zincati.service || : ;;
-		/etc/flatcar/update.conf) systemctl try-restart --no-block locksmithd.service || : ;;
+		# locksmithd exits while updates are off, so try-restart would leave it stopped.
+		/etc/flatcar/update.conf) systemctl restart --no-block locksmithd.service || : ;;
 		/home/core/.ssh/*) ! type -P update-ssh-keys >/dev/null || update-ssh-keys -u core ;;
 		esac </dev/null || return
 	done <"$undo/index"

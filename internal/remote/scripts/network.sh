@@ -13,22 +13,24 @@ restart_on_network() {
 	systemctl start etcd-member.service
 }
 
-# network_job SECONDS HOST/PORT... takes the change back if, after that time,
+# network_job SECONDS HOST:PORT... takes the change back if, after that time,
 # nobody has logged in and none of the other members can be reached.
 network_job() {
 	local peer
 	exec 9>>"$run/lock"
+	echo "waiting: the session that asked for the change still has the lock"
 	flock 9
 	restart_on_network 9>&-
 	touch "$run/unconfirmed" "$run/switched"
 	flock -u 9
+	echo "waiting: a login within $1 seconds confirms the new network settings"
 	SECONDS=0
 	while ((SECONDS < $1)); do
 		[[ -e $run/unconfirmed ]] || return
 		sleep 1
 	done
 	for peer in "${@:2}"; do
-		timeout 3 bash -c ": <>/dev/tcp/$peer" && return
+		socat -u /dev/null "TCP:$peer,connect-timeout=3" && return
 	done
 	flock -n 9 && [[ -e $run/unconfirmed ]] || return
 	{

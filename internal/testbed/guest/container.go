@@ -18,7 +18,7 @@ import (
 )
 
 // A container sees its image, its volumes and the variables named for it, and
-// nothing else. Its command is process 1 and, as under docker, outlives a
+// under podman the proxy variables too. Its command is process 1 and, as under docker, outlives a
 // client that is killed.
 type container struct {
 	Image   string
@@ -41,6 +41,10 @@ func runContainer(verb string, args []string) error {
 	interactive := flags.BoolP("interactive", "i", false, "")
 	network := flags.String("network", "", "")
 	flags.String("log-driver", "", "")
+	passProxy := false
+	if filepath.Base(os.Args[0]) == "podman" && verb == "run" {
+		flags.BoolVar(&passProxy, "http-proxy", true, "")
+	}
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -64,6 +68,11 @@ func runContainer(verb string, args []string) error {
 	}
 	if err != nil {
 		return err
+	}
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); passProxy && strings.HasSuffix(strings.ToLower(name), "_proxy") {
+			c.Env = append(c.Env, variable)
+		}
 	}
 	for _, variable := range *env {
 		if value, set := os.LookupEnv(variable); set {

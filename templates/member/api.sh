@@ -1,0 +1,34 @@
+# request CURL_ARGUMENT... calls etcd with this member's peer certificate.
+# The peer port gives an empty reply to HTTP/2.
+request() {
+	curl -s --http1.1 --noproxy '*' --connect-timeout 4 --max-time 9 \
+		--cacert $tls_dir/ca.crt --cert $tls_dir/peer.crt --key $tls_dir/peer.key "$@"
+}
+
+readonly curl_cannot_connect=7 curl_timed_out=28 curl_bad_certificate=60
+
+# etcd's JSON gateway puts a header in every reply that is not an error.
+is_success() {
+	[[ $1 == *'"header"'* ]]
+}
+
+# membership_api ACTION BODY CLIENT_URL... tries each URL until one succeeds, and
+# prints its reply. If none does, it prints the reason and fails.
+membership_api() {
+	local action=$1 body=$2 url reply='' error
+	for url in "${@:3}"; do
+		reply=$(request "$url/v3/cluster/member/$action" -d "$body")
+		if is_success "$reply"; then
+			echo "$reply"
+			return
+		fi
+	done
+	error=$(jq -r .message <<<"$reply")
+	echo "member $action failed: ${error:-no answer}"
+	return 1
+}
+
+# voters MEMBER_LIST prints the peer URL and the client URL of each voter.
+voters() {
+	jq -r '.[] | select(.isLearner | not) | "\(.peerURLs[0]) \(.clientURLs[0])"' <<<"$1"
+}

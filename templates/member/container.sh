@@ -1,0 +1,61 @@
+# Pulls only if the machine lacks the image, so a member reboots without a registry.
+pull_image() {
+	if has_image; then
+		return
+	fi
+	log "pulling the image $IMAGE"
+	until try_to_pull || has_image; do
+		log "waiting: cannot pull $IMAGE:" "$(cat $run_dir/log)"
+		sleep 2
+	done
+}
+
+has_image() {
+	"$RUNTIME" image inspect "$IMAGE" &>/dev/null
+}
+
+# In the background, so that a stop need not wait for a slow registry.
+try_to_pull() {
+	"$RUNTIME" pull -q "$IMAGE" &>$run_dir/log &
+	wait $!
+}
+
+stop_container() {
+	"$RUNTIME" stop -t 60 etcd-member &>/dev/null
+}
+
+remove_container() {
+	"$RUNTIME" rm -f etcd-member &>/dev/null
+}
+
+# Returns when etcd has ended.
+run_container() {
+	local variable options=(
+		--name etcd-member --network host --user 232:232 --log-driver none
+		-v "$data_dir:$data_dir:z" -v "$tls_dir:$tls_dir:ro,z" -v /etc/hosts:/etc/hosts:ro
+	)
+	# Variables go by name, so that nothing but systemd ever parses their values.
+	for variable in "${!ETCD_@}"; do
+		options+=("--env=$variable")
+	done
+	# etcd would send its peer traffic to a proxy that is meant for pulls. podman
+	# passes on the proxy in its environment, and docker the one in config.json.
+	if [[ $RUNTIME == podman ]]; then
+		options+=(--http-proxy=false)
+	else
+		options+=(--env={HTTP_PROXY,HTTPS_PROXY,http_proxy,https_proxy}'=')
+	fi
+	# In the background, since bash runs no trap while it waits for a command.
+	"$RUNTIME" run "${options[@]}" "$IMAGE" /usr/local/bin/etcd 2>&1 | watch_for_removal &
+	wait $!
+}
+
+# etcd exits with 0 both when it is removed from the cluster and when its runtime
+# restarts. Only its log tells which.
+watch_for_removal() {
+	sed -u "/\"the member has been permanently removed/w $run_dir/removed"
+}
+
+was_removed() {
+	[[ -s $run_dir/removed ]]
+}

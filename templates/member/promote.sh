@@ -1,0 +1,47 @@
+# Returns when this member is a voter.
+promote() {
+	until [[ -e $data_dir/member ]]; do
+		waiting "etcd has not started yet; etcd-member.service logs why"
+		sleep 0.2
+	done
+	SECONDS=0
+	until try_to_promote; do
+		pause
+	done
+	start_round
+	log "this member is a voter$notes"
+}
+
+# Succeeds if this member is a voter or has become one. Otherwise it logs why not.
+try_to_promote() {
+	local status curl_status id endpoints reply
+	notes=
+	status=$(request_own_etcd "${ETCD_ADVERTISE_CLIENT_URLS%%,*}/v3/maintenance/status" -d '{}')
+	curl_status=$?
+	# Without a quorum etcd accepts a client's connection and never serves it.
+	if ((curl_status == curl_timed_out)); then
+		start_round
+		waiting "etcd has no quorum"
+		return 1
+	fi
+	if ! is_success "$status"; then
+		waiting "this member's etcd does not serve clients yet"
+		return 1
+	fi
+	if [[ $status != *isLearner* ]]; then
+		return
+	fi
+
+	# A learner does not serve the membership API, so the voters are asked.
+	id=$(jq -r .header.member_id <<<"$status")
+	mapfile -t endpoints < <(voters "$(request_own_etcd "$own_url/members")" | awk '{ print $2 }')
+	if ! reply=$(membership_api promote "{\"ID\":\"$id\"}" "${endpoints[@]}"); then
+		waiting "$reply"
+		return 1
+	fi
+}
+
+# Connects to this machine, wherever the name in the URL may lead.
+request_own_etcd() {
+	request --connect-to "::$listen_host:" "$@"
+}

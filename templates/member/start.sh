@@ -1,0 +1,43 @@
+# Exiting with 0 leaves the member stopped. With 1, systemd starts it again.
+start() {
+	# etcdgen holds a member back during a restore or a reset, and after its removal.
+	if cat $data_dir/etcdgen/hold 2>/dev/null; then
+		exit 0
+	fi
+	trap 'stop_container; exit 0' TERM
+	rm -rf $run_dir
+	mkdir -p $run_dir $data_dir/etcdgen
+	install -d -m 700 -o 232 -g 232 $data_dir
+
+	wait_for_certificates
+	wait_for_dns
+	pull_image
+	# A container outlives a power cut, and its name would be taken.
+	remove_container
+	if ! has_data; then
+		set_unfinished_start_aside
+		bootstrap
+	fi
+	run_container
+
+	if ! was_removed; then
+		exit 1
+	fi
+	log "this member was removed and stays out; to rejoin, run etcdgen member reset"
+}
+
+# The peer key is the last of the files to be installed.
+wait_for_certificates() {
+	until [[ -s $tls_dir/peer.key ]]; do
+		waiting "no certificates in $tls_dir; run etcdgen apply"
+		pause
+	done
+}
+
+# The container gets a copy of resolv.conf, which DHCP may not have filled yet.
+wait_for_dns() {
+	until grep -q ^nameserver /etc/resolv.conf || [[ $(resolve "$own_url") ]]; do
+		waiting "no DNS server is set"
+		pause
+	done
+}
