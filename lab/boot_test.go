@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,7 +32,8 @@ func TestFoundAndReinstall(t *testing.T) {
 }
 
 func foundAndReinstall(t *testing.T, system spec.OS, lateIndex, wipedIndex int) {
-	c := newCluster(t, system, onVultr)
+	c := newCluster(t, system, onVultr+"ssh: {jump: "+jumpHost+"}\n")
+	c.workFromOutside()
 	all := c.grow(t, 3)
 	c.serveImage(c.spec.Etcd.Image, "etcd")
 	late, wiped := all[lateIndex], all[wipedIndex]
@@ -71,6 +73,9 @@ func foundAndReinstall(t *testing.T, system spec.OS, lateIndex, wipedIndex int) 
 		before = c.awaitVoters(t, all...)
 		logTimes(t, "last power-on to three voters", late, first, second)
 	})
+	if system == spec.Flatcar {
+		step(t, "status answers over SSH through a jump host", func(t *testing.T) { checkStatusOverSSH(t, c) })
+	}
 	writes := c.startWriter(t, all...)
 
 	step(t, "etcd is out of the public network's reach", func(t *testing.T) { checkPublicSideIsClosed(t, c, late) })
@@ -92,6 +97,17 @@ func foundAndReinstall(t *testing.T, system spec.OS, lateIndex, wipedIndex int) 
 		}
 		writes.verify(t, all...)
 	})
+}
+
+// checkStatusOverSSH needs an operator who works from outside.
+func checkStatusOverSSH(t *testing.T, c *cluster) {
+	t.Helper()
+	status := c.awaitHealthy(t, "--via", "ssh")
+	t.Log(status)
+	for _, g := range c.members {
+		wantText(t, "the status", status, g.name)
+		g.await(t, "Accepted publickey for core from "+privateHub)
+	}
 }
 
 // checkPublicSideIsClosed plays the machine next to g on the public network.
@@ -145,6 +161,11 @@ func checkUnits(t *testing.T, g *guest) {
 	warnings := g.run(t, "sudo journalctl --boot --priority=warning --output=cat --identifier=systemd")
 	for _, line := range regexp.MustCompile(`.*etcd.*`).FindAllString(warnings, -1) {
 		t.Errorf("systemd warned: %s", line)
+	}
+	// Units stop in reverse order. On Flatcar docker would give the same order by chance.
+	after := strings.Fields(g.run(t, "systemctl show --property=After --value etcd-member.service"))
+	if !slices.Contains(after, "network.target") {
+		t.Errorf("etcd-member.service is not ordered after network.target, only after %s", after)
 	}
 	// That a member which waits lets the boot finish could be luck; this could not.
 	// A live member's host keys are meant to come before sshd, and so before the target.

@@ -4,6 +4,7 @@ package lab
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -13,8 +14,8 @@ import (
 	"github.com/etcdgen/etcdgen/metadata"
 )
 
-// A metadataService answers as Vultr's does, at the same address, which exists
-// only inside the site. It hangs up on a machine that it has not been told of.
+// A metadataService answers as Vultr's and AWS's do, at the same address, which
+// exists only inside the site. It hangs up on a machine that it has not been told of.
 type metadataService struct {
 	machines sync.Map // a public address's []vultrInterface
 }
@@ -36,19 +37,37 @@ func serveMetadata(s *site) *metadataService {
 
 	service := new(metadataService)
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /v1.json", service.answer)
+	routes.HandleFunc("GET /v1.json", service.answerAsVultr)
+	routes.HandleFunc("PUT /latest/api/token", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, awsToken) })
+	routes.HandleFunc("GET /latest/meta-data/local-ipv4", service.answerAsAWS)
 	s.serveHTTP(base.Hostname()+":80", routes)
 	return service
 }
 
-func (m *metadataService) answer(w http.ResponseWriter, r *http.Request) {
+func (m *metadataService) interfacesOfCaller(r *http.Request) []vultrInterface {
 	interfaces, known := m.machines.Load(netip.MustParseAddrPort(r.RemoteAddr).Addr())
 	if !known {
 		panic(http.ErrAbortHandler)
 	}
+	return interfaces.([]vultrInterface)
+}
+
+func (m *metadataService) answerAsVultr(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(struct {
 		Interfaces []vultrInterface `json:"interfaces"`
-	}{interfaces.([]vultrInterface)})
+	}{m.interfacesOfCaller(r)})
+}
+
+const awsToken = "lab-token"
+
+// answerAsAWS gives the address of the caller's last interface.
+func (m *metadataService) answerAsAWS(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("X-aws-ec2-metadata-token") != awsToken {
+		w.WriteHeader(http.StatusUnauthorized)
+		return
+	}
+	interfaces := m.interfacesOfCaller(r)
+	fmt.Fprint(w, interfaces[len(interfaces)-1].IPv4.Address)
 }
 
 // describe makes the service give each guest both of its interfaces.

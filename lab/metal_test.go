@@ -96,6 +96,39 @@ func TestForeignDataDisk(t *testing.T) {
 		c.awaitVoters(t, g)
 		checkMetalSettings(t, g)
 	})
+
+	step(t, "a proxy for pulls stays out of etcd's container", func(t *testing.T) { checkProxyStaysOut(t, c, g) })
+
+	step(t, "etcd stops before the network", func(t *testing.T) {
+		before := len(g.journal())
+		g.shutDown(t)
+		beforeNetwork, _, stopped := strings.Cut(g.journal()[before:], "Stopping NetworkManager.service")
+		if !stopped {
+			t.Fatal("the journal does not show NetworkManager stopping")
+		}
+		wantText(t, "the journal until then", beforeNetwork, `"closed etcd server"`)
+		wantText(t, "the journal until then", beforeNetwork, "Stopped etcd-member.service")
+	})
+}
+
+// checkProxyStaysOut needs a member on podman that has pulled its image.
+func checkProxyStaysOut(t *testing.T, c *cluster, g *guest) {
+	t.Helper()
+	const proxy = "HTTPS_PROXY=http://127.0.0.1:3128"
+	const dropIns = "/run/systemd/system/etcd-member.service.d"
+	g.run(t, "sudo env "+proxy+" podman create --name control --network host "+c.spec.Etcd.Image+" /usr/local/bin/etcd")
+	wantText(t, "a container with podman's defaults", g.run(t, "sudo podman inspect -f '{{.Config.Env}}' control"), proxy)
+
+	g.run(t, "sudo mkdir "+dropIns+" && printf '[Service]\\nEnvironment="+proxy+"\\n' | sudo tee "+dropIns+"/proxy.conf")
+	g.run(t, "sudo systemctl daemon-reload && sudo systemctl restart etcd-member")
+	c.awaitVoters(t, g)
+	script := g.run(t, "sudo cat /proc/$(systemctl show --property=MainPID --value etcd-member)/environ")
+	wantText(t, "the member script's environment", script, proxy)
+	etcd := g.run(t, "sudo cat /proc/$(pgrep -x -u 232 etcd)/environ")
+	wantText(t, "etcd's environment", etcd, "ETCD_NAME="+g.name)
+	if strings.Contains(etcd, proxy) {
+		t.Errorf("the proxy reached etcd: %q", etcd)
+	}
 }
 
 // TestLifeOnMetal takes one cluster with static addresses and data disks through

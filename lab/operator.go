@@ -47,15 +47,18 @@ func (c *cluster) apply(t *testing.T) {
 	})
 }
 
-// awaitHealthy waits for the verdict that an operator would wait for.
-func (c *cluster) awaitHealthy(t *testing.T) {
+// awaitHealthy waits for the verdict that an operator would wait for, and returns it.
+func (c *cluster) awaitHealthy(t *testing.T, flags ...string) string {
 	t.Helper()
-	eventually(t, "etcdgen status to succeed", func() error {
-		if out, err := c.command("status", c.file(), "--timeout", "2m").CombinedOutput(); err != nil {
+	var out []byte
+	eventually(t, "etcdgen status to succeed", func() (err error) {
+		out, err = c.command(append([]string{"status", c.file(), "--timeout", "2m"}, flags...)...).CombinedOutput()
+		if err != nil {
 			return fmt.Errorf("%w\n%s", err, out)
 		}
 		return nil
 	})
+	return string(out)
 }
 
 // installSSH gives etcdgen the system's ssh with the site's config, since ssh
