@@ -50,6 +50,51 @@ func TestButaneMakesTheSameIgnitionOfOurText(t *testing.T) {
 	}
 }
 
+func TestPackingChangesNothingThatIgnitionSees(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	var ascii, random []byte
+	for c := range byte(128) {
+		ascii = append(ascii, c)
+	}
+	for range 15_000 {
+		random = append(random, '?'+byte(r.IntN(29)), ']'+byte(r.IntN(34)), '\''+byte(r.IntN(21)))
+	}
+	forms := map[bool]int{}
+	for i := range 40 {
+		config := Config{
+			Variant: FCOS,
+			SSHKeys: []string{"key " + string(random[:i%2*len(random)])},
+			Files:   []File{{Path: "/etc/a", Mode: 0o755, Content: awkwardText(r)}, {Path: "/etc/b", Mode: 0o644, Content: "?" + string(ascii)}},
+			TLS:     []File{{Path: "/etc/key", Mode: 0o600, Owner: 232, Content: awkwardText(r)}},
+			Links:   []Link{{Path: "/etc/c", Target: "/var/c"}},
+			Units:   []Unit{{Name: "a.service", Content: "[Service]\nExecStart=a <b> & c\n"}},
+		}
+		if i%3 == 0 {
+			config.Snippets = []*Snippet{snippet(t, FCOS, "kernel_arguments: {should_exist: [a=b]}")}
+		}
+		var b Builder
+		_, plain, err := b.Build(config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		packed := b.Pack(config, 20_000)
+		forms[bytes.Contains(packed, []byte(`"replace":`))]++
+		if got := Differences(plain, packed); len(got) > 0 || len(parts(packed)) < 6 {
+			t.Errorf("%d: packing changed %q", i, got)
+		}
+		config.TLS[0].Content += "more"
+		if got := Differences(packed, b.Pack(config, 20_000)); !slices.Equal(got, []string{"/etc/key"}) {
+			t.Errorf("%d: a new key changed %q", i, got)
+		}
+		if estimate := b.Estimate(config); estimate < len(plain) {
+			t.Errorf("%d: %d bytes were estimated at %d", i, len(plain), estimate)
+		}
+	}
+	if forms[true] != 20 || forms[false] != 20 {
+		t.Errorf("the random key, and only that, should stay outside the gzip: %v", forms)
+	}
+}
+
 func TestAWarningAboutOurPartFailsTheBuild(t *testing.T) {
 	withoutInstall := Unit{Name: "a.service", Enabled: true, Content: "[Service]\n"}
 	if _, _, err := new(Builder).Build(Config{Variant: FCOS, Units: []Unit{withoutInstall}}); err == nil {

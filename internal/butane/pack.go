@@ -44,13 +44,13 @@ func compressed(c Config) types.Resource {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	// Storage goes last, and so the TLS files do.
+	// In this order the base64 comes last: the TLS files, and then the SSH keys.
 	_ = encoder.Encode(struct { // strings and numbers cannot fail
 		Ignition types.Ignition `json:"ignition"`
-		Passwd   types.Passwd   `json:"passwd,omitempty"`
 		Systemd  types.Systemd  `json:"systemd,omitempty"`
 		Storage  types.Storage  `json:"storage,omitempty"`
-	}{config.Ignition, config.Passwd, config.Systemd, config.Storage})
+		Passwd   types.Passwd   `json:"passwd,omitempty"`
+	}{config.Ignition, config.Systemd, config.Storage, config.Passwd})
 
 	blocks := [][]byte{text.Bytes()}
 	if len(c.TLS) > 0 {

@@ -80,6 +80,27 @@ func TestACAThatMayNotCertifyTheMembersIsRefusedAtTheFirstStep(t *testing.T) {
 	wantError(t, err, "name constraints")
 }
 
+func TestACAThatTheUserDataHasNoRoomForIsRefusedAtTheFirstStep(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	c, err := spec.Parse(filepath.Join(dir, "cluster.yaml"), []byte("name: demo\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}]\n"))
+	must.Succeed(t, err)
+	store := secrets.Store{Cluster: c}
+	_, err = project.Render(store, "", now)
+	must.Succeed(t, err)
+	before := must.Get(os.ReadFile(store.Path()))
+
+	large := testca.Make(t, dir, "large", testca.Request{Extensions: []string{"1.2.3.4=DER:" + strings.Repeat("ab", 5000)}})
+	c.Certs.CA = &spec.CAFiles{Cert: large.Cert, Key: large.Key}
+	_, err = NextStep(store, now)
+	for _, part := range []string{"over the user-data limit", "rotate to a smaller CA", "the secrets were not changed"} {
+		wantError(t, err, part)
+	}
+	if string(must.Get(os.ReadFile(store.Path()))) != string(before) {
+		t.Error("the secrets changed")
+	}
+}
+
 func TestAFailedRenderSaysThatTheSecretsChanged(t *testing.T) {
 	t.Parallel()
 	store, _ := rendered(t)

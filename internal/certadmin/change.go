@@ -31,12 +31,15 @@ func plan(store secrets.Store, now time.Time, derive func(secrets.Secrets) (*sec
 		return change{}, err
 	}
 	// A new CA is tried as the issuer, so that one that cannot sign is never rolled out.
+	// A render also requires room in the user-data for all the steps that are left.
 	trial := *after
 	if trial.Phase == secrets.TrustBoth {
 		trial.Phase = secrets.IssueNew
 	}
-	_, err = render.New(store.Cluster, &trial).Files()
-	return change{store, before, after, now}, err
+	if _, err := render.New(store.Cluster, &trial).Files(); err != nil {
+		return change{}, fmt.Errorf("%w\nthe secrets were not changed", err)
+	}
+	return change{store, before, after, now}, nil
 }
 
 // commit stores the secrets, and renders them into dir.

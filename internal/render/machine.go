@@ -40,8 +40,8 @@ func (r *Renderer) Machine(m spec.Member) (Machine, error) {
 	return machine, err
 }
 
-// machine also reports whether the scripts and units have kept their comments.
-func (r *Renderer) machine(m spec.Member) (machine Machine, commented bool, err error) {
+// machine also returns the form of the scripts and units.
+func (r *Renderer) machine(m spec.Member) (Machine, form, error) {
 	shared := r.shared()
 	tls, err := r.memberTLS(m)
 	own := []butane.File{
@@ -55,14 +55,12 @@ func (r *Renderer) machine(m spec.Member) (machine Machine, commented bool, err 
 	if r.cluster.Network.Static != nil {
 		own = append(own, r.staticNetworkFile(m))
 	}
-	machine = Machine{
+	machine := Machine{
 		Files: slices.Concat(own, shared.Files), Links: shared.Links, Units: shared.Units,
 		TLS: tls, Installed: r.installedFile(m),
 	}
-	if r.keepsComments(m, machine) {
-		return machine, true, err
-	}
-	return machine.stripped(), false, err
+	f := r.formOf(m, machine)
+	return r.inForm(machine, f), f, err
 }
 
 func (r *Renderer) sharedMachine() Machine {

@@ -28,6 +28,8 @@ type Renderer struct {
 	builder  butane.Builder
 	// shared is the part of a machine that all members have in common.
 	shared func() Machine
+	// reduced caches scripts in their smaller forms, by [scriptInForm].
+	reduced sync.Map
 }
 
 // New returns a renderer of c.
@@ -48,11 +50,11 @@ type Configs struct {
 
 // Member renders the configs of m.
 func (r *Renderer) Member(m spec.Member) (Configs, error) {
-	machine, commented, err := r.machine(m)
+	machine, f, err := r.machine(m)
 	if err != nil {
 		return Configs{}, err
 	}
-	config := r.config(m, machine, commented)
+	config := r.config(m, machine, f)
 	text, plain, err := r.builder.Build(config)
 	if err != nil {
 		return Configs{}, err
@@ -62,7 +64,7 @@ func (r *Renderer) Member(m spec.Member) (Configs, error) {
 }
 
 // config adds to a machine what only Ignition sets up.
-func (r *Renderer) config(m spec.Member, machine Machine, commented bool) butane.Config {
+func (r *Renderer) config(m spec.Member, machine Machine, f form) butane.Config {
 	config := butane.Config{
 		Variant: butane.Variant(r.cluster.OS), SSHKeys: r.cluster.SSHKeys, Snippets: m.Snippets,
 		Files: machine.Files, Links: machine.Links, Units: machine.Units,
@@ -74,10 +76,7 @@ func (r *Renderer) config(m spec.Member, machine Machine, commented bool) butane
 		config.Files = append(slices.Clip(config.Files), machine.Installed)
 	}
 	if m.DataDisk != "" {
-		disk := r.dataDisk(m.DataDisk)
-		if !commented {
-			disk = disk.stripped()
-		}
+		disk := r.inForm(r.dataDisk(m.DataDisk), f)
 		config.Devices = []string{m.DataDisk}
 		config.Files, config.Units = slices.Concat(config.Files, disk.Files), slices.Concat(config.Units, disk.Units)
 	}

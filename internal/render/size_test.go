@@ -175,13 +175,13 @@ func hasLayout(text string) bool {
 }
 
 func TestOnlyWholeLineCommentsAreDropped(t *testing.T) {
-	got := Machine{
+	got := new(Renderer).inForm(Machine{
 		Files: []butane.File{
 			{Mode: scriptMode, Content: "#!/bin/bash\n# why\n\nf() {\n\t# why\n\techo ${#a} '\n  b' # c\n}\n"},
 			plainFile("/etc/hosts", "# kept\n\n"),
 		},
 		Units: []butane.Unit{{Content: "# why\n[Unit]\n\n[Service]\nExecStart=a \\\n  # why\n  b\n"}},
-	}.stripped()
+	}, stripped)
 	want := Machine{
 		Files: []butane.File{{Mode: scriptMode, Content: "#!/bin/bash\nf() {\necho ${#a} '\n  b' # c\n}\n"}, plainFile("/etc/hosts", "# kept\n\n")},
 		Units: []butane.Unit{{Content: "[Unit]\n[Service]\nExecStart=a \\\nb\n"}},

@@ -27,7 +27,7 @@ is_address() {
 #
 # Bash runs commands that it finds in arithmetic, so the text is checked first.
 to_binary() {
-	local address=$1 length=${2:-128} bits base width groups group i
+	local address=$1 length=${2:-128} bits base width groups group number i
 	if is_ipv4 "$address"; then
 		bits=4 base=10 width=8
 	elif is_ipv6 "$address"; then
@@ -42,8 +42,9 @@ to_binary() {
 	fi
 	for group in ${address//[.:]/ }; do
 		# Append each bit of the group, highest first. 16#ff is bash for 255.
+		number=$base#$group
 		for ((i = width - 1; i >= 0; i--)); do
-			bits+=$(($base#$group >> i & 1))
+			bits+=$((number >> i & 1))
 		done
 	done
 	echo "${bits:0:1+length}"

@@ -1,0 +1,218 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"sort"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/clustertest"
+	"github.com/etcdgen/etcdgen/internal/must"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testca"
+	"github.com/etcdgen/etcdgen/metadata"
+)
+
+// A filler adds n random characters to a cluster, whose files go into dir, and returns its line of the cluster file.
+type filler func(t *testing.T, dir string, n int) string
+
+func keyFiller(_ *testing.T, _ string, n int) string {
+	return "sshKeys: [" + clustertest.SSHKey + " x" + noise(n) + "]\n"
+}
+
+func butaneFiller(t *testing.T, dir string, n int) string {
+	writeFile(t, filepath.Join(dir, "fill.bu"), "storage: {files: [{path: /var/fill, contents: {inline: x"+noise(n)+"}}]}\n")
+	return "butane: [fill.bu]\n"
+}
+
+func filled(t *testing.T, text string, fill filler, n int) *spec.Cluster {
+	dir := t.TempDir()
+	return must.Get(spec.Parse(filepath.Join(dir, "c.yaml"), []byte(text+fill(t, dir, n))))
+}
+
+// soon is a time at which the certificates from testca are valid.
+var soon = time.Now().Add(time.Hour)
+
+func ownCA(ca *testca.Files) string {
+	return fmt.Sprintf("certs: {ca: {cert: %q, key: %q}}\n", ca.Cert, ca.Key)
+}
+
+// checkRotation takes s through a rotation to the CA that c names, or a generated
+// one, and a renewal in each phase. The user-data must fit, and the scripts stay as they are.
+func checkRotation(t *testing.T, c *spec.Cluster, s *secrets.Secrets) *secrets.Secrets {
+	t.Helper()
+	before := delivered(New(c, s))
+	for step := range 3 {
+		s = must.Get(s.Rotated(c, soon))
+		for range 2 {
+			r := New(c, s)
+			configs, err := r.Member(c.Members[0])
+			if err != nil || len(configs.Ignition) > r.platform.UserDataLimit {
+				t.Fatalf("step %d: %d bytes: %v", step+1, len(configs.Ignition), err)
+			}
+			if !maps.Equal(before, delivered(r)) {
+				t.Fatalf("step %d changes more than keys and certificates", step+1)
+			}
+			must.Succeed(t, s.Renew(c.Certs.Validity, soon))
+		}
+	}
+	return s
+}
+
+// lastFill is the largest n for which holds is true of the filled cluster.
+func lastFill(t *testing.T, text string, fill filler, holds func(*spec.Cluster) bool) int {
+	t.Helper()
+	n := sort.Search(1<<16, func(n int) bool { return !holds(filled(t, text, fill, n)) }) - 1
+	if n < 0 {
+		t.Fatal("not even the empty cluster will do")
+	}
+	return n
+}
+
+func TestAConfigAtTheLimitFitsThroughARotation(t *testing.T) {
+	dir := t.TempDir()
+	root := testca.Make(t, dir, "root", testca.Request{Key: testca.PKCS1})
+	other := testca.Make(t, dir, "next", testca.Request{Key: testca.PKCS1})
+	intermediate := testca.Make(t, dir, "intermediate", testca.Request{Key: testca.PKCS8, Issuer: root})
+	writeFile(t, intermediate.Cert, string(testca.Read(t, intermediate.Cert, root.Cert)))
+	var names []string
+	for i := range 60 {
+		names = append(names, fmt.Sprintf("etcd-client-%d.apps.example.com", i*37))
+	}
+	for name, test := range map[string]struct{ from, to string }{
+		"generated":               {},
+		"generated, many names":   {"certs: {extraNames: [" + strings.Join(names, ", ") + "]}\n", "certs: {extraNames: [" + strings.Join(names, ", ") + "]}\n"},
+		"from a small CA":         {ownCA(testca.Make(t, dir, "a", testca.Request{})), ""},
+		"from RSA":                {ownCA(root), ""},
+		"from an intermediate":    {ownCA(intermediate), ""},
+		"from RSA to RSA":         {ownCA(root), ownCA(other)},
+		"generated, intermediate": {"", ownCA(intermediate)},
+	} {
+		for kind, fill := range map[string]filler{"key": keyFiller, "Butane": butaneFiller} {
+			t.Run(name+"/"+kind, func(t *testing.T) {
+				t.Parallel()
+				head := demo + "platform: aws\n" + clustertest.Numbered(3)
+				s := must.Get(secrets.New(filled(t, head+test.from, fill, 0), soon))
+				// A CA of the user's is known from the first step on, which is tried before it is stored.
+				judged := s
+				if strings.Contains(test.to, "ca:") {
+					judged = must.Get(s.Rotated(filled(t, head+test.to, fill, 0), soon))
+				}
+				n := lastFill(t, head+test.to, fill, func(c *spec.Cluster) bool {
+					_, err := New(c, judged).Member(c.Members[0])
+					return err == nil
+				})
+				c := filled(t, head+test.to, fill, n)
+				checkUserData(t, New(c, s))
+				s = checkRotation(t, c, s)
+				c.Certs.CA = nil
+				checkRotation(t, c, s)
+			})
+		}
+	}
+}
+
+func TestScriptsLoseTheirCommentsAndNamesOnlyForWantOfRoom(t *testing.T) {
+	head := demo + "platform: digitalocean\n" + clustertest.Numbered(1)
+	s := must.Get(secrets.New(filled(t, head, keyFiller, 0), soon))
+	formOf := func(c *spec.Cluster) form {
+		_, f, _ := New(c, s).machine(c.Members[0])
+		return f
+	}
+	for _, f := range []form{commented, stripped} {
+		n := lastFill(t, head, keyFiller, func(c *spec.Cluster) bool { return formOf(c) <= f })
+		for next := range 2 {
+			c := filled(t, head, keyFiller, n+next)
+			if formOf(c) != f+form(next) || next == 0 && len(checkUserData(t, New(c, s))) < 52<<10 {
+				t.Errorf("form %d ends at %d characters, with much room left", f, n)
+			}
+			checkUserData(t, New(c, s))
+			checkRotation(t, c, s)
+		}
+	}
+}
+
+func TestAUsersButaneMeansTheSamePacked(t *testing.T) {
+	const mine = `ignition:
+  timeouts: {http_total: 7}
+  proxy: {https_proxy: "https://proxy.test"}
+  security: {tls: {certificate_authorities: [{source: "https://ca.test/ca.pem"}]}}
+  config: {merge: [{inline: '{"ignition":{"version":"3.4.0"},"passwd":{"users":[{"name":"nested"}]}}'}]}
+kernel_arguments: {should_exist: [a=b]}
+passwd: {users: [{name: core, ssh_authorized_keys: [theirs]}]}
+systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents: "[Service]\nNice=1\n"}]}]}
+`
+	path := filepath.Join(t.TempDir(), "mine.bu")
+	writeFile(t, path, mine)
+	head := demo + fmt.Sprintf("platform: gcp\nbutane: [%q]\n", path) + clustertest.Numbered(1)
+	s := must.Get(secrets.New(filled(t, head, keyFiller, 0), soon))
+	for n, form := range map[int]string{235_000: `{"ignition":{"config":{"replace":`, 246_000: `{"ignition":{"config":{"merge":`} {
+		// checkUserData compares it with what Butane makes of the .bu.
+		ign := checkUserData(t, New(filled(t, head, keyFiller, n), s))
+		config := installed(t, ign)
+		if !isPacked(ign) || !strings.HasPrefix(string(ign), form) || *config.Ignition.Timeouts.HTTPTotal != 7 ||
+			len(config.KernelArguments.ShouldExist) != 1 || len(config.Passwd.Users) != 2 {
+			t.Errorf("with %d characters the config starts %.40s, and has %+v", n, ign, config.Ignition)
+		}
+	}
+}
+
+func TestWhatFittedInRelease1StillFits(t *testing.T) {
+	rsa := ownCA(testca.Make(t, t.TempDir(), "x", testca.Request{Key: "genrsa 4096"}))
+	for _, platform := range metadata.Names() {
+		if p, _ := metadata.Lookup(platform); p.UserDataLimit == 0 {
+			continue
+		}
+		for i, kind := range release1Kinds(rsa) {
+			n := release1Fills[platform][i]
+			if n == 0 {
+				continue
+			}
+			t.Run(platform+"/"+kind.name, func(t *testing.T) {
+				t.Parallel()
+				c := filled(t, demo+"platform: "+platform+"\n"+kind.text, kind.fill, n)
+				s := must.Get(secrets.New(c, soon))
+				c.Certs.CA = nil
+				for _, s := range []*secrets.Secrets{s, must.Get(s.Rotated(c, soon))} {
+					if _, err := New(c, s).Member(c.Members[0]); err != nil {
+						t.Fatal(err)
+					}
+				}
+			})
+		}
+	}
+}
+
+type release1Kind struct {
+	name, text string
+	fill       filler
+}
+
+func release1Kinds(rsa string) []release1Kind {
+	one, push := clustertest.Numbered(1), "certs: {delivery: push}\n"
+	return []release1Kind{
+		{"key", one, keyFiller},
+		{"Butane", one, butaneFiller},
+		{"seven on Flatcar", "os: flatcar\nbackups: {every: 1h}\n" + clustertest.Numbered(7), butaneFiller},
+		{"RSA CA", rsa + one, keyFiller},
+		{"push and a key", push + one, keyFiller},
+		{"push and Butane", push + one, butaneFiller},
+	}
+}
+
+// release1Fills is, for each of release1Kinds, the most random characters with which
+// release 1's binary rendered it. With the RSA CA on Akamai it rendered nothing.
+var release1Fills = map[string][]int{
+	"aws":          {3426, 3089, 1778, 975, 6452, 6176},
+	"gcp":          {249270, 246836, 245555, 246788, 252268, 249933},
+	"azure":        {52660, 51872, 50576, 50196, 55664, 54968},
+	"digitalocean": {51126, 50350, 49064, 48652, 54124, 53439},
+	"hetzner":      {20027, 19524, 18222, 17577, 23036, 22615},
+	"openstack":    {35623, 34979, 33663, 33141, 38617, 38066},
+	"akamai":       {1771, 1420, 189, 0, 4772, 4506},
+	"oracle":       {9433, 9053, 7746, 6965, 12436, 12138},
+}
