@@ -148,15 +148,22 @@ systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents:
 `
 	path := filepath.Join(t.TempDir(), "mine.bu")
 	writeFile(t, path, mine)
-	head := demo + fmt.Sprintf("platform: gcp\nbutane: [%q]\n", path) + clustertest.Numbered(1)
+	head := demo + fmt.Sprintf("platform: digitalocean\ncerts: {delivery: push}\nbutane: [%q]\n", path) + clustertest.Numbered(1)
 	s := must.Get(secrets.New(filled(t, head, keyFiller, 0), soon))
-	for n, form := range map[int]string{235_000: `{"ignition":{"config":{"replace":`, 246_000: `{"ignition":{"config":{"merge":`} {
+	full := lastFill(t, head, keyFiller, func(c *spec.Cluster) bool {
+		_, err := New(c, s).Member(c.Members[0])
+		return err == nil
+	})
+	repetitive := func(*testing.T, string, int) string {
+		return "sshKeys: [" + clustertest.SSHKey + " " + strings.Repeat("x", full) + "]\n"
+	}
+	for form, fill := range map[string]filler{"replace": repetitive, "merge": keyFiller} {
 		// checkUserData compares it with what Butane makes of the .bu.
-		ign := checkUserData(t, New(filled(t, head, keyFiller, n), s))
+		ign := checkUserData(t, New(filled(t, head, fill, full), s))
 		config := installed(t, ign)
-		if !isPacked(ign) || !strings.HasPrefix(string(ign), form) || *config.Ignition.Timeouts.HTTPTotal != 7 ||
+		if !isPacked(ign) || !strings.HasPrefix(string(ign), `{"ignition":{"config":{"`+form) || *config.Ignition.Timeouts.HTTPTotal != 7 ||
 			len(config.KernelArguments.ShouldExist) != 1 || len(config.Passwd.Users) != 2 {
-			t.Errorf("with %d characters the config starts %.40s, and has %+v", n, ign, config.Ignition)
+			t.Errorf("%s: the config starts %.40s, and has %+v", form, ign, config.Ignition)
 		}
 	}
 }
