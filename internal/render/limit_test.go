@@ -169,12 +169,12 @@ systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents:
 }
 
 func TestWhatFittedInRelease1StillFits(t *testing.T) {
-	rsa := ownCA(testca.Make(t, t.TempDir(), "x", testca.Request{Key: "genrsa 4096"}))
+	kinds := release1Kinds(t)
 	for _, platform := range metadata.Names() {
 		if p, _ := metadata.Lookup(platform); p.UserDataLimit == 0 {
 			continue
 		}
-		for i, kind := range release1Kinds(rsa) {
+		for i, kind := range kinds {
 			n := release1Fills[platform][i]
 			if n == 0 {
 				continue
@@ -199,27 +199,34 @@ type release1Kind struct {
 	fill       filler
 }
 
-func release1Kinds(rsa string) []release1Kind {
+func release1Kinds(t *testing.T) []release1Kind {
+	dir := t.TempDir()
+	rsa := testca.Make(t, dir, "x", testca.Request{Key: "genrsa 4096"})
+	// A company's intermediate, whose policies and addresses the extension stands for.
+	large := testca.Make(t, dir, strings.Repeat("Example Company ", 3)+"CA", testca.Request{
+		Key: "pkey -in " + rsa.Key, Issuer: rsa, Extensions: []string{fmt.Sprintf("1.2.3.4=DER:%x", noise(800))},
+	})
 	one, push := clustertest.Numbered(1), "certs: {delivery: push}\n"
 	return []release1Kind{
 		{"key", one, keyFiller},
 		{"Butane", one, butaneFiller},
 		{"seven on Flatcar", "os: flatcar\nbackups: {every: 1h}\n" + clustertest.Numbered(7), butaneFiller},
-		{"RSA CA", rsa + one, keyFiller},
+		{"RSA CA", ownCA(rsa) + one, keyFiller},
 		{"push and a key", push + one, keyFiller},
 		{"push and Butane", push + one, butaneFiller},
+		{"large CA", ownCA(large) + one, keyFiller},
 	}
 }
 
 // release1Fills is, for each of release1Kinds, the most random characters with which
-// release 1's binary rendered it. With the RSA CA on Akamai it rendered nothing.
+// release 1's binary rendered it. Zero means that it had no room at all.
 var release1Fills = map[string][]int{
-	"aws":          {3426, 3089, 1778, 975, 6452, 6176},
-	"gcp":          {249270, 246836, 245555, 246788, 252268, 249933},
-	"azure":        {52660, 51872, 50576, 50196, 55664, 54968},
-	"digitalocean": {51126, 50350, 49064, 48652, 54124, 53439},
-	"hetzner":      {20027, 19524, 18222, 17577, 23036, 22615},
-	"openstack":    {35623, 34979, 33663, 33141, 38617, 38066},
-	"akamai":       {1771, 1420, 189, 0, 4772, 4506},
-	"oracle":       {9433, 9053, 7746, 6965, 12436, 12138},
+	"aws":          {3426, 3089, 1778, 975, 6452, 6176, 0},
+	"gcp":          {249270, 246836, 245555, 246788, 252268, 249933, 245486},
+	"azure":        {52660, 51872, 50576, 50196, 55664, 54968, 48881},
+	"digitalocean": {51126, 50350, 49064, 48652, 54124, 53439, 47334},
+	"hetzner":      {20027, 19524, 18222, 17577, 23036, 22615, 16254},
+	"openstack":    {35623, 34979, 33663, 33141, 38617, 38066, 31825},
+	"akamai":       {1771, 1420, 189, 0, 4772, 4506, 0},
+	"oracle":       {9433, 9053, 7746, 6965, 12436, 12138, 5656},
 }

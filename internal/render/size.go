@@ -12,8 +12,8 @@ const (
 	// roomyLimit is the smallest user-data limit at which scripts and units keep their comments.
 	roomyLimit = 65535
 	// tlsAllowance is the room for keys and certificates that a form must leave.
-	// It covers a rotation from an RSA-4096 CA.
-	tlsAllowance = 5 << 10
+	// It covers a rotation between RSA-4096 CAs with long names and many extensions.
+	tlsAllowance = 8 << 10
 )
 
 // formOf is the most readable form of the scripts and units that m has room for.
@@ -23,10 +23,6 @@ func (r *Renderer) formOf(m spec.Member, machine Machine) form {
 	fits := func(f form) bool {
 		config, room := r.withoutSecrets(m, r.config(m, r.inForm(machine, f), f)), limit
 		if len(config.TLS) > 0 {
-			room -= tlsAllowance
-		}
-		// Comments are worth less than room for a rotation between large CAs.
-		if len(config.TLS) > 0 && f == commented {
 			room -= tlsAllowance
 		}
 		return r.builder.Estimate(config) <= room || len(r.builder.Pack(config, room)) <= room
