@@ -36,11 +36,11 @@ tools:
 	tools/install
 
 lab:
-	go test -tags lab -count=1 -timeout 3h -v -run '$(LAB)' ./lab
+	go test -tags lab -count=1 -timeout 3h -v -run '$(LAB)' ./test/lab
 
 # With CI set, a machine that cannot run the lab fails instead of skipping every test.
 lab-real:
-	fcos=$$(lab/download/image fcos) && flatcar=$$(lab/download/image flatcar) && \
+	fcos=$$(test/lab/download/image fcos) && flatcar=$$(test/lab/download/image flatcar) && \
 		ETCDGEN_LAB_FCOS_IMAGE="$$fcos" ETCDGEN_LAB_FLATCAR_IMAGE="$$flatcar" CI=true $(MAKE) lab
 
 soak:
@@ -49,7 +49,7 @@ soak:
 fuzz:
 	go test ./internal/spec -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./internal/secrets -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
-	go test ./internal/terraform -run '^$$' -fuzz FuzzReadQuery -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/output/terraform -run '^$$' -fuzz FuzzReadQuery -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 
 bench: build
 	PATH="$$(tools/build pipeline):$$PATH" go run ./test/bench -etcdgen '$(CURDIR)/bin/etcdgen'

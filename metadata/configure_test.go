@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 func TestOnlyTheChosenInterfaceIsSetUp(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/netlab"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
 func TestMetalChoosesAmongLocalAddresses(t *testing.T) {

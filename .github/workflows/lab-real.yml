@@ -38,5 +38,5 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: lab-evidence
-          path: lab/evidence
+          path: test/lab/evidence
           if-no-files-found: ignore

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/rollout"
+	"github.com/etcdgen/etcdgen/internal/ops/apply"
 )
 
 func newApplyCmd(a *app) *cobra.Command {
@@ -30,7 +30,7 @@ its earlier files again. If it is cut off, run it again.`,
 			return err
 		}
 		defer f.Close()
-		plan, err := rollout.Prepare(cmd.Context(), f, prune)
+		plan, err := apply.Prepare(cmd.Context(), f, prune)
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ its earlier files again. If it is cut off, run it again.`,
 			if err := confirm(cmd, c.yes, "Apply this to "+f.Cluster.Name+"?"); err != nil {
 				return err
 			}
-			if err := rollout.Run(cmd.Context(), f, plan); err != nil {
+			if err := apply.Run(cmd.Context(), f, plan); err != nil {
 				return err
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "applied")

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
-	"github.com/etcdgen/etcdgen/internal/route"
-	"github.com/etcdgen/etcdgen/internal/snapshot"
+	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 )
 
 func newBackupCmd(a *app) *cobra.Command {

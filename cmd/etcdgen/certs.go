@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/certadmin"
+	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/ops/certs"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/route"
 )
 
 func newCertsCmd(a *app) *cobra.Command {
@@ -39,7 +39,7 @@ needs no network; status shows those that the members really serve.`,
 			if err != nil {
 				return err
 			}
-			listing, err := certadmin.List(store.Cluster, s, a.now())
+			listing, err := certs.List(store.Cluster, s, a.now())
 			if err != nil {
 				return err
 			}
@@ -74,7 +74,7 @@ The earlier certificates stay valid. To shut them out, use rotate.`,
 			if err != nil {
 				return err
 			}
-			summary, warnings, err := certadmin.Renew(store, out, a.now())
+			summary, warnings, err := certs.Renew(store, out, a.now())
 			return printOutcome(cmd, summary, warnings, err)
 		},
 	}
@@ -108,7 +108,7 @@ This is also the answer to a stolen key or secrets file.`,
 			if err != nil {
 				return err
 			}
-			step, err := certadmin.NextStep(store, a.now())
+			step, err := certs.NextStep(store, a.now())
 			if err != nil {
 				return err
 			}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/defrag"
-	"github.com/etcdgen/etcdgen/internal/fleet"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/ops/maintenance"
 )
 
 func newDefragCmd(a *app) *cobra.Command {
@@ -22,7 +22,7 @@ one member at a time, the leader last, and clears a NOSPACE alarm.`,
 	c := changerOf(a, cmd)
 	cmd.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
 		report := f.ObserveSettled(cmd.Context())
-		names, err := defrag.Plan(report)
+		names, err := maintenance.PlanDefrag(report)
 		if err != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ one member at a time, the leader last, and clears a NOSPACE alarm.`,
 		if err := confirm(cmd, c.yes, fmt.Sprintf("Drop the history of %s's keys, and defragment %s?", f.Cluster.Name, order)); err != nil {
 			return err
 		}
-		if err := defrag.Run(cmd.Context(), f, report, names); err != nil {
+		if err := maintenance.Defrag(cmd.Context(), f, report, names); err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "defragmented", order)

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	_ "github.com/etcdgen/etcdgen/internal/gcpace"
 )
 
 // Exit codes.

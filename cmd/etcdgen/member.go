@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/fleet"
-	"github.com/etcdgen/etcdgen/internal/membership"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/ops/membership"
 )
 
 func newMemberCmd(a *app) *cobra.Command {

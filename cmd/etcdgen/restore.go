@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/restore"
-	"github.com/etcdgen/etcdgen/internal/snapshot"
+	"github.com/etcdgen/etcdgen/internal/ops/restore"
+	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 )
 
 func newRestoreCmd(a *app) *cobra.Command {

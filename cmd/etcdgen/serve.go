@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/pxe"
+	"github.com/etcdgen/etcdgen/internal/output/pxe"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 

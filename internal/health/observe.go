@@ -12,10 +12,10 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/envfile"
-	"github.com/etcdgen/etcdgen/internal/route"
 	"github.com/etcdgen/etcdgen/internal/spec"
-	"github.com/etcdgen/etcdgen/internal/ssh"
 )
 
 // A Subject is a member to ask.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/route"
+	"github.com/etcdgen/etcdgen/internal/access/route"
 )
 
 // A Report is the live cluster against the file. It is what `status --json` prints.

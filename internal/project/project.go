@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/outdir"
+	"github.com/etcdgen/etcdgen/internal/output/dir"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -59,13 +59,13 @@ type Result struct {
 	Dir string
 	// NewSecrets is true if the cluster had none.
 	NewSecrets bool
-	Files      []outdir.File
-	Changes    []outdir.Change
+	Files      []render.File
+	Changes    []dir.Change
 }
 
-// Check compares the output folder, out/<name> if dir is empty, with a fresh render. It writes nothing.
-func Check(store secrets.Store, dir string, now time.Time) (*Result, error) {
-	result, err := prepare(store, dir, now)
+// Check compares the output folder, out/<name> if folder is empty, with a fresh render. It writes nothing.
+func Check(store secrets.Store, folder string, now time.Time) (*Result, error) {
+	result, err := prepare(store, folder, now)
 	if err != nil {
 		return nil, err
 	}
@@ -75,8 +75,8 @@ func Check(store secrets.Store, dir string, now time.Time) (*Result, error) {
 
 // Render writes the output folder, and the secrets if the cluster has none.
 // Nothing is written unless everything rendered.
-func Render(store secrets.Store, dir string, now time.Time) (*Result, error) {
-	result, err := prepare(store, dir, now)
+func Render(store secrets.Store, folder string, now time.Time) (*Result, error) {
+	result, err := prepare(store, folder, now)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func Render(store secrets.Store, dir string, now time.Time) (*Result, error) {
 		return nil, err
 	}
 	if !kept.Equal(result.Secrets) { // another run stored its secrets first
-		if result, err = renderWith(store.Cluster, kept, dir, now); err != nil {
+		if result, err = renderWith(store.Cluster, kept, folder, now); err != nil {
 			return nil, err
 		}
 	}
@@ -93,7 +93,7 @@ func Render(store secrets.Store, dir string, now time.Time) (*Result, error) {
 	return result, err
 }
 
-func prepare(store secrets.Store, dir string, now time.Time) (*Result, error) {
+func prepare(store secrets.Store, folder string, now time.Time) (*Result, error) {
 	s, err := store.Open()
 	isNew := errors.Is(err, secrets.ErrNone)
 	if isNew {
@@ -102,7 +102,7 @@ func prepare(store secrets.Store, dir string, now time.Time) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := renderWith(store.Cluster, s, dir, now)
+	result, err := renderWith(store.Cluster, s, folder, now)
 	if err != nil {
 		return nil, err
 	}
@@ -110,16 +110,16 @@ func prepare(store secrets.Store, dir string, now time.Time) (*Result, error) {
 	return result, nil
 }
 
-func renderWith(c *spec.Cluster, s *secrets.Secrets, dir string, now time.Time) (*Result, error) {
+func renderWith(c *spec.Cluster, s *secrets.Secrets, folder string, now time.Time) (*Result, error) {
 	p, err := with(c, s, now)
 	if err != nil {
 		return nil, err
 	}
-	if dir == "" {
-		dir = c.Path(filepath.Join("out", c.Name))
+	if folder == "" {
+		folder = c.Path(filepath.Join("out", c.Name))
 	}
 	files, err := p.Renderer.Files()
-	return &Result{Project: p, Dir: dir, Files: files}, err
+	return &Result{Project: p, Dir: folder, Files: files}, err
 }
 
-func (r *Result) outdir() outdir.Dir { return outdir.Dir{Path: r.Dir, Cluster: r.Cluster.Name} }
+func (r *Result) outdir() dir.Dir { return dir.Dir{Path: r.Dir, Cluster: r.Cluster.Name} }

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/clustertest"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 )
 
 func TestTheDayChangesOnlyWarningsAndRefusals(t *testing.T) {

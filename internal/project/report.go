@@ -3,9 +3,9 @@ package project
 import (
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
-	"github.com/etcdgen/etcdgen/internal/outdir"
+	"github.com/etcdgen/etcdgen/internal/output/dir"
 	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // A Report is the JSON of `render --json`. It holds no key.
@@ -25,21 +25,21 @@ type Report struct {
 	Warnings           []string        `json:"warnings"`
 }
 
-// unchanged is the status of what has no [outdir.Action].
-const unchanged outdir.Action = "unchanged"
+// unchanged is the status of what has no [dir.Action].
+const unchanged dir.Action = "unchanged"
 
 // A MemberReport is what happened to one member's config.
 type MemberReport struct {
-	Name   string        `json:"name"`
-	Status outdir.Action `json:"status"`
+	Name   string     `json:"name"`
+	Status dir.Action `json:"status"`
 	// Changes names the files on the machine in which a changed config differs.
 	Changes []string `json:"changes"`
 }
 
 // A FileReport is what happened to one file of the output folder.
 type FileReport struct {
-	Path   string        `json:"path"`
-	Status outdir.Action `json:"status"`
+	Path   string     `json:"path"`
+	Status dir.Action `json:"status"`
 }
 
 // Report describes the result.
@@ -52,11 +52,11 @@ func (r *Result) Report(secretsPath string, check bool) Report {
 	for _, w := range r.Warnings {
 		report.Warnings = append(report.Warnings, w.Summary())
 	}
-	changes := make(map[string]outdir.Change, len(r.Changes))
+	changes := make(map[string]dir.Change, len(r.Changes))
 	for _, c := range r.Changes {
 		changes[c.Path] = c
 	}
-	status := func(path string) outdir.Action {
+	status := func(path string) dir.Action {
 		if c, ok := changes[path]; ok {
 			return c.Action
 		}
@@ -65,7 +65,7 @@ func (r *Result) Report(secretsPath string, check bool) Report {
 	for _, m := range r.Cluster.Members {
 		path := ignitionPath(m.Name)
 		member := MemberReport{Name: m.Name, Status: status(path), Changes: []string{}}
-		if member.Status == outdir.Changed {
+		if member.Status == dir.Changed {
 			member.Changes = append(member.Changes, butane.Differences(changes[path].Old, changes[path].New)...)
 		}
 		report.Members = append(report.Members, member)
@@ -74,7 +74,7 @@ func (r *Result) Report(secretsPath string, check bool) Report {
 		report.Files = append(report.Files, FileReport{f.Path, status(f.Path)})
 	}
 	for _, c := range r.Changes {
-		if c.Action == outdir.Removed {
+		if c.Action == dir.Removed {
 			report.Files = append(report.Files, FileReport{c.Path, c.Action})
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
-	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 func TestWhatFormat1StoredOpensAndGivesTheSameKeysAndPaths(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/outdir"
+	"github.com/etcdgen/etcdgen/internal/output/dir"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -61,7 +61,7 @@ func abridged(lines []string) []string {
 func changeLines(report Report) []string {
 	var lines []string
 	told := map[string]bool{}
-	add := func(status outdir.Action, what string) {
+	add := func(status dir.Action, what string) {
 		if line := fmt.Sprintf("%-8s %s", status, what); status != unchanged && !told[line] {
 			lines, told[line] = append(lines, line), true
 		}
@@ -83,7 +83,7 @@ func changeLines(report Report) []string {
 	for _, f := range report.Files {
 		switch folder := folderOf(f.Path); {
 		case told[f.Path]:
-		case f.Status == outdir.Created && folder != "" && folder != "members/" && !mixed[folder]:
+		case f.Status == dir.Created && folder != "" && folder != "members/" && !mixed[folder]:
 			add(f.Status, folder)
 		default:
 			add(f.Status, f.Path)
@@ -96,10 +96,10 @@ func folderOf(path string) string { return path[:strings.LastIndex(path, "/")+1]
 
 func (r *Result) nextSteps(report Report) []string {
 	c := r.Cluster
-	has := func(status outdir.Action) bool {
+	has := func(status dir.Action) bool {
 		return slices.ContainsFunc(report.Members, func(m MemberReport) bool { return m.Status == status })
 	}
-	dnsChanged := slices.ContainsFunc(r.Changes, func(change outdir.Change) bool { return change.Path == "dns/zone" })
+	dnsChanged := slices.ContainsFunc(r.Changes, func(change dir.Change) bool { return change.Path == "dns/zone" })
 	var steps []string
 	if dnsChanged && c.Network.Advertise == spec.AdvertiseDNS && !c.Network.HostsFile {
 		lines := make([]string, len(c.Members))
@@ -113,10 +113,10 @@ func (r *Result) nextSteps(report Report) []string {
 		steps = append(steps, fmt.Sprintf("Create these DNS records (%s has them as files, with optional SRV records):\n       %s",
 			filepath.Join(r.Dir, "dns"), strings.Join(abridged(lines), "\n       ")))
 	}
-	if has(outdir.Changed) {
+	if has(dir.Changed) {
 		steps = append(steps, "Bring running members up to date: etcdgen apply "+c.File)
 	}
-	if !has(outdir.Created) {
+	if !has(dir.Created) {
 		return steps
 	}
 	if c.PXE != nil {

@@ -5,8 +5,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/certs"
-	"github.com/etcdgen/etcdgen/internal/kube"
-	"github.com/etcdgen/etcdgen/internal/outdir"
+	"github.com/etcdgen/etcdgen/internal/render/kube"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -24,13 +23,13 @@ func (r *Renderer) Endpoints(client spec.Client) []string {
 	}
 }
 
-func (r *Renderer) clientFiles(client spec.Client) ([]outdir.File, error) {
+func (r *Renderer) clientFiles(client spec.Client) ([]File, error) {
 	pair, err := r.secrets.Issue(certs.Client, client.Name)
 	if err != nil {
 		return nil, err
 	}
 	dir, endpoints := "clients/"+client.Name+"/", r.Endpoints(client)
-	files := []outdir.File{
+	files := []File{
 		{Path: dir + "ca.crt", Data: r.bundle},
 		{Path: dir + "client.crt", Data: pair.Cert},
 		{Path: dir + "client.key", Data: pair.Key, Secret: true},
@@ -41,7 +40,7 @@ func (r *Renderer) clientFiles(client spec.Client) ([]outdir.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, outdir.File{Path: dir + "gateway.bu", Data: snippet})
+		files = append(files, File{Path: dir + "gateway.bu", Data: snippet})
 	}
 	return append(files, kubernetesClientFiles(kube.Client{Cluster: r.cluster.Name, Name: client.Name, Endpoints: endpoints, CA: r.bundle, Pair: pair})...), nil
 }

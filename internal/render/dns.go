@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/outdir"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -60,10 +59,10 @@ func AddressType(c *spec.Cluster) string {
 	return "A"
 }
 
-func (r *Renderer) dnsFiles() []outdir.File {
+func (r *Renderer) dnsFiles() []File {
 	c, records := r.cluster, Records(r.cluster)
 	if len(records) == 0 && c.PXE != nil {
-		return []outdir.File{{Path: dnsmasqPath, Data: []byte(r.dhcpConfig())}}
+		return []File{{Path: dnsmasqPath, Data: []byte(r.dhcpConfig())}}
 	}
 	if len(records) == 0 {
 		return nil
@@ -86,7 +85,7 @@ func (r *Renderer) dnsFiles() []outdir.File {
 		}
 	}
 	asJSON, _ := json.MarshalIndent(records, "", "  ") // strings and numbers cannot fail
-	return []outdir.File{
+	return []File{
 		{Path: "dns/zone", Data: []byte(strings.ReplaceAll(missing.String(), "#", ";") + zone.String())},
 		{Path: "dns/hosts", Data: []byte(missing.String() + r.hostsLines())},
 		{Path: dnsmasqPath, Data: []byte(missing.String() + dnsmasq.String() + r.dhcpConfig())},

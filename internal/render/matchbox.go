@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 
-	"github.com/etcdgen/etcdgen/internal/outdir"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -28,12 +27,12 @@ type matchboxProfile struct {
 }
 
 // pxeFiles is matchbox's data folder.
-func (r *Renderer) pxeFiles(members []Configs) ([]outdir.File, error) {
+func (r *Renderer) pxeFiles(members []Configs) ([]File, error) {
 	if r.cluster.PXE == nil {
 		return nil, nil
 	}
 	boots, err := each(members, r.netBoot)
-	var files []outdir.File
+	var files []File
 	for _, b := range boots {
 		// Readable by matchbox's own user, unless it may hold a key.
 		secret := r.cluster.Certs.Delivery == spec.Embedded || len(b.Member.Snippets) > 0
@@ -41,7 +40,7 @@ func (r *Renderer) pxeFiles(members []Configs) ([]outdir.File, error) {
 			files = append(files,
 				matchboxJSON("groups", id, matchboxGroup{id, id, matchboxSelector{b.Member.MAC, stage}}),
 				matchboxJSON("profiles", id, matchboxProfile{id, id + ".ign", b.Boot}),
-				outdir.File{Path: "matchbox/ignition/" + id + ".ign", Data: ignition, Secret: secret})
+				File{Path: "matchbox/ignition/" + id + ".ign", Data: ignition, Secret: secret})
 		}
 		// No name holds a dot, so clusters that share a matchbox cannot collide.
 		id := r.cluster.Name + "." + b.Member.Name
@@ -53,11 +52,11 @@ func (r *Renderer) pxeFiles(members []Configs) ([]outdir.File, error) {
 	return files, err
 }
 
-func matchboxJSON(folder, id string, value any) outdir.File {
+func matchboxJSON(folder, id string, value any) File {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // strings cannot fail
-	return outdir.File{Path: "matchbox/" + folder + "/" + id + ".json", Data: text.Bytes()}
+	return File{Path: "matchbox/" + folder + "/" + id + ".json", Data: text.Bytes()}
 }

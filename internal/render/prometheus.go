@@ -1,7 +1,5 @@
 package render
 
-import "github.com/etcdgen/etcdgen/internal/outdir"
-
 type prometheusConfig struct {
 	ScrapeConfigs []scrapeConfig `yaml:"scrape_configs"`
 }
@@ -16,7 +14,7 @@ type staticConfig struct {
 	Labels  map[string]string `yaml:"labels"`
 }
 
-func (r *Renderer) prometheusFiles() []outdir.File {
+func (r *Renderer) prometheusFiles() []File {
 	c := r.cluster
 	if c.Etcd.MetricsPort == 0 {
 		return nil
@@ -28,5 +26,5 @@ func (r *Renderer) prometheusFiles() []outdir.File {
 			Targets: []string{r.outsideAddress(m, c.Etcd.MetricsPort)}, Labels: map[string]string{"member": m.Name},
 		})
 	}
-	return []outdir.File{yamlFile("prometheus.yaml", "For Prometheus's scrape_config_files.", prometheusConfig{[]scrapeConfig{job}})}
+	return []File{yamlFile("prometheus.yaml", "For Prometheus's scrape_config_files.", prometheusConfig{[]scrapeConfig{job}})}
 }

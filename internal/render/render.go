@@ -11,9 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
-	"github.com/etcdgen/etcdgen/internal/outdir"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/metadata"
@@ -88,12 +87,21 @@ func (r *Renderer) Members() ([]Configs, error) {
 	return each(r.cluster.Members, r.Member)
 }
 
+// A File is one file of the output folder.
+type File struct {
+	// Path is relative, with forward slashes.
+	Path string
+	Data []byte
+	// Secret files are for their owner's eyes only.
+	Secret bool
+}
+
 // Files renders the whole output folder.
-func (r *Renderer) Files() ([]outdir.File, error) {
+func (r *Renderer) Files() ([]File, error) {
 	// Side by side, so that no core idles while the last of a few members finishes.
 	var members []Configs
-	var clients [][]outdir.File
-	var kubernetes []outdir.File
+	var clients [][]File
+	var kubernetes []File
 	var group errgroup.Group
 	group.Go(func() (err error) {
 		members, err = r.Members()
@@ -108,14 +116,14 @@ func (r *Renderer) Files() ([]outdir.File, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	var files []outdir.File
+	var files []File
 	for _, m := range members {
 		// Always secret: the user's own Butane may hold keys where ours does not.
 		files = append(files,
-			outdir.File{Path: "members/" + m.Member.Name + ".bu", Data: m.Butane, Secret: true},
-			outdir.File{Path: "members/" + m.Member.Name + ".ign", Data: m.Ignition, Secret: true})
+			File{Path: "members/" + m.Member.Name + ".bu", Data: m.Butane, Secret: true},
+			File{Path: "members/" + m.Member.Name + ".ign", Data: m.Ignition, Secret: true})
 	}
-	files = append(files, outdir.File{Path: "ca.crt", Data: r.bundle})
+	files = append(files, File{Path: "ca.crt", Data: r.bundle})
 	files = append(files, slices.Concat(clients...)...)
 	files = append(files, r.dnsFiles()...)
 

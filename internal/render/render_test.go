@@ -18,10 +18,10 @@ import (
 	"github.com/coreos/butane/config/common"
 	"github.com/coreos/ignition/v2/config/v3_4"
 
-	"github.com/etcdgen/etcdgen/internal/clustertest"
-	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 var firstRender = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -18,9 +18,9 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
-	"github.com/etcdgen/etcdgen/internal/clustertest"
-	"github.com/etcdgen/etcdgen/internal/must"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/metadata"
 	"github.com/etcdgen/etcdgen/templates"
 )

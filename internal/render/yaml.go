@@ -5,12 +5,10 @@ import (
 	"errors"
 
 	"gopkg.in/yaml.v3"
-
-	"github.com/etcdgen/etcdgen/internal/outdir"
 )
 
 // yamlFile writes the documents under a line that says what they are for.
-func yamlFile(path, purpose string, documents ...any) outdir.File {
+func yamlFile(path, purpose string, documents ...any) File {
 	text := bytes.NewBufferString("# Written by etcdgen. " + purpose + "\n")
 	encoder := yaml.NewEncoder(text)
 	encoder.SetIndent(2)
@@ -21,5 +19,5 @@ func yamlFile(path, purpose string, documents ...any) outdir.File {
 	if err := errors.Join(append(errs, encoder.Close())...); err != nil {
 		panic(err) // the documents are our own structs of strings and numbers
 	}
-	return outdir.File{Path: path, Data: text.Bytes()}
+	return File{Path: path, Data: text.Bytes()}
 }

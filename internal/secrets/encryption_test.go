@@ -16,8 +16,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
-	"github.com/etcdgen/etcdgen/internal/must"
-	"github.com/etcdgen/etcdgen/internal/testca"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testca"
 )
 
 type keyPair struct{ public, private string }

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/certs"
-	"github.com/etcdgen/etcdgen/internal/must"
-	"github.com/etcdgen/etcdgen/internal/testca"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testca"
 )
 
 // version1 protects nothing: its keys were made for these tests.

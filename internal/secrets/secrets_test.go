@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
-	"github.com/etcdgen/etcdgen/internal/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 func admin(t *testing.T, s *Secrets) *x509.Certificate {

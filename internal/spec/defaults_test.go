@@ -13,8 +13,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/etcdgen/etcdgen/internal/clustertest"
-	"github.com/etcdgen/etcdgen/internal/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/metadata"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/clustertest"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 )
 
 // With --version, etcd parses its flags and exits before it opens anything.

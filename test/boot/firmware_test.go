@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/netlab"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
 // announce is 16-bit code that prints text on the first serial port, and halts.

@@ -21,8 +21,8 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/vincent-petithory/dataurl"
 
-	"github.com/etcdgen/etcdgen/internal/must"
-	"github.com/etcdgen/etcdgen/internal/netlab"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
 func TestMain(m *testing.M) { netlab.Main(withProgram{m}) }

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 // The fields that matchbox documents. It ignores any other, and a group whose

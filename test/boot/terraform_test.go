@@ -13,8 +13,8 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/etcdgen/etcdgen/internal/must"
-	"github.com/etcdgen/etcdgen/internal/netlab"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
 const byPath = `{"config": "cluster.yaml"}`

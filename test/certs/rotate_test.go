@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/render"
-	"github.com/etcdgen/etcdgen/internal/testbed"
-	"github.com/etcdgen/etcdgen/internal/testca"
-	"github.com/etcdgen/etcdgen/internal/writecheck"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testca"
+	"github.com/etcdgen/etcdgen/internal/testutil/writecheck"
 )
 
 func TestRenewalAndRotationLoseNoWriteAndShutTheOldCertificatesOut(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/testbed"
-	"github.com/etcdgen/etcdgen/internal/testbed/layout"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
 )
 
 // Both benchmarks read their times from the journals. "s-ours" is what remains

@@ -5,7 +5,7 @@ package cluster
 import (
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 func TestMembersOfRelease1AndOfTodayWorkTogether(t *testing.T) {

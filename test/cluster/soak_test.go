@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/testbed"
-	"github.com/etcdgen/etcdgen/internal/writecheck"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/writecheck"
 )
 
 var seeds = flag.Int("seeds", 3, "how many random histories TestSoak plays")

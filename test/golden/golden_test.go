@@ -25,11 +25,11 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/vincent-petithory/dataurl"
 
-	"github.com/etcdgen/etcdgen/internal/clustertest"
-	"github.com/etcdgen/etcdgen/internal/must"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 var update = flag.Bool("update", false, "write the golden files anew")

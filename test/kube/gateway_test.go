@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
-	"github.com/etcdgen/etcdgen/internal/must"
-	"github.com/etcdgen/etcdgen/internal/testbed"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 func TestAClientReadsThroughTheGatewayOfItsMachine(t *testing.T) {

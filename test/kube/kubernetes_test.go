@@ -14,11 +14,11 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/kube"
-	"github.com/etcdgen/etcdgen/internal/must"
-	"github.com/etcdgen/etcdgen/internal/netlab"
-	"github.com/etcdgen/etcdgen/internal/testbed"
-	"github.com/etcdgen/etcdgen/internal/testca"
+	"github.com/etcdgen/etcdgen/internal/render/kube"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testca"
 )
 
 // The names would be a number and a truth value to a careless writer of YAML.

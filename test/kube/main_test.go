@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/must"
-	"github.com/etcdgen/etcdgen/internal/netlab"
-	"github.com/etcdgen/etcdgen/internal/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -5,7 +5,7 @@ package kube_test
 import (
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 func TestPrometheusScrapesAMember(t *testing.T) {

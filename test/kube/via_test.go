@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/must"
-	"github.com/etcdgen/etcdgen/internal/testbed"
-	"github.com/etcdgen/etcdgen/internal/testbed/layout"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
 )
 
 func (k kubernetes) addNode(name, role, effect string) {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/netlab"
-	"github.com/etcdgen/etcdgen/internal/snapshot"
-	"github.com/etcdgen/etcdgen/internal/testbed"
+	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 func TestPushDeliveryFoundsACluster(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/testbed"
-	"github.com/etcdgen/etcdgen/internal/writecheck"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/writecheck"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

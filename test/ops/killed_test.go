@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 // A moment is a call of a program, on a member, with some text among its arguments.

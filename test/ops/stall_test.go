@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 // BenchmarkWriteStall reports the longest time between two acknowledged writes

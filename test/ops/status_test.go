@@ -5,7 +5,7 @@ package ops
 import (
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 const jump = "ssh: {jump: " + testbed.JumpHost + "}"

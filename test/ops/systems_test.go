@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 // Release 1's script waits forever on Flatcar, whose bash has no /dev/tcp.

@@ -1,0 +1,79 @@
+package remote
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/render/butane"
+)
+
+// A Digest tells whether a file is as it should be, without its content.
+type Digest struct {
+	SHA256 string
+	Mode   fs.FileMode
+}
+
+// DigestOf is the digest that a member with this file would give.
+func DigestOf(file butane.File) Digest {
+	return Digest{fmt.Sprintf("%x", sha256.Sum256([]byte(file.Content))), file.Mode}
+}
+
+// Digests maps those of the paths that exist to their digests.
+func (s *Session) Digests(ctx context.Context, paths []string) (map[string]Digest, error) {
+	output, err := s.call(ctx, append([]string{"digests"}, paths...)...)
+	digests := map[string]Digest{}
+	for line := range strings.Lines(output) {
+		value, path, _ := strings.Cut(line, " ")
+		path = strings.TrimSpace(path)
+		digest := digests[path]
+		if len(value) == 2*sha256.Size {
+			digest.SHA256 = value
+		} else if mode, err := strconv.ParseUint(value, 8, 32); err == nil {
+			digest.Mode = fs.FileMode(mode)
+		}
+		digests[path] = digest
+	}
+	return digests, err
+}
+
+// KeepOwner is the owner of a file that is to belong to whom it does.
+const KeepOwner = -1
+
+// Install writes and removes files. They stay in [State.Pending] until
+// [Session.Commit]. None is in place before all have arrived.
+func (s *Session) Install(ctx context.Context, write []butane.File, remove []string) error {
+	swap := []string{"swap"}
+	for _, file := range write {
+		owner := ""
+		if file.Owner != KeepOwner {
+			owner = strconv.Itoa(file.Owner)
+		}
+		if err := s.do(ctx, "stage", file.Path, fmt.Sprintf("%o", file.Mode), owner, file.Content); err != nil {
+			return fmt.Errorf("cannot write %s: %w", file.Path, err)
+		}
+		swap = append(swap, "+"+file.Path)
+	}
+	for _, path := range remove {
+		swap = append(swap, "-"+path)
+	}
+	if len(swap) == 1 {
+		return nil
+	}
+	return s.do(ctx, swap...)
+}
+
+// Settle makes the pending files take effect, except in etcd and the network.
+func (s *Session) Settle(ctx context.Context) error { return s.do(ctx, "settle") }
+
+// PutBack restores the pending files to what they were. They stay pending.
+func (s *Session) PutBack(ctx context.Context) error { return s.do(ctx, "put_back") }
+
+// Commit forgets what the pending files were.
+func (s *Session) Commit(ctx context.Context) error { return s.do(ctx, "commit") }
+
+// WriteHosts replaces the text of /etc/hosts.
+func (s *Session) WriteHosts(ctx context.Context, text string) error { return s.do(ctx, "hosts", text) }

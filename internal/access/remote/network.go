@@ -1,0 +1,51 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/access/route"
+)
+
+// SwitchNetwork ends the session. The member then stops etcd, activates its
+// pending network files and starts etcd. If it is still cut off after the grace
+// time, from etcdgen and from all peers, it goes back to its earlier files.
+func (s *Session) SwitchNetwork(ctx context.Context, grace time.Duration, peers []netip.AddrPort) error {
+	defer s.Close()
+	request := []string{"switch_network", fmt.Sprint(int(grace.Seconds()))}
+	for _, peer := range peers {
+		request = append(request, peer.String())
+	}
+	return s.do(ctx, request...)
+}
+
+// Switched fails until the latest [Session.SwitchNetwork] has been carried out.
+func (s *Session) Switched(ctx context.Context) error { return s.do(ctx, "switched") }
+
+// Callers are the addresses that are connected to the member's peer port; none if it cannot tell.
+func (s *Session) Callers(ctx context.Context, state State) []netip.Addr {
+	_, port := state.PeerListener()
+	output, _ := s.call(ctx, "callers", fmt.Sprint(port))
+	var callers []netip.Addr
+	for word := range strings.FieldsSeq(output) {
+		if end, err := netip.ParseAddrPort(word); err == nil && int(end.Port()) != port && !slices.Contains(callers, end.Addr()) {
+			callers = append(callers, end.Addr())
+		}
+	}
+	return callers
+}
+
+// Resolve looks names up as the member does.
+func (s *Session) Resolve(ctx context.Context, names ...string) (map[string][]netip.Addr, error) {
+	output, err := s.call(ctx, append([]string{"resolve"}, names...)...)
+	found := map[string][]netip.Addr{}
+	for line := range strings.Lines(output) {
+		name, addresses, _ := strings.Cut(line, " ")
+		found[name] = route.Addresses(addresses)
+	}
+	return found, err
+}

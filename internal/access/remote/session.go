@@ -1,0 +1,149 @@
+// Package remote does on one member what takes a shell there.
+//
+// A [Session] is one login, in which the scripts beside this file answer
+// requests. Nothing is installed, and the member's lock ends with the session.
+package remote
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/access/ssh"
+)
+
+var (
+	//go:embed scripts/session.sh
+	sessionScript string
+	//go:embed scripts/files.sh
+	filesScript string
+	//go:embed scripts/network.sh
+	networkScript string
+	//go:embed scripts/etcd.sh
+	etcdScript string
+)
+
+// heartbeat is well below the minute of silence at which a session ends.
+const heartbeat = 10 * time.Second
+
+// A Session is a root shell on a member. Its requests run one at a time.
+type Session struct {
+	Login ssh.Login
+
+	mu     sync.Mutex
+	stream *ssh.Stream
+	stop   context.CancelFunc
+}
+
+// Open logs in.
+func Open(ctx context.Context, login ssh.Login) (*Session, error) {
+	argv := []string{"sudo", "-n", "bash", "-s"}
+	if login.Host == "" && os.Geteuid() == 0 {
+		argv = argv[2:]
+	}
+	stream, err := login.Start(argv...)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	_, _ = io.WriteString(stream, sessionScript+filesScript+networkScript+etcdScript+"serve\n") // AwaitReady tells why not
+	if err := stream.AwaitReady(); err != nil {
+		return nil, errors.Join(err, stream.Close())
+	}
+	alive, stop := context.WithCancel(context.Background())
+	s := &Session{Login: login, stream: stream, stop: stop}
+	go s.keepAlive(alive)
+	return s, nil
+}
+
+func (s *Session) keepAlive(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(heartbeat):
+			_ = s.do(ctx, "true") // the next request fails too, and is heard
+		}
+	}
+}
+
+// Close logs out, which gives up the lock.
+func (s *Session) Close() error {
+	s.stop()
+	return s.stream.Close()
+}
+
+// A Refusal is a request that ran and failed, in a session that goes on.
+type Refusal struct{ Request, Said string }
+
+func (r *Refusal) Error() string {
+	if r.Said == "" {
+		return r.Request + " failed"
+	}
+	return strings.ReplaceAll(r.Said, "\n", "; ")
+}
+
+func (s *Session) do(ctx context.Context, request ...string) error {
+	_, err := s.call(ctx, request...)
+	return err
+}
+
+func (s *Session) call(ctx context.Context, request ...string) (string, error) {
+	return s.send(ctx, strings.NewReader(""), request...)
+}
+
+// send makes a request that is followed by bytes. If the context ends first, so does the session.
+func (s *Session) send(ctx context.Context, payload io.Reader, request ...string) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	defer context.AfterFunc(ctx, func() { _ = s.stream.Close() })()
+	var status, output string
+	_, err := io.Copy(s.stream, io.MultiReader(strings.NewReader(encode(request)), payload))
+	if err == nil {
+		status, err = s.stream.ReadString(0)
+	}
+	if err == nil {
+		output, err = s.stream.ReadString(0)
+	}
+	if err != nil {
+		_ = s.stream.Close()
+		if ctx.Err() != nil {
+			return "", fmt.Errorf("no reply to %s: %w", request[0], ctx.Err())
+		}
+		return "", fmt.Errorf("the session has ended: %w", s.stream.Failure())
+	}
+	if output = strings.TrimSuffix(output, "\x00"); status != "0\x00" {
+		return "", &Refusal{request[0], output}
+	}
+	return output, nil
+}
+
+// encode puts "=" before each word, so that an empty one is still a word.
+func encode(request []string) string {
+	var line strings.Builder
+	for _, word := range request {
+		line.WriteString(" =")
+		for _, b := range []byte(word) {
+			if b <= ' ' || b > '~' || b == '\\' {
+				fmt.Fprintf(&line, `\x%02x`, b)
+			} else {
+				line.WriteByte(b)
+			}
+		}
+	}
+	return line.String() + "\n"
+}
+
+// Lock waits for the member's lock. A [Refusal] names who has it.
+func (s *Session) Lock(ctx context.Context, wait time.Duration, holder string) error {
+	return s.do(ctx, "lock", fmt.Sprint(wait.Seconds()), holder)
+}

@@ -1,0 +1,29 @@
+package route
+
+import (
+	"context"
+	"net"
+	"os"
+
+	"github.com/etcdgen/etcdgen/internal/access/portforward"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// forwarded goes through the Kubernetes API. It finds a member by name, since the
+// proxy knows the addresses.
+type forwarded struct{ *portforward.Forwarder }
+
+func openKube(ctx context.Context, c *spec.Cluster) (Dialer, error) {
+	forwarder, err := portforward.NewForwarder(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return forwarded{forwarder}, nil
+}
+
+func (f forwarded) Dial(ctx context.Context, target Target) (net.Conn, error) {
+	return f.Forwarder.Dial(ctx, target.Member)
+}
+
+// insideKubernetes goes by a variable that the kubelet gives every container.
+func insideKubernetes() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }

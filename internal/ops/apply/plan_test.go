@@ -1,0 +1,300 @@
+package apply
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/envfile"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// config is a cluster.yaml with members m1 to mN, at 10.0.0.1 and on.
+func config(members int, more ...string) string {
+	text := "name: test\ndomain: etcd.test\nmembers:\n"
+	for i := 1; i <= members; i++ {
+		text += fmt.Sprintf("  - {name: m%d, ip: 10.0.0.%[1]d}\n", i)
+	}
+	return text + strings.Join(more, "\n")
+}
+
+// A world is a healthy cluster, led by m1, as it would be seen; a test then spoils it.
+type world struct {
+	t        *testing.T
+	keys     *secrets.Secrets
+	machines map[string]*Subject
+	report   *health.Report
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *world) parse(text string) *spec.Cluster {
+	c, err := spec.Parse("cluster.yaml", []byte(text))
+	w.must(err)
+	return c
+}
+
+func installed(t *testing.T, text string) *world {
+	w := &world{t: t, machines: map[string]*Subject{}, report: &health.Report{Quorum: true, Leader: "m1"}}
+	c := w.parse(text)
+	var err error
+	w.keys, err = secrets.New(c, time.Now())
+	w.must(err)
+	for i, m := range c.Members {
+		machine, err := render.New(c, w.keys).Machine(m)
+		w.must(err)
+		model := &Subject{}
+		model.take(machine)
+		env := func(path string) envfile.Env { return envfile.Parse(model.wanted(path).Content) }
+		listen := envfile.Env{"PRIVATE_IP": m.IP.String()}
+		s := &Subject{Have: map[string]remote.Digest{}, Running: c.Etcd.Version, State: remote.State{
+			Etcd: env(render.EtcdEnv), Earlier: env(render.EtcdEnv), Metadata: env(render.MetadataEnv), Cluster: env(render.ClusterEnv),
+			Installed: envfile.Parse(machine.Installed.Content), Listen: listen, NextListen: listen,
+			Active: true, HasData: true, CA: string(w.keys.Bundle()), Hosts: model.Hosts,
+		}}
+		for _, file := range model.Want {
+			s.Have[file.Path] = remote.DigestOf(file)
+		}
+		w.machines[m.Name] = s
+		w.report.Members = append(w.report.Members, health.Member{
+			Name: m.Name, State: health.Voter, ID: health.ID(i + 1), PeerURL: c.PeerURL(m), Votes: true, Answered: true, Leader: i == 0,
+		})
+	}
+	return w
+}
+
+func (w *world) down(names ...string) {
+	for i, m := range w.report.Members {
+		if slices.Contains(names, m.Name) {
+			w.report.Members[i].State, w.report.Members[i].Answered, w.report.Members[i].Leader = health.Unhealthy, false, false
+		}
+	}
+	if w.report.Quorum = len(w.report.Serving()) >= health.Majority(len(w.report.Voters())); !w.report.Quorum {
+		for i := range w.report.Members {
+			w.report.Members[i].State, w.report.Members[i].Leader = health.Unhealthy, false
+		}
+	}
+}
+
+func (w *world) off(names ...string) {
+	w.down(names...)
+	for _, name := range names {
+		delete(w.machines, name)
+	}
+}
+
+func (w *world) plan(text string, prune bool) (*Plan, error) {
+	c := w.parse(text)
+	var subjects []*Subject
+	var members []health.Member
+	for _, m := range c.Members {
+		s := &Subject{Unreached: &ssh.Error{}, Absent: true}
+		if machine := w.machines[m.Name]; machine != nil {
+			s = new(*machine)
+		}
+		s.Member, s.Cluster = m, c
+		seen := w.report.Member(m.Name)
+		if seen.Name == "" {
+			seen = health.Member{Name: m.Name, State: health.Unjoined}
+		}
+		seen.InFile = true
+		subjects, members = append(subjects, s), append(members, seen)
+	}
+	report := *w.report
+	report.Members = append(members, w.report.Where(func(m health.Member) bool { return find(subjects, m.Name) == nil })...)
+	for _, s := range reached(subjects) {
+		if err := s.render(w.keys, subjects); err != nil {
+			return nil, err
+		}
+	}
+	return NewPlan(c, subjects, &report, prune)
+}
+
+// outline has a word for each step, and the members that it is for.
+func outline(p *Plan) string {
+	var steps []string
+	for _, step := range p.Steps {
+		kind := string(step.Kind)
+		if step.Change.Restart {
+			kind = "restart"
+		}
+		steps = append(steps, strings.Join(append([]string{kind}, step.Members...), " "))
+	}
+	return strings.Join(steps, ", ")
+}
+
+const (
+	option  = "etcd: {options: {snapshot-count: 5000}}"
+	rolling = "restart m2, restart m3, restart m1"
+	quiet   = "update m2, update m3, update m1"
+)
+
+func version(v string) string { return "etcd: {version: " + v + "}" }
+
+func TestNewPlan(t *testing.T) {
+	renew := func(w *world) { w.must(w.keys.Renew(24*time.Hour, time.Now())) }
+	off := func(names ...string) func(*world) { return func(w *world) { w.off(names...) } }
+	down := func(names ...string) func(*world) { return func(w *world) { w.down(names...) } }
+	pending := func(name string, paths ...string) func(*world) {
+		return func(w *world) { w.machines[name].State.Pending = paths }
+	}
+	const hosts = "network: {hostsFile: true}"
+	for name, test := range map[string]struct {
+		from, to string
+		spoil    func(*world)
+		prune    bool
+		// want is the outline, or else refusal is part of the error.
+		want, refusal, note string
+	}{
+		"no change":                   {to: config(3)},
+		"an option":                   {to: config(3, option), want: rolling},
+		"a port":                      {to: config(3, "etcd: {metricsPort: 2381}"), want: rolling},
+		"the firewall":                {to: config(3, "network: {firewall: false}"), want: quiet},
+		"a cidr that fits":            {to: config(3, "network: {cidr: 10.0.0.0/24}"), want: quiet},
+		"new leaves":                  {to: config(3), spoil: renew, want: quiet},
+		"a new member":                {to: config(4), want: quiet, note: "m4 is not up yet"},
+		"a new member, by hosts file": {from: config(3, hosts), to: config(4, hosts), want: "hosts m1 m2 m3, " + quiet},
+		"no more hosts file":          {from: config(3, hosts), to: config(3), want: "hosts m1 m2 m3"},
+		"backups off":                 {from: config(3, "backups: {}"), to: config(3), want: quiet},
+		"a CA more": {to: config(3), want: rolling, spoil: func(w *world) {
+			other, err := secrets.New(w.parse(config(3)), time.Now())
+			w.must(err)
+			w.keys.CAs, w.keys.Phase = append(w.keys.CAs, other.CAs...), secrets.TrustBoth
+		}},
+
+		"cut off before a restart":       {to: config(3), spoil: pending("m3", render.EtcdEnv), want: "restart m3"},
+		"cut off before a new CA loaded": {to: config(3), spoil: pending("m3", caPath), want: "restart m3"},
+		"cut off after a leaf":           {to: config(3), spoil: pending("m3", render.TLSDir+"/peer.key"), want: "update m3"},
+		"what was begun comes first":     {to: config(3, option), spoil: pending("m3", render.EtcdEnv), want: "restart m3, restart m2, restart m1"},
+		"cut off before the cluster was told": {to: config(3), want: "restart m2", spoil: func(w *world) {
+			w.report.Members[1].PeerURL = "https://old.test:2380"
+		}},
+
+		"one of three is off":             {to: config(3, option), spoil: off("m3"), refusal: "stopping m2 would cost the quorum"},
+		"one of three is off, and leaves": {to: config(3), spoil: func(w *world) { renew(w); w.off("m3") }, want: "update m2, update m1", note: "m3 cannot be reached"},
+		"one of three is down, and first": {to: config(3, option), spoil: down("m3"), want: "restart m3, restart m2, restart m1"},
+		"one of five is off":              {from: config(5), to: config(5, option), spoil: off("m2"), want: "restart m3, restart m4, restart m5, restart m1"},
+		"two of three are off":            {to: config(3, option), spoil: off("m2", "m3"), refusal: "no quorum"},
+		"two of three are down":           {to: config(3, option), spoil: down("m2", "m3"), want: rolling},
+		"a new peer port with no quorum":  {to: config(3, "etcd: {peerPort: 3380}"), spoil: down("m2", "m3"), refusal: "takes a quorum"},
+		"all have expired":                {to: config(3), spoil: func(w *world) { renew(w); w.down("m1", "m2", "m3") }, want: "revive m1 m2 m3, update m1, update m2, update m3"},
+		"a lone member":                   {from: config(1), to: config(1, option), want: "restart m1", note: "does not serve while one restarts"},
+		"two clusters":                    {to: config(3), spoil: func(w *world) { w.report.Split = true }, refusal: "more than one cluster"},
+		"a removed member stays out": {from: config(4), to: config(4, option), want: "update m4, " + rolling, note: "was removed", spoil: func(w *world) {
+			w.machines["m4"].State.Hold, w.report.Members = remote.HeldAsRemoved, w.report.Members[:3]
+		}},
+
+		"a stray":                  {from: config(4), to: config(3), want: quiet, note: "--prune removes it"},
+		"a living stray goes last": {from: config(4), to: config(3, option), prune: true, want: rolling + ", remove m4"},
+		"a dead stray goes first":  {from: config(4), to: config(3, option), prune: true, spoil: off("m4"), want: "remove m4, " + rolling},
+		"a dead stray that stays":  {from: config(4), to: config(3, option), spoil: off("m4"), refusal: "would cost the quorum"},
+		"a stray that is needed":   {to: config(2), prune: true, spoil: off("m2"), refusal: "removing m3 would cost the quorum"},
+
+		"an upgrade":                {to: config(3, version("3.7.4")), want: "pull m1 m2 m3, snapshot, " + rolling},
+		"another patch":             {to: config(3, version("3.6.16")), want: "pull m1 m2 m3, " + rolling},
+		"a downgrade":               {to: config(3, version("3.5.36")), refusal: "would be a downgrade"},
+		"a skip":                    {from: config(3, version("3.5.36")), to: config(3, version("3.7.4")), refusal: "would skip a series"},
+		"from too old a 3.5":        {from: config(3, version("3.5.31")), to: config(3, version("3.6.17")), refusal: "must start from 3.5.32"},
+		"from too old a 3.6":        {from: config(3, version("3.6.10")), to: config(3, version("3.7.4")), refusal: "must start from 3.6.11"},
+		"an upgrade with one off":   {from: config(5), to: config(5, version("3.7.4")), spoil: off("m5"), refusal: "needs every voter"},
+		"no version, on an older":   {from: config(3, version("3.5.36")), to: config(3)},
+		"no version, on a newer":    {from: config(3, version("3.7.4")), to: config(3)},
+		"no version, and an option": {from: config(3, version("3.5.36")), to: config(3, option), want: rolling},
+		"back from half an upgrade": {to: config(3, version("3.6.17")), want: "pull m2, restart m2", spoil: func(w *world) {
+			newer := installed(w.t, config(3, version("3.7.4"))).machines["m2"]
+			m := w.machines["m2"]
+			m.Running, m.State.Etcd, m.State.Earlier, m.Have[render.EtcdEnv] = newer.Running, newer.State.Etcd, newer.State.Etcd, newer.Have[render.EtcdEnv]
+		}},
+
+		"another os":  {to: config(3, "os: flatcar"), note: "needs a reinstall: os is flatcar"},
+		"a data disk": {to: config(3, "dataDisk: /dev/vdb"), note: "needs a reinstall: dataDisk"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if test.from == "" {
+				test.from = config(3)
+			}
+			w := installed(t, test.from)
+			if test.spoil != nil {
+				test.spoil(w)
+			}
+			plan, err := w.plan(test.to, test.prune)
+			if test.refusal != "" {
+				if err == nil || !strings.Contains(err.Error(), test.refusal) {
+					t.Fatalf("got %v, want a refusal with %q", err, test.refusal)
+				}
+				return
+			}
+			w.must(err)
+			if got := outline(plan); got != test.want {
+				t.Errorf("got %q, want %q", got, test.want)
+			}
+			if text := plan.String(); !strings.Contains(text, test.note) || strings.Contains(text, "BEGIN") {
+				t.Errorf("the plan lacks %q, or shows a key:\n%s", test.note, text)
+			}
+		})
+	}
+}
+
+func TestNoPlanCostsAQuorumThatCouldBeKept(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	accepted := 0
+	for range 40 {
+		size := 3 + random.IntN(4)
+		w := installed(t, config(size))
+		serving := map[string]bool{}
+		for _, m := range slices.Clone(w.report.Members) {
+			switch random.IntN(6) {
+			case 0:
+				w.off(m.Name)
+			case 1:
+				w.down(m.Name)
+			default:
+				serving[m.Name] = true
+			}
+		}
+		plan, err := w.plan(config(size-random.IntN(2), option), true)
+		if err != nil || !w.report.Quorum {
+			continue
+		}
+		accepted++
+		for _, step := range plan.Steps {
+			delete(serving, step.Members[0])
+			if step.Kind == Remove {
+				size--
+			}
+			if len(serving) < health.Majority(size) && size > 2 {
+				t.Fatalf("%s leaves %d of %d, in: %s", step.Members[0], len(serving), size, outline(plan))
+			}
+			if step.Kind == Update {
+				serving[step.Members[0]] = true
+			}
+		}
+	}
+	if accepted < 15 {
+		t.Errorf("only %d plans were accepted", accepted)
+	}
+}
+
+func TestHostsFollowEachMemberAsItMoves(t *testing.T) {
+	const hosts = "network: {hostsFile: true}"
+	w := installed(t, config(3, hosts))
+	plan, err := w.plan(strings.NewReplacer("10.0.0.", "10.0.1.", "etcd.test", "new.test").Replace(config(2, hosts)), false)
+	w.must(err)
+	want := localHosts + "10.0.0.1 m1.new.test\n10.0.1.2 m2.new.test\n" + "10.0.0.1 m1.etcd.test\n10.0.0.2 m2.etcd.test\n10.0.0.3 m3.etcd.test\n"
+	if got := plan.subjects[0].hostsNow(plan.subjects, plan.report, "m2"); got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}

@@ -1,0 +1,54 @@
+package apply
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/envfile"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// reinstallNeeds lists the differences that only Ignition can make up.
+func reinstallNeeds(c *spec.Cluster, m spec.Member, machine render.Machine, state remote.State) []string {
+	var needs []string
+	want, have := envfile.Parse(machine.Installed.Content), state.Installed
+	if os := installedOS(state); os != c.OS {
+		needs = append(needs, fmt.Sprintf("os is %s, and it runs %s", c.OS, os))
+	}
+	if want["DATA_DISK"] != have["DATA_DISK"] {
+		needs = append(needs, fmt.Sprintf("dataDisk is %s, and it has %s", cmp.Or(want["DATA_DISK"], "not set"), cmp.Or(have["DATA_DISK"], "none")))
+	}
+	if want["BUTANE"] != have["BUTANE"] {
+		needs = append(needs, "its butane files have changed")
+	}
+	if want["LIVE_BOOT"] != have["LIVE_BOOT"] {
+		needs = append(needs, "pxe has changed whether it boots live")
+	}
+	if state.SSHKeys == "" && len(missingKeys(wantedKeys(c, m), state.OtherSSHKeys)) > 0 {
+		needs = append(needs, "it was installed without these sshKeys")
+	}
+	return needs
+}
+
+func installedOS(state remote.State) spec.OS {
+	if state.Etcd["RUNTIME"] == render.Runtime(spec.Flatcar) {
+		return spec.Flatcar
+	}
+	return spec.FCOS
+}
+
+// asInstalled is the cluster with the machine's own system and way of booting,
+// so that a member that awaits its reinstall still gets all else.
+func asInstalled(c *spec.Cluster, state remote.State) *spec.Cluster {
+	installed := *c
+	installed.OS = installedOS(state)
+	switch live := state.Installed["LIVE_BOOT"] != ""; {
+	case live && !c.LiveBoot():
+		installed.PXE = &spec.PXE{}
+	case !live && c.LiveBoot():
+		installed.PXE = nil
+	}
+	return &installed
+}

@@ -1,0 +1,58 @@
+package apply
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_4/types"
+
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// sshKeysPath is where Ignition puts core's keys, on both systems.
+const sshKeysPath = "/home/core/.ssh/authorized_keys.d/ignition"
+
+// wantedKeys are those that Ignition would give core: the file's, and those of the user's Butane.
+func wantedKeys(c *spec.Cluster, m spec.Member) []string {
+	keys := slices.Clone(c.SSHKeys)
+	for _, snippet := range m.Snippets {
+		var config types.Config
+		_ = json.Unmarshal([]byte(snippet.Ignition()), &config) // it was read once already
+		for _, user := range config.Passwd.Users {
+			for _, key := range user.SSHAuthorizedKeys {
+				if user.Name == "core" {
+					keys = append(keys, keyLines(string(key))...)
+				}
+			}
+		}
+	}
+	return keys
+}
+
+func keyLines(text string) []string {
+	var keys []string
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+			keys = append(keys, line)
+		}
+	}
+	return keys
+}
+
+func missingKeys(keys []string, from string) []string {
+	present := keyLines(from)
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(present, key) })
+}
+
+// keysChange gives the new file, if the member has one and its keys differ in more than their order.
+func (s *Subject) keysChange() (file butane.File, added, removed int) {
+	keys := wantedKeys(s.Cluster, s.Member)
+	if s.State.SSHKeys == "" {
+		return file, 0, 0
+	}
+	file = butane.File{Path: sshKeysPath, Mode: 0o600, Owner: remote.KeepOwner, Content: strings.Join(keys, "\n") + "\n"}
+	return file, len(missingKeys(keys, s.State.SSHKeys)), len(missingKeys(keyLines(s.State.SSHKeys), file.Content))
+}

@@ -1,0 +1,126 @@
+package certs
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/project"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testca"
+)
+
+var now = time.Now().Add(time.Hour)
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Fatalf("got the error %v, want one with %q", err, part)
+	}
+}
+
+func rendered(t *testing.T) (secrets.Store, *project.Result) {
+	t.Helper()
+	c, err := spec.Parse(filepath.Join(t.TempDir(), "cluster.yaml"), []byte("name: demo\ndomain: etcd.test\nmembers: [{name: a, ip: 10.0.0.11}]\n"))
+	must.Succeed(t, err)
+	store := secrets.Store{Cluster: c}
+	result, err := project.Render(store, "", now)
+	must.Succeed(t, err)
+	return store, result
+}
+
+func TestExpiredCertificatesAreListedButNotRenderedUntilRenewed(t *testing.T) {
+	t.Parallel()
+	store, first := rendered(t)
+	late := first.Secrets.NotAfter.Add(time.Minute)
+	listing, err := List(store.Cluster, first.Secrets, late)
+	must.Succeed(t, err)
+	for _, e := range listing.Certificates {
+		if leaf := e.Role != roleCA; e.Expired != leaf || leaf && e.DaysLeft != -1 {
+			t.Errorf("%+v", e)
+		}
+	}
+	if table := listing.Table(); strings.Count(table, " expired ") != 3 {
+		t.Errorf("the table should show three expired leaves:\n%s", table)
+	}
+	_, err = project.Render(store, "", late)
+	wantError(t, err, "certs renew")
+
+	summary, _, err := Renew(store, "", late)
+	must.Succeed(t, err)
+	check, err := project.Check(store, "", late)
+	must.Succeed(t, err)
+	if len(check.Changes) > 0 || !strings.Contains(summary, "earlier ones have expired") {
+		t.Errorf("%d files are out of date after:\n%s", len(check.Changes), summary)
+	}
+}
+
+func TestAStepIsNotTakenOverSecretsThatChangedWhileItWasChecked(t *testing.T) {
+	t.Parallel()
+	store, _ := rendered(t)
+	step, err := NextStep(store, now)
+	must.Succeed(t, err)
+	_, _, err = Renew(store, "", now)
+	must.Succeed(t, err)
+	_, _, err = step.Take("")
+	wantError(t, err, "another run changed the secrets")
+}
+
+func TestACAThatMayNotCertifyTheMembersIsRefusedAtTheFirstStep(t *testing.T) {
+	t.Parallel()
+	store, _ := rendered(t)
+	narrow := testca.Make(t, t.TempDir(), "narrow", testca.Request{Extensions: []string{"nameConstraints=critical,permitted;DNS:example.com"}})
+	store.Cluster.Certs.CA = &spec.CAFiles{Cert: narrow.Cert, Key: narrow.Key}
+	_, err := NextStep(store, now)
+	wantError(t, err, "name constraints")
+}
+
+func TestACAThatTheUserDataHasNoRoomForIsRefusedAtTheFirstStep(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	c, err := spec.Parse(filepath.Join(dir, "cluster.yaml"), []byte("name: demo\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}]\n"))
+	must.Succeed(t, err)
+	store := secrets.Store{Cluster: c}
+	_, err = project.Render(store, "", now)
+	must.Succeed(t, err)
+	before := must.Get(os.ReadFile(store.Path()))
+
+	large := testca.Make(t, dir, "large", testca.Request{Extensions: []string{"1.2.3.4=DER:" + strings.Repeat("ab", 5000)}})
+	c.Certs.CA = &spec.CAFiles{Cert: large.Cert, Key: large.Key}
+	_, err = NextStep(store, now)
+	for _, part := range []string{"over the user-data limit", "rotate to a smaller CA", "the secrets were not changed"} {
+		wantError(t, err, part)
+	}
+	if string(must.Get(os.ReadFile(store.Path()))) != string(before) {
+		t.Error("the secrets changed")
+	}
+}
+
+func TestAFailedRenderSaysThatTheSecretsChanged(t *testing.T) {
+	t.Parallel()
+	store, _ := rendered(t)
+	_, _, err := Renew(store, store.Path(), now)
+	wantError(t, err, "do not repeat this command")
+}
+
+func TestEveryRenewedFileWithAKeyIsPrivate(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no such modes")
+	}
+	store, first := rendered(t)
+	_, _, err := Renew(store, "", now)
+	must.Succeed(t, err)
+	for _, path := range []string{"clients/admin/client.key", "kubernetes/admin/secret.yaml", "members/a.ign"} {
+		info, err := os.Stat(filepath.Join(first.Dir, path))
+		must.Succeed(t, err)
+		if info.Mode().Perm() != 0o600 {
+			t.Errorf("%s has the mode %v", path, info.Mode())
+		}
+	}
+}

@@ -1,0 +1,62 @@
+// Package certs lists, renews and rotates a cluster's certificates.
+//
+// It changes the secrets file and the output folder, and never a member: that is
+// left to apply.
+package certs
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/project"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+)
+
+// A change is new secrets that are known to render, and are not stored yet.
+type change struct {
+	store         secrets.Store
+	before, after *secrets.Secrets
+	now           time.Time
+}
+
+func plan(store secrets.Store, now time.Time, derive func(secrets.Secrets) (*secrets.Secrets, error)) (change, error) {
+	before, err := store.Open()
+	if err != nil {
+		return change{}, err
+	}
+	after, err := derive(*before)
+	if err != nil {
+		return change{}, err
+	}
+	// A new CA is tried as the issuer, so that one that cannot sign is never rolled out.
+	// A render also requires room in the user-data for all the steps that are left.
+	trial := *after
+	if trial.Phase == secrets.TrustBoth {
+		trial.Phase = secrets.IssueNew
+	}
+	if _, err := render.New(store.Cluster, &trial).Files(); err != nil {
+		return change{}, fmt.Errorf("%w\nthe secrets were not changed", err)
+	}
+	return change{store, before, after, now}, nil
+}
+
+// commit stores the secrets, and renders them into dir.
+func (c change) commit(dir string) (*project.Result, error) {
+	_, err := c.store.Update(func(s *secrets.Secrets) error {
+		if !s.Equal(c.before) {
+			return problem.InFile(c.store.Path(), "another run changed the secrets meanwhile, so this one changed nothing", "see where they stand with `etcdgen certs list`")
+		}
+		*s = *c.after
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	result, err := project.Render(c.store, dir, c.now)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nthe secrets were changed, but not rendered\n  hint: do not repeat this command; run `etcdgen render %s`", err, c.store.Cluster.File)
+	}
+	return result, nil
+}

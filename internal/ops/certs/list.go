@@ -1,0 +1,111 @@
+package certs
+
+import (
+	"crypto/x509"
+	"fmt"
+	"math"
+	"path"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/cloudflare/cfssl/helpers"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// A Listing is the JSON of `certs list --json`. It holds no key.
+type Listing struct {
+	Cluster      string        `json:"cluster"`
+	Phase        secrets.Phase `json:"phase"`
+	Certificates []Entry       `json:"certificates"`
+}
+
+// An Entry is one certificate.
+type Entry struct {
+	// Role is "ca", or a leaf's role.
+	Role      certs.Role `json:"role"`
+	Name      string     `json:"name"`
+	Hosts     []string   `json:"hosts"`
+	Serial    string     `json:"serial"`
+	NotBefore time.Time  `json:"notBefore"`
+	NotAfter  time.Time  `json:"notAfter"`
+	// DaysLeft is rounded down, and so is negative once the certificate has expired.
+	DaysLeft int  `json:"daysLeft"`
+	Expired  bool `json:"expired"`
+	// CA is the fingerprint of the leaf's CA, or of the CA itself.
+	CA string `json:"ca"`
+}
+
+const roleCA certs.Role = "ca"
+
+// List describes the certificates that a render gives, also expired ones.
+func List(c *spec.Cluster, s *secrets.Secrets, now time.Time) (*Listing, error) {
+	l := &Listing{Cluster: c.Name, Phase: s.Phase}
+	for _, ca := range s.CAs {
+		l.Certificates = append(l.Certificates, describe(roleCA, ca.Certificate().Subject.CommonName, ca.Certificate(), ca, now))
+	}
+	addLeaf := func(role certs.Role, name string, certPEM []byte) error {
+		cert, err := helpers.ParseCertificatePEM(certPEM)
+		if err == nil {
+			l.Certificates = append(l.Certificates, describe(role, name, cert, s.Issuer(), now))
+		}
+		return err
+	}
+	renderer := render.New(c, s)
+	for _, m := range c.Members {
+		machine, err := renderer.Machine(m)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range machine.TLS {
+			if role, isCert := strings.CutSuffix(path.Base(file.Path), ".crt"); isCert && certs.Role(role) != roleCA {
+				if err := addLeaf(certs.Role(role), m.Name, []byte(file.Content)); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	for _, client := range c.Clients {
+		pair, err := s.Issue(certs.Client, client.Name)
+		if err == nil {
+			err = addLeaf(certs.Client, client.Name, pair.Cert)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+func describe(role certs.Role, name string, cert *x509.Certificate, ca *certs.CA, now time.Time) Entry {
+	hosts := append([]string{}, cert.DNSNames...)
+	for _, ip := range cert.IPAddresses {
+		hosts = append(hosts, ip.String())
+	}
+	// In seconds, since a Duration cannot reach the year 9999 that some CAs name.
+	days := math.Floor(float64(cert.NotAfter.Unix()-now.Unix()) / (24 * 60 * 60))
+	return Entry{
+		Role: role, Name: name, Hosts: hosts, Serial: fmt.Sprintf("%X", cert.SerialNumber.Bytes()), CA: ca.Fingerprint(),
+		NotBefore: cert.NotBefore, NotAfter: cert.NotAfter, DaysLeft: int(days), Expired: !cert.NotAfter.After(now),
+	}
+}
+
+// Table is the listing for a person.
+func (l *Listing) Table() string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ROLE\tNAME\tEXPIRES\tLEFT\tCA")
+	for _, e := range l.Certificates {
+		left := fmt.Sprintf("%dd", e.DaysLeft)
+		if e.Expired {
+			left = "expired"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.19s\n", e.Role, e.Name, e.NotAfter.Format(time.DateOnly), left, e.CA)
+	}
+	_ = table.Flush() // a Builder takes everything
+	return text.String()
+}

@@ -1,0 +1,49 @@
+package fleet
+
+import (
+	"bytes"
+	"encoding/pem"
+	"fmt"
+
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// wrongMachine is a login that led to a machine that is some other member.
+type wrongMachine struct{ error }
+
+// identify fails unless the machine at host is that member of that cluster.
+func identify(c *spec.Cluster, bundle []byte, m spec.Member, state remote.State, host string) error {
+	wrong := func(what, hint string) error {
+		return wrongMachine{problem.New(fmt.Sprintf("%s leads to %s; nothing was changed", host, what), hint)}
+	}
+	const checkHost = "check the member's DNS record, ip and sshHost, and your ssh config"
+	ours := SharesCA(state.CA, bundle)
+	_, notInFile := c.Member(state.Name())
+	switch {
+	case state.Name() == "":
+		return problem.New(host+" leads to a machine that was not set up as a member, or is still being installed", "boot it from the member's config; "+checkHost)
+	// A member whose name has left the file, and which a new name leads to, is being renamed.
+	case state.Name() != m.Name && (notInFile == nil || !ours):
+		return wrong("the machine of "+state.Name(), checkHost)
+	case ours:
+		return nil
+	case state.Installed["CLUSTER"] != "" && state.Installed["CLUSTER"] != c.Name:
+		return wrong("a member of the cluster "+state.Installed["CLUSTER"], checkHost)
+	// One without data, at the member's own URL, has booted from a config older than the CA.
+	case state.CA != "" && (state.HasData || state.PeerURL() != c.PeerURL(m)):
+		return wrong("a member that trusts another CA", checkHost+"; if it is the right machine, delete /etc/etcd/tls/ca.crt on it")
+	}
+	return nil
+}
+
+// SharesCA reports whether two PEM bundles have a certificate in common.
+func SharesCA(theirs string, ours []byte) bool {
+	for block, rest := pem.Decode([]byte(theirs)); block != nil; block, rest = pem.Decode(rest) {
+		if bytes.Contains(ours, pem.EncodeToMemory(block)) {
+			return true
+		}
+	}
+	return false
+}

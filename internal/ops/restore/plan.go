@@ -1,0 +1,101 @@
+// Package restore rebuilds a whole cluster from a snapshot.
+//
+// One member is restored alone and the others join it, as new members do. No
+// data is deleted, and a run that was cut off is simply run again.
+package restore
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/ops/apply"
+	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// A Plan is one restore.
+type Plan struct {
+	Snapshot snapshot.Info
+	// Members take part, and the first is restored.
+	Members []*apply.Subject
+	// Strays are members of the old cluster alone, which are stopped for good.
+	Strays    []string
+	Abandoned []string
+}
+
+// NewPlan refuses unless every member of the old cluster and the new is either
+// within reach or abandoned. strays maps those that are not in the file to why
+// they cannot be reached, or nil.
+func NewPlan(info snapshot.Info, subjects []*apply.Subject, report *health.Report, strays map[string]error, abandon []string) (*Plan, error) {
+	p := &Plan{Snapshot: info}
+	unknown := slices.Clone(abandon)
+	var errs []error
+	takesPart := func(name string, unreached error) bool {
+		isName := func(n string) bool { return strings.EqualFold(n, name) }
+		abandoned := slices.ContainsFunc(abandon, isName)
+		unknown = slices.DeleteFunc(unknown, isName)
+		switch {
+		case abandoned && (unreached == nil || report.Member(name).Answered):
+			errs = append(errs, problem.New(name+" answers, so it cannot be abandoned", "leave it out of --abandon, or turn its machine off"))
+		case abandoned:
+			p.Abandoned = append(p.Abandoned, name)
+		case unreached != nil:
+			errs = append(errs, unreached, problem.New(name+" must be stopped, or it may go on serving the old data", "if its machine is gone for good, pass --abandon "+name))
+		}
+		return !abandoned
+	}
+	for _, s := range subjects {
+		if takesPart(s.Name, s.Unreached) {
+			p.Members = append(p.Members, s)
+		}
+		if s.State.Unmounted {
+			errs = append(errs, problem.New("the data disk of "+s.Name+" is not mounted", "see `journalctl -u etcd-disk` on it"))
+		}
+	}
+	for _, m := range report.Members {
+		if !m.InFile && takesPart(m.Name, strays[m.Name]) {
+			p.Strays = append(p.Strays, m.Name)
+		}
+	}
+	// With no member list to be had, a name may be that of a stray.
+	if len(unknown) > 0 && len(report.Voters()) > 0 {
+		errs = append(errs, problem.New("--abandon: there is no member "+strings.Join(unknown, ", "), "`etcdgen status` lists them"))
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	return p, p.checkVersion()
+}
+
+func (p *Plan) checkVersion() error {
+	if len(p.Members) == 0 {
+		return problem.New("every member is abandoned", "boot at least one machine from its config")
+	}
+	c, taken := p.Members[0].Cluster, p.Snapshot.Version
+	if gap := c.Etcd.Version.Minor - taken.Minor; taken.Minor != 0 && (gap < 0 || gap > 1) {
+		return c.Problem("etcd.version", fmt.Sprintf("etcd %s cannot take over a snapshot of %s", c.Etcd.Version, taken.Series()), "set it to a release of "+taken.Series()+" for the restore")
+	}
+	return nil
+}
+
+func (p *Plan) String() string {
+	var names []string
+	for _, s := range p.Members {
+		names = append(names, s.Name)
+	}
+	text := fmt.Sprintf("1. %s: unpack %s (%s)\n2. %s: stop etcd, and set its data aside\n3. %s: start alone, from the snapshot\n",
+		names[0], p.Snapshot.Path, p.Snapshot, strings.Join(slices.Concat(names, p.Strays), ", "), names[0])
+	if len(names) > 1 {
+		text += fmt.Sprintf("4. %s: join it\n", strings.Join(names[1:], ", "))
+	}
+	for _, name := range p.Strays {
+		text += fmt.Sprintf("note: %s is not in the file, and stays out\n", name)
+	}
+	for _, name := range p.Abandoned {
+		text += fmt.Sprintf("note: %s is abandoned; if it comes back with its data, run `etcdgen member reset` for it\n", name)
+	}
+	return text
+}

@@ -1,0 +1,199 @@
+// Package dir keeps a folder equal to a set of rendered files.
+//
+// It lists what it wrote in a manifest, and never removes a file that is not
+// listed there. Files are not synced: the folder is disposable, and the next
+// render mends whatever a power cut left.
+package dir
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render"
+)
+
+func modeOf(f render.File) fs.FileMode {
+	if f.Secret {
+		return 0o600
+	}
+	return 0o644
+}
+
+// An Action is what happens to a file.
+type Action string
+
+// The actions.
+const (
+	Created Action = "created"
+	Changed Action = "changed"
+	Removed Action = "removed"
+)
+
+// A Change is a file that differs from what is wanted.
+type Change struct {
+	Path   string
+	Action Action
+	// Old and New are nil where there is no such version.
+	Old, New []byte
+
+	mode fs.FileMode
+}
+
+// A Dir is the output folder of one cluster.
+type Dir struct{ Path, Cluster string }
+
+func (d Dir) join(relative string) string { return filepath.Join(d.Path, filepath.FromSlash(relative)) }
+
+// Diff says what [Dir.Write] would do, and writes nothing.
+func (d Dir) Diff(files []render.File) ([]Change, error) {
+	listed, err := d.readManifest()
+	if err != nil {
+		return nil, err
+	}
+	return d.diff(files, listed)
+}
+
+func (d Dir) diff(files []render.File, listed manifest) ([]Change, error) {
+	var changes []Change
+	wanted := make(map[string]bool, len(files))
+	for _, f := range files {
+		wanted[f.Path] = true
+		change := Change{Path: f.Path, Action: Created, New: f.Data, mode: modeOf(f)}
+		info, err := os.Stat(d.join(f.Path))
+		if err == nil {
+			change.Action = Changed
+			change.Old, err = os.ReadFile(d.join(f.Path))
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return nil, problem.InFile(d.join(f.Path), problem.Cause(err), "move it away, or choose another folder with --out")
+		case bytes.Equal(change.Old, f.Data) && (!f.Secret || !readableByOthers(info)):
+			continue
+		}
+		changes = append(changes, change)
+	}
+	for _, stale := range listed.Files {
+		if info, err := os.Lstat(d.join(stale)); !wanted[stale] && err == nil && !info.IsDir() {
+			changes = append(changes, Change{Path: stale, Action: Removed})
+		}
+	}
+	return changes, nil
+}
+
+func readableByOthers(info fs.FileInfo) bool {
+	return runtime.GOOS != "windows" && info.Mode()&0o077 != 0
+}
+
+// Write makes the folder hold files, and leaves those that do already untouched.
+// All new content is on disk before the first file is replaced, so a full disk
+// changes nothing.
+func (d Dir) Write(files []render.File) ([]Change, error) {
+	if err := os.MkdirAll(d.Path, 0o755); err != nil {
+		return nil, d.cannotWrite(err)
+	}
+	lock := flock.New(d.join(lockName))
+	if err := lock.Lock(); err != nil {
+		return nil, d.cannotWrite(err)
+	}
+	defer lock.Unlock() //nolint:errcheck // exiting releases it too
+
+	listed, err := d.readManifest()
+	if err != nil {
+		return nil, err
+	}
+	changes, err := d.diff(files, listed)
+	if err != nil {
+		return nil, err
+	}
+	final := manifestOf(d.Cluster, files)
+	if err := d.ensureGitignore(); err != nil {
+		return nil, d.cannotWrite(err)
+	}
+	if len(changes) == 0 && !listed.Unfinished && slices.Equal(listed.Files, final.Files) {
+		return nil, nil
+	}
+	if err := d.replace(changes, listed, final); err != nil {
+		return nil, d.cannotWrite(err)
+	}
+	return changes, nil
+}
+
+func (d Dir) replace(changes []Change, listed, final manifest) error {
+	if listed.Unfinished {
+		d.dropStaged(listed.Files)
+	}
+	// Listed before it is written, so that a killed run leaves no unlisted key.
+	during := listed.with(final)
+	if err := d.writeManifest(during); err != nil {
+		return err
+	}
+	if err := d.stage(changes); err != nil {
+		d.dropStaged(during.Files)
+		return err
+	}
+	for _, c := range changes {
+		var err error
+		if target := d.join(c.Path); c.Action == Removed {
+			err = os.Remove(target)
+		} else {
+			err = os.Rename(atomicfile.Temp(target), target)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, stale := range during.Files {
+		if _, kept := slices.BinarySearch(final.Files, stale); !kept {
+			d.removeEmptyParents(stale)
+		}
+	}
+	return d.writeManifest(final)
+}
+
+func (d Dir) stage(changes []Change) error {
+	made := ""
+	for _, c := range changes {
+		if c.Action == Removed {
+			continue
+		}
+		if dir := path.Dir(c.Path); dir != made {
+			if err := os.MkdirAll(d.join(dir), 0o755); err != nil {
+				return err
+			}
+			made = dir
+		}
+		if err := atomicfile.Stage(d.join(c.Path), c.New, c.mode); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d Dir) dropStaged(paths []string) {
+	for _, p := range paths {
+		_ = os.Remove(atomicfile.Temp(d.join(p))) // most have none
+	}
+}
+
+func (d Dir) removeEmptyParents(file string) {
+	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+		if info, err := os.Lstat(d.join(dir)); err != nil || !info.IsDir() || os.Remove(d.join(dir)) != nil {
+			return
+		}
+	}
+}
+
+func (d Dir) cannotWrite(err error) error {
+	return problem.InFile(d.Path, "cannot write the output: "+problem.Cause(err), "check the free space and your permissions, then render again")
+}

@@ -1,0 +1,88 @@
+package dir
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render"
+)
+
+const (
+	manifestName = ".etcdgen.json"
+	lockName     = ".etcdgen.lock"
+)
+
+type manifest struct {
+	Cluster string `json:"cluster"`
+	// Unfinished is set while files are being replaced.
+	Unfinished bool     `json:"unfinished,omitempty"`
+	Files      []string `json:"files"`
+}
+
+func manifestOf(cluster string, files []render.File) manifest {
+	m := manifest{Cluster: cluster}
+	for _, f := range files {
+		m.Files = append(m.Files, f.Path)
+	}
+	slices.Sort(m.Files)
+	return m
+}
+
+// with lists the files of both, for the time in which the folder changes from m to next.
+func (m manifest) with(next manifest) manifest {
+	files := slices.Concat(m.Files, next.Files)
+	slices.Sort(files)
+	return manifest{Cluster: next.Cluster, Unfinished: true, Files: slices.Compact(files)}
+}
+
+func (d Dir) readManifest() (manifest, error) {
+	data, err := os.ReadFile(d.join(manifestName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return manifest{}, nil
+	}
+	if err != nil {
+		return manifest{}, problem.InFile(d.Path, problem.Cause(err), "choose another folder with --out")
+	}
+	var m manifest
+	if json.Unmarshal(data, &m) != nil {
+		return manifest{}, nil // without a list, nothing is removed
+	}
+	if m.Cluster != d.Cluster {
+		return manifest{}, problem.InFile(d.Path, "this folder holds the output of another cluster", "give each cluster its own --out, or delete the folder")
+	}
+	m.Files = slices.DeleteFunc(m.Files, func(p string) bool { return !filepath.IsLocal(p) })
+	return m, nil
+}
+
+func (d Dir) writeManifest(m manifest) error {
+	data, err := json.MarshalIndent(m, "", " ")
+	if err != nil {
+		return err
+	}
+	return atomicfile.Replace(d.join(manifestName), append(data, '\n'), 0o644)
+}
+
+// gitignore names our folders rather than "*", since --out may be a folder that holds more.
+const gitignore = "# etcdgen: these hold private keys, and can be rendered again.\n/members/\n/clients/\n/matchbox/\n/kubernetes/\n/.etcdgen.*\n"
+
+// ensureGitignore keeps any rules that the folder already has.
+func (d Dir) ensureGitignore() error {
+	rules, err := os.ReadFile(d.join(".gitignore"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if bytes.Contains(bytes.ReplaceAll(rules, []byte("\r"), nil), []byte(gitignore)) {
+		return nil
+	}
+	if len(rules) > 0 {
+		rules = append(rules, '\n')
+	}
+	return atomicfile.Replace(d.join(".gitignore"), append(rules, gitignore...), 0o644)
+}

@@ -1,0 +1,108 @@
+// Package clustertest gives tests valid cluster files: the examples, and random ones.
+package clustertest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/metadata"
+)
+
+// SSHKey is a public key whose private half was never kept.
+const SSHKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY"
+
+// Root is the top folder of the source tree.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+// Examples is the path of every example cluster file.
+func Examples(t testing.TB) []string {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(Root(), "examples", "*.yaml"))
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no examples: %v", err)
+	}
+	return files
+}
+
+// Numbered is a members list from etcd-1 to etcd-n.
+func Numbered(n int) string {
+	var text strings.Builder
+	text.WriteString("members:\n")
+	for i := range n {
+		fmt.Fprintf(&text, "  - name: etcd-%d\n", i+1)
+	}
+	return text.String()
+}
+
+type generator struct {
+	*rand.Rand
+	strings.Builder
+}
+
+func (g *generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
+
+func (g *generator) line(format string, args ...any) { fmt.Fprintf(g, format+"\n", args...) }
+
+func (g *generator) maybe(format string, args ...any) {
+	if g.IntN(2) == 0 {
+		g.line(format, args...)
+	}
+}
+
+// Random is a valid cluster file that depends only on the seed.
+func Random(seed uint64) []byte {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+	cidr, address := "10.20.0.0/24", "10.20.0.%d"
+	if g.IntN(3) == 0 {
+		cidr, address = "fd00:20::/64", "fd00:20::%d"
+	}
+	platform := g.pick("metal", g.pick(metadata.Names()...))
+	fixed, pxe := g.IntN(2) == 0, platform == "metal" && g.IntN(3) == 0
+	// The smallest user-data limits leave no room for every feature at once.
+	limit, _ := metadata.Lookup(platform)
+	roomy := limit.UserDataLimit == 0 || limit.UserDataLimit > 20_000
+
+	g.line("name: %s", g.pick("prod", "no", "0", "1e3", strings.Repeat("n", 63)))
+	g.line("domain: %s", g.pick("etcd.example.internal", "lan", "0.x-y.test"))
+	g.line("os: %s\nplatform: %s", g.pick("fcos", "flatcar"), platform)
+	g.maybe("sshKeys: [%q]", SSHKey+g.pick("", ` "é" #1: \n $x`))
+	g.line("network:\n  cidr: %s", cidr)
+	g.maybe("  firewall: false")
+	if fixed {
+		g.maybe("  advertise: ip")
+		g.maybe("  hostsFile: true")
+		g.maybe("  interface: eth1\n  static: {mtu: 9000}")
+	}
+	g.line("etcd:\n  version: %s", g.pick("3.5.36", "3.6.17", "3.7.4"))
+	g.maybe("  clientPort: %d\n  metricsPort: 2381", 3000+g.IntN(1000))
+	g.maybe("  options: {cors: %q}", g.pick(`a$b %h "c" \d`, "é: #`x`", "*"))
+	g.maybe("certs: {validity: 400d, extraNames: [%s]}", g.pick("etcd.example.com", "192.0.2.7", "'*.example.com', localhost"))
+	g.maybe("updates: {strategy: off}")
+	if pxe {
+		g.line("pxe: {url: 'http://10.20.0.2:8080', version: 44.20260802.3.1%s}", g.pick("", ", installDisk: /dev/sda"))
+	}
+	if pxe || roomy && g.IntN(2) == 0 {
+		g.line("dataDisk: /dev/disk/by-path/pci-0000:03:00.0")
+	}
+	if roomy {
+		g.maybe("backups: {every: 1h}")
+	}
+	g.line("members:")
+	for i := range 1 + g.IntN(5) {
+		g.line("  - name: %s%d", g.pick("etcd-", "m", ""), i)
+		g.line("    mac: 52:54:00:00:00:%02x", i)
+		g.maybe("    hostname: host%d.example.net", i)
+		if fixed {
+			g.line("    ip: "+address, 10+i)
+		}
+	}
+	g.maybe("clients: [{name: app, connect: %s}]", g.pick("network", "local", "gateway"))
+	return []byte(g.String())
+}

@@ -1,0 +1,119 @@
+//go:build lab
+
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	ignition "github.com/coreos/ignition/v2/config/v3_4"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/metadata"
+)
+
+// The lab's private network has no DHCP, so the address is static.
+const onAWS = `
+platform: aws
+network: {cidr: 10.20.0.0/24, static: {mtu: 1400}}
+dataDisk: ` + dataDiskPath + `
+backups: {every: 6h}
+butane: [notes.bu]
+ssh: {jump: ` + jumpHost + `}
+`
+
+// notes are small files that take a config past AWS's limit, and that pack well.
+func notes(count int) string {
+	butane := "variant: flatcar\nversion: 1.1.0\nstorage:\n  files:\n"
+	for i := range count {
+		butane += fmt.Sprintf("    - {path: /etc/notes/%d, contents: {inline: this is note %[1]d}}\n", i)
+	}
+	return butane
+}
+
+func TestOneFlatcarMember(t *testing.T) {
+	c := newCluster(t, spec.Flatcar, onAWS)
+	c.pinned = true
+	writeFile(t, filepath.Join(c.dir, "notes.bu"), notes(30))
+	c.workFromOutside()
+	g := c.grow(t, 1)[0]
+	c.serveImage(c.spec.Etcd.Image, "etcd")
+	c.metadata.describe(g)
+	c.publishNames(t, g)
+
+	step(t, "a packed config boots", func(t *testing.T) {
+		checkPacked(t, readFile(t, g.config), "aws")
+		g.powerOn(t)
+		c.awaitVoters(t, g)
+		wantText(t, "the last note", g.run(t, "cat /etc/notes/29"), "this is note 29")
+	})
+
+	step(t, "etcdgen reaches it over SSH through a jump host", func(t *testing.T) {
+		checkStatusOverSSH(t, c)
+		c.apply(t)
+	})
+
+	step(t, "units and logins find only what the system ships", func(t *testing.T) {
+		if realImage(g.system) != "" {
+			t.Log("a real image needs no restriction")
+			return
+		}
+		const probe = `bash -c 'type -t jq; type -t nsenter || echo no nsenter'`
+		const want = "file\nno nsenter"
+		g.run(t, "type nsenter")
+		wantText(t, "a unit's output", g.run(t, "sudo systemd-run -q --wait --pipe --unit etcd-probe "+probe), want)
+		for _, command := range []string{probe, "sudo " + probe} {
+			login := c.operator.Run(filepath.Join(c.dir, "bin", "ssh"), "-J", jumpHost, g.privateIP.String(), command)
+			wantText(t, "a login's output", login, want)
+		}
+	})
+
+	step(t, "release 1's member script never founds a cluster", func(t *testing.T) { checkRelease1Hangs(t, c, g) })
+}
+
+func checkPacked(t *testing.T, userData, platformName string) {
+	t.Helper()
+	config, _, err := ignition.Parse([]byte(userData))
+	must.Succeed(t, err)
+	if config.Ignition.Config.Replace.Source == nil || len(config.Storage.Files)+len(config.Systemd.Units) > 0 {
+		t.Fatalf("the config, of %d bytes, is not packed", len(userData))
+	}
+	if platform, _ := metadata.Lookup(platformName); len(userData) > platform.UserDataLimit {
+		t.Fatalf("the config has %d bytes, and the limit is %d", len(userData), platform.UserDataLimit)
+	}
+	t.Logf("the packed config has %d bytes", len(userData))
+}
+
+// checkRelease1Hangs shows that the guest has the property that release 1 failed
+// on: its script waits for its own listener through /dev/tcp, and logs nothing.
+// The guest is one in which today's script has just founded a cluster.
+func checkRelease1Hangs(t *testing.T, c *cluster, g *guest) {
+	t.Helper()
+	wantText(t, "bash's answer", g.run(t, "bash -c ': </dev/tcp/127.0.0.1/22' || true"), "No such file or directory")
+
+	g.run(t, "sudo systemctl stop etcd-member && sudo rm -r /var/lib/etcd/member")
+	for _, path := range []string{
+		"/opt/bin/etcd-member", "/etc/systemd/system/etcd-member.service", "/etc/systemd/system/etcd-promote.service",
+	} {
+		text := readFile(t, "../../testdata/release-1/flatcar"+path)
+		g.run(t, "sudo tee "+path+" >/dev/null <<'END OF FILE'\n"+text+"END OF FILE")
+	}
+	g.run(t, "sync")
+	g.powerOff()
+	g.powerOn(t)
+
+	eventually(t, "the script to start its listener", func() error {
+		listeners := g.run(t, fmt.Sprintf("sudo ss -Htlnp 'sport = :%d'", c.spec.Etcd.PeerPort))
+		if !strings.Contains(listeners, "socat") {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+	g.mustKeepWaiting(t)
+	g.mustNotHaveSaid(t, " etcd-member[")
+	wantText(t, "the unit's state", g.run(t, "systemctl show --property=SubState,NRestarts etcd-member"), "NRestarts=0")
+}
