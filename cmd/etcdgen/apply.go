@@ -10,7 +10,8 @@ import (
 )
 
 func newApplyCmd(a *app) *cobra.Command {
-	var dryRun, prune bool
+	var dryRun bool
+	var options apply.Options
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Bring the running members to the file, one at a time",
@@ -23,14 +24,14 @@ its earlier files again. If it is cut off, run it again.`,
 	}
 	c := changerOf(a, cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the plan, and change nothing")
-	cmd.Flags().BoolVar(&prune, "prune", false, "remove the members that are not in the file")
+	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the members that are not in the file")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		f, err := c.openFleet(cmd, args[0], !dryRun)
 		if err != nil {
 			return err
 		}
 		defer f.Close()
-		plan, err := apply.Prepare(cmd.Context(), f, prune)
+		plan, err := apply.Prepare(cmd.Context(), f, options)
 		if err != nil {
 			return err
 		}
@@ -39,7 +40,7 @@ its earlier files again. If it is cut off, run it again.`,
 			if err := confirm(cmd, c.yes, "Apply this to "+f.Cluster.Name+"?"); err != nil {
 				return err
 			}
-			if err := apply.Run(cmd.Context(), f, plan); err != nil {
+			if err := apply.Execute(cmd.Context(), f, plan); err != nil {
 				return err
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "applied")

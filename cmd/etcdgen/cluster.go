@@ -37,11 +37,11 @@ func (c *changer) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.
 		return nil, err
 	}
 	options := c.options
-	options.Progress, options.MayAsk = cmd.ErrOrStderr(), term.IsTerminal(int(os.Stdin.Fd()))
+	options.Log, options.Interactive = cmd.ErrOrStderr(), term.IsTerminal(int(os.Stdin.Fd()))
 	if lock {
 		options.Lock = cmd.CommandPath()
 	}
-	return fleet.Open(cmd.Context(), p, options)
+	return fleet.Open(cmd.Context(), p.Cluster, p.Secrets, options)
 }
 
 // locked is a command that runs on the locked fleet of its first argument.

@@ -21,7 +21,7 @@ one member at a time, the leader last, and clears a NOSPACE alarm.`,
 	}
 	c := changerOf(a, cmd)
 	cmd.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
-		report := f.ObserveSettled(cmd.Context())
+		report := f.Etcd.ObserveSettled(cmd.Context())
 		names, err := maintenance.PlanDefrag(report)
 		if err != nil {
 			return err

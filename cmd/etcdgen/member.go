@@ -31,7 +31,7 @@ one that has left the file, or the ID that status shows.`,
 	}
 	c := changerOf(a, cmd)
 	cmd.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
-		report := f.ObserveSettled(cmd.Context())
+		report := f.Etcd.ObserveSettled(cmd.Context())
 		member, err := membership.Find(report, args[1])
 		if err != nil {
 			return err
@@ -42,7 +42,7 @@ one that has left the file, or the ID that status shows.`,
 		if err := confirm(cmd, c.yes, fmt.Sprintf("Remove %s from %s?", member.Name, f.Cluster.Name)); err != nil {
 			return err
 		}
-		if err := membership.Remove(cmd.Context(), f, member); err != nil {
+		if err := membership.Remove(cmd.Context(), f.Machines, f.Etcd, f.Progress, member); err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "removed", member.Name)

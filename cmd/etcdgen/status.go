@@ -43,7 +43,7 @@ none besides, all agree on the cluster, and there is a leader and no alarm.`,
 			if asJSON {
 				err = printJSON(cmd.OutOrStdout(), view.Report)
 			} else {
-				_, err = fmt.Fprint(cmd.OutOrStdout(), view.Report.Table())
+				_, err = fmt.Fprint(cmd.OutOrStdout(), statusTable(view.Report))
 			}
 			if err == nil && !view.Report.Healthy {
 				return errNo

@@ -20,20 +20,20 @@ const defaultQuota = 2 << 30
 func Assess(c *spec.Cluster, answers []Answer) *Report {
 	a := assessment{
 		Report:  &Report{Cluster: c.Name, Alarms: []Alarm{}, Faults: []Fault{}},
-		cluster: c, answers: answers, witness: bestWitness(answers),
+		cluster: c, answers: answers, reference: bestReference(answers),
 	}
-	if a.witness.Status != nil {
-		a.ClusterID = ID(a.witness.Status.Header.ClusterId)
+	if a.reference.Status != nil {
+		a.ClusterID = ID(a.reference.Status.Header.ClusterId)
 	}
 	entries := a.match()
 	for i, answer := range answers {
-		if !answer.Stray {
+		if !answer.Unlisted {
 			a.addMember(answer, entries[i])
 		}
 	}
-	for _, entry := range a.witness.Members {
+	for _, entry := range a.reference.Members {
 		if !slices.Contains(entries, entry) {
-			a.addStray(entry)
+			a.addUnlisted(entry)
 		}
 	}
 	a.addAlarms()
@@ -41,7 +41,7 @@ func Assess(c *spec.Cluster, answers []Answer) *Report {
 	serving := len(a.Serving())
 	a.Quorum = serving > 0
 	a.Tolerance = max(serving-Majority(len(a.Voters())), 0)
-	if !a.Quorum && a.witness.Status != nil {
+	if !a.Quorum && a.reference.Status != nil {
 		a.fault("", "the cluster has no quorum", "bring a majority of the voters back; if they are lost for good, run `etcdgen restore`")
 	}
 	a.Healthy = len(a.Faults) == 0
@@ -52,32 +52,32 @@ type assessment struct {
 	*Report
 	cluster *spec.Cluster
 	answers []Answer
-	// witness is the member whose cluster ID and member list count as the cluster's.
-	witness Answer
+	// reference is the member whose cluster ID and member list count as the cluster's.
+	reference Answer
 }
 
 func (a *assessment) fault(member, cause, remedy string) {
 	a.Faults = append(a.Faults, Fault{member, cause, remedy})
 }
 
-// bestWitness prefers the cluster that most members are in, and in it the
+// bestReference prefers the cluster that most members are in, and in it the
 // newest list that a quorum stands behind.
-func bestWitness(answers []Answer) Answer {
+func bestReference(answers []Answer) Answer {
 	size := map[uint64]int{}
-	var witnesses []Answer
+	var candidates []Answer
 	for _, a := range answers {
 		if a.Status != nil {
 			size[a.Status.Header.ClusterId]++
-			witnesses = append(witnesses, a)
+			candidates = append(candidates, a)
 		}
 	}
-	if len(witnesses) == 0 {
+	if len(candidates) == 0 {
 		return Answer{}
 	}
 	rank := func(a Answer) []uint64 {
 		return []uint64{uint64(size[a.Status.Header.ClusterId]), count(a.Quorate), count(a.Members != nil), a.Status.RaftAppliedIndex}
 	}
-	return slices.MaxFunc(witnesses, func(a, b Answer) int { return slices.Compare(rank(a), rank(b)) })
+	return slices.MaxFunc(candidates, func(a, b Answer) int { return slices.Compare(rank(a), rank(b)) })
 }
 
 func count(b bool) uint64 {
@@ -97,8 +97,8 @@ func (a *assessment) match() []*pb.Member {
 		func(s Answer, m *pb.Member) bool { return s.hasPeerURL(m) },
 	} {
 		for i, answer := range a.answers {
-			for _, entry := range a.witness.Members {
-				if !answer.Stray && entries[i] == nil && !slices.Contains(entries, entry) && fits(answer, entry) {
+			for _, entry := range a.reference.Members {
+				if !answer.Unlisted && entries[i] == nil && !slices.Contains(entries, entry) && fits(answer, entry) {
 					entries[i] = entry
 				}
 			}
@@ -108,7 +108,7 @@ func (a *assessment) match() []*pb.Member {
 }
 
 func (a *assessment) addMember(answer Answer, entry *pb.Member) {
-	declared, _ := a.cluster.Member(answer.Member) // subjects come from the file
+	declared, _ := a.cluster.Member(answer.Member) // endpoints come from the file
 	dnsFault, misled := checkDNS(a.cluster, declared, answer)
 	if misled {
 		a.Faults = append(a.Faults, dnsFault)
@@ -130,9 +130,9 @@ func (a *assessment) addMember(answer Answer, entry *pb.Member) {
 	}
 }
 
-func (a *assessment) addStray(entry *pb.Member) {
+func (a *assessment) addUnlisted(entry *pb.Member) {
 	var answer Answer
-	if i := slices.IndexFunc(a.answers, func(s Answer) bool { return s.Stray && s.hasPeerURL(entry) }); i >= 0 {
+	if i := slices.IndexFunc(a.answers, func(s Answer) bool { return s.Unlisted && s.hasPeerURL(entry) }); i >= 0 {
 		answer = a.answers[i]
 	}
 	if answer.Member = entry.Name; entry.Name == "" || a.Member(entry.Name).Name != "" {
@@ -157,17 +157,17 @@ func (a *assessment) judge(answer Answer, entry *pb.Member) (Member, Fault) {
 	status := answer.Status
 	if status == nil {
 		fault := diagnose(answer)
-		if a.witness.Members != nil && (entry == nil || entry.Name == "") {
+		if a.reference.Members != nil && (entry == nil || entry.Name == "") {
 			m.State, fault.Cause = Unjoined, "has not joined the cluster; "+fault.Cause
 		}
 		return m, fault
 	}
 
 	foreign := ID(status.Header.ClusterId) != a.ClusterID
-	if i := slices.IndexFunc(a.witness.Members, func(e *pb.Member) bool { return e.ID == status.Header.MemberId }); i >= 0 && !foreign && a.witness.Members[i] != entry {
+	if i := slices.IndexFunc(a.reference.Members, func(e *pb.Member) bool { return e.ID == status.Header.MemberId }); i >= 0 && !foreign && a.reference.Members[i] != entry {
 		m.CertExpires = Member{}.CertExpires
 		return m, Fault{
-			Cause:  fmt.Sprintf("%s leads to %s", answer.Host, cmp.Or(a.witness.Members[i].Name, "another member")),
+			Cause:  fmt.Sprintf("%s leads to %s", answer.Host, cmp.Or(a.reference.Members[i].Name, "another member")),
 			Remedy: "correct the DNS record, or the member's ip",
 		}
 	}
@@ -192,8 +192,8 @@ func (a *assessment) judge(answer Answer, entry *pb.Member) (Member, Fault) {
 	if m.Leader = status.Leader == entry.ID; m.Leader {
 		a.Leader = m.Name
 	}
-	if listing(answer.Members) != listing(a.witness.Members) {
-		return m, Fault{Cause: "has another member list than " + a.witness.Member, Remedy: "if that lasts, run " + reset}
+	if listing(answer.Members) != listing(a.reference.Members) {
+		return m, Fault{Cause: "has another member list than " + a.reference.Member, Remedy: "if that lasts, run " + reset}
 	}
 	return m, Fault{}
 }
@@ -227,7 +227,7 @@ func listing(members []*pb.Member) string {
 var alarmText = regexp.MustCompile(`memberID:(\d+)\s+alarm:(\w+)`)
 
 func (a *assessment) addAlarms() {
-	for _, match := range alarmText.FindAllStringSubmatch(strings.Join(a.witness.Status.GetErrors(), "\n"), -1) {
+	for _, match := range alarmText.FindAllStringSubmatch(strings.Join(a.reference.Status.GetErrors(), "\n"), -1) {
 		id, _ := strconv.ParseUint(match[1], 10, 64)
 		a.Alarms = append(a.Alarms, Alarm{Kind: match[2], MemberID: ID(id)})
 		name, remedy := "", "run `etcdctl alarm disarm`, since the member that raised it is gone"

@@ -35,9 +35,9 @@ func healthy(t *testing.T, size int) (*spec.Cluster, []Answer) {
 		list = append(list, &pb.Member{ID: uint64(i + 1), Name: m.Name, PeerURLs: []string{c.PeerURL(m)}})
 	}
 	var answers []Answer
-	for i, subject := range Subjects(c) {
+	for i, endpoint := range Endpoints(c) {
 		answers = append(answers, Answer{
-			Subject: subject, LookedUp: true, Addresses: []netip.Addr{c.Members[i].IP}, Members: list, Quorate: true,
+			Endpoint: endpoint, LookedUp: true, Addresses: []netip.Addr{c.Members[i].IP}, Members: list, Quorate: true,
 			Status: &pb.StatusResponse{Header: &pb.ResponseHeader{ClusterId: 0xc1, MemberId: uint64(i + 1)}, Leader: 1, RaftIndex: 10, RaftAppliedIndex: 10},
 		})
 	}
@@ -63,7 +63,7 @@ func TestAssess(t *testing.T) {
 		"healthy":      {func([]Answer) {}, "voter voter voter", "", 1},
 		"refused":      {third(Contact{DialErr: errors.New("connect: Connection refused")}, failed), thirdDown, "m3: 10.0.0.3:2379 refuses the connection", 0},
 		"silent":       {third(Contact{DialErr: context.DeadlineExceeded}, failed), thirdDown, "does not answer", 0},
-		"ssh denied":   {third(Contact{DialErr: &ssh.Error{Host: "m3", Said: "Permission denied"}}, failed), thirdDown, "ssh agent", 0},
+		"ssh denied":   {third(Contact{DialErr: &ssh.Error{Host: "m3", Output: "Permission denied"}}, failed), thirdDown, "ssh agent", 0},
 		"never served": {third(Contact{Connected: true}, status.Error(codes.DeadlineExceeded, "")), thirdDown, "no quorum since it started", 0},
 		"expired": {third(Contact{Connected: true, Certificate: leaf, CertErr: x509.CertificateInvalidError{Cert: leaf, Reason: x509.Expired}}, failed),
 			thirdDown, "expired on 2020-01-02", 0},
@@ -85,7 +85,7 @@ func TestAssess(t *testing.T) {
 			a[0].Members[2].IsLearner, a[0].Members[2].Name = true, ""
 			fail(&a[2], Contact{}, failed)
 		}, "voter voter unjoined", "has not joined", 0},
-		"a dead stray with a member's name": {func(a []Answer) {
+		"a dead answer with a member's name": {func(a []Answer) {
 			for i := range a {
 				a[i].Members = append(slices.Clone(a[i].Members), &pb.Member{ID: 0xab, Name: "m3", PeerURLs: []string{"https://old:1"}})
 			}
@@ -102,7 +102,7 @@ func TestAssess(t *testing.T) {
 			for _, m := range report.Members {
 				states = append(states, string(m.State))
 			}
-			table := report.Table()
+			table := fmt.Sprintf("%+v", report)
 			if strings.Join(states, " ") != test.states || report.Tolerance != test.tolerance || report.Healthy != (test.fault == "") || !strings.Contains(table, test.fault) {
 				t.Errorf("want %s, a tolerance of %d and %q; got\n%s", test.states, test.tolerance, test.fault, table)
 			}
@@ -136,10 +136,10 @@ func TestQuorumChecks(t *testing.T) {
 			fail(&answers[i], Contact{}, errors.New("down"))
 		}
 		r := Assess(c, answers)
-		if spare, pause, remove := r.CheckSpare("m1"), r.CheckPause("m1"), r.CheckRemoval("m1"); (spare == nil) != test.spare || (pause == nil) != test.pause || (remove == nil) != test.remove {
+		if spare, pause, remove := r.CheckStop("m1"), r.CheckBriefStop("m1"), r.CheckRemoval("m1"); (spare == nil) != test.spare || (pause == nil) != test.pause || (remove == nil) != test.remove {
 			t.Errorf("%+v: got %v, %v, %v", test, spare, pause, remove)
 		}
-		if last := c.Members[test.size-1].Name; test.down > 0 && errors.Join(r.CheckSpare(last), r.CheckRemoval(last)) != nil {
+		if last := c.Members[test.size-1].Name; test.down > 0 && errors.Join(r.CheckStop(last), r.CheckRemoval(last)) != nil {
 			t.Errorf("%+v: a member that is down cannot be spared", test)
 		}
 	}

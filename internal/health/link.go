@@ -23,20 +23,20 @@ type Observer struct {
 	dialer route.Dialer
 	admin  tls.Certificate
 	roots  *x509.CertPool
-	// patience bounds an attempt to connect.
-	patience time.Duration
+	// timeout bounds an attempt to connect.
+	timeout time.Duration
 
 	mu    sync.Mutex
 	links map[route.Target]*link
 }
 
 // NewObserver returns an observer that has not connected yet.
-func NewObserver(dialer route.Dialer, s *secrets.Secrets, patience time.Duration) (*Observer, error) {
+func NewObserver(dialer route.Dialer, s *secrets.Secrets, timeout time.Duration) (*Observer, error) {
 	pair, err := s.Issue(certs.Client, spec.Admin)
 	if err != nil {
 		return nil, err
 	}
-	o := &Observer{dialer: dialer, roots: x509.NewCertPool(), patience: patience, links: map[route.Target]*link{}}
+	o := &Observer{dialer: dialer, roots: x509.NewCertPool(), timeout: timeout, links: map[route.Target]*link{}}
 	o.roots.AppendCertsFromPEM(s.Bundle())
 	o.admin, err = tls.X509KeyPair(pair.Cert, pair.Key)
 	return o, err
@@ -87,7 +87,7 @@ func (o *Observer) link(target route.Target) (*link, error) {
 	}
 	l := &link{}
 	dial := func(ctx context.Context, _ string) (net.Conn, error) {
-		ctx, cancel := context.WithTimeout(ctx, o.patience)
+		ctx, cancel := context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 		conn, err := o.dialer.Dial(ctx, target)
 		l.record(Contact{Connected: err == nil, DialErr: err})
@@ -119,8 +119,8 @@ func (o *Observer) link(target route.Target) (*link, error) {
 	return l, err
 }
 
-// Forget drops the connection to a member, so that the next question makes a new one.
-func (o *Observer) Forget(target route.Target) {
+// Disconnect drops the connection to a member, so that the next question makes a new one.
+func (o *Observer) Disconnect(target route.Target) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if l := o.links[target]; l != nil {

@@ -14,12 +14,12 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
-	"github.com/etcdgen/etcdgen/internal/envfile"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// A Subject is a member to ask.
-type Subject struct {
+// An Endpoint is a member to ask.
+type Endpoint struct {
 	route.Target
 	// PeerURLs are those by which the cluster may know it.
 	PeerURLs []string
@@ -27,11 +27,11 @@ type Subject struct {
 	Lookup string
 }
 
-// Subjects are the members as the file has them.
-func Subjects(c *spec.Cluster) []Subject {
-	subjects := make([]Subject, len(c.Members))
+// Endpoints are the members as the file has them.
+func Endpoints(c *spec.Cluster) []Endpoint {
+	endpoints := make([]Endpoint, len(c.Members))
 	for i, m := range c.Members {
-		s := Subject{
+		s := Endpoint{
 			Target:   route.Target{Member: m.Name, Host: c.Host(m), Port: c.Etcd.ClientPort, SSHHost: ssh.HostOf(c, m)},
 			PeerURLs: []string{c.PeerURL(m)},
 		}
@@ -41,15 +41,15 @@ func Subjects(c *spec.Cluster) []Subject {
 		if c.Network.Advertise == spec.AdvertiseDNS && !c.Network.HostsFile {
 			s.Lookup = m.Hostname
 		}
-		subjects[i] = s
+		endpoints[i] = s
 	}
-	return subjects
+	return endpoints
 }
 
-// Targets is where the subjects are.
-func Targets(subjects []Subject) []route.Target {
-	targets := make([]route.Target, len(subjects))
-	for i, s := range subjects {
+// Targets is where the endpoints are.
+func Targets(endpoints []Endpoint) []route.Target {
+	targets := make([]route.Target, len(endpoints))
+	for i, s := range endpoints {
 		targets[i] = s.Target
 	}
 	return targets
@@ -57,9 +57,9 @@ func Targets(subjects []Subject) []route.Target {
 
 // An Answer is all that one member gave away.
 type Answer struct {
-	Subject
-	// Stray is true for a member that only the cluster lists.
-	Stray bool
+	Endpoint
+	// Unlisted is true for a member that only the cluster lists.
+	Unlisted bool
 	// LookedUp is true if Addresses is what DNS says of Lookup.
 	LookedUp  bool
 	Addresses []netip.Addr
@@ -73,51 +73,51 @@ type Answer struct {
 	Quorate bool
 }
 
-// Observe asks all subjects at once, and any further member that they list. The
-// subjects' answers come first, in order. It ends when the context does, or before.
-func (o *Observer) Observe(ctx context.Context, subjects []Subject) []Answer {
-	answers := make([]Answer, len(subjects))
+// Observe asks all endpoints at once, and any further member that they list. The
+// endpoints' answers come first, in order. It ends when the context does, or before.
+func (o *Observer) Observe(ctx context.Context, endpoints []Endpoint) []Answer {
+	answers := make([]Answer, len(endpoints))
 	var (
-		wg     sync.WaitGroup
-		mu     sync.Mutex
-		strays []*Answer
+		wg       sync.WaitGroup
+		mu       sync.Mutex
+		unlisted []*Answer
 	)
-	askStrays := func(members []*pb.Member) {
+	askUnlisted := func(members []*pb.Member) {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, m := range members {
-			if len(m.ClientURLs) == 0 || slices.ContainsFunc(subjects, func(s Subject) bool { return s.is(m) }) ||
-				slices.ContainsFunc(strays, func(a *Answer) bool { return a.hasPeerURL(m) }) {
+			if len(m.ClientURLs) == 0 || slices.ContainsFunc(endpoints, func(s Endpoint) bool { return s.is(m) }) ||
+				slices.ContainsFunc(unlisted, func(a *Answer) bool { return a.hasPeerURL(m) }) {
 				continue
 			}
-			host, port := envfile.HostPort(m.ClientURLs[0])
-			stray := &Answer{Stray: true, Subject: Subject{Target: route.Target{Member: m.Name, Host: host, Port: port}, PeerURLs: m.PeerURLs}}
-			strays = append(strays, stray)
-			wg.Go(func() { o.ask(ctx, stray, func([]*pb.Member) {}) })
+			host, port := member.HostPort(m.ClientURLs[0])
+			answer := &Answer{Unlisted: true, Endpoint: Endpoint{Target: route.Target{Member: m.Name, Host: host, Port: port}, PeerURLs: m.PeerURLs}}
+			unlisted = append(unlisted, answer)
+			wg.Go(func() { o.ask(ctx, answer, func([]*pb.Member) {}) })
 		}
 	}
-	for i, subject := range subjects {
+	for i, endpoint := range endpoints {
 		answer := &answers[i]
-		answer.Subject = subject
-		wg.Go(func() { o.ask(ctx, answer, askStrays) })
-		if resolver, ok := o.dialer.(route.Resolver); ok && subject.Lookup != "" {
+		answer.Endpoint = endpoint
+		wg.Go(func() { o.ask(ctx, answer, askUnlisted) })
+		if resolver, ok := o.dialer.(route.Resolver); ok && endpoint.Lookup != "" {
 			wg.Go(func() {
 				var err error
-				answer.Addresses, err = resolver.Resolve(ctx, subject.Target, subject.Lookup)
+				answer.Addresses, err = resolver.Resolve(ctx, endpoint.Target, endpoint.Lookup)
 				answer.LookedUp = err == nil
 			})
 		}
 	}
 	wg.Wait()
-	for _, stray := range strays {
-		answers = append(answers, *stray)
+	for _, answer := range unlisted {
+		answers = append(answers, *answer)
 	}
 	return answers
 }
 
 // Ask asks one member alone.
-func (o *Observer) Ask(ctx context.Context, subject Subject) Answer {
-	answer := Answer{Subject: subject}
+func (o *Observer) Ask(ctx context.Context, endpoint Endpoint) Answer {
+	answer := Answer{Endpoint: endpoint}
 	o.ask(ctx, &answer, func([]*pb.Member) {})
 	return answer
 }
@@ -133,9 +133,9 @@ func (a Answer) Fault() (fault Fault, found bool) {
 	return Fault{}, false
 }
 
-func (s Subject) is(m *pb.Member) bool { return m.Name == s.Member || s.hasPeerURL(m) }
+func (s Endpoint) is(m *pb.Member) bool { return m.Name == s.Member || s.hasPeerURL(m) }
 
-func (s Subject) hasPeerURL(m *pb.Member) bool {
+func (s Endpoint) hasPeerURL(m *pb.Member) bool {
 	return slices.ContainsFunc(m.PeerURLs, func(url string) bool { return slices.Contains(s.PeerURLs, url) })
 }
 
@@ -153,7 +153,7 @@ func (o *Observer) ask(ctx context.Context, a *Answer, listed func([]*pb.Member)
 	a.Status, a.Err = pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
 	a.Contact = link.contact()
 	if a.Err != nil {
-		o.Forget(a.Target)
+		o.Disconnect(a.Target)
 		return
 	}
 	if a.Status.IsLearner {

@@ -59,13 +59,13 @@ func TestObserveTellsRealCertificatesApartAndEnds(t *testing.T) {
 	must.Succeed(t, err)
 	defer observer.Close()
 
-	subjects := Subjects(c)
+	endpoints := Endpoints(c)
 	for i, want := range []string{"certificate that expired on", "foreign certificate"} {
-		if fault, _ := observer.Ask(t.Context(), subjects[i]).Fault(); !strings.Contains(fault.Cause, want) {
+		if fault, _ := observer.Ask(t.Context(), endpoints[i]).Fault(); !strings.Contains(fault.Cause, want) {
 			t.Errorf("got %q, want %q", fault.Cause, want)
 		}
 	}
-	if answers := observer.Observe(ctx, subjects[2:]); answers[0].Err == nil {
+	if answers := observer.Observe(ctx, endpoints[2:]); answers[0].Err == nil {
 		t.Error("a silent member gave a status")
 	}
 }

@@ -7,22 +7,22 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// CheckSpare fails unless the cluster has a quorum without that member.
-func (r *Report) CheckSpare(name string) error {
+// CheckStop fails unless the cluster has a quorum without that member.
+func (r *Report) CheckStop(name string) error {
 	return r.checkLeft(name, len(r.Voters()), "stopping")
 }
 
-// CheckPause is [Report.CheckSpare] for a short stop. One or two voters have
+// CheckBriefStop is [Report.CheckStop] for a short stop. One or two voters have
 // none to spare, so there it is enough that all serve.
-func (r *Report) CheckPause(name string) error {
-	if r.HasNoSpare() && len(r.Serving()) == len(r.Voters()) {
+func (r *Report) CheckBriefStop(name string) error {
+	if r.HasNoFaultTolerance() && len(r.Serving()) == len(r.Voters()) {
 		return nil
 	}
-	return r.CheckSpare(name)
+	return r.CheckStop(name)
 }
 
-// HasNoSpare reports whether the cluster is too small to lose any voter.
-func (r *Report) HasNoSpare() bool { return r.Quorum && len(r.Voters()) <= 2 }
+// HasNoFaultTolerance reports whether the cluster is too small to lose any voter.
+func (r *Report) HasNoFaultTolerance() bool { return r.Quorum && len(r.Voters()) <= 2 }
 
 // CheckRemoval fails unless the cluster has a quorum now, and after that member has left.
 func (r *Report) CheckRemoval(name string) error {
@@ -45,7 +45,7 @@ func (r *Report) checkLeft(name string, voters int, doing string) error {
 		return nil
 	}
 	cause := fmt.Sprintf("%s %s would cost the quorum: %d of %d voters would be left", doing, name, left, voters)
-	down := r.Where(func(m Member) bool { return m.Votes && m.State != Voter })
+	down := r.VotersDown()
 	if len(down) == 0 {
 		return problem.New(cause, "add a member first")
 	}
@@ -58,8 +58,8 @@ func (r *Report) NoQuorum() error {
 		"see `etcdgen status`; if a majority is lost for good, run `etcdgen restore`")
 }
 
-// CheckWhole fails if the members are in more than one cluster.
-func (r *Report) CheckWhole() error {
+// CheckOneCluster fails if the members are in more than one cluster.
+func (r *Report) CheckOneCluster() error {
 	if r.Split {
 		return problem.New("the members are in more than one cluster", "see `etcdgen status`, and run `etcdgen member reset` for those in the wrong one")
 	}

@@ -19,7 +19,7 @@ type Report struct {
 	Quorum    bool      `json:"quorum"`
 	// Tolerance is how many more voters may fail.
 	Tolerance int `json:"tolerance"`
-	// Members are the file's, in its order, and then the strays.
+	// Members are the file's, in its order, and then the unlisted members.
 	Members []Member `json:"members"`
 	Alarms  []Alarm  `json:"alarms"`
 	Faults  []Fault  `json:"faults"`
@@ -111,6 +111,11 @@ func (r *Report) Serving() []Member { return r.Where(func(m Member) bool { retur
 
 // Voters lists all that count for the quorum.
 func (r *Report) Voters() []Member { return r.Where(func(m Member) bool { return m.Votes }) }
+
+// VotersDown lists the voters that do not serve.
+func (r *Report) VotersDown() []Member {
+	return r.Where(func(m Member) bool { return m.Votes && m.State != Voter })
+}
 
 // Alarmed reports whether an alarm of that kind is raised.
 func (r *Report) Alarmed(kind string) bool {

@@ -21,8 +21,8 @@ type View struct {
 func Look(ctx context.Context, c *spec.Cluster, s *secrets.Secrets, via route.Via, timeout time.Duration) (*View, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	subjects := Subjects(c)
-	way, err := route.Open(ctx, c, via, Targets(subjects))
+	endpoints := Endpoints(c)
+	way, err := route.Open(ctx, c, via, Targets(endpoints))
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func Look(ctx context.Context, c *spec.Cluster, s *secrets.Secrets, via route.Vi
 		defer way.Close()
 		return nil, err
 	}
-	report := Assess(c, observer.Observe(ctx, subjects))
+	report := Assess(c, observer.Observe(ctx, endpoints))
 	report.Via = way.Via
 	return &View{observer, way, report}, nil
 }

@@ -1,7 +1,7 @@
 package render
 
 import (
-	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/templates"
 )
@@ -21,5 +21,5 @@ func (r *Renderer) addBackups(machine *Machine) {
 
 // BackupPaths are the files that a member has only with backups, the timer first.
 func BackupPaths(os spec.OS) []string {
-	return []string{butane.UnitDir + backupTimer, butane.UnitDir + backupService, BinDir(os) + "/" + backupScript}
+	return []string{member.UnitDir + backupTimer, member.UnitDir + backupService, BinDir(os) + "/" + backupScript}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -23,12 +24,12 @@ func TestStaticNetwork(t *testing.T) {
 		v6 = "network: {cidr: 'fd00::/64', static: {}}\nmembers: [{name: a, ip: 'fd00::5', mac: 52-54-00-AA-00-11}]"
 	)
 	for _, test := range []struct{ text, path, want string }{
-		{v4, NetworkManagerFile, "[connection] id=etcd-private type=ethernet autoconnect-priority=100 interface-name=eno2 [ethernet] mtu=9000 " +
+		{v4, member.NetworkManagerProfile, "[connection] id=etcd-private type=ethernet autoconnect-priority=100 interface-name=eno2 [ethernet] mtu=9000 " +
 			"[ipv4] method=manual may-fail=false address1=10.0.1.5/22 gateway=10.0.0.1 dns=10.0.0.2;10.0.0.3; [ipv6] method=disabled"},
-		{v6, NetworkManagerFile, "[connection] id=etcd-private type=ethernet autoconnect-priority=100 [ethernet] mac-address=52:54:00:aa:00:11 " +
+		{v6, member.NetworkManagerProfile, "[connection] id=etcd-private type=ethernet autoconnect-priority=100 [ethernet] mac-address=52:54:00:aa:00:11 " +
 			"[ipv6] method=manual may-fail=false address1=fd00::5/64 [ipv4] method=disabled"},
-		{"os: flatcar\n" + v4, NetworkdFile, "[Match] Name=eno2 [Link] MTUBytes=9000 [Network] Address=10.0.1.5/22 Gateway=10.0.0.1 DNS=10.0.0.2 DNS=10.0.0.3"},
-		{"os: flatcar\n" + v6, NetworkdFile, "[Match] MACAddress=52:54:00:aa:00:11 [Network] Address=fd00::5/64 IPv6AcceptRA=no"},
+		{"os: flatcar\n" + v4, member.NetworkdConfig, "[Match] Name=eno2 [Link] MTUBytes=9000 [Network] Address=10.0.1.5/22 Gateway=10.0.0.1 DNS=10.0.0.2 DNS=10.0.0.3"},
+		{"os: flatcar\n" + v6, member.NetworkdConfig, "[Match] MACAddress=52:54:00:aa:00:11 [Network] Address=fd00::5/64 IPv6AcceptRA=no"},
 	} {
 		if got := strings.Join(strings.Fields(rendererOf(demo + test.text).onMember(0)[test.path]), " "); got != test.want {
 			t.Errorf("got  %s\nwant %s", got, test.want)
@@ -56,10 +57,10 @@ func TestRebootWindowsNeverMeetAndNeverMove(t *testing.T) {
 
 func TestUpdateAgentsGetTheSameWindow(t *testing.T) {
 	for _, test := range []struct{ text, path, want string }{
-		{"", ZincatiFile, "[updates]\nstrategy = \"periodic\"\n[[updates.periodic.window]]\ndays = [\"Wed\"]\nstart_time = \"04:00\"\nlength_minutes = 60\n"},
-		{"os: flatcar", LocksmithFile, "REBOOT_STRATEGY=reboot\nLOCKSMITHD_REBOOT_WINDOW_START=\"Wed 04:00\"\nLOCKSMITHD_REBOOT_WINDOW_LENGTH=1h\n"},
-		{"updates: {strategy: off}", ZincatiFile, "[updates]\nenabled = false\n"},
-		{"os: flatcar\nupdates: {strategy: off}", LocksmithFile, "REBOOT_STRATEGY=off\n"},
+		{"", member.ZincatiConfig, "[updates]\nstrategy = \"periodic\"\n[[updates.periodic.window]]\ndays = [\"Wed\"]\nstart_time = \"04:00\"\nlength_minutes = 60\n"},
+		{"os: flatcar", member.LocksmithConfig, "REBOOT_STRATEGY=reboot\nLOCKSMITHD_REBOOT_WINDOW_START=\"Wed 04:00\"\nLOCKSMITHD_REBOOT_WINDOW_LENGTH=1h\n"},
+		{"updates: {strategy: off}", member.ZincatiConfig, "[updates]\nenabled = false\n"},
+		{"os: flatcar\nupdates: {strategy: off}", member.LocksmithConfig, "REBOOT_STRATEGY=off\n"},
 	} {
 		if got := rendererOf(demo + test.text + "\nplatform: aws\n" + clustertest.Numbered(3)).onMember(1)[test.path]; got != test.want {
 			t.Errorf("got\n%s\nwant\n%s", got, test.want)
@@ -109,7 +110,7 @@ func TestAnOptionsValueStaysText(t *testing.T) {
 	netlab.Need(t, "bash")
 	const value = "a$b %h \"c\" \\d `e` 'f' #g"
 	path := filepath.Join(t.TempDir(), "etcd.env")
-	writeFile(t, path, rendererOf(demo + fmt.Sprintf("platform: aws\netcd: {options: {cors: %q}}\n", value) + clustertest.Numbered(1)).onMember(0)[EtcdEnv])
+	writeFile(t, path, rendererOf(demo + fmt.Sprintf("platform: aws\netcd: {options: {cors: %q}}\n", value) + clustertest.Numbered(1)).onMember(0)[member.EtcdEnv])
 	if got, err := exec.Command("bash", "-c", `. "$0"; printf %s "$ETCD_CORS"`, path).CombinedOutput(); err != nil || string(got) != value {
 		t.Errorf("%v: %s", err, got)
 	}

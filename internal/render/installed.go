@@ -5,25 +5,23 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
-
-// InstalledEnv is the path of [Machine.Installed].
-const InstalledEnv = "/etc/etcd/installed.env"
 
 func (r *Renderer) installedFile(m spec.Member) butane.File {
 	var snippets []string
 	for _, s := range m.Snippets {
 		snippets = append(snippets, s.Ignition())
 	}
-	var env envFile
-	env.set("DATA_DISK", m.DataDisk)
-	env.set("BUTANE", digest(snippets))
-	env.setIf(r.cluster.LiveBoot(), "LIVE_BOOT", "true")
+	var env member.EnvWriter
+	env.Set(member.DataDiskVar, m.DataDisk)
+	env.Set(member.ButaneVar, digest(snippets))
+	env.SetIf(r.cluster.LiveBoot(), member.LiveBootVar, "true")
 	// Until it has the CA, nothing else tells which cluster a member waits for.
-	env.setIf(r.cluster.Certs.Delivery == spec.Push, "CLUSTER", r.cluster.Name)
-	return plainFile(InstalledEnv, env.String())
+	env.SetIf(r.cluster.Certs.Delivery == spec.Push, member.ClusterVar, r.cluster.Name)
+	return plainFile(member.InstalledEnv, env.String())
 }
 
 func digest(parts []string) string {

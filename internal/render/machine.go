@@ -5,29 +5,18 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/templates"
 )
-
-// Paths on a member.
-const (
-	DataDir     = "/var/lib/etcd"
-	TLSDir      = "/etc/etcd/tls"
-	EtcdEnv     = "/etc/etcd/etcd.env"
-	ClusterEnv  = "/etc/etcd/cluster.env"
-	MetadataEnv = "/etc/etcd/metadata.env"
-)
-
-// EtcdUser is the user and group that etcd runs as; Flatcar has it as "etcd".
-const EtcdUser = 232
 
 // A Machine is all that etcdgen owns on one member.
 type Machine struct {
 	Files []butane.File
 	Links []butane.Link
 	Units []butane.Unit
-	// TLS is the files of TLSDir, peer.key last. With push delivery they are not in the configs.
+	// TLS is the files of [member.TLSDir], peer.key last. With push delivery they are not in the configs.
 	TLS []butane.File
 	// Installed records what only a reinstall can change. Ignition writes it,
 	// unless it is empty, and nothing else ever does.
@@ -47,9 +36,9 @@ func (r *Renderer) machine(m spec.Member) (Machine, form, error) {
 	own := []butane.File{
 		// The short name: a machine answers look-ups of its own host name with all of
 		// its addresses, which would hide what DNS says about it.
-		plainFile("/etc/hostname", m.Name+"\n"),
-		plainFile(EtcdEnv, r.etcdEnv(m)),
-		plainFile(MetadataEnv, r.metadataEnv(m)),
+		plainFile(member.Hostname, m.Name+"\n"),
+		plainFile(member.EtcdEnv, r.etcdEnv(m)),
+		plainFile(member.MetadataEnv, r.metadataEnv(m)),
 		r.updatesFile(m),
 	}
 	if r.cluster.Network.Static != nil {
@@ -66,14 +55,14 @@ func (r *Renderer) machine(m spec.Member) (Machine, form, error) {
 func (r *Renderer) sharedMachine() Machine {
 	machine := Machine{
 		Files: []butane.File{
-			plainFile(ClusterEnv, r.clusterEnv()),
+			plainFile(member.ClusterEnv, r.clusterEnv()),
 			r.script("etcd-metadata", r.platform.Script()),
 			r.script("etcd-member", templates.Read("scripts/etcd-member")),
 		},
 		Units: []butane.Unit{r.unit("etcd-metadata.service"), r.unit("etcd-member.service"), r.unit("etcd-promote.service")},
 	}
 	if r.cluster.Network.HostsFile {
-		machine.Files = append(machine.Files, plainFile("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n"+r.hostsLines()))
+		machine.Files = append(machine.Files, plainFile(member.Hosts, member.LocalHosts+r.hostsLines()))
 	}
 	r.addBackups(&machine)
 	r.addNetBoot(&machine)
@@ -87,9 +76,9 @@ func plainFile(path, content string) butane.File {
 // BinDir is where a system lets scripts be written and run.
 func BinDir(os spec.OS) string {
 	if os == spec.Flatcar {
-		return "/opt/bin"
+		return member.FlatcarBinDir
 	}
-	return "/usr/local/bin"
+	return member.FCOSBinDir
 }
 
 // Runtime is the container runtime that a system ships.

@@ -5,24 +5,19 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
-)
-
-// The static network's file on each system.
-const (
-	NetworkManagerFile = "/etc/NetworkManager/system-connections/etcd-private.nmconnection"
-	NetworkdFile       = "/etc/systemd/network/10-etcd-private.network"
 )
 
 func (r *Renderer) staticNetworkFile(m spec.Member) butane.File {
 	static := *r.cluster.Network.Static
 	address := netip.PrefixFrom(m.IP, r.cluster.Network.CIDR.Bits())
 	if r.cluster.OS == spec.Flatcar {
-		return plainFile(NetworkdFile, networkdConfig(m, address, static))
+		return plainFile(member.NetworkdConfig, networkdConfig(m, address, static))
 	}
 	// NetworkManager ignores a profile that others can read.
-	return butane.File{Path: NetworkManagerFile, Mode: 0o600, Content: networkManagerProfile(m, address, static)}
+	return butane.File{Path: member.NetworkManagerProfile, Mode: 0o600, Content: networkManagerProfile(m, address, static)}
 }
 
 // iniFile builds the format that NetworkManager and systemd share.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/templates"
@@ -90,23 +91,22 @@ func (r *Renderer) liveSystem(configURL string) Boot {
 // installer is the config of the live system that installs a member. Fedora
 // CoreOS could do that from kernel arguments alone, but would then erase the
 // disk at every network boot.
-func (r *Renderer) installer(member Configs) ([]byte, error) {
-	const memberConfig = "/etc/etcd/member.ign"
+func (r *Renderer) installer(configs Configs) ([]byte, error) {
 	c := r.cluster
-	var env envFile
-	env.set("OS", string(c.OS))
-	env.set("DISK", c.PXE.InstallDisk)
-	env.set("CONFIG", memberConfig)
+	var env member.EnvWriter
+	env.Set("OS", string(c.OS))
+	env.Set("DISK", c.PXE.InstallDisk)
+	env.Set("CONFIG", member.InstallerConfig)
 	if c.OS == spec.Flatcar {
-		env.set("VERSION", c.PXE.Version)
-		env.set("MIRROR", c.PXE.URL+"/assets/"+flatcarMirror(c.PXE))
+		env.Set("VERSION", c.PXE.Version)
+		env.Set("MIRROR", c.PXE.URL+"/assets/"+flatcarMirror(c.PXE))
 	}
 	_, ignition, err := r.builder.Build(butane.Config{
 		Variant: butane.Variant(c.OS), SSHKeys: c.SSHKeys,
 		Files: []butane.File{
-			plainFile("/etc/hostname", "installer\n"),
-			plainFile("/etc/etcd/install.env", env.String()),
-			{Path: memberConfig, Mode: 0o600, Content: string(member.Ignition)},
+			plainFile(member.Hostname, "installer\n"),
+			plainFile(member.InstallerEnv, env.String()),
+			{Path: member.InstallerConfig, Mode: 0o600, Content: string(configs.Ignition)},
 			r.installScript(),
 		},
 		Units: []butane.Unit{r.unit("etcd-install.service")},
@@ -125,7 +125,7 @@ func (r *Renderer) addNetBoot(machine *Machine) {
 		machine.Files = append(machine.Files, r.script("etcd-hostkeys", templates.Read("scripts/etcd-hostkeys")))
 		machine.Units = append(machine.Units, r.unit("etcd-hostkeys.service"))
 		if r.cluster.Certs.Delivery == spec.Push {
-			machine.Links = append(machine.Links, butane.Link{Path: TLSDir, Target: DataDir + "/etcdgen/tls"})
+			machine.Links = append(machine.Links, butane.Link{Path: member.TLSDir, Target: member.LiveTLSDir})
 		}
 	case r.cluster.PXE != nil:
 		machine.Files = append(machine.Files, r.installScript())

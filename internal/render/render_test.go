@@ -18,6 +18,7 @@ import (
 	"github.com/coreos/butane/config/common"
 	"github.com/coreos/ignition/v2/config/v3_4"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
@@ -108,7 +109,7 @@ func checkCertificates(t *testing.T, r *Renderer, i int) {
 	t.Helper()
 	c, m, files := r.cluster, r.cluster.Members[i], r.onMember(i)
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(files[TLSDir+"/ca.crt"]))
+	roots.AppendCertsFromPEM([]byte(files[member.TLSDir+"/ca.crt"]))
 	hostOf := func(address string) string { return must.Get(url.Parse(address)).Hostname() }
 	serverNames := append([]string{hostOf(c.ClientURL(m)), "localhost", "127.0.0.1", "::1"}, c.Certs.ExtraNames...)
 	if c.Domain != "" {
@@ -120,7 +121,7 @@ func checkCertificates(t *testing.T, r *Renderer, i int) {
 		}
 	}
 	for pair, names := range map[string][]string{"server": serverNames, "peer": {hostOf(c.PeerURL(m))}} {
-		leaf := must.Get(tls.X509KeyPair([]byte(files[TLSDir+"/"+pair+".crt"]), []byte(files[TLSDir+"/"+pair+".key"]))).Leaf
+		leaf := must.Get(tls.X509KeyPair([]byte(files[member.TLSDir+"/"+pair+".crt"]), []byte(files[member.TLSDir+"/"+pair+".key"]))).Leaf
 		for _, name := range names {
 			for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
 				// On a machine whose clock is most of a day behind.
@@ -143,7 +144,7 @@ func TestAddingMembersAndClientsChangesOnlyTheMemberList(t *testing.T) {
 	for before, after := range []int{0, 2} {
 		grown := large.onMember(after)
 		for path, content := range small.onMember(before) {
-			if (grown[path] != content) != (path == ClusterEnv) {
+			if (grown[path] != content) != (path == member.ClusterEnv) {
 				t.Errorf("%s: before\n%s\nafter\n%s", path, content, grown[path])
 			}
 		}
@@ -160,7 +161,7 @@ func TestNoTwoHoldersShareAKey(t *testing.T) {
 	r := rendererOf(demo + "platform: aws\nclients: [{name: etcd-1}]\n" + clustertest.Numbered(2))
 	keys := []string{r.output()["clients/etcd-1/client.key"], r.output()["clients/admin/client.key"], string(must.Get(r.secrets.Issuer().PEM()).Key)}
 	for i := range 2 {
-		keys = append(keys, r.onMember(i)[TLSDir+"/server.key"], r.onMember(i)[TLSDir+"/peer.key"])
+		keys = append(keys, r.onMember(i)[member.TLSDir+"/server.key"], r.onMember(i)[member.TLSDir+"/peer.key"])
 	}
 	slices.Sort(keys)
 	if keys[0] == "" || len(slices.Compact(keys)) != 7 {

@@ -18,6 +18,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -91,7 +92,7 @@ func checkUserData(t *testing.T, r *Renderer) []byte {
 		onDisk[file.Path] = *file.Contents.Source
 	}
 	for _, unit := range config.Systemd.Units {
-		onDisk[butane.UnitDir+unit.Name] = *unit.Contents
+		onDisk[member.UnitDir+unit.Name] = *unit.Contents
 	}
 	for path, content := range delivered(r) {
 		if onDisk[path] != content {
@@ -108,7 +109,7 @@ func delivered(r *Renderer) map[string]string {
 		files[file.Path] = file.Content
 	}
 	for _, unit := range machine.Units {
-		files[butane.UnitDir+unit.Name] = unit.Content
+		files[member.UnitDir+unit.Name] = unit.Content
 	}
 	return files
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -19,15 +20,15 @@ func (r *Renderer) memberTLS(m spec.Member) ([]butane.File, error) {
 }
 
 func tlsFiles(bundle []byte, server, peer certs.Pair) []butane.File {
-	keyFile := func(name string, key []byte) butane.File {
-		return butane.File{Path: TLSDir + "/" + name, Mode: 0o600, Owner: EtcdUser, Content: string(key)}
+	keyFile := func(path string, key []byte) butane.File {
+		return butane.File{Path: path, Mode: 0o600, Owner: member.User, Content: string(key)}
 	}
 	return []butane.File{
-		plainFile(TLSDir+"/ca.crt", string(bundle)),
-		plainFile(TLSDir+"/server.crt", string(server.Cert)),
-		keyFile("server.key", server.Key),
-		plainFile(TLSDir+"/peer.crt", string(peer.Cert)),
-		keyFile("peer.key", peer.Key),
+		plainFile(member.CACert, string(bundle)),
+		plainFile(member.ServerCert, string(server.Cert)),
+		keyFile(member.ServerKey, server.Key),
+		plainFile(member.PeerCert, string(peer.Cert)),
+		keyFile(member.PeerKey, peer.Key),
 	}
 }
 

@@ -7,14 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
-)
-
-// The update agent's file on each system.
-const (
-	ZincatiFile   = "/etc/zincati/config.d/55-etcdgen.toml"
-	LocksmithFile = "/etc/flatcar/update.conf"
 )
 
 // The week has 84 slots of two hours: one in which a reboot may start, and one
@@ -32,13 +27,13 @@ func (r *Renderer) updatesFile(m spec.Member) butane.File {
 	off := r.cluster.Updates.Strategy == spec.UpdatesOff
 	switch {
 	case r.cluster.OS == spec.Flatcar && off:
-		return plainFile(LocksmithFile, "REBOOT_STRATEGY=off\n")
+		return plainFile(member.LocksmithConfig, "REBOOT_STRATEGY=off\n")
 	case r.cluster.OS == spec.Flatcar:
-		return plainFile(LocksmithFile, fmt.Sprintf("REBOOT_STRATEGY=reboot\nLOCKSMITHD_REBOOT_WINDOW_START=\"%s %s\"\nLOCKSMITHD_REBOOT_WINDOW_LENGTH=1h\n", weekday, clock))
+		return plainFile(member.LocksmithConfig, fmt.Sprintf("REBOOT_STRATEGY=reboot\nLOCKSMITHD_REBOOT_WINDOW_START=\"%s %s\"\nLOCKSMITHD_REBOOT_WINDOW_LENGTH=1h\n", weekday, clock))
 	case off:
-		return plainFile(ZincatiFile, "[updates]\nenabled = false\n")
+		return plainFile(member.ZincatiConfig, "[updates]\nenabled = false\n")
 	}
-	return plainFile(ZincatiFile, fmt.Sprintf("[updates]\nstrategy = \"periodic\"\n[[updates.periodic.window]]\ndays = [%q]\nstart_time = %q\nlength_minutes = 60\n", weekday, clock))
+	return plainFile(member.ZincatiConfig, fmt.Sprintf("[updates]\nstrategy = \"periodic\"\n[[updates.periodic.window]]\ndays = [%q]\nstart_time = %q\nlength_minutes = 60\n", weekday, clock))
 }
 
 // rebootSlot gives each member the slot that its name asks for, or the next free

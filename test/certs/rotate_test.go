@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 	"github.com/etcdgen/etcdgen/internal/testutil/testca"
@@ -81,16 +81,16 @@ func TestRenewalAndRotationLoseNoWriteAndShutTheOldCertificatesOut(t *testing.T)
 func TestAStepWaitsForWhatTheRunningMembersDo(t *testing.T) {
 	t.Parallel()
 	c := start(t, testbed.Config(1))
-	member := c.Members()[0]
+	m := c.Members()[0]
 	c.wantFailure("not confirmed", "certs", "rotate")
 	c.rotate("Step 1 of 3")
 
-	member.WriteFile(render.TLSDir+"/ca.crt", string(testca.Read(t, c.Out("ca.crt"))), 0o644)
+	m.WriteFile(member.CACert, string(testca.Read(t, c.Out("ca.crt"))), 0o644)
 	c.wantRefusal("etcd-1: does not accept the new CA")
-	member.MustRun("systemctl", "stop", "etcd-member")
+	m.MustRun("systemctl", "stop", "etcd-member")
 	c.wantRefusal("etcd-1: cannot be reached")
-	member.MustRun("systemctl", "start", "etcd-member")
-	c.WaitForVoters(member)
+	m.MustRun("systemctl", "start", "etcd-member")
+	c.WaitForVoters(m)
 
 	c.Render(testbed.Config(2))
 	testbed.PowerOn(c.Members()...)
@@ -132,7 +132,7 @@ func TestAnIntermediateCAFoundsJoinsAndRotates(t *testing.T) {
 		c.rotate(step)
 		c.etcdgen("apply")
 	}
-	if trusted := c.Members()[2].ReadFile(render.TLSDir + "/ca.crt"); trusted != string(testca.Read(t, next.Cert)) {
+	if trusted := c.Members()[2].ReadFile(member.TLSDir + "/ca.crt"); trusted != string(testca.Read(t, next.Cert)) {
 		t.Errorf("the members trust:\n%s", trusted)
 	}
 	c.wantKept()

@@ -71,8 +71,8 @@ func (g *guest) mustKeepWaiting(t *testing.T) {
 	g.mustNotHaveSaid(t, saysFounding, saysJoining, saysEtcdRuns)
 }
 
-// lastWords are the journal's last lines about etcd that etcd did not write itself.
-func (g *guest) lastWords() string {
+// lastLogError are the journal's last lines about etcd that etcd did not write itself.
+func (g *guest) lastLogError() string {
 	var lines []string
 	for line := range strings.Lines(g.journal()) {
 		if strings.Contains(line, "etcd") && !strings.Contains(line, saysEtcdRuns) {

@@ -88,7 +88,7 @@ func (s *site) close() {
 	s.reportNotFound()
 	if s.t.Failed() {
 		for _, g := range s.guests {
-			s.t.Log(g.lastWords())
+			s.t.Log(g.lastLogError())
 		}
 		s.holdForDebugging()
 	}

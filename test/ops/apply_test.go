@@ -42,7 +42,7 @@ func TestPushDeliveryFoundsACluster(t *testing.T) {
 	writer := c.StartWriter()
 	restarted := c.restarts(c.Members()...)
 	c.Render(testbed.Config(3, jump, "certs: {delivery: push}", "dataDisk: /dev/vdb", "etcd: {options: {snapshot-count: 5000}}"))
-	said := c.expect(0, apply, "ETCD_SNAPSHOT_COUNT: (not set) -> 5000", "3. "+c.awaitStatus(allVote).Leader+": hand over the leadership")
+	said := c.expect(0, apply, "ETCD_SNAPSHOT_COUNT: (not set) -> 5000", "3. "+c.awaitStatus(allVote).Leader+": transfer leadership")
 	if strings.Count(said, "restarting") != 3 {
 		t.Error("want three restarts")
 	}
@@ -92,7 +92,7 @@ func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
 	oldURLs := c.Cluster.Endpoints()
 	c.Render(strings.Replace(at("version: 3.6.17, clientPort: 3379, peerPort: 3380"), testbed.Domain, "new."+testbed.Domain, 1))
 	second := c.startWriterAt(append(oldURLs, c.Cluster.Endpoints()...))
-	c.expect(0, apply, "tell the cluster: https://etcd-2.etcd.test:2380 -> https://etcd-2.new.etcd.test:3380")
+	c.expect(0, apply, "update its peer URL: https://etcd-2.etcd.test:2380 -> https://etcd-2.new.etcd.test:3380")
 	c.awaitStatus(allVote)
 	c.CheckWrites(writer, c.Members()...)
 	c.CheckWrites(second, c.Members()...)
@@ -111,7 +111,7 @@ func TestApplyKeepsTheQuorum(t *testing.T) {
 	t.Log("an option that keeps etcd from starting")
 	c.Render(config + "etcd: {options: {cipher-suites: ROT13}}")
 	said := c.expect(1, apply, "did not come back", "ROT13", "has its earlier files again")
-	if files() != before || strings.Count(said, "going back") != 1 || strings.Contains(said, ": done") {
+	if files() != before || strings.Count(said, "rolling back") != 1 || strings.Contains(said, ": done") {
 		t.Fatal("the run did not stop, and go back, at the first member")
 	}
 	c.awaitStatus(allVote)

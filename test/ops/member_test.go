@@ -88,7 +88,7 @@ func TestResettingAMember(t *testing.T) {
 
 	t.Log("the leader is removed, and comes back")
 	leader := c.awaitStatus(allVote).Leader
-	c.expect(0, "member remove FILE "+leader+" --yes", "handed the leadership", "it is still in cluster.yaml")
+	c.expect(0, "member remove FILE "+leader+" --yes", "transferred leadership", "it is still in cluster.yaml")
 	c.expect(0, apply, nothingToDo, "this member was removed")
 	c.expect(0, "member reset FILE "+leader+" --yes")
 	c.awaitStatus(allVote)

@@ -23,8 +23,8 @@ func TestStatusNamesEachFault(t *testing.T) {
 			t.Errorf("from %s: %+v", from.from.Name, r)
 		}
 	}
-	outside.expect(0, "status FILE --via ssh --timeout 2m", "via ssh", "test is healthy, and can bear 1 more failure")
-	c.expect(1, "status FILE --via local", "this machine is no member of test")
+	outside.expect(0, "status FILE --via ssh --timeout 2m", "via ssh", "test is healthy; fault tolerance: 1")
+	c.expect(1, "status FILE --via local", "this machine is not a member of test")
 	c.expect(2, "status FILE --via pigeon", "choose one of auto, direct")
 
 	t.Log("wrong DNS")

@@ -5,9 +5,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
@@ -66,14 +68,31 @@ func (s *Session) Install(ctx context.Context, write []butane.File, remove []str
 	return s.do(ctx, swap...)
 }
 
-// Settle makes the pending files take effect, except in etcd and the network.
-func (s *Session) Settle(ctx context.Context) error { return s.do(ctx, "settle") }
+// Activate does all that the pending files require, but for restarting etcd and switching the network.
+func (s *Session) Activate(ctx context.Context, changed member.ChangedFiles) error {
+	return s.do(ctx, append([]string{"activate"}, activateArguments(changed)...)...)
+}
 
-// PutBack restores the pending files to what they were. They stay pending.
-func (s *Session) PutBack(ctx context.Context) error { return s.do(ctx, "put_back") }
+func activateArguments(changed member.ChangedFiles) []string {
+	arguments := []string{string(changed.Address())}
+	if slices.ContainsFunc(changed, func(file member.ChangedFile) bool { return file.Reload.NeedsDaemonReload() }) {
+		arguments = append(arguments, "systemd:")
+	}
+	for _, file := range changed {
+		if file.Reload != "" {
+			arguments = append(arguments, string(file.Reload)+":"+file.Path)
+		}
+	}
+	return arguments
+}
+
+// RollBack restores the pending files to what they were. They stay pending.
+func (s *Session) RollBack(ctx context.Context) error { return s.do(ctx, "roll_back") }
 
 // Commit forgets what the pending files were.
 func (s *Session) Commit(ctx context.Context) error { return s.do(ctx, "commit") }
 
 // WriteHosts replaces the text of /etc/hosts.
-func (s *Session) WriteHosts(ctx context.Context, text string) error { return s.do(ctx, "hosts", text) }
+func (s *Session) WriteHosts(ctx context.Context, text string) error {
+	return s.do(ctx, "write_hosts", text)
+}

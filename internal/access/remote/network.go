@@ -9,34 +9,38 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // SwitchNetwork ends the session. The member then stops etcd, activates its
 // pending network files and starts etcd. If it is still cut off after the grace
 // time, from etcdgen and from all peers, it goes back to its earlier files.
-func (s *Session) SwitchNetwork(ctx context.Context, grace time.Duration, peers []netip.AddrPort) error {
+func (s *Session) SwitchNetwork(
+	ctx context.Context, changed member.ChangedFiles, grace time.Duration, peers []netip.AddrPort,
+) error {
 	defer s.Close()
-	request := []string{"switch_network", fmt.Sprint(int(grace.Seconds()))}
-	for _, peer := range peers {
-		request = append(request, peer.String())
+	addresses := make([]string, len(peers))
+	for i, peer := range peers {
+		addresses[i] = peer.String()
 	}
-	return s.do(ctx, request...)
+	request := []string{"switch_network", fmt.Sprint(int(grace.Seconds())), strings.Join(addresses, " ")}
+	return s.do(ctx, append(request, activateArguments(changed)...)...)
 }
 
-// Switched fails until the latest [Session.SwitchNetwork] has been carried out.
-func (s *Session) Switched(ctx context.Context) error { return s.do(ctx, "switched") }
+// HasSwitched fails until the latest [Session.SwitchNetwork] has been carried out.
+func (s *Session) HasSwitched(ctx context.Context) error { return s.do(ctx, "has_switched") }
 
-// Callers are the addresses that are connected to the member's peer port; none if it cannot tell.
-func (s *Session) Callers(ctx context.Context, state State) []netip.Addr {
+// ConnectedPeers are the addresses that are connected to the member's peer port; none if it cannot tell.
+func (s *Session) ConnectedPeers(ctx context.Context, state State) []netip.Addr {
 	_, port := state.PeerListener()
-	output, _ := s.call(ctx, "callers", fmt.Sprint(port))
-	var callers []netip.Addr
+	output, _ := s.call(ctx, "connections", fmt.Sprint(port))
+	var peers []netip.Addr
 	for word := range strings.FieldsSeq(output) {
-		if end, err := netip.ParseAddrPort(word); err == nil && int(end.Port()) != port && !slices.Contains(callers, end.Addr()) {
-			callers = append(callers, end.Addr())
+		if end, err := netip.ParseAddrPort(word); err == nil && int(end.Port()) != port && !slices.Contains(peers, end.Addr()) {
+			peers = append(peers, end.Addr())
 		}
 	}
-	return callers
+	return peers
 }
 
 // Resolve looks names up as the member does.

@@ -6,7 +6,6 @@ package remote
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -16,17 +15,6 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
-)
-
-var (
-	//go:embed scripts/session.sh
-	sessionScript string
-	//go:embed scripts/files.sh
-	filesScript string
-	//go:embed scripts/network.sh
-	networkScript string
-	//go:embed scripts/etcd.sh
-	etcdScript string
 )
 
 // heartbeat is well below the minute of silence at which a session ends.
@@ -52,7 +40,7 @@ func Open(ctx context.Context, login ssh.Login) (*Session, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	_, _ = io.WriteString(stream, sessionScript+filesScript+networkScript+etcdScript+"serve\n") // AwaitReady tells why not
+	_, _ = io.WriteString(stream, script("")) // AwaitReady tells why not
 	if err := stream.AwaitReady(); err != nil {
 		return nil, errors.Join(err, stream.Close())
 	}
@@ -79,14 +67,14 @@ func (s *Session) Close() error {
 	return s.stream.Close()
 }
 
-// A Refusal is a request that ran and failed, in a session that goes on.
-type Refusal struct{ Request, Said string }
+// A CommandError is a request that ran and failed, in a session that goes on.
+type CommandError struct{ Request, Output string }
 
-func (r *Refusal) Error() string {
-	if r.Said == "" {
+func (r *CommandError) Error() string {
+	if r.Output == "" {
 		return r.Request + " failed"
 	}
-	return strings.ReplaceAll(r.Said, "\n", "; ")
+	return strings.ReplaceAll(r.Output, "\n", "; ")
 }
 
 func (s *Session) do(ctx context.Context, request ...string) error {
@@ -122,7 +110,7 @@ func (s *Session) send(ctx context.Context, payload io.Reader, request ...string
 		return "", fmt.Errorf("the session has ended: %w", s.stream.Failure())
 	}
 	if output = strings.TrimSuffix(output, "\x00"); status != "0\x00" {
-		return "", &Refusal{request[0], output}
+		return "", &CommandError{request[0], output}
 	}
 	return output, nil
 }
@@ -143,7 +131,7 @@ func encode(request []string) string {
 	return line.String() + "\n"
 }
 
-// Lock waits for the member's lock. A [Refusal] names who has it.
+// Lock waits for the member's lock. A [CommandError] names who has it.
 func (s *Session) Lock(ctx context.Context, wait time.Duration, holder string) error {
 	return s.do(ctx, "lock", fmt.Sprint(wait.Seconds()), holder)
 }

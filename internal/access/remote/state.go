@@ -8,16 +8,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/envfile"
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // State is what a member's machine says of itself. It holds no key.
 type State struct {
-	Etcd, Metadata, Cluster, Installed envfile.Env
+	Etcd, Metadata, Cluster, Installed member.Env
 	// Earlier is etcd.env as it was before the pending change, or else as it is.
-	Earlier envfile.Env
+	Earlier member.Env
 	// Listen is where the running etcd listens, and NextListen where the next will.
-	Listen, NextListen envfile.Env
+	Listen, NextListen member.Env
 	// Pending lists the paths that were changed by a run that has not finished.
 	Pending []string
 
@@ -29,7 +29,7 @@ type State struct {
 	// Unmounted is true if there is a data disk, and it is not mounted.
 	Unmounted bool
 	// Hold is why etcd may not start, if it may not.
-	Hold string
+	Hold member.Hold
 
 	CA, Hosts string
 	// HostsLinked is true if /etc/hosts is no plain file.
@@ -39,15 +39,13 @@ type State struct {
 }
 
 // Name is the member's name.
-func (s State) Name() string { return s.Etcd["ETCD_NAME"] }
+func (s State) Name() string { return s.Etcd[member.NameVar] }
 
 // PeerURL is the one in the member's files.
-func (s State) PeerURL() string { return s.Etcd[peerURLVariable] }
+func (s State) PeerURL() string { return s.Etcd[member.PeerURLVar] }
 
 // EarlierPeerURL is the peer URL before the pending change.
-func (s State) EarlierPeerURL() string { return s.Earlier[peerURLVariable] }
-
-const peerURLVariable = "ETCD_INITIAL_ADVERTISE_PEER_URLS"
+func (s State) EarlierPeerURL() string { return s.Earlier[member.PeerURLVar] }
 
 // Address is the private address of the running etcd, if it has one.
 func (s State) Address() netip.Addr { return privateIP(s.Listen) }
@@ -55,19 +53,19 @@ func (s State) Address() netip.Addr { return privateIP(s.Listen) }
 // NextAddress is the one that it would have after a restart.
 func (s State) NextAddress() netip.Addr { return privateIP(s.NextListen) }
 
-func privateIP(listen envfile.Env) netip.Addr {
-	address, _ := netip.ParseAddr(listen["PRIVATE_IP"]) // invalid if there is none
+func privateIP(listen member.Env) netip.Addr {
+	address, _ := netip.ParseAddr(listen[member.PrivateIPVar]) // invalid if there is none
 	return address
 }
 
 // ClientListener is where the running etcd takes clients.
 func (s State) ClientListener() (host string, port int) {
-	return envfile.HostPort(s.Listen["ETCD_LISTEN_CLIENT_URLS"])
+	return member.HostPort(s.Listen[member.ListenClientURLsVar])
 }
 
 // PeerListener is where it takes its peers.
 func (s State) PeerListener() (host string, port int) {
-	return envfile.HostPort(s.Listen["ETCD_LISTEN_PEER_URLS"])
+	return member.HostPort(s.Listen[member.ListenPeerURLsVar])
 }
 
 // Inspect changes nothing.
@@ -82,17 +80,17 @@ func parseState(output string) State {
 		tag, text, _ := strings.Cut(line, "\t")
 		part[tag] += text
 	}
-	unit, flags := envfile.Parse(part["unit"]), strings.Fields(part["flag"])
+	unit, flags := member.ParseEnv(part["unit"]), strings.Fields(part["flag"])
 	restarts, _ := strconv.Atoi(unit["NRestarts"])
 	return State{
-		Etcd: envfile.Parse(part["etcd"]), Earlier: envfile.Parse(cmp.Or(part["earlier"], part["etcd"])),
-		Metadata: envfile.Parse(part["metadata"]), Cluster: envfile.Parse(part["cluster"]), Installed: envfile.Parse(part["installed"]),
-		Listen: envfile.Parse(cmp.Or(part["started"], part["listen"])), NextListen: envfile.Parse(part["listen"]),
+		Etcd: member.ParseEnv(part["etcd"]), Earlier: member.ParseEnv(cmp.Or(part["earlier"], part["etcd"])),
+		Metadata: member.ParseEnv(part["metadata"]), Cluster: member.ParseEnv(part["cluster"]), Installed: member.ParseEnv(part["installed"]),
+		Listen: member.ParseEnv(cmp.Or(part["started"], part["listen"])), NextListen: member.ParseEnv(part["listen"]),
 		Pending: strings.Fields(part["pending"]),
 
 		Active:   unit["ActiveState"] != "inactive" && unit["ActiveState"] != "failed",
 		Restarts: restarts, HasData: slices.Contains(flags, "data"), Unmounted: slices.Contains(flags, "unmounted"),
-		Hold: strings.TrimSpace(part["hold"]),
+		Hold: member.Hold(strings.TrimSpace(part["hold"])),
 
 		CA: part["ca"], Hosts: part["hosts"], HostsLinked: slices.Contains(flags, "hostslink"),
 		SSHKeys: part["keys"], OtherSSHKeys: part["otherkeys"],

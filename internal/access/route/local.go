@@ -5,33 +5,29 @@ import (
 	"net"
 	"os"
 
-	"github.com/etcdgen/etcdgen/internal/envfile"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
-
-// ListenEnv is where a member keeps the addresses that etcd is to listen on.
-const ListenEnv = "/run/metadata/etcd"
 
 // local reaches this machine's member where it listens, whatever DNS says, and
 // the others directly.
 type local struct {
 	direct
-	member string
+	name string
 }
 
 func openLocal(c *spec.Cluster) (Dialer, error) {
-	member := ThisMember(c)
-	if member == "" {
-		return nil, problem.New("--via local: this machine is no member of "+c.Name, "run the command on a member, or leave --via out")
+	name := ThisMember(c)
+	if name == "" {
+		return nil, problem.New("--via local: this machine is not a member of "+c.Name, "run the command on a member, or leave --via out")
 	}
-	return local{member: member}, nil
+	return local{name: name}, nil
 }
 
 func (l local) Dial(ctx context.Context, target Target) (net.Conn, error) {
-	if target.Member == l.member {
-		if host, port := envfile.HostPort(readEnv(ListenEnv)["ETCD_LISTEN_CLIENT_URLS"]); host != "" {
+	if target.Member == l.name {
+		if host, port := member.HostPort(readEnv(member.ListenEnv)[member.ListenClientURLsVar]); host != "" {
 			target.Host, target.Port = host, port
 		}
 	}
@@ -40,16 +36,16 @@ func (l local) Dial(ctx context.Context, target Target) (net.Conn, error) {
 
 // ThisMember names the member of c that etcdgen is running on, if any.
 func ThisMember(c *spec.Cluster) string {
-	env := readEnv(render.EtcdEnv)
+	env := readEnv(member.EtcdEnv)
 	// Other clusters have an etcd-1 too.
-	host, _ := envfile.HostPort(env["ETCD_INITIAL_ADVERTISE_PEER_URLS"])
-	if m, err := c.Member(env["ETCD_NAME"]); err == nil && c.Host(m) == host {
+	host, _ := member.HostPort(env[member.PeerURLVar])
+	if m, err := c.Member(env[member.NameVar]); err == nil && c.Host(m) == host {
 		return m.Name
 	}
 	return ""
 }
 
-func readEnv(path string) envfile.Env {
+func readEnv(path string) member.Env {
 	text, _ := os.ReadFile(path) // only a member has it
-	return envfile.Parse(string(text))
+	return member.ParseEnv(string(text))
 }

@@ -81,9 +81,9 @@ func (*tunnels) Close() error { return nil }
 
 // run starts a script on the target's own machine or, failing that, on another member.
 func (t *tunnels) run(ctx context.Context, target Target, script string, args ...string) (*ssh.Stream, error) {
-	login := ssh.Login{SSH: t.cluster.SSH, Patience: 15 * time.Second}
+	login := ssh.Login{SSH: t.cluster.SSH, Timeout: 15 * time.Second}
 	if deadline, ok := ctx.Deadline(); ok {
-		login.Patience = min(login.Patience, time.Until(deadline)/2)
+		login.Timeout = min(login.Timeout, time.Until(deadline)/2)
 	}
 	var tried []string
 	var first error

@@ -21,10 +21,10 @@ import (
 type Login struct {
 	spec.SSH
 	Host string
-	// Patience bounds the connection and the key exchange.
-	Patience time.Duration
-	// MayAsk lets ssh ask on the terminal, about a host key or for a passphrase.
-	MayAsk bool
+	// Timeout bounds the connection and the key exchange.
+	Timeout time.Duration
+	// Interactive lets ssh ask on the terminal, about a host key or for a passphrase.
+	Interactive bool
 	// Fresh keeps ssh from sharing a connection that is already logged in.
 	Fresh bool
 	// KnownAs is the name under which the host key is known, if not Host.
@@ -47,9 +47,9 @@ func (l Login) command(argv []string) *exec.Cmd {
 	// A user's config may ask for a terminal, a command or forwarded ports.
 	options := []string{
 		"RemoteCommand=none", "ClearAllForwardings=yes", "ServerAliveInterval=10", "ServerAliveCountMax=3",
-		fmt.Sprintf("ConnectTimeout=%d", max(int(l.Patience.Seconds()), 1)),
+		fmt.Sprintf("ConnectTimeout=%d", max(int(l.Timeout.Seconds()), 1)),
 	}
-	if !l.MayAsk {
+	if !l.Interactive {
 		options = append(options, "BatchMode=yes")
 	}
 	if l.Fresh {
@@ -148,20 +148,20 @@ func (s *Stream) Failure() error {
 	})
 	said := cmp.Or(strings.Join(lines[max(len(lines)-3, 0):], "; "), s.cmd.ProcessState.String())
 	if s.host != "" && s.cmd.ProcessState.ExitCode() == 255 {
-		return &Error{Host: s.host, Said: said}
+		return &Error{Host: s.host, Output: said}
 	}
 	return errors.New(said)
 }
 
 // An Error is a failure of ssh itself, as opposed to the command that it ran.
-type Error struct{ Host, Said string }
+type Error struct{ Host, Output string }
 
-func (e *Error) Error() string { return fmt.Sprintf("ssh to %s: %s", e.Host, e.Said) }
+func (e *Error) Error() string { return fmt.Sprintf("ssh to %s: %s", e.Host, e.Output) }
 
 // Denied reports whether a host answered, but one side did not accept the other's key.
 func (e *Error) Denied() bool {
-	return strings.Contains(e.Said, "Permission denied") || strings.Contains(e.Said, "Host key verification failed") ||
-		strings.Contains(e.Said, "authentication failures")
+	return strings.Contains(e.Output, "Permission denied") || strings.Contains(e.Output, "Host key verification failed") ||
+		strings.Contains(e.Output, "authentication failures")
 }
 
 // Remedy is what to check.

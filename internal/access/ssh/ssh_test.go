@@ -22,7 +22,7 @@ func TestTheHostIsNoOptionAndTheWordsStayWords(t *testing.T) {
 }
 
 func TestWithoutSettingsTheUsersConfigDecides(t *testing.T) {
-	for _, arg := range (Login{Host: "a", MayAsk: true}).command([]string{"true"}).Args {
+	for _, arg := range (Login{Host: "a", Interactive: true}).command([]string{"true"}).Args {
 		if arg == "-l" || arg == "-J" || strings.Contains(arg, "BatchMode") || strings.Contains(arg, "HostKey") {
 			t.Errorf("ssh is given %s", arg)
 		}

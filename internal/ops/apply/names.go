@@ -8,41 +8,42 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// awaitNames waits until the member and its peers would find each other after
+// waitForDNS waits until the member and its peers would find each other after
 // its restart. Open connections hide a wrong record until then.
-func (r *run) awaitNames(ctx context.Context, s *Subject, change Change) error {
-	next := s.State.NextAddress()
-	if change.Network {
-		next = s.IP
+func (e *executor) waitForDNS(ctx context.Context, n *Node, m *fleet.Machine, u Update) error {
+	next := n.State.NextAddress()
+	if u.switchesNetwork() {
+		next = n.IP
 	}
-	if next != s.State.Address() || s.moves() {
-		if err := r.writeHosts(ctx, s.Name); err != nil {
+	if next != n.State.Address() || n.changesPeerURL() {
+		if err := e.writeHosts(ctx, e.nodes, n.Name); err != nil {
 			return err
 		}
 	}
-	if !r.report.Quorum || !s.State.HasData || !next.IsValid() {
+	if !e.report.Quorum || !n.State.HasData || !next.IsValid() {
 		return nil
 	}
-	said := ""
-	return r.Await(ctx, func() error {
-		err := r.checkNames(ctx, r.Machine(s.Name), s.Cluster.Host(s.Member), next)
-		if err != nil && err.Error() != said {
-			said = err.Error()
-			r.Say("%s: waiting: %s", s.Name, problem.OneLine(err))
+	logged := ""
+	return e.progress.Wait(ctx, func() error {
+		err := e.checkNames(ctx, m, n.Cluster.Host(n.Member), next)
+		if err != nil && err.Error() != logged {
+			logged = err.Error()
+			e.progress.Logf("%s: waiting: %s", n.Name, problem.OneLine(err))
 		}
 		return err
 	})
 }
 
 // checkNames fails unless the serving voters find m at that address, and it finds them at theirs.
-func (r *run) checkNames(ctx context.Context, m *fleet.Machine, host string, address netip.Addr) error {
-	for _, voter := range r.report.Serving() {
-		peer := r.Machine(voter.Name)
-		if peer == nil || peer == m || !peer.Reached() {
+func (e *executor) checkNames(ctx context.Context, m *fleet.Machine, host string, address netip.Addr) error {
+	for _, peer := range e.machines.Reached() {
+		voter := e.report.Member(peer.Name)
+		if peer == m || voter.State != health.Voter {
 			continue
 		}
 		if err := checkName(ctx, peer, host, address); err != nil {
@@ -59,74 +60,78 @@ func checkName(ctx context.Context, on *fleet.Machine, host string, want netip.A
 	if _, err := netip.ParseAddr(host); err == nil || !want.IsValid() {
 		return nil
 	}
-	found, err := on.Resolve(ctx, host)
+	found, err := on.Session.Resolve(ctx, host)
 	if err != nil || slices.Contains(found[host], want) {
-		return fleet.Final(on.Blame(err))
+		return fleet.Permanent(on.Wrap(err))
 	}
-	gives := "does not resolve"
+	result := "does not resolve"
 	if len(found[host]) > 0 {
-		gives = "resolves to " + found[host][0].String()
+		result = "resolves to " + found[host][0].String()
 	}
-	return problem.New(fmt.Sprintf("on %s, %s %s", on.Name, host, gives), fmt.Sprintf("point that record at %s now", want))
+	return problem.New(fmt.Sprintf("on %s, %s %s", on.Name, host, result), fmt.Sprintf("point that record at %s now", want))
 }
 
-// writeHosts brings every /etc/hosts of ours to the members' present addresses,
-// and to the declared one of the member that is about to move.
-func (r *run) writeHosts(ctx context.Context, moving string) error {
+// writeHosts brings every /etc/hosts of ours to the addresses that the members have
+// in view, and to the declared one of the member that is about to move.
+func (e *executor) writeHosts(ctx context.Context, view Nodes, moving string) error {
 	texts := map[string]string{}
-	for _, s := range reached(r.subjects) {
-		if text := s.hostsNow(r.subjects, r.report, moving); s.Hosts != "" && text != s.State.Hosts {
-			texts[s.Name] = text
+	for _, n := range e.nodes.reached() {
+		if text := n.hostsNow(view, e.report, moving); n.Hosts != "" && text != n.State.Hosts {
+			texts[n.Name] = text
 		}
 	}
-	return fleet.Each(r.Reached(), func(m *fleet.Machine) error {
+	return fleet.Each(e.machines.Reached(), func(m *fleet.Machine) error {
 		text, differs := texts[m.Name]
 		if !differs {
 			return nil
 		}
-		if err := m.WriteHosts(ctx, text); err != nil {
+		if err := m.Session.WriteHosts(ctx, text); err != nil {
 			return err
 		}
-		return find(r.subjects, m.Name).look(ctx, m)
+		return e.nodes.named(m.Name).refresh(ctx, m)
 	})
 }
 
-// undoNames points every /etc/hosts back at the address that a member had before its update.
-func (r *run) undoNames(ctx context.Context, s *Subject, earlier netip.Addr) error {
-	if s.Hosts == "" || !earlier.IsValid() {
+// undoHosts points every /etc/hosts back at the address that a member had before its update.
+func (e *executor) undoHosts(ctx context.Context, n *Node, earlier netip.Addr) error {
+	if n.Hosts == "" || !earlier.IsValid() {
 		return nil
 	}
-	was := *s
-	was.State.Listen = map[string]string{"PRIVATE_IP": earlier.String()}
-	view := *r
-	view.subjects = slices.Clone(r.subjects)
-	view.subjects[slices.Index(r.subjects, s)] = &was
-	return view.writeHosts(ctx, "")
+	was := *n
+	was.State.Listen = member.Env{member.PrivateIPVar: earlier.String()}
+	view := slices.Clone(e.nodes)
+	view[slices.Index(e.nodes, n)] = &was
+	return e.writeHosts(ctx, view, "")
 }
 
 // finishHosts drops the names that the cluster no longer uses, or our whole file.
-func (r *run) finishHosts(ctx context.Context) error {
-	r.report = r.Observe(ctx)
-	if err := r.writeHosts(ctx, ""); err != nil {
+func (e *executor) finishHosts(ctx context.Context) error {
+	e.report = e.etcd.Observe(ctx)
+	if err := e.writeHosts(ctx, e.nodes, ""); err != nil {
 		return err
 	}
-	for _, s := range reached(r.subjects) {
-		if m := r.Machine(s.Name); s.dropsHosts() {
-			if err := r.dropHosts(ctx, s, m); err != nil {
-				return m.Blame(err)
+	for _, m := range e.machines.Reached() {
+		if n := e.nodes.named(m.Name); n.dropsHosts() {
+			if err := e.dropHosts(ctx, n, m); err != nil {
+				return m.Wrap(err)
 			}
 		}
 	}
 	return nil
 }
 
-func (r *run) dropHosts(ctx context.Context, s *Subject, m *fleet.Machine) error {
-	if err := m.WriteHosts(ctx, localHosts); err != nil {
+func (e *executor) dropHosts(ctx context.Context, n *Node, m *fleet.Machine) error {
+	if err := m.Session.WriteHosts(ctx, member.LocalHosts); err != nil {
 		return err
 	}
-	for _, voter := range r.report.Where(func(v health.Member) bool { return v.Votes && v.InFile }) {
-		if err := checkName(ctx, m, hostOf(voter.PeerURL), r.Machine(voter.Name).State.Address()); err != nil {
-			return errors.Join(fmt.Errorf("keeps its %s, because without it: %w", hostsPath, err), m.WriteHosts(ctx, s.State.Hosts))
+	for _, peer := range e.machines.Reached() {
+		voter := e.report.Member(peer.Name)
+		if !voter.Votes {
+			continue
+		}
+		if err := checkName(ctx, m, hostOf(voter.PeerURL), peer.State.Address()); err != nil {
+			return errors.Join(fmt.Errorf("keeps its %s, because without it: %w", member.Hosts, err),
+				m.Session.WriteHosts(ctx, n.State.Hosts))
 		}
 	}
 	return nil

@@ -2,12 +2,16 @@ package apply
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -15,23 +19,30 @@ import (
 // A Kind is a kind of step.
 type Kind string
 
-// The kinds, in the order in which a plan has them; but a dead stray is removed before the updates.
+// The kinds, in the order in which a plan has them; but an unlisted member that is
+// down is removed before the updates.
 const (
-	// Revive delivers new leaves to all at once, to a cluster that cannot be asked.
-	Revive   Kind = "revive"
-	Pull     Kind = "pull"
-	Snapshot Kind = "snapshot"
-	Hosts    Kind = "hosts"
-	Update   Kind = "update"
-	Remove   Kind = "remove"
+	// DeliverCertificates gives new leaf certificates to all members at once, when none can be asked.
+	DeliverCertificates Kind = "certificates"
+	PullImage           Kind = "pull"
+	SaveSnapshot        Kind = "snapshot"
+	WriteHosts          Kind = "hosts"
+	UpdateMember        Kind = "update"
+	RemoveMember        Kind = "remove"
 )
 
 // A Step is one thing to do, to one member or to several at once.
 type Step struct {
 	Kind    Kind
 	Members []string
-	// Change is an update's.
-	Change Change
+	// Update is set for [UpdateMember].
+	Update Update
+}
+
+// Options are the user's choices for one run.
+type Options struct {
+	// Prune removes the members that are not in the file.
+	Prune bool
 }
 
 // A Plan is what apply will do.
@@ -42,54 +53,89 @@ type Plan struct {
 	// Missed are the members that it should have reached, and could not.
 	Missed []error
 
-	subjects []*Subject
-	report   *health.Report
+	cluster *spec.Cluster
+	options Options
+	nodes   Nodes
+	report  *health.Report
+}
+
+// Prepare observes an open fleet and plans a run on it.
+func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error) {
+	if len(f.Machines.Reached()) == 0 {
+		var errs []error
+		for _, m := range f.Cluster.Members {
+			_, err := f.Machines.Get(m.Name)
+			errs = append(errs, err)
+		}
+		return nil, errors.Join(append(errs, problem.New("no member can be reached",
+			"if every name or ip has changed, set one member's sshHost to where it is now"))...)
+	}
+	report := f.Etcd.ObserveSettled(ctx)
+	nodes, err := Inspect(ctx, f, report)
+	if err != nil {
+		return nil, err
+	}
+	return NewPlan(f.Cluster, nodes, report, options)
 }
 
 // NewPlan orders the steps, and refuses a run that would cost the quorum.
-func NewPlan(c *spec.Cluster, subjects []*Subject, report *health.Report, prune bool) (*Plan, error) {
-	if err := cmp.Or(report.CheckWhole(), checkMachines(subjects), checkVersions(c, subjects, report)); err != nil {
+func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Options) (*Plan, error) {
+	if err := cmp.Or(report.CheckOneCluster(), checkMachines(nodes), checkVersions(c, nodes, report)); err != nil {
 		return nil, err
 	}
-	p := &Plan{subjects: subjects, report: report}
-	p.addForAll(Revive, func(s *Subject) bool {
-		return !report.Quorum && s.State.HasData && s.TrustsIssuer && !s.moves() && len(p.changeOf(s).leaves()) > 0
-	})
-	p.addForAll(Pull, func(s *Subject) bool { return s.Cluster.Etcd.Image != s.State.Earlier["IMAGE"] })
-	if p.startsUpgrade(c) {
-		p.Steps = append(p.Steps, Step{Kind: Snapshot})
+	p := &Plan{cluster: c, options: options, nodes: nodes, report: report}
+	p.addForAll(DeliverCertificates, p.needsCertificatesFirst)
+	p.addForAll(PullImage, func(n *Node) bool { return n.Cluster.Etcd.Image != n.State.Earlier[member.ImageVar] })
+	if p.startsUpgrade() {
+		p.Steps = append(p.Steps, Step{Kind: SaveSnapshot})
 	}
-	p.addForAll(Hosts, func(s *Subject) bool { return s.hostsDiffer(subjects, report, prune) })
-	// A dead stray counts against the quorum, and a living one for it.
-	p.addRemovals(prune, func(m health.Member) bool { return m.State != health.Voter })
+	p.addForAll(WriteHosts, func(n *Node) bool { return n.hostsDiffer(nodes, report, options.Prune) })
+	// An unlisted member that is down counts against the quorum, and one that serves counts for it.
+	p.addRemovals(func(m health.Member) bool { return m.State != health.Voter })
 	p.addUpdates()
-	p.addRemovals(prune, func(m health.Member) bool { return m.State == health.Voter })
-	p.addNotes(c, prune)
-	return p, p.rehearse()
+	p.addRemovals(func(m health.Member) bool { return m.State == health.Voter })
+	p.addNotes()
+	return p, p.simulate()
 }
 
-func checkMachines(subjects []*Subject) error {
-	for _, s := range reached(subjects) {
-		if s.State.Hold == remote.HeldForRestore {
-			return problem.New(s.Name+" is held by a restore that has not finished", "run `etcdgen restore` again")
+func checkMachines(nodes Nodes) error {
+	for _, n := range nodes.reached() {
+		if n.State.Hold == member.HeldForRestore {
+			return problem.New(n.Name+" is held by a restore that has not finished", "run `etcdgen restore` again")
 		}
-		for _, other := range subjects {
-			if other != s && s.IP.IsValid() && s.IP == other.State.Address() {
-				return problem.New(fmt.Sprintf("%s is to get %s, which %s still has", s.Name, s.IP, other.Name), "move "+other.Name+" to a free address first, in an apply of its own")
+		for _, other := range nodes {
+			if other != n && n.IP.IsValid() && n.IP == other.State.Address() {
+				return problem.New(fmt.Sprintf("%s is to get %s, which %s still has", n.Name, n.IP, other.Name),
+					"move "+other.Name+" to a free address first, in an apply of its own")
 			}
 		}
 	}
 	return nil
 }
 
-func (p *Plan) changeOf(s *Subject) Change { return s.change(p.report.Member(s.Name)) }
+func (p *Plan) needsCertificatesFirst(n *Node) bool {
+	return !p.report.Quorum && n.State.HasData && n.TrustsIssuer && !n.changesPeerURL() &&
+		len(n.planUpdate(p.report.Member(n.Name)).leafFiles()) > 0
+}
 
-func (p *Plan) addForAll(kind Kind, needs func(*Subject) bool) {
+// updateOf is what is left for a member after the steps for all members.
+func (p *Plan) updateOf(n *Node) Update {
+	seen := p.report.Member(n.Name)
+	if !p.needsCertificatesFirst(n) {
+		return n.planUpdate(seen)
+	}
+	delivered := *n
+	delivered.Have = maps.Clone(n.Have)
+	for _, file := range n.planUpdate(seen).leafFiles() {
+		delivered.Have[file.Path] = remote.DigestOf(file)
+	}
+	return delivered.planUpdate(seen)
+}
+
+func (p *Plan) addForAll(kind Kind, needs func(*Node) bool) {
 	step := Step{Kind: kind}
-	for _, s := range reached(p.subjects) {
-		if needs(s) {
-			step.Members = append(step.Members, s.Name)
-		}
+	for _, n := range p.nodes.reached().where(needs) {
+		step.Members = append(step.Members, n.Name)
 	}
 	if len(step.Members) > 0 {
 		p.Steps = append(p.Steps, step)
@@ -97,38 +143,38 @@ func (p *Plan) addForAll(kind Kind, needs func(*Subject) bool) {
 }
 
 // startsUpgrade is false once a member runs the new series: the snapshot was taken before that.
-func (p *Plan) startsUpgrade(c *spec.Cluster) bool {
-	return slices.ContainsFunc(reached(p.subjects), (*Subject).upgrades) &&
-		!slices.ContainsFunc(p.subjects, func(s *Subject) bool { return s.Running.Minor == c.Etcd.Version.Minor })
+func (p *Plan) startsUpgrade() bool {
+	return slices.ContainsFunc(p.nodes.reached(), (*Node).upgrades) &&
+		!slices.ContainsFunc(p.nodes, func(n *Node) bool { return n.Running.Minor == p.cluster.Etcd.Version.Minor })
 }
 
-func (p *Plan) addRemovals(prune bool, test func(health.Member) bool) {
-	for _, stray := range p.report.Where(func(m health.Member) bool { return prune && !m.InFile && test(m) }) {
-		p.Steps = append(p.Steps, Step{Kind: Remove, Members: []string{stray.Name}})
+func (p *Plan) addRemovals(test func(health.Member) bool) {
+	for _, m := range p.report.Where(func(m health.Member) bool { return p.options.Prune && !m.InFile && test(m) }) {
+		p.Steps = append(p.Steps, Step{Kind: RemoveMember, Members: []string{m.Name}})
 	}
 }
 
 func (p *Plan) addUpdates() {
-	var updates []Step
-	for _, s := range reached(p.subjects) {
-		if change := p.changeOf(s); !change.isEmpty() {
-			updates = append(updates, Step{Update, []string{s.Name}, change})
+	var steps []Step
+	for _, n := range p.nodes.reached() {
+		if update := p.updateOf(n); !update.isEmpty() {
+			steps = append(steps, Step{UpdateMember, []string{n.Name}, update})
 		}
 	}
-	slices.SortStableFunc(updates, func(a, b Step) int { return slices.Compare(p.urgency(a), p.urgency(b)) })
-	p.Steps = append(p.Steps, updates...)
+	slices.SortStableFunc(steps, func(a, b Step) int { return slices.Compare(p.rank(a), p.rank(b)) })
+	p.Steps = append(p.Steps, steps...)
 }
 
-// urgency sorts updates: first what costs nothing, and what may bring a member back.
-func (p *Plan) urgency(step Step) []int {
-	s, seen := find(p.subjects, step.Members[0]), p.report.Member(step.Members[0])
+// rank sorts updates: first what costs nothing, and what may bring a member back.
+func (p *Plan) rank(step Step) []int {
+	n, seen := p.nodes.named(step.Members[0]), p.report.Member(step.Members[0])
 	later := []bool{
-		step.Change.Restart,
+		step.Update.Restart == Restart,
 		// It will join as soon as it can, so the cluster should be what it expects by then.
-		!s.State.HasData,
+		!n.State.HasData,
 		seen.State == health.Voter,
-		!p.report.Quorum && s.moves(),
-		len(step.Change.Pending) == 0,
+		!p.report.Quorum && n.changesPeerURL(),
+		len(step.Update.Resumed) == 0,
 		seen.Answered,
 		seen.Leader,
 	}
@@ -141,31 +187,31 @@ func (p *Plan) urgency(step Step) []int {
 	return rank
 }
 
-// rehearse goes through the steps as if each succeeded, so that a run that would
+// simulate goes through the steps as if each succeeded, so that a run that would
 // have to stop halfway does not begin.
-func (p *Plan) rehearse() error {
+func (p *Plan) simulate() error {
 	cluster := *p.report
 	cluster.Members = slices.Clone(cluster.Members)
 	for _, step := range p.Steps {
 		switch {
-		case step.Kind == Revive:
+		case step.Kind == DeliverCertificates:
 			return nil // nothing is known of the cluster until then
-		case step.Kind == Snapshot && !cluster.Quorum:
+		case step.Kind == SaveSnapshot && !cluster.Quorum:
 			return cluster.NoQuorum()
-		case step.Kind == Remove:
+		case step.Kind == RemoveMember:
 			if err := cluster.CheckRemoval(step.Members[0]); err != nil {
 				return err
 			}
-			cluster.Members = slices.DeleteFunc(cluster.Members, func(m health.Member) bool { return m.Name == step.Members[0] })
-		case step.Kind == Update && step.Change.Restart:
-			s := find(p.subjects, step.Members[0])
-			if err := mayRestart(s, p.subjects, &cluster); err != nil {
+			cluster.Members = cluster.Where(func(m health.Member) bool { return m.Name != step.Members[0] })
+		case step.Update.Restart == Restart:
+			n := p.nodes.named(step.Members[0])
+			if err := mayRestart(n, p.nodes, &cluster); err != nil {
 				return err
 			}
-			if !cluster.Quorum && s.State.HasData && bringsQuorum(p.subjects) {
+			if !cluster.Quorum && n.State.HasData && couldFormQuorum(p.nodes) {
 				return nil // the quorum may be back after any restart
 			}
-			if seen := &cluster.Members[slices.Index(p.subjects, s)]; cluster.Quorum && seen.Votes && s.State.HasData {
+			if seen := &cluster.Members[slices.Index(p.nodes, n)]; cluster.Quorum && seen.Votes && n.State.HasData {
 				seen.State = health.Voter
 			}
 		}
@@ -173,31 +219,9 @@ func (p *Plan) rehearse() error {
 	return nil
 }
 
-func (p *Plan) addNotes(c *spec.Cluster, prune bool) {
-	note := func(format string, args ...any) { p.Notes = append(p.Notes, fmt.Sprintf(format, args...)) }
-	for _, s := range p.subjects {
-		seen := p.report.Member(s.Name)
-		switch {
-		case s.Absent && seen.State == health.Unjoined && c.Certs.Delivery == spec.Push:
-			note("%s is not up yet; it will need an apply for its keys", s.Name)
-		case s.Absent && seen.State == health.Unjoined:
-			note("%s is not up yet; boot it from its config", s.Name)
-		case s.Unreached != nil:
-			note("%s cannot be reached, and is left out", s.Name)
-			p.Missed = append(p.Missed, s.Unreached)
-		case s.State.Hold != "":
-			note("%s is %s", s.Name, s.State.Hold)
-		case !s.State.Active && !p.changeOf(s).Restart:
-			note("%s is stopped, and stays so; `systemctl start etcd-member` on it starts it", s.Name)
-		}
-		if len(s.Reinstall) > 0 {
-			note("%s needs a reinstall: %s", s.Name, strings.Join(s.Reinstall, "; "))
-		}
-	}
-	for _, stray := range p.report.Where(func(m health.Member) bool { return !m.InFile && !prune }) {
-		note("%s is in the cluster but not in the file; --prune removes it", stray.Name)
-	}
-	if p.report.HasNoSpare() && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Change.Restart && p.report.Member(s.Members[0]).Votes }) {
-		note("with fewer than three voters, the cluster does not serve while one restarts")
-	}
+// covers reports whether a step of a later plan does nothing that this plan did not show.
+func (p *Plan) covers(later Step) bool {
+	return slices.ContainsFunc(p.Steps, func(shown Step) bool {
+		return shown.Kind == later.Kind && containsAll(shown.Members, later.Members) && shown.Update.covers(later.Update)
+	})
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
-	"github.com/etcdgen/etcdgen/internal/envfile"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -30,7 +30,7 @@ func config(members int, more ...string) string {
 type world struct {
 	t        *testing.T
 	keys     *secrets.Secrets
-	machines map[string]*Subject
+	machines map[string]*Node
 	report   *health.Report
 }
 
@@ -48,7 +48,7 @@ func (w *world) parse(text string) *spec.Cluster {
 }
 
 func installed(t *testing.T, text string) *world {
-	w := &world{t: t, machines: map[string]*Subject{}, report: &health.Report{Quorum: true, Leader: "m1"}}
+	w := &world{t: t, machines: map[string]*Node{}, report: &health.Report{Quorum: true, Leader: "m1"}}
 	c := w.parse(text)
 	var err error
 	w.keys, err = secrets.New(c, time.Now())
@@ -56,19 +56,19 @@ func installed(t *testing.T, text string) *world {
 	for i, m := range c.Members {
 		machine, err := render.New(c, w.keys).Machine(m)
 		w.must(err)
-		model := &Subject{}
-		model.take(machine)
-		env := func(path string) envfile.Env { return envfile.Parse(model.wanted(path).Content) }
-		listen := envfile.Env{"PRIVATE_IP": m.IP.String()}
-		s := &Subject{Have: map[string]remote.Digest{}, Running: c.Etcd.Version, State: remote.State{
-			Etcd: env(render.EtcdEnv), Earlier: env(render.EtcdEnv), Metadata: env(render.MetadataEnv), Cluster: env(render.ClusterEnv),
-			Installed: envfile.Parse(machine.Installed.Content), Listen: listen, NextListen: listen,
+		model := &Node{}
+		model.setWanted(machine)
+		env := func(path string) member.Env { return member.ParseEnv(model.wanted(path).Content) }
+		listen := member.Env{"PRIVATE_IP": m.IP.String()}
+		n := &Node{Have: map[string]remote.Digest{}, Running: c.Etcd.Version, State: remote.State{
+			Etcd: env(member.EtcdEnv), Earlier: env(member.EtcdEnv), Metadata: env(member.MetadataEnv), Cluster: env(member.ClusterEnv),
+			Installed: member.ParseEnv(machine.Installed.Content), Listen: listen, NextListen: listen,
 			Active: true, HasData: true, CA: string(w.keys.Bundle()), Hosts: model.Hosts,
 		}}
 		for _, file := range model.Want {
-			s.Have[file.Path] = remote.DigestOf(file)
+			n.Have[file.Path] = remote.DigestOf(file)
 		}
-		w.machines[m.Name] = s
+		w.machines[m.Name] = n
 		w.report.Members = append(w.report.Members, health.Member{
 			Name: m.Name, State: health.Voter, ID: health.ID(i + 1), PeerURL: c.PeerURL(m), Votes: true, Answered: true, Leader: i == 0,
 		})
@@ -98,29 +98,29 @@ func (w *world) off(names ...string) {
 
 func (w *world) plan(text string, prune bool) (*Plan, error) {
 	c := w.parse(text)
-	var subjects []*Subject
+	var nodes Nodes
 	var members []health.Member
 	for _, m := range c.Members {
-		s := &Subject{Unreached: &ssh.Error{}, Absent: true}
+		n := &Node{Unreachable: &ssh.Error{}}
 		if machine := w.machines[m.Name]; machine != nil {
-			s = new(*machine)
+			n = new(*machine)
 		}
-		s.Member, s.Cluster = m, c
+		n.Member, n.Cluster = m, c
 		seen := w.report.Member(m.Name)
 		if seen.Name == "" {
 			seen = health.Member{Name: m.Name, State: health.Unjoined}
 		}
 		seen.InFile = true
-		subjects, members = append(subjects, s), append(members, seen)
+		nodes, members = append(nodes, n), append(members, seen)
 	}
 	report := *w.report
-	report.Members = append(members, w.report.Where(func(m health.Member) bool { return find(subjects, m.Name) == nil })...)
-	for _, s := range reached(subjects) {
-		if err := s.render(w.keys, subjects); err != nil {
+	report.Members = append(members, w.report.Where(func(m health.Member) bool { return nodes.named(m.Name) == nil })...)
+	for _, n := range nodes.reached() {
+		if err := n.render(w.keys, nodes); err != nil {
 			return nil, err
 		}
 	}
-	return NewPlan(c, subjects, &report, prune)
+	return NewPlan(c, nodes, &report, Options{Prune: prune})
 }
 
 // outline has a word for each step, and the members that it is for.
@@ -128,7 +128,7 @@ func outline(p *Plan) string {
 	var steps []string
 	for _, step := range p.Steps {
 		kind := string(step.Kind)
-		if step.Change.Restart {
+		if step.Update.Restart == Restart {
 			kind = "restart"
 		}
 		steps = append(steps, strings.Join(append([]string{kind}, step.Members...), " "))
@@ -164,7 +164,7 @@ func TestNewPlan(t *testing.T) {
 		"a port":                      {to: config(3, "etcd: {metricsPort: 2381}"), want: rolling},
 		"the firewall":                {to: config(3, "network: {firewall: false}"), want: quiet},
 		"a cidr that fits":            {to: config(3, "network: {cidr: 10.0.0.0/24}"), want: quiet},
-		"new leaves":                  {to: config(3), spoil: renew, want: quiet},
+		"new certificates":            {to: config(3), spoil: renew, want: quiet},
 		"a new member":                {to: config(4), want: quiet, note: "m4 is not up yet"},
 		"a new member, by hosts file": {from: config(3, hosts), to: config(4, hosts), want: "hosts m1 m2 m3, " + quiet},
 		"no more hosts file":          {from: config(3, hosts), to: config(3), want: "hosts m1 m2 m3"},
@@ -175,33 +175,33 @@ func TestNewPlan(t *testing.T) {
 			w.keys.CAs, w.keys.Phase = append(w.keys.CAs, other.CAs...), secrets.TrustBoth
 		}},
 
-		"cut off before a restart":       {to: config(3), spoil: pending("m3", render.EtcdEnv), want: "restart m3"},
-		"cut off before a new CA loaded": {to: config(3), spoil: pending("m3", caPath), want: "restart m3"},
-		"cut off after a leaf":           {to: config(3), spoil: pending("m3", render.TLSDir+"/peer.key"), want: "update m3"},
-		"what was begun comes first":     {to: config(3, option), spoil: pending("m3", render.EtcdEnv), want: "restart m3, restart m2, restart m1"},
+		"cut off before a restart":       {to: config(3), spoil: pending("m3", member.EtcdEnv), want: "restart m3"},
+		"cut off before a new CA loaded": {to: config(3), spoil: pending("m3", member.CACert), want: "restart m3"},
+		"cut off after a leaf":           {to: config(3), spoil: pending("m3", member.TLSDir+"/peer.key"), want: "update m3"},
+		"what was begun comes first":     {to: config(3, option), spoil: pending("m3", member.EtcdEnv), want: "restart m3, restart m2, restart m1"},
 		"cut off before the cluster was told": {to: config(3), want: "restart m2", spoil: func(w *world) {
 			w.report.Members[1].PeerURL = "https://old.test:2380"
 		}},
 
-		"one of three is off":             {to: config(3, option), spoil: off("m3"), refusal: "stopping m2 would cost the quorum"},
-		"one of three is off, and leaves": {to: config(3), spoil: func(w *world) { renew(w); w.off("m3") }, want: "update m2, update m1", note: "m3 cannot be reached"},
-		"one of three is down, and first": {to: config(3, option), spoil: down("m3"), want: "restart m3, restart m2, restart m1"},
-		"one of five is off":              {from: config(5), to: config(5, option), spoil: off("m2"), want: "restart m3, restart m4, restart m5, restart m1"},
-		"two of three are off":            {to: config(3, option), spoil: off("m2", "m3"), refusal: "no quorum"},
-		"two of three are down":           {to: config(3, option), spoil: down("m2", "m3"), want: rolling},
-		"a new peer port with no quorum":  {to: config(3, "etcd: {peerPort: 3380}"), spoil: down("m2", "m3"), refusal: "takes a quorum"},
-		"all have expired":                {to: config(3), spoil: func(w *world) { renew(w); w.down("m1", "m2", "m3") }, want: "revive m1 m2 m3, update m1, update m2, update m3"},
-		"a lone member":                   {from: config(1), to: config(1, option), want: "restart m1", note: "does not serve while one restarts"},
-		"two clusters":                    {to: config(3), spoil: func(w *world) { w.report.Split = true }, refusal: "more than one cluster"},
+		"one of three is off":                       {to: config(3, option), spoil: off("m3"), refusal: "stopping m2 would cost the quorum"},
+		"one of three is off, and new certificates": {to: config(3), spoil: func(w *world) { renew(w); w.off("m3") }, want: "update m2, update m1", note: "m3 cannot be reached"},
+		"one of three is down, and first":           {to: config(3, option), spoil: down("m3"), want: "restart m3, restart m2, restart m1"},
+		"one of five is off":                        {from: config(5), to: config(5, option), spoil: off("m2"), want: "restart m3, restart m4, restart m5, restart m1"},
+		"two of three are off":                      {to: config(3, option), spoil: off("m2", "m3"), refusal: "no quorum"},
+		"two of three are down":                     {to: config(3, option), spoil: down("m2", "m3"), want: rolling},
+		"a new peer port with no quorum":            {to: config(3, "etcd: {peerPort: 3380}"), spoil: down("m2", "m3"), refusal: "takes a quorum"},
+		"all have expired":                          {to: config(3), spoil: func(w *world) { renew(w); w.down("m1", "m2", "m3") }, want: "certificates m1 m2 m3"},
+		"a lone member":                             {from: config(1), to: config(1, option), want: "restart m1", note: "does not serve while one restarts"},
+		"two clusters":                              {to: config(3), spoil: func(w *world) { w.report.Split = true }, refusal: "more than one cluster"},
 		"a removed member stays out": {from: config(4), to: config(4, option), want: "update m4, " + rolling, note: "was removed", spoil: func(w *world) {
-			w.machines["m4"].State.Hold, w.report.Members = remote.HeldAsRemoved, w.report.Members[:3]
+			w.machines["m4"].State.Hold, w.report.Members = member.HeldAsRemoved, w.report.Members[:3]
 		}},
 
-		"a stray":                  {from: config(4), to: config(3), want: quiet, note: "--prune removes it"},
-		"a living stray goes last": {from: config(4), to: config(3, option), prune: true, want: rolling + ", remove m4"},
-		"a dead stray goes first":  {from: config(4), to: config(3, option), prune: true, spoil: off("m4"), want: "remove m4, " + rolling},
-		"a dead stray that stays":  {from: config(4), to: config(3, option), spoil: off("m4"), refusal: "would cost the quorum"},
-		"a stray that is needed":   {to: config(2), prune: true, spoil: off("m2"), refusal: "removing m3 would cost the quorum"},
+		"an unlisted member":                 {from: config(4), to: config(3), want: quiet, note: "--prune removes it"},
+		"a living unlisted member goes last": {from: config(4), to: config(3, option), prune: true, want: rolling + ", remove m4"},
+		"a dead unlisted member goes first":  {from: config(4), to: config(3, option), prune: true, spoil: off("m4"), want: "remove m4, " + rolling},
+		"a dead unlisted member that stays":  {from: config(4), to: config(3, option), spoil: off("m4"), refusal: "would cost the quorum"},
+		"an unlisted member that is needed":  {to: config(2), prune: true, spoil: off("m2"), refusal: "removing m3 would cost the quorum"},
 
 		"an upgrade":                {to: config(3, version("3.7.4")), want: "pull m1 m2 m3, snapshot, " + rolling},
 		"another patch":             {to: config(3, version("3.6.16")), want: "pull m1 m2 m3, " + rolling},
@@ -216,7 +216,7 @@ func TestNewPlan(t *testing.T) {
 		"back from half an upgrade": {to: config(3, version("3.6.17")), want: "pull m2, restart m2", spoil: func(w *world) {
 			newer := installed(w.t, config(3, version("3.7.4"))).machines["m2"]
 			m := w.machines["m2"]
-			m.Running, m.State.Etcd, m.State.Earlier, m.Have[render.EtcdEnv] = newer.Running, newer.State.Etcd, newer.State.Etcd, newer.Have[render.EtcdEnv]
+			m.Running, m.State.Etcd, m.State.Earlier, m.Have[member.EtcdEnv] = newer.Running, newer.State.Etcd, newer.State.Etcd, newer.Have[member.EtcdEnv]
 		}},
 
 		"another os":  {to: config(3, "os: flatcar"), note: "needs a reinstall: os is flatcar"},
@@ -272,13 +272,13 @@ func TestNoPlanCostsAQuorumThatCouldBeKept(t *testing.T) {
 		accepted++
 		for _, step := range plan.Steps {
 			delete(serving, step.Members[0])
-			if step.Kind == Remove {
+			if step.Kind == RemoveMember {
 				size--
 			}
 			if len(serving) < health.Majority(size) && size > 2 {
 				t.Fatalf("%s leaves %d of %d, in: %s", step.Members[0], len(serving), size, outline(plan))
 			}
-			if step.Kind == Update {
+			if step.Kind == UpdateMember {
 				serving[step.Members[0]] = true
 			}
 		}
@@ -293,8 +293,8 @@ func TestHostsFollowEachMemberAsItMoves(t *testing.T) {
 	w := installed(t, config(3, hosts))
 	plan, err := w.plan(strings.NewReplacer("10.0.0.", "10.0.1.", "etcd.test", "new.test").Replace(config(2, hosts)), false)
 	w.must(err)
-	want := localHosts + "10.0.0.1 m1.new.test\n10.0.1.2 m2.new.test\n" + "10.0.0.1 m1.etcd.test\n10.0.0.2 m2.etcd.test\n10.0.0.3 m3.etcd.test\n"
-	if got := plan.subjects[0].hostsNow(plan.subjects, plan.report, "m2"); got != want {
+	want := member.LocalHosts + "10.0.0.1 m1.new.test\n10.0.1.2 m2.new.test\n" + "10.0.0.1 m1.etcd.test\n10.0.0.2 m2.etcd.test\n10.0.0.3 m3.etcd.test\n"
+	if got := plan.nodes[0].hostsNow(plan.nodes, plan.report, "m2"); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
-	"github.com/etcdgen/etcdgen/internal/envfile"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -13,17 +13,17 @@ import (
 // reinstallNeeds lists the differences that only Ignition can make up.
 func reinstallNeeds(c *spec.Cluster, m spec.Member, machine render.Machine, state remote.State) []string {
 	var needs []string
-	want, have := envfile.Parse(machine.Installed.Content), state.Installed
+	want, have := member.ParseEnv(machine.Installed.Content), state.Installed
 	if os := installedOS(state); os != c.OS {
 		needs = append(needs, fmt.Sprintf("os is %s, and it runs %s", c.OS, os))
 	}
-	if want["DATA_DISK"] != have["DATA_DISK"] {
-		needs = append(needs, fmt.Sprintf("dataDisk is %s, and it has %s", cmp.Or(want["DATA_DISK"], "not set"), cmp.Or(have["DATA_DISK"], "none")))
+	if want[member.DataDiskVar] != have[member.DataDiskVar] {
+		needs = append(needs, fmt.Sprintf("dataDisk is %s, and it has %s", cmp.Or(want[member.DataDiskVar], "not set"), cmp.Or(have[member.DataDiskVar], "none")))
 	}
-	if want["BUTANE"] != have["BUTANE"] {
+	if want[member.ButaneVar] != have[member.ButaneVar] {
 		needs = append(needs, "its butane files have changed")
 	}
-	if want["LIVE_BOOT"] != have["LIVE_BOOT"] {
+	if want[member.LiveBootVar] != have[member.LiveBootVar] {
 		needs = append(needs, "pxe has changed whether it boots live")
 	}
 	if state.SSHKeys == "" && len(missingKeys(wantedKeys(c, m), state.OtherSSHKeys)) > 0 {
@@ -33,7 +33,7 @@ func reinstallNeeds(c *spec.Cluster, m spec.Member, machine render.Machine, stat
 }
 
 func installedOS(state remote.State) spec.OS {
-	if state.Etcd["RUNTIME"] == render.Runtime(spec.Flatcar) {
+	if state.Etcd[member.RuntimeVar] == render.Runtime(spec.Flatcar) {
 		return spec.Flatcar
 	}
 	return spec.FCOS
@@ -44,7 +44,7 @@ func installedOS(state remote.State) spec.OS {
 func asInstalled(c *spec.Cluster, state remote.State) *spec.Cluster {
 	installed := *c
 	installed.OS = installedOS(state)
-	switch live := state.Installed["LIVE_BOOT"] != ""; {
+	switch live := state.Installed[member.LiveBootVar] != ""; {
 	case live && !c.LiveBoot():
 		installed.PXE = &spec.PXE{}
 	case !live && c.LiveBoot():

@@ -8,12 +8,10 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
-
-// sshKeysPath is where Ignition puts core's keys, on both systems.
-const sshKeysPath = "/home/core/.ssh/authorized_keys.d/ignition"
 
 // wantedKeys are those that Ignition would give core: the file's, and those of the user's Butane.
 func wantedKeys(c *spec.Cluster, m spec.Member) []string {
@@ -47,12 +45,12 @@ func missingKeys(keys []string, from string) []string {
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(present, key) })
 }
 
-// keysChange gives the new file, if the member has one and its keys differ in more than their order.
-func (s *Subject) keysChange() (file butane.File, added, removed int) {
-	keys := wantedKeys(s.Cluster, s.Member)
-	if s.State.SSHKeys == "" {
-		return file, 0, 0
+// sshKeysChange gives the new file, if the member has one and its keys differ in more than their order.
+func (n *Node) sshKeysChange() (file butane.File, added, removed []string) {
+	keys := wantedKeys(n.Cluster, n.Member)
+	if n.State.SSHKeys == "" {
+		return file, nil, nil
 	}
-	file = butane.File{Path: sshKeysPath, Mode: 0o600, Owner: remote.KeepOwner, Content: strings.Join(keys, "\n") + "\n"}
-	return file, len(missingKeys(keys, s.State.SSHKeys)), len(missingKeys(keyLines(s.State.SSHKeys), file.Content))
+	file = butane.File{Path: member.SSHKeys, Mode: 0o600, Owner: remote.KeepOwner, Content: strings.Join(keys, "\n") + "\n"}
+	return file, missingKeys(keys, n.State.SSHKeys), missingKeys(keyLines(n.State.SSHKeys), file.Content)
 }

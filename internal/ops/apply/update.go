@@ -1,281 +1,129 @@
 package apply
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"net/netip"
+	"maps"
+	"path"
 	"slices"
-	"time"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
-	"github.com/etcdgen/etcdgen/internal/ops/fleet"
-	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
-// update takes one member from its files to the render's, or back to where it was.
-func (r *run) update(ctx context.Context, s *Subject, m *fleet.Machine) error {
-	if err := r.awaitDisk(ctx, s, m); err != nil {
-		return err
-	}
-	change := s.change(r.report.Member(s.Name))
-	if change.Restart {
-		if err := r.gate(ctx, s, m); err != nil {
-			return err
-		}
-		change = s.change(r.report.Member(s.Name))
-	}
-	u := &update{run: r, subject: s, machine: m, earlierURL: s.State.EarlierPeerURL(), earlierAddress: s.State.Address()}
-	// An earlier run may have restarted it on the files that are now in doubt.
-	u.restarted = change.Restart && len(change.Pending) > 0
-	if err := u.forward(ctx, change); err != nil {
-		return u.back(ctx, err)
-	}
-	if err := m.Commit(ctx); err != nil {
-		return err
-	}
-	r.Say("%s: done", s.Name)
-	return s.look(ctx, m)
+// An Update is all that will be done to one member.
+type Update struct {
+	Write  []butane.File
+	Remove []string
+	// Resumed are the paths that an unfinished run has changed.
+	Resumed []string
+	// Changed is all three, with what each requires.
+	Changed member.ChangedFiles
+	// PeerURL is set if the cluster must be told a new one.
+	PeerURL string
+	Restart RestartPolicy
 }
 
-func (r *run) awaitDisk(ctx context.Context, s *Subject, m *fleet.Machine) error {
-	return r.AwaitWithin(ctx, time.Minute, func() error {
-		if err := s.look(ctx, m); err != nil || !s.State.Unmounted {
-			return fleet.Final(err)
+// A RestartPolicy says whether an update restarts its member.
+type RestartPolicy int
+
+// The policies, from the mildest.
+const (
+	NoRestart RestartPolicy = iota
+	// RestartIfAddressChanges is for an address that only the machine can find out.
+	RestartIfAddressChanges
+	Restart
+)
+
+// planUpdate compares the member with the render. It needs no memory of earlier
+// runs: what one left undone is in the member's own state.
+func (n *Node) planUpdate(seen health.Member) Update {
+	u := Update{Resumed: n.State.Pending}
+	for _, file := range n.Want {
+		if n.Have[file.Path] != remote.DigestOf(file) {
+			u.Write = append(u.Write, file)
 		}
-		return problem.New("its data disk is not mounted", "see `journalctl -u etcd-disk` on it")
-	})
+	}
+	if file, added, removed := n.sshKeysChange(); len(added)+len(removed) > 0 {
+		u.Write = append(u.Write, file)
+	}
+	for _, path := range n.Unwanted {
+		if _, present := n.Have[path]; present {
+			u.Remove = append(u.Remove, path)
+		}
+	}
+	u.Changed = n.requirements(slices.Concat(pathsOf(u.Write), u.Remove, u.Resumed))
+	if n.isHeld() {
+		return u
+	}
+
+	// Without the cluster's list, the member's own files tell.
+	if n.State.HasData && seen.ID != 0 && seen.PeerURL != n.peerURL() || seen.ID == 0 && n.changesPeerURL() {
+		u.PeerURL = n.peerURL()
+	}
+	replacesHostsLink := n.Hosts != "" && n.State.HostsLinked
+	switch required := u.Changed.Restart(); {
+	case required == member.RestartAlways, required == member.RestartWithoutData && !n.State.HasData,
+		replacesHostsLink, u.PeerURL != "", n.willListenElsewhere(u):
+		u.Restart = Restart
+	case u.Changed.Address() == member.FindAddress:
+		u.Restart = RestartIfAddressChanges
+	}
+	return u
 }
 
-// gate looks at the cluster afresh, and waits a little for it to allow a restart.
-func (r *run) gate(ctx context.Context, s *Subject, m *fleet.Machine) error {
-	if !s.State.HasData {
-		return nil
+// willListenElsewhere reports whether the new files are known to give other
+// addresses or ports than the running etcd is bound to.
+func (n *Node) willListenElsewhere(u Update) bool {
+	if len(u.Resumed) > 0 && n.hasNewListenAddresses() {
+		return true
 	}
-	// In an outage, each question waits out its time. One that does not serve has nothing to lose.
-	if !r.report.Quorum && !r.revived && !r.report.Member(s.Name).Answered && (!s.State.Active || !m.Serves(ctx, s.State)) && !s.moves() {
-		return mayRestart(s, r.subjects, r.report)
+	if !u.touches(member.MetadataEnv) {
+		return false
 	}
-	if r.revived || r.stirred {
-		r.revived, r.stirred = false, false
-		_ = r.AwaitWithin(ctx, fleet.SettleTime, func() error { return r.observeQuorum(ctx) }) // judged below
+	address, cidr := n.State.Address(), n.Cluster.Network.CIDR
+	if !address.IsValid() || n.IP.IsValid() && n.IP != address || cidr.IsValid() && !cidr.Contains(address) {
+		return true
 	}
-	return r.AwaitWithin(ctx, fleet.SettleTime, func() error {
-		report := r.Observe(ctx)
-		// A quorum that goes missing during a run is no licence to restart the rest.
-		if r.report.Quorum && !report.Quorum {
-			return report.NoQuorum()
-		}
-		r.report = report
-		// Silence is no proof that it is down: the fault may lie in the way there.
-		if !r.report.Quorum && s.State.Active && m.Serves(ctx, s.State) {
-			return problem.New("it serves, but etcdgen cannot ask it: "+r.report.FaultOf(s.Name).Cause, "choose another route with --via, and check the secrets file")
-		}
-		return mayRestart(s, r.subjects, r.report)
-	})
+	want := member.ParseEnv(n.wanted(member.MetadataEnv).Content)
+	ports := []string{member.ClientPortVar, member.PeerPortVar, member.MetricsPortVar, member.LoopbackVar}
+	return slices.ContainsFunc(ports, func(name string) bool { return want[name] != n.State.Metadata[name] })
 }
 
-func (r *run) install(ctx context.Context, m *fleet.Machine, change Change) error {
-	if err := m.Install(ctx, change.Write, change.Remove); err != nil {
-		return err
-	}
-	if err := m.Settle(ctx); err != nil {
-		return err
-	}
-	if login := m.Login; change.touches(is(sshKeysPath)) && login.Host != "" {
-		login.Fresh = true
-		session, err := remote.Open(ctx, login)
-		if err != nil {
-			return problem.New("the new sshKeys would lock you out: "+err.Error(), "keep a key that you have among them")
-		}
-		defer session.Close()
-	}
-	return nil
+// hasNewListenAddresses reports whether the metadata script has given a result that etcd does not use yet.
+func (n *Node) hasNewListenAddresses() bool { return !maps.Equal(n.State.Listen, n.State.NextListen) }
+
+func (u Update) isEmpty() bool { return len(u.Changed) == 0 && u.Restart == NoRestart }
+
+func (u Update) touches(path string) bool {
+	return slices.ContainsFunc(u.Changed, func(file member.ChangedFile) bool { return file.Path == path })
 }
 
-// An update is one member's, while it can still be taken back.
-type update struct {
-	*run
-	subject        *Subject
-	machine        *fleet.Machine
-	earlierURL     string
-	earlierAddress netip.Addr
-	restarted      bool
+func (u Update) switchesNetwork() bool { return u.Changed.Address().SwitchesNetwork() }
+
+// covers reports whether other does nothing that u does not.
+func (u Update) covers(other Update) bool {
+	return containsAll(u.Write, other.Write) && containsAll(u.Remove, other.Remove) &&
+		other.Restart <= u.Restart && (other.PeerURL == "" || other.PeerURL == u.PeerURL)
 }
 
-func (u *update) forward(ctx context.Context, change Change) error {
-	s, m := u.subject, u.machine
-	if err := u.install(ctx, m, change); err != nil {
-		return err
-	}
-	// Only now does an address that is found at boot show.
-	planned := change.Restart
-	if err := s.look(ctx, m); err != nil {
-		return err
-	}
-	if change = s.change(u.report.Member(s.Name)); !planned && !change.Restart && !change.Network {
-		return nil
-	}
-
-	if err := u.awaitNames(ctx, s, change); err != nil {
-		return err
-	}
-	err := u.AwaitWithin(ctx, fleet.SettleTime, func() error {
-		if !s.State.HasData || planned && !u.report.Quorum {
-			return nil
-		}
-		// Again, since waiting for DNS may have taken minutes.
-		if err := u.gate(ctx, s, m); err != nil {
-			return fleet.Final(err)
-		}
-		if err := u.HandOver(ctx, u.report, s.Name); err != nil {
-			return err
-		}
-		return u.tellPeerURL(ctx, s.Cluster.PeerURL(s.Member))
-	})
-	if err != nil {
-		return err
-	}
-	return u.restart(ctx, change.Network, s.Cluster.PeerURL(s.Member))
+func containsAll[T comparable](all, some []T) bool {
+	return !slices.ContainsFunc(some, func(item T) bool { return !slices.Contains(all, item) })
 }
 
-// tellPeerURL does nothing if the cluster has that URL, or cannot be told.
-func (u *update) tellPeerURL(ctx context.Context, url string) error {
-	seen := u.report.Member(u.subject.Name)
-	if !u.report.Quorum || seen.ID == 0 || seen.PeerURL == url {
-		return nil
+func pathsOf(files []butane.File) []string {
+	paths := make([]string, len(files))
+	for i, file := range files {
+		paths[i] = file.Path
 	}
-	err := u.Request(ctx, u.report, seen.Name, func(ctx context.Context, client *clientv3.Client) error {
-		_, err := client.MemberUpdate(ctx, uint64(seen.ID), []string{url})
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("cannot change its peer URL: %w", err)
-	}
-	u.Say("%s: is now at %s", seen.Name, url)
-	return nil
+	return paths
 }
 
-// restart waits for the member to come back, if there is a cluster to come back to.
-func (u *update) restart(ctx context.Context, network bool, peerURL string) error {
-	s, m := u.subject, u.machine
-	u.Say("%s: restarting", s.Name)
-	u.HangUp(m)
-	u.restarted = true
-	var err error
-	if network {
-		err = u.switchNetwork(ctx, m)
-	} else {
-		err = m.Restart(ctx)
-	}
-	_, refused := errors.AsType[*remote.Refusal](err)
-	switch {
-	// A new machine may not have its address yet. systemd goes on trying, and it keeps its keys.
-	case !s.State.HasData && s.State.Hold == "" && (err == nil || refused):
-		u.awaitLater(m)
-		return nil
-	case err != nil || s.State.Hold != "":
-		return err
-	case !u.report.Quorum && len(u.subjects) > 1:
-		u.awaitLater(m)
-		u.stirred = true
-		return u.AwaitMember(ctx, m, func() error {
-			if !m.Listens(ctx, m.State) {
-				return errors.New("etcd does not listen")
-			}
-			return nil
-		})
-	}
-	if err := u.AwaitServing(ctx, m); err != nil {
-		return fmt.Errorf("did not come back: %w", err)
-	}
-	if u.report.Quorum && peerURL == u.earlierURL && peerURL == s.State.PeerURL() {
-		return nil
-	}
-	// A lone member could not be told before, and one that went back has not been.
-	return u.AwaitWithin(ctx, fleet.SettleTime, func() error {
-		if err := u.observeQuorum(ctx); err != nil {
-			return err
-		}
-		return u.tellPeerURL(ctx, peerURL)
-	})
-}
+func isTLS(file butane.File) bool { return path.Dir(file.Path) == member.TLSDir }
 
-// networkGrace is how long a member may be cut off from everyone before it goes back by itself.
-const networkGrace = 90 * time.Second
+// isLeaf reports whether a file is a member's own certificate or key, which etcd loads with no restart.
+func isLeaf(file butane.File) bool { return isTLS(file) && file.Path != member.CACert }
 
-func (r *run) switchNetwork(ctx context.Context, m *fleet.Machine) error {
-	var peers []netip.AddrPort
-	for _, other := range r.Reached() {
-		if _, port := other.State.PeerListener(); other != m && other.State.Address().IsValid() {
-			peers = append(peers, netip.AddrPortFrom(other.State.Address(), uint16(port)))
-		}
-	}
-	grace := min(networkGrace, r.Timeout/3)
-	if err := m.SwitchNetwork(ctx, grace, peers); err != nil {
-		return err
-	}
-	// Long enough to see it go back: each way has steps that may take a minute.
-	if err := r.Rejoin(ctx, m, max(r.Timeout, grace+3*time.Minute)); err != nil {
-		return fmt.Errorf("cannot log in after the change of its network: %w", err)
-	}
-	if len(m.State.Pending) == 0 {
-		return errors.New("the new network settings cut it off, and it has gone back to the earlier ones")
-	}
-	return nil
-}
-
-// back restores the member's earlier files after a failure, and says how that went.
-func (u *update) back(ctx context.Context, cause error) error {
-	if err := u.undo(ctx); err != nil {
-		return fmt.Errorf("%w\n%s: going back to its earlier files failed too: %w", cause, u.subject.Name,
-			problem.New(err.Error(), "see `etcdgen status`, mend the cause, and apply again"))
-	}
-	return fmt.Errorf("%w\n%s has its earlier files again, and the run stopped there", cause, u.subject.Name)
-}
-
-func (u *update) undo(ctx context.Context) error {
-	s, m := u.subject, u.machine
-	if !m.Reached() {
-		return errors.New("there is no way in")
-	}
-	if err := s.look(ctx, m); err != nil {
-		return err
-	}
-	pending := s.State.Pending
-	if len(pending) > 0 {
-		u.Say("%s: going back to its earlier files", s.Name)
-		if err := errors.Join(m.PutBack(ctx), m.Settle(ctx), m.Refresh(ctx)); err != nil {
-			return err
-		}
-	}
-	if err := u.undoNames(ctx, s, u.earlierAddress); err != nil {
-		return err
-	}
-	if u.report.Quorum && s.moves() && u.observeQuorum(ctx) == nil {
-		if err := u.tellPeerURL(ctx, u.earlierURL); err != nil {
-			return err
-		}
-	}
-	if u.restarted && len(pending) > 0 {
-		// It may serve on the files in doubt, and then the others must be able to spare it.
-		if _, down := u.Ask(ctx, m).Fault(); !down {
-			if err := u.gate(ctx, s, m); err != nil {
-				return err
-			}
-		}
-		if err := u.restart(ctx, slices.ContainsFunc(pending, is(networkPaths...)), u.earlierURL); err != nil {
-			return errors.Join(err, u.commitIfReached(ctx))
-		}
-	}
-	return m.Commit(ctx)
-}
-
-func (u *update) commitIfReached(ctx context.Context) error {
-	if !u.machine.Reached() {
-		return nil
-	}
-	return u.machine.Commit(ctx)
+func (u Update) leafFiles() []butane.File {
+	return slices.DeleteFunc(slices.Clone(u.Write), func(file butane.File) bool { return !isLeaf(file) })
 }

@@ -26,8 +26,8 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	c := s.store.Cluster
-	subjects := health.Subjects(c)
-	way, err := route.Open(ctx, c, via, health.Targets(subjects))
+	endpoints := health.Endpoints(c)
+	way, err := route.Open(ctx, c, via, health.Targets(endpoints))
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 	var faults problem.List
 	if s.after.Phase == secrets.TrustBoth {
 		defer way.Close()
-		faults = stillTrustingTwo(ctx, way, health.Targets(subjects))
+		faults = stillTrustingTwo(ctx, way, health.Targets(endpoints))
 	} else {
 		// What the files on a member say proves nothing, since etcd reads ca.crt only
 		// when it starts. The admin client of the coming step gets through exactly
@@ -46,7 +46,7 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 			return errors.Join(err, way.Close())
 		}
 		defer observer.Close()
-		faults = notReady(observer.Observe(ctx, subjects))
+		faults = notReady(observer.Observe(ctx, endpoints))
 	}
 	if len(faults) == 0 {
 		return nil
@@ -61,7 +61,7 @@ func notReady(answers []health.Answer) (faults problem.List) {
 	for _, a := range answers {
 		fault := problem.Problem{Field: a.Member}
 		switch {
-		case a.Stray:
+		case a.Unlisted:
 			fault.Msg, fault.Hint = "is in the cluster but not in the file, and would be cut off", "add it to the file, or run `etcdgen member remove`"
 		case a.Status != nil:
 			continue

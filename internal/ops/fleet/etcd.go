@@ -13,145 +13,155 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-const (
-	// answerTime is how long a member has for one question.
-	answerTime = 10 * time.Second
-	// SettleTime is how long a check is repeated before its no is believed: an
-	// election, or a member catching up, should not end a run.
-	SettleTime = 15 * time.Second
-)
+// requestTimeout is how long a member has for one request.
+const requestTimeout = 10 * time.Second
 
-// subjects puts each member where its machine says that it listens, which holds
-// whatever the file or DNS have changed to.
-func (f *Fleet) subjects() []health.Subject {
-	subjects := health.Subjects(f.Cluster)
-	for i, m := range f.Machines {
-		s := &subjects[i]
-		s.Lookup = ""
-		if !m.Reached() {
-			s.SSHHost = ""
-			continue
-		}
-		if m.Login.Host != "" {
-			s.SSHHost, s.KnownAs = m.Login.Host, m.Login.KnownAs
-		}
-		if host, port := m.State.ClientListener(); host != "" {
-			s.Host, s.Port = host, port
-		}
-		s.PeerURLs = append(s.PeerURLs, m.State.PeerURL(), m.State.EarlierPeerURL())
+// Etcd calls the members' etcd as the admin client.
+type Etcd struct {
+	cluster  *spec.Cluster
+	observer *health.Observer
+	// endpoints is asked anew for each call, since a member may move during a run.
+	endpoints func() []health.Endpoint
+	progress  Progress
+}
+
+func openEtcd(
+	ctx context.Context, c *spec.Cluster, s *secrets.Secrets,
+	via route.Via, endpoints func() []health.Endpoint, progress Progress,
+) (*Etcd, error) {
+	way, err := route.Open(ctx, c, via, health.Targets(endpoints()))
+	if err != nil {
+		return nil, err
 	}
-	return subjects
+	progress.Logf("%s", way)
+	observer, err := health.NewObserver(way.Dialer, s, requestTimeout)
+	if err != nil {
+		return nil, errors.Join(err, way.Close())
+	}
+	return &Etcd{cluster: c, observer: observer, endpoints: endpoints, progress: progress}, nil
 }
 
-func (f *Fleet) subject(m *Machine) health.Subject {
-	return f.subjects()[slices.Index(f.Machines, m)]
+func (e *Etcd) close() { _ = e.observer.Close() } // nothing is left to do about it
+
+// endpoint is that of a member of the file.
+func (e *Etcd) endpoint(name string) health.Endpoint {
+	all := e.endpoints()
+	return all[slices.IndexFunc(all, func(endpoint health.Endpoint) bool { return endpoint.Member == name })]
 }
 
-// Answers asks every member.
-func (f *Fleet) Answers(ctx context.Context) []health.Answer {
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
+// AskAll asks every member for its status.
+func (e *Etcd) AskAll(ctx context.Context) []health.Answer {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return f.observer.Observe(ctx, f.subjects())
+	return e.observer.Observe(ctx, e.endpoints())
+}
+
+// Ask asks one member of the file for its status.
+func (e *Etcd) Ask(ctx context.Context, name string) health.Answer {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return e.observer.Ask(ctx, e.endpoint(name))
 }
 
 // Observe tells how the cluster is now.
-func (f *Fleet) Observe(ctx context.Context) *health.Report {
-	return health.Assess(f.Cluster, f.Answers(ctx))
+func (e *Etcd) Observe(ctx context.Context) *health.Report {
+	return health.Assess(e.cluster, e.AskAll(ctx))
 }
 
-// ObserveSettled is [Fleet.Observe], but sits out an election.
-func (f *Fleet) ObserveSettled(ctx context.Context) (report *health.Report) {
-	_ = f.AwaitWithin(ctx, SettleTime/3, func() error { // the last report stands
-		report = f.Observe(ctx)
-		if slices.ContainsFunc(report.Members, func(m health.Member) bool { return m.Answered && m.State == health.Unhealthy }) {
-			return errors.New("unsettled")
+// ObserveSettled is [Etcd.Observe], but waits for an election to end.
+func (e *Etcd) ObserveSettled(ctx context.Context) (report *health.Report) {
+	_ = e.progress.WaitAtMost(ctx, SettleTime/3, func() error { // the last report stands
+		report = e.Observe(ctx)
+		if len(report.Where(func(m health.Member) bool { return m.Answered && m.State == health.Unhealthy })) > 0 {
+			return errors.New("a member runs but does not serve")
 		}
 		return nil
 	})
 	return report
 }
 
-// Ask asks one member.
-func (f *Fleet) Ask(ctx context.Context, m *Machine) health.Answer {
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	return f.observer.Ask(ctx, f.subject(m))
+// Client is a client of one member. The fleet closes it.
+func (e *Etcd) Client(target route.Target) (*clientv3.Client, error) {
+	return e.observer.Client(target)
 }
 
-// Client is a client of one member; the fleet closes it.
-func (f *Fleet) Client(target route.Target) (*clientv3.Client, error) {
-	return f.observer.Client(target)
-}
+// Disconnect drops the connection to a member, which would keep it from stopping at once.
+func (e *Etcd) Disconnect(name string) { e.observer.Disconnect(e.endpoint(name).Target) }
 
-// HangUp drops the connection to a member, which would keep it from stopping at once.
-func (f *Fleet) HangUp(m *Machine) { f.observer.Forget(f.subject(m).Target) }
+// A Request is one call of etcd's API.
+type Request func(context.Context, *clientv3.Client) error
 
-// Request sends one short request to a serving voter: another than the one named, if there is one.
-func (f *Fleet) Request(ctx context.Context, report *health.Report, avoid string, do func(context.Context, *clientv3.Client) error) error {
+// Send sends one short request to a serving voter: another than the one to avoid, if there is one.
+func (e *Etcd) Send(ctx context.Context, report *health.Report, avoid string, request Request) error {
 	serving := report.Serving()
 	if len(serving) == 0 {
 		return report.NoQuorum()
 	}
-	return f.requestTo(ctx, serving[max(slices.IndexFunc(serving, func(m health.Member) bool { return m.Name != avoid }), 0)], do)
+	other := slices.IndexFunc(serving, func(m health.Member) bool { return m.Name != avoid })
+	return e.SendTo(ctx, serving[max(other, 0)], requestTimeout, request)
 }
 
-func (f *Fleet) requestTo(ctx context.Context, m health.Member, do func(context.Context, *clientv3.Client) error) error {
-	client, err := f.Client(m.Target)
+// SendTo sends a request to one member.
+func (e *Etcd) SendTo(ctx context.Context, m health.Member, timeout time.Duration, request Request) error {
+	client, err := e.Client(m.Target)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return do(ctx, client)
+	return request(ctx, client)
 }
 
-// HandOver moves the leadership away from a member, if it has it and another can take it.
-func (f *Fleet) HandOver(ctx context.Context, report *health.Report, name string) error {
-	heirs := report.Where(func(m health.Member) bool { return m.State == health.Voter && m.Name != name })
-	if report.Leader != name || len(heirs) == 0 {
+// TransferLeadership moves the leadership away from a member, if it has it and another can take it.
+func (e *Etcd) TransferLeadership(ctx context.Context, report *health.Report, from string) error {
+	candidates := report.Where(func(m health.Member) bool { return m.State == health.Voter && m.Name != from })
+	if report.Leader != from || len(candidates) == 0 {
 		return nil
 	}
 	// The first in the file is also the first to have been through a rolling change.
-	heir := heirs[0]
+	next := candidates[0]
 	const farBehind = 1000
-	if nearest := slices.MinFunc(heirs, func(a, b health.Member) int { return cmp.Compare(*a.RaftLag, *b.RaftLag) }); *heir.RaftLag > farBehind {
-		heir = nearest
+	if *next.RaftLag > farBehind {
+		next = slices.MinFunc(candidates, func(a, b health.Member) int { return cmp.Compare(*a.RaftLag, *b.RaftLag) })
 	}
-	err := f.requestTo(ctx, report.Member(name), func(ctx context.Context, client *clientv3.Client) error {
-		_, err := client.MoveLeader(ctx, uint64(heir.ID))
+	err := e.SendTo(ctx, report.Member(from), requestTimeout, func(ctx context.Context, client *clientv3.Client) error {
+		_, err := client.MoveLeader(ctx, uint64(next.ID))
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("cannot hand the leadership to %s: %w", heir.Name, err)
+		return fmt.Errorf("cannot transfer leadership to %s: %w", next.Name, err)
 	}
-	f.Say("%s: handed the leadership to %s", name, heir.Name)
+	e.progress.Logf("%s: transferred leadership to %s", from, next.Name)
 	return nil
 }
 
-// Disarm clears the alarms that pass a test.
-func (f *Fleet) Disarm(ctx context.Context, report *health.Report, test func(health.Alarm) bool) error {
+// Disarm disarms the alarms that pass a test.
+func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(health.Alarm) bool) error {
 	for _, alarm := range report.Alarms {
 		if !test(alarm) {
 			continue
 		}
-		err := f.Request(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
-			_, err := client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: uint64(alarm.MemberID), Alarm: pb.AlarmType(pb.AlarmType_value[alarm.Kind])})
+		err := e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
+			kind := pb.AlarmType(pb.AlarmType_value[alarm.Kind])
+			_, err := client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: uint64(alarm.MemberID), Alarm: kind})
 			return err
 		})
 		if err != nil {
 			return fmt.Errorf("cannot clear the alarm %s: %w", alarm.Kind, err)
 		}
-		f.Say("cleared the alarm %s of member %s", alarm.Kind, alarm.MemberID)
+		e.progress.Logf("cleared the alarm %s of member %s", alarm.Kind, alarm.MemberID)
 	}
 	return nil
 }
 
-// DisarmOrphans clears the alarms of members that are gone, which etcd would keep for good.
-func (f *Fleet) DisarmOrphans(ctx context.Context) error {
-	report := f.Observe(ctx)
-	return f.Disarm(ctx, report, func(alarm health.Alarm) bool {
+// DisarmOrphans disarms the alarms of members that are gone, which etcd would keep for good.
+func (e *Etcd) DisarmOrphans(ctx context.Context) error {
+	report := e.Observe(ctx)
+	return e.Disarm(ctx, report, func(alarm health.Alarm) bool {
 		return !slices.ContainsFunc(report.Members, func(m health.Member) bool { return m.ID == alarm.MemberID })
 	})
 }

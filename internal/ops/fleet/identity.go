@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -29,8 +30,8 @@ func identify(c *spec.Cluster, bundle []byte, m spec.Member, state remote.State,
 		return wrong("the machine of "+state.Name(), checkHost)
 	case ours:
 		return nil
-	case state.Installed["CLUSTER"] != "" && state.Installed["CLUSTER"] != c.Name:
-		return wrong("a member of the cluster "+state.Installed["CLUSTER"], checkHost)
+	case state.Installed[member.ClusterVar] != "" && state.Installed[member.ClusterVar] != c.Name:
+		return wrong("a member of the cluster "+state.Installed[member.ClusterVar], checkHost)
 	// One without data, at the member's own URL, has booted from a config older than the CA.
 	case state.CA != "" && (state.HasData || state.PeerURL() != c.PeerURL(m)):
 		return wrong("a member that trusts another CA", checkHost+"; if it is the right machine, delete /etc/etcd/tls/ca.crt on it")

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
-	"github.com/etcdgen/etcdgen/internal/envfile"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -46,8 +46,8 @@ func TestIdentify(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := identify(c, []byte(ours), c.Members[0], remote.State{
-				Etcd:      envfile.Env{"ETCD_NAME": test.name, "ETCD_INITIAL_ADVERTISE_PEER_URLS": test.url},
-				Installed: envfile.Env{"CLUSTER": test.cluster}, CA: test.ca, HasData: test.data,
+				Etcd:      member.Env{"ETCD_NAME": test.name, "ETCD_INITIAL_ADVERTISE_PEER_URLS": test.url},
+				Installed: member.Env{"CLUSTER": test.cluster}, CA: test.ca, HasData: test.data,
 			}, "host")
 			if (err == nil) != (test.refusal == "") || err != nil && !strings.Contains(err.Error(), test.refusal) {
 				t.Fatalf("got %v, want %q", err, test.refusal)

@@ -13,30 +13,41 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// lockTime is enough for a member to finish the last request of a run that was killed.
-const lockTime = 30 * time.Second
+// lockTimeout is enough for a member to finish the last request of a run that was killed.
+const lockTimeout = 30 * time.Second
 
-// lockAll takes a lock on each machine, not one in etcd, so that it works without
-// a quorum. All runs take them in the same order, so one of two always wins.
-func (f *Fleet) lockAll(ctx context.Context) error {
-	for _, m := range slices.SortedFunc(slices.Values(f.Reached()), func(a, b *Machine) int { return cmp.Compare(a.Name, b.Name) }) {
-		if err := f.lock(ctx, m); err != nil {
-			return m.Blame(err)
+// A locker takes a lock on each machine, not one in etcd, so that it works without a quorum.
+type locker struct {
+	// command is empty for one that only reads, and takes no lock.
+	command  string
+	progress Progress
+}
+
+// lockAll goes by name. All runs take the locks in the same order, so one of two always wins.
+func (l locker) lockAll(ctx context.Context, machines []*Machine) error {
+	if l.command == "" {
+		return nil
+	}
+	byName := func(a, b *Machine) int { return cmp.Compare(a.Name, b.Name) }
+	for _, m := range slices.SortedFunc(slices.Values(machines), byName) {
+		if err := l.lock(ctx, m); err != nil {
+			return m.Wrap(err)
 		}
 	}
 	return nil
 }
 
 // lock also reads the state again, which the lock's last holder may have changed.
-func (f *Fleet) lock(ctx context.Context, m *Machine) error {
+func (l locker) lock(ctx context.Context, m *Machine) error {
 	host, _ := os.Hostname() // it only helps to find the holder
-	holder := fmt.Sprintf("%s, process %d on %s, since %s", f.Lock, os.Getpid(), host, time.Now().UTC().Format(time.RFC3339))
-	err := m.Lock(ctx, 0, holder)
-	if _, busy := errors.AsType[*remote.Refusal](err); busy {
-		f.Say("%s: waiting for %s", m.Name, err)
-		err = m.Lock(ctx, min(lockTime, f.Timeout), holder)
+	since := time.Now().UTC().Format(time.RFC3339)
+	holder := fmt.Sprintf("%s, process %d on %s, since %s", l.command, os.Getpid(), host, since)
+	err := m.Session.Lock(ctx, 0, holder)
+	if _, busy := errors.AsType[*remote.CommandError](err); busy {
+		l.progress.Logf("%s: waiting for %s", m.Name, err)
+		err = m.Session.Lock(ctx, min(lockTimeout, l.progress.Timeout), holder)
 	}
-	if _, busy := errors.AsType[*remote.Refusal](err); busy {
+	if _, busy := errors.AsType[*remote.CommandError](err); busy {
 		return problem.New("is locked by "+err.Error(), "wait for that run; its lock ends with it")
 	}
 	if err != nil {

@@ -4,147 +4,164 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
-	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
-	"github.com/etcdgen/etcdgen/internal/envfile"
-	"github.com/etcdgen/etcdgen/internal/health"
-	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// loginTime bounds ssh's connection and key exchange.
-const loginTime = 20 * time.Second
+// loginTimeout bounds ssh's connection and key exchange.
+const loginTimeout = 20 * time.Second
 
-func (f *Fleet) loginAt(host string) ssh.Login {
-	return ssh.Login{SSH: f.Cluster.SSH, Host: host, Patience: loginTime}
+// A finder finds members' machines and logs in to them.
+type finder struct {
+	cluster  *spec.Cluster
+	caBundle []byte
+	// localMember is the member that etcdgen runs on, which needs no ssh.
+	localMember string
+	// interactive lets ssh ask on the terminal.
+	interactive bool
 }
 
-// findMachines looks for each member where the file puts it, and then where the
-// others last saw it: a changed name or address is not there yet.
-func (f *Fleet) findMachines(ctx context.Context) error {
-	here := route.ThisMember(f.Cluster)
-	_ = Each(f.Machines, func(m *Machine) error { // each keeps its own error
-		login := f.loginAt(ssh.HostOf(f.Cluster, m.Member))
-		if m.Name == here && f.Via != route.SSH {
+// A loginResult is how the search for one member's machine stands.
+type loginResult struct {
+	member spec.Member
+	// machine is nil if err says why.
+	machine *Machine
+	err     error
+	// tried are the other hosts at which it has been looked for.
+	tried []string
+	// asked is true if err is from a login in which ssh could ask the user.
+	asked bool
+}
+
+func reached(results []*loginResult) []*Machine {
+	var machines []*Machine
+	for _, result := range results {
+		if result.machine != nil {
+			machines = append(machines, result.machine)
+		}
+	}
+	return machines
+}
+
+func resultOf(results []*loginResult, name string) *loginResult {
+	if i := slices.IndexFunc(results, func(r *loginResult) bool { return r.member.Name == name }); i >= 0 {
+		return results[i]
+	}
+	return nil
+}
+
+// findAll looks for each member where the file puts it, and then where the others
+// last saw it: a changed name or address is not there yet. It fails only if a
+// login leads to the wrong machine.
+func (f finder) findAll(ctx context.Context) ([]*loginResult, error) {
+	results := make([]*loginResult, len(f.cluster.Members))
+	for i, m := range f.cluster.Members {
+		results[i] = &loginResult{member: m}
+	}
+	f.tryEach(ctx, results, func(r *loginResult) {
+		login := f.loginAt(ssh.HostOf(f.cluster, r.member))
+		if r.member.Name == f.localMember {
 			login = ssh.Login{}
 		}
-		m.Err = f.login(ctx, m, login)
-		return nil
+		r.machine, r.err = f.open(ctx, r.member, login)
 	})
-	for _, m := range f.Machines {
-		f.askUser(ctx, m)
+	if len(reached(results)) == 0 {
+		f.tryEach(ctx, results, func(r *loginResult) { f.tryHosts(ctx, r, f.declaredHosts(r.member)) })
 	}
-
-	if len(f.Reached()) == 0 {
-		f.search(ctx, nil)
-	}
-	if reached := len(f.Reached()); reached > 0 && reached < len(f.Machines) {
-		f.search(ctx, f.lastSeen(ctx))
+	if count := len(reached(results)); count > 0 && count < len(results) {
+		lastSeen := f.lastSeen(ctx, results)
+		f.tryEach(ctx, results, func(r *loginResult) {
+			f.tryHosts(ctx, r, slices.Concat(lastSeen[r.member.Name], f.declaredHosts(r.member)))
+		})
 	}
 
 	var wrong []error
-	for _, m := range f.Machines {
-		if _, ok := errors.AsType[wrongMachine](m.Err); ok {
-			wrong = append(wrong, m.Blame(m.Err))
+	for _, r := range results {
+		if _, ok := errors.AsType[wrongMachine](r.err); ok {
+			wrong = append(wrong, fmt.Errorf("%s: %w", r.member.Name, r.err))
 		}
 	}
-	return errors.Join(wrong...)
+	return results, errors.Join(wrong...)
 }
 
-func (f *Fleet) search(ctx context.Context, lastSeen map[string][]string) {
-	_ = Each(f.Machines, func(m *Machine) error {
-		f.tryHosts(ctx, m, append(lastSeen[m.Name], f.declaredHosts(m)...))
-		return nil
-	})
-	for _, m := range f.Machines {
-		f.askUser(ctx, m)
+// tryEach tries all at once. It then repeats each denied login with ssh free to
+// ask, one at a time, since they share the terminal.
+func (f finder) tryEach(ctx context.Context, results []*loginResult, try func(*loginResult)) {
+	var wg sync.WaitGroup
+	for _, r := range results {
+		wg.Go(func() { try(r) })
 	}
-}
-
-// askUser repeats a denied login with ssh free to ask; one at a time, as they share the terminal.
-func (f *Fleet) askUser(ctx context.Context, m *Machine) {
-	if denied := deniedBy(m.Err); denied != "" && f.MayAsk {
-		login := f.loginAt(denied)
-		login.MayAsk = true
-		if m.Err = f.login(ctx, m, login); m.Err != nil {
-			m.Err = asked{m.Err}
+	wg.Wait()
+	for _, r := range results {
+		if host := deniedBy(r.err); host != "" && f.interactive && !r.asked {
+			login := f.loginAt(host)
+			login.Interactive = true
+			r.machine, r.err = f.open(ctx, r.member, login)
+			r.asked = true
 		}
 	}
 }
 
-// asked marks a login that the user has been asked about.
-type asked struct{ error }
-
-func (a asked) Unwrap() error { return a.error }
-
+// deniedBy is the host that answered and refused a key, if there is one.
 func deniedBy(err error) (host string) {
-	_, wasAsked := errors.AsType[asked](err)
-	if sshErr, ok := errors.AsType[*ssh.Error](err); ok && sshErr.Denied() && !wasAsked {
+	if sshErr, ok := errors.AsType[*ssh.Error](err); ok && sshErr.Denied() {
 		return sshErr.Host
 	}
 	return ""
 }
 
-func (f *Fleet) declaredHosts(m *Machine) []string {
-	hosts := []string{ssh.HostOf(f.Cluster, m.Member)}
+func (f finder) declaredHosts(m spec.Member) []string {
+	hosts := []string{ssh.HostOf(f.cluster, m)}
 	if m.IP.IsValid() {
 		hosts = append(hosts, m.IP.String())
 	}
-	if name := f.Cluster.Host(m.Member); !slices.Contains(hosts, name) {
+	if name := f.cluster.Host(m); !slices.Contains(hosts, name) {
 		hosts = append(hosts, name)
 	}
 	return slices.Compact(hosts)
 }
 
-func (f *Fleet) tryHosts(ctx context.Context, m *Machine, hosts []string) {
-	usual := ssh.HostOf(f.Cluster, m.Member)
+func (f finder) tryHosts(ctx context.Context, r *loginResult, hosts []string) {
+	usual := ssh.HostOf(f.cluster, r.member)
 	for _, host := range hosts {
-		if m.Reached() || host == "" || host == usual || slices.Contains(m.tried, host) {
+		if r.machine != nil || host == "" || host == usual || slices.Contains(r.tried, host) {
 			continue
 		}
-		m.tried = append(m.tried, host)
+		r.tried = append(r.tried, host)
 		// Another machine at an address that the member once had is no news.
-		if err := f.loginElsewhere(ctx, m, host, usual); err == nil || m.Absent() && deniedBy(err) != "" {
-			m.Err = err
+		if m, err := f.openElsewhere(ctx, r.member, host, usual); err == nil || IsAbsent(r.err) && deniedBy(err) != "" {
+			r.machine, r.err, r.asked = m, err, false
 		}
 	}
-}
-
-// loginElsewhere also accepts the host key that ssh knows for the machine's usual host.
-func (f *Fleet) loginElsewhere(ctx context.Context, m *Machine, host, usual string) error {
-	login := ssh.Login{SSH: f.Cluster.SSH, Host: host, Patience: loginTime / 2, Fresh: true}
-	err := f.login(ctx, m, login)
-	if deniedBy(err) != "" && host != usual {
-		login.KnownAs = usual
-		err = f.login(ctx, m, login)
-	}
-	return err
 }
 
 // lastSeen maps members to where a running member knows them. One whose record
 // or URL has moved ahead of it still shows by its open connections.
-func (f *Fleet) lastSeen(ctx context.Context) map[string][]string {
-	hosts := map[string][]string{}
-	for _, witness := range f.Reached() {
-		peers := witness.Peers(ctx, witness.State)
+func (f finder) lastSeen(ctx context.Context, results []*loginResult) map[string][]string {
+	hosts, machines := map[string][]string{}, reached(results)
+	for _, running := range machines {
+		peers := running.Session.Peers(ctx, running.State)
 		if len(peers) == 0 {
 			continue
 		}
-		var callers []string
-		for _, address := range witness.Callers(ctx, witness.State) {
-			if !slices.ContainsFunc(f.Reached(), func(m *Machine) bool { return m.State.Address() == address }) {
-				callers = append(callers, address.String())
+		var unknown []string
+		for _, address := range running.Session.ConnectedPeers(ctx, running.State) {
+			if !slices.ContainsFunc(machines, func(m *Machine) bool { return m.State.Address() == address }) {
+				unknown = append(unknown, address.String())
 			}
 		}
 		for _, peer := range peers {
-			if m := f.Machine(peer.Name); m != nil && !m.Reached() {
-				host, _ := envfile.HostPort(strings.Join(peer.PeerURLs, ","))
-				hosts[peer.Name] = append(f.hostsOf(ctx, witness, host), callers...)
+			if r := resultOf(results, peer.Name); r != nil && r.machine == nil {
+				host, _ := member.HostPort(strings.Join(peer.PeerURLs, ","))
+				hosts[peer.Name] = append(f.hostsOf(ctx, running, host), unknown...)
 			}
 		}
 		break
@@ -153,98 +170,62 @@ func (f *Fleet) lastSeen(ctx context.Context) map[string][]string {
 }
 
 // hostsOf adds to a name its addresses, if only the members know them.
-func (f *Fleet) hostsOf(ctx context.Context, witness *Machine, host string) []string {
-	if !f.Cluster.Network.HostsFile {
+func (f finder) hostsOf(ctx context.Context, resolver *Machine, host string) []string {
+	if !f.cluster.Network.HostsFile {
 		return []string{host}
 	}
 	var hosts []string
-	found, _ := witness.Resolve(ctx, host) // none, then
+	found, _ := resolver.Session.Resolve(ctx, host) // none, then
 	for _, address := range found[host] {
 		hosts = append(hosts, address.String())
 	}
 	return append(hosts, host)
 }
 
-func (f *Fleet) login(ctx context.Context, m *Machine, login ssh.Login) error {
-	session, err := remote.Open(ctx, login)
-	if err != nil {
-		return err
+// hostsAfterSwitch is where a machine may be once its new network is active, the likeliest first.
+func (f finder) hostsAfterSwitch(m *Machine) []string {
+	old := m.Session.Login.Host
+	if old == "" {
+		return []string{old}
 	}
-	state, err := session.Inspect(ctx)
-	if err == nil {
-		err = identify(f.Cluster, f.Secrets.Bundle(), m.Member, state, cmp.Or(login.Host, "this machine"))
-	}
-	if err != nil {
-		return errors.Join(err, session.Close())
-	}
-	m.Session, m.State = session, state
-	return nil
-}
-
-// Absent reports whether nothing at all answers for the member, as when its machine is off.
-func (m *Machine) Absent() bool {
-	sshErr, ok := errors.AsType[*ssh.Error](m.Err)
-	return ok && !sshErr.Denied()
-}
-
-// Unreached is why there is no session, and what to do about it.
-func (m *Machine) Unreached() error {
-	if sshErr, ok := errors.AsType[*ssh.Error](m.Err); ok {
-		return m.Blame(problem.New(sshErr.Error(), sshErr.Remedy()))
-	}
-	return m.Blame(m.Err)
-}
-
-// Visit logs in to the machine of a member that is not in the file. The caller
-// closes it, if it was reached.
-func (f *Fleet) Visit(ctx context.Context, stray health.Member) *Machine {
-	host, _ := envfile.HostPort(stray.PeerURL)
-	m := &Machine{Member: spec.Member{Name: stray.Name}, Err: errors.New("it has no peer URL")}
-	hosts := []string{host}
-	if reached := f.Reached(); len(reached) > 0 {
-		hosts = f.hostsOf(ctx, reached[0], host)
-	}
-	for _, host := range hosts {
-		if host == "" || m.Reached() {
-			continue
-		}
-		login := f.loginAt(host)
-		login.MayAsk = f.MayAsk
-		m.Err = f.login(ctx, m, login)
-	}
-	return m
-}
-
-// Rejoin logs in again to a machine whose network has been switched, at its
-// declared or its old address, and takes its lock again.
-func (f *Fleet) Rejoin(ctx context.Context, m *Machine, limit time.Duration) error {
-	old := m.Login
-	hosts := []string{old.Host}
-	if old.Host != "" {
-		hosts = f.declaredHosts(m)
-	}
+	hosts := f.declaredHosts(m.Member)
 	// An sshHost that is the old address is the last place where it will be.
 	if hosts[0] == m.State.Address().String() && m.IP != m.State.Address() {
 		hosts = hosts[1:]
 	}
-	if !slices.Contains(hosts, old.Host) {
-		hosts = append(hosts, old.Host)
+	if !slices.Contains(hosts, old) {
+		hosts = append(hosts, old)
 	}
-	m.Session = nil
-	return poll(ctx, limit, func() error {
-		for _, host := range hosts {
-			if m.Err = f.loginElsewhere(ctx, m, host, cmp.Or(old.KnownAs, old.Host)); m.Err != nil {
-				continue
-			}
-			if m.Err = m.Switched(ctx); m.Err == nil {
-				m.Err = f.lock(ctx, m)
-			}
-			if m.Err != nil {
-				_ = m.Close() // the switch is still under way
-				m.Session = nil
-			}
-			break
-		}
-		return m.Err
-	})
+	return hosts
+}
+
+func (f finder) loginAt(host string) ssh.Login {
+	return ssh.Login{SSH: f.cluster.SSH, Host: host, Timeout: loginTimeout}
+}
+
+// openElsewhere also accepts the host key that ssh knows for the machine's usual host.
+func (f finder) openElsewhere(ctx context.Context, declared spec.Member, host, usual string) (*Machine, error) {
+	login := ssh.Login{SSH: f.cluster.SSH, Host: host, Timeout: loginTimeout / 2, Fresh: true}
+	m, err := f.open(ctx, declared, login)
+	if deniedBy(err) != "" && host != usual {
+		login.KnownAs = usual
+		return f.open(ctx, declared, login)
+	}
+	return m, err
+}
+
+// open logs in, and checks that the machine is that member's.
+func (f finder) open(ctx context.Context, declared spec.Member, login ssh.Login) (*Machine, error) {
+	session, err := remote.Open(ctx, login)
+	if err != nil {
+		return nil, err
+	}
+	state, err := session.Inspect(ctx)
+	if err == nil {
+		err = identify(f.cluster, f.caBundle, declared, state, cmp.Or(login.Host, "this machine"))
+	}
+	if err != nil {
+		return nil, errors.Join(err, session.Close())
+	}
+	return &Machine{Member: declared, Session: session, State: state}, nil
 }

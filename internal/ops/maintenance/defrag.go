@@ -18,7 +18,7 @@ import (
 
 // PlanDefrag lists the members to defragment, the leader last.
 func PlanDefrag(report *health.Report) ([]string, error) {
-	if err := report.CheckWhole(); err != nil {
+	if err := report.CheckOneCluster(); err != nil {
 		return nil, err
 	}
 	if !report.Quorum {
@@ -39,13 +39,13 @@ func PlanDefrag(report *health.Report) ([]string, error) {
 	return names, nil
 }
 
-// mayBlock is the gate: a member serves nothing while it is defragmented. Under
+// mayBlock is the safety check: a member serves nothing while it is defragmented. Under
 // NOSPACE there are no writes to hold up, and this is what brings them back.
 func mayBlock(report *health.Report, name string) error {
 	if report.Quorum && report.Alarmed(health.NoSpace) {
 		return nil
 	}
-	return report.CheckPause(name)
+	return report.CheckBriefStop(name)
 }
 
 // Defrag compacts, defragments the members in that order, and clears NOSPACE.
@@ -58,7 +58,7 @@ func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	report = f.ObserveSettled(ctx)
+	report = f.Etcd.ObserveSettled(ctx)
 	if i := slices.IndexFunc(report.Members, func(m health.Member) bool { return m.Quota > 0 && m.DBSize >= m.Quota }); i >= 0 {
 		full := report.Members[i]
 		return problem.New(fmt.Sprintf("%s still holds %s, and its quota is %s", full.Name, health.Size(full.DBSize), health.Size(full.Quota)),
@@ -67,14 +67,14 @@ func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []
 	if !report.Quorum {
 		return report.NoQuorum()
 	}
-	return f.Disarm(ctx, report, func(alarm health.Alarm) bool { return alarm.Kind == health.NoSpace })
+	return f.Etcd.Disarm(ctx, report, func(alarm health.Alarm) bool { return alarm.Kind == health.NoSpace })
 }
 
 // compact asks every member, since each replies only when its own old revisions are gone.
 func compact(ctx context.Context, f *fleet.Fleet, report *health.Report) error {
 	revision := report.Serving()[0].Revision
 	for _, m := range report.Serving() {
-		err := slowly(ctx, f, m, func(ctx context.Context, client *clientv3.Client) error {
+		err := f.Etcd.SendTo(ctx, m, f.Progress.Timeout, func(ctx context.Context, client *clientv3.Client) error {
 			_, err := client.Compact(ctx, revision, clientv3.WithCompactPhysical())
 			return err
 		})
@@ -82,42 +82,32 @@ func compact(ctx context.Context, f *fleet.Fleet, report *health.Report) error {
 			return fmt.Errorf("%s: cannot compact: %w", m.Name, err)
 		}
 	}
-	f.Say("compacted to revision %d", revision)
+	f.Progress.Logf("compacted to revision %d", revision)
 	return nil
 }
 
 func defragment(ctx context.Context, f *fleet.Fleet, name string) error {
 	var before health.Member
-	err := f.AwaitWithin(ctx, fleet.SettleTime, func() error {
-		report := f.Observe(ctx)
+	err := f.Progress.WaitAtMost(ctx, fleet.SettleTime, func() error {
+		report := f.Etcd.Observe(ctx)
 		if before = report.Member(name); before.State != health.Voter {
 			return errors.New("no longer serves: " + report.FaultOf(name).Cause)
 		}
 		if err := mayBlock(report, name); err != nil {
 			return err
 		}
-		return f.HandOver(ctx, report, name)
+		return f.Etcd.TransferLeadership(ctx, report, name)
 	})
 	if err != nil {
 		return err
 	}
-	return slowly(ctx, f, before, func(ctx context.Context, client *clientv3.Client) error {
+	return f.Etcd.SendTo(ctx, before, f.Progress.Timeout, func(ctx context.Context, client *clientv3.Client) error {
 		after, err := defragmentAndMeasure(ctx, client)
 		if err == nil {
-			f.Say("%s: %s -> %s", name, health.Size(before.DBSize), health.Size(after))
+			f.Progress.Logf("%s: %s -> %s", name, health.Size(before.DBSize), health.Size(after))
 		}
 		return err
 	})
-}
-
-func slowly(ctx context.Context, f *fleet.Fleet, m health.Member, do func(context.Context, *clientv3.Client) error) error {
-	client, err := f.Client(m.Target)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
-	defer cancel()
-	return do(ctx, client)
 }
 
 // defragmentAndMeasure does without clientv3's methods, which would dial the member anew.

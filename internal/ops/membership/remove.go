@@ -11,8 +11,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -34,67 +34,69 @@ func Find(report *health.Report, name string) (health.Member, error) {
 
 // CheckRemoval fails if the member may not be removed.
 func CheckRemoval(report *health.Report, m health.Member) error {
-	if err := report.CheckWhole(); err != nil {
+	if err := report.CheckOneCluster(); err != nil {
 		return err
 	}
 	return report.CheckRemoval(m.Name)
 }
 
 // Remove takes a member out of the cluster and, if its machine answers, disables etcd there.
-func Remove(ctx context.Context, f *fleet.Fleet, member health.Member) error {
-	machine := f.Machine(member.Name)
-	if machine == nil {
-		if machine = f.Visit(ctx, member); machine.Reached() {
-			defer machine.Close()
+func Remove(
+	ctx context.Context, machines *fleet.Machines, etcd *fleet.Etcd, progress fleet.Progress, leaving health.Member,
+) error {
+	machine, err := machines.Get(leaving.Name)
+	if !leaving.InFile {
+		if machine, err = machines.OpenUnlisted(ctx, leaving); err == nil {
+			defer machine.Session.Close()
 		}
 	}
-	// A stray's old address may lead to a member that stays.
-	isItsOwn := machine.Reached() && (member.InFile || machine.State.PeerURL() == member.PeerURL &&
-		!slices.ContainsFunc(f.Reached(), func(m *fleet.Machine) bool { return m.State.PeerURL() == member.PeerURL }))
+	// An unlisted member's old address may lead to a member that stays.
+	hasItsURL := func(m *fleet.Machine) bool { return m.State.PeerURL() == leaving.PeerURL }
+	isItsOwn := err == nil && (leaving.InFile || hasItsURL(machine) && !slices.ContainsFunc(machines.Reached(), hasItsURL))
 
 	// First, so that a run that is cut off leaves no machine that comes back by itself.
 	if isItsOwn {
-		if err := machine.Hold(ctx, remote.HeldAsRemoved); err != nil {
-			f.Say("%s: %v", member.Name, err)
+		if err := machine.Session.Hold(ctx, member.HeldAsRemoved); err != nil {
+			progress.Logf("%s: %v", leaving.Name, err)
 		}
 	}
-	if err := removeEntry(ctx, f, member); err != nil {
+	if err := removeEntry(ctx, etcd, progress, leaving); err != nil {
 		if isItsOwn && machine.State.Hold == "" {
-			err = errors.Join(err, machine.LiftHold(ctx))
+			err = errors.Join(err, machine.Session.LiftHold(ctx))
 		}
 		return err
 	}
-	f.Say("%s: is out of the cluster", member.Name)
+	progress.Logf("%s: is out of the cluster", leaving.Name)
 	if !isItsOwn {
-		f.Say("%s: its machine was not reached, and is left as it is", member.Name)
-	} else if err := machine.Disable(ctx); err != nil {
-		return machine.Blame(err)
+		progress.Logf("%s: its machine was not reached, and is left as it is", leaving.Name)
+	} else if err := machine.Session.Disable(ctx); err != nil {
+		return machine.Wrap(err)
 	} else {
-		f.Say("%s: etcd is disabled on its machine; its data is kept", member.Name)
+		progress.Logf("%s: etcd is disabled on its machine; its data is kept", leaving.Name)
 	}
-	return f.DisarmOrphans(ctx)
+	return etcd.DisarmOrphans(ctx)
 }
 
-func removeEntry(ctx context.Context, f *fleet.Fleet, member health.Member) error {
+func removeEntry(ctx context.Context, etcd *fleet.Etcd, progress fleet.Progress, leaving health.Member) error {
 	// etcd refuses until the voters have been connected for five seconds.
-	return f.AwaitWithin(ctx, 2*fleet.SettleTime, func() error {
-		report := f.Observe(ctx)
-		listed := report.Where(func(m health.Member) bool { return m.ID == member.ID && m.ID != 0 })
+	return progress.WaitAtMost(ctx, 2*fleet.SettleTime, func() error {
+		report := etcd.Observe(ctx)
+		listed := report.Where(func(m health.Member) bool { return m.ID == leaving.ID && m.ID != 0 })
 		if len(listed) == 0 && report.Quorum {
 			return nil
 		}
-		if err := CheckRemoval(report, member); err != nil {
+		if err := CheckRemoval(report, leaving); err != nil {
 			return err
 		}
-		if err := f.HandOver(ctx, report, member.Name); err != nil {
+		if err := etcd.TransferLeadership(ctx, report, leaving.Name); err != nil {
 			return err
 		}
-		err := f.Request(ctx, report, member.Name, func(ctx context.Context, client *clientv3.Client) error {
-			_, err := client.MemberRemove(ctx, uint64(member.ID))
+		err := etcd.Send(ctx, report, leaving.Name, func(ctx context.Context, client *clientv3.Client) error {
+			_, err := client.MemberRemove(ctx, uint64(leaving.ID))
 			return err
 		})
 		if err != nil && !errors.Is(err, rpctypes.ErrMemberNotFound) {
-			return fmt.Errorf("cannot remove %s: %w", member.Name, err)
+			return fmt.Errorf("cannot remove %s: %w", leaving.Name, err)
 		}
 		return nil
 	})

@@ -3,8 +3,8 @@ package membership
 import (
 	"context"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -17,55 +17,55 @@ func CheckReset(c *spec.Cluster, answers []health.Answer, name string) error {
 	others := make([]health.Answer, len(answers))
 	for i, answer := range answers {
 		if others[i] = answer; answer.Member == name {
-			others[i] = health.Answer{Subject: answer.Subject}
+			others[i] = health.Answer{Endpoint: answer.Endpoint}
 		}
 	}
-	if whole := health.Assess(c, answers); !whole.Split && whole.HasNoSpare() && whole.Member(name).Votes {
+	if whole := health.Assess(c, answers); !whole.Split && whole.HasNoFaultTolerance() && whole.Member(name).Votes {
 		return problem.New("the others have no quorum without "+name+", so it could not join again",
 			"with two voters, run `etcdgen member remove` first; with one, only `etcdgen restore` replaces its data")
 	}
-	return health.Assess(c, others).CheckSpare(name)
+	return health.Assess(c, others).CheckStop(name)
 }
 
 // PrepareReset finds the member's machine, and fails if it may not be reset.
 func PrepareReset(ctx context.Context, f *fleet.Fleet, name string) (*fleet.Machine, error) {
-	member, err := f.Cluster.Member(name)
+	declared, err := f.Cluster.Member(name)
 	if err != nil {
 		return nil, err
 	}
-	m := f.Machine(member.Name)
-	if !m.Reached() {
-		return nil, m.Unreached()
+	m, err := f.Machines.Get(declared.Name)
+	if err != nil {
+		return nil, err
 	}
-	if m.State.Hold == remote.HeldForRestore {
-		return nil, m.Blame(problem.New("is held by a restore that has not finished", "run `etcdgen restore` again"))
+	if m.State.Hold == member.HeldForRestore {
+		return nil, m.Wrap(problem.New("is held by a restore that has not finished", "run `etcdgen restore` again"))
 	}
-	return m, f.AwaitWithin(ctx, fleet.SettleTime/3, func() error { return CheckReset(f.Cluster, f.Answers(ctx), m.Name) })
+	return m, f.Progress.WaitAtMost(ctx, fleet.SettleTime/3, func() error { return CheckReset(f.Cluster, f.Etcd.AskAll(ctx), m.Name) })
 }
 
 // Reset sets a member's data aside, and waits until it has joined again.
 func Reset(ctx context.Context, f *fleet.Fleet, m *fleet.Machine) error {
-	err := f.AwaitWithin(ctx, fleet.SettleTime, func() error {
-		answers := f.Answers(ctx)
+	err := f.Progress.WaitAtMost(ctx, fleet.SettleTime, func() error {
+		answers := f.Etcd.AskAll(ctx)
 		if err := CheckReset(f.Cluster, answers, m.Name); err != nil {
 			return err
 		}
-		return f.HandOver(ctx, health.Assess(f.Cluster, answers), m.Name)
+		return f.Etcd.TransferLeadership(ctx, health.Assess(f.Cluster, answers), m.Name)
 	})
 	if err != nil {
 		return err
 	}
-	f.HangUp(m)
-	aside, err := m.Reset(ctx)
+	f.Etcd.Disconnect(m.Name)
+	aside, err := m.Session.Reset(ctx)
 	if err != nil {
-		return m.Blame(err)
+		return m.Wrap(err)
 	}
 	if aside != "" {
-		f.Say("%s: its data is now in %s", m.Name, aside)
+		f.Progress.Logf("%s: its data is now in %s", m.Name, aside)
 	}
-	f.Say("%s: waiting for it to join", m.Name)
-	if err := f.AwaitVoter(ctx, m); err != nil {
-		return m.Blame(err)
+	f.Progress.Logf("%s: waiting for it to join", m.Name)
+	if err := f.Etcd.WaitUntilVoter(ctx, m); err != nil {
+		return m.Wrap(err)
 	}
-	return f.DisarmOrphans(ctx)
+	return f.Etcd.DisarmOrphans(ctx)
 }

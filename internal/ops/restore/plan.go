@@ -20,16 +20,16 @@ import (
 type Plan struct {
 	Snapshot snapshot.Info
 	// Members take part, and the first is restored.
-	Members []*apply.Subject
-	// Strays are members of the old cluster alone, which are stopped for good.
-	Strays    []string
+	Members apply.Nodes
+	// Unlisted are members of the old cluster alone, which are stopped for good.
+	Unlisted  []string
 	Abandoned []string
 }
 
 // NewPlan refuses unless every member of the old cluster and the new is either
-// within reach or abandoned. strays maps those that are not in the file to why
+// within reach or abandoned. unlisted maps those that are not in the file to why
 // they cannot be reached, or nil.
-func NewPlan(info snapshot.Info, subjects []*apply.Subject, report *health.Report, strays map[string]error, abandon []string) (*Plan, error) {
+func NewPlan(info snapshot.Info, nodes apply.Nodes, report *health.Report, unlisted map[string]error, abandon []string) (*Plan, error) {
 	p := &Plan{Snapshot: info}
 	unknown := slices.Clone(abandon)
 	var errs []error
@@ -47,8 +47,8 @@ func NewPlan(info snapshot.Info, subjects []*apply.Subject, report *health.Repor
 		}
 		return !abandoned
 	}
-	for _, s := range subjects {
-		if takesPart(s.Name, s.Unreached) {
+	for _, s := range nodes {
+		if takesPart(s.Name, s.Unreachable) {
 			p.Members = append(p.Members, s)
 		}
 		if s.State.Unmounted {
@@ -56,11 +56,11 @@ func NewPlan(info snapshot.Info, subjects []*apply.Subject, report *health.Repor
 		}
 	}
 	for _, m := range report.Members {
-		if !m.InFile && takesPart(m.Name, strays[m.Name]) {
-			p.Strays = append(p.Strays, m.Name)
+		if !m.InFile && takesPart(m.Name, unlisted[m.Name]) {
+			p.Unlisted = append(p.Unlisted, m.Name)
 		}
 	}
-	// With no member list to be had, a name may be that of a stray.
+	// With no member list to be had, a name may be that of an unlisted member.
 	if len(unknown) > 0 && len(report.Voters()) > 0 {
 		errs = append(errs, problem.New("--abandon: there is no member "+strings.Join(unknown, ", "), "`etcdgen status` lists them"))
 	}
@@ -87,11 +87,11 @@ func (p *Plan) String() string {
 		names = append(names, s.Name)
 	}
 	text := fmt.Sprintf("1. %s: unpack %s (%s)\n2. %s: stop etcd, and set its data aside\n3. %s: start alone, from the snapshot\n",
-		names[0], p.Snapshot.Path, p.Snapshot, strings.Join(slices.Concat(names, p.Strays), ", "), names[0])
+		names[0], p.Snapshot.Path, p.Snapshot, strings.Join(slices.Concat(names, p.Unlisted), ", "), names[0])
 	if len(names) > 1 {
 		text += fmt.Sprintf("4. %s: join it\n", strings.Join(names[1:], ", "))
 	}
-	for _, name := range p.Strays {
+	for _, name := range p.Unlisted {
 		text += fmt.Sprintf("note: %s is not in the file, and stays out\n", name)
 	}
 	for _, name := range p.Abandoned {

@@ -38,15 +38,15 @@ func TestNewPlan(t *testing.T) {
 			for _, name := range strings.Fields(test.off) {
 				unreached[name] = errors.New("off")
 			}
-			var subjects []*apply.Subject
+			var nodes apply.Nodes
 			report := &health.Report{}
 			for _, m := range c.Members {
-				subjects = append(subjects, &apply.Subject{Member: m, Cluster: c, Unreached: unreached[m.Name]})
+				nodes = append(nodes, &apply.Node{Member: m, Cluster: c, Unreachable: unreached[m.Name]})
 				report.Members = append(report.Members, health.Member{Name: m.Name, InFile: true, Votes: true})
 			}
 			report.Members = slices.Concat(report.Members, []health.Member{{Name: "stray"}})
 			info := snapshot.Info{Version: spec.Version{Minor: test.minor}}
-			plan, err := NewPlan(info, subjects, report, unreached, strings.Fields(test.abandon))
+			plan, err := NewPlan(info, nodes, report, unreached, strings.Fields(test.abandon))
 			if err != nil {
 				if !strings.Contains(err.Error(), test.want) {
 					t.Errorf("got %v, want %q", err, test.want)

@@ -23,7 +23,7 @@ import (
 // Source picks the member to take a snapshot from. One that serves has every
 // acknowledged write; without a quorum, the furthest one is the best there is.
 func Source(report *health.Report) (health.Member, error) {
-	if err := report.CheckWhole(); err != nil {
+	if err := report.CheckOneCluster(); err != nil {
 		return health.Member{}, err
 	}
 	candidates := report.Serving()

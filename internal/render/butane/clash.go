@@ -10,13 +10,14 @@ import (
 	"github.com/coreos/vcontext/report"
 	"gopkg.in/yaml.v3"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // reservedPaths are filled after the first boot, so a config need not name them.
 var reservedPaths = []string{
-	"/etc/etcd/tls/ca.crt", "/etc/etcd/tls/server.crt", "/etc/etcd/tls/server.key", "/etc/etcd/tls/peer.crt", "/etc/etcd/tls/peer.key",
-	"/run/metadata/etcd", "/var/lib/etcd/member",
+	member.CACert, member.ServerCert, member.ServerKey, member.PeerCert, member.PeerKey,
+	member.ListenEnv, member.EtcdData,
 }
 
 // checkSnippets refuses what would silently replace a part of ours, since in
@@ -59,7 +60,7 @@ func leafPaths(c types.Config) []string {
 	for _, u := range c.Systemd.Units {
 		// An entry with drop-ins only leaves the unit's own file alone.
 		if u.Contents != nil || u.Mask != nil && *u.Mask || u.Enabled != nil && !*u.Enabled {
-			paths = append(paths, UnitDir+u.Name)
+			paths = append(paths, member.UnitDir+u.Name)
 		}
 	}
 	return paths
@@ -88,7 +89,7 @@ func (s *Snippet) findClashes(owned, devices []string, problems *problem.List) {
 	for _, own := range owned {
 		for _, theirs := range leafPaths(s.config) {
 			if within(theirs, own) || within(own, theirs) {
-				value := strings.TrimPrefix(theirs, UnitDir)
+				value := strings.TrimPrefix(theirs, member.UnitDir)
 				if !s.declaresUnit(value) {
 					value = theirs
 				}
@@ -104,7 +105,7 @@ func (s *Snippet) findClashes(owned, devices []string, problems *problem.List) {
 	for _, device := range devices {
 		const oneOwner = "set the disk up either here or with dataDisk"
 		for _, fs := range s.config.Storage.Filesystems {
-			if fs.Device == device || fs.Path != nil && *fs.Path == "/var/lib/etcd" {
+			if fs.Device == device || fs.Path != nil && *fs.Path == member.DataDir {
 				clash(fs.Device, "this file system clashes with dataDisk", oneOwner)
 			}
 		}

@@ -67,6 +67,3 @@ type Unit struct {
 	Enabled bool
 	Content string
 }
-
-// UnitDir is where Ignition writes units.
-const UnitDir = "/etc/systemd/system/"

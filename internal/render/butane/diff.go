@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/coreos/ignition/v2/config/v3_4/types"
+
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // Differences names the parts of a machine in which two Ignition configs
@@ -40,7 +42,7 @@ func parts(ignition []byte) map[string]part {
 		named[l.Path] = part{Storage: types.Storage{Links: []types.Link{l}}}
 	}
 	for _, u := range c.Systemd.Units {
-		named[UnitDir+u.Name] = part{Systemd: types.Systemd{Units: []types.Unit{u}}}
+		named[member.UnitDir+u.Name] = part{Systemd: types.Systemd{Units: []types.Unit{u}}}
 	}
 	if len(c.Passwd.Users) > 0 {
 		named["SSH keys"] = part{Passwd: c.Passwd}

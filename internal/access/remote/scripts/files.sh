@@ -1,22 +1,28 @@
 # shellcheck shell=bash disable=SC2154
-# Replaces files so that they can be put back. From the first change until
-# commit, $undo/index lists the changed paths and $undo holds what they were. So
-# the member itself knows of a change that has not been seen to work.
+# Replaces files so that they can be rolled back. From the first change until
+# commit, $undo_dir/index lists the changed paths and $undo_dir holds what they
+# were. So the member itself knows of a change that has not been seen to work.
 
-saved() { echo "$undo/${1//\//%}"; }
+saved_copy() { echo "$undo_dir/${1//\//%}"; }
 
 # Beside its target, which gives it the same file system and SELinux label.
-staged() { echo "${1%/*}/.${1##*/}.new"; }
+staged_copy() { echo "${1%/*}/.${1##*/}.new"; }
+
+is_tls_file() { [[ $1 == "$tls_dir/"* ]]; }
 
 # stage PATH MODE OWNER CONTENT. An empty owner keeps the present one.
 stage() {
-	local new owner=$3:$3
-	[[ $1 != "$tls/"* ]] || disk_ready || fail "the data disk is not mounted" || return
-	[[ $3 ]] || owner=$(stat -Lc %u:%g "$1") || return
-	new=$(staged "$1")
+	local path=$1 mode=$2 owner=$3:$3 content=$4 new
+	if is_tls_file "$path"; then
+		require_disk || return
+	fi
+	if [[ ! $3 ]]; then
+		owner=$(stat -Lc %u:%g "$path") || return
+	fi
+	new=$(staged_copy "$path")
 	# On a live-booted member the folder is a link, and may not lead anywhere yet.
-	mkdir -p "$(readlink -m "${1%/*}")" && rm -f "$new" &&
-		(umask 077 && printf %s "$4" >"$new") && chown "$owner" "$new" && chmod "$2" "$new" && sync "$new"
+	mkdir -p "$(readlink -m "${path%/*}")" && rm -f "$new" &&
+		(umask 077 && printf %s "$content" >"$new") && chown "$owner" "$new" && chmod "$mode" "$new" && sync "$new"
 }
 
 # copy FROM TO keeps the owner and the mode, but not the label.
@@ -27,105 +33,88 @@ copy() {
 # remember PATH... keeps the oldest copy: the one that was last seen to work.
 remember() {
 	local path
-	mkdir -p "$undo" && chmod 700 "$undo" || return
+	mkdir -p "$undo_dir" && chmod 700 "$undo_dir" || return
 	for path; do
-		grep -qsxF "$path" "$undo/index" && continue
-		rm -f "$(saved "$path")"
-		[[ ! -f $path ]] || copy "$path" "$(saved "$path")" || return
-		echo "$path" >>"$undo/index"
+		grep -qsxF "$path" "$undo_dir/index" && continue
+		rm -f "$(saved_copy "$path")"
+		if [[ -f $path ]]; then
+			copy "$path" "$(saved_copy "$path")" || return
+		fi
+		echo "$path" >>"$undo_dir/index" || return
 	done
-	sync "$undo/index" "$undo"
+	sync "$undo_dir/index" "$undo_dir"
 }
 
 # replace +PATH... -PATH... moves staged files into place, and removes others.
 replace() {
-	local entry path keys=() folders=()
+	local entry path tls_files=() folders=()
 	for entry; do
 		path=${entry:1}
 		[[ -d ${path%/*} ]] && folders+=("${path%/*}/")
-		case $entry in
-		+"$tls/"*) keys+=("$path") ;;
-		+*)
-			mv -fT "$(staged "$path")" "$path" || return
+		if [[ $entry == -* ]]; then
+			remove_file "$path" || return
+		elif is_tls_file "$path"; then
+			tls_files+=("$path")
+		else
+			mv -fT "$(staged_copy "$path")" "$path" || return
 			! type -P restorecon >/dev/null || restorecon "$path"
-			;;
-		*)
-			[[ $path != "$units"/* || ! -e $path ]] || systemctl disable -q --now "${path##*/}"
-			rm -f "$path" || return
-			;;
-		esac
+		fi
 	done
-	# etcd reads a certificate and its key at each handshake, and its container has
-	# the folder itself mounted. So one process renames them all, back to back.
-	if ((${#keys[@]})); then
-		rm -rf "$tls/.new" && mkdir "$tls/.new" || return
-		for path in "${keys[@]}"; do
-			mv "$(staged "$path")" "$tls/.new/${path##*/}" || return
-		done
-		mv -f -t "$tls/" "${keys[@]/#$tls/$tls/.new}" && rmdir "$tls/.new" || return
-	fi
+	((!${#tls_files[@]})) || replace_tls_files "${tls_files[@]}" || return
 	((!${#folders[@]})) || sync "${folders[@]}"
+}
+
+# systemctl can disable a unit only while its file exists.
+remove_file() {
+	if [[ $1 == "$unit_dir"/* && -e $1 ]]; then
+		systemctl disable -q --now "${1##*/}"
+	fi
+	rm -f "$1"
+}
+
+# etcd reads a certificate and its key at each handshake, and its container has
+# the folder itself mounted. So one process renames them all, back to back.
+replace_tls_files() {
+	local path batch=()
+	rm -rf "$tls_dir/.new" && mkdir "$tls_dir/.new" || return
+	for path; do
+		batch+=("$tls_dir/.new/${path##*/}")
+		mv "$(staged_copy "$path")" "${batch[-1]}" || return
+	done
+	mv -f -t "$tls_dir/" "${batch[@]}" && rmdir "$tls_dir/.new"
 }
 
 swap() { remember "${@#[+-]}" && replace "$@"; }
 
-put_back() {
+roll_back() {
 	local path entries=()
 	while read -r path; do
-		if [[ $path = /etc/hosts ]]; then
+		# It is on the list only if it was a link, which is not worth bringing back.
+		if [[ $path == "$hosts_file" ]]; then
 			continue
-		elif [[ -f $(saved "$path") ]]; then
-			copy "$(saved "$path")" "$(staged "$path")" || return
+		elif [[ -f $(saved_copy "$path") ]]; then
+			copy "$(saved_copy "$path")" "$(staged_copy "$path")" || return
 			entries+=("+$path")
 		else
 			entries+=("-$path")
 		fi
-	done <"$undo/index"
+	done <"$undo_dir/index"
 	replace "${entries[@]}"
 }
 
 commit() {
-	[[ -d $undo ]] || return 0
-	rm -f "$undo/index" && sync "$undo" && rm -rf "$undo"
+	[[ -d $undo_dir ]] || return 0
+	rm -f "$undo_dir/index" && sync "$undo_dir" && rm -rf "$undo_dir"
 }
 
-changed() { grep -qsE "$1" "$undo/index"; }
+hosts_is_plain_file() { [[ -e $hosts_file && ! -L $hosts_file ]]; }
 
-# settle tells all but etcd and the network about the changed files.
-settle() {
-	local path unit
-	[[ -f $undo/index ]] || return 0
-	changed "^$units/" && { systemctl daemon-reload || return; }
-	while read -r path; do
-		unit=${path##*/}
-		case $path in
-		"$units"/etcd-member.service) [[ -e $hold ]] || systemctl enable -q "$unit" ;;
-		"$units"/*.timer) [[ ! -e $path ]] || { systemctl enable -q "$unit" && systemctl restart "$unit"; } ;;
-		"$units"/*) ! grep -qsxF '[Install]' "$path" || systemctl enable -q "$unit" ;;
-		/etc/hostname) hostname "$(</etc/hostname)" || : ;;
-		/etc/zincati/*) systemctl try-restart --no-block zincati.service || : ;;
-		# locksmithd exits while updates are off, so try-restart would leave it stopped.
-		/etc/flatcar/update.conf) systemctl restart --no-block locksmithd.service || : ;;
-		/home/core/.ssh/*) ! type -P update-ssh-keys >/dev/null || update-ssh-keys -u core ;;
-		esac </dev/null || return
-	done <"$undo/index"
-	changed 'metadata|etcd-private' || return 0
-	# The running etcd goes on listening where it was started, whatever comes of this.
-	path=$undo/listen.$(systemctl show -p InvocationID --value etcd-member.service)
-	[[ -e $path || ! -e $listen ]] || cp "$listen" "$path" || return
-	changed etcd-private || find_address
-}
-
-find_address() {
-	systemctl restart etcd-metadata.service &>/dev/null || fail "$(journalctl -u etcd-metadata.service -n 30 -o cat | grep -E 'no private address|firewall' | tail -n 1)"
-}
-
-# hosts CONTENT writes in place, since etcd's container has the file itself
+# write_hosts CONTENT writes in place, since etcd's container has the file itself
 # mounted. A link cannot be written, and replacing it takes a restart.
-hosts() {
-	if [[ -L /etc/hosts || ! -e /etc/hosts ]]; then
-		stage /etc/hosts 644 0 "$1" && swap +/etc/hosts
+write_hosts() {
+	if hosts_is_plain_file; then
+		printf %s "$1" 1<>"$hosts_file" && truncate -s ${#1} "$hosts_file" && sync "$hosts_file"
 	else
-		printf %s "$1" 1<>/etc/hosts && truncate -s ${#1} /etc/hosts && sync /etc/hosts
+		stage "$hosts_file" 644 0 "$1" && swap "+$hosts_file"
 	fi
 }

@@ -1,57 +1,63 @@
 # shellcheck shell=bash disable=SC2154
 # Changes the static network, which may cut the session that asks for it.
 
+# restart_on_network ADDRESS_CHANGE
 restart_on_network() {
 	systemctl stop etcd-member.service
-	if changed nmconnection; then
+	case $1 in
+	networkmanager)
 		nmcli connection reload
-		[[ ! -e /etc/NetworkManager/system-connections/etcd-private.nmconnection ]] || nmcli --wait 30 connection up etcd-private
-	else
-		networkctl reload
-	fi
+		[[ ! -e $networkmanager_profile ]] || nmcli --wait 30 connection up etcd-private
+		;;
+	networkd) networkctl reload ;;
+	esac
 	find_address
 	systemctl start etcd-member.service
 }
 
-# network_job SECONDS HOST:PORT... takes the change back if, after that time,
-# nobody has logged in and none of the other members can be reached.
+# network_job SECONDS 'HOST:PORT...' ADDRESS_CHANGE RELOAD:PATH... rolls the change
+# back if, after that time, nobody has logged in and no other member can be reached.
 network_job() {
-	local peer
-	exec 9>>"$run/lock"
+	local grace=$1 peers peer
+	read -ra peers <<<"$2"
+	shift 2
+	set_variables
+	exec 9>>"$run_dir/lock"
 	echo "waiting: the session that asked for the change still has the lock"
 	flock 9
-	restart_on_network 9>&-
-	touch "$run/unconfirmed" "$run/switched"
+	restart_on_network "$1" 9>&-
+	touch "$run_dir/unconfirmed" "$run_dir/switched"
 	flock -u 9
-	echo "waiting: a login within $1 seconds confirms the new network settings"
+
+	echo "waiting: a login within $grace seconds confirms the new network settings"
 	SECONDS=0
-	while ((SECONDS < $1)); do
-		[[ -e $run/unconfirmed ]] || return
+	while ((SECONDS < grace)); do
+		[[ -e $run_dir/unconfirmed ]] || return
 		sleep 1
 	done
-	for peer in "${@:2}"; do
+	for peer in "${peers[@]}"; do
 		socat -u /dev/null "TCP:$peer,connect-timeout=3" && return
 	done
-	flock -n 9 && [[ -e $run/unconfirmed ]] || return
+
+	flock -n 9 && [[ -e $run_dir/unconfirmed ]] || return
 	{
-		put_back && settle || return
-		restart_on_network
+		roll_back && activate "$@" || return
+		restart_on_network "$1"
 		commit
 	} 9>&-
 }
 
 # switch_network leaves network_job behind, to start when this session has ended.
 switch_network() {
-	rm -f "$run/switched"
+	rm -f "$run_dir/switched"
 	{
-		declare -p data tls units listen run hold undo
 		declare -f
 		echo 'network_job "$@"'
-	} >"$run/job" || return
-	setsid bash "$run/job" "$@" &>"$run/job.log" 8<&- &
+	} >"$run_dir/job" || return
+	setsid bash "$run_dir/job" "$@" &>"$run_dir/job.log" 8<&- &
 }
 
-switched() { [[ -e $run/switched ]]; }
+has_switched() { [[ -e $run_dir/switched ]]; }
 
 # resolve NAME... prints a line for each: the addresses that it has here.
 resolve() {
@@ -61,5 +67,5 @@ resolve() {
 	done
 }
 
-# callers PORT prints the connections that have been made to that port.
-callers() { ss -Htn state established "sport = :$1"; }
+# connections PORT prints the connections that have been made to that port.
+connections() { ss -Htn state established "sport = :$1"; }

@@ -1,0 +1,66 @@
+package remote
+
+import (
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+var (
+	//go:embed scripts/session.sh
+	sessionScript string
+	//go:embed scripts/inspect.sh
+	inspectScript string
+	//go:embed scripts/files.sh
+	filesScript string
+	//go:embed scripts/activate.sh
+	activateScript string
+	//go:embed scripts/network.sh
+	networkScript string
+	//go:embed scripts/etcd.sh
+	etcdScript string
+	//go:embed scripts/data.sh
+	dataScript string
+)
+
+// paths are the shell variables by which the scripts know the member's files.
+var paths = []struct{ variable, path string }{
+	{"data_dir", member.DataDir},
+	{"etcd_data", member.EtcdData},
+	{"state_dir", member.StateDir},
+	{"hold_file", member.HoldFile},
+	{"tls_dir", member.TLSDir},
+	{"undo_dir", member.UndoDir},
+	{"run_dir", member.RunDir},
+	{"unit_dir", strings.TrimSuffix(member.UnitDir, "/")},
+	{"etcd_env", member.EtcdEnv},
+	{"cluster_env", member.ClusterEnv},
+	{"metadata_env", member.MetadataEnv},
+	{"listen_env", member.ListenEnv},
+	{"installed_env", member.InstalledEnv},
+	{"hostname_file", member.Hostname},
+	{"hosts_file", member.Hosts},
+	{"ssh_keys", member.SSHKeys},
+	{"other_ssh_keys", member.OtherSSHKeys},
+	{"networkmanager_profile", member.NetworkManagerProfile},
+}
+
+// script is all that a session's shell is sent before its requests. The member's
+// files are below root, which is empty except in tests.
+func script(root string) string {
+	var text strings.Builder
+	// In a function, so that a job which outlives the session can be given them too.
+	text.WriteString("set_variables() {\n")
+	for _, p := range paths {
+		fmt.Fprintf(&text, "\t%s='%s'\n", p.variable, root+p.path)
+	}
+	fmt.Fprintf(&text, "\tetcd_user=%d\n}\n", member.User)
+	for _, part := range []string{
+		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, dataScript,
+	} {
+		text.WriteString(part)
+	}
+	return text.String() + "serve\n"
+}

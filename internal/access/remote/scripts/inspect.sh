@@ -1,0 +1,53 @@
+# shellcheck shell=bash disable=SC2154
+# Describes the machine, and changes nothing. state.go reads the output.
+
+# show TAG prints its input with the tag before each line.
+show() {
+	local line
+	while IFS= read -r line || [[ $line ]]; do
+		printf '%s\t%s\n' "$1" "$line"
+	done
+}
+
+# show_file TAG PATH
+show_file() {
+	[[ ! -f $2 ]] || show "$1" <"$2"
+}
+
+show_flag() {
+	printf 'flag\t%s\n' "$1"
+}
+
+inspect() {
+	local unit
+	unit=$(systemctl show -p ActiveState,InvocationID,NRestarts etcd-member.service) || return
+	show unit <<<"$unit"
+	show_file etcd "$etcd_env"
+	show_file earlier "$(saved_copy "$etcd_env")"
+	show_file metadata "$metadata_env"
+	show_file cluster "$cluster_env"
+	show_file installed "$installed_env"
+	show_file listen "$listen_env"
+	if [[ $unit =~ InvocationID=([0-9a-f]+) ]]; then
+		show_file started "$undo_dir/listen.${BASH_REMATCH[1]}"
+	fi
+	show_file ca "$tls_dir/ca.crt"
+	show_file hosts "$hosts_file"
+	show_file hold "$hold_file"
+	show_file pending "$undo_dir/index"
+	show_file keys "$ssh_keys"
+	show_file otherkeys "$other_ssh_keys"
+	compgen -G "$etcd_data/wal/*.wal" >/dev/null && show_flag data
+	disk_is_ready || show_flag unmounted
+	hosts_is_plain_file || show_flag hostslink
+}
+
+# digests PATH... prints the hash and the mode of each that exists.
+digests() {
+	local path present=()
+	for path; do
+		[[ -f $path ]] && present+=("$path")
+	done
+	((${#present[@]})) || return 0
+	sha256sum -- "${present[@]}" && stat -Lc '%a %n' -- "${present[@]}"
+}

@@ -1,0 +1,96 @@
+package member
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+// The variables that are both written by render and read back from a machine.
+const (
+	// In [EtcdEnv].
+	ImageVar   = "IMAGE"
+	RuntimeVar = "RUNTIME"
+	NameVar    = "ETCD_NAME"
+	PeerURLVar = "ETCD_INITIAL_ADVERTISE_PEER_URLS"
+
+	// In [ClusterEnv].
+	MembersVar   = "MEMBERS"
+	BootstrapVar = "BOOTSTRAP"
+
+	// In [MetadataEnv].
+	ClientPortVar  = "CLIENT_PORT"
+	PeerPortVar    = "PEER_PORT"
+	MetricsPortVar = "METRICS_PORT"
+	LoopbackVar    = "LOOPBACK"
+
+	// In [ListenEnv].
+	PrivateIPVar        = "PRIVATE_IP"
+	ListenClientURLsVar = "ETCD_LISTEN_CLIENT_URLS"
+	ListenPeerURLsVar   = "ETCD_LISTEN_PEER_URLS"
+
+	// In [InstalledEnv].
+	DataDiskVar = "DATA_DISK"
+	ButaneVar   = "BUTANE"
+	LiveBootVar = "LIVE_BOOT"
+	ClusterVar  = "CLUSTER"
+)
+
+// An EnvWriter builds an environment file that systemd and a shell read alike.
+type EnvWriter struct{ text strings.Builder }
+
+var (
+	escaper   = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
+	unescaper = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, `$`, "\\`", "`")
+)
+
+// Set adds a variable, unless its value is empty.
+func (w *EnvWriter) Set(name, value string) {
+	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@[]"
+	if value == "" {
+		return
+	}
+	if strings.Trim(value, bare) != "" {
+		value = `"` + escaper.Replace(value) + `"`
+	}
+	w.text.WriteString(name + "=" + value + "\n")
+}
+
+// SetIf is [EnvWriter.Set] if the condition holds.
+func (w *EnvWriter) SetIf(condition bool, name, value string) {
+	if condition {
+		w.Set(name, value)
+	}
+}
+
+func (w *EnvWriter) String() string { return w.text.String() }
+
+// Env maps the variables of an environment file to their values.
+type Env map[string]string
+
+// ParseEnv reads what an [EnvWriter] wrote. It skips any line that is not an assignment.
+func ParseEnv(text string) Env {
+	env := Env{}
+	for line := range strings.Lines(text) {
+		name, value, ok := strings.Cut(strings.TrimSpace(line), "=")
+		if !ok || strings.HasPrefix(name, "#") {
+			continue
+		}
+		if len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
+			value = unescaper.Replace(value[1 : len(value)-1])
+		}
+		env[name] = value
+	}
+	return env
+}
+
+// HostPort splits the first URL of a comma-separated list. The host is empty if there is none.
+func HostPort(urls string) (host string, port int) {
+	first, _, _ := strings.Cut(urls, ",")
+	parsed, err := url.Parse(first)
+	if err != nil {
+		return "", 0
+	}
+	port, _ = strconv.Atoi(parsed.Port())
+	return parsed.Hostname(), port
+}

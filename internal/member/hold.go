@@ -1,0 +1,12 @@
+package member
+
+// A Hold is the reason why etcd may not start on a machine, or empty if it may.
+// The member prints it whenever it is told to start.
+type Hold string
+
+// The reasons.
+const (
+	HeldForRestore Hold = "held: a restore is under way; if it was cut off, run etcdgen restore again"
+	HeldForReset   Hold = "held: a reset is under way; if it was cut off, run etcdgen member reset again"
+	HeldAsRemoved  Hold = "held: this member was removed; to bring it back, run etcdgen member reset"
+)

@@ -1,0 +1,82 @@
+// Package member is the contract between etcdgen and a member's machine: where
+// its files are, what its environment files say, why etcd may be held, and what
+// a change to a file requires.
+//
+// Machines that earlier releases set up rely on all of it, so nothing here may
+// change its meaning.
+package member
+
+// User is the user and group that etcd runs as. Flatcar has it as "etcd".
+const User = 232
+
+// The settings, which are environment files.
+const (
+	// EtcdEnv holds what etcd reads when it starts.
+	EtcdEnv = "/etc/etcd/etcd.env"
+	// ClusterEnv holds the member list, which only a member without data reads.
+	ClusterEnv = "/etc/etcd/cluster.env"
+	// MetadataEnv tells the metadata script how to find the private address.
+	MetadataEnv = "/etc/etcd/metadata.env"
+	// ListenEnv is the metadata script's result: the addresses that etcd is to listen on.
+	ListenEnv = "/run/metadata/etcd"
+	// InstalledEnv records what only a reinstall can change. Ignition alone writes it.
+	InstalledEnv = "/etc/etcd/installed.env"
+)
+
+// The certificates and keys.
+const (
+	TLSDir     = "/etc/etcd/tls"
+	CACert     = TLSDir + "/ca.crt"
+	ServerCert = TLSDir + "/server.crt"
+	ServerKey  = TLSDir + "/server.key"
+	PeerCert   = TLSDir + "/peer.crt"
+	PeerKey    = TLSDir + "/peer.key"
+)
+
+// What is on the data disk, and so outlives a reinstall of the system.
+const (
+	DataDir = "/var/lib/etcd"
+	// EtcdData is etcd's own folder.
+	EtcdData = DataDir + "/member"
+	// StateDir is etcdgen's.
+	StateDir = DataDir + "/etcdgen"
+	// HoldFile keeps etcd from starting, and contains a [Hold].
+	HoldFile = StateDir + "/hold"
+	// LiveTLSDir is where TLSDir leads on a live-booted member whose keys apply delivers.
+	LiveTLSDir = StateDir + "/tls"
+)
+
+// What etcdgen's commands keep on a member while they work.
+const (
+	// UndoDir holds the earlier files of an update that has not been seen to work.
+	UndoDir = "/etc/etcd/undo"
+	// RunDir holds the lock.
+	RunDir = "/run/etcdgen"
+)
+
+// The files of the machine that installs a member after a network boot.
+const (
+	InstallerEnv    = "/etc/etcd/install.env"
+	InstallerConfig = "/etc/etcd/member.ign"
+)
+
+// The operating system's files that etcdgen writes or reads.
+const (
+	UnitDir  = "/etc/systemd/system/"
+	Hostname = "/etc/hostname"
+	Hosts    = "/etc/hosts"
+	// SSHKeys is where Ignition puts core's keys, and OtherSSHKeys is sshd's usual file.
+	SSHKeys      = "/home/core/.ssh/authorized_keys.d/ignition"
+	OtherSSHKeys = "/home/core/.ssh/authorized_keys"
+
+	FCOSBinDir            = "/usr/local/bin"
+	NetworkManagerProfile = "/etc/NetworkManager/system-connections/etcd-private.nmconnection"
+	ZincatiConfig         = "/etc/zincati/config.d/55-etcdgen.toml"
+
+	FlatcarBinDir   = "/opt/bin"
+	NetworkdConfig  = "/etc/systemd/network/10-etcd-private.network"
+	LocksmithConfig = "/etc/flatcar/update.conf"
+)
+
+// LocalHosts starts every [Hosts] file that etcdgen writes.
+const LocalHosts = "127.0.0.1 localhost\n::1 localhost\n"

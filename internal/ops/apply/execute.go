@@ -1,0 +1,292 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/ops/membership"
+	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// snapshotDir is beside the cluster file.
+const snapshotDir = "snapshots"
+
+// An executor carries out steps. It decides nothing but whether it is still safe to go on.
+type executor struct {
+	cluster  *spec.Cluster
+	machines *fleet.Machines
+	etcd     *fleet.Etcd
+	progress fleet.Progress
+
+	nodes Nodes
+	// report is the latest.
+	report *health.Report
+	// started are the members that could not be waited for one by one.
+	started []*fleet.Machine
+}
+
+func newExecutor(f *fleet.Fleet, nodes Nodes, report *health.Report) *executor {
+	return &executor{
+		cluster: f.Cluster, machines: f.Machines, etcd: f.Etcd, progress: f.Progress,
+		nodes: nodes, report: report,
+	}
+}
+
+// Execute carries out a plan, and stops at the first step that fails. If the
+// cluster changes under it, it plans again, and goes on only with steps that the
+// first plan showed.
+func Execute(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
+	e := newExecutor(f, plan.nodes, plan.report)
+	var done []Step
+	for steps := plan.Steps; len(steps) > 0; {
+		current, err := e.isCurrent(ctx, steps[0])
+		if err != nil {
+			return err
+		}
+		if !current {
+			if steps, err = e.replan(ctx, plan, done); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := e.do(ctx, steps[0]); err != nil {
+			return err
+		}
+		done, steps = append(done, steps[0]), steps[1:]
+	}
+	if slices.ContainsFunc(done, func(step Step) bool { return step.Kind == WriteHosts }) {
+		if err := e.finishHosts(ctx); err != nil {
+			return err
+		}
+	}
+	return e.waitForStarted(ctx)
+}
+
+// isCurrent looks again at the member that a step updates, and reports whether the
+// planner would still give that update. It fails if a restart is not safe now.
+func (e *executor) isCurrent(ctx context.Context, step Step) (bool, error) {
+	if step.Kind != UpdateMember {
+		return true, nil
+	}
+	m, err := e.machines.Get(step.Members[0])
+	if err != nil {
+		return false, err
+	}
+	n := e.nodes.named(m.Name)
+	if err := e.waitForDisk(ctx, n, m); err != nil {
+		return false, m.Wrap(err)
+	}
+	if n.planUpdate(e.report.Member(n.Name)).Restart == Restart {
+		if err := e.waitUntilSafeToRestart(ctx, n, m); err != nil {
+			return false, m.Wrap(err)
+		}
+	}
+	now := n.planUpdate(e.report.Member(n.Name))
+	return now.covers(step.Update) && step.Update.covers(now), nil
+}
+
+// replan gives the steps that are left, by the same function that gave the plan.
+func (e *executor) replan(ctx context.Context, shown *Plan, done []Step) ([]Step, error) {
+	e.progress.Logf("the cluster has changed since the plan was made; planning again")
+	e.report = e.etcd.ObserveSettled(ctx)
+	if err := e.nodes.refresh(ctx, e.machines); err != nil {
+		return nil, err
+	}
+	plan, err := NewPlan(e.cluster, e.nodes, e.report, shown.options)
+	if err != nil {
+		return nil, err
+	}
+	return plan.remaining(shown, done)
+}
+
+// remaining leaves out the steps for all members that have been done, and refuses
+// any step that the user has not seen.
+func (p *Plan) remaining(shown *Plan, done []Step) ([]Step, error) {
+	var steps []Step
+	for _, step := range p.Steps {
+		forAll := step.Kind != UpdateMember && step.Kind != RemoveMember
+		if forAll && (&Plan{Steps: done}).covers(step) {
+			continue
+		}
+		if !shown.covers(step) {
+			return nil, problem.New("the run stopped, because it now needs a step that its plan did not show:\n  "+p.describe(step),
+				"run `etcdgen apply` again, and review the new plan")
+		}
+		steps = append(steps, step)
+	}
+	return steps, nil
+}
+
+func (e *executor) do(ctx context.Context, step Step) error {
+	switch step.Kind {
+	case DeliverCertificates:
+		return e.deliverCertificates(ctx, step)
+	case PullImage:
+		return e.onEach(step, "has the image", func(n *Node, m *fleet.Machine) error {
+			ctx, cancel := context.WithTimeout(ctx, e.progress.Timeout)
+			defer cancel()
+			return m.Session.Pull(ctx, n.Cluster.Etcd.Image, n.Cluster.Etcd.Version)
+		})
+	case SaveSnapshot:
+		return e.saveSnapshot(ctx)
+	case WriteHosts:
+		return e.writeHosts(ctx, e.nodes, "")
+	case RemoveMember:
+		// Those that are to take its place come first.
+		if err := e.waitForStarted(ctx); err != nil {
+			return err
+		}
+		return membership.Remove(ctx, e.machines, e.etcd, e.progress, e.report.Member(step.Members[0]))
+	}
+	return e.onEach(step, "done", func(n *Node, m *fleet.Machine) error { return e.update(ctx, n, m, step.Update) })
+}
+
+// onEach runs do on all of a step's members at once.
+func (e *executor) onEach(step Step, outcome string, do func(*Node, *fleet.Machine) error) error {
+	var machines []*fleet.Machine
+	for _, name := range step.Members {
+		m, err := e.machines.Get(name)
+		if err != nil {
+			return err
+		}
+		machines = append(machines, m)
+	}
+	if err := fleet.Each(machines, func(m *fleet.Machine) error { return do(e.nodes.named(m.Name), m) }); err != nil {
+		return err
+	}
+	for _, m := range machines {
+		e.progress.Logf("%s: %s", m.Name, outcome)
+	}
+	return nil
+}
+
+func (e *executor) deliverCertificates(ctx context.Context, step Step) error {
+	err := e.onEach(step, "has its new certificates", func(n *Node, m *fleet.Machine) error {
+		update := n.planUpdate(health.Member{})
+		if err := m.Session.Install(ctx, update.leafFiles(), nil); err != nil || len(update.Resumed) > 0 {
+			return err
+		}
+		// The old ones may have expired, and are nothing to roll back to.
+		return m.Session.Commit(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	for _, m := range e.machines.Reached() {
+		if slices.Contains(step.Members, m.Name) && m.State.Active && m.State.Hold == "" {
+			e.waitLater(m)
+		}
+	}
+	// They may be all that the cluster lacked. If not, the next steps see no quorum.
+	_ = e.waitForQuorum(ctx)
+	return nil
+}
+
+func (e *executor) saveSnapshot(ctx context.Context) error {
+	if err := e.waitForQuorum(ctx); err != nil {
+		return err
+	}
+	// A snapshot holds every secret that the cluster does.
+	dir := e.cluster.Path(snapshotDir)
+	if err := os.Mkdir(dir, 0o700); err == nil {
+		if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644); err != nil {
+			return err
+		}
+	}
+	path := filepath.Join(dir, snapshot.Name(e.cluster.Name, time.Now()))
+	info, err := snapshot.Take(ctx, e.etcd, e.report, path, e.progress.Timeout)
+	if err == nil {
+		e.progress.Logf("saved %s: %s", info.Path, info)
+	}
+	return err
+}
+
+func (e *executor) waitForQuorum(ctx context.Context) error {
+	return e.progress.WaitAtMost(ctx, fleet.SettleTime, func() error { return e.observeQuorum(ctx) })
+}
+
+// observeQuorum takes a new report only if it shows a quorum.
+func (e *executor) observeQuorum(ctx context.Context) error {
+	report := e.etcd.Observe(ctx)
+	if !report.Quorum {
+		return report.NoQuorum()
+	}
+	e.report = report
+	return nil
+}
+
+func (e *executor) waitLater(m *fleet.Machine) {
+	if !slices.Contains(e.started, m) {
+		e.started = append(e.started, m)
+	}
+}
+
+// waitForStarted waits for the members that were started with no cluster to come
+// back to, if there can be one now.
+func (e *executor) waitForStarted(ctx context.Context) error {
+	started := e.started
+	e.started = nil
+	if len(started) == 0 {
+		return nil
+	}
+	if !e.report.Quorum && !e.expectsQuorum() && e.observeQuorum(ctx) != nil {
+		e.progress.Logf("not waiting for the cluster, which cannot serve with these members alone; see `etcdgen status`")
+		return nil
+	}
+	for _, m := range started {
+		e.progress.Logf("%s: waiting for it to vote", m.Name)
+		if err := e.etcd.WaitUntilVoter(ctx, m); err != nil {
+			return fmt.Errorf("%s has its files, but does not serve: %w", m.Name, err)
+		}
+	}
+	return nil
+}
+
+// expectsQuorum reports whether the running members can found a cluster, or are a majority of one.
+func (e *executor) expectsQuorum() bool {
+	running := e.nodes.reached().where(func(n *Node) bool { return n.State.Active && !n.isHeld() })
+	hasData := func(n *Node) bool { return n.State.HasData }
+	founds := e.cluster.Etcd.Bootstrap && len(running) == len(e.nodes) && !slices.ContainsFunc(running[1:], hasData)
+	return founds || len(running.where(hasData)) >= health.Majority(len(e.nodes))
+}
+
+// UpdateHeld brings machines on which etcd is stopped and held to the render. No
+// health check applies to them, and there is nothing to roll back for.
+func UpdateHeld(ctx context.Context, f *fleet.Fleet, nodes Nodes, machines []*fleet.Machine) error {
+	e := newExecutor(f, nodes, &health.Report{})
+	for _, m := range machines {
+		if err := e.updateHeld(ctx, nodes.named(m.Name), m); err != nil {
+			return m.Wrap(err)
+		}
+	}
+	return nil
+}
+
+func (e *executor) updateHeld(ctx context.Context, n *Node, m *fleet.Machine) error {
+	if err := n.refresh(ctx, m); err != nil {
+		return err
+	}
+	update := n.planUpdate(health.Member{})
+	err := install(ctx, m, update)
+	if err == nil && update.switchesNetwork() {
+		err = e.switchNetwork(ctx, m, update.Changed)
+	}
+	if err == nil && n.Hosts != "" {
+		err = m.Session.WriteHosts(ctx, n.Hosts)
+	} else if err == nil && n.dropsHosts() {
+		err = m.Session.WriteHosts(ctx, member.LocalHosts)
+	}
+	if err != nil {
+		return err
+	}
+	return m.Session.Commit(ctx)
+}

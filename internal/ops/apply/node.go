@@ -1,0 +1,165 @@
+// Package apply brings running members to what render gives.
+//
+// [Inspect] gathers what each member has and should have, [NewPlan] is a pure
+// function from that to a list of steps, and [Execute] carries out those steps and
+// no others. Whatever a run has begun is recorded on the member, so the next plan
+// finishes it.
+package apply
+
+import (
+	"context"
+	"slices"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// A Node is one member of the file: what its machine has, and what it should have.
+type Node struct {
+	spec.Member
+	// Unreachable says why all that follows is unknown.
+	Unreachable error
+
+	State remote.State
+	Have  map[string]remote.Digest
+	// Running is the etcd that has its data; zero if it has none, or nothing tells.
+	Running spec.Version
+
+	// Cluster is the file as far as it can apply to this machine.
+	Cluster *spec.Cluster
+	Want    []butane.File
+	// Unwanted are paths that only other settings would give.
+	Unwanted []string
+	// Hosts is the rendered /etc/hosts, if there is one.
+	Hosts string
+	// TrustsIssuer is true if it has the CA that signs the leaf certificates.
+	TrustsIssuer bool
+	// Reinstall lists what differs and cannot be applied.
+	Reinstall []string
+}
+
+// Nodes are all the members of the file, in its order.
+type Nodes []*Node
+
+func (nodes Nodes) where(test func(*Node) bool) Nodes {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !test(n) })
+}
+
+func (nodes Nodes) reached() Nodes {
+	return nodes.where(func(n *Node) bool { return n.Unreachable == nil })
+}
+
+func (nodes Nodes) named(name string) *Node {
+	if i := slices.IndexFunc(nodes, func(n *Node) bool { return n.Name == name }); i >= 0 {
+		return nodes[i]
+	}
+	return nil
+}
+
+// Inspect compares every member's files with the render.
+func Inspect(ctx context.Context, f *fleet.Fleet, report *health.Report) (Nodes, error) {
+	var nodes Nodes
+	for _, declared := range f.Cluster.Members {
+		n := &Node{Member: declared, Cluster: f.Cluster}
+		if m, err := f.Machines.Get(n.Name); err == nil {
+			n.State, n.Running = m.State, runningVersion(m.State, report.Member(n.Name))
+		} else {
+			n.Unreachable = err
+			n.Running, _ = spec.ParseVersion(report.Member(n.Name).Version)
+		}
+		nodes = append(nodes, n)
+	}
+	for _, n := range nodes.reached() {
+		if err := n.render(f.Secrets, nodes); err != nil {
+			return nil, err
+		}
+	}
+	return nodes, nodes.refresh(ctx, f.Machines)
+}
+
+func (nodes Nodes) refresh(ctx context.Context, machines *fleet.Machines) error {
+	return fleet.Each(machines.Reached(), func(m *fleet.Machine) error { return nodes.named(m.Name).refresh(ctx, m) })
+}
+
+// refresh reads the machine again.
+func (n *Node) refresh(ctx context.Context, m *fleet.Machine) (err error) {
+	paths := slices.Clone(n.Unwanted)
+	for _, file := range n.Want {
+		paths = append(paths, file.Path)
+	}
+	if err = m.Refresh(ctx); err == nil {
+		n.State = m.State
+		n.Have, err = m.Session.Digests(ctx, paths)
+	}
+	return err
+}
+
+func (n *Node) render(keys *secrets.Secrets, all Nodes) error {
+	declared, err := render.New(n.Cluster, keys).Machine(n.Member)
+	if err != nil {
+		return err
+	}
+	n.Reinstall = reinstallNeeds(n.Cluster, n.Member, declared, n.State)
+	if n.Cluster, err = keepVersion(n, all); err != nil {
+		return err
+	}
+	n.Cluster = asInstalled(n.Cluster, n.State)
+	machine, err := render.New(n.Cluster, keys).Machine(n.Member)
+	if err != nil {
+		return err
+	}
+	n.setWanted(machine)
+	optional := append(render.BackupPaths(n.Cluster.OS), member.NetworkManagerProfile, member.NetworkdConfig)
+	n.Unwanted = slices.DeleteFunc(optional, func(path string) bool { return n.wanted(path).Path != "" })
+	issuer := secrets.Secrets{CAs: []*certs.CA{keys.Issuer()}}
+	n.TrustsIssuer = fleet.SharesCA(n.State.CA, issuer.Bundle())
+	return nil
+}
+
+func (n *Node) setWanted(machine render.Machine) {
+	for _, file := range machine.Files {
+		if file.Path == member.Hosts {
+			n.Hosts = file.Content
+		} else {
+			n.Want = append(n.Want, file)
+		}
+	}
+	for _, unit := range machine.Units {
+		n.Want = append(n.Want, butane.File{Path: member.UnitDir + unit.Name, Mode: 0o644, Content: unit.Content})
+	}
+	n.Want = append(n.Want, machine.TLS...)
+}
+
+// wanted is the zero File for a path that render does not give.
+func (n *Node) wanted(path string) butane.File {
+	if i := slices.IndexFunc(n.Want, func(f butane.File) bool { return f.Path == path }); i >= 0 {
+		return n.Want[i]
+	}
+	return butane.File{}
+}
+
+func (n *Node) peerURL() string { return n.Cluster.PeerURL(n.Member) }
+
+// changesPeerURL reports whether a member with data is to get another peer URL.
+func (n *Node) changesPeerURL() bool {
+	return n.State.HasData && n.State.EarlierPeerURL() != n.peerURL()
+}
+
+func (n *Node) isHeld() bool { return n.State.Hold != "" }
+
+// requirements looks up what render declares for these paths.
+func (n *Node) requirements(paths []string) member.ChangedFiles {
+	declared := render.Requirements(n.Cluster.OS)
+	var files member.ChangedFiles
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		files = append(files, member.ChangedFile{Path: path, Requirement: declared[path]})
+	}
+	return files
+}

@@ -1,0 +1,63 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// A rollback is what it takes to undo an update.
+type rollback struct {
+	before remote.State
+	// restart is true if etcd may be running on the new files.
+	restart bool
+}
+
+// rollBack restores the member's earlier files after a failure, and says how that went.
+func (e *executor) rollBack(ctx context.Context, n *Node, m *fleet.Machine, undo rollback, cause error) error {
+	if err := e.undo(ctx, n, m, undo); err != nil {
+		return fmt.Errorf("%w\n%s: rolling back failed too: %w", cause, n.Name,
+			problem.New(err.Error(), "see `etcdgen status`, fix the cause, and apply again"))
+	}
+	return fmt.Errorf("%w\n%s has its earlier files again, and the run stopped there", cause, n.Name)
+}
+
+func (e *executor) undo(ctx context.Context, n *Node, m *fleet.Machine, undo rollback) error {
+	if err := n.refresh(ctx, m); err != nil {
+		return err
+	}
+	changed := n.requirements(n.State.Pending)
+	if len(changed) > 0 {
+		e.progress.Logf("%s: rolling back to its earlier files", n.Name)
+		if err := errors.Join(m.Session.RollBack(ctx), m.Session.Activate(ctx, changed), m.Refresh(ctx)); err != nil {
+			return err
+		}
+	}
+	if err := e.undoHosts(ctx, n, undo.before.Address()); err != nil {
+		return err
+	}
+	var peerURL string
+	if n.changesPeerURL() {
+		peerURL = undo.before.EarlierPeerURL()
+	}
+	if peerURL != "" && e.report.Quorum && e.observeQuorum(ctx) == nil {
+		if err := e.updatePeerURL(ctx, n.Name, peerURL); err != nil {
+			return err
+		}
+	}
+	if !undo.restart || len(changed) == 0 {
+		return m.Session.Commit(ctx)
+	}
+	// It may serve on the files in doubt, and then the others must be able to do without it.
+	if _, down := e.etcd.Ask(ctx, n.Name).Fault(); !down {
+		if err := e.waitUntilSafeToRestart(ctx, n, m); err != nil {
+			return err
+		}
+	}
+	// The earlier files are in place, whether or not etcd comes back on them.
+	return errors.Join(e.restart(ctx, n, m, changed, peerURL), m.Session.Commit(ctx))
+}

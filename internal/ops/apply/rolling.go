@@ -1,0 +1,176 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// update carries out one member's update, or rolls it back.
+func (e *executor) update(ctx context.Context, n *Node, m *fleet.Machine, u Update) error {
+	// An earlier run may have restarted it on the files that are now in doubt.
+	undo := rollback{before: n.State, restart: u.Restart == Restart && len(u.Resumed) > 0}
+
+	err := install(ctx, m, u)
+	if err == nil {
+		err = n.refresh(ctx, m)
+	}
+	if err != nil {
+		return e.rollBack(ctx, n, m, undo, err)
+	}
+	if u.Restart == Restart || u.switchesNetwork() || u.Restart == RestartIfAddressChanges && n.hasNewListenAddresses() {
+		if err := e.prepareRestart(ctx, n, m, u); err != nil {
+			return e.rollBack(ctx, n, m, undo, err)
+		}
+		undo.restart = true
+		if err := e.restart(ctx, n, m, u.Changed, u.PeerURL); err != nil {
+			return e.rollBack(ctx, n, m, undo, err)
+		}
+	}
+	if err := m.Session.Commit(ctx); err != nil {
+		return err
+	}
+	return n.refresh(ctx, m)
+}
+
+func (e *executor) waitForDisk(ctx context.Context, n *Node, m *fleet.Machine) error {
+	return e.progress.WaitAtMost(ctx, time.Minute, func() error {
+		if err := n.refresh(ctx, m); err != nil || !n.State.Unmounted {
+			return fleet.Permanent(err)
+		}
+		return problem.New("its data disk is not mounted", "see `journalctl -u etcd-disk` on it")
+	})
+}
+
+// install puts the files in place, and does all that they require but a restart.
+func install(ctx context.Context, m *fleet.Machine, u Update) error {
+	if err := m.Session.Install(ctx, u.Write, u.Remove); err != nil {
+		return err
+	}
+	if err := m.Session.Activate(ctx, u.Changed); err != nil {
+		return err
+	}
+	if login := m.Session.Login; u.touches(member.SSHKeys) && login.Host != "" {
+		login.Fresh = true
+		session, err := remote.Open(ctx, login)
+		if err != nil {
+			return problem.New("the new sshKeys would lock you out: "+err.Error(), "keep a key that you have among them")
+		}
+		defer session.Close()
+	}
+	return nil
+}
+
+// prepareRestart makes sure that the member will be found after its restart, and that it is not the leader.
+func (e *executor) prepareRestart(ctx context.Context, n *Node, m *fleet.Machine, u Update) error {
+	if err := e.waitForDNS(ctx, n, m, u); err != nil {
+		return err
+	}
+	// A restart that was allowed without a quorum has nobody to check with.
+	if !n.State.HasData || u.Restart == Restart && !e.report.Quorum {
+		return nil
+	}
+	return e.progress.WaitAtMost(ctx, fleet.SettleTime, func() error {
+		// Again, since waiting for DNS may have taken minutes.
+		if err := e.waitUntilSafeToRestart(ctx, n, m); err != nil {
+			return fleet.Permanent(err)
+		}
+		if err := e.etcd.TransferLeadership(ctx, e.report, n.Name); err != nil {
+			return err
+		}
+		return e.updatePeerURL(ctx, n.Name, u.PeerURL)
+	})
+}
+
+// updatePeerURL does nothing if there is no URL, or the cluster has it or cannot be told.
+func (e *executor) updatePeerURL(ctx context.Context, name, url string) error {
+	seen := e.report.Member(name)
+	if url == "" || !e.report.Quorum || seen.ID == 0 || seen.PeerURL == url {
+		return nil
+	}
+	err := e.etcd.Send(ctx, e.report, name, func(ctx context.Context, client *clientv3.Client) error {
+		_, err := client.MemberUpdate(ctx, uint64(seen.ID), []string{url})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("cannot change its peer URL: %w", err)
+	}
+	e.progress.Logf("%s: is now at %s", name, url)
+	return nil
+}
+
+// restart waits for the member to come back, if there is a cluster to come back
+// to. The cluster is then told the peer URL, if there is one and it does not have it.
+func (e *executor) restart(ctx context.Context, n *Node, m *fleet.Machine, changed member.ChangedFiles, peerURL string) error {
+	e.progress.Logf("%s: restarting", n.Name)
+	e.etcd.Disconnect(n.Name)
+	var err error
+	if changed.Address().SwitchesNetwork() {
+		err = e.switchNetwork(ctx, m, changed)
+	} else {
+		err = m.Session.Restart(ctx)
+	}
+	_, failedToStart := errors.AsType[*remote.CommandError](err)
+	switch {
+	// A new machine may not have its address yet. systemd goes on trying, and it keeps its keys.
+	case !n.State.HasData && !n.isHeld() && (err == nil || failedToStart):
+		e.waitLater(m)
+		return nil
+	case err != nil || n.isHeld():
+		return err
+	case !e.report.Quorum && len(e.nodes) > 1:
+		e.waitLater(m)
+		return fleet.WaitForMember(ctx, e.progress, m, func() error {
+			if !m.Session.Listens(ctx, m.State) {
+				return errors.New("etcd does not listen")
+			}
+			return nil
+		})
+	}
+	if err := e.etcd.WaitUntilServing(ctx, m); err != nil {
+		return fmt.Errorf("did not come back: %w", err)
+	}
+	if e.report.Quorum && peerURL == "" {
+		return nil
+	}
+	// A lone member could not be told before, and one that was rolled back has not been.
+	return e.progress.WaitAtMost(ctx, fleet.SettleTime, func() error {
+		if err := e.observeQuorum(ctx); err != nil {
+			return err
+		}
+		return e.updatePeerURL(ctx, n.Name, peerURL)
+	})
+}
+
+// networkGrace is how long a member may be cut off from everyone before it rolls back by itself.
+const networkGrace = 90 * time.Second
+
+func (e *executor) switchNetwork(ctx context.Context, m *fleet.Machine, changed member.ChangedFiles) error {
+	var peers []netip.AddrPort
+	for _, other := range e.machines.Reached() {
+		if _, port := other.State.PeerListener(); other != m && other.State.Address().IsValid() {
+			peers = append(peers, netip.AddrPortFrom(other.State.Address(), uint16(port)))
+		}
+	}
+	grace := min(networkGrace, e.progress.Timeout/3)
+	if err := m.Session.SwitchNetwork(ctx, changed, grace, peers); err != nil {
+		return err
+	}
+	// Long enough to see it roll back: each way has steps that may take a minute.
+	if err := e.machines.Reconnect(ctx, m, max(e.progress.Timeout, grace+3*time.Minute)); err != nil {
+		return fmt.Errorf("cannot log in after the change of its network: %w", err)
+	}
+	if len(m.State.Pending) == 0 {
+		return errors.New("the new network settings cut it off, and it has gone back to the earlier ones")
+	}
+	return nil
+}

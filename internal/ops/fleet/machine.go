@@ -1,0 +1,71 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// A Machine is a member's machine that etcdgen has logged in to. There is no
+// Machine for one that it could not reach, only an [UnreachableError].
+type Machine struct {
+	spec.Member
+	// Session is never nil. If it ends, its requests fail.
+	Session *remote.Session
+	State   remote.State
+}
+
+// Refresh reads the machine's state again.
+func (m *Machine) Refresh(ctx context.Context) error {
+	state, err := m.Session.Inspect(ctx)
+	if err == nil {
+		m.State = state
+	}
+	return err
+}
+
+// Wrap puts the member's name before an error.
+func (m *Machine) Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", m.Name, err)
+}
+
+// Each runs do on all the machines at once, and names the machine in each error.
+func Each(machines []*Machine, do func(*Machine) error) error {
+	errs := make([]error, len(machines))
+	var wg sync.WaitGroup
+	for i, m := range machines {
+		wg.Go(func() { errs[i] = m.Wrap(do(m)) })
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}
+
+// An UnreachableError says why there is no login on a member's machine.
+type UnreachableError struct {
+	Member string
+	Err    error
+}
+
+func (e *UnreachableError) Error() string {
+	if sshErr, ok := errors.AsType[*ssh.Error](e.Err); ok {
+		return e.Member + ": " + problem.New(sshErr.Error(), sshErr.Remedy()).Error()
+	}
+	return e.Member + ": " + e.Err.Error()
+}
+
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+// IsAbsent reports whether a login failed because nothing answered, as when the machine is off.
+func IsAbsent(err error) bool {
+	sshErr, ok := errors.AsType[*ssh.Error](err)
+	return ok && !sshErr.Denied()
+}

@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// Machines are the logins on the machines of the file's members.
+type Machines struct {
+	cluster *spec.Cluster
+	finder  finder
+	locker  locker
+	// results are in the file's order.
+	results []*loginResult
+}
+
+func newMachines(c *spec.Cluster, s *secrets.Secrets, options Options, progress Progress) *Machines {
+	find := finder{cluster: c, caBundle: s.Bundle(), interactive: options.Interactive}
+	if options.Via != route.SSH {
+		find.localMember = route.ThisMember(c)
+	}
+	return &Machines{cluster: c, finder: find, locker: locker{command: options.Lock, progress: progress}}
+}
+
+func (ms *Machines) logIn(ctx context.Context) (err error) {
+	ms.results, err = ms.finder.findAll(ctx)
+	return err
+}
+
+func (ms *Machines) close() {
+	for _, m := range ms.Reached() {
+		_ = m.Session.Close() // nothing is left to do about it
+	}
+}
+
+// Reached lists the machines that have a login, in the file's order.
+func (ms *Machines) Reached() []*Machine { return reached(ms.results) }
+
+// Get returns the machine of a member of the file, or else an [UnreachableError].
+func (ms *Machines) Get(name string) (*Machine, error) {
+	result := resultOf(ms.results, name)
+	switch {
+	case result == nil:
+		return nil, &UnreachableError{name, errors.New("is not in " + ms.cluster.File)}
+	case result.machine == nil:
+		return nil, &UnreachableError{name, result.err}
+	}
+	return result.machine, nil
+}
+
+// OpenUnlisted logs in to the machine of a member that is in the cluster but not
+// in the file. The caller closes its session.
+func (ms *Machines) OpenUnlisted(ctx context.Context, unlisted health.Member) (*Machine, error) {
+	host, _ := member.HostPort(unlisted.PeerURL)
+	hosts := []string{host}
+	if others := ms.Reached(); len(others) > 0 {
+		hosts = ms.finder.hostsOf(ctx, others[0], host)
+	}
+	err := errors.New("it has no peer URL")
+	for _, host := range slices.DeleteFunc(hosts, func(host string) bool { return host == "" }) {
+		login := ms.finder.loginAt(host)
+		login.Interactive = ms.finder.interactive
+		var m *Machine
+		if m, err = ms.finder.open(ctx, spec.Member{Name: unlisted.Name}, login); err == nil {
+			return m, nil
+		}
+	}
+	return nil, &UnreachableError{unlisted.Name, err}
+}
+
+// Reconnect logs in again to a machine whose network has been switched, at its
+// declared or its old address, and takes its lock again. If that fails, the
+// machine counts as unreachable from then on.
+func (ms *Machines) Reconnect(ctx context.Context, m *Machine, limit time.Duration) error {
+	old := m.Session.Login
+	hosts := ms.finder.hostsAfterSwitch(m)
+	err := poll(ctx, limit, func() (err error) {
+		for _, host := range hosts {
+			var found *Machine
+			if found, err = ms.finder.openElsewhere(ctx, m.Member, host, cmp.Or(old.KnownAs, old.Host)); err == nil {
+				return ms.resume(ctx, m, found)
+			}
+		}
+		return err
+	})
+	if result := resultOf(ms.results, m.Name); err != nil && result != nil {
+		result.machine, result.err = nil, err
+	}
+	return err
+}
+
+// resume gives m the new login, unless the switch is still under way.
+func (ms *Machines) resume(ctx context.Context, m, found *Machine) error {
+	err := found.Session.HasSwitched(ctx)
+	if err == nil {
+		err = ms.locker.lock(ctx, found)
+	}
+	if err != nil {
+		return errors.Join(err, found.Session.Close())
+	}
+	*m = *found
+	return nil
+}
+
+// endpoints puts each member where its machine says that it listens, which holds
+// whatever the file or DNS have changed to.
+func (ms *Machines) endpoints() []health.Endpoint {
+	endpoints := health.Endpoints(ms.cluster)
+	for i, result := range ms.results {
+		endpoint, m := &endpoints[i], result.machine
+		endpoint.Lookup = ""
+		if m == nil {
+			endpoint.SSHHost = ""
+			continue
+		}
+		if login := m.Session.Login; login.Host != "" {
+			endpoint.SSHHost, endpoint.KnownAs = login.Host, login.KnownAs
+		}
+		if host, port := m.State.ClientListener(); host != "" {
+			endpoint.Host, endpoint.Port = host, port
+		}
+		endpoint.PeerURLs = append(endpoint.PeerURLs, m.State.PeerURL(), m.State.EarlierPeerURL())
+	}
+	return endpoints
+}

@@ -1,0 +1,56 @@
+package render
+
+import (
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// Requirements declares, for each file that etcdgen may write on a running member,
+// what a change to it requires. Both apply's plan and the scripts that carry it
+// out follow this table.
+func Requirements(os spec.OS) map[string]member.Requirement {
+	var (
+		nothing = member.Requirement{}
+		restart = member.Requirement{Restart: member.RestartAlways}
+		// etcd reads its certificates at each handshake, and never reads the member list.
+		restartListener = member.Requirement{Restart: member.RestartWithoutData}
+		findAddress     = member.Requirement{Address: member.FindAddress}
+		unit            = member.Requirement{Reload: member.ReloadUnit}
+	)
+	bin := BinDir(os) + "/"
+	return map[string]member.Requirement{
+		member.EtcdEnv:     restart,
+		member.ClusterEnv:  restartListener,
+		member.MetadataEnv: findAddress,
+
+		member.CACert:     restart,
+		member.ServerCert: restartListener,
+		member.ServerKey:  restartListener,
+		member.PeerCert:   restartListener,
+		member.PeerKey:    restartListener,
+
+		bin + "etcd-member":   restart,
+		bin + "etcd-metadata": findAddress,
+		bin + "etcd-backup":   nothing,
+		bin + "etcd-hostkeys": nothing,
+		bin + "etcd-install":  nothing,
+
+		member.UnitDir + "etcd-member.service":    {Reload: member.ReloadMemberUnit, Restart: member.RestartAlways},
+		member.UnitDir + "etcd-metadata.service":  {Reload: member.ReloadUnit, Address: member.FindAddress},
+		member.UnitDir + "etcd-promote.service":   unit,
+		member.UnitDir + "etcd-backup.service":    unit,
+		member.UnitDir + "etcd-backup.timer":      {Reload: member.ReloadTimer},
+		member.UnitDir + "etcd-hostkeys.service":  unit,
+		member.UnitDir + "etcd-installed.service": unit,
+
+		// etcd's container has this file mounted. It sees an edit in place, but not a new file.
+		member.Hosts:           restart,
+		member.Hostname:        {Reload: member.ReloadHostname},
+		member.SSHKeys:         {Reload: member.ReloadSSHKeys},
+		member.ZincatiConfig:   {Reload: member.ReloadZincati},
+		member.LocksmithConfig: {Reload: member.ReloadLocksmith},
+
+		member.NetworkManagerProfile: {Address: member.ActivateNetworkManager, Restart: member.RestartAlways},
+		member.NetworkdConfig:        {Address: member.ActivateNetworkd, Restart: member.RestartAlways},
+	}
+}
