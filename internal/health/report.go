@@ -1,12 +1,11 @@
 package health
 
 import (
-	"encoding/json"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // A Report is the live cluster against the file. It is what `status --json` prints.
@@ -28,13 +27,8 @@ type Report struct {
 	Split bool `json:"-"`
 }
 
-// An ID is a member's or a cluster's, in etcd's hexadecimal.
-type ID uint64
-
-func (id ID) String() string { return strconv.FormatUint(uint64(id), 16) }
-
-// MarshalJSON gives a string, since many readers round a 64-bit number.
-func (id ID) MarshalJSON() ([]byte, error) { return json.Marshal(id.String()) }
+// An ID is a member's or a cluster's.
+type ID = member.ID
 
 // State is a member's standing.
 type State string

@@ -9,4 +9,6 @@ const (
 	HeldForRestore Hold = "held: a restore is under way; if it was cut off, run etcdgen restore again"
 	HeldForReset   Hold = "held: a reset is under way; if it was cut off, run etcdgen member reset again"
 	HeldAsRemoved  Hold = "held: this member was removed; to bring it back, run etcdgen member reset"
+	// HeldWithoutReason stands for an empty hold file, which release 1 could leave on a full disk.
+	HeldWithoutReason Hold = "held: the hold file gives no reason"
 )

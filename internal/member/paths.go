@@ -42,6 +42,8 @@ const (
 	StateDir = DataDir + "/etcdgen"
 	// HoldFile keeps etcd from starting, and contains a [Hold].
 	HoldFile = StateDir + "/hold"
+	// RecordFile contains a [Record].
+	RecordFile = StateDir + "/record.json"
 	// LiveTLSDir is where TLSDir leads on a live-booted member whose keys apply delivers.
 	LiveTLSDir = StateDir + "/tls"
 )
@@ -50,6 +52,8 @@ const (
 const (
 	// UndoDir holds the earlier files of an update that has not been seen to work.
 	UndoDir = "/etc/etcd/undo"
+	// OwnedFiles lists the files that etcdgen wrote, one to a line. apply removes no others.
+	OwnedFiles = "/etc/etcd/owned-files"
 	// RunDir holds the lock.
 	RunDir = "/run/etcdgen"
 )

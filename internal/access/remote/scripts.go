@@ -31,6 +31,8 @@ var paths = []struct{ variable, path string }{
 	{"etcd_data", member.EtcdData},
 	{"state_dir", member.StateDir},
 	{"hold_file", member.HoldFile},
+	{"record_file", member.RecordFile},
+	{"owned_files", member.OwnedFiles},
 	{"tls_dir", member.TLSDir},
 	{"undo_dir", member.UndoDir},
 	{"run_dir", member.RunDir},

@@ -31,7 +31,13 @@ type State struct {
 	// Hold is why etcd may not start, if it may not.
 	Hold member.Hold
 
-	CA, Hosts string
+	Record member.Record
+	// Owned lists the files that etcdgen wrote. It is nil until an apply has written that list.
+	Owned []string
+
+	// CA and ServerCert are PEM.
+	CA, ServerCert string
+	Hosts          string
 	// HostsLinked is true if /etc/hosts is no plain file.
 	HostsLinked bool
 	// SSHKeys is Ignition's file of core's keys, and OtherSSHKeys sshd's usual one.
@@ -71,10 +77,13 @@ func (s State) PeerListener() (host string, port int) {
 // Inspect changes nothing.
 func (s *Session) Inspect(ctx context.Context) (State, error) {
 	output, err := s.call(ctx, "inspect")
-	return parseState(output), err
+	if err != nil {
+		return State{}, err
+	}
+	return parseState(output)
 }
 
-func parseState(output string) State {
+func parseState(output string) (State, error) {
 	part := map[string]string{}
 	for line := range strings.Lines(output + "\n") {
 		tag, text, _ := strings.Cut(line, "\t")
@@ -82,7 +91,10 @@ func parseState(output string) State {
 	}
 	unit, flags := member.ParseEnv(part["unit"]), strings.Fields(part["flag"])
 	restarts, _ := strconv.Atoi(unit["NRestarts"])
-	return State{
+	record, err := member.ParseRecord(strings.TrimSpace(part["record"]))
+	state := State{
+		Record: record, ServerCert: part["servercert"],
+
 		Etcd: member.ParseEnv(part["etcd"]), Earlier: member.ParseEnv(cmp.Or(part["earlier"], part["etcd"])),
 		Metadata: member.ParseEnv(part["metadata"]), Cluster: member.ParseEnv(part["cluster"]), Installed: member.ParseEnv(part["installed"]),
 		Listen: member.ParseEnv(cmp.Or(part["started"], part["listen"])), NextListen: member.ParseEnv(part["listen"]),
@@ -95,4 +107,11 @@ func parseState(output string) State {
 		CA: part["ca"], Hosts: part["hosts"], HostsLinked: slices.Contains(flags, "hostslink"),
 		SSHKeys: part["keys"], OtherSSHKeys: part["otherkeys"],
 	}
+	if state.Hold == "" && slices.Contains(flags, "held") {
+		state.Hold = member.HeldWithoutReason
+	}
+	if slices.Contains(flags, "owned") {
+		state.Owned = append([]string{}, strings.Fields(part["owned"])...)
+	}
+	return state, err
 }

@@ -36,9 +36,7 @@ ask() { curl -sk --http1.1 --noproxy '*' -m 4 --cert "$tls_dir/peer.crt" --key "
 listens() { [[ $(ss -Hltn src "$1") ]]; }
 
 # place_hold REASON keeps etcd from starting, also after a reboot.
-place_hold() {
-	require_disk && mkdir -p "$state_dir" && echo "$1" >"$hold_file" && sync "$hold_file" "$state_dir"
-}
+place_hold() { require_disk && write_whole "$hold_file" "$1"$'\n'; }
 
 lift_hold() { rm -f "$hold_file" && sync "$state_dir"; }
 

@@ -34,10 +34,15 @@ inspect() {
 	show_file ca "$tls_dir/ca.crt"
 	show_file hosts "$hosts_file"
 	show_file hold "$hold_file"
+	show_file record "$record_file"
+	show_file owned "$owned_files"
+	show_file servercert "$tls_dir/server.crt"
 	show_file pending "$undo_dir/index"
 	show_file keys "$ssh_keys"
 	show_file otherkeys "$other_ssh_keys"
 	compgen -G "$etcd_data/wal/*.wal" >/dev/null && show_flag data
+	[[ -e $hold_file ]] && show_flag held
+	[[ -e $owned_files ]] && show_flag owned
 	disk_is_ready || show_flag unmounted
 	hosts_is_plain_file || show_flag hostslink
 }

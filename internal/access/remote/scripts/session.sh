@@ -27,6 +27,19 @@ require_disk() {
 	disk_is_ready || fail "the data disk is not mounted"
 }
 
+# write_whole PATH CONTENT leaves the old file or the whole new one, also on a full disk or after a power cut.
+write_whole() {
+	local new=$1.new
+	if ! { mkdir -p "${1%/*}" && printf %s "$2" >"$new" && sync "$new" && mv -fT "$new" "$1" && sync "${1%/*}"; }; then
+		rm -f "$new"
+		fail "cannot write $1"
+	fi
+}
+
+write_record() { require_disk && write_whole "$record_file" "$1"; }
+
+write_owned_files() { write_whole "$owned_files" "$1"; }
+
 # lock SECONDS HOLDER
 lock() {
 	flock -w "$1" 9 || fail "$(<"$run_dir/holder")" || return

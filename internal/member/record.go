@@ -1,0 +1,51 @@
+package member
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// recordVersion is the format of [RecordFile]. Release 1 wrote no such file.
+const recordVersion = 2
+
+// A Record is what etcdgen's commands remember on a member's data disk. Any field
+// may be empty: a machine has no record until apply or restore has reached it.
+type Record struct {
+	// Cluster is the cluster to keep. The member's own data may be of another.
+	Cluster Lineage `json:"cluster,omitzero"`
+	// Secrets is the hash of the secrets that were applied last.
+	Secrets string `json:"secrets,omitzero"`
+	// EtcdVersion is the release of etcd that was last seen to serve the member's data.
+	EtcdVersion string `json:"etcdVersion,omitzero"`
+	// AppliedBy is the user and host of the last apply or restore that changed the member.
+	AppliedBy string    `json:"appliedBy,omitzero"`
+	AppliedAt time.Time `json:"appliedAt,omitzero"`
+}
+
+type storedRecord struct {
+	Version int `json:"version"`
+	Record
+}
+
+// Text is the content of [RecordFile].
+func (r Record) Text() string {
+	text, _ := json.Marshal(storedRecord{recordVersion, r}) // its fields all have a JSON form
+	return string(text) + "\n"
+}
+
+// ParseRecord reads [RecordFile]. An empty text is the zero Record.
+func ParseRecord(text string) (Record, error) {
+	var stored storedRecord
+	if text == "" {
+		return Record{}, nil
+	}
+	if err := json.Unmarshal([]byte(text), &stored); err != nil {
+		return Record{}, fmt.Errorf("%s is damaged; delete it, and apply writes it again: %w", RecordFile, err)
+	}
+	if stored.Version > recordVersion {
+		return Record{}, fmt.Errorf("%s has format %d, which is newer than this etcdgen reads; upgrade etcdgen",
+			RecordFile, stored.Version)
+	}
+	return stored.Record, nil
+}
