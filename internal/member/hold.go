@@ -1,5 +1,7 @@
 package member
 
+import "strings"
+
 // A Hold is the reason why etcd may not start on a machine, or empty if it may.
 // The member prints it whenever it is told to start.
 type Hold string
@@ -12,3 +14,9 @@ const (
 	// HeldWithoutReason stands for an empty hold file, which release 1 could leave on a full disk.
 	HeldWithoutReason Hold = "held: the hold file gives no reason"
 )
+
+// restorePrefix begins the hold of every restore, release 1's included.
+const restorePrefix = "held: a restore is under way"
+
+// IsRestore reports whether a restore placed the hold.
+func (h Hold) IsRestore() bool { return strings.HasPrefix(string(h), restorePrefix) }
