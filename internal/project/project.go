@@ -28,15 +28,17 @@ func Open(store secrets.Store, now time.Time) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	return with(store.Cluster, s, now)
+	return with(store, s, now)
 }
 
-func with(c *spec.Cluster, s *secrets.Secrets, now time.Time) (*Project, error) {
+func with(store secrets.Store, s *secrets.Secrets, now time.Time) (*Project, error) {
+	c := store.Cluster
 	warnings, err := s.CheckExpiry(now)
 	if err != nil {
 		return nil, err
 	}
-	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: slices.Concat(c.Warnings, warnings, s.Unfinished(c))}, nil
+	warnings = slices.Concat(c.Warnings, warnings, s.Unfinished(c), store.FreshnessWarnings(s))
+	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: warnings}, nil
 }
 
 // Validate runs the checks that take a render, such as a config's size, with
@@ -81,13 +83,17 @@ func Render(store secrets.Store, folder string, now time.Time) (*Result, error) 
 		return nil, err
 	}
 	kept, err := store.Keep(result.Secrets)
-	if err != nil {
+	unwritten, lockIsBehind := errors.AsType[secrets.LockWriteError](err)
+	if err != nil && !lockIsBehind {
 		return nil, err
 	}
 	if !kept.Equal(result.Secrets) { // another run stored its secrets first
-		if result, err = renderWith(store.Cluster, kept, folder, now); err != nil {
+		if result, err = renderWith(store, kept, folder, now); err != nil {
 			return nil, err
 		}
+	}
+	if lockIsBehind {
+		result.Warnings.Add(unwritten.Problem)
 	}
 	result.Changes, err = result.outdir().Write(result.Files)
 	return result, err
@@ -102,7 +108,7 @@ func prepare(store secrets.Store, folder string, now time.Time) (*Result, error)
 	if err != nil {
 		return nil, err
 	}
-	result, err := renderWith(store.Cluster, s, folder, now)
+	result, err := renderWith(store, s, folder, now)
 	if err != nil {
 		return nil, err
 	}
@@ -110,13 +116,13 @@ func prepare(store secrets.Store, folder string, now time.Time) (*Result, error)
 	return result, nil
 }
 
-func renderWith(c *spec.Cluster, s *secrets.Secrets, folder string, now time.Time) (*Result, error) {
-	p, err := with(c, s, now)
+func renderWith(store secrets.Store, s *secrets.Secrets, folder string, now time.Time) (*Result, error) {
+	p, err := with(store, s, now)
 	if err != nil {
 		return nil, err
 	}
 	if folder == "" {
-		folder = c.Path(filepath.Join("out", c.Name))
+		folder = p.Cluster.Path(filepath.Join("out", p.Cluster.Name))
 	}
 	files, err := p.Renderer.Files()
 	return &Result{Project: p, Dir: folder, Files: files}, err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -13,12 +14,18 @@ import (
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
-const formatVersion = 1
+// The formats of the secrets file and of the lock file. Each is written in the
+// oldest format that can hold it.
+const (
+	firstFormat  = 1
+	newestFormat = 2
+)
 
 // stored is the secrets file. Every later release must read it.
 type stored struct {
 	Version      int        `yaml:"version"`
 	Cluster      string     `yaml:"cluster"`
+	Predecessors []string   `yaml:"predecessors,omitempty"` // format 2; not last, where a cut would go unnoticed
 	Phase        Phase      `yaml:"phase"`
 	ImportedFrom string     `yaml:"importedFrom,omitempty"`
 	CAs          []storedCA `yaml:"cas"`
@@ -34,9 +41,12 @@ type storedCA struct {
 
 func (s *Secrets) marshal() ([]byte, error) {
 	file := stored{
-		Version: formatVersion, Cluster: s.Cluster, Phase: s.Phase, ImportedFrom: s.ImportedFrom,
+		Version: firstFormat, Cluster: s.Cluster, Predecessors: s.Predecessors, Phase: s.Phase, ImportedFrom: s.ImportedFrom,
 		Seed:      base64.StdEncoding.EncodeToString(s.Seed),
 		NotBefore: s.NotBefore.Format(time.RFC3339), NotAfter: s.NotAfter.Format(time.RFC3339),
+	}
+	if len(s.Predecessors) > 0 {
+		file.Version = newestFormat
 	}
 	for _, ca := range s.CAs {
 		pair, err := ca.PEM()
@@ -45,7 +55,15 @@ func (s *Secrets) marshal() ([]byte, error) {
 		}
 		file.CAs = append(file.CAs, storedCA{string(pair.Cert), string(pair.Key)})
 	}
-	text := bytes.NewBufferString("# etcdgen's secrets. Every key of the cluster comes from this file:\n# back it up, keep it private, and do not edit it.\n")
+	return encodeYAML(secretsHeader, file)
+}
+
+const secretsHeader = `# etcdgen's secrets. Every key of the cluster comes from this file:
+# back it up, keep it private, and do not edit it.
+`
+
+func encodeYAML(header string, file any) ([]byte, error) {
+	text := bytes.NewBufferString(header)
 	encoder := yaml.NewEncoder(text)
 	encoder.SetIndent(2)
 	if err := encoder.Encode(file); err != nil {
@@ -84,16 +102,18 @@ func parse(path string, data []byte) (*Secrets, error) {
 	var file stored
 	err = root.Decode(&file)
 	switch {
-	case file.Version > formatVersion:
+	case file.Version > newestFormat:
 		return nil, at("version", fmt.Sprintf("format %d is newer than this etcdgen reads", file.Version), "upgrade etcdgen")
-	case err != nil || file.Version != formatVersion || file.Cluster == "":
+	case err != nil || file.Version < firstFormat || file.Cluster == "":
 		return nil, damaged("", "its fields are not those of a secrets file")
+	case slices.ContainsFunc(file.Predecessors, func(hash string) bool { return !hashPattern.MatchString(hash) }):
+		return nil, damaged("predecessors", "an entry is not a hash")
 	case file.Phase != Steady && file.Phase != TrustBoth && file.Phase != IssueNew:
 		return nil, damaged("phase", "unknown phase")
 	case file.Phase == Steady && len(file.CAs) != 1, file.Phase != Steady && len(file.CAs) != 2:
 		return nil, damaged("cas", "the number of CAs does not suit the phase")
 	}
-	s := &Secrets{Cluster: file.Cluster, Phase: file.Phase, ImportedFrom: file.ImportedFrom}
+	s := &Secrets{Cluster: file.Cluster, Phase: file.Phase, ImportedFrom: file.ImportedFrom, Predecessors: file.Predecessors}
 	for _, entry := range file.CAs {
 		ca, err := certs.ParseCA([]byte(entry.Cert), []byte(entry.Key))
 		if err != nil {

@@ -74,7 +74,7 @@ func TestADamagedFileIsNeitherOverwrittenNorEchoed(t *testing.T) {
 		"the key out of line":      {`(BEGIN PRIVATE KEY-----\n) *`, "$1", "damaged"},
 		"a phase without its CA":   {`phase: steady`, "phase: issue-new", "does not suit the phase"},
 		"dates in the wrong order": {`notAfter: "2`, `notAfter: "1`, "not a date after notBefore"},
-		"from a later release":     {`version: 1`, "version: 2", "upgrade etcdgen"},
+		"from a later release":     {`version: 1`, "version: 3", "upgrade etcdgen"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			st := storeIn(t, t.TempDir())

@@ -1,26 +1,54 @@
 package secrets
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
+	"github.com/gofrs/flock"
+	"gopkg.in/yaml.v3"
+
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
-// lockFile is cluster.lock. It is committed, and so tells a fresh clone that the
-// cluster already has a CA.
+// lockFile is cluster.lock. It is committed, and so tells every checkout that the
+// cluster has a CA, and which secrets and which etcd cluster are the current ones.
+// The zero lockFile stands for a missing file.
 type lockFile struct {
 	Version int    `yaml:"version"`
 	Cluster string `yaml:"cluster"`
 	CA      string `yaml:"ca"`
+	// Format 2 adds these.
+	Secrets string         `yaml:"secrets,omitempty"`
+	Lineage member.Lineage `yaml:"etcdCluster,omitempty"`
 }
 
-func (st Store) lockPath() string {
+func (l lockFile) exists() bool { return l.CA != "" }
+
+const lockHeader = `# Written by etcdgen; public. Commit it: it keeps a checkout without the current
+# secrets file from making a second CA, or from undoing a renewal or a rotation.
+`
+
+// text is in the oldest format that can hold the records. A release that would
+// drop one of them then refuses the file.
+func (l lockFile) text() ([]byte, error) {
+	l.Version = firstFormat
+	if l.Secrets != "" || l.Lineage.ID != 0 {
+		l.Version = newestFormat
+	}
+	return encodeYAML(lockHeader, l)
+}
+
+// LockPath is the path of cluster.lock, which is named after the cluster file.
+func (st Store) LockPath() string {
 	file := st.Cluster.File
 	if ext := filepath.Ext(file); ext != ".lock" {
 		file = strings.TrimSuffix(file, ext)
@@ -28,45 +56,127 @@ func (st Store) lockPath() string {
 	return file + ".lock"
 }
 
-// readLock returns nil if there is no lock file.
-func (st Store) readLock() (*lockFile, error) {
-	path := st.lockPath()
+func (st Store) readLock() (lockFile, error) {
+	path := st.LockPath()
 	data, err := yamltext.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return lockFile{}, nil
 	}
 	if err != nil {
-		return nil, err
+		return lockFile{}, err
+	}
+	if data, err = yamltext.Decode(path, data); err == nil {
+		if line := conflictLine(data); line > 0 {
+			return lockFile{}, problem.Problem{
+				Pos:  problem.Pos{File: path, Line: line, Col: 1},
+				Msg:  "the lock file has an unresolved merge conflict",
+				Hint: "keep the lines from the checkout that ran `etcdgen apply` last, and delete the markers",
+			}
+		}
+	}
+	var root *yaml.Node
+	if err == nil {
+		root, err = yamltext.Parse(path, data)
 	}
 	var lock lockFile
-	root, err := yamltext.Document(path, data)
 	if err == nil {
 		err = root.Decode(&lock)
 	}
 	switch {
-	case lock.Version > formatVersion:
-		return nil, problem.InFile(path, fmt.Sprintf("format %d is newer than this etcdgen reads", lock.Version), "upgrade etcdgen")
-	case err != nil || lock.Cluster == "" || lock.CA == "":
-		return nil, problem.InFile(path, "this is not a lock file of etcdgen, or it is damaged", "restore it from version control; if you have the right secrets file, delete it and render again")
+	case lock.Version > newestFormat:
+		return lockFile{}, problem.InFile(path,
+			fmt.Sprintf("format %d is newer than this etcdgen reads", lock.Version), "upgrade etcdgen")
+	case err != nil, lock.Cluster == "", lock.CA == "", lock.Secrets != "" && !hashPattern.MatchString(lock.Secrets):
+		return lockFile{}, problem.InFile(path, "this is not a lock file of etcdgen, or it is damaged",
+			"restore it from version control; if you have the right secrets file, delete it and render again")
 	}
-	return &lock, nil
+	return lock, nil
 }
 
-func lockOf(s *Secrets) lockFile {
-	return lockFile{Version: formatVersion, Cluster: s.Cluster, CA: s.Issuer().Fingerprint()}
+// conflictLine is the number of the first line that is a conflict marker of git, or 0.
+func conflictLine(text []byte) int {
+	for i, line := range strings.Split(string(text), "\n") {
+		for _, marker := range []string{"<<<<<<<", "=======", ">>>>>>>"} {
+			if strings.HasPrefix(line, marker) {
+				return i + 1
+			}
+		}
+	}
+	return 0
 }
 
-func (st Store) writeLock(s *Secrets) error {
-	want := lockOf(s)
-	have, err := st.readLock()
-	if err != nil || have != nil && *have == want {
+// A LockWriteError says that cluster.lock could not be written. Commands show it
+// as a warning and go on, since a lock file that is behind is still accepted.
+type LockWriteError struct{ problem.Problem }
+
+func (e LockWriteError) Unwrap() error { return e.Problem }
+
+func (st Store) lockWriteError(err error) error {
+	return LockWriteError{problem.Problem{
+		Pos:  problem.Pos{File: st.LockPath()},
+		Msg:  "cannot write the lock file, so it is out of date: " + problem.Cause(err),
+		Hint: "make its folder writable; the next `etcdgen apply` brings it up to date",
+	}}
+}
+
+// editLock changes some of the lock file's records and keeps the others. If the
+// edit changes nothing, it writes nothing. It may call edit twice.
+func (st Store) editLock(edit func(*lockFile) error) error {
+	edited := func() (text []byte, changed bool, err error) {
+		lock, err := st.readLock()
+		if err != nil {
+			return nil, false, err
+		}
+		before, beforeErr := lock.text()
+		if err := edit(&lock); err != nil {
+			return nil, false, err
+		}
+		text, err = lock.text()
+		return text, !bytes.Equal(text, before), errors.Join(beforeErr, err)
+	}
+	if _, changed, err := edited(); err != nil || !changed {
 		return err
 	}
-	write := atomicfile.Write
-	if have == nil { // a first one that a power cut undoes is written again
-		write = atomicfile.WriteWhole
+	release, err := excludeWriters(st.LockPath())
+	if err != nil {
+		return st.lockWriteError(err)
 	}
-	text := fmt.Sprintf("# Written by etcdgen; public. Commit it: it keeps a checkout without the secrets\n# file from making a second CA for this cluster.\nversion: %d\ncluster: %q\nca: %s\n",
-		want.Version, want.Cluster, want.CA)
-	return write(st.lockPath(), []byte(text), 0o644)
+	defer release()
+	text, changed, err := edited()
+	if err != nil || !changed {
+		return err
+	}
+	if err := atomicfile.Write(st.LockPath(), text, 0o644); err != nil {
+		return st.lockWriteError(err)
+	}
+	return nil
+}
+
+// excludeWriters waits until no other process writes path. The secrets' own mutex
+// will not do, since --secrets moves it and its folder may be read-only. This one
+// is a file in the user's repository, and so is deleted on release.
+func excludeWriters(path string) (release func(), err error) {
+	name := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".mutex")
+	for {
+		mutex := flock.New(name)
+		if err := mutex.Lock(); err != nil {
+			return nil, err
+		}
+		// Windows deletes no file that is open, here or in a process that waits for it.
+		if runtime.GOOS == "windows" {
+			return func() { _, _ = mutex.Unlock(), os.Remove(name) }, nil
+		}
+		held, heldErr := mutex.Stat()
+		named, err := os.Stat(name)
+		if heldErr == nil && err == nil && os.SameFile(held, named) {
+			return func() { _, _ = os.Remove(name), mutex.Unlock() }, nil
+		}
+		// The last holder deleted the file that this process was waiting for.
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+		if err := errors.Join(err, mutex.Unlock()); err != nil {
+			return nil, err
+		}
+	}
 }

@@ -33,6 +33,15 @@ func (s *Secrets) CAExpired(now time.Time) bool { return expired(s.Issuer(), now
 // If the CA has expired, there is nothing to keep working while trust spreads,
 // and the first two steps are taken as one.
 func (s *Secrets) Rotated(c *spec.Cluster, now time.Time) (*Secrets, error) {
+	next, err := s.nextStep(c, now)
+	if err != nil {
+		return nil, err
+	}
+	next.addPredecessors(s.Hash())
+	return next, nil
+}
+
+func (s *Secrets) nextStep(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	next, lapsed := *s, s.CAExpired(now)
 	if !lapsed && !s.NotAfter.After(now) {
 		return nil, problem.New("the certificates expired on "+s.NotAfter.Format(time.DateOnly),
@@ -55,7 +64,7 @@ func (s *Secrets) Rotated(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	}
 	// The new seed is what locks out a thief of the old one, or of any leaf's key.
 	next.Phase = IssueNew
-	return &next, next.Renew(c.Certs.Validity, now)
+	return &next, next.reissue(c.Certs.Validity, now)
 }
 
 // successor is a CA under which none of today's leaves is valid.

@@ -60,10 +60,10 @@ func TestARunKilledBeforeTheLockFileLosesNoStep(t *testing.T) {
 	t.Parallel()
 	st := storeIn(t, t.TempDir())
 	kept(t, st)
-	lock := testca.Read(t, st.lockPath())
+	lock := testca.Read(t, st.LockPath())
 	rotated(t, st, now, TrustBoth)
 	s := rotated(t, st, now, IssueNew)
-	must.Succeed(t, os.WriteFile(st.lockPath(), lock, 0o600))
+	must.Succeed(t, os.WriteFile(st.LockPath(), lock, 0o600))
 	wantStored(t, st, s)
 	rotated(t, st, now, Steady)
 }

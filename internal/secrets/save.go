@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -19,7 +20,17 @@ const gitignore = "# Clear-text keys stay out of git; files encrypted with age m
 // Keep stores s if the cluster has no secrets, and returns the stored ones: of
 // several first renders at once, one wins. It also brings the file's encryption
 // and the lock file up to date. Where all is in order it writes nothing.
+//
+// With a [LockWriteError], the secrets are stored and returned all the same.
 func (st Store) Keep(s *Secrets) (*Secrets, error) {
+	kept, err := st.keepFile(s)
+	if err != nil {
+		return nil, err
+	}
+	return kept, st.advanceLock(kept)
+}
+
+func (st Store) keepFile(s *Secrets) (*Secrets, error) {
 	switch f, err := st.find(); {
 	case err == nil && st.settled(f):
 		return f.Secrets, nil
@@ -42,7 +53,9 @@ func (st Store) Keep(s *Secrets) (*Secrets, error) {
 }
 
 // Update changes the secrets under a lock, and keeps the earlier ones beside
-// them. If change fails, they stay as they were.
+// them. If they are not the current ones, or change fails, they stay as they were.
+//
+// With a [LockWriteError], the secrets are changed and returned all the same.
 func (st Store) Update(change func(*Secrets) error) (*Secrets, error) {
 	if _, err := st.find(); err != nil {
 		return nil, err
@@ -56,31 +69,47 @@ func (st Store) Update(change func(*Secrets) error) (*Secrets, error) {
 	if err != nil {
 		return nil, err
 	}
-	earlier, err := f.marshal()
-	if err != nil {
+	if err := st.CheckFresh(f.Secrets); err != nil {
 		return nil, err
 	}
-	// First, so that the lock file never names a CA that the change drops.
 	if err := st.settle(f); err != nil {
 		return nil, err
 	}
-	if err := change(f.Secrets); err != nil {
-		return nil, err
-	}
-	later, err := f.marshal()
+	// First, so that the lock file still suits the secrets if the power fails between the two.
+	// A failure is reported below, where it matters.
+	_ = st.advanceLock(f.Secrets)
+	lock, err := st.readLock()
 	if err != nil {
 		return nil, err
 	}
-	if _, err := parse(st.Path(), later); err != nil {
+	earlier, later := f.Secrets, *f.Secrets
+	later.Seed = slices.Clone(earlier.Seed)
+	if err := change(&later); err != nil {
+		return nil, err
+	}
+	if text, err := later.marshal(); err != nil {
+		return nil, err
+	} else if _, err := parse(st.Path(), text); err != nil {
 		return nil, errors.New("the change would leave secrets that cannot be read, which is a bug; nothing was changed")
 	}
-	if err := st.write(previous(st.Path()), earlier); err != nil {
+	later.addPredecessors(earlier.Hash())
+	if earlier.Cancels(lock.Secrets) { // the members may still record the cancelled step
+		later.addPredecessors(lock.Secrets)
+	}
+	if !lock.belongsTo(&later) {
+		return nil, problem.InFile(st.LockPath(), "names the CA that this step drops, and cannot be written",
+			"make its folder writable, and run the command again")
+	}
+	// When step 1 is repeated, the file that cancels the rotation is the one to keep.
+	if earlier.Phase != TrustBoth || !earlier.withoutNewCA().Cancels(later.Hash()) {
+		if err := st.write(previous(st.Path()), earlier); err != nil {
+			return nil, err
+		}
+	}
+	if err := st.write(st.Path(), &later); err != nil {
 		return nil, err
 	}
-	if err := st.write(st.Path(), later); err != nil {
-		return nil, err
-	}
-	return f.Secrets, st.writeLock(f.Secrets)
+	return &later, st.advanceLock(&later)
 }
 
 // previous is where the earlier version of the file at path is kept.
@@ -109,8 +138,7 @@ func (st Store) settled(f found) bool {
 			return false
 		}
 	}
-	lock, err := st.readLock()
-	return f.asWanted && err == nil && lock != nil && *lock == lockOf(f.Secrets)
+	return f.asWanted
 }
 
 // settle writes before it deletes, so a run that is cut off leaves a whole copy.
@@ -122,11 +150,7 @@ func (st Store) settle(f found) error {
 		if err := st.carryPrevious(); err != nil {
 			return err
 		}
-		text, err := f.marshal()
-		if err != nil {
-			return err
-		}
-		if err := st.write(st.Path(), text); err != nil {
+		if err := st.write(st.Path(), f.Secrets); err != nil {
 			return err
 		}
 	}
@@ -135,7 +159,7 @@ func (st Store) settle(f found) error {
 			return err
 		}
 	}
-	return st.writeLock(f.Secrets)
+	return nil
 }
 
 // carryPrevious stores the earlier version as the current one is about to be.
@@ -145,11 +169,7 @@ func (st Store) carryPrevious() error {
 		if err != nil {
 			continue // absent, or of no use to this identity
 		}
-		text, err := f.marshal()
-		if err != nil {
-			return err
-		}
-		return st.write(previous(st.Path()), text)
+		return st.write(previous(st.Path()), f.Secrets)
 	}
 	return nil
 }
@@ -178,7 +198,11 @@ func (s *Secrets) Equal(other *Secrets) bool {
 		s.NotBefore.Equal(other.NotBefore) && s.NotAfter.Equal(other.NotAfter)
 }
 
-func (st Store) write(path string, text []byte) (err error) {
+func (st Store) write(path string, s *Secrets) error {
+	text, err := s.marshal()
+	if err != nil {
+		return err
+	}
 	if st.encrypts() {
 		if text, err = encrypt(text, st.Cluster.Certs.EncryptTo); err != nil {
 			return err

@@ -36,6 +36,8 @@ type Secrets struct {
 	ImportedFrom        string
 	Seed                []byte
 	NotBefore, NotAfter time.Time
+	// Predecessors are the hashes of the secrets that these have replaced, oldest first.
+	Predecessors []string
 }
 
 // New draws the secrets of a new cluster, in memory. The CA is that of certs.ca
@@ -46,11 +48,20 @@ func New(c *spec.Cluster, now time.Time) (*Secrets, error) {
 		return nil, err
 	}
 	s := &Secrets{Cluster: c.Name, CAs: []*certs.CA{ca}, Phase: Steady, ImportedFrom: source(c)}
-	return s, s.Renew(c.Certs.Validity, now)
+	return s, s.reissue(c.Certs.Validity, now)
 }
 
-// Renew draws a new seed and new dates, which replaces every leaf.
+// Renew draws a new seed and new dates, which replaces every leaf certificate.
 func (s *Secrets) Renew(validity time.Duration, now time.Time) error {
+	predecessor := s.Hash()
+	if err := s.reissue(validity, now); err != nil {
+		return err
+	}
+	s.addPredecessors(predecessor)
+	return nil
+}
+
+func (s *Secrets) reissue(validity time.Duration, now time.Time) error {
 	now = now.UTC().Truncate(time.Second)
 	end := s.Issuer().Certificate().NotAfter.UTC()
 	if expired(s.Issuer(), now) {

@@ -7,10 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
@@ -53,7 +51,8 @@ func (st Store) otherPath() string {
 
 func (st Store) encrypts() bool { return len(st.Cluster.Certs.EncryptTo) > 0 }
 
-// Open reads the secrets and checks them against the lock file.
+// Open reads the secrets, and checks that they belong to the lock file's cluster.
+// Whether they are the current ones is for [Store.CheckFresh] to say.
 func (st Store) Open() (*Secrets, error) {
 	found, err := st.find()
 	if err != nil {
@@ -76,9 +75,9 @@ func (st Store) find() (found, error) {
 		return found{}, err
 	}
 	name := st.Cluster.Name
-	if lock != nil && lock.Cluster != name {
-		return found{}, st.Cluster.Problem("name", fmt.Sprintf("is %s, but %s belongs to the cluster %s", name, st.lockPath(), lock.Cluster),
-			fmt.Sprintf("change it back; for a new cluster, copy this file to another name or delete %s", st.lockPath()))
+	if lock.exists() && lock.Cluster != name {
+		return found{}, st.Cluster.Problem("name", fmt.Sprintf("is %s, but %s belongs to the cluster %s", name, st.LockPath(), lock.Cluster),
+			fmt.Sprintf("change it back; for a new cluster, copy this file to another name or delete %s", st.LockPath()))
 	}
 
 	var f found
@@ -90,18 +89,18 @@ func (st Store) find() (found, error) {
 		}
 	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && lock == nil:
+	case errors.Is(err, fs.ErrNotExist) && !lock.exists():
 		return f, fmt.Errorf("%s: %w\n  hint: make them with `etcdgen render %s`", st.Path(), ErrNone, st.Cluster.File)
 	case errors.Is(err, fs.ErrNotExist):
-		return f, problem.InFile(st.Path(), fmt.Sprintf("the secrets file is missing, but %s says that the cluster has a CA", st.lockPath()),
-			fmt.Sprintf("put the file back, or name it with --secrets; to start a new cluster instead, delete %s", st.lockPath()))
+		return f, problem.InFile(st.Path(), fmt.Sprintf("the secrets file is missing, but %s says that the cluster has a CA", st.LockPath()),
+			fmt.Sprintf("put the file back, or name it with --secrets; to start a new cluster instead, delete %s", st.LockPath()))
 	case err != nil:
 		return f, err
 	case f.Cluster != name:
 		return f, problem.InFile(path, "these secrets belong to another cluster than "+name, "name this cluster's own file with --secrets")
-	case lock != nil && !slices.ContainsFunc(f.CAs, func(ca *certs.CA) bool { return ca.Fingerprint() == lock.CA }):
-		return f, problem.InFile(path, "the secrets file holds another CA than "+st.lockPath()+" names",
-			fmt.Sprintf("get the current version of both files; if these secrets are the right ones, delete %s", st.lockPath()))
+	case !lock.belongsTo(f.Secrets):
+		return f, problem.InFile(path, "the secrets file holds another CA than "+st.LockPath()+" names",
+			fmt.Sprintf("get the current version of both files; if these secrets are the right ones, delete %s", st.LockPath()))
 	}
 	return f, nil
 }

@@ -110,11 +110,11 @@ func TestTheLockFileGuardsAgainstASecondCA(t *testing.T) {
 			must.Succeed(t, os.Rename(other.Path(), st.Path()))
 		}, "belong to another cluster"},
 		"a merge conflict": {func(t *testing.T, st Store) {
-			must.Succeed(t, os.WriteFile(st.lockPath(), append([]byte("<<<<<<< HEAD\n"), testca.Read(t, st.lockPath())...), 0o600))
-		}, "not a lock file of etcdgen"},
-		"an empty lock file": {func(t *testing.T, st Store) { must.Succeed(t, os.Truncate(st.lockPath(), 0)) }, "not a lock file of etcdgen"},
+			must.Succeed(t, os.WriteFile(st.LockPath(), append([]byte("<<<<<<< HEAD\n"), testca.Read(t, st.LockPath())...), 0o600))
+		}, "cluster.lock:1:1: the lock file has an unresolved merge conflict"},
+		"an empty lock file": {func(t *testing.T, st Store) { must.Succeed(t, os.Truncate(st.LockPath(), 0)) }, "not a lock file of etcdgen"},
 		"a newer lock file": {func(t *testing.T, st Store) {
-			must.Succeed(t, os.WriteFile(st.lockPath(), []byte("version: 2\n"), 0o600))
+			must.Succeed(t, os.WriteFile(st.LockPath(), []byte("version: 3\n"), 0o600))
 		}, "upgrade etcdgen"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -169,6 +169,6 @@ func TestALinkedSecretsFileStaysWhereItIs(t *testing.T) {
 	_, err := storeIn(t, dir, encryptTo(newAgeKey(t))).Keep(nil)
 	wantError(t, err, "is a link", "--secrets")
 
-	must.Succeed(t, errors.Join(os.Remove(vault), os.Remove(st.lockPath())))
+	must.Succeed(t, errors.Join(os.Remove(vault), os.Remove(st.LockPath())))
 	_ = wantRefusal(t, st, "is a link to "+vault)
 }

@@ -5,6 +5,7 @@
 package certs
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -24,6 +25,9 @@ type change struct {
 func plan(store secrets.Store, now time.Time, derive func(secrets.Secrets) (*secrets.Secrets, error)) (change, error) {
 	before, err := store.Open()
 	if err != nil {
+		return change{}, err
+	}
+	if err := store.CheckFresh(before); err != nil {
 		return change{}, err
 	}
 	after, err := derive(*before)
@@ -51,7 +55,8 @@ func (c change) commit(dir string) (*project.Result, error) {
 		*s = *c.after
 		return nil
 	})
-	if err != nil {
+	// The render tries the lock file again, and warns of it.
+	if _, lockIsBehind := errors.AsType[secrets.LockWriteError](err); err != nil && !lockIsBehind {
 		return nil, err
 	}
 	result, err := project.Render(c.store, dir, c.now)

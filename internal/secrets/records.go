@@ -1,0 +1,108 @@
+package secrets
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// belongsTo reports whether s are secrets of the lock file's cluster, of whatever age.
+func (l lockFile) belongsTo(s *Secrets) bool {
+	return !l.exists() || s.DescendsFrom(l.Secrets) ||
+		slices.ContainsFunc(s.CAs, func(ca *certs.CA) bool { return ca.Fingerprint() == l.CA })
+}
+
+// precedes reports whether the lock file records s or something earlier.
+func (l lockFile) precedes(s *Secrets) bool {
+	if l.Secrets != "" {
+		return s.DescendsFrom(l.Secrets)
+	}
+	// Without a hash only the CA tells: it changes at step 2.
+	return l.belongsTo(s) && (s.Phase != TrustBoth || l.CA != s.Newest().Fingerprint())
+}
+
+func (l *lockFile) setCA(s *Secrets) { l.Cluster, l.CA = s.Cluster, s.Issuer().Fingerprint() }
+
+// CheckFresh fails unless s equals or descends from the secrets that the lock file
+// records, or cancels their rotation.
+func (st Store) CheckFresh(s *Secrets) error {
+	lock, err := st.readLock()
+	if err != nil || lock.precedes(s) || s.Cancels(lock.Secrets) {
+		return err
+	}
+	return problem.InFile(st.Path(),
+		fmt.Sprintf("these secrets are older than those that %s records, or were changed apart from them", st.LockPath()),
+		fmt.Sprintf("get the current secrets file from whoever renewed or rotated last; if it is lost, run "+
+			"`etcdgen apply %s --allow-older-secrets`", st.Cluster.File))
+}
+
+// FreshnessWarnings is [Store.CheckFresh] for commands that go on regardless. It also
+// points out a cancelled rotation, which looks the same as a file that is one step behind.
+func (st Store) FreshnessWarnings(s *Secrets) (warnings problem.List) {
+	warnings.Absorb(st.CheckFresh(s))
+	if lock, err := st.readLock(); err == nil && s.Cancels(lock.Secrets) {
+		warnings.Absorb(problem.InFile(st.Path(),
+			fmt.Sprintf("%s records step 1 of a CA rotation, which these earlier secrets cancel", st.LockPath()),
+			"if you do not mean to cancel it, get the current secrets file before you run `etcdgen apply`"))
+	}
+	return warnings
+}
+
+// advanceLock records s, unless that would move the lock file backwards.
+func (st Store) advanceLock(s *Secrets) error {
+	return st.editLock(func(lock *lockFile) error {
+		if !lock.precedes(s) {
+			return nil
+		}
+		lock.setCA(s)
+		// Nothing is older than secrets without predecessors, so they need no format 2.
+		if lock.Secrets != "" || len(s.Predecessors) > 0 {
+			lock.Secrets = s.Hash()
+		}
+		return nil
+	})
+}
+
+// RecordSecrets makes s the current secrets in the lock file, even if it records
+// later ones. Callers check first, with [Store.CheckFresh].
+func (st Store) RecordSecrets(s *Secrets) error {
+	return st.editLock(func(lock *lockFile) error {
+		if lock.Secrets == s.Hash() {
+			return nil
+		}
+		// A renewal in this checkout may have overtaken the caller.
+		if stored, err := st.Open(); err == nil && stored.Hash() == lock.Secrets && stored.DescendsFrom(s.Hash()) {
+			return nil
+		}
+		lock.setCA(s)
+		lock.Secrets = s.Hash()
+		return nil
+	})
+}
+
+// RecordedCluster is the etcd cluster that the lock file records, or the zero Lineage.
+func (st Store) RecordedCluster() (member.Lineage, error) {
+	lock, err := st.readLock()
+	return lock.Lineage, err
+}
+
+// RecordCluster writes lineage to the lock file, unless the record there supersedes it.
+func (st Store) RecordCluster(lineage member.Lineage) error {
+	return st.editLock(func(lock *lockFile) error {
+		if lineage.ID == 0 || lock.Lineage.Supersedes(lineage) {
+			return nil
+		}
+		if !lock.exists() {
+			s, err := st.Open()
+			if err != nil {
+				return err
+			}
+			lock.setCA(s)
+		}
+		lock.Lineage = lineage
+		return nil
+	})
+}
