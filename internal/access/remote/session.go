@@ -30,7 +30,9 @@ type Session struct {
 }
 
 // Open logs in.
-func Open(ctx context.Context, login ssh.Login) (*Session, error) {
+func Open(ctx context.Context, login ssh.Login) (*Session, error) { return open(ctx, login, "") }
+
+func open(ctx context.Context, login ssh.Login, root string) (*Session, error) {
 	argv := []string{"sudo", "-n", "bash", "-s"}
 	if login.Host == "" && os.Geteuid() == 0 {
 		argv = argv[2:]
@@ -40,7 +42,7 @@ func Open(ctx context.Context, login ssh.Login) (*Session, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	_, _ = io.WriteString(stream, script("")) // AwaitReady tells why not
+	_, _ = io.WriteString(stream, script(root)) // AwaitReady tells why not
 	if err := stream.AwaitReady(); err != nil {
 		return nil, errors.Join(err, stream.Close())
 	}

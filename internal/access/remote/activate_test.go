@@ -1,0 +1,149 @@
+//go:build linux
+
+package remote
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
+)
+
+// declared lists the values of a type's constants in package member, so that a new one cannot go untested.
+func declared[T ~string](t *testing.T, typeName string) []T {
+	t.Helper()
+	constant := regexp.MustCompile(`(?m)^(?:\t|const )\w+ +` + typeName + ` += "(.*)"`)
+	var values []T
+	for _, file := range must.Get(filepath.Glob("../../member/*.go")) {
+		for _, match := range constant.FindAllSubmatch(must.Get(os.ReadFile(file)), -1) {
+			values = append(values, T(match[1]))
+		}
+	}
+	if len(values) == 0 {
+		t.Fatalf("package member declares no %s", typeName)
+	}
+	return values
+}
+
+func (m *machine) changed(path string, requirement member.Requirement) member.ChangedFiles {
+	return member.ChangedFiles{{Path: m.root + path, Requirement: requirement}}
+}
+
+const daemonReload = "systemctl daemon-reload\n"
+
+func TestEveryReloadIsActedOn(t *testing.T) {
+	const unit, install = member.UnitDir + "a.service", "[Install]\n"
+	tests := map[member.Reload]struct{ path, content, calls string }{
+		member.ReloadUnit:       {unit, install, daemonReload + "systemctl enable -q a.service\n"},
+		member.ReloadMemberUnit: {unit, install, daemonReload + "systemctl enable -q a.service\n"},
+		member.ReloadTimer: {
+			member.UnitDir + "a.timer", install, daemonReload + "systemctl enable -q a.timer\nsystemctl restart a.timer\n",
+		},
+		member.ReloadHostname:  {member.Hostname, "etcd-1\n", "hostname etcd-1\n"},
+		member.ReloadZincati:   {member.ZincatiConfig, "", "systemctl try-restart --no-block zincati.service\n"},
+		member.ReloadLocksmith: {member.LocksmithConfig, "", "systemctl restart --no-block locksmithd.service\n"},
+		member.ReloadSSHKeys:   {member.SSHKeys, "", "update-ssh-keys -u core\n"},
+	}
+	m := newMachine(t)
+	s := m.login()
+	for _, reload := range declared[member.Reload](t, "Reload") {
+		test, ok := tests[reload]
+		if !ok {
+			t.Fatalf("this test has no case for the reload %q", reload)
+		}
+		m.write(test.path, test.content)
+		err := s.Activate(t.Context(), m.changed(test.path, member.Requirement{Reload: reload}))
+		if got := m.calls(); err != nil || got != test.calls {
+			t.Errorf("%s: %v; it ran:\n%swant:\n%s", reload, err, got, test.calls)
+		}
+	}
+	wantCommandError(t, s.Activate(t.Context(), m.changed(unit, member.Requirement{Reload: "other"})), "unknown reload")
+}
+
+func TestUnitsThatMustNotStartAreNotEnabled(t *testing.T) {
+	m := newMachine(t)
+	s := m.login()
+	m.write(member.UnitDir+"static.service", "[Service]\n")
+	m.write(member.UnitDir+"held.service", "[Install]\n")
+	must.Succeed(t, s.Hold(t.Context(), member.HeldAsRemoved))
+	for unit, reload := range map[string]member.Reload{
+		"static.service": member.ReloadUnit, "removed.service": member.ReloadUnit,
+		"held.service": member.ReloadMemberUnit, "removed.timer": member.ReloadTimer,
+	} {
+		err := s.Activate(t.Context(), m.changed(member.UnitDir+unit, member.Requirement{Reload: reload}))
+		if got := m.calls(); err != nil || got != daemonReload {
+			t.Errorf("%s: %v; it ran:\n%s", unit, err, got)
+		}
+	}
+}
+
+func TestEveryAddressChangeIsActedOn(t *testing.T) {
+	const (
+		find        = "systemctl restart etcd-metadata.service\n"
+		stop, start = "systemctl stop etcd-member.service\n", "systemctl start etcd-member.service\n"
+		nmcli       = "nmcli connection reload\nnmcli --wait 30 connection up etcd-private\n"
+	)
+	calls := map[member.AddressChange]string{
+		member.FindAddress:            find,
+		member.ActivateNetworkManager: stop + nmcli + find + start,
+		member.ActivateNetworkd:       stop + "networkctl reload\n" + find + start,
+	}
+	for _, change := range declared[member.AddressChange](t, "AddressChange") {
+		t.Run(string(change), func(t *testing.T) {
+			m := newMachine(t)
+			s := m.login()
+			m.write(member.ListenEnv, "PRIVATE_IP=10.0.0.1\n")
+			changed := m.switchTo(s, change)
+			must.Succeed(t, s.Activate(t.Context(), changed))
+			if change.SwitchesNetwork() {
+				must.Succeed(t, s.SwitchNetwork(t.Context(), changed, time.Minute, nil))
+				s = m.login()
+				netlab.Eventually(t, time.Minute, "the switch", func() error { return s.HasSwitched(t.Context()) })
+				must.Succeed(t, s.Lock(t.Context(), time.Minute, "apply"))
+			}
+			if got := m.calls(); got == "" || got != calls[change] {
+				t.Errorf("it ran:\n%swant:\n%s", got, calls[change])
+			}
+			m.write(member.ListenEnv, "PRIVATE_IP=10.0.0.2\n")
+			if state := m.inspect(s); state.Address().String() != "10.0.0.1" || state.NextAddress().String() != "10.0.0.2" {
+				t.Errorf("the running etcd has %s, and the next one %s", state.Address(), state.NextAddress())
+			}
+		})
+	}
+}
+
+// switchTo takes the lock and installs a new network file over an old one.
+func (m *machine) switchTo(s *Session, change member.AddressChange) member.ChangedFiles {
+	const path = member.NetworkManagerProfile
+	m.write(path, "old")
+	must.Succeed(m.t, s.Lock(m.t.Context(), 0, "apply"), s.Install(m.t.Context(), []butane.File{m.file(path, "new")}, nil))
+	m.calls()
+	return m.changed(path, member.Requirement{Address: change})
+}
+
+func TestANetworkThatNobodyConfirmsIsRolledBack(t *testing.T) {
+	m := newMachine(t)
+	s := m.login()
+	must.Succeed(t, s.SwitchNetwork(t.Context(), m.switchTo(s, member.ActivateNetworkManager), 0, nil))
+	m.waitFor(member.UndoDir+"/index", absent)
+	must.Succeed(t, m.login().Lock(t.Context(), time.Minute, "waits for the job to end"))
+	m.wantFiles("after the grace time", map[string]string{member.NetworkManagerProfile: "old"})
+	if calls := m.calls(); strings.Count(calls, "connection up") != 2 {
+		t.Errorf("the old profile was not activated:\n%s", calls)
+	}
+}
+
+func TestAFailedSearchForTheAddressQuotesTheJournal(t *testing.T) {
+	m := newMachine(t)
+	m.fake("systemctl", `[ "$1" != restart ]`)
+	m.fake("journalctl", `printf '%s\n' 'no private address: eth1 is down' 'Failed to start.'`)
+	changed := m.changed(member.MetadataEnv, member.Requirement{Address: member.FindAddress})
+	wantCommandError(t, m.login().Activate(t.Context(), changed), "eth1 is down")
+}
