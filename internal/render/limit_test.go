@@ -74,6 +74,9 @@ func lastFill(t *testing.T, text string, fill filler, holds func(*spec.Cluster) 
 }
 
 func TestAConfigAtTheLimitFitsThroughARotation(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the searches for the size limit")
+	}
 	dir := t.TempDir()
 	root := testca.Make(t, dir, "root", testca.Request{Key: testca.PKCS1})
 	other := testca.Make(t, dir, "next", testca.Request{Key: testca.PKCS1})
@@ -117,6 +120,9 @@ func TestAConfigAtTheLimitFitsThroughARotation(t *testing.T) {
 }
 
 func TestScriptsLoseTheirCommentsAndNamesOnlyForWantOfRoom(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the searches for the size limit")
+	}
 	head := demo + "platform: digitalocean\n" + clustertest.Numbered(1)
 	s := must.Get(secrets.New(filled(t, head, keyFiller, 0), soon))
 	formOf := func(c *spec.Cluster) form {
@@ -137,6 +143,9 @@ func TestScriptsLoseTheirCommentsAndNamesOnlyForWantOfRoom(t *testing.T) {
 }
 
 func TestAUsersButaneMeansTheSamePacked(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the searches for the size limit")
+	}
 	const mine = `ignition:
   timeouts: {http_total: 7}
   proxy: {https_proxy: "https://proxy.test"}
@@ -169,6 +178,9 @@ systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents:
 }
 
 func TestWhatFittedInRelease1StillFits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the searches for the size limit")
+	}
 	kinds := release1Kinds(t)
 	for _, platform := range metadata.Names() {
 		if p, _ := metadata.Lookup(platform); p.UserDataLimit == 0 {

@@ -62,7 +62,7 @@ func TestEveryValidClusterRendersStrictConfigsAndFittingCertificates(t *testing.
 	for _, file := range clustertest.Examples(t) {
 		clusters[path.Base(file)] = must.Get(spec.Load(file))
 	}
-	for seed := range uint64(30) {
+	for seed := range clustertest.Cases[uint64](30) {
 		clusters[fmt.Sprint("seed ", seed)] = must.Get(spec.Parse("c.yaml", clustertest.Random(seed)))
 	}
 	for name, c := range clusters {

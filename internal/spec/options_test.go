@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
 // With --version, etcd parses its flags and exits before it opens anything.
@@ -16,12 +16,9 @@ func TestTheOptionTableMatchesRealEtcd(t *testing.T) {
 	for _, release := range knownReleases {
 		t.Run(release.Series(), func(t *testing.T) {
 			t.Parallel()
-			dir, err := exec.Command(filepath.Join(clustertest.Root(), "tools", "build"), "etcd-"+release.Series()).Output()
-			if err != nil {
-				t.Fatalf("building etcd: %v", err)
-			}
+			program := filepath.Join(netlab.Tool(t, "etcd-"+release.Series()), "etcd")
 			etcd := func(flags ...string) (string, error) {
-				output, err := exec.Command(filepath.Join(strings.TrimSpace(string(dir)), "etcd"), append(flags, "--version")...).CombinedOutput()
+				output, err := exec.Command(program, append(flags, "--version")...).CombinedOutput()
 				return string(output), err
 			}
 			var present []string

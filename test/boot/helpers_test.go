@@ -34,6 +34,10 @@ var etcdgen string
 type withProgram struct{ *testing.M }
 
 func (m withProgram) Run() int {
+	if testing.Short() {
+		fmt.Println("-short leaves out this package, which runs its servers and installers in namespaces")
+		return 0
+	}
 	dir, err := os.MkdirTemp("", "etcdgen")
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

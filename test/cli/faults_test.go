@@ -63,6 +63,9 @@ func killWhileWriting(dir, watched string, delay time.Duration) (killed bool) {
 }
 
 func TestAKilledRenderTearsNoFileAndTheNextOneFinishes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the search for a bad moment to be killed")
+	}
 	t.Parallel()
 	random := rand.New(rand.NewPCG(5, 6))
 	delay := func() time.Duration { return time.Duration(random.IntN(3000)) * time.Microsecond }
@@ -117,6 +120,9 @@ rm filler; etcdgen render cluster.yaml; etcdgen render cluster.yaml --check
 `
 
 func TestAFullDiskChangesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short creates no namespaces")
+	}
 	t.Parallel()
 	unshare := []string{"--map-root-user", "--mount"}
 	if output, err := exec.Command("unshare", append(unshare, "true")...).CombinedOutput(); err != nil && os.Getenv("CI") == "" {

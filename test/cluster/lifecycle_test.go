@@ -17,9 +17,6 @@ func TestLateMachineDNSAndMetadata(t *testing.T) {
 	bed := testbed.New(t, testbed.Config(3))
 	first, second, third := three(bed)
 	late := time.After(2 * time.Minute)
-	if testing.Short() {
-		late = time.After(0)
-	}
 	bed.SetDNS(false)
 	first.SetMetadata(testbed.MetadataDown)
 	testbed.PowerOn(third, first)

@@ -31,6 +31,14 @@ func Examples(t testing.TB) []string {
 	return files
 }
 
+// Cases is how many cases a seeded test tries: all of them, or a fifth under -short.
+func Cases[N int | uint64](all N) N {
+	if testing.Short() {
+		return max(all/5, 1)
+	}
+	return all
+}
+
 // Numbered is a members list from etcd-1 to etcd-n.
 func Numbered(n int) string {
 	var text strings.Builder

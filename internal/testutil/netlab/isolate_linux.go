@@ -2,12 +2,14 @@ package netlab
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
 	"runtime"
 	"syscall"
+	"testing"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,11 +27,14 @@ const (
 // Main runs the tests in new network, mount and PID namespaces, and exits. Only
 // loopback exists there, and every process that the tests start ends with them.
 // Where namespaces cannot be had, the tests run as they are and [New] skips.
+// So they do under -short.
 func Main(m interface{ Run() int }) {
-	switch os.Getenv(stageVariable) {
-	case stageTests:
+	flag.Parse()
+	switch stage := os.Getenv(stageVariable); {
+	case testing.Short():
+	case stage == stageTests:
 		notIsolated = ""
-	case stageInit:
+	case stage == stageInit:
 		os.Exit(runInit())
 	default:
 		code, err := runIsolated()

@@ -18,9 +18,12 @@ import (
 var notIsolated = "the package's TestMain does not call netlab.Main"
 
 // Isolated ends the test as [Unavailable] does unless [Main] has cut the process
-// off from the host's network.
+// off from the host's network. Under -short it always skips the test.
 func Isolated(t testing.TB) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short creates no namespaces")
+	}
 	if notIsolated != "" {
 		Unavailable(t, "needs network namespaces: "+notIsolated)
 	}

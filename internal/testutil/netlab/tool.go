@@ -17,9 +17,13 @@ import (
 const toolSocketVariable = "NETLAB_TOOL_SOCKET"
 
 // Tool returns the folder with the programs of tools/NAME, such as "etcd-3.6".
-// The first call on a machine builds them, which takes minutes.
+// The first call on a machine builds them, which takes minutes and a network.
+// So under -short it skips the test.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short builds nothing under tools/")
+	}
 	Need(t, "bash", "flock", "go")
 	var dir string
 	if err := requestTool(name, &dir); err != nil {
