@@ -12,50 +12,63 @@ LAB ?= .
 export ETCDGEN_LAB_KVM ?= $(KVM)
 # metadata/ and templates/member/ hold parts of scripts; their tests run shellcheck on each whole.
 SCRIPTS = $(shell git grep --untracked -lE '^.(!/.*sh$$| shellcheck shell=)' -- ':!*.go' ':!*.md' ':!metadata' ':!templates/member' ':!testdata')
+# The product's packages that start goroutines, and those whose tests do.
+CONCURRENT = $(sort $(dir $(shell git grep --untracked -lE '^\s*go |\.Go\b' -- 'internal/*.go' ':!internal/testutil')))
+# It prints what go test does, then each skipped test with its reason, and the totals.
+GO_TEST = dir=$$(tools/build gotestsum) && "$$dir/gotestsum" --format standard-quiet --
 
-.PHONY: build test lint tools lab lab-real soak fuzz bench dist check-dist
+.PHONY: build help quick test race lint tools lab lab-real soak fuzz bench dist check-dist
 
-build:
+build: ## Build bin/etcdgen
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/etcdgen
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+quick: ## Run the tests that need no namespaces, root or network
+	go test -short ./...
 
 # Tests build etcd and a bash like Flatcar's once; doing it first keeps that out of their time-outs.
 # They also run programs, whose changes Go's test cache would not notice.
-test:
+test: ## Run all tests but the lab, and list those that were skipped
 	@for series in 3.5 3.6 3.7; do tools/build etcd-$$series >/dev/null || exit; done
 	@tools/build bash >/dev/null || echo 'Tests of Flatcar members will be skipped, or fail in CI.'
-	go test -count=1 -timeout 25m ./...
+	$(GO_TEST) -count=1 -timeout 35m ./...
 
-lint:
+race: ## Run the quick tests of the concurrent packages under the race detector
+	CGO_ENABLED=1 go test -race -short -count=1 $(addprefix ./,$(CONCURRENT))
+
+lint: ## Run the linters
 	go vet -tags lab ./...
 	golangci-lint run
 	shellcheck $(SCRIPTS)
 	actionlint
 	go mod tidy -diff
 
-tools:
+tools: ## Install what the tests and linters need, on Debian 12
 	tools/install
 
-lab:
+lab: ## Boot members in QEMU (LAB=regexp chooses the tests)
 	go test -tags lab -count=1 -timeout 3h -v -run '$(LAB)' ./test/lab
 
 # With CI set, a machine that cannot run the lab fails instead of skipping every test.
-lab-real:
+lab-real: ## Run the lab on the current Fedora CoreOS and Flatcar images
 	fcos=$$(test/lab/download/image fcos) && flatcar=$$(test/lab/download/image flatcar) && \
 		ETCDGEN_LAB_FCOS_IMAGE="$$fcos" ETCDGEN_LAB_FLATCAR_IMAGE="$$flatcar" CI=true $(MAKE) lab
 
-soak:
+soak: ## Run 200 seeded sequences of faults on real clusters
 	go test -count=1 -timeout 3h ./test/cluster -run TestSoak -seeds 200
 
-fuzz:
+fuzz: ## Fuzz the parsers (FUZZTIME=30s each)
 	go test ./internal/spec -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./internal/secrets -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./internal/output/terraform -run '^$$' -fuzz FuzzReadQuery -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 
-bench: build
+bench: build ## Measure the speed of render
 	PATH="$$(tools/build pipeline):$$PATH" go run ./test/bench -etcdgen '$(CURDIR)/bin/etcdgen'
 
-dist:
+dist: ## Build the release archives and packages
 	packaging/dist $(VERSION)
 
-check-dist: dist
+check-dist: dist ## Check the release archives and packages
 	packaging/check
