@@ -1,6 +1,7 @@
 package render
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,22 +14,51 @@ var word = regexp.MustCompile(`\w+`)
 // shorten minifies a script, and gives short names to its own functions and variables.
 func shorten(script string) string {
 	shebang, _, _ := strings.Cut(script, "\n")
+	return shebang + "\n" + joinLines(strings.TrimSuffix(minify(script), "\n")) + "\n"
+}
+
+func minify(script string) string {
+	script = strings.ReplaceAll(script, "\nreadonly ", "\n")
 	script = strings.ReplaceAll(script, " \\\n", " ") // the printer would keep continued lines
-	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
-	if err != nil {
-		panic(err) // the scripts are ours, and the tests shorten each
-	}
+	file := parseScript(script)
 	syntax.Simplify(file)
 	shortenFunctions(file, word.FindAllString(script, -1))
 	shortenVariables(file)
 	var text strings.Builder
 	_ = syntax.NewPrinter(syntax.Minify(true)).Print(&text, file) // a strings.Builder never fails
-	return shebang + "\n" + text.String()
+	return text.String()
+}
+
+func parseScript(script string) *syntax.File {
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil {
+		panic(err) // the scripts are ours, and the tests shorten each
+	}
+	return file
+}
+
+// joinLines puts semicolons and spaces in place of the line ends between commands,
+// which a data URL would have to escape.
+func joinLines(script string) string {
+	text := []byte(script)
+	syntax.Walk(parseScript(script), func(node syntax.Node) bool {
+		if statement, ok := node.(*syntax.Stmt); ok {
+			start, end := statement.Pos().Offset(), statement.End().Offset()
+			if start > 0 && text[start-1] == '\n' {
+				text[start-1] = ' '
+			}
+			if rest := script[end:]; strings.HasPrefix(rest, "\n") && !strings.HasPrefix(rest, "\n;;") && !statement.Background {
+				text[end] = ';'
+			}
+		}
+		return true
+	})
+	return string(text)
 }
 
 // shortNames returns a function that gives each name a short one that is not taken.
 func shortNames(taken []string) func(name string) string {
-	const letters = "etarosinlcdupfhmgbvwkxyjqz"
+	const letters = "etarosinlcdupfhmgbvwkxyjqzETARSDCBINOLPMUF"
 	short, count := map[string]string{}, 0
 	return func(name string) string {
 		for ; short[name] == "" || slices.Contains(taken, short[name]); count++ {
@@ -94,12 +124,60 @@ func shortenVariables(file *syntax.File) {
 			v.pinned = append(v.pinned, use.Value)
 		}
 	}
-	short, done := shortNames(v.pinned), map[*syntax.Lit]bool{}
+	// Every function numbers its own variables from the start, so functions look alike and compress well.
+	owners := localOwners(file, v.uses)
+	short, taken := map[*syntax.Lit]string{}, slices.Clone(v.pinned)
+	locals := map[*syntax.FuncDecl]func(string) string{}
 	for _, use := range v.uses {
-		if !done[use] && !slices.Contains(v.pinned, use.Value) {
-			use.Value, done[use] = short(use.Value), true
+		if owner := owners[use]; owner != nil && !slices.Contains(v.pinned, use.Value) {
+			if locals[owner] == nil {
+				locals[owner] = shortNames(v.pinned)
+			}
+			short[use] = locals[owner](use.Value)
+			taken = append(taken, short[use])
 		}
 	}
+	global := shortNames(taken)
+	for _, use := range v.uses {
+		if short[use] == "" && !slices.Contains(v.pinned, use.Value) {
+			short[use] = global(use.Value)
+		}
+	}
+	for use, name := range short {
+		use.Value = name
+	}
+}
+
+// localOwners maps each use of a variable to the function that has declared it local.
+// It leaves out a name that is used anywhere else, since a function sees its caller's variables.
+func localOwners(file *syntax.File, uses []*syntax.Lit) map[*syntax.Lit]*syntax.FuncDecl {
+	owners := map[*syntax.Lit]*syntax.FuncDecl{}
+	for _, statement := range file.Stmts {
+		function, ok := statement.Cmd.(*syntax.FuncDecl)
+		if !ok {
+			continue
+		}
+		// Only a declaration outside any condition is sure to have run.
+		for _, inner := range function.Body.Cmd.(*syntax.Block).Stmts {
+			declaration, ok := inner.Cmd.(*syntax.DeclClause)
+			if !ok || declaration.Variant.Value != "local" {
+				continue
+			}
+			for _, local := range declaration.Args {
+				for _, use := range uses {
+					if local.Name != nil && use.Value == local.Name.Value && !local.Pos().After(use.Pos()) && function.End().After(use.Pos()) {
+						owners[use] = function
+					}
+				}
+			}
+		}
+	}
+	shared := map[string]bool{}
+	for _, use := range uses {
+		shared[use.Value] = shared[use.Value] || owners[use] == nil
+	}
+	maps.DeleteFunc(owners, func(use *syntax.Lit, _ *syntax.FuncDecl) bool { return shared[use.Value] })
+	return owners
 }
 
 func (v *variables) visit(node syntax.Node) bool {

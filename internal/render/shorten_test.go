@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 	"github.com/etcdgen/etcdgen/metadata"
 	"github.com/etcdgen/etcdgen/templates"
@@ -19,6 +20,26 @@ say_hello() { echo hello \
 there; }
 echo "$(say_hello)"
 late=later
+readonly constant=fixed
+callee() { local own=inner; echo "$own $lent $constant"; }
+caller() {
+	local own=outer lent=borrowed
+	callee
+	echo "$own"
+}
+shadow() {
+	echo "$late"
+	local late=early
+	case $late in
+	e*)
+		sleep 0 &
+		echo "$late"
+		;;
+	*) echo never ;;
+	esac
+}
+caller
+shadow
 trap 'say_goodbye; echo $late' EXIT
 address=abcdef length=2 method=say_goodbye
 declare -A names=([key]=value)
@@ -67,11 +88,19 @@ func TestEveryScriptThatACloudGetsCanBeShortened(t *testing.T) {
 		if out, err := exec.Command("bash", "-nc", short).CombinedOutput(); err != nil || !strings.HasPrefix(short, "#!/") {
 			t.Errorf("%v: %s\n%s", err, out, short)
 		}
+		if lines := minify(strip(script, "\t")); canonical(joinLines(lines)) != canonical(lines) {
+			t.Errorf("joining the lines changes the script:\n%s", joinLines(lines))
+		}
 		// These would name a variable in a way that shorten does not follow.
 		for _, construct := range []string{"local -n", "declare -n", "declare -x", "local -x", "[[ -v ", "set -a", "let "} {
-			if strings.Contains(short, "\n"+construct) {
+			if strings.Contains(strip(script, "\t"), "\n"+construct) {
 				t.Errorf("a script has %q", construct)
 			}
 		}
 	}
+}
+
+// canonical is a script as bash itself prints it.
+func canonical(script string) string {
+	return string(must.Get(exec.Command("bash", "-c", "script() {\n"+script+"\n}\ndeclare -f script").Output()))
 }

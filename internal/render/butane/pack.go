@@ -52,12 +52,20 @@ func compressed(c Config) types.Resource {
 		Passwd   types.Passwd   `json:"passwd,omitempty"`
 	}{config.Ignition, config.Systemd, config.Storage, config.Passwd})
 
-	blocks := [][]byte{text.Bytes()}
+	// Units, scripts and base64 each get a block of their own, with codes to suit.
+	// There base64 costs six bits a character, and does not spoil the codes for the text.
+	starts := []int{bytes.Index(text.Bytes(), []byte(textURL("#!")))}
 	if len(c.TLS) > 0 {
-		// In a block of its own, base64 costs six bits a character and does not spoil the codes for the text.
-		start := bytes.LastIndex(text.Bytes(), []byte(c.TLS[0].Path))
-		blocks = [][]byte{text.Bytes()[:start], text.Bytes()[start:]}
+		starts = append(starts, bytes.LastIndex(text.Bytes(), []byte(c.TLS[0].Path)))
 	}
+	var blocks [][]byte
+	previous := 0
+	for _, start := range starts {
+		if start > previous {
+			blocks, previous = append(blocks, text.Bytes()[previous:start]), start
+		}
+	}
+	blocks = append(blocks, text.Bytes()[previous:])
 	return types.Resource{Source: new(base64URL(gzipped(blocks...))), Compression: new("gzip")}
 }
 
