@@ -16,8 +16,8 @@ var files embed.FS
 // memberParts are the files of member/ that make up scripts/etcd-member. A member
 // gets them as one file, so that an update replaces all of them at once.
 var memberParts = []string{
-	"settings", "log", "network", "api", "peers", "listener",
-	"bootstrap", "found", "join", "container", "start", "promote", "main",
+	"settings", "log", "network", "api", "peers", "listener", "data",
+	"bootstrap", "found", "join", "backoff", "container", "start", "promote", "main",
 }
 
 // Read returns the file at path, such as "scripts/etcd-member". The files are

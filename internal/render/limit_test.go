@@ -160,8 +160,8 @@ systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents:
 	head := demo + fmt.Sprintf("platform: digitalocean\ncerts: {delivery: push}\nbutane: [%q]\n", path) + clustertest.Numbered(1)
 	s := must.Get(secrets.New(filled(t, head, keyFiller, 0), soon))
 	full := lastFill(t, head, keyFiller, func(c *spec.Cluster) bool {
-		_, err := New(c, s).Member(c.Members[0])
-		return err == nil
+		configs, err := New(c, s).Member(c.Members[0])
+		return err == nil && !hasPlaceholder(configs)
 	})
 	repetitive := func(*testing.T, string, int) string {
 		return "sshKeys: [" + clustertest.SSHKey + " " + strings.Repeat("x", full) + "]\n"
@@ -174,6 +174,29 @@ systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents:
 			len(config.KernelArguments.ShouldExist) != 1 || len(config.Passwd.Users) != 2 {
 			t.Errorf("%s: the config starts %.40s, and has %+v", form, ign, config.Ignition)
 		}
+	}
+}
+
+func hasPlaceholder(configs Configs) bool {
+	return strings.Contains(string(configs.Butane), "this is the placeholder")
+}
+
+func TestWithPushTheMemberScriptIsTheLastToGo(t *testing.T) {
+	head := demo + "platform: aws\ncerts: {delivery: push}\n" + clustertest.Numbered(1)
+	s := must.Get(secrets.New(filled(t, head, keyFiller, 0), soon))
+	n := lastFill(t, head, keyFiller, func(c *spec.Cluster) bool {
+		configs, err := New(c, s).Member(c.Members[0])
+		return err == nil && !hasPlaceholder(configs)
+	})
+	whole := New(filled(t, head, keyFiller, n), s)
+	if size := len(checkUserData(t, whole)); size < 16<<10-50 {
+		t.Errorf("the script goes when the config has only %d bytes", size)
+	}
+	c := filled(t, head, keyFiller, n+4000)
+	configs := must.Get(New(c, s).Member(c.Members[0]))
+	checkStrict(t, configs.Butane, configs.Ignition)
+	if !hasPlaceholder(configs) || len(configs.Ignition) > 16<<10 || !maps.Equal(delivered(New(c, s)), delivered(whole)) {
+		t.Errorf("want the placeholder in %d bytes of user-data, and the whole script from apply", len(configs.Ignition))
 	}
 }
 

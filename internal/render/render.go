@@ -54,6 +54,9 @@ func (r *Renderer) Member(m spec.Member) (Configs, error) {
 		return Configs{}, err
 	}
 	config := r.config(m, machine, f)
+	if f == shortened && r.cluster.Certs.Delivery == spec.Push {
+		config = r.withPlaceholderIfNeeded(config)
+	}
 	text, plain, err := r.builder.Build(config)
 	if err != nil {
 		return Configs{}, err

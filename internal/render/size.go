@@ -6,6 +6,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/templates"
 )
 
 const (
@@ -34,6 +35,19 @@ func (r *Renderer) formOf(m spec.Member, machine Machine) form {
 		return stripped
 	}
 	return shortened
+}
+
+// withPlaceholderIfNeeded is the last resort with push delivery: the config leaves
+// etcd-member to the apply that the member has to wait for anyway.
+func (r *Renderer) withPlaceholderIfNeeded(config butane.Config) butane.Config {
+	limit := r.platform.UserDataLimit
+	if len(r.builder.Pack(config, limit)) <= limit {
+		return config
+	}
+	placeholder := r.script("etcd-member", strip(templates.Read("scripts/etcd-member-placeholder"), "\t"))
+	config.Files = slices.Clone(config.Files)
+	config.Files[slices.IndexFunc(config.Files, func(f butane.File) bool { return f.Path == placeholder.Path })] = placeholder
+	return config
 }
 
 // userData is the Ignition config as the platform takes it: plain if that fits,

@@ -22,7 +22,7 @@ func TestDefaults(t *testing.T) {
 	c := meaning(t, "c.yaml", head+members)
 	wantEtcd := Etcd{
 		Version: DefaultVersion, Bootstrap: true, Image: "gcr.io/etcd-development/etcd:v3.6.17", ClientPort: 2379, PeerPort: 2380,
-		Options: Options{"auto-compaction-mode": "periodic", "auto-compaction-retention": "1h", "feature-gates": "InitialCorruptCheck=true"},
+		Options: Options{"auto-compaction-mode": "periodic", "auto-compaction-retention": "1h", "feature-gates": "InitialCorruptCheck=true,CompactHashCheck=true"},
 	}
 	if !reflect.DeepEqual(c.Etcd, wantEtcd) {
 		t.Errorf("got %+v", c.Etcd)
@@ -35,7 +35,12 @@ func TestDefaults(t *testing.T) {
 }
 
 func TestTheCorruptionCheckIsOnInEveryVersion(t *testing.T) {
+	const periodic = "experimental-compact-hash-check-enabled"
 	for etcd, want := range map[string][2]string{
+		"{version: 3.5.30}": {periodic, "true"},
+		"{version: 3.5.36, options: {--" + periodic + ": no}}":  {periodic, "false"},
+		"{version: 3.6.17, options: {" + periodic + ": false}}": {"feature-gates", "InitialCorruptCheck=true"},
+		"{options: {ETCD_FEATURE_GATES: compacthashcheck=off}}": {"feature-gates", "InitialCorruptCheck=true,CompactHashCheck=false"},
 		"{version: 3.5.36}":                                               {"experimental-initial-corrupt-check", "true"},
 		"{image: 'mirror.test/etcd:v3.5.30-0'}":                           {"experimental-initial-corrupt-check", "true"},
 		"{version: 3.7.4, options: {feature-gates: compacthashcheck=on}}": {"feature-gates", "InitialCorruptCheck=true,CompactHashCheck=true"},

@@ -224,14 +224,23 @@ func (r *reader) checkOptionPairs() {
 	}
 }
 
-// addDefaultOptions turns on compaction and the corruption check, which etcd leaves off.
+// addDefaultOptions turns on compaction and the corruption checks, which etcd leaves off.
+//
+// Of the two periodic checks, this is the one that compares the hashes that members
+// compute as they compact. It costs no scan, and skips a member that has joined or
+// been restored since the compaction before.
 func (r *reader) addDefaultOptions() {
 	options := r.Etcd.Options
 	defaults := Options{"auto-compaction-mode": "periodic", "auto-compaction-retention": "1h"}
-	if !r.Etcd.Version.HasFeatureGates() {
-		defaults["experimental-initial-corrupt-check"] = "true"
-	} else if gates := options["feature-gates"]; !strings.Contains(gates, "InitialCorruptCheck=") {
-		options["feature-gates"] = strings.TrimSuffix("InitialCorruptCheck=true,"+gates, ",")
+	for _, name := range []string{"experimental-compact-hash-check-enabled", "experimental-initial-corrupt-check"} {
+		gate, gates := gateOfSwitch[name], options["feature-gates"]
+		switch {
+		case !r.Etcd.Version.HasFeatureGates():
+			defaults[name] = "true"
+		// etcd 3.6 does not start with both a switch and its gate.
+		case options[name] == "" && !strings.Contains(gates, gate+"="):
+			options["feature-gates"] = strings.TrimSuffix(gate+"=true,"+gates, ",")
+		}
 	}
 	maps.Copy(defaults, options)
 	r.Etcd.Options = defaults

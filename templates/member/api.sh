@@ -12,6 +12,12 @@ is_success() {
 	[[ $1 == *'"header"'* ]]
 }
 
+# With authentication on, the gateway refuses a certificate that has a common name.
+readonly auth_is_on="etcd's authentication is on; run etcdctl auth disable"
+is_refused_by_auth() {
+	[[ $1 == *CommonName* ]]
+}
+
 # membership_api ACTION BODY CLIENT_URL... tries each URL until one succeeds, and
 # prints its reply. If none does, it prints the reason and fails.
 membership_api() {
@@ -23,7 +29,11 @@ membership_api() {
 			return
 		fi
 	done
-	error=$(jq -r .message <<<"$reply")
+	if is_refused_by_auth "$reply"; then
+		error=$auth_is_on
+	else
+		error=$(jq -r .message <<<"$reply")
+	fi
 	echo "member $action failed: ${error:-no answer}"
 	return 1
 }

@@ -1,30 +1,11 @@
-# The first entry of a write-ahead log adds a member. An etcd that was cut off
-# before it stored that entry has promised nothing, and cannot start from what
-# it left. Whatever is in doubt counts as data.
-has_data() {
-	local logs
-	mapfile -t logs < <(compgen -G "$data_dir/member/wal/*.wal")
-	if ((${#logs[@]} == 0)); then
-		return 1
-	fi
-	# After a snapshot the first entries may be gone.
-	if ((${#logs[@]} > 1)) || compgen -G "$data_dir/member/snap/*.snap" >/dev/null; then
-		return 0
-	fi
-	# grep exits with 1 if there is no match, and with 2 if it cannot read the log.
-	grep -qs peerURLs "${logs[0]}"
-	(($? != 1))
-}
-
-set_unfinished_start_aside() {
-	if [[ -e $data_dir/member ]]; then
-		mv -T --backup=numbered $data_dir/member $data_dir/etcdgen/unfinished
-	fi
-}
-
 # Returns when this member, which has no data, may found or join a cluster.
 bootstrap() {
 	local previous_answers=
+	if has_trace; then
+		own_mark=$trace_mark
+	else
+		set_aside unfinished
+	fi
 	while true; do
 		if [[ ! $listener_pid ]]; then
 			start_listener

@@ -46,14 +46,16 @@ run_container() {
 		options+=(--env={HTTP_PROXY,HTTPS_PROXY,http_proxy,https_proxy}'=')
 	fi
 	# In the background, since bash runs no trap while it waits for a command.
-	"$RUNTIME" run "${options[@]}" "$IMAGE" /usr/local/bin/etcd 2>&1 | watch_for_removal &
+	"$RUNTIME" run "${options[@]}" "$IMAGE" /usr/local/bin/etcd 2>&1 | watch_log &
 	wait $!
 }
 
 # etcd exits with 0 both when it is removed from the cluster and when its runtime
-# restarts. Only its log tells which.
-watch_for_removal() {
-	sed -u "/\"the member has been permanently removed/w $run_dir/removed"
+# restarts. Only its log tells which, and why a join has failed. If etcd cannot
+# reach its peers, the cause is in a warning before the fatal line.
+watch_log() {
+	sed -uE -e "/\"the member has been permanently removed/w $run_dir/removed" \
+		-e "/^.\"level\":\"(fatal|panic|warn.*failed to get cluster response)/w $run_dir/errors"
 }
 
 was_removed() {

@@ -2,9 +2,13 @@
 # cluster of one, or logs why not and fails. No peer ran etcd in this round.
 #
 # Only the first listed member may found a cluster, and only when every member
-# has shown that it has no data. Silence is never consent.
+# has shown that it has no trace of data. Silence is never consent.
 try_to_found() {
 	local previous_answers=$1 founder=${MEMBERS%%=*}
+	if [[ ${answers[*]} == *"$trace_mark"* ]]; then
+		waiting "found no cluster, and one has existed; if it is gone for good, run etcdgen restore --from-member"
+		return 1
+	fi
 	if [[ $BOOTSTRAP != true ]]; then
 		waiting "found no cluster, and etcd.bootstrap is false"
 		return 1

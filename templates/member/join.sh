@@ -1,8 +1,11 @@
+# The client URLs of the voters that have accepted this member.
+join_endpoints=()
+
 # Joins the cluster of a peer that runs etcd, or logs why not and fails. A member
 # joins only if a majority of the voters accepts it, removes no entry but its
 # own, and starts as a learner. So a join can never cost the cluster its quorum.
 try_to_join() {
-	local url voter_urls endpoints reason=
+	local url voter_urls reason=
 	for url in "${round_urls[@]}"; do
 		runs_etcd "$url" || continue
 		voter_urls=$(voters "${answers[$url]}")
@@ -11,9 +14,9 @@ try_to_join() {
 			reason="no majority of the voters accepts this member; if they are gone for good, run etcdgen restore"
 			continue
 		fi
-		mapfile -t endpoints < <(accepting_client_urls "$voter_urls")
-		if reason=$(prepare_to_join "${endpoints[@]}"); then
-			add_as_learner "${endpoints[@]}"
+		mapfile -t join_endpoints < <(accepting_client_urls "$voter_urls")
+		if reason=$(prepare_to_join "${join_endpoints[@]}"); then
+			add_as_learner "${join_endpoints[@]}"
 			return
 		fi
 	done
@@ -92,6 +95,8 @@ add_as_learner() {
 		waiting "$reply"
 		return 1
 	fi
+	# Up to here, what is left of the old data may be the last copy.
+	set_aside earlier
 	ETCD_INITIAL_CLUSTER=$(initial_cluster "$reply")
 	export ETCD_INITIAL_CLUSTER ETCD_INITIAL_CLUSTER_STATE=existing
 	log "joining as a learner$notes"

@@ -5,6 +5,11 @@
 #
 # The hash covers the member list and etcd.bootstrap. The token is new at every
 # start of the listener, and etcd never starts while the listener runs.
+#
+# A machine with a trace of earlier data puts a mark in front. No release takes
+# such an answer for consent to a founding.
+readonly trace_mark=trace:
+own_mark=
 config_hash=
 listener_token=
 listener_pid=
@@ -12,7 +17,7 @@ listener_pid=
 # is_listener_answer ANSWER NAME is true if it is that member's, and that member
 # has the same config as this one.
 is_listener_answer() {
-	[[ $1 == "$config_hash $2 "* ]]
+	[[ ${1#"$trace_mark"} == "$config_hash $2 "* ]]
 }
 
 hash_config() {
@@ -33,7 +38,7 @@ start_listener() {
 		family=ip6
 	fi
 	listener_token=$(openssl rand -hex 16)
-	export ANSWER="$config_hash $ETCD_NAME $listener_token"
+	export ANSWER="$own_mark$config_hash $ETCD_NAME $listener_token"
 
 	trusted_ca_bundle >$run_dir/ca
 	options="bind=$listen_host,pf=$family,reuseaddr,fork"

@@ -51,6 +51,9 @@ ask_peer() {
 	else
 		note "$name $answer"
 	fi
+	if [[ $answer == "$trace_mark"* ]]; then
+		note "$name has earlier data"
+	fi
 }
 
 # fetch_answer PEER_URL NAME prints the peer's answer, or else what is wrong with

@@ -8,6 +8,7 @@ promote() {
 	until try_to_promote; do
 		pause
 	done
+	rm -f $delay_file
 	start_round
 	log "this member is a voter$notes"
 }
@@ -22,6 +23,10 @@ try_to_promote() {
 	if ((curl_status == curl_timed_out)); then
 		start_round
 		waiting "etcd has no quorum"
+		return 1
+	fi
+	if is_refused_by_auth "$status"; then
+		waiting "$auth_is_on"
 		return 1
 	fi
 	if ! is_success "$status"; then

@@ -16,6 +16,7 @@ set -u
 set -f
 
 readonly data_dir=/var/lib/etcd
+readonly hold_file=$data_dir/etcdgen/hold
 readonly tls_dir=/etc/etcd/tls
 readonly run_dir=/run/etcd-member
 readonly own_url=$ETCD_INITIAL_ADVERTISE_PEER_URLS

@@ -1,7 +1,8 @@
 # Exiting with 0 leaves the member stopped. With 1, systemd starts it again.
 start() {
 	# etcdgen holds a member back during a restore or a reset, and after its removal.
-	if cat $data_dir/etcdgen/hold 2>/dev/null; then
+	if [[ -e $hold_file ]]; then
+		grep . $hold_file || log "this member is on hold, and $hold_file gives no reason"
 		exit 0
 	fi
 	trap 'stop_container; exit 0' TERM
@@ -15,15 +16,18 @@ start() {
 	# A container outlives a power cut, and its name would be taken.
 	remove_container
 	if ! has_data; then
-		set_unfinished_start_aside
 		bootstrap
 	fi
 	run_container
 
-	if ! was_removed; then
-		exit 1
+	if was_removed; then
+		log "this member was removed and stays out; to rejoin, run etcdgen member reset"
+		exit 0
 	fi
-	log "this member was removed and stays out; to rejoin, run etcdgen member reset"
+	if join_has_failed; then
+		back_off
+	fi
+	exit 1
 }
 
 # The peer key is the last of the files to be installed.

@@ -13,6 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"github.com/etcdgen/etcdgen/templates"
 )
 
 // The testbed's platforms have no limit, so the script comes from a crowded config for another.
@@ -39,7 +40,13 @@ func TestTheShortenedScriptFoundsAndJoins(t *testing.T) {
 		m.Provision()
 		m.WriteFile(path, script, 0o755)
 	}
+	third.WriteFile(path, templates.Read("scripts/etcd-member-placeholder"), 0o755)
 	testbed.PowerOn(first, second, third)
+
+	t.Log("the placeholder gives way to the script that apply would deliver")
+	third.WaitForJournal("waiting: no certificates", "run etcdgen apply")
+	third.WriteFile(path+".new", script, 0o755)
+	third.MustRun("mv", path+".new", path)
 	bed.WaitForVoters(first, second, third)
 	checkOneCluster(t, first, second, third)
 }
