@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,8 +27,8 @@ func newCertsListCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list FILE",
 		Short: "Show when each certificate expires",
-		Long: `List shows the certificates that the secrets file gives, also expired ones. It
-needs no network; status shows those that the members really serve.`,
+		Long: `List shows the certificates that are derived from the secrets file, including
+expired ones. It needs no network; status shows those that the members serve.`,
 		Example: "  etcdgen certs list cluster.yaml\n  etcdgen certs list cluster.yaml --json",
 		Args:    takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -45,7 +46,8 @@ needs no network; status shows those that the members really serve.`,
 			}
 			warnings, expired := s.CheckExpiry(a.now())
 			warnings.Absorb(expired)
-			printWarnings(cmd.ErrOrStderr(), append(warnings, s.Unfinished(store.Cluster)...))
+			warnings = slices.Concat(warnings, s.Unfinished(store.Cluster), store.FreshnessWarnings(s))
+			printWarnings(cmd.ErrOrStderr(), warnings)
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), listing)
 			}
@@ -63,10 +65,12 @@ func newCertsRenewCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "renew FILE",
 		Short: "Give every member and client a new key and certificate under the same CA",
-		Long: `Renew draws new keys and dates, and renders them. It needs no network, and works
-after expiry too. Apply then delivers the members' certificates with no restart.
+		Long: `Renew generates new keys and certificates, and renders them. It needs no network,
+and also works after they have expired. Apply then delivers the members'
+certificates without a restart. Renew refuses a secrets file that is older than
+the one that the lock file records.
 
-The earlier certificates stay valid. To shut them out, use rotate.`,
+The earlier certificates stay valid. To revoke them, use rotate.`,
 		Example: "  etcdgen certs renew cluster.yaml\n  etcdgen apply cluster.yaml",
 		Args:    takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -79,7 +83,7 @@ The earlier certificates stay valid. To shut them out, use rotate.`,
 		},
 	}
 	outFlag(cmd, &out)
-	cmd.Flags().BoolP("yes", "y", false, "accepted as by rotate; a renewal takes nothing away, and so never asks")
+	cmd.Flags().BoolP("yes", "y", false, "has no effect, since renew never asks for confirmation")
 	a.secretsFlags(cmd)
 	return cmd
 }
@@ -92,7 +96,7 @@ func newCertsRotateCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rotate FILE",
 		Short: "Take the next step in replacing the CA and every key",
-		Long: `Rotate replaces the CA in three steps, one a run, each followed by apply:
+		Long: `Rotate replaces the CA in three steps. Each run takes one; run apply after each:
 
   1. trust the new CA beside the old
   2. issue every certificate from the new CA, with new keys
@@ -100,7 +104,8 @@ func newCertsRotateCmd(a *app) *cobra.Command {
 
 It refuses a step until the one before has reached every running member, and says
 when clients need new files. The new CA is that of certs.ca, or else a fresh one.
-This is also the answer to a stolen key or secrets file.`,
+It also refuses a secrets file that is older than the lock file's record or the
+members' certificates. Use rotate when a key or the secrets file has been stolen.`,
 		Example: "  etcdgen certs rotate cluster.yaml\n  etcdgen apply cluster.yaml",
 		Args:    takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -125,7 +130,7 @@ This is also the answer to a stolen key or secrets file.`,
 	outFlag(cmd, &out)
 	viaFlag(cmd, &via)
 	timeoutFlag(cmd, &limit, 15*time.Second, "how long the members have to answer")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
 	a.secretsFlags(cmd)
 	return cmd
 }

@@ -14,7 +14,8 @@ import (
 
 func TestTheDayChangesOnlyWarningsAndRefusals(t *testing.T) {
 	c, err := spec.Parse(filepath.Join(t.TempDir(), "c.yaml"),
-		[]byte("name: demo\ndomain: etcd.test\nplatform: aws\ncerts: {validity: 200d}\nsshKeys: "+clustertest.SSHKey+"\n"+clustertest.Numbered(3)))
+		[]byte("name: demo\ndomain: etcd.test\nplatform: aws\ncerts: {validity: 200d}\n"+
+			"sshKeys: "+clustertest.SSHKey+"\n"+clustertest.Numbered(3)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,7 +26,8 @@ func TestTheDayChangesOnlyWarningsAndRefusals(t *testing.T) {
 	}
 	for day, want := range map[int]string{109: "", 111: "expire on 2030-07-20, in 89 days"} {
 		result, err := Render(store, "", onDay(day))
-		if err != nil || len(result.Changes) > 0 || len(result.Warnings) != min(len(want), 1) || !strings.Contains(result.Warnings.Error(), want) {
+		if err != nil || len(result.Changes) > 0 || len(result.Warnings) != min(len(want), 1) ||
+			!strings.Contains(result.Warnings.Error(), want) {
 			t.Errorf("day %d: %v, %+v", day, err, result)
 		}
 	}

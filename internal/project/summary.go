@@ -60,15 +60,15 @@ func abridged(lines []string) []string {
 // changeLines gives each member a line, and each new or removed folder one.
 func changeLines(report Report) []string {
 	var lines []string
-	told := map[string]bool{}
+	listed := map[string]bool{}
 	add := func(status dir.Action, what string) {
-		if line := fmt.Sprintf("%-8s %s", status, what); status != unchanged && !told[line] {
-			lines, told[line] = append(lines, line), true
+		if line := fmt.Sprintf("%-8s %s", status, what); status != unchanged && !listed[line] {
+			lines, listed[line] = append(lines, line), true
 		}
 	}
 	for _, m := range report.Members {
 		what := ignitionPath(m.Name)
-		told[what], told["members/"+m.Name+".bu"] = true, m.Status != unchanged
+		listed[what], listed["members/"+m.Name+".bu"] = true, m.Status != unchanged
 		if len(m.Changes) > 0 {
 			what += ": " + strings.Join(m.Changes, ", ")
 		}
@@ -82,7 +82,7 @@ func changeLines(report Report) []string {
 	}
 	for _, f := range report.Files {
 		switch folder := folderOf(f.Path); {
-		case told[f.Path]:
+		case listed[f.Path]:
 		case f.Status == dir.Created && folder != "" && folder != "members/" && !mixed[folder]:
 			add(f.Status, folder)
 		default:
@@ -110,22 +110,25 @@ func (r *Result) nextSteps(report Report) []string {
 			}
 			lines[i] = fmt.Sprintf("%s  %s  %s", m.Hostname, render.AddressType(c), address)
 		}
-		steps = append(steps, fmt.Sprintf("Create these DNS records (%s has them as files, with optional SRV records):\n       %s",
+		steps = append(steps, fmt.Sprintf(
+			"Create these DNS records (%s has them as files, with optional SRV records):\n       %s",
 			filepath.Join(r.Dir, "dns"), strings.Join(abridged(lines), "\n       ")))
 	}
 	if has(dir.Changed) {
-		steps = append(steps, "Bring running members up to date: etcdgen apply "+c.File)
+		steps = append(steps, "Apply the changes to running members: etcdgen apply "+c.File)
 	}
 	if !has(dir.Created) {
 		return steps
 	}
 	if c.PXE != nil {
-		steps = append(steps, fmt.Sprintf("Boot the new machines from `etcdgen serve`, or from matchbox on %s.", filepath.Join(r.Dir, "matchbox")))
+		steps = append(steps, fmt.Sprintf("Boot the new machines from `etcdgen serve`, or from matchbox on %s.",
+			filepath.Join(r.Dir, "matchbox")))
 	} else {
-		steps = append(steps, fmt.Sprintf("Boot each new machine with its %s as user-data.", filepath.Join(r.Dir, "members", "<name>.ign")))
+		steps = append(steps, fmt.Sprintf("Boot each new machine with its %s as user-data.",
+			filepath.Join(r.Dir, "members", "<name>.ign")))
 	}
 	if c.Certs.Delivery == spec.Push {
 		steps = append(steps, "Deliver their keys: etcdgen apply "+c.File)
 	}
-	return append(steps, "See the cluster form: etcdgen status "+c.File)
+	return append(steps, "Check that the cluster has formed: etcdgen status "+c.File)
 }

@@ -37,7 +37,8 @@ func importCA(c *spec.Cluster, now time.Time) (*certs.CA, error) {
 		data, err := readPEM(c.Path(path))
 		if err != nil {
 			// The path is not repeated: it may be a key that was pasted in its place.
-			problems.Add(c.Problem(field, "cannot read the file: "+problem.Cause(err), "give the path of a PEM file, relative to this one"))
+			problems.Add(c.Problem(field, "cannot read the file: "+problem.Cause(err),
+				"give the path of a PEM file, relative to this one"))
 		}
 		return data
 	}
@@ -51,9 +52,11 @@ func importCA(c *spec.Cluster, now time.Time) (*certs.CA, error) {
 	}
 	switch cert := ca.Certificate(); {
 	case expired(ca, now):
-		return nil, c.Problem("certs.ca.cert", "the CA expired on "+cert.NotAfter.Format(time.DateOnly), "name one that is valid now")
+		return nil, c.Problem("certs.ca.cert", "the CA expired on "+cert.NotAfter.Format(time.DateOnly),
+			"name one that is valid now")
 	case cert.NotBefore.After(now):
-		return nil, c.Problem("certs.ca.cert", "the CA is not valid before "+cert.NotBefore.Format(time.RFC3339), "wait until then, or check this machine's clock")
+		return nil, c.Problem("certs.ca.cert", "the CA is not valid before "+cert.NotBefore.Format(time.RFC3339),
+			"wait until then, or check this machine's clock")
 	}
 	return ca, nil
 }
@@ -91,8 +94,8 @@ func (s *Secrets) namesAnotherCA(c *spec.Cluster) bool {
 	return true
 }
 
-// Unfinished warns of a rotation that is under way, and of a certs.ca that has
-// not been taken up.
+// Unfinished warns of a rotation that is under way, and of a certs.ca that is
+// not in effect.
 func (s *Secrets) Unfinished(c *spec.Cluster) (warnings problem.List) {
 	if s.Phase != Steady {
 		warnings.Add(problem.Problem{
@@ -102,7 +105,7 @@ func (s *Secrets) Unfinished(c *spec.Cluster) (warnings problem.List) {
 	}
 	if s.namesAnotherCA(c) {
 		warnings.Add(c.Problem("certs.ca", "does not name the CA that the secrets file holds, and is not in effect",
-			"change over to it with `etcdgen certs rotate`, or delete certs.ca to keep the CA in use"))
+			"switch to it with `etcdgen certs rotate`, or delete certs.ca to keep the CA in use"))
 	}
 	return warnings
 }

@@ -14,7 +14,7 @@ func ownCA(name string) string {
 	return "certs: {ca: {cert: " + name + ".crt, key: " + name + ".key}}"
 }
 
-func TestAnImportedCAIsTheOnlyAnchorAndBoundsTheLeaves(t *testing.T) {
+func TestAnImportedCAIsTheOnlyAnchorAndBoundsTheLeafCertificates(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	root := testca.Make(t, dir, "root", testca.Request{})
@@ -26,7 +26,7 @@ func TestAnImportedCAIsTheOnlyAnchorAndBoundsTheLeaves(t *testing.T) {
 		t.Errorf("members would trust:\n%s", s.Bundle())
 	}
 	if end := s.Issuer().Certificate().NotAfter; !s.NotAfter.Equal(end) {
-		t.Errorf("the leaves end on %s, and the CA on %s", s.NotAfter, end)
+		t.Errorf("the leaf certificates expire on %s, and the CA on %s", s.NotAfter, end)
 	}
 }
 
@@ -56,7 +56,8 @@ func TestAChangeOfCertsCAIsNeverIgnored(t *testing.T) {
 	must.Succeed(t, err)
 	check := func(what string, s *Secrets, line string, want bool) {
 		t.Helper()
-		if warnings := s.Unfinished(storeIn(t, dir, line).Cluster); strings.Contains(warnings.Error(), "not in effect") != want {
+		warnings := s.Unfinished(storeIn(t, dir, line).Cluster)
+		if strings.Contains(warnings.Error(), "not in effect") != want {
 			t.Errorf("%s: got the warnings %q", what, warnings)
 		}
 	}
@@ -64,7 +65,7 @@ func TestAChangeOfCertsCAIsNeverIgnored(t *testing.T) {
 	check("deleted from the file", imported, "", false)
 	check("other files", imported, ownCA("root"), true)
 	check("a mistyped path", imported, ownCA("absent"), true)
-	check("added to a cluster with a CA of etcdgen's", drawn(t, storeIn(t, dir)), ownCA("absent"), true)
+	check("added to a cluster with a generated CA", generated(t, storeIn(t, dir)), ownCA("absent"), true)
 
 	below := testca.Make(t, dir, "below", testca.Request{Issuer: own})
 	must.Succeed(t, os.WriteFile(below.Cert, testca.Read(t, below.Cert, own.Cert), 0o600))

@@ -20,7 +20,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
-// IdentityVariable names the environment variable that stands in for --identity.
+// IdentityVariable names the environment variable that can be set instead of --identity.
 const IdentityVariable = "ETCDGEN_IDENTITY"
 
 const encryptedSuffix = ".age"
@@ -61,7 +61,8 @@ func isEncrypted(data []byte) bool {
 
 func decrypt(path string, data []byte, identity string) ([]byte, error) {
 	if identity == "" {
-		return nil, problem.InFile(path, "the secrets file is encrypted", "give your age or SSH private key with --identity FILE or "+IdentityVariable)
+		return nil, problem.InFile(path, "the secrets file is encrypted",
+			"give your age or SSH private key with --identity FILE or "+IdentityVariable)
 	}
 	identities, err := parseIdentity(identity)
 	if err != nil {
@@ -73,7 +74,8 @@ func decrypt(path string, data []byte, identity string) ([]byte, error) {
 	}
 	r, err := age.Decrypt(source, identities...)
 	if _, ok := errors.AsType[*age.NoIdentityMatchError](err); ok {
-		return nil, problem.InFile(path, "the secrets file is not encrypted to this identity", "use the key of a recipient that was in certs.encryptTo at the last render")
+		return nil, problem.InFile(path, "the secrets file is not encrypted to this identity",
+			"use the key of a recipient that was in certs.encryptTo at the last render")
 	}
 	if err == nil {
 		data, err = io.ReadAll(io.LimitReader(r, yamltext.MaxSize+1))
@@ -91,7 +93,8 @@ func parseIdentity(identity string) ([]age.Identity, error) {
 	if !strings.Contains(identity, "AGE-SECRET-KEY-") && !strings.Contains(identity, "PRIVATE KEY-----") {
 		var err error
 		if text, err = os.ReadFile(identity); err != nil {
-			return nil, problem.New("cannot read the identity file: "+problem.Cause(err), "check --identity and "+IdentityVariable)
+			return nil, problem.New("cannot read the identity file: "+problem.Cause(err),
+				"check --identity and "+IdentityVariable)
 		}
 	}
 	if identities, err := age.ParseIdentities(bytes.NewReader(bytes.TrimSpace(text))); err == nil {
@@ -99,10 +102,12 @@ func parseIdentity(identity string) ([]age.Identity, error) {
 	}
 	key, err := agessh.ParseIdentity(text)
 	if _, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
-		return nil, problem.New("the identity is protected by a passphrase", "use a key without one, such as `age-keygen` makes")
+		return nil, problem.New("the identity is protected by a passphrase",
+			"use a key without one, such as `age-keygen` makes")
 	}
 	if err != nil {
-		return nil, problem.New("the identity is not an age key, nor an Ed25519 or RSA key of SSH", "give the private key of one of certs.encryptTo")
+		return nil, problem.New("the identity is not an age key, nor an Ed25519 or RSA key of SSH",
+			"give the private key of one of certs.encryptTo")
 	}
 	return []age.Identity{key}, nil
 }

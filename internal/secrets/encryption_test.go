@@ -85,7 +85,8 @@ func TestEncryptionComesChangesAndGoesAndTheCAStays(t *testing.T) {
 	kept(t, on)
 	wantFiles(t, dir, "demo.yaml.age", "demo.yaml.previous.age")
 	for path, text := range contents(t, dir) {
-		for _, secret := range []string{"PRIVATE KEY", base64.StdEncoding.EncodeToString(current.Seed), base64.StdEncoding.EncodeToString(earlier.Seed)} {
+		for _, secret := range []string{"PRIVATE KEY", base64.StdEncoding.EncodeToString(current.Seed),
+			base64.StdEncoding.EncodeToString(earlier.Seed)} {
 			if strings.Contains(text, secret) {
 				t.Errorf("%s holds clear text", path)
 			}
@@ -129,7 +130,8 @@ func TestAnUpdateOfEncryptedSecretsWritesNoClearText(t *testing.T) {
 func TestAClearCopyThatDiffersIsNeverDeleted(t *testing.T) {
 	t.Parallel()
 	key := newAgeKey(t)
-	for name, recipients := range map[string][]keyPair{"same recipients": {key}, "changed recipients": {key, newAgeKey(t)}} {
+	for name, recipients := range map[string][]keyPair{"same recipients": {key},
+		"changed recipients": {key, newAgeKey(t)}} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			s := kept(t, storeIn(t, dir, encryptTo(key)))

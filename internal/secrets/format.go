@@ -41,9 +41,14 @@ type storedCA struct {
 
 func (s *Secrets) marshal() ([]byte, error) {
 	file := stored{
-		Version: firstFormat, Cluster: s.Cluster, Predecessors: s.Predecessors, Phase: s.Phase, ImportedFrom: s.ImportedFrom,
-		Seed:      base64.StdEncoding.EncodeToString(s.Seed),
-		NotBefore: s.NotBefore.Format(time.RFC3339), NotAfter: s.NotAfter.Format(time.RFC3339),
+		Version:      firstFormat,
+		Cluster:      s.Cluster,
+		Predecessors: s.Predecessors,
+		Phase:        s.Phase,
+		ImportedFrom: s.ImportedFrom,
+		Seed:         base64.StdEncoding.EncodeToString(s.Seed),
+		NotBefore:    s.NotBefore.Format(time.RFC3339),
+		NotAfter:     s.NotAfter.Format(time.RFC3339),
 	}
 	if len(s.Predecessors) > 0 {
 		file.Version = newestFormat
@@ -103,7 +108,8 @@ func parse(path string, data []byte) (*Secrets, error) {
 	err = root.Decode(&file)
 	switch {
 	case file.Version > newestFormat:
-		return nil, at("version", fmt.Sprintf("format %d is newer than this etcdgen reads", file.Version), "upgrade etcdgen")
+		return nil, at("version", fmt.Sprintf("format %d is newer than this etcdgen reads", file.Version),
+			"upgrade etcdgen")
 	case err != nil || file.Version < firstFormat || file.Cluster == "":
 		return nil, damaged("", "its fields are not those of a secrets file")
 	case slices.ContainsFunc(file.Predecessors, func(hash string) bool { return !hashPattern.MatchString(hash) }):
@@ -111,9 +117,11 @@ func parse(path string, data []byte) (*Secrets, error) {
 	case file.Phase != Steady && file.Phase != TrustBoth && file.Phase != IssueNew:
 		return nil, damaged("phase", "unknown phase")
 	case file.Phase == Steady && len(file.CAs) != 1, file.Phase != Steady && len(file.CAs) != 2:
-		return nil, damaged("cas", "the number of CAs does not suit the phase")
+		return nil, damaged("cas", "the number of CAs does not match the phase")
 	}
-	s := &Secrets{Cluster: file.Cluster, Phase: file.Phase, ImportedFrom: file.ImportedFrom, Predecessors: file.Predecessors}
+	s := &Secrets{
+		Cluster: file.Cluster, Phase: file.Phase, ImportedFrom: file.ImportedFrom, Predecessors: file.Predecessors,
+	}
 	for _, entry := range file.CAs {
 		ca, err := certs.ParseCA([]byte(entry.Cert), []byte(entry.Key))
 		if err != nil {
@@ -122,7 +130,7 @@ func parse(path string, data []byte) (*Secrets, error) {
 		s.CAs = append(s.CAs, ca)
 	}
 	if s.Seed, err = base64.StdEncoding.DecodeString(file.Seed); err != nil || len(s.Seed) != certs.SeedSize {
-		return nil, damaged("seed", "the seed is not whole")
+		return nil, damaged("seed", "the seed is incomplete")
 	}
 	if s.NotBefore, err = time.Parse(time.RFC3339, file.NotBefore); err != nil || s.NotBefore.IsZero() {
 		return nil, damaged("notBefore", "not a date")

@@ -32,7 +32,8 @@ func TestTheFirstFormatGivesTheSameBytesForGood(t *testing.T) {
 		must.Succeed(t, err)
 		hash.Write(append(pair.Cert, pair.Key...))
 	}
-	if got := fmt.Sprintf("%x", hash.Sum(nil)); got != "bbd3063b2e91b28fb47c5d3826fba9799f747f70efb64841e183a260178bef2e" {
+	const want = "bbd3063b2e91b28fb47c5d3826fba9799f747f70efb64841e183a260178bef2e"
+	if got := fmt.Sprintf("%x", hash.Sum(nil)); got != want {
 		t.Errorf("the certificates and keys hash to %s", got)
 	}
 }
@@ -41,7 +42,8 @@ func TestAFileThatAnEditorSavedIsStillRead(t *testing.T) {
 	t.Parallel()
 	st := storeIn(t, t.TempDir())
 	s := kept(t, st)
-	must.Succeed(t, os.WriteFile(st.Path(), []byte("\ufeff"+strings.ReplaceAll(string(testca.Read(t, st.Path())), "\n", "\r\n")), 0o600))
+	must.Succeed(t, os.WriteFile(st.Path(),
+		[]byte("\ufeff"+strings.ReplaceAll(string(testca.Read(t, st.Path())), "\n", "\r\n")), 0o600))
 	wantStored(t, st, s)
 }
 
@@ -66,21 +68,25 @@ func TestADamagedFileIsNeitherOverwrittenNorEchoed(t *testing.T) {
 		"zeroed":                   {`seed`, "\x00\x00\x00\x00", "damaged"},
 		"a seed taken as an alias": {`seed: `, "seed: *", "damaged"},
 		"a seed as the version":    {`(?s)version: 1(.*)seed: (\S+)`, "version: $2${1}seed: $2", "damaged"},
-		"a seed as the phase":      {`(?s)phase: steady(.*)seed: (\S+)`, "phase: $2${1}seed: $2", "phase: the secrets file is damaged"},
-		"a seed as a date":         {`seed: (\S+)\nnotBefore: .*`, "seed: $1\nnotBefore: $1", "notBefore: the secrets file is damaged"},
+		"a seed as the phase": {`(?s)phase: steady(.*)seed: (\S+)`, "phase: $2${1}seed: $2",
+			"phase: the secrets file is damaged"},
+		"a seed as a date": {`seed: (\S+)\nnotBefore: .*`, "seed: $1\nnotBefore: $1",
+			"notBefore: the secrets file is damaged"},
 		"a seed as a repeated key": {`seed: (\S+)`, "seed: $1\n$1: 1\n$1: 2", "damaged"},
-		"a short seed":             {`seed: ....`, "seed: ", "the seed is not whole"},
+		"a short seed":             {`seed: ....`, "seed: ", "the seed is incomplete"},
 		"a line of the key lost":   {`(BEGIN PRIVATE KEY-----\n).*\n`, "$1", "the key cannot be read"},
 		"the key out of line":      {`(BEGIN PRIVATE KEY-----\n) *`, "$1", "damaged"},
-		"a phase without its CA":   {`phase: steady`, "phase: issue-new", "does not suit the phase"},
+		"a phase without its CA":   {`phase: steady`, "phase: issue-new", "does not match the phase"},
 		"dates in the wrong order": {`notAfter: "2`, `notAfter: "1`, "not a date after notBefore"},
+		"a seed as a predecessor":  {`seed: (\S+)`, "seed: $1\npredecessors: [$1]", "an entry is not a hash"},
 		"from a later release":     {`version: 1`, "version: 3", "upgrade etcdgen"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			st := storeIn(t, t.TempDir())
 			whole := testca.Read(t, version1)
 			must.Succeed(t, os.Mkdir(st.Cluster.Path("secrets"), 0o700))
-			must.Succeed(t, os.WriteFile(st.Path(), regexp.MustCompile(c.pattern).ReplaceAll(whole, []byte(c.replacement)), 0o600))
+			must.Succeed(t, os.WriteFile(st.Path(),
+				regexp.MustCompile(c.pattern).ReplaceAll(whole, []byte(c.replacement)), 0o600))
 			wantNoEcho(t, whole, wantRefusal(t, st, st.Path(), c.want))
 		})
 	}

@@ -35,7 +35,7 @@ func storeIn(t testing.TB, dir string, more ...string) Store {
 	return Store{Cluster: c}
 }
 
-func drawn(t testing.TB, st Store) *Secrets {
+func generated(t testing.TB, st Store) *Secrets {
 	t.Helper()
 	s, err := New(st.Cluster, now)
 	must.Succeed(t, err)
@@ -45,7 +45,7 @@ func drawn(t testing.TB, st Store) *Secrets {
 // kept does what a render does.
 func kept(t testing.TB, st Store) *Secrets {
 	t.Helper()
-	s, err := st.Keep(drawn(t, st))
+	s, err := st.Keep(generated(t, st))
 	must.Succeed(t, err)
 	return s
 }
@@ -87,7 +87,7 @@ func wantRefusal(t *testing.T, st Store, parts ...string) error {
 	dir := filepath.Dir(st.Cluster.File)
 	before := contents(t, dir)
 	_, openErr := st.Open()
-	_, keepErr := st.Keep(drawn(t, st))
+	_, keepErr := st.Keep(generated(t, st))
 	_, updateErr := st.Update(func(s *Secrets) error { return s.Renew(day, now) })
 	for _, err := range []error{openErr, keepErr, updateErr} {
 		wantError(t, err, parts...)

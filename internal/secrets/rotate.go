@@ -24,7 +24,7 @@ func (p Phase) Step() int {
 	return map[Phase]int{TrustBoth: 1, IssueNew: 2, Steady: 3}[p]
 }
 
-// CAExpired reports whether the CA that signs has ended, and all leaves with it.
+// CAExpired reports whether the CA that signs has expired, and with it every leaf certificate.
 func (s *Secrets) CAExpired(now time.Time) bool { return expired(s.Issuer(), now) }
 
 // Rotated returns the secrets one step of a CA rotation further, and leaves s as
@@ -42,12 +42,12 @@ func (s *Secrets) Rotated(c *spec.Cluster, now time.Time) (*Secrets, error) {
 }
 
 func (s *Secrets) nextStep(c *spec.Cluster, now time.Time) (*Secrets, error) {
-	next, lapsed := *s, s.CAExpired(now)
-	if !lapsed && !s.NotAfter.After(now) {
+	next, caExpired := *s, s.CAExpired(now)
+	if !caExpired && !s.NotAfter.After(now) {
 		return nil, problem.New("the certificates expired on "+s.NotAfter.Format(time.DateOnly),
-			"bring the cluster back first: run `etcdgen certs renew`, then `etcdgen apply`")
+			"renew them first: run `etcdgen certs renew`, then `etcdgen apply`")
 	}
-	if s.Phase == IssueNew && !lapsed {
+	if s.Phase == IssueNew && !caExpired {
 		next.CAs, next.Phase = s.CAs[1:], Steady
 		return &next, nil
 	}
@@ -58,16 +58,16 @@ func (s *Secrets) nextStep(c *spec.Cluster, now time.Time) (*Secrets, error) {
 			return nil, err
 		}
 		next.CAs, next.Phase, next.ImportedFrom = []*certs.CA{s.Issuer(), ca}, TrustBoth, source(c)
-		if !lapsed {
+		if !caExpired {
 			return &next, nil
 		}
 	}
-	// The new seed is what locks out a thief of the old one, or of any leaf's key.
+	// The new seed is what locks out a thief of the old one, or of any leaf certificate's key.
 	next.Phase = IssueNew
 	return &next, next.reissue(c.Certs.Validity, now)
 }
 
-// successor is a CA under which none of today's leaves is valid.
+// successor is a CA under which none of the current leaf certificates is valid.
 func (s *Secrets) successor(c *spec.Cluster, now time.Time) (*certs.CA, error) {
 	const hint = "point certs.ca at the next CA, or delete certs.ca to have etcdgen make one"
 	if c.Certs.CA != nil && !s.namesAnotherCA(c) {
@@ -79,9 +79,11 @@ func (s *Secrets) successor(c *spec.Cluster, now time.Time) (*certs.CA, error) {
 	}
 	switch old, next := s.Issuer().Certificate(), ca.Certificate(); {
 	case bytes.Equal(old.RawSubjectPublicKeyInfo, next.RawSubjectPublicKeyInfo):
-		return nil, c.Problem("certs.ca", "has the key of the CA in use, so the old certificates would stay valid", "have the next CA made with a new key")
+		return nil, c.Problem("certs.ca", "has the key of the CA in use, so the old certificates would stay valid",
+			"have the next CA made with a new key")
 	case old.CheckSignatureFrom(next) == nil:
-		return nil, c.Problem("certs.ca", "signed the CA in use, so the old certificates would stay valid", "make another intermediate from it, and name that")
+		return nil, c.Problem("certs.ca", "signed the CA in use, so the old certificates would stay valid",
+			"make another intermediate from it, and name that")
 	}
 	return ca, nil
 }

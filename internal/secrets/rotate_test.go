@@ -85,10 +85,10 @@ func TestAnExpiredCAIsReplacedFromAnyPhase(t *testing.T) {
 	}
 }
 
-func TestExpiredLeavesAreRenewedBeforeARotation(t *testing.T) {
+func TestExpiredCertificatesAreRenewedBeforeARotation(t *testing.T) {
 	t.Parallel()
 	st := storeIn(t, t.TempDir())
-	_, err := drawn(t, st).Rotated(st.Cluster, now.AddDate(4, 0, 0))
+	_, err := generated(t, st).Rotated(st.Cluster, now.AddDate(4, 0, 0))
 	wantError(t, err, "certs renew")
 }
 
@@ -113,7 +113,8 @@ func TestCertsCANamesTheNextCA(t *testing.T) {
 	rotated(t, storeIn(t, dir, ownCA("mistaken")), now, TrustBoth)
 	st := storeIn(t, dir, ownCA("second"))
 	second := testca.Read(t, files["second"].Cert)
-	if s := rotated(t, st, now, TrustBoth); !bytes.Equal(s.Bundle(), slices.Concat(testca.Read(t, files["first"].Cert), second)) {
+	s = rotated(t, st, now, TrustBoth)
+	if !bytes.Equal(s.Bundle(), slices.Concat(testca.Read(t, files["first"].Cert), second)) {
 		t.Error("the corrected CA did not replace the mistaken one")
 	}
 	must.Succeed(t, os.Remove(files["second"].Cert))

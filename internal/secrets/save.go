@@ -32,7 +32,7 @@ func (st Store) Keep(s *Secrets) (*Secrets, error) {
 
 func (st Store) keepFile(s *Secrets) (*Secrets, error) {
 	switch f, err := st.find(); {
-	case err == nil && st.settled(f):
+	case err == nil && st.upToDate(f):
 		return f.Secrets, nil
 	case err != nil && !errors.Is(err, ErrNone):
 		return nil, err
@@ -49,7 +49,7 @@ func (st Store) keepFile(s *Secrets) (*Secrets, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.Secrets, st.settle(f)
+	return f.Secrets, st.rewrite(f)
 }
 
 // Update changes the secrets under a lock, and keeps the earlier ones beside
@@ -72,7 +72,7 @@ func (st Store) Update(change func(*Secrets) error) (*Secrets, error) {
 	if err := st.CheckFresh(f.Secrets); err != nil {
 		return nil, err
 	}
-	if err := st.settle(f); err != nil {
+	if err := st.rewrite(f); err != nil {
 		return nil, err
 	}
 	// First, so that the lock file still suits the secrets if the power fails between the two.
@@ -132,7 +132,8 @@ func (st Store) leftovers() []string {
 	return []string{atomicfile.Temp(previous(other)), previous(other), atomicfile.Temp(other), other}
 }
 
-func (st Store) settled(f found) bool {
+// upToDate reports whether the secrets are stored only where and how the cluster file says.
+func (st Store) upToDate(f found) bool {
 	for _, path := range st.leftovers() {
 		if exists(path) {
 			return false
@@ -141,8 +142,9 @@ func (st Store) settled(f found) bool {
 	return f.asWanted
 }
 
-// settle writes before it deletes, so a run that is cut off leaves a whole copy.
-func (st Store) settle(f found) error {
+// rewrite stores the secrets where and how the cluster file says. It writes before
+// it deletes, so a run that is interrupted leaves a whole copy.
+func (st Store) rewrite(f found) error {
 	if err := st.checkOtherForm(f.Secrets); err != nil {
 		return err
 	}
@@ -187,7 +189,8 @@ func (st Store) checkOtherForm(s *Secrets) error {
 		return problem.InFile(st.otherPath(), "differs from "+st.Path(), "move away the one that is out of date")
 	}
 	if target, err := os.Readlink(st.otherPath()); err == nil {
-		return problem.InFile(st.otherPath(), "is a link, so the file behind it would stay as it is, beside "+st.Path(), "name "+target+" with --secrets instead")
+		return problem.InFile(st.otherPath(), "is a link, so the file behind it would stay as it is, beside "+st.Path(),
+			"name "+target+" with --secrets instead")
 	}
 	return nil
 }
@@ -226,7 +229,8 @@ func (st Store) lock() (unlock func(), err error) {
 	}
 	lock := flock.New(filepath.Join(dir, ".etcdgen.lock"))
 	if err := lock.Lock(); err != nil {
-		return nil, problem.InFile(dir, "cannot lock "+name+": "+problem.Cause(err), "check that you may write to this folder")
+		return nil, problem.InFile(dir, "cannot lock "+name+": "+problem.Cause(err),
+			"check that you may write to this folder")
 	}
 	unlock = func() { _ = lock.Unlock() } // exiting releases it too
 	if path := filepath.Join(dir, ".gitignore"); ours && !exists(path) {

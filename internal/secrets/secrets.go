@@ -1,5 +1,5 @@
 // Package secrets keeps what a cluster's keys come from: its CA, a seed and the
-// leaves' dates.
+// dates of the leaf certificates.
 //
 // [Store.Open] never makes a CA or writes anything. A CA that appeared by
 // accident would sign certificates that no running member trusts. Callers pass
@@ -40,7 +40,7 @@ type Secrets struct {
 	Predecessors []string
 }
 
-// New draws the secrets of a new cluster, in memory. The CA is that of certs.ca
+// New generates the secrets of a new cluster, in memory. The CA is that of certs.ca
 // if the cluster has one.
 func New(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	ca, err := obtainCA(c, now)
@@ -51,7 +51,7 @@ func New(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	return s, s.reissue(c.Certs.Validity, now)
 }
 
-// Renew draws a new seed and new dates, which replaces every leaf certificate.
+// Renew generates a new seed and sets new dates, which replaces every leaf certificate.
 func (s *Secrets) Renew(validity time.Duration, now time.Time) error {
 	predecessor := s.Hash()
 	if err := s.reissue(validity, now); err != nil {
@@ -65,7 +65,8 @@ func (s *Secrets) reissue(validity time.Duration, now time.Time) error {
 	now = now.UTC().Truncate(time.Second)
 	end := s.Issuer().Certificate().NotAfter.UTC()
 	if expired(s.Issuer(), now) {
-		return problem.New("the CA expired on "+end.Format(time.DateOnly)+", and can sign nothing more", "replace it with `etcdgen certs rotate`")
+		return problem.New("the CA expired on "+end.Format(time.DateOnly)+", and can sign nothing more",
+			"replace it with `etcdgen certs rotate`")
 	}
 	s.Seed = make([]byte, certs.SeedSize)
 	rand.Read(s.Seed)
@@ -79,7 +80,7 @@ func (s *Secrets) reissue(validity time.Duration, now time.Time) error {
 // Newest is the CA that remains once a rotation, if there is one, has ended.
 func (s *Secrets) Newest() *certs.CA { return s.CAs[len(s.CAs)-1] }
 
-// Issuer is the CA that signs the leaves.
+// Issuer is the CA that signs the leaf certificates.
 func (s *Secrets) Issuer() *certs.CA {
 	if s.Phase == IssueNew {
 		return s.CAs[1]
@@ -98,25 +99,28 @@ func (s *Secrets) Bundle() []byte {
 
 // Issue gives the certificate and key of a member or a client.
 func (s *Secrets) Issue(role certs.Role, name string, hosts ...string) (certs.Pair, error) {
-	return s.Issuer().Issue(s.Seed, certs.Leaf{Role: role, Name: name, Hosts: hosts, NotBefore: s.NotBefore, NotAfter: s.NotAfter})
+	leaf := certs.Leaf{Role: role, Name: name, Hosts: hosts, NotBefore: s.NotBefore, NotAfter: s.NotAfter}
+	return s.Issuer().Issue(s.Seed, leaf)
 }
 
-// CheckExpiry fails once the leaves have expired, and warns in the 90 days before.
+// CheckExpiry fails once the leaf certificates have expired, and warns in the 90 days before.
 func (s *Secrets) CheckExpiry(now time.Time) (warnings problem.List, err error) {
 	date, remedy := s.NotAfter.Format(time.DateOnly), "run `etcdgen certs renew`, then `etcdgen apply`"
 	switch end := s.Issuer().Certificate().NotAfter; {
 	case expired(s.Issuer(), now):
 		remedy = "so has the CA: run `etcdgen certs rotate`, then `etcdgen apply`"
 	case end.Sub(now) < warnBefore && end.After(s.NotAfter):
-		remedy += "; the CA ends on " + end.Format(time.DateOnly) + ", so replace it next, with `etcdgen certs rotate`"
+		remedy += "; the CA expires on " + end.Format(time.DateOnly) +
+			", so replace it next, with `etcdgen certs rotate`"
 	case end.Sub(now) < warnBefore:
-		remedy = "the CA ends too: replace it with `etcdgen certs rotate`"
+		remedy = "the CA expires too: replace it with `etcdgen certs rotate`"
 	}
 	switch left := s.NotAfter.Sub(now); {
 	case left <= 0:
 		return nil, problem.New("the certificates expired on "+date, remedy)
 	case left < warnBefore:
-		warnings.Add(problem.Problem{Msg: fmt.Sprintf("the certificates expire on %s, in %d days", date, left/day), Hint: remedy})
+		msg := fmt.Sprintf("the certificates expire on %s, in %d days", date, left/day)
+		warnings.Add(problem.Problem{Msg: msg, Hint: remedy})
 	}
 	return warnings, nil
 }

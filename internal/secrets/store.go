@@ -76,7 +76,8 @@ func (st Store) find() (found, error) {
 	}
 	name := st.Cluster.Name
 	if lock.exists() && lock.Cluster != name {
-		return found{}, st.Cluster.Problem("name", fmt.Sprintf("is %s, but %s belongs to the cluster %s", name, st.LockPath(), lock.Cluster),
+		return found{}, st.Cluster.Problem("name",
+			fmt.Sprintf("is %s, but %s belongs to the cluster %s", name, st.LockPath(), lock.Cluster),
 			fmt.Sprintf("change it back; for a new cluster, copy this file to another name or delete %s", st.LockPath()))
 	}
 
@@ -92,15 +93,19 @@ func (st Store) find() (found, error) {
 	case errors.Is(err, fs.ErrNotExist) && !lock.exists():
 		return f, fmt.Errorf("%s: %w\n  hint: make them with `etcdgen render %s`", st.Path(), ErrNone, st.Cluster.File)
 	case errors.Is(err, fs.ErrNotExist):
-		return f, problem.InFile(st.Path(), fmt.Sprintf("the secrets file is missing, but %s says that the cluster has a CA", st.LockPath()),
-			fmt.Sprintf("put the file back, or name it with --secrets; to start a new cluster instead, delete %s", st.LockPath()))
+		return f, problem.InFile(st.Path(),
+			fmt.Sprintf("the secrets file is missing, but %s says that the cluster has a CA", st.LockPath()),
+			fmt.Sprintf("put the file back, or name it with --secrets; to start a new cluster instead, delete %s",
+				st.LockPath()))
 	case err != nil:
 		return f, err
 	case f.Cluster != name:
-		return f, problem.InFile(path, "these secrets belong to another cluster than "+name, "name this cluster's own file with --secrets")
+		return f, problem.InFile(path, "these secrets belong to another cluster than "+name,
+			"name this cluster's own file with --secrets")
 	case !lock.belongsTo(f.Secrets):
 		return f, problem.InFile(path, "the secrets file holds another CA than "+st.LockPath()+" names",
-			fmt.Sprintf("get the current version of both files; if these secrets are the right ones, delete %s", st.LockPath()))
+			fmt.Sprintf("get the current version of both files; if these secrets are the right ones, delete %s",
+				st.LockPath()))
 	}
 	return f, nil
 }
@@ -108,7 +113,8 @@ func (st Store) find() (found, error) {
 func (st Store) read(path string) (found, error) {
 	data, err := yamltext.ReadFile(path)
 	if target, linkErr := os.Readlink(path); linkErr == nil && errors.Is(err, fs.ErrNotExist) {
-		return found{}, problem.InFile(path, "is a link to "+target+", which does not exist", "put the secrets file there, or delete the link")
+		return found{}, problem.InFile(path, "is a link to "+target+", which does not exist",
+			"put the secrets file there, or delete the link")
 	}
 	if err != nil {
 		return found{}, err

@@ -32,7 +32,7 @@ func TestOfSeveralFirstRendersOneWins(t *testing.T) {
 	results, errs := make([]*Secrets, 12), make([]error, 12)
 	var group sync.WaitGroup
 	for i := range results {
-		s := drawn(t, st)
+		s := generated(t, st)
 		group.Go(func() { results[i], errs[i] = st.Keep(s) })
 	}
 	group.Wait()
@@ -93,10 +93,11 @@ func TestAFailedOrFaultyChangeLeavesEverythingAsItWas(t *testing.T) {
 func TestTheLockFileGuardsAgainstASecondCA(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		mishap func(t *testing.T, st Store)
+		damage func(t *testing.T, st Store)
 		want   string
 	}{
-		"a fresh clone":  {func(t *testing.T, st Store) { must.Succeed(t, os.RemoveAll(filepath.Dir(st.Path()))) }, "secrets file is missing"},
+		"a fresh clone": {func(t *testing.T, st Store) { must.Succeed(t, os.RemoveAll(filepath.Dir(st.Path()))) },
+			"secrets file is missing"},
 		"a changed name": {func(_ *testing.T, st Store) { st.Cluster.Name = "other" }, "belongs to the cluster demo"},
 		"secrets with another CA": {func(t *testing.T, st Store) {
 			other := storeIn(t, t.TempDir())
@@ -110,9 +111,11 @@ func TestTheLockFileGuardsAgainstASecondCA(t *testing.T) {
 			must.Succeed(t, os.Rename(other.Path(), st.Path()))
 		}, "belong to another cluster"},
 		"a merge conflict": {func(t *testing.T, st Store) {
-			must.Succeed(t, os.WriteFile(st.LockPath(), append([]byte("<<<<<<< HEAD\n"), testca.Read(t, st.LockPath())...), 0o600))
+			must.Succeed(t, os.WriteFile(st.LockPath(),
+				append([]byte("<<<<<<< HEAD\n"), testca.Read(t, st.LockPath())...), 0o600))
 		}, "cluster.lock:1:1: the lock file has an unresolved merge conflict"},
-		"an empty lock file": {func(t *testing.T, st Store) { must.Succeed(t, os.Truncate(st.LockPath(), 0)) }, "not a lock file of etcdgen"},
+		"an empty lock file": {func(t *testing.T, st Store) { must.Succeed(t, os.Truncate(st.LockPath(), 0)) },
+			"not a lock file of etcdgen"},
 		"a newer lock file": {func(t *testing.T, st Store) {
 			must.Succeed(t, os.WriteFile(st.LockPath(), []byte("version: 3\n"), 0o600))
 		}, "upgrade etcdgen"},
@@ -120,7 +123,7 @@ func TestTheLockFileGuardsAgainstASecondCA(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			st := storeIn(t, t.TempDir())
 			kept(t, st)
-			c.mishap(t, st)
+			c.damage(t, st)
 			if err := wantRefusal(t, st, c.want, "hint:"); errors.Is(err, ErrNone) {
 				t.Error("a render would make new secrets")
 			}

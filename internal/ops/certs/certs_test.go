@@ -26,7 +26,8 @@ func wantError(t *testing.T, err error, part string) {
 
 func rendered(t *testing.T) (secrets.Store, *project.Result) {
 	t.Helper()
-	c, err := spec.Parse(filepath.Join(t.TempDir(), "cluster.yaml"), []byte("name: demo\ndomain: etcd.test\nmembers: [{name: a, ip: 10.0.0.11}]\n"))
+	c, err := spec.Parse(filepath.Join(t.TempDir(), "cluster.yaml"),
+		[]byte("name: demo\ndomain: etcd.test\nmembers: [{name: a, ip: 10.0.0.11}]\n"))
 	must.Succeed(t, err)
 	store := secrets.Store{Cluster: c}
 	result, err := project.Render(store, "", now)
@@ -46,7 +47,7 @@ func TestExpiredCertificatesAreListedButNotRenderedUntilRenewed(t *testing.T) {
 		}
 	}
 	if table := listing.Table(); strings.Count(table, " expired ") != 3 {
-		t.Errorf("the table should show three expired leaves:\n%s", table)
+		t.Errorf("the table should show three expired leaf certificates:\n%s", table)
 	}
 	_, err = project.Render(store, "", late)
 	wantError(t, err, "certs renew")
@@ -74,7 +75,8 @@ func TestAStepIsNotTakenOverSecretsThatChangedWhileItWasChecked(t *testing.T) {
 func TestACAThatMayNotCertifyTheMembersIsRefusedAtTheFirstStep(t *testing.T) {
 	t.Parallel()
 	store, _ := rendered(t)
-	narrow := testca.Make(t, t.TempDir(), "narrow", testca.Request{Extensions: []string{"nameConstraints=critical,permitted;DNS:example.com"}})
+	narrow := testca.Make(t, t.TempDir(), "narrow",
+		testca.Request{Extensions: []string{"nameConstraints=critical,permitted;DNS:example.com"}})
 	store.Cluster.Certs.CA = &spec.CAFiles{Cert: narrow.Cert, Key: narrow.Key}
 	_, err := NextStep(store, now)
 	wantError(t, err, "name constraints")
@@ -83,14 +85,16 @@ func TestACAThatMayNotCertifyTheMembersIsRefusedAtTheFirstStep(t *testing.T) {
 func TestACAThatTheUserDataHasNoRoomForIsRefusedAtTheFirstStep(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	c, err := spec.Parse(filepath.Join(dir, "cluster.yaml"), []byte("name: demo\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}]\n"))
+	c, err := spec.Parse(filepath.Join(dir, "cluster.yaml"),
+		[]byte("name: demo\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}]\n"))
 	must.Succeed(t, err)
 	store := secrets.Store{Cluster: c}
 	_, err = project.Render(store, "", now)
 	must.Succeed(t, err)
 	before := must.Get(os.ReadFile(store.Path()))
 
-	large := testca.Make(t, dir, "large", testca.Request{Extensions: []string{"1.2.3.4=DER:" + strings.Repeat("ab", 5000)}})
+	padding := "1.2.3.4=DER:" + strings.Repeat("ab", 5000)
+	large := testca.Make(t, dir, "large", testca.Request{Extensions: []string{padding}})
 	c.Certs.CA = &spec.CAFiles{Cert: large.Cert, Key: large.Key}
 	_, err = NextStep(store, now)
 	for _, part := range []string{"over the user-data limit", "rotate to a smaller CA", "the secrets were not changed"} {
@@ -123,4 +127,23 @@ func TestEveryRenewedFileWithAKeyIsPrivate(t *testing.T) {
 			t.Errorf("%s has the mode %v", path, info.Mode())
 		}
 	}
+}
+
+func TestOlderSecretsAreNotRotated(t *testing.T) {
+	t.Parallel()
+	store, _ := rendered(t)
+	_, _, err := Renew(store, "", now)
+	must.Succeed(t, err, os.Rename(store.Path()+".previous", store.Path()))
+	_, err = NextStep(store, now)
+	wantError(t, err, "older than")
+}
+
+func TestARenewalThatCancelsARotationSaysSo(t *testing.T) {
+	t.Parallel()
+	store, _ := rendered(t)
+	_, _, err := must.Get(NextStep(store, now)).Take("")
+	must.Succeed(t, err, os.Rename(store.Path()+".previous", store.Path()))
+	_, warnings, err := Renew(store, "", now)
+	must.Succeed(t, err)
+	wantError(t, warnings, "which these earlier secrets cancel")
 }

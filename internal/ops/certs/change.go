@@ -22,7 +22,10 @@ type change struct {
 	now           time.Time
 }
 
-func plan(store secrets.Store, now time.Time, derive func(secrets.Secrets) (*secrets.Secrets, error)) (change, error) {
+// A derivation makes the next secrets from a copy of the stored ones.
+type derivation func(secrets.Secrets) (*secrets.Secrets, error)
+
+func plan(store secrets.Store, now time.Time, derive derivation) (change, error) {
 	before, err := store.Open()
 	if err != nil {
 		return change{}, err
@@ -48,9 +51,13 @@ func plan(store secrets.Store, now time.Time, derive func(secrets.Secrets) (*sec
 
 // commit stores the secrets, and renders them into dir.
 func (c change) commit(dir string) (*project.Result, error) {
+	// Once the change is stored, nothing shows that it cancelled a rotation.
+	cancelled := c.store.FreshnessWarnings(c.before)
 	_, err := c.store.Update(func(s *secrets.Secrets) error {
 		if !s.Equal(c.before) {
-			return problem.InFile(c.store.Path(), "another run changed the secrets meanwhile, so this one changed nothing", "see where they stand with `etcdgen certs list`")
+			return problem.InFile(c.store.Path(),
+				"another run changed the secrets meanwhile, so this one changed nothing",
+				"see their current state with `etcdgen certs list`")
 		}
 		*s = *c.after
 		return nil
@@ -61,7 +68,9 @@ func (c change) commit(dir string) (*project.Result, error) {
 	}
 	result, err := project.Render(c.store, dir, c.now)
 	if err != nil {
-		return nil, fmt.Errorf("%w\nthe secrets were changed, but not rendered\n  hint: do not repeat this command; run `etcdgen render %s`", err, c.store.Cluster.File)
+		return nil, fmt.Errorf("%w\nthe secrets were changed, but not rendered\n"+
+			"  hint: do not repeat this command; run `etcdgen render %s`", err, c.store.Cluster.File)
 	}
+	result.Warnings = append(result.Warnings, cancelled...)
 	return result, nil
 }

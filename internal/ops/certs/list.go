@@ -26,7 +26,7 @@ type Listing struct {
 
 // An Entry is one certificate.
 type Entry struct {
-	// Role is "ca", or a leaf's role.
+	// Role is "ca", or the role of a leaf certificate.
 	Role      certs.Role `json:"role"`
 	Name      string     `json:"name"`
 	Hosts     []string   `json:"hosts"`
@@ -36,7 +36,7 @@ type Entry struct {
 	// DaysLeft is rounded down, and so is negative once the certificate has expired.
 	DaysLeft int  `json:"daysLeft"`
 	Expired  bool `json:"expired"`
-	// CA is the fingerprint of the leaf's CA, or of the CA itself.
+	// CA is the fingerprint of the issuing CA, or of the CA itself.
 	CA string `json:"ca"`
 }
 
@@ -46,7 +46,8 @@ const roleCA certs.Role = "ca"
 func List(c *spec.Cluster, s *secrets.Secrets, now time.Time) (*Listing, error) {
 	l := &Listing{Cluster: c.Name, Phase: s.Phase}
 	for _, ca := range s.CAs {
-		l.Certificates = append(l.Certificates, describe(roleCA, ca.Certificate().Subject.CommonName, ca.Certificate(), ca, now))
+		cert := ca.Certificate()
+		l.Certificates = append(l.Certificates, describe(roleCA, cert.Subject.CommonName, cert, ca, now))
 	}
 	addLeaf := func(role certs.Role, name string, certPEM []byte) error {
 		cert, err := helpers.ParseCertificatePEM(certPEM)

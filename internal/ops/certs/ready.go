@@ -3,6 +3,7 @@ package certs
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -15,12 +16,13 @@ import (
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
-// Check fails unless the step before this one has reached the running members.
-// It tells log which route it takes.
+// Check fails unless the step before this one has reached the running members, or
+// if their certificates show that the secrets are out of date. It tells log which
+// route it takes.
 func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, log io.Writer) error {
 	// Members with expired certificates cannot be asked, and have nothing to lose.
 	// Nor can a CA that has signed nothing be missed when another takes its place.
-	if s.lapsed() || s.before.Phase == s.after.Phase {
+	if s.caExpired() || s.before.Phase == s.after.Phase {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -33,10 +35,16 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 	}
 	fmt.Fprintln(log, way)
 
-	var faults problem.List
+	var faults, ahead problem.List
 	if s.after.Phase == secrets.TrustBoth {
 		defer way.Close()
-		faults = stillTrustingTwo(ctx, way, health.Targets(endpoints))
+		// A member that does not answer is no obstacle, since step 1 takes nothing away from it.
+		for _, h := range handshakeAll(ctx, way, health.Targets(endpoints)) {
+			ahead = append(ahead, newerCertificate(s.before, h.member, h.certificate)...)
+			if h.trustedCAs > 1 {
+				faults.Add(problem.Problem{Field: h.member, Msg: "still trusts the CA that was dropped"})
+			}
+		}
 	} else {
 		// What the files on a member say proves nothing, since etcd reads ca.crt only
 		// when it starts. The admin client of the coming step gets through exactly
@@ -46,14 +54,27 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 			return errors.Join(err, way.Close())
 		}
 		defer observer.Close()
-		faults = notReady(observer.Observe(ctx, endpoints))
+		answers := observer.Observe(ctx, endpoints)
+		for _, a := range answers {
+			ahead = append(ahead, newerCertificate(s.before, a.Member, a.Certificate)...)
+		}
+		faults = notReady(answers)
+	}
+	if len(ahead) > 0 {
+		return append(ahead, problem.Problem{
+			Pos: problem.Pos{File: s.store.Path()},
+			Msg: "these secrets are older than the members' certificates, so nothing was changed",
+			Hint: "get the current secrets file; if it is lost, run `etcdgen certs renew " + c.File +
+				"`, and then this command again",
+		})
 	}
 	if len(faults) == 0 {
 		return nil
 	}
 	return append(faults, problem.Problem{
-		Msg:  fmt.Sprintf("step %d of the rotation has not reached every member, so nothing was changed", s.before.Phase.Step()),
-		Hint: fmt.Sprintf("run `etcdgen apply %s` first; `etcdgen status` explains a member that does not answer", c.File),
+		Msg: fmt.Sprintf("step %d of the rotation has not reached every member, so nothing was changed",
+			s.before.Phase.Step()),
+		Hint: "run `etcdgen apply " + c.File + "` first; `etcdgen status` explains a member that does not answer",
 	})
 }
 
@@ -62,7 +83,8 @@ func notReady(answers []health.Answer) (faults problem.List) {
 		fault := problem.Problem{Field: a.Member}
 		switch {
 		case a.Unlisted:
-			fault.Msg, fault.Hint = "is in the cluster but not in the file, and would be cut off", "add it to the file, or run `etcdgen member remove`"
+			fault.Msg = "is in the cluster but not in the file, and would be cut off"
+			fault.Hint = "add it to the file, or run `etcdgen member remove`"
 		case a.Status != nil:
 			continue
 		case a.DialErr != nil:
@@ -79,37 +101,57 @@ func notReady(answers []health.Answer) (faults problem.List) {
 	return faults
 }
 
-// stillTrustingTwo finds members that the last rotation's end has not reached. A
-// silent one is no obstacle, since a first step takes nothing away from it.
-func stillTrustingTwo(ctx context.Context, dialer route.Dialer, targets []route.Target) (faults problem.List) {
-	trusted := make([]int, len(targets))
-	var group sync.WaitGroup
-	for i, target := range targets {
-		group.Go(func() { trusted[i] = countTrustedCAs(ctx, dialer, target) })
+// newerCertificate reports a certificate that only later secrets than s can have issued.
+func newerCertificate(s *secrets.Secrets, member string, served *x509.Certificate) problem.List {
+	if served == nil {
+		return nil
 	}
-	group.Wait()
-	for i, target := range targets {
-		if trusted[i] > 1 {
-			faults.Add(problem.Problem{Field: target.Member, Msg: "still trusts the CA that was dropped"})
-		}
+	// Dates are whole seconds, so step 2 may have the same ones as step 1.
+	ofStepTwo := s.Phase == secrets.TrustBoth && served.NotBefore.Equal(s.NotBefore) &&
+		served.CheckSignatureFrom(s.Newest().Certificate()) == nil
+	if !served.NotBefore.After(s.NotBefore) && !ofStepTwo {
+		return nil
 	}
-	return faults
+	return problem.List{{Field: member, Msg: "serves a certificate from a later renewal or rotation"}}
 }
 
-// countTrustedCAs reads the list that a server sends when it asks for a certificate.
-func countTrustedCAs(ctx context.Context, dialer route.Dialer, target route.Target) (count int) {
+// A handshake is what a member shows to a client that has no certificate. It is
+// empty if the member does not answer.
+type handshake struct {
+	member      string
+	certificate *x509.Certificate
+	// trustedCAs is the length of the list that the member sends when it asks for a certificate.
+	trustedCAs int
+}
+
+func handshakeAll(ctx context.Context, dialer route.Dialer, targets []route.Target) []handshake {
+	handshakes := make([]handshake, len(targets))
+	var group sync.WaitGroup
+	for i, target := range targets {
+		group.Go(func() { handshakes[i] = handshakeWith(ctx, dialer, target) })
+	}
+	group.Wait()
+	return handshakes
+}
+
+func handshakeWith(ctx context.Context, dialer route.Dialer, target route.Target) handshake {
+	h := handshake{member: target.Member}
 	conn, err := dialer.Dial(ctx, target)
 	if err != nil {
-		return 0
+		return h
 	}
 	defer conn.Close()
 	// Unverified, since nothing is sent and a lie can only cause a refusal.
 	_ = tls.Client(conn, &tls.Config{
 		InsecureSkipVerify: true, MinVersion: tls.VersionTLS12,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			h.certificate = state.PeerCertificates[0] // never empty for a client
+			return nil
+		},
 		GetClientCertificate: func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			count = len(request.AcceptableCAs)
+			h.trustedCAs = len(request.AcceptableCAs)
 			return &tls.Certificate{}, nil
 		},
 	}).HandshakeContext(ctx)
-	return count
+	return h
 }

@@ -12,7 +12,9 @@ import (
 // into dir, and says what to do next. It needs no network.
 func Renew(store secrets.Store, dir string, now time.Time) (summary string, warnings problem.List, err error) {
 	c := store.Cluster
-	renewal, err := plan(store, now, func(s secrets.Secrets) (*secrets.Secrets, error) { return &s, s.Renew(c.Certs.Validity, now) })
+	renewal, err := plan(store, now, func(s secrets.Secrets) (*secrets.Secrets, error) {
+		return &s, s.Renew(c.Certs.Validity, now)
+	})
 	if err != nil {
 		return "", nil, err
 	}
@@ -22,7 +24,7 @@ func Renew(store secrets.Store, dir string, now time.Time) (summary string, warn
 	}
 	done := fmt.Sprintf("Renewed the certificates of %s, until %s", c.Name, renewal.after.NotAfter.Format(time.DateOnly))
 	if renewal.after.NotAfter.Equal(renewal.after.Issuer().Certificate().NotAfter) {
-		done += ", when the CA ends"
+		done += ", when the CA expires"
 	}
 	earlier := "its earlier ones have expired"
 	if end := renewal.before.NotAfter; end.After(now) {

@@ -14,15 +14,17 @@ type Step struct{ change }
 
 // NextStep works out the step. It writes nothing and needs no network.
 func NextStep(store secrets.Store, now time.Time) (Step, error) {
-	planned, err := plan(store, now, func(s secrets.Secrets) (*secrets.Secrets, error) { return s.Rotated(store.Cluster, now) })
+	planned, err := plan(store, now, func(s secrets.Secrets) (*secrets.Secrets, error) {
+		return s.Rotated(store.Cluster, now)
+	})
 	return Step{planned}, err
 }
 
-func (s Step) lapsed() bool { return s.before.CAExpired(s.now) }
+func (s Step) caExpired() bool { return s.before.CAExpired(s.now) }
 
 func (s Step) newCA() string {
 	if s.after.ImportedFrom == "" {
-		return "a new one of etcdgen's making"
+		return "a new one that etcdgen generates"
 	}
 	return "the one from " + s.after.ImportedFrom
 }
@@ -31,15 +33,17 @@ func (s Step) newCA() string {
 func (s Step) Question() string {
 	name := s.store.Cluster.Name
 	switch {
-	case s.lapsed():
+	case s.caExpired():
 		return fmt.Sprintf("The CA of %s expired on %s. Replace it, and every certificate at once, with %s?",
 			name, s.before.Issuer().Certificate().NotAfter.Format(time.DateOnly), s.newCA())
 	case s.after.Phase == secrets.TrustBoth:
 		return fmt.Sprintf("Start to replace the CA of %s with %s?", name, s.newCA())
 	case s.after.Phase == secrets.IssueNew:
-		return "After this step and its apply, a client without the ca.crt of step 1 cannot connect. Do all have it?"
+		return "After this step and its apply, a client without the ca.crt of step 1 cannot connect. " +
+			"Do all clients have it?"
 	}
-	return "After this step and its apply, a client without its certificate of step 2 cannot connect. Do all have it?"
+	return "After this step and its apply, a client without its certificate of step 2 cannot connect. " +
+		"Do all clients have it?"
 }
 
 // Take stores the step, renders it into dir, and says what to do next.
@@ -51,7 +55,7 @@ func (s Step) Take(dir string) (summary string, warnings problem.List, err error
 	c, clients := s.store.Cluster, clientsDir(result)
 	apply, again := ": etcdgen apply "+c.File, "Take the next step: etcdgen certs rotate "+c.File
 	switch {
-	case s.lapsed():
+	case s.caExpired():
 		summary = advice("Steps 1 and 2 of 3: the new CA has issued every certificate.",
 			"Deliver them, which restarts every member"+apply,
 			"Give each client all its files from "+clients+".", again)
@@ -64,13 +68,15 @@ func (s Step) Take(dir string) (summary string, warnings problem.List, err error
 			"Deliver them, which restarts no member"+apply,
 			"Give each client its new client.crt and client.key from "+clients+" before step 3.", again)
 	default:
-		summary = advice("Step 3 of 3: the old CA is dropped. Members accept its certificates until they restart.", append([]string{
+		const done = "Step 3 of 3: the old CA is dropped. Members accept its certificates until they restart."
+		summary = advice(done, append([]string{
 			"Restart the members without it, one at a time" + apply,
 			"Give each client its new ca.crt from " + clients + ", so that it too stops trusting the old CA.",
-			"Back up " + s.store.Path() + ", and commit the lock file: earlier copies are of no use now.",
+			"Back up " + s.store.Path() + ", and commit the lock file: earlier copies no longer work.",
 		}, refreshUserData(c)...)...)
 	}
 	// The summary says better that a rotation is under way.
-	told := s.after.Unfinished(c)
-	return summary, slices.DeleteFunc(result.Warnings, func(w problem.Problem) bool { return w.Field == "" && slices.Contains(told, w) }), nil
+	unfinished := s.after.Unfinished(c)
+	inSummary := func(w problem.Problem) bool { return w.Field == "" && slices.Contains(unfinished, w) }
+	return summary, slices.DeleteFunc(result.Warnings, inSummary), nil
 }

@@ -3,6 +3,7 @@ package pxe
 import (
 	"log"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -75,7 +76,8 @@ func (s *source) load() (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.good != nil && s.good.is(p.Cluster, p.Secrets) {
+	// A warning can come from the lock file alone, as when a pull shows the secrets to be out of date.
+	if s.good != nil && s.good.is(p.Cluster, p.Secrets) && slices.Equal(s.good.Warnings, p.Warnings) {
 		return s.good, nil
 	}
 	boots, err := p.Renderer.NetBoots()
