@@ -6,39 +6,43 @@ import (
 	"encoding/hex"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
-func TestWhatFormat1StoredOpensAndGivesTheSameKeysAndPaths(t *testing.T) {
-	const stored = "../../testdata/format-1"
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS(stored)); err != nil {
-		t.Fatal(err)
-	}
-	read := func(root, path string) string { return string(must.Get(os.ReadFile(filepath.Join(root, path)))) }
+const testdata = "../../testdata"
+
+// renderDate is a day on which the stored certificates are valid.
+var renderDate = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func read(path ...string) string { return string(must.Get(os.ReadFile(filepath.Join(path...)))) }
+
+// renderStored renders a copy of the two clusters in testdata/<format>, and checks
+// that they give the keys listed there and that no stored file changes.
+func renderStored(t *testing.T, format string) (dir string, stores map[string]secrets.Store) {
+	t.Helper()
+	dir, stores = t.TempDir(), map[string]secrets.Store{}
+	must.Succeed(t, os.CopyFS(dir, os.DirFS(filepath.Join(testdata, format))))
 	opened := map[string]*secrets.Secrets{}
 	for _, name := range []string{"metal", "encrypted"} {
-		store := secrets.Store{Cluster: must.Get(spec.Load(filepath.Join(dir, name+".yaml"))), Identity: filepath.Join(dir, "identity.txt")}
-		opened[name] = must.Get(Render(store, "", time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))).Secrets
+		c := must.Get(spec.Load(filepath.Join(dir, name+".yaml")))
+		stores[name] = secrets.Store{Cluster: c, Identity: filepath.Join(dir, "identity.txt")}
+		opened[name] = must.Get(Render(stores[name], "", renderDate)).Secrets
 	}
 	for _, path := range []string{"metal.lock", "encrypted.lock", "secrets/metal.yaml", "secrets/encrypted.yaml.age"} {
-		if read(dir, path) != read(stored, path) {
+		if read(dir, path) != read(testdata, format, path) {
 			t.Errorf("a render changed %s", path)
 		}
 	}
-	for _, path := range strings.Fields(read(stored, "paths.txt")) {
-		if _, err := os.Stat(filepath.Join(dir, "out", path)); err != nil {
-			t.Error(err)
-		}
-	}
-	for line := range strings.Lines(read(stored, "public-keys.txt")) {
+	for line := range strings.Lines(read(dir, "public-keys.txt")) {
 		f := strings.Fields(line)
 		cluster, role, name, want := f[0], certs.Role(f[1]), f[2], f[3]
 		pair := must.Get(opened[cluster].Issue(role, name))
@@ -46,5 +50,44 @@ func TestWhatFormat1StoredOpensAndGivesTheSameKeysAndPaths(t *testing.T) {
 		if hex.EncodeToString(must.Get(public.Bytes())) != want {
 			t.Errorf("the %s key of %s in %s has changed", role, name, cluster)
 		}
+	}
+	return dir, stores
+}
+
+func TestWhatFormat1StoredOpensAndGivesTheSameKeysAndPaths(t *testing.T) {
+	dir, _ := renderStored(t, "format-1")
+	for _, path := range strings.Fields(read(dir, "paths.txt")) {
+		if _, err := os.Stat(filepath.Join(dir, "out", path)); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestWhatFormat2StoredOpensAndGivesTheSameKeysAndRecords(t *testing.T) {
+	dir, stores := renderStored(t, "format-2")
+	_, firstStores := renderStored(t, "format-1")
+	lineages := map[string]member.Lineage{
+		"metal":     {ID: 0xf3c1a9e07b52d846, Replaces: []member.ID{0x1e10, 0x1234567890123456}, Generation: 2},
+		"encrypted": {ID: 0x8a41c07d9e2b6f35},
+	}
+	for name, store := range stores {
+		s := must.Get(store.Open())
+		if !strings.Contains(read(store.LockPath()), "secrets: "+s.Hash()+"\n") {
+			t.Errorf("%s: the hash has changed to %s", name, s.Hash())
+		}
+		if !s.DescendsFrom(must.Get(firstStores[name].Open()).Hash()) {
+			t.Errorf("%s does not descend from the format 1 file that it was made from", name)
+		}
+		if got := must.Get(store.RecordedCluster()); !reflect.DeepEqual(got, lineages[name]) {
+			t.Errorf("%s records the cluster %+v", name, got)
+		}
+	}
+	record := must.Get(member.ParseRecord(read(dir, "member", "record.json")))
+	want := member.Record{
+		Cluster: lineages["metal"], Secrets: must.Get(stores["metal"].Open()).Hash(),
+		EtcdVersion: "3.6.17", AppliedBy: "ops@workstation", AppliedAt: renderDate,
+	}
+	if !reflect.DeepEqual(record, want) {
+		t.Errorf("the member's record is %+v", record)
 	}
 }
