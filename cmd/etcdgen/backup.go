@@ -42,7 +42,7 @@ and the time.`,
 			if err := snapshot.CheckPlace(to); err != nil {
 				return err
 			}
-			view, err := health.Look(cmd.Context(), p.Cluster, p.Secrets, via, limit)
+			view, err := health.Look(cmd.Context(), a.storeOf(p.Cluster), p.Secrets, via, limit)
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 )
 
@@ -41,7 +42,7 @@ func (c *changer) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.
 	if lock {
 		options.Lock = cmd.CommandPath()
 	}
-	return fleet.Open(cmd.Context(), p.Cluster, p.Secrets, options)
+	return fleet.Open(cmd.Context(), c.storeOf(p.Cluster), p.Secrets, options)
 }
 
 // locked is a command that runs on the locked fleet of its first argument.
@@ -61,6 +62,31 @@ func viaFlag(cmd *cobra.Command, via *route.Via) {
 	*via = route.Auto
 	cmd.Flags().Var(via, "via", "the way to etcd: "+strings.Join(route.Choices(), ", "))
 	_ = cmd.RegisterFlagCompletionFunc("via", cobra.FixedCompletions(route.Choices(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+}
+
+// acceptClusterFlag gives cmd the flag --accept-cluster.
+func (c *changer) acceptClusterFlag(cmd *cobra.Command) {
+	cmd.Flags().Var((*clusterID)(&c.options.AcceptCluster), "accept-cluster",
+		"record the cluster with this ID as the one to keep, whatever is recorded now")
+}
+
+// A clusterID is a flag's value.
+type clusterID member.ID
+
+func (id *clusterID) String() string {
+	if *id == 0 {
+		return ""
+	}
+	return member.ID(*id).String()
+}
+
+func (*clusterID) Type() string { return "ID" }
+
+func (id *clusterID) Set(text string) error {
+	if err := (*member.ID)(id).UnmarshalText([]byte(text)); err != nil || *id == 0 {
+		return errors.New("give a cluster ID in hexadecimal, as status shows it")
+	}
+	return nil
 }
 
 // A timeout is a flag's duration that is above zero.

@@ -34,7 +34,7 @@ none besides, all agree on the cluster, and there is a leader and no alarm.`,
 			}
 			warnings, _ := s.CheckExpiry(a.now())
 			printWarnings(cmd.ErrOrStderr(), warnings)
-			view, err := health.Look(cmd.Context(), store.Cluster, s, via, limit)
+			view, err := health.Look(cmd.Context(), store, s, via, limit)
 			if err != nil {
 				return err
 			}

@@ -17,14 +17,13 @@ import (
 const defaultQuota = 2 << 30
 
 // Assess judges the answers against the file.
-func Assess(c *spec.Cluster, answers []Answer) *Report {
+func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	a := assessment{
-		Report:  &Report{Cluster: c.Name, Alarms: []Alarm{}, Faults: []Fault{}},
-		cluster: c, answers: answers, reference: bestReference(answers),
+		Report:  &Report{Cluster: c.Name, Alarms: []Alarm{}, Faults: []Fault{}, AuthEnabled: evidence.AuthEnabled, file: c.File, lockPath: evidence.LockPath},
+		cluster: c, answers: answers, evidence: evidence,
 	}
-	if a.reference.Status != nil {
-		a.ClusterID = ID(a.reference.Status.Header.ClusterId)
-	}
+	a.identify()
+	a.reference = bestReference(answers, a.ClusterID)
 	entries := a.match()
 	for i, answer := range answers {
 		if !answer.Unlisted {
@@ -41,6 +40,11 @@ func Assess(c *spec.Cluster, answers []Answer) *Report {
 	serving := len(a.Serving())
 	a.Quorum = serving > 0
 	a.Tolerance = max(serving-Majority(len(a.Voters())), 0)
+	cutOff := a.Where(func(m Member) bool { return m.Answered && !m.Foreign })
+	a.CannotAuthenticate = !a.Quorum && slices.ContainsFunc(answers, Answer.failsTLS) && len(cutOff) < Majority(len(c.Members))
+	if a.Undecided {
+		a.Faults = append(a.Faults, a.identityFault())
+	}
 	if !a.Quorum && a.reference.Status != nil {
 		a.fault("", "the cluster has no quorum", "bring a majority of the voters back; if they are lost for good, run `etcdgen restore`")
 	}
@@ -50,24 +54,23 @@ func Assess(c *spec.Cluster, answers []Answer) *Report {
 
 type assessment struct {
 	*Report
-	cluster *spec.Cluster
-	answers []Answer
+	cluster  *spec.Cluster
+	answers  []Answer
+	evidence Evidence
 	// reference is the member whose cluster ID and member list count as the cluster's.
 	reference Answer
 }
 
 func (a *assessment) fault(member, cause, remedy string) {
-	a.Faults = append(a.Faults, Fault{member, cause, remedy})
+	a.Faults = append(a.Faults, Fault{Member: member, Cause: cause, Remedy: remedy})
 }
 
 // bestReference prefers the cluster that most members are in, and in it the
 // newest list that a quorum stands behind.
-func bestReference(answers []Answer) Answer {
-	size := map[uint64]int{}
+func bestReference(answers []Answer, cluster ID) Answer {
 	var candidates []Answer
 	for _, a := range answers {
-		if a.Status != nil {
-			size[a.Status.Header.ClusterId]++
+		if a.Status != nil && ID(a.Status.Header.ClusterId) == cluster {
 			candidates = append(candidates, a)
 		}
 	}
@@ -75,7 +78,7 @@ func bestReference(answers []Answer) Answer {
 		return Answer{}
 	}
 	rank := func(a Answer) []uint64 {
-		return []uint64{uint64(size[a.Status.Header.ClusterId]), count(a.Quorate), count(a.Members != nil), a.Status.RaftAppliedIndex}
+		return []uint64{count(a.Quorate), count(a.Members != nil), a.Status.RaftAppliedIndex}
 	}
 	return slices.MaxFunc(candidates, func(a, b Answer) int { return slices.Compare(rank(a), rank(b)) })
 }
@@ -153,6 +156,11 @@ func (a *assessment) judge(answer Answer, entry *pb.Member) (Member, Fault) {
 	if answer.Certificate != nil {
 		m.CertExpires = answer.Certificate.NotAfter
 	}
+	m.ClusterID, _ = a.identityOf(answer)
+	m.Foreign = m.ClusterID != 0 && m.ClusterID != a.ClusterID
+	machine, _ := a.evidence.machine(m.Name)
+	m.Hold, m.hasDatabase = machine.State.Hold, answer.Status != nil || machine.State.HasDatabase
+	m.CommitIndex = answer.Status.GetRaftIndex()
 	reset := fmt.Sprintf("`etcdgen member reset %s %s`", a.cluster.File, m.Name)
 	status := answer.Status
 	if status == nil {
@@ -175,7 +183,6 @@ func (a *assessment) judge(answer Answer, entry *pb.Member) (Member, Fault) {
 	cutOff, isCutOff := answer.Fault()
 	switch {
 	case foreign:
-		a.Split = true
 		return m, Fault{
 			Cause:  fmt.Sprintf("is in another cluster: its cluster ID is %s, not %s", ID(status.Header.ClusterId), a.ClusterID),
 			Remedy: "find out which of the two has your data, then run `etcdgen member reset` for each member of the other",
@@ -224,7 +231,7 @@ func listing(members []*pb.Member) string {
 }
 
 // A status lists alarms as text. Unlike the alarm API, it needs no quorum.
-var alarmText = regexp.MustCompile(`memberID:(\d+)\s+alarm:(\w+)`)
+var alarmText = regexp.MustCompile(`(?:memberID:(\d+)\s+)?alarm:(\w+)`)
 
 func (a *assessment) addAlarms() {
 	for _, match := range alarmText.FindAllStringSubmatch(strings.Join(a.reference.Status.GetErrors(), "\n"), -1) {

@@ -61,7 +61,7 @@ func TestAssess(t *testing.T) {
 		tolerance     int
 	}{
 		"healthy":      {func([]Answer) {}, "voter voter voter", "", 1},
-		"refused":      {third(Contact{DialErr: errors.New("connect: Connection refused")}, failed), thirdDown, "m3: 10.0.0.3:2379 refuses the connection", 0},
+		"refused":      {third(Contact{DialErr: errors.New("connect: Connection refused")}, failed), thirdDown, "10.0.0.3:2379 refuses the connection", 0},
 		"silent":       {third(Contact{DialErr: context.DeadlineExceeded}, failed), thirdDown, "does not answer", 0},
 		"ssh denied":   {third(Contact{DialErr: &ssh.Error{Host: "m3", Output: "Permission denied"}}, failed), thirdDown, "ssh agent", 0},
 		"never served": {third(Contact{Connected: true}, status.Error(codes.DeadlineExceeded, "")), thirdDown, "no quorum since it started", 0},
@@ -97,7 +97,7 @@ func TestAssess(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c, answers := healthy(t, 3)
 			test.spoil(answers)
-			report := Assess(c, answers)
+			report := Assess(c, answers, Evidence{})
 			var states []string
 			for _, m := range report.Members {
 				states = append(states, string(m.State))
@@ -113,7 +113,7 @@ func TestAssess(t *testing.T) {
 func TestLagIsBehindTheFurthestMember(t *testing.T) {
 	c, answers := healthy(t, 3)
 	answers[1].Status.RaftIndex, answers[1].Status.RaftAppliedIndex = 6, 4
-	if lag := *Assess(c, answers).Member("m2").RaftLag; lag != 6 {
+	if lag := *Assess(c, answers, Evidence{}).Member("m2").RaftLag; lag != 6 {
 		t.Errorf("the lag is %d", lag)
 	}
 }
@@ -135,7 +135,7 @@ func TestQuorumChecks(t *testing.T) {
 		for i := test.size - test.down; i < test.size; i++ {
 			fail(&answers[i], Contact{}, errors.New("down"))
 		}
-		r := Assess(c, answers)
+		r := Assess(c, answers, Evidence{})
 		if spare, pause, remove := r.CheckStop("m1"), r.CheckBriefStop("m1"), r.CheckRemoval("m1"); (spare == nil) != test.spare || (pause == nil) != test.pause || (remove == nil) != test.remove {
 			t.Errorf("%+v: got %v, %v, %v", test, spare, pause, remove)
 		}

@@ -25,11 +25,11 @@ func checkDNS(c *spec.Cluster, m spec.Member, a Answer) (fault Fault, found bool
 		want = m.IP.String()
 	}
 	if len(a.Addresses) == 0 {
-		return Fault{m.Name, a.Lookup + " does not resolve", "add a DNS record that gives " + want}, true
+		return Fault{Member: m.Name, Cause: a.Lookup + " does not resolve", Remedy: "add a DNS record that gives " + want}, true
 	}
 	for _, address := range a.Addresses {
 		if m.IP.IsValid() && address != m.IP || c.Network.CIDR.IsValid() && !c.Network.CIDR.Contains(address) {
-			return Fault{m.Name, fmt.Sprintf("%s resolves to %s, which is not %s", a.Lookup, address, want), "correct the DNS record: the other members refuse a peer whose name leads elsewhere"}, true
+			return Fault{Member: m.Name, Cause: fmt.Sprintf("%s resolves to %s, which is not %s", a.Lookup, address, want), Remedy: "correct the DNS record: the other members refuse a peer whose name leads elsewhere"}, true
 		}
 	}
 	return Fault{}, false
@@ -44,13 +44,15 @@ func diagnose(a Answer) Fault {
 	if a.Host == a.Lookup && len(a.Addresses) > 0 {
 		where += " (" + a.Addresses[0].String() + ")"
 	}
-	fault := func(cause, remedy string) Fault { return Fault{a.Member, where + " " + cause, remedy} }
+	fault := func(cause, remedy string) Fault {
+		return Fault{Member: a.Member, Cause: where + " " + cause, Remedy: remedy}
+	}
 	const journal = "see `systemctl status etcd-member` on it"
 	silent := fault("does not answer", "check that the machine is on, and that this is its address")
 
 	if a.DialErr != nil {
 		if sshErr, ok := errors.AsType[*ssh.Error](a.DialErr); ok {
-			return Fault{a.Member, sshErr.Error(), sshErr.Remedy()}
+			return Fault{Member: a.Member, Cause: sshErr.Error(), Remedy: sshErr.Remedy()}
 		}
 		// By its text, since through a tunnel the error is another machine's.
 		switch text := strings.ToLower(a.DialErr.Error()); {
@@ -81,4 +83,9 @@ func diagnose(a Answer) Fault {
 		return fault("refuses the admin certificate", "it trusts another CA: run `etcdgen apply`")
 	}
 	return fault("fails: "+message, journal)
+}
+
+// failsTLS reports whether the member is up, and one side does not accept the other's certificate.
+func (a Answer) failsTLS() bool {
+	return a.Err != nil && (a.CertErr != nil || a.Certificate != nil && strings.Contains(a.Err.Error(), "remote error: tls"))
 }

@@ -128,7 +128,7 @@ func (a Answer) Fault() (fault Fault, found bool) {
 	case a.Status == nil:
 		return diagnose(a), true
 	case a.Status.Leader == 0 || !a.Status.IsLearner && !a.Quorate:
-		return Fault{a.Member, "runs, but is cut off from a majority of the voters", "check the others, and the private network and DNS between them"}, true
+		return Fault{Member: a.Member, Cause: "runs, but is cut off from a majority of the voters", Remedy: "check the others, and the private network and DNS between them"}, true
 	}
 	return Fault{}, false
 }

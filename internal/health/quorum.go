@@ -58,14 +58,6 @@ func (r *Report) NoQuorum() error {
 		"see `etcdgen status`; if a majority is lost for good, run `etcdgen restore`")
 }
 
-// CheckOneCluster fails if the members are in more than one cluster.
-func (r *Report) CheckOneCluster() error {
-	if r.Split {
-		return problem.New("the members are in more than one cluster", "see `etcdgen status`, and run `etcdgen member reset` for those in the wrong one")
-	}
-	return nil
-}
-
 func (r *Report) causes(members []Member) string {
 	var text strings.Builder
 	for _, m := range members {

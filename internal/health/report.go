@@ -10,12 +10,13 @@ import (
 
 // A Report is the live cluster against the file. It is what `status --json` prints.
 type Report struct {
-	Cluster   string    `json:"cluster"`
-	Via       route.Via `json:"via"`
-	Healthy   bool      `json:"healthy"`
-	ClusterID ID        `json:"clusterID,omitzero"`
-	Leader    string    `json:"leader,omitzero"`
-	Quorum    bool      `json:"quorum"`
+	Cluster string    `json:"cluster"`
+	Via     route.Via `json:"via"`
+	Healthy bool      `json:"healthy"`
+	// ClusterID is the recorded cluster, if there is one. The fields below describe that cluster.
+	ClusterID ID     `json:"clusterID,omitzero"`
+	Leader    string `json:"leader,omitzero"`
+	Quorum    bool   `json:"quorum"`
 	// Tolerance is how many more voters may fail.
 	Tolerance int `json:"tolerance"`
 	// Members are the file's, in its order, and then the unlisted members.
@@ -23,8 +24,25 @@ type Report struct {
 	Alarms  []Alarm  `json:"alarms"`
 	Faults  []Fault  `json:"faults"`
 
-	// Split is true if members gave different cluster IDs.
+	// AuthEnabled is true if etcd's own authentication is on.
+	AuthEnabled bool `json:"authEnabled,omitzero"`
+
+	// Recorded is the cluster to keep. It is zero if no record decides.
+	Recorded member.Lineage `json:"-"`
+	// Records are all the records that were read, and each cluster that a member is in.
+	Records []member.Lineage `json:"-"`
+	// Split is true if some member is foreign.
 	Split bool `json:"-"`
+	// Undecided is true if there is more than one cluster, or more than one record, and none decides.
+	Undecided bool `json:"-"`
+	// Unaccepted is true if the only cluster that serves is not the recorded one.
+	Unaccepted bool `json:"-"`
+	// CannotAuthenticate is true if TLS fails with members that are up, so that they may well have a quorum.
+	CannotAuthenticate bool `json:"-"`
+
+	// file and lockPath are the cluster file as it was given, and its lock file.
+	file, lockPath string
+	clusters       []liveCluster
 }
 
 // An ID is a member's or a cluster's.
@@ -59,6 +77,12 @@ type Member struct {
 	Quota       int64     `json:"quota,omitzero"`
 	RaftLag     *uint64   `json:"raftLag,omitzero"`
 	CertExpires time.Time `json:"certExpires,omitzero"`
+	// ClusterID is the cluster that its etcd runs in, or else that its data belongs to.
+	ClusterID ID `json:"clusterID,omitzero"`
+	// Foreign is true if that is not the report's cluster.
+	Foreign bool `json:"foreign,omitzero"`
+	// Hold is why its etcd may not start.
+	Hold member.Hold `json:"hold,omitzero"`
 
 	// Votes is true if the cluster counts it for its quorum, alive or not.
 	Votes bool `json:"-"`
@@ -66,6 +90,10 @@ type Member struct {
 	Answered bool         `json:"-"`
 	Revision int64        `json:"-"`
 	Target   route.Target `json:"-"`
+	// CommitIndex is the last log entry that it knows to be committed, or 0 if it did not tell.
+	CommitIndex uint64 `json:"-"`
+
+	hasDatabase, damaged bool
 }
 
 // An Alarm is raised by one member, and stops writes on all.
@@ -85,6 +113,8 @@ type Fault struct {
 	Member string `json:"member,omitzero"`
 	Cause  string `json:"cause"`
 	Remedy string `json:"remedy"`
+	// Command is the remedy as an argument list, where it is one command.
+	Command []string `json:"command,omitzero"`
 }
 
 // Member finds a member by name; it is the zero Member if there is none.

@@ -26,6 +26,10 @@ type State struct {
 	// Restarts counts how often systemd has restarted it after a failure.
 	Restarts int
 	HasData  bool
+	// HasDatabase is true if etcd's database file exists, even without a write-ahead log.
+	HasDatabase bool
+	// DataCluster and DataMember say whose write-ahead log the machine has. They are 0 if it has none that can be read.
+	DataCluster, DataMember member.ID
 	// Unmounted is true if there is a data disk, and it is not mounted.
 	Unmounted bool
 	// Hold is why etcd may not start, if it may not.
@@ -107,6 +111,8 @@ func parseState(output string) (State, error) {
 		CA: part["ca"], Hosts: part["hosts"], HostsLinked: slices.Contains(flags, "hostslink"),
 		SSHKeys: part["keys"], OtherSSHKeys: part["otherkeys"],
 	}
+	state.HasDatabase = slices.Contains(flags, "database")
+	state.DataCluster, state.DataMember = walIdentity(part["wal"])
 	if state.Hold == "" && slices.Contains(flags, "held") {
 		state.Hold = member.HeldWithoutReason
 	}

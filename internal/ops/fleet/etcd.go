@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -13,8 +14,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
-	"github.com/etcdgen/etcdgen/internal/secrets"
-	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // requestTimeout is how long a member has for one request.
@@ -22,34 +22,39 @@ const requestTimeout = 10 * time.Second
 
 // Etcd calls the members' etcd as the admin client.
 type Etcd struct {
-	cluster  *spec.Cluster
 	observer *health.Observer
-	// endpoints is asked anew for each call, since a member may move during a run.
-	endpoints func() []health.Endpoint
-	progress  Progress
+	// machines are asked anew for each call, since a member may move or change during a run.
+	machines *Machines
+	progress Progress
+
+	mu       sync.Mutex
+	evidence health.Evidence
+	// auth has each cluster's answer to whether its authentication is on.
+	auth map[health.ID]bool
 }
 
 func openEtcd(
-	ctx context.Context, c *spec.Cluster, s *secrets.Secrets,
-	via route.Via, endpoints func() []health.Endpoint, progress Progress,
+	ctx context.Context, machines *Machines, evidence health.Evidence, via route.Via, progress Progress,
 ) (*Etcd, error) {
-	way, err := route.Open(ctx, c, via, health.Targets(endpoints()))
+	way, err := route.Open(ctx, machines.cluster, via, health.Targets(machines.endpoints()))
 	if err != nil {
 		return nil, err
 	}
 	progress.Logf("%s", way)
-	observer, err := health.NewObserver(way.Dialer, s, requestTimeout)
+	observer, err := health.NewObserver(way.Dialer, evidence.Secrets, requestTimeout)
 	if err != nil {
 		return nil, errors.Join(err, way.Close())
 	}
-	return &Etcd{cluster: c, observer: observer, endpoints: endpoints, progress: progress}, nil
+	return &Etcd{
+		observer: observer, machines: machines, progress: progress, evidence: evidence, auth: map[health.ID]bool{},
+	}, nil
 }
 
 func (e *Etcd) close() { _ = e.observer.Close() } // nothing is left to do about it
 
 // endpoint is that of a member of the file.
 func (e *Etcd) endpoint(name string) health.Endpoint {
-	all := e.endpoints()
+	all := e.machines.endpoints()
 	return all[slices.IndexFunc(all, func(endpoint health.Endpoint) bool { return endpoint.Member == name })]
 }
 
@@ -57,7 +62,7 @@ func (e *Etcd) endpoint(name string) health.Endpoint {
 func (e *Etcd) AskAll(ctx context.Context) []health.Answer {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return e.observer.Observe(ctx, e.endpoints())
+	return e.observer.Observe(ctx, e.machines.endpoints())
 }
 
 // Ask asks one member of the file for its status.
@@ -69,7 +74,40 @@ func (e *Etcd) Ask(ctx context.Context, name string) health.Answer {
 
 // Observe tells how the cluster is now.
 func (e *Etcd) Observe(ctx context.Context) *health.Report {
-	return health.Assess(e.cluster, e.AskAll(ctx))
+	answers := e.AskAll(ctx)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	evidence := e.evidence
+	evidence.Machines = e.machines.evidence()
+	report := health.Assess(e.machines.cluster, answers, evidence)
+	if _, known := e.auth[report.ClusterID]; !known && report.Quorum {
+		if enabled, err := e.observer.AuthEnabled(ctx, report); err == nil {
+			e.auth[report.ClusterID] = enabled
+		}
+	}
+	report.AuthEnabled = e.auth[report.ClusterID]
+	return report
+}
+
+// Accept makes the reports go by that cluster, as [Options.AcceptCluster] does. It is
+// for a command that has itself seen the cluster come into being.
+func (e *Etcd) Accept(id health.ID) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.evidence.Accept = id
+}
+
+func (e *Etcd) setLock(cluster member.Lineage) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.evidence.Lock, e.evidence.Accept = cluster, cluster.ID
+}
+
+// CompareHashes is [health.Observer.CompareHashes] within the command's timeout.
+func (e *Etcd) CompareHashes(ctx context.Context, report *health.Report) (differing []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, e.progress.Timeout)
+	defer cancel()
+	return e.observer.CompareHashes(ctx, report)
 }
 
 // ObserveSettled is [Etcd.Observe], but waits for an election to end.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -22,6 +24,8 @@ type Options struct {
 	Lock string
 	// Interactive lets ssh ask on the terminal.
 	Interactive bool
+	// AcceptCluster is the cluster to keep, whatever the records say. Opening the fleet does not record it.
+	AcceptCluster member.ID
 	// Log gets a line for each thing that is done.
 	Log io.Writer
 }
@@ -29,6 +33,7 @@ type Options struct {
 // A Fleet is an open cluster.
 type Fleet struct {
 	Cluster  *spec.Cluster
+	Store    secrets.Store
 	Secrets  *secrets.Secrets
 	Machines *Machines
 	Etcd     *Etcd
@@ -37,22 +42,35 @@ type Fleet struct {
 
 // Open logs in to every member that can be reached. A member that cannot be is
 // no error, but one that turns out to be another machine is.
-func Open(ctx context.Context, c *spec.Cluster, s *secrets.Secrets, options Options) (*Fleet, error) {
+func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options Options) (*Fleet, error) {
+	c := store.Cluster
+	evidence, err := health.ReadEvidence(store, s)
+	if err != nil {
+		return nil, err
+	}
+	evidence.Accept = options.AcceptCluster
 	progress := Progress{Log: options.Log, Timeout: options.Timeout}
 	machines := newMachines(c, s, options, progress)
-	err := machines.logIn(ctx)
+	err = machines.logIn(ctx)
 	if err == nil {
 		err = machines.locker.lockAll(ctx, machines.Reached())
 	}
 	var etcd *Etcd
 	if err == nil {
-		etcd, err = openEtcd(ctx, c, s, options.Via, machines.endpoints, progress)
+		etcd, err = openEtcd(ctx, machines, evidence, options.Via, progress)
 	}
 	if err != nil {
 		machines.close()
 		return nil, err
 	}
-	return &Fleet{Cluster: c, Secrets: s, Machines: machines, Etcd: etcd, Progress: progress}, nil
+	f := &Fleet{Cluster: c, Store: store, Secrets: s, Machines: machines, Etcd: etcd, Progress: progress}
+	if options.AcceptCluster != 0 {
+		if err := f.checkAccepted(ctx, options.AcceptCluster); err != nil {
+			f.Close()
+			return nil, err
+		}
+	}
+	return f, nil
 }
 
 // Close ends every session and connection.

@@ -132,3 +132,16 @@ func (ms *Machines) endpoints() []health.Endpoint {
 	}
 	return endpoints
 }
+
+// evidence is what the logins have shown of each machine.
+func (ms *Machines) evidence() map[string]health.Machine {
+	machines := map[string]health.Machine{}
+	for _, result := range ms.results {
+		if result.machine == nil {
+			machines[result.member.Name] = health.Machine{Err: result.err}
+		} else {
+			machines[result.member.Name] = health.Machine{State: result.machine.State}
+		}
+	}
+	return machines
+}

@@ -20,11 +20,11 @@ func CheckReset(c *spec.Cluster, answers []health.Answer, name string) error {
 			others[i] = health.Answer{Endpoint: answer.Endpoint}
 		}
 	}
-	if whole := health.Assess(c, answers); !whole.Split && whole.HasNoFaultTolerance() && whole.Member(name).Votes {
+	if whole := health.Assess(c, answers, health.Evidence{}); !whole.Split && whole.HasNoFaultTolerance() && whole.Member(name).Votes {
 		return problem.New("the others have no quorum without "+name+", so it could not join again",
 			"with two voters, run `etcdgen member remove` first; with one, only `etcdgen restore` replaces its data")
 	}
-	return health.Assess(c, others).CheckStop(name)
+	return health.Assess(c, others, health.Evidence{}).CheckStop(name)
 }
 
 // PrepareReset finds the member's machine, and fails if it may not be reset.
@@ -50,7 +50,7 @@ func Reset(ctx context.Context, f *fleet.Fleet, m *fleet.Machine) error {
 		if err := CheckReset(f.Cluster, answers, m.Name); err != nil {
 			return err
 		}
-		return f.Etcd.TransferLeadership(ctx, health.Assess(f.Cluster, answers), m.Name)
+		return f.Etcd.TransferLeadership(ctx, health.Assess(f.Cluster, answers, health.Evidence{}), m.Name)
 	})
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ show_flag() {
 }
 
 inspect() {
-	local unit
+	local unit logs
 	unit=$(systemctl show -p ActiveState,InvocationID,NRestarts etcd-member.service) || return
 	show unit <<<"$unit"
 	show_file etcd "$etcd_env"
@@ -40,7 +40,12 @@ inspect() {
 	show_file pending "$undo_dir/index"
 	show_file keys "$ssh_keys"
 	show_file otherkeys "$other_ssh_keys"
-	compgen -G "$etcd_data/wal/*.wal" >/dev/null && show_flag data
+	logs=("$etcd_data"/wal/*.wal)
+	if [[ -e ${logs[0]} ]]; then
+		show_flag data
+		od -An -v -tx1 -N128 "${logs[-1]}" | show wal
+	fi
+	[[ -s $etcd_data/snap/db ]] && show_flag database
 	[[ -e $hold_file ]] && show_flag held
 	[[ -e $owned_files ]] && show_flag owned
 	disk_is_ready || show_flag unmounted

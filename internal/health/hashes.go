@@ -1,0 +1,134 @@
+package health
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+)
+
+const (
+	hashAttempts = 8
+	hashPause    = 200 * time.Millisecond
+)
+
+// A memberHash is one member's hash of its keys and their history.
+type memberHash struct {
+	name, version string
+	hash          uint32
+	// The hash covers the revisions after compacted, up to revision.
+	compacted, revision int64
+}
+
+// CompareHashes lists the serving voters whose data differs from that of most. If
+// no hash has a majority, it lists them all. Learners give no hash.
+//
+// An error means that nothing is known, as when etcd's authentication is enabled.
+func (o *Observer) CompareHashes(ctx context.Context, report *Report) (differing []string, err error) {
+	return compareHashes(ctx, report.Serving(), func(m Member, revision int64) (*pb.HashKVResponse, error) {
+		client, err := o.Client(m.Target)
+		if err != nil {
+			return nil, err
+		}
+		reply, err := pb.NewMaintenanceClient(client.ActiveConnection()).HashKV(ctx, &pb.HashKVRequest{Revision: revision})
+		return reply, rpctypes.Error(err)
+	})
+}
+
+// A hashFunc asks a member for its hash up to a revision, or up to its newest if that is 0.
+type hashFunc func(m Member, revision int64) (*pb.HashKVResponse, error)
+
+func compareHashes(ctx context.Context, members []Member, ask hashFunc) ([]string, error) {
+	if len(members) < 2 {
+		return nil, nil
+	}
+	// Even the slowest member has applied this revision.
+	revision := members[0].Revision
+	for _, m := range members {
+		revision = min(revision, m.Revision)
+	}
+	var suspected []string
+	for range hashAttempts {
+		hashes, err := askHashes(members, revision, ask)
+		switch {
+		case errors.Is(err, rpctypes.ErrCompacted):
+			revision = 0
+		case err != nil:
+			return nil, fmt.Errorf("cannot compare the members' hashes: %w", err)
+		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.revision != hashes[0].revision }):
+			revision = hashes[0].revision
+			for _, h := range hashes {
+				revision = min(revision, h.revision)
+			}
+			continue
+		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.compacted != hashes[0].compacted }):
+			// A compaction has reached only some of them.
+		default:
+			// A difference counts once it has been seen twice.
+			differing := outsideMajority(hashes)
+			if len(differing) == 0 || slices.Equal(differing, suspected) {
+				return differing, nil
+			}
+			suspected = differing
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("cannot compare the members' hashes: %w", ctx.Err())
+		case <-time.After(hashPause):
+		}
+	}
+	return nil, errors.New("cannot compare the members' hashes: they have not compacted to the same revision")
+}
+
+func askHashes(members []Member, revision int64, ask hashFunc) ([]memberHash, error) {
+	hashes, errs := make([]memberHash, len(members)), make([]error, len(members))
+	var wg sync.WaitGroup
+	for i, m := range members {
+		wg.Go(func() {
+			reply, err := ask(m, revision)
+			if err != nil {
+				errs[i] = fmt.Errorf("%s: %w", m.Name, err)
+				return
+			}
+			hashes[i] = memberHash{m.Name, m.Version, reply.Hash, reply.CompactRevision, revision}
+			if revision == 0 {
+				hashes[i].revision = reply.Header.Revision
+			}
+		})
+	}
+	wg.Wait()
+	for _, err := range errs {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return hashes, nil
+}
+
+func outsideMajority(hashes []memberHash) (differing []string) {
+	votes, bySeries, conflict := map[uint32]int{}, map[string]uint32{}, false
+	for _, h := range hashes {
+		votes[h.hash]++
+		series := h.version[:max(strings.LastIndex(h.version, "."), 0)]
+		if other, seen := bySeries[series]; seen && other != h.hash {
+			conflict = true
+		}
+		bySeries[series] = h.hash
+	}
+	// etcd does not promise that two series hash the same data alike.
+	if !conflict {
+		return nil
+	}
+	for _, h := range hashes {
+		if votes[h.hash] < Majority(len(hashes)) {
+			differing = append(differing, h.name)
+		}
+	}
+	return differing
+}
