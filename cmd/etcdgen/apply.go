@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
 )
 
@@ -14,18 +15,27 @@ func newApplyCmd(a *app) *cobra.Command {
 	var options apply.Options
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
-		Short: "Bring the running members to the file, one at a time",
-		Long: `Apply shows a plan, asks, and then brings each member's files and units to what
-render gives, over ssh. It restarts only where a change needs it, the leader
-last, and never at the cost of the quorum. A member that does not come back gets
-its earlier files again. If it is cut off, run it again.`,
+		Short: "Apply configuration changes to running members",
+		Long: `Apply compares each member's files with the cluster file, over SSH. It shows a
+plan, asks, and then updates one member at a time. It restarts a member only where
+a change needs it, the leader last, and never at the cost of the quorum. A member
+that does not come back is rolled back. If a run is interrupted, run it again.
+
+It records which cluster and which secrets are current, in the lock file and on
+each member, and refuses to go on where those records disagree with what it finds.`,
 		Example: "  etcdgen apply cluster.yaml --dry-run\n  etcdgen apply cluster.yaml\n  etcdgen apply cluster.yaml --prune --yes",
 		Args:    takes("FILE"),
 	}
 	c := changerOf(a, cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the plan, and change nothing")
 	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the members that are not in the file")
+	cmd.Flags().BoolVar(&options.AllowOlderSecrets, "allow-older-secrets", false,
+		"go on with secrets that are older than the recorded ones, because the current file is lost")
+	cmd.Flags().TextVar(&options.AcceptCluster, "accept-cluster", member.ID(0),
+		"keep the cluster with this `ID`, as status shows it, whatever the records say")
+	cmd.Flags().Lookup("accept-cluster").DefValue = ""
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c.options.AcceptCluster = options.AcceptCluster
 		f, err := c.openFleet(cmd, args[0], !dryRun)
 		if err != nil {
 			return err
@@ -36,13 +46,16 @@ its earlier files again. If it is cut off, run it again.`,
 			return err
 		}
 		fmt.Fprint(cmd.OutOrStdout(), plan)
-		if !dryRun && len(plan.Steps) > 0 {
-			if err := confirm(cmd, c.yes, "Apply this to "+f.Cluster.Name+"?"); err != nil {
-				return err
-			}
-			if err := apply.Execute(cmd.Context(), f, plan); err != nil {
-				return err
-			}
+		if dryRun {
+			return errors.Join(plan.Missed...)
+		}
+		if err := confirm(cmd, c.yes || len(plan.Steps) == 0, "Apply this to "+f.Cluster.Name+"?"); err != nil {
+			return err
+		}
+		if err := apply.Execute(cmd.Context(), f, plan); err != nil {
+			return err
+		}
+		if len(plan.Steps) > 0 {
 			fmt.Fprintln(cmd.OutOrStdout(), "applied")
 		}
 		return errors.Join(plan.Missed...)

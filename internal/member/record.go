@@ -16,8 +16,6 @@ type Record struct {
 	Cluster Lineage `json:"cluster,omitzero"`
 	// Secrets is the hash of the secrets that were applied last.
 	Secrets string `json:"secrets,omitzero"`
-	// EtcdVersion is the release of etcd that was last seen to serve the member's data.
-	EtcdVersion string `json:"etcdVersion,omitzero"`
 	// AppliedBy is the user and host of the last apply or restore that changed the member.
 	AppliedBy string    `json:"appliedBy,omitzero"`
 	AppliedAt time.Time `json:"appliedAt,omitzero"`

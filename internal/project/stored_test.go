@@ -85,7 +85,7 @@ func TestWhatFormat2StoredOpensAndGivesTheSameKeysAndRecords(t *testing.T) {
 	record := must.Get(member.ParseRecord(read(dir, "member", "record.json")))
 	want := member.Record{
 		Cluster: lineages["metal"], Secrets: must.Get(stores["metal"].Open()).Hash(),
-		EtcdVersion: "3.6.17", AppliedBy: "ops@workstation", AppliedAt: renderDate,
+		AppliedBy: "ops@workstation", AppliedAt: renderDate,
 	}
 	if !reflect.DeepEqual(record, want) {
 		t.Errorf("the member's record is %+v", record)

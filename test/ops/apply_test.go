@@ -195,7 +195,7 @@ func TestApplyWithoutARestart(t *testing.T) {
 	c.Render(config + fmt.Sprintf("sshKeys: [%q]", other))
 	c.expect(1, apply, "would lock you out", "has its earlier files again")
 	c.Render(config + fmt.Sprintf("sshKeys: [%q, %q]", own, other))
-	c.expect(0, apply, "keys: 1 added, 0 removed")
+	c.expect(0, apply, `add the key "other" (SHA256:`)
 	if got := m.ReadFile(keysFile); got != own+"\n"+other+"\n" {
 		t.Errorf("the keys are\n%s", got)
 	}

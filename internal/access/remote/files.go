@@ -11,6 +11,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // A Digest tells whether a file is as it should be, without its content.
@@ -95,4 +96,24 @@ func (s *Session) Commit(ctx context.Context) error { return s.do(ctx, "commit")
 // WriteHosts replaces the text of /etc/hosts.
 func (s *Session) WriteHosts(ctx context.Context, text string) error {
 	return s.do(ctx, "write_hosts", text)
+}
+
+// HasLine reports whether a file exists and has exactly that line.
+func (s *Session) HasLine(ctx context.Context, path, line string) (bool, error) {
+	output, err := s.call(ctx, "count_lines", path, line)
+	count, _ := strconv.Atoi(output) // there is no output if there is no file
+	return count > 0, err
+}
+
+// DataSeries is the series of etcd that the member's data is in, with patch 0; zero
+// if it has no database. No older series can start on that data.
+func (s *Session) DataSeries(ctx context.Context) (spec.Version, error) {
+	output, err := s.call(ctx, "cluster_versions")
+	var newest spec.Version
+	for line := range strings.FieldsSeq(output) {
+		if series, ok := spec.ParseVersion(strings.TrimPrefix(line, "clusterVersion")); ok && series.Minor > newest.Minor {
+			newest = series
+		}
+	}
+	return newest, err
 }

@@ -3,13 +3,10 @@ package apply
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // String lists the steps. Of the files' contents it shows only the settings.
@@ -30,8 +27,16 @@ func (p *Plan) String() string {
 func (p *Plan) describe(step Step) string {
 	who := strings.Join(step.Members, ", ")
 	switch step.Kind {
+	case AcceptCluster:
+		return fmt.Sprintf("record %s as the cluster to keep; the members of any other may then be reset", p.options.AcceptCluster)
+	case ResetSecrets:
+		return "record these secrets as the current ones, although later ones have been in use"
+	case TrustCA:
+		return who + ": trust the current CA too and restart, one at a time; the cluster serves, but etcdgen cannot authenticate"
 	case DeliverCertificates:
-		return who + ": deliver new certificates to all at once, since the cluster does not answer"
+		n := p.nodes.named(step.Members[0])
+		lines := []string{who + ": deliver new certificates to all at once, with no restart, since etcdgen cannot ask the cluster"}
+		return strings.Join(append(lines, n.details(n.wanted(member.ServerCert))...), "\n   ")
 	case PullImage:
 		return who + ": pull " + p.nodes.named(step.Members[0]).Cluster.Etcd.Image
 	case SaveSnapshot:
@@ -49,24 +54,30 @@ func (p *Plan) describeUpdate(n *Node, u Update) []string {
 	switch {
 	case u.Restart == Restart && p.report.Leader == n.Name && len(p.report.Serving()) > 1:
 		lines[0] = n.Name + ": transfer leadership, update and restart"
+	case u.Restart == Restart && !n.State.Active:
+		lines[0] = n.Name + ": update, and start etcd, which is stopped"
 	case u.Restart == Restart:
 		lines[0] = n.Name + ": update and restart"
 	case u.Restart == RestartIfAddressChanges:
 		lines[0] += " unless it finds another private address"
 	}
+	if u.LiftHold {
+		lines = append(lines, fmt.Sprintf("lift its hold (%s)", n.State.Hold))
+	}
 	if len(u.Resumed) > 0 {
 		lines = append(lines, "finish what an earlier run began")
 	}
-	var tls []string
+	var tls, tlsDetails []string
 	for _, file := range u.Write {
 		if isTLS(file) {
-			tls = append(tls, path.Base(file.Path))
+			tls, tlsDetails = append(tls, path.Base(file.Path)), append(tlsDetails, n.details(file)...)
 		} else {
 			lines = append(append(lines, "write "+file.Path), n.details(file)...)
 		}
 	}
 	if len(tls) > 0 {
 		lines = append(lines, fmt.Sprintf("write %s/{%s}", member.TLSDir, strings.Join(tls, ",")))
+		lines = append(lines, tlsDetails...)
 	}
 	for _, path := range u.Remove {
 		lines = append(lines, "remove "+path)
@@ -77,39 +88,6 @@ func (p *Plan) describeUpdate(n *Node, u Update) []string {
 	}
 	if u.switchesNetwork() {
 		lines = append(lines, "activate the network settings, and log in again")
-	}
-	return lines
-}
-
-func (n *Node) details(file butane.File) []string {
-	switch file.Path {
-	case member.SSHKeys:
-		_, added, removed := n.sshKeysChange()
-		return []string{fmt.Sprintf("  keys: %d added, %d removed", len(added), len(removed))}
-	case member.EtcdEnv:
-		return changedSettings(n.State.Etcd, file)
-	case member.MetadataEnv:
-		return changedSettings(n.State.Metadata, file)
-	case member.ClusterEnv:
-		return changedSettings(n.State.Cluster, file)
-	}
-	return nil
-}
-
-func changedSettings(have member.Env, file butane.File) []string {
-	want := member.ParseEnv(file.Content)
-	all := maps.Clone(want)
-	maps.Copy(all, have)
-	var lines []string
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		switch {
-		case have[name] == want[name]:
-		case name == member.MembersVar:
-			lines = append(lines, "  the list of members")
-		default:
-			const unset = "(not set)"
-			lines = append(lines, fmt.Sprintf("  %s: %s -> %s", name, cmp.Or(have[name], unset), cmp.Or(want[name], unset)))
-		}
 	}
 	return lines
 }

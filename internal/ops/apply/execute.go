@@ -11,7 +11,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
-	"github.com/etcdgen/etcdgen/internal/ops/membership"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -43,16 +42,37 @@ func newExecutor(f *fleet.Fleet, nodes Nodes, report *health.Report) *executor {
 
 // Execute carries out a plan, and stops at the first step that fails. If the
 // cluster changes under it, it plans again, and goes on only with steps that the
-// first plan showed.
+// first plan showed. Even a plan without steps brings the records up to date.
 func Execute(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
+	recordSecrets(ctx, f, f.Machines.Reached(), len(plan.Steps) > 0)
+	recordCluster(ctx, f, plan.lineageToRecord(plan.report))
 	e := newExecutor(f, plan.nodes, plan.report)
+	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error { return e.nodes.named(m.Name).writeOwned(ctx, m) })
+	if err != nil || len(plan.Steps) == 0 {
+		return err
+	}
+	if err := e.doAll(ctx, plan); err != nil {
+		return err
+	}
+	// The run may have founded the cluster, or brought its quorum back.
+	if !plan.report.Quorum {
+		recordCluster(ctx, f, plan.lineageToRecord(e.etcd.Observe(ctx)))
+	}
+	return nil
+}
+
+func (e *executor) doAll(ctx context.Context, plan *Plan) error {
 	var done []Step
+	replans := 0
 	for steps := plan.Steps; len(steps) > 0; {
 		current, err := e.isCurrent(ctx, steps[0])
 		if err != nil {
 			return err
 		}
 		if !current {
+			if replans++; replans > len(plan.Steps)+2 {
+				return problem.New("the run stopped, because the cluster keeps changing under it", "see `etcdgen status`, and apply again")
+			}
 			if steps, err = e.replan(ctx, plan, done); err != nil {
 				return err
 			}
@@ -85,12 +105,12 @@ func (e *executor) isCurrent(ctx context.Context, step Step) (bool, error) {
 	if err := e.waitForDisk(ctx, n, m); err != nil {
 		return false, m.Wrap(err)
 	}
-	if n.planUpdate(e.report.Member(n.Name)).Restart == Restart {
+	if n.planUpdate(e.report).Restart == Restart {
 		if err := e.waitUntilSafeToRestart(ctx, n, m); err != nil {
 			return false, m.Wrap(err)
 		}
 	}
-	now := n.planUpdate(e.report.Member(n.Name))
+	now := n.planUpdate(e.report)
 	return now.covers(step.Update) && step.Update.covers(now), nil
 }
 
@@ -100,6 +120,9 @@ func (e *executor) replan(ctx context.Context, shown *Plan, done []Step) ([]Step
 	e.report = e.etcd.ObserveSettled(ctx)
 	if err := e.nodes.refresh(ctx, e.machines); err != nil {
 		return nil, err
+	}
+	for _, n := range e.nodes {
+		n.ServesUnseen = n.ServesUnseen && !e.report.Member(n.Name).Answered
 	}
 	plan, err := NewPlan(e.cluster, e.nodes, e.report, shown.options)
 	if err != nil {
@@ -128,6 +151,10 @@ func (p *Plan) remaining(shown *Plan, done []Step) ([]Step, error) {
 
 func (e *executor) do(ctx context.Context, step Step) error {
 	switch step.Kind {
+	case AcceptCluster, ResetSecrets:
+		return nil // the records are written first
+	case TrustCA:
+		return e.trustCA(ctx, step)
 	case DeliverCertificates:
 		return e.deliverCertificates(ctx, step)
 	case PullImage:
@@ -141,11 +168,7 @@ func (e *executor) do(ctx context.Context, step Step) error {
 	case WriteHosts:
 		return e.writeHosts(ctx, e.nodes, "")
 	case RemoveMember:
-		// Those that are to take its place come first.
-		if err := e.waitForStarted(ctx); err != nil {
-			return err
-		}
-		return membership.Remove(ctx, e.machines, e.etcd, e.progress, e.report.Member(step.Members[0]))
+		return e.remove(ctx, step.Members[0])
 	}
 	return e.onEach(step, "done", func(n *Node, m *fleet.Machine) error { return e.update(ctx, n, m, step.Update) })
 }
@@ -166,28 +189,6 @@ func (e *executor) onEach(step Step, outcome string, do func(*Node, *fleet.Machi
 	for _, m := range machines {
 		e.progress.Logf("%s: %s", m.Name, outcome)
 	}
-	return nil
-}
-
-func (e *executor) deliverCertificates(ctx context.Context, step Step) error {
-	err := e.onEach(step, "has its new certificates", func(n *Node, m *fleet.Machine) error {
-		update := n.planUpdate(health.Member{})
-		if err := m.Session.Install(ctx, update.leafFiles(), nil); err != nil || len(update.Resumed) > 0 {
-			return err
-		}
-		// The old ones may have expired, and are nothing to roll back to.
-		return m.Session.Commit(ctx)
-	})
-	if err != nil {
-		return err
-	}
-	for _, m := range e.machines.Reached() {
-		if slices.Contains(step.Members, m.Name) && m.State.Active && m.State.Hold == "" {
-			e.waitLater(m)
-		}
-	}
-	// They may be all that the cluster lacked. If not, the next steps see no quorum.
-	_ = e.waitForQuorum(ctx)
 	return nil
 }
 
@@ -263,6 +264,7 @@ func (e *executor) expectsQuorum() bool {
 // health check applies to them, and there is nothing to roll back for.
 func UpdateHeld(ctx context.Context, f *fleet.Fleet, nodes Nodes, machines []*fleet.Machine) error {
 	e := newExecutor(f, nodes, &health.Report{})
+	recordSecrets(ctx, f, machines, true)
 	for _, m := range machines {
 		if err := e.updateHeld(ctx, nodes.named(m.Name), m); err != nil {
 			return m.Wrap(err)
@@ -275,8 +277,11 @@ func (e *executor) updateHeld(ctx context.Context, n *Node, m *fleet.Machine) er
 	if err := n.refresh(ctx, m); err != nil {
 		return err
 	}
-	update := n.planUpdate(health.Member{})
-	err := install(ctx, m, update)
+	update := n.planUpdate(e.report)
+	err := n.writeOwned(ctx, m)
+	if err == nil {
+		err = install(ctx, m, update)
+	}
 	if err == nil && update.switchesNetwork() {
 		err = e.switchNetwork(ctx, m, update.Changed)
 	}

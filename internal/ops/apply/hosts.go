@@ -6,7 +6,6 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // hostsNow is the /etc/hosts that the member is to have while members are on their way:
@@ -49,8 +48,7 @@ func hostOf(url string) string {
 // dropsHosts reports whether the member has an /etc/hosts of ours that render no longer gives.
 func (n *Node) dropsHosts() bool {
 	members, ours := strings.CutPrefix(n.State.Hosts, member.LocalHosts)
-	usersOwn := slices.ContainsFunc(n.Snippets, func(snippet *butane.Snippet) bool { return strings.Contains(snippet.Ignition(), `"`+member.Hosts+`"`) })
-	return n.Hosts == "" && ours && !usersOwn &&
+	return n.Hosts == "" && ours && !n.isInUsersButane(member.Hosts) &&
 		(strings.Contains(members, " "+hostOf(n.State.EarlierPeerURL())+"\n") || strings.Contains(members, " "+n.Name+"."))
 }
 

@@ -8,9 +8,9 @@ package apply
 
 import (
 	"context"
+	"crypto/x509"
 	"slices"
 
-	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -31,16 +31,18 @@ type Node struct {
 	Have  map[string]remote.Digest
 	// Running is the etcd that has its data; zero if it has none, or nothing tells.
 	Running spec.Version
+	// ServesUnseen is true if its etcd has a quorum, as seen on the machine, but did not answer etcdgen.
+	ServesUnseen bool
 
 	// Cluster is the file as far as it can apply to this machine.
 	Cluster *spec.Cluster
 	Want    []butane.File
-	// Unwanted are paths that only other settings would give.
-	Unwanted []string
+	// Owned are the paths that etcdgen may remove.
+	Owned []string
 	// Hosts is the rendered /etc/hosts, if there is one.
 	Hosts string
-	// TrustsIssuer is true if it has the CA that signs the leaf certificates.
-	TrustsIssuer bool
+	// Issuer is the CA that signs the leaf certificates.
+	Issuer *x509.Certificate
 	// Reinstall lists what differs and cannot be applied.
 	Reinstall []string
 }
@@ -69,12 +71,21 @@ func Inspect(ctx context.Context, f *fleet.Fleet, report *health.Report) (Nodes,
 	for _, declared := range f.Cluster.Members {
 		n := &Node{Member: declared, Cluster: f.Cluster}
 		if m, err := f.Machines.Get(n.Name); err == nil {
-			n.State, n.Running = m.State, runningVersion(m.State, report.Member(n.Name))
+			n.State = m.State
 		} else {
 			n.Unreachable = err
-			n.Running, _ = spec.ParseVersion(report.Member(n.Name).Version)
 		}
+		n.Running, _ = spec.ParseVersion(report.Member(n.Name).Version)
 		nodes = append(nodes, n)
+	}
+	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
+		if n := nodes.named(m.Name); n.State.HasData && !report.Member(n.Name).Answered {
+			return n.inspectSilent(ctx, m, report)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	for _, n := range nodes.reached() {
 		if err := n.render(f.Secrets, nodes); err != nil {
@@ -84,19 +95,27 @@ func Inspect(ctx context.Context, f *fleet.Fleet, report *health.Report) (Nodes,
 	return nodes, nodes.refresh(ctx, f.Machines)
 }
 
+// inspectSilent finds out on the machine what its etcd did not tell.
+func (n *Node) inspectSilent(ctx context.Context, m *fleet.Machine, report *health.Report) error {
+	n.ServesUnseen = n.State.Active && m.Session.Serves(ctx, n.State)
+	series, err := m.Session.DataSeries(ctx)
+	n.Running = versionOfData(series, n, report)
+	return err
+}
+
 func (nodes Nodes) refresh(ctx context.Context, machines *fleet.Machines) error {
 	return fleet.Each(machines.Reached(), func(m *fleet.Machine) error { return nodes.named(m.Name).refresh(ctx, m) })
 }
 
 // refresh reads the machine again.
-func (n *Node) refresh(ctx context.Context, m *fleet.Machine) (err error) {
-	paths := slices.Clone(n.Unwanted)
-	for _, file := range n.Want {
-		paths = append(paths, file.Path)
+func (n *Node) refresh(ctx context.Context, m *fleet.Machine) error {
+	if err := m.Refresh(ctx); err != nil {
+		return err
 	}
-	if err = m.Refresh(ctx); err == nil {
-		n.State = m.State
-		n.Have, err = m.Session.Digests(ctx, paths)
+	n.State = m.State
+	err := n.readOwned(ctx, m)
+	if err == nil {
+		n.Have, err = m.Session.Digests(ctx, append(pathsOf(n.Want), n.Owned...))
 	}
 	return err
 }
@@ -116,10 +135,7 @@ func (n *Node) render(keys *secrets.Secrets, all Nodes) error {
 		return err
 	}
 	n.setWanted(machine)
-	optional := append(render.BackupPaths(n.Cluster.OS), member.NetworkManagerProfile, member.NetworkdConfig)
-	n.Unwanted = slices.DeleteFunc(optional, func(path string) bool { return n.wanted(path).Path != "" })
-	issuer := secrets.Secrets{CAs: []*certs.CA{keys.Issuer()}}
-	n.TrustsIssuer = fleet.SharesCA(n.State.CA, issuer.Bundle())
+	n.Issuer = keys.Issuer().Certificate()
 	return nil
 }
 

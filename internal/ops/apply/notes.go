@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -21,10 +22,28 @@ func (p *Plan) addNotes() {
 	for _, m := range p.report.Where(func(m health.Member) bool { return !m.InFile && !p.options.Prune }) {
 		p.note("%s is in the cluster but not in the file; --prune removes it", m.Name)
 	}
+	if p.allBlank && p.report.Recorded.ID != 0 && p.cluster.Etcd.Bootstrap {
+		p.note("no machine has data, so they will found a new, empty cluster in place of %s; "+
+			"to get its data back, run `etcdgen restore` instead", p.report.Recorded.ID)
+	}
+	if first := p.nodes[0]; len(p.nodes) > 1 && slices.ContainsFunc(p.nodes.reached(), p.outdatesUserData) {
+		p.note("refresh the stored user-data of every member. Reinstalled from user-data that lists only itself, "+
+			"%s would found a second cluster wherever the others cannot reach it at its old port and with its old CA", first.Name)
+	}
 	restartsVoter := func(s Step) bool { return s.Update.Restart == Restart && p.report.Member(s.Members[0]).Votes }
 	if p.report.HasNoFaultTolerance() && slices.ContainsFunc(p.Steps, restartsVoter) {
 		p.note("with fewer than three voters, the cluster does not serve while one restarts")
 	}
+}
+
+// outdatesUserData reports whether the run grows the cluster from one member, or changes what
+// lets a machine booted from earlier user-data hear from the others.
+func (p *Plan) outdatesUserData(n *Node) bool {
+	leaf := n.serverCertificate()
+	growsFromOne := !strings.Contains(n.State.Cluster[member.MembersVar], ",")
+	changesIssuer := leaf != nil && !isIssuerOf(leaf)(n.Issuer)
+	dropsCA := n.widenedBundle() != n.wanted(member.CACert)
+	return n.State.HasData && (growsFromOne || changesIssuer || dropsCA || n.changesPeerURL())
 }
 
 func (p *Plan) addNotesOn(n *Node) {
@@ -37,10 +56,10 @@ func (p *Plan) addNotesOn(n *Node) {
 	case n.Unreachable != nil:
 		p.note("%s cannot be reached, and is left out", n.Name)
 		p.Missed = append(p.Missed, n.Unreachable)
-	case n.isHeld():
+	case n.isHeld() && !n.hasStaleHold(p.report):
 		p.note("%s is %s", n.Name, n.State.Hold)
-	case !n.State.Active && p.updateOf(n).Restart != Restart:
-		p.note("%s is stopped, and stays so; `systemctl start etcd-member` on it starts it", n.Name)
+	case !n.State.Active && !n.shouldStart(p.report):
+		p.note("%s is stopped and not in the cluster; `etcdgen member reset %s %[1]s` has it join again", n.Name, p.cluster.File)
 	}
 	if len(n.Reinstall) > 0 {
 		p.note("%s needs a reinstall: %s", n.Name, strings.Join(n.Reinstall, "; "))

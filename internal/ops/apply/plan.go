@@ -22,6 +22,11 @@ type Kind string
 // The kinds, in the order in which a plan has them; but an unlisted member that is
 // down is removed before the updates.
 const (
+	// AcceptCluster and ResetSecrets overrule the records, and are there to be confirmed.
+	AcceptCluster Kind = "accept-cluster"
+	ResetSecrets  Kind = "reset-secrets"
+	// TrustCA restarts, one at a time, the members of a cluster that serves but does not trust the current CA.
+	TrustCA Kind = "trust"
 	// DeliverCertificates gives new leaf certificates to all members at once, when none can be asked.
 	DeliverCertificates Kind = "certificates"
 	PullImage           Kind = "pull"
@@ -43,6 +48,10 @@ type Step struct {
 type Options struct {
 	// Prune removes the members that are not in the file.
 	Prune bool
+	// AllowOlderSecrets goes on with secrets that are not the recorded ones, and records them.
+	AllowOlderSecrets bool
+	// AcceptCluster is the cluster to keep, whatever the records say. The fleet must be opened with it too.
+	AcceptCluster member.ID
 }
 
 // A Plan is what apply will do.
@@ -50,13 +59,15 @@ type Plan struct {
 	Steps []Step
 	// Notes are about what it leaves as it is.
 	Notes []string
-	// Missed are the members that it should have reached, and could not.
+	// Missed is what it should do and cannot, such as update a member that is off.
 	Missed []error
 
 	cluster *spec.Cluster
 	options Options
 	nodes   Nodes
 	report  *health.Report
+	// allBlank is true if no machine had data, so that any cluster which follows was founded by this run.
+	allBlank bool
 }
 
 // Prepare observes an open fleet and plans a run on it.
@@ -75,33 +86,50 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error
 	if err != nil {
 		return nil, err
 	}
-	return NewPlan(f.Cluster, nodes, report, options)
+	stale := CheckSecrets(f.Store, f.Secrets, nodes)
+	if stale != nil && !options.AllowOlderSecrets {
+		return nil, stale
+	}
+	if err := checkNoDroppedCA(f.Store, f.Secrets, nodes); err != nil {
+		return nil, err
+	}
+	plan, err := NewPlan(f.Cluster, nodes, report, options)
+	if err == nil && stale != nil {
+		plan.Steps = slices.Insert(plan.Steps, 0, Step{Kind: ResetSecrets})
+	}
+	return plan, err
 }
 
 // NewPlan orders the steps, and refuses a run that would cost the quorum.
 func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Options) (*Plan, error) {
-	if err := cmp.Or(report.CheckOneCluster(), checkMachines(nodes), checkVersions(c, nodes, report)); err != nil {
+	if err := cmp.Or(report.CheckOneCluster(), checkMachines(nodes, report), checkVersions(c, nodes, report)); err != nil {
 		return nil, err
 	}
-	p := &Plan{cluster: c, options: options, nodes: nodes, report: report}
+	p := &Plan{cluster: c, options: options, nodes: nodes, report: report, allBlank: allBlank(nodes)}
+	if options.AcceptCluster != 0 {
+		p.Steps = append(p.Steps, Step{Kind: AcceptCluster})
+	}
+	p.addForAll(TrustCA, p.needsCAFirst)
 	p.addForAll(DeliverCertificates, p.needsCertificatesFirst)
 	p.addForAll(PullImage, func(n *Node) bool { return n.Cluster.Etcd.Image != n.State.Earlier[member.ImageVar] })
-	if p.startsUpgrade() {
+	if p.needsSnapshot() {
 		p.Steps = append(p.Steps, Step{Kind: SaveSnapshot})
 	}
 	p.addForAll(WriteHosts, func(n *Node) bool { return n.hostsDiffer(nodes, report, options.Prune) })
-	// An unlisted member that is down counts against the quorum, and one that serves counts for it.
-	p.addRemovals(func(m health.Member) bool { return m.State != health.Voter })
+	p.addDeadRemovals()
 	p.addUpdates()
-	p.addRemovals(func(m health.Member) bool { return m.State == health.Voter })
+	p.addHealthyRemovals()
 	p.addNotes()
 	return p, p.simulate()
 }
 
-func checkMachines(nodes Nodes) error {
+func checkMachines(nodes Nodes, report *health.Report) error {
 	for _, n := range nodes.reached() {
-		if n.State.Hold == member.HeldForRestore {
-			return problem.New(n.Name+" is held by a restore that has not finished", "run `etcdgen restore` again")
+		if n.State.Hold.IsRestore() && !report.Quorum {
+			return problem.New(n.Name+" is held by a restore that has not finished", "run `etcdgen restore` again, or with --cancel")
+		}
+		if err := n.checkOwnership(); err != nil {
+			return err
 		}
 		for _, other := range nodes {
 			if other != n && n.IP.IsValid() && n.IP == other.State.Address() {
@@ -113,23 +141,19 @@ func checkMachines(nodes Nodes) error {
 	return nil
 }
 
-func (p *Plan) needsCertificatesFirst(n *Node) bool {
-	return !p.report.Quorum && n.State.HasData && n.TrustsIssuer && !n.changesPeerURL() &&
-		len(n.planUpdate(p.report.Member(n.Name)).leafFiles()) > 0
-}
-
 // updateOf is what is left for a member after the steps for all members.
 func (p *Plan) updateOf(n *Node) Update {
-	seen := p.report.Member(n.Name)
-	if !p.needsCertificatesFirst(n) {
-		return n.planUpdate(seen)
+	after := *n
+	after.Have = maps.Clone(n.Have)
+	if p.needsCAFirst(n) {
+		after.Have[member.CACert], after.State.Pending = remote.DigestOf(n.widenedBundle()), nil
 	}
-	delivered := *n
-	delivered.Have = maps.Clone(n.Have)
-	for _, file := range n.planUpdate(seen).leafFiles() {
-		delivered.Have[file.Path] = remote.DigestOf(file)
+	if p.needsCertificatesFirst(n) {
+		for _, file := range n.leafFiles() {
+			after.Have[file.Path] = remote.DigestOf(file)
+		}
 	}
-	return delivered.planUpdate(seen)
+	return after.planUpdate(p.report)
 }
 
 func (p *Plan) addForAll(kind Kind, needs func(*Node) bool) {
@@ -142,16 +166,12 @@ func (p *Plan) addForAll(kind Kind, needs func(*Node) bool) {
 	}
 }
 
-// startsUpgrade is false once a member runs the new series: the snapshot was taken before that.
-func (p *Plan) startsUpgrade() bool {
-	return slices.ContainsFunc(p.nodes.reached(), (*Node).upgrades) &&
-		!slices.ContainsFunc(p.nodes, func(n *Node) bool { return n.Running.Minor == p.cluster.Etcd.Version.Minor })
-}
-
-func (p *Plan) addRemovals(test func(health.Member) bool) {
-	for _, m := range p.report.Where(func(m health.Member) bool { return p.options.Prune && !m.InFile && test(m) }) {
-		p.Steps = append(p.Steps, Step{Kind: RemoveMember, Members: []string{m.Name}})
-	}
+// needsSnapshot is true before any member moves to a newer series, from which there
+// may be no way back. That a member runs it already does not show that one was saved.
+// Only an upgrade that is half done and has lost its quorum goes on without.
+func (p *Plan) needsSnapshot() bool {
+	halfDone := slices.ContainsFunc(p.nodes, func(n *Node) bool { return n.Running.Minor == p.cluster.Etcd.Version.Minor })
+	return slices.ContainsFunc(p.nodes.reached(), (*Node).upgrades) && (p.report.Quorum || !halfDone)
 }
 
 func (p *Plan) addUpdates() {
@@ -194,7 +214,7 @@ func (p *Plan) simulate() error {
 	cluster.Members = slices.Clone(cluster.Members)
 	for _, step := range p.Steps {
 		switch {
-		case step.Kind == DeliverCertificates:
+		case step.Kind == TrustCA, step.Kind == DeliverCertificates:
 			return nil // nothing is known of the cluster until then
 		case step.Kind == SaveSnapshot && !cluster.Quorum:
 			return cluster.NoQuorum()

@@ -15,6 +15,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 // config is a cluster.yaml with members m1 to mN, at 10.0.0.1 and on.
@@ -64,10 +65,12 @@ func installed(t *testing.T, text string) *world {
 			Etcd: env(member.EtcdEnv), Earlier: env(member.EtcdEnv), Metadata: env(member.MetadataEnv), Cluster: env(member.ClusterEnv),
 			Installed: member.ParseEnv(machine.Installed.Content), Listen: listen, NextListen: listen,
 			Active: true, HasData: true, CA: string(w.keys.Bundle()), Hosts: model.Hosts,
+			ServerCert: model.wanted(member.ServerCert).Content,
 		}}
 		for _, file := range model.Want {
 			n.Have[file.Path] = remote.DigestOf(file)
 		}
+		n.Owned = pathsOf(model.Want)
 		w.machines[m.Name] = n
 		w.report.Members = append(w.report.Members, health.Member{
 			Name: m.Name, State: health.Voter, ID: health.ID(i + 1), PeerURL: c.PeerURL(m), Votes: true, Answered: true, Leader: i == 0,
@@ -86,6 +89,14 @@ func (w *world) down(names ...string) {
 		for i := range w.report.Members {
 			w.report.Members[i].State, w.report.Members[i].Leader = health.Unhealthy, false
 		}
+	}
+}
+
+// servesUnseen has every member serve, while none answers etcdgen.
+func (w *world) servesUnseen() {
+	for name, n := range w.machines {
+		w.down(name)
+		n.ServesUnseen = true
 	}
 }
 
@@ -151,6 +162,7 @@ func TestNewPlan(t *testing.T) {
 	pending := func(name string, paths ...string) func(*world) {
 		return func(w *world) { w.machines[name].State.Pending = paths }
 	}
+	ownBackupJob := func(w *world) { w.machines["m1"].Have["/usr/local/bin/etcd-backup"] = remote.Digest{SHA256: "theirs"} }
 	const hosts = "network: {hostsFile: true}"
 	for name, test := range map[string]struct {
 		from, to string
@@ -201,8 +213,49 @@ func TestNewPlan(t *testing.T) {
 		"a living unlisted member goes last": {from: config(4), to: config(3, option), prune: true, want: rolling + ", remove m4"},
 		"a dead unlisted member goes first":  {from: config(4), to: config(3, option), prune: true, spoil: off("m4"), want: "remove m4, " + rolling},
 		"a dead unlisted member that stays":  {from: config(4), to: config(3, option), spoil: off("m4"), refusal: "would cost the quorum"},
-		"an unlisted member that is needed":  {to: config(2), prune: true, spoil: off("m2"), refusal: "removing m3 would cost the quorum"},
+		"an unlisted member that is needed":  {to: config(2), prune: true, spoil: off("m2"), want: "update m1", note: "m3 is not in the file, and stays"},
 
+		"replacements that are not up": {
+			to:    strings.NewReplacer("m2, ip: 10.0.0.2", "m4, ip: 10.0.0.4", "m3, ip: 10.0.0.3", "m5, ip: 10.0.0.5").Replace(config(3)),
+			prune: true, want: "update m1", note: "m2 is not in the file, and stays",
+		},
+		"a dead one goes before its replacement is up": {
+			to:    strings.Replace(config(3), "m3, ip: 10.0.0.3", "m4, ip: 10.0.0.4", 1),
+			prune: true, spoil: off("m3"), want: "remove m3, update m2, update m1",
+		},
+
+		"a hold on a running member": {to: config(3), want: "update m2", note: "lift its hold", spoil: func(w *world) {
+			w.machines["m2"].State.Hold = member.HeldAsRemoved
+		}},
+		"a member left over by a restore": {to: config(3), want: "restart m3", note: "lift its hold", spoil: func(w *world) {
+			w.down("m3")
+			state := &w.machines["m3"].State
+			state.Hold, state.Active, state.HasData = member.HeldForRestore, false, false
+		}},
+		"a restore that has not finished": {to: config(3), refusal: "held by a restore", spoil: func(w *world) {
+			w.down("m1", "m2", "m3")
+			w.machines["m3"].State.Hold = member.HeldForRestore
+		}},
+		"a stopped member": {to: config(3), want: "restart m3", note: "which is stopped", spoil: func(w *world) {
+			w.down("m3")
+			w.machines["m3"].State.Active = false
+		}},
+		"a user's own backup job stays": {to: config(3), spoil: ownBackupJob},
+		"and is not replaced":           {to: config(3, "backups: {}"), spoil: ownBackupJob, refusal: "that etcdgen did not write"},
+
+		"a cluster that serves under another CA": {
+			to: config(3), want: "trust m1 m2 m3, certificates m1 m2 m3, restart m1, restart m2, restart m3", note: "stop trusting the CA",
+			spoil: func(w *world) { w.servesUnseen(); w.keys = must.Get(secrets.New(w.parse(config(3)), time.Now())) },
+		},
+		"new certificates where only the route fails": {
+			to: config(3), want: "update m1, update m2, update m3", note: "certificates valid until: ",
+			spoil: func(w *world) { w.servesUnseen(); renew(w) },
+		},
+		"growing from one": {from: config(1), to: config(3), want: "update m1", note: "refresh the stored user-data"},
+
+		"an upgrade that one member has had": {to: config(3, version("3.7.4")), want: "pull m1 m2 m3, snapshot, " + rolling, spoil: func(w *world) {
+			w.machines["m2"].Running = spec.Version{Minor: 7, Patch: 4}
+		}},
 		"an upgrade":                {to: config(3, version("3.7.4")), want: "pull m1 m2 m3, snapshot, " + rolling},
 		"another patch":             {to: config(3, version("3.6.16")), want: "pull m1 m2 m3, " + rolling},
 		"a downgrade":               {to: config(3, version("3.5.36")), refusal: "would be a downgrade"},

@@ -6,8 +6,10 @@ import (
 	"fmt"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // A rollback is what it takes to undo an update.
@@ -19,11 +21,31 @@ type rollback struct {
 
 // rollBack restores the member's earlier files after a failure, and says how that went.
 func (e *executor) rollBack(ctx context.Context, n *Node, m *fleet.Machine, undo rollback, cause error) error {
+	if series, upgraded := e.hasOutgrown(ctx, n, undo.before); upgraded {
+		return fmt.Errorf("%w\n%s: %w", cause, n.Name, problem.New(
+			"was not rolled back, because the data is of etcd "+series.Series()+" and its earlier etcd cannot read that",
+			"see `etcdgen status`, fix the cause, and apply again"))
+	}
 	if err := e.undo(ctx, n, m, undo); err != nil {
 		return fmt.Errorf("%w\n%s: rolling back failed too: %w", cause, n.Name,
 			problem.New(err.Error(), "see `etcdgen status`, fix the cause, and apply again"))
 	}
 	return fmt.Errorf("%w\n%s has its earlier files again, and the run stopped there", cause, n.Name)
+}
+
+// hasOutgrown reports whether the cluster's data is of a newer series than the member's earlier image.
+func (e *executor) hasOutgrown(ctx context.Context, n *Node, before remote.State) (spec.Version, bool) {
+	earlier := taggedVersion(before.Earlier[member.ImageVar])
+	if earlier.Minor == 0 || !before.HasData || earlier.Minor == n.Cluster.Etcd.Version.Minor {
+		return spec.Version{}, false
+	}
+	for _, m := range e.machines.Reached() {
+		// A machine that cannot tell is no reason to keep files that failed.
+		if series, _ := m.Session.DataSeries(ctx); series.Minor > earlier.Minor {
+			return series, true
+		}
+	}
+	return spec.Version{}, false
 }
 
 func (e *executor) undo(ctx context.Context, n *Node, m *fleet.Machine, undo rollback) error {

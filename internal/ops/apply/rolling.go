@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -20,9 +21,21 @@ func (e *executor) update(ctx context.Context, n *Node, m *fleet.Machine, u Upda
 	// An earlier run may have restarted it on the files that are now in doubt.
 	undo := rollback{before: n.State, restart: u.Restart == Restart && len(u.Resumed) > 0}
 
+	if u.LiftHold {
+		if err := m.Session.LiftHold(ctx); err != nil {
+			return err
+		}
+	}
+	// A restart puts certificates to the test by itself.
+	testsCertificates := u.Restart != Restart && slices.ContainsFunc(u.Write, isTLS) && n.State.HasData &&
+		n.State.Active && m.Session.Serves(ctx, n.State)
+
 	err := install(ctx, m, u)
 	if err == nil {
 		err = n.refresh(ctx, m)
+	}
+	if err == nil && testsCertificates {
+		err = e.checkNewCertificates(ctx, m)
 	}
 	if err != nil {
 		return e.rollBack(ctx, n, m, undo, err)
@@ -39,7 +52,10 @@ func (e *executor) update(ctx context.Context, n *Node, m *fleet.Machine, u Upda
 	if err := m.Session.Commit(ctx); err != nil {
 		return err
 	}
-	return n.refresh(ctx, m)
+	if err := n.refresh(ctx, m); err != nil {
+		return err
+	}
+	return n.writeOwned(ctx, m)
 }
 
 func (e *executor) waitForDisk(ctx context.Context, n *Node, m *fleet.Machine) error {
@@ -114,9 +130,12 @@ func (e *executor) restart(ctx context.Context, n *Node, m *fleet.Machine, chang
 	e.progress.Logf("%s: restarting", n.Name)
 	e.etcd.Disconnect(n.Name)
 	var err error
-	if changed.Address().SwitchesNetwork() {
+	switch {
+	case changed.Address().SwitchesNetwork():
 		err = e.switchNetwork(ctx, m, changed)
-	} else {
+	case !n.State.Active && !n.isHeld():
+		err = m.Session.Release(ctx) // it may be disabled too
+	default:
 		err = m.Session.Restart(ctx)
 	}
 	_, failedToStart := errors.AsType[*remote.CommandError](err)

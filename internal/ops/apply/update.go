@@ -2,7 +2,6 @@ package apply
 
 import (
 	"maps"
-	"path"
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
@@ -21,7 +20,9 @@ type Update struct {
 	Changed member.ChangedFiles
 	// PeerURL is set if the cluster must be told a new one.
 	PeerURL string
-	Restart RestartPolicy
+	// LiftHold frees a member that a failed or interrupted command has left on hold.
+	LiftHold bool
+	Restart  RestartPolicy
 }
 
 // A RestartPolicy says whether an update restarts its member.
@@ -37,23 +38,14 @@ const (
 
 // planUpdate compares the member with the render. It needs no memory of earlier
 // runs: what one left undone is in the member's own state.
-func (n *Node) planUpdate(seen health.Member) Update {
-	u := Update{Resumed: n.State.Pending}
-	for _, file := range n.Want {
-		if n.Have[file.Path] != remote.DigestOf(file) {
-			u.Write = append(u.Write, file)
-		}
-	}
+func (n *Node) planUpdate(report *health.Report) Update {
+	seen := report.Member(n.Name)
+	u := Update{Write: n.differingFiles(), Remove: n.unwanted(), Resumed: n.State.Pending, LiftHold: n.hasStaleHold(report)}
 	if file, added, removed := n.sshKeysChange(); len(added)+len(removed) > 0 {
 		u.Write = append(u.Write, file)
 	}
-	for _, path := range n.Unwanted {
-		if _, present := n.Have[path]; present {
-			u.Remove = append(u.Remove, path)
-		}
-	}
 	u.Changed = n.requirements(slices.Concat(pathsOf(u.Write), u.Remove, u.Resumed))
-	if n.isHeld() {
+	if n.isHeld() && !u.LiftHold {
 		return u
 	}
 
@@ -64,12 +56,39 @@ func (n *Node) planUpdate(seen health.Member) Update {
 	replacesHostsLink := n.Hosts != "" && n.State.HostsLinked
 	switch required := u.Changed.Restart(); {
 	case required == member.RestartAlways, required == member.RestartWithoutData && !n.State.HasData,
-		replacesHostsLink, u.PeerURL != "", n.willListenElsewhere(u):
+		replacesHostsLink, u.PeerURL != "", n.willListenElsewhere(u), n.shouldStart(report):
 		u.Restart = Restart
 	case u.Changed.Address() == member.FindAddress:
 		u.Restart = RestartIfAddressChanges
 	}
 	return u
+}
+
+func (n *Node) differingFiles() []butane.File {
+	return slices.DeleteFunc(slices.Clone(n.Want), func(file butane.File) bool { return n.Have[file.Path] == remote.DigestOf(file) })
+}
+
+// hasStaleHold reports whether the member can be freed with no risk to any data: the
+// cluster serves, and the member is part of it or has nothing of its own.
+func (n *Node) hasStaleHold(report *health.Report) bool {
+	seen := report.Member(n.Name)
+	switch hold := n.State.Hold; {
+	case hold == "" || !report.Quorum:
+		return false
+	case seen.State == health.Voter || seen.State == health.Learner:
+		return true
+	case hold.IsRestore():
+		return !n.State.HasData
+	case hold == member.HeldForReset || hold == member.HeldWithoutReason:
+		return !n.State.HasData || seen.ID != 0
+	}
+	return false
+}
+
+// shouldStart reports whether etcd is stopped, and not because the cluster has removed it.
+func (n *Node) shouldStart(report *health.Report) bool {
+	wasRemoved := n.State.HasData && report.Quorum && report.Member(n.Name).ID == 0
+	return !n.State.Active && !wasRemoved
 }
 
 // willListenElsewhere reports whether the new files are known to give other
@@ -93,7 +112,7 @@ func (n *Node) willListenElsewhere(u Update) bool {
 // hasNewListenAddresses reports whether the metadata script has given a result that etcd does not use yet.
 func (n *Node) hasNewListenAddresses() bool { return !maps.Equal(n.State.Listen, n.State.NextListen) }
 
-func (u Update) isEmpty() bool { return len(u.Changed) == 0 && u.Restart == NoRestart }
+func (u Update) isEmpty() bool { return len(u.Changed) == 0 && u.Restart == NoRestart && !u.LiftHold }
 
 func (u Update) touches(path string) bool {
 	return slices.ContainsFunc(u.Changed, func(file member.ChangedFile) bool { return file.Path == path })
@@ -104,7 +123,7 @@ func (u Update) switchesNetwork() bool { return u.Changed.Address().SwitchesNetw
 // covers reports whether other does nothing that u does not.
 func (u Update) covers(other Update) bool {
 	return containsAll(u.Write, other.Write) && containsAll(u.Remove, other.Remove) &&
-		other.Restart <= u.Restart && (other.PeerURL == "" || other.PeerURL == u.PeerURL)
+		other.Restart <= u.Restart && (u.LiftHold || !other.LiftHold) && (other.PeerURL == "" || other.PeerURL == u.PeerURL)
 }
 
 func containsAll[T comparable](all, some []T) bool {
@@ -117,13 +136,4 @@ func pathsOf(files []butane.File) []string {
 		paths[i] = file.Path
 	}
 	return paths
-}
-
-func isTLS(file butane.File) bool { return path.Dir(file.Path) == member.TLSDir }
-
-// isLeaf reports whether a file is a member's own certificate or key, which etcd loads with no restart.
-func isLeaf(file butane.File) bool { return isTLS(file) && file.Path != member.CACert }
-
-func (u Update) leafFiles() []butane.File {
-	return slices.DeleteFunc(slices.Clone(u.Write), func(file butane.File) bool { return !isLeaf(file) })
 }

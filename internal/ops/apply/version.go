@@ -1,12 +1,10 @@
 package apply
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -26,13 +24,22 @@ func taggedVersion(image string) (version spec.Version) {
 	return version
 }
 
-// runningVersion believes etcd, and else the image that was last seen to work.
-func runningVersion(state remote.State, seen health.Member) spec.Version {
-	if !state.HasData {
-		return spec.Version{}
+// versionOfData is the release to assume for a member that does not answer. Its image
+// tells the patch, but may be older than its data, as after a reinstall from old user-data.
+func versionOfData(series spec.Version, n *Node, report *health.Report) spec.Version {
+	image := taggedVersion(n.State.Earlier[member.ImageVar])
+	if series.Minor <= image.Minor {
+		return image
 	}
-	told, _ := spec.ParseVersion(seen.Version)
-	return cmp.Or(told, taggedVersion(state.Earlier[member.ImageVar]))
+	for _, other := range report.Members {
+		if version, _ := spec.ParseVersion(other.Version); version.Minor == series.Minor {
+			return version
+		}
+	}
+	if n.Cluster.Etcd.Version.Minor == series.Minor {
+		return n.Cluster.Etcd.Version
+	}
+	return series
 }
 
 // keepVersion reads a file that names no version as naming the one that runs,

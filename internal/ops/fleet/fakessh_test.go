@@ -64,7 +64,7 @@ network: {cidr: 192.0.2.0/24}
 members: [{name: a, ip: 192.0.2.1}, {name: b, ip: 192.0.2.2}]`)))
 	n.Machines = &Machines{
 		cluster: c,
-		finder:  finder{cluster: c, caBundle: must.Get(secrets.New(c, time.Now())).Bundle()},
+		finder:  finder{cluster: c, secrets: must.Get(secrets.New(c, time.Now()))},
 		locker:  locker{command: "apply", progress: Progress{Log: io.Discard, Timeout: time.Minute}},
 	}
 	t.Cleanup(n.close)
@@ -74,7 +74,7 @@ members: [{name: a, ip: 192.0.2.1}, {name: b, ip: 192.0.2.2}]`)))
 // put makes host lead to the machine of a member.
 func (n *fakeNetwork) put(name, host string) {
 	state := fmt.Sprintf("etcd\tETCD_NAME=%s\nlisten\tETCD_LISTEN_PEER_URLS=https://192.0.2.1:2380\n", name)
-	for line := range strings.Lines(string(n.finder.caBundle)) {
+	for line := range strings.Lines(string(n.finder.secrets.Bundle())) {
 		state += "ca\t" + line
 	}
 	n.set(host, "inspect", state)

@@ -8,6 +8,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -15,12 +16,14 @@ import (
 type wrongMachine struct{ error }
 
 // identify fails unless the machine at host is that member of that cluster.
-func identify(c *spec.Cluster, bundle []byte, m spec.Member, state remote.State, host string) error {
+func identify(c *spec.Cluster, s *secrets.Secrets, m spec.Member, state remote.State, host string) error {
 	wrong := func(what, hint string) error {
 		return wrongMachine{problem.New(fmt.Sprintf("%s leads to %s; nothing was changed", host, what), hint)}
 	}
 	const checkHost = "check the member's DNS record, ip and sshHost, and your ssh config"
-	ours := SharesCA(state.CA, bundle)
+	// The record is on the data disk, so it also tells after a reinstall from user-data with an earlier CA.
+	recorded := state.Record.Secrets
+	ours := SharesCA(state.CA, s.Bundle()) || recorded != "" && s.DescendsFrom(recorded)
 	_, notInFile := c.Member(state.Name())
 	switch {
 	case state.Name() == "":
@@ -32,6 +35,9 @@ func identify(c *spec.Cluster, bundle []byte, m spec.Member, state remote.State,
 		return nil
 	case state.Installed[member.ClusterVar] != "" && state.Installed[member.ClusterVar] != c.Name:
 		return wrong("a member of the cluster "+state.Installed[member.ClusterVar], checkHost)
+	case recorded != "" && state.HasData:
+		return wrong("a member with another CA, and with secrets that are not this checkout's or earlier ones",
+			"get the current secrets file; if you have it, "+checkHost)
 	// One without data, at the member's own URL, has booted from a config older than the CA.
 	case state.CA != "" && (state.HasData || state.PeerURL() != c.PeerURL(m)):
 		return wrong("a member that trusts another CA", checkHost+"; if it is the right machine, delete /etc/etcd/tls/ca.crt on it")

@@ -10,6 +10,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 func TestIdentify(t *testing.T) {
@@ -17,19 +18,13 @@ func TestIdentify(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	newCA := func() string {
-		s, err := secrets.New(c, time.Now())
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(s.Bundle())
-	}
-	ours, other := newCA(), newCA()
+	s, others := must.Get(secrets.New(c, time.Now())), must.Get(secrets.New(c, time.Now()))
+	ours, other := string(s.Bundle()), string(others.Bundle())
 	const url = "https://a.etcd.test:2380"
 	for name, test := range map[string]struct {
-		name, url, ca, cluster string
-		data                   bool
-		refusal                string
+		name, url, ca, cluster, recorded string
+		data                             bool
+		refusal                          string
 	}{
 		"the member":                      {name: "a", url: url, ca: ours, data: true},
 		"during a rotation":               {name: "a", url: url, ca: other + ours, data: true},
@@ -37,6 +32,8 @@ func TestIdentify(t *testing.T) {
 		"under its old name":              {name: "z", url: url, ca: ours, data: true},
 		"waiting for keys":                {name: "a", url: url, cluster: "prod"},
 		"booted from a config too old":    {name: "a", url: url, ca: other},
+		"reinstalled with an earlier CA":  {name: "a", url: url, ca: other, data: true, recorded: s.Hash()},
+		"rotated by a later checkout":     {name: "a", url: url, ca: other, data: true, recorded: others.Hash(), refusal: "current secrets"},
 		"another member":                  {name: "b", ca: ours, refusal: "the machine of b"},
 		"a stranger":                      {name: "z", ca: other, refusal: "the machine of z"},
 		"its namesake in another cluster": {name: "a", url: url, ca: other, data: true, refusal: "trusts another CA"},
@@ -45,9 +42,10 @@ func TestIdentify(t *testing.T) {
 		"an installer":                    {refusal: "still being installed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			err := identify(c, []byte(ours), c.Members[0], remote.State{
+			err := identify(c, s, c.Members[0], remote.State{
 				Etcd:      member.Env{"ETCD_NAME": test.name, "ETCD_INITIAL_ADVERTISE_PEER_URLS": test.url},
 				Installed: member.Env{"CLUSTER": test.cluster}, CA: test.ca, HasData: test.data,
+				Record: member.Record{Secrets: test.recorded},
 			}, "host")
 			if (err == nil) != (test.refusal == "") || err != nil && !strings.Contains(err.Error(), test.refusal) {
 				t.Fatalf("got %v, want %q", err, test.refusal)

@@ -13,6 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -21,8 +22,8 @@ const loginTimeout = 20 * time.Second
 
 // A finder finds members' machines and logs in to them.
 type finder struct {
-	cluster  *spec.Cluster
-	caBundle []byte
+	cluster *spec.Cluster
+	secrets *secrets.Secrets
 	// localMember is the member that etcdgen runs on, which needs no ssh.
 	localMember string
 	// interactive lets ssh ask on the terminal.
@@ -222,7 +223,7 @@ func (f finder) open(ctx context.Context, declared spec.Member, login ssh.Login)
 	}
 	state, err := session.Inspect(ctx)
 	if err == nil {
-		err = identify(f.cluster, f.caBundle, declared, state, cmp.Or(login.Host, "this machine"))
+		err = identify(f.cluster, f.secrets, declared, state, cmp.Or(login.Host, "this machine"))
 	}
 	if err != nil {
 		return nil, errors.Join(err, session.Close())

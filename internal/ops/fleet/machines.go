@@ -24,7 +24,7 @@ type Machines struct {
 }
 
 func newMachines(c *spec.Cluster, s *secrets.Secrets, options Options, progress Progress) *Machines {
-	find := finder{cluster: c, caBundle: s.Bundle(), interactive: options.Interactive}
+	find := finder{cluster: c, secrets: s, interactive: options.Interactive}
 	if options.Via != route.SSH {
 		find.localMember = route.ThisMember(c)
 	}

@@ -118,3 +118,10 @@ write_hosts() {
 		stage "$hosts_file" 644 0 "$1" && swap "+$hosts_file"
 	fi
 }
+
+# count_lines PATH LINE prints how often the file has exactly that line.
+count_lines() { grep -csxF "$2" "$1" || true; }
+
+# cluster_versions prints the cluster versions that etcd has stored in its database.
+# Freed pages may still hold earlier ones.
+cluster_versions() { grep -aoE 'clusterVersion3\.[0-9]+\.0' "$etcd_data/snap/db" 2>/dev/null || true; }

@@ -1,0 +1,85 @@
+package apply
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
+)
+
+// backupSignature is a line of etcdgen's etcd-backup.service in every release.
+const backupSignature = "Description=Save a snapshot of etcd"
+
+// readOwned takes the member's list of the files that etcdgen wrote. A machine has
+// none until its first apply. Ignition wrote its files then, and the optional ones
+// are etcdgen's only if they are recognisable as such.
+func (n *Node) readOwned(ctx context.Context, m *fleet.Machine) error {
+	if n.Owned = n.State.Owned; n.Owned != nil {
+		return nil
+	}
+	optional := []string{member.NetworkManagerProfile, member.NetworkdConfig}
+	hasOurBackups, err := m.Session.HasLine(ctx, member.UnitDir+"etcd-backup.service", backupSignature)
+	if hasOurBackups {
+		optional = append(optional, render.BackupPaths(n.Cluster.OS)...)
+	}
+	n.Owned = slices.DeleteFunc(optional, n.isInUsersButane)
+	return err
+}
+
+func (n *Node) isInUsersButane(path string) bool {
+	name := strings.TrimPrefix(path, member.UnitDir)
+	return slices.ContainsFunc(n.Snippets, func(snippet *butane.Snippet) bool {
+		return strings.Contains(snippet.Ignition(), `"`+path+`"`) || strings.Contains(snippet.Ignition(), `"`+name+`"`)
+	})
+}
+
+// unwanted are the files of etcdgen's that the machine has and the render does not.
+// Units come first, so that they are stopped while their scripts still exist.
+func (n *Node) unwanted() []string {
+	var units, others []string
+	for _, path := range n.Owned {
+		if _, present := n.Have[path]; !present || n.wanted(path).Path != "" {
+			continue
+		}
+		if strings.HasPrefix(path, member.UnitDir) {
+			units = append(units, path)
+		} else {
+			others = append(others, path)
+		}
+	}
+	return append(units, others...)
+}
+
+// checkOwnership fails if turning backups on would replace the user's own job of that name.
+func (n *Node) checkOwnership() error {
+	for _, path := range render.BackupPaths(n.Cluster.OS) {
+		if _, present := n.Have[path]; present && n.wanted(path).Path != "" && !slices.Contains(n.Owned, path) {
+			return problem.New(n.Name+" has a file "+path+" that etcdgen did not write, and backups would replace it",
+				"rename that file on the member, or leave backups out")
+		}
+	}
+	return nil
+}
+
+// writeOwned lists all that etcdgen has written or is about to write. It runs before
+// the files are written and again after others are removed, so a run that is cut off
+// leaves no file of etcdgen's off the list.
+func (n *Node) writeOwned(ctx context.Context, m *fleet.Machine) error {
+	owned := slices.Concat(pathsOf(n.Want), n.unwanted(), slices.DeleteFunc(slices.Clone(n.State.Pending), func(path string) bool {
+		return !slices.Contains(n.Owned, path) // a rollback may bring it back
+	}))
+	slices.Sort(owned)
+	if owned = slices.Compact(owned); slices.Equal(owned, n.State.Owned) {
+		return nil
+	}
+	if err := m.Session.WriteOwnedFiles(ctx, owned); err != nil {
+		return err
+	}
+	n.Owned, n.State.Owned, m.State.Owned = owned, owned, owned
+	return nil
+}
