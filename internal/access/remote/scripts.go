@@ -53,12 +53,14 @@ var paths = []struct{ variable, path string }{
 // files are below root, which is empty except in tests.
 func script(root string) string {
 	var text strings.Builder
-	// In a function, so that a job which outlives the session can be given them too.
-	text.WriteString("set_variables() {\n")
+	variables := []string{"etcd_user"}
+	fmt.Fprintf(&text, "etcd_user=%d\n", member.User)
 	for _, p := range paths {
-		fmt.Fprintf(&text, "\t%s='%s'\n", p.variable, root+p.path)
+		variables = append(variables, p.variable)
+		fmt.Fprintf(&text, "%s='%s'\n", p.variable, root+p.path)
 	}
-	fmt.Fprintf(&text, "\tetcd_user=%d\n}\n", member.User)
+	// A job that outlives the session is given them too.
+	fmt.Fprintf(&text, "member_variables=(%s)\n", strings.Join(variables, " "))
 	for _, part := range []string{
 		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, dataScript,
 	} {

@@ -62,7 +62,7 @@ func checkNoDroppedCA(store secrets.Store, s *secrets.Secrets, nodes Nodes) erro
 			return problem.InFile(store.Path(),
 				"these secrets are out of date: they trust a CA that "+n.Name+" has dropped, whose certificates would work again",
 				"get the current secrets file; if it is lost, move "+store.LockPath()+
-					" away, finish the rotation with `etcdgen certs rotate`, and apply with --allow-older-secrets")
+					" away, run `etcdgen certs renew`, finish the rotation with `etcdgen certs rotate`, and apply with --allow-older-secrets")
 		}
 	}
 	return nil

@@ -21,7 +21,6 @@ network_job() {
 	local grace=$1 peers peer
 	read -ra peers <<<"$2"
 	shift 2
-	set_variables
 	exec 9>>"$run_dir/lock"
 	echo "waiting: the session that asked for the change still has the lock"
 	flock 9
@@ -51,6 +50,7 @@ network_job() {
 switch_network() {
 	rm -f "$run_dir/switched"
 	{
+		declare -p "${member_variables[@]}"
 		declare -f
 		echo 'network_job "$@"'
 	} >"$run_dir/job" || return

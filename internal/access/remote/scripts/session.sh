@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # What etcdgen runs on a member, as root, for as long as one command lasts. It
 # arrives on standard input, ahead of the requests, and is never installed.
-# scripts.go defines set_variables, which names the member's files.
+# scripts.go sets the variables that name the member's files.
 #
 # A request is one line: a function and its arguments, each escaped for
 # printf %b. So no key is ever on a command line. A reply is the exit status
@@ -50,7 +50,6 @@ lock() {
 
 serve() {
 	local request word output
-	set_variables
 	trap '' HUP INT
 	mkdir -p "$run_dir" && chmod 700 "$run_dir" && exec 8<&0 9>>"$run_dir/lock" || exit
 	echo etcdgen-ready
