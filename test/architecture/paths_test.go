@@ -28,6 +28,9 @@ var otherPaths = []string{
 	member.DataDir + "/backups", member.StateDir + "/ssh", member.StateDir + "/unfinished",
 }
 
+// openDirs are the folders whose contents etcd or a script names for itself.
+var openDirs = []string{member.EtcdData, member.DataDir + "/backups", member.StateDir + "/ssh"}
+
 var (
 	memberPath = regexp.MustCompile(`(/etc/etcd|/var/lib/etcd|/run/metadata)[\w./-]*`)
 	assignment = regexp.MustCompile(`(?m)^(?:readonly )?(\w+)=([/$][\w./-]+)$`)
@@ -74,9 +77,7 @@ func TestScriptsAndUnitsSpellPathsAsPackageMemberDoes(t *testing.T) {
 		for _, spelled := range memberPath.FindAllString(expandPaths(text), -1) {
 			spelled = strings.TrimRight(spelled, "./")
 			seen[spelled] = true
-			// What is inside these folders is etcd's, or the script's own.
-			inside := slices.ContainsFunc([]string{member.EtcdData, member.DataDir + "/backups", member.StateDir + "/ssh"},
-				func(dir string) bool { return strings.HasPrefix(spelled, dir+"/") })
+			inside := slices.ContainsFunc(openDirs, func(dir string) bool { return strings.HasPrefix(spelled, dir+"/") })
 			if !inside && !slices.Contains(known, strings.TrimSuffix(spelled, ".new")) {
 				t.Errorf("%s spells %s; correct it, or add it to this test's lists", name, spelled)
 			}

@@ -44,7 +44,8 @@ func TestEveryReloadIsActedOn(t *testing.T) {
 		member.ReloadUnit:       {unit, install, daemonReload + "systemctl enable -q a.service\n"},
 		member.ReloadMemberUnit: {unit, install, daemonReload + "systemctl enable -q a.service\n"},
 		member.ReloadTimer: {
-			member.UnitDir + "a.timer", install, daemonReload + "systemctl enable -q a.timer\nsystemctl restart a.timer\n",
+			member.UnitDir + "a.timer", install,
+			daemonReload + "systemctl enable -q a.timer\nsystemctl restart a.timer\n",
 		},
 		member.ReloadHostname:  {member.Hostname, "etcd-1\n", "hostname etcd-1\n"},
 		member.ReloadZincati:   {member.ZincatiConfig, "", "systemctl try-restart --no-block zincati.service\n"},
@@ -112,7 +113,8 @@ func TestEveryAddressChangeIsActedOn(t *testing.T) {
 				t.Errorf("it ran:\n%swant:\n%s", got, calls[change])
 			}
 			m.write(member.ListenEnv, "PRIVATE_IP=10.0.0.2\n")
-			if state := m.inspect(s); state.Address().String() != "10.0.0.1" || state.NextAddress().String() != "10.0.0.2" {
+			state := m.inspect(s)
+			if state.Address().String() != "10.0.0.1" || state.NextAddress().String() != "10.0.0.2" {
 				t.Errorf("the running etcd has %s, and the next one %s", state.Address(), state.NextAddress())
 			}
 		})
@@ -123,7 +125,8 @@ func TestEveryAddressChangeIsActedOn(t *testing.T) {
 func (m *machine) switchTo(s *Session, change member.AddressChange) member.ChangedFiles {
 	const path = member.NetworkManagerProfile
 	m.write(path, "old")
-	must.Succeed(m.t, s.Lock(m.t.Context(), 0, "apply"), s.Install(m.t.Context(), []butane.File{m.file(path, "new")}, nil))
+	must.Succeed(m.t, s.Lock(m.t.Context(), 0, "apply"))
+	must.Succeed(m.t, s.Install(m.t.Context(), []butane.File{m.file(path, "new")}, nil))
 	m.calls()
 	return m.changed(path, member.Requirement{Address: change})
 }

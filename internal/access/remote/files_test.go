@@ -21,10 +21,12 @@ const backupTimer = member.UnitDir + "etcd-backup.timer"
 // An update that replaces, adds and removes files, inside and outside the TLS folder.
 var (
 	beforeUpdate = map[string]string{
-		member.EtcdEnv: "ETCD_NAME=old\n", member.PeerKey: "old key", member.ClusterEnv: absent, backupTimer: "old timer",
+		member.EtcdEnv: "ETCD_NAME=old\n", member.PeerKey: "old key",
+		member.ClusterEnv: absent, backupTimer: "old timer",
 	}
 	afterUpdate = map[string]string{
-		member.EtcdEnv: "ETCD_NAME=new\n", member.PeerKey: "new key", member.ClusterEnv: "$(new)\n\n", backupTimer: absent,
+		member.EtcdEnv: "ETCD_NAME=new\n", member.PeerKey: "new key",
+		member.ClusterEnv: "$(new)\n\n", backupTimer: absent,
 	}
 )
 

@@ -61,7 +61,8 @@ func TestHoldsAndRecordsAreReplacedWholeOrNotAtAll(t *testing.T) {
 	wantCommandError(t, s.WriteRecord(ctx, member.Record{}), "cannot write")
 	wantCommandError(t, s.WriteOwnedFiles(ctx, nil), "cannot write")
 	state := m.inspect(s)
-	if state.Hold != member.HeldForReset || !reflect.DeepEqual(state.Record, record) || !slices.Equal(state.Owned, owned) {
+	if state.Hold != member.HeldForReset || !reflect.DeepEqual(state.Record, record) ||
+		!slices.Equal(state.Owned, owned) {
 		t.Errorf("after the failed writes, the state is %+v", state)
 	}
 

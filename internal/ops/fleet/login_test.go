@@ -103,11 +103,11 @@ func TestSSHAsksAboutADeniedKeyOnceAndOnlyOnATerminal(t *testing.T) {
 		terminal, reached bool
 		asks              int
 	}{
-		"the user accepts":           {host: usualB, accepts: "interactive *", terminal: true, reached: true, asks: 1},
-		"the user refuses":           {host: usualB, accepts: "nothing", terminal: true, asks: 1},
-		"at a fallback host":         {host: "192.0.2.2", accepts: "interactive *", terminal: true, reached: true, asks: 1},
-		"there is no terminal":       {host: usualB, accepts: "interactive *"},
-		"no terminal, fallback host": {host: "192.0.2.2", accepts: "interactive *"},
+		"the user accepts":   {host: usualB, accepts: "interactive *", terminal: true, reached: true, asks: 1},
+		"the user refuses":   {host: usualB, accepts: "nothing", terminal: true, asks: 1},
+		"fallback host":      {host: "192.0.2.2", accepts: "interactive *", terminal: true, reached: true, asks: 1},
+		"no terminal":        {host: usualB, accepts: "interactive *"},
+		"fallback, in batch": {host: "192.0.2.2", accepts: "interactive *"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newFakeNetwork(t)
@@ -150,7 +150,7 @@ func TestReconnectFindsTheNewAddressAndTakesTheLockAgain(t *testing.T) {
 func TestAMachineIsUnreachableAfterAFailedReconnect(t *testing.T) {
 	for cause, change := range map[string]func(*fakeNetwork){
 		"has_switched failed": func(*fakeNetwork) {},
-		"ssh to ":             func(n *fakeNetwork) { must.Succeed(n.t, os.RemoveAll(filepath.Join(n.dir, "192.0.2.2"))) },
+		"ssh to ":             func(n *fakeNetwork) { must.Succeed(t, os.RemoveAll(n.dir+"/192.0.2.2")) },
 		"the machine of a":    func(n *fakeNetwork) { n.put("a", "192.0.2.2") },
 	} {
 		t.Run(cause, func(t *testing.T) {
