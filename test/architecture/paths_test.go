@@ -26,6 +26,7 @@ var sharedPaths = []string{
 var otherPaths = []string{
 	member.InstalledEnv, member.ServerCert, member.ServerKey, member.RecordFile,
 	member.DataDir + "/backups", member.StateDir + "/ssh", member.StateDir + "/unfinished",
+	member.StateDir + "/backups",
 }
 
 // openDirs are the folders whose contents etcd or a script names for itself.
