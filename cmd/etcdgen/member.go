@@ -47,7 +47,9 @@ one that has left the file, or the ID that status shows.`,
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "removed", member.Name)
 		if member.InFile {
-			fmt.Fprintf(cmd.OutOrStdout(), "note: it is still in %s; unless a new machine takes its place, delete it there and apply\n", args[0])
+			fmt.Fprintf(cmd.OutOrStdout(),
+				"note: it is still in %s; unless a new machine takes its place, delete it there and run %s\n",
+				args[0], report.Hint("apply"))
 		}
 		return nil
 	})
@@ -55,28 +57,38 @@ one that has left the file, or the ID that status shows.`,
 }
 
 func newMemberResetCmd(a *app) *cobra.Command {
+	var discard bool
 	cmd := &cobra.Command{
-		Use:   "reset FILE NAME",
+		Use:   "reset FILE NAME...",
 		Short: "Set a member's data aside, so that it joins again",
 		Long: `Reset stops a member, moves its data to a folder in /var/lib/etcd/etcdgen, and
-waits until it has joined again. It is the remedy for a corrupt member, and the
-way back for a removed one. The others must have a quorum without it.`,
+waits until it has joined the recorded cluster again. It is the remedy for a member
+that is corrupt, removed, in another cluster, or left over from a restore. The
+recorded cluster must have a quorum without it.
+
+The members of any other cluster are stopped first, so that it cannot join them.`,
 		Example: "  etcdgen member reset cluster.yaml etcd-2",
-		Args:    takes("FILE", "NAME"),
+		Args: func(cmd *cobra.Command, args []string) error {
+			return takes("FILE", "NAME")(cmd, args[:min(len(args), 2)])
+		},
 	}
 	c := changerOf(a, cmd)
+	c.acceptClusterFlag(cmd)
+	cmd.Flags().BoolVar(&discard, "discard-data", false, "delete the member's data instead of keeping it, on a full disk")
 	cmd.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
-		m, err := membership.PrepareReset(cmd.Context(), f, args[1])
+		reset, err := membership.PrepareReset(cmd.Context(), f, args[1:], discard)
 		if err != nil {
 			return err
 		}
-		if err := confirm(cmd, c.yes, fmt.Sprintf("Set the data of %s aside, and have it join %s again?", m.Name, f.Cluster.Name)); err != nil {
+		if err := confirm(cmd, c.yes, reset.Question()); err != nil {
 			return err
 		}
-		if err := membership.Reset(cmd.Context(), f, m); err != nil {
+		if err := reset.Run(cmd.Context()); err != nil {
 			return err
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), m.Name, "has joined again")
+		for _, name := range reset.Names() {
+			fmt.Fprintln(cmd.OutOrStdout(), name, "has joined again")
+		}
 		return nil
 	})
 	return cmd

@@ -23,7 +23,8 @@ Exit codes: 0 done, 1 bad input or failure, 2 wrong usage, 3 the answer is no.`,
 	root.AddCommand(
 		newInitCmd(), newValidateCmd(a), newRenderCmd(a), newSchemaCmd(), newVersionCmd(),
 		newServeCmd(a), newTerraformCmd(a),
-		newStatusCmd(a), newApplyCmd(a), newMemberCmd(a), newDefragCmd(a), newBackupCmd(a), newRestoreCmd(a),
+		newStatusCmd(a), newApplyCmd(a), newMemberCmd(a), newDefragCmd(a), newAlarmCmd(a),
+		newBackupCmd(a), newRestoreCmd(a),
 		newCertsCmd(a),
 	)
 	root.AddCommand(packagingCommands()...)

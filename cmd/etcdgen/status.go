@@ -18,8 +18,12 @@ func newStatusCmd(a *app) *cobra.Command {
 		Use:   "status FILE",
 		Short: "Show each member's health, and how many more may fail",
 		Long: `Status compares the live cluster with the file, and names the cause and the
-remedy of each fault. It exits 3 unless every member in the file votes, there is
-none besides, all agree on the cluster, and there is a leader and no alarm.`,
+remedy of each fault, in the order in which to fix them. It exits 3 unless a write
+would succeed, and the file's members and no others are voters of the recorded
+cluster, with the same data.
+
+Where SSH works without a prompt, it also reads each machine's hold, record and
+journal. It changes nothing, and says what it could not check.`,
 		Example: "  etcdgen status cluster.yaml\n  etcdgen status cluster.yaml --via ssh --json",
 		Args:    takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,6 +44,7 @@ none besides, all agree on the cluster, and there is a leader and no alarm.`,
 			}
 			defer view.Close()
 			fmt.Fprintln(cmd.ErrOrStderr(), view.Route)
+			view.Examine(cmd.Context(), a.now(), limit)
 			if asJSON {
 				err = printJSON(cmd.OutOrStdout(), view.Report)
 			} else {

@@ -20,6 +20,9 @@ func statusTable(r *health.Report) string {
 		if !m.InFile {
 			state += " (unlisted)"
 		}
+		if m.Foreign {
+			state += " (foreign)"
+		}
 		if m.Leader {
 			leader = "yes"
 		}
@@ -35,13 +38,20 @@ func statusTable(r *health.Report) string {
 		if !m.CertExpires.IsZero() {
 			expiry = "until " + m.CertExpires.Format(time.DateOnly)
 		}
-		fmt.Fprintln(table, strings.Join([]string{m.Name, state, leader, cmp.Or(m.Version, "-"), database, lag, expiry}, "\t"))
+		row := []string{m.Name, state, leader, cmp.Or(m.Version, "-"), database, lag, expiry}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
 	_ = table.Flush() // a Builder cannot fail
 
 	text.WriteString("\n")
 	for _, f := range r.Faults {
 		fmt.Fprintf(&text, "%s: %s\n  hint: %s\n", cmp.Or(f.Member, r.Cluster), f.Cause, f.Remedy)
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintln(&text, "warning:", warning)
+	}
+	for _, item := range r.NotChecked {
+		fmt.Fprintln(&text, "not checked:", item)
 	}
 	return text.String() + verdict(r) + "\n"
 }
@@ -50,6 +60,10 @@ func verdict(r *health.Report) string {
 	switch {
 	case r.Healthy:
 		return fmt.Sprintf("%s is healthy; fault tolerance: %d", r.Cluster, r.Tolerance)
+	case r.CannotAuthenticate:
+		return r.Cluster + " cannot be checked: etcdgen cannot authenticate to its members"
+	case r.Split && !r.Quorum:
+		return r.Cluster + " is not healthy; no member of the recorded cluster serves"
 	case r.Quorum:
 		return fmt.Sprintf("%s is not healthy; fault tolerance: %d", r.Cluster, r.Tolerance)
 	}

@@ -3,51 +3,42 @@ package health
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // defaultQuota is etcd's. Before 3.6 a member does not tell its quota.
 const defaultQuota = 2 << 30
 
-// Assess judges the answers against the file.
+// Assess judges the answers and the evidence against the file.
 func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	a := assessment{
-		Report:  &Report{Cluster: c.Name, Alarms: []Alarm{}, Faults: []Fault{}, AuthEnabled: evidence.AuthEnabled, file: c.File, lockPath: evidence.LockPath},
+		Report: &Report{
+			Cluster: c.Name, Alarms: []Alarm{}, Faults: []Fault{}, AuthEnabled: evidence.AuthEnabled,
+			file: c.File, lockPath: evidence.LockPath,
+		},
 		cluster: c, answers: answers, evidence: evidence,
 	}
+	// First the facts, since every remedy depends on all of them.
 	a.identify()
 	a.reference = bestReference(answers, a.ClusterID)
-	entries := a.match()
-	for i, answer := range answers {
-		if !answer.Unlisted {
-			a.addMember(answer, entries[i])
-		}
-	}
-	for _, entry := range a.reference.Members {
-		if !slices.Contains(entries, entry) {
-			a.addUnlisted(entry)
-		}
-	}
-	a.addAlarms()
+	subjects := a.addMembers()
+	a.addTotals()
 
-	serving := len(a.Serving())
-	a.Quorum = serving > 0
-	a.Tolerance = max(serving-Majority(len(a.Voters())), 0)
-	cutOff := a.Where(func(m Member) bool { return m.Answered && !m.Foreign })
-	a.CannotAuthenticate = !a.Quorum && slices.ContainsFunc(answers, Answer.failsTLS) && len(cutOff) < Majority(len(c.Members))
-	if a.Undecided {
-		a.Faults = append(a.Faults, a.identityFault())
+	a.addIdentityFault()
+	a.addQuorumFault()
+	for _, s := range subjects {
+		a.addFaultsOf(s)
 	}
-	if !a.Quorum && a.reference.Status != nil {
-		a.fault("", "the cluster has no quorum", "bring a majority of the voters back; if they are lost for good, run `etcdgen restore`")
-	}
+	a.addDataFaults()
+	a.addWarnings()
+	a.finishRemedies()
 	a.Healthy = len(a.Faults) == 0
 	return a.Report
 }
@@ -57,23 +48,27 @@ type assessment struct {
 	cluster  *spec.Cluster
 	answers  []Answer
 	evidence Evidence
-	// reference is the member whose cluster ID and member list count as the cluster's.
+	// reference is the member whose member list counts as the cluster's.
 	reference Answer
 }
 
-func (a *assessment) fault(member, cause, remedy string) {
-	a.Faults = append(a.Faults, Fault{Member: member, Cause: cause, Remedy: remedy})
+// A subject is all that is known of one member.
+type subject struct {
+	Member
+	answer Answer
+	// entry is its entry in the cluster's list, if it has one.
+	entry *pb.Member
+	// self is the member ID that it runs under, or that its data has.
+	self ID
+	// leadsTo is the entry of the other member that answered at its address, if one did.
+	leadsTo   *pb.Member
+	machine   Machine
+	inspected bool
 }
 
-// bestReference prefers the cluster that most members are in, and in it the
-// newest list that a quorum stands behind.
+// bestReference prefers the newest list of that cluster which a quorum stands behind.
 func bestReference(answers []Answer, cluster ID) Answer {
-	var candidates []Answer
-	for _, a := range answers {
-		if a.Status != nil && ID(a.Status.Header.ClusterId) == cluster {
-			candidates = append(candidates, a)
-		}
-	}
+	candidates := slices.DeleteFunc(slices.Clone(answers), func(a Answer) bool { return !a.isIn(cluster) })
 	if len(candidates) == 0 {
 		return Answer{}
 	}
@@ -83,11 +78,40 @@ func bestReference(answers []Answer, cluster ID) Answer {
 	return slices.MaxFunc(candidates, func(a, b Answer) int { return slices.Compare(rank(a), rank(b)) })
 }
 
+func (a Answer) isIn(cluster ID) bool {
+	return a.Status != nil && ID(a.Status.Header.ClusterId) == cluster
+}
+
 func count(b bool) uint64 {
 	if b {
 		return 1
 	}
 	return 0
+}
+
+// addMembers lists the file's members, and then those that only the cluster lists.
+func (a *assessment) addMembers() (subjects []subject) {
+	add := func(s subject) { subjects, a.Members = append(subjects, s), append(a.Members, s.Member) }
+	entries := a.match()
+	for i, answer := range a.answers {
+		if !answer.Unlisted {
+			add(a.describe(answer, entries[i]))
+		}
+	}
+	for _, entry := range a.reference.Members {
+		if slices.Contains(entries, entry) {
+			continue
+		}
+		answer := Answer{Unlisted: true}
+		if i := slices.IndexFunc(a.answers, func(s Answer) bool { return s.Unlisted && s.hasPeerURL(entry) }); i >= 0 {
+			answer = a.answers[i]
+		}
+		if answer.Member = entry.Name; entry.Name == "" || a.Member(entry.Name).Name != "" {
+			answer.Member = ID(entry.ID).String()
+		}
+		add(a.describe(answer, entry))
+	}
+	return subjects
 }
 
 // match finds each answer's entry in the cluster's list: by peer URL, which a
@@ -110,117 +134,99 @@ func (a *assessment) match() []*pb.Member {
 	return entries
 }
 
-func (a *assessment) addMember(answer Answer, entry *pb.Member) {
-	declared, _ := a.cluster.Member(answer.Member) // endpoints come from the file
-	dnsFault, misled := checkDNS(a.cluster, declared, answer)
-	if misled {
-		a.Faults = append(a.Faults, dnsFault)
+// entryOf finds a member ID in the cluster's list.
+func (a *assessment) entryOf(id ID) *pb.Member {
+	if i := slices.IndexFunc(a.reference.Members, func(e *pb.Member) bool { return ID(e.ID) == id }); i >= 0 {
+		return a.reference.Members[i]
 	}
-	m, fault := a.judge(answer, entry)
-	m.InFile = true
-	a.Members = append(a.Members, m)
-	host := a.cluster.Host(declared)
-	switch {
-	case misled && answer.Host == answer.Lookup && !m.Answered: // the record says it all
-	case fault.Cause != "":
-		a.fault(m.Name, fault.Cause, fault.Remedy)
-	case m.PeerURL != a.cluster.PeerURL(declared):
-		a.fault(m.Name, fmt.Sprintf("is at %s in the cluster, and at %s in the file", m.PeerURL, a.cluster.PeerURL(declared)), "run `etcdgen apply`")
-	case entry.Name != m.Name:
-		a.fault(m.Name, "is named "+entry.Name+" in the cluster", "run `etcdgen apply`")
-	case answer.Certificate != nil && answer.Certificate.VerifyHostname(host) != nil:
-		a.fault(m.Name, "serves a certificate that is not for "+host, "run `etcdgen apply`")
-	}
+	return nil
 }
 
-func (a *assessment) addUnlisted(entry *pb.Member) {
-	var answer Answer
-	if i := slices.IndexFunc(a.answers, func(s Answer) bool { return s.Unlisted && s.hasPeerURL(entry) }); i >= 0 {
-		answer = a.answers[i]
-	}
-	if answer.Member = entry.Name; entry.Name == "" || a.Member(entry.Name).Name != "" {
-		answer.Member = ID(entry.ID).String()
-	}
-	m, _ := a.judge(answer, entry)
-	a.Members = append(a.Members, m)
-	a.fault(m.Name, fmt.Sprintf("is in the cluster (%s) but not in the file", m.PeerURL),
-		fmt.Sprintf("add it to members, or run `etcdgen member remove %s %s`", a.cluster.File, m.Name))
-}
-
-// judge gives a member's standing, and its fault unless it is a sound voter.
-func (a *assessment) judge(answer Answer, entry *pb.Member) (Member, Fault) {
-	m := Member{Name: answer.Member, State: Unhealthy, Target: answer.Target}
+// describe gives a member's standing.
+func (a *assessment) describe(answer Answer, entry *pb.Member) subject {
+	s := subject{answer: answer, entry: entry}
+	s.Member = Member{Name: answer.Member, State: Unhealthy, InFile: !answer.Unlisted, Target: answer.Target}
 	if entry != nil {
-		m.ID, m.PeerURL, m.Votes = ID(entry.ID), strings.Join(entry.PeerURLs, ","), !entry.IsLearner
+		s.ID, s.PeerURL, s.Votes = ID(entry.ID), strings.Join(entry.PeerURLs, ","), !entry.IsLearner
+	}
+	if s.InFile {
+		s.machine, s.inspected = a.evidence.machine(s.Name)
+	}
+	s.ClusterID, s.self = a.identityOf(answer)
+	s.Foreign = s.ClusterID != 0 && s.ClusterID != a.ClusterID
+	s.Hold, s.hasDatabase = s.machine.State.Hold, s.machine.State.HasDatabase
+
+	status := answer.Status
+	if other := a.entryOf(s.self); status != nil && !s.Foreign && other != nil && other != entry {
+		s.leadsTo = other
+		return s
 	}
 	if answer.Certificate != nil {
-		m.CertExpires = answer.Certificate.NotAfter
+		s.CertExpires = answer.Certificate.NotAfter
 	}
-	m.ClusterID, _ = a.identityOf(answer)
-	m.Foreign = m.ClusterID != 0 && m.ClusterID != a.ClusterID
-	machine, _ := a.evidence.machine(m.Name)
-	m.Hold, m.hasDatabase = machine.State.Hold, answer.Status != nil || machine.State.HasDatabase
-	m.CommitIndex = answer.Status.GetRaftIndex()
-	reset := fmt.Sprintf("`etcdgen member reset %s %s`", a.cluster.File, m.Name)
-	status := answer.Status
 	if status == nil {
-		fault := diagnose(answer)
-		if a.reference.Members != nil && (entry == nil || entry.Name == "") {
-			m.State, fault.Cause = Unjoined, "has not joined the cluster; "+fault.Cause
+		s.CommitIndex, s.failure = s.machine.Diagnosis.CommitIndex, s.machine.Diagnosis.Failure
+		if a.reference.Members != nil && (entry == nil || entry.Name == "") && !s.Foreign {
+			s.State = Unjoined
 		}
-		return m, fault
+		return s
 	}
 
-	foreign := ID(status.Header.ClusterId) != a.ClusterID
-	if i := slices.IndexFunc(a.reference.Members, func(e *pb.Member) bool { return e.ID == status.Header.MemberId }); i >= 0 && !foreign && a.reference.Members[i] != entry {
-		m.CertExpires = Member{}.CertExpires
-		return m, Fault{
-			Cause:  fmt.Sprintf("%s leads to %s", answer.Host, cmp.Or(a.reference.Members[i].Name, "another member")),
-			Remedy: "correct the DNS record, or the member's ip",
-		}
-	}
-	a.addFigures(&m, status, foreign)
-	cutOff, isCutOff := answer.Fault()
+	a.addFigures(&s)
+	_, cutOff := answer.Fault()
 	switch {
-	case foreign:
-		return m, Fault{
-			Cause:  fmt.Sprintf("is in another cluster: its cluster ID is %s, not %s", ID(status.Header.ClusterId), a.ClusterID),
-			Remedy: "find out which of the two has your data, then run `etcdgen member reset` for each member of the other",
-		}
-	case isCutOff:
-		return m, cutOff
-	case entry == nil || entry.ID != status.Header.MemberId:
-		return m, Fault{Cause: "runs under an ID that the cluster does not list", Remedy: "if that lasts, run " + reset}
+	case s.Foreign, cutOff, entry == nil, s.ID != s.self:
 	case status.IsLearner || entry.IsLearner:
-		m.State = Learner
-		return m, Fault{Cause: "is still a learner", Remedy: "it is promoted once it has caught up; if it stays one, see `journalctl -u etcd-promote` on it"}
+		s.State = Learner
+	default:
+		s.State, s.Leader = Voter, status.Leader == entry.ID
 	}
-	m.State = Voter
-	if m.Leader = status.Leader == entry.ID; m.Leader {
-		a.Leader = m.Name
-	}
-	if listing(answer.Members) != listing(a.reference.Members) {
-		return m, Fault{Cause: "has another member list than " + a.reference.Member, Remedy: "if that lasts, run " + reset}
-	}
-	return m, Fault{}
+	return s
 }
 
-func (a *assessment) addFigures(m *Member, status *pb.StatusResponse, foreign bool) {
-	m.Answered, m.Version, m.Revision = true, status.Version, status.Header.Revision
-	configured, _ := strconv.ParseInt(a.cluster.Etcd.Options["quota-backend-bytes"], 10, 64) // 0 if unset
-	m.DBSize, m.DBSizeInUse, m.Quota = status.DbSize, status.DbSizeInUse, max(cmp.Or(status.DbSizeQuota, configured, defaultQuota), 0)
-	if foreign {
+func (a *assessment) addFigures(s *subject) {
+	status := s.answer.Status
+	s.Answered, s.hasDatabase, s.Version = true, true, status.Version
+	s.Revision, s.CommitIndex = status.Header.Revision, status.RaftIndex
+	setting := a.cluster.Etcd.Options["quota-backend-bytes"]
+	if s.inspected {
+		setting = s.machine.State.Earlier["ETCD_QUOTA_BACKEND_BYTES"]
+	}
+	configured, _ := strconv.ParseInt(setting, 10, 64) // 0 if unset
+	s.DBSize, s.DBSizeInUse = status.DbSize, status.DbSizeInUse
+	s.Quota = max(cmp.Or(status.DbSizeQuota, configured, defaultQuota), 0)
+	if s.Foreign {
 		return
 	}
 	newest := status.RaftAppliedIndex
 	for _, other := range a.answers {
-		if other.Status != nil && ID(other.Status.Header.ClusterId) == a.ClusterID {
+		if other.isIn(a.ClusterID) {
 			newest = max(newest, other.Status.RaftIndex)
 		}
 	}
-	m.RaftLag = new(newest - status.RaftAppliedIndex)
+	s.RaftLag = new(newest - status.RaftAppliedIndex)
 }
 
+func (a *assessment) addTotals() {
+	for _, m := range a.Where(func(m Member) bool { return m.Leader }) {
+		a.Leader = m.Name
+	}
+	serving := len(a.Serving())
+	a.Quorum = serving > 0
+	a.Tolerance = max(serving-Majority(len(a.Voters())), 0)
+	// A majority that says it has no quorum leaves no doubt.
+	cutOff := a.Where(func(m Member) bool { return m.Answered && !m.Foreign })
+	a.CannotAuthenticate = !a.Quorum && slices.ContainsFunc(a.answers, Answer.failsTLS) &&
+		len(cutOff) < Majority(len(a.cluster.Members))
+	a.addAlarms()
+}
+
+// isCorrupt reports whether the member's etcd cannot start from its data.
+func (m Member) isCorrupt() bool {
+	return m.failure == remote.CorruptDatabase || m.failure == remote.CorruptLog
+}
+
+// listing is a member list in a form that can be compared.
 func listing(members []*pb.Member) string {
 	lines := make([]string, len(members))
 	for i, m := range members {
@@ -228,22 +234,4 @@ func listing(members []*pb.Member) string {
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "\n")
-}
-
-// A status lists alarms as text. Unlike the alarm API, it needs no quorum.
-var alarmText = regexp.MustCompile(`(?:memberID:(\d+)\s+)?alarm:(\w+)`)
-
-func (a *assessment) addAlarms() {
-	for _, match := range alarmText.FindAllStringSubmatch(strings.Join(a.reference.Status.GetErrors(), "\n"), -1) {
-		id, _ := strconv.ParseUint(match[1], 10, 64)
-		a.Alarms = append(a.Alarms, Alarm{Kind: match[2], MemberID: ID(id)})
-		name, remedy := "", "run `etcdctl alarm disarm`, since the member that raised it is gone"
-		for _, m := range a.Where(func(m Member) bool { return m.ID == ID(id) }) {
-			name, remedy = m.Name, fmt.Sprintf("run `etcdgen member reset %s %s`", a.cluster.File, m.Name)
-		}
-		if match[2] == NoSpace {
-			remedy = fmt.Sprintf("run `etcdgen defrag %s`", a.cluster.File)
-		}
-		a.fault(name, "the alarm "+match[2]+" is raised, and the cluster takes no writes", remedy)
-	}
 }

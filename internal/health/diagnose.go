@@ -25,11 +25,12 @@ func checkDNS(c *spec.Cluster, m spec.Member, a Answer) (fault Fault, found bool
 		want = m.IP.String()
 	}
 	if len(a.Addresses) == 0 {
-		return Fault{Member: m.Name, Cause: a.Lookup + " does not resolve", Remedy: "add a DNS record that gives " + want}, true
+		return advise(fixAccess, m.Name, a.Lookup+" does not resolve", "add a DNS record that gives "+want), true
 	}
 	for _, address := range a.Addresses {
 		if m.IP.IsValid() && address != m.IP || c.Network.CIDR.IsValid() && !c.Network.CIDR.Contains(address) {
-			return Fault{Member: m.Name, Cause: fmt.Sprintf("%s resolves to %s, which is not %s", a.Lookup, address, want), Remedy: "correct the DNS record: the other members refuse a peer whose name leads elsewhere"}, true
+			return advise(fixAccess, m.Name, fmt.Sprintf("%s resolves to %s, which is not %s", a.Lookup, address, want),
+				"correct the DNS record: the other members refuse a peer whose name leads elsewhere"), true
 		}
 	}
 	return Fault{}, false
@@ -45,9 +46,10 @@ func diagnose(a Answer) Fault {
 		where += " (" + a.Addresses[0].String() + ")"
 	}
 	fault := func(cause, remedy string) Fault {
-		return Fault{Member: a.Member, Cause: where + " " + cause, Remedy: remedy}
+		return advise(investigate, a.Member, where+" "+cause, remedy)
 	}
-	const journal = "see `systemctl status etcd-member` on it"
+	outdated := func(cause string) Fault { return act(applyFile, a.Member, where+" "+cause, runApply, "") }
+	const journal = "see `journalctl -b -u etcd-member` on it"
 	silent := fault("does not answer", "check that the machine is on, and that this is its address")
 
 	if a.DialErr != nil {
@@ -58,29 +60,33 @@ func diagnose(a Answer) Fault {
 		switch text := strings.ToLower(a.DialErr.Error()); {
 		case strings.Contains(text, "refused"):
 			return fault("refuses the connection", "etcd is not listening there: "+journal)
-		case errors.Is(a.DialErr, context.DeadlineExceeded), strings.Contains(text, "no route"), strings.Contains(text, "timed out"), strings.Contains(text, "timeout"):
+		case errors.Is(a.DialErr, context.DeadlineExceeded), strings.Contains(text, "no route"),
+			strings.Contains(text, "timed out"), strings.Contains(text, "timeout"):
 			return silent
 		}
-		return fault("cannot be reached: "+a.DialErr.Error(), "check DNS and the network, or choose another route with --via")
+		return fault("cannot be reached: "+a.DialErr.Error(),
+			"check DNS and the network, or choose another route with --via")
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](a.CertErr); ok && invalid.Reason == x509.Expired {
 		if strings.Contains(invalid.Detail, " is before ") {
 			return fault("serves a certificate that is not valid yet", "set this machine's clock")
 		}
-		return fault("serves a certificate that expired on "+invalid.Cert.NotAfter.Format(time.DateOnly), "run `etcdgen certs renew` unless you have, then `etcdgen apply`")
+		return outdated("serves a certificate that expired on " + invalid.Cert.NotAfter.Format(time.DateOnly))
 	}
 	message := status.Convert(a.Err).Message()
 	switch {
 	case a.CertErr != nil:
-		return fault(fmt.Sprintf("serves a foreign certificate, issued by %q", a.Certificate.Issuer.CommonName), "check that the address is this member's, and that the secrets file is this cluster's")
+		return fault(fmt.Sprintf("serves a foreign certificate, issued by %q", a.Certificate.Issuer.CommonName),
+			"check that the address is this member's, and that the secrets file is this cluster's")
 	case !a.Connected:
 		return silent
 	case status.Code(a.Err) == codes.DeadlineExceeded || strings.Contains(message, "deadline exceeded"):
-		return fault("accepts a connection but does not serve", "etcd has had no quorum since it started, or is overloaded: "+journal)
+		return fault("accepts a connection but does not serve",
+			"etcd has had no quorum since it started, or is overloaded: "+journal)
 	case strings.Contains(message, "expired certificate"):
-		return fault("refuses the admin certificate as expired", "check its clock; then run `etcdgen certs renew` and `etcdgen apply`")
+		return fault("refuses the admin certificate as expired", "check its clock")
 	case strings.Contains(message, "remote error: tls") && a.Certificate != nil:
-		return fault("refuses the admin certificate", "it trusts another CA: run `etcdgen apply`")
+		return outdated("refuses the admin certificate")
 	}
 	return fault("fails: "+message, journal)
 }

@@ -85,6 +85,10 @@ func (a *assessment) identify() {
 		a.Recorded = current[0]
 	}
 
+	if lock := a.evidence.Lock.ID; accept == 0 && a.Recorded.ID != 0 && a.Recorded.ID != lock {
+		a.staleLock = lock
+	}
+
 	a.ClusterID = a.Recorded.ID
 	if a.ClusterID == 0 && len(a.clusters) > 0 {
 		// The report has to describe one of them. No command acts on this choice.
@@ -110,8 +114,10 @@ func (r *Report) servingClusters() []liveCluster {
 	return slices.DeleteFunc(slices.Clone(r.clusters), func(c liveCluster) bool { return !c.serves })
 }
 
-// Serves reports whether the cluster of that ID has a quorum.
-func (r *Report) Serves(id ID) bool { return r.live(id) != nil && r.live(id).serves }
+// OtherServes reports whether a cluster other than [Report.ClusterID] has a quorum.
+func (r *Report) OtherServes() bool {
+	return slices.ContainsFunc(r.clusters, func(c liveCluster) bool { return c.serves && c.id != r.ClusterID })
+}
 
 // Foreign lists the members that are in another cluster than [Report.ClusterID].
 func (r *Report) Foreign() []Member { return r.Where(func(m Member) bool { return m.Foreign }) }
@@ -125,6 +131,13 @@ func (r *Report) CheckOneCluster() error {
 	return problem.New(fault.Cause, fault.Remedy)
 }
 
+// addIdentityFault adds the fault that takes a decision. Foreign members beside a recorded cluster that serves take none.
+func (a *assessment) addIdentityFault() {
+	if a.Undecided || a.Split && !a.Quorum {
+		a.add(a.identityFault())
+	}
+}
+
 // identityFault describes the clusters. It has no command, since which data to give up is the operator's decision.
 func (r *Report) identityFault() Fault {
 	var descriptions []string
@@ -132,16 +145,17 @@ func (r *Report) identityFault() Fault {
 		descriptions = append(descriptions, c.String())
 	}
 	clusters := strings.Join(descriptions, "; ")
-	accept := func(id string) string { return quote(r.command("apply", "--accept-cluster", id)) }
-	restore := quote(r.command("restore", "--from", "SNAPSHOT"))
+	accept := func(id string) string { return r.Hint("apply", "--accept-cluster", id) }
+	restore := r.Hint("restore", "--from", "SNAPSHOT")
+	resetOthers := func(id string) string { return r.Hint("member reset", "NAME", "--accept-cluster", id) }
 	const split = "the members are in more than one cluster"
 
 	switch {
 	case r.Undecided && r.Split:
 		return Fault{
 			Cause: split + ", and no record says which to keep: " + clusters,
-			Remedy: "find out which has your data and run " + accept("ID") + "; then reset each member of the other with " +
-				quote(r.command("member reset", "NAME")) + ", which gives up the other's writes",
+			Remedy: "find out which has your data; with its ID, run " + resetOthers("ID") +
+				" for each member of the other, which gives up the other's writes",
 		}
 	case r.Undecided:
 		return Fault{
@@ -151,7 +165,7 @@ func (r *Report) identityFault() Fault {
 	case r.Quorum || r.Recorded.ID == 0:
 		var resets []string
 		for _, m := range r.Foreign() {
-			resets = append(resets, quote(r.command("member reset", m.Name)))
+			resets = append(resets, r.Hint("member reset", m.Name))
 		}
 		return Fault{
 			Cause:  fmt.Sprintf("%s, and %s is the recorded one: %s", split, r.ClusterID, clusters),
@@ -164,9 +178,13 @@ func (r *Report) identityFault() Fault {
 		other = serving[0].id.String()
 	}
 	if r.live(r.Recorded.ID) != nil || slices.ContainsFunc(r.clusters, r.wasReplaced) {
+		giveUp := accept(other)
+		if len(r.clusters) > 1 {
+			giveUp = resetOthers(other) + " for each of its members"
+		}
 		return Fault{
 			Cause: fmt.Sprintf("%s, and the recorded one, %s, does not serve: %s", split, r.Recorded.ID, clusters),
-			Remedy: "bring the members of the recorded cluster back; to give up its writes instead, run " + accept(other) +
+			Remedy: "bring the members of the recorded cluster back; to give up its writes instead, run " + giveUp +
 				", or " + restore,
 		}
 	}

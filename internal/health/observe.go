@@ -55,7 +55,7 @@ func Targets(endpoints []Endpoint) []route.Target {
 	return targets
 }
 
-// An Answer is all that one member gave away.
+// An Answer is all that one member told.
 type Answer struct {
 	Endpoint
 	// Unlisted is true for a member that only the cluster lists.
@@ -91,7 +91,8 @@ func (o *Observer) Observe(ctx context.Context, endpoints []Endpoint) []Answer {
 				continue
 			}
 			host, port := member.HostPort(m.ClientURLs[0])
-			answer := &Answer{Unlisted: true, Endpoint: Endpoint{Target: route.Target{Member: m.Name, Host: host, Port: port}, PeerURLs: m.PeerURLs}}
+			target := route.Target{Member: m.Name, Host: host, Port: port}
+			answer := &Answer{Unlisted: true, Endpoint: Endpoint{Target: target, PeerURLs: m.PeerURLs}}
 			unlisted = append(unlisted, answer)
 			wg.Go(func() { o.ask(ctx, answer, func([]*pb.Member) {}) })
 		}
@@ -128,7 +129,8 @@ func (a Answer) Fault() (fault Fault, found bool) {
 	case a.Status == nil:
 		return diagnose(a), true
 	case a.Status.Leader == 0 || !a.Status.IsLearner && !a.Quorate:
-		return Fault{Member: a.Member, Cause: "runs, but is cut off from a majority of the voters", Remedy: "check the others, and the private network and DNS between them"}, true
+		return advise(investigate, a.Member, "runs, but is cut off from a majority of the voters",
+			"check the others, and the private network and DNS between them"), true
 	}
 	return Fault{}, false
 }

@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -9,7 +10,7 @@ import (
 
 // CheckStop fails unless the cluster has a quorum without that member.
 func (r *Report) CheckStop(name string) error {
-	return r.checkLeft(name, len(r.Voters()), "stopping")
+	return r.checkLeft(len(r.Voters()), "stopping", name)
 }
 
 // CheckBriefStop is [Report.CheckStop] for a short stop. One or two voters have
@@ -33,29 +34,54 @@ func (r *Report) CheckRemoval(name string) error {
 	if voters == 0 && r.Quorum {
 		return problem.New(name+" is the only voter", "a cluster cannot lose its last voter; add another member first")
 	}
-	return r.checkLeft(name, voters, "removing")
+	return r.checkLeft(voters, "removing", name)
 }
 
-func (r *Report) checkLeft(name string, voters int, doing string) error {
+// CheckReset fails unless the recorded cluster keeps its quorum without these
+// members, and can take them in again. Foreign members count for nothing.
+func (r *Report) CheckReset(names ...string) error {
+	switch {
+	case r.Undecided || r.Split && !r.Quorum:
+		return r.CheckOneCluster()
+	case r.AuthEnabled:
+		return problem.New("etcd's authentication is on, so a member could not join again",
+			"run `etcdctl auth disable` first, and `etcdctl auth enable` once the member has joined")
+	}
+	for _, name := range names {
+		if r.HasNoFaultTolerance() && r.Member(name).Votes {
+			return problem.New("the others have no quorum without "+name+", so it could not join again",
+				"with two voters, run "+r.Hint("member remove", name)+" first; with one, only "+
+					r.Hint("restore", "--from", "SNAPSHOT")+" replaces its data")
+		}
+	}
+	return r.checkLeft(len(r.Voters()), "stopping", names...)
+}
+
+func (r *Report) checkLeft(voters int, doing string, names ...string) error {
 	if !r.Quorum {
 		return r.NoQuorum()
 	}
-	left := len(r.Where(func(m Member) bool { return m.State == Voter && m.Name != name }))
+	left := len(r.Where(func(m Member) bool { return m.State == Voter && !slices.Contains(names, m.Name) }))
 	if left >= Majority(voters) {
 		return nil
 	}
-	cause := fmt.Sprintf("%s %s would cost the quorum: %d of %d voters would be left", doing, name, left, voters)
+	cause := fmt.Sprintf("%s %s would cost the quorum: %d of %d voters would be left",
+		doing, strings.Join(names, " and "), left, voters)
 	down := r.VotersDown()
 	if len(down) == 0 {
 		return problem.New(cause, "add a member first")
 	}
-	return problem.New(cause+r.causes(down), "bring that back first, or take it out with `etcdgen member remove`")
+	return problem.New(cause+r.causes(down),
+		"bring that back first, or take it out with "+r.Hint("member remove", down[0].Name))
 }
 
 // NoQuorum is the error of a command that needs a quorum.
 func (r *Report) NoQuorum() error {
-	return problem.New("the cluster has no quorum, or cannot be reached"+r.causes(r.Members),
-		"see `etcdgen status`; if a majority is lost for good, run `etcdgen restore`")
+	cause := "the cluster has no quorum, or cannot be reached"
+	if r.CannotAuthenticate {
+		cause = "etcdgen cannot authenticate to the members, which may well have a quorum"
+	}
+	return problem.New(cause+r.causes(r.Members), "run "+r.Hint("status")+" for the remedy")
 }
 
 func (r *Report) causes(members []Member) string {

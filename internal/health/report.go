@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
@@ -22,7 +23,13 @@ type Report struct {
 	// Members are the file's, in its order, and then the unlisted members.
 	Members []Member `json:"members"`
 	Alarms  []Alarm  `json:"alarms"`
-	Faults  []Fault  `json:"faults"`
+	// Faults are in the order in which to fix them.
+	Faults []Fault `json:"faults"`
+	// Warnings and NotChecked do not make a cluster unhealthy.
+	Warnings   []string `json:"warnings,omitzero"`
+	NotChecked []string `json:"notChecked,omitzero"`
+	// Survivor is [Report.BestSurvivor] of a cluster that has lost its quorum.
+	Survivor string `json:"bestSurvivor,omitzero"`
 
 	// AuthEnabled is true if etcd's own authentication is on.
 	AuthEnabled bool `json:"authEnabled,omitzero"`
@@ -43,6 +50,8 @@ type Report struct {
 	// file and lockPath are the cluster file as it was given, and its lock file.
 	file, lockPath string
 	clusters       []liveCluster
+	// staleLock is the lock file's cluster, if a member's record replaces it.
+	staleLock ID
 }
 
 // An ID is a member's or a cluster's.
@@ -93,7 +102,9 @@ type Member struct {
 	// CommitIndex is the last log entry that it knows to be committed, or 0 if it did not tell.
 	CommitIndex uint64 `json:"-"`
 
-	hasDatabase, damaged bool
+	hasDatabase bool
+	// failure is why its etcd does not start, if its journal tells.
+	failure remote.Failure
 }
 
 // An Alarm is raised by one member, and stops writes on all.
@@ -115,6 +126,9 @@ type Fault struct {
 	Remedy string `json:"remedy"`
 	// Command is the remedy as an argument list, where it is one command.
 	Command []string `json:"command,omitzero"`
+
+	priority priority
+	action   action
 }
 
 // Member finds a member by name; it is the zero Member if there is none.

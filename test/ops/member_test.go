@@ -68,6 +68,7 @@ func TestResettingAMember(t *testing.T) {
 	second.MustRun("systemctl", "stop", "etcd-member")
 	second.MustRun("sh", "-c", "head -c 65536 /dev/urandom >/var/lib/etcd/member/snap/db")
 	second.MustRun("systemctl", "start", "etcd-member")
+	c.awaitAdvice("its data is corrupt", "member reset FILE etcd-2")
 	c.expect(1, "member reset FILE etcd-1 --yes", "would cost the quorum")
 	c.expect(1, "member reset FILE etcd-2", "not confirmed")
 	c.expect(0, "member reset FILE etcd-2 --yes", "has joined again")

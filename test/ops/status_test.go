@@ -37,7 +37,7 @@ func TestStatusNamesEachFault(t *testing.T) {
 	c.awaitStatus("voter voter unhealthy", "etcd-3.etcd.test leads to etcd-1")
 	c.SetRecord(third.Host, third.IP)
 
-	t.Log("a stray member, and one that has not joined")
+	t.Log("an unlisted member, and one that has not joined")
 	c.Render(testbed.Config(2, "  - name: etcd-4", jump))
 	if r := c.awaitStatus("voter voter unjoined voter", "has not joined", "but not in the file"); r.Members[3].InFile || r.Tolerance != 1 {
 		t.Errorf("%+v", r)
@@ -47,7 +47,7 @@ func TestStatusNamesEachFault(t *testing.T) {
 	t.Log("a stopped member")
 	third.MustRun("systemctl", "stop", "etcd-member")
 	for _, from := range []cluster{c, outside} {
-		if r := from.awaitStatus("voter voter unhealthy", "refuses the connection"); r.Tolerance != 0 || !r.Quorum {
+		if r := from.awaitStatus("voter voter unhealthy", "etcd-member.service is stopped"); r.Tolerance != 0 || !r.Quorum {
 			t.Errorf("%+v", r)
 		}
 	}

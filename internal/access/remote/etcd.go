@@ -77,8 +77,9 @@ func (s *Session) Listens(ctx context.Context, state State) bool {
 
 // A Peer is an entry of a member's own list.
 type Peer struct {
-	Name     string
-	PeerURLs []string
+	Name      string
+	PeerURLs  []string
+	IsLearner bool
 }
 
 // Peers is the member's own list, which it gives without a quorum; none if it gives none.
@@ -106,3 +107,18 @@ func (s *Session) Disable(ctx context.Context) error { return s.do(ctx, "disable
 
 // Release lifts the hold, and enables and starts etcd.
 func (s *Session) Release(ctx context.Context) error { return s.do(ctx, "release") }
+
+// Retire stops and disables etcd, and then holds it.
+func (s *Session) Retire(ctx context.Context, why member.Hold) error {
+	return s.do(ctx, "retire", string(why))
+}
+
+// Rejoin stops etcd, sets its data aside or discards it, lifts any hold and starts
+// etcd again. It tells where the data went. If the data cannot be moved, etcd is
+// left running or stopped as it was.
+func (s *Session) Rejoin(ctx context.Context, discard bool) (aside string, err error) {
+	if discard {
+		return s.call(ctx, "rejoin", "discard")
+	}
+	return s.call(ctx, "rejoin", "keep")
+}

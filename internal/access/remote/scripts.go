@@ -23,6 +23,8 @@ var (
 	etcdScript string
 	//go:embed scripts/data.sh
 	dataScript string
+	//go:embed scripts/survey.sh
+	surveyScript string
 )
 
 // paths are the shell variables by which the scripts know the member's files.
@@ -51,7 +53,9 @@ var paths = []struct{ variable, path string }{
 
 // script is all that a session's shell is sent before its requests. The member's
 // files are below root, which is empty except in tests.
-func script(root string) string {
+func script(root string) string { return functions(root) + "serve\n" }
+
+func functions(root string) string {
 	var text strings.Builder
 	variables := []string{"etcd_user"}
 	fmt.Fprintf(&text, "etcd_user=%d\n", member.User)
@@ -62,9 +66,9 @@ func script(root string) string {
 	// A job that outlives the session is given them too.
 	fmt.Fprintf(&text, "member_variables=(%s)\n", strings.Join(variables, " "))
 	for _, part := range []string{
-		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, dataScript,
+		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, dataScript, surveyScript,
 	} {
 		text.WriteString(part)
 	}
-	return text.String() + "serve\n"
+	return text.String()
 }

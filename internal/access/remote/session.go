@@ -32,12 +32,17 @@ type Session struct {
 // Open logs in.
 func Open(ctx context.Context, login ssh.Login) (*Session, error) { return open(ctx, login, "") }
 
-func open(ctx context.Context, login ssh.Login, root string) (*Session, error) {
+// startShell starts a root shell that reads its script from the stream.
+func startShell(login ssh.Login) (*ssh.Stream, error) {
 	argv := []string{"sudo", "-n", "bash", "-s"}
 	if login.Host == "" && os.Geteuid() == 0 {
 		argv = argv[2:]
 	}
-	stream, err := login.Start(argv...)
+	return login.Start(argv...)
+}
+
+func open(ctx context.Context, login ssh.Login, root string) (*Session, error) {
+	stream, err := startShell(login)
 	if err != nil {
 		return nil, err
 	}

@@ -87,12 +87,18 @@ func (s *Session) Inspect(ctx context.Context) (State, error) {
 	return parseState(output)
 }
 
-func parseState(output string) (State, error) {
+// splitParts gathers the lines of each tag.
+func splitParts(output string) map[string]string {
 	part := map[string]string{}
 	for line := range strings.Lines(output + "\n") {
 		tag, text, _ := strings.Cut(line, "\t")
 		part[tag] += text
 	}
+	return part
+}
+
+func parseState(output string) (State, error) {
+	part := splitParts(output)
 	unit, flags := member.ParseEnv(part["unit"]), strings.Fields(part["flag"])
 	restarts, _ := strconv.Atoi(unit["NRestarts"])
 	record, err := member.ParseRecord(strings.TrimSpace(part["record"]))

@@ -25,6 +25,8 @@ type Login struct {
 	Timeout time.Duration
 	// Interactive lets ssh ask on the terminal, about a host key or for a passphrase.
 	Interactive bool
+	// NoPrompt also keeps the ssh to a jump host from asking, which takes none of the options given here.
+	NoPrompt bool
 	// Fresh keeps ssh from sharing a connection that is already logged in.
 	Fresh bool
 	// KnownAs is the name under which the host key is known, if not Host.
@@ -62,17 +64,31 @@ func (l Login) command(argv []string) *exec.Cmd {
 	for _, option := range options {
 		args = append(args, "-o", option)
 	}
+	args = append(args, l.wayIn()...)
+	words := make([]string, len(argv))
+	for i, word := range argv {
+		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	cmd := exec.Command("ssh", append(args, "--", l.Host, strings.Join(words, " "))...)
+	if l.NoPrompt {
+		cmd.Env = append(os.Environ(), "SSH_ASKPASS=false", "SSH_ASKPASS_REQUIRE=force")
+	}
+	return cmd
+}
+
+func (l Login) wayIn() (args []string) {
 	if l.User != "" {
 		args = append(args, "-l", l.User)
 	}
 	if l.Jump != "" {
 		args = append(args, "-J", l.Jump)
 	}
-	words := make([]string, len(argv))
-	for i, word := range argv {
-		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return exec.Command("ssh", append(args, "--", l.Host, strings.Join(words, " "))...)
+	return args
+}
+
+// CommandLine is what a user would type to run a shell command on the machine.
+func (l Login) CommandLine(command string) []string {
+	return slices.Concat([]string{"ssh"}, l.wayIn(), []string{l.Host, command})
 }
 
 // Ready is the line that a command prints once it is set up. What comes before
@@ -148,26 +164,7 @@ func (s *Stream) Failure() error {
 	})
 	said := cmp.Or(strings.Join(lines[max(len(lines)-3, 0):], "; "), s.cmd.ProcessState.String())
 	if s.host != "" && s.cmd.ProcessState.ExitCode() == 255 {
-		return &Error{Host: s.host, Output: said}
+		return newError(s.host, said, s.stderr.String())
 	}
 	return errors.New(said)
-}
-
-// An Error is a failure of ssh itself, as opposed to the command that it ran.
-type Error struct{ Host, Output string }
-
-func (e *Error) Error() string { return fmt.Sprintf("ssh to %s: %s", e.Host, e.Output) }
-
-// Denied reports whether a host answered, but one side did not accept the other's key.
-func (e *Error) Denied() bool {
-	return strings.Contains(e.Output, "Permission denied") || strings.Contains(e.Output, "Host key verification failed") ||
-		strings.Contains(e.Output, "authentication failures")
-}
-
-// Remedy is what to check.
-func (e *Error) Remedy() string {
-	if e.Denied() {
-		return "log in once with ssh to accept the host key, and check ssh.user (sshKeys are for core), sshKeys and your ssh agent"
-	}
-	return "check that the machine is on; from outside the private network set ssh.jump, or the member's sshHost"
 }

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
@@ -155,8 +154,11 @@ func (e *Etcd) SendTo(ctx context.Context, m health.Member, timeout time.Duratio
 }
 
 // TransferLeadership moves the leadership away from a member, if it has it and another can take it.
-func (e *Etcd) TransferLeadership(ctx context.Context, report *health.Report, from string) error {
-	candidates := report.Where(func(m health.Member) bool { return m.State == health.Voter && m.Name != from })
+// The unfit members cannot.
+func (e *Etcd) TransferLeadership(ctx context.Context, report *health.Report, from string, unfit ...string) error {
+	candidates := report.Where(func(m health.Member) bool {
+		return m.State == health.Voter && m.Name != from && !slices.Contains(unfit, m.Name)
+	})
 	if report.Leader != from || len(candidates) == 0 {
 		return nil
 	}
@@ -175,31 +177,4 @@ func (e *Etcd) TransferLeadership(ctx context.Context, report *health.Report, fr
 	}
 	e.progress.Logf("%s: transferred leadership to %s", from, next.Name)
 	return nil
-}
-
-// Disarm disarms the alarms that pass a test.
-func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(health.Alarm) bool) error {
-	for _, alarm := range report.Alarms {
-		if !test(alarm) {
-			continue
-		}
-		err := e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
-			kind := pb.AlarmType(pb.AlarmType_value[alarm.Kind])
-			_, err := client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: uint64(alarm.MemberID), Alarm: kind})
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("cannot clear the alarm %s: %w", alarm.Kind, err)
-		}
-		e.progress.Logf("cleared the alarm %s of member %s", alarm.Kind, alarm.MemberID)
-	}
-	return nil
-}
-
-// DisarmOrphans disarms the alarms of members that are gone, which etcd would keep for good.
-func (e *Etcd) DisarmOrphans(ctx context.Context) error {
-	report := e.Observe(ctx)
-	return e.Disarm(ctx, report, func(alarm health.Alarm) bool {
-		return !slices.ContainsFunc(report.Members, func(m health.Member) bool { return m.ID == alarm.MemberID })
-	})
 }

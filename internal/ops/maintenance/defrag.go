@@ -1,4 +1,4 @@
-// Package maintenance gives a cluster's unused space back, and ends a NOSPACE alarm.
+// Package maintenance gives a cluster's unused space back, and clears its alarms.
 package maintenance
 
 import (
@@ -23,6 +23,10 @@ func PlanDefrag(report *health.Report) ([]string, error) {
 	}
 	if !report.Quorum {
 		return nil, report.NoQuorum()
+	}
+	if report.Alarmed(health.Corrupt) {
+		return nil, problem.New("etcd compacts nothing while the alarm CORRUPT is raised",
+			"run "+report.Hint("status")+" for the remedy")
 	}
 	var names []string
 	for _, m := range report.Serving() {
@@ -59,10 +63,12 @@ func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []
 		}
 	}
 	report = f.Etcd.ObserveSettled(ctx)
-	if i := slices.IndexFunc(report.Members, func(m health.Member) bool { return m.Quota > 0 && m.DBSize >= m.Quota }); i >= 0 {
+	if i := slices.IndexFunc(report.Members, health.Member.IsAtQuota); i >= 0 {
 		full := report.Members[i]
-		return problem.New(fmt.Sprintf("%s still holds %s, and its quota is %s", full.Name, health.Size(full.DBSize), health.Size(full.Quota)),
-			"delete keys, or raise etcd.options.quota-backend-bytes and apply; then run defrag again")
+		return problem.New(
+			fmt.Sprintf("%s still holds %s, and its quota is %s", full.Name, health.Size(full.DBSize), health.Size(full.Quota)),
+			"delete keys, or raise etcd.options.quota-backend-bytes and run "+report.Hint("apply")+"; then run "+
+				report.Hint("defrag")+" again")
 	}
 	if !report.Quorum {
 		return report.NoQuorum()

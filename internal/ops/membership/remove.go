@@ -29,7 +29,8 @@ func Find(report *health.Report, name string) (health.Member, error) {
 	if !report.Quorum {
 		return health.Member{}, report.NoQuorum()
 	}
-	return health.Member{}, problem.New(fmt.Sprintf("neither the cluster nor the file has a member %q", name), "there are "+strings.Join(names, ", "))
+	return health.Member{}, problem.New(fmt.Sprintf("neither the cluster nor the file has a member %q", name),
+		"there are "+strings.Join(names, ", "))
 }
 
 // CheckRemoval fails if the member may not be removed.
@@ -52,29 +53,44 @@ func Remove(
 	}
 	// An unlisted member's old address may lead to a member that stays.
 	hasItsURL := func(m *fleet.Machine) bool { return m.State.PeerURL() == leaving.PeerURL }
-	isItsOwn := err == nil && (leaving.InFile || hasItsURL(machine) && !slices.ContainsFunc(machines.Reached(), hasItsURL))
+	isItsOwn := err == nil && (leaving.InFile ||
+		hasItsURL(machine) && !slices.ContainsFunc(machines.Reached(), hasItsURL))
 
-	// First, so that a run that is cut off leaves no machine that comes back by itself.
-	if isItsOwn {
-		if err := machine.Session.Hold(ctx, member.HeldAsRemoved); err != nil {
-			progress.Logf("%s: %v", leaving.Name, err)
+	// A member with data stays out once it is removed, so a run that is cut off needs no
+	// hold. One without would join again by itself, and is stopped first.
+	stopFirst := isItsOwn && !machine.State.HasData
+	if stopFirst {
+		if err := retire(ctx, progress, machine, member.HeldAsRemoved); err != nil {
+			return machine.Wrap(err)
 		}
 	}
 	if err := removeEntry(ctx, etcd, progress, leaving); err != nil {
-		if isItsOwn && machine.State.Hold == "" {
-			err = errors.Join(err, machine.Session.LiftHold(ctx))
-		}
 		return err
 	}
 	progress.Logf("%s: is out of the cluster", leaving.Name)
-	if !isItsOwn {
-		progress.Logf("%s: its machine was not reached, and is left as it is", leaving.Name)
-	} else if err := machine.Session.Disable(ctx); err != nil {
-		return machine.Wrap(err)
-	} else {
+	if isItsOwn && !stopFirst {
+		if err := retire(ctx, progress, machine, member.HeldAsRemoved); err != nil {
+			return machine.Wrap(err)
+		}
+	}
+	if isItsOwn {
 		progress.Logf("%s: etcd is disabled on its machine; its data is kept", leaving.Name)
+	} else {
+		progress.Logf("%s: its machine was not reached, and is left as it is", leaving.Name)
 	}
 	return etcd.DisarmOrphans(ctx)
+}
+
+// retire disables and holds etcd on a machine. On a full disk it is enough that etcd has stopped.
+func retire(ctx context.Context, progress fleet.Progress, m *fleet.Machine, why member.Hold) error {
+	holdErr := m.Session.Retire(ctx, why)
+	if err := m.Refresh(ctx); err != nil || holdErr != nil && m.State.Active {
+		return errors.Join(holdErr, err)
+	}
+	if holdErr != nil {
+		progress.Logf("warning: %s is stopped, but not on hold: %v", m.Name, holdErr)
+	}
+	return nil
 }
 
 func removeEntry(ctx context.Context, etcd *fleet.Etcd, progress fleet.Progress, leaving health.Member) error {

@@ -41,3 +41,30 @@ place_hold() { require_disk && write_whole "$hold_file" "$1"$'\n'; }
 lift_hold() { rm -f "$hold_file" && sync "$state_dir"; }
 
 release() { lift_hold && systemctl enable -q etcd-member.service && restart; }
+
+# retire REASON stops etcd before it holds it, so that no failure leaves a running member held.
+retire() { disable && place_hold "$1"; }
+
+# rejoin keep|discard starts etcd without its data, and prints where that went. It
+# places no hold: after a power cut at any point, etcd starts with all its data or with none.
+rejoin() {
+	local was_active=
+	require_disk || return
+	systemctl is-active -q etcd-member.service && was_active=1
+	stop || return
+	if ! "$1_data"; then
+		[[ ! $was_active ]] || restart
+		return 1
+	fi
+	release >/dev/null
+}
+
+keep_data() { set_aside; }
+
+# A rename needs no room, and leaves etcd no half-deleted data to start from.
+discard_data() {
+	local discarded=$data_dir/discarded
+	rm -rf "$discarded" || return
+	[[ ! -e $etcd_data ]] || mv -T "$etcd_data" "$discarded" || return
+	sync "$data_dir" && rm -rf "$discarded"
+}

@@ -1,0 +1,60 @@
+package ssh
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// An Error is a failure of ssh itself, as opposed to the command that it ran.
+type Error struct {
+	Host, Output string
+	// changedHost is the name, in the file knownHosts, of a host whose key has changed. It may be a jump host.
+	changedHost, knownHosts string
+}
+
+var (
+	changedHostLine = regexp.MustCompile(`[Hh]ost key for (\S+) has changed`)
+	knownHostsLine  = regexp.MustCompile(`Offending \S+ key in (.+):\d+`)
+)
+
+func newError(host, summary, stderr string) *Error {
+	e := &Error{Host: host, Output: summary}
+	changed, file := changedHostLine.FindStringSubmatch(stderr), knownHostsLine.FindStringSubmatch(stderr)
+	if changed != nil && file != nil {
+		e.changedHost, e.knownHosts = changed[1], file[1]
+		e.Output = "the host key of " + e.changedHost + " has changed. Host key verification failed."
+	}
+	return e
+}
+
+// ForgetHostKey is the command that removes a host key that has changed, or nil if none has.
+func (e *Error) ForgetHostKey() []string {
+	if e.changedHost == "" {
+		return nil
+	}
+	return []string{"ssh-keygen", "-R", e.changedHost, "-f", e.knownHosts}
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("ssh to %s: %s", e.Host, e.Output) }
+
+// Denied reports whether a host answered, but one side did not accept the other's key.
+func (e *Error) Denied() bool {
+	return strings.Contains(e.Output, "Permission denied") ||
+		strings.Contains(e.Output, "Host key verification failed") ||
+		strings.Contains(e.Output, "authentication failures")
+}
+
+// Remedy is what to check.
+func (e *Error) Remedy() string {
+	if command := e.ForgetHostKey(); command != nil {
+		return "if that machine was reinstalled, run " + problem.Command(command) + ", and log in once to accept its new key"
+	}
+	if e.Denied() {
+		return "log in once with ssh to accept the host key, " +
+			"and check ssh.user (sshKeys are for core), sshKeys and your ssh agent"
+	}
+	return "check that the machine is on; from outside the private network set ssh.jump, or the member's sshHost"
+}

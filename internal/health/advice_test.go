@@ -1,0 +1,349 @@
+package health
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+// A world is the healthy cluster c1, seen over SSH too, until a test spoils it. Members count from 1.
+type world struct {
+	Evidence
+	cluster *spec.Cluster
+	answers []Answer
+}
+
+func newWorld(t *testing.T, size int) *world {
+	w := &world{Evidence: Evidence{LockPath: "cluster.lock", Machines: map[string]Machine{}}}
+	w.cluster, w.answers = healthy(t, size)
+	for i, m := range w.cluster.Members {
+		w.Machines[m.Name] = Machine{State: remote.State{
+			Active: true, HasData: true, HasDatabase: true, DataCluster: 0xc1, DataMember: ID(i + 1), ServerCert: "PEM",
+		}}
+	}
+	return w
+}
+
+func (w *world) assess() *Report { return Assess(w.cluster, w.answers, w.Evidence) }
+
+func (w *world) edit(n int, change func(*Machine)) {
+	name := w.answers[n-1].Member
+	machine := w.Machines[name]
+	change(&machine)
+	w.Machines[name] = machine
+}
+
+// down makes a member's etcd refuse connections, and has the rest lose their quorum if they are too few.
+func (w *world) down(n int, change func(*Machine)) {
+	fail(&w.answers[n-1], Contact{DialErr: errors.New("connection refused")}, errors.New("failed"))
+	w.edit(n, change)
+	for i := range w.answers {
+		a := &w.answers[i]
+		if a.Status == nil {
+			continue
+		}
+		up := slices.DeleteFunc(slices.Clone(w.answers), func(other Answer) bool {
+			return !other.isIn(ID(a.Status.Header.ClusterId))
+		})
+		a.Quorate = len(up) >= Majority(len(a.Members))
+	}
+}
+
+// split moves members into a cluster of their own. Each side lists only its own members.
+func (w *world) split(id ID, numbers ...int) {
+	var moved, staying []*pb.Member
+	for i, entry := range w.answers[0].Members {
+		if slices.Contains(numbers, i+1) {
+			moved = append(moved, entry)
+		} else {
+			staying = append(staying, entry)
+		}
+	}
+	for i := range w.answers {
+		w.answers[i].Members = staying
+		if slices.Contains(numbers, i+1) {
+			w.answers[i].Members, w.answers[i].Status.Header.ClusterId = moved, uint64(id)
+			w.edit(i+1, func(m *Machine) { m.State.DataCluster = id })
+		}
+	}
+}
+
+func (w *world) record(n int, cluster member.Lineage) {
+	w.edit(n, func(m *Machine) { m.State.Record.Cluster = cluster })
+}
+
+func (w *world) alarm(kind pb.AlarmType, id uint64) {
+	for _, a := range w.answers {
+		if a.Status != nil {
+			a.Status.Errors = append(a.Status.Errors, (&pb.AlarmMember{MemberID: id, Alarm: kind}).String())
+		}
+	}
+}
+
+func stopped(m *Machine) { m.State.Active = false }
+
+func unreachable(m *Machine) { *m = Machine{Err: errors.New("no route")} }
+
+func wiped(m *Machine) {
+	*m = Machine{State: remote.State{Active: true, ServerCert: "PEM"}}
+	m.Diagnosis.Failure, m.Diagnosis.Cause = remote.Waiting, "waiting: no majority"
+}
+
+func failing(failure remote.Failure) func(*Machine) {
+	return func(m *Machine) { m.Diagnosis.Failure, m.Diagnosis.Cause = failure, "the logged cause" }
+}
+
+func held(hold member.Hold, more ...func(*Machine)) func(*Machine) {
+	return func(m *Machine) {
+		for _, change := range more {
+			change(m)
+		}
+		m.State.Active, m.State.Hold = false, hold
+	}
+}
+
+// rebooted is a survivor that serves no client, and lists the voters m1 to mN.
+func rebooted(commitIndex uint64, voters int) func(*Machine) {
+	return func(m *Machine) {
+		m.Diagnosis.CommitIndex = commitIndex
+		for i := range voters {
+			m.Diagnosis.Peers = append(m.Diagnosis.Peers, remote.Peer{Name: fmt.Sprint("m", i+1)})
+		}
+	}
+}
+
+var (
+	original = member.Lineage{ID: 0xc1}
+	restored = member.Replace(0xc2, original)
+)
+
+func TestWhichClusterIsKept(t *testing.T) {
+	for name, test := range map[string]struct {
+		spoil                 func(*world)
+		recorded              ID
+		foreign, mayReset     string
+		undecided, unaccepted bool
+		says                  string
+	}{
+		"release 1 recorded nothing": {spoil: func(*world) {}, mayReset: "m1 m2 m3"},
+		"the lock records it":        {spoil: func(w *world) { w.Lock = original }, recorded: 0xc1, mayReset: "m1 m2 m3"},
+		"the recorded cluster is the smaller": {
+			spoil:    func(w *world) { w.split(0xc2, 3); w.Lock = restored },
+			recorded: 0xc2, foreign: "m1 m2", mayReset: "m1 m2", says: "only cluster c1 has accepted are lost",
+		},
+		"a member's record replaces the lock's": {
+			spoil:    func(w *world) { w.split(0xc2, 3); w.Lock = original; w.record(1, original); w.record(3, restored) },
+			recorded: 0xc2, foreign: "m1 m2", mayReset: "m1 m2", says: "cluster.lock records the cluster c1",
+		},
+		"two clusters and no record": {
+			spoil:   func(w *world) { w.split(0xc2, 3) },
+			foreign: "m3", undecided: true, says: "cluster c1 (m1, m2) serves at revision 0; cluster c2 (m3) serves",
+		},
+		"two clusters whose records do not know each other": {
+			spoil:   func(w *world) { w.split(0xc2, 3); w.Lock = original; w.record(3, member.Lineage{ID: 0xc2}) },
+			foreign: "m3", undecided: true, says: "--accept-cluster ID",
+		},
+		"a stopped member has the other cluster's data": {
+			spoil:   func(w *world) { w.split(0xc2, 3); w.down(3, stopped) },
+			foreign: "m3", undecided: true, says: "cluster c2 (m3) has no quorum",
+		},
+		"the operator accepts one of two": {
+			spoil:    func(w *world) { w.split(0xc2, 3); w.Lock, w.Accept = original, 0xc2 },
+			recorded: 0xc2, foreign: "m1 m2", mayReset: "m1 m2",
+		},
+		"founded anew": {
+			spoil:    func(w *world) { w.Lock = member.Lineage{ID: 0xc0} },
+			recorded: 0xc0, foreign: "m1 m2 m3", unaccepted: true,
+			says: "`etcdgen apply cluster.yaml --accept-cluster c1`; to get the earlier data back, run `etcdgen restore",
+		},
+		"rebuilt from another checkout": {
+			spoil:     func(w *world) { w.Lock = member.Lineage{ID: 0xc0}; w.record(1, original) },
+			undecided: true, unaccepted: true, says: "--accept-cluster c1",
+		},
+		"only the replaced cluster serves": {
+			spoil:    func(w *world) { w.split(0xc2, 3); w.Lock = restored; w.down(3, unreachable) },
+			recorded: 0xc2, foreign: "m1 m2", unaccepted: true, says: "bring the members of the recorded cluster back",
+		},
+		"a reused disk records a cluster that is gone": {
+			spoil:    func(w *world) { w.Lock = original; w.record(2, member.Lineage{ID: 0xc0}) },
+			recorded: 0xc1, mayReset: "m1 m2 m3",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 3)
+			test.spoil(w)
+			r := w.assess()
+			var foreign, mayReset []string
+			for _, m := range r.Members {
+				if m.Foreign {
+					foreign = append(foreign, m.Name)
+				}
+				if r.CheckReset(m.Name) == nil {
+					mayReset = append(mayReset, m.Name)
+				}
+			}
+			sound := test.foreign == "" && !test.undecided
+			if r.Recorded.ID != test.recorded || r.Undecided != test.undecided || r.Unaccepted != test.unaccepted ||
+				strings.Join(foreign, " ") != test.foreign || strings.Join(mayReset, " ") != test.mayReset ||
+				r.Healthy != sound || (r.CheckOneCluster() == nil) != sound ||
+				!strings.Contains(fmt.Sprint(r.Faults, r.Warnings), test.says) {
+				t.Errorf("%v may be reset in\n%+v", mayReset, r)
+			}
+			if got := commands(r); (test.undecided || test.unaccepted) && got != "" {
+				t.Errorf("a decision is due, but status gives the commands %s", got)
+			}
+		})
+	}
+}
+
+// commands are the distinct ones that a report gives, in order, without "etcdgen" and the file.
+func commands(r *Report) string {
+	var lines []string
+	for _, f := range r.Faults {
+		line := strings.NewReplacer("etcdgen ", "", " cluster.yaml", "").Replace(strings.Join(f.Command, " "))
+		if line != "" && !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "; ")
+}
+
+func TestAdvice(t *testing.T) {
+	c, _ := healthy(t, 3)
+	older, err := secrets.New(c, time.Now().Add(-time.Hour))
+	must.Succeed(t, err)
+	newer := new(*older)
+	must.Succeed(t, newer.Renew(1000*time.Hour, time.Now()))
+	refuseTLS := func(w *world, ours, theirs *secrets.Secrets) {
+		w.Secrets = ours
+		for i := range w.answers {
+			fail(&w.answers[i], Contact{Connected: true, Certificate: &x509.Certificate{}}, errors.New("remote error: tls: bad"))
+			w.edit(i+1, func(m *Machine) { m.State.Record.Secrets = theirs.Hash() })
+		}
+	}
+	for name, test := range map[string]struct {
+		size           int
+		spoil          func(*world)
+		commands, says string
+		healthy        bool
+	}{
+		"no SSH is no fault": {3, func(w *world) { w.edit(1, unreachable) }, "", "journal of m1: no route", true},
+		"authentication":     {3, func(w *world) { w.AuthEnabled = true }, "", "authentication is on", true},
+		"a stopped member":   {3, func(w *world) { w.down(3, stopped) }, "apply", "is stopped", false},
+		"a hold on a running member": {3, func(w *world) {
+			w.edit(2, func(m *Machine) { m.State.Hold = member.HeldAsRemoved })
+		}, "apply", "would not start again", false},
+		"a corrupt database": {3, func(w *world) { w.down(3, failing(remote.CorruptDatabase)) },
+			"member reset m3", "the logged cause", false},
+		"no reset under authentication": {3, func(w *world) { w.down(3, failing(remote.CorruptLog)); w.AuthEnabled = true },
+			"", "could not join again", false},
+		"another crash": {3, func(w *world) { w.down(3, failing(remote.Crash)) }, "", "crash-looping", false},
+		"two corrupt members go together": {5, func(w *world) {
+			w.down(2, failing(remote.CorruptLog))
+			w.down(4, failing(remote.CorruptDatabase))
+		}, "member reset m2 m4", "", false},
+		"a start comes before a reset": {5, func(w *world) { w.down(2, failing(remote.CorruptLog)); w.down(4, stopped) },
+			"apply; member reset m2", "", false},
+		"a full disk": {3, func(w *world) {
+			w.down(3, failing(remote.DiskFull))
+			w.edit(3, func(m *Machine) { m.Diagnosis.Space = &remote.Space{Data: 130 << 20} })
+		}, "member reset m3 --discard-data", "disk is full", false},
+		"a full disk under a running member": {3, func(w *world) {
+			w.edit(3, func(m *Machine) { m.Diagnosis.Space = &remote.Space{} })
+		}, "", "disk is full", false},
+		"a member ID that the cluster does not list": {3, func(w *world) {
+			w.down(3, func(m *Machine) { m.State.Active, m.State.DataMember = false, 0xab })
+		}, "member reset m3", "member ab, which the cluster does not list", false},
+		"a join that waits": {3, func(w *world) { w.down(3, wiped) }, "apply", "waiting: no majority", false},
+
+		"the quota":              {3, func(w *world) { w.answers[0].Status.DbSize = defaultQuota }, "defrag", "quota", false},
+		"NOSPACE":                {3, func(w *world) { w.alarm(pb.AlarmType_NOSPACE, 0xab) }, "defrag", "NOSPACE", false},
+		"other data":             {3, func(w *world) { w.Differing = []string{"m2"} }, "member reset m2", "differs", false},
+		"no majority":            {3, func(w *world) { w.Differing = []string{"m1", "m2", "m3"} }, "", "no majority agrees", false},
+		"CORRUPT, ID 0":          {3, func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 0); w.HashesAgree = true }, "alarm disarm", "", false},
+		"CORRUPT without hashes": {3, func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 0) }, "", "CORRUPT", false},
+		"CORRUPT blames the wrong member": {3, func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 2); w.Differing = []string{"m1"} },
+			"member reset m1", "", false},
+
+		"the others are only unreachable": {3, func(w *world) { w.down(2, unreachable); w.down(3, unreachable) },
+			"", "only if they are lost for good, run `etcdgen restore cluster.yaml --from-member m1`", false},
+		"one is wiped and one unreachable": {3, func(w *world) { w.down(2, wiped); w.down(3, unreachable) },
+			"", "bring a majority", false},
+		"one is wiped and one stopped": {3, func(w *world) { w.down(2, wiped); w.down(3, stopped) }, "apply", "", false},
+		"the others have lost their data": {3, func(w *world) { w.down(1, wiped); w.down(3, failing(remote.CorruptDatabase)) },
+			"restore --from-member m2", "loses any write that had not reached m2", false},
+		"the further of two rebooted survivors": {5, func(w *world) {
+			w.down(1, rebooted(7, 5))
+			w.down(2, rebooted(9, 5))
+			for n := 3; n <= 5; n++ {
+				w.down(n, wiped)
+			}
+		}, "restore --from-member m2", "at commit index 9", false},
+		"a silent member may have later writes": {5, func(w *world) {
+			w.down(2, unreachable)
+			for n := 3; n <= 5; n++ {
+				w.down(n, wiped)
+			}
+		}, "", "start the other members first", false},
+		"the only voter is stopped, and the others never joined": {3, func(w *world) {
+			w.down(1, stopped)
+			w.down(2, wiped)
+			w.down(3, wiped)
+		}, "apply", "", false},
+		"a lone member without its log": {1, func(w *world) {
+			w.down(1, func(m *Machine) { wiped(m); m.State.HasDatabase = true })
+		}, "restore --from-member m1", "", false},
+		"the recorded member is stopped beside a foreign majority": {3, func(w *world) {
+			w.split(0xc2, 3)
+			w.Lock = restored
+			w.down(3, stopped)
+		}, "ssh m3.etcd.test sudo systemctl enable --now etcd-member", "", false},
+
+		"a restore that has moved no data": {3, func(w *world) {
+			for n := 1; n <= 3; n++ {
+				w.down(n, held(member.HeldForRestore))
+			}
+		}, "restore --cancel", "", false},
+		"a restore that has": {3, func(w *world) {
+			w.down(1, held(member.HeldForRestore, wiped))
+			w.down(2, held(member.HeldForRestore))
+			w.down(3, held(member.HeldForRestore))
+		}, "", "has moved the members' data", false},
+		"a member left over from a restore": {3, func(w *world) {
+			w.split(0xc2, 1, 2)
+			w.Lock = restored
+			w.down(3, held(member.HeldForRestore))
+		}, "member reset m3", "", false},
+
+		"the checkout is behind": {3, func(w *world) { refuseTLS(w, older, newer) },
+			"", "cannot authenticate to the members, which may well have a quorum; this checkout's secrets are out of date", false},
+		"the members are behind": {3, func(w *world) { refuseTLS(w, newer, older) }, "apply", "older secrets", false},
+		"the certificates have expired": {3, func(w *world) { refuseTLS(w, older, older); w.ExpiredSecrets = true },
+			"certs renew", "", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, test.size)
+			test.spoil(w)
+			r := w.assess()
+			said := fmt.Sprint(r.Faults, r.Warnings, r.NotChecked)
+			if commands(r) != test.commands || !strings.Contains(said, test.says) || r.Healthy != test.healthy {
+				t.Errorf("got the commands %q, want %q and %q in\n%s", commands(r), test.commands, test.says, said)
+			}
+			if r.CannotAuthenticate && strings.Contains(said, "no quorum") {
+				t.Errorf("a failure of TLS is taken for a lost quorum: %s", said)
+			}
+		})
+	}
+}

@@ -1,0 +1,97 @@
+package health
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+const (
+	// fullDisk is the free space below which etcd's next write may fail.
+	fullDisk = 1 << 20
+	// logSegment is what etcd reserves for each file of its write-ahead log.
+	logSegment = 64 << 20
+	// smallWrite is the room below its quota that a database needs to take a write.
+	smallWrite = 4 << 10
+)
+
+// IsAtQuota reports whether the member's database has no room for a write.
+func (m Member) IsAtQuota() bool { return m.Quota > 0 && m.DBSize+smallWrite >= m.Quota }
+
+// RoomToJoin is the free space that a member needs to get the cluster's data.
+func (r *Report) RoomToJoin() int64 { return logSegment + r.Member(r.Leader).DBSize }
+
+// A status lists alarms as text, which leaves out a member ID of 0. Unlike the alarm API, it needs no quorum.
+var alarmText = regexp.MustCompile(`(?:memberID:\s*(\d+)\s+)?alarm:\s*(\w+)`)
+
+func (a *assessment) addAlarms() {
+	for _, match := range alarmText.FindAllStringSubmatch(strings.Join(a.reference.Status.GetErrors(), "\n"), -1) {
+		id, _ := strconv.ParseUint(match[1], 10, 64)
+		a.Alarms = append(a.Alarms, Alarm{Kind: match[2], MemberID: ID(id)})
+	}
+}
+
+// Raiser is the member that an alarm names. It is false if that member is gone, or
+// if etcd could not tell which is at fault.
+func (r *Report) Raiser(alarm Alarm) (Member, bool) {
+	raisers := r.Where(func(m Member) bool { return m.ID == alarm.MemberID && m.ID != 0 })
+	if len(raisers) == 0 {
+		return Member{}, false
+	}
+	return raisers[0], true
+}
+
+// addDataFaults adds what keeps a write from succeeding, or the members from agreeing.
+func (a *assessment) addDataFaults() {
+	a.addDiffering()
+	for _, alarm := range a.Alarms {
+		a.add(a.alarmFault(alarm))
+	}
+	for _, m := range a.Where(func(m Member) bool { return m.Answered && !m.Foreign }) {
+		if m.IsAtQuota() && !a.Alarmed(NoSpace) {
+			cause := fmt.Sprintf("its database has reached the quota of %s, so the next write fails", Size(m.Quota))
+			a.add(act(freeSpace, m.Name, cause, runDefrag, dropsHistory))
+		}
+		if space := a.evidence.Machines[m.Name].Diagnosis.Space; space != nil && space.Free < fullDisk {
+			a.add(advise(freeSpace, m.Name, "its disk is full, and etcd stops when it next needs room", freeSpaceHint))
+		}
+	}
+}
+
+const dropsHistory = ", which drops the keys' history"
+
+func (a *assessment) addDiffering() {
+	differing := a.evidence.Differing
+	if len(differing) > 0 && len(differing) == len(a.Serving()) {
+		a.add(advise(resetServing, "",
+			"the data of "+strings.Join(differing, ", ")+" differs, and no majority agrees",
+			"bring back any voter that is down; otherwise find out which member has the right data, and run "+
+				a.Hint("restore", "--from-member", "NAME")+", which discards the others' data"))
+		return
+	}
+	for _, name := range differing {
+		a.add(act(resetServing, name, "its data differs from that of the other members", runReset, rejoins))
+	}
+}
+
+func (a *assessment) alarmFault(alarm Alarm) Fault {
+	raiser, named := a.Raiser(alarm)
+	cause := "the alarm " + alarm.Kind + " is raised, and the cluster takes no writes"
+	disarm := a.command("alarm disarm")
+	switch {
+	case alarm.Kind == NoSpace:
+		return act(freeSpace, raiser.Name, cause, runDefrag, dropsHistory)
+	case len(a.evidence.Differing) > 0:
+		// etcd blames whoever differs from the leader, even if the leader is the one at fault.
+		return advise(clearCorrupt, raiser.Name, cause, "fix the members whose data differs, then run "+problem.Command(disarm))
+	case named && raiser.InFile && a.CheckReset(raiser.Name) == nil:
+		return act(clearCorrupt, raiser.Name, cause, runReset, rejoins)
+	case a.evidence.HashesAgree && len(a.VotersDown()) == 0 && !a.Split:
+		return run(clearCorrupt, raiser.Name, cause, disarm, ", since the members' data agrees")
+	}
+	return advise(clearCorrupt, raiser.Name, cause,
+		"once every voter serves, run "+problem.Command(disarm)+", which first checks that their data agrees")
+}

@@ -1,0 +1,67 @@
+package health
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+)
+
+func TestOnlyARealDifferenceIsReported(t *testing.T) {
+	// A store is a member's keys. Its hash depends on all that etcd's does.
+	type store struct{ revision, compacted, damage int64 }
+	same := store{revision: 9}
+	for name, test := range map[string]struct {
+		// stores are those of a, b and c. From its second question on, a member has the later one, if there is any.
+		stores, later []store
+		versions      string
+		want          string
+		fails         bool
+	}{
+		"equal":                      {stores: []store{same, same, same}},
+		"one lags":                   {stores: []store{same, {revision: 5}, same}},
+		"one differs":                {stores: []store{same, {9, 0, 1}, same}, want: "b"},
+		"all differ":                 {stores: []store{same, {9, 0, 1}, {9, 0, 2}}, want: "a b c"},
+		"two that differ":            {stores: []store{same, {9, 0, 1}}, want: "a b"},
+		"a difference that passes":   {stores: []store{same, {9, 0, 1}, same}, later: []store{same, same, same}},
+		"a compaction under way":     {stores: []store{{9, 4, 0}, same, same}, later: []store{{9, 4, 0}, {9, 4, 0}, {9, 4, 0}}},
+		"compacted to the newest":    {stores: []store{{9, 9, 0}, {9, 9, 1}, {9, 9, 0}}, want: "b"},
+		"a compaction that stalls":   {stores: []store{{9, 4, 0}, same, same}, fails: true},
+		"another series":             {stores: []store{same, {9, 0, 1}, same}, versions: "3.5.36 3.6.17 3.5.33"},
+		"a difference in an upgrade": {stores: []store{same, same, {9, 0, 1}}, versions: "3.5.36 3.6.17 3.5.33", want: "c"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var members []Member
+			versions := strings.Fields(test.versions + " 3.6.1 3.6.1 3.6.1")
+			for i, s := range test.stores {
+				members = append(members, Member{Name: string(rune('a' + i)), Revision: s.revision, Version: versions[i]})
+			}
+			var asked sync.Map
+			ask := func(m Member, revision int64) (*pb.HashKVResponse, error) {
+				s := test.stores[m.Name[0]-'a']
+				if _, again := asked.LoadOrStore(m.Name, true); again && test.later != nil {
+					s = test.later[m.Name[0]-'a']
+				}
+				switch {
+				case revision > s.revision:
+					return nil, rpctypes.ErrFutureRev
+				case revision == 0:
+					revision = s.revision
+				case revision <= s.compacted:
+					return nil, rpctypes.ErrCompacted
+				}
+				hash := uint32(revision + 100*s.compacted + 10000*s.damage)
+				return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: s.revision}, Hash: hash, CompactRevision: s.compacted}, nil
+			}
+			synctest.Test(t, func(t *testing.T) {
+				got, err := compareHashes(t.Context(), members, ask)
+				if strings.Join(got, " ") != test.want || (err != nil) != test.fails {
+					t.Errorf("got %q, %v; want %q", got, err, test.want)
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,82 @@
+package health
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// addWarnings adds what is no fault yet, and what could not be checked.
+func (a *assessment) addWarnings() {
+	warn := func(format string, args ...any) { a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...)) }
+	if stale := a.StaleLock(); stale != "" {
+		warn("%s", stale)
+	}
+	stale := a.staleSecrets()
+	if stale != "" && !a.CannotAuthenticate {
+		warn("%s; get the current secrets file", stale)
+	}
+	if a.AuthEnabled {
+		warn("etcd's authentication is on, so a member that loses its data cannot join again")
+	}
+	for _, m := range a.Where(func(m Member) bool { return m.InFile }) {
+		machine := a.evidence.Machines[m.Name]
+		if machine.Err != nil {
+			a.NotChecked = append(a.NotChecked, "the hold, record and journal of "+m.Name+": "+whyNoLogin(machine.Err))
+		}
+		if m.State != Voter {
+			continue
+		}
+		switch {
+		case stale != "":
+		case a.hasOlderSecrets(machine):
+			warn("%s has older secrets than this checkout; run %s", m.Name, a.Hint("apply"))
+		case len(machine.State.Pending) > 0:
+			warn("an apply has not finished on %s; unless it is still running, run %s", m.Name, a.Hint("apply"))
+		}
+		if space := machine.Diagnosis.Space; space != nil && space.Free >= fullDisk && space.Free < 2*logSegment {
+			warn("%s has only %s of disk space left; %s", m.Name, Size(space.Free), freeSpaceHint)
+		}
+	}
+}
+
+func whyNoLogin(err error) string {
+	if sshErr, ok := errors.AsType[*ssh.Error](err); ok && sshErr.ForgetHostKey() != nil {
+		return sshErr.Error() + "; " + sshErr.Remedy()
+	}
+	return problem.OneLine(err)
+}
+
+// StaleLock is a warning if a member's record replaces the cluster that the lock file records.
+func (r *Report) StaleLock() string {
+	if r.staleLock == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s records the cluster %s, which the members record as replaced by %s; "+
+		"get the current lock file, or run %s", r.lockPath, r.staleLock, r.Recorded.ID, r.Hint("apply"))
+}
+
+// staleSecrets says what shows that this checkout's secrets are out of date, if anything does.
+func (a *assessment) staleSecrets() string {
+	const stale = "this checkout's secrets are out of date: "
+	if a.evidence.StaleSecrets {
+		return stale + a.lockPath + " records newer ones"
+	}
+	for _, m := range a.cluster.Members {
+		s, record := a.evidence.Secrets, a.evidence.Machines[m.Name].State.Record
+		if s != nil && record.Secrets != "" && !s.DescendsFrom(record.Secrets) && !s.Cancels(record.Secrets) {
+			return fmt.Sprintf("%s%s got other ones from %s on %s", stale, m.Name, record.AppliedBy,
+				record.AppliedAt.Format(time.DateOnly))
+		}
+	}
+	return ""
+}
+
+// hasOlderSecrets reports whether this checkout's secrets are a later version of those that the machine got.
+func (a *assessment) hasOlderSecrets(machine Machine) bool {
+	s, theirs := a.evidence.Secrets, machine.State.Record.Secrets
+	return s != nil && theirs != "" && theirs != s.Hash() && s.DescendsFrom(theirs)
+}

@@ -1,0 +1,69 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// Disarm disarms the alarms that pass a test.
+func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(health.Alarm) bool) error {
+	for _, alarm := range report.Alarms {
+		if !test(alarm) {
+			continue
+		}
+		err := e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
+			kind := pb.AlarmType(pb.AlarmType_value[alarm.Kind])
+			_, err := client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: uint64(alarm.MemberID), Alarm: kind})
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("cannot clear the alarm %s: %w", alarm.Kind, err)
+		}
+		e.progress.Logf("cleared the alarm %s of member %s", alarm.Kind, alarm.MemberID)
+	}
+	return nil
+}
+
+// CheckAgreement fails unless every voter serves, and all have the same data. Only
+// then may a CORRUPT alarm be cleared.
+func (e *Etcd) CheckAgreement(ctx context.Context, report *health.Report) error {
+	if !report.Quorum {
+		return report.NoQuorum()
+	}
+	hint := "run " + report.Hint("status") + " for the remedy"
+	if down := report.VotersDown(); len(down) > 0 {
+		return problem.New(down[0].Name+" does not serve, so its data cannot be compared with the others'", hint)
+	}
+	differing, err := e.CompareHashes(ctx, report)
+	if len(differing) > 0 {
+		return problem.New("the data of "+strings.Join(differing, ", ")+" differs from that of the other members", hint)
+	}
+	return err
+}
+
+// DisarmOrphans disarms the alarms that name no member of the cluster, which etcd
+// would keep for good. It leaves a CORRUPT alarm, and says so, unless the members agree.
+func (e *Etcd) DisarmOrphans(ctx context.Context) error {
+	report := e.Observe(ctx)
+	isOrphan := func(alarm health.Alarm) bool {
+		_, named := report.Raiser(alarm)
+		return !named
+	}
+	var disagreement error
+	if slices.ContainsFunc(report.Alarms, func(a health.Alarm) bool { return a.Kind == health.Corrupt && isOrphan(a) }) {
+		if disagreement = e.CheckAgreement(ctx, report); disagreement != nil {
+			e.progress.Logf("warning: the alarm CORRUPT stays raised: %v", disagreement)
+		}
+	}
+	return e.Disarm(ctx, report, func(alarm health.Alarm) bool {
+		return isOrphan(alarm) && (alarm.Kind != health.Corrupt || disagreement == nil)
+	})
+}
