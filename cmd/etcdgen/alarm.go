@@ -31,7 +31,8 @@ alarm is cleared by defrag.`,
 			fmt.Fprintln(cmd.OutOrStdout(), "nothing to do: no alarm is raised")
 			return nil
 		}
-		if err := confirm(cmd, c.yes, fmt.Sprintf("The members of %s agree. Clear the alarm?", f.Cluster.Name)); err != nil {
+		question := fmt.Sprintf("The members of %s agree. Clear the alarm?", f.Cluster.Name)
+		if err := confirm(cmd, c.yes, question); err != nil {
 			return err
 		}
 		return maintenance.Disarm(cmd.Context(), f, report)

@@ -249,7 +249,8 @@ func TestAdvice(t *testing.T) {
 			"member reset m3", "the logged cause", false},
 		"no reset under authentication": {3, func(w *world) { w.down(3, failing(remote.CorruptLog)); w.AuthEnabled = true },
 			"", "could not join again", false},
-		"another crash": {3, func(w *world) { w.down(3, failing(remote.Crash)) }, "", "crash-looping", false},
+		"an unknown panic": {3, func(w *world) { w.down(3, failing(remote.Panic)) }, "member reset m3", "crash-looping", false},
+		"another crash":    {3, func(w *world) { w.down(3, failing(remote.Crash)) }, "", "crash-looping", false},
 		"two corrupt members go together": {5, func(w *world) {
 			w.down(2, failing(remote.CorruptLog))
 			w.down(4, failing(remote.CorruptDatabase))

@@ -86,7 +86,8 @@ func (a *assessment) alarmFault(alarm Alarm) Fault {
 		return act(freeSpace, raiser.Name, cause, runDefrag, dropsHistory)
 	case len(a.evidence.Differing) > 0:
 		// etcd blames whoever differs from the leader, even if the leader is the one at fault.
-		return advise(clearCorrupt, raiser.Name, cause, "fix the members whose data differs, then run "+problem.Command(disarm))
+		return advise(clearCorrupt, raiser.Name, cause,
+			"fix the members whose data differs, then run "+problem.Command(disarm))
 	case named && raiser.InFile && a.CheckReset(raiser.Name) == nil:
 		return act(clearCorrupt, raiser.Name, cause, runReset, rejoins)
 	case a.evidence.HashesAgree && len(a.VotersDown()) == 0 && !a.Split:

@@ -93,5 +93,6 @@ func diagnose(a Answer) Fault {
 
 // failsTLS reports whether the member is up, and one side does not accept the other's certificate.
 func (a Answer) failsTLS() bool {
-	return a.Err != nil && (a.CertErr != nil || a.Certificate != nil && strings.Contains(a.Err.Error(), "remote error: tls"))
+	return a.Err != nil && (a.CertErr != nil ||
+		a.Certificate != nil && strings.Contains(a.Err.Error(), "remote error: tls"))
 }

@@ -89,6 +89,8 @@ func (a *assessment) identify() {
 		a.staleLock = lock
 	}
 
+	a.accepted = accept != 0 && accept != a.evidence.Lock.ID
+
 	a.ClusterID = a.Recorded.ID
 	if a.ClusterID == 0 && len(a.clusters) > 0 {
 		// The report has to describe one of them. No command acts on this choice.
@@ -159,16 +161,21 @@ func (r *Report) identityFault() Fault {
 		}
 	case r.Undecided:
 		return Fault{
-			Cause:  fmt.Sprintf("%s and the members' records name different clusters: %s", r.lockPath, clusters),
-			Remedy: "if the members' cluster has your data, run " + accept(r.ClusterID.String()) + "; if not, run " + restore,
+			Cause: fmt.Sprintf("%s and the members' records name different clusters: %s", r.lockPath, clusters),
+			Remedy: "if the members' cluster has your data, run " + accept(r.ClusterID.String()) +
+				"; if not, run " + restore,
 		}
 	case r.Quorum || r.Recorded.ID == 0:
 		var resets []string
 		for _, m := range r.Foreign() {
-			resets = append(resets, r.Hint("member reset", m.Name))
+			args := []string{m.Name}
+			if r.accepted {
+				args = append(args, "--accept-cluster", r.ClusterID.String())
+			}
+			resets = append(resets, r.Hint("member reset", args...))
 		}
 		return Fault{
-			Cause:  fmt.Sprintf("%s, and %s is the recorded one: %s", split, r.ClusterID, clusters),
+			Cause:  fmt.Sprintf("%s, and %s is the one to keep: %s", split, r.ClusterID, clusters),
 			Remedy: "run " + strings.Join(resets, " and ") + ", which gives up the writes of the other cluster",
 		}
 	}

@@ -145,6 +145,10 @@ func (a *assessment) downFault(s subject) Fault {
 	default:
 		cause = "etcd is crash-looping: " + diagnosis.Cause
 	}
+	// The others run the same etcd, so what differs is this member's data.
+	if diagnosis.Failure == remote.Panic && state.HasData && a.Quorum && !a.needsApply(s) {
+		return act(resetDown, s.Name, cause, runReset, rejoins)
+	}
 	// A machine without data may have booted from user-data that the cluster has outgrown, or that has no keys.
 	if a.needsApply(s) || state.ServerCert == "" || a.Quorum && diagnosis.Failure == remote.Waiting {
 		return act(applyFile, s.Name, cause, runApply, " to bring its files up to date; if that does not help, "+journal)

@@ -125,7 +125,9 @@ func summary(err error) string {
 func (a *assessment) resetTogether(name string) []string {
 	var names []string
 	for _, m := range a.Members {
-		needsReset := slices.ContainsFunc(a.Faults, func(f Fault) bool { return f.Member == m.Name && f.action == runReset })
+		needsReset := slices.ContainsFunc(a.Faults, func(f Fault) bool {
+			return f.Member == m.Name && f.action == runReset
+		})
 		if m.Name == name || needsReset && m.ID != 0 && m.State != Voter {
 			names = append(names, m.Name)
 		}

@@ -52,6 +52,8 @@ type Report struct {
 	clusters       []liveCluster
 	// staleLock is the lock file's cluster, if a member's record replaces it.
 	staleLock ID
+	// accepted is true if the cluster to keep is the operator's choice, which the lock file does not record.
+	accepted bool
 }
 
 // An ID is a member's or a cluster's.

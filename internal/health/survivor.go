@@ -78,19 +78,21 @@ func (a *assessment) lostQuorumFault(best Member) Fault {
 	restore := a.command("restore", "--from-member", best.Name)
 	loses := ", which loses any write that had not reached " + best.Name
 	lost, forGood := a.lostVoters(best)
-	if !forGood {
+	// While another cluster serves, a restore would discard its writes too.
+	if !forGood || a.OtherServes() {
 		return advise(investigate, "", cause,
 			"bring a majority of the voters back; only if they are lost for good, run "+problem.Command(restore)+loses)
 	}
 
 	cause += "; the data of " + strings.Join(lost, ", ") + " is gone or corrupt"
 	intact := a.Where(Member.isIntact)
+	inspected := func(name string) bool { _, ok := a.evidence.machine(name); return ok }
+	mayBeAhead := func(m Member) bool { return m.CommitIndex == 0 && !a.isLearner(best, m) }
 	switch {
 	case best.failure == remote.CorruptDatabase:
 		return advise(fixCluster, "", cause,
 			"run "+a.Hint("restore", "--from", "SNAPSHOT")+"; the writes since that snapshot are lost")
-	case !a.everyMember(func(name string) bool { _, inspected := a.evidence.machine(name); return inspected }),
-		len(intact) > 1 && slices.ContainsFunc(intact, func(m Member) bool { return m.CommitIndex == 0 && !a.isLearner(best, m) }):
+	case !a.everyMember(inspected), len(intact) > 1 && slices.ContainsFunc(intact, mayBeAhead):
 		return advise(investigate, "", cause,
 			"start the other members first, since one may have later writes; then run "+problem.Command(restore)+loses)
 	}

@@ -124,7 +124,6 @@ func TestFollowingTheAdviceOfStatusHealsTheCluster(t *testing.T) {
 	c.from.WriteFile("/root/.ssh/known_hosts", third.Host+" "+other+"\n", 0o600)
 	forget := "ssh-keygen -R " + third.Host + " -f /root/.ssh/known_hosts"
 	c.expect(0, "status FILE", "not checked: the hold, record and journal of etcd-3", forget)
-	c.expect(1, "member reset FILE etcd-3 --yes", forget)
 	c.from.MustRun("sh", "-c", forget)
 
 	t.Log("a hold on a running member")

@@ -43,7 +43,8 @@ func TestGrowingAndShrinking(t *testing.T) {
 	if strings.Contains(first.ReadFile("/etc/hosts"), fourth.Host) {
 		t.Error("a removed member kept its name")
 	}
-	if fourth.Run("systemctl", "is-enabled", "etcd-member").Status == 0 || fourth.Run("systemctl", "is-active", "etcd-member").Status == 0 || !fourth.Exists("/var/lib/etcd/member/wal") {
+	if fourth.Run("systemctl", "is-enabled", "etcd-member").Status == 0 ||
+		fourth.Run("systemctl", "is-active", "etcd-member").Status == 0 || !fourth.Exists("/var/lib/etcd/member/wal") {
 		t.Error("the removed member still runs, or has lost its data")
 	}
 	restarted()

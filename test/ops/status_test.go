@@ -19,7 +19,8 @@ func TestStatusNamesEachFault(t *testing.T) {
 
 	t.Log("each route")
 	for via, from := range map[string]cluster{"direct": c, "ssh": outside, "local": c.on(second)} {
-		if r := from.awaitStatus(allVote); r.Via != via || r.Tolerance != 1 || r.Leader == "" || r.Members[2].CertExpires == "" || r.Members[2].Quota != 2<<30 {
+		if r := from.awaitStatus(allVote); r.Via != via || r.Tolerance != 1 || r.Leader == "" ||
+			r.Members[2].CertExpires == "" || r.Members[2].Quota != 2<<30 {
 			t.Errorf("from %s: %+v", from.from.Name, r)
 		}
 	}

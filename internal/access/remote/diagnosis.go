@@ -37,6 +37,8 @@ const (
 	DiskFull
 	CorruptDatabase
 	CorruptLog
+	// Panic is a crash of unknown cause that a wrong setting would not explain.
+	Panic
 	// Crash is any other.
 	Crash
 )
@@ -119,7 +121,7 @@ func lastFailure(journal string) (Failure, string) {
 			// Go repeats a panic's message below it, without the error.
 			text := strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
 			if failure == NoFailure || strings.Contains(cause, entry.Msg) {
-				return classify(text), text
+				return classify(text, entry.Level == "panic"), text
 			}
 			return failure, cause
 		case failure != NoFailure:
@@ -127,7 +129,7 @@ func lastFailure(journal string) (Failure, string) {
 		case strings.HasPrefix(line, "waiting: "):
 			return Waiting, line
 		case strings.HasPrefix(line, "panic"), strings.HasPrefix(line, "fatal error"), strings.HasPrefix(line, "Error"):
-			failure, cause = classify(line), line
+			failure, cause = classify(line, !strings.HasPrefix(line, "Error")), line
 		default:
 			return NoFailure, ""
 		}
@@ -144,7 +146,7 @@ var (
 		`cannot allocate|already locked|\bversion\b.*\b(higher|lower|downgrad|support)|downgrad`)
 )
 
-func classify(cause string) Failure {
+func classify(cause string, panicked bool) Failure {
 	switch {
 	case strings.Contains(cause, "no space left"):
 		return DiskFull
@@ -154,6 +156,8 @@ func classify(cause string) Failure {
 		return CorruptLog
 	case corruptDatabase.MatchString(cause):
 		return CorruptDatabase
+	case panicked:
+		return Panic
 	}
 	return Crash
 }

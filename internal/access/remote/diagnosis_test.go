@@ -21,6 +21,7 @@ func TestTheJournalTellsHowEtcdLastFailed(t *testing.T) {
 		"it has recovered":   {[]string{badDatabase, ready}, NoFailure, ""},
 		"a corrupt log":      {[]string{fatal("walpb: crc mismatch")}, CorruptLog, "crc mismatch"},
 		"a bare panic":       {[]string{ready, "panic: freepages: failed to get all reachable pages"}, CorruptDatabase, "freepages"},
+		"an unknown panic":   {[]string{"panic: runtime error: invalid memory address"}, Panic, "invalid memory"},
 		"a full disk":        {[]string{fatal("write /var/lib/etcd/member/wal/0.tmp: no space left on device")}, DiskFull, "no space"},
 		"a wrong owner":      {[]string{fatal("open /var/lib/etcd/member/wal: permission denied")}, Crash, "denied"},
 		"a port in use":      {[]string{fatal("bind: address already in use")}, Crash, "in use"},

@@ -85,7 +85,8 @@ type Peer struct {
 // Peers is the member's own list, which it gives without a quorum; none if it gives none.
 func (s *Session) Peers(ctx context.Context, state State) []Peer {
 	var peers []Peer
-	if output, err := s.call(ctx, "ask", spec.URL(state.PeerListener())+"/members"); err != nil || json.Unmarshal([]byte(output), &peers) != nil {
+	output, err := s.call(ctx, "ask", spec.URL(state.PeerListener())+"/members")
+	if err != nil || json.Unmarshal([]byte(output), &peers) != nil {
 		return nil
 	}
 	return peers

@@ -106,8 +106,9 @@ func parseState(output string) (State, error) {
 		Record: record, ServerCert: part["servercert"],
 
 		Etcd: member.ParseEnv(part["etcd"]), Earlier: member.ParseEnv(cmp.Or(part["earlier"], part["etcd"])),
-		Metadata: member.ParseEnv(part["metadata"]), Cluster: member.ParseEnv(part["cluster"]), Installed: member.ParseEnv(part["installed"]),
-		Listen: member.ParseEnv(cmp.Or(part["started"], part["listen"])), NextListen: member.ParseEnv(part["listen"]),
+		Metadata: member.ParseEnv(part["metadata"]), Cluster: member.ParseEnv(part["cluster"]),
+		Installed: member.ParseEnv(part["installed"]),
+		Listen:    member.ParseEnv(cmp.Or(part["started"], part["listen"])), NextListen: member.ParseEnv(part["listen"]),
 		Pending: strings.Fields(part["pending"]),
 
 		Active:   unit["ActiveState"] != "inactive" && unit["ActiveState"] != "failed",

@@ -25,7 +25,7 @@ func newError(host, summary, stderr string) *Error {
 	changed, file := changedHostLine.FindStringSubmatch(stderr), knownHostsLine.FindStringSubmatch(stderr)
 	if changed != nil && file != nil {
 		e.changedHost, e.knownHosts = changed[1], file[1]
-		e.Output = "the host key of " + e.changedHost + " has changed. Host key verification failed."
+		e.Output = "the host key of " + e.changedHost + " has changed"
 	}
 	return e
 }
@@ -42,9 +42,8 @@ func (e *Error) Error() string { return fmt.Sprintf("ssh to %s: %s", e.Host, e.O
 
 // Denied reports whether a host answered, but one side did not accept the other's key.
 func (e *Error) Denied() bool {
-	return strings.Contains(e.Output, "Permission denied") ||
-		strings.Contains(e.Output, "Host key verification failed") ||
-		strings.Contains(e.Output, "authentication failures")
+	return e.changedHost != "" || strings.Contains(e.Output, "Permission denied") ||
+		strings.Contains(e.Output, "Host key verification failed") || strings.Contains(e.Output, "authentication failures")
 }
 
 // Remedy is what to check.

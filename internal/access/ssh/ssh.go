@@ -160,7 +160,8 @@ func (s *Stream) Failure() error {
 	<-s.ended
 	lines := strings.FieldsFunc(s.stderr.String(), func(r rune) bool { return r == '\n' || r == '\r' })
 	lines = slices.DeleteFunc(lines, func(line string) bool {
-		return strings.HasPrefix(line, "Warning: Permanently added") || strings.Contains(line, "UNKNOWN port 65535") && len(lines) > 1
+		return strings.HasPrefix(line, "Warning: Permanently added") ||
+			strings.Contains(line, "UNKNOWN port 65535") && len(lines) > 1
 	})
 	said := cmp.Or(strings.Join(lines[max(len(lines)-3, 0):], "; "), s.cmd.ProcessState.String())
 	if s.host != "" && s.cmd.ProcessState.ExitCode() == 255 {

@@ -27,7 +27,8 @@ func identify(c *spec.Cluster, s *secrets.Secrets, m spec.Member, state remote.S
 	_, notInFile := c.Member(state.Name())
 	switch {
 	case state.Name() == "":
-		return problem.New(host+" leads to a machine that was not set up as a member, or is still being installed", "boot it from the member's config; "+checkHost)
+		return problem.New(host+" leads to a machine that was not set up as a member, or is still being installed",
+			"boot it from the member's config; "+checkHost)
 	// A member whose name has left the file, and which a new name leads to, is being renamed.
 	case state.Name() != m.Name && (notInFile == nil || !ours):
 		return wrong("the machine of "+state.Name(), checkHost)

@@ -66,7 +66,8 @@ func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []
 	if i := slices.IndexFunc(report.Members, health.Member.IsAtQuota); i >= 0 {
 		full := report.Members[i]
 		return problem.New(
-			fmt.Sprintf("%s still holds %s, and its quota is %s", full.Name, health.Size(full.DBSize), health.Size(full.Quota)),
+			fmt.Sprintf("%s still holds %s, and its quota is %s",
+				full.Name, health.Size(full.DBSize), health.Size(full.Quota)),
 			"delete keys, or raise etcd.options.quota-backend-bytes and run "+report.Hint("apply")+"; then run "+
 				report.Hint("defrag")+" again")
 	}

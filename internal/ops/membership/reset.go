@@ -120,7 +120,8 @@ func (r *Reset) Question() string {
 func (r *Reset) consequences() (lines []string) {
 	for _, m := range r.targets {
 		if seen := r.report.Member(m.Name); seen.Foreign {
-			lines = append(lines, fmt.Sprintf("%s leaves the cluster %s, whose writes the recorded cluster %s does not have.",
+			lines = append(lines, fmt.Sprintf(
+				"%s leaves the cluster %s, whose writes the recorded cluster %s does not have.",
 				m.Name, seen.ClusterID, r.report.ClusterID))
 		}
 	}
