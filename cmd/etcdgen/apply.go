@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
 )
 
@@ -31,11 +30,9 @@ each member, and refuses to go on where those records disagree with what it find
 	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the members that are not in the file")
 	cmd.Flags().BoolVar(&options.AllowOlderSecrets, "allow-older-secrets", false,
 		"go on with secrets that are older than the recorded ones, because the current file is lost")
-	cmd.Flags().TextVar(&options.AcceptCluster, "accept-cluster", member.ID(0),
-		"keep the cluster with this `ID`, as status shows it, whatever the records say")
-	cmd.Flags().Lookup("accept-cluster").DefValue = ""
+	c.acceptClusterFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c.options.AcceptCluster = options.AcceptCluster
+		options.AcceptCluster = c.options.AcceptCluster
 		f, err := c.openFleet(cmd, args[0], !dryRun)
 		if err != nil {
 			return err
