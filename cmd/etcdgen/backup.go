@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -13,7 +15,9 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
 func newBackupCmd(a *app) *cobra.Command {
@@ -25,7 +29,10 @@ func newBackupCmd(a *app) *cobra.Command {
 		Short: "Save a snapshot, and verify it",
 		Long: `Backup saves a snapshot, checks its hash and reads all of it. Only then does it
 appear at PATH, for its owner alone. In a folder it is named after the cluster
-and the time.`,
+and the time.
+
+It first compares the members' hashes, and copies no member whose data differs.
+Without a quorum it copies the member that is furthest ahead, over SSH if need be.`,
 		Example: "  etcdgen backup cluster.yaml --to prod.db\n  etcdgen backup cluster.yaml --to /srv/backups/",
 		Args:    takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,13 +55,21 @@ and the time.`,
 			}
 			defer view.Close()
 			fmt.Fprintln(cmd.ErrOrStderr(), view.Route)
-			if !view.Report.Quorum && len(view.Report.Voters()) > 0 {
-				fmt.Fprintln(cmd.ErrOrStderr(), "warning: the cluster has no quorum, so the snapshot may lack the latest writes")
-			}
 			// So that an interrupt leaves no part of a snapshot behind.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			info, err := snapshot.Take(ctx, view.Observer, view.Report, to, limit)
+			saver := snapshot.Saver{Path: to, Timeout: limit, Log: cmd.ErrOrStderr()}
+			info, err := snapshot.Info{}, snapshot.ErrNoSurvivor
+			if !view.Report.Quorum {
+				options := fleet.Options{Via: view.Route.Via, Timeout: limit, Log: io.Discard}
+				info, err = saveSurvivor(ctx, saver, a.storeOf(p.Cluster), p.Secrets, options)
+			}
+			if errors.Is(err, snapshot.ErrNoSurvivor) {
+				info, err = saver.FromCluster(ctx, view.Observer, view.Report)
+			}
+			if err == nil && !view.Report.Quorum {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning: the cluster has no quorum, so the snapshot may lack the latest writes")
+			}
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "saved %s: %s, %s\n", info.Path, info, health.Size(info.Size))
 			}
@@ -66,4 +81,17 @@ and the time.`,
 	timeoutFlag(cmd, &limit, 30*time.Second, "how long a member may be silent")
 	a.secretsFlags(cmd)
 	return cmd
+}
+
+// saveSurvivor looks over SSH, since a member that has had no quorum since it started answers no client.
+func saveSurvivor(
+	ctx context.Context, saver snapshot.Saver, store secrets.Store, s *secrets.Secrets, options fleet.Options,
+) (snapshot.Info, error) {
+	f, err := fleet.Open(ctx, store, s, options)
+	if err != nil {
+		fmt.Fprintln(saver.Log, "warning:", err)
+		return snapshot.Info{}, snapshot.ErrNoSurvivor
+	}
+	defer f.Close()
+	return saver.FromSurvivor(ctx, f)
 }

@@ -8,9 +8,13 @@ type Hold string
 
 // The reasons.
 const (
-	HeldForRestore Hold = "held: a restore is under way; if it was cut off, run etcdgen restore again"
-	HeldForReset   Hold = "held: a reset is under way; if it was cut off, run etcdgen member reset again"
-	HeldAsRemoved  Hold = "held: this member was removed; to bring it back, run etcdgen member reset"
+	// HeldForRestore is that of a member that a restore has stopped, and whose data is in place.
+	HeldForRestore Hold = restorePrefix + "; if it was cut off, run etcdgen restore again, with --cancel to undo it"
+	// HeldForRestoredData takes its place before the data is moved. From then on there is no way back.
+	HeldForRestoredData Hold = restorePrefix + " and has moved the data; if it was cut off, run etcdgen restore --resume"
+
+	HeldForReset  Hold = "held: a reset is under way; if it was cut off, run etcdgen member reset again"
+	HeldAsRemoved Hold = "held: this member was removed; to bring it back, run etcdgen member reset"
 	// HeldWithoutReason stands for an empty hold file, which release 1 could leave on a full disk.
 	HeldWithoutReason Hold = "held: the hold file gives no reason"
 )

@@ -2,8 +2,10 @@ package remote
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 )
@@ -49,3 +51,44 @@ func (s *Session) DiscardUnpacked(ctx context.Context) error { return s.do(ctx, 
 
 // AdoptUnpacked makes it the data of a member that has none.
 func (s *Session) AdoptUnpacked(ctx context.Context) error { return s.do(ctx, "adopt_unpacked") }
+
+// LabelUnpacked records the ID of the cluster that the unpacked data will start.
+func (s *Session) LabelUnpacked(ctx context.Context, cluster member.ID) error {
+	return s.do(ctx, "label_unpacked", cluster.String())
+}
+
+// RestoreState gives that label, if the data is still there, and the note of an unfinished restore.
+func (s *Session) RestoreState(ctx context.Context) (unpacked member.ID, note string, err error) {
+	output, err := s.call(ctx, "restore_state")
+	label, note, _ := strings.Cut(output, "\n")
+	if err == nil && label != "" {
+		err = unpacked.UnmarshalText([]byte(label))
+	}
+	return unpacked, note, err
+}
+
+// ForgetRestore removes a restore's note and whatever it has unpacked.
+func (s *Session) ForgetRestore(ctx context.Context) error { return s.do(ctx, "forget_restore") }
+
+// RestoreSpace is how many bytes a restore can use. It is not known on a file system without a size.
+func (s *Session) RestoreSpace(ctx context.Context) (free int64, known bool, err error) {
+	var total, available, blockSize, leftKiB int64
+	output, err := s.call(ctx, "restore_space")
+	if err == nil {
+		_, err = fmt.Sscan(output, &total, &available, &blockSize, &leftKiB)
+	}
+	return available*blockSize + leftKiB<<10, total > 0, err
+}
+
+// CheckWritable fails unless a hold could be written.
+func (s *Session) CheckWritable(ctx context.Context) error { return s.do(ctx, "check_writable") }
+
+// StopForRestore leaves a note, stops etcd and then holds it. If it fails, etcd runs as before.
+func (s *Session) StopForRestore(ctx context.Context, why member.Hold, note string) error {
+	return s.do(ctx, "stop_for_restore", string(why), note)
+}
+
+// MoveForRestore is [Session.SetAside] under the hold that rules out cancelling the restore.
+func (s *Session) MoveForRestore(ctx context.Context) (string, error) {
+	return s.call(ctx, "move_for_restore", string(member.HeldForRestoredData))
+}

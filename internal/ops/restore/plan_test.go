@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
@@ -23,10 +22,10 @@ func TestNewPlan(t *testing.T) {
 		minor        int
 		want         string
 	}{
-		"all are there":          {want: "2. a, b, c, stray: stop etcd"},
+		"all are there":          {want: "2. a, b, c, extra: stop etcd"},
 		"one is off":             {off: "b", want: "pass --abandon b"},
-		"a stray is off":         {off: "stray", want: "pass --abandon stray"},
-		"the first is abandoned": {off: "a stray", abandon: "A stray", want: "1. b: unpack"},
+		"an unlisted one is off": {off: "extra", want: "pass --abandon extra"},
+		"the first is abandoned": {off: "a extra", abandon: "A extra", want: "1. b: unpack"},
 		"a living one":           {abandon: "b", want: "b answers"},
 		"a misspelt one":         {abandon: "d", want: "there is no member d"},
 		"all are abandoned":      {off: "a b c", abandon: "a b c", want: "every member is abandoned"},
@@ -44,9 +43,12 @@ func TestNewPlan(t *testing.T) {
 				nodes = append(nodes, &apply.Node{Member: m, Cluster: c, Unreachable: unreached[m.Name]})
 				report.Members = append(report.Members, health.Member{Name: m.Name, InFile: true, Votes: true})
 			}
-			report.Members = slices.Concat(report.Members, []health.Member{{Name: "stray"}})
+			report.Members = slices.Concat(report.Members, []health.Member{{Name: "extra"}})
 			info := snapshot.Info{Version: spec.Version{Minor: test.minor}}
-			plan, err := NewPlan(info, nodes, report, unreached, strings.Fields(test.abandon))
+			plan, err := NewPlan(nodes, report, unreached, strings.Fields(test.abandon))
+			if err == nil {
+				err = checkVersion(c, info)
+			}
 			if err != nil {
 				if !strings.Contains(err.Error(), test.want) {
 					t.Errorf("got %v, want %q", err, test.want)
@@ -55,16 +57,5 @@ func TestNewPlan(t *testing.T) {
 				t.Errorf("got\n%swant %q", plan, test.want)
 			}
 		})
-	}
-}
-
-func TestBumpPassesEveryRevisionThatMayHaveBeenSeen(t *testing.T) {
-	now := time.Now()
-	info := snapshot.Info{Revision: 10, Modified: now.Add(-time.Hour)}
-	if got := bump(info, &health.Report{}, now); got != 1e9+3600e3 {
-		t.Errorf("with no cluster to ask: %d", got)
-	}
-	if got := bump(info, &health.Report{Members: []health.Member{{Revision: 2e9}}}, now); info.Revision+got != 3e9 {
-		t.Errorf("after an earlier restore: %d", got)
 	}
 }

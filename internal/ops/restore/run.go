@@ -2,156 +2,225 @@ package restore
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
-	"slices"
 	"strconv"
-	"time"
 
-	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
-	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 )
 
-// A Job is a plan, and the machines that it is for.
-type Job struct {
-	*Plan
-	fleet    *fleet.Fleet
-	nodes    apply.Nodes
-	unlisted []*fleet.Machine
-	bump     int64
-}
+// A step is where a job starts.
+type step int
 
-// Prepare plans a restore on an open fleet, and changes nothing. The caller closes the job.
-func Prepare(ctx context.Context, f *fleet.Fleet, info snapshot.Info, abandon []string) (*Job, error) {
-	report := f.Etcd.Observe(ctx)
-	nodes, err := apply.Inspect(ctx, f, report)
-	if err != nil {
-		return nil, err
-	}
-	job := &Job{fleet: f, nodes: nodes, bump: bump(info, report, time.Now())}
-	unreached := map[string]error{}
-	for _, seen := range report.Where(func(m health.Member) bool { return !m.InFile }) {
-		if m, err := f.Machines.OpenUnlisted(ctx, seen); err == nil {
-			job.unlisted = append(job.unlisted, m)
-		} else {
-			unreached[seen.Name] = err
-		}
-	}
-	if job.Plan, err = NewPlan(info, nodes, report, unreached, abandon); err != nil {
-		job.Close()
-		return nil, err
-	}
-	return job, nil
-}
+const (
+	unpackSnapshot step = iota
+	stopMembers
+	startFirst
+	joinOthers
+)
 
-// Close logs out of the unlisted members.
-func (j *Job) Close() {
-	for _, m := range j.unlisted {
-		_ = m.Session.Close() // nothing is left to do about it
-	}
-}
+// ErrNotPutBack marks a failure that moved no data, and after which members may still be held.
+var ErrNotPutBack = errors.New("no data was moved; `etcdgen restore --cancel` starts the members that were stopped")
 
-// Run carries the plan out.
+// Run carries the job out.
 func (j *Job) Run(ctx context.Context) error {
-	f := j.fleet
-	var machines []*fleet.Machine
-	for _, s := range j.Members {
-		m, err := f.Machines.Get(s.Name)
-		if err != nil {
-			return err
-		}
-		machines = append(machines, m)
-	}
-	// All that can fail on account of the snapshot or the image, before anything stops.
-	if err := j.unpack(ctx, machines); err != nil {
-		return fmt.Errorf("%w\nthe cluster was not touched", err)
-	}
-	if err := j.replace(ctx, machines); err != nil {
-		return fmt.Errorf("%w\nthe restore is not finished: fix the cause, and run it again", err)
-	}
-	for _, m := range machines[1:] {
-		f.Progress.Logf("%s: waiting for it to join", m.Name)
-		if err := f.Etcd.WaitUntilVoter(ctx, m); err != nil {
-			return fmt.Errorf("%w\nthe data is restored and served, and the member goes on trying; see `etcdgen status`", m.Wrap(err))
+	if j.start == unpackSnapshot {
+		if err := j.unpack(ctx); err != nil {
+			return fmt.Errorf("%w\nthe cluster was not touched", err)
 		}
 	}
-	// A snapshot holds the alarms of its time.
-	return f.Etcd.DisarmOrphans(ctx)
+	if j.start <= stopMembers {
+		if err := j.stop(ctx); err != nil {
+			return j.undo(ctx, err)
+		}
+		if err := j.replaceData(ctx); err != nil {
+			return notFinished(err)
+		}
+	}
+	if j.start <= startFirst {
+		if err := j.startFirst(ctx); err != nil {
+			return notFinished(err)
+		}
+	}
+	if err := j.joinOthers(ctx); err != nil {
+		return fmt.Errorf("%w\nthe restored cluster serves; `etcdgen restore --resume` lets the rest join it", err)
+	}
+	return j.participants.each(func(p *participant) error { return p.Session.ForgetRestore(ctx) })
 }
 
-func (j *Job) unpack(ctx context.Context, machines []*fleet.Machine) error {
-	err := fleet.Each(machines, func(m *fleet.Machine) error {
-		ctx, cancel := context.WithTimeout(ctx, j.fleet.Progress.Timeout)
-		defer cancel()
-		etcd := j.Members[slices.Index(machines, m)].Cluster.Etcd
-		return m.Session.Pull(ctx, etcd.Image, etcd.Version)
-	})
+func notFinished(err error) error {
+	return fmt.Errorf("%w\nthe restore is not finished: fix the cause, and run `etcdgen restore --resume`", err)
+}
+
+// unpack does all that can fail on account of the snapshot, the image or a disk, before anything stops.
+func (j *Job) unpack(ctx context.Context) error {
+	err := j.participants.each(func(p *participant) error { return p.Session.CheckWritable(ctx) })
+	if err == nil {
+		err = j.pullImages(ctx)
+	}
+	if err == nil && j.survivorStopped {
+		err = j.replayLog(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	file, err := os.Open(j.Snapshot.Path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	first, c := machines[0], j.Members[0].Cluster
-	j.fleet.Progress.Logf("%s: unpacking the snapshot", first.Name)
-	if err = first.Session.Receive(ctx, file, j.Snapshot.Size, j.Snapshot.SHA256); err == nil {
-		url := c.PeerURL(first.Member)
-		err = first.Session.Unpack(ctx, c.Etcd.Image, "--name="+first.Name, "--initial-advertise-peer-urls="+url, "--initial-cluster="+first.Name+"="+url,
-			"--initial-cluster-token="+rand.Text(), "--bump-revision="+strconv.FormatInt(j.bump, 10), "--mark-compacted")
+	first := j.participants.named(j.note.First)
+	if err = first.Wrap(j.send(ctx, first)); err == nil && j.request.Member != "" {
+		err = j.checkSurvivorUnchanged(ctx)
 	}
 	if err != nil {
 		_ = first.Session.DiscardUnpacked(ctx) // the next restore starts by doing so
 	}
-	return first.Wrap(err)
+	return err
 }
 
-func (j *Job) replace(ctx context.Context, machines []*fleet.Machine) error {
-	f, first := j.fleet, machines[0]
-	// All are held before any loses its data: with none left, the first would found an empty cluster.
-	err := errors.Join(
-		fleet.Each(machines, func(m *fleet.Machine) error { return m.Session.Hold(ctx, member.HeldForRestore) }),
-		fleet.Each(j.unlisted, func(m *fleet.Machine) error { return m.Session.Hold(ctx, member.HeldAsRemoved) }))
-	if err != nil {
-		return err
-	}
-	for _, m := range machines {
-		f.Etcd.Disconnect(m.Name)
-	}
-	err = errors.Join(
-		fleet.Each(machines, func(m *fleet.Machine) error { return m.Session.Stop(ctx) }),
-		fleet.Each(j.unlisted, func(m *fleet.Machine) error { return m.Session.Disable(ctx) }))
-	if err != nil {
-		return err
-	}
-	for _, m := range slices.Concat(machines, j.unlisted) {
-		aside, err := m.Session.SetAside(ctx)
-		if err != nil {
-			return m.Wrap(err)
+func (j *Job) pullImages(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, j.fleet.Progress.Timeout)
+	defer cancel()
+	return j.participants.each(func(p *participant) error {
+		for _, n := range j.plan.Members {
+			if n.Name == p.Name {
+				return p.Session.Pull(ctx, n.Cluster.Etcd.Image, n.Cluster.Etcd.Version)
+			}
 		}
-		if aside != "" {
-			f.Progress.Logf("%s: stopped; its data is now in %s", m.Name, aside)
-		}
-	}
-	if err := apply.UpdateHeld(ctx, f, j.nodes, machines); err != nil {
-		return err
-	}
+		return nil
+	})
+}
 
-	if err = first.Session.AdoptUnpacked(ctx); err == nil {
-		err = first.Session.Release(ctx)
+func (j *Job) send(ctx context.Context, first *participant) error {
+	info, c, progress := j.plan.Snapshot, j.plan.Members[0].Cluster, j.fleet.Progress
+	bump, err := j.bump()
+	if err != nil {
+		return err
 	}
+	file, err := os.Open(info.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	meter := snapshot.NewMeter(progress.Log, first.Name+": uploading", info.Size)
+	if err := first.Session.Receive(ctx, io.TeeReader(file, meter), info.Size, info.SHA256); err != nil {
+		return err
+	}
+	progress.Logf("%s: unpacking the snapshot", first.Name)
+	url := c.PeerURL(first.Member)
+	err = first.Session.Unpack(ctx, c.Etcd.Image,
+		"--name="+first.Name, "--initial-advertise-peer-urls="+url, "--initial-cluster="+first.Name+"="+url,
+		"--initial-cluster-token="+j.token, "--bump-revision="+strconv.FormatInt(bump, 10), "--mark-compacted")
+	if err != nil {
+		return err
+	}
+	return first.Session.LabelUnpacked(ctx, j.note.Cluster.ID)
+}
+
+func (j *Job) stop(ctx context.Context) error {
+	for _, p := range j.participants.listed() {
+		j.fleet.Etcd.Disconnect(p.Name)
+	}
+	return j.participants.each(func(p *participant) error { return p.stop(ctx, j.note) })
+}
+
+// undo puts the members back after a failed stop, unless an earlier restore has moved data.
+func (j *Job) undo(ctx context.Context, cause error) error {
+	if len(j.participants.where((*participant).hasMoved)) > 0 {
+		return notFinished(cause)
+	}
+	if ctx.Err() != nil || putBack(ctx, j.fleet, j.participants) != nil {
+		return fmt.Errorf("%w\n%w", cause, ErrNotPutBack)
+	}
+	return fmt.Errorf("%w\nthe restore was cancelled, and the members were put back as they were", cause)
+}
+
+func (j *Job) replaceData(ctx context.Context) error {
+	f := j.fleet
+	for _, p := range j.participants {
+		if err := j.moveData(ctx, p); err != nil {
+			return p.Wrap(err)
+		}
+	}
+	if err := f.RecordCluster(ctx, j.note.Cluster); err != nil {
+		return err
+	}
+	if err := apply.UpdateHeld(ctx, f, j.nodes, j.participants.listed().machines()); err != nil {
+		return err
+	}
+	first := j.participants.named(j.note.First)
+	return first.Wrap(first.Session.AdoptUnpacked(ctx))
+}
+
+func (j *Job) moveData(ctx context.Context, p *participant) error {
+	aside, err := p.Session.MoveForRestore(ctx)
+	if aside != "" {
+		j.fleet.Progress.Logf("%s: stopped; its data is now in %s", p.Name, aside)
+	}
+	if err == nil && p.unlisted {
+		if err = p.Session.Disable(ctx); err == nil {
+			err = p.Session.Hold(ctx, member.HeldAsRemoved)
+		}
+	}
+	return err
+}
+
+func (j *Job) startFirst(ctx context.Context) error {
+	f, first := j.fleet, j.participants.named(j.note.First)
+	err := first.Session.Release(ctx)
 	if err == nil {
-		err = f.Etcd.WaitUntilServing(ctx, first)
+		err = f.Etcd.WaitUntilServing(ctx, first.Machine)
 	}
 	if err != nil {
 		return first.Wrap(err)
 	}
-	f.Progress.Logf("%s: serves the snapshot", first.Name)
-	return fleet.Each(machines[1:], func(m *fleet.Machine) error { return m.Session.Release(ctx) })
+	f.Progress.Logf("%s: serves the snapshot, as cluster %s", first.Name, j.note.Cluster.ID)
+	// The ID was worked out in advance, in the way of every etcd so far.
+	if id := member.ID(f.Etcd.Ask(ctx, first.Name).Status.GetHeader().GetClusterId()); id != 0 && id != j.note.Cluster.ID {
+		f.Progress.Logf("%s: etcd has given the cluster the ID %s instead", first.Name, id)
+		j.note.Cluster = member.Replace(id, j.note.Cluster)
+		return f.RecordCluster(ctx, j.note.Cluster)
+	}
+	return nil
+}
+
+func (j *Job) joinOthers(ctx context.Context) error {
+	f, members := j.fleet, j.participants.listed()
+	if err := members.each(func(p *participant) error { return p.Refresh(ctx) }); err != nil && j.Resumes() {
+		return err
+	}
+	if j.start >= startFirst {
+		if err := j.catchUp(ctx, members.where((*participant).isHeld)); err != nil {
+			return err
+		}
+	}
+	// A cut may have come between lifting a hold and starting etcd.
+	waiting := members.where(func(p *participant) bool { return p.isHeld() || p.State.Hold == "" && !p.State.Active })
+	if err := waiting.each(func(p *participant) error { return p.Session.Release(ctx) }); err != nil {
+		return err
+	}
+	for _, p := range members {
+		// One that was abandoned and has come back is for member reset.
+		if p.Name == j.note.First || p.State.Record.Cluster.ID != j.note.Cluster.ID {
+			continue
+		}
+		f.Progress.Logf("%s: waiting for it to join", p.Name)
+		if err := f.Etcd.WaitUntilVoter(ctx, p.Machine); err != nil {
+			return p.Wrap(err)
+		}
+	}
+	return nil
+}
+
+// catchUp does for held members what the restore that was cut off may not have done.
+func (j *Job) catchUp(ctx context.Context, held participants) error {
+	for _, p := range held {
+		if err := j.moveData(ctx, p); err != nil {
+			return p.Wrap(err)
+		}
+	}
+	if err := j.fleet.RecordCluster(ctx, j.note.Cluster); err != nil {
+		return err
+	}
+	return apply.UpdateHeld(ctx, j.fleet, j.nodes, held.machines())
 }

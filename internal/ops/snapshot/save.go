@@ -20,21 +20,31 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// Source picks the member to take a snapshot from. One that serves has every
-// acknowledged write; without a quorum, the furthest one is the best there is.
-func Source(report *health.Report) (health.Member, error) {
-	if err := report.CheckOneCluster(); err != nil {
-		return health.Member{}, err
+// hashTimeout is the least time that the members get to read their whole databases.
+const hashTimeout = 2 * time.Minute
+
+// Source picks the member to take a snapshot from, among those of the recorded
+// cluster whose data does not differ. One that serves has every acknowledged
+// write; without a quorum, the furthest one is the best there is.
+func Source(report *health.Report, differing []string) (health.Member, error) {
+	if report.Recorded.ID == 0 || report.Unaccepted {
+		if err := report.CheckOneCluster(); err != nil {
+			return health.Member{}, err
+		}
 	}
 	candidates := report.Serving()
 	if !report.Quorum {
 		candidates = report.Where(func(m health.Member) bool { return m.RaftLag != nil })
 	}
-	candidates = slices.DeleteFunc(candidates, func(m health.Member) bool {
-		return slices.Contains(report.Alarms, health.Alarm{Kind: health.Corrupt, MemberID: m.ID})
-	})
 	if len(candidates) == 0 {
 		return health.Member{}, report.NoQuorum()
+	}
+	candidates = slices.DeleteFunc(candidates, func(m health.Member) bool {
+		return slices.Contains(differing, m.Name) || isCorrupt(report, m)
+	})
+	if len(candidates) == 0 {
+		return health.Member{}, problem.New("no snapshot was saved: every member's data is corrupt or differs",
+			"see `etcdgen status`")
 	}
 	if follower := slices.IndexFunc(candidates, func(m health.Member) bool { return !m.Leader }); report.Quorum {
 		return candidates[max(follower, 0)], nil
@@ -42,22 +52,53 @@ func Source(report *health.Report) (health.Member, error) {
 	return slices.MinFunc(candidates, func(a, b health.Member) int { return cmp.Compare(*a.RaftLag, *b.RaftLag) }), nil
 }
 
-// Clients gives a client of one member.
-type Clients interface {
-	Client(route.Target) (*clientv3.Client, error)
+func isCorrupt(report *health.Report, m health.Member) bool {
+	return m.ID != 0 && slices.Contains(report.Alarms, health.Alarm{Kind: health.Corrupt, MemberID: m.ID})
 }
 
-// Take is [Save] from the [Source].
-func Take(ctx context.Context, clients Clients, report *health.Report, path string, patience time.Duration) (Info, error) {
-	source, err := Source(report)
+// Clients reaches the members' client ports.
+type Clients interface {
+	Client(route.Target) (*clientv3.Client, error)
+	CompareHashes(context.Context, *health.Report) (differing []string, err error)
+}
+
+// A Saver writes a snapshot to Path, for its owner alone. Nothing is at Path, or
+// replaced there, until it is whole and verified.
+type Saver struct {
+	Path string
+	// Timeout is how long a member may send nothing.
+	Timeout time.Duration
+	// Log gets the progress and the warnings.
+	Log io.Writer
+}
+
+// Take is [Saver.FromCluster] without a log.
+func Take(
+	ctx context.Context, clients Clients, report *health.Report, path string, timeout time.Duration,
+) (Info, error) {
+	return Saver{Path: path, Timeout: timeout, Log: io.Discard}.FromCluster(ctx, clients, report)
+}
+
+// FromCluster compares the members' hashes, and saves a snapshot of the [Source].
+func (s Saver) FromCluster(ctx context.Context, clients Clients, report *health.Report) (Info, error) {
+	hashing, cancel := context.WithTimeout(ctx, max(s.Timeout, hashTimeout))
+	defer cancel()
+	differing, err := clients.CompareHashes(hashing, report)
+	if err != nil {
+		return Info{}, fmt.Errorf("no snapshot was saved: %w", err)
+	}
+	source, err := Source(report, differing)
 	if err != nil {
 		return Info{}, err
+	}
+	for _, name := range differing {
+		fmt.Fprintf(s.Log, "warning: the data of %s differs from the others', and is not copied\n", name)
 	}
 	client, err := clients.Client(source.Target)
 	if err != nil {
 		return Info{}, err
 	}
-	return Save(ctx, client, path, patience)
+	return s.FromMember(ctx, client, source.DBSize)
 }
 
 // Name is a file name for a snapshot that sorts by time.
@@ -90,43 +131,53 @@ func isDatabase(path string) bool {
 	return err == nil && binary.LittleEndian.Uint32(word[:]) == magic
 }
 
-// Save writes a member's snapshot to path, for its owner alone. Nothing is at
-// path, or replaced there, until it is whole and verified. A member that sends
-// nothing for the time of patience is given up.
-func Save(ctx context.Context, member clientv3.Maintenance, path string, patience time.Duration) (Info, error) {
-	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.part")
-	if err != nil {
-		return Info{}, problem.InFile(path, problem.Cause(err), "name a file in a folder that you may write to")
-	}
-	defer func() { _ = os.Remove(temp.Name()) }() // gone already, if all went well
-	if err := errors.Join(download(ctx, member, temp, patience), temp.Sync(), temp.Close()); err != nil {
-		return Info{}, fmt.Errorf("no snapshot was saved: %w", err)
-	}
-	info, err := Verify(temp.Name())
-	if bad, ok := errors.AsType[problem.Problem](err); ok {
-		return Info{}, problem.New("no snapshot was saved: what the member sent "+bad.Msg, "see `etcdgen status`, and try again")
-	}
-	info.Path = path
-	return info, os.Rename(temp.Name(), path)
+// FromMember saves what etcd's snapshot API sends, which is about size bytes.
+func (s Saver) FromMember(ctx context.Context, member clientv3.Maintenance, size int64) (Info, error) {
+	return s.save(ctx, size, func(ctx context.Context, to io.Writer) error {
+		stream, err := member.SnapshotWithVersion(ctx)
+		if err != nil {
+			return err
+		}
+		defer stream.Snapshot.Close()
+		_, err = io.Copy(to, stream.Snapshot)
+		return err
+	})
 }
 
-func download(ctx context.Context, member clientv3.Maintenance, to io.Writer, patience time.Duration) error {
+// A sendFunc writes a whole snapshot, with its hash.
+type sendFunc func(ctx context.Context, to io.Writer) error
+
+func (s Saver) save(ctx context.Context, size int64, send sendFunc) (Info, error) {
+	temp, err := os.CreateTemp(filepath.Dir(s.Path), "."+filepath.Base(s.Path)+".*.part")
+	if err != nil {
+		return Info{}, problem.InFile(s.Path, problem.Cause(err), "name a file in a folder that you may write to")
+	}
+	defer func() { _ = os.Remove(temp.Name()) }() // gone already, if all went well
+	to := io.MultiWriter(temp, NewMeter(s.Log, "downloading", size))
+	if err := errors.Join(s.download(ctx, send, to), temp.Sync(), temp.Close()); err != nil {
+		return Info{}, fmt.Errorf("no snapshot was saved: %w", err)
+	}
+	info, err := read(temp.Name(), false, s.Log)
+	if err != nil {
+		return Info{}, problem.New("no snapshot was saved: what the member sent "+problem.Cause(err),
+			"see `etcdgen status`, and try again")
+	}
+	info.Path = s.Path
+	return info, os.Rename(temp.Name(), s.Path)
+}
+
+func (s Saver) download(ctx context.Context, send sendFunc, to io.Writer) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stalled := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the member sent nothing for %s", patience)) })
+	stalled := time.AfterFunc(s.Timeout, func() { cancel(fmt.Errorf("the member sent nothing for %s", s.Timeout)) })
 	defer stalled.Stop()
-	stream, err := member.SnapshotWithVersion(ctx)
-	if err == nil {
-		defer stream.Snapshot.Close()
-		_, err = io.Copy(io.MultiWriter(to, watchdog{stalled, patience}), stream.Snapshot)
-	}
-	if err != nil {
+	if err := send(ctx, io.MultiWriter(to, watchdog{stalled, s.Timeout})); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return nil
 }
 
-// A watchdog winds up its timer at every write.
+// A watchdog resets its timer at every write.
 type watchdog struct {
 	timer *time.Timer
 	limit time.Duration

@@ -62,7 +62,8 @@ func (s sender) SnapshotWithVersion(context.Context) (*clientv3.SnapshotResponse
 func TestOnlyASoundSnapshotReplacesTheLast(t *testing.T) {
 	db := database(t)
 	good, path := hashed(db), filepath.Join(t.TempDir(), "saved.db")
-	info, err := Save(t.Context(), sender{stream: bytes.NewReader(good)}, path, time.Minute)
+	saver := Saver{Path: path, Timeout: time.Minute, Log: io.Discard}
+	info, err := saver.FromMember(t.Context(), sender{stream: bytes.NewReader(good)}, 0)
 	must.Succeed(t, err, CheckPlace(path))
 	if info.Keys != 1 || info.Revision != 5 || info.Version.Minor != 6 || info.Path != path {
 		t.Errorf("got %+v", info)
@@ -84,7 +85,8 @@ func TestOnlyASoundSnapshotReplacesTheLast(t *testing.T) {
 		"a broken connection":    {io.MultiReader(bytes.NewReader(good[:100]), iotest.ErrReader(errors.New("reset"))), "reset"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if _, err := Save(t.Context(), sender{stream: test.stream}, path, time.Minute); err == nil || !strings.Contains(err.Error(), test.cause) {
+			_, err := saver.FromMember(t.Context(), sender{stream: test.stream}, 0)
+			if err == nil || !strings.Contains(err.Error(), test.cause) {
 				t.Errorf("got %v, want %q", err, test.cause)
 			}
 			kept, _ := os.ReadFile(path)
@@ -106,7 +108,7 @@ func TestSource(t *testing.T) {
 		"d": {Members: []health.Member{{Name: "b"}, member("c", health.Unhealthy, 5), member("d", health.Unhealthy, 0)}},
 		"":  {Members: []health.Member{{Name: "a"}}},
 	} {
-		if got, err := Source(report); got.Name != want || (err != nil) != (want == "") {
+		if got, err := Source(report, nil); got.Name != want || (err != nil) != (want == "") {
 			t.Errorf("got %q and %v, want %q", got.Name, err, want)
 		}
 	}

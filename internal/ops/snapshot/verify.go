@@ -7,12 +7,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"os"
 	"runtime/debug"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -21,34 +23,73 @@ import (
 
 // Info describes a snapshot that has been verified.
 type Info struct {
-	Path     string
-	Size     int64
-	Modified time.Time
+	Path string
+	Size int64
 	// SHA256 is that of the whole file.
-	SHA256   string
-	Revision int64
+	SHA256 string
+	// Bare is true for a member's database file, which does not end in a hash.
+	Bare bool
+	// DatabaseSize is what counts against etcd's quota.
+	DatabaseSize int64
+	Revision     int64
+	// LastEntry is the revision of the newest entry. A compaction can leave it below Revision.
+	LastEntry int64
 	// Keys counts those that exist at that revision.
 	Keys int
 	// Version is the cluster's series, with patch 0; zero if it is none that etcdgen runs.
 	Version spec.Version
+	// AuthEnabled is true if etcd's own authentication is on.
+	AuthEnabled bool
+	// Alarms are the kinds of the alarms that are raised.
+	Alarms []string
 }
 
 func (i Info) String() string { return fmt.Sprintf("%d keys at revision %d", i.Keys, i.Revision) }
 
+// Names in etcd's database.
+var (
+	keyBucket, metaBucket, clusterBucket = []byte("key"), []byte("meta"), []byte("cluster")
+	authBucket, alarmBucket              = []byte("auth"), []byte("alarm")
+	authEnabledKey                       = []byte("authEnabled")
+)
+
 // Verify checks the hash that ends a snapshot, and then reads all of it.
 func Verify(path string) (Info, error) {
-	info := Info{Path: path}
-	err := info.checkHash()
-	if err == nil {
-		err = info.read()
+	info, err := read(path, false, io.Discard)
+	return info, inFile(path, err)
+}
+
+// VerifyAny is [Verify] for a snapshot or a member's database file, and logs its progress.
+func VerifyAny(path string, log io.Writer) (Info, error) {
+	info, err := read(path, true, log)
+	return info, inFile(path, err)
+}
+
+var errGzip = errors.New("is compressed with gzip")
+
+func inFile(path string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errGzip):
+		return problem.InFile(path, err.Error(), "unpack it with gunzip, or with tar if it is an archive")
 	}
-	if err != nil {
-		return Info{}, problem.InFile(path, problem.Cause(err), "use a whole snapshot, as `etcdgen backup` or `etcdctl snapshot save` writes it")
+	return problem.InFile(path, problem.Cause(err),
+		"use a whole snapshot, as `etcdgen backup` or `etcdctl snapshot save` writes it, or a member's member/snap/db")
+}
+
+func read(path string, mayBeBare bool, log io.Writer) (Info, error) {
+	info := Info{Path: path}
+	if err := info.checkHash(mayBeBare, log); err != nil {
+		return Info{}, err
+	}
+	if err := withDatabase(path, func(db *bolt.DB) error { return db.View(info.readDatabase) }); err != nil {
+		return Info{}, fmt.Errorf("cannot be read as etcd's database: %w", err)
 	}
 	return info, nil
 }
 
-func (i *Info) checkHash() error {
+func (i *Info) checkHash(mayBeBare bool, log io.Writer) error {
 	file, err := os.Open(i.Path)
 	if err != nil {
 		return err
@@ -58,58 +99,85 @@ func (i *Info) checkHash() error {
 	if err != nil {
 		return err
 	}
-	i.Modified = stat.ModTime()
-	// A database is a whole number of pages, and the hash follows it.
-	if i.Size = stat.Size(); !stat.Mode().IsRegular() || i.Size%512 != sha256.Size {
+	var start [2]byte
+	if _, err := file.ReadAt(start[:], 0); err == nil && string(start[:]) == "\x1f\x8b" {
+		return errGzip
+	}
+	// A database is a whole number of pages, and a snapshot's hash follows it.
+	i.Size = stat.Size()
+	i.Bare = mayBeBare && i.Size%512 == 0 && isDatabase(i.Path)
+	if !stat.Mode().IsRegular() || !i.Bare && i.Size%512 != sha256.Size {
 		return errors.New("is truncated, or no snapshot: it does not end in a hash")
 	}
-	hash, stored := sha256.New(), make([]byte, sha256.Size)
-	if _, err := io.CopyN(hash, file, i.Size-sha256.Size); err != nil {
+	hash, last := sha256.New(), make([]byte, sha256.Size)
+	to := io.MultiWriter(hash, NewMeter(log, "verifying", i.Size))
+	if _, err := io.CopyN(to, file, i.Size-sha256.Size); err != nil {
 		return err
 	}
-	if _, err := io.ReadFull(file, stored); err != nil {
+	if _, err := io.ReadFull(file, last); err != nil {
 		return err
 	}
-	if !bytes.Equal(hash.Sum(nil), stored) {
+	if !i.Bare && !bytes.Equal(hash.Sum(nil), last) {
 		return errors.New("is truncated or damaged: its hash does not match")
 	}
-	hash.Write(stored)
+	hash.Write(last)
 	i.SHA256 = fmt.Sprintf("%x", hash.Sum(nil))
 	return nil
 }
 
-// read catches a database that was damaged before it was hashed.
-func (i *Info) read() (err error) {
+// withDatabase opens a database for reading.
+func withDatabase(path string, use func(*bolt.DB) error) (err error) {
 	// bbolt meets a damaged page with a panic, or a fault in its memory map.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
-		if err != nil {
-			err = fmt.Errorf("cannot be read as etcd's database: %w", err)
-		}
 	}()
-	db, err := bolt.Open(i.Path, 0o600, &bolt.Options{ReadOnly: true, Timeout: 10 * time.Second})
+	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, Timeout: 10 * time.Second})
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	return db.View(func(tx *bolt.Tx) error {
-		if tx.Bucket([]byte("key")) == nil || tx.Bucket([]byte("meta")) == nil {
-			return errors.New("it has no key space")
+	return use(db)
+}
+
+// readDatabase reads every bucket, to catch a database that was damaged before it was hashed.
+func (i *Info) readDatabase(tx *bolt.Tx) error {
+	if i.DatabaseSize = tx.Size(); i.DatabaseSize > i.Size {
+		return errors.New("it is truncated")
+	}
+	meta := tx.Bucket(metaBucket)
+	if tx.Bucket(keyBucket) == nil || meta == nil {
+		return errors.New("it has no key space")
+	}
+	if cluster := tx.Bucket(clusterBucket); cluster != nil {
+		i.Version, _ = spec.ParseVersion(string(cluster.Get([]byte("clusterVersion"))))
+	}
+	if auth := tx.Bucket(authBucket); auth != nil {
+		i.AuthEnabled = bytes.Equal(auth.Get(authEnabledKey), []byte{1})
+	}
+	err := tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
+		switch {
+		case bytes.Equal(name, keyBucket):
+			return i.readKeys(bucket, entriesPerPass)
+		case bytes.Equal(name, alarmBucket):
+			return bucket.ForEach(i.addAlarm)
 		}
-		if cluster := tx.Bucket([]byte("cluster")); cluster != nil {
-			i.Version, _ = spec.ParseVersion(string(cluster.Get([]byte("clusterVersion"))))
-		}
-		i.Revision = max(1, revisionOf(tx.Bucket([]byte("meta")).Get([]byte("finishedCompactRev"))))
-		return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
-			if string(name) == "key" {
-				return i.readKeys(bucket)
-			}
-			return bucket.ForEach(func(_, _ []byte) error { return nil })
-		})
+		return bucket.ForEach(func(_, _ []byte) error { return nil })
 	})
+	i.Revision = max(1, i.LastEntry,
+		revisionOf(meta.Get([]byte("finishedCompactRev"))), revisionOf(meta.Get([]byte("scheduledCompactRev"))))
+	return err
+}
+
+func (i *Info) addAlarm(stored, _ []byte) error {
+	var alarm pb.AlarmMember
+	if err := alarm.Unmarshal(stored); err != nil {
+		return errors.New("an alarm is damaged")
+	}
+	i.Alarms = append(i.Alarms, alarm.Alarm.String())
+	return nil
 }
 
 // A revision is stored as 8 bytes, "_" and 8 more; a deletion has a "t" after them.
@@ -122,21 +190,37 @@ func revisionOf(stored []byte) int64 {
 	return int64(binary.BigEndian.Uint64(stored))
 }
 
-func (i *Info) readKeys(bucket *bolt.Bucket) error {
-	live := map[string]bool{}
-	err := bucket.ForEach(func(revision, value []byte) error {
-		var pair mvccpb.KeyValue
-		if err := pair.Unmarshal(value); err != nil || len(revision) < revisionSize {
-			return fmt.Errorf("an entry after revision %d is damaged", i.Revision)
+// entriesPerPass bounds the memory that counting the keys takes.
+const entriesPerPass = 800_000
+
+// readKeys counts the keys by their 64-bit hashes, and only a share of them in each pass.
+func (i *Info) readKeys(bucket *bolt.Bucket, perPass uint64) error {
+	var entries uint64
+	_ = bucket.ForEach(func(_, _ []byte) error { entries++; return nil }) // it cannot fail
+	passes, seed, live := entries/perPass+1, maphash.MakeSeed(), map[uint64]struct{}{}
+	var pair mvccpb.KeyValue
+	for pass := range passes {
+		var previous []byte
+		err := bucket.ForEach(func(revision, value []byte) error {
+			pair = mvccpb.KeyValue{Key: pair.Key[:0], Value: pair.Value[:0]}
+			if len(revision) < revisionSize || bytes.Compare(revision, previous) <= 0 || pair.Unmarshal(value) != nil {
+				return fmt.Errorf("an entry after revision %d is damaged", revisionOf(previous))
+			}
+			previous = revision
+			switch hash := maphash.Bytes(seed, pair.Key); {
+			case len(pair.Key) == 0, hash%passes != pass: // a restore leaves an entry without a key
+			case len(revision) > revisionSize:
+				delete(live, hash)
+			default:
+				live[hash] = struct{}{}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
-		i.Revision = max(i.Revision, revisionOf(revision))
-		if len(revision) > revisionSize {
-			delete(live, string(pair.Key))
-		} else {
-			live[string(pair.Key)] = true
-		}
-		return nil
-	})
-	i.Keys = len(live)
-	return err
+		i.Keys, i.LastEntry = i.Keys+len(live), revisionOf(previous)
+		clear(live)
+	}
+	return nil
 }

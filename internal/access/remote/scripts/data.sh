@@ -40,9 +40,78 @@ unpack() {
 		fail "$(tail -n 1 "$run_dir/unpack")"
 		return
 	fi
-	rm "$dir/snapshot.db"
+	rm "$dir/snapshot.db" && sync -f "$dir"
 }
+
+# label_unpacked CLUSTER_ID tells a later run which restore the unpacked data is for.
+label_unpacked() { write_whole "$(restore_dir)/cluster" "$1"; }
 
 discard_unpacked() { rm -rf "$(restore_dir)"; }
 
 adopt_unpacked() { mv -T "$(restore_dir)/data/member" "$etcd_data" && sync -f "$data_dir" && discard_unpacked; }
+
+restore_note() { echo "$state_dir/restore.json"; }
+
+# restore_state prints the cluster ID of the unpacked data, and then the restore's note.
+restore_state() {
+	[[ ! -d $(restore_dir)/data/member ]] || cat "$(restore_dir)/cluster" 2>/dev/null
+	echo
+	[[ ! -e $(restore_note) ]] || cat "$(restore_note)"
+}
+
+forget_restore() { discard_unpacked && rm -f "$(restore_note)"; }
+
+# restore_space prints the data disk's blocks in all, those that are free, their size,
+# and the KiB that an earlier restore has left, which the next one removes.
+restore_space() {
+	local left=0
+	require_disk || return
+	[[ ! -d $(restore_dir) ]] || left=$(du -sk "$(restore_dir)" | cut -f 1)
+	echo "$(stat -f -c '%b %a %S' "$data_dir") $left"
+}
+
+check_writable() { require_disk && write_whole "$state_dir/probe" probe && rm "$state_dir/probe"; }
+
+# stop_for_restore REASON NOTE. The hold comes last, so that no cut leaves it on a running member.
+stop_for_restore() {
+	local was_running=
+	systemctl is-active -q etcd-member.service && was_running=yes
+	require_disk && write_whole "$(restore_note)" "$2" || return
+	stop || fail "cannot stop etcd" || return
+	place_hold "$1" && return
+	[[ ! $was_running ]] || restart
+	return 1
+}
+
+# move_for_restore REASON prints where the data went. The reason says first that it may have gone.
+move_for_restore() { place_hold "$1" && set_aside; }
+
+# database_path prints the member's database, or else the last one that the member has itself
+# set aside in order to join.
+database_path() {
+	local path
+	for path in "$etcd_data" "$state_dir/earlier"; do
+		if [[ -s $path/snap/db ]]; then
+			echo "$path/snap/db"
+			return
+		fi
+	done
+}
+
+# ask_hash URL prints the reply with its headers. etcd gives it to a peer even before it serves clients.
+ask_hash() {
+	curl -skf -D - --http1.1 --noproxy '*' --connect-timeout 4 -m 120 -X GET -d '{}' \
+		--cert "$tls_dir/peer.crt" --key "$tls_dir/peer.key" "$1/members/hashkv"
+}
+
+# send_database PATH SECONDS prints a file's size, its bytes and then its hash, outside a session.
+# With etcd's lock on it, which is free while etcd is down, the file cannot change. Without,
+# the hash shows whether it has.
+send_database() {
+	local size
+	exec 5<"$1" || exit
+	flock -s -w "$2" 5
+	size=$(stat -c %s "$1") || exit
+	printf 'etcdgen-ready\n%s\n' "$size"
+	head -c "$size" <&5 && sha256sum <"$1"
+}

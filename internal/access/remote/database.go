@@ -1,0 +1,84 @@
+package remote
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// DatabasePath is where the member's database is, or "" if it has none.
+func (s *Session) DatabasePath(ctx context.Context) (string, error) {
+	return s.call(ctx, "database_path")
+}
+
+var clusterHeader = regexp.MustCompile(`(?i)X-Etcd-Cluster-ID: *([0-9a-f]+)`)
+
+// Hash asks etcd for its cluster ID, its revision and the hash of its keys. It asks on the peer
+// port, since an etcd that has had no quorum since it started answers no client.
+func (s *Session) Hash(ctx context.Context, state State) (reply *pb.HashKVResponse, answered bool) {
+	output, err := s.call(ctx, "ask_hash", spec.URL(state.PeerListener()))
+	headers, body, _ := strings.Cut(output, "\r\n\r\n")
+	if err != nil || json.Unmarshal([]byte(body), &reply) != nil || reply.GetHeader() == nil {
+		return nil, false
+	}
+	var cluster member.ID
+	if match := clusterHeader.FindStringSubmatch(headers); match != nil && cluster.UnmarshalText([]byte(match[1])) == nil {
+		reply.Header.ClusterId = uint64(cluster)
+	}
+	return reply, true
+}
+
+// ErrDatabaseChanged means that a copy of a database may be torn.
+var ErrDatabaseChanged = errors.New("the database changed while it was copied")
+
+// CopyDatabase writes a database file and then its SHA-256, which is the form of a snapshot.
+// Unless etcd is known to run, it waits a few seconds for a crash-looping one to let go of the file.
+func (s *Session) CopyDatabase(ctx context.Context, path string, running bool, to io.Writer) error {
+	wait := "10"
+	if running {
+		wait = "0"
+	}
+	// A reply in the session is text, so the bytes need a connection of their own.
+	argv := []string{"sudo", "-n", "bash", "-s", path, wait}
+	if s.Login.Host == "" && os.Geteuid() == 0 {
+		argv = argv[2:]
+	}
+	stream, err := s.Login.Start(argv...)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	_, _ = io.WriteString(stream, dataScript+`send_database "$@"; exit`+"\n") // AwaitReady tells why not
+	if err := stream.AwaitReady(); err != nil {
+		return err
+	}
+	var size int64
+	if _, err := fmt.Fscanln(stream.Reader, &size); err != nil {
+		return err
+	}
+	hash := sha256.New()
+	if _, err := io.CopyN(io.MultiWriter(to, hash), stream.Reader, size); err != nil {
+		return fmt.Errorf("cannot copy %s: %w", path, err)
+	}
+	theirs, err := stream.ReadString('\n')
+	if err != nil {
+		return stream.Failure()
+	}
+	if !strings.HasPrefix(theirs, fmt.Sprintf("%x ", hash.Sum(nil))) {
+		return ErrDatabaseChanged
+	}
+	_, err = to.Write(hash.Sum(nil))
+	return err
+}

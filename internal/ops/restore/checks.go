@@ -1,0 +1,120 @@
+package restore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+const (
+	defaultQuota = 2 << 30
+	// logSpace is the two files of 64 MB that etcd reserves for its log.
+	logSpace = 128 << 20
+)
+
+// firstWithBump is the first release whose etcdutl can raise the revision.
+var firstWithBump = spec.Version{Minor: 5, Patch: 10}
+
+func checkVersion(c *spec.Cluster, info snapshot.Info) error {
+	runs, taken := c.Etcd.Version, info.Version
+	if gap := runs.Minor - taken.Minor; taken.Minor != 0 && (gap < 0 || gap > 1) {
+		return c.Problem("etcd.version", fmt.Sprintf("etcd %s cannot take over a snapshot of %s", runs, taken.Series()),
+			"set it to a release of "+taken.Series()+" for the restore")
+	}
+	if runs.Compare(firstWithBump) < 0 {
+		return c.Problem("etcd.version", fmt.Sprintf("etcd %s cannot raise a snapshot's revision", runs),
+			"set it to "+firstWithBump.String()+" or later")
+	}
+	return nil
+}
+
+// quotaOf is negative if there is none.
+func quotaOf(c *spec.Cluster) int64 {
+	if quota, _ := strconv.ParseInt(c.Etcd.Options["quota-backend-bytes"], 10, 64); quota != 0 {
+		return quota
+	}
+	return defaultQuota
+}
+
+// fillsQuota leaves a twentieth for etcd's start and the first writes.
+func fillsQuota(c *spec.Cluster, info snapshot.Info) bool {
+	quota := quotaOf(c)
+	return quota > 0 && info.DatabaseSize > quota-quota/20
+}
+
+func checkQuota(c *spec.Cluster, info snapshot.Info) error {
+	if !fillsQuota(c, info) {
+		return nil
+	}
+	return problem.New(
+		fmt.Sprintf("the snapshot takes %s even when defragmented, and the quota is %s, so writes would fail",
+			health.Size(info.DatabaseSize), health.Size(quotaOf(c))),
+		"raise etcd.options.quota-backend-bytes in "+c.File)
+}
+
+// cleaningNotes says what [snapshot.CleanCopy] has to change for the cluster to serve.
+func cleaningNotes(c *spec.Cluster, info snapshot.Info) (notes []string) {
+	if info.Bare {
+		notes = append(notes, "a member's database file has no hash, and may lack the last writes in that member's log")
+	}
+	if info.AuthEnabled {
+		notes = append(notes, "etcd's authentication is enabled in the snapshot, and members could not join with it; "+
+			"it will be disabled, so every client certificate has full access until you run `etcdctl auth enable`")
+	}
+	for _, kind := range slices.Compact(slices.Sorted(slices.Values(info.Alarms))) {
+		notes = append(notes, "the alarm "+kind+" is raised in the snapshot, and will be cleared")
+	}
+	if fillsQuota(c, info) {
+		notes = append(notes, "the snapshot would fill the quota, and will be defragmented")
+	}
+	return notes
+}
+
+// checkSpace counts on the old data staying on the disk. The first member also has the snapshot for a while.
+func (j *Job) checkSpace(ctx context.Context) error {
+	return j.participants.listed().each(func(p *participant) error {
+		need := j.plan.Snapshot.Size + logSpace
+		if p.Name == j.note.First {
+			need += j.plan.Snapshot.Size
+		}
+		free, known, err := p.Session.RestoreSpace(ctx)
+		if err != nil || !known || free >= need {
+			return err
+		}
+		return problem.New(
+			fmt.Sprintf("the restore needs %s on the data disk, and %s is free", health.Size(need), health.Size(free)),
+			"make room in "+member.DataDir+"; data that was set aside earlier is in "+member.StateDir)
+	})
+}
+
+// losses says what goes with each cluster that runs.
+func losses(info snapshot.Info, positions []snapshot.Position) []string {
+	var clusters []member.ID
+	names, highest := map[member.ID][]string{}, map[member.ID]int64{}
+	for _, p := range positions {
+		if names[p.Cluster] == nil {
+			clusters = append(clusters, p.Cluster)
+		}
+		names[p.Cluster], highest[p.Cluster] = append(names[p.Cluster], p.Member), max(highest[p.Cluster], p.Revision)
+	}
+	lines := []string{fmt.Sprintf("every write after revision %d will be lost", info.Revision)}
+	for _, id := range clusters {
+		line := fmt.Sprintf("cluster %s (%s) ", id, strings.Join(names[id], ", "))
+		if highest[id] > info.Revision {
+			line += fmt.Sprintf("loses revisions %d to %d", info.Revision+1, highest[id])
+		} else {
+			line += fmt.Sprintf("is at revision %d, and loses no later one", highest[id])
+		}
+		// A snapshot does not say which cluster it is of.
+		lines = append(lines, line+"; if the snapshot is of another cluster, it loses all of its data")
+	}
+	return lines
+}

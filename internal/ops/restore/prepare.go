@@ -1,0 +1,211 @@
+package restore
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/apply"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// A Request says what to restore. With neither a snapshot nor a member, it is
+// whatever an unfinished restore was restoring.
+type Request struct {
+	Snapshot *snapshot.Info
+	Member   string
+	Abandon  []string
+}
+
+// source tells whether two runs restore the same data. It is "" for a request to resume.
+func (r Request) source() string {
+	switch {
+	case r.Snapshot != nil:
+		return "snapshot " + r.Snapshot.SHA256
+	case r.Member != "":
+		return "member " + r.Member
+	}
+	return ""
+}
+
+// A Job is a restore, or the rest of one, and the machines that it is for.
+type Job struct {
+	fleet        *fleet.Fleet
+	report       *health.Report
+	nodes        apply.Nodes
+	participants participants
+	request      Request
+
+	plan  *Plan
+	note  note
+	start step
+	token string
+	// highest is the highest revision that any member is known to have.
+	highest int64
+	// survivorStopped is true if the member that the data comes from has yet to replay its log.
+	survivorStopped bool
+	// tempDir holds copies of the snapshot.
+	tempDir string
+}
+
+// Prepare plans a restore on an open fleet, and changes nothing. The caller closes the job.
+func Prepare(ctx context.Context, f *fleet.Fleet, request Request) (*Job, error) {
+	j := &Job{fleet: f, request: request}
+	if err := j.prepare(ctx); err != nil {
+		j.Close()
+		return nil, err
+	}
+	return j, nil
+}
+
+func (j *Job) prepare(ctx context.Context) (err error) {
+	f := j.fleet
+	if j.request.Member != "" {
+		declared, err := f.Cluster.Member(j.request.Member)
+		if err != nil {
+			return err
+		}
+		j.request.Member = declared.Name
+	}
+	j.report = f.Etcd.ObserveSettled(ctx)
+	if j.nodes, err = apply.Inspect(ctx, f, j.report); err != nil {
+		return err
+	}
+	if err := apply.CheckSecrets(f.Store, f.Secrets, j.nodes); err != nil {
+		return err
+	}
+	var unlisted map[string]error
+	if j.participants, unlisted, err = gather(ctx, f, j.report); err != nil {
+		return err
+	}
+	resumes, err := j.findUnfinished(ctx)
+	if err != nil || resumes && j.start != stopMembers {
+		return err
+	}
+	if j.plan, err = NewPlan(j.nodes, j.report, unlisted, j.request.Abandon); err != nil || resumes {
+		return err
+	}
+	return j.prepareAnew(ctx)
+}
+
+func (j *Job) prepareAnew(ctx context.Context) (err error) {
+	first := j.plan.Members[0]
+	j.token = rand.Text()
+	// The zero Lineage puts a first record, too, a generation after a cluster that had none.
+	earlier := append([]member.Lineage{{}}, j.report.Records...)
+	if unfinished := j.participants.latestNote(); unfinished != nil {
+		earlier = append(earlier, unfinished.Cluster)
+	}
+	positions := j.positions(ctx)
+	for _, p := range positions {
+		earlier, j.highest = append(earlier, member.Lineage{ID: p.Cluster}), max(j.highest, p.Revision)
+	}
+	j.note = note{
+		Cluster: member.Replace(clusterID(first.Cluster.PeerURL(first.Member), j.token), earlier...),
+		First:   first.Name, Source: j.request.source(), Unlisted: map[string]string{},
+	}
+	for _, name := range j.plan.Unlisted {
+		j.note.Unlisted[name] = j.report.Member(name).PeerURL
+	}
+
+	if j.request.Snapshot != nil {
+		j.plan.Source = j.request.Snapshot.Path
+		err = j.use(ctx, *j.request.Snapshot)
+	} else {
+		err = j.prepareSurvivor(ctx, positions)
+	}
+	if err != nil {
+		return err
+	}
+	j.plan.Losses = append(losses(j.plan.Snapshot, positions), j.plan.Losses...)
+	_, err = j.bump()
+	return err
+}
+
+// positions lists how far each running member is, in whichever cluster.
+func (j *Job) positions(ctx context.Context) []snapshot.Position {
+	var positions []snapshot.Position
+	silent := j.participants
+	for _, answer := range j.fleet.Etcd.AskAll(ctx) {
+		if header := answer.Status.GetHeader(); header != nil {
+			positions = append(positions,
+				snapshot.Position{Member: answer.Member, Cluster: member.ID(header.ClusterId), Revision: header.Revision})
+			silent = silent.where(func(p *participant) bool { return p.Name != answer.Member })
+		}
+	}
+	silent = silent.where(func(p *participant) bool { return p.State.Active && p.State.HasData })
+	return slices.Concat(positions, snapshot.AskPositions(ctx, silent.machines()))
+}
+
+// use makes a snapshot the one to restore, and fails unless the cluster could serve it.
+func (j *Job) use(ctx context.Context, info snapshot.Info) error {
+	c := j.plan.Members[0].Cluster
+	if err := checkVersion(c, info); err != nil {
+		return err
+	}
+	if j.plan.Notes = cleaningNotes(c, info); len(j.plan.Notes) > 0 {
+		path, err := j.tempFile()
+		if err != nil {
+			return err
+		}
+		j.fleet.Progress.Logf("writing a working copy of the snapshot to %s", j.tempDir)
+		if info, err = snapshot.CleanCopy(info, path, j.fleet.Progress.Log); err != nil {
+			return err
+		}
+	}
+	j.plan.Snapshot = info
+	if err := checkQuota(c, info); err != nil {
+		return err
+	}
+	return j.checkSpace(ctx)
+}
+
+// bump is what etcdutl is to add to the revision of the snapshot's last entry.
+func (j *Job) bump() (int64, error) {
+	start, err := startRevision(max(j.highest, j.plan.Snapshot.Revision), j.note.Cluster.Generation, time.Now())
+	return start - j.plan.Snapshot.LastEntry, err
+}
+
+func (j *Job) tempFile() (path string, err error) {
+	if j.tempDir == "" {
+		if j.tempDir, err = os.MkdirTemp("", "etcdgen-restore-"); err != nil {
+			return "", problem.New("cannot make a temporary folder: "+err.Error(), "set TMPDIR")
+		}
+	}
+	return filepath.Join(j.tempDir, rand.Text()+".db"), nil
+}
+
+// Close logs out of the unlisted members, and removes the job's copies of the snapshot.
+func (j *Job) Close() {
+	j.participants.close()
+	if j.tempDir != "" {
+		_ = os.RemoveAll(j.tempDir) // nothing is left to do about it
+	}
+}
+
+// Resumes reports whether the job finishes an earlier restore.
+func (j *Job) Resumes() bool { return j.start != unpackSnapshot }
+
+// Keys is how many keys a job that does not resume restores.
+func (j *Job) Keys() int { return j.plan.Snapshot.Keys }
+
+func (j *Job) String() string {
+	switch j.start {
+	case unpackSnapshot:
+		return j.plan.String()
+	case stopMembers:
+		return fmt.Sprintf("an earlier restore was cut off after it had begun to move the data\n"+
+			"1. set the remaining data aside\n2. %s: start alone, from the snapshot that it has unpacked\n"+
+			"3. the others join it\nwarning: every write after that snapshot will be lost\n", j.note.First)
+	}
+	return fmt.Sprintf("an earlier restore was cut off; the members that are left over will join cluster %s\n"+
+		"note: the writes since that restore are kept; to start over, run restore again afterwards\n", j.note.Cluster.ID)
+}

@@ -1,0 +1,176 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// findUnfinished sets the job to finish an earlier restore of the same data, if that has
+// moved any data. One that has not is simply done again.
+func (j *Job) findUnfinished(ctx context.Context) (resumes bool, err error) {
+	ps, source := j.participants, j.request.source()
+	n := ps.latestNote()
+	if n == nil || source != "" && source != n.Source {
+		return false, j.checkHasSource()
+	}
+	j.note = *n
+	first := ps.named(n.First)
+	// The record is written after the old data has moved, and before the new data takes its place.
+	adopted := first != nil && first.unpacked != n.Cluster.ID && first.State.HasData &&
+		first.State.Record.Cluster.ID == n.Cluster.ID && j.report.Recorded.ID == n.Cluster.ID
+	if adopted && first.State.Active && !j.report.Quorum {
+		_ = j.fleet.Progress.WaitAtMost(ctx, fleet.SettleTime, func() error { // the last report stands
+			if j.report = j.fleet.Etcd.Observe(ctx); !j.report.Quorum {
+				return errors.New("no quorum")
+			}
+			return nil
+		})
+	}
+	j.start = resumeAt(j.report, *n, ps, adopted, source == "")
+	if j.start == unpackSnapshot {
+		return false, j.checkHasSource()
+	}
+	return true, nil
+}
+
+// resumeAt is the first step that a restore has left to do; unpackSnapshot if it has to start over.
+func resumeAt(report *health.Report, n note, ps participants, adopted, asked bool) step {
+	first, held := ps.named(n.First), len(ps.where((*participant).isHeld)) > 0
+	switch {
+	case report.Quorum && report.ClusterID == n.Cluster.ID:
+		return joinOthers
+	case report.Quorum:
+		return unpackSnapshot
+	// A first member that runs and does not serve is no reason to refuse a new start.
+	case adopted && held && (asked || !first.State.Active):
+		return startFirst
+	case first != nil && first.unpacked == n.Cluster.ID && len(ps.where((*participant).hasMoved)) > 0 &&
+		!isOvertaken(report, n):
+		return stopMembers
+	}
+	return unpackSnapshot
+}
+
+// isOvertaken reports whether another cluster has been recorded since the restore began.
+func isOvertaken(report *health.Report, n note) bool {
+	return report.Recorded.ID != n.Cluster.ID && report.Recorded.Generation >= n.Cluster.Generation
+}
+
+func (j *Job) checkHasSource() error {
+	held := j.participants.where((*participant).isHeld)
+	switch {
+	case j.request.source() != "":
+		return nil
+	case len(held) == 0:
+		return problem.New("there is no unfinished restore to resume", "see `etcdgen status`")
+	case len(held.where((*participant).hasMoved)) == 0:
+		return problem.New("the unfinished restore has moved no data", "run it again, or undo it with --cancel")
+	case j.report.Quorum:
+		return problem.New("the cluster that serves is not that of the unfinished restore",
+			"run `etcdgen member reset` for "+held.names())
+	}
+	return problem.New("the data that the unfinished restore had unpacked is gone or cannot be reached",
+		"start over with --from; the members' earlier data is in "+member.StateDir)
+}
+
+func (ps participants) names() string {
+	var names []string
+	for _, p := range ps {
+		names = append(names, p.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Cancel undoes a restore that has moved no data, and tells what it did. It loses no write.
+// With dryRun, it only tells.
+func Cancel(ctx context.Context, f *fleet.Fleet, dryRun bool) (string, error) {
+	report := f.Etcd.Observe(ctx)
+	ps, _, err := gather(ctx, f, report)
+	if err != nil {
+		return "", err
+	}
+	defer ps.close()
+	if err := checkCancel(report, ps); err != nil {
+		return "", err
+	}
+	for _, declared := range f.Cluster.Members {
+		if _, err := f.Machines.Get(declared.Name); err != nil {
+			f.Progress.Logf("warning: %s cannot be reached; if the restore holds it, cancel again once it is back",
+				declared.Name)
+		}
+	}
+	held := ps.where((*participant).isHeld)
+	switch {
+	case dryRun && len(held) > 0:
+		return "cancelling would put back " + held.names(), nil
+	case !dryRun:
+		err = putBack(ctx, f, ps)
+	}
+	if len(held) == 0 {
+		return "no member is held by a restore", err
+	}
+	return "cancelled the restore, and put back " + held.names(), err
+}
+
+func checkCancel(report *health.Report, ps participants) error {
+	held := ps.where((*participant).isHeld)
+	hint := "finish it with `etcdgen restore --resume`; the earlier data is in " + member.StateDir
+	if report.Quorum {
+		hint = "the cluster serves; run `etcdgen member reset` for " + held.names()
+	}
+	if moved := held.where((*participant).hasMoved); len(moved) > 0 {
+		return problem.New("the restore cannot be cancelled, since it has moved the data of "+moved.names(), hint)
+	}
+	if n := held.latestNote(); n != nil && report.Recorded.Generation >= n.Cluster.Generation {
+		return problem.New(fmt.Sprintf("the restore cannot be cancelled, since cluster %s has replaced the data of %s",
+			report.Recorded.ID, held.names()), hint)
+	}
+	return nil
+}
+
+// putBack returns the members, none of whose data has moved, to what they were before the restore.
+func putBack(ctx context.Context, f *fleet.Fleet, ps participants) error {
+	err := ps.each(func(p *participant) (err error) {
+		if err := p.read(ctx); err != nil {
+			return err
+		}
+		before := note{}
+		if p.note != nil {
+			before = *p.note
+		}
+		switch {
+		case !p.isHeld():
+			// A cut may have come between the stop and the hold.
+			if p.note != nil && p.State.Hold == "" && !p.State.Active && !before.WasStopped {
+				err = p.Session.Restart(ctx)
+			}
+		case before.EarlierHold != "":
+			err = p.Session.Hold(ctx, before.EarlierHold)
+		case before.WasStopped:
+			err = p.Session.LiftHold(ctx)
+		default:
+			err = p.Session.Release(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return p.Session.ForgetRestore(ctx)
+	})
+	if len(ps.where((*participant).isHeld)) > 0 {
+		// So that the next command finds the cluster as it was. It may have had no quorum before.
+		_ = f.Progress.WaitAtMost(ctx, fleet.SettleTime, func() error {
+			if report := f.Etcd.Observe(ctx); !report.Quorum || len(report.VotersDown()) > 0 {
+				return errors.New("a member does not serve")
+			}
+			return nil
+		})
+	}
+	return err
+}
