@@ -318,10 +318,10 @@ func TestAdvice(t *testing.T) {
 			}
 		}, "restore --cancel", "", false},
 		"a restore that has": {3, func(w *world) {
-			w.down(1, held(member.HeldForRestore, wiped))
+			w.down(1, held(member.HeldForRestoredData, wiped))
 			w.down(2, held(member.HeldForRestore))
 			w.down(3, held(member.HeldForRestore))
-		}, "", "has moved the members' data", false},
+		}, "restore --resume", "has moved the members' data", false},
 		"a member left over from a restore": {3, func(w *world) {
 			w.split(0xc2, 1, 2)
 			w.Lock = restored

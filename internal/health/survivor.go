@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -142,7 +143,11 @@ func (a *assessment) heldByRestore() []Member {
 
 // mayCancelRestore reports whether every member that a restore holds still has its data of the cluster.
 func (a *assessment) mayCancelRestore() bool {
-	return !slices.ContainsFunc(a.heldByRestore(), func(m Member) bool { return m.ClusterID == 0 || m.Foreign })
+	return !slices.ContainsFunc(a.heldByRestore(), func(m Member) bool {
+		// Release 1's hold does not tell whether a member had no data, or has had it moved.
+		mayHaveMoved := m.ClusterID == 0 && (a.Quorum || m.Hold != member.HeldForRestore)
+		return m.Hold == member.HeldForRestoredData || mayHaveMoved || m.Foreign
+	})
 }
 
 func (a *assessment) restoreFault() Fault {
@@ -151,6 +156,9 @@ func (a *assessment) restoreFault() Fault {
 	if a.mayCancelRestore() {
 		return run(fixCluster, "", cause, a.command("restore", "--cancel"),
 			" to go on with the present data, or "+again+" to replace it")
+	}
+	if slices.ContainsFunc(a.Members, func(m Member) bool { return m.Hold == member.HeldForRestoredData }) {
+		return run(fixCluster, "", cause+", and has moved the members' data", a.command("restore", "--resume"), "")
 	}
 	return advise(fixCluster, "", cause+", and has moved the members' data", "run "+again+" again, with the same snapshot")
 }

@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -95,6 +96,8 @@ func TestRestore(t *testing.T) {
 	c.Operator.MustRun("sh", "-c", "head -c -4096 saved.db >short.db")
 	c.expect(1, "restore FILE --from short.db --yes", "short.db: is truncated")
 	c.expect(1, "restore FILE --from saved.db", "not confirmed")
+	c.expect(0, "restore FILE --from saved.db --dry-run", "will be lost")
+	c.expect(1, "restore FILE --from-member etcd-1 --yes", "has a quorum")
 	restarted()
 
 	t.Log("every disk is destroyed")
@@ -113,15 +116,29 @@ func TestRestore(t *testing.T) {
 	c.Eventually("a later write", func() error { return put(second, "later", "x") })
 	c.powerOff(first)
 	c.expect(1, "restore FILE --from saved.db --yes", "--abandon etcd-1")
+	const again = "restore FILE --from saved.db --yes --abandon etcd-1"
+	third.Hook("systemctl", `[[ $1 = stop ]] && exit 1; real "$@"`)
+	c.expect(1, again, "loses revisions", "put back as they were")
+	third.Hook("systemctl", "")
+	if second.Exists(member.HoldFile) || third.Exists(member.HoldFile) {
+		t.Fatal("a restore that could not stop a member has left a hold")
+	}
+	c.Eventually("the old cluster to serve", func() error { return put(second, "later", "y") })
 	second.Hook("mv", `[[ $* = *restore/data* ]] && exit 1; real "$@"`)
-	c.expect(1, "restore FILE --from saved.db --yes --abandon etcd-1", "the restore is not finished")
+	c.expect(1, again, "the restore is not finished")
 	second.Hook("mv", "")
 	c.expect(1, apply, "held by a restore")
-	c.expect(0, "restore FILE --from saved.db --yes --abandon etcd-1")
+	c.expect(1, "restore FILE --cancel", "has moved the data of etcd-2, etcd-3")
+	third.Hook("rm", `[[ "$* " = *"etcdgen/hold "* ]] && exit 1; real "$@"`)
+	c.expect(1, "restore FILE --resume --yes --abandon etcd-1", "the restored cluster serves")
+	third.Hook("rm", "")
+	c.Eventually("a write since", func() error { return put(second, "since", "x") })
+	c.expect(0, again, "finished the earlier restore")
+	c.wantKey(third, "since")
 	c.awaitStatus("unjoined voter voter", "has not joined")
 	c.CheckWrites(writer, second, third)
-	if again := revision(); again <= restored {
-		t.Errorf("the revision went back from %d to %d", restored, again)
+	if next := revision(); next <= restored {
+		t.Errorf("the revision went back from %d to %d", restored, next)
 	}
 	if aside, _ := filepath.Glob(third.Path("/var/lib/etcd/etcdgen/aside-*/member/snap/db")); len(aside) != 1 {
 		t.Errorf("the data that was set aside is %v", aside)

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -19,7 +20,8 @@ type note struct {
 	// First is the member that starts from the snapshot.
 	First string `json:"first"`
 	// Source is the snapshot's hash, or the member whose data it is.
-	Source string `json:"source"`
+	Source string    `json:"source"`
+	Began  time.Time `json:"began"`
 	// Unlisted maps the members that are not in the file to their peer URLs.
 	Unlisted map[string]string `json:"unlisted,omitzero"`
 	// EarlierHold is the hold that this member had before, and WasStopped says that it did not run.

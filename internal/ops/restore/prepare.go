@@ -110,7 +110,7 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	}
 	j.note = note{
 		Cluster: member.Replace(clusterID(first.Cluster.PeerURL(first.Member), j.token), earlier...),
-		First:   first.Name, Source: j.request.source(), Unlisted: map[string]string{},
+		First:   first.Name, Source: j.request.source(), Began: time.Now().UTC(), Unlisted: map[string]string{},
 	}
 	for _, name := range j.plan.Unlisted {
 		j.note.Unlisted[name] = j.report.Member(name).PeerURL
@@ -134,12 +134,9 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 func (j *Job) positions(ctx context.Context) []snapshot.Position {
 	var positions []snapshot.Position
 	silent := j.participants
-	for _, answer := range j.fleet.Etcd.AskAll(ctx) {
-		if header := answer.Status.GetHeader(); header != nil {
-			positions = append(positions,
-				snapshot.Position{Member: answer.Member, Cluster: member.ID(header.ClusterId), Revision: header.Revision})
-			silent = silent.where(func(p *participant) bool { return p.Name != answer.Member })
-		}
+	for _, m := range j.report.Where(func(m health.Member) bool { return m.Answered }) {
+		positions = append(positions, snapshot.Position{Member: m.Name, Cluster: m.ClusterID, Revision: m.Revision})
+		silent = silent.where(func(p *participant) bool { return p.Name != m.Name })
 	}
 	silent = silent.where(func(p *participant) bool { return p.State.Active && p.State.HasData })
 	return slices.Concat(positions, snapshot.AskPositions(ctx, silent.machines()))

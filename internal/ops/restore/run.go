@@ -201,7 +201,8 @@ func (j *Job) joinOthers(ctx context.Context) error {
 	}
 	for _, p := range members {
 		// One that was abandoned and has come back is for member reset.
-		if p.Name == j.note.First || p.State.Record.Cluster.ID != j.note.Cluster.ID {
+		isAbandoned := j.start >= startFirst && j.report.Member(p.Name).Foreign && waiting.named(p.Name) == nil
+		if p.Name == j.note.First || isAbandoned {
 			continue
 		}
 		f.Progress.Logf("%s: waiting for it to join", p.Name)

@@ -5,12 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
+
+// retryTime is how long the same command counts as a retry of a restore whose members have
+// all joined without it. Later it is a wish to go back to the snapshot.
+const retryTime = 24 * time.Hour
 
 // findUnfinished sets the job to finish an earlier restore of the same data, if that has
 // moved any data. One that has not is simply done again.
@@ -20,7 +25,9 @@ func (j *Job) findUnfinished(ctx context.Context) (resumes bool, err error) {
 	if n == nil || source != "" && source != n.Source {
 		return false, j.checkHasSource()
 	}
-	j.note = *n
+	if j.note = *n; j.report.Recorded.ID == n.Cluster.ID {
+		j.note.Cluster = j.report.Recorded
+	}
 	first := ps.named(n.First)
 	// The record is written after the old data has moved, and before the new data takes its place.
 	adopted := first != nil && first.unpacked != n.Cluster.ID && first.State.HasData &&
@@ -44,7 +51,7 @@ func (j *Job) findUnfinished(ctx context.Context) (resumes bool, err error) {
 func resumeAt(report *health.Report, n note, ps participants, adopted, asked bool) step {
 	first, held := ps.named(n.First), len(ps.where((*participant).isHeld)) > 0
 	switch {
-	case report.Quorum && report.ClusterID == n.Cluster.ID:
+	case report.Quorum && report.ClusterID == n.Cluster.ID && (held || asked || time.Since(n.Began) < retryTime):
 		return joinOthers
 	case report.Quorum:
 		return unpackSnapshot

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -16,10 +17,12 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -111,5 +114,78 @@ func TestSource(t *testing.T) {
 		if got, err := Source(report, nil); got.Name != want || (err != nil) != (want == "") {
 			t.Errorf("got %q and %v, want %q", got.Name, err, want)
 		}
+	}
+}
+
+func TestSourceNeverDiffers(t *testing.T) {
+	report := &health.Report{Quorum: true, Split: true, Recorded: member.Lineage{ID: 1}, Members: []health.Member{
+		{Name: "a", State: health.Voter, Leader: true}, {Name: "b", State: health.Voter}, {Name: "c", Foreign: true},
+	}}
+	if got, err := Source(report, []string{"b"}); got.Name != "a" {
+		t.Errorf("got %q and %v", got.Name, err)
+	}
+	if got, err := Source(report, []string{"a", "b"}); err == nil {
+		t.Errorf("without a majority's hash, got %q", got.Name)
+	}
+}
+
+func TestTheFurthestSurvivorOfTheRecordedCluster(t *testing.T) {
+	report := &health.Report{Recorded: member.Lineage{ID: 1}}
+	at := func(name string, cluster member.ID, revision int64, hash uint32) Position {
+		return Position{Member: name, Cluster: cluster, Revision: revision, hash: hash}
+	}
+	if got, err := furthest(report, []Position{at("a", 1, 5, 1), at("b", 1, 6, 2), at("c", 2, 9, 3)}); got.Member != "b" {
+		t.Errorf("got %q and %v", got.Member, err)
+	}
+	if got, err := furthest(report, []Position{at("a", 1, 5, 1), at("b", 1, 5, 2)}); err == nil {
+		t.Errorf("of two that differ, got %q", got.Member)
+	}
+}
+
+func written(t *testing.T, data []byte) string {
+	path := filepath.Join(t.TempDir(), "db")
+	must.Succeed(t, os.WriteFile(path, data, 0o600))
+	return path
+}
+
+func TestACleanCopyOfAMembersDatabase(t *testing.T) {
+	path := written(t, database(t))
+	db := must.Get(bolt.Open(path, 0o600, &bolt.Options{NoSync: true}))
+	must.Succeed(t, db.Update(func(tx *bolt.Tx) error {
+		alarm := must.Get((&pb.AlarmMember{Alarm: pb.AlarmType_CORRUPT}).Marshal())
+		return errors.Join(must.Get(tx.CreateBucket([]byte("alarm"))).Put(alarm, nil),
+			must.Get(tx.CreateBucket([]byte("auth"))).Put([]byte("authEnabled"), []byte{1}))
+	}), db.Close())
+	bare := must.Get(VerifyAny(path, io.Discard))
+	if !bare.Bare || !bare.AuthEnabled || !slices.Equal(bare.Alarms, []string{"CORRUPT"}) {
+		t.Errorf("the database is read as %+v", bare)
+	}
+	must.Get(CleanCopy(bare, path+".clean", io.Discard))
+	if clean := must.Get(Verify(path + ".clean")); clean.AuthEnabled || clean.Alarms != nil || clean.String() != bare.String() {
+		t.Errorf("its copy is %+v", clean)
+	}
+}
+
+func TestWhatIsNeitherASnapshotNorADatabase(t *testing.T) {
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	must.Get(zipper.Write(hashed(database(t))))
+	must.Succeed(t, zipper.Close())
+	for cause, data := range map[string][]byte{
+		"gunzip": zipped.Bytes(), "cannot be read": database(t)[:3*os.Getpagesize()], "no snapshot": make([]byte, 4096),
+	} {
+		if _, err := VerifyAny(written(t, data), io.Discard); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %q", err, cause)
+		}
+	}
+}
+
+func TestKeysAreCountedInSeveralPasses(t *testing.T) {
+	var info Info
+	must.Succeed(t, withDatabase(written(t, database(t)), func(db *bolt.DB) error {
+		return db.View(func(tx *bolt.Tx) error { return info.readKeys(tx.Bucket(keyBucket), 1) })
+	}))
+	if info.Keys != 1 || info.LastEntry != 5 {
+		t.Errorf("got %+v", info)
 	}
 }

@@ -1,0 +1,96 @@
+package restore
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+// Any earlier snapshot is restored, onto the running cluster or onto blank machines.
+func TestNoRevisionComesAgain(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	now, seen, snapshots := revisionEpoch.AddDate(30, 0, 0), int64(500), []int64{100}
+	for generation := 1; generation < 1000; generation++ {
+		restored := snapshots[random.IntN(len(snapshots))]
+		start := must.Get(startRevision(max(restored, seen*random.Int64N(2)), generation, now))
+		if start <= seen || start < restored+1e9 || start > 1<<51 {
+			t.Fatalf("restore %d of revision %d starts at %d, and clients have seen %d", generation, restored, start, seen)
+		}
+		seconds := 1 + random.Int64N(100)
+		now, seen = now.Add(time.Duration(seconds)*time.Second), start+random.Int64N(seconds*100_000)
+		snapshots = append(snapshots, seen)
+	}
+	if start, err := startRevision(1, 1, revisionEpoch.AddDate(200, 0, 0)); err == nil {
+		t.Errorf("a wrong clock gives %d", start)
+	}
+}
+
+func TestASnapshotMustFitTheQuota(t *testing.T) {
+	for quota, fits := range map[string]bool{"": true, "-1": true, "1073741824": false, "1200000000": true} {
+		c := &spec.Cluster{Etcd: spec.Etcd{Options: spec.Options{"quota-backend-bytes": quota}}}
+		if err := checkQuota(c, snapshot.Info{DatabaseSize: 1 << 30}); (err == nil) != fits {
+			t.Errorf("with the quota %q: %v", quota, err)
+		}
+	}
+}
+
+func TestEachClusterIsToldWhatItLoses(t *testing.T) {
+	got := strings.Join(losses(snapshot.Info{Revision: 10}, []snapshot.Position{
+		{Member: "a", Cluster: 1, Revision: 12}, {Member: "b", Cluster: 2, Revision: 4},
+		{Member: "c", Cluster: 1, Revision: 15},
+	}), "\n")
+	for _, want := range []string{"after revision 10", "1 (a, c) loses revisions 11 to 15", "2 (b) is at revision 4"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from:\n%s", want, got)
+		}
+	}
+}
+
+func TestWhatFollowsACut(t *testing.T) {
+	const stopped, moved = member.HeldForRestore, member.HeldForRestoredData
+	old := member.Lineage{ID: 1}
+	n := note{Cluster: member.Replace(2, old), First: "a"}
+	for name, test := range map[string]struct {
+		first, other    member.Hold
+		recorded        member.Lineage
+		adopted, quorum bool
+		resumeAt        step
+		cancels         bool
+	}{
+		"one is stopped":          {first: stopped, recorded: old, quorum: true, cancels: true},
+		"all are stopped":         {first: stopped, other: stopped, recorded: old, cancels: true},
+		"one has moved":           {first: moved, other: stopped, recorded: old, resumeAt: stopMembers},
+		"recorded":                {first: moved, other: moved, recorded: n.Cluster, resumeAt: stopMembers},
+		"the data is in place":    {first: moved, other: moved, recorded: n.Cluster, adopted: true, resumeAt: startFirst},
+		"it serves":               {other: moved, recorded: n.Cluster, adopted: true, quorum: true, resumeAt: joinOthers},
+		"the others went on":      {first: moved, recorded: old, quorum: true},
+		"a later one replaced it": {other: stopped, recorded: member.Replace(3, old)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			with := func(name string, hold member.Hold) *participant {
+				machine := &fleet.Machine{Member: spec.Member{Name: name}, State: remote.State{Hold: hold}}
+				return &participant{Machine: machine, note: &n}
+			}
+			ps := participants{with("a", test.first), with("b", test.other)}
+			if !test.adopted {
+				ps[0].unpacked = n.Cluster.ID
+			}
+			report := &health.Report{Recorded: test.recorded, ClusterID: test.recorded.ID, Quorum: test.quorum}
+			if got := resumeAt(report, n, ps, test.adopted, false); got != test.resumeAt {
+				t.Errorf("it goes on at step %d, want %d", got, test.resumeAt)
+			}
+			if err := checkCancel(report, ps); (err == nil) != test.cancels {
+				t.Errorf("cancelling gives %v", err)
+			}
+		})
+	}
+}
