@@ -1,5 +1,5 @@
 // Command etcdgen renders the boot configs of an etcd cluster from one file, and
-// looks after the cluster from then on.
+// operates the running cluster.
 package main
 
 import (
@@ -11,17 +11,19 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // Exit codes.
 const (
-	exitFailure = 1
-	exitUsage   = 2
-	exitNo      = 3
+	exitFailure     = 1
+	exitUsage       = 2
+	exitCheckFailed = 3
 )
 
-// errNo ends a command whose answer, already printed, is no.
-var errNo = errors.New("the answer is no")
+// errCheckFailed ends a command whose check failed, after it has printed the result.
+var errCheckFailed = errors.New("check failed")
 
 // A usageError is a mistake on the command line that a command finds itself.
 type usageError struct{ error }
@@ -38,13 +40,14 @@ func run(a *app) int {
 	switch {
 	case err == nil:
 		return 0
-	case errors.Is(err, errNo):
-		return exitNo
+	case errors.Is(err, errCheckFailed):
+		return exitCheckFailed
 	case isUsage || !started:
-		fmt.Fprintf(os.Stderr, "%s\n  hint: see `%s --help`\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
+		err = problem.New(strings.TrimSpace(err.Error()), "see `"+cmd.CommandPath()+" --help`")
+		fmt.Fprint(os.Stderr, problem.Format(err))
 		return exitUsage
 	}
-	fmt.Fprintln(os.Stderr, err)
+	fmt.Fprint(os.Stderr, problem.Format(err))
 	return exitFailure
 }
 

@@ -39,7 +39,7 @@ same bytes.`,
 				_, err = cmd.OutOrStdout().Write([]byte(result.Summary(report)))
 			}
 			if err == nil && check && report.Changed {
-				return errNo
+				return errCheckFailed
 			}
 			return err
 		},

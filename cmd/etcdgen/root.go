@@ -10,27 +10,35 @@ import (
 func newRootCmd(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "etcdgen",
-		Short: "Boot configs and day-2 care for etcd on Fedora CoreOS and Flatcar",
+		Short: "Provision and operate etcd clusters on Fedora CoreOS and Flatcar",
 		Long: `etcdgen renders each etcd member's Butane and Ignition config from one
-cluster.yaml, and looks after the cluster from then on.
+cluster.yaml, and operates the running cluster.
 
-Exit codes: 0 done, 1 bad input or failure, 2 wrong usage, 3 the answer is no.`,
+Exit codes: 0 success, 1 invalid input or failure, 2 usage error, 3 check failed.`,
 		Example:       "  etcdgen init --platform vultr --domain etcd.example.internal\n  etcdgen render cluster.yaml",
 		Version:       releaseVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(
-		newInitCmd(), newValidateCmd(a), newRenderCmd(a), newSchemaCmd(), newVersionCmd(),
-		newServeCmd(a), newTerraformCmd(a),
-		newStatusCmd(a), newApplyCmd(a), newMemberCmd(a), newDefragCmd(a), newAlarmCmd(a),
-		newBackupCmd(a), newRestoreCmd(a),
-		newCertsCmd(a),
-	)
+	addGroup(root, "Configuration Commands:", newInitCmd(), newValidateCmd(a), newRenderCmd(a), newSchemaCmd())
+	addGroup(root, "Provisioning Commands:", newServeCmd(a), newTerraformCmd(a))
+	addGroup(root, "Cluster Management Commands:",
+		newStatusCmd(a), newApplyCmd(a), newMemberCmd(a), newCertsCmd(a), newDefragCmd(a), newAlarmCmd(a))
+	addGroup(root, "Disaster Recovery Commands:", newBackupCmd(a), newRestoreCmd(a))
+	root.AddCommand(newVersionCmd())
 	root.AddCommand(packagingCommands()...)
 	describeBuiltins(root)
-	refuseUnknownSubcommands(root)
+	rejectUnknownSubcommands(root)
 	return root
+}
+
+// addGroup adds commands that the help lists under one title.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 // describeBuiltins gives cobra's own commands an example, as all others have.
@@ -50,8 +58,8 @@ func describeBuiltins(root *cobra.Command) {
 	}
 }
 
-// refuseUnknownSubcommands stops cobra from answering `etcdgen certs renwe` with help and success.
-func refuseUnknownSubcommands(root *cobra.Command) {
+// rejectUnknownSubcommands stops cobra from answering `etcdgen certs renwe` with help and success.
+func rejectUnknownSubcommands(root *cobra.Command) {
 	for _, group := range root.Commands() {
 		if !group.HasSubCommands() || group.Runnable() {
 			continue
@@ -62,7 +70,7 @@ func refuseUnknownSubcommands(root *cobra.Command) {
 			for _, sub := range cmd.Commands() {
 				names = append(names, sub.Name())
 			}
-			return usageError{fmt.Errorf("%s needs one of: %s", cmd.CommandPath(), strings.Join(names, ", "))}
+			return usageError{fmt.Errorf("%s needs one of these subcommands: %s", cmd.CommandPath(), strings.Join(names, ", "))}
 		}
 	}
 }

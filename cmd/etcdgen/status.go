@@ -51,7 +51,7 @@ journal. It changes nothing, and says what it could not check.`,
 				_, err = fmt.Fprint(cmd.OutOrStdout(), statusTable(view.Report))
 			}
 			if err == nil && !view.Report.Healthy {
-				return errNo
+				return errCheckFailed
 			}
 			return err
 		},

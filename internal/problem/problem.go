@@ -15,6 +15,8 @@ import (
 type Pos struct {
 	File      string
 	Line, Col int
+	// Source is set only for files whose lines may be shown.
+	Source Source
 }
 
 func (p Pos) String() string {
@@ -24,7 +26,7 @@ func (p Pos) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Col)
 }
 
-// A Problem is one fault. Only Msg is required.
+// A Problem is one error or warning. Only Msg is required.
 type Problem struct {
 	Pos   Pos
 	Field string

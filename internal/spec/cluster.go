@@ -50,6 +50,7 @@ type Cluster struct {
 	// Warnings are about what is valid but probably unwise.
 	Warnings problem.List
 
+	source    problem.Source
 	root      *yaml.Node
 	positions map[string]problem.Pos
 }

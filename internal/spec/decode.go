@@ -34,7 +34,7 @@ func fieldsOf(t reflect.Type) []field {
 }
 
 func (r *reader) pos(n *yaml.Node) problem.Pos {
-	return problem.Pos{File: r.File, Line: n.Line, Col: n.Column}
+	return problem.Pos{File: r.File, Line: n.Line, Col: n.Column, Source: r.source}
 }
 
 func (r *reader) failAt(n *yaml.Node, path, msg, hint string) {
@@ -88,7 +88,7 @@ func (r *reader) scalarText(n *yaml.Node, path string) (string, bool) {
 		r.failAt(n, path, "expected one value, found "+describe(n), "write one value, in quotes if it has brackets, braces or a colon")
 	case yamltext.IsNull(n):
 		r.failAt(n, path, "has no value", "give it one, or delete the line")
-	case isSecret(n.Value):
+	case problem.HoldsKey(n.Value):
 		r.failAt(n, path, "this is a private key, which must never be in this file", "use its public half (the .pub file), and replace the key if this file was shared")
 	case !strings.HasPrefix(n.Tag, "!!") || n.Tag == "!!binary":
 		r.failAt(n, path, "YAML tags such as "+quote(n.Tag)+" are not supported", "write the value itself, in quotes if it starts with !")

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"gopkg.in/yaml.v3"
 
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -23,7 +24,7 @@ func meaning(t *testing.T, path, text string) Cluster {
 	if err != nil {
 		t.Fatalf("%v\nin:\n%s", err, text)
 	}
-	c.root, c.positions, c.Warnings = nil, nil, nil
+	c.source, c.root, c.positions, c.Warnings = problem.Source{}, nil, nil, nil
 	return *c
 }
 

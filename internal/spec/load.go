@@ -21,20 +21,21 @@ func Load(path string) (*Cluster, error) {
 // Parse reads data as if it were the file at path, and the Butane files that it
 // names. The error holds every problem found.
 func Parse(path string, data []byte) (*Cluster, error) {
+	source := yamltext.Source(data)
 	root, err := yamltext.Document(path, data)
 	if err != nil {
-		return nil, err
+		return nil, source.Attach(err)
 	}
-	return read(path, root, DefaultVersion)
+	return read(path, source, root, DefaultVersion)
 }
 
 // AtVersion is the cluster as it would be if v were the default of etcd.version:
 // its options are checked against v, and its image is that of v.
-func (c *Cluster) AtVersion(v Version) (*Cluster, error) { return read(c.File, c.root, v) }
+func (c *Cluster) AtVersion(v Version) (*Cluster, error) { return read(c.File, c.source, c.root, v) }
 
-func read(path string, root *yaml.Node, defaultVersion Version) (*Cluster, error) {
+func read(path string, source problem.Source, root *yaml.Node, defaultVersion Version) (*Cluster, error) {
 	r := &reader{
-		Cluster:       &Cluster{File: path, root: root, positions: map[string]problem.Pos{}},
+		Cluster:       &Cluster{File: path, source: source, root: root, positions: map[string]problem.Pos{}},
 		faulty:        map[string]bool{},
 		prefixLengths: map[string]string{},
 	}

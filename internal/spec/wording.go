@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // A fault is what is wrong with a value, before it is placed in the file.
@@ -15,21 +17,12 @@ func invalid(text, what, hint string) *fault {
 	return &fault{quote(text) + " is not " + what, hint}
 }
 
-func isSecret(text string) bool {
-	for _, mark := range []string{"PRIVATE KEY", "AGE-SECRET-KEY-", "PuTTY-User-Key-File", "b3BlbnNzaC1rZXktdjE"} {
-		if strings.Contains(text, mark) {
-			return true
-		}
-	}
-	return false
-}
-
 // maxShown is shorter than a line of PEM, so that a pasted key is never repeated.
 const maxShown = 60
 
 // quote shows a user's text in a message.
 func quote(text string) string {
-	if isSecret(text) || len(text) > maxShown {
+	if problem.HoldsKey(text) || len(text) > maxShown {
 		return "this text of " + strconv.Itoa(len(text)) + " bytes"
 	}
 	return strconv.Quote(text)

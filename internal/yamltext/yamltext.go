@@ -36,8 +36,16 @@ func ReadFile(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, MaxSize+1))
 }
 
-// Decode returns data as UTF-8 with Unix line ends and no byte order mark.
-func Decode(file string, data []byte) ([]byte, error) {
+// Source returns data for the excerpts in errors. It is never called for a file of secrets.
+func Source(data []byte) problem.Source {
+	text, err := normalize("", data)
+	if err != nil || !utf8.Valid(text) {
+		return problem.Source{}
+	}
+	return problem.NewSource(string(text))
+}
+
+func normalize(file string, data []byte) ([]byte, error) {
 	if len(data) > MaxSize {
 		return nil, fault(file, 1, 1, "the file is larger than 1 MiB", "check that this is the right file")
 	}
@@ -51,8 +59,15 @@ func Decode(file string, data []byte) ([]byte, error) {
 	data = bytes.TrimLeft(data, "\ufeff")
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	data = bytes.TrimSuffix(data, []byte("\x1a")) // the end-of-file mark of DOS tools
+	return bytes.TrimSuffix(data, []byte("\x1a")), nil // the end-of-file mark of DOS tools
+}
 
+// Decode returns data as UTF-8 with Unix line ends and no byte order mark.
+func Decode(file string, data []byte) ([]byte, error) {
+	data, err := normalize(file, data)
+	if err != nil {
+		return nil, err
+	}
 	line, col := 1, 1
 	for rest := data; len(rest) > 0; col++ {
 		r, size := utf8.DecodeRune(rest)

@@ -99,8 +99,8 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 		if _, example, _ := strings.Cut(help, "\nExamples:\n"); !strings.Contains(example, strings.Join(append([]string{"etcdgen"}, path...), " ")) {
 			t.Errorf("etcdgen %s has no example", path)
 		}
-		_, list, _ := strings.Cut(help, "\nAvailable Commands:\n")
-		list, _, _ = strings.Cut(list, "\n\n")
+		_, list, _ := strings.Cut(help, " Commands:\n")
+		list, _, _ = strings.Cut(list, "\nFlags:\n")
 		for _, m := range subcommand.FindAllStringSubmatch(list, -1) {
 			check(append(path, m[1])...)
 		}

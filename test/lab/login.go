@@ -47,7 +47,10 @@ const fullPath = "/usr/local/bin:/usr/bin:/usr/sbin:/opt/bin"
 func (g *guest) run(t *testing.T, command string) string {
 	t.Helper()
 	if g.session == nil {
-		g.await(t, "Server listening on")
+		// Flatcar starts sshd from a socket, so a real image may never log this line.
+		if realImage(g.system) == "" {
+			g.await(t, "Server listening on")
+		}
 		eventually(t, "a login on "+g.name, func() error { return g.logIn(t) })
 	}
 	session, err := g.session.NewSession()

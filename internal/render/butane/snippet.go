@@ -23,6 +23,7 @@ type Snippet struct {
 	Warnings problem.List
 
 	file     string
+	source   problem.Source
 	root     *yaml.Node
 	config   types.Config
 	ignition string
@@ -38,15 +39,16 @@ func (s *Snippet) Ignition() string { return s.ignition }
 // Whatever version the file names, it is read as the one that etcdgen writes:
 // older versions are subsets of it, and a field of a newer one is reported.
 func ParseSnippet(variant Variant, path string, data []byte) (*Snippet, error) {
+	source := yamltext.Source(data)
 	text, err := yamltext.Decode(path, data)
 	if err != nil {
-		return nil, err
+		return nil, source.Attach(err)
 	}
 	root, err := yamltext.Parse(path, text)
 	if err != nil {
-		return nil, err
+		return nil, source.Attach(err)
 	}
-	s := &Snippet{file: path, root: root}
+	s := &Snippet{file: path, source: source, root: root}
 	if budget := maxNodes; !fits(root, &budget, 0) {
 		return nil, s.problem(root, "", "aliases expand to too much, or the file nests too deeply", "look for an alias that repeats itself or other aliases")
 	}
@@ -84,7 +86,8 @@ func ParseSnippet(variant Variant, path string, data []byte) (*Snippet, error) {
 }
 
 func (s *Snippet) problem(at *yaml.Node, field, msg, hint string) problem.Problem {
-	return problem.Problem{Pos: problem.Pos{File: s.file, Line: at.Line, Col: at.Column}, Field: field, Msg: msg, Hint: hint}
+	pos := problem.Pos{File: s.file, Line: at.Line, Col: at.Column, Source: s.source}
+	return problem.Problem{Pos: pos, Field: field, Msg: msg, Hint: hint}
 }
 
 var (
