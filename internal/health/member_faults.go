@@ -141,7 +141,7 @@ func (a *assessment) downFault(s subject) Fault {
 	switch diagnosis.Failure {
 	case remote.NoFailure:
 	case remote.Waiting:
-		cause = "its journal says: " + diagnosis.Cause
+		cause += "; its journal says: " + diagnosis.Cause
 	default:
 		cause = "etcd is crash-looping: " + diagnosis.Cause
 	}

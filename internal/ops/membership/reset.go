@@ -244,7 +244,11 @@ func (r *Reset) rejoin(ctx context.Context, m *fleet.Machine) error {
 	case aside != "":
 		f.Progress.Logf("%s: its data is now in %s", m.Name, aside)
 	}
-	return m.RecordCluster(ctx, r.lineage())
+	// On a disk that was full, there may be room for the record only now.
+	if err := m.RecordCluster(ctx, r.lineage()); err != nil {
+		f.Progress.Logf("warning: cannot record the cluster on %s: %s", m.Name, problem.OneLine(err))
+	}
+	return nil
 }
 
 // waitUntilVoter waits until the member votes in the recorded cluster, and not in just any.
