@@ -322,6 +322,9 @@ func TestAdvice(t *testing.T) {
 			w.down(2, held(member.HeldForRestore))
 			w.down(3, held(member.HeldForRestore))
 		}, "restore --resume", "has moved the members' data", false},
+		"release 1's restore, which cannot be resumed": {1, func(w *world) {
+			w.down(1, held("held: a restore is under way; if it was cut off, run etcdgen restore again", wiped))
+		}, "", "--from SNAPSHOT` again", false},
 		"a member left over from a restore": {3, func(w *world) {
 			w.split(0xc2, 1, 2)
 			w.Lock = restored

@@ -136,29 +136,3 @@ func (a *assessment) lostVoters(best Member) (lost []string, forGood bool) {
 	lost = slices.DeleteFunc(slices.Clone(voters), func(name string) bool { return !a.hasLostData(name) })
 	return lost, len(voters)-len(lost) < Majority(len(voters))
 }
-
-func (a *assessment) heldByRestore() []Member {
-	return a.Where(func(m Member) bool { return m.Hold.IsRestore() })
-}
-
-// mayCancelRestore reports whether every member that a restore holds still has its data of the cluster.
-func (a *assessment) mayCancelRestore() bool {
-	return !slices.ContainsFunc(a.heldByRestore(), func(m Member) bool {
-		// Release 1's hold does not tell whether a member had no data, or has had it moved.
-		mayHaveMoved := m.ClusterID == 0 && (a.Quorum || m.Hold != member.HeldForRestore)
-		return m.Hold == member.HeldForRestoredData || mayHaveMoved || m.Foreign
-	})
-}
-
-func (a *assessment) restoreFault() Fault {
-	const cause = "a restore has not finished"
-	again := a.Hint("restore", "--from", "SNAPSHOT")
-	if a.mayCancelRestore() {
-		return run(fixCluster, "", cause, a.command("restore", "--cancel"),
-			" to go on with the present data, or "+again+" to replace it")
-	}
-	if slices.ContainsFunc(a.Members, func(m Member) bool { return m.Hold == member.HeldForRestoredData }) {
-		return run(fixCluster, "", cause+", and has moved the members' data", a.command("restore", "--resume"), "")
-	}
-	return advise(fixCluster, "", cause+", and has moved the members' data", "run "+again+" again, with the same snapshot")
-}
