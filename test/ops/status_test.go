@@ -47,8 +47,9 @@ func TestStatusNamesEachFault(t *testing.T) {
 
 	t.Log("a stopped member")
 	third.MustRun("systemctl", "stop", "etcd-member")
-	for _, from := range []cluster{c, outside} {
-		if r := from.awaitStatus("voter voter unhealthy", "etcd-member.service is stopped"); r.Tolerance != 0 || !r.Quorum {
+	// Only the outsider can resolve the jump host, and so log in.
+	for from, cause := range map[cluster]string{c: "refuses the connection", outside: "etcd-member.service is stopped"} {
+		if r := from.awaitStatus("voter voter unhealthy", cause); r.Tolerance != 0 || !r.Quorum {
 			t.Errorf("%+v", r)
 		}
 	}
