@@ -13,11 +13,6 @@ import (
 // SetAside moves a stopped member's data, and tells where to; "" if it had none.
 func (s *Session) SetAside(ctx context.Context) (string, error) { return s.call(ctx, "set_aside") }
 
-// Reset stops etcd, sets its data aside and starts it again.
-func (s *Session) Reset(ctx context.Context) (string, error) {
-	return s.call(ctx, "reset", string(member.HeldForReset))
-}
-
 // Receive copies a snapshot to the member's data disk.
 func (s *Session) Receive(ctx context.Context, snapshot io.Reader, size int64, sha256 string) error {
 	_, err := s.send(ctx, &exactly{snapshot, size}, "receive", strconv.FormatInt(size, 10), sha256)

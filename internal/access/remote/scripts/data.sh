@@ -11,9 +11,6 @@ set_aside() {
 		mv "$etcd_data" "$to/" && sync "$data_dir" "$to" && echo "$to"
 }
 
-# reset REASON is one request, so that it cannot be left half done.
-reset() { place_hold "$1" && stop && set_aside && release >/dev/null; }
-
 # receive SIZE SHA256 takes a snapshot from the bytes that follow the request.
 receive() {
 	local dir
