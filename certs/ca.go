@@ -40,7 +40,8 @@ func NewCA(commonName string, notBefore, notAfter time.Time) (*CA, error) {
 	}
 	// Without a certificate of its own, cfssl signs the request as a root.
 	root := &CA{key: key}
-	certPEM, err := root.sign(key, pkix.Name{CommonName: commonName}, profile, signer.SignRequest{NotBefore: notBefore, NotAfter: notAfter})
+	certPEM, err := root.sign(key, pkix.Name{CommonName: commonName}, profile,
+		signer.SignRequest{NotBefore: notBefore, NotAfter: notAfter})
 	if err != nil {
 		return nil, err
 	}

@@ -50,8 +50,9 @@ type Leaf struct {
 // Issue derives the leaf's key from the seed and signs its certificate, which
 // ends no later than the CA's.
 func (ca *CA) Issue(seed []byte, leaf Leaf) (Pair, error) {
-	if len(seed) != SeedSize || leaf.Name == "" || strings.Contains(leaf.Name, ":") || leaf.NotBefore.IsZero() || leaf.NotAfter.IsZero() {
-		return Pair{}, errors.New("a certificate needs a whole seed, both dates and a name without a colon")
+	if len(seed) != SeedSize || leaf.Name == "" || strings.Contains(leaf.Name, ":") || leaf.NotBefore.IsZero() ||
+		leaf.NotAfter.IsZero() {
+		return Pair{}, errors.New("a certificate needs a complete seed, both dates and a name without a colon")
 	}
 	if leaf.NotAfter.After(ca.cert.NotAfter) {
 		leaf.NotAfter = ca.cert.NotAfter
@@ -79,7 +80,8 @@ func (ca *CA) Issue(seed []byte, leaf Leaf) (Pair, error) {
 	}
 	certPEM, err := ca.sign(key, pkix.Name{CommonName: commonName},
 		&config.SigningProfile{Usage: usage, ClientProvidesSerialNumbers: true},
-		signer.SignRequest{Hosts: leaf.Hosts, NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter, Serial: ca.serial(key, leaf)})
+		signer.SignRequest{Hosts: leaf.Hosts, NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter,
+			Serial: ca.serial(key, leaf)})
 	if err == nil {
 		err = ca.checkConstraints(certPEM)
 	}
@@ -102,8 +104,10 @@ func (ca *CA) checkConstraints(leafPEM []byte) error {
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(ca.cert)
-	_, err = leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: leaf.NotAfter, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
-	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.CANotAuthorizedForThisName {
+	_, err = leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: leaf.NotAfter,
+		KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok &&
+		invalid.Reason == x509.CANotAuthorizedForThisName {
 		return fmt.Errorf("the CA's name constraints are too narrow: %s", invalid.Detail)
 	}
 	return err
@@ -113,7 +117,8 @@ func (ca *CA) checkConstraints(leafPEM []byte) error {
 func deriveKey(seed []byte, role Role, name string) (*ecdsa.PrivateKey, error) {
 	// About one draw in four billion is not a valid P-256 scalar.
 	for attempt := 0; ; attempt++ {
-		scalar, err := hkdf.Key(sha256.New, seed, nil, fmt.Sprintf("etcdgen leaf key v1\x00%s\x00%s\x00%d", role, name, attempt), 32)
+		scalar, err := hkdf.Key(sha256.New, seed, nil,
+			fmt.Sprintf("etcdgen leaf key v1\x00%s\x00%s\x00%d", role, name, attempt), 32)
 		if err != nil {
 			return nil, err
 		}

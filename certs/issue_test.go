@@ -85,7 +85,8 @@ func TestEachRoleHasItsNameAndUsages(t *testing.T) {
 	}{certs.Server: {"etcd:server", true}, certs.Peer: {certs.PeerCommonName, true}, certs.Client: {"a", false}} {
 		leaf := load(t, issue(t, ca, request(role, "a", "a.example.com", "10.0.0.1", "fd00::1"))).Leaf
 		verifies := func(usage x509.ExtKeyUsage, host string) bool {
-			_, err := leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: start, DNSName: host, KeyUsages: []x509.ExtKeyUsage{usage}})
+			_, err := leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: start, DNSName: host,
+				KeyUsages: []x509.ExtKeyUsage{usage}})
 			return err == nil
 		}
 		if leaf.Subject.CommonName != want.commonName || leaf.IsCA {
@@ -111,7 +112,8 @@ func TestCertificatesThatDifferNeverShareASerial(t *testing.T) {
 	otherSeed, err := ca.Issue(make([]byte, certs.SeedSize), base)
 	must.Succeed(t, err)
 	pairs := []certs.Pair{otherSeed, issue(t, newCA(t), base)}
-	for _, leaf := range []certs.Leaf{base, earlier, later, request(certs.Peer, "a", "x"), request(certs.Server, "b", "x"), request(certs.Server, "a", "x", "y")} {
+	for _, leaf := range []certs.Leaf{base, earlier, later, request(certs.Peer, "a", "x"),
+		request(certs.Server, "b", "x"), request(certs.Server, "a", "x", "y")} {
 		pairs = append(pairs, issue(t, ca, leaf))
 	}
 	var serials []string

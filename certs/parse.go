@@ -99,7 +99,7 @@ func checkAuthority(cert *x509.Certificate) error {
 	}
 	switch {
 	case !cert.IsCA:
-		return errors.New("the certificate is not that of a CA: it lacks basicConstraints CA:TRUE")
+		return errors.New("the certificate is not a CA certificate: it lacks basicConstraints CA:TRUE")
 	case cert.KeyUsage != 0 && cert.KeyUsage&x509.KeyUsageCertSign == 0:
 		return errors.New("the CA may not sign certificates: its keyUsage lacks keyCertSign")
 	case !allows(x509.ExtKeyUsageServerAuth) || !allows(x509.ExtKeyUsageClientAuth):

@@ -43,7 +43,8 @@ func TestEveryUsualFormOfACASignsWhatOpenSSLAccepts(t *testing.T) {
 		}},
 		{"CRLF", "", func(f *testca.Files) (cert, key []byte) {
 			cert, key = plain(f)
-			return bytes.ReplaceAll(cert, []byte("\n"), []byte("\r\n")), bytes.ReplaceAll(key, []byte("\n"), []byte("\r\n"))
+			return bytes.ReplaceAll(cert, []byte("\n"), []byte("\r\n")), bytes.ReplaceAll(key,
+				[]byte("\n"), []byte("\r\n"))
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -59,14 +60,16 @@ func TestEveryUsualFormOfACASignsWhatOpenSSLAccepts(t *testing.T) {
 			again, err := certs.ParseCA(stored.Cert, stored.Key)
 			must.Succeed(t, err)
 
-			leaf := certs.Leaf{Role: certs.Server, Name: "a", Hosts: []string{"a.example.com"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour)}
+			leaf := certs.Leaf{Role: certs.Server, Name: "a", Hosts: []string{"a.example.com"},
+				NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour)}
 			pair := issue(t, ca, leaf)
 			if !bytes.Equal(pair.Cert, issue(t, again, leaf).Cert) {
 				t.Error("the same request gave two certificates")
 			}
 			path := filepath.Join(dir, "leaf.crt")
 			must.Succeed(t, os.WriteFile(path, pair.Cert, 0o600))
-			testca.OpenSSL(t, "verify", "-CAfile", root.Cert, "-untrusted", files.Cert, "-purpose", "sslserver", "-verify_hostname", "a.example.com", path)
+			testca.OpenSSL(t, "verify", "-CAfile", root.Cert, "-untrusted", files.Cert,
+				"-purpose", "sslserver", "-verify_hostname", "a.example.com", path)
 		})
 	}
 }
@@ -88,19 +91,21 @@ func TestAnUnusableCAIsRefusedWithoutRepeatingIt(t *testing.T) {
 		certs.Pair
 		want string
 	}{
-		"a leaf":                     {made(testca.Request{Leaf: true}), "not that of a CA"},
-		"no keyCertSign":             {extended("keyUsage=digitalSignature"), "lacks keyCertSign"},
-		"for servers only":           {extended("extendedKeyUsage=serverAuth"), "needs both"},
-		"an unknown critical field":  {extended("1.2.3.4=critical,ASN1:NULL"), "critical extension"},
-		"another key":                {certs.Pair{Cert: cert, Key: made(testca.Request{}).Key}, "does not belong"},
-		"two keys":                   {certs.Pair{Cert: cert, Key: slices.Concat(key, key)}, "more than one key"},
-		"an encrypted PKCS 8 key":    {converted("pkey -aes128 -passout pass:secret"), "is encrypted"},
-		"an encrypted SEC 1 key":     {converted("ec -aes128 -passout pass:secret"), "is encrypted"},
-		"a key in DER":               {converted("pkey -outform DER"), "key is missing, or is not in PEM"},
-		"a public key":               {converted("pkey -pubout"), "key is missing"},
-		"the two swapped":            {certs.Pair{Cert: key, Key: cert}, "certificate is missing"},
-		"a key with a wrong byte":    {certs.Pair{Cert: cert, Key: bytes.Replace(key, []byte("KEY-----\nM"), []byte("KEY-----\nA"), 1)}, "key cannot be read"},
-		"a certificate, likewise":    {certs.Pair{Cert: bytes.Replace(cert, []byte("-\nM"), []byte("-\nA"), 1), Key: key}, "certificate cannot be read"},
+		"a leaf":                    {made(testca.Request{Leaf: true}), "not a CA certificate"},
+		"no keyCertSign":            {extended("keyUsage=digitalSignature"), "lacks keyCertSign"},
+		"for servers only":          {extended("extendedKeyUsage=serverAuth"), "needs both"},
+		"an unknown critical field": {extended("1.2.3.4=critical,ASN1:NULL"), "critical extension"},
+		"another key":               {certs.Pair{Cert: cert, Key: made(testca.Request{}).Key}, "does not belong"},
+		"two keys":                  {certs.Pair{Cert: cert, Key: slices.Concat(key, key)}, "more than one key"},
+		"an encrypted PKCS 8 key":   {converted("pkey -aes128 -passout pass:secret"), "is encrypted"},
+		"an encrypted SEC 1 key":    {converted("ec -aes128 -passout pass:secret"), "is encrypted"},
+		"a key in DER":              {converted("pkey -outform DER"), "key is missing, or is not in PEM"},
+		"a public key":              {converted("pkey -pubout"), "key is missing"},
+		"the two swapped":           {certs.Pair{Cert: key, Key: cert}, "certificate is missing"},
+		"a key with a wrong byte": {certs.Pair{Cert: cert,
+			Key: bytes.Replace(key, []byte("KEY-----\nM"), []byte("KEY-----\nA"), 1)}, "key cannot be read"},
+		"a certificate, likewise": {certs.Pair{Cert: bytes.Replace(cert, []byte("-\nM"), []byte("-\nA"), 1),
+			Key: key}, "certificate cannot be read"},
 		"a short RSA key":            {made(testca.Request{Key: "genrsa 1024"}), "at least 2048 bits"},
 		"a curve that TLS won't use": {made(testca.Request{Key: "ecparam -genkey -name secp224r1"}), "ECDSA on P-256"},
 		"Ed25519":                    {made(testca.Request{Key: "genpkey -algorithm ed25519"}), "neither RSA"},
@@ -120,10 +125,12 @@ func TestAnUnusableCAIsRefusedWithoutRepeatingIt(t *testing.T) {
 
 func TestANameOutsideTheCAsConstraintsIsRefused(t *testing.T) {
 	t.Parallel()
-	files := testca.Make(t, t.TempDir(), "narrow", testca.Request{Extensions: []string{"nameConstraints=critical,permitted;DNS:example.com"}})
+	files := testca.Make(t, t.TempDir(), "narrow",
+		testca.Request{Extensions: []string{"nameConstraints=critical,permitted;DNS:example.com"}})
 	ca, err := certs.ParseCA(testca.Read(t, files.Cert), testca.Read(t, files.Key))
 	must.Succeed(t, err)
-	leaf := certs.Leaf{Role: certs.Server, Name: "a", Hosts: []string{"a.example.com"}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(5, 0, 0)}
+	leaf := certs.Leaf{Role: certs.Server, Name: "a", Hosts: []string{"a.example.com"},
+		NotBefore: time.Now(), NotAfter: time.Now().AddDate(5, 0, 0)}
 	issue(t, ca, leaf)
 	leaf.Hosts = append(leaf.Hosts, "localhost")
 	if _, err := ca.Issue(seed, leaf); err == nil || !strings.Contains(err.Error(), `"localhost"`) {

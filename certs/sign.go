@@ -18,7 +18,9 @@ import (
 var silenceCFSSL = sync.OnceFunc(func() { log.Level = log.LevelFatal })
 
 // sign has cfssl certify key for subject.
-func (ca *CA) sign(key crypto.Signer, subject pkix.Name, profile *config.SigningProfile, request signer.SignRequest) ([]byte, error) {
+func (ca *CA) sign(
+	key crypto.Signer, subject pkix.Name, profile *config.SigningProfile, request signer.SignRequest,
+) ([]byte, error) {
 	silenceCFSSL()
 	csr, err := x509.CreateCertificateRequest(nil, &x509.CertificateRequest{Subject: subject}, repeatable{key})
 	if err != nil {
@@ -26,7 +28,8 @@ func (ca *CA) sign(key crypto.Signer, subject pkix.Name, profile *config.Signing
 	}
 	request.Request = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: csr}))
 	profile.Expiry = request.NotAfter.Sub(request.NotBefore)
-	cfssl, err := local.NewSigner(repeatable{ca.key}, ca.cert, signer.DefaultSigAlgo(ca.key), &config.Signing{Default: profile})
+	cfssl, err := local.NewSigner(repeatable{ca.key}, ca.cert, signer.DefaultSigAlgo(ca.key),
+		&config.Signing{Default: profile})
 	if err != nil {
 		return nil, err
 	}

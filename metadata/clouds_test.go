@@ -64,7 +64,8 @@ func TestTwoPrivateNetworksNeedAChoice(t *testing.T) {
 		m := newCloudMachine(t, cloud, first, second)
 		m.try().fails("several", first.ip(), second.ip(), "network.cidr")
 		m.try("PRIVATE_CIDR=10.20.0.0/20").finds(first.ip())
-		for _, choice := range []string{"PRIVATE_CIDR=172.30.0.0/24", "PRIVATE_INTERFACE=eth2", "DECLARED_IP=172.30.0.11"} {
+		for _, choice := range []string{"PRIVATE_CIDR=172.30.0.0/24", "PRIVATE_INTERFACE=eth2",
+			"DECLARED_IP=172.30.0.11"} {
 			m.try(choice).finds(second.ip())
 		}
 		m.try("PRIVATE_CIDR=10.21.0.0/16").fails("10.21.0.0/16", first.ip(), second.ip())
@@ -166,7 +167,8 @@ func TestServiceIsNeverGuessedNorProxied(t *testing.T) {
 		m.try("HOME=/run/home", "http_proxy=http://127.0.0.1:9", "ALL_PROXY=http://127.0.0.1:9").finds(first.ip())
 
 		attempt := m.try("METADATA_URL=")
-		if attempt.finish() == nil || !strings.Contains(attempt.log, "METADATA_URL") || strings.Contains(attempt.log, "curl") {
+		if attempt.finish() == nil || !strings.Contains(attempt.log, "METADATA_URL") ||
+			strings.Contains(attempt.log, "curl") {
 			t.Errorf("without a URL the script must stop at once:\n%s", attempt.log)
 		}
 		attempt.wroteNothing()

@@ -12,7 +12,8 @@ import (
 
 func TestOnlyTheChosenInterfaceIsSetUp(t *testing.T) {
 	t.Parallel()
-	for cloud, mtu := range map[string]string{"vultr": "1450", "digitalocean": "1500", "akamai": "1500", "oracle": "1500", "upcloud": "1500"} {
+	for cloud, mtu := range map[string]string{"vultr": "1450", "digitalocean": "1500", "akamai": "1500",
+		"oracle": "1500", "upcloud": "1500"} {
 		for _, choice := range []string{"PRIVATE_CIDR=172.30.0.0/16", "PRIVATE_INTERFACE=eth2"} {
 			t.Run(cloud+"/"+choice, func(t *testing.T) {
 				t.Parallel()
@@ -50,7 +51,8 @@ func TestVultrListAndInterfaceComeLate(t *testing.T) {
 func TestVultrVPCOnlyKeepsItsLease(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, "vultr", first)
-	m.serve(pages{"/v1.json": fmt.Sprintf(`{"interfaces":[{"mac":%q,"network-type":"evpn","ipv4":{"address":"dhcp","netmask":"","gateway":""}}]}`, first.mac)})
+	m.serve(pages{"/v1.json": fmt.Sprintf(`{"interfaces":[{"mac":%q,"network-type":"evpn",`+
+		`"ipv4":{"address":"dhcp","netmask":"","gateway":""}}]}`, first.mac)})
 	m.write("/run/systemd/netif/state", "") // a new profile would need networkctl, which is missing
 
 	m.try().fails("eth1 has no address", "DHCP")
@@ -63,7 +65,8 @@ func TestVultrEntryOptions(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, "vultr", first)
 	entry := func(mac, netmask, more string) {
-		m.serve(vultr(fmt.Sprintf(`,{"mac":%q,"network-type":"private","ipv4":{"address":"10.20.0.11","netmask":%q}%s}`, mac, netmask, more)))
+		m.serve(vultr(fmt.Sprintf(`,{"mac":%q,"network-type":"private","ipv4":{"address":"10.20.0.11","netmask":%q}%s}`,
+			mac, netmask, more)))
 	}
 
 	entry(first.mac, "255.255.255.0", `,"unconfigured":true`)

@@ -47,7 +47,8 @@ func TestEverySettingReachesTheFile(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, "metal", first)
 	m.lease(first.with("fd20::b/64"))
-	file := m.try("DECLARED_IP=FD20:0::000B", "CLIENT_PORT=12379", "PEER_PORT=12380", "METRICS_PORT=12381", "LOOPBACK=true").finds("fd20::b")
+	file := m.try("DECLARED_IP=FD20:0::000B", "CLIENT_PORT=12379", "PEER_PORT=12380", "METRICS_PORT=12381",
+		"LOOPBACK=true").finds("fd20::b")
 	equal(t, "file", file, "PRIVATE_IP=fd20::b\n"+
 		"ETCD_LISTEN_CLIENT_URLS=https://[fd20::b]:12379,https://127.0.0.1:12379\n"+
 		"ETCD_LISTEN_PEER_URLS=https://[fd20::b]:12380\n"+
@@ -98,9 +99,12 @@ func TestAddressesAreReadAsNetipReadsThem(t *testing.T) {
 	}
 	for _, text := range []string{
 		"10.0.0.1", "fd00::1", "::", "1:2:3:4:5:6:7::", "::2:3:4:5:6:7:8",
-		"dhcp", "null", "10.1", "10.0.0.1.", "10.0.0.1.1", "10.0.0.256", "010.0.0.1", "0x0a.0.0.1", "10.0.0.1/32", "10.0.0.1:80",
-		":", ":::", "1::2::3", "fd00:1", "fd000::1", "fd00::g", "fd00::1:", ":2:3:4:5:6:7:8", "1:2:3:4:5:6:7:8:9", "fe80::1%eth0", "5a:00:00:00:00:b1",
-		"1:2:3:4::5:6:7:8", ":1:2:3:4:5:6:7:8", "1:2:3:4:5:6:7:8:", "0.0.0.0", "255.255.255.255", "10.0.0.260", "10.00.0.1",
+		"dhcp", "null", "10.1", "10.0.0.1.", "10.0.0.1.1", "10.0.0.256", "010.0.0.1", "0x0a.0.0.1",
+		"10.0.0.1/32", "10.0.0.1:80",
+		":", ":::", "1::2::3", "fd00:1", "fd000::1", "fd00::g", "fd00::1:", ":2:3:4:5:6:7:8",
+		"1:2:3:4:5:6:7:8:9", "fe80::1%eth0", "5a:00:00:00:00:b1",
+		"1:2:3:4::5:6:7:8", ":1:2:3:4:5:6:7:8", "1:2:3:4:5:6:7:8:", "0.0.0.0", "255.255.255.255",
+		"10.0.0.260", "10.00.0.1",
 	} {
 		ask(text, netip.MustParsePrefix("0.0.0.0/0"))
 		ask(text, netip.MustParsePrefix("::/0"))

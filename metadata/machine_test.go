@@ -218,7 +218,7 @@ func (a *attempt) finds(ip string) string {
 	}
 	for line := range strings.Lines(a.log) {
 		if !strings.Contains(line, "private address: ") {
-			t.Errorf("stray output: %s", line)
+			t.Errorf("unexpected output: %s", line)
 		}
 	}
 	return string(file)

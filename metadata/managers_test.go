@@ -68,7 +68,8 @@ func (m *machine) keepsItsAddress(afresh func()) {
 	afresh()
 	m.shows("10.20.0.11/20", "ip", "addr", "show", "dev", "eth1")
 	m.shows("mtu 1450", "ip", "link", "show", "dev", "eth1")
-	equal(m.t, "default route", strings.TrimSpace(m.Run("ip", "route", "show", "default")), "default via 192.0.2.1 dev eth0")
+	equal(m.t, "default route", strings.TrimSpace(m.Run("ip", "route", "show", "default")),
+		"default via 192.0.2.1 dev eth0")
 }
 
 func TestNetworkManagerAdoptsTheAddress(t *testing.T) {
@@ -76,12 +77,14 @@ func TestNetworkManagerAdoptsTheAddress(t *testing.T) {
 	m := newManagedMachine(t, "NetworkManager", "nmcli")
 	m.install("nmcli")
 	m.hide("/etc/NetworkManager", "/var/lib")
-	m.write("/etc/NetworkManager/NetworkManager.conf", "[main]\nplugins=keyfile\ndns=none\nrc-manager=unmanaged\nhostname-mode=none\nauth-polkit=false\n"+
-		"[device]\nmatch-device=interface-name:eth1\nmanaged=true\n[logging]\nlevel=WARN\n")
+	m.write("/etc/NetworkManager/NetworkManager.conf",
+		"[main]\nplugins=keyfile\ndns=none\nrc-manager=unmanaged\nhostname-mode=none\nauth-polkit=false\n"+
+			"[device]\nmatch-device=interface-name:eth1\nmanaged=true\n[logging]\nlevel=WARN\n")
 	m.daemon("NetworkManager", "--debug")
 	m.shows("eth1", "nmcli", "device")
 	// NetworkManager makes this profile by itself only for hardware.
-	m.Run("nmcli", "connection", "add", "save", "no", "type", "ethernet", "con-name", "default", "ifname", "eth1", "connection.autoconnect-priority", "-999")
+	m.Run("nmcli", "connection", "add", "save", "no", "type", "ethernet", "con-name", "default",
+		"ifname", "eth1", "connection.autoconnect-priority", "-999")
 	m.shows("getting IP configuration", "nmcli", "-g", "GENERAL.STATE", "device", "show", "eth1")
 
 	m.start().finds(first.ip())

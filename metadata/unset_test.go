@@ -12,7 +12,8 @@ import (
 func TestOptionalSettingsMayBeUnsetOrEmpty(t *testing.T) {
 	t.Parallel()
 	empty := []string{
-		"PRIVATE_CIDR=", "PRIVATE_INTERFACE=", "DECLARED_IP=", "METRICS_PORT=", "LOOPBACK=", "FIREWALL=", "ATTEMPT_SECONDS=",
+		"PRIVATE_CIDR=", "PRIVATE_INTERFACE=", "DECLARED_IP=", "METRICS_PORT=", "LOOPBACK=",
+		"FIREWALL=", "ATTEMPT_SECONDS=",
 	}
 	for _, platform := range metadata.Names() {
 		t.Run(platform, func(t *testing.T) {

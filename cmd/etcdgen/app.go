@@ -27,12 +27,16 @@ type app struct {
 
 // secretsFlags gives cmd the flags that [app.store] and [app.open] read.
 func (a *app) secretsFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.secretsFile, "secrets", "", "the secrets `FILE` (default: secrets/<name>.yaml beside the cluster file)")
-	cmd.Flags().StringVar(&a.identity, "identity", "", "the age or SSH key that opens encrypted secrets: a `FILE`, or the key's text (default: $"+secrets.IdentityVariable+")")
+	cmd.Flags().StringVar(&a.secretsFile, "secrets", "",
+		"the secrets `FILE` (default: secrets/<name>.yaml beside the cluster file)")
+	cmd.Flags().StringVar(&a.identity, "identity", "",
+		"the age or SSH key that decrypts the secrets: a `FILE`, or the key's text (default: $"+secrets.IdentityVariable+
+			")")
 }
 
 func (a *app) storeOf(c *spec.Cluster) secrets.Store {
-	return secrets.Store{Cluster: c, File: a.secretsFile, Identity: cmp.Or(a.identity, os.Getenv(secrets.IdentityVariable))}
+	return secrets.Store{Cluster: c, File: a.secretsFile,
+		Identity: cmp.Or(a.identity, os.Getenv(secrets.IdentityVariable))}
 }
 
 // store reads the cluster file, and tells where its secrets are.

@@ -17,7 +17,7 @@ func newInitCmd() *cobra.Command {
 	var starter spec.Starter
 	cmd := &cobra.Command{
 		Use:     "init [FILE]",
-		Short:   "Write a short, commented cluster.yaml",
+		Short:   "Create a short, commented cluster.yaml",
 		Example: "  etcdgen init --name prod --platform vultr --domain etcd.example.internal --cidr 10.20.0.0/24",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -29,7 +29,8 @@ func newInitCmd() *cobra.Command {
 			if err := createFile(file, text); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %[1]s. Add your SSH key, check the network, then run: etcdgen render %[1]s\n", file)
+			fmt.Fprintf(cmd.OutOrStdout(),
+				"Wrote %[1]s. Add your SSH key, check the network, then run: etcdgen render %[1]s\n", file)
 			return nil
 		},
 	}
@@ -39,8 +40,9 @@ func newInitCmd() *cobra.Command {
 	flags.StringVar(&starter.Platform, "platform", spec.Metal, "metal, or a cloud such as vultr or aws")
 	flags.StringVar(&starter.OS, "os", string(spec.FCOS), "fcos or flatcar")
 	flags.StringVar(&starter.CIDR, "cidr", "", "the private network (default on metal: 10.0.0.0/24)")
-	flags.StringVar(&starter.Members, "members", "3", "how many members, or their names with commas between")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("platform", cobra.FixedCompletions(metadata.Names(), cobra.ShellCompDirectiveNoFileComp)))
+	flags.StringVar(&starter.Members, "members", "3", "the number of members, or their names separated by commas")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("platform",
+		cobra.FixedCompletions(metadata.Names(), cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 
@@ -51,7 +53,7 @@ func createFile(path string, text []byte) error {
 		return problem.InFile(path, "already exists", "name another file, or delete this one first")
 	}
 	if err != nil {
-		return problem.InFile(path, problem.Cause(err), "check that the folder exists and that you may write to it")
+		return problem.InFile(path, problem.Cause(err), "check that the directory exists and that it is writable")
 	}
 	_, err = f.Write(text)
 	if err = errors.Join(err, f.Close()); err != nil {

@@ -13,9 +13,9 @@ func newRenderCmd(a *app) *cobra.Command {
 		Use:   "render FILE",
 		Short: "Write every member's Butane and Ignition config, client certificates and DNS records",
 		Long: `Render writes every member's Butane and Ignition config, the clients'
-certificates and the DNS records. The first render also makes the cluster's CA,
-in secrets/<name>.yaml: keep that file. All else can be rendered again, to the
-same bytes.`,
+certificates and the DNS records. The first render also creates the cluster's CA,
+in secrets/<name>.yaml: keep that file. Everything else can be rendered again,
+with identical output.`,
 		Example: "  etcdgen render cluster.yaml\n  etcdgen render cluster.yaml --check",
 		Args:    takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -45,7 +45,7 @@ same bytes.`,
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the output `DIR` (default: out/<name> beside the cluster file)")
-	cmd.Flags().BoolVar(&check, "check", false, "write nothing; say what would change, and exit 3 if anything would")
+	cmd.Flags().BoolVar(&check, "check", false, "show what would change without writing, and exit 3 if there are changes")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a summary")
 	a.secretsFlags(cmd)
 	return cmd

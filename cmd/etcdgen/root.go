@@ -70,7 +70,8 @@ func rejectUnknownSubcommands(root *cobra.Command) {
 			for _, sub := range cmd.Commands() {
 				names = append(names, sub.Name())
 			}
-			return usageError{fmt.Errorf("%s needs one of these subcommands: %s", cmd.CommandPath(), strings.Join(names, ", "))}
+			return usageError{fmt.Errorf("%s needs one of these subcommands: %s", cmd.CommandPath(),
+				strings.Join(names, ", "))}
 		}
 	}
 }

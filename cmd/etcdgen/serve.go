@@ -17,10 +17,10 @@ func newServeCmd(a *app) *cobra.Command {
 	var listen, assets string
 	cmd := &cobra.Command{
 		Use:   "serve FILE --listen ADDR",
-		Short: "Boot the members from the network, without matchbox",
-		Long: `Serve answers matchbox's boot routes (/boot.ipxe, /ipxe, /ignition, /assets/)
+		Short: "Run a network boot (iPXE) server for the members",
+		Long: `Serve implements matchbox's boot routes (/boot.ipxe, /ipxe, /ignition, /assets/)
 straight from the cluster file. It picks up edits, keeps the last good state
-while a file is broken, and writes nothing. Anyone who reaches it can read what
+while a file is invalid, and writes nothing. Anyone who reaches it can read what
 it serves.`,
 		Example: "  etcdgen serve cluster.yaml --listen 10.20.0.2:8080 --assets /srv/assets",
 		Args:    takes("FILE"),
@@ -44,7 +44,7 @@ it serves.`,
 			return server.Serve(ctx, listener)
 		},
 	}
-	cmd.Flags().StringVar(&listen, "listen", "", "the `ADDR`ess and port to listen on (required)")
+	cmd.Flags().StringVar(&listen, "listen", "", "the address and port (`ADDR`) to listen on (required)")
 	cmd.Flags().StringVar(&assets, "assets", "", "the `DIR` with the operating system's files, served under /assets/")
 	a.secretsFlags(cmd)
 	return cmd

@@ -12,9 +12,9 @@ import (
 func newTerraformCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "terraform",
-		Short: "Answer a query of Terraform's or OpenTofu's external data source",
+		Short: "Act as an external data source for Terraform or OpenTofu",
 		Long: `Terraform reads a JSON query from stdin and prints the result. It writes nothing,
-so render once first, to make the secrets.
+so render once first, to create the secrets.
 
 Query:  config (a path) or config_yaml; optionally secrets, member and client.
 Result: ignition.<member> (or ignition, with member), ca_cert, endpoints, warnings,

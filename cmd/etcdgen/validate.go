@@ -13,7 +13,7 @@ import (
 func newValidateCmd(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "validate FILE...",
-		Short:   "Run every check that needs no secrets, and write nothing",
+		Short:   "Validate cluster files without reading secrets or writing output",
 		Example: "  etcdgen validate cluster.yaml",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, files []string) error {

@@ -67,7 +67,7 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 	if err := WriteWhole(path, data, mode); err != nil {
 		return err
 	}
-	if runtime.GOOS == "windows" { // a folder cannot be synced there
+	if runtime.GOOS == "windows" { // a directory cannot be synced there
 		return nil
 	}
 	dir, err := os.Open(filepath.Dir(path))

@@ -38,7 +38,7 @@ func TestACAThatCannotBeImportedIsPlacedInTheClusterFile(t *testing.T) {
 	_, err := New(storeIn(t, dir, ownCA("absent")).Cluster, now)
 	wantError(t, err, "cluster.yaml:4:", "certs.ca.cert: cannot read", "certs.ca.key: cannot read")
 	_, err = New(storeIn(t, dir, ownCA("leaf")).Cluster, now)
-	wantError(t, err, "cluster.yaml:4:", "not that of a CA")
+	wantError(t, err, "cluster.yaml:4:", "not a CA certificate")
 	_, err = New(storeIn(t, dir, ownCA("own")).Cluster, now.AddDate(2, 0, 0))
 	wantError(t, err, "cluster.yaml:4:", "the CA expired on")
 	_, err = New(storeIn(t, dir, ownCA("own")).Cluster, now.Add(-day))

@@ -13,7 +13,7 @@ import (
 
 var paddedIPv4 = regexp.MustCompile(`^([0-9]+\.)*0[0-9][0-9.]*$`)
 
-func parseAddr(text string) (netip.Addr, *fault) {
+func parseAddr(text string) (netip.Addr, *valueError) {
 	bare := text
 	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		bare = text[1 : len(text)-1]
@@ -23,12 +23,12 @@ func parseAddr(text string) (netip.Addr, *fault) {
 	case err == nil && addr.Zone() == "":
 		return addr.Unmap(), nil
 	case paddedIPv4.MatchString(text):
-		return netip.Addr{}, &fault{quote(text) + " could be octal or decimal", "drop the leading zeros"}
+		return netip.Addr{}, &valueError{quote(text) + " could be octal or decimal", "drop the leading zeros"}
 	}
 	return netip.Addr{}, invalid(text, "an IP address", "write one such as 10.20.0.11 or fd00:20::11")
 }
 
-func parsePrefix(text string) (netip.Prefix, *fault) {
+func parsePrefix(text string) (netip.Prefix, *valueError) {
 	malformed := invalid(text, "a network", "write one such as 10.20.0.0/24 or fd00:20::/64")
 	addrText, bitsText, found := strings.Cut(text, "/")
 	if !found {
@@ -81,19 +81,21 @@ func ParseMAC(text string) (string, bool) {
 		}
 	}
 	mac, err := hex.DecodeString(strings.Join(groups, ""))
-	if err != nil || len(mac) != 6 || slices.ContainsFunc(groups, func(g string) bool { return len(g)*len(groups) != 12 }) {
+	if err != nil || len(mac) != 6 ||
+		slices.ContainsFunc(groups, func(g string) bool { return len(g)*len(groups) != 12 }) {
 		return "", false
 	}
 	return net.HardwareAddr(mac).String(), true
 }
 
-func formatMAC(text string) (string, *fault) {
+func formatMAC(text string) (string, *valueError) {
 	mac, ok := ParseMAC(text)
 	switch {
 	case !ok:
 		return "", invalid(text, "a MAC address", "write one such as 52:54:00:aa:00:11")
 	case mac == "00:00:00:00:00:00" || strings.ContainsRune("13579bdf", rune(mac[1])):
-		return "", invalid(text, "the address of one interface", "copy it from `ip link` on the machine; this one is multicast or zero")
+		return "", invalid(text, "the address of one interface",
+			"copy it from `ip link` on the machine; this one is multicast or zero")
 	}
 	return mac, nil
 }

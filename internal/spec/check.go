@@ -26,10 +26,11 @@ func (r *reader) check() {
 
 	r.SSHKeys = withoutRepeats(r.SSHKeys)
 	if len(r.SSHKeys) == 0 {
-		r.warn("sshKeys", "there are none, so `etcdgen apply` cannot reach the members", "add your public key before the first boot")
+		r.warn("sshKeys", "no SSH key is listed, so `etcdgen apply` cannot reach the members",
+			"add your public key before the first boot")
 	}
 	if r.Backups != nil && r.Backups.Every < time.Minute {
-		r.fail("backups.every", "is less than a minute", "use a time such as 6h")
+		r.fail("backups.every", "is less than a minute", "use a duration such as 6h")
 	}
 }
 
@@ -46,11 +47,12 @@ func withoutRepeats(list []string) []string {
 type firstUses map[string]string
 
 func (r *reader) unique(seen firstUses, field, value string) {
-	if value == "" || !r.sound(field) {
+	if value == "" || !r.isValid(field) {
 		return
 	}
 	if first, ok := seen[value]; ok {
-		r.fail(field, fmt.Sprintf("duplicate: %s is also %s, on line %d", value, first, r.Problem(first, "", "").Pos.Line), "give each its own")
+		r.fail(field, fmt.Sprintf("duplicate: %s is also %s, on line %d", value, first,
+			r.Problem(first, "", "").Pos.Line), "use a unique value for each")
 		return
 	}
 	seen[value] = field
@@ -71,9 +73,10 @@ func (r *reader) checkMembers() {
 			if !strings.Contains(m.Hostname, ".") {
 				r.fail(memberField(i, "hostname"), quote(m.Hostname)+" is not a full DNS name", "add its domain")
 			}
-		case r.Domain != "" && r.sound(memberField(i, "name")):
+		case r.Domain != "" && r.isValid(memberField(i, "name")):
 			if m.Hostname = m.Name + "." + r.Domain; len(m.Hostname) > maxDNSName {
-				r.fail(memberField(i, "name"), "with the domain it is longer than a DNS name may be", "shorten one of them")
+				r.fail(memberField(i, "name"), "with the domain it is longer than a DNS name may be",
+					"shorten one of them")
 			}
 		}
 		r.unique(hostnames, memberField(i, "hostname"), m.Hostname)
@@ -81,12 +84,14 @@ func (r *reader) checkMembers() {
 
 	switch n := len(r.Members); {
 	case n == 0:
-		r.fail("members", "there are none", "list one, three or five, each as `- name: etcd-1`")
+		r.fail("members", "no member is listed", "list one, three or five, each as `- name: etcd-1`")
 	case n%2 == 0:
-		r.warn("members", fmt.Sprintf("an even number (%d) bears no more failures than %d", n, n-1), "use an odd number")
+		r.warn("members", fmt.Sprintf("an even number (%d) tolerates no more failures than %d", n, n-1),
+			"use an odd number")
 	}
 	if n := len(r.Members); n > 7 {
-		r.warn("members", fmt.Sprintf("more than seven (%d) slow every write", n), "five is enough for most clusters")
+		r.warn("members", fmt.Sprintf("more than seven members (%d) slow down every write", n),
+			"five is enough for most clusters")
 	}
 }
 
@@ -95,7 +100,7 @@ var imageTag = regexp.MustCompile(`:v?(3\.[0-9]+\.[0-9]+)[\w.-]*(@|$)`)
 func (r *reader) checkEtcd() {
 	e := &r.Etcd
 	e.VersionNamed = r.has("etcd.version")
-	if m := imageTag.FindStringSubmatch(e.Image); m != nil && r.sound("etcd.version") {
+	if m := imageTag.FindStringSubmatch(e.Image); m != nil && r.isValid("etcd.version") {
 		tagged, err := parseVersion(m[1])
 		switch {
 		case err != nil:
@@ -103,10 +108,12 @@ func (r *reader) checkEtcd() {
 		case !e.VersionNamed:
 			e.Version, e.VersionNamed = tagged, true
 		case tagged != e.Version:
-			r.fail("etcd.image", fmt.Sprintf("its tag says %s, but etcd.version is %s", tagged, e.Version), "make the two agree")
+			r.fail("etcd.image", fmt.Sprintf("its tag says %s, but etcd.version is %s", tagged, e.Version),
+				"make the two agree")
 		}
 	} else if e.Image != "" && !e.VersionNamed {
-		r.fail("etcd.version", "is required, since the image's tag does not tell it", "name the release that the image holds")
+		r.fail("etcd.version", "is required, since the image's tag has no version",
+			"set it to the etcd version in the image")
 	}
 	e.Image = cmp.Or(e.Image, e.Version.Image())
 
@@ -115,14 +122,15 @@ func (r *reader) checkEtcd() {
 		number int
 	}
 	var given, defaulted []port
-	for _, p := range []port{{"etcd.clientPort", e.ClientPort}, {"etcd.peerPort", e.PeerPort}, {"etcd.metricsPort", e.MetricsPort}} {
+	for _, p := range []port{{"etcd.clientPort", e.ClientPort}, {"etcd.peerPort", e.PeerPort},
+		{"etcd.metricsPort", e.MetricsPort}} {
 		if r.has(p.field) {
 			given = append(given, p)
 		} else if p.number != 0 {
 			defaulted = append(defaulted, p)
 		}
 	}
-	// Defaults go first, so that a clash is blamed on a line that the file has.
+	// Defaults go first, so that a clash is reported on a line that the file has.
 	seen := firstUses{}
 	for _, p := range append(defaulted, given...) {
 		r.unique(seen, p.field, fmt.Sprint(p.number))
@@ -135,8 +143,9 @@ func (r *reader) checkClients() {
 		at := item("clients", i)
 		r.unique(names, at+".name", client.Name)
 		if client.Connect == ConnectLocal {
-			if r.has("network.loopback") && !r.Network.Loopback && r.sound("network.loopback") {
-				r.fail(at+".connect", "local needs loopback, but network.loopback is false", "set network.loopback to true, or connect by network")
+			if r.has("network.loopback") && !r.Network.Loopback && r.isValid("network.loopback") {
+				r.fail(at+".connect", "local needs loopback, but network.loopback is false",
+					"set network.loopback to true, or connect by network")
 			}
 			r.Network.Loopback = true
 		}
@@ -153,7 +162,7 @@ func (r *reader) checkCerts() {
 	c := &r.Certs
 	c.ExtraNames, c.EncryptTo = withoutRepeats(c.ExtraNames), withoutRepeats(c.EncryptTo)
 	if c.Validity < day {
-		r.fail("certs.validity", "is less than a day", "use a time such as 90d or 3y; m means minutes, mo months")
+		r.fail("certs.validity", "is less than a day", "use a duration such as 90d or 3y; m means minutes, mo months")
 	}
 	switch {
 	case c.Delivery == "" && r.PXE != nil:
@@ -161,27 +170,31 @@ func (r *reader) checkCerts() {
 	case c.Delivery == "":
 		c.Delivery = Embedded
 	case c.Delivery == Embedded && r.PXE != nil:
-		r.warn("certs.delivery", "with pxe, embedded lets anyone on the boot network read the members' keys", "use push, and deliver the keys with `etcdgen apply`")
+		r.warn("certs.delivery", "with pxe, embedded lets anyone on the boot network read the members' keys",
+			"use push, and deliver the keys with `etcdgen apply`")
 	}
 }
 
 func (r *reader) checkPXE() {
-	if r.PXE == nil || !r.sound("pxe") {
+	if r.PXE == nil || !r.isValid("pxe") {
 		return
 	}
-	if r.Platform != Metal && r.sound("platform") {
-		r.fail("pxe", "needs platform metal, not "+r.Platform, "delete pxe, and give the configs to "+r.Platform+" as user-data")
+	if r.Platform != Metal && r.isValid("platform") {
+		r.fail("pxe", "needs platform metal, not "+r.Platform,
+			"delete pxe, and give the configs to "+r.Platform+" as user-data")
 	}
 	for i, m := range r.Members {
 		if m.MAC == "" {
 			r.fail(memberField(i, "mac"), "is required with pxe", "add the MAC address of the interface that boots")
 		}
 		switch {
-		case !r.sound("dataDisk", "pxe.installDisk"):
+		case !r.isValid("dataDisk", "pxe.installDisk"):
 		case r.LiveBoot() && m.DataDisk == "":
-			r.fail(memberField(i, "dataDisk"), "is required for a live boot, which keeps nothing else", "set dataDisk, or install to a disk with pxe.installDisk")
+			r.fail(memberField(i, "dataDisk"), "is required for a live boot, which has no other persistent storage",
+				"set dataDisk, or install to a disk with pxe.installDisk")
 		case m.DataDisk == r.PXE.InstallDisk:
-			r.fail("pxe.installDisk", "is also the data disk of "+m.Name+", which installing would erase", "use two disks, or drop dataDisk")
+			r.fail("pxe.installDisk", "is also the data disk of "+m.Name+", which installing would erase",
+				"use two disks, or drop dataDisk")
 		}
 	}
 }
@@ -191,7 +204,7 @@ func (r *reader) loadSnippets() {
 	loaded := map[string]*butane.Snippet{}
 	load := func(field string, paths []string) (snippets []*butane.Snippet) {
 		for i, path := range paths {
-			if !r.sound(item(field, i), "os") {
+			if !r.isValid(item(field, i), "os") {
 				continue
 			}
 			if _, ok := loaded[path]; !ok {
@@ -221,7 +234,7 @@ func (r *reader) loadSnippet(field, path string) *butane.Snippet {
 	snippet, err := butane.ParseSnippet(butane.Variant(r.OS), path, data)
 	if err != nil {
 		if !r.problems.Absorb(err) {
-			r.fail(field, err.Error(), "mend "+path)
+			r.fail(field, err.Error(), "fix "+path)
 		}
 		return nil
 	}

@@ -8,7 +8,7 @@ import (
 
 func (r *reader) checkNetwork() {
 	n := r.Network
-	if r.Domain == "" && r.sound("network.advertise", "network.hostsFile") {
+	if r.Domain == "" && r.isValid("network.advertise", "network.hostsFile") {
 		if n.Advertise == AdvertiseDNS {
 			r.fail("domain", "is required", "add one such as etcd.example.internal, or set network.advertise to ip")
 		} else if n.HostsFile {
@@ -18,8 +18,9 @@ func (r *reader) checkNetwork() {
 	r.checkCIDR()
 	r.checkStatic()
 	for field, length := range r.prefixLengths {
-		if (!n.CIDR.IsValid() || length != strconv.Itoa(n.CIDR.Bits())) && r.sound("network.cidr") {
-			r.fail(field, "has a prefix length that network.cidr does not give", "write the address alone; the network goes in network.cidr")
+		if (!n.CIDR.IsValid() || length != strconv.Itoa(n.CIDR.Bits())) && r.isValid("network.cidr") {
+			r.fail(field, "has a prefix length that network.cidr does not give",
+				"write the address alone; the network goes in network.cidr")
 		}
 	}
 
@@ -33,10 +34,11 @@ func (r *reader) checkNetwork() {
 		}
 		r.checkIP(at, m.IP)
 		r.unique(addresses, at, m.IP.String())
-		if !first.IsValid() && r.sound(at) {
+		if !first.IsValid() && r.isValid(at) {
 			first = m.IP
 		} else if first.IsValid() && first.Is4() != m.IP.Is4() {
-			r.fail(at, fmt.Sprintf("%s and %s are not both IPv4 or both IPv6", m.IP, first), "put all members on one private network")
+			r.fail(at, fmt.Sprintf("%s and %s are not both IPv4 or both IPv6", m.IP, first),
+				"put all members on one private network")
 		}
 	}
 }
@@ -46,9 +48,11 @@ func (r *reader) checkCIDR() {
 	switch {
 	case !cidr.IsValid(), isPrivate(cidr):
 	case !cidr.Addr().IsGlobalUnicast() || cidr.Bits() < 8 || cidr.Addr().Is6() && cidr.Bits() < 32:
-		r.fail("network.cidr", cidr.String()+" cannot be a private network", "name the one network that the members share, such as 10.20.0.0/24")
+		r.fail("network.cidr", cidr.String()+" cannot be a private network",
+			"name the one network that the members share, such as 10.20.0.0/24")
 	default:
-		r.warn("network.cidr", cidr.String()+" is not within a private range", "make sure that it cannot be reached from outside")
+		r.warn("network.cidr", cidr.String()+" is not within a private range",
+			"make sure that it cannot be reached from outside")
 	}
 }
 
@@ -58,16 +62,20 @@ func (r *reader) checkIP(field string, ip netip.Addr) {
 	switch {
 	case !ip.IsGlobalUnicast():
 		r.fail(field, ip.String()+" cannot be reached from other machines", "use this member's private address")
-	case !r.sound("network.cidr"):
+	case !r.isValid("network.cidr"):
 	case !cidr.IsValid() && !private:
-		r.fail(field, ip.String()+" is a public address", "use this member's private address; if this range is private to you, name it in network.cidr")
+		r.fail(field, ip.String()+" is a public address",
+			"use this member's private address; if this range is private to you, name it in network.cidr")
 	case !cidr.IsValid():
 	case !cidr.Contains(ip) && !private:
-		r.fail(field, fmt.Sprintf("%s is a public address, outside the private network %s", ip, cidr), "use this member's private address")
+		r.fail(field, fmt.Sprintf("%s is a public address, outside the private network %s", ip, cidr),
+			"use this member's private address")
 	case !cidr.Contains(ip):
-		r.fail(field, fmt.Sprintf("%s is outside the private network %s", ip, cidr), "use this member's private address, or widen network.cidr")
+		r.fail(field, fmt.Sprintf("%s is outside the private network %s", ip, cidr),
+			"use this member's private address, or widen network.cidr")
 	case isEdge(ip, cidr):
-		r.fail(field, fmt.Sprintf("%s is the network or broadcast address of %s", ip, cidr), "use this member's own address")
+		r.fail(field, fmt.Sprintf("%s is the network or broadcast address of %s", ip, cidr),
+			"use this member's own address")
 	case r.Network.Static != nil && ip == r.Network.Static.Gateway:
 		r.fail(field, ip.String()+" is the gateway's address", "use this member's own address")
 	}
@@ -84,14 +92,15 @@ func (r *reader) checkWithoutIP(i int, m Member) {
 	case n.Static != nil:
 		r.fail(at, "is required with network.static", hint)
 	case r.Platform == Metal && !n.CIDR.IsValid() && m.Interface == "" &&
-		r.sound("platform", "network.cidr", "network.interface", memberField(i, "interface")):
-		r.fail(at, "nothing tells this member's private address", "set its ip, network.cidr, network.interface, or a cloud platform")
+		r.isValid("platform", "network.cidr", "network.interface", memberField(i, "interface")):
+		r.fail(at, "this member's private address cannot be determined",
+			"set its ip, network.cidr, network.interface, or a cloud platform")
 	}
 }
 
 func (r *reader) checkStatic() {
 	static, cidr := r.Network.Static, r.Network.CIDR
-	if static == nil || !r.sound("network.static") {
+	if static == nil || !r.isValid("network.static") {
 		return
 	}
 	if !cidr.IsValid() {
@@ -99,20 +108,23 @@ func (r *reader) checkStatic() {
 	}
 	gateway := static.Gateway
 	onLink := cidr.Contains(gateway) || cidr.Addr().Is6() && gateway.Is6() && gateway.IsLinkLocalUnicast()
-	if gateway.IsValid() && r.sound("network.cidr") && !onLink {
-		r.fail("network.static.gateway", fmt.Sprintf("%s is outside the private network %s", gateway, cidr), "name a router on that network, or delete the line")
+	if gateway.IsValid() && r.isValid("network.cidr") && !onLink {
+		r.fail("network.static.gateway", fmt.Sprintf("%s is outside the private network %s", gateway, cidr),
+			"name a router on that network, or delete the line")
 	}
 	for i, server := range static.Nameservers {
-		if server.IsValid() && r.sound("network.cidr") && server.Is4() != cidr.Addr().Is4() {
-			r.fail(item("network.static.nameservers", i), fmt.Sprintf("%s and %s are not both IPv4 or both IPv6", server, cidr), "name a server that this interface can reach")
+		if server.IsValid() && r.isValid("network.cidr") && server.Is4() != cidr.Addr().Is4() {
+			r.fail(item("network.static.nameservers", i), fmt.Sprintf("%s and %s are not both IPv4 or both IPv6",
+				server, cidr), "name a server that this interface can reach")
 		}
 	}
 	if r.IPv6() && static.MTU != 0 && static.MTU < 1280 {
 		r.fail("network.static.mtu", "is too small for IPv6", "use 1280 or more")
 	}
 	for i, m := range r.Members {
-		if m.Interface == "" && m.MAC == "" && r.sound("network.interface", memberField(i, "mac")) {
-			r.fail(memberField(i, "interface"), "nothing tells which interface gets the static address", "set network.interface, or this member's interface or mac")
+		if m.Interface == "" && m.MAC == "" && r.isValid("network.interface", memberField(i, "mac")) {
+			r.fail(memberField(i, "interface"), "the interface for the static address cannot be determined",
+				"set network.interface, or this member's interface or mac")
 		}
 	}
 }

@@ -27,7 +27,7 @@ const (
 // Cluster is one cluster.yaml.
 type Cluster struct {
 	Version  int      `yaml:"version" default:"1" range:"1,1" doc:"The version of this file's format."`
-	Name     string   `yaml:"name,required" as:"label" doc:"The cluster's name, a DNS label. It names the secrets file and the output folder."`
+	Name     string   `yaml:"name,required" as:"label" doc:"The cluster's name, a DNS label. It names the secrets file and the output directory."`
 	Domain   string   `yaml:"domain" as:"dns" doc:"A member is <name>.<domain>. Required unless network.advertise is ip."`
 	OS       OS       `yaml:"os" enum:"fcos,flatcar" default:"fcos" doc:"The members' operating system."`
 	Platform string   `yaml:"platform" enum:"platforms" default:"metal" doc:"Where the members run, and so how each learns its private address."`
@@ -41,7 +41,7 @@ type Cluster struct {
 	Backups  *Backups `yaml:"backups" doc:"Periodic snapshots on each member."`
 	PXE      *PXE     `yaml:"pxe" doc:"Network boot."`
 	Butane   []string `yaml:"butane" as:"path" doc:"Butane files of your own, merged into every member."`
-	Members  []Member `yaml:"members,required" doc:"The machines. The first one founds the cluster."`
+	Members  []Member `yaml:"members,required" doc:"The machines. The first one bootstraps the cluster."`
 	// Clients always holds admin, first.
 	Clients []Client `yaml:"clients" doc:"Who gets a client certificate; admin always does."`
 
@@ -97,7 +97,7 @@ type Static struct {
 // Etcd is the server's settings.
 type Etcd struct {
 	Version     Version `yaml:"version" default:"3.6.17" doc:"A release of etcd 3.5, 3.6 or 3.7."`
-	Bootstrap   bool    `yaml:"bootstrap" default:"true" doc:"If false, no member ever founds a cluster. Set it once the cluster is live."`
+	Bootstrap   bool    `yaml:"bootstrap" default:"true" doc:"If false, no member ever bootstraps a new cluster. Set it once the cluster is live."`
 	Image       string  `yaml:"image" as:"image" doc:"The container image, for a mirror or a digest."`
 	ClientPort  int     `yaml:"clientPort" default:"2379" range:"1024,65535" doc:"The port for clients."`
 	PeerPort    int     `yaml:"peerPort" default:"2380" range:"1024,65535" doc:"The port for other members."`
@@ -116,7 +116,7 @@ type Certs struct {
 	Validity   time.Duration `yaml:"validity" default:"3y" doc:"How long certificates last, from the first render or the next renewal."`
 	ExtraNames []string      `yaml:"extraNames" as:"certName" doc:"More DNS names or addresses for the server certificates."`
 	CA         *CAFiles      `yaml:"ca" doc:"A CA of your own, imported once."`
-	Delivery   Delivery      `yaml:"delivery" enum:"embedded,push" doc:"Whether keys travel in the configs or by apply. The default is push with pxe, else embedded."`
+	Delivery   Delivery      `yaml:"delivery" enum:"embedded,push" doc:"Whether keys are in the configs or are delivered by apply. The default is push with pxe, else embedded."`
 	EncryptTo  []string      `yaml:"encryptTo" as:"recipient" doc:"age or SSH recipients to whom the secrets file is encrypted."`
 }
 
@@ -166,7 +166,7 @@ type PXE struct {
 	// URL has no trailing slash, and no character special to iPXE or a shell.
 	URL         string `yaml:"url,required" as:"url" doc:"The boot server, as the members reach it."`
 	Version     string `yaml:"version,required" as:"release" doc:"The operating system's release."`
-	Arch        string `yaml:"arch" enum:"amd64,arm64" default:"amd64" doc:"The members' processor."`
+	Arch        string `yaml:"arch" enum:"amd64,arm64" default:"amd64" doc:"The members' CPU architecture."`
 	InstallDisk string `yaml:"installDisk" as:"device" doc:"The disk to install to. Without it members boot live, which needs dataDisk."`
 }
 
@@ -177,8 +177,8 @@ type Member struct {
 	IP        netip.Addr `yaml:"ip" doc:"The private address. Without it the address is found at boot."`
 	MAC       string     `yaml:"mac" as:"mac" doc:"The interface that boots by PXE, or that gets the static address."`
 	Hostname  string     `yaml:"hostname" as:"dns" doc:"A full DNS name, in place of <name>.<domain>."`
-	Interface string     `yaml:"interface" as:"interface" doc:"In place of network.interface."`
-	DataDisk  string     `yaml:"dataDisk" as:"device" doc:"In place of the cluster's dataDisk."`
+	Interface string     `yaml:"interface" as:"interface" doc:"Overrides network.interface."`
+	DataDisk  string     `yaml:"dataDisk" as:"device" doc:"Overrides the cluster's dataDisk."`
 	SSHHost   string     `yaml:"sshHost" as:"sshHost" doc:"What ssh connects to, if not the member's name or address."`
 	Butane    []string   `yaml:"butane" as:"path" doc:"Butane files for this member, merged after the cluster's."`
 

@@ -49,9 +49,9 @@ func (r *reader) visit(n *yaml.Node, path string) *yaml.Node {
 	}
 	if r.visited += 1 + len(target.Value)/64; r.visited > maxVisits {
 		r.failAt(n, path, "aliases expand to too much", "look for an alias that repeats itself or other aliases")
-		r.gaveUp = true
+		r.stopped = true
 	}
-	if r.gaveUp {
+	if r.stopped {
 		return nil
 	}
 	return target
@@ -85,13 +85,16 @@ func (r *reader) decode(n *yaml.Node, v reflect.Value, tag reflect.StructTag, pa
 func (r *reader) scalarText(n *yaml.Node, path string) (string, bool) {
 	switch {
 	case n.Kind != yaml.ScalarNode:
-		r.failAt(n, path, "expected one value, found "+describe(n), "write one value, in quotes if it has brackets, braces or a colon")
+		r.failAt(n, path, "expected one value, found "+describe(n),
+			"write one value, in quotes if it has brackets, braces or a colon")
 	case yamltext.IsNull(n):
 		r.failAt(n, path, "has no value", "give it one, or delete the line")
 	case problem.HoldsKey(n.Value):
-		r.failAt(n, path, "this is a private key, which must never be in this file", "use its public half (the .pub file), and replace the key if this file was shared")
+		r.failAt(n, path, "this is a private key, which must never be in this file",
+			"use the public key (the .pub file), and replace the key if this file was shared")
 	case !strings.HasPrefix(n.Tag, "!!") || n.Tag == "!!binary":
-		r.failAt(n, path, "YAML tags such as "+quote(n.Tag)+" are not supported", "write the value itself, in quotes if it starts with !")
+		r.failAt(n, path, "YAML tags such as "+quote(n.Tag)+" are not supported",
+			"write the value itself, in quotes if it starts with !")
 	default:
 		return n.Value, true
 	}
@@ -108,7 +111,8 @@ func (r *reader) decodeList(n *yaml.Node, v reflect.Value, tag reflect.StructTag
 		return
 	}
 	if limit := listLimits[path]; limit > 0 && len(items) > limit {
-		r.failAt(items[limit], path, fmt.Sprintf("%d entries are more than the limit of %d", len(items), limit), "remove some")
+		r.failAt(items[limit], path, fmt.Sprintf("%d entries are more than the limit of %d", len(items), limit),
+			"remove some")
 		return
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
@@ -125,14 +129,15 @@ func (r *reader) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 	fields := fieldsOf(v.Type())
 	if n.Kind != yaml.MappingNode {
 		example := fields[max(slices.IndexFunc(fields, func(f field) bool { return f.required }), 0)]
-		r.failAt(n, path, "expected fields, found "+describe(n), fmt.Sprintf("write fields such as `%s: ...`", example.name))
+		r.failAt(n, path, "expected fields, found "+describe(n),
+			fmt.Sprintf("write fields such as `%s: ...`", example.name))
 		return
 	}
 	for _, p := range r.pairs(n, path, strings.TrimSpace) {
 		at := child(path, p.name)
 		i := slices.IndexFunc(fields, func(f field) bool { return f.name == p.name })
 		switch {
-		case r.gaveUp:
+		case r.stopped:
 			return
 		case i < 0 && path == "" && strings.HasPrefix(p.name, "x-"): // a place for anchors
 		case i < 0:
@@ -144,7 +149,8 @@ func (r *reader) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 			}
 			r.decode(p.value, v.FieldByIndex(fields[i].Index), fields[i].Tag, at)
 		case fields[i].Type.Kind() == reflect.Pointer:
-			r.failAt(p.key, at, "is empty, which could mean on or off", "give its fields, write {} for their defaults, or delete the line")
+			r.failAt(p.key, at, "is empty, which could mean on or off",
+				"give its fields, write {} for their defaults, or delete the line")
 		case isScalar(fields[i].Type):
 			r.failAt(p.key, at, "has no value", "give it one, or delete the line")
 		}
@@ -165,7 +171,7 @@ func (r *reader) unknownField(p pair, fields []field, path string) {
 	if home := homeOf(p.name, reflect.TypeFor[Cluster](), ""); home != "" {
 		hint = "did you mean " + home + "? Check the indentation"
 	} else if meant, ok := nearest(p.name, names); ok {
-		r.faulty[child(path, meant)] = true // its absence is this same fault
+		r.invalidFields[child(path, meant)] = true // its absence is this same fault
 	}
 	r.failAt(p.key, child(path, printable(p.name)), "unknown field", hint)
 }
@@ -237,7 +243,8 @@ func (r *reader) pairs(n *yaml.Node, path string, normalise func(string) string)
 			return
 		}
 		if n.Kind != yaml.MappingNode || depth > maxMergeDepth {
-			r.failAt(n, child(path, "<<"), "cannot be merged", "merge an alias of fields, or a list of such aliases, that does not include itself")
+			r.failAt(n, child(path, "<<"), "cannot be merged",
+				"merge an alias of fields, or a list of such aliases, that does not include itself")
 			return
 		}
 		var merged []*yaml.Node
@@ -254,7 +261,8 @@ func (r *reader) pairs(n *yaml.Node, path string, normalise func(string) string)
 			case key.Tag == "!!merge":
 				merged = append(merged, value)
 			case lines[name] > 0:
-				r.failAt(key, child(path, printable(name)), fmt.Sprintf("duplicate key, first given on line %d", lines[name]), "keep one of the two")
+				r.failAt(key, child(path, printable(name)),
+					fmt.Sprintf("duplicate key, first given on line %d", lines[name]), "keep one of the two")
 			case !taken[name]:
 				pairs = append(pairs, pair{name, key, value})
 				taken[name] = true

@@ -21,8 +21,10 @@ import (
 func TestDefaults(t *testing.T) {
 	c := meaning(t, "c.yaml", head+members)
 	wantEtcd := Etcd{
-		Version: DefaultVersion, Bootstrap: true, Image: "gcr.io/etcd-development/etcd:v3.6.17", ClientPort: 2379, PeerPort: 2380,
-		Options: Options{"auto-compaction-mode": "periodic", "auto-compaction-retention": "1h", "feature-gates": "InitialCorruptCheck=true,CompactHashCheck=true"},
+		Version: DefaultVersion, Bootstrap: true, Image: "gcr.io/etcd-development/etcd:v3.6.17",
+		ClientPort: 2379, PeerPort: 2380,
+		Options: Options{"auto-compaction-mode": "periodic", "auto-compaction-retention": "1h",
+			"feature-gates": "InitialCorruptCheck=true,CompactHashCheck=true"},
 	}
 	if !reflect.DeepEqual(c.Etcd, wantEtcd) {
 		t.Errorf("got %+v", c.Etcd)
@@ -40,10 +42,12 @@ func TestTheCorruptionCheckIsOnInEveryVersion(t *testing.T) {
 		"{version: 3.5.30}": {periodic, "true"},
 		"{version: 3.5.36, options: {--" + periodic + ": no}}":  {periodic, "false"},
 		"{version: 3.6.17, options: {" + periodic + ": false}}": {"feature-gates", "InitialCorruptCheck=true"},
-		"{options: {ETCD_FEATURE_GATES: compacthashcheck=off}}": {"feature-gates", "InitialCorruptCheck=true,CompactHashCheck=false"},
-		"{version: 3.5.36}":                                               {"experimental-initial-corrupt-check", "true"},
-		"{image: 'mirror.test/etcd:v3.5.30-0'}":                           {"experimental-initial-corrupt-check", "true"},
-		"{version: 3.7.4, options: {feature-gates: compacthashcheck=on}}": {"feature-gates", "InitialCorruptCheck=true,CompactHashCheck=true"},
+		"{options: {ETCD_FEATURE_GATES: compacthashcheck=off}}": {"feature-gates",
+			"InitialCorruptCheck=true,CompactHashCheck=false"},
+		"{version: 3.5.36}":                     {"experimental-initial-corrupt-check", "true"},
+		"{image: 'mirror.test/etcd:v3.5.30-0'}": {"experimental-initial-corrupt-check", "true"},
+		"{version: 3.7.4, options: {feature-gates: compacthashcheck=on}}": {"feature-gates",
+			"InitialCorruptCheck=true,CompactHashCheck=true"},
 	} {
 		if got := meaning(t, "c.yaml", head+members+"etcd: "+etcd).Etcd.Options[want[0]]; got != want[1] {
 			t.Errorf("%s: %s is %q", etcd, want[0], got)
@@ -71,9 +75,11 @@ func TestWarnings(t *testing.T) {
 
 func TestTheStarterIsValidOnEveryPlatform(t *testing.T) {
 	for _, platform := range metadata.Names() {
-		text := must.Get(Starter{Name: "No", Domain: "Etcd.Test.", Platform: platform, OS: "flatcar", Members: "null, 007,c"}.Text())
+		text := must.Get(Starter{Name: "No", Domain: "Etcd.Test.", Platform: platform, OS: "flatcar",
+			Members: "null, 007,c"}.Text())
 		c := meaning(t, "c.yaml", string(text))
-		if c.Name != "no" || c.Platform != platform || c.Members[0].Hostname != "null.etcd.test" || c.Members[1].Name != "007" || !c.Etcd.VersionNamed {
+		if c.Name != "no" || c.Platform != platform || c.Members[0].Hostname != "null.etcd.test" ||
+			c.Members[1].Name != "007" || !c.Etcd.VersionNamed {
 			t.Errorf("got %+v from:\n%s", c, text)
 		}
 	}
@@ -91,15 +97,16 @@ func TestTheSchemaAcceptsTheExamplesAndRefusesMistakes(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	for _, text := range []string{head, head + members + "os: bsd", head + members + "network: {cdir: x}", head + members + "etcd: {peerPort: 1}", head + members + "etcd: {options: {name: x}}"} {
+	for _, text := range []string{head, head + members + "os: bsd", head + members + "network: {cdir: x}",
+		head + members + "etcd: {peerPort: 1}", head + members + "etcd: {options: {name: x}}"} {
 		if schema.Validate(document(asJSON(text))) == nil {
 			t.Errorf("accepted:\n%s", text)
 		}
 	}
 }
 
-// leaves maps each field that has no fields of its own to its tag.
-func leaves(t reflect.Type, path string, into map[string]reflect.StructTag) {
+// leafFields maps each field that has no fields of its own to its tag.
+func leafFields(t reflect.Type, path string, into map[string]reflect.StructTag) {
 	for _, f := range fieldsOf(t) {
 		inner, at := f.Type, child(path, f.name)
 		if inner.Kind() == reflect.Slice && !isScalar(inner.Elem()) {
@@ -108,7 +115,7 @@ func leaves(t reflect.Type, path string, into map[string]reflect.StructTag) {
 			inner = inner.Elem()
 		}
 		if inner.Kind() == reflect.Struct && !isScalar(inner) {
-			leaves(inner, at, into)
+			leafFields(inner, at, into)
 		} else {
 			into[at] = f.Tag
 		}
@@ -117,7 +124,7 @@ func leaves(t reflect.Type, path string, into map[string]reflect.StructTag) {
 
 func TestTheReferenceHasEveryFieldWithItsDefaultAndChoices(t *testing.T) {
 	fields := map[string]reflect.StructTag{}
-	leaves(reflect.TypeFor[Cluster](), "", fields)
+	leafFields(reflect.TypeFor[Cluster](), "", fields)
 	page := string(must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "docs", "reference.md"))))
 	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\|([^|]*)\\|(.*)").FindAllStringSubmatch(page, -1) {
 		name, documentedDefault, text := row[1], row[2], row[3]

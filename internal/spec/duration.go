@@ -26,8 +26,8 @@ var (
 	}
 )
 
-func parseDuration(text string) (time.Duration, *fault) {
-	malformed := invalid(text, "a length of time", "give a number and a unit, such as 30m, 6h, 90d or 3y")
+func parseDuration(text string) (time.Duration, *valueError) {
+	malformed := invalid(text, "a duration", "give a number and a unit, such as 30m, 6h, 90d or 3y")
 	var total float64
 	for rest := fromISO8601(text); ; {
 		m := durationPart.FindStringSubmatch(rest)
@@ -35,7 +35,7 @@ func parseDuration(text string) (time.Duration, *fault) {
 			return 0, malformed
 		}
 		if m[2] == "M" {
-			return 0, &fault{quote(text) + " could be minutes or months", "write min or mo"}
+			return 0, &valueError{quote(text) + " could be minutes or months", "write min or mo"}
 		}
 		name := strings.ToLower(m[2])
 		if len(name) > 2 {
@@ -47,7 +47,7 @@ func parseDuration(text string) (time.Duration, *fault) {
 			return 0, malformed
 		}
 		if total += count * float64(unit); total > float64(100*year) {
-			return 0, &fault{quote(text) + " is more than 100 years", "use a shorter time"}
+			return 0, &valueError{quote(text) + " is more than 100 years", "use a shorter duration"}
 		}
 		if rest = rest[len(m[0]):]; rest == "" {
 			return time.Duration(total).Round(time.Millisecond), nil

@@ -15,7 +15,7 @@ import (
 // formats check and normalise text fields, by their "as" tag. They admit no
 // character that a shell, a unit, iPXE or a zone file would interpret, except
 // in paths and in the comments of SSH keys.
-var formats = map[string]func(string) (string, *fault){
+var formats = map[string]func(string) (string, *valueError){
 	"label":     formatLabel,
 	"dns":       formatDNSName,
 	"certName":  formatCertName,
@@ -25,18 +25,22 @@ var formats = map[string]func(string) (string, *fault){
 	"path":      formatPath,
 	"url":       formatURL,
 	"device":    formatDevice,
-	"interface": matching(`[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}`, "an interface name", "write one such as eth1, of at most 15 characters"),
-	"image":     matching(`[a-zA-Z0-9][a-zA-Z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?`, "a full image name", "write one such as registry.example.com/etcd:v3.6.17"),
-	"release":   matching(`[A-Za-z0-9][A-Za-z0-9._-]*`, "a release", "write one such as 44.20260802.3.1 or 4593.2.5"),
-	"user":      matching(`\w[\w.-]*`, "a login name", "write one such as core"),
-	"sshHost":   formatSSHHost,
-	"jump":      matching(jumpHost+`(,`+jumpHost+`)*`, "a jump host", "write [user@]host[:port], with commas between several"),
+	"interface": matching(`[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}`, "an interface name",
+		"write one such as eth1, of at most 15 characters"),
+	"image": matching(`[a-zA-Z0-9][a-zA-Z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+`+
+		`(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?`,
+		"a full image name", "write one such as registry.example.com/etcd:v3.6.17"),
+	"release": matching(`[A-Za-z0-9][A-Za-z0-9._-]*`, "a release", "write one such as 44.20260802.3.1 or 4593.2.5"),
+	"user":    matching(`\w[\w.-]*`, "a login name", "write one such as core"),
+	"sshHost": formatSSHHost,
+	"jump": matching(jumpHost+`(,`+jumpHost+`)*`, "a jump host",
+		"write [user@]host[:port], separating several with commas"),
 }
 
 const jumpHost = `(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9A-Fa-f:]+\])(:[0-9]+)?`
 
-func matching(pattern, what, hint string) func(string) (string, *fault) {
-	return func(text string) (string, *fault) {
+func matching(pattern, what, hint string) func(string) (string, *valueError) {
+	return func(text string) (string, *valueError) {
 		// Compiled on use: most runs need none of these.
 		if !regexp.MustCompile(`^(` + pattern + `)$`).MatchString(text) {
 			return "", invalid(text, what, hint)
@@ -50,7 +54,7 @@ func isLabel(text string) bool {
 	return text != "" && len(text) <= 63 && strings.Trim(text, allowed) == "" && strings.Trim(text, "-") == text
 }
 
-func formatLabel(text string) (string, *fault) {
+func formatLabel(text string) (string, *valueError) {
 	if label := strings.ToLower(text); isLabel(label) {
 		return label, nil
 	}
@@ -59,7 +63,7 @@ func formatLabel(text string) (string, *fault) {
 
 const maxDNSName = 253
 
-func formatDNSName(text string) (string, *fault) {
+func formatDNSName(text string) (string, *valueError) {
 	name := strings.TrimSuffix(strings.ToLower(text), ".")
 	labels := strings.Split(name, ".")
 	valid := len(name) <= maxDNSName && strings.Trim(labels[len(labels)-1], "0123456789") != ""
@@ -67,19 +71,21 @@ func formatDNSName(text string) (string, *fault) {
 		valid = valid && isLabel(label)
 	}
 	if !valid {
-		return "", invalid(text, "a DNS name", "join labels of ASCII letters, digits and inner hyphens with dots, such as etcd.example.internal")
+		return "", invalid(text, "a DNS name",
+			"join labels of ASCII letters, digits and inner hyphens with dots, such as etcd.example.internal")
 	}
 	return name, nil
 }
 
-func formatCertName(text string) (string, *fault) {
+func formatCertName(text string) (string, *valueError) {
 	if addr, err := parseAddr(text); err == nil {
 		return addr.String(), nil
 	}
 	bare, wildcard := strings.CutPrefix(text, "*.")
 	name, err := formatDNSName(bare)
 	if err != nil {
-		return "", invalid(text, "a DNS name or an IP address", "write one such as etcd.example.com, with no scheme or port")
+		return "", invalid(text, "a DNS name or an IP address",
+			"write one such as etcd.example.com, with no scheme or port")
 	}
 	if wildcard {
 		name = "*." + name
@@ -87,23 +93,26 @@ func formatCertName(text string) (string, *fault) {
 	return name, nil
 }
 
-func formatSSHHost(text string) (string, *fault) {
+func formatSSHHost(text string) (string, *valueError) {
 	if addr, err := parseAddr(text); err == nil {
 		return addr.String(), nil
 	}
-	return matching(`\w[\w.-]*`, "a host", "write a name, an address, or a Host of your ssh config, which is also the place for a port")(text)
+	return matching(`\w[\w.-]*`, "a host",
+		"write a name, an address, or a Host of your ssh config, which is also the place for a port")(text)
 }
 
 func hasControl(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) || unicode.In(r, unicode.Zl, unicode.Zp) })
+	return strings.ContainsFunc(text,
+		func(r rune) bool { return unicode.IsControl(r) || unicode.In(r, unicode.Zl, unicode.Zp) })
 }
 
 // formatSSHKey never repeats its input, which may be part of a private key.
-func formatSSHKey(text string) (string, *fault) {
+func formatSSHKey(text string) (string, *valueError) {
 	text = strings.ReplaceAll(text, "\t", " ")
 	key, comment, options, _, err := ssh.ParseAuthorizedKey([]byte(text))
 	if err != nil || hasControl(text) {
-		return "", &fault{"is not an SSH public key", "paste the one line of a .pub file, such as ~/.ssh/id_ed25519.pub"}
+		return "", &valueError{"is not an SSH public key",
+			"paste the one line of a .pub file, such as ~/.ssh/id_ed25519.pub"}
 	}
 	line := strings.Join(options, ",") + " " + strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))) + " " + comment
 	return strings.TrimSpace(line), nil
@@ -121,34 +130,36 @@ func ParseRecipient(text string) (age.Recipient, error) {
 	return recipients[0], nil
 }
 
-func formatRecipient(text string) (string, *fault) {
+func formatRecipient(text string) (string, *valueError) {
 	if fields := strings.Fields(text); len(fields) >= 2 && strings.HasPrefix(text, "ssh-") && !hasControl(text) {
 		text = fields[0] + " " + fields[1]
 	} else {
 		text = strings.ToLower(text)
 	}
 	if _, err := ParseRecipient(text); err != nil || hasControl(text) {
-		return "", &fault{"is not an age recipient", "give a public key: age1..., ssh-ed25519 ... or ssh-rsa ..."}
+		return "", &valueError{"is not an age recipient", "give a public key: age1..., ssh-ed25519 ... or ssh-rsa ..."}
 	}
 	return text, nil
 }
 
-func formatPath(text string) (string, *fault) {
+func formatPath(text string) (string, *valueError) {
 	if text == "" || hasControl(text) {
 		return "", invalid(text, "a path", "name a file, relative to this one")
 	}
 	return path.Clean(strings.ReplaceAll(text, `\`, "/")), nil
 }
 
-func formatDevice(text string) (string, *fault) {
-	return matching(`/dev/[\w.:+=@/-]+`, "a disk", "write its path, best one under /dev/disk/by-id/")(path.Clean(text))
+func formatDevice(text string) (string, *valueError) {
+	return matching(`/dev/[\w.:+=@/-]+`, "a disk",
+		"write its path, preferably one under /dev/disk/by-id/")(path.Clean(text))
 }
 
-func formatURL(text string) (string, *fault) {
+func formatURL(text string) (string, *valueError) {
 	u, err := url.Parse(text)
 	if err == nil {
 		u.Host = strings.ToLower(u.Host)
 		text = strings.TrimRight(u.String(), "/")
 	}
-	return matching(`https?://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/[\w.~-]+)*`, "a plain http or https URL", "write one such as http://10.20.0.2:8080, with no login or query")(text)
+	return matching(`https?://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/[\w.~-]+)*`,
+		"a plain http or https URL", "write one such as http://10.20.0.2:8080, with no login or query")(text)
 }

@@ -66,7 +66,8 @@ func inUTF16(order unicode.Endianness, mark unicode.BOMPolicy) func(string) stri
 	}
 }
 
-var caseless = regexp.MustCompile(`^(name|domain|os|platform|ip|cidr|mac|advertise|connect|hostsFile|delivery|arch|validity|every)$`)
+var caseless = regexp.MustCompile(
+	`^(name|domain|os|platform|ip|cidr|mac|advertise|connect|hostsFile|delivery|arch|validity|every)$`)
 
 var savedForms = map[string]func(string) string{
 	"BOM":             func(s string) string { return "\ufeff" + s },
@@ -116,27 +117,36 @@ func TestEveryExampleMeansTheSameHoweverItIsSaved(t *testing.T) {
 func TestUsualSpellingsMeanTheSame(t *testing.T) {
 	const cloud = head + "platform: aws\n"
 	for pattern, spellings := range map[string][]string{
-		cloud + "members: [{name: a, mac: @}]":                               {"52:54:00:0a:00:11", "52-54-00-0A-00-11", "5254.000a.0011", "5254000A0011", "52:54:0:a:0:11", "52 54 00 0a 00 11"},
-		cloud + "members: [{name: a, ip: '@'}]":                              {"fd00::a", "FD00:0000:0:0:0:0:0:000A", "[fd00::a]"},
-		cloud + "members: [{name: a, hostname: @}]":                          {"a.example.net", "A.Example.NET."},
-		head + "network: {cidr: 10.0.0.0/24}\nmembers: [{name: a, ip: '@'}]": {"10.0.0.11", "::ffff:10.0.0.11", "10.0.0.11/24"},
-		head + members + "network: {cidr: @}":                                {"10.0.0.0/24", "10.0.0.11/24", "10.0.0.0/255.255.255.0", "10.0.0.0 / 24"},
-		head + members + "network: {firewall: @}":                            {"false", "No", "OFF", "'false'"},
-		head + members + "etcd: {version: @}":                                {"3.6.17", "v3.6.17", "'V3.6.17'"},
-		head + members + "etcd: {clientPort: @}":                             {"3379", "'3379'", "3_379", "3379.0"},
-		head + members + "certs: {validity: @}":                              {"2y", "730d", "17520h", "2 years", "24mo", "1y 365d", "17520h0m0s", "P2Y"},
-		head + members + "backups: {every: @}":                               {"90m", "1.5h", "1h30m", "90 min", "PT1H30M"},
-		head + members + "certs: {extraNames: @}":                            {"[x.test]", "x.test", "[X.test., x.test]"},
-		head + members + "updates: {strategy: @}":                            {"off", "Off", "'off'", "false"},
-		head + members + "etcd: {options: {@: 5}}":                           {"max-wals", "--max-wals", "max_wals", "ETCD_MAX_WALS"},
-		head + members + "etcd: {options: {pre-vote: @}}":                    {"true", "yes", "True"},
-		head + members + "etcd: {options: {max-request-bytes: @}}":           {"10000000", "10_000_000", "1e+07", "1.0E7"},
-		head + members + "etcd: {options: {auto-compaction-retention: @}}":   {"24h", "1d", "1440m"},
+		cloud + "members: [{name: a, mac: @}]": {"52:54:00:0a:00:11",
+			"52-54-00-0A-00-11", "5254.000a.0011", "5254000A0011", "52:54:0:a:0:11", "52 54 00 0a 00 11"},
+		cloud + "members: [{name: a, ip: '@'}]": {"fd00::a",
+			"FD00:0000:0:0:0:0:0:000A", "[fd00::a]"},
+		cloud + "members: [{name: a, hostname: @}]": {"a.example.net", "A.Example.NET."},
+		head + "network: {cidr: 10.0.0.0/24}\nmembers: [{name: a, ip: '@'}]": {"10.0.0.11",
+			"::ffff:10.0.0.11", "10.0.0.11/24"},
+		head + members + "network: {cidr: @}": {"10.0.0.0/24",
+			"10.0.0.11/24", "10.0.0.0/255.255.255.0", "10.0.0.0 / 24"},
+		head + members + "network: {firewall: @}": {"false", "No", "OFF", "'false'"},
+		head + members + "etcd: {version: @}":     {"3.6.17", "v3.6.17", "'V3.6.17'"},
+		head + members + "etcd: {clientPort: @}":  {"3379", "'3379'", "3_379", "3379.0"},
+		head + members + "certs: {validity: @}": {"2y", "730d",
+			"17520h", "2 years", "24mo", "1y 365d", "17520h0m0s", "P2Y"},
+		head + members + "backups: {every: @}": {"90m", "1.5h",
+			"1h30m", "90 min", "PT1H30M"},
+		head + members + "certs: {extraNames: @}": {"[x.test]", "x.test", "[X.test., x.test]"},
+		head + members + "updates: {strategy: @}": {"off", "Off", "'off'", "false"},
+		head + members + "etcd: {options: {@: 5}}": {"max-wals",
+			"--max-wals", "max_wals", "ETCD_MAX_WALS"},
+		head + members + "etcd: {options: {pre-vote: @}}": {"true", "yes", "True"},
+		head + members + "etcd: {options: {max-request-bytes: @}}": {"10000000",
+			"10_000_000", "1e+07", "1.0E7"},
+		head + members + "etcd: {options: {auto-compaction-retention: @}}": {"24h", "1d", "1440m"},
 	} {
 		want := meaning(t, "c.yaml", strings.Replace(pattern, "@", spellings[0], 1))
 		for _, spelling := range spellings[1:] {
 			t.Run(spelling, func(t *testing.T) {
-				if got := meaning(t, "c.yaml", strings.Replace(pattern, "@", spelling, 1)); !reflect.DeepEqual(got, want) {
+				if got := meaning(t, "c.yaml", strings.Replace(pattern, "@", spelling, 1)); !reflect.DeepEqual(got,
+					want) {
 					t.Errorf("got  %+v\nwant %+v", got, want)
 				}
 			})

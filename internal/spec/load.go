@@ -36,7 +36,7 @@ func (c *Cluster) AtVersion(v Version) (*Cluster, error) { return read(c.File, c
 func read(path string, source problem.Source, root *yaml.Node, defaultVersion Version) (*Cluster, error) {
 	r := &reader{
 		Cluster:       &Cluster{File: path, source: source, root: root, positions: map[string]problem.Pos{}},
-		faulty:        map[string]bool{},
+		invalidFields: map[string]bool{},
 		prefixLengths: map[string]string{},
 	}
 	r.positions[""] = r.pos(root)
@@ -44,7 +44,7 @@ func read(path string, source problem.Source, root *yaml.Node, defaultVersion Ve
 	if !r.has("etcd.version") {
 		r.Etcd.Version = defaultVersion
 	}
-	if !r.gaveUp {
+	if !r.stopped {
 		r.check()
 	}
 	if err := r.problems.Err(); err != nil {
@@ -57,47 +57,47 @@ func read(path string, source problem.Source, root *yaml.Node, defaultVersion Ve
 type reader struct {
 	*Cluster
 	problems problem.List
-	// faulty holds the fields that have a problem, so that none gets a second
+	// invalidFields holds the fields that have a problem, so that none gets a second
 	// one that only follows from the first.
-	faulty map[string]bool
+	invalidFields map[string]bool
 	// visited counts nodes, each as often as aliases repeat it.
 	visited int
 	// prefixLengths holds what followed a slash in an address field.
 	prefixLengths map[string]string
-	gaveUp        bool
+	stopped       bool
 }
 
 // maxProblems is more than anyone reads; a file with so many is the wrong file.
 const maxProblems = 200
 
 func (r *reader) add(p problem.Problem) {
-	if r.gaveUp {
+	if r.stopped {
 		return
 	}
-	r.faulty[p.Field] = true
+	r.invalidFields[p.Field] = true
 	if len(r.problems) == maxProblems {
-		p.Msg, p.Hint, r.gaveUp = "too many problems; reading stopped here", "mend the others first", true
+		p.Msg, p.Hint, r.stopped = "too many problems; reading stopped here", "fix the other errors first", true
 	}
 	r.problems.Add(p)
 }
 
 // fail reports a problem with a field that has none yet.
 func (r *reader) fail(field, msg, hint string) {
-	if r.sound(field) {
+	if r.isValid(field) {
 		r.add(r.Problem(field, msg, hint))
 	}
 }
 
-// sound reports whether the fields, and all that enclose them, were read without a problem.
-func (r *reader) sound(fields ...string) bool {
+// isValid reports whether the fields, and all that enclose them, were read without a problem.
+func (r *reader) isValid(fields ...string) bool {
 	for _, field := range fields {
 		for ; field != ""; field = parent(field) {
-			if r.faulty[field] {
+			if r.invalidFields[field] {
 				return false
 			}
 		}
 	}
-	return !r.faulty[""]
+	return !r.invalidFields[""]
 }
 
 func (r *reader) warn(field, msg, hint string) {

@@ -77,7 +77,7 @@ func (c *Cluster) Path(path string) string {
 	return filepath.Join(filepath.Dir(c.File), path)
 }
 
-// Problem places a fault at a field such as "members[2].ip", or at the nearest
+// Problem places an error at a field such as "members[2].ip", or at the nearest
 // enclosing field that the file has.
 func (c *Cluster) Problem(field, msg, hint string) problem.Problem {
 	at := field

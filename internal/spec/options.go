@@ -35,8 +35,10 @@ var knownOptions = sync.OnceValue(func() map[string]option {
 // ownedOptions are those on which binding, TLS or safe joining depend, with what to use instead.
 var ownedOptions = []struct{ pattern, hint string }{
 	{`^listen-|^advertise-|^initial-advertise-`, "use network, etcd.clientPort, etcd.peerPort and etcd.metricsPort"},
-	{`^(peer|client)-(cert|key|crl|client|auto|trusted|skip)|^(cert|key|trusted-ca)-file$|^auto-tls$|^self-signed-|-san-verification$`, "use certs"},
-	{`^name$|^initial-cluster|^discovery|^proxy|^(strict-reconfig-check|max-learners|enable-grpc-gateway)$`, "delete it; members found and join the cluster by themselves"},
+	{`^(peer|client)-(cert|key|crl|client|auto|trusted|skip)|` +
+		`^(cert|key|trusted-ca)-file$|^auto-tls$|^self-signed-|-san-verification$`, "use certs"},
+	{`^name$|^initial-cluster|^discovery|^proxy|^(strict-reconfig-check|max-learners|enable-grpc-gateway)$`,
+		"delete it; members bootstrap and join the cluster automatically"},
 	{`^force-new-cluster$`, "use `etcdgen restore`"},
 	{`^log-outputs$`, "delete it; etcd logs to the journal"},
 	{`^(data|wal)-dir$`, "use dataDisk"},
@@ -74,7 +76,7 @@ func (r *reader) checkOptions() {
 	}
 	options := r.Etcd.Options
 	for _, name := range slices.Sorted(maps.Keys(options)) {
-		if r.gaveUp {
+		if r.stopped {
 			return
 		}
 		err := r.checkOptionName(name)
@@ -86,54 +88,57 @@ func (r *reader) checkOptions() {
 		}
 	}
 	if slices.Contains([]string{"error", "panic", "fatal"}, options["log-level"]) {
-		r.warn(optionField("log-level"), "hides the line by which a removed member knows to stay stopped; it would restart over and over", "use warn")
+		r.warn(optionField("log-level"),
+			"hides the log line that tells a removed member to stay stopped, so it would crash-loop", "use warn")
 	}
 	r.checkOptionPairs()
 	r.addDefaultOptions()
 }
 
-func (r *reader) checkOptionName(name string) *fault {
+func (r *reader) checkOptionName(name string) *valueError {
 	version, known := r.Etcd.Version, knownOptions()
 	opt, exists := known[name]
 	if !exists {
 		for _, owned := range ownedOptions {
 			if regexp.MustCompile(owned.pattern).MatchString(name) {
-				return &fault{"etcdgen sets this option itself", owned.hint}
+				return &valueError{"etcdgen sets this option itself", owned.hint}
 			}
 		}
 	}
-	if exists && !r.sound("etcd.version") {
+	if exists && !r.isValid("etcd.version") {
 		return nil
 	}
 	unknown := "etcd " + version.Series() + " has no such option"
 	gate, isSwitch := gateOfSwitch[name]
 	switch {
 	case isSwitch && version.HasFeatureGates() && (!opt.in(version) || gate == "InitialCorruptCheck"):
-		return &fault{"is a feature gate in etcd " + version.Series(), "write `feature-gates: " + gate + "=true`"}
+		return &valueError{"is a feature gate in etcd " + version.Series(), "write `feature-gates: " + gate + "=true`"}
 	case exists && opt.in(version):
 		return nil
 	}
-	for _, twin := range []string{strings.TrimPrefix(name, "experimental-"), "experimental-" + name} {
-		if known[twin].in(version) {
-			return &fault{unknown, "there it is called " + twin}
+	for _, alternative := range []string{strings.TrimPrefix(name, "experimental-"), "experimental-" + name} {
+		if known[alternative].in(version) {
+			return &valueError{unknown, "in that version it is called " + alternative}
 		}
 	}
 	if exists {
-		return &fault{unknown, fmt.Sprintf("only etcd %s has it; delete it, or change etcd.version", strings.Join(slices.Compact([]string{opt.first, opt.last}), " to "))}
+		return &valueError{unknown, fmt.Sprintf("only etcd %s has it; delete it, or change etcd.version",
+			strings.Join(slices.Compact([]string{opt.first, opt.last}), " to "))}
 	}
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(n string) bool { return !known[n].in(version) })
 	if meant, ok := nearest(name, names); ok {
-		return &fault{unknown, "did you mean " + meant + "?"}
+		return &valueError{unknown, "did you mean " + meant + "?"}
 	}
-	return &fault{unknown, "`etcd --help` lists the options"}
+	return &valueError{unknown, "`etcd --help` lists the options"}
 }
 
 // optionValue checks a value and spells it as etcd reads it.
-func (r *reader) optionValue(name, text string) (string, *fault) {
+func (r *reader) optionValue(name, text string) (string, *valueError) {
 	kind := knownOptions()[name].kind
 	switch {
 	case text == "" || hasControl(text):
-		return "", &fault{"its value is empty, or has a line break or control character", "give one line of text, or delete the option"}
+		return "", &valueError{"its value is empty, or has a line break or control character",
+			"give one line of text, or delete the option"}
 	case name == "feature-gates":
 		return r.gatesValue(text)
 	case name == "auto-compaction-retention":
@@ -153,7 +158,7 @@ func (r *reader) optionValue(name, text string) (string, *fault) {
 	case kind == "int" || kind == "uint":
 		n, err := parseWhole(text)
 		if n < 0 && kind == "uint" {
-			err = &fault{"cannot be negative", "use 0 or more"}
+			err = &valueError{"cannot be negative", "use 0 or more"}
 		}
 		return strconv.FormatInt(n, 10), err
 	case kind == "text":
@@ -171,8 +176,9 @@ func shortDuration(d time.Duration) string {
 	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
 }
 
-func (r *reader) gatesValue(text string) (string, *fault) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(featureGates)), func(n string) bool { return featureGates[n] > r.Etcd.Version.Minor })
+func (r *reader) gatesValue(text string) (string, *valueError) {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(featureGates)),
+		func(n string) bool { return featureGates[n] > r.Etcd.Version.Minor })
 	var gates []string
 	for setting := range strings.SplitSeq(text, ",") {
 		name, value, _ := strings.Cut(setting, "=")
@@ -183,7 +189,7 @@ func (r *reader) gatesValue(text string) (string, *fault) {
 		}
 		on, err := parseBool(strings.TrimSpace(value))
 		if err != nil {
-			return "", &fault{names[i] + " is not set to true or false", "write " + names[i] + "=true"}
+			return "", &valueError{names[i] + " is not set to true or false", "write " + names[i] + "=true"}
 		}
 		gates = append(gates, names[i]+"="+strconv.FormatBool(on))
 	}
@@ -200,12 +206,14 @@ func (r *reader) checkOptionPairs() {
 		return fallback
 	}
 	heartbeat, election := milliseconds("heartbeat-interval", 100), milliseconds("election-timeout", 1000)
-	if r.sound(optionField("heartbeat-interval"), optionField("election-timeout")) && (heartbeat == 0 || election < 5*heartbeat || election > 50_000) {
-		blamed := optionField("election-timeout")
-		if !r.has(blamed) {
-			blamed = optionField("heartbeat-interval")
+	if r.isValid(optionField("heartbeat-interval"), optionField("election-timeout")) &&
+		(heartbeat == 0 || election < 5*heartbeat || election > 50_000) {
+		field := optionField("election-timeout")
+		if !r.has(field) {
+			field = optionField("heartbeat-interval")
 		}
-		r.fail(blamed, fmt.Sprintf("an election time-out of %d ms does not go with a heartbeat of %d ms", election, heartbeat),
+		r.fail(field, fmt.Sprintf("an election timeout of %d ms is incompatible with a heartbeat interval of %d ms",
+			election, heartbeat),
 			"make election-timeout at least 5 times heartbeat-interval, and at most 50000")
 	}
 	if options["tls-min-version"] == "TLS1.3" && options["cipher-suites"] != "" {
@@ -214,12 +222,14 @@ func (r *reader) checkOptionPairs() {
 	if options["tls-min-version"] == "TLS1.3" && options["tls-max-version"] == "TLS1.2" {
 		r.fail(optionField("tls-max-version"), "is below tls-min-version", "delete one of the two")
 	}
-	if _, err := strconv.Atoi(options["auto-compaction-retention"]); err != nil && options["auto-compaction-mode"] == "revision" {
-		r.fail(optionField("auto-compaction-mode"), "revision needs a number of revisions to keep", "set auto-compaction-retention to one, such as 10000")
+	if _, err := strconv.Atoi(options["auto-compaction-retention"]); err != nil &&
+		options["auto-compaction-mode"] == "revision" {
+		r.fail(optionField("auto-compaction-mode"), "revision needs a number of revisions to keep",
+			"set auto-compaction-retention to one, such as 10000")
 	}
 	for name := range options {
-		if twin := "experimental-" + name; options[twin] != "" && r.sound(optionField(name)) {
-			r.fail(optionField(twin), "is the old name of "+name+", which is set too", "delete this one")
+		if alternative := "experimental-" + name; options[alternative] != "" && r.isValid(optionField(name)) {
+			r.fail(optionField(alternative), "is the old name of "+name+", which is set too", "delete this one")
 		}
 	}
 }

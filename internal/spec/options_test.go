@@ -40,7 +40,8 @@ func TestTheOptionTableMatchesRealEtcd(t *testing.T) {
 					present = append(present, "--feature-gates="+gate+"=false")
 				}
 			}
-			if output, err := etcd(present...); err != nil || !strings.Contains(output, "etcd Version: "+release.String()) {
+			if output, err := etcd(present...); err != nil ||
+				!strings.Contains(output, "etcd Version: "+release.String()) {
 				t.Errorf("%v: %.300s", err, output)
 			}
 		})

@@ -22,7 +22,7 @@ func isScalar(t reflect.Type) bool {
 	return !slices.Contains([]reflect.Kind{reflect.Struct, reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind())
 }
 
-func setScalar(v reflect.Value, tag reflect.StructTag, text string) (err *fault) {
+func setScalar(v reflect.Value, tag reflect.StructTag, text string) (err *valueError) {
 	switch target := v.Addr().Interface().(type) {
 	case *bool:
 		*target, err = parseBool(text)
@@ -67,7 +67,7 @@ var otherNames = map[string]string{
 	"false": "off",
 }
 
-func parseChoice(text string, choices []string) (string, *fault) {
+func parseChoice(text string, choices []string) (string, *valueError) {
 	for _, name := range []string{strings.ToLower(text), otherNames[strings.ToLower(text)]} {
 		if slices.Contains(choices, name) {
 			return name, nil
@@ -76,7 +76,7 @@ func parseChoice(text string, choices []string) (string, *fault) {
 	return "", invalid(text, "a choice here", suggest(text, choices))
 }
 
-func parseBool(text string) (bool, *fault) {
+func parseBool(text string) (bool, *valueError) {
 	switch strings.ToLower(text) {
 	case "true", "yes", "on":
 		return true, nil
@@ -95,7 +95,7 @@ func rangeOf(tag reflect.StructTag) (low, high int) {
 
 var wholeNumber = regexp.MustCompile(`^\+?(-?[0-9][0-9_]*)(\.0*)?$`)
 
-func parseWhole(text string) (int64, *fault) {
+func parseWhole(text string) (int64, *valueError) {
 	// Programs that write JSON or YAML give a large number an exponent.
 	if f, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, "eE") && math.Abs(f) < 1<<53 {
 		text = strconv.FormatFloat(f, 'f', -1, 64)
@@ -106,19 +106,19 @@ func parseWhole(text string) (int64, *fault) {
 	}
 	digits := strings.ReplaceAll(m[1], "_", "")
 	if len(digits) > 1 && digits[0] == '0' {
-		return 0, &fault{quote(text) + " could be octal or decimal", "drop the leading zeros"}
+		return 0, &valueError{quote(text) + " could be octal or decimal", "drop the leading zeros"}
 	}
 	if m[2] == ".000" {
-		return 0, &fault{quote(text) + " could have decimals or thousands", "write digits only"}
+		return 0, &valueError{quote(text) + " could have decimals or thousands", "write digits only"}
 	}
 	n, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil {
-		return 0, &fault{quote(text) + " is too large", "use a smaller number"}
+		return 0, &valueError{quote(text) + " is too large", "use a smaller number"}
 	}
 	return n, nil
 }
 
-func parseInt(text string, tag reflect.StructTag) (int, *fault) {
+func parseInt(text string, tag reflect.StructTag) (int, *valueError) {
 	n, err := parseWhole(text)
 	low, high := rangeOf(tag)
 	switch {
@@ -127,7 +127,8 @@ func parseInt(text string, tag reflect.StructTag) (int, *fault) {
 	case n >= int64(low) && n <= int64(high):
 		return int(n), nil
 	case low == high:
-		return 0, &fault{fmt.Sprintf("this etcdgen reads only version %d, not %d", low, n), "upgrade etcdgen; etcd's version goes in etcd.version"}
+		return 0, &valueError{fmt.Sprintf("this etcdgen reads only version %d, not %d", low, n),
+			"upgrade etcdgen; etcd's version goes in etcd.version"}
 	}
-	return 0, &fault{fmt.Sprintf("%d is out of range", n), fmt.Sprintf("use %d to %d", low, high)}
+	return 0, &valueError{fmt.Sprintf("%d is out of range", n), fmt.Sprintf("use %d to %d", low, high)}
 }

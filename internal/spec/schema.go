@@ -49,7 +49,8 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) *schema {
 	s := &schema{Type: "object", Properties: map[string]*schema{}, Additional: new(false)}
 	if t.Kind() == reflect.Map {
 		for name, opt := range knownOptions() {
-			s.Properties[name] = &schema{Description: "In etcd " + opt.first + " to " + opt.last + ": " + strings.ReplaceAll(opt.kind, "|", " or ") + "."}
+			s.Properties[name] = &schema{Description: "In etcd " + opt.first + " to " + opt.last + ": " +
+				strings.ReplaceAll(opt.kind, "|", " or ") + "."}
 		}
 		return s
 	}

@@ -19,7 +19,7 @@ var starterTemplate string
 // Starter is the answers from which a first cluster file is written, as typed.
 type Starter struct {
 	Name, Domain, Platform, OS, CIDR string
-	// Members is a count, or names with commas between them.
+	// Members is a count, or names separated by commas them.
 	Members string
 }
 
@@ -38,15 +38,15 @@ const starterCIDR = "10.0.0.0/24"
 // the flag that gave the value.
 func (s Starter) Text() ([]byte, error) {
 	var problems problem.List
-	check := func(flag string, value *string, format func(string) (string, *fault)) {
+	check := func(flag string, value *string, format func(string) (string, *valueError)) {
 		normal, err := format(strings.TrimSpace(*value))
 		if err != nil {
 			problems.Add(problem.Problem{Field: flag, Msg: err.msg, Hint: err.hint})
 		}
 		*value = normal
 	}
-	choice := func(list string) func(string) (string, *fault) {
-		return func(text string) (string, *fault) {
+	choice := func(list string) func(string) (string, *valueError) {
+		return func(text string) (string, *valueError) {
 			return parseChoice(text, choicesOf(reflect.StructTag(`enum:"`+list+`"`)))
 		}
 	}
@@ -61,7 +61,7 @@ func (s Starter) Text() ([]byte, error) {
 		v.CIDR = starterCIDR
 	}
 	if v.CIDR != "" {
-		check("--cidr", &v.CIDR, func(text string) (string, *fault) {
+		check("--cidr", &v.CIDR, func(text string) (string, *valueError) {
 			prefix, err := parsePrefix(text)
 			v.ExampleIP = prefix.Addr()
 			return prefix.String(), err
@@ -73,7 +73,8 @@ func (s Starter) Text() ([]byte, error) {
 
 	if count, err := strconv.Atoi(s.Members); err == nil {
 		if count < 1 || count > MaxMembers {
-			problems.Add(problem.Problem{Field: "--members", Msg: s.Members + " is out of range", Hint: fmt.Sprintf("use 1 to %d; three is usual", MaxMembers)})
+			problems.Add(problem.Problem{Field: "--members", Msg: s.Members + " is out of range",
+				Hint: fmt.Sprintf("use 1 to %d; three is usual", MaxMembers)})
 		}
 		v.Names = nil
 		for i := range min(count, MaxMembers) {
@@ -88,7 +89,8 @@ func (s Starter) Text() ([]byte, error) {
 	}
 
 	var text bytes.Buffer
-	if err := template.Must(template.New("").Funcs(template.FuncMap{"text": asText}).Parse(starterTemplate)).Execute(&text, v); err != nil {
+	starter := template.Must(template.New("").Funcs(template.FuncMap{"text": asText}).Parse(starterTemplate))
+	if err := starter.Execute(&text, v); err != nil {
 		return nil, err
 	}
 	if _, err := Parse("", text.Bytes()); problems.Absorb(err) {

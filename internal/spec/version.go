@@ -40,8 +40,9 @@ func ParseVersion(text string) (Version, bool) {
 
 var versionPattern = regexp.MustCompile(`^[vV]?3\.([0-9]{1,3})(?:\.([0-9]{1,3}))?$`)
 
-func parseVersion(text string) (Version, *fault) {
-	unsupported := invalid(text, "a supported release of etcd", "name a release of 3.5, 3.6 or 3.7, such as "+DefaultVersion.String())
+func parseVersion(text string) (Version, *valueError) {
+	unsupported := invalid(text, "a supported release of etcd",
+		"name a release of 3.5, 3.6 or 3.7, such as "+DefaultVersion.String())
 	m := versionPattern.FindStringSubmatch(text)
 	if m == nil {
 		return Version{}, unsupported
@@ -53,7 +54,8 @@ func parseVersion(text string) (Version, *fault) {
 	}
 	patch, err := strconv.Atoi(m[2])
 	if err != nil {
-		return Version{}, &fault{quote(text) + " is a series, not a release", "add the patch number, such as " + known.String()}
+		return Version{}, &valueError{quote(text) + " is a series, not a release",
+			"add the patch number, such as " + known.String()}
 	}
 	return Version{minor, patch}, nil
 }

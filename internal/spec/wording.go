@@ -9,12 +9,12 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// A fault is what is wrong with a value, before it is placed in the file.
-type fault struct{ msg, hint string }
+// A valueError is what is wrong with a value, before it is placed in the file.
+type valueError struct{ msg, hint string }
 
 // invalid says that text is not what, such as "an IP address".
-func invalid(text, what, hint string) *fault {
-	return &fault{quote(text) + " is not " + what, hint}
+func invalid(text, what, hint string) *valueError {
+	return &valueError{quote(text) + " is not " + what, hint}
 }
 
 // maxShown is shorter than a line of PEM, so that a pasted key is never repeated.
@@ -43,7 +43,8 @@ func nearest(text string, choices []string) (string, bool) {
 	}
 	best, bestDistance := "", len(text)/3+2
 	for _, choice := range choices {
-		if d := levenshtein.ComputeDistance(strings.ToLower(text), strings.ToLower(choice)); d < bestDistance && d < len(text) {
+		if d := levenshtein.ComputeDistance(strings.ToLower(text), strings.ToLower(choice)); d < bestDistance &&
+			d < len(text) {
 			best, bestDistance = choice, d
 		}
 	}

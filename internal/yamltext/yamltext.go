@@ -47,12 +47,12 @@ func Source(data []byte) problem.Source {
 
 func normalize(file string, data []byte) ([]byte, error) {
 	if len(data) > MaxSize {
-		return nil, fault(file, 1, 1, "the file is larger than 1 MiB", "check that this is the right file")
+		return nil, errorAt(file, 1, 1, "the file is larger than 1 MiB", "check that this is the right file")
 	}
 	if order, ok := utf16Order(data); ok {
 		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
 		if err != nil {
-			return nil, fault(file, 1, 1, "the file is not valid UTF-16", "save it as UTF-8")
+			return nil, errorAt(file, 1, 1, "the file is not valid UTF-16", "save it as UTF-8")
 		}
 		data = decoded
 	}
@@ -73,11 +73,12 @@ func Decode(file string, data []byte) ([]byte, error) {
 		r, size := utf8.DecodeRune(rest)
 		switch {
 		case r == utf8.RuneError && size == 1:
-			return nil, fault(file, line, col, "the file is not UTF-8 or UTF-16 text", "save it as UTF-8")
+			return nil, errorAt(file, line, col, "the file is not UTF-8 or UTF-16 text", "save it as UTF-8")
 		case r == '\n':
 			line, col = line+1, 0
 		case r < ' ' && r != '\t', r == 0x7f:
-			return nil, fault(file, line, col, fmt.Sprintf("control character %U", r), "delete it; it may be invisible in your editor")
+			return nil, errorAt(file, line, col, fmt.Sprintf("control character %U", r),
+				"delete it; it may be invisible in your editor")
 		}
 		rest = rest[size:]
 	}
@@ -109,7 +110,8 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 // Parse returns the root of the one document in text, which comes from [Decode].
 func Parse(file string, text []byte) (*yaml.Node, error) {
 	if entries(text) > maxEntries {
-		return nil, fault(file, 1, 1, "the file has too many entries, or nests them too deeply", "check that this is the right file")
+		return nil, errorAt(file, 1, 1, "the file has too many entries, or nests them too deeply",
+			"check that this is the right file")
 	}
 	// JSON may escape a slash, which YAML 1.1 does not know.
 	if json.Valid(text) {
@@ -122,14 +124,16 @@ func Parse(file string, text []byte) (*yaml.Node, error) {
 		err := decoder.Decode(&doc)
 		switch {
 		case errors.Is(err, io.EOF) && root == nil:
-			return nil, fault(file, 1, 1, "the file is empty", "check that this is the right file, and that it was saved")
+			return nil, errorAt(file, 1, 1, "the file is empty",
+				"check that this is the right file, and that it was saved")
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, syntaxFault(file, text, err)
+			return nil, syntaxError(file, text, err)
 		case IsNull(doc.Content[0]):
 		case root != nil:
-			return nil, fault(file, doc.Line, doc.Column, "a second YAML document starts here", "keep one document a file: delete this --- line, or move what follows it")
+			return nil, errorAt(file, doc.Line, doc.Column, "a second YAML document starts here",
+				"keep one document a file: delete this --- line, or move what follows it")
 		default:
 			root = doc.Content[0]
 		}
@@ -159,6 +163,6 @@ func entries(text []byte) int {
 	return n
 }
 
-func fault(file string, line, col int, msg, hint string) error {
+func errorAt(file string, line, col int, msg, hint string) error {
 	return problem.Problem{Pos: problem.Pos{File: file, Line: line, Col: col}, Msg: msg, Hint: hint}
 }

@@ -51,7 +51,8 @@ func TestRealIPXE(t *testing.T) {
 	}{
 		"a blank machine gets the installer":       {way: install, disks: []string{blankDisk}, want: "=network="},
 		"an installed machine boots from its disk": {way: install, disks: []string{blankDisk, installed}, want: "=disk="},
-		"a live machine comes by boot.ipxe":        {way: live, bootFile: "/boot.ipxe", disks: []string{installed}, want: "=network="},
+		"a live machine comes by boot.ipxe": {way: live, bootFile: "/boot.ipxe",
+			disks: []string{installed}, want: "=network="},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -69,12 +70,15 @@ func TestRealIPXE(t *testing.T) {
 			site.IP("tuntap add tap0 mode tap", "link set tap0 master boot up")
 			start(t, site.Command("dnsmasq", "--no-daemon", "--no-resolv", "--no-hosts", "--no-ping", "--leasefile-ro",
 				"--dhcp-range=10.20.0.0,static", "--conf-file="+f.path("dnsmasq.conf"))).waitFor("DHCP, static leases")
-			server := start(t, site.Command(etcdgen, "serve", f.path("cluster.yaml"), "--listen", "10.20.0.2:8080", "--assets", f.path("assets")))
+			server := start(t, site.Command(etcdgen, "serve", f.path("cluster.yaml"), "--listen",
+				"10.20.0.2:8080", "--assets", f.path("assets")))
 			server.waitFor("serving prod on")
 
-			args := strings.Fields(`-accel tcg -M pc,graphics=off -m 128 -nodefaults -display none -serial stdio -boot strict=on,reboot-timeout=0
+			args := strings.Fields(`-accel tcg -M pc,graphics=off -m 128 -nodefaults -display none -serial stdio
+		-boot strict=on,reboot-timeout=0
 				-netdev hubport,id=other,hubid=0 -device virtio-net-pci,netdev=other,mac=52:54:00:aa:00:99
-				-netdev tap,id=boot,ifname=tap0,script=no,downscript=no -device virtio-net-pci,netdev=boot,mac=52:54:00:aa:00:11,bootindex=1`)
+				-netdev tap,id=boot,ifname=tap0,script=no,downscript=no
+		-device virtio-net-pci,netdev=boot,mac=52:54:00:aa:00:11,bootindex=1`)
 			for i, disk := range c.disks {
 				f.write(fmt.Sprint("disk", i), disk)
 				args = append(args, "-drive", "format=raw,file="+f.path(fmt.Sprint("disk", i)))

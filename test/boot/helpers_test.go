@@ -45,15 +45,16 @@ func (m withProgram) Run() int {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	etcdgen = filepath.Join(dir, "etcdgen")
-	if build := finish(exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", etcdgen, "../../cmd/etcdgen")); build.status != 0 {
+	if build := finish(exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w",
+		"-o", etcdgen, "../../cmd/etcdgen")); build.status != 0 {
 		fmt.Fprintln(os.Stderr, build.stderr)
 		return 1
 	}
 	return m.M.Run()
 }
 
-// patience only ends a test that has failed anyway.
-const patience = 4 * time.Minute
+// waitTimeout only ends a test that has failed anyway.
+const waitTimeout = 4 * time.Minute
 
 const (
 	sshKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY"
@@ -206,7 +207,7 @@ func (p process) log() string { return p.logs.read("log") }
 
 func (p process) waitFor(text string) {
 	p.logs.t.Helper()
-	netlab.Eventually(p.logs.t, patience, fmt.Sprintf("%q", text), func() error {
+	netlab.Eventually(p.logs.t, waitTimeout, fmt.Sprintf("%q", text), func() error {
 		if log := p.log(); !strings.Contains(log, text) {
 			return fmt.Errorf("the log so far:\n%s", log)
 		}

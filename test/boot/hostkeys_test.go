@@ -57,7 +57,8 @@ func TestALiveMemberKeepsItsHostKeys(t *testing.T) {
 		keys := m.files("ssh")
 		must.Succeed(t, keep.Wait())
 		for name := range keys {
-			if info, _ := os.Stat(m.path("ssh/" + name)); !strings.HasSuffix(name, ".pub") && info.Mode().Perm() != 0o600 {
+			if info, _ := os.Stat(m.path("ssh/" + name)); !strings.HasSuffix(name, ".pub") &&
+				info.Mode().Perm() != 0o600 {
 				t.Errorf("sshd refuses %s with mode %v", name, info.Mode())
 			}
 			keys[name] = strings.TrimSpace(keys[name])
@@ -76,10 +77,10 @@ func TestALiveMemberKeepsItsHostKeys(t *testing.T) {
 		t.Error("the host keys changed with a reboot")
 	}
 
-	const damaged, sound = "ssh_host_ecdsa_key", "ssh_host_ed25519_key"
+	const damaged, intact = "ssh_host_ecdsa_key", "ssh_host_ed25519_key"
 	disk.write("etcdgen/ssh/"+damaged, first[damaged][:100])
-	mended := boot()
-	if len(mended[damaged]) <= 100 || mended[sound] != first[sound] || !maps.Equal(mended, boot()) {
+	repaired := boot()
+	if len(repaired[damaged]) <= 100 || repaired[intact] != first[intact] || !maps.Equal(repaired, boot()) {
 		t.Error("want the damaged key alone replaced, once")
 	}
 
@@ -87,13 +88,13 @@ func TestALiveMemberKeepsItsHostKeys(t *testing.T) {
 		m := bootLive(t, script, "false")
 		keep := start(t, m.script("keep"))
 		wantText(t, "the journal", finish(m.script("wait", "WAIT_SECONDS=1")).ok(t), "the data disk is not ready")
-		if stray := m.files("lib"); len(stray) > 0 {
-			t.Errorf("%d files were stored in memory", len(stray))
+		if unexpected := m.files("lib"); len(unexpected) > 0 {
+			t.Errorf("%d files were stored in memory", len(unexpected))
 		}
-		m.write("ssh/"+sound, "for now")
+		m.write("ssh/"+intact, "for now")
 		m.Bind(disk.dir, "/var/lib/etcd")
 		must.Succeed(t, keep.Wait())
-		if strings.TrimSpace(m.read("ssh/"+sound)) != first[sound] {
+		if strings.TrimSpace(m.read("ssh/"+intact)) != first[intact] {
 			t.Error("the stored key is not back")
 		}
 		wantText(t, "systemctl's calls", m.read("calls"), "try-reload-or-restart sshd.service")
@@ -105,7 +106,8 @@ func TestALiveMemberKeepsItsHostKeys(t *testing.T) {
 		m := bootLive(t, script, "false")
 		m.Run("mount", "--bind", "-o", "ro", disk.dir, "/var/lib/etcd")
 		finish(m.script("keep"))
-		if out := finish(m.script("wait", "WAIT_SECONDS=0")).ok(t); out != "" || strings.TrimSpace(m.read("ssh/"+sound)) != first[sound] {
+		if out := finish(m.script("wait", "WAIT_SECONDS=0")).ok(t); out != "" ||
+			strings.TrimSpace(m.read("ssh/"+intact)) != first[intact] {
 			t.Errorf("the stored key is not back: %s", out)
 		}
 	})

@@ -11,8 +11,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
-// standIns replace what would touch the real machine. Each notes its call.
-var standIns = map[string]string{
+// fakes replace what would touch the real machine. Each notes its call.
+var fakes = map[string]string{
 	"systemctl":        "",
 	"sync":             "",
 	"coreos-installer": writeImage,
@@ -52,7 +52,7 @@ func newInstaller(t *testing.T, system string, uefi bool) installer {
 	f.write("etcd-install", machine[strings.Fields(command)[0]])
 	wantText(t, "install.env", machine["/etc/etcd/install.env"], "DISK=/dev/vda\n")
 	wantText(t, "the unit", machine["etcd-install.service"], "\nRestartPreventExitStatus=3\n")
-	for name, body := range standIns {
+	for name, body := range fakes {
 		f.write("bin/"+name, "#!/bin/bash\necho "+name+" \"$*\" >>calls\n"+body+"\n")
 	}
 	f.write("layout", layouts[system])
@@ -60,7 +60,8 @@ func newInstaller(t *testing.T, system string, uefi bool) installer {
 		f.write("entries", "")
 	}
 	f.run("truncate", "-s", "8M", "disk")
-	return installer{f, append(strings.Fields(machine["/etc/etcd/install.env"]), "DISK=disk", "PATH="+f.path("bin")+":"+os.Getenv("PATH"))}
+	return installer{f, append(strings.Fields(machine["/etc/etcd/install.env"]), "DISK=disk",
+		"PATH="+f.path("bin")+":"+os.Getenv("PATH"))}
 }
 
 // boot is one network boot that ends in the installer, or with "booted" in the installed system.
@@ -153,7 +154,8 @@ func TestAFailedInstallIsTriedAgainWithoutAReboot(t *testing.T) {
 	i := newInstaller(t, "flatcar", false)
 	for _, kind := range []string{"failure", "silent-failure"} {
 		i.write(kind, "")
-		if result, calls := i.boot("run"); result.status != 1 || !strings.Contains(calls, "flatcar-install") || strings.Contains(calls, reboot) {
+		if result, calls := i.boot("run"); result.status != 1 || !strings.Contains(calls, "flatcar-install") ||
+			strings.Contains(calls, reboot) {
 			t.Errorf("%s: %+v after:\n%s", kind, result, calls)
 		}
 		must.Succeed(t, os.Remove(i.path(kind)))

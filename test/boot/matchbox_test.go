@@ -130,7 +130,8 @@ func (m matchbox) booted(mac string) string {
 
 func TestMatchboxGivesEachMachineItsOwnConfig(t *testing.T) {
 	t.Parallel()
-	const fcosStem, flatcarStem = bootURL + "/assets/fedora-coreos/fedora-coreos-1.2.3-live-", bootURL + "/assets/flatcar/1.2.3/flatcar_production_"
+	const fcosStem, flatcarStem = bootURL + "/assets/fedora-coreos/fedora-coreos-1.2.3-live-", bootURL +
+		"/assets/flatcar/1.2.3/flatcar_production_"
 	for name, config := range pxeClusters {
 		t.Run(name, func(t *testing.T) {
 			f := rendered(t, config)
@@ -152,10 +153,13 @@ func TestMatchboxGivesEachMachineItsOwnConfig(t *testing.T) {
 
 			script := m.ipxe("mac=" + macOfA)
 			if strings.HasPrefix(name, "fcos") {
-				wantText(t, "the script", script, "kernel "+fcosStem+"kernel.x86_64 initrd=main ", "initrd --name main "+fcosStem+"initramfs.x86_64.img\n",
-					" coreos.live.rootfs_url="+fcosStem+"rootfs.x86_64.img ", " ignition.firstboot ", " ignition.platform.id=metal ")
+				wantText(t, "the script", script, "kernel "+fcosStem+"kernel.x86_64 initrd=main ",
+					"initrd --name main "+fcosStem+"initramfs.x86_64.img\n",
+					" coreos.live.rootfs_url="+fcosStem+"rootfs.x86_64.img ", " ignition.firstboot ",
+					" ignition.platform.id=metal ")
 			} else {
-				wantText(t, "the script", script, "kernel "+flatcarStem+"pxe.vmlinuz initrd=main ", "initrd --name main "+flatcarStem+"pxe_image.cpio.gz\n", " flatcar.first_boot=1 ")
+				wantText(t, "the script", script, "kernel "+flatcarStem+"pxe.vmlinuz initrd=main ",
+					"initrd --name main "+flatcarStem+"pxe_image.cpio.gz\n", " flatcar.first_boot=1 ")
 			}
 			if strings.Contains(script, "coreos.inst.") {
 				t.Errorf("these arguments would erase the disk at every network boot:\n%s", script)
@@ -175,10 +179,12 @@ func TestMatchboxGivesEachMachineItsOwnConfig(t *testing.T) {
 func TestArmMachinesGetTheirOwnFiles(t *testing.T) {
 	t.Parallel()
 	arm := strings.Replace(install, "}", ", arch: arm64}", 1)
-	wantText(t, "fcos", rendered(t, common+arm).matchbox().ipxe("mac="+macOfA), "live-kernel.aarch64 ", "live-initramfs.aarch64.img", "live-rootfs.aarch64.img")
+	wantText(t, "fcos", rendered(t, common+arm).matchbox().ipxe("mac="+macOfA), "live-kernel.aarch64 ",
+		"live-initramfs.aarch64.img", "live-rootfs.aarch64.img")
 	f := rendered(t, common+arm+flatcar)
 	wantText(t, "flatcar", f.matchbox().ipxe("mac="+macOfA), "/assets/flatcar-arm64/1.2.3/")
-	wantText(t, "the installer", unpack(t, f.matchbox().booted(macOfA))["/etc/etcd/install.env"], "/assets/flatcar-arm64\n")
+	wantText(t, "the installer", unpack(t, f.matchbox().booted(macOfA))["/etc/etcd/install.env"],
+		"/assets/flatcar-arm64\n")
 	wantText(t, "dnsmasq.conf", f.read("out/prod/dns/dnsmasq.conf"), "ipxe-arm64.efi")
 }
 
@@ -186,7 +192,8 @@ func TestEmbeddedKeysAreServedWithAWarning(t *testing.T) {
 	t.Parallel()
 	for _, way := range []string{live, install} {
 		f := rendered(t, common+way+"certs: {delivery: embedded}\n")
-		wantText(t, "render's stderr", finish(f.command(etcdgen, "render", "cluster.yaml")).stderr, "warning", "anyone on the boot network")
+		wantText(t, "render's stderr", finish(f.command(etcdgen, "render", "cluster.yaml")).stderr,
+			"warning", "anyone on the boot network")
 		m := f.matchbox()
 		if !holdsKey(t, m.booted(macOfA)) {
 			t.Error("the config holds no key")

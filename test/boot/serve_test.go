@@ -69,7 +69,8 @@ func TestServeAnswersAsMatchboxDoes(t *testing.T) {
 			before := f.files(".")
 			s := f.serve()
 			wantText(t, "/boot.ipxe", s.want(200, "GET /boot.ipxe"), "#!ipxe\n", "chain ipxe?mac=${netX/mac:hexhyp}")
-			for _, query := range []string{"mac=" + macOfA, "uuid=&mac=52:54:00:AA:00:12", "mac=525400aa0011", "mac=5254.00aa.0012&stage=install"} {
+			for _, query := range []string{"mac=" + macOfA, "uuid=&mac=52:54:00:AA:00:12",
+				"mac=525400aa0011", "mac=5254.00aa.0012&stage=install"} {
 				if got, want := s.want(200, "GET /ipxe?"+query), m.ipxe(query); got != want {
 					t.Errorf("/ipxe?%s:\n%s\nwant:\n%s", query, got, want)
 				}
@@ -140,7 +141,8 @@ func TestServeKeepsToTheAssetsFolder(t *testing.T) {
 	}
 	for _, name := range []string{
 		"", "flatcar", "flatcar/", ".hidden/file", "pipe", "up/prod.yaml", "absolute", "%00",
-		"../secrets/prod.yaml", "%2e%2e/secrets/prod.yaml", "..%2fsecrets%2fprod.yaml", `..%5csecrets%5cprod.yaml`, f.path("secrets/prod.yaml"),
+		"../secrets/prod.yaml", "%2e%2e/secrets/prod.yaml", "..%2fsecrets%2fprod.yaml",
+		`..%5csecrets%5cprod.yaml`, f.path("secrets/prod.yaml"),
 	} {
 		s.want(404, "GET /assets/"+name)
 	}
@@ -182,7 +184,8 @@ func TestServeListensOnlyWhereTold(t *testing.T) {
 	for _, address := range []string{"127.0.0.2:8080", "0.0.0.0:8080"} {
 		host := netlab.New(t)
 		start(t, host.Command(etcdgen, "serve", f.path("cluster.yaml"), "--listen", address)).waitFor("serving prod on")
-		if sockets := host.Run("ss", "-Hltun"); strings.Count(sockets, "\n") != 1 || !strings.Contains(sockets, " "+address+" ") {
+		if sockets := host.Run("ss", "-Hltun"); strings.Count(sockets, "\n") != 1 ||
+			!strings.Contains(sockets, " "+address+" ") {
 			t.Errorf("--listen %s opens:\n%s", address, sockets)
 		}
 	}

@@ -60,9 +60,11 @@ func TestTerraformGetsWhatRenderWrites(t *testing.T) {
 	want := map[string]string{
 		"ignition.a": out["members/a.ign"], "ignition.b": out["members/b.ign"], "ca_cert": out["ca.crt"],
 		"endpoints": "https://a.etcd.test:2379,https://b.etcd.test:2379", "dns_records": records.String(),
-		"warnings": "members: an even number (2) bears no more failures than 1; hint: use an odd number",
-		"members": `[{"name":"a","hostname":"a.etcd.test","ip":"10.20.0.11","mac":"52:54:00:aa:00:11","client_url":"https://a.etcd.test:2379","peer_url":"https://a.etcd.test:2380"},` +
-			`{"name":"b","hostname":"b.etcd.test","ip":"10.20.0.12","mac":"52:54:00:aa:00:12","client_url":"https://b.etcd.test:2379","peer_url":"https://b.etcd.test:2380"}]`,
+		"warnings": "members: an even number (2) tolerates no more failures than 1; hint: use an odd number",
+		"members": `[{"name":"a","hostname":"a.etcd.test","ip":"10.20.0.11","mac":"52:54:00:aa:00:11",` +
+			`"client_url":"https://a.etcd.test:2379","peer_url":"https://a.etcd.test:2380"},` +
+			`{"name":"b","hostname":"b.etcd.test","ip":"10.20.0.12","mac":"52:54:00:aa:00:12",` +
+			`"client_url":"https://b.etcd.test:2379","peer_url":"https://b.etcd.test:2380"}]`,
 	}
 	compare := func(got map[string]string) {
 		t.Helper()
@@ -187,7 +189,8 @@ func TestTerraformReadsEncryptedSecrets(t *testing.T) {
 	same("the key in the environment", f.terraform(byPath, ageKey.String()))
 	same("its path in the environment", f.terraform(byPath, keys.path("age")))
 	same("--identity", f.terraform(byPath, keys.path("ssh"), "--identity", keys.path("age")))
-	same("the secrets named", f.terraform(`{"config": "cluster.yaml", "secrets": "secrets/prod.yaml.age"}`, keys.path("age")))
+	same("the secrets named",
+		f.terraform(`{"config": "cluster.yaml", "secrets": "secrets/prod.yaml.age"}`, keys.path("age")))
 
 	// Only a render encrypts anew: a plan leaves the file as it is.
 	f.write("cluster.yaml", encryptTo(keys.read("ssh.pub")))

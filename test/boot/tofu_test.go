@@ -46,7 +46,7 @@ func (f folder) initTofu() {
 	f.tofu("init", "-plugin-dir="+mirror.dir).ok(t)
 }
 
-// root uses the module both ways. Its stand-in for a machine changes with any byte of the user-data.
+// root uses the module both ways. Its fake for a machine changes with any byte of the user-data.
 const root = `
 module "etcd" {
   source = "./module"
@@ -111,7 +111,8 @@ members: [{name: b, ip: 198.51.100.12}, {name: a}]
 		if got.Ignition["a"] != f.read("out/prod/members/a.ign") || got.ClientKey != wantKey {
 			t.Errorf("%s: the config or the client's key differs from render's", name)
 		}
-		if got.Members["a"].Index != 1 || got.PeerPort != 12380 || !slices.Equal(got.Endpoints, []string{"https://b.etcd.test:2379", "https://a.etcd.test:2379"}) {
+		if got.Members["a"].Index != 1 || got.PeerPort != 12380 ||
+			!slices.Equal(got.Endpoints, []string{"https://b.etcd.test:2379", "https://a.etcd.test:2379"}) {
 			t.Errorf("%s: %v, %d, %v", name, got.Members, got.PeerPort, got.Endpoints)
 		}
 	}

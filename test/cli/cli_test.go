@@ -40,7 +40,8 @@ func TestScripts(t *testing.T) {
 			// exits CODE ARG... runs etcdgen, and wants that exit code.
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 				code := 0
-				if exit, ok := ts.Exec("etcdgen", args[1:]...).(*exec.ExitError); ok { //nolint:errorlint // Exec wraps nothing
+				if exit, ok := ts.Exec("etcdgen",
+					args[1:]...).(*exec.ExitError); ok { //nolint:errorlint // Exec wraps nothing
 					code = exit.ExitCode()
 				}
 				if strconv.Itoa(code) != args[0] {
@@ -96,7 +97,8 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 	check = func(path ...string) {
 		seen++
 		help := run(t, ".", append(path[:len(path):len(path)], "--help")...)
-		if _, example, _ := strings.Cut(help, "\nExamples:\n"); !strings.Contains(example, strings.Join(append([]string{"etcdgen"}, path...), " ")) {
+		if _, example, _ := strings.Cut(help, "\nExamples:\n"); !strings.Contains(example,
+			strings.Join(append([]string{"etcdgen"}, path...), " ")) {
 			t.Errorf("etcdgen %s has no example", path)
 		}
 		_, list, _ := strings.Cut(help, " Commands:\n")

@@ -125,7 +125,8 @@ func TestAFullDiskChangesNothing(t *testing.T) {
 	}
 	t.Parallel()
 	unshare := []string{"--map-root-user", "--mount"}
-	if output, err := exec.Command("unshare", append(unshare, "true")...).CombinedOutput(); err != nil && os.Getenv("CI") == "" {
+	if output, err := exec.Command("unshare", append(unshare, "true")...).CombinedOutput(); err != nil &&
+		os.Getenv("CI") == "" {
 		t.Skipf("needs user namespaces: %v %s", err, output)
 	}
 	dir := t.TempDir()

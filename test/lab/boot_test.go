@@ -48,8 +48,8 @@ func foundAndReinstall(t *testing.T, system spec.OS, lateIndex, wipedIndex int) 
 		for _, unit := range []string{"etcd-member", "etcd-metadata"} {
 			first.awaitStatus(t, unit, "no private address: found none")
 		}
-		first.mustNotHaveSaid(t, saysEtcdRuns)
-		second.mustNotHaveSaid(t, saysEtcdRuns)
+		first.mustNotHaveLogged(t, logEtcdRuns)
+		second.mustNotHaveLogged(t, logEtcdRuns)
 	})
 
 	step(t, "a member waits for DNS and for a late machine but the boot does not", func(t *testing.T) {
@@ -60,11 +60,11 @@ func foundAndReinstall(t *testing.T, system spec.OS, lateIndex, wipedIndex int) 
 		c.publishNames(t, all...)
 		for _, g := range []*guest{first, second} {
 			g.await(t, late.name+" does not answer")
-			g.await(t, saysBooted)
+			g.await(t, logBooted)
 		}
 		time.Sleep(time.Until(first.poweredOn.Add(2 * time.Minute)))
-		first.mustNotHaveSaid(t, saysEtcdRuns)
-		second.mustNotHaveSaid(t, saysEtcdRuns)
+		first.mustNotHaveLogged(t, logEtcdRuns)
+		second.mustNotHaveLogged(t, logEtcdRuns)
 	})
 
 	var before membership
@@ -80,7 +80,8 @@ func foundAndReinstall(t *testing.T, system spec.OS, lateIndex, wipedIndex int) 
 
 	step(t, "etcd is out of the public network's reach", func(t *testing.T) { checkPublicSideIsClosed(t, c, late) })
 	step(t, "systemd finds no fault with the units", func(t *testing.T) { checkUnits(t, late) })
-	step(t, "the private address outlasts the network manager's second thoughts", func(t *testing.T) { checkAddressIsManaged(t, late) })
+	step(t, "the private address outlasts the network manager's second thoughts",
+		func(t *testing.T) { checkAddressIsManaged(t, late) })
 
 	step(t, "a wiped member becomes a voter again", func(t *testing.T) {
 		writes.awaitMore(t)
@@ -89,7 +90,7 @@ func foundAndReinstall(t *testing.T, system spec.OS, lateIndex, wipedIndex int) 
 		wiped.powerOn(t)
 		after := c.awaitVoters(t, all...)
 		logTimes(t, "reinstall to voter", wiped)
-		wiped.mustNotHaveSaid(t, saysFounding)
+		wiped.mustNotHaveLogged(t, logFounding)
 		for _, g := range all {
 			if replaced := after[g.name] != before[g.name]; replaced != (g == wiped) {
 				t.Errorf("%s had the ID %x and has %x", g.name, before[g.name], after[g.name])
@@ -128,7 +129,8 @@ func checkPublicSideIsClosed(t *testing.T, c *cluster, g *guest) {
 	ports := []int{c.spec.Etcd.ClientPort, c.spec.Etcd.PeerPort}
 
 	for _, ip := range []netip.Addr{g.publicIP(), g.privateIP} {
-		eventually(t, fmt.Sprint("sshd on ", ip, ", which shows that the way is open"), func() error { return dial(ip, 22) })
+		eventually(t, fmt.Sprint("sshd on ", ip, ", which shows that the way is open"),
+			func() error { return dial(ip, 22) })
 		for _, port := range ports {
 			if dial(ip, port) == nil {
 				t.Errorf("%s:%d accepts a connection from the public network", ip, port)
@@ -149,7 +151,8 @@ func checkPublicSideIsClosed(t *testing.T, c *cluster, g *guest) {
 
 func checkUnitFiles(t *testing.T, g *guest) {
 	t.Helper()
-	if faults := g.run(t, "sudo systemd-analyze verify --man=no $(find /etc/systemd/system -maxdepth 1 -type f -name '*etcd*')"); faults != "" {
+	if faults := g.run(t,
+		"sudo systemd-analyze verify --man=no $(find /etc/systemd/system -maxdepth 1 -type f -name '*etcd*')"); faults != "" {
 		t.Errorf("systemd-analyze verify:\n%s", faults)
 	}
 }

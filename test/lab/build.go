@@ -19,13 +19,13 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/osprograms"
 )
 
-// buildStandIns returns each system's folder of vmlinuz, initramfs and root.raw.
+// buildTestImages returns each system's folder of vmlinuz, initramfs and root.raw.
 // It builds what the cache lacks, and needs the host's network only for that.
-func buildStandIns() (map[spec.OS]string, error) {
+func buildTestImages() (map[spec.OS]string, error) {
 	var debian, ignition, bash string
 	var parts errgroup.Group
 	parts.Go(func() (err error) {
-		debian, err = cached("lab-debian", "standin/bootstrap", "standin/bootstrap")
+		debian, err = cached("lab-debian", "testimage/bootstrap", "testimage/bootstrap")
 		return err
 	})
 	parts.Go(func() (err error) {
@@ -50,8 +50,8 @@ func buildStandIns() (map[spec.OS]string, error) {
 	folders := map[spec.OS]string{}
 	for _, system := range systems {
 		programs := strings.Join(osprograms.Names(system), " ")
-		folder, err := cached("lab-"+string(system), "standin",
-			"standin/assemble", string(system), debian, ignition, bash, programs)
+		folder, err := cached("lab-"+string(system), "testimage",
+			"testimage/assemble", string(system), debian, ignition, bash, programs)
 		if err != nil {
 			return nil, err
 		}
@@ -131,7 +131,8 @@ func fingerprint(input string, command []string) (string, error) {
 
 // buildEtcdgen compiles the working tree's command to where make puts it.
 func buildEtcdgen() (string, error) {
-	if out, err := exec.Command("go", "build", "-o", "../../bin/etcdgen", "../../cmd/etcdgen").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", "../../bin/etcdgen",
+		"../../cmd/etcdgen").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building etcdgen: %w\n%s", err, out)
 	}
 	return filepath.Abs("../../bin/etcdgen")

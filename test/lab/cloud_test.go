@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	saysNoConsent  = "waiting: founding needs an answer from every member"
-	saysNoMajority = "waiting: no majority of the voters accepts this member"
+	logNoConsent  = "waiting: founding needs an answer from every member"
+	logNoMajority = "waiting: no majority of the voters accepts this member"
 )
 
 // TestLifeOnACloud puts a cluster whose addresses come from a metadata service
@@ -28,19 +28,19 @@ func TestLifeOnACloud(t *testing.T) {
 	voters := c.awaitVoters(t, all...)
 	writes := c.startWriter(t, all...)
 
-	step(t, "a twin of a living member waits and evicts nobody", func(t *testing.T) {
+	step(t, "a duplicate of a running member waits and evicts nobody", func(t *testing.T) {
 		stillRun := watchEtcd(t, all...)
-		twin := c.newGuest("twin", c.system)
-		twin.config = first.config
-		c.metadata.describe(twin)
-		twin.powerOn(t)
-		twin.await(t, "etcd-1 is "+first.privateIP.String()+" in DNS, which is not this machine")
+		duplicate := c.newGuest("duplicate", c.system)
+		duplicate.config = first.config
+		c.metadata.describe(duplicate)
+		duplicate.powerOn(t)
+		duplicate.await(t, "etcd-1 is "+first.privateIP.String()+" in DNS, which is not this machine")
 
-		// Now only the twin believes that the name is its own.
-		twin.run(t, "echo "+twin.privateIP.String()+" etcd-1."+domain+" | sudo tee -a /etc/hosts")
-		twin.await(t, "etcd-2 refuses this member's certificate or address; etcd-3 refuses")
-		twin.mustKeepWaiting(t)
-		twin.powerOff()
+		// Now only the duplicate believes that the name is its own.
+		duplicate.run(t, "echo "+duplicate.privateIP.String()+" etcd-1."+domain+" | sudo tee -a /etc/hosts")
+		duplicate.await(t, "etcd-2 refuses this member's certificate or address; etcd-3 refuses")
+		duplicate.mustKeepWaiting(t)
+		duplicate.powerOff()
 		stillRun(t)
 		c.wantVoters(t, voters, all...)
 	})
@@ -50,13 +50,13 @@ func TestLifeOnACloud(t *testing.T) {
 		first.wipe(t)
 		first.unplug()
 		first.powerOn(t)
-		first.await(t, saysNoConsent+"; etcd-2 does not answer; etcd-3 does not answer")
+		first.await(t, logNoConsent+"; etcd-2 does not answer; etcd-3 does not answer")
 		first.mustKeepWaiting(t)
 		writes.awaitMore(t)
 
 		first.plug()
 		voters = c.awaitVoters(t, all...)
-		first.mustNotHaveSaid(t, saysFounding)
+		first.mustNotHaveLogged(t, logFounding)
 		stillRun(t)
 		writes.verify(t, all...)
 	})
@@ -72,7 +72,7 @@ func TestLifeOnACloud(t *testing.T) {
 		c.publishNames(t, all...)
 		powerOn(t, all...)
 		for _, g := range all {
-			g.await(t, saysAddress+g.privateIP.String())
+			g.await(t, logAddress+g.privateIP.String())
 		}
 		c.wantVoters(t, voters, all...)
 		writes.verify(t, all...)
@@ -87,10 +87,10 @@ func TestLifeOnACloud(t *testing.T) {
 		second.wipe(t)
 		powerOn(t, first, second)
 		for _, g := range []*guest{first, second} {
-			g.await(t, saysNoMajority+"; if they are gone for good, run etcdgen restore")
+			g.await(t, logNoMajority+"; if they are gone for good, run etcdgen restore")
 		}
 		first.mustKeepWaiting(t)
-		second.mustNotHaveSaid(t, saysEtcdRuns)
+		second.mustNotHaveLogged(t, logEtcdRuns)
 		stillRuns(t)
 
 		// The survivor has no quorum, and still gives all that was acknowledged.

@@ -67,7 +67,8 @@ func (c *cluster) edit(t *testing.T, from, to string) {
 
 func (c *cluster) save(t *testing.T) {
 	t.Helper()
-	file := fmt.Sprintf("name: lab\ndomain: %s\nos: %s\nsshKeys: [%q]\n%s\nmembers:\n", domain, c.system, c.login.publicKey(), c.settings)
+	file := fmt.Sprintf("name: lab\ndomain: %s\nos: %s\nsshKeys: [%q]\n%s\nmembers:\n",
+		domain, c.system, c.login.publicKey(), c.settings)
 	for _, g := range c.members {
 		file += "  - name: " + g.name + "\n"
 		if c.pinned {

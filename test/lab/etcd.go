@@ -77,7 +77,7 @@ func (c *cluster) awaitVoters(t *testing.T, guests ...*guest) membership {
 	t.Helper()
 	var names []string
 	for _, g := range guests {
-		g.await(t, saysVoter)
+		g.await(t, logVoter)
 		names = append(names, g.name)
 	}
 	var agreed membership

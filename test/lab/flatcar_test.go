@@ -114,6 +114,6 @@ func checkRelease1Hangs(t *testing.T, c *cluster, g *guest) {
 		return nil
 	})
 	g.mustKeepWaiting(t)
-	g.mustNotHaveSaid(t, " etcd-member[")
+	g.mustNotHaveLogged(t, " etcd-member[")
 	wantText(t, "the unit's state", g.run(t, "systemctl show --property=SubState,NRestarts etcd-member"), "NRestarts=0")
 }

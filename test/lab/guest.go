@@ -23,7 +23,7 @@ const (
 	dataDiskPath = "/dev/disk/by-id/virtio-data"
 )
 
-// Besides the console, these only spare the emulator work or bear with its pauses.
+// Besides the console, these only spare the emulator work or tolerate its pauses.
 const kernelArguments = "console=ttyS0 quiet panic=-1 mitigations=off nokaslr init_on_alloc=0 audit=0 " +
 	"cryptomgr.notests no_timer_check tsc=reliable nosoftlockup"
 
@@ -79,7 +79,8 @@ func (g *guest) powerOn(t *testing.T) {
 	writeFile(t, g.record("console"), "")
 	writeFile(t, g.record("journal"), "")
 
-	qemu, exited := g.site.hub.Command("qemu-system-x86_64", append(g.hardware(), g.bootSource(t)...)...), make(chan struct{})
+	qemu, exited := g.site.hub.Command("qemu-system-x86_64",
+		append(g.hardware(), g.bootSource(t)...)...), make(chan struct{})
 	g.site.start(t, filepath.Base(g.record("qemu")), qemu)
 	g.qemu, g.exited, g.poweredOn = qemu, exited, time.Now()
 	go func() {
@@ -113,7 +114,7 @@ func (g *guest) awaitReboot(t *testing.T) {
 	select {
 	case <-g.exited:
 		g.powerOff()
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		t.Fatalf("%s does not shut down", g.name)
 	}
 }
@@ -138,7 +139,7 @@ func (g *guest) plug()   { g.site.hub.IP("link set " + g.tap("private") + " mast
 func (g *guest) makeMissingDisks(t *testing.T) {
 	t.Helper()
 	if _, err := os.Stat(g.rootDisk()); err != nil {
-		base, format := filepath.Join(standIns[g.system], "root.raw"), "raw"
+		base, format := filepath.Join(testImages[g.system], "root.raw"), "raw"
 		if image := realImage(g.system); image != "" {
 			base, format = image, "qcow2"
 		}
@@ -189,8 +190,8 @@ func (g *guest) bootSource(t *testing.T) []string {
 		}
 	}
 	return []string{
-		"-kernel", filepath.Join(standIns[g.system], "vmlinuz"),
-		"-initrd", filepath.Join(standIns[g.system], "initramfs"),
+		"-kernel", filepath.Join(testImages[g.system], "vmlinuz"),
+		"-initrd", filepath.Join(testImages[g.system], "initramfs"),
 		"-append", kernelArguments,
 		"-fw_cfg", "name=opt/com.coreos/config,file=" + g.config,
 	}

@@ -13,12 +13,12 @@ import (
 
 const (
 	installDiskSize = 8 << 20
-	// configOffset is where the stand-in installer leaves the config that it is given.
+	// configOffset is where the test image installer leaves the config that it is given.
 	configOffset = 4 << 20
 )
 
 // TestInstall has real iPXE, Ignition and systemd run the installer's config.
-// coreos-installer is a stand-in, and the system that it writes does not boot,
+// coreos-installer is a fake, and the system that it writes does not boot,
 // which is the case in which a second install would be most tempting.
 func TestInstall(t *testing.T) {
 	c := newNetBootCluster(t, 1, "  installDisk: "+dataDiskPath)
@@ -44,9 +44,9 @@ END`, bootServer, configOffset))
 
 	step(t, "a second network boot leaves the disk as it is", func(t *testing.T) {
 		g.powerOn(t)
-		const saysLeftAlone = "holds a system that did not boot, and was left as it is"
-		g.await(t, saysLeftAlone)
-		wantText(t, "the screen", g.run(t, "sudo cat /dev/vcs1"), saysLeftAlone)
+		const logLeftAlone = "holds a system that did not boot, and was left as it is"
+		g.await(t, logLeftAlone)
+		wantText(t, "the screen", g.run(t, "sudo cat /dev/vcs1"), logLeftAlone)
 		g.await(t, "etcd-install.service: Failed with result")
 		// A unit that is about to restart would be "activating".
 		wantText(t, "the unit's state", g.run(t, "sync; systemctl is-active etcd-install || true"), "failed")

@@ -13,12 +13,12 @@ import (
 
 // What a member's journal says as it comes up.
 const (
-	saysBooted   = "Reached target multi-user.target"
-	saysAddress  = "]: private address: "
-	saysFounding = "founding a new cluster"
-	saysJoining  = "joining as a learner"
-	saysEtcdRuns = `{"level":`
-	saysVoter    = "this member is a voter"
+	logBooted   = "Reached target multi-user.target"
+	logAddress  = "]: private address: "
+	logFounding = "founding a new cluster"
+	logJoining  = "joining as a learner"
+	logEtcdRuns = `{"level":`
+	logVoter    = "this member is a voter"
 )
 
 // journal is the current boot's. The guest streams it to a file, so reading it
@@ -52,12 +52,12 @@ func (g *guest) awaitStatus(t *testing.T, unit, text string) {
 	})
 }
 
-func (g *guest) mustNotHaveSaid(t *testing.T, texts ...string) {
+func (g *guest) mustNotHaveLogged(t *testing.T, texts ...string) {
 	t.Helper()
 	for line := range strings.Lines(g.journal()) {
 		for _, text := range texts {
 			if strings.Contains(line, text) {
-				t.Fatalf("%s said: %s", g.name, line)
+				t.Fatalf("%s logged: %s", g.name, line)
 			}
 		}
 	}
@@ -68,14 +68,14 @@ func (g *guest) mustKeepWaiting(t *testing.T) {
 	t.Helper()
 	time.Sleep(30 * time.Second)
 	g.mustRun(t)
-	g.mustNotHaveSaid(t, saysFounding, saysJoining, saysEtcdRuns)
+	g.mustNotHaveLogged(t, logFounding, logJoining, logEtcdRuns)
 }
 
 // lastLogError are the journal's last lines about etcd that etcd did not write itself.
 func (g *guest) lastLogError() string {
 	var lines []string
 	for line := range strings.Lines(g.journal()) {
-		if strings.Contains(line, "etcd") && !strings.Contains(line, saysEtcdRuns) {
+		if strings.Contains(line, "etcd") && !strings.Contains(line, logEtcdRuns) {
 			lines = append(lines, fmt.Sprintf("%.300s", strings.TrimSpace(line)))
 		}
 	}
@@ -87,12 +87,12 @@ func (g *guest) timeline() string {
 	journal, timeline := g.journal(), g.name+":"
 	for _, stage := range []struct{ name, text string }{
 		{"our first unit", "Starting etcd-metadata.service"},
-		{"address", saysAddress},
+		{"address", logAddress},
 		{"runtime", "Started etcd-member.service"},
-		{"founding", saysFounding},
-		{"joining", saysJoining},
-		{"etcd", saysEtcdRuns},
-		{"voter", saysVoter},
+		{"founding", logFounding},
+		{"joining", logJoining},
+		{"etcd", logEtcdRuns},
+		{"voter", logVoter},
 	} {
 		if before, _, found := strings.Cut(journal, stage.text); found {
 			var seconds float64

@@ -17,14 +17,14 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
-// patience ends any one wait. It is sized for emulation on an overloaded host.
-const patience = 12 * time.Minute
+// waitTimeout ends any one wait. It is sized for emulation on an overloaded host.
+const waitTimeout = 12 * time.Minute
 
 var systems = []spec.OS{spec.FCOS, spec.Flatcar}
 
 // What prepare leaves for the tests.
 var (
-	standIns    map[spec.OS]string
+	testImages  map[spec.OS]string
 	etcdgenPath string
 	// unsuitable says why this machine cannot run the lab.
 	unsuitable error
@@ -36,7 +36,7 @@ func prepare() (err error) {
 	if unsuitable = checkMachine(); unsuitable != nil {
 		return nil
 	}
-	if standIns, err = buildStandIns(); err != nil {
+	if testImages, err = buildTestImages(); err != nil {
 		return err
 	}
 	etcdgenPath, err = buildEtcdgen()
@@ -78,7 +78,7 @@ func step(t *testing.T, name string, stage func(t *testing.T)) {
 
 func eventually(t *testing.T, what string, check func() error) {
 	t.Helper()
-	netlab.Eventually(t, patience, what, check)
+	netlab.Eventually(t, waitTimeout, what, check)
 }
 
 func writeFile(t *testing.T, path, content string) {

@@ -57,7 +57,7 @@ func (g *guest) run(t *testing.T, command string) string {
 	must.Succeed(t, err)
 	defer session.Close()
 	client := g.session
-	defer time.AfterFunc(patience, func() { _ = client.Close() }).Stop()
+	defer time.AfterFunc(waitTimeout, func() { _ = client.Close() }).Stop()
 	out, err := session.CombinedOutput("export PATH=" + fullPath + "\n" + command)
 	if err != nil {
 		t.Fatalf("%s on %s: %v\n%s", command, g.name, err, out)
@@ -72,7 +72,7 @@ func (g *guest) logIn(t *testing.T) error {
 	if err != nil {
 		return err
 	}
-	defer time.AfterFunc(patience, func() { _ = conn.Close() }).Stop()
+	defer time.AfterFunc(waitTimeout, func() { _ = conn.Close() }).Stop()
 	client, channels, requests, err := ssh.NewClientConn(conn, g.sshAddress(), &ssh.ClientConfig{
 		User: "core",
 		Auth: []ssh.AuthMethod{ssh.PublicKeys(g.site.login.signer)},

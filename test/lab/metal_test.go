@@ -52,7 +52,8 @@ func newMetalCluster(t *testing.T, system spec.OS) (*cluster, *guest) {
 	t.Helper()
 	c := newCluster(t, system, onMetal)
 	c.pinned = true
-	variant := map[spec.OS]string{spec.FCOS: "variant: fcos\nversion: 1.5.0", spec.Flatcar: "variant: flatcar\nversion: 1.1.0"}
+	variant := map[spec.OS]string{spec.FCOS: "variant: fcos\nversion: 1.5.0",
+		spec.Flatcar: "variant: flatcar\nversion: 1.1.0"}
 	writeFile(t, filepath.Join(c.dir, "site.bu"), variant[system]+siteButane)
 	first := c.grow(t, 1)[0]
 	c.serveImage(c.spec.Etcd.Image, "etcd")
@@ -80,10 +81,10 @@ func TestForeignDataDisk(t *testing.T) {
 		writeFile(t, g.dataDisk(), disk)
 		g.powerOn(t)
 		g.await(t, "Dependency failed for etcd-member.service")
-		g.await(t, saysBooted)
+		g.await(t, logBooted)
 		g.awaitStatus(t, "etcd-disk", "is not blank (PTTYPE=dos)")
 		g.run(t, "sync")
-		g.mustNotHaveSaid(t, saysEtcdRuns)
+		g.mustNotHaveLogged(t, logEtcdRuns)
 		if readFile(t, g.dataDisk()) != disk {
 			t.Error("the disk was written to")
 		}
@@ -163,7 +164,7 @@ func TestLifeOnMetal(t *testing.T) {
 			g.await(t, "only etcd-1 may found one; etcd-1 does not answer")
 		}
 		second.mustKeepWaiting(t)
-		third.mustNotHaveSaid(t, saysEtcdRuns)
+		third.mustNotHaveLogged(t, logEtcdRuns)
 		first.plug()
 		voters = c.awaitVoters(t, all...)
 		stillRuns(t)
@@ -185,7 +186,7 @@ func TestLifeOnMetal(t *testing.T) {
 		third.wipeRootDisk(t)
 		third.powerOn(t)
 		wantSameVoters(t)
-		third.mustNotHaveSaid(t, saysJoining, "formatting")
+		third.mustNotHaveLogged(t, logJoining, "formatting")
 	})
 
 	step(t, "etcd returns after a restart of docker", func(t *testing.T) {
@@ -213,7 +214,7 @@ func TestLifeOnMetal(t *testing.T) {
 		second.unplug()
 		second.powerOn(t)
 		second.await(t, first.name+" does not answer")
-		second.mustNotHaveSaid(t, saysEtcdRuns)
+		second.mustNotHaveLogged(t, logEtcdRuns)
 		// This keeps it a learner until its next boot.
 		second.run(t, "sudo systemctl stop etcd-promote")
 		second.plug()
@@ -222,7 +223,7 @@ func TestLifeOnMetal(t *testing.T) {
 		second.powerOff()
 		second.powerOn(t)
 		wantSameVoters(t)
-		second.mustNotHaveSaid(t, saysJoining)
+		second.mustNotHaveLogged(t, logJoining)
 	})
 
 	step(t, "a removed member stays out and says so", func(t *testing.T) {
@@ -253,7 +254,8 @@ func checkStaysOut(t *testing.T, g *guest) {
 // partitionedDisk has one empty MBR partition, and is large enough for etcd's log.
 func partitionedDisk() string {
 	disk := make([]byte, 256<<20)
-	const entry = "\x00\x00\x00\x00\x83\x00\x00\x00" + "\x00\x08\x00\x00" + "\x00\x78\x00\x00" // Linux; from sector 2048; 30720 long
+	const entry = "\x00\x00\x00\x00\x83\x00\x00\x00" + "\x00\x08\x00\x00" +
+		"\x00\x78\x00\x00" // Linux; from sector 2048; 30720 long
 	copy(disk[446:], entry)
 	copy(disk[510:], "\x55\xaa")
 	return string(disk)

@@ -120,7 +120,8 @@ func checkRefused(t *testing.T, c *cluster, g *guest, foreign tls.Certificate) {
 				GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil },
 			},
 		}}
-		reply, err := client.Get("https://" + net.JoinHostPort(g.privateIP.String(), fmt.Sprint(c.spec.Etcd.ClientPort)) + "/version")
+		reply, err := client.Get("https://" + net.JoinHostPort(g.privateIP.String(),
+			fmt.Sprint(c.spec.Etcd.ClientPort)) + "/version")
 		if err != nil {
 			return err
 		}

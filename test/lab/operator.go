@@ -74,7 +74,8 @@ UserKnownHostsFile %s/known_hosts
 StrictHostKeyChecking accept-new
 `, s.login.keyFile, s.dir))
 	must.Succeed(s.t, os.Mkdir(filepath.Join(s.dir, "bin"), 0o755))
-	must.Succeed(s.t, os.WriteFile(filepath.Join(s.dir, "bin", "ssh"), fmt.Appendf(nil, "#!/bin/sh\nexec %s -F %s \"$@\"\n", ssh, config), 0o755))
+	must.Succeed(s.t, os.WriteFile(filepath.Join(s.dir, "bin", "ssh"),
+		fmt.Appendf(nil, "#!/bin/sh\nexec %s -F %s \"$@\"\n", ssh, config), 0o755))
 }
 
 // jumpHost is the value of ssh.jump once workFromOutside has run.

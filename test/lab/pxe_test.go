@@ -38,7 +38,7 @@ pxe:
 	// The rendered file is all that this DNS and DHCP server knows of the members.
 	c.startDNSMasq("--conf-file="+c.output("dns", "dnsmasq.conf"), "--interface=private",
 		"--dhcp-range=set:private,10.20.0.0,static", "--dhcp-option=tag:private,option:router")
-	assets := standInAssets(t, c)
+	assets := testImageAssets(t, c)
 	log := c.start(t, "serve", c.command("serve", c.file(), "--listen", bootServer, "--assets", assets))
 	c.awaitLog(t, log, "serving ")
 	return netBootCluster{c, assets, log}
@@ -55,7 +55,7 @@ func TestLiveBoot(t *testing.T) {
 		for _, g := range all {
 			g.await(t, "formatting the blank data disk")
 			g.await(t, "run etcdgen apply")
-			g.await(t, saysBooted)
+			g.await(t, logBooted)
 			wantText(t, "the log of serve", readFile(t, c.serveLog), "200 member "+g.name)
 		}
 		if keys := second.run(t, "sudo find /etc/etcd/ /var/lib/etcd/ -name '*.key'"); keys != "" {
@@ -77,7 +77,7 @@ func TestLiveBoot(t *testing.T) {
 		second.powerOff()
 		second.powerOn(t)
 		c.wantVoters(t, voters, all...)
-		second.mustNotHaveSaid(t, "formatting", saysJoining)
+		second.mustNotHaveLogged(t, "formatting", logJoining)
 		writes.awaitMore(t)
 		writes.verify(t, all...)
 		second.run(t, "test ! -e /etc/forgotten")
@@ -97,19 +97,19 @@ func TestLiveBoot(t *testing.T) {
 		second.hasDataDisk = false
 		second.powerOn(t)
 		second.awaitStatus(t, "etcd-disk", "is not there")
-		second.mustNotHaveSaid(t, saysEtcdRuns)
+		second.mustNotHaveLogged(t, logEtcdRuns)
 	})
 }
 
-// standInAssets puts the stand-in's kernel and initramfs under the system's names.
-func standInAssets(t *testing.T, c *cluster) string {
+// testImageAssets puts the test image's kernel and initramfs under the system's names.
+func testImageAssets(t *testing.T, c *cluster) string {
 	t.Helper()
 	dir := t.TempDir()
 	assets := render.Assets(c.spec)
 	for i, source := range []string{"vmlinuz", "initramfs"} {
 		path := filepath.Join(dir, assets[i])
 		must.Succeed(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		writeFile(t, path, readFile(t, filepath.Join(standIns[c.system], source)))
+		writeFile(t, path, readFile(t, filepath.Join(testImages[c.system], source)))
 	}
 	return dir
 }

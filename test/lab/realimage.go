@@ -17,7 +17,7 @@ import (
 )
 
 // realImage is the absolute path of a qcow2 image to boot in place of the
-// stand-in, or empty.
+// test image, or empty.
 func realImage(system spec.OS) string {
 	return os.Getenv("ETCDGEN_LAB_" + strings.ToUpper(string(system)) + "_IMAGE")
 }
@@ -30,7 +30,7 @@ func accelerator() string {
 	return "tcg"
 }
 
-// withAdditions wraps a config in one that adds what the stand-in has built in:
+// withAdditions wraps a config in one that adds what the test image has built in:
 // trust in the site's registry, and a copy of the journal for the host.
 func withAdditions(t *testing.T, config string) string {
 	t.Helper()
@@ -39,7 +39,7 @@ func withAdditions(t *testing.T, config string) string {
 	wrapper.Ignition.Config.Merge = []types.Resource{inline([]byte(config))}
 	wrapper.Systemd.Units = []types.Unit{{Name: "lab-journal.service", Enabled: new(true)}}
 
-	additions := os.DirFS("standin/additions")
+	additions := os.DirFS("testimage/additions")
 	must.Succeed(t, fs.WalkDir(additions, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err

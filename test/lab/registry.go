@@ -66,7 +66,8 @@ func layerOf(t *testing.T, dir string, programs []string) []byte {
 	for _, program := range programs {
 		content, err := os.ReadFile(filepath.Join(dir, program))
 		must.Succeed(t, err)
-		must.Succeed(t, archive.WriteHeader(&tar.Header{Name: "usr/local/bin/" + program, Mode: 0o755, Size: int64(len(content))}))
+		must.Succeed(t,
+			archive.WriteHeader(&tar.Header{Name: "usr/local/bin/" + program, Mode: 0o755, Size: int64(len(content))}))
 		_, err = archive.Write(content)
 		must.Succeed(t, err)
 	}

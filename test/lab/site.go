@@ -179,7 +179,7 @@ func (s *site) awaitLog(t *testing.T, path, text string) {
 }
 
 func (s *site) serveHTTP(address string, handler http.Handler) {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: patience}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: waitTimeout}
 	listener := s.hub.Listen(address)
 	go func() { _ = server.Serve(listener) }()
 	s.t.Cleanup(func() { _ = server.Close() })

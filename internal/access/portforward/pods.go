@@ -46,7 +46,8 @@ func findProxies(ctx context.Context, c *spec.Cluster) ([]proxy, error) {
 	cmd, failure := kubectl(ctx, "get", "pods", "--selector="+kube.ProxySelector(c), "--output=json")
 	text, err := cmd.Output()
 	if errors.Is(err, exec.ErrNotFound) {
-		return nil, problem.New("--via kube needs kubectl, which is not in PATH", "install it, or take another route")
+		return nil, problem.New("--via kube needs kubectl, which is not in PATH",
+			"install it, or choose another route with --via")
 	}
 	if err != nil {
 		return nil, problem.New(failure(err).Error(), "check KUBECONFIG, and that you may list pods in "+kube.Namespace)
@@ -64,14 +65,16 @@ func findProxies(ctx context.Context, c *spec.Cluster) ([]proxy, error) {
 			into = &ready
 		}
 		for _, container := range p.Spec.Containers {
-			if len(container.Ports) > 0 && slices.Contains(p.Status.ContainerStatuses, containerStatus{container.Name, true}) {
+			if len(container.Ports) > 0 &&
+				slices.Contains(p.Status.ContainerStatuses, containerStatus{container.Name, true}) {
 				*into = append(*into, proxy{container.Name, p.Metadata.Name, container.Ports[0].ContainerPort})
 			}
 		}
 	}
 	proxies := slices.Concat(ready, doubtful)
 	if len(proxies) == 0 {
-		return nil, problem.New(fmt.Sprintf("no proxy pod of %s is ready in %s, of %d found", c.Name, kube.Namespace, len(list.Items)),
+		return nil, problem.New(fmt.Sprintf("no proxy pod of %s is ready in %s, of %d found",
+			c.Name, kube.Namespace, len(list.Items)),
 			"apply the rendered kubernetes/proxy.yaml with kubectl, and check that its pods start")
 	}
 	return proxies, nil

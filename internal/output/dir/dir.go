@@ -1,8 +1,8 @@
-// Package dir keeps a folder equal to a set of rendered files.
+// Package dir keeps a directory equal to a set of rendered files.
 //
 // It lists what it wrote in a manifest, and never removes a file that is not
-// listed there. Files are not synced: the folder is disposable, and the next
-// render mends whatever a power cut left.
+// listed there. Files are not synced: the directory is disposable, and the next
+// render repairs whatever a power cut left.
 package dir
 
 import (
@@ -49,7 +49,7 @@ type Change struct {
 	mode fs.FileMode
 }
 
-// A Dir is the output folder of one cluster.
+// A Dir is the output directory of one cluster.
 type Dir struct{ Path, Cluster string }
 
 func (d Dir) join(relative string) string { return filepath.Join(d.Path, filepath.FromSlash(relative)) }
@@ -77,7 +77,8 @@ func (d Dir) diff(files []render.File, listed manifest) ([]Change, error) {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
-			return nil, problem.InFile(d.join(f.Path), problem.Cause(err), "move it away, or choose another folder with --out")
+			return nil, problem.InFile(d.join(f.Path), problem.Cause(err),
+				"move it away, or choose another directory with --out")
 		case bytes.Equal(change.Old, f.Data) && (!f.Secret || !readableByOthers(info)):
 			continue
 		}
@@ -95,7 +96,7 @@ func readableByOthers(info fs.FileInfo) bool {
 	return runtime.GOOS != "windows" && info.Mode()&0o077 != 0
 }
 
-// Write makes the folder hold files, and leaves those that do already untouched.
+// Write makes the directory hold files, and leaves those that do already untouched.
 // All new content is on disk before the first file is replaced, so a full disk
 // changes nothing.
 func (d Dir) Write(files []render.File) ([]Change, error) {
@@ -195,5 +196,6 @@ func (d Dir) removeEmptyParents(file string) {
 }
 
 func (d Dir) cannotWrite(err error) error {
-	return problem.InFile(d.Path, "cannot write the output: "+problem.Cause(err), "check the free space and your permissions, then render again")
+	return problem.InFile(d.Path, "cannot write the output: "+problem.Cause(err),
+		"check the free space and your permissions, then render again")
 }

@@ -53,7 +53,7 @@ func TestOnlyWhatDiffersIsTouchedAndOnlyOursIsRemoved(t *testing.T) {
 		t.Errorf("the unchanged key was replaced, or has mode %v", after.Mode())
 	}
 	if _, err := os.Stat(d.join("clients/b")); err == nil {
-		t.Error("the empty folder is still there")
+		t.Error("the empty directory is still there")
 	}
 	if content(d, "clients/notes") != "mine" || content(d, ".gitignore") != "mine\n"+gitignore {
 		t.Error("the user's files were not kept")
@@ -87,6 +87,6 @@ func TestTheManifestReachesNeitherOutsideNorAnotherCluster(t *testing.T) {
 		t.Error("a file outside was removed")
 	}
 	if _, err := (Dir{Path: d.Path, Cluster: "other"}).Write(nil); err == nil || content(d, key.Path) != "key" {
-		t.Errorf("another cluster took the folder over: %v", err)
+		t.Errorf("another cluster took the directory over: %v", err)
 	}
 }

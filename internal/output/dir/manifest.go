@@ -35,7 +35,7 @@ func manifestOf(cluster string, files []render.File) manifest {
 	return m
 }
 
-// with lists the files of both, for the time in which the folder changes from m to next.
+// with lists the files of both, for the time in which the directory changes from m to next.
 func (m manifest) with(next manifest) manifest {
 	files := slices.Concat(m.Files, next.Files)
 	slices.Sort(files)
@@ -48,14 +48,15 @@ func (d Dir) readManifest() (manifest, error) {
 		return manifest{}, nil
 	}
 	if err != nil {
-		return manifest{}, problem.InFile(d.Path, problem.Cause(err), "choose another folder with --out")
+		return manifest{}, problem.InFile(d.Path, problem.Cause(err), "choose another directory with --out")
 	}
 	var m manifest
 	if json.Unmarshal(data, &m) != nil {
 		return manifest{}, nil // without a list, nothing is removed
 	}
 	if m.Cluster != d.Cluster {
-		return manifest{}, problem.InFile(d.Path, "this folder holds the output of another cluster", "give each cluster its own --out, or delete the folder")
+		return manifest{}, problem.InFile(d.Path, "this directory holds the output of another cluster",
+			"give each cluster its own --out, or delete the directory")
 	}
 	m.Files = slices.DeleteFunc(m.Files, func(p string) bool { return !filepath.IsLocal(p) })
 	return m, nil
@@ -69,10 +70,11 @@ func (d Dir) writeManifest(m manifest) error {
 	return atomicfile.Replace(d.join(manifestName), append(data, '\n'), 0o644)
 }
 
-// gitignore names our folders rather than "*", since --out may be a folder that holds more.
-const gitignore = "# etcdgen: these hold private keys, and can be rendered again.\n/members/\n/clients/\n/matchbox/\n/kubernetes/\n/.etcdgen.*\n"
+// gitignore names our directories rather than "*", since --out may be a directory that holds more.
+const gitignore = "# etcdgen: these hold private keys, and can be rendered again.\n" +
+	"/members/\n/clients/\n/matchbox/\n/kubernetes/\n/.etcdgen.*\n"
 
-// ensureGitignore keeps any rules that the folder already has.
+// ensureGitignore keeps any rules that the directory already has.
 func (d Dir) ensureGitignore() error {
 	rules, err := os.ReadFile(d.join(".gitignore"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -52,31 +52,36 @@ func openAsset(dir, name string) (*os.File, fs.FileInfo, error) {
 	return file, info, err
 }
 
-// checkAssets refuses a folder that would give keys away, and lists what it lacks.
+// checkAssets refuses a directory that would give keys away, and lists what it lacks.
 func checkAssets(dir string, store secrets.Store) (missing problem.List, err error) {
 	if dir == "" {
-		return problem.List{{Msg: "without --assets there is no kernel to boot", Hint: "name the folder with the operating system's files"}}, nil
+		return problem.List{{Msg: "without --assets there is no kernel to boot",
+			Hint: "name the directory with the operating system's files"}}, nil
 	}
-	folder, err := os.Stat(dir)
-	if err == nil && !folder.IsDir() {
-		err = errors.New("not a folder")
+	directory, err := os.Stat(dir)
+	if err == nil && !directory.IsDir() {
+		err = errors.New("not a directory")
 	}
 	if err != nil {
-		return nil, problem.InFile(dir, problem.Cause(err), "give --assets the folder with the operating system's files")
+		return nil, problem.InFile(dir, problem.Cause(err),
+			"give --assets the directory with the operating system's files")
 	}
 	c := store.Cluster
 	adminKey := c.Path(filepath.Join("out", c.Name, "clients", "admin", "client.key"))
 	for _, private := range []struct{ path, what string }{
-		{store.Path(), "the secrets file"}, {store.Identity, "the identity"}, {adminKey, "the clients' keys"}, {c.File, "the cluster file"},
+		{store.Path(), "the secrets file"}, {store.Identity, "the identity"}, {adminKey, "the clients' keys"},
+		{c.File, "the cluster file"},
 	} {
-		if holds(folder, private.path) {
-			return nil, problem.InFile(dir, "the assets folder holds "+private.what+", which anyone could then fetch", "keep the operating system's files in a folder of their own")
+		if holds(directory, private.path) {
+			return nil, problem.InFile(dir, "the assets directory holds "+private.what+
+				", which anyone could then download", "keep the operating system's files in a directory of their own")
 		}
 	}
 	for _, name := range render.Assets(c) {
 		file, _, err := openAsset(dir, name)
 		if err != nil {
-			missing.Add(problem.Problem{Pos: problem.Pos{File: filepath.Join(dir, name)}, Msg: problem.Cause(err), Hint: "the members need this file to boot"})
+			missing.Add(problem.Problem{Pos: problem.Pos{File: filepath.Join(dir, name)},
+				Msg: problem.Cause(err), Hint: "the members need this file to boot"})
 			continue
 		}
 		_ = file.Close()
@@ -84,8 +89,8 @@ func checkAssets(dir string, store secrets.Store) (missing problem.List, err err
 	return missing, nil
 }
 
-// holds reports whether the file at path is somewhere in folder.
-func holds(folder fs.FileInfo, path string) bool {
+// holds reports whether the file at path is somewhere in directory.
+func holds(directory fs.FileInfo, path string) bool {
 	if path == "" {
 		return false
 	}
@@ -95,7 +100,7 @@ func holds(folder fs.FileInfo, path string) bool {
 	}
 	for err == nil && path != filepath.Dir(path) {
 		path = filepath.Dir(path)
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, folder) {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, directory) {
 			return true
 		}
 	}

@@ -18,15 +18,15 @@ import (
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
-// patience is how long a client may send nothing, or take nothing. A download
+// clientTimeout is how long a client may send nothing, or take nothing. A download
 // that keeps moving may last as long as it needs.
-const patience = 30 * time.Second
+const clientTimeout = 30 * time.Second
 
 // Config is what a [Server] serves.
 type Config struct {
 	// Read reads the cluster file, and tells where its secrets are.
 	Read func() (secrets.Store, error)
-	// Assets is the folder with the operating system's files, or empty.
+	// Assets is the directory with the operating system's files, or empty.
 	Assets string
 	Log    io.Writer
 	Now    func() time.Time
@@ -68,7 +68,8 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, network, address)
 	if err != nil {
-		return nil, problem.New(err.Error(), "give --listen an address of this machine and a free port, such as 10.20.0.2:8080")
+		return nil, problem.New(err.Error(),
+			"give --listen an address of this machine and a free port, such as 10.20.0.2:8080")
 	}
 	return listener, nil
 }
@@ -77,7 +78,8 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler: s.logged(s.route), ErrorLog: s.log, MaxHeaderBytes: 16 << 10, DisableGeneralOptionsHandler: true,
-		ReadHeaderTimeout: patience / 3, ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: patience,
+		ReadHeaderTimeout: clientTimeout / 3, ReadTimeout: clientTimeout, WriteTimeout: clientTimeout,
+		IdleTimeout: clientTimeout,
 	}
 	s.log.Printf("serving %s on http://%s", s.source.good.Cluster.Name, listener.Addr())
 	failed := make(chan error, 1)
@@ -109,7 +111,8 @@ func (r *reply) WriteHeader(status int) {
 }
 
 func (r *reply) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(r.ResponseWriter).SetWriteDeadline(time.Now().Add(patience)) // a closed connection fails below
+	// A closed connection fails in the write below.
+	_ = http.NewResponseController(r.ResponseWriter).SetWriteDeadline(time.Now().Add(clientTimeout))
 	return r.ResponseWriter.Write(data)
 }
 

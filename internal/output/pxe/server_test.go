@@ -40,7 +40,8 @@ func connect(t *testing.T, text string) net.Conn {
 	_, err = project.Render(store, "", time.Now())
 	must.Succeed(t, err)
 	must.Succeed(t, os.WriteFile(filepath.Join(assets, "image"), make([]byte, imageSize), 0o600))
-	server, err := New(Config{Read: func() (secrets.Store, error) { return store, nil }, Assets: assets, Log: io.Discard, Now: time.Now})
+	server, err := New(Config{Read: func() (secrets.Store, error) { return store, nil },
+		Assets: assets, Log: io.Discard, Now: time.Now})
 	must.Succeed(t, err)
 
 	listener, done := make(pipeListener), make(chan error)

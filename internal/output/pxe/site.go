@@ -70,7 +70,8 @@ func (s *source) load() (*site, error) {
 		return nil, err
 	}
 	if store.Cluster.PXE == nil {
-		return nil, store.Cluster.Problem("pxe", "is required for a boot server", `add a line such as pxe: {url: "http://10.20.0.2:8080", version: 44.20260802.3.1}`)
+		return nil, store.Cluster.Problem("pxe", "is required for a boot server",
+			`add a line such as pxe: {url: "http://10.20.0.2:8080", version: 44.20260802.3.1}`)
 	}
 	p, err := project.Open(store, s.now())
 	if err != nil {

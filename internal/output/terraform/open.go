@@ -33,11 +33,12 @@ func (q Query) open(store secrets.Store, now time.Time) (p *project.Project, err
 	store.Cluster.File = "cluster.yaml"
 	p, err = project.Open(store, now)
 	store.Cluster.File = inlineName
-	if fault, ok := errors.AsType[problem.Problem](err); ok && fault.Field == "name" {
+	if mismatch, ok := errors.AsType[problem.Problem](err); ok && mismatch.Field == "name" {
 		p, err = project.Open(store, now)
 	}
 	if errors.Is(err, secrets.ErrNone) {
-		return nil, problem.InFile(store.Path(), secrets.ErrNone.Error(), "make them once with `etcdgen render FILE`, from any cluster file with the same name and certs")
+		return nil, problem.InFile(store.Path(), secrets.ErrNone.Error(),
+			"create them once with `etcdgen render FILE`, from any cluster file with the same name and certs")
 	}
 	return p, err
 }

@@ -47,16 +47,20 @@ func ReadQuery(r io.Reader) (Query, error) {
 	}
 
 	var q Query
-	fields := map[string]*string{"config": &q.Config, "config_yaml": &q.ConfigYAML, "secrets": &q.Secrets, "member": &q.Member, "client": &q.Client}
+	fields := map[string]*string{"config": &q.Config, "config_yaml": &q.ConfigYAML, "secrets": &q.Secrets,
+		"member": &q.Member, "client": &q.Client}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		field, known := fields[key]
 		switch {
 		case !known:
-			return Query{}, problem.New(fmt.Sprintf("the query has the unknown key %+.30q", key), "its keys are "+strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+			return Query{}, problem.New(fmt.Sprintf("the query has the unknown key %+.30q", key),
+				"its keys are "+strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
 		case json.Unmarshal(given[key], field) != nil:
-			return Query{}, problem.New("the query's "+key+" is not a string", "pass a cluster that is built in HCL as config_yaml = yamlencode(...)")
+			return Query{}, problem.New("the query's "+key+" is not a string",
+				"pass a cluster that is built in HCL as config_yaml = yamlencode(...)")
 		case key != "config_yaml" && strings.ContainsAny(*field, "\r\n"):
-			return Query{}, problem.New("the query's "+key+" has several lines", "config and secrets are paths; the text of a cluster file goes in config_yaml")
+			return Query{}, problem.New("the query's "+key+" has several lines",
+				"config and secrets are paths; the text of a cluster file goes in config_yaml")
 		}
 	}
 	switch {

@@ -88,7 +88,7 @@ func members(c *spec.Cluster) []member {
 	return list
 }
 
-// warnings is a line for each. They name no folder and no line, so that neither
+// warnings is a line for each. They name no directory and no line, so that neither
 // another checkout nor a new comment shows up as a change in a plan.
 func warnings(p *project.Project) string {
 	lines := make([]string, len(p.Warnings))

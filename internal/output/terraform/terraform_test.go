@@ -35,7 +35,8 @@ var badQueries = map[string]string{
 
 func TestABadQueryIsExplained(t *testing.T) {
 	check := func(query, want string) {
-		if _, err := ReadQuery(strings.NewReader(query)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+		if _, err := ReadQuery(strings.NewReader(query)); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%.50s: got %v, want %q and no value repeated", query, err, want)
 		}
 	}
@@ -56,7 +57,8 @@ func FuzzReadQuery(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := ReadQuery(strings.NewReader(text))
 		if err != nil {
-			if line := problem.OneLine(err); len(line) > 500 || strings.ContainsFunc(line, func(r rune) bool { return r < ' ' || r > '~' }) {
+			if line := problem.OneLine(err); len(line) > 500 ||
+				strings.ContainsFunc(line, func(r rune) bool { return r < ' ' || r > '~' }) {
 				t.Fatalf("the error is %q", line)
 			}
 			return
@@ -77,7 +79,9 @@ func TestOnlyTheExpiryWarningChangesWithTheDay(t *testing.T) {
 	const day = 24 * time.Hour
 	first := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	query := Query{Config: filepath.Join(t.TempDir(), "cluster.yaml"), Client: spec.Admin}
-	if err := os.WriteFile(query.Config, []byte("{name: a, domain: b.test, platform: aws, certs: {validity: 365d}, members: [{name: c}]}"), 0o600); err != nil {
+	if err := os.WriteFile(query.Config,
+		[]byte("{name: a, domain: b.test, platform: aws, certs: {validity: 365d}, members: [{name: c}]}"),
+		0o600); err != nil {
 		t.Fatal(err)
 	}
 	c, err := spec.Load(query.Config)
@@ -103,7 +107,8 @@ func TestOnlyTheExpiryWarningChangesWithTheDay(t *testing.T) {
 			t.Errorf("day %d: warned = %v, the rest equal = %v", days, warned, maps.Equal(got, want))
 		}
 	}
-	if _, err := Answer(query, secrets.Store{}, first.Add(365*day)); err == nil || !strings.Contains(err.Error(), "certs renew") {
+	if _, err := Answer(query, secrets.Store{}, first.Add(365*day)); err == nil ||
+		!strings.Contains(err.Error(), "certs renew") {
 		t.Errorf("expired certificates give %v", err)
 	}
 }

@@ -56,7 +56,8 @@ func TestFilesStayInTheirNamespace(t *testing.T) {
 	one.Bind(source, "/etc/hosts")
 	one.Run("touch", "/run/mark")
 
-	if !strings.Contains(one.Run("cat", "/etc/hosts"), "only-here") || strings.Contains(other.Run("cat", "/etc/hosts"), "only-here") {
+	if !strings.Contains(one.Run("cat", "/etc/hosts"), "only-here") ||
+		strings.Contains(other.Run("cat", "/etc/hosts"), "only-here") {
 		t.Error("the bind mount is not in exactly one namespace")
 	}
 	if _, err := os.Stat(one.Path("/run/mark")); err != nil {

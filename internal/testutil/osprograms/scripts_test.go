@@ -93,14 +93,16 @@ func check(t *testing.T, scripts map[string]string) (problems []string) {
 			}
 			for _, command := range u.commands {
 				only, guarded := calledOnlyOn[command]
-				if guarded && only != system || slices.Contains(functions, command) || slices.Contains(available, command) {
+				if guarded && only != system || slices.Contains(functions, command) ||
+					slices.Contains(available, command) {
 					continue
 				}
 				problems = append(problems, fmt.Sprintf("%s runs %s, which is not in %s.yaml", name, command, system))
 			}
 			for _, feature := range lacks {
 				if use := regexp.MustCompile(feature.Pattern).FindString(u.code); use != "" {
-					problems = append(problems, fmt.Sprintf("%s uses %s, but on %s %s", name, use, system, feature.Reason))
+					problems = append(problems,
+						fmt.Sprintf("%s uses %s, but on %s %s", name, use, system, feature.Reason))
 				}
 			}
 		}

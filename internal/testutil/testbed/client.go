@@ -29,7 +29,8 @@ const requestLimit = 5 * time.Second
 func (b *Bed) TLS(client string) *tls.Config {
 	b.t.Helper()
 	dir := b.Out("clients", client)
-	config, err := transport.TLSInfo{CertFile: dir + "/client.crt", KeyFile: dir + "/client.key", TrustedCAFile: dir + "/ca.crt"}.ClientConfig()
+	config, err := transport.TLSInfo{CertFile: dir + "/client.crt", KeyFile: dir + "/client.key",
+		TrustedCAFile: dir + "/ca.crt"}.ClientConfig()
 	must.Succeed(b.t, err)
 	return config
 }
@@ -71,7 +72,8 @@ func (b *Bed) connect(from *Machine, endpoints ...string) *clientv3.Client {
 				return from.DialContext(ctx, "tcp", address)
 			}),
 			grpc.WithConnectParams(grpc.ConnectParams{
-				Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.5, MaxDelay: 500 * time.Millisecond},
+				Backoff: backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.5,
+					MaxDelay: 500 * time.Millisecond},
 				MinConnectTimeout: requestLimit,
 			}),
 		},

@@ -52,7 +52,8 @@ func (m *Machine) MustRun(program string, args ...string) string {
 	m.t.Helper()
 	result := m.Run(program, args...)
 	if result.Status != 0 {
-		m.t.Fatalf("%s: %s %s: exit status %d\n%s%s", m.Name, program, strings.Join(args, " "), result.Status, result.Stdout, result.Stderr)
+		m.t.Fatalf("%s: %s %s: exit status %d\n%s%s", m.Name, program, strings.Join(args, " "),
+			result.Status, result.Stdout, result.Stderr)
 	}
 	return result.Stdout
 }

@@ -81,7 +81,8 @@ SendEnv ` + layout.Restricted + "\n"
 // the test machine's own, read-only.
 func (m *Machine) installSystem() {
 	m.t.Helper()
-	for _, dir := range []string{"root", "disk/root", "disk/home/core", "disk/mnt", "disk/tmp", "disk/var/tmp", "disk/usr/local/bin", "disk/var/lib/containers"} {
+	for _, dir := range []string{"root", "disk/root", "disk/home/core", "disk/mnt", "disk/tmp",
+		"disk/var/tmp", "disk/usr/local/bin", "disk/var/lib/containers"} {
 		must.Succeed(m.t, os.MkdirAll(filepath.Join(m.dir, dir), 0o755))
 	}
 	for _, dir := range []string{"/tmp", "/var/tmp"} {

@@ -96,7 +96,8 @@ func (b *Bed) publishDNS() {
 		return
 	}
 	must.Succeed(b.t, os.WriteFile(file, []byte(strings.Join(config, "")), 0o644))
-	b.dnsmasq = b.hub.Command("dnsmasq", "--no-daemon", "--no-resolv", "--no-hosts", "--log-facility=-", "--conf-file="+file)
+	b.dnsmasq = b.hub.Command("dnsmasq", "--no-daemon", "--no-resolv", "--no-hosts", "--log-facility=-",
+		"--conf-file="+file)
 	log, err := b.dnsmasq.StderrPipe()
 	must.Succeed(b.t, err, b.dnsmasq.Start())
 	// Its sockets are open before it logs anything.

@@ -42,7 +42,7 @@ func (m *Machine) WaitForJournal(texts ...string) {
 	})
 }
 
-// showJournal logs what our own units said, and etcd's last complaints.
+// showJournal logs what our own units logged, and etcd's last errors.
 func (m *Machine) showJournal() {
 	lines := strings.Split(m.AllJournals(), "\n")
 	var shown []string

@@ -44,7 +44,7 @@ type Machine struct {
 }
 
 // AddMachine adds a machine, off, for a member of cluster.yaml. [Bed.Render]
-// does so for each; call it for a twin or a replacement, which gets no DNS record.
+// does so for each; call it for a duplicate machine or a replacement, which gets no DNS record.
 func (b *Bed) AddMachine(name, member string) *Machine {
 	b.t.Helper()
 	declared, err := b.Cluster.Member(member)
@@ -98,7 +98,8 @@ func (b *Bed) newMachine(name string, private bool) *Machine {
 		commands = append(commands, "link set dev eth1 address "+m.mac(1))
 	}
 	m.Net.IP(commands...)
-	must.Succeed(b.t, os.MkdirAll(m.Path(layout.Hooks), 0o755), os.Symlink(binDir, m.Path(layout.Bin)), os.Symlink(registry, m.Path(layout.Registry)))
+	must.Succeed(b.t, os.MkdirAll(m.Path(layout.Hooks), 0o755), os.Symlink(binDir, m.Path(layout.Bin)),
+		os.Symlink(registry, m.Path(layout.Registry)))
 	b.t.Cleanup(func() {
 		m.halt()
 		m.reportNotFound()
@@ -173,11 +174,13 @@ func (m *Machine) IsOn() bool { return m.init != nil }
 
 func (m *Machine) boot() {
 	m.t.Helper()
-	must.Succeed(m.t, os.RemoveAll(m.Path("/run")), os.MkdirAll(m.Path("/run/sshd"), 0o755), os.Mkdir(m.Path("/run/containers"), 0o755))
+	must.Succeed(m.t, os.RemoveAll(m.Path("/run")), os.MkdirAll(m.Path("/run/sshd"), 0o755),
+		os.Mkdir(m.Path("/run/containers"), 0o755))
 	m.archiveJournal()
 
 	var log bytes.Buffer
-	args := []string{"--mount", binDir + "/init", m.dir + "/disk", m.dir + "/root", m.Path(layout.State) + ":" + layout.State}
+	args := []string{"--mount", binDir + "/init", m.dir + "/disk", m.dir + "/root",
+		m.Path(layout.State) + ":" + layout.State}
 	cmd := m.Net.Command("unshare", slices.Concat(args, m.shellMounts, m.mounts)...)
 	cmd.Env = []string{"PATH=" + layout.SearchPath}
 	cmd.Stderr = &log

@@ -38,7 +38,7 @@ var programs struct {
 	err  error
 }
 
-// installPrograms puts etcdgen, the stand-ins and etcd where machines see them.
+// installPrograms puts etcdgen, the fakes and etcd where machines see them.
 func installPrograms(t testing.TB) {
 	t.Helper()
 	programs.once.Do(func() {
@@ -87,7 +87,8 @@ func build() error {
 	}
 	defer lock.Close()
 
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", cache, "./cmd/etcdgen", "./internal/testutil/testbed/guest")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", cache,
+		"./cmd/etcdgen", "./internal/testutil/testbed/guest")
 	cmd.Dir = filepath.Dir(strings.TrimSpace(string(module)))
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {

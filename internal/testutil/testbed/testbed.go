@@ -4,7 +4,7 @@
 //
 // A machine's Ignition config is unpacked into a root of its own, and its units
 // are run from their files. The scripts, etcd, sshd, dnsmasq and nft are real;
-// Ignition, systemd and the container runtimes are stand-ins (see ./guest), and
+// Ignition, systemd and the container runtimes are fakes (see ./guest), and
 // the lab is what tests those. On a member, etcdgen's units and scripts find only
 // the programs that its operating system ships, and a test fails if they ask for
 // another. Flatcar's members also get a bash that is built like Flatcar's.

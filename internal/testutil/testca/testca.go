@@ -47,7 +47,8 @@ func Make(t testing.TB, dir, name string, r Request) *Files {
 	if r.Leaf {
 		constraints = "basicConstraints=CA:FALSE"
 	}
-	args := []string{"req", "-x509", "-new", "-config", os.DevNull, "-days", "365", "-subj", "/CN=" + name, "-key", f.Key, "-out", f.Cert}
+	args := []string{"req", "-x509", "-new", "-config", os.DevNull, "-days", "365", "-subj",
+		"/CN=" + name, "-key", f.Key, "-out", f.Cert}
 	for _, extension := range append([]string{constraints}, r.Extensions...) {
 		args = append(args, "-addext", extension)
 	}

@@ -49,7 +49,7 @@ func runContainer(verb string, args []string) error {
 		return err
 	}
 	if flags.NArg() < 2 {
-		return errors.New("the stand-in needs an image or a container, and a command")
+		return errors.New("the fake needs an image or a container, and a command")
 	}
 
 	c := container{Image: flags.Arg(0), Volumes: *volumes}
@@ -144,7 +144,8 @@ func enterContainer(args []string) error {
 	if err := syscall.Mount("tmpfs", root, "tmpfs", 0, "mode=755"); err != nil {
 		return err
 	}
-	if err := errors.Join(os.Mkdir(root+"/etc", 0o755), os.Mkdir(root+"/tmp", 0o777), os.Chmod(root+"/tmp", 0o777)); err != nil {
+	if err := errors.Join(os.Mkdir(root+"/etc", 0o755), os.Mkdir(root+"/tmp", 0o777),
+		os.Chmod(root+"/tmp", 0o777)); err != nil {
 		return err
 	}
 	// The real runtimes copy these files too: later changes do not show.
@@ -154,7 +155,8 @@ func enterContainer(args []string) error {
 			return err
 		}
 	}
-	for _, mount := range append([]string{imagePath(c.Image) + ":/usr/local/bin:ro", "/dev:/dev", "/proc:/proc"}, c.Volumes...) {
+	for _, mount := range append([]string{imagePath(c.Image) + ":/usr/local/bin:ro", "/dev:/dev", "/proc:/proc"},
+		c.Volumes...) {
 		if err := bind(root, mount); err != nil {
 			return err
 		}

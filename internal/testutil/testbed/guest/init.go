@@ -23,7 +23,8 @@ func runInit(args []string) error {
 	if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
-	mounts := []string{disk + ":/", "/usr:/usr:ro", disk + "/usr/local:/usr/local", "/etc/alternatives:/etc/alternatives:ro", "/dev:/dev", "/proc:/proc"}
+	mounts := []string{disk + ":/", "/usr:/usr:ro", disk + "/usr/local:/usr/local",
+		"/etc/alternatives:/etc/alternatives:ro", "/dev:/dev", "/proc:/proc"}
 	for _, mount := range append(mounts, args[2:]...) {
 		if err := bind(root, mount); err != nil {
 			return err

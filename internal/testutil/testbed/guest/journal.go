@@ -57,7 +57,7 @@ func journalctl(args []string) error {
 		return err
 	}
 	if flags.NArg() > 0 {
-		return fmt.Errorf("the stand-in does not know %s", flags.Arg(0))
+		return fmt.Errorf("the fake does not know %s", flags.Arg(0))
 	}
 	text, err := os.ReadFile(layout.Journal)
 	if err != nil {

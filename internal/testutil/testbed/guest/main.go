@@ -39,7 +39,7 @@ func main() {
 	name := filepath.Base(os.Args[0])
 	program, known := programs[name]
 	if !known {
-		fmt.Fprintf(os.Stderr, "there is no stand-in for %s\n", name)
+		fmt.Fprintf(os.Stderr, "there is no fake for %s\n", name)
 		os.Exit(2)
 	}
 	err := program(os.Args[1:])

@@ -61,7 +61,7 @@ func containerRuntime(args []string) error {
 		}
 		return errors.Join(stopContainer(name, syscall.SIGKILL, 0), os.RemoveAll(containerDir(name)))
 	}
-	return fmt.Errorf("the stand-in does not know %s", args[0])
+	return fmt.Errorf("the fake does not know %s", args[0])
 }
 
 func imagePath(image string) string {

@@ -151,16 +151,16 @@ func (s *service) runAll(ctx context.Context, setting string, started func()) er
 	return nil
 }
 
-// run executes one command. A process group stands in for the unit's cgroup.
+// run executes one command. A process group takes the place of the unit's cgroup.
 func (s *service) run(ctx context.Context, line string, started func()) error {
 	env, err := s.file.environment()
 	if err != nil {
 		return err
 	}
 	args := commandLine(line, env)
-	standIn := filepath.Join(layout.Bin, filepath.Base(args[0]))
-	if _, err := os.Stat(standIn); err == nil {
-		args[0] = filepath.Base(standIn)
+	fake := filepath.Join(layout.Bin, filepath.Base(args[0]))
+	if _, err := os.Stat(fake); err == nil {
+		args[0] = filepath.Base(fake)
 	}
 	program, err := lookPath(args[0], env)
 	if err != nil {

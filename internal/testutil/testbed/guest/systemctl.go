@@ -144,7 +144,7 @@ func (o systemctlOptions) do(verb, name string) error {
 	case "show":
 		return o.show(properties)
 	}
-	return fmt.Errorf("the stand-in does not know %s", verb)
+	return fmt.Errorf("the fake does not know %s", verb)
 }
 
 func (o systemctlOptions) answer(got, want string, otherwise exitStatus) error {
@@ -162,7 +162,7 @@ func (o systemctlOptions) show(properties map[string]string) error {
 	for _, key := range slices.Sorted(slices.Values(o.properties)) {
 		value, known := properties[key]
 		if !known {
-			return fmt.Errorf("the stand-in does not know the property %s", key)
+			return fmt.Errorf("the fake does not know the property %s", key)
 		}
 		if !o.valueOnly {
 			value = key + "=" + value

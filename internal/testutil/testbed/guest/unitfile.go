@@ -92,7 +92,8 @@ func unquote(value string) string {
 			quote = 0
 		case quote == 0 && !bare && (c == '"' || c == '\''):
 			quote = c
-		case c == '\\' && i+1 < len(value) && (quote == 0 || quote == '"' && strings.IndexByte("\"\\$`", value[i+1]) >= 0):
+		case c == '\\' && i+1 < len(value) &&
+			(quote == 0 || quote == '"' && strings.IndexByte("\"\\$`", value[i+1]) >= 0):
 			i++
 			out.WriteByte(value[i])
 			bare = quote == 0

@@ -19,7 +19,7 @@ import (
 func sudo(args []string) error {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		if args[0] != "-n" && args[0] != "--" {
-			return fmt.Errorf("the stand-in does not know %s", args[0])
+			return fmt.Errorf("the fake does not know %s", args[0])
 		}
 		args = args[1:]
 	}
@@ -40,7 +40,7 @@ func switchUser(id int) error {
 	return errors.Join(syscall.Setgroups(nil), syscall.Setgid(id), syscall.Setuid(id))
 }
 
-// needRoot keeps the stand-ins from allowing what the real programs refuse.
+// needRoot keeps the fakes from allowing what the real programs refuse.
 func needRoot() error {
 	if os.Geteuid() != 0 {
 		return errors.New("access denied: this needs root")
@@ -62,7 +62,8 @@ func fakeOwnersIfUnmapped() error {
 	}
 	filter = append(filter, unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW})
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program)))
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC,
+		uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return fmt.Errorf("seccomp: %w", errno)
 	}

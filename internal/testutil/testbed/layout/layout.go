@@ -1,13 +1,13 @@
 // Package layout names the paths, inside a testbed machine, at which the
-// testbed and the machine's stand-in programs meet.
+// testbed and the machine's fake programs meet.
 package layout
 
 const (
 	// State outlives the machine's disk.
 	State = "/testbed"
-	// Bin holds the stand-in programs.
+	// Bin holds the fake programs.
 	Bin = State + "/bin"
-	// Etcdgen is the program under test, relative to Bin. A stand-in has its name there.
+	// Etcdgen is the program under test, relative to Bin. A fake has its name there.
 	Etcdgen = "real/etcdgen"
 	// Hooks holds a test's own programs, which come before all others.
 	Hooks = State + "/hooks"
