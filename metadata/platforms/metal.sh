@@ -6,7 +6,7 @@ is_container_network() {
 list_candidates() {
 	local device address flags
 	if [[ ! $PRIVATE_CIDR$PRIVATE_INTERFACE$DECLARED_IP ]]; then
-		fail "nothing tells which it is; set network.cidr, interface or ip"
+		fail "it cannot be determined; set network.cidr, interface or ip"
 		return
 	fi
 	while read -r _ device _ address flags; do
