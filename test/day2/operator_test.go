@@ -22,6 +22,8 @@ const (
 	// bootLimit is how long members may take to serve when nothing is wrong with them.
 	bootLimit   = 90 * time.Second
 	statusPause = 2 * time.Second
+	// triesPerCommand is how often the operator runs one command before calling the advice a circle.
+	triesPerCommand = 4
 )
 
 // report is `status --json` as a script would read it.
@@ -72,18 +74,20 @@ func (h *history) recover() {
 // followAdvice is an operator who knows nothing but the commands that status gives.
 func (h *history) followAdvice() error {
 	var previous report
+	changed := time.Now()
 	tries := map[string]int{}
 	count := func(argv []string) int { return tries[strings.Join(argv, " ")] }
 	for deadline := time.Now().Add(adviceLimit); ; {
 		r := h.status()
 		if r.String() != previous.String() {
 			h.logf("status: %s", r)
+			changed = time.Now()
 		}
 		if r.Healthy {
 			return nil
 		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("after %v and the commands %v, status says %s", adviceLimit, tries, r)
+		if time.Now().After(deadline) || time.Since(changed) > bootLimit {
+			return fmt.Errorf("the operator has run %v, and status still says %s", tries, r)
 		}
 		// Advice counts once it is given twice, since members may only be starting. A
 		// restore loses writes: where no fault calls for one, other advice has to do.
@@ -96,6 +100,9 @@ func (h *history) followAdvice() error {
 			continue
 		}
 		argv := slices.MinFunc(advice, func(a, b []string) int { return count(a) - count(b) })
+		if count(argv) == triesPerCommand {
+			return fmt.Errorf("the advice goes in a circle: the operator has run %v, and status says %s", tries, r)
+		}
 		tries[strings.Join(argv, " ")]++
 		h.run(nil, unattended(argv, adviceTimeout))
 		previous = report{}
