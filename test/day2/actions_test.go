@@ -129,7 +129,9 @@ func backUp(h *history) {
 // restoreCommand restores from a backup or a member, and abandons those that are out of reach.
 func (h *history) restoreCommand(file string) []string {
 	source := []string{"--from-member", h.anyMember().Name}
-	if !h.oneIn(3) {
+	// With a quorum, --from-member is only there to be refused.
+	fromMember := h.oneIn(2) && (h.oneIn(4) || len(h.reachable()) <= len(h.members())/2)
+	if !fromMember {
 		if len(h.backups) == 0 {
 			backUp(h)
 		}

@@ -27,7 +27,7 @@ func TestTheLinearizabilityCheck(t *testing.T) {
 	}
 	type then = []operation
 	start := then{write(10, "1", first, 2), write(20, "2", first, 3)}
-	toFirstWrite, toSecondWrite := []announcement{{30, 2}}, []announcement{{30, 3}}
+	toFirstWrite, toSecondWrite := []announcement{{30, 2, false}}, []announcement{{30, 3, false}}
 	const noOrder = "no order explains"
 
 	for _, c := range []struct {
@@ -52,6 +52,9 @@ func TestTheLinearizabilityCheck(t *testing.T) {
 		{"a restore loses what it said", then{read(40, "1", second, bump)}, toFirstWrite, second, ""},
 		{"a restore loses more than it said", then{read(40, "1", second, bump)}, toSecondWrite, second, noOrder},
 		{"a restore keeps what it said it would lose", then{read(40, "2", second, bump)}, toFirstWrite, second, noOrder},
+		{"a restore finds later writes", then{read(40, "2", second, bump)}, []announcement{{30, 2, true}}, second, ""},
+		{"a restore that may find later writes loses earlier ones",
+			then{read(40, "", second, bump)}, []announcement{{30, 2, true}}, second, noOrder},
 		{"a cancelled restore loses a write", then{read(40, "1", first, 2)}, toFirstWrite, first, noOrder},
 		{"one restore makes two clusters",
 			then{read(40, "1", second, bump), read(50, "1", third, bump)}, toFirstWrite, third, "no restore had announced"},
@@ -60,11 +63,11 @@ func TestTheLinearizabilityCheck(t *testing.T) {
 		{"the abandoned cluster returns and wins",
 			then{write(40, "3", second, bump), read(50, "2", first, 3)}, toSecondWrite, first, "is gone"},
 		{"a second restore keeps what the first inherited",
-			then{read(40, "2", second, bump), read(60, "2", third, 2*bump)}, []announcement{{30, 3}, {50, bump}}, third, ""},
+			then{read(40, "2", second, bump), read(60, "2", third, 2*bump)}, []announcement{{30, 3, false}, {50, bump, false}}, third, ""},
 		{"a second restore loses what the first inherited",
-			then{read(40, "2", second, bump), read(60, "", third, 2*bump)}, []announcement{{30, 3}, {50, bump}}, third, noOrder},
+			then{read(40, "2", second, bump), read(60, "", third, 2*bump)}, []announcement{{30, 3, false}, {50, bump, false}}, third, noOrder},
 		{"a second restore goes back to the first cluster",
-			then{write(40, "3", second, bump), read(60, "1", third, 2*bump)}, []announcement{{30, 3}, {50, 2}}, third, ""},
+			then{write(40, "3", second, bump), read(60, "1", third, 2*bump)}, []announcement{{30, 3, false}, {50, 2, false}}, third, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			wantError(t, checkLinearizable(slices.Concat(start, c.then), c.restores, c.survivor), c.want)

@@ -77,7 +77,8 @@ func unattended(argv []string, timeout string) []string {
 	switch {
 	case argv[0] != "etcdgen":
 		return argv
-	case slices.Contains([]string{"apply", "restore", "member", "defrag"}, argv[1]) || slices.Contains(argv, "rotate"):
+	case slices.Contains([]string{"apply", "restore", "member", "defrag", "alarm"}, argv[1]),
+		slices.Contains(argv, "rotate"):
 		return slices.Concat(argv, []string{"--yes", "--timeout", timeout})
 	case argv[1] == "backup":
 		return slices.Concat(argv, []string{"--timeout", timeout})
@@ -130,25 +131,26 @@ func (h *history) run(by *interruption, argv []string) bool {
 	return succeeded
 }
 
+// isRestore is false for --cancel and --resume, which decide on no further loss.
 func isRestore(argv []string) bool {
-	return slices.Contains(argv, "restore") && !slices.Contains(argv, "--cancel") && !slices.Contains(argv, "--dry-run")
+	return slices.Contains(argv, "--from") || slices.Contains(argv, "--from-member")
 }
 
 // keptRevision finds, in a restore's plan, the revision after which writes are lost.
-var keptRevision = regexp.MustCompile(`at revision (\d+)`)
+var keptRevision = regexp.MustCompile(`every write after revision (\d+) will be lost`)
 
 func (h *history) noteRestore(began time.Duration, clustersBefore int, plan string, succeeded bool) {
 	h.t.Helper()
 	match := keptRevision.FindStringSubmatch(plan)
 	if match == nil {
-		if succeeded {
+		if succeeded && !strings.Contains(plan, "finished the earlier restore") {
 			h.require(linearizable, fmt.Errorf("the restore did not say which revision it keeps"))
 		}
 		return
 	}
 	revision, err := strconv.ParseInt(match[1], 10, 64)
 	must.Succeed(h.t, err)
-	h.restores = append(h.restores, announcement{began, revision})
+	h.restores = append(h.restores, announcement{began, revision, strings.Contains(plan, "its log may have later writes")})
 	h.restoreOver = clustersBefore
 	// The new cluster gets a write at once, so that there is something to lose.
 	h.writeEverywhere()

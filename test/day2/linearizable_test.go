@@ -44,6 +44,8 @@ func (o operation) String() string {
 type announcement struct {
 	began    time.Duration
 	revision int64
+	// orLater is true if it also said that it may find later writes.
+	orLater bool
 }
 
 // A timeline is what one cluster answered, and what it has to remember.
@@ -115,15 +117,28 @@ func (t *timeline) inherit(earlier []*timeline, restores []announcement, unanswe
 		source := slices.MinFunc(earlier, func(a, b *timeline) int {
 			return cmp.Compare(a.distance(restore.revision), b.distance(restore.revision))
 		})
-		t.inherited = slices.DeleteFunc(slices.Concat(source.inherited, source.own), func(o operation) bool {
-			return o.revision > restore.revision || !o.write && o.ended > restore.began
-		})
-		if err = t.check(unanswered); err == nil {
-			return i, nil
+		for _, revision := range source.cuts(restore) {
+			t.inherited = slices.DeleteFunc(slices.Concat(source.inherited, source.own), func(o operation) bool {
+				return o.revision > revision || !o.write && o.ended > restore.began
+			})
+			if err = t.check(unanswered); err == nil {
+				return i, nil
+			}
 		}
 		err = fmt.Errorf("after the restore that promised revision %d: %w", restore.revision, err)
 	}
 	return 0, err
+}
+
+// cuts lists the revisions up to which a restore may have kept this cluster's writes.
+func (t *timeline) cuts(restore announcement) []int64 {
+	revisions := []int64{restore.revision}
+	for _, o := range t.own {
+		if restore.orLater && o.write && o.revision > restore.revision {
+			revisions = append(revisions, o.revision)
+		}
+	}
+	return revisions
 }
 
 func (t *timeline) distance(revision int64) int64 {
