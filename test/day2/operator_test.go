@@ -22,7 +22,7 @@ const (
 	// bootLimit is how long members may take to serve when nothing is wrong with them.
 	bootLimit   = 90 * time.Second
 	statusPause = 2 * time.Second
-	// triesPerCommand is how often the operator runs one command before calling the advice a circle.
+	// triesPerCommand is how often one command may be followed by the same status before that is a circle.
 	triesPerCommand = 4
 )
 
@@ -75,7 +75,7 @@ func (h *history) recover() {
 func (h *history) followAdvice() error {
 	var previous report
 	changed := time.Now()
-	tries := map[string]int{}
+	tries, repeats := map[string]int{}, map[string]int{}
 	count := func(argv []string) int { return tries[strings.Join(argv, " ")] }
 	for deadline := time.Now().Add(adviceLimit); ; {
 		r := h.status()
@@ -100,7 +100,8 @@ func (h *history) followAdvice() error {
 			continue
 		}
 		argv := slices.MinFunc(advice, func(a, b []string) int { return count(a) - count(b) })
-		if count(argv) == triesPerCommand {
+		situation := fmt.Sprint(argv, r)
+		if repeats[situation]++; repeats[situation] > triesPerCommand {
 			return fmt.Errorf("the advice goes in a circle: the operator has run %v, and status says %s", tries, r)
 		}
 		tries[strings.Join(argv, " ")]++
