@@ -53,7 +53,7 @@ func TestEverySettingReachesTheFile(t *testing.T) {
 		"ETCD_LISTEN_CLIENT_URLS=https://[fd20::b]:12379,https://127.0.0.1:12379\n"+
 		"ETCD_LISTEN_PEER_URLS=https://[fd20::b]:12380\n"+
 		"ETCD_LISTEN_METRICS_URLS=http://[fd20::b]:12381\n")
-	equal(t, "folder", m.Run("ls", "-A", "/run/metadata"), "etcd\n")
+	equal(t, "directory", m.Run("ls", "-A", "/run/metadata"), "etcd\n")
 }
 
 func TestTentativeAddressIsAwaited(t *testing.T) {

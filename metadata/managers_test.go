@@ -34,10 +34,10 @@ func newManagedMachine(t *testing.T, programs ...string) *machine {
 	return m
 }
 
-// hide puts empty folders over the host's, so that a manager neither reads nor changes them.
-func (m *machine) hide(folders ...string) {
-	for _, folder := range folders {
-		m.Run("mount", "-t", "tmpfs", "tmpfs", folder)
+// hide puts empty directories over the host's, so that a manager neither reads nor changes them.
+func (m *machine) hide(directories ...string) {
+	for _, directory := range directories {
+		m.Run("mount", "-t", "tmpfs", "tmpfs", directory)
 	}
 }
 

@@ -28,7 +28,7 @@ func newBackupCmd(a *app) *cobra.Command {
 		Use:   "backup FILE --to PATH",
 		Short: "Save a snapshot, and verify it",
 		Long: `Backup saves a snapshot, checks its hash and reads all of it. Only then does it
-appear at PATH, for its owner alone. In a folder it is named after the cluster
+appear at PATH, for its owner alone. In a directory it is named after the cluster
 and the time.
 
 It first compares the members' hashes, and copies no member whose data differs.
@@ -76,7 +76,7 @@ Without a quorum it copies the member that is furthest ahead, over SSH if need b
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&to, "to", "", "the file or folder `PATH` to save to")
+	cmd.Flags().StringVar(&to, "to", "", "the file or directory `PATH` to save to")
 	viaFlag(cmd, &via)
 	timeoutFlag(cmd, &limit, 30*time.Second, "how long a member may be silent")
 	a.secretsFlags(cmd)

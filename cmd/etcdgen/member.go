@@ -61,7 +61,7 @@ func newMemberResetCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reset FILE NAME...",
 		Short: "Set a member's data aside, so that it joins again",
-		Long: `Reset stops a member, moves its data to a folder in /var/lib/etcd/etcdgen, and
+		Long: `Reset stops a member, moves its data to a directory in /var/lib/etcd/etcdgen, and
 waits until it has joined the recorded cluster again. It is the remedy for a member
 that is corrupt, removed, in another cluster, or left over from a restore. The
 recorded cluster must have a quorum without it.

@@ -14,10 +14,10 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
-// standIns is a route on which each member is a function.
-type standIns map[string]func(net.Conn)
+// fakeMembers is a route on which each member is a function.
+type fakeMembers map[string]func(net.Conn)
 
-func (p standIns) Dial(_ context.Context, target route.Target) (net.Conn, error) {
+func (p fakeMembers) Dial(_ context.Context, target route.Target) (net.Conn, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (p standIns) Dial(_ context.Context, target route.Target) (net.Conn, error)
 	return net.Dial("tcp", listener.Addr().String())
 }
 
-func (standIns) Close() error { return nil }
+func (fakeMembers) Close() error { return nil }
 
 func TestObserveTellsRealCertificatesApartAndEnds(t *testing.T) {
 	c, _ := healthy(t, 3)
@@ -55,7 +55,7 @@ func TestObserveTellsRealCertificatesApartAndEnds(t *testing.T) {
 			_ = tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2"}}).Handshake()
 		}
 	}
-	observer, err := NewObserver(standIns{"m1": serving(&expired), "m2": serving(foreign), "m3": func(net.Conn) { cancel() }}, ours, time.Minute)
+	observer, err := NewObserver(fakeMembers{"m1": serving(&expired), "m2": serving(foreign), "m3": func(net.Conn) { cancel() }}, ours, time.Minute)
 	must.Succeed(t, err)
 	defer observer.Close()
 

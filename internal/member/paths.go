@@ -36,7 +36,7 @@ const (
 // What is on the data disk, and so outlives a reinstall of the system.
 const (
 	DataDir = "/var/lib/etcd"
-	// EtcdData is etcd's own folder.
+	// EtcdData is etcd's own directory.
 	EtcdData = DataDir + "/member"
 	// StateDir is etcdgen's.
 	StateDir = DataDir + "/etcdgen"

@@ -1,4 +1,4 @@
-// Package project joins a cluster file to its secrets and its output folder.
+// Package project joins a cluster file to its secrets and its output directory.
 package project
 
 import (
@@ -65,9 +65,9 @@ type Result struct {
 	Changes    []dir.Change
 }
 
-// Check compares the output folder, out/<name> if folder is empty, with a fresh render. It writes nothing.
-func Check(store secrets.Store, folder string, now time.Time) (*Result, error) {
-	result, err := prepare(store, folder, now)
+// Check compares the output directory, out/<name> if directory is empty, with a fresh render. It writes nothing.
+func Check(store secrets.Store, directory string, now time.Time) (*Result, error) {
+	result, err := prepare(store, directory, now)
 	if err != nil {
 		return nil, err
 	}
@@ -75,10 +75,10 @@ func Check(store secrets.Store, folder string, now time.Time) (*Result, error) {
 	return result, err
 }
 
-// Render writes the output folder, and the secrets if the cluster has none.
+// Render writes the output directory, and the secrets if the cluster has none.
 // Nothing is written unless everything rendered.
-func Render(store secrets.Store, folder string, now time.Time) (*Result, error) {
-	result, err := prepare(store, folder, now)
+func Render(store secrets.Store, directory string, now time.Time) (*Result, error) {
+	result, err := prepare(store, directory, now)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func Render(store secrets.Store, folder string, now time.Time) (*Result, error) 
 		return nil, err
 	}
 	if !kept.Equal(result.Secrets) { // another run stored its secrets first
-		if result, err = renderWith(store, kept, folder, now); err != nil {
+		if result, err = renderWith(store, kept, directory, now); err != nil {
 			return nil, err
 		}
 	}
@@ -99,7 +99,7 @@ func Render(store secrets.Store, folder string, now time.Time) (*Result, error) 
 	return result, err
 }
 
-func prepare(store secrets.Store, folder string, now time.Time) (*Result, error) {
+func prepare(store secrets.Store, directory string, now time.Time) (*Result, error) {
 	s, err := store.Open()
 	isNew := errors.Is(err, secrets.ErrNone)
 	if isNew {
@@ -108,7 +108,7 @@ func prepare(store secrets.Store, folder string, now time.Time) (*Result, error)
 	if err != nil {
 		return nil, err
 	}
-	result, err := renderWith(store, s, folder, now)
+	result, err := renderWith(store, s, directory, now)
 	if err != nil {
 		return nil, err
 	}
@@ -116,16 +116,16 @@ func prepare(store secrets.Store, folder string, now time.Time) (*Result, error)
 	return result, nil
 }
 
-func renderWith(store secrets.Store, s *secrets.Secrets, folder string, now time.Time) (*Result, error) {
+func renderWith(store secrets.Store, s *secrets.Secrets, directory string, now time.Time) (*Result, error) {
 	p, err := with(store, s, now)
 	if err != nil {
 		return nil, err
 	}
-	if folder == "" {
-		folder = p.Cluster.Path(filepath.Join("out", p.Cluster.Name))
+	if directory == "" {
+		directory = p.Cluster.Path(filepath.Join("out", p.Cluster.Name))
 	}
 	files, err := p.Renderer.Files()
-	return &Result{Project: p, Dir: folder, Files: files}, err
+	return &Result{Project: p, Dir: directory, Files: files}, err
 }
 
 func (r *Result) outdir() dir.Dir { return dir.Dir{Path: r.Dir, Cluster: r.Cluster.Name} }

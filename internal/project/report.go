@@ -36,7 +36,7 @@ type MemberReport struct {
 	Changes []string `json:"changes"`
 }
 
-// A FileReport is what happened to one file of the output folder.
+// A FileReport is what happened to one file of the output directory.
 type FileReport struct {
 	Path   string     `json:"path"`
 	Status dir.Action `json:"status"`

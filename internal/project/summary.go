@@ -57,7 +57,7 @@ func abridged(lines []string) []string {
 	return append(lines[:maxListed-1:maxListed-1], fmt.Sprintf("and %d more", len(lines)-maxListed+1))
 }
 
-// changeLines gives each member a line, and each new or removed folder one.
+// changeLines gives each member a line, and each new or removed directory one.
 func changeLines(report Report) []string {
 	var lines []string
 	listed := map[string]bool{}
@@ -76,15 +76,15 @@ func changeLines(report Report) []string {
 	}
 	mixed := map[string]bool{}
 	for i, f := range report.Files {
-		if i > 0 && folderOf(f.Path) == folderOf(report.Files[i-1].Path) && f.Status != report.Files[i-1].Status {
-			mixed[folderOf(f.Path)] = true
+		if i > 0 && directoryOf(f.Path) == directoryOf(report.Files[i-1].Path) && f.Status != report.Files[i-1].Status {
+			mixed[directoryOf(f.Path)] = true
 		}
 	}
 	for _, f := range report.Files {
-		switch folder := folderOf(f.Path); {
+		switch directory := directoryOf(f.Path); {
 		case listed[f.Path]:
-		case f.Status == dir.Created && folder != "" && folder != "members/" && !mixed[folder]:
-			add(f.Status, folder)
+		case f.Status == dir.Created && directory != "" && directory != "members/" && !mixed[directory]:
+			add(f.Status, directory)
 		default:
 			add(f.Status, f.Path)
 		}
@@ -92,7 +92,7 @@ func changeLines(report Report) []string {
 	return lines
 }
 
-func folderOf(path string) string { return path[:strings.LastIndex(path, "/")+1] }
+func directoryOf(path string) string { return path[:strings.LastIndex(path, "/")+1] }
 
 func (r *Result) nextSteps(report Report) []string {
 	c := r.Cluster

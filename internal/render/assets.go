@@ -8,8 +8,8 @@ import (
 )
 
 // assets are the operating system's files, by their paths in a boot server's
-// assets folder. They keep the names that they are published under, and the
-// folders that matchbox's download scripts use. One that is not needed is empty.
+// assets directory. They keep the names that they are published under, and the
+// directories that matchbox's download scripts use. One that is not needed is empty.
 type assets struct{ kernel, initrd, rootfs, image, signature string }
 
 func assetsOf(c *spec.Cluster) assets {
@@ -29,7 +29,7 @@ func assetsOf(c *spec.Cluster) assets {
 	return files
 }
 
-// flatcarMirror is a folder for each processor, since the files' names do not tell them apart.
+// flatcarMirror is a directory for each processor, since the files' names do not tell them apart.
 func flatcarMirror(pxe *spec.PXE) string {
 	if pxe.Arch == "arm64" {
 		return "flatcar-arm64"
@@ -37,7 +37,7 @@ func flatcarMirror(pxe *spec.PXE) string {
 	return "flatcar"
 }
 
-// Assets is every file that the members of c fetch from the assets folder.
+// Assets is every file that the members of c fetch from the assets directory.
 func Assets(c *spec.Cluster) []string {
 	a := assetsOf(c)
 	return slices.DeleteFunc([]string{a.kernel, a.initrd, a.rootfs, a.image, a.signature}, func(path string) bool { return path == "" })

@@ -45,8 +45,8 @@ func (r *Renderer) clientFiles(client spec.Client) ([]File, error) {
 	return append(files, kubernetesClientFiles(kube.Client{Cluster: r.cluster.Name, Name: client.Name, Endpoints: endpoints, CA: r.bundle, Pair: pair})...), nil
 }
 
-// etcdctlEnv finds its own folder when it is sourced, so that it can be moved.
-const etcdctlEnv = `# Source this file, from any folder, and etcdctl reaches the cluster.
+// etcdctlEnv finds its own directory when it is sourced, so that it can be moved.
+const etcdctlEnv = `# Source this file, from any directory, and etcdctl reaches the cluster.
 if [ -n "${BASH_SOURCE-}" ]; then
 	_etcd_dir=$BASH_SOURCE
 elif [ -n "${ZSH_VERSION-}" ]; then

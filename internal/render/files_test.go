@@ -86,7 +86,7 @@ func TestTheZoneParsesAndNamesWhatItCannotKnow(t *testing.T) {
 	}
 }
 
-func TestEtcdctlEnvFindsItsFolderInEveryShell(t *testing.T) {
+func TestEtcdctlEnvFindsItsDirectoryInEveryShell(t *testing.T) {
 	root := must.Get(filepath.EvalSymlinks(t.TempDir()))
 	dir := filepath.Join(root, "a $b 'c'")
 	if err := os.Mkdir(dir, 0o700); err != nil {

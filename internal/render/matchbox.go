@@ -26,7 +26,7 @@ type matchboxProfile struct {
 	Boot       Boot   `json:"boot"`
 }
 
-// pxeFiles is matchbox's data folder.
+// pxeFiles is matchbox's data directory.
 func (r *Renderer) pxeFiles(members []Configs) ([]File, error) {
 	if r.cluster.PXE == nil {
 		return nil, nil
@@ -52,11 +52,11 @@ func (r *Renderer) pxeFiles(members []Configs) ([]File, error) {
 	return files, err
 }
 
-func matchboxJSON(folder, id string, value any) File {
+func matchboxJSON(directory, id string, value any) File {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // strings cannot fail
-	return File{Path: "matchbox/" + folder + "/" + id + ".json", Data: text.Bytes()}
+	return File{Path: "matchbox/" + directory + "/" + id + ".json", Data: text.Bytes()}
 }

@@ -90,7 +90,7 @@ func (r *Renderer) Members() ([]Configs, error) {
 	return each(r.cluster.Members, r.Member)
 }
 
-// A File is one file of the output folder.
+// A File is one file of the output directory.
 type File struct {
 	// Path is relative, with forward slashes.
 	Path string
@@ -99,7 +99,7 @@ type File struct {
 	Secret bool
 }
 
-// Files renders the whole output folder.
+// Files renders the whole output directory.
 func (r *Renderer) Files() ([]File, error) {
 	// Side by side, so that no core idles while the last of a few members finishes.
 	var members []Configs

@@ -115,7 +115,7 @@ func (st Store) lockWriteError(err error) error {
 	return LockWriteError{problem.Problem{
 		Pos:  problem.Pos{File: st.LockPath()},
 		Msg:  "cannot write the lock file, so it is out of date: " + problem.Cause(err),
-		Hint: "make its folder writable; the next `etcdgen apply` brings it up to date",
+		Hint: "make its directory writable; the next `etcdgen apply` brings it up to date",
 	}}
 }
 
@@ -153,7 +153,7 @@ func (st Store) editLock(edit func(*lockFile) error) error {
 }
 
 // excludeWriters waits until no other process writes path. The secrets' own mutex
-// will not do, since --secrets moves it and its folder may be read-only. This one
+// will not do, since --secrets moves it and its directory may be read-only. This one
 // is a file in the user's repository, and so is deleted on release.
 func excludeWriters(path string) (release func(), err error) {
 	name := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".mutex")

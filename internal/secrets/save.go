@@ -98,7 +98,7 @@ func (st Store) Update(change func(*Secrets) error) (*Secrets, error) {
 	}
 	if !lock.belongsTo(&later) {
 		return nil, problem.InFile(st.LockPath(), "names the CA that this step drops, and cannot be written",
-			"make its folder writable, and run the command again")
+			"make its directory writable, and run the command again")
 	}
 	// When step 1 is repeated, the file that cancels the rotation is the one to keep.
 	if earlier.Phase != TrustBoth || !earlier.withoutNewCA().Cancels(later.Hash()) {
@@ -218,11 +218,11 @@ func (st Store) write(path string, s *Secrets) error {
 	return atomicfile.Write(path, text, 0o600)
 }
 
-// lock makes the folder, and waits until no other process changes these secrets.
+// lock makes the directory, and waits until no other process changes these secrets.
 func (st Store) lock() (unlock func(), err error) {
 	dir, name := filepath.Split(st.plainPath())
 	dir = filepath.Clean(dir)
-	// A folder that the user named and already had is not ours to hide from git.
+	// A directory that the user named and already had is not ours to hide from git.
 	ours := st.File == "" || !exists(dir)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -230,7 +230,7 @@ func (st Store) lock() (unlock func(), err error) {
 	lock := flock.New(filepath.Join(dir, ".etcdgen.lock"))
 	if err := lock.Lock(); err != nil {
 		return nil, problem.InFile(dir, "cannot lock "+name+": "+problem.Cause(err),
-			"check that you may write to this folder")
+			"check that you may write to this directory")
 	}
 	unlock = func() { _ = lock.Unlock() } // exiting releases it too
 	if path := filepath.Join(dir, ".gitignore"); ours && !exists(path) {

@@ -144,7 +144,7 @@ func TestAMissingLockFileIsWrittenAgain(t *testing.T) {
 	}
 }
 
-func TestAFolderOfTheUsersOwnGetsNoGitignore(t *testing.T) {
+func TestADirectoryOfTheUsersOwnGetsNoGitignore(t *testing.T) {
 	t.Parallel()
 	st := storeIn(t, t.TempDir())
 	kept(t, st)
@@ -156,7 +156,7 @@ func TestAFolderOfTheUsersOwnGetsNoGitignore(t *testing.T) {
 	st.File = filepath.Join(own, "demo.yaml")
 	kept(t, st)
 	if files := contents(t, own); len(files) != 1 {
-		t.Errorf("the folder has %d files, want only the secrets", len(files))
+		t.Errorf("the directory has %d files, want only the secrets", len(files))
 	}
 }
 

@@ -29,7 +29,7 @@ var otherPaths = []string{
 	member.StateDir + "/backups",
 }
 
-// openDirs are the folders whose contents etcd or a script names for itself.
+// openDirs are the directories whose contents etcd or a script names for itself.
 var openDirs = []string{member.EtcdData, member.DataDir + "/backups", member.StateDir + "/ssh"}
 
 var (

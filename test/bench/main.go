@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command bench times whole runs of `etcdgen render`, each in a fresh folder,
+// Command bench times whole runs of `etcdgen render`, each in a fresh directory,
 // beside the same job done with the cfssl and butane programs on PATH.
 package main
 
@@ -52,13 +52,13 @@ func compare(etcdgen string, s size) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(root) //nolint:errcheck // a temporary folder
+	defer os.RemoveAll(root) //nolint:errcheck // a temporary directory
 	var ours, theirs []time.Duration
 	var peak int64
 	var dir string
 	for range s.rounds {
 		for range 3 {
-			if dir, err = freshFolder(root, s); err != nil {
+			if dir, err = freshDirectory(root, s); err != nil {
 				return "", err
 			}
 			took, memory, err := measure(dir, etcdgen, "render", "cluster.yaml", "--out", "out")
@@ -81,7 +81,7 @@ func compare(etcdgen string, s size) (string, error) {
 		median(ours)/1e6, float64(peak)/1024, output/1000, median(ours)/float64(output), median(theirs)/1e6, median(theirs)/median(ours)), err
 }
 
-func freshFolder(root string, s size) (string, error) {
+func freshDirectory(root string, s size) (string, error) {
 	var text strings.Builder
 	text.WriteString("name: bench\ndomain: " + domain + "\nplatform: vultr\nmembers:\n")
 	for i := range s.members {

@@ -88,31 +88,31 @@ func wantText(t testing.TB, what, got string, parts ...string) {
 	}
 }
 
-// A folder is a test's own directory.
-type folder struct {
+// A directory is a test's own directory.
+type directory struct {
 	t   testing.TB
 	dir string
 }
 
-func newFolder(t testing.TB) folder { return folder{t, t.TempDir()} }
+func newDirectory(t testing.TB) directory { return directory{t, t.TempDir()} }
 
-// rendered is a folder with cluster.yaml, after its first render.
-func rendered(t testing.TB, config string) folder {
+// rendered is a directory with cluster.yaml, after its first render.
+func rendered(t testing.TB, config string) directory {
 	t.Helper()
-	f := newFolder(t)
+	f := newDirectory(t)
 	f.render(config)
 	return f
 }
 
-func (f folder) render(config string, flags ...string) {
+func (f directory) render(config string, flags ...string) {
 	f.t.Helper()
 	f.write("cluster.yaml", config)
 	f.run(etcdgen, append([]string{"render", "cluster.yaml"}, flags...)...)
 }
 
-func (f folder) path(name string) string { return filepath.Join(f.dir, name) }
+func (f directory) path(name string) string { return filepath.Join(f.dir, name) }
 
-func (f folder) read(name string) string {
+func (f directory) read(name string) string {
 	f.t.Helper()
 	data, err := os.ReadFile(f.path(name))
 	must.Succeed(f.t, err)
@@ -120,7 +120,7 @@ func (f folder) read(name string) string {
 }
 
 // write makes an executable file if text starts with #!.
-func (f folder) write(name, text string) {
+func (f directory) write(name, text string) {
 	f.t.Helper()
 	mode := os.FileMode(0o600)
 	if strings.HasPrefix(text, "#!") {
@@ -134,7 +134,7 @@ func (f folder) write(name, text string) {
 }
 
 // files is every file under name, by its path from there.
-func (f folder) files(name string) map[string]string {
+func (f directory) files(name string) map[string]string {
 	f.t.Helper()
 	files := map[string]string{}
 	must.Succeed(f.t, fs.WalkDir(os.DirFS(f.path(name)), ".", func(path string, entry fs.DirEntry, err error) error {
@@ -146,13 +146,13 @@ func (f folder) files(name string) map[string]string {
 	return files
 }
 
-func (f folder) command(program string, args ...string) *exec.Cmd {
+func (f directory) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = f.dir
 	return cmd
 }
 
-func (f folder) run(program string, args ...string) string {
+func (f directory) run(program string, args ...string) string {
 	f.t.Helper()
 	return finish(f.command(program, args...)).ok(f.t)
 }
@@ -183,12 +183,12 @@ func (o outcome) ok(t testing.TB) string {
 // A process runs until its test ends, and logs to a file.
 type process struct {
 	*exec.Cmd
-	logs folder
+	logs directory
 }
 
 func start(t testing.TB, cmd *exec.Cmd) process {
 	t.Helper()
-	p := process{cmd, newFolder(t)}
+	p := process{cmd, newDirectory(t)}
 	log, err := os.Create(p.logs.path("log"))
 	must.Succeed(t, err)
 	defer log.Close()

@@ -15,7 +15,7 @@ import (
 
 // A liveMachine is one boot of a live system: all but its data disk is new.
 type liveMachine struct {
-	folder
+	directory
 	*netlab.Namespace
 }
 
@@ -23,7 +23,7 @@ type liveMachine struct {
 func bootLive(t *testing.T, script, failedUnits string) liveMachine {
 	t.Helper()
 	netlab.Need(t, "ssh-keygen", "mountpoint")
-	m := liveMachine{newFolder(t), netlab.New(t)}
+	m := liveMachine{newDirectory(t), netlab.New(t)}
 	m.write("etcd-hostkeys", script)
 	m.write("bin/systemctl", "#!/bin/sh\necho \"$*\" >>"+m.path("calls")+"\n[ \"$2\" != is-failed ] || "+failedUnits+"\n")
 	must.Succeed(t, os.Mkdir(m.path("ssh"), 0o755))
@@ -46,7 +46,7 @@ func TestALiveMemberKeepsItsHostKeys(t *testing.T) {
 	if link := machine["/etc/etcd/tls"]; link != "-> /var/lib/etcd/etcdgen/tls" {
 		t.Errorf("/etc/etcd/tls is %q, and would not outlast a boot", link)
 	}
-	disk := newFolder(t)
+	disk := newDirectory(t)
 	boot := func() map[string]string {
 		t.Helper()
 		m := bootLive(t, script, "false")

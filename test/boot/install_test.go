@@ -39,7 +39,7 @@ var layouts = map[string]string{
 
 // An installer is the rendered install script, with a disk image for a disk.
 type installer struct {
-	folder
+	directory
 	env []string
 }
 

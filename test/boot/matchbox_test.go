@@ -41,13 +41,13 @@ type (
 	}
 )
 
-// matchbox reads a data folder by matchbox's documented rules.
+// matchbox reads a data directory by matchbox's documented rules.
 type matchbox struct {
 	t     testing.TB
 	files map[string]string
 }
 
-func (f folder) matchbox() matchbox { return matchbox{f.t, f.files("out/prod/matchbox")} }
+func (f directory) matchbox() matchbox { return matchbox{f.t, f.files("out/prod/matchbox")} }
 
 func (m matchbox) decode(name string, into any) {
 	m.t.Helper()

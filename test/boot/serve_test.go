@@ -26,7 +26,7 @@ type server struct {
 	address string
 }
 
-func (f folder) serve(flags ...string) server {
+func (f directory) serve(flags ...string) server {
 	f.t.Helper()
 	p := start(f.t, f.command(etcdgen, append([]string{"serve", "cluster.yaml", "--listen", "127.0.0.1:0"}, flags...)...))
 	p.waitFor("serving prod on")
@@ -81,7 +81,7 @@ func TestServeAnswersAsMatchboxDoes(t *testing.T) {
 			must.Succeed(t, s.Process.Signal(syscall.SIGTERM))
 			must.Succeed(t, s.Wait())
 			if !maps.Equal(before, f.files(".")) {
-				t.Error("serve wrote to the folder")
+				t.Error("serve wrote to the directory")
 			}
 		})
 	}
@@ -119,7 +119,7 @@ func TestServeRefusesAndLogsOneLineARequest(t *testing.T) {
 	}
 }
 
-func TestServeKeepsToTheAssetsFolder(t *testing.T) {
+func TestServeKeepsToTheAssetsDirectory(t *testing.T) {
 	t.Parallel()
 	f := rendered(t, common+live+flatcar)
 	f.write("assets/flatcar/1.2.3/flatcar_production_pxe.vmlinuz", "0123456789")
@@ -196,7 +196,7 @@ func TestServePicksUpEditsAndKeepsTheLastGoodState(t *testing.T) {
 	const rest = live + "butane: [own.bu]\ncerts: {delivery: embedded}\n"
 	const snippet = "variant: fcos\nversion: 1.5.0\nstorage: {files: [{path: /etc/motd, contents: {local: motd}}]}\n"
 	const c = "  - {name: c, ip: 10.20.0.13, mac: 52-54-00-aa-00-13}\n"
-	f := newFolder(t)
+	f := newDirectory(t)
 	f.write("own.bu", snippet)
 	f.write("motd", "one")
 	f.render(common + rest)

@@ -19,7 +19,7 @@ import (
 
 const byPath = `{"config": "cluster.yaml"}`
 
-func (f folder) terraform(query, identity string, flags ...string) outcome {
+func (f directory) terraform(query, identity string, flags ...string) outcome {
 	cmd := f.command(etcdgen, append([]string{"terraform"}, flags...)...)
 	cmd.Stdin, cmd.Env = strings.NewReader(query), []string{"ETCDGEN_IDENTITY=" + identity}
 	return finish(cmd)
@@ -115,7 +115,7 @@ func TestTerraformFailsInOneLineAndMakesNothing(t *testing.T) {
 		f.terraform(query, "").wantOneLine(t, parts...)
 	}
 	if !maps.Equal(before, f.files(".")) {
-		t.Error("the folder changed")
+		t.Error("the directory changed")
 	}
 }
 
@@ -129,13 +129,13 @@ func TestInlineYAMLIsHeldToTheLockFile(t *testing.T) {
 	f.write("second.yaml", second)
 	f.run(etcdgen, "render", "second.yaml")
 	if f.terraform(inline(second), "").result(t)["ca_cert"] != f.read("out/second/ca.crt") {
-		t.Error("a second cluster in the folder gets the wrong CA")
+		t.Error("a second cluster in the directory gets the wrong CA")
 	}
 	f.write("secrets/prod.yaml", rendered(t, common).read("secrets/prod.yaml"))
 	f.terraform(inline(common), "").wantOneLine(t, "another CA")
 }
 
-func TestTwentyRunsInAReadOnlyFolderAgree(t *testing.T) {
+func TestTwentyRunsInAReadOnlyDirectoryAgree(t *testing.T) {
 	t.Parallel()
 	f := rendered(t, common)
 	want := f.terraform(byPath, "").ok(t)
@@ -143,7 +143,7 @@ func TestTwentyRunsInAReadOnlyFolderAgree(t *testing.T) {
 	// Modes would not stop root.
 	runner.Run("mount", "--bind", "-o", "ro", f.dir, f.dir)
 	if finish(runner.Command("touch", f.path("probe"))).status == 0 {
-		t.Fatal("the folder can be written")
+		t.Fatal("the directory can be written")
 	}
 	var runs sync.WaitGroup
 	for range 20 {
@@ -169,7 +169,7 @@ func TestTerraformReadsEncryptedSecrets(t *testing.T) {
 			t.Errorf("the result changed with %s", what)
 		}
 	}
-	keys := newFolder(t)
+	keys := newDirectory(t)
 	ageKey, err := age.GenerateX25519Identity()
 	must.Succeed(t, err)
 	keys.write("age", ageKey.String()+"\n")
@@ -197,7 +197,7 @@ func TestTerraformReadsEncryptedSecrets(t *testing.T) {
 	before := f.files(".")
 	same("a recipient that is not rendered yet", f.terraform(byPath, keys.path("age")))
 	if !maps.Equal(before, f.files(".")) {
-		t.Error("the folder changed")
+		t.Error("the directory changed")
 	}
 	f.render(encryptTo(keys.read("ssh.pub")), "--identity", keys.path("age"))
 	same("another recipient", f.terraform(byPath, keys.read("ssh")))

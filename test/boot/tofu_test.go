@@ -18,15 +18,15 @@ import (
 
 const examples = "../../examples/terraform"
 
-func (f folder) tofu(args ...string) outcome {
+func (f directory) tofu(args ...string) outcome {
 	cmd := f.command("tofu", append([]string{args[0], "-no-color"}, args[1:]...)...)
 	// None of the user's settings apply, and the tests have no route out.
 	cmd.Env = []string{"PATH=" + filepath.Dir(etcdgen) + ":" + os.Getenv("PATH"), "HOME=" + f.dir, "TF_INPUT=0"}
 	return finish(cmd)
 }
 
-// initTofu installs the external provider from the plugins folder beside tofu's own.
-func (f folder) initTofu() {
+// initTofu installs the external provider from the plugins directory beside tofu's own.
+func (f directory) initTofu() {
 	t := f.t
 	t.Helper()
 	netlab.Isolated(t)
@@ -41,7 +41,7 @@ func (f folder) initTofu() {
 	// The package is filed under another registry's name than the one that tofu looks for.
 	f.tofu("get").ok(t)
 	address := regexp.MustCompile(`provider\[(\S+/external)\]`).FindStringSubmatch(f.tofu("providers").ok(t))[1]
-	mirror := newFolder(t)
+	mirror := newDirectory(t)
 	must.Succeed(t, os.CopyFS(mirror.path(address), os.DirFS(packages[0])))
 	f.tofu("init", "-plugin-dir="+mirror.dir).ok(t)
 }
@@ -124,7 +124,7 @@ members: [{name: b, ip: 198.51.100.12}, {name: a}]
 		}
 	}
 
-	fresh := newFolder(t)
+	fresh := newDirectory(t)
 	must.Succeed(t, os.CopyFS(fresh.path("module"), os.DirFS(examples+"/module")))
 	for _, name := range []string{"main.tf", "cluster.yaml", "cluster.lock", "secrets/prod.yaml", "terraform.tfstate"} {
 		fresh.write(name, f.read(name))
@@ -141,7 +141,7 @@ func TestHCLIsFormatted(t *testing.T) {
 	netlab.Need(t, "tofu")
 	dir, err := filepath.Abs(examples)
 	must.Succeed(t, err)
-	newFolder(t).tofu("fmt", "-check", "-diff", "-recursive", dir).ok(t)
+	newDirectory(t).tofu("fmt", "-check", "-diff", "-recursive", dir).ok(t)
 }
 
 // The clouds' providers need their APIs, so this reads the examples instead.
@@ -155,7 +155,7 @@ func TestNoEditOfTheClusterFileReplacesAMember(t *testing.T) {
 		harmless = regexp.MustCompile(`_record$|^aws_security_group$`)
 	)
 	for _, cloud := range []string{"vultr", "aws"} {
-		f := folder{t, filepath.Join(examples, cloud)}
+		f := directory{t, filepath.Join(examples, cloud)}
 		f.run(etcdgen, "validate", "cluster.yaml")
 		files, _ := filepath.Glob(f.path("*.tf"))
 		machines := 0

@@ -74,7 +74,7 @@ func (c cluster) wantRefusal(reasons ...string) {
 	})
 }
 
-// credentials is a folder like those of clients/.
+// credentials is a directory like those of clients/.
 type credentials string
 
 // handOut copies the admin's files, as they are rendered now.

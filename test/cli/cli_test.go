@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer os.RemoveAll(bin) //nolint:errcheck // a temporary folder
+	defer os.RemoveAll(bin) //nolint:errcheck // a temporary directory
 	if output, err := exec.Command("go", "build", "-o", bin, "../../cmd/etcdgen").CombinedOutput(); err != nil {
 		log.Fatalf("%v\n%s", err, output)
 	}
@@ -85,7 +85,7 @@ func filesIn(dir string) map[string]string {
 		if err == nil && !entry.IsDir() {
 			files[path] = string(must.Get(os.ReadFile(filepath.Join(dir, path))))
 		}
-		return err // a folder that is not there has no files
+		return err // a directory that is not there has no files
 	})
 	return files
 }

@@ -19,11 +19,11 @@ func TestTwentyFirstRendersAtOnceMakeOneCA(t *testing.T) {
 	dir := t.TempDir()
 	writeCluster(t, dir, clusterOf(3))
 	outputs := make([]string, 20)
-	folder := func(i int) string { return string(rune('a' + i%4)) }
+	directory := func(i int) string { return string(rune('a' + i%4)) }
 	var group sync.WaitGroup
 	for i := range outputs {
 		group.Go(func() {
-			output, err := command(dir, "render", "cluster.yaml", "--out", folder(i)).CombinedOutput()
+			output, err := command(dir, "render", "cluster.yaml", "--out", directory(i)).CombinedOutput()
 			if outputs[i] = string(output); err != nil {
 				t.Errorf("%v\n%s", err, output)
 			}
@@ -34,7 +34,7 @@ func TestTwentyFirstRendersAtOnceMakeOneCA(t *testing.T) {
 		t.Errorf("%d runs made a CA", n)
 	}
 	for i := range 4 {
-		run(t, dir, "render", "cluster.yaml", "--out", folder(i), "--check")
+		run(t, dir, "render", "cluster.yaml", "--out", directory(i), "--check")
 	}
 }
 
@@ -85,7 +85,7 @@ func TestAKilledRenderTearsNoFileAndTheNextOneFinishes(t *testing.T) {
 			run(t, dir, "render", "cluster.yaml", "--out", filepath.Join("clean", watched))
 			final := filesIn(out)
 			if !maps.Equal(final, filesIn(filepath.Join(dir, "clean", watched))) {
-				t.Fatal("the next render left the folder unlike a clean one")
+				t.Fatal("the next render left the directory unlike a clean one")
 			}
 			if secrets != "" && secrets != filesIn(filepath.Join(dir, "secrets"))["demo.yaml"] {
 				t.Fatal("the next render replaced the secrets")

@@ -107,7 +107,7 @@ func checkNoShellErrors(t *testing.T, machines ...*testbed.Machine) {
 }
 
 // checkWaits waits for the message, and then watches the machine go on waiting.
-// Each round begins with a question to its own stand-in, which a hook counts.
+// Each round begins with a question to its own bootstrap listener, which a hook counts.
 func checkWaits(t *testing.T, bed *testbed.Bed, m *testbed.Machine, message ...string) {
 	t.Helper()
 	m.WaitForJournal(message...)

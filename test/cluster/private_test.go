@@ -13,7 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
-// Each kind of cluster forms, is private, and mends itself after a reinstall.
+// Each kind of cluster forms, is private, and recovers after a reinstall.
 func TestEveryKindOfCluster(t *testing.T) {
 	t.Parallel()
 	members := []int{1, 2, 3}

@@ -74,25 +74,25 @@ func TestATwinEvictsNobody(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			bed := testbed.Start(t, testbed.Config(size))
-			living, twin := bed.Machine("etcd-1"), bed.AddMachine("twin", "etcd-1")
+			living, duplicate := bed.Machine("etcd-1"), bed.AddMachine("duplicate", "etcd-1")
 			writer, unchanged := bed.StartWriter(), watchLiving(t, bed, living)
-			countRounds(twin)
-			testbed.PowerOn(twin)
-			checkWaits(t, bed, twin, notMyName, "etcd-1 is "+living.IP.String()+" in DNS")
+			countRounds(duplicate)
+			testbed.PowerOn(duplicate)
+			checkWaits(t, bed, duplicate, notMyName, "etcd-1 is "+living.IP.String()+" in DNS")
 
 			// With a record for each machine, etcd's own check admits both.
-			bed.SetRecord(living.Host, living.IP, twin.IP)
-			checkWaits(t, bed, twin, notMyName)
+			bed.SetRecord(living.Host, living.IP, duplicate.IP)
+			checkWaits(t, bed, duplicate, notMyName)
 
 			if size > 1 {
-				// Only the twin believes that the name is its own.
+				// Only the duplicate believes that the name is its own.
 				bed.SetRecord(living.Host, living.IP)
-				twin.WriteFile("/etc/hosts", twin.IP.String()+" "+twin.Host+"\n", 0o644)
-				checkWaits(t, bed, twin, "etcd-2 refuses this member", "etcd-3 refuses this member")
+				duplicate.WriteFile("/etc/hosts", duplicate.IP.String()+" "+duplicate.Host+"\n", 0o644)
+				checkWaits(t, bed, duplicate, "etcd-2 refuses this member", "etcd-3 refuses this member")
 			}
 			unchanged()
 			bed.CheckWrites(writer, living)
-			checkOneCluster(t, append(bed.Members(), twin)...)
+			checkOneCluster(t, append(bed.Members(), duplicate)...)
 		})
 	}
 }

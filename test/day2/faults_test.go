@@ -161,7 +161,7 @@ func (h *history) overwrite(path string, at int, data []byte) {
 	must.Succeed(h.t, err, f.Close())
 }
 
-// withFullDisk leaves no room in etcdgen's folder on the data disk while do runs.
+// withFullDisk leaves no room in etcdgen's directory on the data disk while do runs.
 // etcd goes on, as it does for as long as the files that it has reserved last.
 func (h *history) withFullDisk(m *testbed.Machine, do func()) {
 	h.logf("the disk of %s is full", m.Name)

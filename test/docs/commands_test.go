@@ -27,7 +27,7 @@ func TestTheCommandsRun(t *testing.T) {
 			if b.language != "sh" {
 				continue
 			}
-			folder := "."
+			directory := "."
 			for _, m := range commandLine.FindAllStringSubmatch(b.text, -1) {
 				line := m[1]
 				if bed == nil {
@@ -35,14 +35,14 @@ func TestTheCommandsRun(t *testing.T) {
 				}
 				switch {
 				case strings.HasPrefix(line, "etcdgen init"):
-					folder = "new"
+					directory = "new"
 				case strings.Contains(line, " examples/"):
 					copyExample(t, bed, line[strings.Index(line, "examples/"):])
 				case needsMembers.MatchString(line) && !bed.Members()[0].IsOn():
 					testbed.PowerOn(bed.Members()...)
 					bed.WaitForVoters(bed.Members()...)
 				}
-				bed.Operator.MustRun("bash", "-ec", "mkdir -p "+folder+"; cd "+folder+"; "+line)
+				bed.Operator.MustRun("bash", "-ec", "mkdir -p "+directory+"; cd "+directory+"; "+line)
 			}
 		}
 	})

@@ -65,7 +65,7 @@ func TestEachExampleRendersItsGoldenFile(t *testing.T) {
 	}
 }
 
-// An archive is an output folder in a form that reads well in a diff.
+// An archive is an output directory in a form that reads well in a diff.
 type archive struct {
 	txtar.Archive
 	// first maps each content to the first file that had it.

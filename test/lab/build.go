@@ -19,7 +19,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/osprograms"
 )
 
-// buildTestImages returns each system's folder of vmlinuz, initramfs and root.raw.
+// buildTestImages returns each system's directory of vmlinuz, initramfs and root.raw.
 // It builds what the cache lacks, and needs the host's network only for that.
 func buildTestImages() (map[spec.OS]string, error) {
 	var debian, ignition, bash string
@@ -47,20 +47,20 @@ func buildTestImages() (map[spec.OS]string, error) {
 		return nil, err
 	}
 
-	folders := map[spec.OS]string{}
+	directories := map[spec.OS]string{}
 	for _, system := range systems {
 		programs := strings.Join(osprograms.Names(system), " ")
-		folder, err := cached("lab-"+string(system), "testimage",
+		directory, err := cached("lab-"+string(system), "testimage",
 			"testimage/assemble", string(system), debian, ignition, bash, programs)
 		if err != nil {
 			return nil, err
 		}
-		folders[system] = folder
+		directories[system] = directory
 	}
-	return folders, nil
+	return directories, nil
 }
 
-// cached returns the folder that a command fills, given as its last argument.
+// cached returns the directory that a command fills, given as its last argument.
 // The command runs once for each state of its arguments and of the files at input.
 func cached(name, input string, command ...string) (string, error) {
 	cache, err := cacheDir()
@@ -98,7 +98,7 @@ func cached(name, input string, command ...string) (string, error) {
 	return dir, os.Rename(partial, dir)
 }
 
-// cacheDir is the folder that tools/build uses too.
+// cacheDir is the directory that tools/build uses too.
 func cacheDir() (string, error) {
 	dir := os.Getenv("ETCDGEN_CACHE")
 	if dir == "" {

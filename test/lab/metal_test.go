@@ -65,7 +65,7 @@ func checkMetalSettings(t *testing.T, g *guest) {
 	t.Helper()
 	checkUnits(t, g)
 	g.await(t, "hello from site.service")
-	wantText(t, "the data folder's mount", g.run(t, "sudo findmnt -no SOURCE,LABEL /var/lib/etcd"), "etcd-data")
+	wantText(t, "the data directory's mount", g.run(t, "sudo findmnt -no SOURCE,LABEL /var/lib/etcd"), "etcd-data")
 	wantText(t, "the private interface", g.run(t, "ip link show "+privateNIC), "mtu 1400")
 	environment := strings.Split(g.run(t, "sudo cat /proc/$(pgrep -x -u 232 etcd)/environ"), "\x00")
 	if !slices.Contains(environment, "ETCD_DISTRIBUTED_TRACING_SERVICE_NAME="+awkwardValue) {

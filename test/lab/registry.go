@@ -60,8 +60,8 @@ func layerOf(t *testing.T, dir string, programs []string) []byte {
 	t.Helper()
 	var layer bytes.Buffer
 	archive := tar.NewWriter(&layer)
-	for _, folder := range []string{"usr/", "usr/local/", "usr/local/bin/"} {
-		must.Succeed(t, archive.WriteHeader(&tar.Header{Name: folder, Mode: 0o755, Typeflag: tar.TypeDir}))
+	for _, directory := range []string{"usr/", "usr/local/", "usr/local/bin/"} {
+		must.Succeed(t, archive.WriteHeader(&tar.Header{Name: directory, Mode: 0o755, Typeflag: tar.TypeDir}))
 	}
 	for _, program := range programs {
 		content, err := os.ReadFile(filepath.Join(dir, program))

@@ -11,9 +11,9 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
-// copyCheckout keeps the cluster file, its lock and its secrets as they are now, in a folder.
-func (c cluster) copyCheckout(folder string) {
-	c.Operator.MustRun("sh", "-ec", "mkdir "+folder+"; cp -a cluster.yaml cluster.lock secrets "+folder)
+// copyCheckout keeps the cluster file, its lock and its secrets as they are now, in a directory.
+func (c cluster) copyCheckout(directory string) {
+	c.Operator.MustRun("sh", "-ec", "mkdir "+directory+"; cp -a cluster.yaml cluster.lock secrets "+directory)
 }
 
 func (c cluster) rotate() {

@@ -31,11 +31,11 @@ func TestGrowingAndShrinking(t *testing.T) {
 	fourth.WriteFile("/run/promote", "", 0o644)
 	c.awaitStatus(allVote + " voter")
 
-	t.Log("a living stray")
+	t.Log("a running unlisted member")
 	c.Render(metal(network, 11, 12, 13))
 	c.expect(0, apply, "etcd-4 is in the cluster but not in the file")
 	if !strings.Contains(first.ReadFile("/etc/hosts"), fourth.Host) {
-		t.Error("a stray lost its name while it was in the cluster")
+		t.Error("an unlisted member lost its name while it was in the cluster")
 	}
 	c.expect(0, apply, nothingToDo)
 	c.expect(0, apply+" --prune", "etcd is disabled on its machine")

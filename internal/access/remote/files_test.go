@@ -18,7 +18,7 @@ import (
 
 const backupTimer = member.UnitDir + "etcd-backup.timer"
 
-// An update that replaces, adds and removes files, inside and outside the TLS folder.
+// An update that replaces, adds and removes files, inside and outside the TLS directory.
 var (
 	beforeUpdate = map[string]string{
 		member.EtcdEnv: "ETCD_NAME=old\n", member.PeerKey: "old key",

@@ -20,7 +20,7 @@ import (
 const absent = "(absent)"
 
 // A machine is a temporary root on which real bash runs the scripts. The programs
-// that need root, or would reach beyond that folder, only record their arguments.
+// that need root, or would reach beyond that directory, only record their arguments.
 type machine struct {
 	t         *testing.T
 	root, bin string

@@ -86,7 +86,7 @@ func TestNothingIsWrittenBelowAnUnmountedDataDisk(t *testing.T) {
 	const snapshot = " =fail\n =fail\n"
 	wantCommandError(t, s.Receive(ctx, strings.NewReader(snapshot), int64(len(snapshot)), sumOf(snapshot)), "")
 	if _, err := os.Stat(m.root + member.DataDir); err == nil || !m.inspect(s).Unmounted {
-		t.Error("the data folder was created, or the missing disk was not reported")
+		t.Error("the data directory was created, or the missing disk was not reported")
 	}
 }
 

@@ -29,7 +29,7 @@ type Node struct {
 
 	State remote.State
 	Have  map[string]remote.Digest
-	// Running is the etcd that has its data; zero if it has none, or nothing tells.
+	// Running is the etcd that has its data; zero if it has none, or that is unknown.
 	Running spec.Version
 	// ServesUnseen is true if its etcd has a quorum, as seen on the machine, but did not answer etcdgen.
 	ServesUnseen bool

@@ -158,7 +158,7 @@ func (e *executor) checkOthersServe(ctx context.Context, m *fleet.Machine) error
 func (e *executor) deliverCertificates(ctx context.Context, step Step) error {
 	err := e.onEach(step, "has its new certificates", func(n *Node, m *fleet.Machine) error {
 		resumed := len(n.State.Pending) > 0
-		if err := e.installLeaves(ctx, n, m); err != nil || resumed {
+		if err := e.installCertificates(ctx, n, m); err != nil || resumed {
 			return err
 		}
 		return m.Session.Commit(ctx)
@@ -176,8 +176,8 @@ func (e *executor) deliverCertificates(ctx context.Context, step Step) error {
 	return nil
 }
 
-// installLeaves rolls back if the member served before, and does not accept its new certificates.
-func (e *executor) installLeaves(ctx context.Context, n *Node, m *fleet.Machine) error {
+// installCertificates rolls back if the member served before, and does not accept its new certificates.
+func (e *executor) installCertificates(ctx context.Context, n *Node, m *fleet.Machine) error {
 	undo := rollback{before: n.State}
 	served := n.ServesUnseen && m.Session.Serves(ctx, m.State)
 	err := m.Session.Install(ctx, n.leafFiles(), nil)

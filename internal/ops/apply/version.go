@@ -59,7 +59,7 @@ func keepVersion(n *Node, all Nodes) (*spec.Cluster, error) {
 		version = model.Running
 	}
 	if version.Minor == 0 && c.Etcd.Image != model.State.Earlier[member.ImageVar] {
-		return nil, c.Problem("etcd.version", "is not set, and nothing tells which version "+model.Name+" runs", "set it to that version")
+		return nil, c.Problem("etcd.version", "is not set, and the version that "+model.Name+" runs is unknown", "set it to that version")
 	}
 	if version.Minor == 0 || version == c.Etcd.Version {
 		return c, nil

@@ -1,6 +1,6 @@
 // Package certs lists, renews and rotates a cluster's certificates.
 //
-// It changes the secrets file and the output folder, and never a member: that is
+// It changes the secrets file and the output directory, and never a member: that is
 // left to apply.
 package certs
 

@@ -17,7 +17,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
-// fakeSSH connects to nothing. A host is a folder beside it, with a file for each
+// fakeSSH connects to nothing. A host is a directory beside it, with a file for each
 // request that succeeds there. Its file "accepts" has a pattern that ssh's
 // arguments must match, or else the key is refused.
 const fakeSSH = `#!/usr/bin/env bash

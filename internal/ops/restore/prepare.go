@@ -174,7 +174,7 @@ func (j *Job) bump() (int64, error) {
 func (j *Job) tempFile() (path string, err error) {
 	if j.tempDir == "" {
 		if j.tempDir, err = os.MkdirTemp("", "etcdgen-restore-"); err != nil {
-			return "", problem.New("cannot make a temporary folder: "+err.Error(), "set TMPDIR")
+			return "", problem.New("cannot make a temporary directory: "+err.Error(), "set TMPDIR")
 		}
 	}
 	return filepath.Join(j.tempDir, rand.Text()+".db"), nil

@@ -108,7 +108,7 @@ func Name(cluster string, now time.Time) string {
 
 // CheckPlace fails if a snapshot at path would replace anything but a snapshot.
 func CheckPlace(path string) error {
-	const hint = "name a new file in a folder that exists"
+	const hint = "name a new file in a directory that exists"
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return problem.InFile(filepath.Dir(path), problem.Cause(err), hint)
 	}
@@ -150,7 +150,7 @@ type sendFunc func(ctx context.Context, to io.Writer) error
 func (s Saver) save(ctx context.Context, size int64, send sendFunc) (Info, error) {
 	temp, err := os.CreateTemp(filepath.Dir(s.Path), "."+filepath.Base(s.Path)+".*.part")
 	if err != nil {
-		return Info{}, problem.InFile(s.Path, problem.Cause(err), "name a file in a folder that you may write to")
+		return Info{}, problem.InFile(s.Path, problem.Cause(err), "name a file in a directory that you may write to")
 	}
 	defer func() { _ = os.Remove(temp.Name()) }() // gone already, if all went well
 	to := io.MultiWriter(temp, NewMeter(s.Log, "downloading", size))

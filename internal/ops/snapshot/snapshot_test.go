@@ -94,7 +94,7 @@ func TestOnlyASoundSnapshotReplacesTheLast(t *testing.T) {
 			}
 			kept, _ := os.ReadFile(path)
 			if files, _ := os.ReadDir(filepath.Dir(path)); len(files) != 1 || !bytes.Equal(kept, good) {
-				t.Errorf("the folder holds %v, or the last snapshot has changed", files)
+				t.Errorf("the directory holds %v, or the last snapshot has changed", files)
 			}
 		})
 	}

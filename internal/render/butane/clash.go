@@ -48,7 +48,7 @@ func checkSnippets(ours types.Config, c Config) error {
 	return problems.Err()
 }
 
-// leafPaths is every path at which the config puts something other than a folder.
+// leafPaths is every path at which the config puts something other than a directory.
 func leafPaths(c types.Config) []string {
 	var paths []string
 	for _, f := range c.Storage.Files {
@@ -66,7 +66,7 @@ func leafPaths(c types.Config) []string {
 	return paths
 }
 
-// resolved follows the links by which Fedora CoreOS makes these folders writable.
+// resolved follows the links by which Fedora CoreOS makes these directories writable.
 func resolved(p string) string {
 	return strings.NewReplacer("/var/usrlocal/", "/usr/local/", "/var/opt/", "/opt/").Replace(path.Clean(p))
 }

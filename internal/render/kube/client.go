@@ -8,7 +8,7 @@ import (
 	"github.com/etcdgen/etcdgen/certs"
 )
 
-// Where a control-plane node is to have a copy of the client's folder.
+// Where a control-plane node is to have a copy of the client's directory.
 const (
 	PKIDir = "/etc/kubernetes/pki/etcd"
 	K3sDir = "/etc/rancher/k3s/etcd"

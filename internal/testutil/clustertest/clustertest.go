@@ -15,7 +15,7 @@ import (
 // SSHKey is a public key whose private half was never kept.
 const SSHKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY"
 
-// Root is the top folder of the source tree.
+// Root is the top directory of the source tree.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)
 	return filepath.Join(filepath.Dir(file), "..", "..", "..")

@@ -113,7 +113,7 @@ func (n *Namespace) Path(path string) string {
 	return filepath.Join(n.proc("root"), path)
 }
 
-// Bind shows the file or folder source at target, which must exist, inside n only.
+// Bind shows the file or directory source at target, which must exist, inside n only.
 func (n *Namespace) Bind(source, target string) {
 	n.t.Helper()
 	n.Run("mount", "--bind", source, target)

@@ -49,7 +49,7 @@ func Need(t testing.TB, programs ...string) {
 	}
 }
 
-// An ordinary user's PATH often lacks the folders of ip, nft and dnsmasq.
+// An ordinary user's PATH often lacks the directories of ip, nft and dnsmasq.
 func init() {
 	if err := os.Setenv("PATH",
 		os.Getenv("PATH")+string(os.PathListSeparator)+"/usr/local/sbin:/usr/sbin:/sbin"); err != nil {

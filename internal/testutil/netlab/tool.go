@@ -16,7 +16,7 @@ import (
 // process that stayed outside, over the socket named in this variable.
 const toolSocketVariable = "NETLAB_TOOL_SOCKET"
 
-// Tool returns the folder with the programs of tools/NAME, such as "etcd-3.6".
+// Tool returns the directory with the programs of tools/NAME, such as "etcd-3.6".
 // The first call on a machine builds them, which takes minutes and a network.
 // So under -short it skips the test.
 func Tool(t testing.TB, name string) string {

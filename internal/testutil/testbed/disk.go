@@ -46,13 +46,13 @@ func (m *Machine) Exists(path string) bool {
 	return err == nil
 }
 
-// WriteFile writes a machine's file, and the folders that it needs.
+// WriteFile writes a machine's file, and the directories that it needs.
 func (m *Machine) WriteFile(path, text string, mode os.FileMode) {
 	m.t.Helper()
 	must.Succeed(m.t, writeFile(m.Path(path), []byte(text), mode))
 }
 
-// Remove removes a machine's file or folder, if it is there.
+// Remove removes a machine's file or directory, if it is there.
 func (m *Machine) Remove(path string) {
 	m.t.Helper()
 	must.Succeed(m.t, os.RemoveAll(m.Path(path)))

@@ -134,7 +134,7 @@ func (m *Machine) unpackUnit(u types.Unit) {
 		if option.Name == "WantedBy" && or(u.Enabled, false) {
 			m.link(unitDir+u.Name, unitDir+option.Value+".wants/"+u.Name)
 		}
-		// A folder takes the place of a mount unit's disk, already formatted.
+		// A directory takes the place of a mount unit's disk, already formatted.
 		if option.Section == "Mount" && option.Name == "Where" {
 			disk := filepath.Join(m.dir, "data", u.Name)
 			must.Succeed(m.t, os.MkdirAll(disk, 0o755))

@@ -109,7 +109,7 @@ func copyProgram(from, name string, mode os.FileMode) error {
 	return writeFile(filepath.Join(binDir, name), data, mode)
 }
 
-// writeFile makes the folders that path needs, and ignores the umask.
+// writeFile makes the directories that path needs, and ignores the umask.
 func writeFile(path string, data []byte, mode os.FileMode) error {
 	// A process forked meanwhile would hold the file open, and keep it from running.
 	syscall.ForkLock.RLock()

@@ -18,7 +18,7 @@ import (
 
 func shippedDir(system spec.OS) string { return memory + "/shipped-" + string(system) }
 
-// linkShipped fills a system's folder of programs. One that the test machine
+// linkShipped fills a system's directory of programs. One that the test machine
 // lacks is left out, and a hook can supply it.
 func linkShipped(system spec.OS) error {
 	dir := shippedDir(system)
@@ -28,8 +28,8 @@ func linkShipped(system spec.OS) error {
 		if name == "sh" {
 			program = "bash"
 		}
-		for _, folder := range []string{binDir, "/usr/bin", "/usr/sbin"} {
-			path := filepath.Join(folder, program)
+		for _, directory := range []string{binDir, "/usr/bin", "/usr/sbin"} {
+			path := filepath.Join(directory, program)
 			if _, err := os.Stat(path); err == nil {
 				errs = append(errs, os.Symlink(path, filepath.Join(dir, name)))
 				break

@@ -17,7 +17,7 @@ import (
 
 // One write gets little time, so that a dead endpoint does not pass for a stalled
 // cluster. The time grows while writes fail, since the machine may just be slow.
-const minPatience, maxPatience = 250 * time.Millisecond, 8 * time.Second
+const minTimeout, maxTimeout = 250 * time.Millisecond, 8 * time.Second
 
 // A Writer puts one new key after another.
 type Writer struct {
@@ -42,17 +42,17 @@ func Start(kv clientv3.KV, pause time.Duration) *Writer {
 
 func (w *Writer) write(ctx context.Context, kv clientv3.KV, pause time.Duration) {
 	defer close(w.done)
-	patience := minPatience
+	timeout := minTimeout
 	for n := 0; ctx.Err() == nil; n++ {
 		key := w.prefix + strconv.Itoa(n)
-		attempt, cancel := context.WithTimeout(ctx, patience)
+		attempt, cancel := context.WithTimeout(ctx, timeout)
 		reply, err := kv.Put(attempt, key, key)
 		cancel()
 		if err == nil {
 			w.acknowledge(key, reply.Header.Revision)
-			patience = minPatience
+			timeout = minTimeout
 		} else {
-			patience = min(patience*3/2, maxPatience)
+			timeout = min(timeout*3/2, maxTimeout)
 		}
 		time.Sleep(pause)
 	}
@@ -88,7 +88,7 @@ func (w *Writer) LongestStall() time.Duration {
 	return w.longestStall
 }
 
-// ErrLost marks an error of [Writer.Verify] that trying again cannot mend.
+// ErrLost marks an error of [Writer.Verify] that trying again cannot fix.
 var ErrLost = errors.New("acknowledged writes are lost")
 
 // Verify reads back, through kv, all that has been acknowledged so far. It fails

@@ -27,7 +27,7 @@ save_snapshot() {
 	fi
 }
 
-# unpack IMAGE FLAG... makes a data folder of it, with the etcdutl of that image.
+# unpack IMAGE FLAG... makes a data directory of it, with the etcdutl of that image.
 unpack() {
 	local dir
 	dir=$(restore_dir)

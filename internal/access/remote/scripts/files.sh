@@ -20,7 +20,7 @@ stage() {
 		owner=$(stat -Lc %u:%g "$path") || return
 	fi
 	new=$(staged_copy "$path")
-	# On a live-booted member the folder is a link, and may not lead anywhere yet.
+	# On a live-booted member the directory is a link, and may not lead anywhere yet.
 	mkdir -p "$(readlink -m "${path%/*}")" && rm -f "$new" &&
 		(umask 077 && printf %s "$content" >"$new") && chown "$owner" "$new" && chmod "$mode" "$new" && sync "$new"
 }
@@ -47,10 +47,10 @@ remember() {
 
 # replace +PATH... -PATH... moves staged files into place, and removes others.
 replace() {
-	local entry path tls_files=() folders=()
+	local entry path tls_files=() directories=()
 	for entry; do
 		path=${entry:1}
-		[[ -d ${path%/*} ]] && folders+=("${path%/*}/")
+		[[ -d ${path%/*} ]] && directories+=("${path%/*}/")
 		if [[ $entry == -* ]]; then
 			remove_file "$path" || return
 		elif is_tls_file "$path"; then
@@ -61,7 +61,7 @@ replace() {
 		fi
 	done
 	((!${#tls_files[@]})) || replace_tls_files "${tls_files[@]}" || return
-	((!${#folders[@]})) || sync "${folders[@]}"
+	((!${#directories[@]})) || sync "${directories[@]}"
 }
 
 # systemctl can disable a unit only while its file exists.
@@ -73,7 +73,7 @@ remove_file() {
 }
 
 # etcd reads a certificate and its key at each handshake, and its container has
-# the folder itself mounted. So one process renames them all, back to back.
+# the directory itself mounted. So one process renames them all, back to back.
 replace_tls_files() {
 	local path batch=()
 	rm -rf "$tls_dir/.new" && mkdir "$tls_dir/.new" || return

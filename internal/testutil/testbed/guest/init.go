@@ -12,7 +12,7 @@ import (
 	"syscall"
 )
 
-// runInit is process 1. Its arguments are the machine's disk, a folder to mount
+// runInit is process 1. Its arguments are the machine's disk, a directory to mount
 // it on, and further mounts as FROM:TO. The machine runs until standard input
 // closes, so it cannot outlive its test.
 func runInit(args []string) error {

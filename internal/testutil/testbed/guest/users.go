@@ -15,7 +15,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
 )
 
-// sudo relies on being installed setuid, in a folder that only the test sees.
+// sudo relies on being installed setuid, in a directory that only the test sees.
 func sudo(args []string) error {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		if args[0] != "-n" && args[0] != "--" {

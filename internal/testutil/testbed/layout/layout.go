@@ -15,7 +15,7 @@ const (
 	Journal = State + "/journal"
 	// JournalTime is the format of an entry's time, in UTC.
 	JournalTime = "2006-01-02T15:04:05.000"
-	// Registry has a folder of programs for each minor version of etcd.
+	// Registry has a directory of programs for each minor version of etcd.
 	Registry = State + "/registry"
 	// RegistryDown makes every pull fail while it exists.
 	RegistryDown = State + "/registry-down"
