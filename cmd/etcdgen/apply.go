@@ -22,8 +22,10 @@ that does not come back is rolled back. If a run is interrupted, run it again.
 
 It records which cluster and which secrets are current, in the lock file and on
 each member, and refuses to go on where those records disagree with what it finds.`,
-		Example: "  etcdgen apply cluster.yaml --dry-run\n  etcdgen apply cluster.yaml\n  etcdgen apply cluster.yaml --prune --yes",
-		Args:    takes("FILE"),
+		Example: "  etcdgen apply cluster.yaml --dry-run\n" +
+			"  etcdgen apply cluster.yaml\n" +
+			"  etcdgen apply cluster.yaml --prune --yes",
+		Args: takes("FILE"),
 	}
 	c := changerOf(a, cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the plan, and change nothing")

@@ -68,7 +68,8 @@ Without a quorum it copies the member that is furthest ahead, over SSH if need b
 				info, err = saver.FromCluster(ctx, view.Observer, view.Report)
 			}
 			if err == nil && !view.Report.Quorum {
-				fmt.Fprintln(cmd.ErrOrStderr(), "warning: the cluster has no quorum, so the snapshot may lack the latest writes")
+				fmt.Fprintln(cmd.ErrOrStderr(),
+					"warning: the cluster has no quorum, so the snapshot may lack the latest writes")
 			}
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "saved %s: %s, %s\n", info.Path, info, health.Size(info.Size))

@@ -46,7 +46,9 @@ func (c *changer) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.
 }
 
 // locked is a command that runs on the locked fleet of its first argument.
-func (c *changer) locked(run func(cmd *cobra.Command, f *fleet.Fleet, args []string) error) func(*cobra.Command, []string) error {
+func (c *changer) locked(
+	run func(cmd *cobra.Command, f *fleet.Fleet, args []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		f, err := c.openFleet(cmd, args[0], true)
 		if err != nil {
@@ -61,7 +63,8 @@ func (c *changer) locked(run func(cmd *cobra.Command, f *fleet.Fleet, args []str
 func viaFlag(cmd *cobra.Command, via *route.Via) {
 	*via = route.Auto
 	cmd.Flags().Var(via, "via", "the way to etcd: "+strings.Join(route.Choices(), ", "))
-	_ = cmd.RegisterFlagCompletionFunc("via", cobra.FixedCompletions(route.Choices(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	choices := cobra.FixedCompletions(route.Choices(), cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("via", choices) // the flag exists
 }
 
 // acceptClusterFlag gives cmd the flag --accept-cluster.

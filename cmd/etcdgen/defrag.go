@@ -27,7 +27,8 @@ one member at a time, the leader last, and clears a NOSPACE alarm.`,
 			return err
 		}
 		order := strings.Join(names, ", ")
-		if err := confirm(cmd, c.yes, fmt.Sprintf("Drop the history of %s's keys, and defragment %s?", f.Cluster.Name, order)); err != nil {
+		if err := confirm(cmd, c.yes,
+			fmt.Sprintf("Drop the history of %s's keys, and defragment %s?", f.Cluster.Name, order)); err != nil {
 			return err
 		}
 		if err := maintenance.Defrag(cmd.Context(), f, report, names); err != nil {

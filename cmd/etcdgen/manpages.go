@@ -16,7 +16,8 @@ func packagingCommands() []*cobra.Command {
 		Args:   takes("DIR"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cmd.Root().DisableAutoGenTag = true
-			return doc.GenManTree(cmd.Root(), &doc.GenManHeader{Section: "1", Source: "etcdgen " + releaseVersion()}, args[0])
+			return doc.GenManTree(cmd.Root(),
+				&doc.GenManHeader{Section: "1", Source: "etcdgen " + releaseVersion()}, args[0])
 		},
 	}}
 }

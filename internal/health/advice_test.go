@@ -229,7 +229,8 @@ func TestAdvice(t *testing.T) {
 	refuseTLS := func(w *world, ours, theirs *secrets.Secrets) {
 		w.Secrets = ours
 		for i := range w.answers {
-			fail(&w.answers[i], Contact{Connected: true, Certificate: &x509.Certificate{}}, errors.New("remote error: tls: bad"))
+			fail(&w.answers[i], Contact{Connected: true, Certificate: &x509.Certificate{}},
+				errors.New("remote error: tls: bad"))
 			w.edit(i+1, func(m *Machine) { m.State.Record.Secrets = theirs.Hash() })
 		}
 	}
@@ -249,8 +250,10 @@ func TestAdvice(t *testing.T) {
 			"member reset m3", "the logged cause", false},
 		"no reset under authentication": {3, func(w *world) { w.down(3, failing(remote.CorruptLog)); w.AuthEnabled = true },
 			"", "could not join again", false},
-		"an unknown panic": {3, func(w *world) { w.down(3, failing(remote.Panic)) }, "member reset m3", "crash-looping", false},
-		"another crash":    {3, func(w *world) { w.down(3, failing(remote.Crash)) }, "", "crash-looping", false},
+		"an unknown panic": {
+			3, func(w *world) { w.down(3, failing(remote.Panic)) }, "member reset m3", "crash-looping", false,
+		},
+		"another crash": {3, func(w *world) { w.down(3, failing(remote.Crash)) }, "", "crash-looping", false},
 		"two corrupt members go together": {5, func(w *world) {
 			w.down(2, failing(remote.CorruptLog))
 			w.down(4, failing(remote.CorruptDatabase))
@@ -269,13 +272,20 @@ func TestAdvice(t *testing.T) {
 		}, "member reset m3", "member ab, which the cluster does not list", false},
 		"a join that waits": {3, func(w *world) { w.down(3, wiped) }, "apply", "waiting: no majority", false},
 
-		"the quota":              {3, func(w *world) { w.answers[0].Status.DbSize = defaultQuota }, "defrag", "quota", false},
-		"NOSPACE":                {3, func(w *world) { w.alarm(pb.AlarmType_NOSPACE, 0xab) }, "defrag", "NOSPACE", false},
-		"other data":             {3, func(w *world) { w.Differing = []string{"m2"} }, "member reset m2", "differs", false},
-		"no majority":            {3, func(w *world) { w.Differing = []string{"m1", "m2", "m3"} }, "", "no majority agrees", false},
-		"CORRUPT, ID 0":          {3, func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 0); w.HashesAgree = true }, "alarm disarm", "", false},
+		"the quota": {
+			3, func(w *world) { w.answers[0].Status.DbSize = defaultQuota }, "defrag", "quota", false,
+		},
+		"NOSPACE":    {3, func(w *world) { w.alarm(pb.AlarmType_NOSPACE, 0xab) }, "defrag", "NOSPACE", false},
+		"other data": {3, func(w *world) { w.Differing = []string{"m2"} }, "member reset m2", "differs", false},
+		"no majority": {
+			3, func(w *world) { w.Differing = []string{"m1", "m2", "m3"} }, "", "no majority agrees", false,
+		},
+		"CORRUPT, ID 0": {
+			3, func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 0); w.HashesAgree = true }, "alarm disarm", "", false,
+		},
 		"CORRUPT without hashes": {3, func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 0) }, "", "CORRUPT", false},
-		"CORRUPT blames the wrong member": {3, func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 2); w.Differing = []string{"m1"} },
+		"CORRUPT blames the wrong member": {3,
+			func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 2); w.Differing = []string{"m1"} },
 			"member reset m1", "", false},
 
 		"the others are only unreachable": {3, func(w *world) { w.down(2, unreachable); w.down(3, unreachable) },
@@ -283,7 +293,8 @@ func TestAdvice(t *testing.T) {
 		"one is wiped and one unreachable": {3, func(w *world) { w.down(2, wiped); w.down(3, unreachable) },
 			"", "bring a majority", false},
 		"one is wiped and one stopped": {3, func(w *world) { w.down(2, wiped); w.down(3, stopped) }, "apply", "", false},
-		"the others have lost their data": {3, func(w *world) { w.down(1, wiped); w.down(3, failing(remote.CorruptDatabase)) },
+		"the others have lost their data": {3,
+			func(w *world) { w.down(1, wiped); w.down(3, failing(remote.CorruptDatabase)) },
 			"restore --from-member m2", "loses any write that had not reached m2", false},
 		"the further of two rebooted survivors": {5, func(w *world) {
 			w.down(1, rebooted(7, 5))
@@ -332,7 +343,8 @@ func TestAdvice(t *testing.T) {
 		}, "member reset m3", "", false},
 
 		"the checkout is behind": {3, func(w *world) { refuseTLS(w, older, newer) },
-			"", "cannot authenticate to the members, which may well have a quorum; this checkout's secrets are out of date", false},
+			"", "cannot authenticate to the members, which may well have a quorum; this checkout's secrets are " +
+				"out of date", false},
 		"the members are behind": {3, func(w *world) { refuseTLS(w, newer, older) }, "apply", "older secrets", false},
 		"the certificates have expired": {3, func(w *world) { refuseTLS(w, older, older); w.ExpiredSecrets = true },
 			"certs renew", "", false},

@@ -38,7 +38,10 @@ func healthy(t *testing.T, size int) (*spec.Cluster, []Answer) {
 	for i, endpoint := range Endpoints(c) {
 		answers = append(answers, Answer{
 			Endpoint: endpoint, LookedUp: true, Addresses: []netip.Addr{c.Members[i].IP}, Members: list, Quorate: true,
-			Status: &pb.StatusResponse{Header: &pb.ResponseHeader{ClusterId: 0xc1, MemberId: uint64(i + 1)}, Leader: 1, RaftIndex: 10, RaftAppliedIndex: 10},
+			Status: &pb.StatusResponse{
+				Header: &pb.ResponseHeader{ClusterId: 0xc1, MemberId: uint64(i + 1)}, Leader: 1, RaftIndex: 10,
+				RaftAppliedIndex: 10,
+			},
 		})
 	}
 	return c, answers
@@ -53,31 +56,61 @@ func TestAssess(t *testing.T) {
 	third := func(contact Contact, err error) func([]Answer) {
 		return func(a []Answer) { fail(&a[2], contact, err) }
 	}
-	leaf := &x509.Certificate{NotAfter: time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC), Issuer: pkix.Name{CommonName: "other CA"}}
+	leaf := &x509.Certificate{
+		NotAfter: time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC), Issuer: pkix.Name{CommonName: "other CA"},
+	}
 	const thirdDown = "voter voter unhealthy"
 	for name, test := range map[string]struct {
 		spoil         func([]Answer)
 		states, fault string
 		tolerance     int
 	}{
-		"healthy":      {func([]Answer) {}, "voter voter voter", "", 1},
-		"refused":      {third(Contact{DialErr: errors.New("connect: Connection refused")}, failed), thirdDown, "10.0.0.3:2379 refuses the connection", 0},
-		"silent":       {third(Contact{DialErr: context.DeadlineExceeded}, failed), thirdDown, "does not answer", 0},
-		"ssh denied":   {third(Contact{DialErr: &ssh.Error{Host: "m3", Output: "Permission denied"}}, failed), thirdDown, "ssh agent", 0},
-		"never served": {third(Contact{Connected: true}, status.Error(codes.DeadlineExceeded, "")), thirdDown, "no quorum since it started", 0},
-		"expired": {third(Contact{Connected: true, Certificate: leaf, CertErr: x509.CertificateInvalidError{Cert: leaf, Reason: x509.Expired}}, failed),
+		"healthy": {func([]Answer) {}, "voter voter voter", "", 1},
+		"refused": {
+			third(Contact{DialErr: errors.New("connect: Connection refused")}, failed), thirdDown,
+			"10.0.0.3:2379 refuses the connection", 0,
+		},
+		"silent": {third(Contact{DialErr: context.DeadlineExceeded}, failed), thirdDown, "does not answer", 0},
+		"ssh denied": {
+			third(Contact{DialErr: &ssh.Error{Host: "m3", Output: "Permission denied"}}, failed), thirdDown, "ssh agent", 0,
+		},
+		"never served": {
+			third(Contact{Connected: true}, status.Error(codes.DeadlineExceeded, "")), thirdDown,
+			"no quorum since it started", 0,
+		},
+		"expired": {third(Contact{Connected: true, Certificate: leaf,
+			CertErr: x509.CertificateInvalidError{Cert: leaf, Reason: x509.Expired}}, failed),
 			thirdDown, "expired on 2020-01-02", 0},
-		"foreign": {third(Contact{Connected: true, Certificate: leaf, CertErr: x509.UnknownAuthorityError{}}, failed), thirdDown, `foreign certificate, issued by "other CA"`, 0},
-		"distrusts us": {third(Contact{Connected: true, Certificate: leaf}, status.Error(codes.Unavailable, "remote error: tls: unknown certificate authority")),
+		"foreign": {
+			third(Contact{Connected: true, Certificate: leaf, CertErr: x509.UnknownAuthorityError{}}, failed),
+			thirdDown, `foreign certificate, issued by "other CA"`, 0,
+		},
+		"distrusts us": {third(Contact{Connected: true, Certificate: leaf},
+			status.Error(codes.Unavailable, "remote error: tls: unknown certificate authority")),
 			thirdDown, "refuses the admin certificate", 0},
-		"no record":               {func(a []Answer) { a[2].Addresses = nil }, "voter voter voter", "m3.etcd.test does not resolve", 1},
-		"a second record":         {func(a []Answer) { a[2].Addresses = append(a[2].Addresses, a[0].Addresses...) }, "voter voter voter", "resolves to 10.0.0.1", 1},
-		"another member answers":  {func(a []Answer) { a[2].Status = a[0].Status }, thirdDown, "leads to m1", 0},
-		"no leader":               {func(a []Answer) { a[2].Status.Leader, a[2].Quorate = 0, false }, thirdDown, "cut off", 0},
+		"no record": {
+			func(a []Answer) { a[2].Addresses = nil }, "voter voter voter", "m3.etcd.test does not resolve", 1,
+		},
+		"a second record": {
+			func(a []Answer) { a[2].Addresses = append(a[2].Addresses, a[0].Addresses...) }, "voter voter voter",
+			"resolves to 10.0.0.1", 1,
+		},
+		"another member answers": {func(a []Answer) { a[2].Status = a[0].Status }, thirdDown, "leads to m1", 0},
+		"no leader": {
+			func(a []Answer) { a[2].Status.Leader, a[2].Quorate = 0, false }, thirdDown, "cut off", 0,
+		},
 		"a leader without quorum": {func(a []Answer) { a[0].Quorate = false }, "unhealthy voter voter", "cut off", 0},
-		"two cluster IDs":         {func(a []Answer) { a[0].Status.Header.ClusterId = 0xc2 }, "unhealthy voter voter", "its cluster ID is c2, not c1", 0},
-		"two member lists":        {func(a []Answer) { a[2].Members = a[2].Members[1:] }, "voter voter voter", "another member list", 1},
-		"an old peer URL":         {func(a []Answer) { a[0].Members[1].PeerURLs = []string{"https://old:1"} }, "voter voter voter", "is at https://old:1 in the cluster", 1},
+		"two cluster IDs": {
+			func(a []Answer) { a[0].Status.Header.ClusterId = 0xc2 }, "unhealthy voter voter",
+			"its cluster ID is c2, not c1", 0,
+		},
+		"two member lists": {
+			func(a []Answer) { a[2].Members = a[2].Members[1:] }, "voter voter voter", "another member list", 1,
+		},
+		"an old peer URL": {
+			func(a []Answer) { a[0].Members[1].PeerURLs = []string{"https://old:1"} }, "voter voter voter",
+			"is at https://old:1 in the cluster", 1,
+		},
 		"a learner": {func(a []Answer) {
 			a[0].Members[2].IsLearner, a[2].Status.IsLearner, a[2].Members, a[2].Quorate = true, true, nil, false
 		}, "voter voter learner", "still a learner", 0},
@@ -87,7 +120,9 @@ func TestAssess(t *testing.T) {
 		}, "voter voter unjoined", "has not joined", 0},
 		"a dead answer with a member's name": {func(a []Answer) {
 			for i := range a {
-				a[i].Members = append(slices.Clone(a[i].Members), &pb.Member{ID: 0xab, Name: "m3", PeerURLs: []string{"https://old:1"}})
+				a[i].Members = append(slices.Clone(a[i].Members), &pb.Member{
+					ID: 0xab, Name: "m3", PeerURLs: []string{"https://old:1"},
+				})
 			}
 		}, "voter voter voter unhealthy", "member remove cluster.yaml ab", 0},
 		"corrupt": {func(a []Answer) {
@@ -103,7 +138,8 @@ func TestAssess(t *testing.T) {
 				states = append(states, string(m.State))
 			}
 			table := fmt.Sprintf("%+v", report)
-			if strings.Join(states, " ") != test.states || report.Tolerance != test.tolerance || report.Healthy != (test.fault == "") || !strings.Contains(table, test.fault) {
+			if strings.Join(states, " ") != test.states || report.Tolerance != test.tolerance ||
+				report.Healthy != (test.fault == "") || !strings.Contains(table, test.fault) {
 				t.Errorf("want %s, a tolerance of %d and %q; got\n%s", test.states, test.tolerance, test.fault, table)
 			}
 		})
@@ -136,10 +172,12 @@ func TestQuorumChecks(t *testing.T) {
 			fail(&answers[i], Contact{}, errors.New("down"))
 		}
 		r := Assess(c, answers, Evidence{})
-		if spare, pause, remove := r.CheckStop("m1"), r.CheckBriefStop("m1"), r.CheckRemoval("m1"); (spare == nil) != test.spare || (pause == nil) != test.pause || (remove == nil) != test.remove {
+		spare, pause, remove := r.CheckStop("m1"), r.CheckBriefStop("m1"), r.CheckRemoval("m1")
+		if (spare == nil) != test.spare || (pause == nil) != test.pause || (remove == nil) != test.remove {
 			t.Errorf("%+v: got %v, %v, %v", test, spare, pause, remove)
 		}
-		if last := c.Members[test.size-1].Name; test.down > 0 && errors.Join(r.CheckStop(last), r.CheckRemoval(last)) != nil {
+		if last := c.Members[test.size-1].Name; test.down > 0 &&
+			errors.Join(r.CheckStop(last), r.CheckRemoval(last)) != nil {
 			t.Errorf("%+v: a member that is down cannot be spared", test)
 		}
 	}

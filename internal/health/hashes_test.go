@@ -21,13 +21,15 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 		want          string
 		fails         bool
 	}{
-		"equal":                      {stores: []store{same, same, same}},
-		"one lags":                   {stores: []store{same, {revision: 5}, same}},
-		"one differs":                {stores: []store{same, {9, 0, 1}, same}, want: "b"},
-		"all differ":                 {stores: []store{same, {9, 0, 1}, {9, 0, 2}}, want: "a b c"},
-		"two that differ":            {stores: []store{same, {9, 0, 1}}, want: "a b"},
-		"a difference that passes":   {stores: []store{same, {9, 0, 1}, same}, later: []store{same, same, same}},
-		"a compaction under way":     {stores: []store{{9, 4, 0}, same, same}, later: []store{{9, 4, 0}, {9, 4, 0}, {9, 4, 0}}},
+		"equal":                    {stores: []store{same, same, same}},
+		"one lags":                 {stores: []store{same, {revision: 5}, same}},
+		"one differs":              {stores: []store{same, {9, 0, 1}, same}, want: "b"},
+		"all differ":               {stores: []store{same, {9, 0, 1}, {9, 0, 2}}, want: "a b c"},
+		"two that differ":          {stores: []store{same, {9, 0, 1}}, want: "a b"},
+		"a difference that passes": {stores: []store{same, {9, 0, 1}, same}, later: []store{same, same, same}},
+		"a compaction under way": {
+			stores: []store{{9, 4, 0}, same, same}, later: []store{{9, 4, 0}, {9, 4, 0}, {9, 4, 0}},
+		},
 		"compacted to the newest":    {stores: []store{{9, 9, 0}, {9, 9, 1}, {9, 9, 0}}, want: "b"},
 		"a compaction that stalls":   {stores: []store{{9, 4, 0}, same, same}, fails: true},
 		"another series":             {stores: []store{same, {9, 0, 1}, same}, versions: "3.5.36 3.6.17 3.5.33"},
@@ -54,7 +56,8 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 					return nil, rpctypes.ErrCompacted
 				}
 				hash := uint32(revision + 100*s.compacted + 10000*s.damage)
-				return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: s.revision}, Hash: hash, CompactRevision: s.compacted}, nil
+				return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: s.revision}, Hash: hash,
+					CompactRevision: s.compacted}, nil
 			}
 			synctest.Test(t, func(t *testing.T) {
 				got, err := compareHashes(t.Context(), members, ask)

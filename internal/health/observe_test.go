@@ -52,10 +52,12 @@ func TestObserveTellsRealCertificatesApartAndEnds(t *testing.T) {
 		must.Succeed(t, err)
 		return func(conn net.Conn) {
 			defer conn.Close()
-			_ = tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2"}}).Handshake()
+			_ = tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{certificate},
+				NextProtos: []string{"h2"}}).Handshake()
 		}
 	}
-	observer, err := NewObserver(fakeMembers{"m1": serving(&expired), "m2": serving(foreign), "m3": func(net.Conn) { cancel() }}, ours, time.Minute)
+	observer, err := NewObserver(fakeMembers{"m1": serving(&expired), "m2": serving(foreign),
+		"m3": func(net.Conn) { cancel() }}, ours, time.Minute)
 	must.Succeed(t, err)
 	defer observer.Close()
 

@@ -55,7 +55,9 @@ func act(p priority, member, cause string, do action, effect string) Fault {
 }
 
 func run(p priority, member, cause string, command []string, effect string) Fault {
-	return Fault{Member: member, Cause: cause, Remedy: "run " + problem.Command(command) + effect, Command: command, priority: p}
+	return Fault{
+		Member: member, Cause: cause, Remedy: "run " + problem.Command(command) + effect, Command: command, priority: p,
+	}
 }
 
 func (a *assessment) finishRemedies() {

@@ -35,7 +35,8 @@ func (l Lineage) Supersedes(other Lineage) bool {
 	if l.ID == other.ID {
 		return l.Generation > other.Generation
 	}
-	return slices.Contains(l.Replaces, other.ID) && (!slices.Contains(other.Replaces, l.ID) || l.Generation > other.Generation)
+	return slices.Contains(l.Replaces, other.ID) &&
+		(!slices.Contains(other.Replaces, l.ID) || l.Generation > other.Generation)
 }
 
 // Replace gives the lineage of the cluster id, which takes the place of all the earlier ones.

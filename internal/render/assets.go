@@ -19,7 +19,10 @@ func assetsOf(c *spec.Cluster) assets {
 			arch = "aarch64"
 		}
 		stem := fmt.Sprintf("fedora-coreos/fedora-coreos-%s-live-", c.PXE.Version)
-		return assets{kernel: stem + "kernel." + arch, initrd: stem + "initramfs." + arch + ".img", rootfs: stem + "rootfs." + arch + ".img"}
+		return assets{
+			kernel: stem + "kernel." + arch, initrd: stem + "initramfs." + arch + ".img",
+			rootfs: stem + "rootfs." + arch + ".img",
+		}
 	}
 	stem := fmt.Sprintf("%s/%s/flatcar_production_", flatcarMirror(c.PXE), c.PXE.Version)
 	files := assets{kernel: stem + "pxe.vmlinuz", initrd: stem + "pxe_image.cpio.gz"}
@@ -40,5 +43,6 @@ func flatcarMirror(pxe *spec.PXE) string {
 // Assets is every file that the members of c fetch from the assets directory.
 func Assets(c *spec.Cluster) []string {
 	a := assetsOf(c)
-	return slices.DeleteFunc([]string{a.kernel, a.initrd, a.rootfs, a.image, a.signature}, func(path string) bool { return path == "" })
+	return slices.DeleteFunc([]string{a.kernel, a.initrd, a.rootfs, a.image, a.signature},
+		func(path string) bool { return path == "" })
 }

@@ -42,7 +42,8 @@ func (r *Renderer) clientFiles(client spec.Client) ([]File, error) {
 		}
 		files = append(files, File{Path: dir + "gateway.bu", Data: snippet})
 	}
-	return append(files, kubernetesClientFiles(kube.Client{Cluster: r.cluster.Name, Name: client.Name, Endpoints: endpoints, CA: r.bundle, Pair: pair})...), nil
+	return append(files, kubernetesClientFiles(kube.Client{Cluster: r.cluster.Name, Name: client.Name,
+		Endpoints: endpoints, CA: r.bundle, Pair: pair})...), nil
 }
 
 // etcdctlEnv finds its own directory when it is sourced, so that it can be moved.

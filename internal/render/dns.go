@@ -32,7 +32,9 @@ func Records(c *spec.Cluster) []Record {
 	records := []Record{}
 	for _, m := range c.Members {
 		if m.Hostname != "" && m.IP.IsValid() {
-			records = append(records, Record{Name: m.Hostname, Type: AddressType(c), TTL: dnsTTL, Value: m.IP.String(), Member: m.Name})
+			records = append(records, Record{
+				Name: m.Hostname, Type: AddressType(c), TTL: dnsTTL, Value: m.IP.String(), Member: m.Name,
+			})
 		}
 	}
 	if c.Domain == "" {
@@ -41,7 +43,8 @@ func Records(c *spec.Cluster) []Record {
 	addService := func(service string, port int) {
 		for _, m := range c.Members {
 			records = append(records, Record{
-				Name: service + "._tcp." + c.Domain, Type: "SRV", TTL: dnsTTL, Value: fmt.Sprintf("0 0 %d %s.", port, m.Hostname),
+				Name: service + "._tcp." + c.Domain, Type: "SRV", TTL: dnsTTL,
+				Value:  fmt.Sprintf("0 0 %d %s.", port, m.Hostname),
 				Member: m.Name, Target: m.Hostname, Port: port,
 			})
 		}
@@ -81,7 +84,8 @@ func (r *Renderer) dnsFiles() []File {
 	}
 	for _, m := range c.Members {
 		if !m.IP.IsValid() {
-			fmt.Fprintf(&missing, "# %s needs an %s record for the private address that it gets.\n", m.Hostname, AddressType(c))
+			fmt.Fprintf(&missing, "# %s needs an %s record for the private address that it gets.\n",
+				m.Hostname, AddressType(c))
 		}
 	}
 	asJSON, _ := json.MarshalIndent(records, "", "  ") // strings and numbers cannot fail

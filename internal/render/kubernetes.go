@@ -9,17 +9,20 @@ import (
 
 // kubernetesFiles are the files for consumers that belong to no one client.
 func (r *Renderer) kubernetesFiles() ([]File, error) {
-	files := append(r.prometheusFiles(), yamlFile("kubernetes/proxy.yaml", "What `--via kube` forwards to.", kube.NewProxy(r.cluster, r.gatewayImage(), r.gatewayCommand)))
+	files := append(r.prometheusFiles(), yamlFile("kubernetes/proxy.yaml", "What `--via kube` forwards to.",
+		kube.NewProxy(r.cluster, r.gatewayImage(), r.gatewayCommand)))
 	if !r.hasService() {
 		return files, nil
 	}
 	service, slice, err := kube.NewService(r.cluster)
-	return append(files, yamlFile("kubernetes/service.yaml", "The members, for clients with `connect: service`.", service, slice)), err
+	return append(files, yamlFile("kubernetes/service.yaml", "The members, for clients with `connect: service`.",
+		service, slice)), err
 }
 
 func kubernetesClientFiles(client kube.Client) []File {
 	dir := "kubernetes/" + client.Name + "/"
-	secret := yamlFile(dir+"secret.yaml", "Holds a private key. Apply it in the namespace of the pods that use it.", client.Secret())
+	secret := yamlFile(dir+"secret.yaml", "Holds a private key. Apply it in the namespace of the pods that use it.",
+		client.Secret())
 	secret.Secret = true
 	needs := " Copy clients/" + client.Name + "/ to "
 	return []File{

@@ -25,7 +25,8 @@ func keyFiller(_ *testing.T, _ string, n int) string {
 }
 
 func butaneFiller(t *testing.T, dir string, n int) string {
-	writeFile(t, filepath.Join(dir, "fill.bu"), "storage: {files: [{path: /var/fill, contents: {inline: x"+noise(n)+"}}]}\n")
+	writeFile(t, filepath.Join(dir, "fill.bu"),
+		"storage: {files: [{path: /var/fill, contents: {inline: x"+noise(n)+"}}]}\n")
 	return "butane: [fill.bu]\n"
 }
 
@@ -87,8 +88,11 @@ func TestAConfigAtTheLimitFitsThroughARotation(t *testing.T) {
 		names = append(names, fmt.Sprintf("etcd-client-%d.apps.example.com", i*37))
 	}
 	for name, test := range map[string]struct{ from, to string }{
-		"generated":               {},
-		"generated, many names":   {"certs: {extraNames: [" + strings.Join(names, ", ") + "]}\n", "certs: {extraNames: [" + strings.Join(names, ", ") + "]}\n"},
+		"generated": {},
+		"generated, many names": {
+			"certs: {extraNames: [" + strings.Join(names, ", ") + "]}\n",
+			"certs: {extraNames: [" + strings.Join(names, ", ") + "]}\n",
+		},
 		"from a small CA":         {ownCA(testca.Make(t, dir, "a", testca.Request{})), ""},
 		"from RSA":                {ownCA(root), ""},
 		"from an intermediate":    {ownCA(intermediate), ""},
@@ -157,7 +161,8 @@ systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents:
 `
 	path := filepath.Join(t.TempDir(), "mine.bu")
 	writeFile(t, path, mine)
-	head := demo + fmt.Sprintf("platform: digitalocean\ncerts: {delivery: push}\nbutane: [%q]\n", path) + clustertest.Numbered(1)
+	head := demo + fmt.Sprintf("platform: digitalocean\ncerts: {delivery: push}\nbutane: [%q]\n", path) +
+		clustertest.Numbered(1)
 	s := must.Get(secrets.New(filled(t, head, keyFiller, 0), soon))
 	full := lastFill(t, head, keyFiller, func(c *spec.Cluster) bool {
 		configs, err := New(c, s).Member(c.Members[0])
@@ -170,7 +175,8 @@ systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents:
 		// checkUserData compares it with what Butane makes of the .bu.
 		ign := checkUserData(t, New(filled(t, head, fill, full), s))
 		config := installed(t, ign)
-		if !isPacked(ign) || !strings.HasPrefix(string(ign), `{"ignition":{"config":{"`+form) || *config.Ignition.Timeouts.HTTPTotal != 7 ||
+		if !isPacked(ign) || !strings.HasPrefix(string(ign), `{"ignition":{"config":{"`+form) ||
+			*config.Ignition.Timeouts.HTTPTotal != 7 ||
 			len(config.KernelArguments.ShouldExist) != 1 || len(config.Passwd.Users) != 2 {
 			t.Errorf("%s: the config starts %.40s, and has %+v", form, ign, config.Ignition)
 		}

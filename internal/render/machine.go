@@ -59,7 +59,9 @@ func (r *Renderer) sharedMachine() Machine {
 			r.script("etcd-metadata", r.platform.Script()),
 			r.script("etcd-member", templates.Read("scripts/etcd-member")),
 		},
-		Units: []butane.Unit{r.unit("etcd-metadata.service"), r.unit("etcd-member.service"), r.unit("etcd-promote.service")},
+		Units: []butane.Unit{
+			r.unit("etcd-metadata.service"), r.unit("etcd-member.service"), r.unit("etcd-promote.service"),
+		},
 	}
 	if r.cluster.Network.HostsFile {
 		machine.Files = append(machine.Files, plainFile(member.Hosts, member.LocalHosts+r.hostsLines()))

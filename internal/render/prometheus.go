@@ -26,5 +26,7 @@ func (r *Renderer) prometheusFiles() []File {
 			Targets: []string{r.outsideAddress(m, c.Etcd.MetricsPort)}, Labels: map[string]string{"member": m.Name},
 		})
 	}
-	return []File{yamlFile("prometheus.yaml", "For Prometheus's scrape_config_files.", prometheusConfig{[]scrapeConfig{job}})}
+	return []File{
+		yamlFile("prometheus.yaml", "For Prometheus's scrape_config_files.", prometheusConfig{[]scrapeConfig{job}}),
+	}
 }

@@ -36,7 +36,8 @@ type Boot struct {
 
 // Script is the iPXE script that matchbox makes of b.
 func (b Boot) Script() string {
-	return fmt.Sprintf("#!ipxe\nkernel %s %s\ninitrd %s\nboot\n", b.Kernel, strings.Join(b.Args, " "), strings.Join(b.Initrd, "\ninitrd "))
+	return fmt.Sprintf("#!ipxe\nkernel %s %s\ninitrd %s\nboot\n", b.Kernel, strings.Join(b.Args, " "),
+		strings.Join(b.Initrd, "\ninitrd "))
 }
 
 // NetBoots renders what a boot server needs, for a cluster that has pxe.

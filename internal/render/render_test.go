@@ -121,11 +121,15 @@ func checkCertificates(t *testing.T, r *Renderer, i int) {
 		}
 	}
 	for pair, names := range map[string][]string{"server": serverNames, "peer": {hostOf(c.PeerURL(m))}} {
-		leaf := must.Get(tls.X509KeyPair([]byte(files[member.TLSDir+"/"+pair+".crt"]), []byte(files[member.TLSDir+"/"+pair+".key"]))).Leaf
+		leaf := must.Get(tls.X509KeyPair([]byte(files[member.TLSDir+"/"+pair+".crt"]),
+			[]byte(files[member.TLSDir+"/"+pair+".key"]))).Leaf
 		for _, name := range names {
 			for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
 				// On a machine whose clock is most of a day behind.
-				options := x509.VerifyOptions{Roots: roots, DNSName: name, KeyUsages: []x509.ExtKeyUsage{usage}, CurrentTime: firstRender.Add(-23 * time.Hour)}
+				options := x509.VerifyOptions{
+					Roots: roots, DNSName: name, KeyUsages: []x509.ExtKeyUsage{usage},
+					CurrentTime: firstRender.Add(-23 * time.Hour),
+				}
 				if _, err := leaf.Verify(options); err != nil {
 					t.Errorf("%s of %s: %v", pair, m.Name, err)
 				}
@@ -159,7 +163,10 @@ func TestAddingMembersAndClientsChangesOnlyTheMemberList(t *testing.T) {
 
 func TestNoTwoHoldersShareAKey(t *testing.T) {
 	r := rendererOf(demo + "platform: aws\nclients: [{name: etcd-1}]\n" + clustertest.Numbered(2))
-	keys := []string{r.output()["clients/etcd-1/client.key"], r.output()["clients/admin/client.key"], string(must.Get(r.secrets.Issuer().PEM()).Key)}
+	keys := []string{
+		r.output()["clients/etcd-1/client.key"], r.output()["clients/admin/client.key"],
+		string(must.Get(r.secrets.Issuer().PEM()).Key),
+	}
 	for i := range 2 {
 		keys = append(keys, r.onMember(i)[member.TLSDir+"/server.key"], r.onMember(i)[member.TLSDir+"/peer.key"])
 	}
@@ -171,7 +178,8 @@ func TestNoTwoHoldersShareAKey(t *testing.T) {
 
 func TestPushKeepsKeysOutOfTheConfigs(t *testing.T) {
 	for delivery, want := range map[string]int{"push": 0, "embedded": 2} {
-		bu := rendererOf(demo + "platform: aws\ncerts: {delivery: " + delivery + "}\n" + clustertest.Numbered(1)).output()["members/etcd-1.bu"]
+		bu := rendererOf(demo + "platform: aws\ncerts: {delivery: " + delivery + "}\n" +
+			clustertest.Numbered(1)).output()["members/etcd-1.bu"]
 		if got := strings.Count(bu, "BEGIN PRIVATE KEY"); got != want {
 			t.Errorf("%s: %d keys", delivery, got)
 		}
@@ -186,7 +194,8 @@ func TestScriptsGoWhereEachSystemCanRunThem(t *testing.T) {
 				t.Errorf("%s%s is missing, or differs between members", dir, name)
 			}
 		}
-		if bu := strings.ToLower(r.output()["members/etcd-1.bu"]); strings.Contains(bu, "afterburn") || strings.Contains(bu, "coreos-metadata") {
+		if bu := strings.ToLower(r.output()["members/etcd-1.bu"]); strings.Contains(bu, "afterburn") ||
+			strings.Contains(bu, "coreos-metadata") {
 			t.Error("a member relies on Afterburn, which is off by default")
 		}
 	}

@@ -47,7 +47,8 @@ func joinLines(script string) string {
 			if start > 0 && text[start-1] == '\n' {
 				text[start-1] = ' '
 			}
-			if rest := script[end:]; strings.HasPrefix(rest, "\n") && !strings.HasPrefix(rest, "\n;;") && !statement.Background {
+			if rest := script[end:]; strings.HasPrefix(rest, "\n") && !strings.HasPrefix(rest, "\n;;") &&
+				!statement.Background {
 				text[end] = ';'
 			}
 		}
@@ -165,7 +166,8 @@ func localOwners(file *syntax.File, uses []*syntax.Lit) map[*syntax.Lit]*syntax.
 			}
 			for _, local := range declaration.Args {
 				for _, use := range uses {
-					if local.Name != nil && use.Value == local.Name.Value && !local.Pos().After(use.Pos()) && function.End().After(use.Pos()) {
+					if local.Name != nil && use.Value == local.Name.Value && !local.Pos().After(use.Pos()) &&
+						function.End().After(use.Pos()) {
 						owners[use] = function
 					}
 				}

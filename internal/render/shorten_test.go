@@ -78,7 +78,9 @@ echo "$printed $inherited address" '$address'
 
 func TestEveryScriptThatACloudGetsCanBeShortened(t *testing.T) {
 	netlab.Need(t, "bash")
-	scripts := []string{templates.Read("scripts/etcd-member"), templates.Read("scripts/etcd-disk"), templates.Read("scripts/etcd-backup")}
+	scripts := []string{
+		templates.Read("scripts/etcd-member"), templates.Read("scripts/etcd-disk"), templates.Read("scripts/etcd-backup"),
+	}
 	for _, name := range metadata.Names() {
 		platform, _ := metadata.Lookup(name)
 		scripts = append(scripts, platform.Script())

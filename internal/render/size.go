@@ -46,7 +46,8 @@ func (r *Renderer) withPlaceholderIfNeeded(config butane.Config) butane.Config {
 	}
 	placeholder := r.script("etcd-member", strip(templates.Read("scripts/etcd-member-placeholder"), "\t"))
 	config.Files = slices.Clone(config.Files)
-	config.Files[slices.IndexFunc(config.Files, func(f butane.File) bool { return f.Path == placeholder.Path })] = placeholder
+	config.Files[slices.IndexFunc(config.Files,
+		func(f butane.File) bool { return f.Path == placeholder.Path })] = placeholder
 	return config
 }
 
@@ -83,7 +84,8 @@ func (r *Renderer) tooLarge(m spec.Member, size int) error {
 	how, hint := "packed", pointer
 	if r.cluster.Certs.Delivery == spec.Embedded {
 		how = "packed and with room for a CA rotation"
-		hint = "set `certs.delivery: push`, which leaves the keys and certificates for `etcdgen apply` to deliver; or " + pointer
+		hint = "set `certs.delivery: push`, which leaves the keys and certificates for `etcdgen apply` to " +
+			"deliver; or " + pointer
 	}
 	if r.cluster.Certs.Delivery == spec.Embedded && len(r.secrets.CAs) > 1 {
 		hint = "rotate to a smaller CA, such as one with an ECDSA P-256 key; or " + hint

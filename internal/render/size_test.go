@@ -139,7 +139,8 @@ backups: {every: 1h}
 
 func TestScriptsAndUnitsKeepTheirCommentsWhereThereIsRoom(t *testing.T) {
 	for _, platform := range metadata.Names() {
-		r := rendererOf(demo + "dataDisk: /dev/sdb\nbackups: {every: 1h}\nnetwork: {cidr: 10.0.0.0/16}\nplatform: " + platform + "\n" + clustertest.Numbered(1))
+		r := rendererOf(demo + "dataDisk: /dev/sdb\nbackups: {every: 1h}\nnetwork: {cidr: 10.0.0.0/16}\nplatform: " +
+			platform + "\n" + clustertest.Numbered(1))
 		configs := must.Get(r.Member(r.cluster.Members[0]))
 		if bytes.Contains(configs.Butane, []byte(`inline: "`)) || bytes.Contains(configs.Butane, []byte(`contents: "`)) {
 			t.Errorf("%s: the .bu has a file in quotes, and not as a block", platform)
@@ -184,7 +185,10 @@ func TestOnlyWholeLineCommentsAreDropped(t *testing.T) {
 		Units: []butane.Unit{{Content: "# why\n[Unit]\n\n[Service]\nExecStart=a \\\n  # why\n  b\n"}},
 	}, stripped)
 	want := Machine{
-		Files: []butane.File{{Mode: scriptMode, Content: "#!/bin/bash\nf() {\necho ${#a} '\n  b' # c\n}\n"}, plainFile("/etc/hosts", "# kept\n\n")},
+		Files: []butane.File{
+			{Mode: scriptMode, Content: "#!/bin/bash\nf() {\necho ${#a} '\n  b' # c\n}\n"},
+			plainFile("/etc/hosts", "# kept\n\n"),
+		},
 		Units: []butane.Unit{{Content: "[Unit]\n[Service]\nExecStart=a \\\nb\n"}},
 	}
 	if !reflect.DeepEqual(got, want) {

@@ -31,7 +31,8 @@ func (r *Renderer) withoutSecrets(m spec.Member, config butane.Config) butane.Co
 	}
 	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY"})
 	config.TLS = tlsFiles(slices.Concat(certificate(), certificate()),
-		certs.Pair{Cert: certificate(r.serverNames(m)...), Key: key}, certs.Pair{Cert: certificate(r.cluster.Host(m)), Key: key})
+		certs.Pair{Cert: certificate(r.serverNames(m)...), Key: key},
+		certs.Pair{Cert: certificate(r.cluster.Host(m)), Key: key})
 	return config
 }
 

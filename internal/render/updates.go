@@ -29,11 +29,15 @@ func (r *Renderer) updatesFile(m spec.Member) butane.File {
 	case r.cluster.OS == spec.Flatcar && off:
 		return plainFile(member.LocksmithConfig, "REBOOT_STRATEGY=off\n")
 	case r.cluster.OS == spec.Flatcar:
-		return plainFile(member.LocksmithConfig, fmt.Sprintf("REBOOT_STRATEGY=reboot\nLOCKSMITHD_REBOOT_WINDOW_START=\"%s %s\"\nLOCKSMITHD_REBOOT_WINDOW_LENGTH=1h\n", weekday, clock))
+		return plainFile(member.LocksmithConfig,
+			fmt.Sprintf("REBOOT_STRATEGY=reboot\nLOCKSMITHD_REBOOT_WINDOW_START=\"%s %s\"\n"+
+				"LOCKSMITHD_REBOOT_WINDOW_LENGTH=1h\n", weekday, clock))
 	case off:
 		return plainFile(member.ZincatiConfig, "[updates]\nenabled = false\n")
 	}
-	return plainFile(member.ZincatiConfig, fmt.Sprintf("[updates]\nstrategy = \"periodic\"\n[[updates.periodic.window]]\ndays = [%q]\nstart_time = %q\nlength_minutes = 60\n", weekday, clock))
+	return plainFile(member.ZincatiConfig,
+		fmt.Sprintf("[updates]\nstrategy = \"periodic\"\n[[updates.periodic.window]]\ndays = [%q]\n"+
+			"start_time = %q\nlength_minutes = 60\n", weekday, clock))
 }
 
 // rebootSlot gives each member the slot that its name asks for, or the next free

@@ -70,7 +70,8 @@ func compare(etcdgen string, s size) (string, error) {
 		if err := writeTemplate(dir); err != nil {
 			return "", err
 		}
-		took, _, err := measure(dir, "bash", "-c", pipelineScript, "pipeline.sh", "template.bu", domain, strconv.Itoa(s.members), strconv.Itoa(s.clients))
+		took, _, err := measure(dir, "bash", "-c", pipelineScript, "pipeline.sh", "template.bu", domain,
+			strconv.Itoa(s.members), strconv.Itoa(s.clients))
 		if err != nil {
 			return "", err
 		}
@@ -78,7 +79,8 @@ func compare(etcdgen string, s size) (string, error) {
 	}
 	output, err := bytesIn(filepath.Join(dir, "out"))
 	return fmt.Sprintf("%d\t%d\t%.0f\t%.0f\t%d\t%.0f\t%.0f\t%.1f\t", s.members, s.clients,
-		median(ours)/1e6, float64(peak)/1024, output/1000, median(ours)/float64(output), median(theirs)/1e6, median(theirs)/median(ours)), err
+		median(ours)/1e6, float64(peak)/1024, output/1000, median(ours)/float64(output), median(theirs)/1e6,
+		median(theirs)/median(ours)), err
 }
 
 func freshDirectory(root string, s size) (string, error) {

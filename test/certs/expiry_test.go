@@ -58,7 +58,8 @@ func (c cluster) age(change func(*secrets.Secrets) error) {
 		}
 	}
 	c.Eventually("status to show the expiry", func() error {
-		if result := c.Operator.Run("etcdgen", "status", "cluster.yaml"); strings.Count(result.Stdout, "certificate that expired") != len(c.Members()) {
+		if result := c.Operator.Run("etcdgen", "status", "cluster.yaml"); strings.Count(result.Stdout,
+			"certificate that expired") != len(c.Members()) {
 			return fmt.Errorf("%+v", result)
 		}
 		return nil
@@ -76,7 +77,8 @@ func (c cluster) reboot() {
 
 func (c cluster) wantFailure(hint string, command ...string) {
 	c.t.Helper()
-	if result := c.Operator.Run("etcdgen", append(command, "cluster.yaml")...); result.Status != 1 || !strings.Contains(result.Stderr, hint) {
+	if result := c.Operator.Run("etcdgen", append(command, "cluster.yaml")...); result.Status != 1 ||
+		!strings.Contains(result.Stderr, hint) {
 		c.t.Fatalf("%v gave %+v, want a hint of %q", command, result, hint)
 	}
 }

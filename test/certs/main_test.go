@@ -89,14 +89,16 @@ func (d credentials) path(name string) string { return filepath.Join(string(d), 
 
 // get asks a port of m with curl, which tells a refusal in TLS from any other fault.
 func (c cluster) get(from, m *testbed.Machine, port int, ca, cert, key string) testbed.Result {
-	return from.Run("curl", "-sS", "--http1.1", "--tls-max", "1.2", "-m", "20", "--cacert", ca, "--cert", cert, "--key", key, fmt.Sprintf("https://%s:%d/version", m.Host, port))
+	return from.Run("curl", "-sS", "--http1.1", "--tls-max", "1.2", "-m", "20", "--cacert", ca, "--cert", cert, "--key",
+		key, fmt.Sprintf("https://%s:%d/version", m.Host, port))
 }
 
 func (c cluster) wantAccepted(what string, d credentials) {
 	c.t.Helper()
 	for _, m := range c.Members() {
 		c.Eventually(m.Name+" to accept "+what, func() error {
-			if result := c.get(c.Operator, m, 2379, d.path("ca.crt"), d.path("client.crt"), d.path("client.key")); !strings.Contains(result.Stdout, "etcdserver") {
+			if result := c.get(c.Operator, m, 2379, d.path("ca.crt"), d.path("client.crt"),
+				d.path("client.key")); !strings.Contains(result.Stdout, "etcdserver") {
 				return fmt.Errorf("%+v", result)
 			}
 			return nil
@@ -109,7 +111,8 @@ func (c cluster) wantShutOut(what, cert, key string) {
 	c.t.Helper()
 	for _, m := range c.Members() {
 		for _, port := range []int{2379, 2380} {
-			if result := c.get(c.Operator, m, port, c.Out("ca.crt"), cert, key); !strings.Contains(result.Stderr, "alert unknown ca") {
+			if result := c.get(c.Operator, m, port, c.Out("ca.crt"), cert, key); !strings.Contains(result.Stderr,
+				"alert unknown ca") {
 				c.t.Errorf("%s:%d did not refuse %s for its CA: %+v", m.Name, port, what, result)
 			}
 		}

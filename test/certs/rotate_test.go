@@ -44,7 +44,8 @@ func TestRenewalAndRotationLoseNoWriteAndShutTheOldCertificatesOut(t *testing.T)
 	renewed := c.handOut()
 
 	c.rotate("Step 1 of 3")
-	c.wantRefusal("etcd-1: does not accept the new CA", "etcd-3: does not accept", "step 1 of the rotation has not reached every member")
+	c.wantRefusal("etcd-1: does not accept the new CA", "etcd-3: does not accept",
+		"step 1 of the rotation has not reached every member")
 	apply(true)
 	c.wantAccepted("a client that has nothing new yet", renewed)
 	trusting := c.handOut()
@@ -109,9 +110,11 @@ func TestAnIntermediateCAFoundsJoinsAndRotates(t *testing.T) {
 	next := testca.Make(t, dir, "next", testca.Request{Issuer: root, Key: testca.PKCS8})
 	sibling := testca.Make(t, dir, "etcd:peer", testca.Request{Issuer: root, Leaf: true})
 	siblingCert, siblingKey := dir+"/sibling.crt", dir+"/sibling.key" // curl takes a colon for the start of a password
-	must.Succeed(t, os.Rename(sibling.Cert, siblingCert), os.Rename(sibling.Key, siblingKey), os.WriteFile(own.Cert, testca.Read(t, own.Cert, root.Cert), 0o600))
+	must.Succeed(t, os.Rename(sibling.Cert, siblingCert), os.Rename(sibling.Key, siblingKey),
+		os.WriteFile(own.Cert, testca.Read(t, own.Cert, root.Cert), 0o600))
 	config := func(members int, ca *testca.Files) string {
-		return testbed.Config(members, "ssh: {jump: "+testbed.JumpHost+"}", "certs: {ca: {cert: "+ca.Cert+", key: "+ca.Key+"}}")
+		return testbed.Config(members, "ssh: {jump: "+testbed.JumpHost+"}",
+			"certs: {ca: {cert: "+ca.Cert+", key: "+ca.Key+"}}")
 	}
 
 	c := start(t, config(2, own))

@@ -25,7 +25,8 @@ func TestTheShortenedScriptFoundsAndJoins(t *testing.T) {
 		crowded.SSHKeys = append(crowded.SSHKeys, rand.Text())
 	}
 	var script string
-	for _, file := range must.Get(render.New(crowded, must.Get(secrets.New(crowded, time.Now()))).Machine(crowded.Members[0])).Files {
+	for _, file := range must.Get(render.New(crowded,
+		must.Get(secrets.New(crowded, time.Now()))).Machine(crowded.Members[0])).Files {
 		if file.Path == path {
 			script = file.Content
 		}

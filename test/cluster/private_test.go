@@ -42,7 +42,8 @@ func TestEveryKindOfCluster(t *testing.T) {
 			if got := etcdctl(bed, "ETCDCTL_ENDPOINTS="+third.ClientURL(), "get", "greeting"); got != "greeting\nhello\n" {
 				t.Errorf("read on another member: %q", got)
 			}
-			if got := etcdctl(bed, "-u ETCDCTL_ENDPOINTS", "--discovery-srv", testbed.Domain, "get", "greeting"); got != "greeting\nhello\n" {
+			if got := etcdctl(bed, "-u ETCDCTL_ENDPOINTS", "--discovery-srv", testbed.Domain, "get",
+				"greeting"); got != "greeting\nhello\n" {
 				t.Errorf("read by way of the SRV records: %q", got)
 			}
 			for _, m := range bed.Members() {
@@ -78,7 +79,9 @@ func TestEveryKindOfCluster(t *testing.T) {
 // etcdctl runs with the rendered admin environment, changed as env(1) is told.
 func etcdctl(bed *testbed.Bed, change string, args ...string) string {
 	script := fmt.Sprintf(`cd / && . %s && exec env %s "$@"`, bed.Out("clients/admin/etcdctl.env"), change)
-	command := []string{"-fc", script, "bash", testbed.Program("etcdctl", "3.6"), "--dial-timeout=1m", "--command-timeout=1m"}
+	command := []string{
+		"-fc", script, "bash", testbed.Program("etcdctl", "3.6"), "--dial-timeout=1m", "--command-timeout=1m",
+	}
 	return bed.Operator.MustRun("bash", append(command, args...)...)
 }
 

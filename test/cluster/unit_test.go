@@ -27,7 +27,8 @@ func TestNoEtcdWithoutAPrivateAddress(t *testing.T) {
 		}
 		return nil
 	})
-	if status := m.Run("systemctl", "status", "etcd-metadata").Stdout; !strings.Contains(status, "no private address: found none") {
+	if status := m.Run("systemctl", "status", "etcd-metadata").Stdout; !strings.Contains(status,
+		"no private address: found none") {
 		t.Errorf("the status does not name the cause:\n%s", status)
 	}
 	if m.Exists("/run/metadata/etcd") || m.Exists("/var/lib/etcd/member") {
@@ -141,7 +142,8 @@ func TestAProxyForPullsDoesNotReachEtcd(t *testing.T) {
 	const proxy = "http://127.0.0.1:3128"
 	for _, m := range bed.Members() {
 		m.Provision()
-		m.WriteFile("/etc/systemd/system/etcd-member.service.d/proxy.conf", "[Service]\nEnvironment=HTTPS_PROXY="+proxy+" https_proxy="+proxy+"\n", 0o644)
+		m.WriteFile("/etc/systemd/system/etcd-member.service.d/proxy.conf",
+			"[Service]\nEnvironment=HTTPS_PROXY="+proxy+" https_proxy="+proxy+"\n", 0o644)
 		m.Hook("podman", `[[ $1 = pull ]] && echo "$HTTPS_PROXY" >/run/pull-proxy; real "$@"`)
 	}
 	testbed.PowerOn(bed.Members()...)

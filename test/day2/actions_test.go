@@ -168,7 +168,8 @@ func cutOffRestore(h *history) {
 		}},
 	}
 	stage := pick(h.dice, stages)
-	h.interrupted(h.interruption(stage.name, func(int) bool { return anyMember(stage.reached) }, 100*time.Millisecond), args...)
+	h.interrupted(h.interruption(stage.name, func(int) bool { return anyMember(stage.reached) },
+		100*time.Millisecond), args...)
 	if h.oneIn(2) {
 		h.etcdgen("restore", file, "--cancel")
 	}

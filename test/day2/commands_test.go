@@ -111,7 +111,8 @@ func (h *history) run(by *interruption, argv []string) bool {
 		}
 	}
 	said := stdout.String() + stderr.String()
-	h.logf("$ %s: %s after %.1fs%s\n%s", strings.Join(argv, " "), cmd.ProcessState, (h.now() - began).Seconds(), struck, said)
+	h.logf("$ %s: %s after %.1fs%s\n%s", strings.Join(argv, " "), cmd.ProcessState,
+		(h.now() - began).Seconds(), struck, said)
 	if cmd.ProcessState.ExitCode() == 2 || strings.Contains(said, "PRIVATE KEY") {
 		h.t.Fatal("the command crashed, did not understand its arguments, or printed a key")
 	}

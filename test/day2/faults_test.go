@@ -95,7 +95,8 @@ func (h *history) serving() (serving []*testbed.Machine, voters int) {
 	served := h.clients.served()
 	for _, m := range h.reachable() {
 		v, err := h.clients.view(m)
-		if err == nil && v.cluster == served[len(served)-1] && slices.Contains(v.voters, m.Name) && !m.Exists(member.HoldFile) {
+		if err == nil && v.cluster == served[len(served)-1] && slices.Contains(v.voters, m.Name) &&
+			!m.Exists(member.HoldFile) {
 			serving, voters = append(serving, m), max(voters, len(v.voters))
 		}
 	}

@@ -33,7 +33,8 @@ func (o operation) String() string {
 	if o.write {
 		verb = "write"
 	}
-	text := fmt.Sprintf("%.3fs to %.3fs: %s %s=%q on %s", o.called.Seconds(), o.ended.Seconds(), verb, o.key, o.value, o.member)
+	text := fmt.Sprintf("%.3fs to %.3fs: %s %s=%q on %s", o.called.Seconds(), o.ended.Seconds(), verb, o.key,
+		o.value, o.member)
 	if !o.answered() {
 		return text + ", with no answer"
 	}
@@ -85,7 +86,8 @@ func checkLinearizable(operations []operation, restores []announcement, survivor
 // splitByCluster orders the clusters by their first answer. It drops unanswered
 // writes that nobody read: they may never have happened, and each one doubles the search.
 func splitByCluster(operations []operation) (timelines []*timeline, unanswered []operation) {
-	operations = slices.SortedFunc(slices.Values(operations), func(a, b operation) int { return cmp.Compare(a.ended, b.ended) })
+	operations = slices.SortedFunc(slices.Values(operations),
+		func(a, b operation) int { return cmp.Compare(a.ended, b.ended) })
 	read := map[string]bool{}
 	for _, o := range operations {
 		read[o.value] = read[o.value] || !o.write

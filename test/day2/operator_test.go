@@ -92,7 +92,8 @@ func (h *history) followAdvice() error {
 		// Advice counts once it is given twice, since members may only be starting. A
 		// restore loses writes: where no fault calls for one, other advice has to do.
 		advice := slices.DeleteFunc(r.commands(), func(argv []string) bool {
-			repeated := slices.ContainsFunc(previous.commands(), func(other []string) bool { return slices.Equal(argv, other) })
+			repeated := slices.ContainsFunc(previous.commands(),
+				func(other []string) bool { return slices.Equal(argv, other) })
 			return !repeated || isRestore(argv) && !h.restoreIsDue()
 		})
 		if previous = r; len(advice) == 0 {

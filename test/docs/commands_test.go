@@ -53,7 +53,8 @@ func copyExample(t *testing.T, bed *testbed.Bed, path string) {
 	if err := os.MkdirAll(filepath.Join(bed.Dir, "examples"), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(filepath.Join(bed.Dir, path), must.Get(os.ReadFile(filepath.Join(clustertest.Root(), path))), 0o644); err != nil {
+	if err := os.WriteFile(filepath.Join(bed.Dir, path), must.Get(os.ReadFile(filepath.Join(clustertest.Root(), path))),
+		0o644); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -27,7 +27,8 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 func forEachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	root := clustertest.Root()
-	for _, path := range append(must.Get(filepath.Glob(filepath.Join(root, "docs", "*.md"))), filepath.Join(root, "README.md")) {
+	for _, path := range append(must.Get(filepath.Glob(filepath.Join(root, "docs", "*.md"))),
+		filepath.Join(root, "README.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			check(t, path, string(must.Get(os.ReadFile(path))))
@@ -98,7 +99,8 @@ var (
 func anchorsOf(page string) []string {
 	var anchors []string
 	for _, m := range heading.FindAllStringSubmatch(page, -1) {
-		anchors = append(anchors, regexp.MustCompile(`[^\w-]`).ReplaceAllString(strings.ReplaceAll(strings.ToLower(m[1]), " ", "-"), ""))
+		anchors = append(anchors,
+			regexp.MustCompile(`[^\w-]`).ReplaceAllString(strings.ReplaceAll(strings.ToLower(m[1]), " ", "-"), ""))
 	}
 	return anchors
 }

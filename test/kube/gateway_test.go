@@ -50,7 +50,8 @@ members: [{name: etcd-1, ip: "fd00:20::11"}]
 			bed.Eventually("a write through the gateway", etcdctl("etcdctl put greeting hello"))
 			bed.Eventually("a read", etcdctl(reads))
 
-			if conn, err := bed.Operator.DialContext(t.Context(), "tcp", net.JoinHostPort(consumer.IP.String(), "23790")); !errors.Is(err, syscall.ECONNREFUSED) {
+			if conn, err := bed.Operator.DialContext(t.Context(), "tcp",
+				net.JoinHostPort(consumer.IP.String(), "23790")); !errors.Is(err, syscall.ECONNREFUSED) {
 				t.Errorf("the gateway should refuse other machines, but gave %v, %v", conn, err)
 			}
 			if members := bed.Members(); len(members) > 1 {

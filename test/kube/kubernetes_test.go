@@ -63,12 +63,15 @@ current-context: test
 	host.WriteFile("/etc/tokens", "test,test,1,system:masters\n", 0o600)
 	must.Succeed(t, os.CopyFS(host.Path(kube.PKIDir), os.DirFS(bed.Out("clients", "kube-apiserver"))))
 	background(t, host, "kube-apiserver", append(k.apiServerFlags(t),
-		"--bind-address="+host.PublicIP.String(), "--advertise-address="+host.PublicIP.String(), "--service-cluster-ip-range=10.96.0.0/24",
+		"--bind-address="+host.PublicIP.String(), "--advertise-address="+host.PublicIP.String(),
+		"--service-cluster-ip-range=10.96.0.0/24",
 		"--tls-cert-file="+k.serving.Cert, "--tls-private-key-file="+k.serving.Key, "--token-auth-file=/etc/tokens",
-		"--service-account-issuer=test", "--service-account-key-file="+k.serving.Key, "--service-account-signing-key-file="+k.serving.Key,
+		"--service-account-issuer=test", "--service-account-key-file="+k.serving.Key,
+		"--service-account-signing-key-file="+k.serving.Key,
 		// Both wait for controllers that do not run here.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")...)
-	netlab.Eventually(t, 3*testbed.Patience, "the API server", succeeds(host, "kubectl", "get", "--raw=/api/v1/namespaces/"+kube.Namespace))
+	netlab.Eventually(t, 3*testbed.Patience, "the API server",
+		succeeds(host, "kubectl", "get", "--raw=/api/v1/namespaces/"+kube.Namespace))
 	return k
 }
 
@@ -78,7 +81,8 @@ func (k kubernetes) apiServerFlags(t *testing.T) []string {
 
 // kubectl fails on a field that the server does not know, and on any warning.
 func (k kubernetes) kubectl(args ...string) string {
-	return k.Operator.MustRun("kubectl", append([]string{"--namespace=" + kube.Namespace, "--warnings-as-errors"}, args...)...)
+	return k.Operator.MustRun("kubectl",
+		append([]string{"--namespace=" + kube.Namespace, "--warnings-as-errors"}, args...)...)
 }
 
 // One API server serves all steps, since it takes long to start.
@@ -114,7 +118,8 @@ func (k kubernetes) storesAnObject(t *testing.T) {
 func (k kubernetes) kubeadmAgrees(t *testing.T) {
 	// Without a version, kubeadm would ask the internet for one.
 	version := k.Operator.MustRun("kubeadm", "version", "--output=short")
-	k.Operator.WriteFile("/etc/kubeadm.yaml", read(t, k.Out("kubernetes", "kube-apiserver", "kubeadm.yaml"))+"kubernetesVersion: "+version, 0o644)
+	k.Operator.WriteFile("/etc/kubeadm.yaml",
+		read(t, k.Out("kubernetes", "kube-apiserver", "kubeadm.yaml"))+"kubernetesVersion: "+version, 0o644)
 	k.Operator.MustRun("kubeadm", "init", "phase", "control-plane", "apiserver", "--config=/etc/kubeadm.yaml")
 	manifest := k.Operator.ReadFile("/etc/kubernetes/manifests/kube-apiserver.yaml")
 	for _, flag := range k.apiServerFlags(t) {
@@ -125,10 +130,12 @@ func (k kubernetes) kubeadmAgrees(t *testing.T) {
 }
 
 func (k kubernetes) acceptsEveryManifest(t *testing.T) {
-	k.kubectl("label", "namespace", kube.Namespace, "pod-security.kubernetes.io/enforce=restricted", "pod-security.kubernetes.io/warn=restricted")
+	k.kubectl("label", "namespace", kube.Namespace, "pod-security.kubernetes.io/enforce=restricted",
+		"pod-security.kubernetes.io/warn=restricted")
 	shared, _ := filepath.Glob(k.Out("kubernetes", "*.yaml"))
 	secrets, _ := filepath.Glob(k.Out("kubernetes", "*", "secret.yaml"))
-	made := strings.Fields(k.kubectl("apply", "--validate=strict", "--output=name", "--filename="+strings.Join(append(shared, secrets...), ",")))
+	made := strings.Fields(k.kubectl("apply", "--validate=strict", "--output=name",
+		"--filename="+strings.Join(append(shared, secrets...), ",")))
 	if want := []string{
 		"daemonset.apps/etcd-1e3-proxy", "service/etcd-1e3", "endpointslice.discovery.k8s.io/etcd-1e3",
 		"secret/etcd-1e3-admin", "secret/etcd-1e3-app", "secret/etcd-1e3-kube-apiserver",
@@ -144,15 +151,19 @@ func (k kubernetes) secretOpensService(t *testing.T) {
 	for name, data := range secret.Data {
 		k.Operator.WriteFile("/mnt/"+name, string(data), 0o600)
 	}
-	addresses := strings.Fields(k.kubectl("get", "endpointslices", "--selector=kubernetes.io/service-name=etcd-1e3", "--output=jsonpath={..addresses[*]}"))
+	addresses := strings.Fields(k.kubectl("get", "endpointslices", "--selector=kubernetes.io/service-name=etcd-1e3",
+		"--output=jsonpath={..addresses[*]}"))
 	if len(addresses) != 3 {
 		t.Fatalf("the Service leads to %v", addresses)
 	}
 	hosts := k.Operator.ReadFile("/etc/hosts")
-	names := []string{"etcd-1e3", "etcd-1e3.kube-system", "etcd-1e3.kube-system.svc", "etcd-1e3.kube-system.svc.cluster.local"}
+	names := []string{
+		"etcd-1e3", "etcd-1e3.kube-system", "etcd-1e3.kube-system.svc", "etcd-1e3.kube-system.svc.cluster.local",
+	}
 	endpoints := string(secret.Data["endpoints"])
 	for _, name := range names {
-		endpoints += ",https://" + name + ":" + k.kubectl("get", "service", "etcd-1e3", "--output=jsonpath={.spec.ports[0].port}")
+		endpoints += ",https://" + name + ":" +
+			k.kubectl("get", "service", "etcd-1e3", "--output=jsonpath={.spec.ports[0].port}")
 	}
 	for _, address := range addresses {
 		k.Operator.WriteFile("/etc/hosts", hosts+address+" "+strings.Join(names, " ")+"\n", 0o644)

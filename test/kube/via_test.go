@@ -33,18 +33,22 @@ func (k kubernetes) placeProxy(t *testing.T) (pods []string) {
 	k.addNode("store", "etcd", "NoExecute")
 	k.addNode("control", "control-plane", "NoSchedule")
 	k.addNode("worker", "worker", "PreferNoSchedule")
-	background(t, k.Operator, "kube-controller-manager", "--kubeconfig=/root/.kube/config", "--controllers=daemonset-controller", "--leader-elect=false", "--secure-port=0")
+	background(t, k.Operator, "kube-controller-manager", "--kubeconfig=/root/.kube/config",
+		"--controllers=daemonset-controller", "--leader-elect=false", "--secure-port=0")
 	k.Eventually("the controller to make the pods", func() error {
-		if count := k.kubectl("get", "daemonset", "etcd-1e3-proxy", "--output=jsonpath={.status.currentNumberScheduled}/{.status.desiredNumberScheduled}"); count != "2/2" {
+		if count := k.kubectl("get", "daemonset", "etcd-1e3-proxy",
+			"--output=jsonpath={.status.currentNumberScheduled}/{.status.desiredNumberScheduled}"); count != "2/2" {
 			return fmt.Errorf("it has made %s", count)
 		}
 		return nil
 	})
 	var nodes []string
-	for line := range strings.Lines(k.kubectl("get", "pods", `--output=jsonpath={range .items[*]}{.metadata.name} {..matchFields[0].values[0]}{"\n"}{end}`)) {
+	for line := range strings.Lines(k.kubectl("get", "pods",
+		`--output=jsonpath={range .items[*]}{.metadata.name} {..matchFields[0].values[0]}{"\n"}{end}`)) {
 		pod, node := strings.Fields(line)[0], strings.Fields(line)[1]
 		pods, nodes = append(pods, pod), append(nodes, node)
-		k.Operator.WriteFile("/mnt/binding.yaml", fmt.Sprintf("apiVersion: v1\nkind: Binding\nmetadata: {name: %s}\ntarget: {name: %s}\n", pod, node), 0o644)
+		k.Operator.WriteFile("/mnt/binding.yaml",
+			fmt.Sprintf("apiVersion: v1\nkind: Binding\nmetadata: {name: %s}\ntarget: {name: %s}\n", pod, node), 0o644)
 		k.kubectl("create", "--filename=/mnt/binding.yaml")
 	}
 	if slices.Sort(nodes); !slices.Equal(nodes, []string{"control", "store"}) {
@@ -89,10 +93,13 @@ func (k kubernetes) viaKube(t *testing.T) {
 		}
 	}
 	pods := k.placeProxy(t)
-	wantFailure(outsider, "no proxy pod of 1e3 is ready in kube-system, of 2 found", append([]string{"etcdgen"}, status...)...)
+	wantFailure(outsider, "no proxy pod of 1e3 is ready in kube-system, of 2 found",
+		append([]string{"etcdgen"}, status...)...)
 	wantFailure(outsider, "needs kubectl", append([]string{"env", "PATH=" + layout.Bin, "etcdgen"}, status...)...)
-	outsider.WriteFile("/mnt/stale", strings.Replace(outsider.ReadFile("/root/.kube/config"), "token: test", "token: stale", 1), 0o600)
-	wantFailure(outsider, "You must be logged in", append([]string{"env", "KUBECONFIG=/mnt/stale", "etcdgen"}, status...)...)
+	outsider.WriteFile("/mnt/stale",
+		strings.Replace(outsider.ReadFile("/root/.kube/config"), "token: test", "token: stale", 1), 0o600)
+	wantFailure(outsider, "You must be logged in",
+		append([]string{"env", "KUBECONFIG=/mnt/stale", "etcdgen"}, status...)...)
 
 	wantStates := func(what string, want ...string) {
 		t.Helper()
@@ -117,7 +124,8 @@ func (k kubernetes) viaKube(t *testing.T) {
 	wantStates("a healthy cluster", "voter", "voter", "voter")
 
 	stand.lostPod.Store(&pods[0])
-	k.Eventually("a backup through the second pod", succeeds(outsider, "etcdgen", "backup", "cluster.yaml", "--via", "kube", "--to", "/mnt/backup.db"))
+	k.Eventually("a backup through the second pod",
+		succeeds(outsider, "etcdgen", "backup", "cluster.yaml", "--via", "kube", "--to", "/mnt/backup.db"))
 	if !strings.Contains(outsider.ReadFile("/mnt/backup.db"), "/registry/configmaps/kube-system/greeting") {
 		t.Error("the backup lacks the API server's object")
 	}
@@ -134,7 +142,8 @@ func (k kubernetes) viaKube(t *testing.T) {
 		t.Errorf("a kubectl outlived etcdgen:\n%s", left)
 	}
 
-	inPod := k.Operator.Run("env", "KUBERNETES_SERVICE_HOST="+k.Operator.PublicIP.String(), "etcdgen", "status", "cluster.yaml")
+	inPod := k.Operator.Run("env", "KUBERNETES_SERVICE_HOST="+k.Operator.PublicIP.String(), "etcdgen",
+		"status", "cluster.yaml")
 	if !strings.Contains(inPod.Stderr, "via direct: this is a Kubernetes pod") || !strings.Contains(inPod.Stdout, "voter") {
 		t.Errorf("in a pod: %+v", inPod)
 	}

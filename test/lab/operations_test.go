@@ -117,7 +117,10 @@ func checkRefused(t *testing.T, c *cluster, g *guest, foreign tls.Certificate) {
 				RootCAs:    admin.RootCAs,
 				ServerName: g.name + "." + domain,
 				// Left to itself, Go withholds a certificate whose issuer the server has not asked for.
-				GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil },
+				GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate,
+					error) {
+					return &certificate, nil
+				},
 			},
 		}}
 		reply, err := client.Get("https://" + net.JoinHostPort(g.privateIP.String(),

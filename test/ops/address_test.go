@@ -12,7 +12,8 @@ import (
 
 // metal is a cluster.yaml whose members, from etcd-1 on, are at these private addresses.
 func metal(network string, addresses ...int) string {
-	config := fmt.Sprintf("name: test\ndomain: %s\nnetwork: {cidr: %s, interface: eth1, %s}\nmembers:\n", testbed.Domain, testbed.Private4, network)
+	config := fmt.Sprintf("name: test\ndomain: %s\nnetwork: {cidr: %s, interface: eth1, %s}\nmembers:\n",
+		testbed.Domain, testbed.Private4, network)
 	for i, n := range addresses {
 		config += fmt.Sprintf("  - {name: etcd-%d, ip: %s}\n", i+1, testbed.PrivateIP(n, false))
 	}
@@ -72,7 +73,8 @@ func TestRenumberingAStaticNetwork(t *testing.T) {
 	c.Render(metal(network, 21, 22, 23))
 	c.killAt(moment{program: "truncate", argument: "/etc/hosts"}, leader, func() {})
 	c.SetDNS(false)
-	c.Render(strings.Replace(metal(network, 21, 22, 23), leader+",", fmt.Sprintf("%s, sshHost: %s,", leader, c.Machine(leader).IP), 1))
+	c.Render(strings.Replace(metal(network, 21, 22, 23), leader+",",
+		fmt.Sprintf("%s, sshHost: %s,", leader, c.Machine(leader).IP), 1))
 	c.expect(0, apply, "activate the network settings")
 	c.publishDeclared()
 	c.checkHostKeys("10.20.0.2?")
@@ -91,7 +93,8 @@ func TestRenumberingByDNSAndByAddress(t *testing.T) {
 
 	t.Log("apply waits for the record, and restarts nothing without it")
 	restarted := c.restarts(c.Members()...)
-	third.Net.IP("addr add "+moved.String()+"/24 dev eth1", "route replace "+testbed.Private4+" dev eth1 src "+moved.String())
+	third.Net.IP("addr add "+moved.String()+"/24 dev eth1",
+		"route replace "+testbed.Private4+" dev eth1 src "+moved.String())
 	c.SetRecord(third.Host, old)
 	c.Render(metal("advertise: dns", 11, 12, 23))
 	c.expect(1, apply+" --timeout 1s", "etcd-3.etcd.test resolves to "+old.String(), "point that record at "+moved.String())

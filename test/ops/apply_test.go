@@ -41,8 +41,10 @@ func TestPushDeliveryFoundsACluster(t *testing.T) {
 
 	writer := c.StartWriter()
 	restarted := c.restarts(c.Members()...)
-	c.Render(testbed.Config(3, jump, "certs: {delivery: push}", "dataDisk: /dev/vdb", "etcd: {options: {snapshot-count: 5000}}"))
-	said := c.expect(0, apply, "ETCD_SNAPSHOT_COUNT: (not set) -> 5000", "3. "+c.awaitStatus(allVote).Leader+": transfer leadership")
+	c.Render(testbed.Config(3, jump, "certs: {delivery: push}", "dataDisk: /dev/vdb",
+		"etcd: {options: {snapshot-count: 5000}}"))
+	said := c.expect(0, apply, "ETCD_SNAPSHOT_COUNT: (not set) -> 5000",
+		"3. "+c.awaitStatus(allVote).Leader+": transfer leadership")
 	if strings.Count(said, "restarting") != 3 {
 		t.Error("want three restarts")
 	}
@@ -90,7 +92,8 @@ func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
 
 	t.Log("another domain and other ports")
 	oldURLs := c.Cluster.Endpoints()
-	c.Render(strings.Replace(at("version: 3.6.17, clientPort: 3379, peerPort: 3380"), testbed.Domain, "new."+testbed.Domain, 1))
+	c.Render(strings.Replace(at("version: 3.6.17, clientPort: 3379, peerPort: 3380"), testbed.Domain,
+		"new."+testbed.Domain, 1))
 	second := c.startWriterAt(append(oldURLs, c.Cluster.Endpoints()...))
 	c.expect(0, apply, "update its peer URL: https://etcd-2.etcd.test:2380 -> https://etcd-2.new.etcd.test:3380")
 	c.awaitStatus(allVote)
@@ -118,7 +121,8 @@ func TestApplyKeepsTheQuorum(t *testing.T) {
 
 	t.Log("a login that leads to another member")
 	restarted := c.restarts(first, second, third)
-	c.Render(strings.Replace(config, "name: etcd-3", "{name: etcd-4, sshHost: "+first.Host+"}", 1) + "etcd: {options: {snapshot-count: 5000}}")
+	c.Render(strings.Replace(config, "name: etcd-3", "{name: etcd-4, sshHost: "+first.Host+"}", 1) +
+		"etcd: {options: {snapshot-count: 5000}}")
 	c.expect(1, apply, "etcd-4: etcd-1.etcd.test leads to the machine of etcd-1")
 
 	t.Log("one of three is down")
@@ -179,7 +183,8 @@ func TestApplyWithoutARestart(t *testing.T) {
 	}
 	c.Render(config)
 	c.expect(0, apply, "remove /etc/systemd/system/etcd-backup.timer")
-	if m.Exists("/etc/systemd/system/timers.target.wants/etcd-backup.timer") || m.Exists("/usr/local/bin/etcd-backup") || !m.Exists(dir+"mine.db") {
+	if m.Exists("/etc/systemd/system/timers.target.wants/etcd-backup.timer") ||
+		m.Exists("/usr/local/bin/etcd-backup") || !m.Exists(dir+"mine.db") {
 		t.Error("backups are off, but the timer is there or the snapshots are gone")
 	}
 
@@ -201,9 +206,12 @@ func TestApplyWithoutARestart(t *testing.T) {
 	}
 
 	t.Log("what takes a reinstall")
-	c.Operator.MustRun("sh", "-c", `printf 'variant: flatcar\nversion: 1.1.0\nstorage: {files: [{path: /etc/motd}]}\n' >more.bu`)
+	c.Operator.MustRun("sh", "-c",
+		`printf 'variant: flatcar\nversion: 1.1.0\nstorage: {files: [{path: /etc/motd}]}\n' >more.bu`)
 	c.Render(config + fmt.Sprintf("sshKeys: [%q, %q]\nos: flatcar\ndataDisk: /dev/vdb\nbutane: [more.bu]", other, own))
-	c.expect(0, apply, nothingToDo, "etcd-1 needs a reinstall: os is flatcar, and it runs fcos; dataDisk is /dev/vdb, and it has none; its butane files have changed")
+	c.expect(0, apply, nothingToDo,
+		"etcd-1 needs a reinstall: os is flatcar, and it runs fcos; dataDisk is /dev/vdb, and it has none; its "+
+			"butane files have changed")
 	restarted()
 
 	t.Log("but a lone member does restart, from its own machine, for a port")

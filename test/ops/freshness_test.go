@@ -52,7 +52,8 @@ func TestAnOlderCheckoutUndoesNothingAndTheCurrentOneRepairs(t *testing.T) {
 	for _, m := range c.Members() {
 		m.WaitForJournal("etcd-promote.service", "this member is a voter")
 		c.Eventually(m.Name+" to serve", func() error {
-			return m.Command("curl", "-fsk", "--cert", member.PeerCert, "--key", member.PeerKey, m.ClientURL()+"/health").Run()
+			return m.Command("curl", "-fsk", "--cert", member.PeerCert, "--key", member.PeerKey,
+				m.ClientURL()+"/health").Run()
 		})
 	}
 	c.expect(0, apply, "etcdgen cannot authenticate", "stop trusting the CA")
@@ -77,7 +78,8 @@ func TestApplyRecordsAClusterAndKeepsToIt(t *testing.T) {
 	c.Render(config("3.7.4"))
 	c.expect(0, apply, "save a snapshot")
 	id := c.awaitStatus("voter").ClusterID
-	if lock := c.Operator.MustRun("cat", "cluster.lock"); !strings.Contains(lock, id) || !strings.Contains(m.ReadFile(member.RecordFile), id) {
+	if lock := c.Operator.MustRun("cat", "cluster.lock"); !strings.Contains(lock, id) ||
+		!strings.Contains(m.ReadFile(member.RecordFile), id) {
 		t.Errorf("the cluster %s is not recorded in both places:\n%s", id, lock)
 	}
 	if !m.Exists(usersJob) {

@@ -103,7 +103,8 @@ func (c cluster) awaitStatus(states string, faults ...string) report {
 		for _, m := range r.Members {
 			got = append(got, m.State)
 		}
-		if err := lacks(result.Stdout, faults...); err != nil || strings.Join(got, " ") != states || r.Healthy != (len(faults) == 0) {
+		if err := lacks(result.Stdout, faults...); err != nil || strings.Join(got, " ") != states ||
+			r.Healthy != (len(faults) == 0) {
 			return fmt.Errorf("it is %s", result.Stdout)
 		}
 		return nil

@@ -75,7 +75,9 @@ func TestApplyIsKilledAtEachStep(t *testing.T) {
 			for i, at := range moments {
 				t.Log("killed", at.name)
 				quota := int64(1<<30 + i)
-				c.Render(testbed.Config(3, fmt.Sprintf("certs: {extraNames: [n%d.test]}\netcd: {image: registry.test/%d:v3.6.17, options: {quota-backend-bytes: %d}}", i, i, quota)))
+				c.Render(testbed.Config(3,
+					fmt.Sprintf("certs: {extraNames: [n%d.test]}\netcd: {image: registry.test/%d:v3.6.17, "+
+						"options: {quota-backend-bytes: %d}}", i, i, quota)))
 				c.killAt(at, c.awaitStatus(allVote).Leader, func() {
 					if i == 0 {
 						c.expect(1, apply+" --timeout 1s", "is locked by etcdgen apply, process")
@@ -86,7 +88,8 @@ func TestApplyIsKilledAtEachStep(t *testing.T) {
 					if m.Quota != quota {
 						t.Fatalf("%s runs with a quota of %d, not %d", m.Name, m.Quota, quota)
 					}
-					if left := c.Machine(m.Name).MustRun("find", "/etc/etcd/", "-name", ".*", "-o", "-name", "undo"); left != "" {
+					if left := c.Machine(m.Name).MustRun("find", "/etc/etcd/", "-name", ".*", "-o", "-name",
+						"undo"); left != "" {
 						t.Fatalf("%s is left with %s", m.Name, left)
 					}
 				}

@@ -79,7 +79,8 @@ func TestResettingAMember(t *testing.T) {
 	}
 
 	t.Log("a member in a cluster of its own")
-	first.MustRun("sh", "-ec", `systemctl stop etcd-member; rm -r /var/lib/etcd/member; cp /etc/etcd/cluster.env /run/cluster.env
+	first.MustRun("sh", "-ec",
+		`systemctl stop etcd-member; rm -r /var/lib/etcd/member; cp /etc/etcd/cluster.env /run/cluster.env
 		sed -i 's/,.*//' /etc/etcd/cluster.env; nft 'table ip apart { chain in { type filter hook input priority 0; iifname eth1 tcp dport 2380 drop; }; }'
 		systemctl start etcd-member`)
 	c.awaitStatus("unhealthy voter voter", "is in another cluster")

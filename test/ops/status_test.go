@@ -40,7 +40,8 @@ func TestStatusNamesEachFault(t *testing.T) {
 
 	t.Log("an unlisted member, and one that has not joined")
 	c.Render(testbed.Config(2, "  - name: etcd-4", jump))
-	if r := c.awaitStatus("voter voter unjoined voter", "has not joined", "but not in the file"); r.Members[3].InFile || r.Tolerance != 1 {
+	if r := c.awaitStatus("voter voter unjoined voter", "has not joined", "but not in the file"); r.Members[3].InFile ||
+		r.Tolerance != 1 {
 		t.Errorf("%+v", r)
 	}
 	c.Render(config)
@@ -59,7 +60,8 @@ func TestStatusNamesEachFault(t *testing.T) {
 	t.Log("a partition, from both sides")
 	c.Partition(first)
 	c.awaitStatus("unhealthy voter voter", "does not answer")
-	if r := c.on(first).awaitStatus("unhealthy unhealthy unhealthy", "cut off from a majority", "the cluster has no quorum"); r.Quorum || r.Leader != "" {
+	if r := c.on(first).awaitStatus("unhealthy unhealthy unhealthy", "cut off from a majority",
+		"the cluster has no quorum"); r.Quorum || r.Leader != "" {
 		t.Errorf("%+v", r)
 	}
 }

@@ -48,8 +48,10 @@ func TestApplyTurnsFlatcarUpdatesBackOn(t *testing.T) {
 	c, m := cluster{bed, t, bed.Operator}, bed.Members()[0]
 	m.Provision()
 	// Like the real locksmithd, this one exits at once while updates are off.
-	m.WriteFile("/opt/bin/locksmithd", "#!/bin/bash\necho \"strategy $REBOOT_STRATEGY\"\n[[ $REBOOT_STRATEGY = off ]] || exec sleep infinity\n", 0o755)
-	m.WriteFile("/etc/systemd/system/locksmithd.service", "[Service]\nEnvironmentFile=/etc/flatcar/update.conf\nExecStart=/opt/bin/locksmithd\n", 0o644)
+	m.WriteFile("/opt/bin/locksmithd",
+		"#!/bin/bash\necho \"strategy $REBOOT_STRATEGY\"\n[[ $REBOOT_STRATEGY = off ]] || exec sleep infinity\n", 0o755)
+	m.WriteFile("/etc/systemd/system/locksmithd.service",
+		"[Service]\nEnvironmentFile=/etc/flatcar/update.conf\nExecStart=/opt/bin/locksmithd\n", 0o644)
 	testbed.PowerOn(m)
 	m.MustRun("systemctl", "start", "locksmithd")
 	m.WaitForJournal("locksmithd.service: strategy off")

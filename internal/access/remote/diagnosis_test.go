@@ -16,25 +16,35 @@ func TestTheJournalTellsHowEtcdLastFailed(t *testing.T) {
 		want  Failure
 		cause string
 	}{
-		"nothing":            {nil, NoFailure, ""},
-		"a corrupt database": {[]string{ready, badDatabase, "panic: failed to open database"}, CorruptDatabase, "invalid database"},
-		"it has recovered":   {[]string{badDatabase, ready}, NoFailure, ""},
-		"a corrupt log":      {[]string{fatal("walpb: crc mismatch")}, CorruptLog, "crc mismatch"},
-		"a bare panic":       {[]string{ready, "panic: freepages: failed to get all reachable pages"}, CorruptDatabase, "freepages"},
-		"an unknown panic":   {[]string{"panic: runtime error: invalid memory address"}, Panic, "invalid memory"},
-		"a full disk":        {[]string{fatal("write /var/lib/etcd/member/wal/0.tmp: no space left on device")}, DiskFull, "no space"},
-		"a wrong owner":      {[]string{fatal("open /var/lib/etcd/member/wal: permission denied")}, Crash, "denied"},
-		"a port in use":      {[]string{fatal("bind: address already in use")}, Crash, "in use"},
-		"a failing join":     {[]string{fatal("x"), "waiting: etcd failed to join, next try in 4 s: x"}, Waiting, "failed to join"},
+		"nothing": {nil, NoFailure, ""},
+		"a corrupt database": {
+			[]string{ready, badDatabase, "panic: failed to open database"}, CorruptDatabase, "invalid database",
+		},
+		"it has recovered": {[]string{badDatabase, ready}, NoFailure, ""},
+		"a corrupt log":    {[]string{fatal("walpb: crc mismatch")}, CorruptLog, "crc mismatch"},
+		"a bare panic": {
+			[]string{ready, "panic: freepages: failed to get all reachable pages"}, CorruptDatabase, "freepages",
+		},
+		"an unknown panic": {[]string{"panic: runtime error: invalid memory address"}, Panic, "invalid memory"},
+		"a full disk": {
+			[]string{fatal("write /var/lib/etcd/member/wal/0.tmp: no space left on device")}, DiskFull, "no space",
+		},
+		"a wrong owner": {[]string{fatal("open /var/lib/etcd/member/wal: permission denied")}, Crash, "denied"},
+		"a port in use": {[]string{fatal("bind: address already in use")}, Crash, "in use"},
+		"a failing join": {
+			[]string{fatal("x"), "waiting: etcd failed to join, next try in 4 s: x"}, Waiting, "failed to join",
+		},
 	} {
-		if got, cause := lastFailure(strings.Join(test.lines, "\n")); got != test.want || !strings.Contains(cause, test.cause) {
+		if got, cause := lastFailure(strings.Join(test.lines, "\n")); got != test.want ||
+			!strings.Contains(cause, test.cause) {
 			t.Errorf("%s: got %d, %q", name, got, cause)
 		}
 	}
 }
 
 func TestADamagedLogHasNoIdentity(t *testing.T) {
-	for _, head := range []string{"", "00", strings.Repeat("00 ", 128), strings.Repeat("ff ", 128), "04 00 00 00 00 00 00 84 08"} {
+	for _, head := range []string{"", "00", strings.Repeat("00 ", 128), strings.Repeat("ff ", 128),
+		"04 00 00 00 00 00 00 84 08"} {
 		if cluster, self := walIdentity(head); cluster != 0 || self != 0 {
 			t.Errorf("%q belongs to member %s of %s", head, self, cluster)
 		}

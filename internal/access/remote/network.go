@@ -36,7 +36,8 @@ func (s *Session) ConnectedPeers(ctx context.Context, state State) []netip.Addr 
 	output, _ := s.call(ctx, "connections", fmt.Sprint(port))
 	var peers []netip.Addr
 	for word := range strings.FieldsSeq(output) {
-		if end, err := netip.ParseAddrPort(word); err == nil && int(end.Port()) != port && !slices.Contains(peers, end.Addr()) {
+		if end, err := netip.ParseAddrPort(word); err == nil && int(end.Port()) != port &&
+			!slices.Contains(peers, end.Addr()) {
 			peers = append(peers, end.Addr())
 		}
 	}

@@ -20,7 +20,8 @@ type local struct {
 func openLocal(c *spec.Cluster) (Dialer, error) {
 	name := ThisMember(c)
 	if name == "" {
-		return nil, problem.New("--via local: this machine is not a member of "+c.Name, "run the command on a member, or leave --via out")
+		return nil, problem.New("--via local: this machine is not a member of "+c.Name,
+			"run the command on a member, or leave --via out")
 	}
 	return local{name: name}, nil
 }

@@ -88,7 +88,8 @@ func (t *tunnels) run(ctx context.Context, target Target, script string, args ..
 	var tried []string
 	var first error
 	for _, gateway := range slices.Concat([]Target{target}, t.gateways) {
-		if login.Host, login.KnownAs = gateway.SSHHost, gateway.KnownAs; login.Host == "" || slices.Contains(tried, login.Host) {
+		if login.Host, login.KnownAs = gateway.SSHHost, gateway.KnownAs; login.Host == "" ||
+			slices.Contains(tried, login.Host) {
 			continue
 		}
 		tried = append(tried, login.Host)

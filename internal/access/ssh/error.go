@@ -49,7 +49,8 @@ func (e *Error) Denied() bool {
 // Remedy is what to check.
 func (e *Error) Remedy() string {
 	if command := e.ForgetHostKey(); command != nil {
-		return "if that machine was reinstalled, run " + problem.Command(command) + ", and log in once to accept its new key"
+		return "if that machine was reinstalled, run " + problem.Command(command) +
+			", and log in once to accept its new key"
 	}
 	if e.Denied() {
 		return "log in once with ssh to accept the host key, " +

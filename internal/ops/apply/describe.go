@@ -28,14 +28,18 @@ func (p *Plan) describe(step Step) string {
 	who := strings.Join(step.Members, ", ")
 	switch step.Kind {
 	case AcceptCluster:
-		return fmt.Sprintf("record %s as the cluster to keep; the members of any other may then be reset", p.options.AcceptCluster)
+		return fmt.Sprintf("record %s as the cluster to keep; the members of any other may then be reset",
+			p.options.AcceptCluster)
 	case ResetSecrets:
 		return "record these secrets as the current ones, although later ones have been in use"
 	case TrustCA:
-		return who + ": trust the current CA too and restart, one at a time; the cluster serves, but etcdgen cannot authenticate"
+		return who + ": trust the current CA too and restart, one at a time; the cluster serves, but etcdgen " +
+			"cannot authenticate"
 	case DeliverCertificates:
 		n := p.nodes.named(step.Members[0])
-		lines := []string{who + ": deliver new certificates to all at once, with no restart, since etcdgen cannot ask the cluster"}
+		lines := []string{
+			who + ": deliver new certificates to all at once, with no restart, since etcdgen cannot ask the cluster",
+		}
 		return strings.Join(append(lines, n.details(n.wanted(member.ServerCert))...), "\n   ")
 	case PullImage:
 		return who + ": pull " + p.nodes.named(step.Members[0]).Cluster.Etcd.Image

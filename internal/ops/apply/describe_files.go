@@ -78,7 +78,8 @@ func changedCAs(have, want []*x509.Certificate) []string {
 	}
 	for _, ca := range have {
 		if !slices.ContainsFunc(want, ca.Equal) {
-			lines = append(lines, fmt.Sprintf("  stop trusting %s; clients with its certificates are then refused", name(ca)))
+			lines = append(lines, fmt.Sprintf("  stop trusting %s; clients with its certificates are then refused",
+				name(ca)))
 		}
 	}
 	return lines
@@ -91,7 +92,8 @@ func changedCertificate(have, want *x509.Certificate) []string {
 	}
 	lines := []string{fmt.Sprintf("  certificates valid until: %s -> %s", have.NotAfter.Format(time.DateOnly), until)}
 	kept := namesOf(want)
-	if lost := slices.DeleteFunc(namesOf(have), func(name string) bool { return slices.Contains(kept, name) }); len(lost) > 0 {
+	if lost := slices.DeleteFunc(namesOf(have),
+		func(name string) bool { return slices.Contains(kept, name) }); len(lost) > 0 {
 		lines = append(lines, "  clients can no longer connect by "+strings.Join(lost, ", "))
 	}
 	return lines

@@ -47,7 +47,9 @@ func Execute(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
 	recordSecrets(ctx, f, f.Machines.Reached(), len(plan.Steps) > 0)
 	recordCluster(ctx, f, plan.lineageToRecord(plan.report))
 	e := newExecutor(f, plan.nodes, plan.report)
-	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error { return e.nodes.named(m.Name).writeOwned(ctx, m) })
+	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
+		return e.nodes.named(m.Name).writeOwned(ctx, m)
+	})
 	if err != nil || len(plan.Steps) == 0 {
 		return err
 	}
@@ -71,7 +73,8 @@ func (e *executor) doAll(ctx context.Context, plan *Plan) error {
 		}
 		if !current {
 			if replans++; replans > len(plan.Steps)+2 {
-				return problem.New("the run stopped, because the cluster keeps changing under it", "see `etcdgen status`, and apply again")
+				return problem.New("the run stopped, because the cluster keeps changing under it",
+					"see `etcdgen status`, and apply again")
 			}
 			if steps, err = e.replan(ctx, plan, done); err != nil {
 				return err
@@ -141,7 +144,8 @@ func (p *Plan) remaining(shown *Plan, done []Step) ([]Step, error) {
 			continue
 		}
 		if !shown.covers(step) {
-			return nil, problem.New("the run stopped, because it now needs a step that its plan did not show:\n  "+p.describe(step),
+			return nil, problem.New("the run stopped, because it now needs a step that its plan did not show:\n  "+
+				p.describe(step),
 				"run `etcdgen apply` again, and review the new plan")
 		}
 		steps = append(steps, step)

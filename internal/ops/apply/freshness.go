@@ -32,7 +32,8 @@ func (n *Node) hasNewerSecrets(s *secrets.Secrets) (cause string) {
 		if s.DescendsFrom(record.Secrets) || s.Cancels(record.Secrets) {
 			return ""
 		}
-		return fmt.Sprintf("%s got other ones from %s on %s", n.Name, record.AppliedBy, record.AppliedAt.Format(time.DateOnly))
+		return fmt.Sprintf("%s got other ones from %s on %s", n.Name, record.AppliedBy,
+			record.AppliedAt.Format(time.DateOnly))
 	}
 
 	// No apply has recorded anything on it, so its certificates must tell.
@@ -42,7 +43,8 @@ func (n *Node) hasNewerSecrets(s *secrets.Secrets) (cause string) {
 	case leaf == nil:
 		return ""
 	case leaf.NotBefore.After(s.NotBefore):
-		return fmt.Sprintf("%s has a certificate from a later renewal, valid until %s", n.Name, leaf.NotAfter.Format(time.DateOnly))
+		return fmt.Sprintf("%s has a certificate from a later renewal, valid until %s", n.Name,
+			leaf.NotAfter.Format(time.DateOnly))
 	// A bundle lists the old CA before the new.
 	case ours >= 0 && slices.ContainsFunc(trusted[ours+1:], isIssuerOf(leaf)):
 		return n.Name + " has a certificate from a later step of the CA rotation"
@@ -58,11 +60,14 @@ func checkNoDroppedCA(store secrets.Store, s *secrets.Secrets, nodes Nodes) erro
 	}
 	for _, n := range nodes.reached() {
 		trusted := parseCertificates(n.State.CA)
-		if slices.ContainsFunc(trusted, s.Newest().Certificate().Equal) && !slices.ContainsFunc(trusted, s.CAs[0].Certificate().Equal) {
+		if slices.ContainsFunc(trusted, s.Newest().Certificate().Equal) &&
+			!slices.ContainsFunc(trusted, s.CAs[0].Certificate().Equal) {
 			return problem.InFile(store.Path(),
-				"these secrets are out of date: they trust a CA that "+n.Name+" has dropped, whose certificates would work again",
+				"these secrets are out of date: they trust a CA that "+n.Name+
+					" has dropped, whose certificates would work again",
 				"get the current secrets file; if it is lost, move "+store.LockPath()+
-					" away, run `etcdgen certs renew`, finish the rotation with `etcdgen certs rotate`, and apply with --allow-older-secrets")
+					" away, run `etcdgen certs renew`, finish the rotation with `etcdgen certs rotate`, and "+
+					"apply with --allow-older-secrets")
 		}
 	}
 	return nil

@@ -26,7 +26,8 @@ func TestOlderSecretsAreToldFromNewerOnes(t *testing.T) {
 
 	for applied, onMember := range history {
 		n := &Node{Member: c.Members[0]}
-		n.State.CA, n.State.ServerCert = string(onMember.Bundle()), string(must.Get(onMember.Issue(certs.Server, "m1")).Cert)
+		n.State.CA, n.State.ServerCert = string(onMember.Bundle()), string(must.Get(onMember.Issue(certs.Server,
+			"m1")).Cert)
 		for checkout, s := range history {
 			// A member that shares no CA with the checkout is refused at the login.
 			if applied == stepThree && checkout < stepOne {
@@ -36,7 +37,8 @@ func TestOlderSecretsAreToldFromNewerOnes(t *testing.T) {
 			want := checkout < applied && !cancelsRotation
 			err := CheckSecrets(secrets.Store{Cluster: c}, s, Nodes{n})
 			if (err != nil) != want {
-				t.Errorf("secrets %d against a member with secrets %d: got %v, want a refusal: %t", checkout, applied, err, want)
+				t.Errorf("secrets %d against a member with secrets %d: got %v, want a refusal: %t", checkout,
+					applied, err, want)
 			}
 		}
 	}

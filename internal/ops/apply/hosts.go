@@ -18,14 +18,16 @@ func (n *Node) hostsNow(all Nodes, report *health.Report, moving string) string 
 		_, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		names = append(names, name)
 		for _, other := range all {
-			if address := other.State.Address(); other.Hostname == name && other.Name != moving && other.State.HasData && address.IsValid() {
+			if address := other.State.Address(); other.Hostname == name && other.Name != moving &&
+				other.State.HasData && address.IsValid() {
 				line = address.String() + " " + name + "\n"
 			}
 		}
 		text.WriteString(line)
 	}
 	for line := range strings.Lines(n.State.Hosts) {
-		if fields := strings.Fields(line); len(fields) == 2 && !slices.Contains(names, fields[1]) && inUse(fields[1], all, report) {
+		if fields := strings.Fields(line); len(fields) == 2 && !slices.Contains(names, fields[1]) &&
+			inUse(fields[1], all, report) {
 			text.WriteString(line)
 		}
 	}

@@ -28,7 +28,9 @@ func (p *Plan) addNotes() {
 	}
 	if first := p.nodes[0]; len(p.nodes) > 1 && slices.ContainsFunc(p.nodes.reached(), p.outdatesUserData) {
 		p.note("refresh the stored user-data of every member. Reinstalled from user-data that lists only itself, "+
-			"%s would found a second cluster wherever the others cannot reach it at its old port and with its old CA", first.Name)
+			"%s would found a second cluster wherever the others cannot reach it "+
+			"at its old port and with its old CA",
+			first.Name)
 	}
 	restartsVoter := func(s Step) bool { return s.Update.Restart == Restart && p.report.Member(s.Members[0]).Votes }
 	if p.report.HasNoFaultTolerance() && slices.ContainsFunc(p.Steps, restartsVoter) {
@@ -59,7 +61,8 @@ func (p *Plan) addNotesOn(n *Node) {
 	case n.isHeld() && !n.hasStaleHold(p.report):
 		p.note("%s is %s", n.Name, n.State.Hold)
 	case !n.State.Active && !n.shouldStart(p.report):
-		p.note("%s is stopped and not in the cluster; `etcdgen member reset %s %[1]s` has it join again", n.Name, p.cluster.File)
+		p.note("%s is stopped and not in the cluster; `etcdgen member reset %s %[1]s` has it join again",
+			n.Name, p.cluster.File)
 	}
 	if len(n.Reinstall) > 0 {
 		p.note("%s needs a reinstall: %s", n.Name, strings.Join(n.Reinstall, "; "))

@@ -70,9 +70,10 @@ func (n *Node) checkOwnership() error {
 // the files are written and again after others are removed, so a run that is cut off
 // leaves no file of etcdgen's off the list.
 func (n *Node) writeOwned(ctx context.Context, m *fleet.Machine) error {
-	owned := slices.Concat(pathsOf(n.Want), n.unwanted(), slices.DeleteFunc(slices.Clone(n.State.Pending), func(path string) bool {
-		return !slices.Contains(n.Owned, path) // a rollback may bring it back
-	}))
+	owned := slices.Concat(pathsOf(n.Want), n.unwanted(),
+		slices.DeleteFunc(slices.Clone(n.State.Pending), func(path string) bool {
+			return !slices.Contains(n.Owned, path) // a rollback may bring it back
+		}))
 	slices.Sort(owned)
 	if owned = slices.Compact(owned); slices.Equal(owned, n.State.Owned) {
 		return nil

@@ -126,7 +126,8 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 func checkMachines(nodes Nodes, report *health.Report) error {
 	for _, n := range nodes.reached() {
 		if n.State.Hold.IsRestore() && !report.Quorum {
-			return problem.New(n.Name+" is held by a restore that has not finished", "run `etcdgen restore` again, or with --cancel")
+			return problem.New(n.Name+" is held by a restore that has not finished",
+				"run `etcdgen restore` again, or with --cancel")
 		}
 		if err := n.checkOwnership(); err != nil {
 			return err

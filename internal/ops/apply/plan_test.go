@@ -62,7 +62,8 @@ func installed(t *testing.T, text string) *world {
 		env := func(path string) member.Env { return member.ParseEnv(model.wanted(path).Content) }
 		listen := member.Env{"PRIVATE_IP": m.IP.String()}
 		n := &Node{Have: map[string]remote.Digest{}, Running: c.Etcd.Version, State: remote.State{
-			Etcd: env(member.EtcdEnv), Earlier: env(member.EtcdEnv), Metadata: env(member.MetadataEnv), Cluster: env(member.ClusterEnv),
+			Etcd: env(member.EtcdEnv), Earlier: env(member.EtcdEnv), Metadata: env(member.MetadataEnv),
+			Cluster:   env(member.ClusterEnv),
 			Installed: member.ParseEnv(machine.Installed.Content), Listen: listen, NextListen: listen,
 			Active: true, HasData: true, CA: string(w.keys.Bundle()), Hosts: model.Hosts,
 			ServerCert: model.wanted(member.ServerCert).Content,
@@ -73,7 +74,8 @@ func installed(t *testing.T, text string) *world {
 		n.Owned = pathsOf(model.Want)
 		w.machines[m.Name] = n
 		w.report.Members = append(w.report.Members, health.Member{
-			Name: m.Name, State: health.Voter, ID: health.ID(i + 1), PeerURL: c.PeerURL(m), Votes: true, Answered: true, Leader: i == 0,
+			Name: m.Name, State: health.Voter, ID: health.ID(i + 1), PeerURL: c.PeerURL(m), Votes: true,
+			Answered: true, Leader: i == 0,
 		})
 	}
 	return w
@@ -189,34 +191,66 @@ func TestNewPlan(t *testing.T) {
 
 		"cut off before a restart":       {to: config(3), spoil: pending("m3", member.EtcdEnv), want: "restart m3"},
 		"cut off before a new CA loaded": {to: config(3), spoil: pending("m3", member.CACert), want: "restart m3"},
-		"cut off after a leaf":           {to: config(3), spoil: pending("m3", member.TLSDir+"/peer.key"), want: "update m3"},
-		"what was begun comes first":     {to: config(3, option), spoil: pending("m3", member.EtcdEnv), want: "restart m3, restart m2, restart m1"},
+		"cut off after a leaf": {
+			to: config(3), spoil: pending("m3", member.TLSDir+"/peer.key"), want: "update m3",
+		},
+		"what was begun comes first": {
+			to: config(3, option), spoil: pending("m3", member.EtcdEnv), want: "restart m3, restart m2, restart m1",
+		},
 		"cut off before the cluster was told": {to: config(3), want: "restart m2", spoil: func(w *world) {
 			w.report.Members[1].PeerURL = "https://old.test:2380"
 		}},
 
-		"one of three is off":                       {to: config(3, option), spoil: off("m3"), refusal: "stopping m2 would cost the quorum"},
-		"one of three is off, and new certificates": {to: config(3), spoil: func(w *world) { renew(w); w.off("m3") }, want: "update m2, update m1", note: "m3 cannot be reached"},
-		"one of three is down, and first":           {to: config(3, option), spoil: down("m3"), want: "restart m3, restart m2, restart m1"},
-		"one of five is off":                        {from: config(5), to: config(5, option), spoil: off("m2"), want: "restart m3, restart m4, restart m5, restart m1"},
-		"two of three are off":                      {to: config(3, option), spoil: off("m2", "m3"), refusal: "no quorum"},
-		"two of three are down":                     {to: config(3, option), spoil: down("m2", "m3"), want: rolling},
-		"a new peer port with no quorum":            {to: config(3, "etcd: {peerPort: 3380}"), spoil: down("m2", "m3"), refusal: "takes a quorum"},
-		"all have expired":                          {to: config(3), spoil: func(w *world) { renew(w); w.down("m1", "m2", "m3") }, want: "certificates m1 m2 m3"},
-		"a lone member":                             {from: config(1), to: config(1, option), want: "restart m1", note: "does not serve while one restarts"},
-		"two clusters":                              {to: config(3), spoil: func(w *world) { w.report.Split = true }, refusal: "more than one cluster"},
-		"a removed member stays out": {from: config(4), to: config(4, option), want: "update m4, " + rolling, note: "was removed", spoil: func(w *world) {
-			w.machines["m4"].State.Hold, w.report.Members = member.HeldAsRemoved, w.report.Members[:3]
-		}},
+		"one of three is off": {
+			to: config(3, option), spoil: off("m3"), refusal: "stopping m2 would cost the quorum",
+		},
+		"one of three is off, and new certificates": {
+			to: config(3), spoil: func(w *world) { renew(w); w.off("m3") }, want: "update m2, update m1",
+			note: "m3 cannot be reached",
+		},
+		"one of three is down, and first": {
+			to: config(3, option), spoil: down("m3"), want: "restart m3, restart m2, restart m1",
+		},
+		"one of five is off": {
+			from: config(5), to: config(5, option), spoil: off("m2"),
+			want: "restart m3, restart m4, restart m5, restart m1",
+		},
+		"two of three are off":  {to: config(3, option), spoil: off("m2", "m3"), refusal: "no quorum"},
+		"two of three are down": {to: config(3, option), spoil: down("m2", "m3"), want: rolling},
+		"a new peer port with no quorum": {
+			to: config(3, "etcd: {peerPort: 3380}"), spoil: down("m2", "m3"), refusal: "takes a quorum",
+		},
+		"all have expired": {
+			to: config(3), spoil: func(w *world) { renew(w); w.down("m1", "m2", "m3") }, want: "certificates m1 m2 m3",
+		},
+		"a lone member": {
+			from: config(1), to: config(1, option), want: "restart m1", note: "does not serve while one restarts",
+		},
+		"two clusters": {
+			to: config(3), spoil: func(w *world) { w.report.Split = true }, refusal: "more than one cluster",
+		},
+		"a removed member stays out": {from: config(4), to: config(4, option), want: "update m4, " + rolling,
+			note: "was removed", spoil: func(w *world) {
+				w.machines["m4"].State.Hold, w.report.Members = member.HeldAsRemoved, w.report.Members[:3]
+			}},
 
-		"an unlisted member":                 {from: config(4), to: config(3), want: quiet, note: "--prune removes it"},
-		"a living unlisted member goes last": {from: config(4), to: config(3, option), prune: true, want: rolling + ", remove m4"},
-		"a dead unlisted member goes first":  {from: config(4), to: config(3, option), prune: true, spoil: off("m4"), want: "remove m4, " + rolling},
-		"a dead unlisted member that stays":  {from: config(4), to: config(3, option), spoil: off("m4"), refusal: "would cost the quorum"},
-		"an unlisted member that is needed":  {to: config(2), prune: true, spoil: off("m2"), want: "update m1", note: "m3 is not in the file, and stays"},
+		"an unlisted member": {from: config(4), to: config(3), want: quiet, note: "--prune removes it"},
+		"a living unlisted member goes last": {
+			from: config(4), to: config(3, option), prune: true, want: rolling + ", remove m4",
+		},
+		"a dead unlisted member goes first": {
+			from: config(4), to: config(3, option), prune: true, spoil: off("m4"), want: "remove m4, " + rolling,
+		},
+		"a dead unlisted member that stays": {
+			from: config(4), to: config(3, option), spoil: off("m4"), refusal: "would cost the quorum",
+		},
+		"an unlisted member that is needed": {
+			to: config(2), prune: true, spoil: off("m2"), want: "update m1", note: "m3 is not in the file, and stays",
+		},
 
 		"replacements that are not up": {
-			to:    strings.NewReplacer("m2, ip: 10.0.0.2", "m4, ip: 10.0.0.4", "m3, ip: 10.0.0.3", "m5, ip: 10.0.0.5").Replace(config(3)),
+			to: strings.NewReplacer("m2, ip: 10.0.0.2", "m4, ip: 10.0.0.4", "m3, ip: 10.0.0.3",
+				"m5, ip: 10.0.0.5").Replace(config(3)),
 			prune: true, want: "update m1", note: "m2 is not in the file, and stays",
 		},
 		"a dead one goes before its replacement is up": {
@@ -227,11 +261,12 @@ func TestNewPlan(t *testing.T) {
 		"a hold on a running member": {to: config(3), want: "update m2", note: "lift its hold", spoil: func(w *world) {
 			w.machines["m2"].State.Hold = member.HeldAsRemoved
 		}},
-		"a member left over by a restore": {to: config(3), want: "restart m3", note: "lift its hold", spoil: func(w *world) {
-			w.down("m3")
-			state := &w.machines["m3"].State
-			state.Hold, state.Active, state.HasData = member.HeldForRestore, false, false
-		}},
+		"a member left over by a restore": {to: config(3), want: "restart m3", note: "lift its hold",
+			spoil: func(w *world) {
+				w.down("m3")
+				state := &w.machines["m3"].State
+				state.Hold, state.Active, state.HasData = member.HeldForRestore, false, false
+			}},
 		"a restore that has not finished": {to: config(3), refusal: "held by a restore", spoil: func(w *world) {
 			w.down("m1", "m2", "m3")
 			w.machines["m3"].State.Hold = member.HeldForRestore
@@ -241,10 +276,13 @@ func TestNewPlan(t *testing.T) {
 			w.machines["m3"].State.Active = false
 		}},
 		"a user's own backup job stays": {to: config(3), spoil: ownBackupJob},
-		"and is not replaced":           {to: config(3, "backups: {}"), spoil: ownBackupJob, refusal: "that etcdgen did not write"},
+		"and is not replaced": {
+			to: config(3, "backups: {}"), spoil: ownBackupJob, refusal: "that etcdgen did not write",
+		},
 
 		"a cluster that serves under another CA": {
-			to: config(3), want: "trust m1 m2 m3, certificates m1 m2 m3, restart m1, restart m2, restart m3", note: "stop trusting the CA",
+			to: config(3), want: "trust m1 m2 m3, certificates m1 m2 m3, restart m1, restart m2, restart m3",
+			note:  "stop trusting the CA",
 			spoil: func(w *world) { w.servesUnseen(); w.keys = must.Get(secrets.New(w.parse(config(3)), time.Now())) },
 		},
 		"new certificates where only the route fails": {
@@ -253,16 +291,25 @@ func TestNewPlan(t *testing.T) {
 		},
 		"growing from one": {from: config(1), to: config(3), want: "update m1", note: "refresh the stored user-data"},
 
-		"an upgrade that one member has had": {to: config(3, version("3.7.4")), want: "pull m1 m2 m3, snapshot, " + rolling, spoil: func(w *world) {
-			w.machines["m2"].Running = spec.Version{Minor: 7, Patch: 4}
-		}},
-		"an upgrade":                {to: config(3, version("3.7.4")), want: "pull m1 m2 m3, snapshot, " + rolling},
-		"another patch":             {to: config(3, version("3.6.16")), want: "pull m1 m2 m3, " + rolling},
-		"a downgrade":               {to: config(3, version("3.5.36")), refusal: "would be a downgrade"},
-		"a skip":                    {from: config(3, version("3.5.36")), to: config(3, version("3.7.4")), refusal: "would skip a series"},
-		"from too old a 3.5":        {from: config(3, version("3.5.31")), to: config(3, version("3.6.17")), refusal: "must start from 3.5.32"},
-		"from too old a 3.6":        {from: config(3, version("3.6.10")), to: config(3, version("3.7.4")), refusal: "must start from 3.6.11"},
-		"an upgrade with one off":   {from: config(5), to: config(5, version("3.7.4")), spoil: off("m5"), refusal: "needs every voter"},
+		"an upgrade that one member has had": {to: config(3, version("3.7.4")),
+			want: "pull m1 m2 m3, snapshot, " + rolling, spoil: func(w *world) {
+				w.machines["m2"].Running = spec.Version{Minor: 7, Patch: 4}
+			}},
+		"an upgrade":    {to: config(3, version("3.7.4")), want: "pull m1 m2 m3, snapshot, " + rolling},
+		"another patch": {to: config(3, version("3.6.16")), want: "pull m1 m2 m3, " + rolling},
+		"a downgrade":   {to: config(3, version("3.5.36")), refusal: "would be a downgrade"},
+		"a skip": {
+			from: config(3, version("3.5.36")), to: config(3, version("3.7.4")), refusal: "would skip a series",
+		},
+		"from too old a 3.5": {
+			from: config(3, version("3.5.31")), to: config(3, version("3.6.17")), refusal: "must start from 3.5.32",
+		},
+		"from too old a 3.6": {
+			from: config(3, version("3.6.10")), to: config(3, version("3.7.4")), refusal: "must start from 3.6.11",
+		},
+		"an upgrade with one off": {
+			from: config(5), to: config(5, version("3.7.4")), spoil: off("m5"), refusal: "needs every voter",
+		},
 		"no version, on an older":   {from: config(3, version("3.5.36")), to: config(3)},
 		"no version, on a newer":    {from: config(3, version("3.7.4")), to: config(3)},
 		"no version, and an option": {from: config(3, version("3.5.36")), to: config(3, option), want: rolling},
@@ -346,7 +393,8 @@ func TestHostsFollowEachMemberAsItMoves(t *testing.T) {
 	w := installed(t, config(3, hosts))
 	plan, err := w.plan(strings.NewReplacer("10.0.0.", "10.0.1.", "etcd.test", "new.test").Replace(config(2, hosts)), false)
 	w.must(err)
-	want := member.LocalHosts + "10.0.0.1 m1.new.test\n10.0.1.2 m2.new.test\n" + "10.0.0.1 m1.etcd.test\n10.0.0.2 m2.etcd.test\n10.0.0.3 m3.etcd.test\n"
+	want := member.LocalHosts + "10.0.0.1 m1.new.test\n10.0.1.2 m2.new.test\n" +
+		"10.0.0.1 m1.etcd.test\n10.0.0.2 m2.etcd.test\n10.0.0.3 m3.etcd.test\n"
 	if got := plan.nodes[0].hostsNow(plan.nodes, plan.report, "m2"); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}

@@ -25,7 +25,8 @@ func (p *Plan) addDeadRemovals() {
 // addHealthyRemovals come after them, and leave as many healthy voters as the file has members.
 func (p *Plan) addHealthyRemovals() {
 	willVote := p.nodes.where(func(n *Node) bool {
-		return p.report.Member(n.Name).State == health.Voter || n.Unreachable == nil && (!n.isHeld() || p.updateOf(n).LiftHold)
+		return p.report.Member(n.Name).State == health.Voter ||
+			n.Unreachable == nil && (!n.isHeld() || p.updateOf(n).LiftHold)
 	})
 	healthy := p.unlisted(true)
 	voters := len(willVote) + len(healthy)
@@ -44,7 +45,8 @@ func checkEnoughVoters(leaving string, left, wanted int) error {
 	if left >= wanted {
 		return nil
 	}
-	return problem.New(fmt.Sprintf("%s was not removed: that would leave %d of the %d voters that the file asks for", leaving, left, wanted),
+	return problem.New(fmt.Sprintf("%s was not removed: that would leave %d of the %d voters that the file asks for",
+		leaving, left, wanted),
 		"bring up the file's other members, and run `etcdgen apply --prune` again")
 }
 

@@ -18,7 +18,8 @@ func reinstallNeeds(c *spec.Cluster, m spec.Member, machine render.Machine, stat
 		needs = append(needs, fmt.Sprintf("os is %s, and it runs %s", c.OS, os))
 	}
 	if want[member.DataDiskVar] != have[member.DataDiskVar] {
-		needs = append(needs, fmt.Sprintf("dataDisk is %s, and it has %s", cmp.Or(want[member.DataDiskVar], "not set"), cmp.Or(have[member.DataDiskVar], "none")))
+		needs = append(needs, fmt.Sprintf("dataDisk is %s, and it has %s", cmp.Or(want[member.DataDiskVar], "not set"),
+			cmp.Or(have[member.DataDiskVar], "none")))
 	}
 	if want[member.ButaneVar] != have[member.ButaneVar] {
 		needs = append(needs, "its butane files have changed")

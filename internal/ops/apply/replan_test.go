@@ -17,10 +17,18 @@ func TestALaterPlanGoesOnOnlyWithWhatWasShown(t *testing.T) {
 		done          int
 		want, refusal string
 	}{
-		"nothing changed":               {to: upgrade, done: 2, want: rolling},
-		"a member went down":            {to: upgrade, done: 2, meanwhile: func(w *world) { w.down("m3") }, want: "restart m3, restart m2, restart m1"},
-		"a file more is needed":         {to: upgrade, meanwhile: func(w *world) { delete(w.machines["m3"].Have, member.ClusterEnv) }, refusal: "write " + member.ClusterEnv},
-		"a restart is needed after all": {to: config(4), meanwhile: func(w *world) { w.machines["m2"].State.Active = false }, refusal: "m2: update, and start"},
+		"nothing changed": {to: upgrade, done: 2, want: rolling},
+		"a member went down": {
+			to: upgrade, done: 2, meanwhile: func(w *world) { w.down("m3") }, want: "restart m3, restart m2, restart m1",
+		},
+		"a file more is needed": {
+			to: upgrade, meanwhile: func(w *world) { delete(w.machines["m3"].Have, member.ClusterEnv) },
+			refusal: "write " + member.ClusterEnv,
+		},
+		"a restart is needed after all": {
+			to: config(4), meanwhile: func(w *world) { w.machines["m2"].State.Active = false },
+			refusal: "m2: update, and start",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := installed(t, config(3))

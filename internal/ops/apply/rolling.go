@@ -126,7 +126,9 @@ func (e *executor) updatePeerURL(ctx context.Context, name, url string) error {
 
 // restart waits for the member to come back, if there is a cluster to come back
 // to. The cluster is then told the peer URL, if there is one and it does not have it.
-func (e *executor) restart(ctx context.Context, n *Node, m *fleet.Machine, changed member.ChangedFiles, peerURL string) error {
+func (e *executor) restart(
+	ctx context.Context, n *Node, m *fleet.Machine, changed member.ChangedFiles, peerURL string,
+) error {
 	e.progress.Logf("%s: restarting", n.Name)
 	e.etcd.Disconnect(n.Name)
 	var err error

@@ -26,7 +26,8 @@ func mayRestart(n *Node, all Nodes, report *health.Report) error {
 	// A member that slept through an upgrade would hold the cluster at the old version.
 	if down := report.VotersDown(); len(down) > 0 && n.upgrades() && seen.State == health.Voter {
 		return problem.New(
-			fmt.Sprintf("an upgrade needs every voter, and %s is down: %s", down[0].Name, report.FaultOf(down[0].Name).Cause),
+			fmt.Sprintf("an upgrade needs every voter, and %s is down: %s", down[0].Name,
+				report.FaultOf(down[0].Name).Cause),
 			"bring it back first, or take it out with `etcdgen member remove`")
 	}
 	return report.CheckBriefStop(n.Name)

@@ -45,12 +45,15 @@ func isTLS(file butane.File) bool { return path.Dir(file.Path) == member.TLSDir 
 // leafFiles are the member's own certificates and keys that differ from the render.
 // etcd loads them with no restart.
 func (n *Node) leafFiles() []butane.File {
-	return slices.DeleteFunc(n.differingFiles(), func(file butane.File) bool { return !isTLS(file) || file.Path == member.CACert })
+	return slices.DeleteFunc(n.differingFiles(), func(file butane.File) bool {
+		return !isTLS(file) || file.Path == member.CACert
+	})
 }
 
 // trustsIssuer reports whether the member's etcd is sure to have loaded the CA that signs now.
 func (n *Node) trustsIssuer() bool {
-	return slices.ContainsFunc(parseCertificates(n.State.CA), n.Issuer.Equal) && !slices.Contains(n.State.Pending, member.CACert)
+	return slices.ContainsFunc(parseCertificates(n.State.CA), n.Issuer.Equal) &&
+		!slices.Contains(n.State.Pending, member.CACert)
 }
 
 // hasTLSMismatch reports whether the member's files keep etcdgen from talking to it.
@@ -93,7 +96,8 @@ func (p *Plan) needsCertificatesFirst(n *Node) bool {
 func (e *executor) trustCA(ctx context.Context, step Step) error {
 	for _, name := range step.Members {
 		one := Step{Members: []string{name}}
-		err := e.onEach(one, "trusts the current CA", func(n *Node, m *fleet.Machine) error { return e.widenTrust(ctx, n, m) })
+		err := e.onEach(one, "trusts the current CA",
+			func(n *Node, m *fleet.Machine) error { return e.widenTrust(ctx, n, m) })
 		if err != nil {
 			return err
 		}
@@ -105,7 +109,8 @@ func (e *executor) trustCA(ctx context.Context, step Step) error {
 func (e *executor) widenTrust(ctx context.Context, n *Node, m *fleet.Machine) error {
 	served := m.Session.Serves(ctx, m.State)
 	if served {
-		if err := e.progress.WaitAtMost(ctx, fleet.SettleTime, func() error { return e.checkOthersServe(ctx, m) }); err != nil {
+		if err := e.progress.WaitAtMost(ctx, fleet.SettleTime,
+			func() error { return e.checkOthersServe(ctx, m) }); err != nil {
 			return err
 		}
 	}
@@ -149,7 +154,8 @@ func (e *executor) checkOthersServe(ctx context.Context, m *fleet.Machine) error
 		}
 	}
 	if others < min(health.Majority(members), members-1) {
-		return problem.New(fmt.Sprintf("restarting it would cost the quorum: %d of %d members would be left", others, members),
+		return problem.New(fmt.Sprintf("restarting it would cost the quorum: %d of %d members would be left",
+			others, members),
 			"bring the others back first")
 	}
 	return nil

@@ -65,7 +65,9 @@ func (n *Node) planUpdate(report *health.Report) Update {
 }
 
 func (n *Node) differingFiles() []butane.File {
-	return slices.DeleteFunc(slices.Clone(n.Want), func(file butane.File) bool { return n.Have[file.Path] == remote.DigestOf(file) })
+	return slices.DeleteFunc(slices.Clone(n.Want), func(file butane.File) bool {
+		return n.Have[file.Path] == remote.DigestOf(file)
+	})
 }
 
 // hasStaleHold reports whether the member can be freed with no risk to any data: the

@@ -59,7 +59,8 @@ func keepVersion(n *Node, all Nodes) (*spec.Cluster, error) {
 		version = model.Running
 	}
 	if version.Minor == 0 && c.Etcd.Image != model.State.Earlier[member.ImageVar] {
-		return nil, c.Problem("etcd.version", "is not set, and the version that "+model.Name+" runs is unknown", "set it to that version")
+		return nil, c.Problem("etcd.version", "is not set, and the version that "+model.Name+" runs is unknown",
+			"set it to that version")
 	}
 	if version.Minor == 0 || version == c.Etcd.Version {
 		return c, nil
@@ -86,11 +87,14 @@ func checkVersions(c *spec.Cluster, nodes Nodes, report *health.Report) error {
 		switch {
 		case n.Running.Minor == 0:
 		case n.Running.Minor > want.Minor && !halfway:
-			return c.Problem("etcd.version", fmt.Sprintf("%s would be a downgrade: %s", want, runs), "etcd cannot read a newer series' data; keep the version, or restore a snapshot from before the upgrade")
+			return c.Problem("etcd.version", fmt.Sprintf("%s would be a downgrade: %s", want, runs),
+				"etcd cannot read a newer series' data; keep the version, or restore a snapshot from before the upgrade")
 		case n.Running.Minor < want.Minor-1:
-			return c.Problem("etcd.version", fmt.Sprintf("%s would skip a series: %s", want, runs), fmt.Sprintf("apply a release of 3.%d first", n.Running.Minor+1))
+			return c.Problem("etcd.version", fmt.Sprintf("%s would skip a series: %s", want, runs),
+				fmt.Sprintf("apply a release of 3.%d first", n.Running.Minor+1))
 		case n.Running.Minor < want.Minor && n.Running.Compare(upgradeFrom[want.Minor]) < 0:
-			return c.Problem("etcd.version", fmt.Sprintf("an upgrade to %s must start from %s or later: %s", want.Series(), upgradeFrom[want.Minor], runs),
+			return c.Problem("etcd.version", fmt.Sprintf("an upgrade to %s must start from %s or later: %s",
+				want.Series(), upgradeFrom[want.Minor], runs),
 				fmt.Sprintf("apply the newest release of %s first", n.Running.Series()))
 		}
 	}

@@ -41,7 +41,8 @@ func identify(c *spec.Cluster, s *secrets.Secrets, m spec.Member, state remote.S
 			"get the current secrets file; if you have it, "+checkHost)
 	// One without data, at the member's own URL, has booted from a config older than the CA.
 	case state.CA != "" && (state.HasData || state.PeerURL() != c.PeerURL(m)):
-		return wrong("a member that trusts another CA", checkHost+"; if it is the right machine, delete /etc/etcd/tls/ca.crt on it")
+		return wrong("a member that trusts another CA",
+			checkHost+"; if it is the right machine, delete /etc/etcd/tls/ca.crt on it")
 	}
 	return nil
 }

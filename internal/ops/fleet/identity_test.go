@@ -14,7 +14,8 @@ import (
 )
 
 func TestIdentify(t *testing.T) {
-	c, err := spec.Parse("cluster.yaml", []byte("name: prod\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}, {name: b}]"))
+	c, err := spec.Parse("cluster.yaml",
+		[]byte("name: prod\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}, {name: b}]"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,20 +27,24 @@ func TestIdentify(t *testing.T) {
 		data                             bool
 		refusal                          string
 	}{
-		"the member":                      {name: "a", url: url, ca: ours, data: true},
-		"during a rotation":               {name: "a", url: url, ca: other + ours, data: true},
-		"at its old URL":                  {name: "a", url: "https://old:1", ca: ours, data: true},
-		"under its old name":              {name: "z", url: url, ca: ours, data: true},
-		"waiting for keys":                {name: "a", url: url, cluster: "prod"},
-		"booted from a config too old":    {name: "a", url: url, ca: other},
-		"reinstalled with an earlier CA":  {name: "a", url: url, ca: other, data: true, recorded: s.Hash()},
-		"rotated by a later checkout":     {name: "a", url: url, ca: other, data: true, recorded: others.Hash(), refusal: "current secrets"},
+		"the member":                     {name: "a", url: url, ca: ours, data: true},
+		"during a rotation":              {name: "a", url: url, ca: other + ours, data: true},
+		"at its old URL":                 {name: "a", url: "https://old:1", ca: ours, data: true},
+		"under its old name":             {name: "z", url: url, ca: ours, data: true},
+		"waiting for keys":               {name: "a", url: url, cluster: "prod"},
+		"booted from a config too old":   {name: "a", url: url, ca: other},
+		"reinstalled with an earlier CA": {name: "a", url: url, ca: other, data: true, recorded: s.Hash()},
+		"rotated by a later checkout": {
+			name: "a", url: url, ca: other, data: true, recorded: others.Hash(), refusal: "current secrets",
+		},
 		"another member":                  {name: "b", ca: ours, refusal: "the machine of b"},
 		"a stranger":                      {name: "z", ca: other, refusal: "the machine of z"},
 		"its namesake in another cluster": {name: "a", url: url, ca: other, data: true, refusal: "trusts another CA"},
-		"an empty namesake":               {name: "a", url: "https://a.staging.test:2380", ca: other, refusal: "trusts another CA"},
-		"a namesake waiting for keys":     {name: "a", url: url, cluster: "staging", refusal: "the cluster staging"},
-		"an installer":                    {refusal: "still being installed"},
+		"an empty namesake": {
+			name: "a", url: "https://a.staging.test:2380", ca: other, refusal: "trusts another CA",
+		},
+		"a namesake waiting for keys": {name: "a", url: url, cluster: "staging", refusal: "the cluster staging"},
+		"an installer":                {refusal: "still being installed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := identify(c, s, c.Members[0], remote.State{

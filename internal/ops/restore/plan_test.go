@@ -13,7 +13,8 @@ import (
 )
 
 func TestNewPlan(t *testing.T) {
-	c, err := spec.Parse("cluster.yaml", []byte("name: t\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}, {name: b}, {name: c}]"))
+	c, err := spec.Parse("cluster.yaml",
+		[]byte("name: t\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}, {name: b}, {name: c}]"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -38,7 +38,8 @@ func (j *Job) prepareSurvivor(ctx context.Context, positions []snapshot.Position
 	for _, p := range positions {
 		if p.Member != name && p.Revision > j.plan.Snapshot.Revision {
 			j.plan.Losses = append(j.plan.Losses, fmt.Sprintf(
-				"%s is further ahead than %s, at revision %d; --from-member %[1]s would keep that", p.Member, name, p.Revision))
+				"%s is further ahead than %s, at revision %d; --from-member %[1]s would keep that", p.Member,
+				name, p.Revision))
 		}
 	}
 	for _, p := range j.participants {

@@ -37,7 +37,8 @@ func database(t *testing.T) []byte {
 		_, err := tx.CreateBucket([]byte("meta"))
 		for i, change := range []struct{ key, mark string }{{"a", ""}, {"b", ""}, {"a", ""}, {"b", "t"}} {
 			value, _ := (&mvccpb.KeyValue{Key: []byte(change.key)}).Marshal()
-			revision := append(binary.BigEndian.AppendUint64(nil, uint64(i+2)), "_\x00\x00\x00\x00\x00\x00\x00\x00"+change.mark...)
+			revision := append(binary.BigEndian.AppendUint64(nil, uint64(i+2)),
+				"_\x00\x00\x00\x00\x00\x00\x00\x00"+change.mark...)
 			err = errors.Join(err, keys.Put(revision, value))
 		}
 		return errors.Join(err, cluster.Put([]byte("clusterVersion"), []byte("3.6.0")))
@@ -78,14 +79,19 @@ func TestOnlyASoundSnapshotReplacesTheLast(t *testing.T) {
 		stream io.Reader
 		cause  string
 	}{
-		"empty":                  {strings.NewReader(""), "truncated"},
-		"without its hash":       {bytes.NewReader(db), "truncated"},
-		"short by whole pages":   {bytes.NewReader(good[:len(good)-4096]), "hash does not match"},
-		"a flipped bit":          {bytes.NewReader(flipped), "hash does not match"},
-		"no database":            {bytes.NewReader(hashed(make([]byte, len(db)))), "cannot be read"},
-		"damaged, then hashed":   {bytes.NewReader(hashed(slices.Concat(db[:metaPages], bytes.Repeat([]byte{0xff}, len(db)-metaPages)))), "cannot be read"},
+		"empty":                {strings.NewReader(""), "truncated"},
+		"without its hash":     {bytes.NewReader(db), "truncated"},
+		"short by whole pages": {bytes.NewReader(good[:len(good)-4096]), "hash does not match"},
+		"a flipped bit":        {bytes.NewReader(flipped), "hash does not match"},
+		"no database":          {bytes.NewReader(hashed(make([]byte, len(db)))), "cannot be read"},
+		"damaged, then hashed": {
+			bytes.NewReader(hashed(slices.Concat(db[:metaPages], bytes.Repeat([]byte{0xff}, len(db)-metaPages)))),
+			"cannot be read",
+		},
 		"truncated, then hashed": {bytes.NewReader(hashed(db[:metaPages])), "cannot be read"},
-		"a broken connection":    {io.MultiReader(bytes.NewReader(good[:100]), iotest.ErrReader(errors.New("reset"))), "reset"},
+		"a broken connection": {
+			io.MultiReader(bytes.NewReader(good[:100]), iotest.ErrReader(errors.New("reset"))), "reset",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := saver.FromMember(t.Context(), sender{stream: test.stream}, 0)
@@ -161,7 +167,8 @@ func TestACleanCopyOfAMembersDatabase(t *testing.T) {
 		t.Errorf("the database is read as %+v", bare)
 	}
 	must.Get(CleanCopy(bare, path+".clean", io.Discard))
-	if clean := must.Get(Verify(path + ".clean")); clean.AuthEnabled || clean.Alarms != nil || clean.String() != bare.String() {
+	if clean := must.Get(Verify(path + ".clean")); clean.AuthEnabled || clean.Alarms != nil ||
+		clean.String() != bare.String() {
 		t.Errorf("its copy is %+v", clean)
 	}
 }

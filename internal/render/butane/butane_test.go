@@ -14,7 +14,10 @@ import (
 )
 
 func awkwardText(r *rand.Rand) string {
-	pieces := []string{"\n", "\n", " ", "\t", "a", "# x", ": ", "- ", "---", `"`, `\`, "'", "é", "\u2028", "\U0001F600", "\x7f", "\r", "%", strings.Repeat("word ", 40)}
+	pieces := []string{
+		"\n", "\n", " ", "\t", "a", "# x", ": ", "- ", "---", `"`, `\`, "'", "é", "\u2028", "\U0001F600", "\x7f", "\r",
+		"%", strings.Repeat("word ", 40),
+	}
 	var text strings.Builder
 	for range r.IntN(12) {
 		text.WriteString(pieces[r.IntN(len(pieces)-r.IntN(2)*8)])
@@ -29,9 +32,14 @@ func TestButaneMakesTheSameIgnitionOfOurText(t *testing.T) {
 		config := Config{
 			Variant: variant,
 			SSHKeys: []string{"key " + awkwardText(r)},
-			Files:   []File{{Path: "/etc/a", Mode: []fs.FileMode{0o600, 0o644, 0o755}[i%3], Owner: i % 2 * 232, Content: awkwardText(r)}},
-			Links:   []Link{{Path: "/etc/b", Target: "/var/b"}},
-			Units:   []Unit{{Name: "a.service", Enabled: i%3 == 0, Content: "[Install]\nWantedBy=b.target\n"}},
+			Files: []File{
+				{
+					Path: "/etc/a", Mode: []fs.FileMode{0o600, 0o644, 0o755}[i%3], Owner: i % 2 * 232,
+					Content: awkwardText(r),
+				},
+			},
+			Links: []Link{{Path: "/etc/b", Target: "/var/b"}},
+			Units: []Unit{{Name: "a.service", Enabled: i%3 == 0, Content: "[Install]\nWantedBy=b.target\n"}},
 		}
 		if i%7 == 0 {
 			config.Files, config.Links = nil, nil
@@ -64,10 +72,13 @@ func TestPackingChangesNothingThatIgnitionSees(t *testing.T) {
 		config := Config{
 			Variant: FCOS,
 			SSHKeys: []string{"key " + string(random[:i%2*len(random)])},
-			Files:   []File{{Path: "/etc/a", Mode: 0o755, Content: awkwardText(r)}, {Path: "/etc/b", Mode: 0o644, Content: "?" + string(ascii)}},
-			TLS:     []File{{Path: "/etc/key", Mode: 0o600, Owner: 232, Content: awkwardText(r)}},
-			Links:   []Link{{Path: "/etc/c", Target: "/var/c"}},
-			Units:   []Unit{{Name: "a.service", Content: "[Service]\nExecStart=a <b> & c\n"}},
+			Files: []File{
+				{Path: "/etc/a", Mode: 0o755, Content: awkwardText(r)},
+				{Path: "/etc/b", Mode: 0o644, Content: "?" + string(ascii)},
+			},
+			TLS:   []File{{Path: "/etc/key", Mode: 0o600, Owner: 232, Content: awkwardText(r)}},
+			Links: []Link{{Path: "/etc/c", Target: "/var/c"}},
+			Units: []Unit{{Name: "a.service", Content: "[Service]\nExecStart=a <b> & c\n"}},
 		}
 		if i%3 == 0 {
 			config.Snippets = []*Snippet{snippet(t, FCOS, "kernel_arguments: {should_exist: [a=b]}")}
@@ -114,8 +125,9 @@ func snippet(t *testing.T, variant Variant, text string) *Snippet {
 func TestAnErrorInASnippetPointsIntoIt(t *testing.T) {
 	const head = "variant: fcos\nversion: 1.6.0\n"
 	for text, want := range map[string]string{
-		head + "storage:\n  fils: []":                                     "mine.bu:4:3: storage.fils: unused key fils",
-		head + "storage:\n  files:\n    - path: relative":                 "mine.bu:5:13: storage.files[0].path: path not absolute",
+		head + "storage:\n  fils: []": "mine.bu:4:3: storage.fils: unused key fils",
+		head + "storage:\n  files:\n    - path: relative": "mine.bu:5:13: storage.files[0].path: " +
+			"path not absolute",
 		head + "storage:\n  files:\n    - path: /a\n      mode: secret":   "mine.bu:6:13: cannot unmarshal !!str into int",
 		head + "storage:\n  files: [{path: /a, contents: {local: none}}]": "mine.bu:4:40: storage.files[0].contents.local:",
 		head + "storage:\n\tfiles: []":                                    "mine.bu:4:1: a tab",
@@ -134,8 +146,10 @@ func TestASnippetReadsLocalFilesBesideItAndKeepsButanesWarnings(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "motd"), []byte("hello"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s, err := ParseSnippet(FCOS, filepath.Join(dir, "mine.bu"), []byte("storage: {files: [{path: /a, mode: 644, contents: {local: motd}}]}"))
-	if err != nil || !strings.Contains(s.Ignition(), "data:,hello") || !strings.Contains(s.Warnings.Error(), "mine.bu:1:36: storage.files[0].mode") {
+	s, err := ParseSnippet(FCOS, filepath.Join(dir, "mine.bu"),
+		[]byte("storage: {files: [{path: /a, mode: 644, contents: {local: motd}}]}"))
+	if err != nil || !strings.Contains(s.Ignition(), "data:,hello") ||
+		!strings.Contains(s.Warnings.Error(), "mine.bu:1:36: storage.files[0].mode") {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }
@@ -154,8 +168,9 @@ func TestASnippetCannotReplaceWhatIsOurs(t *testing.T) {
 		"storage: {links: [{path: /etc/etcd, target: /tmp}]}":                 "mine.bu:1:26: /etc/etcd clashes",
 		"storage: {directories: [{path: /etc/etcd/etcd.env}]}":                "mine.bu:1:32: /etc/etcd/etcd.env clashes",
 		"systemd: {units: [{name: etcd-member.service, mask: true}]}":         "mine.bu:1:26: /etc/systemd/system/etcd-member.service clashes",
-		"storage: {disks: [{device: /dev/sdb, wipe_table: true}]}":            "mine.bu:1:28: this disk clashes with dataDisk",
-		"ignition: {config: {replace: {source: 'data:,x'}}}":                  "mine.bu:1:21: ignition.config.replace",
+		"storage: {disks: [{device: /dev/sdb, wipe_table: true}]}": "mine.bu:1:28: this disk clashes " +
+			"with dataDisk",
+		"ignition: {config: {replace: {source: 'data:,x'}}}": "mine.bu:1:21: ignition.config.replace",
 
 		"systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents: '[Unit]'}]}]}": "",
 		"storage: {directories: [{path: /etc/etcd}], files: [{path: /etc/etcd/etcd.env.mine}]}":          "",
@@ -164,7 +179,8 @@ func TestASnippetCannotReplaceWhatIsOurs(t *testing.T) {
 		ours.Snippets = []*Snippet{snippet(t, FCOS, text)}
 		_, _, err := new(Builder).Build(ours)
 		var problems problem.List
-		if err != nil && !problems.Absorb(err) || len(problems) != min(len(want), 1) || !strings.HasPrefix(problems.Error(), want) {
+		if err != nil && !problems.Absorb(err) || len(problems) != min(len(want), 1) ||
+			!strings.HasPrefix(problems.Error(), want) {
 			t.Errorf("%s\ngot %v\nwant %s", text, err, want)
 		}
 	}

@@ -38,7 +38,8 @@ func checkSnippets(ours types.Config, c Config) error {
 		next := v3_4.Merge(merged, s.config)
 		for _, e := range validate.ValidateWithContext(next, nil).Entries {
 			if e.Kind == report.Error {
-				problems.Add(s.problem(s.root, fieldName(e.Context.Path), "once merged: "+e.Message, "make this file agree with those before it"))
+				problems.Add(s.problem(s.root, fieldName(e.Context.Path), "once merged: "+e.Message,
+					"make this file agree with those before it"))
 			}
 		}
 		if len(problems) == before {

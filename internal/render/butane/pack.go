@@ -40,7 +40,9 @@ func (b *Builder) Pack(c Config, limit int) []byte {
 // compressed is c as one gzip stream. The files inside are not compressed, so
 // that what they have in common is stored once.
 func compressed(c Config) types.Resource {
-	config := translateModel(model(c, func(content string) base.Resource { return base.Resource{Source: new(textURL(content))} }))
+	config := translateModel(model(c, func(content string) base.Resource {
+		return base.Resource{Source: new(textURL(content))}
+	}))
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

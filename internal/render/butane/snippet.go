@@ -50,10 +50,12 @@ func ParseSnippet(variant Variant, path string, data []byte) (*Snippet, error) {
 	}
 	s := &Snippet{file: path, source: source, root: root}
 	if budget := maxNodes; !fits(root, &budget, 0) {
-		return nil, s.problem(root, "", "aliases expand to too much, or the file nests too deeply", "look for an alias that repeats itself or other aliases")
+		return nil, s.problem(root, "", "aliases expand to too much, or the file nests too deeply",
+			"look for an alias that repeats itself or other aliases")
 	}
 	if named := lookup(root, "variant"); named != root && Variant(named.Value) != variant {
-		return nil, s.problem(named, "variant", "is not the cluster's os, "+string(variant), "write `variant: "+string(variant)+"`")
+		return nil, s.problem(named, "variant", "is not the cluster's os, "+string(variant),
+			"write `variant: "+string(variant)+"`")
 	}
 
 	ignition, remarks, err := translate(variant, text, filepath.Dir(path))

@@ -48,7 +48,8 @@ func (c Client) endpointList() string { return strings.Join(c.Endpoints, ",") }
 
 // APIServerFlags is kube-apiserver's flags, one a line.
 func (c Client) APIServerFlags() []byte {
-	return fmt.Appendf(nil, "--etcd-servers=%s\n--etcd-cafile=%[2]s/ca.crt\n--etcd-certfile=%[2]s/client.crt\n--etcd-keyfile=%[2]s/client.key\n",
+	return fmt.Appendf(nil, "--etcd-servers=%s\n--etcd-cafile=%[2]s/ca.crt\n"+
+		"--etcd-certfile=%[2]s/client.crt\n--etcd-keyfile=%[2]s/client.key\n",
 		c.endpointList(), PKIDir)
 }
 

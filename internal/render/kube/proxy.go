@@ -119,7 +119,9 @@ func NewProxy(c *spec.Cluster, image string, gateway func(port int, to ...spec.M
 	}
 
 	own := labels(proxyName, c.Name)
-	set := DaemonSet{typeMeta: typeMeta{"apps/v1", "DaemonSet"}, Metadata: metadata{objectName(c.Name, "proxy"), Namespace, own}}
+	set := DaemonSet{
+		typeMeta: typeMeta{"apps/v1", "DaemonSet"}, Metadata: metadata{objectName(c.Name, "proxy"), Namespace, own},
+	}
 	set.Spec.Selector.MatchLabels = own
 	set.Spec.Template.Metadata.Labels = own
 	set.Spec.Template.Spec = pod

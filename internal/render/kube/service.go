@@ -61,9 +61,12 @@ func NewService(c *spec.Cluster) (Service, EndpointSlice, error) {
 		family = "IPv6"
 	}
 	name, ports := objectName(c.Name), []port{{"client", c.Etcd.ClientPort}}
-	service := Service{typeMeta{"v1", "Service"}, metadata{name, Namespace, labels("etcd", c.Name)}, serviceSpec{[]string{family}, ports}}
+	service := Service{
+		typeMeta{"v1", "Service"}, metadata{name, Namespace, labels("etcd", c.Name)}, serviceSpec{[]string{family}, ports},
+	}
 	slice := EndpointSlice{
-		typeMeta: typeMeta{"discovery.k8s.io/v1", "EndpointSlice"}, Metadata: metadata{name, Namespace, labels("etcd", c.Name)},
+		typeMeta:    typeMeta{"discovery.k8s.io/v1", "EndpointSlice"},
+		Metadata:    metadata{name, Namespace, labels("etcd", c.Name)},
 		AddressType: family, Ports: ports,
 	}
 	slice.Metadata.Labels["kubernetes.io/service-name"] = name
@@ -72,7 +75,8 @@ func NewService(c *spec.Cluster) (Service, EndpointSlice, error) {
 	var problems problem.List
 	for i, m := range c.Members {
 		if !m.IP.IsValid() {
-			problems.Add(c.Problem(fmt.Sprintf("members[%d].ip", i), "is required with connect: service, since an EndpointSlice holds addresses",
+			problems.Add(c.Problem(fmt.Sprintf("members[%d].ip", i),
+				"is required with connect: service, since an EndpointSlice holds addresses",
 				"add the member's private address, or let the client connect by network"))
 		}
 		slice.Endpoints = append(slice.Endpoints, endpoint{m.Name, []string{m.IP.String()}, conditions{Ready: true}})

@@ -35,7 +35,9 @@ type Writer struct {
 // Start writes through kv, with a pause after each write, until [Writer.Stop].
 func Start(kv clientv3.KV, pause time.Duration) *Writer {
 	ctx, cancel := context.WithCancel(context.Background())
-	w := &Writer{prefix: "writecheck/" + rand.Text() + "/", cancel: cancel, done: make(chan struct{}), revisions: map[string]int64{}}
+	w := &Writer{
+		prefix: "writecheck/" + rand.Text() + "/", cancel: cancel, done: make(chan struct{}), revisions: map[string]int64{},
+	}
 	go w.write(ctx, kv, pause)
 	return w
 }
