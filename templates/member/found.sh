@@ -6,7 +6,7 @@
 try_to_found() {
 	local previous_answers=$1 founder=${MEMBERS%%=*}
 	if [[ ${answers[*]} == *"$trace_mark"* ]]; then
-		waiting "found no cluster, and one has existed; if it is gone for good, run etcdgen restore --from-member"
+		waiting "found no cluster, and one has existed; if it is gone for good, run etcdgen restore"
 		return 1
 	fi
 	if [[ $BOOTSTRAP != true ]]; then

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	hasExisted = "waiting: found no cluster, and one has existed; if it is gone for good, run etcdgen restore --from-member"
+	hasExisted = "waiting: found no cluster, and one has existed; if it is gone for good, run etcdgen restore"
 	database   = "/var/lib/etcd/member/snap/db"
 )
 

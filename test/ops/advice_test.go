@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -186,6 +187,16 @@ func TestAForeignMajorityJoinsTheRecordedCluster(t *testing.T) {
 	c.expect(1, "member reset old/cluster.yaml etcd-3 --yes", "no quorum without etcd-3")
 	c.expect(1, "member reset FILE etcd-1 --accept-cluster abc --yes", "no member is in the cluster abc")
 	c.expect(1, "member reset FILE etcd-1", "etcd-2 is in another cluster, and is stopped and held", "not confirmed")
+
+	t.Log("with no record left, the operator has to choose")
+	kept := regexp.MustCompile(`"id":"([0-9a-f]+)"`).FindStringSubmatch(third.ReadFile(member.RecordFile))[1]
+	for _, m := range c.Members() {
+		m.Remove(member.RecordFile)
+	}
+	c.from.MustRun("rm", "cluster.lock")
+	c.expect(1, apply, "no record says which to keep", kept)
+	c.expect(1, "member reset FILE etcd-3 --yes", "no record says which to keep")
+	c.expect(0, apply+" --accept-cluster "+kept, "member reset cluster.yaml etcd-1")
 
 	c.followAdvice("is in another cluster", "member reset FILE etcd-1")
 	if second.Run("systemctl", "is-active", "etcd-member").Status == 0 || !second.Exists(member.HoldFile) {

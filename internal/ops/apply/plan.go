@@ -102,6 +102,9 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error
 
 // NewPlan orders the steps, and refuses a run that would cost the quorum.
 func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Options) (*Plan, error) {
+	if options.AcceptCluster != 0 && report.Split {
+		return planAcceptOnly(c, nodes, report, options), nil
+	}
 	if err := cmp.Or(report.CheckOneCluster(), checkMachines(nodes, report), checkVersions(c, nodes, report)); err != nil {
 		return nil, err
 	}
@@ -123,11 +126,25 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 	return p, p.simulate()
 }
 
+// planAcceptOnly records the operator's choice between two clusters. No member is
+// updated until those of the other have been reset.
+func planAcceptOnly(c *spec.Cluster, nodes Nodes, report *health.Report, options Options) *Plan {
+	p := &Plan{Steps: []Step{{Kind: AcceptCluster}}, cluster: c, options: options, nodes: nodes, report: report}
+	for _, m := range report.Foreign() {
+		p.note("%s is in another cluster, whose writes are given up by %s", m.Name, report.Hint("member reset", m.Name))
+	}
+	if slices.ContainsFunc(nodes.reached(), func(n *Node) bool { return len(n.differingFiles()) > 0 }) {
+		p.Missed = append(p.Missed, problem.New("no member was updated, because they are in more than one cluster",
+			"reset the members of the other cluster, and apply again"))
+	}
+	return p
+}
+
 func checkMachines(nodes Nodes, report *health.Report) error {
 	for _, n := range nodes.reached() {
 		if n.State.Hold.IsRestore() && !report.Quorum {
 			return problem.New(n.Name+" is held by a restore that has not finished",
-				"run `etcdgen restore` again, or with --cancel")
+				"run "+report.Hint("status")+" for the remedy")
 		}
 		if err := n.checkOwnership(); err != nil {
 			return err

@@ -50,6 +50,8 @@ func operator() string {
 // lineageToRecord is the cluster to keep, going by a report; zero if the report does not tell.
 func (p *Plan) lineageToRecord(report *health.Report) member.Lineage {
 	switch {
+	case p.options.AcceptCluster != 0:
+		return report.Recorded
 	case report.Unaccepted && report.Split && p.allBlank:
 		return member.Replace(report.Foreign()[0].ClusterID, report.Records...)
 	case report.Unaccepted:
