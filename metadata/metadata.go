@@ -37,7 +37,7 @@ var platforms = []struct {
 	{Platform{"vultr", linkLocal, 0}, []string{"http", "json", "nics", "managers", "configure"}},
 	{Platform{"aws", linkLocal, 16 << 10}, []string{"http", "words", "preconfigured"}},
 	{Platform{"gcp", linkLocal, 256 << 10}, []string{"http", "words", "preconfigured"}},
-	{Platform{"azure", linkLocal, 64 << 10}, []string{"http", "json", "words", "preconfigured"}},
+	{Platform{"azure", linkLocal, 65535}, []string{"http", "json", "words", "preconfigured"}},
 	{Platform{"digitalocean", linkLocal, 64 << 10}, []string{"http", "json", "nics", "managers", "configure"}},
 	{Platform{"hetzner", linkLocal, 32 << 10}, []string{"http", "words", "preconfigured"}},
 	// OpenStack and Oracle count the base64 form.
