@@ -150,9 +150,10 @@ func TestNoEditOfTheClusterFileReplacesAMember(t *testing.T) {
 	var (
 		block       = regexp.MustCompile(`(?ms)^(?:resource|data) "(\w+)" "\w+" \{\n(.*?)^\}`)
 		fromCluster = regexp.MustCompile(`(?m)^ +(\w+) += .*(module\.etcd|each\.value|local\.)`)
+		image       = regexp.MustCompile(`(?m)^ +(ami|os_id|snapshot_id|image_id) += `)
 		ignored     = regexp.MustCompile(`ignore_changes = \[(.*)\]`)
 		// No machine is replaced when one of these changes.
-		harmless = regexp.MustCompile(`_record$|^aws_security_group$`)
+		harmless = regexp.MustCompile(`_record$|^aws_security_group$|^vultr_firewall_rule$`)
 	)
 	for _, cloud := range []string{"vultr", "aws"} {
 		f := directory{t, filepath.Join(examples, cloud)}
@@ -169,6 +170,11 @@ func TestNoEditOfTheClusterFileReplacesAMember(t *testing.T) {
 					allowed = []string{"for_each", "condition"}
 					if list := ignored.FindStringSubmatch(body); list != nil {
 						allowed = append(allowed, strings.Split(list[1], ", ")...)
+					}
+				}
+				for _, argument := range image.FindAllStringSubmatch(body, -1) {
+					if kind == cloud+"_instance" && !slices.Contains(allowed, argument[1]) {
+						t.Errorf("%s: a new %s would replace every member", file, argument[1])
 					}
 				}
 				for _, argument := range fromCluster.FindAllStringSubmatch(body, -1) {

@@ -24,7 +24,7 @@ resource "vultr_vpc" "etcd" {
   v4_subnet_mask = tonumber(split("/", var.cidr)[1])
 }
 
-# This filters the public interface, where all but SSH is dropped. etcd listens in the VPC.
+# A firewall group drops what no rule allows: here, all but SSH and etcd's ports within the VPC.
 resource "vultr_firewall_group" "etcd" {
   description = var.name
 }
@@ -40,11 +40,16 @@ resource "vultr_firewall_rule" "ssh" {
   port              = "22"
 }
 
-data "vultr_os" "member" {
-  filter {
-    name   = "name"
-    values = [var.os]
-  }
+resource "vultr_firewall_rule" "etcd" {
+  for_each = { client = module.etcd.client_port, peer = module.etcd.peer_port }
+
+  firewall_group_id = vultr_firewall_group.etcd.id
+  protocol          = "tcp"
+  ip_type           = "v4"
+  subnet            = vultr_vpc.etcd.v4_subnet
+  subnet_size       = vultr_vpc.etcd.v4_subnet_mask
+  port              = tostring(each.value)
+  notes             = "etcd ${each.key}"
 }
 
 resource "vultr_instance" "member" {
@@ -55,7 +60,7 @@ resource "vultr_instance" "member" {
   hostname          = each.key
   region            = var.region
   plan              = var.plan
-  os_id             = data.vultr_os.member.id
+  snapshot_id       = var.snapshot_id
   vpc_ids           = [vultr_vpc.etcd.id]
   firewall_group_id = vultr_firewall_group.etcd.id
   user_data         = module.etcd.ignition[each.key]
@@ -63,7 +68,7 @@ resource "vultr_instance" "member" {
   lifecycle {
     # A change to one of these would replace or restart every member at once.
     # They apply to new machines; `etcdgen apply` updates running ones in turn.
-    ignore_changes = [user_data, os_id, plan]
+    ignore_changes = [user_data, snapshot_id, os_id, plan]
     # Deleting or renaming a member in cluster.yaml fails the plan. Lift this for
     # one apply, to destroy or replace one member on purpose.
     prevent_destroy = true
@@ -83,6 +88,11 @@ resource "vultr_dns_record" "member" {
   type   = "A"
   data   = vultr_instance.member[each.key].internal_ip
   ttl    = 60
+
+  lifecycle {
+    # Vultr reports -1 for a record that has no priority, which every plan would try to undo.
+    ignore_changes = [priority]
+  }
 }
 
 resource "vultr_dns_record" "service" {

@@ -8,6 +8,11 @@ variable "ssh_cidrs" {
   type        = set(string)
 }
 
+variable "snapshot_id" {
+  description = "The image of new members: a snapshot made from Fedora CoreOS's own raw image for Vultr."
+  type        = string
+}
+
 variable "name" {
   description = "What the resources are labelled with."
   type        = string
@@ -30,10 +35,4 @@ variable "plan" {
   description = "The size of new members."
   type        = string
   default     = "vc2-2c-4gb"
-}
-
-variable "os" {
-  description = "The image of new members. It must agree with os in cluster.yaml."
-  type        = string
-  default     = "Fedora CoreOS Stable"
 }
