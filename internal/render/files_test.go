@@ -134,9 +134,9 @@ func TestAnOptionsValueStaysText(t *testing.T) {
 	netlab.Need(t, "bash")
 	const value = "a$b %h \"c\" \\d `e` 'f' #g"
 	path := filepath.Join(t.TempDir(), "etcd.env")
-	writeFile(t, path, rendererOf(demo + fmt.Sprintf("platform: aws\netcd: {options: {cors: %q}}\n", value) +
+	writeFile(t, path, rendererOf(demo + fmt.Sprintf("platform: aws\netcd: {options: {host-whitelist: %q}}\n", value) +
 		clustertest.Numbered(1)).onMember(0)[member.EtcdEnv])
-	if got, err := exec.Command("bash", "-c", `. "$0"; printf %s "$ETCD_CORS"`, path).CombinedOutput(); err != nil ||
+	if got, err := exec.Command("bash", "-c", `. "$0"; printf %s "$ETCD_HOST_WHITELIST"`, path).CombinedOutput(); err != nil ||
 		string(got) != value {
 		t.Errorf("%v: %s", err, got)
 	}

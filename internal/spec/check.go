@@ -17,18 +17,17 @@ import (
 func (r *reader) check() {
 	r.checkMembers()
 	r.checkNetwork()
+	r.checkSpecialDomains()
+	r.warnOfMissingImage()
 	r.checkEtcd()
-	r.checkOptions()
+	r.warnOfRelease()
 	r.checkClients()
 	r.checkCerts()
 	r.checkPXE()
 	r.loadSnippets()
+	r.checkOptions()
+	r.checkSSHKeys()
 
-	r.SSHKeys = withoutRepeats(r.SSHKeys)
-	if len(r.SSHKeys) == 0 {
-		r.warn("sshKeys", "no SSH key is listed, so `etcdgen apply` cannot reach the members",
-			"add your public key before the first boot")
-	}
 	if r.Backups != nil && r.Backups.Every < time.Minute {
 		r.fail("backups.every", "is less than a minute", "use a duration such as 6h")
 	}
@@ -208,7 +207,7 @@ func (r *reader) loadSnippets() {
 				continue
 			}
 			if _, ok := loaded[path]; !ok {
-				loaded[path] = r.loadSnippet(item(field, i), r.Path(path))
+				loaded[path] = r.loadSnippet(item(field, i), r.Input(path))
 			}
 			snippets = append(snippets, loaded[path])
 		}

@@ -218,11 +218,32 @@ func (r *reader) decodeOptions(n *yaml.Node, path string) {
 		at := child(path, printable(p.name))
 		r.positions[at] = r.pos(p.key)
 		if value := r.visit(p.value, at); value != nil {
-			if text, ok := r.scalarText(value, at); ok {
-				r.Etcd.Options[p.name] = strings.TrimSpace(text)
+			if text, ok := r.optionText(value, p.name, at); ok {
+				r.Etcd.Options[p.name] = text
 			}
 		}
 	}
+}
+
+// optionText joins a YAML list with commas, if the option takes a list.
+func (r *reader) optionText(n *yaml.Node, name, path string) (string, bool) {
+	// An unknown or owned name gets its own error, which says more than one about the list.
+	if opt, known := knownOptions()[name]; n.Kind != yaml.SequenceNode || known && opt.kind != listKind {
+		text, ok := r.scalarText(n, path)
+		return strings.TrimSpace(text), ok
+	}
+	entries := make([]string, len(n.Content))
+	for i, entry := range n.Content {
+		if entry = r.visit(entry, path); entry == nil {
+			return "", false
+		}
+		text, ok := r.scalarText(entry, path)
+		if !ok {
+			return "", false
+		}
+		entries[i] = strings.TrimSpace(text)
+	}
+	return strings.Join(entries, ","), true
 }
 
 type pair struct {

@@ -4,12 +4,10 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 )
 
 // etcd only warns of an unknown variable, so a misspelt or renamed option would
@@ -18,49 +16,27 @@ import (
 //go:embed etcd-options.txt
 var optionTable string
 
-type option struct{ first, last, kind string }
+type option struct {
+	first      Version
+	last, kind string
+}
 
-func (o option) in(v Version) bool { return o.first <= v.Series() && v.Series() <= o.last }
+// listKind is the kind of an option whose entries etcd separates with commas.
+const listKind = "list"
+
+// in reports whether the newest release of v's series has the option.
+func (o option) in(v Version) bool { return o.first.Minor <= v.Minor && v.Series() <= o.last }
 
 var knownOptions = sync.OnceValue(func() map[string]option {
 	options := map[string]option{}
 	for line := range strings.Lines(optionTable) {
 		if f := strings.Fields(line); f[0] != "#" {
-			options[f[0]] = option{f[1], f[2], f[3]}
+			first, _ := ParseVersion(f[1])
+			options[f[0]] = option{first, f[2], f[3]}
 		}
 	}
 	return options
 })
-
-// ownedOptions are those on which binding, TLS or safe joining depend, with what to use instead.
-var ownedOptions = []struct{ pattern, hint string }{
-	{`^listen-|^advertise-|^initial-advertise-`, "use network, etcd.clientPort, etcd.peerPort and etcd.metricsPort"},
-	{`^(peer|client)-(cert|key|crl|client|auto|trusted|skip)|` +
-		`^(cert|key|trusted-ca)-file$|^auto-tls$|^self-signed-|-san-verification$`, "use certs"},
-	{`^name$|^initial-cluster|^discovery|^proxy|^(strict-reconfig-check|max-learners|enable-grpc-gateway)$`,
-		"delete it; members bootstrap and join the cluster automatically"},
-	{`^force-new-cluster$`, "use `etcdgen restore`"},
-	{`^log-outputs$`, "delete it; etcd logs to the journal"},
-	{`^(data|wal)-dir$`, "use dataDisk"},
-	{`^config-file$|^version$`, "delete it, and give each setting here by name"},
-}
-
-// featureGates maps each gate to the minor version that brought it.
-var featureGates = map[string]int{
-	"CompactHashCheck": 6, "InitialCorruptCheck": 6, "LeaseCheckpoint": 6, "LeaseCheckpointPersist": 6,
-	"SetMemberLocalAddr": 6, "StopGRPCServiceOnDefrag": 6, "TxnModeWriteWithSharedBuffer": 6,
-	"FastLeaseKeepAlive": 7, "PriorityRequest": 7,
-}
-
-// gateOfSwitch maps the switches of 3.5 to the gates that replaced them.
-var gateOfSwitch = map[string]string{
-	"experimental-compact-hash-check-enabled":        "CompactHashCheck",
-	"experimental-initial-corrupt-check":             "InitialCorruptCheck",
-	"experimental-enable-lease-checkpoint":           "LeaseCheckpoint",
-	"experimental-enable-lease-checkpoint-persist":   "LeaseCheckpointPersist",
-	"experimental-stop-grpc-service-on-defrag":       "StopGRPCServiceOnDefrag",
-	"experimental-txn-mode-write-with-shared-buffer": "TxnModeWriteWithSharedBuffer",
-}
 
 // optionName folds --flag-name and ETCD_FLAG_NAME to flag-name.
 func optionName(key string) string {
@@ -79,6 +55,10 @@ func (r *reader) checkOptions() {
 		if r.stopped {
 			return
 		}
+		if r.isOwnSetting(name, options[name]) {
+			delete(options, name)
+			continue
+		}
 		err := r.checkOptionName(name)
 		if err == nil {
 			options[name], err = r.optionValue(name, options[name])
@@ -87,22 +67,49 @@ func (r *reader) checkOptions() {
 			r.fail(optionField(name), err.msg, err.hint)
 		}
 	}
-	if slices.Contains([]string{"error", "panic", "fatal"}, options["log-level"]) {
-		r.warn(optionField("log-level"),
-			"hides the log line that tells a removed member to stay stopped, so it would crash-loop", "use warn")
+	if r.isValid("etcd.version") {
+		effective := r.effectiveOptions()
+		r.checkOptionLimits(effective)
+		r.checkOptionPairs(effective)
+		r.checkTLSOptions(effective)
+		r.checkAuthToken(effective["auth-token"])
+		r.warnOfOptions(effective)
 	}
-	r.checkOptionPairs()
 	r.addDefaultOptions()
 }
+
+// effectiveOptions are the valid options that the release reads. It starts with
+// the others too, whatever their values, so they only get a warning.
+func (r *reader) effectiveOptions() Options {
+	effective := Options{}
+	for _, name := range slices.Sorted(maps.Keys(r.Etcd.Options)) {
+		switch first := knownOptions()[name].first; {
+		case !r.isValid(optionField(name)):
+		case r.Etcd.Version.Compare(first) < 0:
+			r.warn(optionField(name), fmt.Sprintf("etcd %s ignores this option, which came in %s", r.Etcd.Version, first),
+				"set etcd.version to "+knownReleases[first.Minor].String()+", or delete the option")
+		default:
+			effective[name] = r.Etcd.Options[name]
+		}
+	}
+	return effective
+}
+
+// number is the value of an option that is set to a whole number.
+func (o Options) number(name string) (int64, bool) {
+	n, err := strconv.ParseInt(o[name], 10, 64)
+	return n, err == nil
+}
+
+// spellings are the two names that an option can have, the newer one first.
+func spellings(name string) []string { return []string{name, "experimental-" + name} }
 
 func (r *reader) checkOptionName(name string) *valueError {
 	version, known := r.Etcd.Version, knownOptions()
 	opt, exists := known[name]
 	if !exists {
-		for _, owned := range ownedOptions {
-			if regexp.MustCompile(owned.pattern).MatchString(name) {
-				return &valueError{"etcdgen sets this option itself", owned.hint}
-			}
+		if err := r.checkNotOwned(name); err != nil {
+			return err
 		}
 	}
 	if exists && !r.isValid("etcd.version") {
@@ -111,7 +118,7 @@ func (r *reader) checkOptionName(name string) *valueError {
 	unknown := "etcd " + version.Series() + " has no such option"
 	gate, isSwitch := gateOfSwitch[name]
 	switch {
-	case isSwitch && version.HasFeatureGates() && (!opt.in(version) || gate == "InitialCorruptCheck"):
+	case isSwitch && version.HasFeatureGates() && !opt.in(version):
 		return &valueError{"is a feature gate in etcd " + version.Series(), "write `feature-gates: " + gate + "=true`"}
 	case exists && opt.in(version):
 		return nil
@@ -123,115 +130,13 @@ func (r *reader) checkOptionName(name string) *valueError {
 	}
 	if exists {
 		return &valueError{unknown, fmt.Sprintf("only etcd %s has it; delete it, or change etcd.version",
-			strings.Join(slices.Compact([]string{opt.first, opt.last}), " to "))}
+			strings.Join(slices.Compact([]string{opt.first.Series(), opt.last}), " to "))}
 	}
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(n string) bool { return !known[n].in(version) })
 	if meant, ok := nearest(name, names); ok {
 		return &valueError{unknown, "did you mean " + meant + "?"}
 	}
 	return &valueError{unknown, "`etcd --help` lists the options"}
-}
-
-// optionValue checks a value and spells it as etcd reads it.
-func (r *reader) optionValue(name, text string) (string, *valueError) {
-	kind := knownOptions()[name].kind
-	switch {
-	case text == "" || hasControl(text):
-		return "", &valueError{"its value is empty, or has a line break or control character",
-			"give one line of text, or delete the option"}
-	case name == "feature-gates":
-		return r.gatesValue(text)
-	case name == "auto-compaction-retention":
-		if n, err := parseWhole(text); err == nil && n >= 0 {
-			return strconv.FormatInt(n, 10), nil
-		}
-		fallthrough
-	case kind == "duration":
-		if d, err := time.ParseDuration(text); err == nil && d >= 0 {
-			return shortDuration(d), nil
-		}
-		d, err := parseDuration(text)
-		return shortDuration(d), err
-	case kind == "bool":
-		b, err := parseBool(text)
-		return strconv.FormatBool(b), err
-	case kind == "int" || kind == "uint":
-		n, err := parseWhole(text)
-		if n < 0 && kind == "uint" {
-			err = &valueError{"cannot be negative", "use 0 or more"}
-		}
-		return strconv.FormatInt(n, 10), err
-	case kind == "text":
-		return text, nil
-	}
-	choices := strings.Split(kind, "|")
-	if i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, text) }); i >= 0 {
-		return choices[i], nil
-	}
-	return "", invalid(text, "a choice here", suggest(text, choices))
-}
-
-// shortDuration is 1h where Go would write 1h0m0s.
-func shortDuration(d time.Duration) string {
-	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
-}
-
-func (r *reader) gatesValue(text string) (string, *valueError) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(featureGates)),
-		func(n string) bool { return featureGates[n] > r.Etcd.Version.Minor })
-	var gates []string
-	for setting := range strings.SplitSeq(text, ",") {
-		name, value, _ := strings.Cut(setting, "=")
-		name = strings.TrimSpace(name)
-		i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
-		if i < 0 {
-			return "", invalid(name, "a feature gate of etcd "+r.Etcd.Version.Series(), suggest(name, names))
-		}
-		on, err := parseBool(strings.TrimSpace(value))
-		if err != nil {
-			return "", &valueError{names[i] + " is not set to true or false", "write " + names[i] + "=true"}
-		}
-		gates = append(gates, names[i]+"="+strconv.FormatBool(on))
-	}
-	return strings.Join(gates, ","), nil
-}
-
-// checkOptionPairs refuses the combinations at which etcd would not start.
-func (r *reader) checkOptionPairs() {
-	options := r.Etcd.Options
-	milliseconds := func(name string, fallback int) int {
-		if n, err := strconv.Atoi(options[name]); err == nil {
-			return n
-		}
-		return fallback
-	}
-	heartbeat, election := milliseconds("heartbeat-interval", 100), milliseconds("election-timeout", 1000)
-	if r.isValid(optionField("heartbeat-interval"), optionField("election-timeout")) &&
-		(heartbeat == 0 || election < 5*heartbeat || election > 50_000) {
-		field := optionField("election-timeout")
-		if !r.has(field) {
-			field = optionField("heartbeat-interval")
-		}
-		r.fail(field, fmt.Sprintf("an election timeout of %d ms is incompatible with a heartbeat interval of %d ms",
-			election, heartbeat),
-			"make election-timeout at least 5 times heartbeat-interval, and at most 50000")
-	}
-	if options["tls-min-version"] == "TLS1.3" && options["cipher-suites"] != "" {
-		r.fail(optionField("cipher-suites"), "cannot be chosen for TLS 1.3", "delete it, or lower tls-min-version")
-	}
-	if options["tls-min-version"] == "TLS1.3" && options["tls-max-version"] == "TLS1.2" {
-		r.fail(optionField("tls-max-version"), "is below tls-min-version", "delete one of the two")
-	}
-	if _, err := strconv.Atoi(options["auto-compaction-retention"]); err != nil &&
-		options["auto-compaction-mode"] == "revision" {
-		r.fail(optionField("auto-compaction-mode"), "revision needs a number of revisions to keep",
-			"set auto-compaction-retention to one, such as 10000")
-	}
-	for name := range options {
-		if alternative := "experimental-" + name; options[alternative] != "" && r.isValid(optionField(name)) {
-			r.fail(optionField(alternative), "is the old name of "+name+", which is set too", "delete this one")
-		}
-	}
 }
 
 // addDefaultOptions turns on compaction and the corruption checks, which etcd leaves off.

@@ -11,7 +11,7 @@ import (
 
 // With --version, etcd parses its flags and exits before it opens anything.
 func TestTheOptionTableMatchesRealEtcd(t *testing.T) {
-	samples := map[string]string{"bool": "true", "int": "1", "uint": "1", "duration": "1s", "text": "x"}
+	samples := map[string]string{"bool": "true", "int": "1", "uint": "1", "duration": "1s", "text": "x", "list": "x"}
 	special := map[string]string{"feature-gates": "InitialCorruptCheck=true", "v2-deprecation": "write-only", "cors": "*"}
 	for _, release := range knownReleases {
 		t.Run(release.Series(), func(t *testing.T) {

@@ -49,8 +49,11 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) *schema {
 	s := &schema{Type: "object", Properties: map[string]*schema{}, Additional: new(false)}
 	if t.Kind() == reflect.Map {
 		for name, opt := range knownOptions() {
-			s.Properties[name] = &schema{Description: "In etcd " + opt.first + " to " + opt.last + ": " +
+			s.Properties[name] = &schema{Description: "In etcd " + opt.first.String() + " to " + opt.last + ": " +
 				strings.ReplaceAll(opt.kind, "|", " or ") + "."}
+		}
+		for name, value := range fixedOptions {
+			s.Properties[name] = &schema{Description: "Always " + value + "; no other value is accepted."}
 		}
 		return s
 	}

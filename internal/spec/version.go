@@ -29,6 +29,9 @@ func (v Version) Compare(other Version) int {
 // HasFeatureGates reports whether gates have replaced the experimental switches.
 func (v Version) HasFeatureGates() bool { return v.Minor >= 6 }
 
+// hasTLS13 is false for the releases that limit themselves to TLS 1.2.
+func (v Version) hasTLS13() bool { return v.Compare(Version{5, 8}) >= 0 }
+
 // Image is the official image of the release.
 func (v Version) Image() string { return "gcr.io/etcd-development/etcd:v" + v.String() }
 

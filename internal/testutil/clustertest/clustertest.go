@@ -90,7 +90,7 @@ func Random(seed uint64) []byte {
 	}
 	g.line("etcd:\n  version: %s", g.pick("3.5.36", "3.6.17", "3.7.4"))
 	g.maybe("  clientPort: %d\n  metricsPort: 2381", 3000+g.IntN(1000))
-	g.maybe("  options: {cors: %q}", g.pick(`a$b %h "c" \d`, "é: #`x`", "*"))
+	g.maybe("  options: {host-whitelist: %q}", g.pick(`a$b %h "c" \d`, "é: #`x`", "*"))
 	g.maybe("certs: {validity: 400d, extraNames: [%s]}",
 		g.pick("etcd.example.com", "192.0.2.7", "'*.example.com', localhost"))
 	g.maybe("updates: {strategy: off}")

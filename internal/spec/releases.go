@@ -1,0 +1,33 @@
+package spec
+
+import "fmt"
+
+// releaseFaults are the known faults that can cost data or a recovery, each with
+// the first release of its series that is free of it. They are from etcd's change logs.
+var releaseFaults = []struct {
+	fixed Version
+	fault string
+}{
+	{Version{5, 3}, "can lose committed writes on a member that is killed, which corrupts the cluster's data"},
+	{Version{5, 6}, "can give members different revisions after a crash during defragmentation"},
+	{Version{5, 10}, "cannot raise a snapshot's revision, which `etcdgen restore` needs"},
+	// Every member but the first joins as a learner. 3.5.20 stores new promotions; later releases repair old ones.
+	{Version{5, 26}, "can keep a wrong record of promoted or removed members, which breaks an upgrade to 3.6"},
+	{Version{6, 5}, "can corrupt a member that is defragmented while it receives a snapshot"},
+}
+
+func (r *reader) warnOfRelease() {
+	version, field := r.Etcd.Version, "etcd.version"
+	if !r.isValid(field, "etcd.image") {
+		return
+	}
+	if !r.has(field) && r.has("etcd.image") {
+		field = "etcd.image"
+	}
+	for _, f := range releaseFaults {
+		if version.Minor == f.fixed.Minor && version.Patch < f.fixed.Patch {
+			r.warn(field, fmt.Sprintf("etcd %s %s", version, f.fault),
+				fmt.Sprintf("use %s; the fix came in %s", knownReleases[version.Minor], f.fixed))
+		}
+	}
+}
