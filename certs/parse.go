@@ -3,6 +3,7 @@ package certs
 import (
 	"crypto"
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
@@ -13,10 +14,10 @@ import (
 	"github.com/cloudflare/cfssl/helpers/derhelpers"
 )
 
-// ParseCA reads an authority from PEM. The key is RSA or ECDSA, unencrypted, in
-// PKCS #1, SEC 1 or PKCS #8. Of a chain, only the certificate that belongs to
-// the key is kept. Other blocks are skipped, so one file may serve as both
-// arguments. No error repeats any part of the input.
+// ParseCA reads an authority from PEM. The key is RSA, ECDSA or Ed25519,
+// unencrypted, in PKCS #1, SEC 1 or PKCS #8. Of a chain, only the certificate that
+// belongs to the key is kept. Other blocks are skipped, so one file may serve as
+// both arguments. No error repeats any part of the input.
 func ParseCA(certPEM, keyPEM []byte) (*CA, error) {
 	chain, err := parseChain(certPEM)
 	if err != nil {
@@ -88,8 +89,10 @@ func parseKey(data []byte) (crypto.Signer, error) {
 		if public.Params().BitSize >= 256 {
 			return key, nil
 		}
+	case ed25519.PublicKey:
+		return key, nil
 	}
-	return nil, errors.New("the key is neither RSA of at least 2048 bits nor ECDSA on P-256, P-384 or P-521")
+	return nil, errors.New("the key is neither RSA of at least 2048 bits, ECDSA on P-256, P-384 or P-521, nor Ed25519")
 }
 
 // checkAuthority refuses a certificate under which etcd would accept no leaf.

@@ -29,6 +29,7 @@ func TestEveryUsualFormOfACASignsWhatOpenSSLAccepts(t *testing.T) {
 		{"P-521", "ecparam -genkey -noout -name secp521r1", plain},
 		{"RSA in PKCS 1", testca.PKCS1, plain},
 		{"RSA in PKCS 8", "genrsa 2048", plain},
+		{"Ed25519", "genpkey -algorithm ed25519", plain},
 		{"a chain", "", func(f *testca.Files) (cert, key []byte) {
 			return testca.Read(t, f.Cert, root.Cert), testca.Read(t, f.Key)
 		}},
@@ -108,7 +109,7 @@ func TestAnUnusableCAIsRefusedWithoutRepeatingIt(t *testing.T) {
 			Key: key}, "certificate cannot be read"},
 		"a short RSA key":            {made(testca.Request{Key: "genrsa 1024"}), "at least 2048 bits"},
 		"a curve that TLS won't use": {made(testca.Request{Key: "ecparam -genkey -name secp224r1"}), "ECDSA on P-256"},
-		"Ed25519":                    {made(testca.Request{Key: "genpkey -algorithm ed25519"}), "neither RSA"},
+		"Ed448":                      {made(testca.Request{Key: "genpkey -algorithm ed448"}), "key cannot be read"},
 	} {
 		_, err := certs.ParseCA(c.Cert, c.Key)
 		if err == nil || !strings.Contains(err.Error(), c.want) {

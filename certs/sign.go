@@ -37,7 +37,7 @@ func (ca *CA) sign(
 }
 
 // repeatable withholds randomness, which makes ECDSA sign by RFC 6979. RSA with
-// PKCS #1 v1.5 needs none.
+// PKCS #1 v1.5 and Ed25519 need none.
 type repeatable struct{ crypto.Signer }
 
 func (r repeatable) Sign(_ io.Reader, digest []byte, opts crypto.SignerOpts) ([]byte, error) {

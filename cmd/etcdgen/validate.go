@@ -3,9 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -21,8 +23,9 @@ func newValidateCmd(a *app) *cobra.Command {
 			for _, file := range files {
 				c, err := spec.Load(file)
 				if err == nil {
-					printWarnings(cmd.ErrOrStderr(), c.Warnings)
-					err = project.Validate(c, a.now())
+					var warnings problem.List
+					warnings, err = project.Validate(c, a.now())
+					printWarnings(cmd.ErrOrStderr(), slices.Concat(c.Warnings, warnings))
 				}
 				if err == nil {
 					fmt.Fprintf(cmd.OutOrStdout(), "%s: valid\n", file)

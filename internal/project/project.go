@@ -37,22 +37,8 @@ func with(store secrets.Store, s *secrets.Secrets, now time.Time) (*Project, err
 	if err != nil {
 		return nil, err
 	}
-	warnings = slices.Concat(c.Warnings, warnings, s.Unfinished(c), store.FreshnessWarnings(s))
+	warnings = slices.Concat(c.Warnings, warnings, s.Unfinished(c), store.FreshnessWarnings(s), store.LinkWarnings(s))
 	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: warnings}, nil
-}
-
-// Validate runs the checks that take a render, such as a config's size, with
-// secrets that are thrown away.
-func Validate(c *spec.Cluster, now time.Time) error {
-	// The user's own CA is a secret too, and need not be at hand.
-	withoutCA := *c
-	withoutCA.Certs.CA = nil
-	s, err := secrets.New(&withoutCA, now)
-	if err != nil {
-		return err
-	}
-	_, err = render.New(c, s).Files()
-	return err
 }
 
 // A Result is what a render did, or would do.
@@ -112,7 +98,9 @@ func prepare(store secrets.Store, directory string, now time.Time) (*Result, err
 	if err != nil {
 		return nil, err
 	}
-	result.NewSecrets = isNew
+	if result.NewSecrets = isNew; isNew {
+		result.Warnings = append(result.Warnings, s.ChainWarnings(store.Cluster)...)
+	}
 	return result, nil
 }
 

@@ -29,8 +29,9 @@ func (r *Renderer) clientFiles(client spec.Client) ([]File, error) {
 		return nil, err
 	}
 	dir, endpoints := "clients/"+client.Name+"/", r.Endpoints(client)
+	bundle := r.secrets.ClientBundle()
 	files := []File{
-		{Path: dir + "ca.crt", Data: r.bundle},
+		{Path: dir + "ca.crt", Data: bundle},
 		{Path: dir + "client.crt", Data: pair.Cert},
 		{Path: dir + "client.key", Data: pair.Key, Secret: true},
 		{Path: dir + "etcdctl.env", Data: fmt.Appendf(nil, etcdctlEnv, strings.Join(endpoints, ","))},
@@ -43,7 +44,7 @@ func (r *Renderer) clientFiles(client spec.Client) ([]File, error) {
 		files = append(files, File{Path: dir + "gateway.bu", Data: snippet})
 	}
 	return append(files, kubernetesClientFiles(kube.Client{Cluster: r.cluster.Name, Name: client.Name,
-		Endpoints: endpoints, CA: r.bundle, Pair: pair})...), nil
+		Endpoints: endpoints, CA: bundle, Pair: pair})...), nil
 }
 
 // etcdctlEnv finds its own directory when it is sourced, so that it can be moved.

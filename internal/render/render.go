@@ -126,7 +126,7 @@ func (r *Renderer) Files() ([]File, error) {
 			File{Path: "members/" + m.Member.Name + ".bu", Data: m.Butane, Secret: true},
 			File{Path: "members/" + m.Member.Name + ".ign", Data: m.Ignition, Secret: true})
 	}
-	files = append(files, File{Path: "ca.crt", Data: r.bundle})
+	files = append(files, File{Path: "ca.crt", Data: r.secrets.ClientBundle()})
 	files = append(files, slices.Concat(clients...)...)
 	files = append(files, r.dnsFiles()...)
 

@@ -10,13 +10,24 @@ import (
 )
 
 func (r *Renderer) memberTLS(m spec.Member) ([]butane.File, error) {
-	server, err := r.secrets.Issue(certs.Server, m.Name, r.serverNames(m)...)
+	server, err := r.issue(certs.Server, m.Name, r.serverNames(m)...)
 	if err != nil {
 		return nil, err
 	}
 	// Only what is advertised: with DNS names, the address can move under the certificate.
-	peer, err := r.secrets.Issue(certs.Peer, m.Name, r.cluster.Host(m))
+	peer, err := r.issue(certs.Peer, m.Name, r.cluster.Host(m))
 	return tlsFiles(r.bundle, server, peer), err
+}
+
+// issue places a failure at certs.ca: only the constraints of an imported CA can cause one.
+func (r *Renderer) issue(role certs.Role, name string, hosts ...string) (certs.Pair, error) {
+	pair, err := r.secrets.Issue(role, name, hosts...)
+	if err != nil {
+		return pair, r.cluster.Problem("certs.ca", err.Error(),
+			"use a CA that permits the domain, the members' names and addresses, certs.extraNames, "+
+				"localhost, 127.0.0.1 and ::1")
+	}
+	return pair, nil
 }
 
 func tlsFiles(bundle []byte, server, peer certs.Pair) []butane.File {

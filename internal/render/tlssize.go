@@ -2,6 +2,7 @@ package render
 
 import (
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
@@ -64,6 +65,8 @@ func sizeOf(ca *x509.Certificate) caSize {
 		size.inLeaf += key.Size()
 	case *ecdsa.PublicKey:
 		size.inLeaf += longestECDSA(key.Params().BitSize)
+	case ed25519.PublicKey:
+		size.inLeaf += ed25519.SignatureSize
 	}
 	return size
 }

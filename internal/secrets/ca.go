@@ -34,7 +34,7 @@ func source(c *spec.Cluster) string {
 func importCA(c *spec.Cluster, now time.Time) (*certs.CA, error) {
 	var problems problem.List
 	read := func(field, path string) []byte {
-		data, err := readPEM(c.Path(path))
+		data, err := readPEM(c.Input(path))
 		if err != nil {
 			// The path is not repeated: it may be a key that was pasted in its place.
 			problems.Add(c.Problem(field, "cannot read the file: "+problem.Cause(err),
@@ -76,12 +76,12 @@ func (s *Secrets) namesAnotherCA(c *spec.Cluster) bool {
 	if c.Certs.CA == nil {
 		return false
 	}
-	data, err := readPEM(c.Path(c.Certs.CA.Cert))
+	data, err := readPEM(c.Input(c.Certs.CA.Cert))
 	if errors.Is(err, fs.ErrNotExist) {
 		return source(c) != s.ImportedFrom
 	}
 	// Being in the file is not enough: a chain may hold the CA above the one that it is about.
-	if keyPEM, err := readPEM(c.Path(c.Certs.CA.Key)); err == nil {
+	if keyPEM, err := readPEM(c.Input(c.Certs.CA.Key)); err == nil {
 		if ca, err := certs.ParseCA(data, keyPEM); err == nil {
 			return ca.Fingerprint() != s.Newest().Fingerprint()
 		}

@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"bytes"
+	"crypto/x509"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -35,6 +36,7 @@ type stored struct {
 }
 
 type storedCA struct {
+	// Cert is the CA's certificate, and after it those of its issuers.
 	Cert string `yaml:"cert"`
 	Key  string `yaml:"key"`
 }
@@ -58,7 +60,11 @@ func (s *Secrets) marshal() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		file.CAs = append(file.CAs, storedCA{string(pair.Cert), string(pair.Key)})
+		file.CAs = append(file.CAs, storedCA{string(encodeCertificates(s.chain(ca)...)), string(pair.Key)})
+		// Release 1 then asks for an upgrade, where it would call the file damaged.
+		if ca.Certificate().PublicKeyAlgorithm == x509.Ed25519 {
+			file.Version = newestFormat
+		}
 	}
 	return encodeYAML(secretsHeader, file)
 }
@@ -128,6 +134,7 @@ func parse(path string, data []byte) (*Secrets, error) {
 			return nil, damaged("cas", err.Error())
 		}
 		s.CAs = append(s.CAs, ca)
+		s.addParents([]byte(entry.Cert))
 	}
 	if s.Seed, err = base64.StdEncoding.DecodeString(file.Seed); err != nil || len(s.Seed) != certs.SeedSize {
 		return nil, damaged("seed", "the seed is incomplete")

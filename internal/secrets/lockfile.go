@@ -48,16 +48,18 @@ func (l lockFile) text() ([]byte, error) {
 }
 
 // LockPath is the path of cluster.lock, which is named after the cluster file.
-func (st Store) LockPath() string {
-	file := st.Cluster.File
+func (st Store) LockPath() string { return lockBeside(st.home()) }
+
+func lockBeside(file string) string {
 	if ext := filepath.Ext(file); ext != ".lock" {
 		file = strings.TrimSuffix(file, ext)
 	}
 	return file + ".lock"
 }
 
-func (st Store) readLock() (lockFile, error) {
-	path := st.LockPath()
+func (st Store) readLock() (lockFile, error) { return readLockAt(st.LockPath()) }
+
+func readLockAt(path string) (lockFile, error) {
 	data, err := yamltext.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return lockFile{}, nil

@@ -58,6 +58,7 @@ func (s *Secrets) nextStep(c *spec.Cluster, now time.Time) (*Secrets, error) {
 			return nil, err
 		}
 		next.CAs, next.Phase, next.ImportedFrom = []*certs.CA{s.Issuer(), ca}, TrustBoth, source(c)
+		next.addParentsFrom(c)
 		if !caExpired {
 			return &next, nil
 		}

@@ -8,7 +8,7 @@ package secrets
 
 import (
 	"crypto/rand"
-	"encoding/pem"
+	"crypto/x509"
 	"fmt"
 	"time"
 
@@ -38,6 +38,9 @@ type Secrets struct {
 	NotBefore, NotAfter time.Time
 	// Predecessors are the hashes of the secrets that these have replaced, oldest first.
 	Predecessors []string
+
+	// parents are the certificates that came with an imported CA, among which its issuers are.
+	parents []*x509.Certificate
 }
 
 // New generates the secrets of a new cluster, in memory. The CA is that of certs.ca
@@ -48,6 +51,7 @@ func New(c *spec.Cluster, now time.Time) (*Secrets, error) {
 		return nil, err
 	}
 	s := &Secrets{Cluster: c.Name, CAs: []*certs.CA{ca}, Phase: Steady, ImportedFrom: source(c)}
+	s.addParentsFrom(c)
 	return s, s.reissue(c.Certs.Validity, now)
 }
 
@@ -88,11 +92,11 @@ func (s *Secrets) Issuer() *certs.CA {
 	return s.CAs[0]
 }
 
-// Bundle is every CA to trust, in PEM.
+// Bundle is every CA that the members trust, in PEM.
 func (s *Secrets) Bundle() []byte {
 	var bundle []byte
 	for _, ca := range s.CAs {
-		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Certificate().Raw})...)
+		bundle = append(bundle, encodeCertificates(ca.Certificate())...)
 	}
 	return bundle
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -30,7 +29,7 @@ func (st Store) plainPath() string {
 	if st.File != "" {
 		return strings.TrimSuffix(st.File, encryptedSuffix)
 	}
-	return st.Cluster.Path(filepath.Join("secrets", st.Cluster.Name+".yaml"))
+	return st.secretsBeside(st.home())
 }
 
 // Path is where the secrets are to be stored, going by certs.encryptTo.
@@ -107,6 +106,8 @@ func (st Store) find() (found, error) {
 			fmt.Sprintf("get the current version of both files; if these secrets are the right ones, delete %s",
 				st.LockPath()))
 	}
+	// Secrets that were stored without their CA's root get it here, and keep it from their next change on.
+	f.addParentsFrom(st.Cluster)
 	return f, nil
 }
 
@@ -129,4 +130,11 @@ func (st Store) read(path string) (found, error) {
 	asWanted := path == st.Path() && encrypted == st.encrypts() &&
 		(!encrypted || bytes.HasPrefix(data, recipientsLine(st.Cluster.Certs.EncryptTo)))
 	return found{s, asWanted}, err
+}
+
+// RecordedCA is the fingerprint of the CA that the lock file names, if any, and
+// whether the cluster has had secrets at all. It reads no secrets.
+func (st Store) RecordedCA() (fingerprint string, hasSecrets bool) {
+	lock, err := st.readLock()
+	return lock.CA, err != nil || lock.exists() || exists(st.Path()) || exists(st.otherPath())
 }

@@ -82,7 +82,7 @@ func TestTheYAMLRenders(t *testing.T) {
 			}
 			c, err := spec.Parse("cluster.yaml", []byte(whole(t, b.text)))
 			if err == nil {
-				err = project.Validate(c, time.Now())
+				_, err = project.Validate(c, time.Now())
 			}
 			if err != nil {
 				t.Errorf("%v\nin:\n%s", err, b.text)

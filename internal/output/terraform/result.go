@@ -34,7 +34,7 @@ func Answer(q Query, store secrets.Store, now time.Time) (Result, error) {
 		return nil, err
 	}
 	result := Result{
-		"ca_cert":     string(p.Secrets.Bundle()),
+		"ca_cert":     string(p.Secrets.ClientBundle()),
 		"endpoints":   strings.Join(p.Cluster.Endpoints(), ","),
 		"warnings":    warnings(p),
 		"members":     asJSON(members(p.Cluster)),

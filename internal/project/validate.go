@@ -1,0 +1,71 @@
+package project
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// Validate runs the checks that take a render, such as a config's size, with
+// secrets that are thrown away. Its warnings come on top of the cluster's own.
+func Validate(c *spec.Cluster, now time.Time) (warnings problem.List, err error) {
+	if c.Certs.CA == nil {
+		return nil, validateWithoutCA(c, now)
+	}
+	recorded, hasSecrets := secrets.Store{Cluster: c}.RecordedCA()
+	// The user's own CA is a secret too, and need not be at hand.
+	if field := missingCAFile(c); field != "" {
+		if !hasSecrets {
+			warnings.Add(c.Problem(field, "cannot be read, so the CA was not checked",
+				"the first render needs it; give the path of a PEM file, relative to this one"))
+		}
+		return warnings, validateWithoutCA(c, now)
+	}
+
+	s, err := secrets.New(c, now)
+	if err == nil {
+		if !hasSecrets {
+			warnings = s.ChainWarnings(c)
+		}
+		_, err = render.New(c, s).Files()
+	}
+	if err == nil || !hasSecrets || s != nil && s.Issuer().Fingerprint() == recorded {
+		return warnings, err
+	}
+	// A render uses the stored CA, so this one can stop only a rotation.
+	if otherErr := validateWithoutCA(c, now); otherErr != nil {
+		return nil, otherErr
+	}
+	warnings.Absorb(err)
+	return warnings, nil
+}
+
+func validateWithoutCA(c *spec.Cluster, now time.Time) error {
+	withoutCA := *c
+	withoutCA.Certs.CA = nil
+	s, err := secrets.New(&withoutCA, now)
+	if err != nil {
+		return err
+	}
+	_, err = render.New(c, s).Files()
+	return err
+}
+
+// missingCAFile is the field of certs.ca whose file is absent, or is not this user's to read.
+func missingCAFile(c *spec.Cluster) string {
+	for _, f := range [][2]string{{"certs.ca.cert", c.Certs.CA.Cert}, {"certs.ca.key", c.Certs.CA.Key}} {
+		file, err := os.Open(c.Input(f[1]))
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			return f[0]
+		} else if err == nil {
+			_ = file.Close()
+		}
+	}
+	return ""
+}

@@ -1,0 +1,88 @@
+package secrets
+
+import (
+	"bytes"
+	"crypto/x509"
+	"encoding/pem"
+	"slices"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// ClientBundle is [Secrets.Bundle] with each CA's issuers, since OpenSSL by default
+// accepts only a chain that ends at a root. Members must never get it: they would
+// admit every certificate under that root.
+func (s *Secrets) ClientBundle() []byte {
+	var all []*x509.Certificate
+	for _, ca := range s.CAs {
+		for _, cert := range s.chain(ca) {
+			if !slices.ContainsFunc(all, cert.Equal) {
+				all = append(all, cert)
+			}
+		}
+	}
+	return encodeCertificates(all...)
+}
+
+// ChainWarnings points out an intermediate CA that came without its root.
+func (s *Secrets) ChainWarnings(c *spec.Cluster) (warnings problem.List) {
+	if chain := s.chain(s.Newest()); !isRoot(chain[len(chain)-1]) {
+		warnings.Add(c.Problem("certs.ca.cert",
+			"holds an intermediate CA without its root, which clients built on OpenSSL, such as Python's, need",
+			"append the certificates above it, up to the root, to this file"))
+	}
+	return warnings
+}
+
+// chain is ca's certificate and then its issuers, as far up as they are known.
+func (s *Secrets) chain(ca *certs.CA) []*x509.Certificate {
+	chain := []*x509.Certificate{ca.Certificate()}
+	for last := chain[0]; !isRoot(last); last = chain[len(chain)-1] {
+		var best *x509.Certificate
+		for _, parent := range s.parents {
+			// Of a root's several certificates, the one that lasts longest.
+			if bytes.Equal(last.RawIssuer, parent.RawSubject) && !slices.ContainsFunc(chain, parent.Equal) &&
+				(best == nil || parent.NotAfter.After(best.NotAfter)) && last.CheckSignatureFrom(parent) == nil {
+				best = parent
+			}
+		}
+		if best == nil {
+			break
+		}
+		chain = append(chain, best)
+	}
+	return chain
+}
+
+func isRoot(cert *x509.Certificate) bool {
+	return bytes.Equal(cert.RawIssuer, cert.RawSubject) &&
+		(len(cert.AuthorityKeyId) == 0 || bytes.Equal(cert.AuthorityKeyId, cert.SubjectKeyId))
+}
+
+// addParentsFrom reads the file of certs.ca.cert, which may have been put away since the import.
+func (s *Secrets) addParentsFrom(c *spec.Cluster) {
+	if c.Certs.CA == nil {
+		return
+	}
+	if data, err := readPEM(c.Input(c.Certs.CA.Cert)); err == nil {
+		s.addParents(data)
+	}
+}
+
+// addParents never appends in place, since copies of s share the list.
+func (s *Secrets) addParents(data []byte) {
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if cert, err := x509.ParseCertificate(block.Bytes); err == nil && !slices.ContainsFunc(s.parents, cert.Equal) {
+			s.parents = append(slices.Clip(s.parents), cert)
+		}
+	}
+}
+
+func encodeCertificates(list ...*x509.Certificate) (text []byte) {
+	for _, cert := range list {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})...)
+	}
+	return text
+}
