@@ -35,15 +35,18 @@ func (r *reader) checkQuota(options Options) {
 		emptyDatabase = 20 << 10
 		suggested     = 8 << 30
 		addressSpace  = 1 << 47
+		hint          = "give the size in bytes, such as 8589934592 for 8 GiB"
 	)
 	field := optionField("quota-backend-bytes")
 	switch quota, _ := options.number("quota-backend-bytes"); {
 	case quota > 0 && quota <= emptyDatabase:
 		r.fail(field, fmt.Sprintf("an empty database takes %d bytes, so etcd would refuse every write", emptyDatabase),
-			"give the size in bytes, such as 8589934592 for 8 GiB")
+			hint)
 	// etcd maps a tenth more than the quota. Where that sum overflows, it maps only what it needs.
 	case quota > 0 && quota+quota/10 >= addressSpace:
-		r.fail(field, "is more than etcd can map into memory", "give the size in bytes, such as 8589934592 for 8 GiB")
+		r.fail(field, "is more than etcd can map into memory", hint)
+	case quota > 0 && quota < 256<<10:
+		r.warn(field, fmt.Sprintf("%d bytes are full after a few writes", quota), hint)
 	case quota > suggested:
 		r.warn(field, "is more than the 8 GiB that etcd suggests as a maximum",
 			"make sure that each member has that much memory, or use 8589934592")

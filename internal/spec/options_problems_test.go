@@ -77,6 +77,7 @@ func TestAnUnwiseOptionGetsAWarning(t *testing.T) {
 		"experimental-memory-mlock: true":         "locked memory",
 		"quota-backend-bytes: 8589934593":         "8 GiB",
 		"max-request-bytes: 1024":                 "more than 1024 bytes",
+		"quota-backend-bytes: 65536":              "a few writes",
 		"max-txn-ops: 0":                          "every transaction",
 		"max-concurrent-streams: 1":               "one watch",
 		"auto-compaction-retention: 10000000":     "counts hours",
@@ -90,6 +91,9 @@ func TestAnUnwiseOptionGetsAWarning(t *testing.T) {
 func TestATokenKeyMustReachTheContainer(t *testing.T) {
 	const token = "options: {auth-token: [jwt, sign-method=RS256, priv-key=/etc/etcd/tls/jwt.key]}"
 	wantEach(t, warningsOf(t, quiet+"etcd: {"+token+"}"), "not every member's Butane")
+
+	live := strings.Replace(quiet, "}]", ", mac: 525400000001}]", 1) + "pxe: {url: 'http://b', version: 1}\ndataDisk: /dev/sda\n"
+	wantEach(t, warningsOf(t, live+"etcd: {"+token+"}"), "copy the key")
 
 	butane := filepath.Join(t.TempDir(), "jwt.bu")
 	must.Succeed(t, os.WriteFile(butane, []byte("storage: {files: [{path: /etc/etcd/tls/jwt.key}]}"), 0o600))

@@ -94,7 +94,10 @@ func suitsOwnFiles(method, private, public string) bool {
 }
 
 func (r *reader) checkTokenFile(file string) {
-	const hint = "put the key under " + member.TLSDir + " with your own Butane, readable by user 232"
+	hint := "put the key under " + member.TLSDir + " with your own Butane, readable by user 232"
+	if r.LiveBoot() && r.Certs.Delivery == Push { // the directory is a link to the data disk, which Ignition cannot write
+		hint = "copy the key into " + member.TLSDir + " on each member, readable by user 232"
+	}
 	writes := map[*butane.Snippet]bool{nil: false} // members share their snippets, which can be large
 	lacksFile := func(m Member) bool {
 		return !slices.ContainsFunc(m.Snippets, func(s *butane.Snippet) bool {

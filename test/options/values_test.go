@@ -56,7 +56,7 @@ var edgesOfOption = map[string][]string{
 	"heartbeat-interval":          {"200", "201", "3689348814741910324"},
 	"logger":                      {"capnslog"},
 	"max-request-bytes":           {"60", "9223372036854251519", "9223372036854251520"},
-	"quota-backend-bytes":         {"20480", "21000", "1099511627776", "140737488355328"},
+	"quota-backend-bytes":         {"20480", "262144", "1099511627776", "140737488355328"},
 	"v2-deprecation":              {"not-yet", "write-only", "write-only-skip-check", "write-only-drop-data", "gone"},
 }
 
