@@ -114,7 +114,8 @@ func TestStoredSecretsGainTheRootWithoutBeingRewritten(t *testing.T) {
 	put(t, own.Cert, testca.Read(t, alone, root.Cert))
 	second := rendered(t, store)
 	wantChain(t, second, alone, root.Cert)
-	if !bytes.Equal(stored, testca.Read(t, store.Path(), store.LockPath())) || second.Secrets.Hash() != first.Secrets.Hash() {
+	if !bytes.Equal(stored, testca.Read(t, store.Path(), store.LockPath())) ||
+		second.Secrets.Hash() != first.Secrets.Hash() {
 		t.Error("the root changed the secrets")
 	}
 

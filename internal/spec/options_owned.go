@@ -53,13 +53,13 @@ func (r *reader) ownSetting(name string) string {
 
 // isOwnSetting reports whether the option only repeats what the members have anyway.
 func (r *reader) isOwnSetting(name, text string) bool {
-	switch own := r.ownSetting(name); {
-	case own == "":
+	switch own := r.ownSetting(name); own {
+	case "":
 		return false
-	case own == "true" || own == "false":
+	case "true", "false":
 		on, err := parseBool(text)
 		return err == nil && strconv.FormatBool(on) == own
-	case own == member.DataDir:
+	case member.DataDir:
 		return text == own || text == own+"/"
 	default:
 		return text == own || name == "log-outputs" && text == "stderr"

@@ -92,7 +92,8 @@ func TestATokenKeyMustReachTheContainer(t *testing.T) {
 	const token = "options: {auth-token: [jwt, sign-method=RS256, priv-key=/etc/etcd/tls/jwt.key]}"
 	wantEach(t, warningsOf(t, quiet+"etcd: {"+token+"}"), "not every member's Butane")
 
-	live := strings.Replace(quiet, "}]", ", mac: 525400000001}]", 1) + "pxe: {url: 'http://b', version: 1}\ndataDisk: /dev/sda\n"
+	live := strings.Replace(quiet, "}]", ", mac: 525400000001}]", 1) +
+		"pxe: {url: 'http://b', version: 1}\ndataDisk: /dev/sda\n"
 	wantEach(t, warningsOf(t, live+"etcd: {"+token+"}"), "copy the key")
 
 	butane := filepath.Join(t.TempDir(), "jwt.bu")
@@ -109,7 +110,8 @@ func TestSpellingsOfOptionsMeanTheSame(t *testing.T) {
 		"": {
 			"client-cert-auth: true, peer-client-cert-auth: yes, auto-tls: false, --peer-auto-tls: 'False'",
 			"ETCD_DATA_DIR: /var/lib/etcd/, cert-file: /etc/etcd/tls/server.crt, log-outputs: [stderr]",
-			"strict-reconfig-check: true, force-new-cluster: false, name: a, advertise-client-urls: 'https://a.etcd.test:2379'",
+			"strict-reconfig-check: true, force-new-cluster: false, name: a",
+			"advertise-client-urls: 'https://a.etcd.test:2379'",
 			"auto-compaction-mode: periodic, auto-compaction-retention: 60m",
 		},
 		"cipher-suites: '" + both + "'": {

@@ -47,7 +47,8 @@ func eachSeries(t *testing.T, test func(*testing.T, series)) {
 	for _, name := range []string{"3.5", "3.6", "3.7"} {
 		t.Run(name, func(t *testing.T) {
 			program := filepath.Join(netlab.Tool(t, "etcd-"+name), "etcd")
-			version, ok := spec.ParseVersion(strings.Fields(string(must.Get(exec.Command(program, "--version").Output())))[2])
+			banner := string(must.Get(exec.Command(program, "--version").Output()))
+			version, ok := spec.ParseVersion(strings.Fields(banner)[2])
 			if !ok {
 				t.Fatalf("%s names no release", program)
 			}
@@ -81,7 +82,8 @@ func environment(t *testing.T, c *spec.Cluster, keys *secrets.Secrets, dir strin
 	var env member.Env
 	for _, file := range machine.Files {
 		if file.Path == member.EtcdEnv {
-			env = member.ParseEnv(strings.NewReplacer(member.TLSDir, dir, member.DataDir, dir+"/data").Replace(file.Content))
+			moved := strings.NewReplacer(member.TLSDir, dir, member.DataDir, dir+"/data").Replace(file.Content)
+			env = member.ParseEnv(moved)
 		}
 	}
 	env[member.ListenClientURLsVar], env[member.ListenPeerURLsVar] = nextURL(), nextURL()
