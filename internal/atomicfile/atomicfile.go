@@ -3,7 +3,9 @@
 package atomicfile
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,10 +20,15 @@ func Temp(path string) string {
 
 // Stage writes data to Temp(path), for the caller to rename.
 func Stage(path string, data []byte, mode fs.FileMode) error {
-	return stage(path, data, mode, false)
+	return StageFrom(path, bytes.NewReader(data), mode)
 }
 
-func stage(path string, data []byte, mode fs.FileMode, durable bool) error {
+// StageFrom is [Stage] for content that is not in one piece.
+func StageFrom(path string, content io.WriterTo, mode fs.FileMode) error {
+	return stage(path, content, mode, false)
+}
+
+func stage(path string, content io.WriterTo, mode fs.FileMode, durable bool) error {
 	temp := Temp(path)
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
 	f, err := os.OpenFile(temp, flags, mode)
@@ -33,7 +40,7 @@ func stage(path string, data []byte, mode fs.FileMode, durable bool) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
+	_, err = content.WriteTo(f)
 	if err == nil && durable {
 		err = f.Sync()
 	}
@@ -53,7 +60,7 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 
 // WriteWhole replaces path with data. A power cut may undo that, but tears nothing.
 func WriteWhole(path string, data []byte, mode fs.FileMode) error {
-	if err := stage(path, data, mode, true); err != nil {
+	if err := stage(path, bytes.NewReader(data), mode, true); err != nil {
 		return err
 	}
 	if err := os.Rename(Temp(path), path); err != nil {

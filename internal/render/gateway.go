@@ -53,5 +53,5 @@ func (r *Renderer) gatewaySnippet() ([]byte, error) {
 	command := strings.Join(r.gatewayCommand(gatewayPort, r.cluster.Members...), " ")
 	unit.Content = strings.NewReplacer("@IMAGE@", r.gatewayImage(), "@COMMAND@", command).Replace(unit.Content)
 	text, _, err := r.builder.Build(butane.Config{Variant: butane.Variant(r.cluster.OS), Units: []butane.Unit{unit}})
-	return text, err
+	return text.Bytes(), err
 }

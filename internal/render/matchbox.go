@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 
+	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -27,7 +28,7 @@ type matchboxProfile struct {
 }
 
 // pxeFiles is matchbox's data directory.
-func (r *Renderer) pxeFiles(members []Configs) ([]File, error) {
+func (r *Renderer) pxeFiles(members []configParts) ([]File, error) {
 	if r.cluster.PXE == nil {
 		return nil, nil
 	}
@@ -36,11 +37,11 @@ func (r *Renderer) pxeFiles(members []Configs) ([]File, error) {
 	for _, b := range boots {
 		// Readable by matchbox's own user, unless it may hold a key.
 		secret := r.cluster.Certs.Delivery == spec.Embedded || len(b.Member.Snippets) > 0
-		add := func(id, stage string, ignition []byte) {
+		add := func(id, stage string, ignition butane.Parts) {
 			files = append(files,
 				matchboxJSON("groups", id, matchboxGroup{id, id, matchboxSelector{b.Member.MAC, stage}}),
 				matchboxJSON("profiles", id, matchboxProfile{id, id + ".ign", b.Boot}),
-				File{Path: "matchbox/ignition/" + id + ".ign", Data: ignition, Secret: secret})
+				configFile("matchbox/ignition/"+id+".ign", ignition, secret))
 		}
 		// No name holds a dot, so clusters that share a matchbox cannot collide.
 		id := r.cluster.Name + "." + b.Member.Name

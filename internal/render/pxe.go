@@ -22,9 +22,9 @@ const (
 type NetBoot struct {
 	Member   spec.Member
 	Boot     Boot
-	Ignition []byte
+	Ignition butane.Parts
 	// Installer is nil for a live boot.
-	Installer []byte
+	Installer butane.Parts
 }
 
 // Boot is what iPXE loads. Its JSON form is the "boot" of a matchbox profile.
@@ -42,17 +42,17 @@ func (b Boot) Script() string {
 
 // NetBoots renders what a boot server needs, for a cluster that has pxe.
 func (r *Renderer) NetBoots() ([]NetBoot, error) {
-	members, err := r.Members()
+	members, err := each(r.cluster.Members, r.memberParts)
 	if err != nil {
 		return nil, err
 	}
 	return each(members, r.netBoot)
 }
 
-func (r *Renderer) netBoot(configs Configs) (boot NetBoot, err error) {
-	boot = NetBoot{Member: configs.Member, Ignition: configs.Ignition}
+func (r *Renderer) netBoot(configs configParts) (boot NetBoot, err error) {
+	boot = NetBoot{Member: configs.member, Ignition: configs.ignition}
 	// The member's own MAC, since iPXE's ${mac} is that of the first interface.
-	configURL := r.cluster.PXE.URL + "/ignition?mac=" + strings.ReplaceAll(configs.Member.MAC, ":", "-")
+	configURL := r.cluster.PXE.URL + "/ignition?mac=" + strings.ReplaceAll(configs.member.MAC, ":", "-")
 	if r.cluster.LiveBoot() {
 		boot.Boot = r.liveSystem(configURL)
 		return boot, nil
@@ -92,7 +92,7 @@ func (r *Renderer) liveSystem(configURL string) Boot {
 // installer is the config of the live system that installs a member. Fedora
 // CoreOS could do that from kernel arguments alone, but would then erase the
 // disk at every network boot.
-func (r *Renderer) installer(configs Configs) ([]byte, error) {
+func (r *Renderer) installer(configs configParts) (butane.Parts, error) {
 	c := r.cluster
 	var env member.EnvWriter
 	env.Set("OS", string(c.OS))
@@ -107,7 +107,7 @@ func (r *Renderer) installer(configs Configs) ([]byte, error) {
 		Files: []butane.File{
 			plainFile(member.Hostname, "installer\n"),
 			plainFile(member.InstallerEnv, env.String()),
-			{Path: member.InstallerConfig, Mode: 0o600, Content: string(configs.Ignition)},
+			{Path: member.InstallerConfig, Mode: 0o600, Content: r.builder.Embed(configs.ignition)},
 			r.installScript(),
 		},
 		Units: []butane.Unit{r.unit("etcd-install.service")},

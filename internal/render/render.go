@@ -49,9 +49,23 @@ type Configs struct {
 
 // Member renders the configs of m.
 func (r *Renderer) Member(m spec.Member) (Configs, error) {
+	parts, err := r.memberParts(m)
+	return Configs{Member: m, Butane: parts.butane.Bytes(), Ignition: parts.ignition.Bytes()}, err
+}
+
+// configParts are [Configs] that share the user's large files with those of the other members.
+type configParts struct {
+	member           spec.Member
+	butane, ignition butane.Parts
+}
+
+func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
+	if size, hopeless := r.hopelessSize(m); hopeless {
+		return configParts{}, r.tooLarge(m, size)
+	}
 	machine, f, err := r.machine(m)
 	if err != nil {
-		return Configs{}, err
+		return configParts{}, err
 	}
 	config := r.config(m, machine, f)
 	if f == shortened && r.cluster.Certs.Delivery == spec.Push {
@@ -59,10 +73,10 @@ func (r *Renderer) Member(m spec.Member) (Configs, error) {
 	}
 	text, plain, err := r.builder.Build(config)
 	if err != nil {
-		return Configs{}, err
+		return configParts{}, err
 	}
 	ignition, err := r.userData(m, config, plain)
-	return Configs{Member: m, Butane: text, Ignition: ignition}, err
+	return configParts{m, text, ignition}, err
 }
 
 // config adds to a machine what only Ignition sets up.
@@ -94,20 +108,34 @@ func (r *Renderer) Members() ([]Configs, error) {
 type File struct {
 	// Path is relative, with forward slashes.
 	Path string
+	// Data is the content, or the start of it if there is a Rest.
 	Data []byte
+	// Rest is for configs with large files of the user's, which all members share. Read both with [File.Parts].
+	Rest butane.Parts
 	// Secret files are for their owner's eyes only.
 	Secret bool
+}
+
+// Parts is the whole content.
+func (f File) Parts() butane.Parts { return append(butane.Parts{f.Data}, f.Rest...) }
+
+func configFile(path string, content butane.Parts, secret bool) File {
+	const worthSharing = 1 << 20
+	if content.Len() < worthSharing {
+		return File{Path: path, Data: content.Bytes(), Secret: secret}
+	}
+	return File{Path: path, Data: content[0], Rest: content[1:], Secret: secret}
 }
 
 // Files renders the whole output directory.
 func (r *Renderer) Files() ([]File, error) {
 	// Side by side, so that no core idles while the last of a few members finishes.
-	var members []Configs
+	var members []configParts
 	var clients [][]File
 	var kubernetes []File
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		members, err = r.Members()
+		members, err = each(r.cluster.Members, r.memberParts)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -123,8 +151,8 @@ func (r *Renderer) Files() ([]File, error) {
 	for _, m := range members {
 		// Always secret: the user's own Butane may hold keys where ours does not.
 		files = append(files,
-			File{Path: "members/" + m.Member.Name + ".bu", Data: m.Butane, Secret: true},
-			File{Path: "members/" + m.Member.Name + ".ign", Data: m.Ignition, Secret: true})
+			configFile("members/"+m.member.Name+".bu", m.butane, true),
+			configFile("members/"+m.member.Name+".ign", m.ignition, true))
 	}
 	files = append(files, File{Path: "ca.crt", Data: r.secrets.ClientBundle()})
 	files = append(files, slices.Concat(clients...)...)

@@ -52,7 +52,7 @@ func (r *Renderer) onMember(i int) map[string]string {
 func (r *Renderer) output() map[string]string {
 	files := map[string]string{}
 	for _, f := range must.Get(r.Files()) {
-		files[f.Path] = string(f.Data)
+		files[f.Path] = string(f.Parts().Bytes())
 	}
 	return files
 }

@@ -28,13 +28,29 @@ func (r *Renderer) formOf(m spec.Member, machine Machine) form {
 		}
 		return r.builder.Estimate(config) <= room || len(r.builder.Pack(config, room)) <= room
 	}
-	switch {
+	switch _, hopeless := r.hopelessSize(m); {
+	case hopeless:
+		return shortened
 	case limit == 0, limit >= roomyLimit && fits(commented):
 		return commented
 	case fits(stripped):
 		return stripped
 	}
 	return shortened
+}
+
+// hopelessSize finds a Butane file that is so far over the platform's limit that packing need not be tried.
+// It is compressed already, so packing saves next to nothing of it.
+func (r *Renderer) hopelessSize(m spec.Member) (size int, hopeless bool) {
+	limit := r.platform.UserDataLimit
+	if limit == 0 {
+		return 0, false
+	}
+	for _, s := range m.Snippets {
+		own := r.builder.SnippetSize(s)
+		size, hopeless = size+own, hopeless || own > 2*limit
+	}
+	return size, hopeless
 }
 
 // withPlaceholderIfNeeded is the last resort with push delivery: the config leaves
@@ -57,37 +73,41 @@ func (r *Renderer) withPlaceholderIfNeeded(config butane.Config) butane.Config {
 // Whether a config is accepted depends on the cluster file and the kind of CA,
 // and not on the bytes of today's certificates. So one that is accepted once is
 // accepted after every renewal, and in every step of a rotation.
-func (r *Renderer) userData(m spec.Member, config butane.Config, plain []byte) ([]byte, error) {
+func (r *Renderer) userData(m spec.Member, config butane.Config, plain butane.Parts) (butane.Parts, error) {
 	limit, reserved := r.platform.UserDataLimit, 0
 	if len(config.TLS) > 0 {
 		reserved = r.rotationSize()
 	}
-	if limit == 0 || len(plain)+reserved <= limit {
+	if limit == 0 || plain.Len()+reserved <= limit {
 		return plain, nil
 	}
 	if needed := len(r.builder.Pack(r.withoutSecrets(m, config), limit-reserved)) + reserved; needed > limit {
 		return nil, r.tooLarge(m, needed)
 	}
-	if len(plain) <= limit {
+	if plain.Len() <= limit {
 		return plain, nil
 	}
 	packed := r.builder.Pack(config, limit)
 	if len(packed) > limit {
 		return nil, r.tooLarge(m, len(packed))
 	}
-	return packed, nil
+	return butane.Parts{packed}, nil
 }
 
 func (r *Renderer) tooLarge(m spec.Member, size int) error {
 	const pointer = "serve your large Butane files from a URL, and name only a pointer config that fetches them " +
 		`with ignition.config.merge (see "Size" in docs/render.md)`
 	how, hint := "packed", pointer
-	if r.cluster.Certs.Delivery == spec.Embedded {
+	_, hopeless := r.hopelessSize(m)
+	keysMatter := r.cluster.Certs.Delivery == spec.Embedded && !hopeless
+	if hopeless {
+		how = "only its Butane files are counted"
+	} else if keysMatter {
 		how = "packed and with room for a CA rotation"
 		hint = "set `certs.delivery: push`, which leaves the keys and certificates for `etcdgen apply` to " +
 			"deliver; or " + pointer
 	}
-	if r.cluster.Certs.Delivery == spec.Embedded && len(r.secrets.CAs) > 1 {
+	if keysMatter && len(r.secrets.CAs) > 1 {
 		hint = "rotate to a smaller CA, such as one with an ECDSA P-256 key; or " + hint
 	}
 	i := slices.IndexFunc(r.cluster.Members, func(other spec.Member) bool { return other.Name == m.Name })

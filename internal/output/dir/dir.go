@@ -20,6 +20,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 func modeOf(f render.File) fs.FileMode {
@@ -43,10 +44,11 @@ const (
 type Change struct {
 	Path   string
 	Action Action
-	// Old and New are nil where there is no such version.
+	// Old and New are nil where there is no such version. Large files are abridged by [butane.Abridge].
 	Old, New []byte
 
-	mode fs.FileMode
+	content butane.Parts
+	mode    fs.FileMode
 }
 
 // A Dir is the output directory of one cluster.
@@ -68,18 +70,18 @@ func (d Dir) diff(files []render.File, listed manifest) ([]Change, error) {
 	wanted := make(map[string]bool, len(files))
 	for _, f := range files {
 		wanted[f.Path] = true
-		change := Change{Path: f.Path, Action: Created, New: f.Data, mode: modeOf(f)}
+		change := Change{Path: f.Path, Action: Created, New: abridged(f.Parts()), content: f.Parts(), mode: modeOf(f)}
 		info, err := os.Stat(d.join(f.Path))
 		if err == nil {
 			change.Action = Changed
-			change.Old, err = os.ReadFile(d.join(f.Path))
+			change.Old, err = readAbridged(d.join(f.Path), info.Size())
 		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return nil, problem.InFile(d.join(f.Path), problem.Cause(err),
 				"move it away, or choose another directory with --out")
-		case bytes.Equal(change.Old, f.Data) && (!f.Secret || !readableByOthers(info)):
+		case bytes.Equal(change.Old, change.New) && (!f.Secret || !readableByOthers(info)):
 			continue
 		}
 		changes = append(changes, change)
@@ -174,7 +176,7 @@ func (d Dir) stage(changes []Change) error {
 			}
 			made = dir
 		}
-		if err := atomicfile.Stage(d.join(c.Path), c.New, c.mode); err != nil {
+		if err := atomicfile.StageFrom(d.join(c.Path), c.content, c.mode); err != nil {
 			return err
 		}
 	}

@@ -1,13 +1,13 @@
 package pxe
 
 import (
-	"io"
 	"net"
 	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // bootScript asks again with a MAC. netX is the interface that booted; a plain
@@ -25,10 +25,10 @@ func (s *Server) route(r *reply, request *http.Request) {
 		s.serveAsset(r, request, asset)
 	case path == "/boot.ipxe", path == "/boot.ipxe.0":
 		r.note = "first script"
-		r.send("text/plain", bootScript)
+		r.send("text/plain", butane.Parts{[]byte(bootScript)})
 	case path == "/ipxe":
 		if boot, ok := s.member(r, request); ok {
-			r.send("text/plain", boot.Boot.Script())
+			r.send("text/plain", butane.Parts{[]byte(boot.Boot.Script())})
 		}
 	case path == "/ignition":
 		if boot, ok := s.member(r, request); ok {
@@ -36,7 +36,7 @@ func (s *Server) route(r *reply, request *http.Request) {
 			if boot.Installer != nil && request.URL.Query().Get(render.StageParameter) == render.InstallStage {
 				config = boot.Installer
 			}
-			r.send("application/json", string(config))
+			r.send("application/json", config)
 		}
 	default:
 		r.refuse(http.StatusNotFound, "no such route")
@@ -59,9 +59,9 @@ func (s *Server) member(r *reply, request *http.Request) (render.NetBoot, bool) 
 	return boot, true
 }
 
-func (r *reply) send(contentType, body string) {
+func (r *reply) send(contentType string, body butane.Parts) {
 	r.Header().Set("Content-Type", contentType)
-	r.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	r.Header().Set("Content-Length", strconv.Itoa(body.Len()))
 	r.Header().Set("Cache-Control", "no-store")
-	_, _ = io.WriteString(r, body) // a client that has gone asks again
+	_, _ = body.WriteTo(r) // a client that has gone asks again
 }

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	butanecli "github.com/coreos/butane/config"
+	"github.com/coreos/butane/config/common"
+
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -44,6 +47,9 @@ func TestButaneMakesTheSameIgnitionOfOurText(t *testing.T) {
 		if i%7 == 0 {
 			config.Files, config.Links = nil, nil
 		}
+		if i%4 == 0 {
+			config.KernelArguments = []string{"console=ttyS1,115200", "true"}
+		}
 		if i%5 == 0 {
 			config.Snippets = []*Snippet{snippet(t, variant, "kernel_arguments: {should_exist: [a=b]}")}
 		}
@@ -51,8 +57,8 @@ func TestButaneMakesTheSameIgnitionOfOurText(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		theirs, remarks, err := translate(variant, text, "")
-		if err != nil || len(remarks.Entries) > 0 || !bytes.Equal(append(theirs, '\n'), ours) {
+		theirs, remarks, err := butanecli.TranslateBytes(text.Bytes(), common.TranslateBytesOptions{})
+		if err != nil || len(remarks.Entries) > 0 || !bytes.Equal(append(theirs, '\n'), ours.Bytes()) {
 			t.Fatalf("%v %v\n%s\nours:   %s\ntheirs: %s", err, remarks, text, ours, theirs)
 		}
 	}
@@ -83,11 +89,15 @@ func TestPackingChangesNothingThatIgnitionSees(t *testing.T) {
 		if i%3 == 0 {
 			config.Snippets = []*Snippet{snippet(t, FCOS, "kernel_arguments: {should_exist: [a=b]}")}
 		}
+		if i%5 == 0 {
+			config.KernelArguments = []string{"console=ttyS1,115200"}
+		}
 		var b Builder
-		_, plain, err := b.Build(config)
+		_, built, err := b.Build(config)
 		if err != nil {
 			t.Fatal(err)
 		}
+		plain := built.Bytes()
 		packed := b.Pack(config, 20_000)
 		forms[bytes.Contains(packed, []byte(`"replace":`))]++
 		if got := Differences(plain, packed); len(got) > 0 || len(parts(packed)) < 6 {
@@ -192,7 +202,7 @@ func TestDifferencesNamesPartsAndNoContent(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return ignition
+		return ignition.Bytes()
 	}
 	same := File{Path: "/same", Mode: 0o644}
 	before := build(Config{Files: []File{same, {Path: "/key", Mode: 0o600, Content: "a"}, {Path: "/gone", Mode: 0o644}}})

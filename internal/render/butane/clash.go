@@ -8,7 +8,6 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/coreos/ignition/v2/config/validate"
 	"github.com/coreos/vcontext/report"
-	"gopkg.in/yaml.v3"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -68,9 +67,9 @@ func leafPaths(c types.Config) []string {
 }
 
 // resolved follows the links by which Fedora CoreOS makes these directories writable.
-func resolved(p string) string {
-	return strings.NewReplacer("/var/usrlocal/", "/usr/local/", "/var/opt/", "/opt/").Replace(path.Clean(p))
-}
+func resolved(p string) string { return writableLinks.Replace(path.Clean(p)) }
+
+var writableLinks = strings.NewReplacer("/var/usrlocal/", "/usr/local/", "/var/opt/", "/opt/")
 
 func within(inner, outer string) bool {
 	return strings.HasPrefix(resolved(inner)+"/", resolved(outer)+"/")
@@ -78,17 +77,12 @@ func within(inner, outer string) bool {
 
 func (s *Snippet) findClashes(owned, devices []string, problems *problem.List) {
 	clash := func(value, what, hint string) {
-		at := s.root
-		walk(s.root, func(n *yaml.Node) {
-			if at == s.root && n.Value == value {
-				at = n
-			}
-		})
-		problems.Add(s.problem(at, "", what, hint))
+		problems.Add(s.problem(s.find(value), "", what, hint))
 	}
 	const elsewhere = "use another path, or set it in the cluster file; a unit can be changed with a drop-in"
+	leaves := leafPaths(s.config)
 	for _, own := range owned {
-		for _, theirs := range leafPaths(s.config) {
+		for _, theirs := range leaves {
 			if within(theirs, own) || within(own, theirs) {
 				value := strings.TrimPrefix(theirs, member.UnitDir)
 				if !s.declaresUnit(value) {

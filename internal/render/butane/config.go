@@ -33,7 +33,9 @@ type Config struct {
 	Variant Variant
 	// SSHKeys may log in as core.
 	SSHKeys []string
-	Files   []File
+	// KernelArguments are added to the boot loader's. A live system has none to change.
+	KernelArguments []string
+	Files           []File
 	// TLS are further files, of keys and certificates, which packing compresses apart.
 	TLS   []File
 	Links []Link

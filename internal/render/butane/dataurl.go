@@ -19,35 +19,83 @@ var compressors = sync.Pool{New: func() any {
 	return w
 }}
 
-// encode gives the shortest of three data URLs, exactly as Butane would.
-func encode(content string) resource {
-	data := []byte(content)
-	best := resource{source: "data:," + dataurl.Escape(data)}
-	if plain := base64URL(data); len(plain) < len(best.source) {
-		best.source = plain
+const (
+	textScheme   = "data:,"
+	base64Scheme = "data:;base64,"
+)
+
+// escapes is how Butane writes each byte in a data URL.
+var escapes = sync.OnceValue(func() *[256]string {
+	var table [256]string
+	for c := range table {
+		table[c] = dataurl.Escape([]byte{byte(c)})
 	}
-	if source := base64URL(gzipped(data)); len(source)+len("gzip") < len(best.source) {
-		best = resource{source, "gzip"}
+	return &table
+})
+
+// encode gives the shortest of three data URLs, exactly as Butane would, and builds only that one.
+func encode(content Parts, mayCompress bool) (url []byte, compression string) {
+	escaped, asText := escapes(), len(textScheme)
+	for _, part := range content {
+		for _, c := range part {
+			asText += len(escaped[c])
+		}
 	}
-	return best
+	asBase64 := base64Length(content.Len())
+	if mayCompress {
+		if zipped := gzipped(content); base64Length(zipped.Len())+len("gzip") < min(asText, asBase64) {
+			return base64URL(zipped), "gzip"
+		}
+	}
+	if asBase64 < asText {
+		return base64URL(content), ""
+	}
+	url = append(make([]byte, 0, asText), textScheme...)
+	for _, part := range content {
+		for _, c := range part {
+			url = append(url, escaped[c]...)
+		}
+	}
+	return url, ""
 }
 
-// gzipped compresses the parts into one stream, in which each starts a new block.
-func gzipped(parts ...[]byte) []byte {
-	var zipped bytes.Buffer
+// gzipped compresses the blocks into one stream, in which each gets codes of its own.
+func gzipped(blocks ...Parts) Parts {
+	var zipped chunks
 	w := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(w)
 	w.Reset(&zipped)
-	for i, part := range parts {
+	for i, block := range blocks {
 		if i > 0 {
 			_ = w.Flush()
 		}
-		_, _ = w.Write(part) // a bytes.Buffer never fails
+		_, _ = block.WriteTo(w) // chunks never fail
 	}
 	_ = w.Close()
-	return zipped.Bytes()
+	result := Parts(zipped)
+	zipped = nil // the pooled compressor still points at it
+	return result
 }
 
-func base64URL(data []byte) string {
-	return "data:;base64," + base64.StdEncoding.EncodeToString(data)
+// chunks collect output without the copies that a growing buffer leaves behind.
+type chunks Parts
+
+func (c *chunks) Write(data []byte) (int, error) {
+	const smallest, largest = 2 << 10, 1 << 20
+	if last := len(*c) - 1; last < 0 || len(data) > cap((*c)[last])-len((*c)[last]) {
+		*c = append(*c, make([]byte, 0, min(smallest<<min(len(*c), 10), largest)))
+	}
+	last := &(*c)[len(*c)-1]
+	*last = append(*last, data...)
+	return len(data), nil
+}
+
+func base64Length(n int) int { return len(base64Scheme) + base64.StdEncoding.EncodedLen(n) }
+
+func base64URL(data Parts) []byte {
+	url := bytes.NewBuffer(append(make([]byte, 0, base64Length(data.Len())), base64Scheme...))
+	w := base64.NewEncoder(base64.StdEncoding, url)
+	_, _ = data.WriteTo(w) // a bytes.Buffer never fails
+	_ = w.Close()
+	return url.Bytes()
 }

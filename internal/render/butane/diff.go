@@ -47,6 +47,9 @@ func parts(ignition []byte) map[string]part {
 	if len(c.Passwd.Users) > 0 {
 		named["SSH keys"] = part{Passwd: c.Passwd}
 	}
+	if len(c.KernelArguments.ShouldExist) > 0 {
+		named["kernel arguments"] = part{KernelArguments: c.KernelArguments}
+	}
 	if len(c.Ignition.Config.Merge) > 0 {
 		named["your Butane"] = part{Ignition: c.Ignition}
 	}

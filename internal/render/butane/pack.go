@@ -27,12 +27,12 @@ func (b *Builder) Pack(c Config, limit int) []byte {
 		return packed
 	}
 
-	users := translateModel(model(Config{SSHKeys: c.SSHKeys, Snippets: c.Snippets}, b.resource))
+	users := translateModel(model(Config{SSHKeys: c.SSHKeys, Snippets: c.Snippets}, b.resource, b.snippetResource))
 	c.SSHKeys, c.Snippets = nil, nil
 	// Ours goes first, so that the snippets are merged over it as they are without packing.
 	users.Ignition.Config.Merge = slices.Insert(users.Ignition.Config.Merge, 0, compressed(c))
-	if partly := marshal(users); len(partly) < len(packed) {
-		return partly
+	if partly := expand(marshal(users), b.resolve); partly.Len() < len(packed) {
+		return partly.Bytes()
 	}
 	return packed
 }
@@ -40,19 +40,19 @@ func (b *Builder) Pack(c Config, limit int) []byte {
 // compressed is c as one gzip stream. The files inside are not compressed, so
 // that what they have in common is stored once.
 func compressed(c Config) types.Resource {
-	config := translateModel(model(c, func(content string) base.Resource {
-		return base.Resource{Source: new(textURL(content))}
-	}))
+	asText := func(content string) base.Resource { return base.Resource{Source: new(textURL(content))} }
+	config := translateModel(model(c, asText, func(s *Snippet) base.Resource { return asText(s.Ignition()) }))
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	// In this order the base64 comes last: the TLS files, and then the SSH keys.
 	_ = encoder.Encode(struct { // strings and numbers cannot fail
-		Ignition types.Ignition `json:"ignition"`
-		Systemd  types.Systemd  `json:"systemd,omitempty"`
-		Storage  types.Storage  `json:"storage,omitempty"`
-		Passwd   types.Passwd   `json:"passwd,omitempty"`
-	}{config.Ignition, config.Systemd, config.Storage, config.Passwd})
+		Ignition        types.Ignition        `json:"ignition"`
+		KernelArguments types.KernelArguments `json:"kernelArguments,omitempty"`
+		Systemd         types.Systemd         `json:"systemd,omitempty"`
+		Storage         types.Storage         `json:"storage,omitempty"`
+		Passwd          types.Passwd          `json:"passwd,omitempty"`
+	}{config.Ignition, config.KernelArguments, config.Systemd, config.Storage, config.Passwd})
 
 	// Units, scripts and base64 each get a block of their own, with codes to suit.
 	// There base64 costs six bits a character, and does not spoil the codes for the text.
@@ -60,30 +60,42 @@ func compressed(c Config) types.Resource {
 	if len(c.TLS) > 0 {
 		starts = append(starts, bytes.LastIndex(text.Bytes(), []byte(c.TLS[0].Path)))
 	}
-	var blocks [][]byte
+	var blocks []Parts
 	previous := 0
 	for _, start := range starts {
 		if start > previous {
-			blocks, previous = append(blocks, text.Bytes()[previous:start]), start
+			blocks, previous = append(blocks, Parts{text.Bytes()[previous:start]}), start
 		}
 	}
-	blocks = append(blocks, text.Bytes()[previous:])
-	return types.Resource{Source: new(base64URL(gzipped(blocks...))), Compression: new("gzip")}
+	blocks = append(blocks, Parts{text.Bytes()[previous:]})
+	return types.Resource{Source: new(string(base64URL(gzipped(blocks...)))), Compression: new("gzip")}
 }
 
 // textURL escapes only what a URL cannot hold. The escapers of net/url and
 // dataurl also escape punctuation that shell scripts are full of.
 func textURL(content string) string {
-	url := []byte("data:,")
-	for _, c := range []byte(content) {
-		if c <= ' ' || c > '~' || strings.IndexByte("\"#%<>[\\]^`{|}", c) >= 0 {
+	return string(appendEscaped([]byte(textScheme), []byte(content)))
+}
+
+func appendEscaped(url, content []byte) []byte {
+	for _, c := range content {
+		if needsEscape(c) {
 			url = fmt.Appendf(url, "%%%02X", c)
 		} else {
 			url = append(url, c)
 		}
 	}
-	return string(url)
+	return url
 }
+
+func needsEscape(c byte) bool { return unfitForURL[c] }
+
+var unfitForURL = func() (unfit [256]bool) {
+	for c := range unfit {
+		unfit[c] = c <= ' ' || c > '~' || strings.ContainsRune("\"#%<>[\\]^`{|}", rune(c))
+	}
+	return unfit
+}()
 
 func translateModel(m base.Config) types.Config {
 	config, _, _ := m.ToIgn3_4Unvalidated(common.TranslateOptions{}) // Build reports the remarks
@@ -98,11 +110,11 @@ func (b *Builder) Estimate(c Config) int {
 		return len(data)
 	}
 	size := perEntry
-	for _, key := range c.SSHKeys {
-		size += perEntry + quoted(key)
+	for _, text := range slices.Concat(c.SSHKeys, c.KernelArguments) {
+		size += perEntry + quoted(text)
 	}
 	for _, s := range c.Snippets {
-		size += perEntry + len(*b.resource(s.ignition).Source)
+		size += perEntry + b.SnippetSize(s)
 	}
 	for _, f := range c.allFiles() {
 		size += perEntry + len(f.Path) + len(*b.resource(f.Content).Source)

@@ -1,10 +1,15 @@
 package butane
 
 import (
-	"encoding/json"
+	"bytes"
+	"cmp"
+	"crypto/sha256"
 	"fmt"
+	"io"
 	"path/filepath"
+	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,22 +27,78 @@ type Snippet struct {
 	// Warnings are Butane's own, placed in the file.
 	Warnings problem.List
 
-	file     string
-	source   problem.Source
-	root     *yaml.Node
-	config   types.Config
-	ignition string
+	file   string
+	source problem.Source
+	root   *yaml.Node
+	// config has a reference in place of each local file, and so has outline, its JSON.
+	config  types.Config
+	outline []byte
+	locals  map[string][]byte
 }
 
-// Ignition is the snippet as an Ignition config.
-func (s *Snippet) Ignition() string { return s.ignition }
+// Ignition is the snippet as an Ignition config. It copies all of its local files.
+func (s *Snippet) Ignition() string { return string(s.parts().Bytes()) }
+
+// Outline is that config without the content of its local files.
+func (s *Snippet) Outline() []byte { return s.outline }
+
+func (s *Snippet) parts() Parts { return expand(s.outline, s.resolve) }
+
+func (s *Snippet) resolve(reference string) Parts {
+	if url, ok := s.locals[reference]; ok {
+		return Parts{url}
+	}
+	return nil
+}
+
+func (s *Snippet) setConfig(config types.Config) {
+	s.config, s.outline = config, bytes.TrimSuffix(marshal(config), []byte("\n"))
+}
+
+// Without is the snippet less its entries for these files, and less its kernel arguments
+// if so asked. It is s itself if s has none of them, and nil if s has nothing else.
+func (s *Snippet) Without(files []string, kernelArguments bool) *Snippet {
+	config := s.config
+	config.Storage.Files = slices.DeleteFunc(slices.Clone(config.Storage.Files), func(f types.File) bool {
+		return slices.Contains(files, f.Path)
+	})
+	if len(config.Storage.Files) == 0 {
+		config.Storage.Files = nil
+	}
+	if kernelArguments {
+		config.KernelArguments = types.KernelArguments{}
+	}
+	rest := *s
+	switch rest.setConfig(config); {
+	case bytes.Equal(rest.outline, s.outline):
+		return s
+	case reflect.DeepEqual(config, types.Config{Ignition: types.Ignition{Version: config.Ignition.Version}}):
+		return nil
+	}
+	return &rest
+}
+
+// Digest is a short hash of the snippets, or empty if there are none. Members record it.
+func Digest(snippets []*Snippet) string {
+	if len(snippets) == 0 {
+		return ""
+	}
+	hash := sha256.New()
+	for i, s := range snippets {
+		if i > 0 {
+			_, _ = io.WriteString(hash, "\n")
+		}
+		_, _ = s.parts().WriteTo(hash) // a hash never fails
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
+}
 
 // ParseSnippet translates the Butane file at path, whose content is data. Files
 // that it names with "local" are relative to it. Errors are a [problem.List] or
 // a [problem.Problem].
 //
 // Whatever version the file names, it is read as the one that etcdgen writes:
-// older versions are subsets of it, and a field of a newer one is reported.
+// older versions are subsets of it, and [newerFields] has what later ones added.
 func ParseSnippet(variant Variant, path string, data []byte) (*Snippet, error) {
 	source := yamltext.Source(data)
 	text, err := yamltext.Decode(path, data)
@@ -58,12 +119,13 @@ func ParseSnippet(variant Variant, path string, data []byte) (*Snippet, error) {
 			"write `variant: "+string(variant)+"`")
 	}
 
-	ignition, remarks, err := translate(variant, text, filepath.Dir(path))
+	translated, err := translate(variant, text, filepath.Dir(path))
 	reference := fmt.Sprintf("see Butane's specification for %s %s", variant, variant.version())
 	var problems problem.List
-	for _, e := range remarks.Entries {
+	for _, e := range translated.remarks.Entries {
 		steps := e.Context.Path
-		p := s.problem(lookup(root, steps...), fieldName(steps), e.Message, reference)
+		cause, hint, _ := strings.Cut(e.Message, hintSeparator)
+		p := s.problem(lookup(root, steps...), fieldName(steps), cause, cmp.Or(hint, reference))
 		if e.Marker.StartP != nil {
 			p.Pos.Line, p.Pos.Col = int(e.Marker.StartP.Line), int(e.Marker.StartP.Column)
 		}
@@ -80,11 +142,20 @@ func ParseSnippet(variant Variant, path string, data []byte) (*Snippet, error) {
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	s.ignition = string(ignition)
-	if err := json.Unmarshal(ignition, &s.config); err != nil {
-		return nil, problem.InFile(path, err.Error(), reference)
-	}
+	s.locals = translated.locals
+	s.setConfig(translated.config)
 	return s, nil
+}
+
+// find is the first node with that value. What a tree or a nested config brings has none of its own.
+func (s *Snippet) find(value string) *yaml.Node {
+	at := s.root
+	walk(s.root, func(n *yaml.Node) {
+		if at == s.root && n.Value == value {
+			at = n
+		}
+	})
+	return at
 }
 
 func (s *Snippet) problem(at *yaml.Node, field, msg, hint string) problem.Problem {

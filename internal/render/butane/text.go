@@ -8,7 +8,8 @@ import (
 )
 
 // text writes the config as Butane YAML. A YAML encoder would take longer than
-// all the rest of a member; a test has Butane read this text back.
+// all the rest of a member; a test has Butane read this text back. The snippets' local
+// files are still references: their data URLs need no escapes, so they can go in afterwards.
 func (c Config) text() []byte {
 	var w yamlWriter
 	w.line(0, "# Written by etcdgen. To change it, edit the cluster file and render again.")
@@ -16,8 +17,12 @@ func (c Config) text() []byte {
 	if len(c.Snippets) > 0 {
 		w.line(0, "ignition:\n  config:\n    merge:")
 		for _, s := range c.Snippets {
-			w.value(3, "- inline", s.ignition)
+			w.value(3, "- inline", string(s.outline))
 		}
+	}
+	w.list(0, "kernel_arguments:\n  should_exist", len(c.KernelArguments))
+	for _, argument := range c.KernelArguments {
+		w.line(2, "- %+q", argument)
 	}
 	if len(c.SSHKeys) > 0 {
 		w.line(0, "passwd:\n  users:\n    - name: core\n      ssh_authorized_keys:")

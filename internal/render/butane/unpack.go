@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
@@ -34,7 +35,7 @@ func unpack(ignition []byte) (types.Config, error) {
 	case len(config.Storage.Files) == 0 && len(references.Merge) > 0 && references.Merge[0].Source != nil:
 		// Only our part is packed.
 		ours, err := unpack([]byte(*references.Merge[0].Source))
-		config.Storage, config.Systemd = ours.Storage, ours.Systemd
+		config.Storage, config.Systemd, config.KernelArguments = ours.Storage, ours.Systemd, ours.KernelArguments
 		references.Merge = append([]types.Resource(nil), references.Merge[1:]...)
 		return config, err
 	}
@@ -42,7 +43,7 @@ func unpack(ignition []byte) (types.Config, error) {
 }
 
 func decode(r *types.Resource) error {
-	if r.Source == nil {
+	if r.Source == nil || strings.HasPrefix(*r.Source, referencePrefix) {
 		return nil
 	}
 	url, err := dataurl.DecodeString(*r.Source)

@@ -1,0 +1,116 @@
+package butane
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	baseutil "github.com/coreos/butane/base/util"
+	base "github.com/coreos/butane/base/v0_5"
+	"github.com/coreos/butane/config/common"
+	vpath "github.com/coreos/vcontext/path"
+	"github.com/coreos/vcontext/report"
+)
+
+// MaxLocalSize is how many bytes of local files one Butane file may bring in.
+// Ignition holds the whole config in memory, several times over, at the first boot.
+const MaxLocalSize = 128 << 20
+
+// An advice is a remark of etcdgen's own. It reaches the user through Butane's report, which keeps only text.
+type advice struct{ cause, hint string }
+
+const hintSeparator = "\n  hint: "
+
+func (a advice) Error() string { return a.cause + hintSeparator + a.hint }
+
+// localFiles reads the files that a config names with "local".
+type localFiles struct {
+	dir     string
+	config  *base.Config
+	remarks report.Report
+	// size is that of the files seen so far.
+	size int64
+	// treeOf maps each entry that came from storage.trees to its tree.
+	treeOf map[listEntry]int
+}
+
+// load puts a reference in place of each local file, and returns their data URLs.
+// It reads none unless all of them together are within the limit.
+func (l *localFiles) load(trees []treeOptions) map[string][]byte {
+	l.expandTrees(trees)
+	var named []*base.Resource
+	resources(l.config, func(r *base.Resource, at vpath.ContextPath) {
+		if l.measure(r.Local, at.Append("local")) && r.Source == nil && r.Inline == nil {
+			named = append(named, r)
+		}
+	})
+	l.measureTexts()
+	if l.remarks.IsFatal() {
+		return nil
+	}
+
+	urls := map[string][]byte{}
+	for _, r := range named {
+		content, err := baseutil.ReadLocalFile(*r.Local, l.dir)
+		if err != nil {
+			continue // Butane tries too, and reports it
+		}
+		mayCompress := r.Compression == nil || *r.Compression == ""
+		url, compression := encode(Parts{content}, mayCompress)
+		if mayCompress {
+			r.Compression = &compression
+		}
+		r.Local, r.Source = nil, new(referenceTo(Parts{url}))
+		urls[*r.Source] = url
+	}
+	return urls
+}
+
+// measureTexts counts the local files that Butane reads itself, since they go into the config as text.
+func (l *localFiles) measureTexts() {
+	for i, unit := range l.config.Systemd.Units {
+		l.measure(unit.ContentsLocal, field("systemd", "units", i, "contents_local"))
+		for j, dropin := range unit.Dropins {
+			l.measure(dropin.ContentsLocal, field("systemd", "units", i, "dropins", j, "contents_local"))
+		}
+	}
+	for i, user := range l.config.Passwd.Users {
+		for j, name := range user.SSHAuthorizedKeysLocal {
+			l.measure(&name, field("passwd", "users", i, "ssh_authorized_keys_local", j))
+		}
+	}
+}
+
+// measure adds a file to the size, and reports whether it is there. One that is not is left for Butane to report.
+func (l *localFiles) measure(name *string, at vpath.ContextPath) bool {
+	if name == nil {
+		return false
+	}
+	path, err := l.locate(*name)
+	if err != nil {
+		return false
+	}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil || info.IsDir():
+		return false
+	case !info.Mode().IsRegular():
+		l.remarks.AddOnError(at, advice{*name + " is not a regular file", "save its content in a file, and name that"})
+	case l.size <= MaxLocalSize && l.size+info.Size() > MaxLocalSize:
+		l.remarks.AddOnError(at, advice{
+			fmt.Sprintf("with %s the local files come to %d bytes, over the limit of %d MiB",
+				*name, l.size+info.Size(), MaxLocalSize>>20),
+			"serve large files over HTTP, and name them with `source:` and `verification.hash`",
+		})
+	}
+	l.size += info.Size()
+	return true
+}
+
+func (l *localFiles) locate(name string) (string, error) {
+	if l.dir == "" {
+		return "", common.ErrNoFilesDir
+	}
+	path := filepath.Join(l.dir, filepath.FromSlash(name))
+	return path, baseutil.EnsurePathWithinFilesDir(path, l.dir)
+}
