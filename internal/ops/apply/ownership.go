@@ -34,7 +34,8 @@ func (n *Node) readOwned(ctx context.Context, m *fleet.Machine) error {
 func (n *Node) isInUsersButane(path string) bool {
 	name := strings.TrimPrefix(path, member.UnitDir)
 	return slices.ContainsFunc(n.Snippets, func(snippet *butane.Snippet) bool {
-		return strings.Contains(snippet.Ignition(), `"`+path+`"`) || strings.Contains(snippet.Ignition(), `"`+name+`"`)
+		outline := string(snippet.Outline())
+		return strings.Contains(outline, `"`+path+`"`) || strings.Contains(outline, `"`+name+`"`)
 	})
 }
 

@@ -18,7 +18,7 @@ func wantedKeys(c *spec.Cluster, m spec.Member) []string {
 	keys := slices.Clone(c.SSHKeys)
 	for _, snippet := range m.Snippets {
 		var config types.Config
-		_ = json.Unmarshal([]byte(snippet.Ignition()), &config) // it was read once already
+		_ = json.Unmarshal(snippet.Outline(), &config) // it was read once already
 		for _, user := range config.Passwd.Users {
 			for _, key := range user.SSHAuthorizedKeys {
 				if user.Name == "core" {
