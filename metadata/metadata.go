@@ -37,15 +37,15 @@ var platforms = []struct {
 	{Platform{"vultr", linkLocal, 0}, []string{"http", "json", "nics", "managers", "configure"}},
 	{Platform{"aws", linkLocal, 16 << 10}, []string{"http", "words", "preconfigured"}},
 	{Platform{"gcp", linkLocal, 256 << 10}, []string{"http", "words", "preconfigured"}},
-	{Platform{"azure", linkLocal, 65535}, []string{"http", "json", "words", "preconfigured"}},
+	{Platform{"azure", linkLocal, 65535}, []string{"http", "json", "primary", "preconfigured"}},
 	{Platform{"digitalocean", linkLocal, 64 << 10}, []string{"http", "json", "nics", "managers", "configure"}},
 	{Platform{"hetzner", linkLocal, 32 << 10}, []string{"http", "words", "preconfigured"}},
 	// OpenStack and Oracle count the base64 form.
-	{Platform{"openstack", linkLocal, 65535 / 4 * 3}, []string{"http", "json", "words", "nics", "preconfigured"}},
+	{Platform{"openstack", linkLocal, 65535 / 4 * 3}, []string{"http", "json", "words", "nics", "managers", "configure"}},
 	{Platform{"scaleway", "http://169.254.42.42", 0}, []string{"http", "json", "nics", "preconfigured"}},
 	{Platform{"akamai", linkLocal, 16 << 10}, []string{"http", "json", "nics", "managers", "configure"}},
-	{Platform{"oracle", linkLocal, 32000 / 4 * 3}, []string{"http", "json", "nics", "managers", "configure"}},
-	{Platform{"upcloud", linkLocal, 0}, []string{"http", "json", "nics", "managers", "configure"}},
+	{Platform{"oracle", linkLocal, 32000 / 4 * 3}, []string{"http", "json", "nics", "primary", "managers", "configure"}},
+	{Platform{"upcloud", linkLocal, 0}, []string{"http", "json", "nics", "primary", "managers", "configure"}},
 }
 
 //go:embed shared/*.sh platforms/*.sh

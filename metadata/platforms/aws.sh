@@ -1,9 +1,9 @@
 # IMDSv2 wants a token with every request. It has a page for the machine's first
 # address, and one for all those of each interface. A page is missing where there
-# is no address of that family.
+# is no address of that family. networks belongs to choose_address.
 list_candidates() {
 	local interfaces=/latest/meta-data/network/interfaces/macs/
-	local page=local-ipv4 token header reply macs mac
+	local page=local-ipv4 token header reply macs mac address
 	if [[ $family == 6 ]]; then
 		page=ipv6
 	fi
@@ -21,6 +21,11 @@ list_candidates() {
 			return
 		fi
 		reply=$(get_optional "$interfaces$mac${page}s" -H "$header") || return
-		word_candidates "$reply"
+		# The primary address is first. A secondary one counts only if the settings rule out those before it.
+		for address in $reply; do
+			word_candidates "$address"
+			fits_settings "$address" "$networks" '' && break
+		done
 	done
+	return 0
 }
