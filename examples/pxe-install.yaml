@@ -10,6 +10,10 @@ network:
   cidr: 10.20.0.0/24
 etcd:
   version: 3.6.17
+kernelArguments: ["console=tty0", "console=ttyS0,115200"]
+ntp: [10.20.0.1]
+updates:
+  flatcar: {group: stable, server: "https://updates.example.internal/v1/update/"}
 pxe:
   url: http://10.20.0.2:8080
   version: 4593.2.5

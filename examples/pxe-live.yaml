@@ -11,6 +11,8 @@ network:
 etcd:
   version: 3.6.17
 dataDisk: /dev/disk/by-path/pci-0000:03:00.0-nvme-1
+kernelArguments: ["console=tty0", "console=ttyS0,115200"]
+ntp: [10.20.0.1, ntp.example.internal]
 pxe:
   url: http://10.20.0.2:8080
   version: 44.20260802.3.1

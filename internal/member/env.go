@@ -29,11 +29,19 @@ const (
 	ListenClientURLsVar = "ETCD_LISTEN_CLIENT_URLS"
 	ListenPeerURLsVar   = "ETCD_LISTEN_PEER_URLS"
 
+	// In [LocksmithConfig].
+	RebootStrategyVar = "REBOOT_STRATEGY"
+	WindowStartVar    = "LOCKSMITHD_REBOOT_WINDOW_START"
+	WindowLengthVar   = "LOCKSMITHD_REBOOT_WINDOW_LENGTH"
+	UpdateGroupVar    = "GROUP"
+	UpdateServerVar   = "SERVER"
+
 	// In [InstalledEnv].
-	DataDiskVar = "DATA_DISK"
-	ButaneVar   = "BUTANE"
-	LiveBootVar = "LIVE_BOOT"
-	ClusterVar  = "CLUSTER"
+	DataDiskVar        = "DATA_DISK"
+	ButaneVar          = "BUTANE"
+	LiveBootVar        = "LIVE_BOOT"
+	ClusterVar         = "CLUSTER"
+	KernelArgumentsVar = "KERNEL_ARGUMENTS"
 )
 
 // An EnvWriter builds an environment file that systemd and a shell read alike.

@@ -76,11 +76,20 @@ const (
 	FCOSBinDir            = "/usr/local/bin"
 	NetworkManagerProfile = "/etc/NetworkManager/system-connections/etcd-private.nmconnection"
 	ZincatiConfig         = "/etc/zincati/config.d/55-etcdgen.toml"
+	ChronyConfig          = "/etc/chrony.conf"
 
 	FlatcarBinDir   = "/opt/bin"
 	NetworkdConfig  = "/etc/systemd/network/10-etcd-private.network"
 	LocksmithConfig = "/etc/flatcar/update.conf"
+	TimesyncdConfig = "/etc/systemd/timesyncd.conf.d/etcdgen.conf"
+	// Flatcar's images for AWS and GCP run ntpd, and the one for Azure chronyd.
+	NtpdConfig   = "/etc/ntp.conf"
+	ChronyDropIn = "/etc/chrony/conf.d/etcdgen.conf"
 )
 
 // LocalHosts starts every [Hosts] file that etcdgen writes.
 const LocalHosts = "127.0.0.1 localhost\n::1 localhost\n"
+
+// TimeSignature is the first line of each time daemon's file that etcdgen writes. Two of
+// those paths also exist on a stock system, so only this tells whose the file is.
+const TimeSignature = "# Written by etcdgen, from ntp in the cluster file."

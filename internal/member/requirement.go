@@ -24,6 +24,10 @@ const (
 	ReloadZincati   Reload = "zincati"
 	ReloadLocksmith Reload = "locksmith"
 	ReloadSSHKeys   Reload = "ssh-keys"
+	// These restart the time daemon. Where a removed file had replaced the system's own, that comes back.
+	ReloadChrony    Reload = "chrony"
+	ReloadNtpd      Reload = "ntpd"
+	ReloadTimesyncd Reload = "timesyncd"
 )
 
 // NeedsDaemonReload reports whether systemd must first read its unit files again.

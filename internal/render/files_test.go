@@ -60,8 +60,8 @@ func TestRebootWindowsNeverMeetAndNeverMove(t *testing.T) {
 		}
 		holders := map[int]string{}
 		for i, m := range members {
-			slot := rebootSlot(members, m.Name)
-			if holders[slot] != "" || slot != rebootSlot(members[:i+1], m.Name) {
+			slot := spec.RebootHour(members, m.Name)
+			if holders[slot] != "" || slot != spec.RebootHour(members[:i+1], m.Name) {
 				t.Fatalf("%s shares its window with %q, or a later member moved it", m.Name, holders[slot])
 			}
 			holders[slot] = m.Name

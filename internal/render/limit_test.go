@@ -3,16 +3,22 @@ package render
 import (
 	"fmt"
 	"maps"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"sort"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/coreos/ignition/v2/config/v3_4/types"
+
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 	"github.com/etcdgen/etcdgen/internal/testutil/testca"
 	"github.com/etcdgen/etcdgen/metadata"
 )
@@ -203,6 +209,22 @@ func TestWithPushTheMemberScriptIsTheLastToGo(t *testing.T) {
 	checkStrict(t, configs.Butane, configs.Ignition)
 	if !hasPlaceholder(configs) || len(configs.Ignition) > 16<<10 || !maps.Equal(delivered(New(c, s)), delivered(whole)) {
 		t.Errorf("want the placeholder in %d bytes of user-data, and the whole script from apply", len(configs.Ignition))
+	}
+}
+
+func TestOnOpenStackTheCodeThatSetsAnAddressIsTheLastToGo(t *testing.T) {
+	netlab.Need(t, "bash")
+	const script = member.FCOSBinDir + "/etcd-metadata"
+	head := demo + "platform: openstack\n" + clustertest.Numbered(1)
+	for fill, setsAddress := range map[int]bool{30_000: true, release1Fills["openstack"][0]: false} {
+		c := filled(t, head, keyFiller, fill)
+		r := New(c, must.Get(secrets.New(c, soon)))
+		files := installed(t, must.Get(r.Member(c.Members[0])).Ignition).Storage.Files
+		atBoot := *files[slices.IndexFunc(files, func(f types.File) bool { return f.Path == script })].Contents.Source
+		if strings.Contains(atBoot, "nmcli") != setsAddress || !strings.Contains(delivered(r)[script], "nmcli") ||
+			exec.Command("bash", "-nc", atBoot).Run() != nil {
+			t.Errorf("with %d characters the script is:\n%s", fill, atBoot)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"text/template"
@@ -36,7 +37,7 @@ func (r *Renderer) machine(m spec.Member) (Machine, form, error) {
 	own := []butane.File{
 		// The short name: a machine answers look-ups of its own host name with all of
 		// its addresses, which would hide what DNS says about it.
-		plainFile(member.Hostname, m.Name+"\n"),
+		plainFile(member.Hostname, cmp.Or(m.FromButane.Hostname, m.Name)+"\n"),
 		plainFile(member.EtcdEnv, r.etcdEnv(m)),
 		plainFile(member.MetadataEnv, r.metadataEnv(m)),
 		r.updatesFile(m),
@@ -47,6 +48,10 @@ func (r *Renderer) machine(m spec.Member) (Machine, form, error) {
 	machine := Machine{
 		Files: slices.Concat(own, shared.Files), Links: shared.Links, Units: shared.Units,
 		TLS: tls, Installed: r.installedFile(m),
+	}
+	// The user's lines come last, where they cannot hide a member's name.
+	if i := slices.IndexFunc(machine.Files, func(f butane.File) bool { return f.Path == member.Hosts }); i >= 0 {
+		machine.Files[i].Content += m.FromButane.Hosts
 	}
 	f := r.formOf(m, machine)
 	return r.inForm(machine, f), f, err
@@ -65,6 +70,9 @@ func (r *Renderer) sharedMachine() Machine {
 	}
 	if r.cluster.Network.HostsFile {
 		machine.Files = append(machine.Files, plainFile(member.Hosts, member.LocalHosts+r.hostsLines()))
+	}
+	if len(r.cluster.NTP) > 0 {
+		machine.Files = append(machine.Files, r.timeFile())
 	}
 	r.addBackups(&machine)
 	r.addNetBoot(&machine)

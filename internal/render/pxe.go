@@ -55,9 +55,13 @@ func (r *Renderer) netBoot(configs configParts) (boot NetBoot, err error) {
 	configURL := r.cluster.PXE.URL + "/ignition?mac=" + strings.ReplaceAll(configs.member.MAC, ":", "-")
 	if r.cluster.LiveBoot() {
 		boot.Boot = r.liveSystem(configURL)
-		return boot, nil
+		boot.Boot.Args, err = r.withKernelArguments(boot.Boot.Args, configs.member.FromButane.KernelArguments)
+		return boot, err
 	}
 	boot.Boot = r.liveSystem(configURL + "&" + StageParameter + "=" + InstallStage)
+	if boot.Boot.Args, err = r.withKernelArguments(boot.Boot.Args, nil); err != nil {
+		return boot, err
+	}
 	boot.Boot.Args = append(boot.Boot.Args, diskFirst...)
 	boot.Installer, err = r.installer(configs)
 	return boot, err

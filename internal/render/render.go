@@ -71,6 +71,14 @@ func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
 	if f == shortened && r.cluster.Certs.Delivery == spec.Push {
 		config = r.withPlaceholderIfNeeded(config)
 	}
+	parts, err := r.build(m, config)
+	if err != nil && f == shortened && r.platform.Name == "openstack" {
+		return r.build(m, r.withoutAddressSetup(config))
+	}
+	return parts, err
+}
+
+func (r *Renderer) build(m spec.Member, config butane.Config) (configParts, error) {
 	text, plain, err := r.builder.Build(config)
 	if err != nil {
 		return configParts{}, err
@@ -82,8 +90,12 @@ func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
 // config adds to a machine what only Ignition sets up.
 func (r *Renderer) config(m spec.Member, machine Machine, f form) butane.Config {
 	config := butane.Config{
-		Variant: butane.Variant(r.cluster.OS), SSHKeys: r.cluster.SSHKeys, Snippets: m.Snippets,
+		Variant: butane.Variant(r.cluster.OS), SSHKeys: r.cluster.SSHKeys, Snippets: m.FromButane.Rest,
 		Files: machine.Files, Links: machine.Links, Units: machine.Units,
+	}
+	// A live system gets them from iPXE. Ignition would fail there, for want of a boot loader to change.
+	if !r.cluster.LiveBoot() {
+		config.KernelArguments = r.cluster.KernelArguments
 	}
 	if r.cluster.Certs.Delivery == spec.Embedded {
 		config.TLS = machine.TLS

@@ -44,13 +44,28 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		member.UnitDir + "etcd-installed.service": unit,
 
 		// etcd's container has this file mounted. It sees an edit in place, but not a new file.
-		member.Hosts:           restart,
-		member.Hostname:        {Reload: member.ReloadHostname},
-		member.SSHKeys:         {Reload: member.ReloadSSHKeys},
-		member.ZincatiConfig:   {Reload: member.ReloadZincati},
+		member.Hosts:         restart,
+		member.Hostname:      {Reload: member.ReloadHostname},
+		member.SSHKeys:       {Reload: member.ReloadSSHKeys},
+		member.ZincatiConfig: {Reload: member.ReloadZincati},
+		// update_engine reads its group and server from this file again at each check.
 		member.LocksmithConfig: {Reload: member.ReloadLocksmith},
+
+		member.ChronyConfig:    {Reload: member.ReloadChrony},
+		member.ChronyDropIn:    {Reload: member.ReloadChrony},
+		member.NtpdConfig:      {Reload: member.ReloadNtpd},
+		member.TimesyncdConfig: {Reload: member.ReloadTimesyncd},
 
 		member.NetworkManagerProfile: {Address: member.ActivateNetworkManager, Restart: member.RestartAlways},
 		member.NetworkdConfig:        {Address: member.ActivateNetworkd, Restart: member.RestartAlways},
 	}
+}
+
+// A BootSetting is a field that no file carries to a running member. [member.InstalledEnv] records the
+// value that the member booted with, and a change requires a reinstall, or a reboot if it boots live.
+type BootSetting struct{ Field, Variable string }
+
+// BootSettings declares those fields.
+func BootSettings() []BootSetting {
+	return []BootSetting{{"kernelArguments", member.KernelArgumentsVar}}
 }

@@ -37,6 +37,18 @@ func parseScript(script string) *syntax.File {
 	return file
 }
 
+// replaceFunctions puts other text in place of the definitions of some functions.
+func replaceFunctions(script string, replacements map[string]string) string {
+	for _, statement := range slices.Backward(parseScript(script).Stmts) {
+		if function, ok := statement.Cmd.(*syntax.FuncDecl); ok {
+			if text, ok := replacements[function.Name.Value]; ok {
+				script = script[:statement.Pos().Offset()] + text + script[statement.End().Offset():]
+			}
+		}
+	}
+	return script
+}
+
 // joinLines puts semicolons and spaces in place of the line ends between commands,
 // which a data URL would have to escape.
 func joinLines(script string) string {

@@ -46,7 +46,7 @@ func (r *Renderer) hopelessSize(m spec.Member) (size int, hopeless bool) {
 	if limit == 0 {
 		return 0, false
 	}
-	for _, s := range m.Snippets {
+	for _, s := range m.FromButane.Rest {
 		own := r.builder.SnippetSize(s)
 		size, hopeless = size+own, hopeless || own > 2*limit
 	}
@@ -60,10 +60,23 @@ func (r *Renderer) withPlaceholderIfNeeded(config butane.Config) butane.Config {
 	if len(r.builder.Pack(config, limit)) <= limit {
 		return config
 	}
-	placeholder := r.script("etcd-member", strip(templates.Read("scripts/etcd-member-placeholder"), "\t"))
+	return withFile(config, r.script("etcd-member", strip(templates.Read("scripts/etcd-member-placeholder"), "\t")))
+}
+
+// withoutAddressSetup is the last resort on OpenStack, where few machines have a port without
+// DHCP. The code that sets such a port's address is left for apply to deliver.
+func (r *Renderer) withoutAddressSetup(config butane.Config) butane.Config {
+	script := replaceFunctions(r.platform.Script(), map[string]string{
+		"configure_interface": "configure_interface() { :; }",
+		"set_mtu":             "", "set_address": "", "set_with_ip": "", "set_with_networkmanager": "", "set_with_networkd": "",
+	})
+	return withFile(config, r.script("etcd-metadata", r.reduce(scriptInForm{script, shortened})))
+}
+
+// withFile replaces the file that has the same path.
+func withFile(config butane.Config, file butane.File) butane.Config {
 	config.Files = slices.Clone(config.Files)
-	config.Files[slices.IndexFunc(config.Files,
-		func(f butane.File) bool { return f.Path == placeholder.Path })] = placeholder
+	config.Files[slices.IndexFunc(config.Files, func(f butane.File) bool { return f.Path == file.Path })] = file
 	return config
 }
 

@@ -45,6 +45,9 @@ func isPacked(ign []byte) bool {
 
 // fetch reads a data URL by the steps that Ignition takes.
 func fetch(r types.Resource) []byte {
+	if r.Source == nil {
+		return nil
+	}
 	data := must.Get(dataurl.DecodeString(must.Get(url.Parse(*r.Source)).String())).Data
 	if r.Compression != nil && *r.Compression == "gzip" {
 		return must.Get(io.ReadAll(must.Get(gzip.NewReader(bytes.NewReader(data)))))

@@ -24,7 +24,9 @@ func (r *reader) check() {
 	r.checkClients()
 	r.checkCerts()
 	r.checkPXE()
+	r.checkSystem()
 	r.loadSnippets()
+	r.checkButane()
 	r.checkOptions()
 	r.checkSSHKeys()
 

@@ -40,8 +40,12 @@ type Cluster struct {
 	SSH      SSH      `yaml:"ssh" doc:"How etcdgen logs in to members; otherwise your own ssh config decides."`
 	Backups  *Backups `yaml:"backups" doc:"Periodic snapshots on each member."`
 	PXE      *PXE     `yaml:"pxe" doc:"Network boot."`
-	Butane   []string `yaml:"butane" as:"path" doc:"Butane files of your own, merged into every member."`
-	Members  []Member `yaml:"members,required" doc:"The machines. The first one bootstraps the cluster."`
+
+	KernelArguments []string `yaml:"kernelArguments" as:"kernelArgument" doc:"More kernel arguments, for installed systems, live boots and the installer."`
+	NTP             []string `yaml:"ntp" as:"timeServer" doc:"Time servers, by name or address, in place of the system's own."`
+
+	Butane  []string `yaml:"butane" as:"path" doc:"Butane files of your own, merged into every member."`
+	Members []Member `yaml:"members,required" doc:"The machines. The first one bootstraps the cluster."`
 	// Clients always holds admin, first.
 	Clients []Client `yaml:"clients" doc:"Who gets a client certificate; admin always does."`
 
@@ -137,7 +141,14 @@ const (
 
 // Updates is when members may reboot into a new operating system.
 type Updates struct {
-	Strategy Strategy `yaml:"strategy" enum:"staggered,off" default:"staggered" doc:"A weekly reboot window for each member, or no automatic reboots."`
+	Strategy Strategy       `yaml:"strategy" enum:"staggered,off" default:"staggered" doc:"A weekly reboot window for each member, or no automatic reboots."`
+	Flatcar  FlatcarUpdates `yaml:"flatcar" doc:"Where Flatcar gets its updates."`
+}
+
+// FlatcarUpdates overrides the image's own settings; an empty field overrides nothing.
+type FlatcarUpdates struct {
+	Group  string `yaml:"group" as:"updateGroup" doc:"A channel such as stable or lts, or a group of your own server."`
+	Server string `yaml:"server" as:"updateServer" doc:"The update server's URL, or disabled."`
 }
 
 // Strategy is a way to time reboots.
@@ -184,6 +195,8 @@ type Member struct {
 
 	// Snippets are the cluster's Butane files and then the member's, translated.
 	Snippets []*butane.Snippet
+	// FromButane is the part of them that etcdgen delivers itself.
+	FromButane FromButane
 }
 
 // Admin is the client that every cluster has, and that etcdgen itself uses.

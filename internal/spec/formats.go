@@ -33,6 +33,12 @@ var formats = map[string]func(string) (string, *valueError){
 	"release": matching(`[A-Za-z0-9][A-Za-z0-9._-]*`, "a release", "write one such as 44.20260802.3.1 or 4593.2.5"),
 	"user":    matching(`\w[\w.-]*`, "a login name", "write one such as core"),
 	"sshHost": formatSSHHost,
+
+	"kernelArgument": formatKernelArgument,
+	"timeServer":     formatTimeServer,
+	"updateGroup":    formatUpdateGroup,
+	"updateServer":   formatUpdateServer,
+
 	"jump": matching(jumpHost+`(,`+jumpHost+`)*`, "a jump host",
 		"write [user@]host[:port], separating several with commas"),
 }

@@ -19,6 +19,15 @@ func announce(text string) string {
 	return code + "\xfa\xf4" // cli; hlt
 }
 
+// printCommandLine is 16-bit code that prints the kernel's command line, from where the header points.
+const printCommandLine = "\x8b\x36\x28\x02" + // mov si, [0x228]
+	"\x8c\xd8\xc1\xe0\x04\x29\xc6" + // mov ax, ds; shl ax, 4; sub si, ax
+	"\xba\xf8\x03" + // mov dx, 0x3f8
+	"\xac\xee\x84\xc0\x75\xfa" // lodsb; out dx, al; test al, al; jnz back
+
+// awkwardArgument has each character that kernelArguments admits.
+const awkwardArgument = "a_b.c=d,:/+@%^~*?!()[]-"
+
 // bootSector is a disk that a BIOS boots.
 func bootSector(code string) string {
 	return code + strings.Repeat("\x00", 510-len(code)) + "\x55\xaa" + blankDisk
@@ -56,8 +65,10 @@ func TestRealIPXE(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := rendered(t, common+c.way+flatcar)
-			f.write("assets/flatcar/1.2.3/flatcar_production_pxe.vmlinuz", kernel(announce("=network=")))
+			f := newDirectory(t)
+			f.write("mine.bu", `kernel_arguments: {should_exist: ['mine="a b;$c"']}`)
+			f.render(common + c.way + flatcar + "kernelArguments: ['" + awkwardArgument + "']\nbutane: [mine.bu]\n")
+			f.write("assets/flatcar/1.2.3/flatcar_production_pxe.vmlinuz", kernel(printCommandLine+announce("=network=")))
 			f.write("assets/flatcar/1.2.3/flatcar_production_pxe_image.cpio.gz", "initrd")
 			dhcp := f.read("out/prod/dns/dnsmasq.conf")
 			if c.bootFile != "" {
@@ -85,6 +96,10 @@ func TestRealIPXE(t *testing.T) {
 			}
 			guest := start(t, site.Command("qemu-system-x86_64", args...))
 			guest.waitFor(c.want)
+			if c.want == "=network=" {
+				last := map[string]string{install: awkwardArgument, live: awkwardArgument + ` mine="a b;$c"`}[c.way]
+				wantText(t, "the kernel's command line", guest.log(), " "+last+"\x00")
+			}
 			wantText(t, "serve's log", server.log(), " 10.20.0.11:", `"GET /ipxe?mac=`+macOfA+`" 200 member a`)
 			if c.want == "=disk=" && strings.Contains(server.log(), "pxe_image.cpio.gz\" 200") {
 				t.Error("the installer was fetched")

@@ -46,7 +46,7 @@ func TestLargeButaneTakesAtMostTenTimesItsSize(t *testing.T) {
 	t.Parallel()
 	const size = 12_000_000
 	// With an installer each member has four files that hold it.
-	f := withLargeButane(t, threeMembers+install, size, 1)
+	f := withLargeButane(t, threeMembers+install, size, 60)
 	first, _ := f.peakMemory()
 	f.write("cluster.yaml", threeMembers+install+"etcd: {metricsPort: 2381}\n")
 	second, report := f.peakMemory()

@@ -51,6 +51,11 @@ func TestEveryReloadIsActedOn(t *testing.T) {
 		member.ReloadZincati:   {member.ZincatiConfig, "", "systemctl try-restart --no-block zincati.service\n"},
 		member.ReloadLocksmith: {member.LocksmithConfig, "", "systemctl restart --no-block locksmithd.service\n"},
 		member.ReloadSSHKeys:   {member.SSHKeys, "", "update-ssh-keys -u core\n"},
+		member.ReloadChrony:    {member.ChronyConfig, "", "systemctl try-restart --no-block chronyd.service\n"},
+		member.ReloadNtpd:      {member.NtpdConfig, "", "systemctl try-restart --no-block ntpd.service\n"},
+		member.ReloadTimesyncd: {
+			member.TimesyncdConfig, "", "systemctl try-restart --no-block systemd-timesyncd.service\n",
+		},
 	}
 	m := newMachine(t)
 	s := m.login()
@@ -66,6 +71,30 @@ func TestEveryReloadIsActedOn(t *testing.T) {
 		}
 	}
 	wantCommandError(t, s.Activate(t.Context(), m.changed(unit, member.Requirement{Reload: "other"})), "unknown reload")
+}
+
+func TestTheSystemsOwnTimeSettingsComeBackWhenOursAreRemoved(t *testing.T) {
+	const cloudsCopy = "/run/coreos/sysconfig-chrony"
+	m := newMachine(t)
+	s := m.login()
+	m.write(cloudsCopy, "")
+	for reload, test := range map[member.Reload]struct{ path, stock string }{
+		member.ReloadChrony: {member.ChronyConfig, "/usr/etc/chrony.conf"},
+		member.ReloadNtpd:   {member.NtpdConfig, "/usr/share/flatcar/etc/ntp.conf"},
+	} {
+		m.write(test.stock, "stock")
+		m.write(test.path, "ours")
+		for _, want := range []string{"ours", "stock"} {
+			must.Succeed(t, s.Activate(t.Context(), m.changed(test.path, member.Requirement{Reload: reload})))
+			if got := m.read(test.path); got != want {
+				t.Errorf("%s is %q, want %q", test.path, got, want)
+			}
+			must.Succeed(t, os.Remove(m.root+test.path))
+		}
+	}
+	if m.read(cloudsCopy) != absent {
+		t.Error("chronyd would go on reading the cloud's settings")
+	}
 }
 
 func TestUnitsThatMustNotStartAreNotEnabled(t *testing.T) {

@@ -26,6 +26,9 @@ func (n *Node) hostsNow(all Nodes, report *health.Report, moving string) string 
 		text.WriteString(line)
 	}
 	for line := range strings.Lines(n.State.Hosts) {
+		if strings.Contains(n.Hosts, "\n"+line) {
+			continue // such as a line from the user's Butane
+		}
 		if fields := strings.Fields(line); len(fields) == 2 && !slices.Contains(names, fields[1]) &&
 			inUse(fields[1], all, report) {
 			text.WriteString(line)

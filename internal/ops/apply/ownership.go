@@ -15,10 +15,24 @@ import (
 // backupSignature is a line of etcdgen's etcd-backup.service in every release.
 const backupSignature = "Description=Save a snapshot of etcd"
 
-// readOwned takes the member's list of the files that etcdgen wrote. A machine has
+func (n *Node) readOwned(ctx context.Context, m *fleet.Machine) error {
+	if err := n.readOwnedList(ctx, m); err != nil {
+		return err
+	}
+	// The system's own file comes back at this path when etcdgen's is removed, so the list cannot tell.
+	timeConfig := n.Cluster.TimeConfig()
+	n.Owned = slices.DeleteFunc(slices.Clone(n.Owned), func(path string) bool { return path == timeConfig })
+	ours, err := m.Session.HasLine(ctx, timeConfig, member.TimeSignature)
+	if ours {
+		n.Owned = append(n.Owned, timeConfig)
+	}
+	return err
+}
+
+// readOwnedList takes the member's list of the files that etcdgen wrote. A machine has
 // none until its first apply. Ignition wrote its files then, and the optional ones
 // are etcdgen's only if they are recognisable as such.
-func (n *Node) readOwned(ctx context.Context, m *fleet.Machine) error {
+func (n *Node) readOwnedList(ctx context.Context, m *fleet.Machine) error {
 	if n.Owned = n.State.Owned; n.Owned != nil {
 		return nil
 	}

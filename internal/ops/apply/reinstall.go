@@ -24,6 +24,15 @@ func reinstallNeeds(c *spec.Cluster, m spec.Member, machine render.Machine, stat
 	if want[member.ButaneVar] != have[member.ButaneVar] {
 		needs = append(needs, "its butane files have changed")
 	}
+	for _, setting := range render.BootSettings() {
+		switch {
+		case want[setting.Variable] == have[setting.Variable]:
+		case c.LiveBoot() && have[member.LiveBootVar] != "":
+			needs = append(needs, setting.Field+" has changed; it boots live, so a reboot is enough")
+		default:
+			needs = append(needs, setting.Field+" has changed")
+		}
+	}
 	if want[member.LiveBootVar] != have[member.LiveBootVar] {
 		needs = append(needs, "pxe has changed whether it boots live")
 	}

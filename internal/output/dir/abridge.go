@@ -2,9 +2,12 @@ package dir
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"io"
 	"os"
+	"path/filepath"
 
+	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
@@ -12,7 +15,21 @@ import (
 // of the user's, the old configs of all members would not fit in memory together.
 const maxWhole = 1 << 20
 
-func abridged(content butane.Parts) []byte {
+// abridge keeps enough of a large file to compare it, and of an Ignition config also to say where it differs.
+func abridge(path string, content io.Reader) ([]byte, error) {
+	if filepath.Ext(path) == ".ign" {
+		return butane.Abridge(content)
+	}
+	hash := sha256.New()
+	_, err := io.Copy(hash, content)
+	return hash.Sum(nil), err
+}
+
+func abridged(f render.File) []byte {
+	if len(f.Rest) == 0 && len(f.Data) <= maxWhole {
+		return f.Data
+	}
+	content := f.Parts()
 	if content.Len() <= maxWhole {
 		return content.Bytes()
 	}
@@ -20,7 +37,7 @@ func abridged(content butane.Parts) []byte {
 	for i, part := range content {
 		readers[i] = bytes.NewReader(part)
 	}
-	text, _ := butane.Abridge(io.MultiReader(readers...)) // reading memory cannot fail
+	text, _ := abridge(f.Path, io.MultiReader(readers...)) // reading memory cannot fail
 	return text
 }
 
@@ -33,5 +50,5 @@ func readAbridged(path string, size int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return butane.Abridge(file)
+	return abridge(path, file)
 }

@@ -44,7 +44,7 @@ const (
 type Change struct {
 	Path   string
 	Action Action
-	// Old and New are nil where there is no such version. Large files are abridged by [butane.Abridge].
+	// Old and New are nil where there is no such version. Those of a large file are abridged.
 	Old, New []byte
 
 	content butane.Parts
@@ -70,7 +70,7 @@ func (d Dir) diff(files []render.File, listed manifest) ([]Change, error) {
 	wanted := make(map[string]bool, len(files))
 	for _, f := range files {
 		wanted[f.Path] = true
-		change := Change{Path: f.Path, Action: Created, New: abridged(f.Parts()), content: f.Parts(), mode: modeOf(f)}
+		change := Change{Path: f.Path, Action: Created, New: abridged(f), content: f.Parts(), mode: modeOf(f)}
 		info, err := os.Stat(d.join(f.Path))
 		if err == nil {
 			change.Action = Changed

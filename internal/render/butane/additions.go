@@ -27,6 +27,7 @@ type Additions struct {
 	Incomplete bool
 
 	entries map[string]*Entry
+	enabled map[string]bool
 }
 
 // An Origin is the place in a snippet that something comes from.
@@ -89,7 +90,7 @@ func (e *Entry) IsBlank() bool {
 
 // Merge finds out what the snippets add to a machine.
 func Merge(snippets []*Snippet) *Additions {
-	a := &Additions{entries: map[string]*Entry{}}
+	a := &Additions{entries: map[string]*Entry{}, enabled: map[string]bool{}}
 	for _, s := range snippets {
 		a.add(s, s.config, 0)
 	}
@@ -98,6 +99,9 @@ func Merge(snippets []*Snippet) *Additions {
 
 // Entry is nil if nothing is at that path.
 func (a *Additions) Entry(path string) *Entry { return a.entries[path] }
+
+// Enables reports whether the unit is set to start at boot.
+func (a *Additions) Enables(unit string) bool { return a.enabled[unit] }
 
 // Below is the entries whose paths start with prefix, sorted.
 func (a *Additions) Below(prefix string) []*Entry {
@@ -111,7 +115,12 @@ func (a *Additions) Below(prefix string) []*Entry {
 }
 
 func (a *Additions) add(s *Snippet, c types.Config, depth int) {
-	origin := func(value string) Origin { return Origin{depth > 0, s, value} }
+	origin := func(value string) Origin {
+		if depth > 0 {
+			return Origin{true, s, "merge"}
+		}
+		return Origin{false, s, value}
+	}
 	for _, f := range c.Storage.Files {
 		e := a.at(f.Path, origin(f.Path))
 		if e.Target = ""; f.Contents.Source != nil {
@@ -168,6 +177,9 @@ func (a *Additions) addUnit(u types.Unit, origin func(value string) Origin) {
 		if valueOf(text) != "" {
 			a.at(path, origin(name)).contents = func() (string, bool) { return *text, true }
 		}
+	}
+	if u.Enabled != nil {
+		a.enabled[u.Name] = *u.Enabled
 	}
 	write(path, u.Name, u.Contents)
 	for _, dropin := range u.Dropins {

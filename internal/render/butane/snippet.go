@@ -42,6 +42,9 @@ func (s *Snippet) Ignition() string { return string(s.parts().Bytes()) }
 // Outline is that config without the content of its local files.
 func (s *Snippet) Outline() []byte { return s.outline }
 
+// Equal reports whether both are the same Ignition config.
+func (s *Snippet) Equal(other *Snippet) bool { return bytes.Equal(s.outline, other.outline) }
+
 func (s *Snippet) parts() Parts { return expand(s.outline, s.resolve) }
 
 func (s *Snippet) resolve(reference string) Parts {
