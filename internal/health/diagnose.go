@@ -41,6 +41,10 @@ func diagnose(a Answer) Fault {
 	if a.Err == nil {
 		return Fault{}
 	}
+	if errors.Is(a.Err, errNoAddress) {
+		return advise(investigate, a.Member, errNoAddress.Error(),
+			"boot its machine, make sure that ssh reaches it by its name or sshHost, and run `etcdgen apply`")
+	}
 	where := a.Address()
 	if a.Host == a.Lookup && len(a.Addresses) > 0 {
 		where += " (" + a.Addresses[0].String() + ")"

@@ -23,6 +23,10 @@ func (a *assessment) addFaultsOf(s subject) {
 	if misled {
 		a.add(dnsFault)
 	}
+	if fault, found := a.addressFault(declared); found && !s.Foreign {
+		a.add(fault)
+		return
+	}
 	fault, host, peerURL := a.faultOf(s), a.cluster.Host(declared), a.cluster.PeerURL(declared)
 	switch {
 	case misled && s.answer.Host == s.answer.Lookup && !s.Answered && s.leadsTo == nil: // the record says it all

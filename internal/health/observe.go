@@ -25,6 +25,8 @@ type Endpoint struct {
 	PeerURLs []string
 	// Lookup is a name whose DNS record is to be checked.
 	Lookup string
+	// Unknown is true if Host is no place to ask, since the member's address has not been found.
+	Unknown bool
 }
 
 // Endpoints are the members as the file has them.
@@ -34,9 +36,10 @@ func Endpoints(c *spec.Cluster) []Endpoint {
 		s := Endpoint{
 			Target:   route.Target{Member: m.Name, Host: c.Host(m), Port: c.Etcd.ClientPort, SSHHost: ssh.HostOf(c, m)},
 			PeerURLs: []string{c.PeerURL(m)},
+			Unknown:  c.LacksAddress(m),
 		}
-		if m.IP.IsValid() {
-			s.Host = m.IP.String()
+		if m.Address().IsValid() {
+			s.Host = m.Address().String()
 		}
 		if c.Network.Advertise == spec.AdvertiseDNS && !c.Network.HostsFile {
 			s.Lookup = m.Hostname
@@ -146,6 +149,10 @@ const quorumTime = 5 * time.Second
 
 // ask uses the bare gRPC clients, which fail at once where clientv3's would wait and retry.
 func (o *Observer) ask(ctx context.Context, a *Answer, listed func([]*pb.Member)) {
+	if a.Unknown {
+		a.Err = errNoAddress
+		return
+	}
 	link, err := o.link(a.Target)
 	if err != nil {
 		a.Err = err

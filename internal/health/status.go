@@ -45,7 +45,16 @@ func Look(
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	machines := make(chan map[string]Machine, 1)
-	go func() { machines <- surveyMachines(ctx, c, via, timeout) }()
+	if c.FindsAddresses() {
+		// Only the machines know where they are now, so they come first, in half of the time.
+		surveyCtx, cancel := context.WithTimeout(ctx, timeout/2)
+		defer cancel()
+		surveyed := surveyMachines(surveyCtx, c, via, timeout/2)
+		machines <- surveyed
+		c = WithFoundAddresses(c, surveyed)
+	} else {
+		go func() { machines <- surveyMachines(ctx, c, via, timeout) }()
+	}
 
 	endpoints := Endpoints(c)
 	way, err := route.Open(ctx, c, via, Targets(endpoints))

@@ -17,6 +17,8 @@ const (
 	// In [ClusterEnv].
 	MembersVar   = "MEMBERS"
 	BootstrapVar = "BOOTSTRAP"
+	// WaitingVar is there in place of those two until apply has found the addresses.
+	WaitingVar = "WAITING_FOR"
 
 	// In [MetadataEnv].
 	ClientPortVar  = "CLIENT_PORT"

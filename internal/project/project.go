@@ -32,11 +32,14 @@ func Open(store secrets.Store, now time.Time) (*Project, error) {
 }
 
 func with(store secrets.Store, s *secrets.Secrets, now time.Time) (*Project, error) {
-	c := store.Cluster
 	warnings, err := s.CheckExpiry(now)
 	if err != nil {
 		return nil, err
 	}
+	if store, err = store.WithRecordedAddresses(); err != nil {
+		return nil, err
+	}
+	c := store.Cluster
 	warnings = slices.Concat(c.Warnings, warnings, s.Unfinished(c), store.FreshnessWarnings(s), store.LinkWarnings(s))
 	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: warnings}, nil
 }

@@ -127,7 +127,10 @@ func (r *Result) nextSteps(report Report) []string {
 		steps = append(steps, fmt.Sprintf("Boot each new machine with its %s as user-data.",
 			filepath.Join(r.Dir, "members", "<name>.ign")))
 	}
-	if c.Certs.Delivery == spec.Push {
+	if c.FindsAddresses() {
+		steps = append(steps, "Find their addresses, and start etcd: etcdgen apply "+c.File,
+			"Put the addresses into dns/ and the clients' files: etcdgen render "+c.File)
+	} else if c.Certs.Delivery == spec.Push {
 		steps = append(steps, "Deliver their keys: etcdgen apply "+c.File)
 	}
 	return append(steps, "Check that the cluster has formed: etcdgen status "+c.File)

@@ -26,14 +26,14 @@ type Record struct {
 	Port   int    `json:"port,omitempty"`
 }
 
-// Records is every record that can be known before the members boot: a member
-// without an ip has no address record here.
+// Records is every record that is known: a member has no address record here unless
+// its ip is in the file, or apply has found it.
 func Records(c *spec.Cluster) []Record {
 	records := []Record{}
 	for _, m := range c.Members {
-		if m.Hostname != "" && m.IP.IsValid() {
+		if m.Hostname != "" && m.Address().IsValid() {
 			records = append(records, Record{
-				Name: m.Hostname, Type: AddressType(c), TTL: dnsTTL, Value: m.IP.String(), Member: m.Name,
+				Name: m.Hostname, Type: AddressType(c), TTL: dnsTTL, Value: m.Address().String(), Member: m.Name,
 			})
 		}
 	}
@@ -83,7 +83,7 @@ func (r *Renderer) dnsFiles() []File {
 		}
 	}
 	for _, m := range c.Members {
-		if !m.IP.IsValid() {
+		if m.Hostname != "" && !m.Address().IsValid() {
 			fmt.Fprintf(&missing, "# %s needs an %s record for the private address that it gets.\n",
 				m.Hostname, AddressType(c))
 		}

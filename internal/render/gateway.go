@@ -31,7 +31,7 @@ func (r *Renderer) gatewayCommand(port int, to ...spec.Member) []string {
 // IPv6 address, which its gateway writes without brackets.
 func (r *Renderer) gatewayImage() string {
 	c := r.cluster
-	if c.Etcd.Version.Minor == 5 && c.IPv6() && (c.Network.HostsFile || c.Network.Advertise == spec.AdvertiseIP) {
+	if c.Etcd.Version.Minor == 5 && c.IPv6() && c.Network.NeedsAddresses() {
 		return spec.DefaultVersion.Image()
 	}
 	return c.Etcd.Image
@@ -41,8 +41,8 @@ func (r *Renderer) gatewayImage() string {
 // the members know their names.
 func (r *Renderer) outsideAddress(m spec.Member, port int) string {
 	host := r.cluster.Host(m)
-	if r.cluster.Network.HostsFile {
-		host = m.IP.String()
+	if r.cluster.Network.HostsFile && m.Address().IsValid() {
+		host = m.Address().String()
 	}
 	return net.JoinHostPort(host, strconv.Itoa(port))
 }

@@ -136,7 +136,7 @@ func TestScriptsLoseTheirCommentsAndNamesOnlyForWantOfRoom(t *testing.T) {
 	head := demo + "platform: digitalocean\n" + clustertest.Numbered(1)
 	s := must.Get(secrets.New(filled(t, head, keyFiller, 0), soon))
 	formOf := func(c *spec.Cluster) form {
-		_, f, _ := New(c, s).machine(c.Members[0])
+		_, f, _ := New(c, s).machine(c.Members[0], false)
 		return f
 	}
 	for _, f := range []form{commented, stripped} {

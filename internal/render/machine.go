@@ -26,12 +26,13 @@ type Machine struct {
 
 // Machine renders what m is to have.
 func (r *Renderer) Machine(m spec.Member) (Machine, error) {
-	machine, _, err := r.machine(m)
+	machine, _, err := r.machine(m, r.cluster.LacksAddress(m))
 	return machine, err
 }
 
-// machine also returns the form of the scripts and units.
-func (r *Renderer) machine(m spec.Member) (Machine, form, error) {
+// machine also returns the form of the scripts and units. A machine that waits has
+// nothing that names an address.
+func (r *Renderer) machine(m spec.Member, waits bool) (Machine, form, error) {
 	shared := r.shared()
 	tls, err := r.memberTLS(m)
 	own := []butane.File{
@@ -48,6 +49,9 @@ func (r *Renderer) machine(m spec.Member) (Machine, form, error) {
 	machine := Machine{
 		Files: slices.Concat(own, shared.Files), Links: shared.Links, Units: shared.Units,
 		TLS: tls, Installed: r.installedFile(m),
+	}
+	if waits {
+		machine = r.waitingForAddresses(m, machine)
 	}
 	// The user's lines come last, where they cannot hide a member's name.
 	if i := slices.IndexFunc(machine.Files, func(f butane.File) bool { return f.Path == member.Hosts }); i >= 0 {

@@ -63,12 +63,13 @@ func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
 	if size, hopeless := r.hopelessSize(m); hopeless {
 		return configParts{}, r.tooLarge(m, size)
 	}
-	machine, f, err := r.machine(m)
+	// User-data never depends on the addresses that were found.
+	machine, f, err := r.machine(m, r.cluster.FindsAddresses())
 	if err != nil {
 		return configParts{}, err
 	}
 	config := r.config(m, machine, f)
-	if f == shortened && r.cluster.Certs.Delivery == spec.Push {
+	if f == shortened && r.cluster.Certs.Delivery == spec.Push && !r.cluster.FindsAddresses() {
 		config = r.withPlaceholderIfNeeded(config)
 	}
 	parts, err := r.build(m, config)

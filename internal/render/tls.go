@@ -47,8 +47,8 @@ func tlsFiles(bundle []byte, server, peer certs.Pair) []butane.File {
 // domain is for SRV discovery, and loopback for tunnels and gateways.
 func (r *Renderer) serverNames(m spec.Member) []string {
 	names := []string{m.Hostname, r.cluster.Domain, "localhost", "127.0.0.1", "::1"}
-	if m.IP.IsValid() {
-		names = append(names, m.IP.String())
+	if m.Address().IsValid() {
+		names = append(names, m.Address().String())
 	}
 	var distinct []string
 	for _, name := range slices.Concat(names, r.cluster.Certs.ExtraNames, r.serviceNames()) {

@@ -16,6 +16,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
@@ -29,6 +30,8 @@ type lockFile struct {
 	// Format 2 adds these.
 	Secrets string         `yaml:"secrets,omitempty"`
 	Lineage member.Lineage `yaml:"etcdCluster,omitempty"`
+	// Addresses are those that apply has read from the machines.
+	Addresses spec.Addresses `yaml:"addresses,omitempty"`
 }
 
 func (l lockFile) exists() bool { return l.CA != "" }
@@ -41,7 +44,7 @@ const lockHeader = `# Written by etcdgen; public. Commit it: it keeps a checkout
 // drop one of them then refuses the file.
 func (l lockFile) text() ([]byte, error) {
 	l.Version = firstFormat
-	if l.Secrets != "" || l.Lineage.ID != 0 {
+	if l.Secrets != "" || l.Lineage.ID != 0 || len(l.Addresses) > 0 {
 		l.Version = newestFormat
 	}
 	return encodeYAML(lockHeader, l)

@@ -95,14 +95,19 @@ func (st Store) RecordCluster(lineage member.Lineage) error {
 		if lineage.ID == 0 || lock.Lineage.Supersedes(lineage) {
 			return nil
 		}
-		if !lock.exists() {
-			s, err := st.Open()
-			if err != nil {
-				return err
-			}
-			lock.setCA(s)
-		}
 		lock.Lineage = lineage
-		return nil
+		return st.beginLock(lock)
 	})
+}
+
+// beginLock fills in what every lock file has, if there is no file.
+func (st Store) beginLock(lock *lockFile) error {
+	if lock.exists() {
+		return nil
+	}
+	s, err := st.Open()
+	if err == nil {
+		lock.setCA(s)
+	}
+	return err
 }

@@ -27,7 +27,7 @@ var changes = []func(*testing.T, Store) *Secrets{
 
 func wantRecorded(t *testing.T, st Store, s *Secrets, lineage member.Lineage) {
 	t.Helper()
-	want := lockFile{newestFormat, s.Cluster, s.Issuer().Fingerprint(), s.Hash(), lineage}
+	want := lockFile{newestFormat, s.Cluster, s.Issuer().Fingerprint(), s.Hash(), lineage, nil}
 	if got := must.Get(st.readLock()); !reflect.DeepEqual(got, want) {
 		t.Fatalf("the lock file has %+v, want %+v", got, want)
 	}

@@ -22,6 +22,7 @@ func (r *reader) check() {
 	r.checkEtcd()
 	r.warnOfRelease()
 	r.checkClients()
+	r.checkFoundAddresses()
 	r.checkCerts()
 	r.checkPXE()
 	r.checkSystem()
@@ -30,6 +31,9 @@ func (r *reader) check() {
 	r.checkOptions()
 	r.checkSSHKeys()
 
+	if r.SSH.Config != "" {
+		r.SSH.Config = r.Input(r.SSH.Config)
+	}
 	if r.Backups != nil && r.Backups.Every < time.Minute {
 		r.fail("backups.every", "is less than a minute", "use a duration such as 6h")
 	}

@@ -85,10 +85,9 @@ func (r *reader) checkWithoutIP(i int, m Member) {
 	n, at := r.Network, memberField(i, "ip")
 	const hint = "add this member's private address"
 	switch {
-	case n.Advertise == AdvertiseIP:
-		r.fail(at, "is required with network.advertise: ip", hint)
-	case n.HostsFile:
-		r.fail(at, "is required with network.hostsFile", hint)
+	case n.NeedsAddresses() && r.LiveBoot():
+		r.fail(at, "is required for a live boot without DNS, which would forget the others' addresses at each reboot",
+			hint+", or install to a disk with pxe.installDisk")
 	case n.Static != nil:
 		r.fail(at, "is required with network.static", hint)
 	case r.Platform == Metal && !n.CIDR.IsValid() && m.Interface == "" &&

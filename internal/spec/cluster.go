@@ -120,7 +120,7 @@ type Certs struct {
 	Validity   time.Duration `yaml:"validity" default:"3y" doc:"How long certificates last, from the first render or the next renewal."`
 	ExtraNames []string      `yaml:"extraNames" as:"certName" doc:"More DNS names or addresses for the server certificates."`
 	CA         *CAFiles      `yaml:"ca" doc:"A CA of your own, imported once."`
-	Delivery   Delivery      `yaml:"delivery" enum:"embedded,push" doc:"Whether keys are in the configs or are delivered by apply. The default is push with pxe, else embedded."`
+	Delivery   Delivery      `yaml:"delivery" enum:"embedded,push" doc:"Whether keys are in the configs or are delivered by apply. The default is push with pxe or with addresses that apply finds, else embedded."`
 	EncryptTo  []string      `yaml:"encryptTo" as:"recipient" doc:"age or SSH recipients to whom the secrets file is encrypted."`
 }
 
@@ -164,6 +164,8 @@ const (
 type SSH struct {
 	User string `yaml:"user" as:"user" doc:"The login name."`
 	Jump string `yaml:"jump" as:"jump" doc:"Jump hosts, as ssh -J takes them."`
+	// Config is resolved already.
+	Config string `yaml:"config" as:"path" doc:"An ssh config file to read in place of your own, as ssh -F takes it."`
 }
 
 // Backups is the snapshot timer on each member.
@@ -193,6 +195,8 @@ type Member struct {
 	SSHHost   string     `yaml:"sshHost" as:"sshHost" doc:"What ssh connects to, if not the member's name or address."`
 	Butane    []string   `yaml:"butane" as:"path" doc:"Butane files for this member, merged after the cluster's."`
 
+	// FoundIP is the address that the machine has found, where the file gives none; see [Cluster.WithAddresses].
+	FoundIP netip.Addr
 	// Snippets are the cluster's Butane files and then the member's, translated.
 	Snippets []*butane.Snippet
 	// FromButane is the part of them that etcdgen delivers itself.

@@ -11,12 +11,21 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// Host is the name or address that m advertises.
+// Host is the name or address that m advertises. For an address that has not been found it
+// is a name that never resolves: m stays on the member list, and none founds a cluster without it.
 func (c *Cluster) Host(m Member) string {
-	if c.Network.Advertise == AdvertiseIP {
-		return m.IP.String()
+	switch {
+	case c.Network.Advertise != AdvertiseIP:
+		return m.Hostname
+	case m.Address().IsValid():
+		return m.Address().String()
 	}
-	return m.Hostname
+	return m.Name + ".invalid"
+}
+
+// HasURLs is false for a member that advertises an address which has not been found.
+func (c *Cluster) HasURLs(m Member) bool {
+	return c.Network.Advertise != AdvertiseIP || m.Address().IsValid()
 }
 
 // URL is an https URL, with an IPv6 host in brackets.
@@ -30,18 +39,21 @@ func (c *Cluster) PeerURL(m Member) string { return URL(c.Host(m), c.Etcd.PeerPo
 // ClientURL is where clients reach m.
 func (c *Cluster) ClientURL(m Member) string { return URL(c.Host(m), c.Etcd.ClientPort) }
 
-// Endpoints is every member's client URL.
+// Endpoints are the client URLs of the members that have one.
 func (c *Cluster) Endpoints() []string {
-	urls := make([]string, len(c.Members))
-	for i, m := range c.Members {
-		urls[i] = c.ClientURL(m)
+	urls := []string{}
+	for _, m := range c.Members {
+		if c.HasURLs(m) {
+			urls = append(urls, c.ClientURL(m))
+		}
 	}
 	return urls
 }
 
 // IPv6 reports whether the private network is known to be IPv6.
 func (c *Cluster) IPv6() bool {
-	return c.Network.CIDR.Addr().Is6() || slices.ContainsFunc(c.Members, func(m Member) bool { return m.IP.Is6() })
+	return c.Network.CIDR.Addr().Is6() ||
+		slices.ContainsFunc(c.Members, func(m Member) bool { return m.Address().Is6() })
 }
 
 // LiveBoot reports whether members run from memory and keep only their data disk.

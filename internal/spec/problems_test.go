@@ -72,8 +72,12 @@ func TestEachFaultGetsOnePlacedProblem(t *testing.T) {
 		"other prefix": {head + "network: {cidr: 10.0.0.0/24}\nmembers: [{name: a, ip: 10.0.0.1/25}]",
 			"4:25: members[0].ip: has a prefix length", "address alone"},
 		"no way to address": {list("{name: a}"), "4:3: members[0].ip: this member's private", "network.cidr"},
-		"ip needed": {"name: demo\nplatform: aws\nnetwork: {advertise: ip}\nmembers: [{name: a}]",
-			"4:11: members[0].ip: is required with network.advertise", "add"},
+		"no way to read the address": {"name: demo\nnetwork: {advertise: ip, interface: eth1}\nmembers: [{name: a}]",
+			"1:1: sshKeys: is required while a member has no ip", "add"},
+		"a live boot forgets addresses": {
+			"name: demo\nnetwork: {advertise: ip, interface: eth1}\nmembers: [{name: a, mac: '52:54:00:00:00:01'}]\n" +
+				"dataDisk: /dev/sdb\npxe: {url: 'http://10.0.0.9', version: '44'}\nbutane: []",
+			"3:11: members[0].ip: is required for a live boot", "pxe.installDisk"},
 		"static, no cidr": {with("network: {interface: eth1, static: {}}"),
 			"3:1: network.cidr: is required with network.static", "add"},
 		"static, no NIC": {with("network: {cidr: 10.0.0.0/24, static: {}}"),

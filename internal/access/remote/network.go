@@ -27,6 +27,11 @@ func (s *Session) SwitchNetwork(
 	return s.do(ctx, append(request, activateArguments(changed)...)...)
 }
 
+// FindAddress has the machine look for its private address again. etcd goes on as it is.
+func (s *Session) FindAddress(ctx context.Context) error {
+	return s.do(ctx, "activate", string(member.FindAddress))
+}
+
 // HasSwitched fails until the latest [Session.SwitchNetwork] has been carried out.
 func (s *Session) HasSwitched(ctx context.Context) error { return s.do(ctx, "has_switched") }
 

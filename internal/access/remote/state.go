@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // State is what a member's machine says of itself. It holds no key.
@@ -18,6 +19,8 @@ type State struct {
 	Earlier member.Env
 	// Listen is where the running etcd listens, and NextListen where the next will.
 	Listen, NextListen member.Env
+	// LostAddress is true if the machine no longer has the address of NextListen.
+	LostAddress bool
 	// Pending lists the paths that were changed by a run that has not finished.
 	Pending []string
 
@@ -62,6 +65,22 @@ func (s State) Address() netip.Addr { return privateIP(s.Listen) }
 
 // NextAddress is the one that it would have after a restart.
 func (s State) NextAddress() netip.Addr { return privateIP(s.NextListen) }
+
+// AddressOf is the address that the machine's own files give for a member, if they give one.
+func (s State) AddressOf(m spec.Member) (address netip.Addr) {
+	for entry := range strings.SplitSeq(s.Cluster[member.MembersVar], ",") {
+		if url, ok := strings.CutPrefix(entry, m.Name+"="); ok {
+			host, _ := member.HostPort(url)
+			address, _ = netip.ParseAddr(host) // invalid if it is a name
+		}
+	}
+	for line := range strings.Lines(s.Hosts) {
+		if fields := strings.Fields(line); !address.IsValid() && len(fields) == 2 && fields[1] == m.Hostname {
+			address, _ = netip.ParseAddr(fields[0])
+		}
+	}
+	return address
+}
 
 func privateIP(listen member.Env) netip.Addr {
 	address, _ := netip.ParseAddr(listen[member.PrivateIPVar]) // invalid if there is none
@@ -118,6 +137,7 @@ func parseState(output string) (State, error) {
 		CA: part["ca"], Hosts: part["hosts"], HostsLinked: slices.Contains(flags, "hostslink"),
 		SSHKeys: part["keys"], OtherSSHKeys: part["otherkeys"],
 	}
+	state.LostAddress = slices.Contains(flags, "lostaddress")
 	state.HasDatabase = slices.Contains(flags, "database")
 	state.DataCluster, state.DataMember = walIdentity(part["wal"])
 	if state.Hold == "" && slices.Contains(flags, "held") {

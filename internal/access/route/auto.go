@@ -19,7 +19,8 @@ func choose(ctx context.Context, c *spec.Cluster, targets []Target) (via Via, wh
 	}
 	// A pod may be in some other cluster, and a laptop's own network may use the
 	// same range. So a way in by ssh counts for more than either.
-	bySSH := c.SSH.Jump != "" || slices.ContainsFunc(c.Members, func(m spec.Member) bool { return m.SSHHost != "" })
+	bySSH := c.SSH.Jump != "" || c.SSH.Config != "" ||
+		slices.ContainsFunc(c.Members, func(m spec.Member) bool { return m.SSHHost != "" })
 	switch {
 	case !bySSH && insideKubernetes():
 		return Direct, "this is a Kubernetes pod"
@@ -61,6 +62,6 @@ func onPrivateNetwork(c *spec.Cluster) bool {
 	return slices.ContainsFunc(addresses, func(address net.Addr) bool {
 		own, err := netip.ParsePrefix(address.String())
 		return err == nil && (c.Network.CIDR.Contains(own.Addr()) ||
-			slices.ContainsFunc(c.Members, func(m spec.Member) bool { return own.Contains(m.IP) }))
+			slices.ContainsFunc(c.Members, func(m spec.Member) bool { return own.Contains(m.Address()) }))
 	})
 }

@@ -36,10 +36,11 @@ type Login struct {
 // HostOf is where ssh is to look for m first.
 func HostOf(c *spec.Cluster, m spec.Member) string {
 	// The names in the members' /etc/hosts need not be known here.
-	if m.SSHHost == "" && c.Network.HostsFile {
+	if m.SSHHost == "" && c.Network.NeedsAddresses() && m.IP.IsValid() {
 		return m.IP.String()
 	}
-	return cmp.Or(m.SSHHost, c.Host(m))
+	// Not a found address: only the name still leads to the member once its machine is replaced.
+	return cmp.Or(m.SSHHost, m.Hostname, m.Name)
 }
 
 func (l Login) command(argv []string) *exec.Cmd {
@@ -77,6 +78,9 @@ func (l Login) command(argv []string) *exec.Cmd {
 }
 
 func (l Login) wayIn() (args []string) {
+	if l.Config != "" {
+		args = append(args, "-F", l.Config)
+	}
 	if l.User != "" {
 		args = append(args, "-l", l.User)
 	}

@@ -45,6 +45,8 @@ func (p *Plan) describe(step Step) string {
 		return who + ": pull " + p.nodes.named(step.Members[0]).Cluster.Etcd.Image
 	case SaveSnapshot:
 		return "save a snapshot in " + snapshotDir + "/, before the upgrade"
+	case ReplaceMember:
+		return p.describeReplacement(p.nodes.named(who))
 	case WriteHosts:
 		return who + ": write " + member.Hosts
 	case RemoveMember:

@@ -23,6 +23,9 @@ func (n *Node) details(file butane.File) []string {
 		_, added, removed := n.sshKeysChange()
 		return slices.Concat(describeSSHKeys("add", added), describeSSHKeys("remove", removed))
 	case member.EtcdEnv:
+		if n.State.PeerURL() == "" {
+			return []string{"  its peer URL is " + n.peerURL()}
+		}
 		return changedSettings(n.State.Etcd, file)
 	case member.MetadataEnv:
 		return changedSettings(n.State.Metadata, file)
@@ -55,7 +58,7 @@ func changedSettings(have member.Env, file butane.File) []string {
 	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		switch {
-		case have[name] == want[name]:
+		case have[name] == want[name], name == member.WaitingVar:
 		case name == member.MembersVar:
 			lines = append(lines, "  the list of members")
 		default:

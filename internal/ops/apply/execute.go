@@ -45,6 +45,7 @@ func newExecutor(f *fleet.Fleet, nodes Nodes, report *health.Report) *executor {
 // first plan showed. Even a plan without steps brings the records up to date.
 func Execute(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
 	recordSecrets(ctx, f, f.Machines.Reached(), len(plan.Steps) > 0)
+	recordAddresses(f)
 	recordCluster(ctx, f, plan.lineageToRecord(plan.report))
 	e := newExecutor(f, plan.nodes, plan.report)
 	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
@@ -169,6 +170,8 @@ func (e *executor) do(ctx context.Context, step Step) error {
 		})
 	case SaveSnapshot:
 		return e.saveSnapshot(ctx)
+	case ReplaceMember:
+		return e.replace(ctx, e.nodes.named(step.Members[0]))
 	case WriteHosts:
 		return e.writeHosts(ctx, e.nodes, "")
 	case RemoveMember:
@@ -230,7 +233,7 @@ func (e *executor) observeQuorum(ctx context.Context) error {
 }
 
 func (e *executor) waitLater(m *fleet.Machine) {
-	if !slices.Contains(e.started, m) {
+	if !slices.Contains(e.started, m) && !e.cluster.LacksAddress(m.Member) {
 		e.started = append(e.started, m)
 	}
 }
@@ -258,7 +261,9 @@ func (e *executor) waitForStarted(ctx context.Context) error {
 
 // expectsQuorum reports whether the running members can found a cluster, or are a majority of one.
 func (e *executor) expectsQuorum() bool {
-	running := e.nodes.reached().where(func(n *Node) bool { return n.State.Active && !n.isHeld() })
+	running := e.nodes.reached().where(func(n *Node) bool {
+		return n.State.Active && !n.isHeld() && !e.cluster.LacksAddress(n.Member)
+	})
 	hasData := func(n *Node) bool { return n.State.HasData }
 	founds := e.cluster.Etcd.Bootstrap && len(running) == len(e.nodes) && !slices.ContainsFunc(running[1:], hasData)
 	return founds || len(running.where(hasData)) >= health.Majority(len(e.nodes))
@@ -269,6 +274,7 @@ func (e *executor) expectsQuorum() bool {
 func UpdateHeld(ctx context.Context, f *fleet.Fleet, nodes Nodes, machines []*fleet.Machine) error {
 	e := newExecutor(f, nodes, &health.Report{})
 	recordSecrets(ctx, f, machines, true)
+	recordAddresses(f)
 	for _, m := range machines {
 		if err := e.updateHeld(ctx, nodes.named(m.Name), m); err != nil {
 			return m.Wrap(err)

@@ -34,6 +34,9 @@ type Node struct {
 	// ServesUnseen is true if its etcd has a quorum, as seen on the machine, but did not answer etcdgen.
 	ServesUnseen bool
 
+	// Predecessor is set for a blank machine whose member the cluster knows at another address.
+	Predecessor Predecessor
+
 	// Cluster is the file as far as it can apply to this machine.
 	Cluster *spec.Cluster
 	Want    []butane.File
@@ -79,7 +82,9 @@ func Inspect(ctx context.Context, f *fleet.Fleet, report *health.Report) (Nodes,
 		nodes = append(nodes, n)
 	}
 	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
-		if n := nodes.named(m.Name); n.State.HasData && !report.Member(n.Name).Answered {
+		n := nodes.named(m.Name)
+		n.findPredecessor(ctx, f, report)
+		if n.State.HasData && !report.Member(n.Name).Answered {
 			return n.inspectSilent(ctx, m, report)
 		}
 		return nil
@@ -165,7 +170,9 @@ func (n *Node) peerURL() string { return n.Cluster.PeerURL(n.Member) }
 
 // changesPeerURL reports whether a member with data is to get another peer URL.
 func (n *Node) changesPeerURL() bool {
-	return n.State.HasData && n.State.EarlierPeerURL() != n.peerURL()
+	// User-data has none if the machine was to wait for the addresses.
+	earlier := n.State.EarlierPeerURL()
+	return n.State.HasData && earlier != "" && earlier != n.peerURL()
 }
 
 func (n *Node) isHeld() bool { return n.State.Hold != "" }

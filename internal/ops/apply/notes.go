@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -45,12 +47,18 @@ func (p *Plan) outdatesUserData(n *Node) bool {
 	growsFromOne := !strings.Contains(n.State.Cluster[member.MembersVar], ",")
 	changesIssuer := leaf != nil && !isIssuerOf(leaf)(n.Issuer)
 	dropsCA := n.widenedBundle() != n.wanted(member.CACert)
+	// Such user-data founds nothing by itself.
+	if p.cluster.FindsAddresses() && n.State.Installed[member.ClusterVar] != "" {
+		return false
+	}
 	return n.State.HasData && (growsFromOne || changesIssuer || dropsCA || n.changesPeerURL())
 }
 
 func (p *Plan) addNotesOn(n *Node) {
 	notUpYet := fleet.IsAbsent(n.Unreachable) && p.report.Member(n.Name).State == health.Unjoined
 	switch {
+	case notUpYet && p.cluster.FindsAddresses():
+		p.note("ssh does not find %s at %s; once it does, apply again", n.Name, ssh.HostOf(p.cluster, n.Member))
 	case notUpYet && p.cluster.Certs.Delivery == spec.Push:
 		p.note("%s is not up yet; it will need an apply for its keys", n.Name)
 	case notUpYet:
@@ -58,11 +66,18 @@ func (p *Plan) addNotesOn(n *Node) {
 	case n.Unreachable != nil:
 		p.note("%s cannot be reached, and is left out", n.Name)
 		p.Missed = append(p.Missed, n.Unreachable)
+	case p.cluster.LacksAddress(n.Member):
+		p.note("%s has found no private address, and goes on waiting", n.Name)
+		p.Missed = append(p.Missed, problem.New(n.Name+" has found no private address",
+			"see `journalctl -u etcd-metadata` on it, and apply again once it has one"))
 	case n.isHeld() && !n.hasStaleHold(p.report):
 		p.note("%s is %s", n.Name, n.State.Hold)
 	case !n.State.Active && !n.shouldStart(p.report):
 		p.note("%s is stopped and not in the cluster; `etcdgen member reset %s %[1]s` has it join again",
 			n.Name, p.cluster.File)
+	}
+	if n.Unreachable == nil && n.FoundIP.IsValid() && n.State.AddressOf(n.Member) != n.FoundIP {
+		p.note("%s has found the address %s", n.Name, n.FoundIP)
 	}
 	if len(n.Reinstall) > 0 {
 		p.note("%s needs a reinstall: %s", n.Name, strings.Join(n.Reinstall, "; "))

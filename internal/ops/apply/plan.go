@@ -31,9 +31,11 @@ const (
 	DeliverCertificates Kind = "certificates"
 	PullImage           Kind = "pull"
 	SaveSnapshot        Kind = "snapshot"
-	WriteHosts          Kind = "hosts"
-	UpdateMember        Kind = "update"
-	RemoveMember        Kind = "remove"
+	// ReplaceMember removes the entry of a member's earlier machine.
+	ReplaceMember Kind = "replace"
+	WriteHosts    Kind = "hosts"
+	UpdateMember  Kind = "update"
+	RemoveMember  Kind = "remove"
 )
 
 // A Step is one thing to do, to one member or to several at once.
@@ -105,7 +107,9 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 	if options.AcceptCluster != 0 && report.Split {
 		return planAcceptOnly(c, nodes, report, options), nil
 	}
-	if err := cmp.Or(report.CheckOneCluster(), checkMachines(nodes, report), checkVersions(c, nodes, report)); err != nil {
+	err := cmp.Or(report.CheckOneCluster(), checkMachines(nodes, report), checkAddresses(nodes),
+		checkVersions(c, nodes, report))
+	if err != nil {
 		return nil, err
 	}
 	p := &Plan{cluster: c, options: options, nodes: nodes, report: report, allBlank: allBlank(nodes)}
@@ -118,6 +122,7 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 	if p.needsSnapshot() {
 		p.Steps = append(p.Steps, Step{Kind: SaveSnapshot})
 	}
+	p.addReplacements()
 	p.addForAll(WriteHosts, func(n *Node) bool { return n.hostsDiffer(nodes, report, options.Prune) })
 	p.addDeadRemovals()
 	p.addUpdates()
@@ -241,6 +246,11 @@ func (p *Plan) simulate() error {
 				return err
 			}
 			cluster.Members = cluster.Where(func(m health.Member) bool { return m.Name != step.Members[0] })
+		case step.Kind == ReplaceMember:
+			if err := cluster.CheckRemoval(step.Members[0]); err != nil {
+				return err
+			}
+			cluster.Members[slices.Index(p.nodes, p.nodes.named(step.Members[0]))].Votes = false
 		case step.Update.Restart == Restart:
 			n := p.nodes.named(step.Members[0])
 			if err := mayRestart(n, p.nodes, &cluster); err != nil {

@@ -88,6 +88,9 @@ func install(ctx context.Context, m *fleet.Machine, u Update) error {
 
 // prepareRestart makes sure that the member will be found after its restart, and that it is not the leader.
 func (e *executor) prepareRestart(ctx context.Context, n *Node, m *fleet.Machine, u Update) error {
+	if err := n.checkAddressIsPlanned(); err != nil {
+		return err
+	}
 	if err := e.waitForDNS(ctx, n, m, u); err != nil {
 		return err
 	}

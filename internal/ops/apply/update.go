@@ -96,7 +96,7 @@ func (n *Node) shouldStart(report *health.Report) bool {
 // willListenElsewhere reports whether the new files are known to give other
 // addresses or ports than the running etcd is bound to.
 func (n *Node) willListenElsewhere(u Update) bool {
-	if len(u.Resumed) > 0 && n.hasNewListenAddresses() {
+	if (len(u.Resumed) > 0 || n.FoundIP.IsValid()) && n.hasNewListenAddresses() {
 		return true
 	}
 	if !u.touches(member.MetadataEnv) {

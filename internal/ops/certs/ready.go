@@ -27,7 +27,11 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	c := s.store.Cluster
+	store, err := s.store.WithRecordedAddresses()
+	if err != nil {
+		return err
+	}
+	c := store.Cluster
 	endpoints := health.Endpoints(c)
 	way, err := route.Open(ctx, c, via, health.Targets(endpoints))
 	if err != nil {

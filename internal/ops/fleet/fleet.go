@@ -57,6 +57,8 @@ func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options 
 	}
 	var etcd *Etcd
 	if err == nil {
+		machines.findAddresses(ctx, options.Lock != "", progress)
+		c, store.Cluster = machines.cluster, machines.cluster
 		etcd, err = openEtcd(ctx, machines, evidence, options.Via, progress)
 	}
 	if err != nil {

@@ -121,10 +121,10 @@ func deniedBy(err error) (host string) {
 
 func (f finder) declaredHosts(m spec.Member) []string {
 	hosts := []string{ssh.HostOf(f.cluster, m)}
-	if m.IP.IsValid() {
-		hosts = append(hosts, m.IP.String())
+	if m.Address().IsValid() {
+		hosts = append(hosts, m.Address().String())
 	}
-	if name := f.cluster.Host(m); !slices.Contains(hosts, name) {
+	if name := f.cluster.Host(m); f.cluster.HasURLs(m) && !slices.Contains(hosts, name) {
 		hosts = append(hosts, name)
 	}
 	return slices.Compact(hosts)

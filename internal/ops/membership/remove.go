@@ -64,7 +64,7 @@ func Remove(
 			return machine.Wrap(err)
 		}
 	}
-	if err := removeEntry(ctx, etcd, progress, leaving); err != nil {
+	if err := RemoveEntry(ctx, etcd, progress, leaving); err != nil {
 		return err
 	}
 	progress.Logf("%s: is out of the cluster", leaving.Name)
@@ -93,7 +93,8 @@ func retire(ctx context.Context, progress fleet.Progress, m *fleet.Machine, why 
 	return nil
 }
 
-func removeEntry(ctx context.Context, etcd *fleet.Etcd, progress fleet.Progress, leaving health.Member) error {
+// RemoveEntry takes a member out of the cluster, and leaves its machine as it is.
+func RemoveEntry(ctx context.Context, etcd *fleet.Etcd, progress fleet.Progress, leaving health.Member) error {
 	// etcd refuses until the voters have been connected for five seconds.
 	return progress.WaitAtMost(ctx, 2*fleet.SettleTime, func() error {
 		report := etcd.Observe(ctx)

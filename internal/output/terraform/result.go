@@ -80,9 +80,12 @@ func (r Result) addClient(p *project.Project, name string) error {
 func members(c *spec.Cluster) []member {
 	list := make([]member, len(c.Members))
 	for i, m := range c.Members {
-		list[i] = member{Name: m.Name, Hostname: m.Hostname, MAC: m.MAC, ClientURL: c.ClientURL(m), PeerURL: c.PeerURL(m)}
-		if m.IP.IsValid() {
-			list[i].IP = m.IP.String()
+		list[i] = member{Name: m.Name, Hostname: m.Hostname, MAC: m.MAC}
+		if c.HasURLs(m) {
+			list[i].ClientURL, list[i].PeerURL = c.ClientURL(m), c.PeerURL(m)
+		}
+		if m.Address().IsValid() {
+			list[i].IP = m.Address().String()
 		}
 	}
 	return list

@@ -74,12 +74,16 @@ func NewService(c *spec.Cluster) (Service, EndpointSlice, error) {
 
 	var problems problem.List
 	for i, m := range c.Members {
-		if !m.IP.IsValid() {
+		if c.LacksAddress(m) {
+			continue
+		}
+		if !m.Address().IsValid() {
 			problems.Add(c.Problem(fmt.Sprintf("members[%d].ip", i),
 				"is required with connect: service, since an EndpointSlice holds addresses",
 				"add the member's private address, or let the client connect by network"))
 		}
-		slice.Endpoints = append(slice.Endpoints, endpoint{m.Name, []string{m.IP.String()}, conditions{Ready: true}})
+		slice.Endpoints = append(slice.Endpoints,
+			endpoint{m.Name, []string{m.Address().String()}, conditions{Ready: true}})
 	}
 	return service, slice, problems.Err()
 }

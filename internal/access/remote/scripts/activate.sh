@@ -54,7 +54,7 @@ restart_time_daemon() {
 remember_listen_addresses() {
 	local copy
 	copy=$undo_dir/listen.$(systemctl show -p InvocationID --value etcd-member.service)
-	[[ -e $copy || ! -e $listen_env ]] || cp "$listen_env" "$copy"
+	[[ -e $copy || ! -e $listen_env ]] || { mkdir -p "$undo_dir" && cp "$listen_env" "$copy"; }
 }
 
 find_address() {

@@ -18,6 +18,12 @@ show_flag() {
 	printf 'flag\t%s\n' "$1"
 }
 
+has_lost_address() {
+	local address
+	address=$(sed -n 's/^PRIVATE_IP=//p' "$listen_env" 2>/dev/null)
+	[[ $address && ! $(ip -o addr show to "$address" 2>&1) ]]
+}
+
 inspect() {
 	local unit logs
 	unit=$(systemctl show -p ActiveState,InvocationID,NRestarts etcd-member.service) || return
@@ -48,6 +54,7 @@ inspect() {
 	[[ -s $etcd_data/snap/db ]] && show_flag database
 	[[ -e $hold_file ]] && show_flag held
 	[[ -e $owned_files ]] && show_flag owned
+	has_lost_address && show_flag lostaddress
 	disk_is_ready || show_flag unmounted
 	hosts_is_plain_file || show_flag hostslink
 }
