@@ -17,7 +17,10 @@ const (
 	// In [ClusterEnv].
 	MembersVar   = "MEMBERS"
 	BootstrapVar = "BOOTSTRAP"
-	// WaitingVar is there in place of those two until apply has found the addresses.
+	// PullVar names the program that fetches the image, and ArchiveVar has it load an archive.
+	PullVar    = "PULL"
+	ArchiveVar = "ARCHIVE"
+	// WaitingVar is there in place of all these until apply has found the addresses.
 	WaitingVar = "WAITING_FOR"
 
 	// In [MetadataEnv].

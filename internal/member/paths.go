@@ -33,6 +33,16 @@ const (
 	PeerKey    = TLSDir + "/peer.key"
 )
 
+// How the image is pulled.
+const (
+	ProxyEnv = "/etc/etcd/proxy.env"
+	// DockerDropIn gives ProxyEnv to docker's daemon.
+	DockerDropIn = UnitDir + "docker.service.d/etcdgen-proxy.conf"
+	// RegistryLogin has the name that docker looks for in RegistryDir.
+	RegistryDir   = "/etc/etcd/registry"
+	RegistryLogin = RegistryDir + "/config.json"
+)
+
 // What is on the data disk, and so outlives a reinstall of the system.
 const (
 	DataDir = "/var/lib/etcd"
@@ -46,6 +56,10 @@ const (
 	RecordFile = StateDir + "/record.json"
 	// LiveTLSDir is where TLSDir leads on a live-booted member whose keys apply delivers.
 	LiveTLSDir = StateDir + "/tls"
+	// LiveRegistryDir is the same for RegistryDir.
+	LiveRegistryDir = StateDir + "/registry"
+	// ImageDir has the archives that apply has uploaded.
+	ImageDir = StateDir + "/images"
 )
 
 // What etcdgen's commands keep on a member while they work.
@@ -73,13 +87,11 @@ const (
 	SSHKeys      = "/home/core/.ssh/authorized_keys.d/ignition"
 	OtherSSHKeys = "/home/core/.ssh/authorized_keys"
 
-	FCOSBinDir            = "/usr/local/bin"
-	NetworkManagerProfile = "/etc/NetworkManager/system-connections/etcd-private.nmconnection"
-	ZincatiConfig         = "/etc/zincati/config.d/55-etcdgen.toml"
-	ChronyConfig          = "/etc/chrony.conf"
+	FCOSBinDir    = "/usr/local/bin"
+	ZincatiConfig = "/etc/zincati/config.d/55-etcdgen.toml"
+	ChronyConfig  = "/etc/chrony.conf"
 
 	FlatcarBinDir   = "/opt/bin"
-	NetworkdConfig  = "/etc/systemd/network/10-etcd-private.network"
 	LocksmithConfig = "/etc/flatcar/update.conf"
 	TimesyncdConfig = "/etc/systemd/timesyncd.conf.d/etcdgen.conf"
 	// Flatcar's images for AWS and GCP run ntpd, and the one for Azure chronyd.

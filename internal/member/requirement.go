@@ -28,11 +28,13 @@ const (
 	ReloadChrony    Reload = "chrony"
 	ReloadNtpd      Reload = "ntpd"
 	ReloadTimesyncd Reload = "timesyncd"
+	// ReloadDocker restarts docker's daemon along with etcd, whose container it would stop.
+	ReloadDocker Reload = "docker"
 )
 
 // NeedsDaemonReload reports whether systemd must first read its unit files again.
 func (r Reload) NeedsDaemonReload() bool {
-	return r == ReloadUnit || r == ReloadMemberUnit || r == ReloadTimer
+	return r == ReloadUnit || r == ReloadMemberUnit || r == ReloadTimer || r == ReloadDocker
 }
 
 // An AddressChange is how a machine comes by a private address that may be new.

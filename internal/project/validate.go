@@ -15,6 +15,11 @@ import (
 // Validate runs the checks that take a render, such as a config's size, with
 // secrets that are thrown away. Its warnings come on top of the cluster's own.
 func Validate(c *spec.Cluster, now time.Time) (warnings problem.List, err error) {
+	// The registry login is a secret, and the cluster's own warnings say if it is not at hand.
+	if _, missing := c.RegistryLogin(); missing != nil {
+		withoutLogin := *c
+		withoutLogin.Etcd.Pull.Auth, c = "", &withoutLogin
+	}
 	if c.Certs.CA == nil {
 		return nil, validateWithoutCA(c, now)
 	}

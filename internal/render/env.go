@@ -45,6 +45,8 @@ func (r *Renderer) clusterEnv() string {
 	var env member.EnvWriter
 	env.Set(member.MembersVar, strings.Join(members, ","))
 	env.Set(member.BootstrapVar, strconv.FormatBool(r.cluster.Etcd.Bootstrap))
+	env.SetIf(r.cluster.Etcd.Pull.IsSet(), member.PullVar, pullScriptPath(r.cluster.OS))
+	env.SetIf(r.cluster.Etcd.Pull.Archive != "", member.ArchiveVar, "true")
 	return env.String()
 }
 

@@ -27,6 +27,11 @@ type Machine struct {
 // Machine renders what m is to have.
 func (r *Renderer) Machine(m spec.Member) (Machine, error) {
 	machine, _, err := r.machine(m, r.cluster.LacksAddress(m))
+	if err != nil || r.cluster.Certs.Delivery == spec.Embedded {
+		return machine, err
+	}
+	login, err := r.loginFiles()
+	machine.Files = slices.Concat(machine.Files, login)
 	return machine, err
 }
 
@@ -44,7 +49,12 @@ func (r *Renderer) machine(m spec.Member, waits bool) (Machine, form, error) {
 		r.updatesFile(m),
 	}
 	if r.cluster.Network.Static != nil {
-		own = append(own, r.staticNetworkFile(m))
+		own = append(own, r.staticNetworkFiles(m)...)
+	}
+	if err == nil && r.cluster.Certs.Delivery == spec.Embedded {
+		var login []butane.File
+		login, err = r.loginFiles()
+		own = append(own, login...)
 	}
 	machine := Machine{
 		Files: slices.Concat(own, shared.Files), Links: shared.Links, Units: shared.Units,
@@ -78,6 +88,7 @@ func (r *Renderer) sharedMachine() Machine {
 	if len(r.cluster.NTP) > 0 {
 		machine.Files = append(machine.Files, r.timeFile())
 	}
+	r.addPull(&machine)
 	r.addBackups(&machine)
 	r.addNetBoot(&machine)
 	return machine

@@ -1,24 +1,51 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-func (r *Renderer) staticNetworkFile(m spec.Member) butane.File {
-	static := *r.cluster.Network.Static
-	address := netip.PrefixFrom(m.IP, r.cluster.Network.CIDR.Bits())
-	if r.cluster.OS == spec.Flatcar {
-		return plainFile(member.NetworkdConfig, networkdConfig(m, address, static))
-	}
-	// NetworkManager ignores a profile that others can read.
-	return butane.File{Path: member.NetworkManagerProfile, Mode: 0o600, Content: networkManagerProfile(m, address, static)}
+// A staticNetwork is one member's part of network.static.
+type staticNetwork struct {
+	spec.Static
+	member  spec.Member
+	address netip.Prefix
 }
+
+func (r *Renderer) staticNetworkFiles(m spec.Member) []butane.File {
+	n := staticNetwork{*r.cluster.Network.Static, m, netip.PrefixFrom(m.IP, r.cluster.Network.CIDR.Bits())}
+	n.Bond = m.Bond
+	if r.cluster.OS == spec.Flatcar {
+		return n.networkdFiles()
+	}
+	return n.networkManagerFiles()
+}
+
+// parent is the name or the MAC address of the bond or interface at the bottom.
+func (n staticNetwork) parent() string {
+	if n.VLAN == 0 {
+		return cmp.Or(n.member.Interface, n.member.MAC)
+	}
+	return cmp.Or(n.member.VLANParent, n.member.MAC)
+}
+
+// parentMTU has room for the VLAN's, and never lowers that of the untagged network. It is 0 if none is set.
+func (n staticNetwork) parentMTU() int {
+	const ethernetMTU = 1500
+	if n.MTU == 0 {
+		return 0
+	}
+	return max(n.MTU, ethernetMTU)
+}
+
+// linkCheckMilliseconds is how often a bond checks its ports. By default it never does,
+// and would go on sending into a pulled cable.
+const linkCheckMilliseconds = 100
 
 // iniFile builds the format that NetworkManager and systemd share.
 type iniFile struct{ strings.Builder }
@@ -29,42 +56,4 @@ func (f *iniFile) lineIf(condition bool, format string, args ...any) {
 	if condition {
 		f.line(format, args...)
 	}
-}
-
-func networkdConfig(m spec.Member, address netip.Prefix, static spec.Static) string {
-	var f iniFile
-	f.line("[Match]")
-	f.lineIf(m.Interface != "", "Name=%s", m.Interface)
-	f.lineIf(m.Interface == "", "MACAddress=%s", m.MAC)
-	f.lineIf(static.MTU != 0, "\n[Link]\nMTUBytes=%d", static.MTU)
-	f.line("\n[Network]\nAddress=%s", address)
-	f.lineIf(static.Gateway.IsValid(), "Gateway=%s", static.Gateway)
-	// An autoconfigured address would become the source of traffic to the peers.
-	f.lineIf(m.IP.Is6(), "IPv6AcceptRA=no")
-	for _, server := range static.Nameservers {
-		f.line("DNS=%s", server)
-	}
-	return f.String()
-}
-
-func networkManagerProfile(m spec.Member, address netip.Prefix, static spec.Static) string {
-	family, other := "ipv4", "ipv6"
-	if m.IP.Is6() {
-		family, other = other, family
-	}
-	var f iniFile
-	f.line("[connection]\nid=etcd-private\ntype=ethernet\nautoconnect-priority=100")
-	f.lineIf(m.Interface != "", "interface-name=%s", m.Interface)
-	f.line("\n[ethernet]")
-	f.lineIf(m.Interface == "", "mac-address=%s", m.MAC)
-	f.lineIf(static.MTU != 0, "mtu=%d", static.MTU)
-	f.line("\n[%s]\nmethod=manual\nmay-fail=false\naddress1=%s", family, address)
-	f.lineIf(static.Gateway.IsValid(), "gateway=%s", static.Gateway)
-	servers := ""
-	for _, server := range static.Nameservers {
-		servers += server.String() + ";"
-	}
-	f.lineIf(servers != "", "dns=%s", servers)
-	f.line("\n[%s]\nmethod=disabled", other)
-	return f.String()
 }

@@ -18,7 +18,7 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		unit            = member.Requirement{Reload: member.ReloadUnit}
 	)
 	bin := BinDir(os) + "/"
-	return map[string]member.Requirement{
+	requirements := map[string]member.Requirement{
 		member.EtcdEnv:     restart,
 		member.ClusterEnv:  restartListener,
 		member.MetadataEnv: findAddress,
@@ -56,9 +56,23 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		member.NtpdConfig:      {Reload: member.ReloadNtpd},
 		member.TimesyncdConfig: {Reload: member.ReloadTimesyncd},
 
-		member.NetworkManagerProfile: {Address: member.ActivateNetworkManager, Restart: member.RestartAlways},
-		member.NetworkdConfig:        {Address: member.ActivateNetworkd, Restart: member.RestartAlways},
+		// etcd-pull reads these at each pull.
+		bin + "etcd-pull":    nothing,
+		member.ProxyEnv:      nothing,
+		member.RegistryLogin: nothing,
 	}
+	if os == spec.Flatcar {
+		// Docker's daemon does the pulling.
+		docker := member.Requirement{Reload: member.ReloadDocker, Restart: member.RestartAlways}
+		requirements[member.ProxyEnv], requirements[member.DockerDropIn] = docker, docker
+	}
+	for _, path := range member.NetworkManagerFiles() {
+		requirements[path] = member.Requirement{Address: member.ActivateNetworkManager, Restart: member.RestartAlways}
+	}
+	for _, path := range member.NetworkdFiles() {
+		requirements[path] = member.Requirement{Address: member.ActivateNetworkd, Restart: member.RestartAlways}
+	}
+	return requirements
 }
 
 // A BootSetting is a field that no file carries to a running member. [member.InstalledEnv] records the

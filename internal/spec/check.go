@@ -21,6 +21,7 @@ func (r *reader) check() {
 	r.warnOfMissingImage()
 	r.checkEtcd()
 	r.warnOfRelease()
+	r.checkPull()
 	r.checkClients()
 	r.checkFoundAddresses()
 	r.checkCerts()

@@ -17,6 +17,7 @@ func (r *reader) checkNetwork() {
 	}
 	r.checkCIDR()
 	r.checkStatic()
+	r.checkInterfaces()
 	for field, length := range r.prefixLengths {
 		if (!n.CIDR.IsValid() || length != strconv.Itoa(n.CIDR.Bits())) && r.isValid("network.cidr") {
 			r.fail(field, "has a prefix length that network.cidr does not give",
@@ -119,11 +120,5 @@ func (r *reader) checkStatic() {
 	}
 	if r.IPv6() && static.MTU != 0 && static.MTU < 1280 {
 		r.fail("network.static.mtu", "is too small for IPv6", "use 1280 or more")
-	}
-	for i, m := range r.Members {
-		if m.Interface == "" && m.MAC == "" && r.isValid("network.interface", memberField(i, "mac")) {
-			r.fail(memberField(i, "interface"), "the interface for the static address cannot be determined",
-				"set network.interface, or this member's interface or mac")
-		}
 	}
 }

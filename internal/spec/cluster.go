@@ -96,6 +96,14 @@ type Static struct {
 	Gateway     netip.Addr   `yaml:"gateway" doc:"The default route."`
 	Nameservers []netip.Addr `yaml:"nameservers" doc:"DNS servers."`
 	MTU         int          `yaml:"mtu" range:"576,65535" doc:"The interface's MTU."`
+	Bond        *Bond        `yaml:"bond" doc:"Put the address on a bond of several interfaces."`
+	VLAN        int          `yaml:"vlan" range:"1,4094" doc:"Put the address on this VLAN, on the bond or else on the interface."`
+}
+
+// Bond is a bond of Ethernet interfaces.
+type Bond struct {
+	Mode       string   `yaml:"mode" enum:"802.3ad,active-backup,balance-rr,balance-xor,balance-tlb,balance-alb,broadcast" doc:"The bonding mode. 802.3ad needs LACP on the switch."`
+	Interfaces []string `yaml:"interfaces" as:"port" doc:"The bond's ports, by name or by MAC address."`
 }
 
 // Etcd is the server's settings.
@@ -107,9 +115,20 @@ type Etcd struct {
 	PeerPort    int     `yaml:"peerPort" default:"2380" range:"1024,65535" doc:"The port for other members."`
 	MetricsPort int     `yaml:"metricsPort" range:"1024,65535" doc:"A port for metrics and health, plain HTTP on the private address."`
 	Options     Options `yaml:"options" doc:"etcd's own flags, by name, checked against its version."`
+	Pull        Pull    `yaml:"pull" doc:"How the image reaches the members. None of it affects etcd's own traffic."`
 
 	// VersionNamed is false when Version is only the default.
 	VersionNamed bool
+}
+
+// Pull is how the image arrives. Its paths are for [Cluster.Input].
+type Pull struct {
+	Proxy   string `yaml:"proxy" as:"proxy" doc:"A proxy for pulling the image."`
+	Auth    string `yaml:"auth" as:"path" doc:"A file with the registry login, as podman or docker stores it. It is delivered like a key."`
+	Archive string `yaml:"archive" as:"path" doc:"An image archive that apply uploads, for members that reach no registry."`
+
+	// login is what [Cluster.RegistryLogin] returns.
+	login string
 }
 
 // Options maps etcd's flag names, without dashes in front, to their values.
@@ -183,18 +202,21 @@ type PXE struct {
 	InstallDisk string `yaml:"installDisk" as:"device" doc:"The disk to install to. Without it members boot live, which needs dataDisk."`
 }
 
-// Member is one machine. Hostname, Interface and DataDisk are filled in from
-// the cluster's fields.
+// Member is one machine. Hostname, Interface, Bond and DataDisk are filled in from
+// the cluster's fields. Interface is the one that has the address, which may be a bond or a VLAN.
 type Member struct {
 	Name      string     `yaml:"name,required" as:"label" doc:"The member's name, a DNS label."`
 	IP        netip.Addr `yaml:"ip" doc:"The private address. Without it the address is found at boot."`
 	MAC       string     `yaml:"mac" as:"mac" doc:"The interface that boots by PXE, or that gets the static address."`
 	Hostname  string     `yaml:"hostname" as:"dns" doc:"A full DNS name, in place of <name>.<domain>."`
 	Interface string     `yaml:"interface" as:"interface" doc:"Overrides network.interface."`
+	Bond      *Bond      `yaml:"bond" doc:"Overrides the mode or the interfaces of network.static.bond."`
 	DataDisk  string     `yaml:"dataDisk" as:"device" doc:"Overrides the cluster's dataDisk."`
 	SSHHost   string     `yaml:"sshHost" as:"sshHost" doc:"What ssh connects to, if not the member's name or address."`
 	Butane    []string   `yaml:"butane" as:"path" doc:"Butane files for this member, merged after the cluster's."`
 
+	// VLANParent is the interface or bond below its VLAN. It is empty for one that only MAC identifies.
+	VLANParent string
 	// FoundIP is the address that the machine has found, where the file gives none; see [Cluster.WithAddresses].
 	FoundIP netip.Addr
 	// Snippets are the cluster's Butane files and then the member's, translated.

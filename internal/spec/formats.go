@@ -25,8 +25,9 @@ var formats = map[string]func(string) (string, *valueError){
 	"path":      formatPath,
 	"url":       formatURL,
 	"device":    formatDevice,
-	"interface": matching(`[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}`, "an interface name",
-		"write one such as eth1, of at most 15 characters"),
+	"interface": formatInterface,
+	"port":      formatBondPort,
+	"proxy":     formatProxy,
 	"image": matching(`[a-zA-Z0-9][a-zA-Z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+`+
 		`(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?`,
 		"a full image name", "write one such as registry.example.com/etcd:v3.6.17"),

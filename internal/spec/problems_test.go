@@ -239,7 +239,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add([]byte("a: &a [*a]\n<<: *a\n? [x]\n: 1"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if strings.Contains(string(data), "butane") {
+		if strings.Contains(string(data), "butane") || strings.Contains(string(data), "pull") {
 			t.Skip("would read files of this machine")
 		}
 		c, err := Parse("c.yaml", data)

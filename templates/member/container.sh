@@ -14,9 +14,10 @@ has_image() {
 	"$RUNTIME" image inspect "$IMAGE" &>/dev/null
 }
 
-# In the background, so that a stop need not wait for a slow registry.
+# In the background, so that a stop need not wait for a slow registry. PULL is set
+# if a proxy, a login or an archive is needed.
 try_to_pull() {
-	"$RUNTIME" pull -q "$IMAGE" &>$run_dir/log &
+	${PULL:-$RUNTIME pull -q} "$IMAGE" &>$run_dir/log &
 	wait $!
 }
 
@@ -33,6 +34,8 @@ run_container() {
 	local variable options=(
 		--name etcd-member --network host --user 232:232 --log-driver none
 		-v "$data_dir:$data_dir:z" -v "$tls_dir:$tls_dir:ro,z" -v /etc/hosts:/etc/hosts:ro
+		# The container is not in this unit's cgroup, so the unit's own settings would miss it.
+		--oom-score-adj -999 --cpu-shares 16384 --ulimit nofile=524288
 	)
 	# Variables go by name, so that nothing but systemd ever parses their values.
 	for variable in "${!ETCD_@}"; do
@@ -45,9 +48,22 @@ run_container() {
 	else
 		options+=(--env={HTTP_PROXY,HTTPS_PROXY,http_proxy,https_proxy}'=')
 	fi
+	raise_priority &>/dev/null &
 	# In the background, since bash runs no trap while it waits for a command.
 	"$RUNTIME" run "${options[@]}" "$IMAGE" /usr/local/bin/etcd 2>&1 | watch_log &
 	wait $!
+}
+
+# etcd's tuning guide advises this disk priority, and neither runtime has a flag for
+# it. Naming the process group covers all threads, and later ones inherit it.
+raise_priority() {
+	local pid=0
+	until ((pid)); do
+		sleep 2
+		pid=$("$RUNTIME" inspect -f '{{.State.Pid}}' etcd-member)
+	done
+	ionice -c2 -n0 -P "$pid"
+	renice -10 -g "$pid"
 }
 
 # etcd exits with 0 both when it is removed from the cluster and when its runtime

@@ -21,9 +21,11 @@ type cluster struct {
 	// settings is the part of cluster.yaml that the test chooses.
 	settings string
 	// pinned members have their ip and mac in the file.
-	pinned  bool
-	members []*guest
-	spec    *spec.Cluster
+	pinned bool
+	// memberSettings gives further lines of a member, if it is set.
+	memberSettings func(*guest) string
+	members        []*guest
+	spec           *spec.Cluster
 }
 
 func newCluster(t *testing.T, system spec.OS, settings string) *cluster {
@@ -73,6 +75,9 @@ func (c *cluster) save(t *testing.T) {
 		file += "  - name: " + g.name + "\n"
 		if c.pinned {
 			file += fmt.Sprintf("    ip: %s\n    mac: %s\n", g.privateIP, privateMAC(g.number))
+		}
+		if c.memberSettings != nil {
+			file += "    " + c.memberSettings(g) + "\n"
 		}
 	}
 	writeFile(t, c.file(), file)

@@ -3,7 +3,9 @@
 package lab
 
 import (
+	"bytes"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -38,6 +40,8 @@ type guest struct {
 	// the private network, and forgets its root disk whenever it does.
 	config      string
 	hasDataDisk bool
+	// hasSecondPort gives it another interface on the private network, for a bond.
+	hasSecondPort bool
 
 	boots     int
 	poweredOn time.Time
@@ -136,6 +140,27 @@ func (g *guest) wipeRootDisk(t *testing.T) {
 func (g *guest) unplug() { g.site.hub.IP("link set " + g.tap("private") + " nomaster") }
 func (g *guest) plug()   { g.site.hub.IP("link set " + g.tap("private") + " master private") }
 
+func (g *guest) addSecondPort() {
+	g.hasSecondPort = true
+	g.site.hub.IP("tuntap add "+g.tap("second")+" mode tap", "link set "+g.tap("second")+" master private up")
+}
+
+func (g *guest) monitor() string { return filepath.Join(g.site.dir, g.name+".monitor") }
+
+// setCable connects or pulls the cable of private-nic or second-nic, in a guest with a second port.
+func (g *guest) setCable(t *testing.T, nic, state string) {
+	t.Helper()
+	monitor, err := net.Dial("unix", g.monitor())
+	must.Succeed(t, err)
+	defer monitor.Close()
+	must.Get(fmt.Fprintf(monitor, "set_link %s %s\n", nic, state))
+	// It prompts once at the start, and again when it has carried the command out.
+	var said []byte
+	for buffer := make([]byte, 4096); bytes.Count(said, []byte("(qemu) ")) < 2; {
+		said = append(said, buffer[:must.Get(monitor.Read(buffer))]...)
+	}
+}
+
 func (g *guest) makeMissingDisks(t *testing.T) {
 	t.Helper()
 	if _, err := os.Stat(g.rootDisk()); err != nil {
@@ -169,6 +194,11 @@ func (g *guest) hardware() []string {
 		args = append(args,
 			"-drive", "if=none,id=data,cache=unsafe,format=raw,file="+g.dataDisk(),
 			"-device", "virtio-blk-pci,addr=6,drive=data,serial=data")
+	}
+	if g.hasSecondPort {
+		args = append(args, "-monitor", "unix:"+g.monitor()+",server=on,wait=off",
+			"-netdev", "tap,id=second,script=no,downscript=no,ifname="+g.tap("second"),
+			"-device", "virtio-net-pci,addr=7,id=second-nic,netdev=second,romfile=,mac="+secondMAC(g.number))
 	}
 	if realImage(g.system) != "" {
 		return append(args, "-cpu", "max", "-m", "2G")

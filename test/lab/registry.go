@@ -23,17 +23,42 @@ const registryName = "gcr.io"
 
 const ociType = "application/vnd.oci.image."
 
-// serveImage lets guests pull an image that is laid out like etcd's own: no
-// shell, no entry point, programs in /usr/local/bin. Hashing it is much of an
-// emulated first boot, so it is uncompressed and holds only the programs named.
-func (s *site) serveImage(image string, programs ...string) {
-	repository, tag, _ := strings.Cut(strings.TrimPrefix(image, registryName+"/"), ":")
-	minor := tag[len("v"):strings.LastIndex(tag, ".")]
+// An image is laid out like etcd's own: no shell, no entry point, programs in /usr/local/bin.
+// Hashing it is much of an emulated first boot, so it is uncompressed and holds only the programs named.
+type image struct {
+	repository, tag string
+	config, layer   []byte
+}
 
+func newImage(t *testing.T, name string, programs ...string) image {
+	t.Helper()
+	var i image
+	i.repository, i.tag, _ = strings.Cut(strings.TrimPrefix(name, registryName+"/"), ":")
+	minor := i.tag[len("v"):strings.LastIndex(i.tag, ".")]
+	i.layer = layerOf(t, netlab.Tool(t, "etcd-"+minor), programs)
+	i.config = fmt.Appendf(nil, `{"architecture": "amd64", "os": "linux", "rootfs": {"type": "layers", "diff_ids": [%q]},
+		"config": {"Env": ["PATH=/usr/local/bin"], "Cmd": ["/usr/local/bin/etcd"]}}`, digestOf(i.layer))
+	return i
+}
+
+// serveImage lets guests pull an image.
+func (s *site) serveImage(name string, programs ...string) {
+	s.serveHTTP(publicHub+":80", registryOf(newImage(s.t, name, programs...)))
+}
+
+func registryOf(images ...image) http.Handler {
 	routes := http.NewServeMux()
+	for _, i := range images {
+		i.addTo(routes)
+	}
+	routes.HandleFunc("GET /v2/{$}", func(http.ResponseWriter, *http.Request) {})
+	return routes
+}
+
+func (i image) addTo(routes *http.ServeMux) {
 	serve := func(path, mediaType string, content []byte) {
 		digest := digestOf(content)
-		routes.HandleFunc("GET /v2/"+repository+path, func(w http.ResponseWriter, r *http.Request) {
+		routes.HandleFunc("GET /v2/"+i.repository+path, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", mediaType)
 			w.Header().Set("Docker-Content-Digest", digest)
 			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
@@ -43,17 +68,26 @@ func (s *site) serveImage(image string, programs ...string) {
 		serve("/blobs/"+digestOf(content), mediaType, content)
 		return fmt.Sprintf(`{"mediaType": %q, "digest": %q, "size": %d}`, mediaType, digestOf(content), len(content))
 	}
-
-	layer := layerOf(s.t, netlab.Tool(s.t, "etcd-"+minor), programs)
-	config := fmt.Appendf(nil, `{"architecture": "amd64", "os": "linux", "rootfs": {"type": "layers", "diff_ids": [%q]},
-		"config": {"Env": ["PATH=/usr/local/bin"], "Cmd": ["/usr/local/bin/etcd"]}}`, digestOf(layer))
 	manifest := fmt.Appendf(nil, `{"schemaVersion": 2, "mediaType": %q, "config": %s, "layers": [%s]}`,
-		ociType+"manifest.v1+json", serveBlob(ociType+"config.v1+json", config), serveBlob(ociType+"layer.v1.tar", layer))
-	for _, name := range []string{tag, digestOf(manifest)} {
+		ociType+"manifest.v1+json", serveBlob(ociType+"config.v1+json", i.config), serveBlob(ociType+"layer.v1.tar", i.layer))
+	for _, name := range []string{i.tag, digestOf(manifest)} {
 		serve("/manifests/"+name, ociType+"manifest.v1+json", manifest)
 	}
-	routes.HandleFunc("GET /v2/{$}", func(http.ResponseWriter, *http.Request) {})
-	s.serveHTTP(publicHub+":80", routes)
+}
+
+// archive is the image as docker save writes it, under another name than the cluster's.
+func (i image) archive(t *testing.T) string {
+	t.Helper()
+	var text strings.Builder
+	archive := tar.NewWriter(&text)
+	manifest := fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": ["mirror.test/etcd:%s"], "Layers": ["layer.tar"]}]`,
+		i.tag)
+	for name, content := range map[string][]byte{"manifest.json": manifest, "config.json": i.config, "layer.tar": i.layer} {
+		must.Succeed(t, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content))}))
+		must.Get(archive.Write(content))
+	}
+	must.Succeed(t, archive.Close())
+	return text.String()
 }
 
 func layerOf(t *testing.T, dir string, programs []string) []byte {

@@ -31,6 +31,7 @@ func publicAddress(number int) netip.Addr  { return netip.AddrFrom4([4]byte{192,
 func privateAddress(number int) netip.Addr { return netip.AddrFrom4([4]byte{10, 20, 0, byte(number)}) }
 func publicMAC(number int) string          { return fmt.Sprintf("52:54:00:00:01:%02d", number) }
 func privateMAC(number int) string         { return fmt.Sprintf("52:54:00:00:02:%02d", number) }
+func secondMAC(number int) string          { return fmt.Sprintf("52:54:00:00:03:%02d", number) }
 
 // A site is one test's data centre, with no route out: a public network with
 // DHCP and DNS, a private one without, a metadata service and a registry. The

@@ -11,7 +11,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
-	"github.com/etcdgen/etcdgen/internal/testutil/writecheck"
 )
 
 // withoutDNS is three blank machines whose addresses are in no file, and an operator outside their network.
@@ -34,17 +33,8 @@ func (c cluster) leadSSHTo(machines ...*testbed.Machine) {
 	must.Succeed(c.t, os.WriteFile(c.Dir+"/ssh_config", []byte(config.String()), 0o644))
 }
 
-func (c cluster) rendered(path ...string) string { return string(must.Get(os.ReadFile(c.Out(path...)))) }
-
-// checkWritesOn asks each machine by its address, since no name leads to a replacement.
-func (c cluster) checkWritesOn(writer *writecheck.Writer, machines ...*testbed.Machine) {
-	c.t.Helper()
-	c.WaitForWrite(writer)
-	for _, m := range machines {
-		client := c.Client()
-		client.SetEndpoints(fmt.Sprintf("https://%s:2379", m.IP))
-		c.Eventually("the writes on "+m.Name, func() error { return writer.Verify(c.t.Context(), client) })
-	}
+func (c cluster) rendered(path ...string) string {
+	return string(must.Get(os.ReadFile(c.Out(path...))))
 }
 
 func TestAddressesFoundAtBoot(t *testing.T) {
@@ -102,7 +92,8 @@ func TestAddressesFoundAtBoot(t *testing.T) {
 			c.awaitStatus(allVote)
 			c.expect(0, apply, nothingToDo)
 			first.WaitForJournal("this member was removed and stays out")
-			c.checkWritesOn(writer, another, replacement, third)
+			c.WaitForWrite(writer)
+			c.CheckWrites(writer, another, replacement, third)
 		})
 	}
 }

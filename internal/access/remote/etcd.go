@@ -3,9 +3,7 @@ package remote
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,28 +11,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
-
-var versionLine = regexp.MustCompile(`etcd Version: (\d+\.\d+\.\d+)`)
-
-// Pull fetches an image unless the member has it, and checks that it holds an
-// etcd of that release's series.
-func (s *Session) Pull(ctx context.Context, image string, want spec.Version) error {
-	if err := s.do(ctx, "pull", image); err != nil {
-		return fmt.Errorf("cannot pull %s: %w", image, err)
-	}
-	output, err := s.call(ctx, "version", image)
-	if err != nil {
-		return fmt.Errorf("%s does not run etcd: %w", image, err)
-	}
-	match := versionLine.FindStringSubmatch(output)
-	if match == nil {
-		return fmt.Errorf("%s does not tell its version of etcd", image)
-	}
-	if !strings.HasPrefix(match[1], want.Series()+".") {
-		return fmt.Errorf("%s holds etcd %s, but etcd.version is %s", image, match[1], want)
-	}
-	return nil
-}
 
 // Restart returns when the old etcd has stopped, not when the new one serves.
 func (s *Session) Restart(ctx context.Context) error { return s.do(ctx, "restart") }

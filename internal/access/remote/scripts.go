@@ -21,6 +21,8 @@ var (
 	networkScript string
 	//go:embed scripts/etcd.sh
 	etcdScript string
+	//go:embed scripts/image.sh
+	imageScript string
 	//go:embed scripts/data.sh
 	dataScript string
 	//go:embed scripts/survey.sh
@@ -48,7 +50,10 @@ var paths = []struct{ variable, path string }{
 	{"hosts_file", member.Hosts},
 	{"ssh_keys", member.SSHKeys},
 	{"other_ssh_keys", member.OtherSSHKeys},
-	{"networkmanager_profile", member.NetworkManagerProfile},
+	{"networkmanager_prefix", member.NetworkManagerPrefix},
+	{"networkd_bond", member.NetworkdBond},
+	{"networkd_vlan", member.NetworkdVLAN},
+	{"image_dir", member.ImageDir},
 }
 
 // script is all that a session's shell is sent before its requests. The member's
@@ -66,7 +71,8 @@ func functions(root string) string {
 	// A job that outlives the session is given them too.
 	fmt.Fprintf(&text, "member_variables=(%s)\n", strings.Join(variables, " "))
 	for _, part := range []string{
-		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, dataScript, surveyScript,
+		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, imageScript, dataScript,
+		surveyScript,
 	} {
 		text.WriteString(part)
 	}

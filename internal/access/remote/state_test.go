@@ -109,14 +109,16 @@ func TestPullChecksTheImagesVersion(t *testing.T) {
 pull*missing) echo 'manifest unknown' && exit 1 ;;
 run*) echo 'etcd Version: 3.6.4' ;;
 esac`)
-	must.Succeed(t, s.Pull(t.Context(), "image", etcdVersion("3.6.17")))
-	wantCommandError(t, s.Pull(t.Context(), "missing", etcdVersion("3.6.17")), "manifest unknown")
-	if err := s.Pull(t.Context(), "image", etcdVersion("3.5.36")); err == nil || !strings.Contains(err.Error(), "3.6.4") {
+	must.Succeed(t, s.FetchImage(t.Context(), withImage("r.test/etcd", "3.6.17")))
+	wantCommandError(t, s.FetchImage(t.Context(), withImage("r.test/missing", "3.6.17")), "manifest unknown")
+	err := s.FetchImage(t.Context(), withImage("r.test/etcd", "3.5.36"))
+	if err == nil || !strings.Contains(err.Error(), "3.6.4") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func etcdVersion(version string) spec.Version {
-	text := "name: a\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}]\netcd: {version: " + version + "}"
-	return must.Get(spec.Parse("cluster.yaml", []byte(text))).Etcd.Version
+func withImage(image, version string) *spec.Cluster {
+	text := "name: a\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}]\n" +
+		"etcd: {image: " + image + ", version: " + version + "}"
+	return must.Get(spec.Parse("cluster.yaml", []byte(text)))
 }

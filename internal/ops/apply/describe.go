@@ -42,7 +42,7 @@ func (p *Plan) describe(step Step) string {
 		}
 		return strings.Join(append(lines, n.details(n.wanted(member.ServerCert))...), "\n   ")
 	case PullImage:
-		return who + ": pull " + p.nodes.named(step.Members[0]).Cluster.Etcd.Image
+		return who + ": " + p.describePull(p.nodes.named(step.Members[0]))
 	case SaveSnapshot:
 		return "save a snapshot in " + snapshotDir + "/, before the upgrade"
 	case ReplaceMember:

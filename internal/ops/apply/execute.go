@@ -163,11 +163,7 @@ func (e *executor) do(ctx context.Context, step Step) error {
 	case DeliverCertificates:
 		return e.deliverCertificates(ctx, step)
 	case PullImage:
-		return e.onEach(step, "has the image", func(n *Node, m *fleet.Machine) error {
-			ctx, cancel := context.WithTimeout(ctx, e.progress.Timeout)
-			defer cancel()
-			return m.Session.Pull(ctx, n.Cluster.Etcd.Image, n.Cluster.Etcd.Version)
-		})
+		return e.fetchImages(ctx, step)
 	case SaveSnapshot:
 		return e.saveSnapshot(ctx)
 	case ReplaceMember:

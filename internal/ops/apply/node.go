@@ -34,6 +34,8 @@ type Node struct {
 	// ServesUnseen is true if its etcd has a quorum, as seen on the machine, but did not answer etcdgen.
 	ServesUnseen bool
 
+	// LacksArchive is true if etcd.pull.archive has yet to be uploaded.
+	LacksArchive bool
 	// Predecessor is set for a blank machine whose member the cluster knows at another address.
 	Predecessor Predecessor
 
@@ -96,6 +98,12 @@ func Inspect(ctx context.Context, f *fleet.Fleet, report *health.Report) (Nodes,
 		if err := n.render(f.Secrets, nodes); err != nil {
 			return nil, err
 		}
+	}
+	err = fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
+		return nodes.named(m.Name).inspectArchive(ctx, m)
+	})
+	if err != nil {
+		return nil, err
 	}
 	return nodes, nodes.refresh(ctx, f.Machines)
 }

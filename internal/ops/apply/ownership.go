@@ -36,7 +36,7 @@ func (n *Node) readOwnedList(ctx context.Context, m *fleet.Machine) error {
 	if n.Owned = n.State.Owned; n.Owned != nil {
 		return nil
 	}
-	optional := []string{member.NetworkManagerProfile, member.NetworkdConfig}
+	optional := slices.Concat(member.NetworkManagerFiles(), member.NetworkdFiles(), render.PullPaths(n.Cluster.OS))
 	hasOurBackups, err := m.Session.HasLine(ctx, member.UnitDir+"etcd-backup.service", backupSignature)
 	if hasOurBackups {
 		optional = append(optional, render.BackupPaths(n.Cluster.OS)...)

@@ -118,7 +118,7 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 	}
 	p.addForAll(TrustCA, p.needsCAFirst)
 	p.addForAll(DeliverCertificates, p.needsCertificatesFirst)
-	p.addForAll(PullImage, func(n *Node) bool { return n.Cluster.Etcd.Image != n.State.Earlier[member.ImageVar] })
+	p.addForAll(PullImage, (*Node).needsImageFirst)
 	if p.needsSnapshot() {
 		p.Steps = append(p.Steps, Step{Kind: SaveSnapshot})
 	}
@@ -151,7 +151,7 @@ func checkMachines(nodes Nodes, report *health.Report) error {
 			return problem.New(n.Name+" is held by a restore that has not finished",
 				"run "+report.Hint("status")+" for the remedy")
 		}
-		if err := n.checkOwnership(); err != nil {
+		if err := cmp.Or(n.checkOwnership(), n.checkPull()); err != nil {
 			return err
 		}
 		for _, other := range nodes {

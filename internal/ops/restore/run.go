@@ -84,7 +84,7 @@ func (j *Job) pullImages(ctx context.Context) error {
 	return j.participants.each(func(p *participant) error {
 		for _, n := range j.plan.Members {
 			if n.Name == p.Name {
-				return p.Session.Pull(ctx, n.Cluster.Etcd.Image, n.Cluster.Etcd.Version)
+				return p.Session.FetchImage(ctx, n.Cluster)
 			}
 		}
 		return nil

@@ -39,10 +39,10 @@ func (b *Bed) TLS(client string) *tls.Config {
 // machines or else for every member. It is closed when the test ends.
 func (b *Bed) Client(machines ...*Machine) *clientv3.Client {
 	b.t.Helper()
-	endpoints := b.Cluster.Endpoints()
-	if len(machines) > 0 {
-		endpoints = nil
+	if len(machines) == 0 {
+		machines = b.Members()
 	}
+	var endpoints []string
 	for _, m := range machines {
 		endpoints = append(endpoints, m.ClientURL())
 	}
@@ -57,6 +57,9 @@ func (m *Machine) ClientURL() string {
 	member, err := cluster.Member(m.member)
 	if err != nil {
 		member = spec.Member{Hostname: m.Host, IP: m.IP}
+	}
+	if cluster.FindsAddresses() {
+		return spec.URL(m.IP.String(), cluster.Etcd.ClientPort)
 	}
 	return cluster.ClientURL(member)
 }

@@ -28,6 +28,7 @@ reload() {
 	zincati) systemctl try-restart --no-block zincati.service || true ;;
 	# locksmithd exits while updates are off, so try-restart would leave it stopped.
 	locksmith) systemctl restart --no-block locksmithd.service || true ;;
+	docker) touch "$run_dir/restart-docker" ;;
 	ssh-keys) ! type -P update-ssh-keys >/dev/null || update-ssh-keys -u core ;;
 	chrony)
 		# On a cloud, Fedora CoreOS has chronyd read a copy that it made at boot, until the next.

@@ -12,16 +12,17 @@ set_aside() {
 }
 
 # receive SIZE SHA256 takes a snapshot from the bytes that follow the request.
-receive() {
-	local dir
-	dir=$(restore_dir)
-	head -c "$1" <&8 | save_snapshot "$dir" || return
-	[[ $(sha256sum <"$dir/snapshot.db") == "$2 "* ]] || fail "the snapshot was damaged on its way"
+receive() { receive_into "$(restore_dir)" snapshot.db "$@"; }
+
+# receive_into DIRECTORY NAME SIZE SHA256 empties the directory first.
+receive_into() {
+	head -c "$3" <&8 | save_input "$1" "$2" || return
+	[[ $(sha256sum <"$1/$2") == "$4 "* ]] || fail "$2 was damaged on its way"
 }
 
 # It reads all of its input even if it fails, or the rest would be taken for requests.
-save_snapshot() {
-	if ! { disk_is_ready && rm -rf "$1" && mkdir -p "$1" && chmod 700 "$1" && cat >"$1/snapshot.db"; }; then
+save_input() {
+	if ! { disk_is_ready && rm -rf "$1" && mkdir -p "$1" && chmod 700 "$1" && cat >"$1/$2"; }; then
 		cat >/dev/null
 		fail "cannot write to $1"
 	fi

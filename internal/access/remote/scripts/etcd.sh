@@ -5,23 +5,12 @@ runtime_name() { sed -n 's/^RUNTIME=//p' "$etcd_env"; }
 
 runtime() { "$(runtime_name)" "$@"; }
 
-# A pull may take any time, so it ends with etcdgen rather than keep the lock.
-pull() {
-	local job
-	runtime image inspect "$1" &>/dev/null && return
-	"$(runtime_name)" pull -q "$1" &>"$run_dir/pull" 8<&- &
-	job=$!
-	while kill -0 $job 2>/dev/null; do
-		# read exits with 1 when the connection has ended, and with more when it times out.
-		read -rt 0.1 -u 8
-		(($? == 1)) && kill $job
-	done
-	wait $job || fail "$(tail -n 3 "$run_dir/pull")"
+restart() {
+	if [[ -e $run_dir/restart-docker ]]; then
+		stop && systemctl restart docker.service && rm "$run_dir/restart-docker" || return
+	fi
+	systemctl restart etcd-member.service
 }
-
-version() { runtime run --rm --network none "$1" /usr/local/bin/etcd --version 8<&-; }
-
-restart() { systemctl restart etcd-member.service; }
 
 stop() { systemctl stop etcd-member.service; }
 

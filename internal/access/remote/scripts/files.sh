@@ -66,7 +66,7 @@ replace() {
 
 # systemctl can disable a unit only while its file exists.
 remove_file() {
-	if [[ $1 == "$unit_dir"/* && -e $1 ]]; then
+	if [[ ${1%/*} == "$unit_dir" && -e $1 ]]; then
 		systemctl disable -q --now "${1##*/}"
 	fi
 	rm -f "$1"

@@ -37,6 +37,14 @@ func containerRuntime(args []string) error {
 	if args[0] == "run" || args[0] == "exec" {
 		return runContainer(args[0], args[1:])
 	}
+	switch {
+	case len(args) == 4 && args[0] == "inspect" && args[2] == "{{.State.Pid}}":
+		return printPID(args[3])
+	case args[0] == "load":
+		return load(args[len(args)-1])
+	case len(args) == 3 && args[0] == "tag":
+		return tag(args[1], args[2])
+	}
 	flags := pflag.NewFlagSet(args[0], pflag.ContinueOnError)
 	flags.BoolP("quiet", "q", false, "")
 	force := flags.BoolP("force", "f", false, "")
@@ -73,6 +81,40 @@ func pull(image string) error {
 	if _, err := os.Stat(layout.RegistryDown); err == nil {
 		return fmt.Errorf("pull %s: the registry does not answer", image)
 	}
+	return addImage(image)
+}
+
+// load takes an "archive" that holds the name of an image.
+func load(path string) error {
+	text, err := os.ReadFile(path)
+	image := strings.TrimSpace(string(text))
+	if err == nil {
+		err = addImage(image)
+	}
+	if err == nil {
+		fmt.Println("Loaded image:", image)
+	}
+	return err
+}
+
+func tag(from, to string) error {
+	programs, err := os.Readlink(imagePath(from))
+	if err != nil || from == to {
+		return err
+	}
+	return errors.Join(os.RemoveAll(imagePath(to)), os.Symlink(programs, imagePath(to)))
+}
+
+func printPID(container string) error {
+	process := runningContainer(container)
+	if process == nil {
+		return fmt.Errorf("no such container: %s", container)
+	}
+	fmt.Println(process.Pid)
+	return nil
+}
+
+func addImage(image string) error {
 	tag := minorVersion.FindStringSubmatch(image)
 	if tag == nil || strings.Contains(image, "missing") {
 		return fmt.Errorf("pull %s: manifest unknown", image)

@@ -1,0 +1,69 @@
+# shellcheck shell=bash disable=SC2154
+# Brings an etcd image to the member ahead of the files that name it.
+
+# pull IMAGE PROXY LOGIN. The member's own files may not have these settings yet.
+pull() {
+	local status login_dir=$run_dir/registry
+	runtime image inspect "$1" &>/dev/null && return
+	[[ ! $2 ]] || export HTTP_PROXY=$2 HTTPS_PROXY=$2
+	if [[ $3 ]]; then
+		mkdir -p "$login_dir" && printf %s "$3" >"$login_dir/config.json" || return
+		export REGISTRY_AUTH_FILE=$login_dir/config.json DOCKER_CONFIG=$login_dir
+	fi
+	pull_while_connected "$1"
+	status=$?
+	rm -rf "$login_dir"
+	return $status
+}
+
+# A pull may take any time, so it ends with etcdgen rather than keep the lock.
+pull_while_connected() {
+	local job
+	"$(runtime_name)" pull -q "$1" &>"$run_dir/pull" 8<&- &
+	job=$!
+	while kill -0 $job 2>/dev/null; do
+		# read exits with 1 when the connection has ended, and with more when it times out.
+		read -rt 0.1 -u 8
+		(($? == 1)) && kill $job
+	done
+	wait $job || fail "$(tail -n 3 "$run_dir/pull")"
+}
+
+version() { runtime run --rm --network none "$1" /usr/local/bin/etcd --version 8<&-; }
+
+# archive_of IMAGE is where etcd-pull looks, after a reinstall or a live boot.
+archive_of() { echo "$image_dir/${1//\//%}.tar"; }
+
+has_archive() {
+	if [[ -e $(archive_of "$1") ]] && runtime image inspect "$1" &>/dev/null; then
+		echo yes
+	fi
+}
+
+# receive_archive SIZE SHA256 takes an archive from the bytes that follow the request.
+receive_archive() { receive_into "$image_dir/new" image.tar "$@"; }
+
+# load_archive IMAGE prints the name that the archive gives its image, and prefers IMAGE.
+load_archive() {
+	local loaded
+	loaded=$(runtime load -q -i "$image_dir/new/image.tar" 2>&1 8<&-) || fail "${loaded##*$'\n'}" || return
+	if [[ $loaded$'\n' == *" $1"$'\n'* ]]; then
+		echo "$1"
+	else
+		echo "${loaded##* }"
+	fi
+}
+
+# keep_archive LOADED_NAME IMAGE also keeps the archive that a rollback would need.
+keep_archive() {
+	local archive earlier
+	earlier=$(sed -n 's/^IMAGE=//p' "$etcd_env" "$(saved_copy "$etcd_env")" 2>/dev/null | tail -n 1)
+	runtime tag "$1" "$2" 8<&- && sync "$image_dir/new/image.tar" &&
+		mv -f "$image_dir/new/image.tar" "$(archive_of "$2")" || return
+	for archive in "$image_dir"/*; do
+		[[ $archive == "$(archive_of "$2")" || $archive == "$(archive_of "$earlier")" ]] || rm -rf "$archive"
+	done
+	sync "$image_dir"
+}
+
+discard_archive() { rm -rf "${image_dir:?}/new"; }

@@ -1,0 +1,143 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// maxInterfaceName is the kernel's limit.
+const maxInterfaceName = 15
+
+func formatInterface(text string) (string, *valueError) {
+	return matching(`[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}`, "an interface name",
+		"write one such as eth1, of at most 15 characters")(text)
+}
+
+func formatBondPort(text string) (string, *valueError) {
+	if mac, err := formatMAC(text); err == nil {
+		return mac, nil
+	}
+	if _, err := formatInterface(text); err != nil {
+		return "", invalid(text, "an interface name or a MAC address", "write one such as eno1 or 52:54:00:aa:00:11")
+	}
+	return text, nil
+}
+
+// IsMAC tells the two kinds of [Bond.Interfaces] apart.
+func IsMAC(port string) bool {
+	_, err := net.ParseMAC(port)
+	return err == nil && strings.Contains(port, ":")
+}
+
+// BondName is the name of the member's bond, if it has one.
+func (m Member) BondName() string { return cmp.Or(m.VLANParent, m.Interface) }
+
+// checkInterfaces works out each member's bond and VLAN, and the name of the interface that gets its address.
+func (r *reader) checkInterfaces() {
+	macs := firstUses{}
+	for i := range r.Members {
+		m := &r.Members[i]
+		if r.Network.Static == nil {
+			if m.Bond != nil {
+				r.fail(memberField(i, "bond"), "needs network.static", "add network.static, and each member's ip")
+			}
+			continue
+		}
+		if !r.isValid("network.static", "network.interface", memberField(i, "interface"), memberField(i, "bond")) {
+			continue
+		}
+		field := r.inheritedField(i, "interface", "network.interface")
+		r.checkBond(i, m, macs)
+		if vlan := r.Network.Static.VLAN; vlan != 0 {
+			m.Interface = r.vlanParent(field, m.Interface, vlan)
+		}
+		r.checkBase(i, field, m)
+		if vlan := r.Network.Static.VLAN; vlan != 0 {
+			m.VLANParent, m.Interface = m.Interface, vlanName(m.Interface, vlan)
+		}
+	}
+}
+
+// inheritedField is the member's own field if the file has it, and otherwise the cluster's.
+func (r *reader) inheritedField(i int, own, clusters string) string {
+	if r.has(memberField(i, own)) {
+		return memberField(i, own)
+	}
+	return clusters
+}
+
+func (r *reader) checkBond(i int, m *Member, macs firstUses) {
+	if m.Bond == nil && r.Network.Static.Bond == nil {
+		return
+	}
+	bond, common := *cmp.Or(m.Bond, &Bond{}), cmp.Or(r.Network.Static.Bond, &Bond{})
+	if bond.Mode = cmp.Or(bond.Mode, common.Mode); bond.Mode == "" {
+		r.fail(r.inheritedField(i, "bond", "network.static.bond"), "has no mode",
+			"add `mode: 802.3ad` if the switch has LACP on these ports, and otherwise `mode: active-backup`")
+	}
+	field := r.inheritedField(i, "bond.interfaces", "network.static.bond.interfaces")
+	if !r.has(memberField(i, "bond.interfaces")) {
+		bond.Interfaces = common.Interfaces
+	}
+	if n := len(bond.Interfaces); n == 0 || n > member.MaxBondPorts {
+		r.fail(field, fmt.Sprintf("lists %d interfaces", n),
+			fmt.Sprintf("list the bond's ports, at most %d, such as [eno1, eno2]", member.MaxBondPorts))
+	}
+	ports := firstUses{}
+	for j, port := range bond.Interfaces {
+		r.unique(ports, item(field, j), port)
+		if owner, taken := macs[port]; IsMAC(port) && taken && owner != m.Name {
+			r.fail(item(field, j), fmt.Sprintf("%s would be a port of both %s and %s", port, owner, m.Name),
+				"give each member a bond of its own, or list the interfaces by name")
+		}
+		macs[port] = m.Name
+	}
+	m.Bond = &bond
+}
+
+// vlanParent takes the VLAN's number off a name such as bond0.20.
+func (r *reader) vlanParent(field, name string, vlan int) string {
+	parent, number, isVLAN := strings.Cut(name, ".")
+	if isVLAN && number != strconv.Itoa(vlan) {
+		r.fail(field, fmt.Sprintf("%s is not on VLAN %d, which network.static.vlan names", name, vlan),
+			"write "+parent+", or correct the VLAN")
+	}
+	return parent
+}
+
+func vlanName(parent string, vlan int) string {
+	if name := fmt.Sprint(parent, ".", vlan); parent != "" && len(name) <= maxInterfaceName {
+		return name
+	}
+	return fmt.Sprint("vlan", vlan)
+}
+
+// checkBase checks the bond or the Ethernet interface at the bottom.
+func (r *reader) checkBase(i int, field string, m *Member) {
+	isNamed := func(pattern string) bool { return regexp.MustCompile(`^(` + pattern + `)$`).MatchString(m.Interface) }
+	switch {
+	case m.Bond != nil && (slices.Contains(m.Bond.Interfaces, m.Interface) || isNamed(`(en|eth).*|.*\..*`)):
+		r.fail(field, "names the bond when there is one, and "+m.Interface+" looks like another kind of interface",
+			"delete the line, and the bond is bond0; its ports go in bond.interfaces, and a VLAN in network.static.vlan")
+	case m.Bond != nil:
+		m.Interface = cmp.Or(m.Interface, "bond0")
+	case m.Interface == "" && m.MAC == "" && r.isValid(memberField(i, "mac")):
+		r.fail(memberField(i, "interface"), "the interface for the static address cannot be determined",
+			"set network.interface, or this member's interface or mac")
+	case isNamed(`.+\.[0-9]+|(vlan|bond|team)[0-9]+`):
+		cause := m.Interface + " looks like a bond or a VLAN, and network.static would set it up as plain Ethernet"
+		const hint = "describe it with network.static.bond and network.static.vlan"
+		if len(r.Butane)+len(m.Butane) > 0 {
+			r.warn(field, cause, hint+", unless your Butane files create it")
+		} else {
+			r.fail(field, cause, hint)
+		}
+	}
+}

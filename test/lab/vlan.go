@@ -1,0 +1,67 @@
+//go:build lab && linux
+
+package lab
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+// moveHubToVLAN leaves the hub on the private network only by frames with that tag.
+// It tags them itself, since the host's kernel need not support VLANs.
+func (s *site) moveHubToVLAN(t *testing.T, vlan uint16) {
+	t.Helper()
+	untagged, trunk := s.openTap(t, "untagged"), s.openTap(t, "trunk")
+	s.hub.IP("addr flush dev private", "link set trunk master private up",
+		"addr add "+privateHub+"/24 dev untagged", "link set untagged up")
+	// Or the bridge would answer for the address without a tag.
+	s.hub.Run("sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/private/arp_ignore")
+
+	const afterAddresses = 12
+	tag := binary.BigEndian.AppendUint16([]byte{0x81, 0x00}, vlan)
+	go forward(untagged, trunk, func(frame []byte) []byte { return slices.Insert(frame, afterAddresses, tag...) })
+	go forward(trunk, untagged, func(frame []byte) []byte {
+		if !bytes.HasPrefix(frame[afterAddresses:], tag) {
+			return nil
+		}
+		return slices.Delete(frame, afterAddresses, afterAddresses+len(tag))
+	})
+}
+
+func (s *site) openTap(t *testing.T, name string) (tap *os.File) {
+	t.Helper()
+	must.Succeed(t, s.hub.Do(func() error {
+		fd, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+		if err != nil {
+			return err
+		}
+		request := must.Get(unix.NewIfreq(name))
+		request.SetUint16(unix.IFF_TAP | unix.IFF_NO_PI)
+		err = unix.IoctlIfreq(fd, unix.TUNSETIFF, request)
+		tap = os.NewFile(uintptr(fd), name)
+		return err
+	}))
+	s.t.Cleanup(func() { _ = tap.Close() })
+	return tap
+}
+
+// forward copies frames until a tap is closed. It drops those for which change returns nil.
+func forward(from, to *os.File, change func([]byte) []byte) {
+	buffer := make([]byte, 1<<16)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		if frame := change(buffer[:n]); frame != nil {
+			_, _ = to.Write(frame) // a network may lose frames
+		}
+	}
+}
