@@ -86,7 +86,7 @@ func TestLinesThatMayHoldCredentialsAreNotShown(t *testing.T) {
 
 func TestOrdinaryLinesAreShown(t *testing.T) {
 	for _, text := range []string{
-		"sshKeys: [a]\nplatfrom: aws",
+		"sshKeys: [a]\nplatform: aws",
 		"members:\n  - {name: etcd-1, ip: 10.0.1.7, mac: \"52:54:00:00:00:11\"}",
 		"members:\n\t- name: a",
 		"- path: /etc/systemd/system/etcd-member.service",

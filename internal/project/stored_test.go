@@ -4,6 +4,8 @@ import (
 	"crypto/ecdsa"
 	"crypto/tls"
 	"encoding/hex"
+	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -15,6 +17,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -89,5 +92,14 @@ func TestWhatFormat2StoredOpensAndGivesTheSameKeysAndRecords(t *testing.T) {
 	}
 	if !reflect.DeepEqual(record, want) {
 		t.Errorf("the member's record is %+v", record)
+	}
+}
+
+func TestFormat2RecordsFoundAddresses(t *testing.T) {
+	c := must.Get(spec.Load(filepath.Join(clustertest.Root(), "testdata", "format-2", "found.yaml")))
+	got := must.Get(secrets.Store{Cluster: c}.WithRecordedAddresses()).Cluster.FoundAddresses()
+	want := spec.Addresses{"etcd-1": netip.MustParseAddr("10.20.0.31"), "etcd-2": netip.MustParseAddr("10.20.0.32")}
+	if !maps.Equal(got, want) {
+		t.Errorf("the addresses are %v", got)
 	}
 }

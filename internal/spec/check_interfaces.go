@@ -123,11 +123,12 @@ func vlanName(parent string, vlan int) string {
 func (r *reader) checkBase(i int, field string, m *Member) {
 	isNamed := func(pattern string) bool { return regexp.MustCompile(`^(` + pattern + `)$`).MatchString(m.Interface) }
 	switch {
+	case m.Bond != nil && m.Interface == "":
+		m.Interface = "bond0"
 	case m.Bond != nil && (slices.Contains(m.Bond.Interfaces, m.Interface) || isNamed(`(en|eth).*|.*\..*`)):
 		r.fail(field, "names the bond when there is one, and "+m.Interface+" looks like another kind of interface",
 			"delete the line, and the bond is bond0; its ports go in bond.interfaces, and a VLAN in network.static.vlan")
-	case m.Bond != nil:
-		m.Interface = cmp.Or(m.Interface, "bond0")
+	case m.Bond != nil: // any other name will do for a bond
 	case m.Interface == "" && m.MAC == "" && r.isValid(memberField(i, "mac")):
 		r.fail(memberField(i, "interface"), "the interface for the static address cannot be determined",
 			"set network.interface, or this member's interface or mac")

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
@@ -136,6 +138,39 @@ members: [{name: b, ip: 198.51.100.12}, {name: a}]
 	wantText(t, "a plan without secrets", fresh.tofu("plan").stderr, "secrets/prod.yaml")
 }
 
+// Vultr's provider needs its API, so a resource that only keeps its input takes the place of each machine.
+func TestTheVultrExampleLeadsSSHToEachMachine(t *testing.T) {
+	t.Parallel()
+	netlab.Need(t, "ssh")
+	example := directory{t, filepath.Join(examples, "vultr")}
+	f := rendered(t, example.read("cluster.yaml"))
+	f.write("ssh_config.tftpl", example.read("ssh_config.tftpl"))
+	must.Succeed(t, os.CopyFS(f.path("module"), os.DirFS(examples+"/module")))
+	content := regexp.MustCompile(`(?s)content = (templatefile.*?\n  \}\))`).FindStringSubmatch(example.read("main.tf"))[1]
+	f.write("main.tf", `
+module "etcd" {
+  source = "./module"
+  config = "cluster.yaml"
+}
+
+resource "terraform_data" "member" {
+  for_each = module.etcd.members
+  input    = { id = "id-of-${each.key}", main_ip = "192.0.2.${11 + each.value.index}" }
+}
+
+output "ssh_config" {
+  value = `+strings.ReplaceAll(content, "vultr_instance.member[name]", "terraform_data.member[name].output")+`
+}
+`)
+	f.initTofu()
+	f.tofu("apply", "-auto-approve").ok(t)
+	f.write("ssh_config", f.tofu("output", "-raw", "ssh_config").ok(t))
+
+	c := must.Get(spec.Load(f.path("cluster.yaml")))
+	settings := finish(f.command("ssh", "-G", "-F", c.SSH.Config, ssh.HostOf(c, c.Members[1]))).ok(t)
+	wantText(t, "ssh's settings", settings, "\nhostname 192.0.2.12\n", "\nhostkeyalias vultr-id-of-etcd-2\n")
+}
+
 func TestHCLIsFormatted(t *testing.T) {
 	t.Parallel()
 	netlab.Need(t, "tofu")
@@ -153,7 +188,7 @@ func TestNoEditOfTheClusterFileReplacesAMember(t *testing.T) {
 		image       = regexp.MustCompile(`(?m)^ +(ami|os_id|snapshot_id|image_id) += `)
 		ignored     = regexp.MustCompile(`ignore_changes = \[(.*)\]`)
 		// No machine is replaced when one of these changes.
-		harmless = regexp.MustCompile(`_record$|^aws_security_group$|^vultr_firewall_rule$`)
+		harmless = regexp.MustCompile(`_record$|^aws_security_group$|^vultr_firewall_rule$|^local_file$`)
 	)
 	for _, cloud := range []string{"vultr", "aws"} {
 		f := directory{t, filepath.Join(examples, cloud)}

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"errors"
 	"io/fs"
 	"log"
 	"os"
@@ -40,8 +41,7 @@ func TestScripts(t *testing.T) {
 			// exits CODE ARG... runs etcdgen, and wants that exit code.
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 				code := 0
-				if exit, ok := ts.Exec("etcdgen",
-					args[1:]...).(*exec.ExitError); ok { //nolint:errorlint // Exec wraps nothing
+				if exit, ok := errors.AsType[*exec.ExitError](ts.Exec("etcdgen", args[1:]...)); ok {
 					code = exit.ExitCode()
 				}
 				if strconv.Itoa(code) != args[0] {

@@ -1,11 +1,14 @@
 # Run `etcdgen render cluster.yaml` once before the first plan, to make the CA.
 name: vultr
-domain: etcd.example.com
+domain: etcd.example.internal
 platform: vultr
 sshKeys:
   - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY ops@example.com # replace with yours
 ssh:
   user: core
+  config: ssh_config # main.tf writes it, with the machines' public addresses
+network:
+  hostsFile: true # no DNS is needed; `etcdgen apply` finds the private addresses
 etcd:
   version: 3.6.17
 certs:

@@ -5,6 +5,10 @@ terraform {
       source  = "vultr/vultr"
       version = "~> 2.19"
     }
+    local = {
+      source  = "hashicorp/local"
+      version = "~> 2.4"
+    }
   }
 }
 
@@ -74,14 +78,27 @@ resource "vultr_instance" "member" {
     prevent_destroy = true
 
     precondition {
-      condition     = each.value.ip == "" && endswith(each.value.hostname, ".${var.dns_zone}")
-      error_message = "Vultr picks the addresses, so give the members no ip, and a domain within dns_zone."
+      condition     = each.value.ip == "" && (var.dns_zone == "" || endswith(each.value.hostname, ".${var.dns_zone}"))
+      error_message = "Vultr picks the addresses, so give the members no ip. With dns_zone, their domain must lie within it."
     }
   }
 }
 
+# cluster.yaml names this file as ssh.config.
+resource "local_file" "ssh_config" {
+  filename        = "${path.module}/ssh_config"
+  file_permission = "0644"
+  content = templatefile("${path.module}/ssh_config.tftpl", {
+    # Not the whole instance, whose password would make the file sensitive.
+    machines = { for name, member in module.etcd.members : coalesce(member.hostname, name) => {
+      id      = vultr_instance.member[name].id
+      main_ip = vultr_instance.member[name].main_ip
+    } }
+  })
+}
+
 resource "vultr_dns_record" "member" {
-  for_each = module.etcd.members
+  for_each = { for name, member in module.etcd.members : name => member if var.dns_zone != "" }
 
   domain = var.dns_zone
   name   = trimsuffix(each.value.hostname, ".${var.dns_zone}")
@@ -96,7 +113,7 @@ resource "vultr_dns_record" "member" {
 }
 
 resource "vultr_dns_record" "service" {
-  for_each = { for record in module.etcd.dns_records : "${record.name} ${record.member}" => record if record.type == "SRV" }
+  for_each = { for record in module.etcd.dns_records : "${record.name} ${record.member}" => record if record.type == "SRV" && var.dns_zone != "" }
 
   domain   = var.dns_zone
   name     = trimsuffix(each.value.name, ".${var.dns_zone}")

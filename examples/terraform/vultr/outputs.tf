@@ -4,6 +4,6 @@ output "endpoints" {
 }
 
 output "public_ips" {
-  description = "Each member's public address, for its sshHost in cluster.yaml."
+  description = "Each member's public address."
   value       = { for name, machine in vultr_instance.member : name => machine.main_ip }
 }

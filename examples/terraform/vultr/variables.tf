@@ -1,6 +1,7 @@
 variable "dns_zone" {
-  description = "A zone that Vultr's DNS serves already, and that cluster.yaml's domain lies in, such as example.com."
+  description = "For DNS records: a zone that Vultr serves already, and that cluster.yaml's domain lies in, such as example.com."
   type        = string
+  default     = ""
 }
 
 variable "ssh_cidrs" {

@@ -51,8 +51,10 @@ func TestEveryReloadIsActedOn(t *testing.T) {
 		member.ReloadZincati:   {member.ZincatiConfig, "", "systemctl try-restart --no-block zincati.service\n"},
 		member.ReloadLocksmith: {member.LocksmithConfig, "", "systemctl restart --no-block locksmithd.service\n"},
 		member.ReloadSSHKeys:   {member.SSHKeys, "", "update-ssh-keys -u core\n"},
-		member.ReloadChrony:    {member.ChronyConfig, "", "systemctl try-restart --no-block chronyd.service\n"},
-		member.ReloadNtpd:      {member.NtpdConfig, "", "systemctl try-restart --no-block ntpd.service\n"},
+		// Docker is restarted along with etcd.
+		member.ReloadDocker: {member.ProxyEnv, "", daemonReload},
+		member.ReloadChrony: {member.ChronyConfig, "", "systemctl try-restart --no-block chronyd.service\n"},
+		member.ReloadNtpd:   {member.NtpdConfig, "", "systemctl try-restart --no-block ntpd.service\n"},
 		member.ReloadTimesyncd: {
 			member.TimesyncdConfig, "", "systemctl try-restart --no-block systemd-timesyncd.service\n",
 		},
@@ -117,8 +119,9 @@ func TestUnitsThatMustNotStartAreNotEnabled(t *testing.T) {
 func TestEveryAddressChangeIsActedOn(t *testing.T) {
 	const (
 		find        = "systemctl restart etcd-metadata.service\n"
-		stop, start = "systemctl stop etcd-member.service\n", "systemctl start etcd-member.service\n"
-		nmcli       = "nmcli connection reload\nnmcli --wait 30 connection up etcd-private\n"
+		stop, start = "systemctl stop etcd-member.service\n", "systemctl restart etcd-member.service\n"
+		nmcli       = "nmcli -g NAME,TYPE connection show --active\n" +
+			"nmcli connection reload\nnmcli --wait 30 connection up etcd-private\n"
 	)
 	calls := map[member.AddressChange]string{
 		member.FindAddress:            find,
