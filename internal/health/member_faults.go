@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
@@ -154,7 +155,8 @@ func (a *assessment) downFault(s subject) Fault {
 		return act(resetDown, s.Name, cause, runReset, rejoins)
 	}
 	// A machine without data may have booted from user-data that the cluster has outgrown, or that has no keys.
-	if a.needsApply(s) || state.ServerCert == "" || a.Quorum && diagnosis.Failure == remote.Waiting {
+	waitsForApply := diagnosis.Failure == remote.Waiting && (a.Quorum || strings.HasSuffix(diagnosis.Cause, "etcdgen apply"))
+	if a.needsApply(s) || state.ServerCert == "" || waitsForApply {
 		return act(applyFile, s.Name, cause, runApply, " to bring its files up to date; if that does not help, "+journal)
 	}
 	return advise(investigate, s.Name, cause, journal)

@@ -77,7 +77,9 @@ func TestAProxyAndALoginReachThePullAlone(t *testing.T) {
 	requireProxy(next)
 	c.Render(config("3.7.4", next))
 	said += c.expect(0, apply, "has the image")
-	environment := m.MustRun("sh", "-c", "cat /proc/$(podman inspect -f {{.State.Pid}} etcd-member)/environ")
+	// The machine's /proc is the test's own, with other process numbers.
+	environment := m.MustRun("sh", "-c",
+		"mount -t proc proc /mnt && cat /mnt/$(podman inspect -f {{.State.Pid}} etcd-member)/environ")
 	must.Succeed(t, lacks(environment, "ETCD_NAME"))
 	for what, text := range map[string]string{
 		"etcdgen's output": said, "the journal": m.Journal(), "etcd's environment": environment,

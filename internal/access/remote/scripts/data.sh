@@ -65,7 +65,7 @@ restore_space() {
 	local left=0
 	require_disk || return
 	[[ ! -d $(restore_dir) ]] || left=$(du -sk "$(restore_dir)" | cut -f 1)
-	echo "$(stat -f -c '%b %a %S' "$data_dir") $left"
+	echo "$(stat -f -c '%b %a %S' "$(data_file_system)") $left"
 }
 
 check_writable() { require_disk && write_whole "$state_dir/probe" probe && rm "$state_dir/probe"; }

@@ -27,6 +27,15 @@ require_disk() {
 	disk_is_ready || fail "the data disk is not mounted"
 }
 
+# data_file_system prints a directory on it. A machine that still waits for its addresses has no data directory.
+data_file_system() {
+	if [[ -d $data_dir ]]; then
+		echo "$data_dir"
+	else
+		echo "${data_dir%/*}"
+	fi
+}
+
 # write_whole PATH CONTENT leaves the old file or the whole new one, also on a full disk or after a power cut.
 write_whole() {
 	local new=$1.new

@@ -30,6 +30,6 @@ show_unserved_state() {
 
 # space prints the data disk's blocks, its free blocks, their size, and the KiB that etcd's data takes.
 space() {
-	stat -f -c '%b %a %S' "$data_dir" || return
+	stat -f -c '%b %a %S' "$(data_file_system)" || return
 	du -sk "$etcd_data" 2>/dev/null || echo 0
 }
