@@ -32,7 +32,7 @@ pull_while_connected() {
 version() { runtime run --rm --network none "$1" /usr/local/bin/etcd --version 8<&-; }
 
 # archive_of IMAGE is where etcd-pull looks, after a reinstall or a live boot.
-archive_of() { echo "$image_dir/${1//\//%}.tar"; }
+archive_of() { echo "$image_dir/${1//[\/:]/%}.tar"; }
 
 has_archive() {
 	if [[ -e $(archive_of "$1") ]] && runtime image inspect "$1" &>/dev/null; then

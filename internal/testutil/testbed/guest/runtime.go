@@ -86,6 +86,9 @@ func pull(image string) error {
 
 // load takes an "archive" that holds the name of an image.
 func load(path string) error {
+	if strings.Contains(path, ":") {
+		return errors.New("podman takes a colon for the end of the path")
+	}
 	text, err := os.ReadFile(path)
 	image := strings.TrimSpace(string(text))
 	if err == nil {
