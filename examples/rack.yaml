@@ -1,4 +1,5 @@
 # A rack without DHCP or DNS: a VLAN on an LACP bond, a serial console, and a proxy for the image.
+# The members reboot for updates and defragment one at a time, while the cluster is healthy.
 name: rack
 domain: etcd.example.internal
 sshKeys:
@@ -18,8 +19,14 @@ network:
     gateway: 10.20.0.1
 etcd:
   version: 3.6.17
+  metricsPort: 2381
   pull:
     proxy: http://10.20.0.2:3128
+updates:
+  strategy: lock
+  window: Sat 02:00-05:00
+maintenance:
+  defrag: auto
 members:
   - {name: etcd-1, ip: 10.20.0.11}
   - {name: etcd-2, ip: 10.20.0.12}

@@ -12,6 +12,7 @@ overrides:
     recommends: [openssh-clients]
 contents:
   - {src: dist/stage/etcdgen, dst: /usr/bin/etcdgen, file_info: {mode: 0755}}
+  - {src: dist/stage/agent/*, dst: /usr/lib/etcdgen/, file_info: {mode: 0755}}
   - {src: dist/stage/man/*, dst: /usr/share/man/man1/}
   - {src: dist/stage/completions/etcdgen.bash, dst: /usr/share/bash-completion/completions/etcdgen}
   - {src: dist/stage/completions/etcdgen.fish, dst: /usr/share/fish/vendor_completions.d/etcdgen.fish}

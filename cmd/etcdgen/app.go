@@ -59,6 +59,20 @@ func (a *app) open(cmd *cobra.Command, file string) (*project.Project, error) {
 	return p, nil
 }
 
+// openEvenIfExpired is for the commands to which expired certificates are a fault to show.
+func (a *app) openEvenIfExpired(cmd *cobra.Command, file string) (secrets.Store, *secrets.Secrets, error) {
+	store, err := a.store(file)
+	if err != nil {
+		return store, nil, err
+	}
+	s, err := store.Open()
+	if err == nil {
+		warnings, _ := s.CheckExpiry(a.now())
+		printWarnings(cmd.ErrOrStderr(), warnings)
+	}
+	return store, s, err
+}
+
 // takes checks that a command got exactly the named arguments.
 func takes(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {

@@ -11,7 +11,7 @@ import (
 
 func newApplyCmd(a *app) *cobra.Command {
 	var dryRun bool
-	var options apply.Options
+	options := apply.Options{Version: releaseVersion()}
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Apply configuration changes to running members",

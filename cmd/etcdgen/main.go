@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/agent"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -42,6 +44,9 @@ func run(a *app) int {
 		return 0
 	case errors.Is(err, errCheckFailed):
 		return exitCheckFailed
+	case errors.Is(err, agent.ErrReboot):
+		fmt.Fprintln(os.Stderr, err)
+		return member.AgentExitReboot
 	case isUsage || !started:
 		err = problem.New(strings.TrimSpace(err.Error()), "see `"+cmd.CommandPath()+" --help`")
 		fmt.Fprint(os.Stderr, problem.Format(err))

@@ -23,9 +23,10 @@ Exit codes: 0 success, 1 invalid input or failure, 2 usage error, 3 check failed
 	addGroup(root, "Configuration Commands:", newInitCmd(), newValidateCmd(a), newRenderCmd(a), newSchemaCmd())
 	addGroup(root, "Provisioning Commands:", newServeCmd(a), newTerraformCmd(a))
 	addGroup(root, "Cluster Management Commands:",
-		newStatusCmd(a), newApplyCmd(a), newMemberCmd(a), newCertsCmd(a), newDefragCmd(a), newAlarmCmd(a))
+		newStatusCmd(a), newDoctorCmd(a), newApplyCmd(a), newMemberCmd(a), newCertsCmd(a), newDefragCmd(a),
+		newAlarmCmd(a), newMaintenanceCmd(a))
 	addGroup(root, "Disaster Recovery Commands:", newBackupCmd(a), newRestoreCmd(a))
-	root.AddCommand(newVersionCmd())
+	root.AddCommand(newAgentCmd(), newVersionCmd())
 	root.AddCommand(packagingCommands()...)
 	describeBuiltins(root)
 	rejectUnknownSubcommands(root)

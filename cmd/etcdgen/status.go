@@ -10,6 +10,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/health"
 )
 
+const statusTimeout = 15 * time.Second
+
 func newStatusCmd(a *app) *cobra.Command {
 	var via route.Via
 	var limit time.Duration
@@ -27,17 +29,10 @@ journal. It changes nothing, and says what it could not check.`,
 		Example: "  etcdgen status cluster.yaml\n  etcdgen status cluster.yaml --via ssh --json",
 		Args:    takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			store, err := a.store(args[0])
+			store, s, err := a.openEvenIfExpired(cmd, args[0])
 			if err != nil {
 				return err
 			}
-			// Not a.open, which refuses expired certificates: they are a fault to show.
-			s, err := store.Open()
-			if err != nil {
-				return err
-			}
-			warnings, _ := s.CheckExpiry(a.now())
-			printWarnings(cmd.ErrOrStderr(), warnings)
 			view, err := health.Look(cmd.Context(), store, s, via, limit)
 			if err != nil {
 				return err
@@ -57,7 +52,7 @@ journal. It changes nothing, and says what it could not check.`,
 		},
 	}
 	viaFlag(cmd, &via)
-	timeoutFlag(cmd, &limit, 15*time.Second, "how long the members have to answer")
+	timeoutFlag(cmd, &limit, statusTimeout, "how long the members have to answer")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a table")
 	a.secretsFlags(cmd)
 	return cmd

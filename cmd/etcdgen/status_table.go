@@ -47,6 +47,12 @@ func statusTable(r *health.Report) string {
 	for _, f := range r.Faults {
 		fmt.Fprintf(&text, "%s: %s\n  hint: %s\n", cmp.Or(f.Member, r.Cluster), f.Cause, f.Remedy)
 	}
+	if m := r.Maintenance; m != nil && m.Lock != nil {
+		fmt.Fprintln(&text, m.Lock)
+	}
+	if m := r.Maintenance; m != nil && m.Paused != nil {
+		fmt.Fprintf(&text, "%s; %s ends that\n", m.Paused, r.Hint("maintenance resume"))
+	}
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(&text, "warning:", warning)
 	}

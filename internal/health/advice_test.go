@@ -273,7 +273,7 @@ func TestAdvice(t *testing.T) {
 		"a join that waits": {3, func(w *world) { w.down(3, wiped) }, "apply", "waiting: no majority", false},
 
 		"the quota": {
-			3, func(w *world) { w.answers[0].Status.DbSize = defaultQuota }, "defrag", "quota", false,
+			3, func(w *world) { w.answers[0].Status.DbSize = DefaultQuota }, "defrag", "quota", false,
 		},
 		"NOSPACE":    {3, func(w *world) { w.alarm(pb.AlarmType_NOSPACE, 0xab) }, "defrag", "NOSPACE", false},
 		"other data": {3, func(w *world) { w.Differing = []string{"m2"} }, "member reset m2", "differs", false},

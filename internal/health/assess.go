@@ -13,8 +13,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// defaultQuota is etcd's. Before 3.6 a member does not tell its quota.
-const defaultQuota = 2 << 30
+// DefaultQuota is etcd's. Before 3.6 a member does not tell its quota.
+const DefaultQuota = 2 << 30
 
 // Assess judges the answers and the evidence against the file.
 func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
@@ -38,6 +38,8 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	}
 	a.addDataFaults()
 	a.addWarnings()
+	a.addMaintenance()
+	a.addAgents()
 	a.finishRemedies()
 	a.Healthy = len(a.Faults) == 0
 	return a.Report
@@ -194,7 +196,7 @@ func (a *assessment) addFigures(s *subject) {
 	}
 	configured, _ := strconv.ParseInt(setting, 10, 64) // 0 if unset
 	s.DBSize, s.DBSizeInUse = status.DbSize, status.DbSizeInUse
-	s.Quota = max(cmp.Or(status.DbSizeQuota, configured, defaultQuota), 0)
+	s.Quota = max(cmp.Or(status.DbSizeQuota, configured, DefaultQuota), 0)
 	if s.Foreign {
 		return
 	}
@@ -218,7 +220,7 @@ func (a *assessment) addTotals() {
 	cutOff := a.Where(func(m Member) bool { return m.Answered && !m.Foreign })
 	a.CannotAuthenticate = !a.Quorum && slices.ContainsFunc(a.answers, Answer.failsTLS) &&
 		len(cutOff) < Majority(len(a.cluster.Members))
-	a.addAlarms()
+	a.Alarms = append(a.Alarms, a.reference.Alarms()...)
 }
 
 // isCorrupt reports whether the member's etcd cannot start from its data.

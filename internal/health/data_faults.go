@@ -12,8 +12,8 @@ import (
 const (
 	// fullDisk is the free space below which etcd's next write may fail.
 	fullDisk = 1 << 20
-	// logSegment is what etcd reserves for each file of its write-ahead log.
-	logSegment = 64 << 20
+	// LogSegment is what etcd reserves for each file of its write-ahead log.
+	LogSegment = 64 << 20
 	// smallWrite is the room below its quota that a database needs to take a write.
 	smallWrite = 4 << 10
 )
@@ -22,16 +22,18 @@ const (
 func (m Member) IsAtQuota() bool { return m.Quota > 0 && m.DBSize+smallWrite >= m.Quota }
 
 // RoomToJoin is the free space that a member needs to get the cluster's data.
-func (r *Report) RoomToJoin() int64 { return logSegment + r.Member(r.Leader).DBSize }
+func (r *Report) RoomToJoin() int64 { return LogSegment + r.Member(r.Leader).DBSize }
 
 // A status lists alarms as text, which leaves out a member ID of 0. Unlike the alarm API, it needs no quorum.
 var alarmText = regexp.MustCompile(`(?:memberID:\s*(\d+)\s+)?alarm:\s*(\w+)`)
 
-func (a *assessment) addAlarms() {
-	for _, match := range alarmText.FindAllStringSubmatch(strings.Join(a.reference.Status.GetErrors(), "\n"), -1) {
+// Alarms are the whole cluster's, as this member knows them.
+func (a Answer) Alarms() (alarms []Alarm) {
+	for _, match := range alarmText.FindAllStringSubmatch(strings.Join(a.Status.GetErrors(), "\n"), -1) {
 		id, _ := strconv.ParseUint(match[1], 10, 64)
-		a.Alarms = append(a.Alarms, Alarm{Kind: match[2], MemberID: ID(id)})
+		alarms = append(alarms, Alarm{Kind: match[2], MemberID: ID(id)})
 	}
+	return alarms
 }
 
 // Raiser is the member that an alarm names. It is false if that member is gone, or

@@ -2,6 +2,7 @@ package health
 
 import (
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
@@ -25,6 +26,8 @@ type Evidence struct {
 	// HashesAgree is true if the hashes were compared, and none differs.
 	HashesAgree bool
 	AuthEnabled bool
+	// Maintenance is nil unless the maintenance lock is in use, and was read.
+	Maintenance *clusterlock.State
 }
 
 // A Machine is what a member's machine showed over SSH.

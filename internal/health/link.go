@@ -18,11 +18,11 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// An Observer talks to members as the admin client, and keeps a connection to each.
+// An Observer talks to members, and keeps a connection to each.
 type Observer struct {
-	dialer route.Dialer
-	admin  tls.Certificate
-	roots  *x509.CertPool
+	dialer   route.Dialer
+	identity tls.Certificate
+	roots    *x509.CertPool
 	// timeout bounds an attempt to connect.
 	timeout time.Duration
 
@@ -30,16 +30,23 @@ type Observer struct {
 	links map[route.Target]*link
 }
 
-// NewObserver returns an observer that has not connected yet.
+// NewObserver returns an observer with the admin's certificate that has not connected yet.
 func NewObserver(dialer route.Dialer, s *secrets.Secrets, timeout time.Duration) (*Observer, error) {
 	pair, err := s.Issue(certs.Client, spec.Admin)
 	if err != nil {
 		return nil, err
 	}
-	o := &Observer{dialer: dialer, roots: x509.NewCertPool(), timeout: timeout, links: map[route.Target]*link{}}
-	o.roots.AppendCertsFromPEM(s.Bundle())
-	o.admin, err = tls.X509KeyPair(pair.Cert, pair.Key)
-	return o, err
+	admin, err := tls.X509KeyPair(pair.Cert, pair.Key)
+	return NewObserverAs(dialer, admin, s.Bundle(), timeout), err
+}
+
+// NewObserverAs is [NewObserver] with another client's certificate, and the CAs in PEM.
+func NewObserverAs(dialer route.Dialer, identity tls.Certificate, bundle []byte, timeout time.Duration) *Observer {
+	o := &Observer{
+		dialer: dialer, identity: identity, roots: x509.NewCertPool(), timeout: timeout, links: map[route.Target]*link{},
+	}
+	o.roots.AppendCertsFromPEM(bundle)
+	return o
 }
 
 // Contact is how far the latest attempt to connect came.
@@ -108,7 +115,7 @@ func (o *Observer) link(target route.Target) (*link, error) {
 		TLS: &tls.Config{
 			InsecureSkipVerify: true, VerifyConnection: verify, MinVersion: tls.VersionTLS12,
 			// Sent even to a member that asks for another CA's, so that it says what it objects to.
-			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &o.admin, nil },
+			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &o.identity, nil },
 		},
 		Logger:      zap.NewNop(),
 		DialOptions: []grpc.DialOption{grpc.WithContextDialer(dial)},

@@ -31,6 +31,8 @@ type Report struct {
 	// Survivor is [Report.BestSurvivor] of a cluster that has lost its quorum.
 	Survivor string `json:"bestSurvivor,omitzero"`
 
+	Maintenance *Maintenance `json:"maintenance,omitzero"`
+
 	// AuthEnabled is true if etcd's own authentication is on.
 	AuthEnabled bool `json:"authEnabled,omitzero"`
 
@@ -93,7 +95,8 @@ type Member struct {
 	// Foreign is true if that is not the report's cluster.
 	Foreign bool `json:"foreign,omitzero"`
 	// Hold is why its etcd may not start.
-	Hold member.Hold `json:"hold,omitzero"`
+	Hold  member.Hold `json:"hold,omitzero"`
+	Agent AgentState  `json:"agent,omitzero"`
 
 	// Votes is true if the cluster counts it for its quorum, alive or not.
 	Votes bool `json:"-"`

@@ -79,8 +79,8 @@ func (v *View) assess() {
 }
 
 // Examine adds to the report what only members with a quorum can tell: whether
-// their data agrees, and whether etcd's authentication is on. It has a timeout of
-// its own, since a silent member uses up that of [Look].
+// their data agrees, whether etcd's authentication is on, and who holds the maintenance
+// lock. It has a timeout of its own, since a silent member uses up that of [Look].
 func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration) {
 	_, expired := v.evidence.Secrets.CheckExpiry(now)
 	v.evidence.ExpiredSecrets = expired != nil
@@ -91,6 +91,9 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 		var err error
 		if v.evidence.AuthEnabled, err = v.AuthEnabled(ctx, v.Report); err != nil {
 			notChecked = append(notChecked, "whether etcd's authentication is on: "+err.Error())
+		}
+		if err := v.readLock(ctx); err != nil {
+			notChecked = append(notChecked, "the maintenance lock: "+err.Error())
 		}
 		if err := v.compareHashes(ctx); err != nil {
 			notChecked = append(notChecked, "whether the members' data agrees: "+err.Error())

@@ -37,7 +37,7 @@ func (a *assessment) addWarnings() {
 		case len(machine.State.Pending) > 0:
 			warn("an apply has not finished on %s; unless it is still running, run %s", m.Name, a.Hint("apply"))
 		}
-		if space := machine.Diagnosis.Space; space != nil && space.Free >= fullDisk && space.Free < 2*logSegment {
+		if space := machine.Diagnosis.Space; space != nil && space.Free >= fullDisk && space.Free < 2*LogSegment {
 			warn("%s has only %s of disk space left; %s", m.Name, Size(space.Free), freeSpaceHint)
 		}
 	}

@@ -2,6 +2,7 @@ package member
 
 import (
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 )
@@ -95,6 +96,12 @@ func ParseEnv(text string) Env {
 		env[name] = value
 	}
 	return env
+}
+
+// ReadEnv reads one of this machine's files. It is empty if that cannot be read, as on a machine that is no member.
+func ReadEnv(path string) Env {
+	text, _ := os.ReadFile(path)
+	return ParseEnv(string(text))
 }
 
 // HostPort splits the first URL of a comma-separated list. The host is empty if there is none.

@@ -18,6 +18,8 @@ const (
 	ReloadUnit Reload = "unit"
 	// ReloadMemberUnit enables etcd's unit, unless the member is on hold.
 	ReloadMemberUnit Reload = "member-unit"
+	// ReloadService enables the unit, and restarts it if it runs.
+	ReloadService Reload = "service"
 	// ReloadTimer enables and restarts the timer.
 	ReloadTimer     Reload = "timer"
 	ReloadHostname  Reload = "hostname"
@@ -34,7 +36,7 @@ const (
 
 // NeedsDaemonReload reports whether systemd must first read its unit files again.
 func (r Reload) NeedsDaemonReload() bool {
-	return r == ReloadUnit || r == ReloadMemberUnit || r == ReloadTimer || r == ReloadDocker
+	return r == ReloadUnit || r == ReloadMemberUnit || r == ReloadService || r == ReloadTimer || r == ReloadDocker
 }
 
 // An AddressChange is how a machine comes by a private address that may be new.

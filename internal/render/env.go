@@ -60,6 +60,9 @@ func (r *Renderer) metadataEnv(m spec.Member) string {
 	env.Set(member.ClientPortVar, strconv.Itoa(c.Etcd.ClientPort))
 	env.Set(member.PeerPortVar, strconv.Itoa(c.Etcd.PeerPort))
 	env.SetIf(c.Etcd.MetricsPort != 0, member.MetricsPortVar, strconv.Itoa(c.Etcd.MetricsPort))
+	if c.Agent != nil {
+		env.Set("AGENT_PORT", strconv.Itoa(c.Agent.MetricsPort))
+	}
 	env.SetIf(c.Network.Loopback, member.LoopbackVar, "true")
 	env.SetIf(c.Network.Firewall, "FIREWALL", "true")
 	return env.String()

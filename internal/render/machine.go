@@ -88,6 +88,9 @@ func (r *Renderer) sharedMachine() Machine {
 	if len(r.cluster.NTP) > 0 {
 		machine.Files = append(machine.Files, r.timeFile())
 	}
+	if r.cluster.Agent != nil {
+		machine.Units = append(machine.Units, r.unit(member.AgentUnit))
+	}
 	r.addPull(&machine)
 	r.addBackups(&machine)
 	r.addNetBoot(&machine)

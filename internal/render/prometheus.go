@@ -1,32 +1,20 @@
 package render
 
-type prometheusConfig struct {
-	ScrapeConfigs []scrapeConfig `yaml:"scrape_configs"`
-}
+import (
+	"encoding/json"
 
-type scrapeConfig struct {
-	JobName       string         `yaml:"job_name"`
-	StaticConfigs []staticConfig `yaml:"static_configs"`
-}
-
-type staticConfig struct {
-	Targets []string          `yaml:"targets"`
-	Labels  map[string]string `yaml:"labels"`
-}
+	"github.com/etcdgen/etcdgen/internal/render/monitoring"
+)
 
 func (r *Renderer) prometheusFiles() []File {
 	c := r.cluster
-	if c.Etcd.MetricsPort == 0 {
+	if !monitoring.IsWanted(c) {
 		return nil
 	}
-	// etcd's own alerts and dashboard take each job with "etcd" in its name for one cluster.
-	job := scrapeConfig{JobName: "etcd-" + c.Name}
-	for _, m := range c.Members {
-		job.StaticConfigs = append(job.StaticConfigs, staticConfig{
-			Targets: []string{r.outsideAddress(m, c.Etcd.MetricsPort)}, Labels: map[string]string{"member": m.Name},
-		})
-	}
+	dashboard, _ := json.MarshalIndent(monitoring.NewDashboard(c), "", "  ") // its fields all have a JSON form
 	return []File{
-		yamlFile("prometheus.yaml", "For Prometheus's scrape_config_files.", prometheusConfig{[]scrapeConfig{job}}),
+		yamlFile("prometheus.yaml", "For Prometheus's scrape_config_files.", monitoring.NewConfig(c, r.outsideAddress)),
+		yamlFile("prometheus-rules.yaml", "For Prometheus's rule_files.", monitoring.NewRules(c)),
+		{Path: "grafana-dashboard.json", Data: append(dashboard, '\n')},
 	}
 }

@@ -40,6 +40,7 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		member.UnitDir + "etcd-promote.service":   unit,
 		member.UnitDir + "etcd-backup.service":    unit,
 		member.UnitDir + "etcd-backup.timer":      {Reload: member.ReloadTimer},
+		member.UnitDir + member.AgentUnit:         {Reload: member.ReloadService},
 		member.UnitDir + "etcd-hostkeys.service":  unit,
 		member.UnitDir + "etcd-installed.service": unit,
 

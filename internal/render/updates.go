@@ -18,6 +18,10 @@ func (r *Renderer) updatesFile(m spec.Member) butane.File {
 		return r.updateConf(m.FromButane.UpdateConf, weekday+" "+clock)
 	case r.cluster.Updates.Strategy == spec.UpdatesOff:
 		return plainFile(member.ZincatiConfig, "[updates]\nenabled = false\n")
+	case r.cluster.Updates.Strategy == spec.UpdatesLock:
+		return plainFile(member.ZincatiConfig, fmt.Sprintf(
+			"[updates]\nstrategy = \"fleet_lock\"\n\n[updates.fleet_lock]\nbase_url = \"http://127.0.0.1:%d/\"\n",
+			r.cluster.Agent.MetricsPort))
 	}
 	return plainFile(member.ZincatiConfig,
 		fmt.Sprintf("[updates]\nstrategy = \"periodic\"\n[[updates.periodic.window]]\ndays = [%q]\n"+
@@ -32,7 +36,8 @@ func (r *Renderer) updateConf(users spec.UpdateConf, windowStart string) butane.
 		_, overridden := users.Settings[name]
 		env.SetIf(!overridden, name, value)
 	}
-	if r.cluster.Updates.Strategy == spec.UpdatesOff {
+	// With the lock, the agent reboots in locksmithd's place.
+	if r.cluster.Updates.Strategy != spec.Staggered {
 		set(member.RebootStrategyVar, "off")
 	} else {
 		set(member.RebootStrategyVar, "reboot")

@@ -19,6 +19,7 @@ func (r *reader) check() {
 	r.checkNetwork()
 	r.checkSpecialDomains()
 	r.warnOfMissingImage()
+	r.checkAgent()
 	r.checkEtcd()
 	r.warnOfRelease()
 	r.checkPull()
@@ -128,8 +129,11 @@ func (r *reader) checkEtcd() {
 		number int
 	}
 	var given, defaulted []port
-	for _, p := range []port{{"etcd.clientPort", e.ClientPort}, {"etcd.peerPort", e.PeerPort},
-		{"etcd.metricsPort", e.MetricsPort}} {
+	ports := []port{{"etcd.clientPort", e.ClientPort}, {"etcd.peerPort", e.PeerPort}, {"etcd.metricsPort", e.MetricsPort}}
+	if r.Agent != nil {
+		ports = append(ports, port{"agent.metricsPort", r.Agent.MetricsPort})
+	}
+	for _, p := range ports {
 		if r.has(p.field) {
 			given = append(given, p)
 		} else if p.number != 0 {

@@ -30,7 +30,7 @@ func (w window) overlaps(other window) bool {
 	return contains(w, other.start) || contains(other, w.start)
 }
 
-// checkReboots warns if the user's Butane lets two members reboot at once, or any with updates off.
+// checkReboots warns if the user's Butane lets two members reboot at once, or any against updates.strategy.
 func (r *reader) checkReboots(additions []*butane.Additions) {
 	windows := make([][]window, len(r.Members))
 	for i, m := range r.Members {
@@ -49,8 +49,11 @@ func (r *reader) checkReboots(additions []*butane.Additions) {
 				continue
 			}
 			cause := ""
-			if r.Updates.Strategy == UpdatesOff {
+			switch r.Updates.Strategy {
+			case UpdatesOff:
 				cause = "this lets members reboot for updates, although updates.strategy is off"
+			case UpdatesLock:
+				cause = "this lets members reboot for updates without the maintenance lock"
 			}
 			for j, other := range r.Members {
 				if j != i && slices.ContainsFunc(windows[j], w.overlaps) {
@@ -93,6 +96,8 @@ func (r *reader) zincatiWindows(added *butane.Additions, own window) []window {
 	enabled, strategy, windows := !off, "periodic", []window{own}
 	if off {
 		strategy, windows = "immediate", nil
+	} else if r.Updates.Strategy == UpdatesLock {
+		strategy, windows = "fleet_lock", nil
 	}
 	var decidedBy *butane.Entry
 	directory := path.Dir(member.ZincatiConfig)
@@ -133,7 +138,8 @@ func (r *reader) zincatiWindows(added *butane.Additions, own window) []window {
 }
 
 func (r *reader) locksmithWindows(added *butane.Additions, settings member.Env, own window) []window {
-	entry, off := added.Entry(member.LocksmithConfig), r.Updates.Strategy == UpdatesOff
+	// With the lock too, locksmithd is off.
+	entry, off := added.Entry(member.LocksmithConfig), r.Updates.Strategy != Staggered
 	strategy, setsStrategy := settings[member.RebootStrategyVar]
 	start, setsStart := settings[member.WindowStartVar]
 	lengthText, setsLength := settings[member.WindowLengthVar]

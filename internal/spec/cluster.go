@@ -41,6 +41,10 @@ type Cluster struct {
 	Backups  *Backups `yaml:"backups" doc:"Periodic snapshots on each member."`
 	PXE      *PXE     `yaml:"pxe" doc:"Network boot."`
 
+	Maintenance Maintenance `yaml:"maintenance" doc:"What the members do for themselves."`
+	// Agent is set whenever the members have one, whichever field asks for it.
+	Agent *Agent `yaml:"agent" doc:"Run the agent on each member, even if no other field needs it."`
+
 	KernelArguments []string `yaml:"kernelArguments" as:"kernelArgument" doc:"More kernel arguments, for installed systems, live boots and the installer."`
 	NTP             []string `yaml:"ntp" as:"timeServer" doc:"Time servers, by name or address, in place of the system's own."`
 
@@ -160,7 +164,8 @@ const (
 
 // Updates is when members may reboot into a new operating system.
 type Updates struct {
-	Strategy Strategy       `yaml:"strategy" enum:"staggered,off" default:"staggered" doc:"A weekly reboot window for each member, or no automatic reboots."`
+	Strategy Strategy       `yaml:"strategy" enum:"staggered,lock,off" default:"staggered" doc:"A weekly reboot window for each member, one reboot at a time while the cluster is healthy, or no automatic reboots."`
+	Window   Window         `yaml:"window" doc:"With lock, when a reboot may start, in UTC: such as Sat 02:00-05:00."`
 	Flatcar  FlatcarUpdates `yaml:"flatcar" doc:"Where Flatcar gets its updates."`
 }
 
@@ -175,9 +180,26 @@ type Strategy string
 
 // The strategies.
 const (
-	Staggered  Strategy = "staggered"
-	UpdatesOff Strategy = "off"
+	Staggered   Strategy = "staggered"
+	UpdatesLock Strategy = "lock"
+	UpdatesOff  Strategy = "off"
 )
+
+// Maintenance is what the agents do besides reboots.
+type Maintenance struct {
+	Defrag Defrag `yaml:"defrag" enum:"off,auto" default:"off" doc:"With auto, a member is defragmented once 45% and 100 MiB of its database are wasted."`
+}
+
+// Defrag says who starts a defragmentation.
+type Defrag string
+
+// DefragAuto leaves it to the agents.
+const DefragAuto Defrag = "auto"
+
+// Agent is etcdgen itself on each member.
+type Agent struct {
+	MetricsPort int `yaml:"metricsPort" default:"2382" range:"1024,65535" doc:"The port of the agent's metrics, plain HTTP on the private address."`
+}
 
 // SSH overrides the user's ssh config; an empty field overrides nothing.
 type SSH struct {

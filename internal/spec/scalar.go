@@ -16,7 +16,8 @@ import (
 
 func isScalar(t reflect.Type) bool {
 	switch t {
-	case reflect.TypeFor[netip.Addr](), reflect.TypeFor[netip.Prefix](), reflect.TypeFor[Version]():
+	case reflect.TypeFor[netip.Addr](), reflect.TypeFor[netip.Prefix](), reflect.TypeFor[Version](),
+		reflect.TypeFor[Window]():
 		return true
 	}
 	return !slices.Contains([]reflect.Kind{reflect.Struct, reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind())
@@ -36,6 +37,8 @@ func setScalar(v reflect.Value, tag reflect.StructTag, text string) (err *valueE
 		*target, err = parsePrefix(text)
 	case *Version:
 		*target, err = parseVersion(text)
+	case *Window:
+		*target, err = parseWindow(text)
 	default:
 		if choices := choicesOf(tag); choices != nil {
 			text, err = parseChoice(text, choices)

@@ -37,7 +37,7 @@ update_firewall() {
 		}
 		chain input {
 			type filter hook input priority 0
-			tcp dport { $CLIENT_PORT, $PEER_PORT, $METRICS_PORT } jump other
+			tcp dport { $CLIENT_PORT, $PEER_PORT, ${AGENT_PORT:+$AGENT_PORT,}$METRICS_PORT } jump other
 		}
 	}"
 }

@@ -20,7 +20,7 @@ var sharedPaths = []string{
 	member.ListenEnv, path.Dir(member.ListenEnv),
 	member.TLSDir, member.CACert, member.PeerCert, member.PeerKey,
 	member.DataDir, member.EtcdData, member.StateDir, member.HoldFile, member.LiveTLSDir,
-	member.ProxyEnv, member.RegistryLogin, member.ImageDir,
+	member.ProxyEnv, member.RegistryLogin, member.ImageDir, member.AgentProgram,
 }
 
 // otherPaths are those that the scripts may spell: Go's, and the scripts' own.

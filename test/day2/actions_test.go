@@ -43,6 +43,7 @@ var actions = []action{
 	{name: "reset", weight: 2, do: func(h *history) { h.risky("member", "reset", file, h.anyMember().Name) }},
 	{name: "back up", weight: 1, do: backUp},
 	{name: fromCopy, weight: 1, do: runFromCopy},
+	{name: "update the systems", weight: 2, do: updateSystems},
 	{name: "heal", weight: 1, do: (*history).heal},
 }
 
@@ -222,6 +223,32 @@ func cutPower(h *history) {
 	if len(victims) > 1 || h.oneIn(3) {
 		h.powerOn(victims...)
 	}
+}
+
+// updateSystems has every machine ask to reboot. One that may is left off, for whatever comes next.
+func updateSystems(h *history) {
+	if !h.hasAgents {
+		h.keepCopy()
+		h.hasAgents = true
+		h.render()
+	}
+	h.risky("apply", file)
+	if h.oneIn(4) {
+		h.etcdgen("maintenance", pick(h.dice, []string{"pause", "resume"}), file)
+	}
+	var rebooting []*testbed.Machine
+	for _, m := range h.shuffled() {
+		if m.IsOn() {
+			granted, reply := m.AskFleetLock(testbed.PreReboot)
+			if h.logf("%s asks to reboot: %t %s", m.Name, granted, reply); granted {
+				rebooting = append(rebooting, m)
+			}
+		}
+	}
+	if len(rebooting) > 1 || len(rebooting) == 1 && len(h.reachable()) < len(h.members()) {
+		h.t.Fatalf("%s may reboot, with %s within reach", machineNames(rebooting), machineNames(h.reachable()))
+	}
+	h.powerOff(rebooting...)
 }
 
 func partition(h *history) { h.partition(h.shuffled()[:1+h.dice.IntN(len(h.members())/2)]...) }

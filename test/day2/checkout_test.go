@@ -28,6 +28,7 @@ type checkout struct {
 	// numbers are those in the members' names.
 	numbers       []int
 	series, edits int
+	hasAgents     bool
 	// phase is the rotation's, as `certs list` gives it.
 	phase string
 	// copies are the cluster files of older checkouts, and backups the snapshots.
@@ -39,6 +40,7 @@ type checkout struct {
 func newCheckout(seed int) checkout {
 	c := checkout{numbers: []int{1, 2, 3}, credentials: map[string]tls.Certificate{}}
 	c.series = dice(seed, "version").IntN(len(versions))
+	c.hasAgents = seed%3 == 1
 	if seed%5 == 4 {
 		c.numbers = append(c.numbers, 4, 5)
 	}
@@ -49,6 +51,9 @@ func (c *checkout) version() string { return versions[c.series] }
 
 func (c *checkout) config() string {
 	text := fmt.Sprintf("name: test\ndomain: %s\nnetwork: {cidr: %s, interface: eth1}\n", testbed.Domain, testbed.Private4)
+	if c.hasAgents {
+		text += "updates: {strategy: lock}\n"
+	}
 	text += fmt.Sprintf("etcd: {version: %s, options: {quota-backend-bytes: %d}}\nmembers:\n", c.version(), 1<<30+c.edits)
 	for _, n := range c.numbers {
 		text += fmt.Sprintf("  - {name: etcd-%d, ip: %s}\n", n, testbed.PrivateIP(10+n, false))

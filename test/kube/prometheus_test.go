@@ -3,20 +3,72 @@
 package kube_test
 
 import (
+	"encoding/json"
+	"errors"
+	"regexp"
+	"strings"
 	"testing"
 
+	"gopkg.in/yaml.v3"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
-func TestPrometheusScrapesAMember(t *testing.T) {
+// renderedQueries are those of the rules and of the dashboard.
+func renderedQueries(t *testing.T, bed *testbed.Bed) (queries []string) {
+	type expression struct{ Expr string }
+	var rules struct {
+		Groups []struct{ Rules []expression }
+	}
+	var dashboard struct {
+		Panels []struct{ Targets []expression }
+	}
+	must.Succeed(t, yaml.Unmarshal([]byte(read(t, bed.Out("prometheus-rules.yaml"))), &rules),
+		json.Unmarshal([]byte(read(t, bed.Out("grafana-dashboard.json"))), &dashboard))
+	for _, rule := range rules.Groups[0].Rules {
+		queries = append(queries, rule.Expr)
+	}
+	for _, panel := range dashboard.Panels {
+		queries = append(queries, panel.Targets[0].Expr)
+	}
+	return queries
+}
+
+func TestPrometheusHasEveryMetricOfTheRulesAndTheDashboard(t *testing.T) {
 	t.Parallel()
-	install := lend(t, "prometheus")
-	bed := testbed.Start(t, testbed.Config(1, "etcd: {metricsPort: 2381}"))
-	install(bed.Operator)
-	bed.Operator.WriteFile("/etc/prometheus.yml",
-		"global: {scrape_interval: 1s}\n"+read(t, bed.Out("prometheus.yaml")), 0o644)
-	background(t, bed.Operator, "prometheus", "--config.file=/etc/prometheus.yml", "--storage.tsdb.path=/var/tmp/data",
-		"--web.listen-address=127.0.0.1:9090")
-	bed.Eventually("a sample from the member", succeeds(bed.Operator, "bash", "-c",
-		`curl -sS http://127.0.0.1:9090/api/v1/query --data-urlencode 'query=etcd_server_has_leader{job="etcd-test",member="etcd-1"} == 1' | grep etcd-1.etcd.test:2381`))
+	for _, version := range []string{"3.5.36", "3.6.17", "3.7.4"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			install := lend(t, "prometheus")
+			bed := testbed.Start(t, testbed.Config(1, "etcd: {metricsPort: 2381, version: "+version+"}",
+				"maintenance: {defrag: auto}"))
+			bed.Operator.MustRun("etcdgen", "apply", "cluster.yaml", "--yes")
+			install(bed.Operator)
+			bed.Operator.WriteFile("/etc/prometheus.yml", "global: {scrape_interval: 1s}\nrule_files: ["+
+				bed.Out("prometheus-rules.yaml")+"]\n"+read(t, bed.Out("prometheus.yaml")), 0o644)
+			background(t, bed.Operator, "prometheus", "--config.file=/etc/prometheus.yml",
+				"--storage.tsdb.path=/var/tmp/data", "--web.listen-address=127.0.0.1:9090")
+			await := func(query, text string) {
+				bed.Eventually(query, func() error {
+					reply := bed.Operator.Run("curl", "-sS", "http://127.0.0.1:9090/api/v1/query", "--data-urlencode", "query="+query)
+					if !strings.Contains(reply.Stdout, text) {
+						return errors.New(reply.Stdout + reply.Stderr)
+					}
+					return nil
+				})
+			}
+			queries := renderedQueries(t, bed)
+			selectors := regexp.MustCompile(`\w+\{[^}]*\}`).FindAllString(strings.Join(queries, " "), -1)
+			if len(selectors) < len(queries) {
+				t.Fatalf("found %d metrics in %d queries", len(selectors), len(queries))
+			}
+			for _, selector := range selectors {
+				await(selector, `"member":"etcd-1"`)
+			}
+			for _, query := range queries {
+				await(query, `"status":"success"`)
+			}
+		})
+	}
 }

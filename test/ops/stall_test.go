@@ -32,6 +32,10 @@ func BenchmarkWriteStall(b *testing.B) {
 			c.Render(testbed.Config(3, "etcd: {version: 3.7.4}"))
 			c.from.MustRun("etcdgen", words(apply)...)
 		}},
+		{"a round of reboots", testbed.Config(3, withLock), func(c cluster) {
+			c.from.MustRun("etcdgen", words(apply)...)
+			c.rebootAll(func() {})
+		}},
 		{"a renumbering", metal(static, 11, 12, 13), func(c cluster) {
 			for _, m := range c.Members() {
 				m.Hook("nmcli", nmcli)

@@ -43,6 +43,9 @@ func TestEveryReloadIsActedOn(t *testing.T) {
 	tests := map[member.Reload]struct{ path, content, calls string }{
 		member.ReloadUnit:       {unit, install, daemonReload + "systemctl enable -q a.service\n"},
 		member.ReloadMemberUnit: {unit, install, daemonReload + "systemctl enable -q a.service\n"},
+		member.ReloadService: {
+			unit, install, daemonReload + "systemctl enable -q a.service\nsystemctl try-restart a.service\n",
+		},
 		member.ReloadTimer: {
 			member.UnitDir + "a.timer", install,
 			daemonReload + "systemctl enable -q a.timer\nsystemctl restart a.timer\n",

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -116,4 +118,21 @@ func (s *Session) DataSeries(ctx context.Context) (spec.Version, error) {
 		}
 	}
 	return newest, err
+}
+
+// sendFile makes a request that takes a size and a hash, and is followed by the file.
+func (s *Session) sendFile(ctx context.Context, request, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	size, err := io.Copy(hash, file)
+	if err != nil {
+		return err
+	}
+	_, err = s.send(ctx, &exactly{io.NewSectionReader(file, 0, size), size},
+		request, strconv.FormatInt(size, 10), fmt.Sprintf("%x", hash.Sum(nil)))
+	return err
 }

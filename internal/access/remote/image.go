@@ -2,13 +2,9 @@ package remote
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
-	"strconv"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -51,7 +47,7 @@ func (s *Session) HasArchive(ctx context.Context, image string) (bool, error) {
 // archive from before an upgrade would otherwise pass for the new release.
 func (s *Session) uploadArchive(ctx context.Context, c *spec.Cluster) error {
 	path := c.Input(c.Etcd.Pull.Archive)
-	if err := s.sendArchive(ctx, path); err != nil {
+	if err := s.sendFile(ctx, "receive_archive", path); err != nil {
 		return err
 	}
 	loaded, err := s.call(ctx, "load_archive", c.Etcd.Image)
@@ -67,22 +63,6 @@ func (s *Session) uploadArchive(ctx context.Context, c *spec.Cluster) error {
 			c.ArchiveHint())
 	}
 	return s.do(ctx, "keep_archive", loaded, c.Etcd.Image)
-}
-
-func (s *Session) sendArchive(ctx context.Context, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	size, err := io.Copy(hash, file)
-	if err != nil {
-		return err
-	}
-	_, err = s.send(ctx, &exactly{io.NewSectionReader(file, 0, size), size},
-		"receive_archive", strconv.FormatInt(size, 10), fmt.Sprintf("%x", hash.Sum(nil)))
-	return err
 }
 
 var versionLine = regexp.MustCompile(`etcd Version: (\d+\.\d+\.\d+)`)

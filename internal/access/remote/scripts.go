@@ -25,6 +25,10 @@ var (
 	imageScript string
 	//go:embed scripts/data.sh
 	dataScript string
+	//go:embed scripts/agent.sh
+	agentScript string
+	//go:embed scripts/probe.sh
+	probeScript string
 	//go:embed scripts/survey.sh
 	surveyScript string
 )
@@ -54,6 +58,7 @@ var paths = []struct{ variable, path string }{
 	{"networkd_bond", member.NetworkdBond},
 	{"networkd_vlan", member.NetworkdVLAN},
 	{"image_dir", member.ImageDir},
+	{"agent_dir", member.AgentDir},
 }
 
 // script is all that a session's shell is sent before its requests. The member's
@@ -72,7 +77,7 @@ func functions(root string) string {
 	fmt.Fprintf(&text, "member_variables=(%s)\n", strings.Join(variables, " "))
 	for _, part := range []string{
 		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, imageScript, dataScript,
-		surveyScript,
+		agentScript, probeScript, surveyScript,
 	} {
 		text.WriteString(part)
 	}

@@ -38,6 +38,8 @@ type State struct {
 	// Hold is why etcd may not start, if it may not.
 	Hold member.Hold
 
+	Agent AgentState
+
 	Record member.Record
 	// Owned lists the files that etcdgen wrote. It is nil until an apply has written that list.
 	Owned []string
@@ -137,6 +139,8 @@ func parseState(output string) (State, error) {
 		CA: part["ca"], Hosts: part["hosts"], HostsLinked: slices.Contains(flags, "hostslink"),
 		SSHKeys: part["keys"], OtherSSHKeys: part["otherkeys"],
 	}
+	state.Agent = AgentState{Installed: slices.Contains(flags, "agent"), Running: slices.Contains(flags, "agentruns")}
+	state.Agent.Settings, _ = spec.ParseAgentSettings([]byte(part["agent"])) // apply replaces what cannot be read
 	state.LostAddress = slices.Contains(flags, "lostaddress")
 	state.HasDatabase = slices.Contains(flags, "database")
 	state.DataCluster, state.DataMember = walIdentity(part["wal"])

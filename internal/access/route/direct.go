@@ -9,6 +9,9 @@ import (
 
 type direct struct{}
 
+// NewDirect returns the way from a machine on the private network.
+func NewDirect() Dialer { return direct{} }
+
 func (direct) Dial(ctx context.Context, target Target) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", target.Address())
 }

@@ -3,7 +3,6 @@ package route
 import (
 	"context"
 	"net"
-	"os"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -28,7 +27,7 @@ func openLocal(c *spec.Cluster) (Dialer, error) {
 
 func (l local) Dial(ctx context.Context, target Target) (net.Conn, error) {
 	if target.Member == l.name {
-		if host, port := member.HostPort(readEnv(member.ListenEnv)[member.ListenClientURLsVar]); host != "" {
+		if host, port := member.HostPort(member.ReadEnv(member.ListenEnv)[member.ListenClientURLsVar]); host != "" {
 			target.Host, target.Port = host, port
 		}
 	}
@@ -37,16 +36,11 @@ func (l local) Dial(ctx context.Context, target Target) (net.Conn, error) {
 
 // ThisMember names the member of c that etcdgen is running on, if any.
 func ThisMember(c *spec.Cluster) string {
-	env := readEnv(member.EtcdEnv)
+	env := member.ReadEnv(member.EtcdEnv)
 	// Other clusters have an etcd-1 too.
 	host, _ := member.HostPort(env[member.PeerURLVar])
 	if m, err := c.Member(env[member.NameVar]); err == nil && c.Host(m) == host {
 		return m.Name
 	}
 	return ""
-}
-
-func readEnv(path string) member.Env {
-	text, _ := os.ReadFile(path) // only a member has it
-	return member.ParseEnv(string(text))
 }

@@ -55,6 +55,9 @@ func (p *Plan) describeReplacement(n *Node) string {
 }
 
 func (e *executor) replace(ctx context.Context, n *Node) error {
+	if err := e.etcd.AwaitLockToEvict(ctx, n.Name); err != nil {
+		return err
+	}
 	leaving := e.report.Member(n.Name)
 	if !n.Predecessor.Runs && e.etcd.AskAt(ctx, n.Name, n.Predecessor.Address).Status.GetHeader().GetMemberId() ==
 		uint64(leaving.ID) {

@@ -49,6 +49,10 @@ func (p *Plan) describe(step Step) string {
 		return p.describeReplacement(p.nodes.named(who))
 	case WriteHosts:
 		return who + ": write " + member.Hosts
+	case InstallAgent:
+		return who + ": " + p.describeAgents(step)
+	case RemoveAgent:
+		return who + ": remove the agent"
 	case RemoveMember:
 		return who + ": remove from the cluster, and disable etcd on its machine"
 	}

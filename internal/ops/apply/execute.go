@@ -54,6 +54,7 @@ func Execute(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
 	if err != nil || len(plan.Steps) == 0 {
 		return err
 	}
+	f.Etcd.HoldOffAgents(ctx, plan.report)
 	if err := e.doAll(ctx, plan); err != nil {
 		return err
 	}
@@ -170,6 +171,10 @@ func (e *executor) do(ctx context.Context, step Step) error {
 		return e.replace(ctx, e.nodes.named(step.Members[0]))
 	case WriteHosts:
 		return e.writeHosts(ctx, e.nodes, "")
+	case InstallAgent:
+		return e.installAgents(ctx, step)
+	case RemoveAgent:
+		return e.removeAgents(ctx, step)
 	case RemoveMember:
 		return e.remove(ctx, step.Members[0])
 	}

@@ -36,6 +36,7 @@ type Node struct {
 
 	// LacksArchive is true if etcd.pull.archive has yet to be uploaded.
 	LacksArchive bool
+	Agent        AgentUpload
 	// Predecessor is set for a blank machine whose member the cluster knows at another address.
 	Predecessor Predecessor
 

@@ -36,7 +36,8 @@ func (n *Node) readOwnedList(ctx context.Context, m *fleet.Machine) error {
 	if n.Owned = n.State.Owned; n.Owned != nil {
 		return nil
 	}
-	optional := slices.Concat(member.NetworkManagerFiles(), member.NetworkdFiles(), render.PullPaths(n.Cluster.OS))
+	optional := slices.Concat(member.NetworkManagerFiles(), member.NetworkdFiles(), render.PullPaths(n.Cluster.OS),
+		[]string{member.UnitDir + member.AgentUnit})
 	hasOurBackups, err := m.Session.HasLine(ctx, member.UnitDir+"etcd-backup.service", backupSignature)
 	if hasOurBackups {
 		optional = append(optional, render.BackupPaths(n.Cluster.OS)...)

@@ -36,6 +36,8 @@ const (
 	WriteHosts    Kind = "hosts"
 	UpdateMember  Kind = "update"
 	RemoveMember  Kind = "remove"
+	InstallAgent  Kind = "install-agent"
+	RemoveAgent   Kind = "remove-agent"
 )
 
 // A Step is one thing to do, to one member or to several at once.
@@ -54,6 +56,8 @@ type Options struct {
 	AllowOlderSecrets bool
 	// AcceptCluster is the cluster to keep, whatever the records say. The fleet must be opened with it too.
 	AcceptCluster member.ID
+	// Version is this release of etcdgen, which is also the agent.
+	Version string
 }
 
 // A Plan is what apply will do.
@@ -88,6 +92,9 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error
 	if err != nil {
 		return nil, err
 	}
+	if err := nodes.inspectAgents(ctx, f, options.Version); err != nil {
+		return nil, err
+	}
 	stale := CheckSecrets(f.Store, f.Secrets, nodes)
 	if stale != nil && !options.AllowOlderSecrets {
 		return nil, stale
@@ -95,11 +102,20 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error
 	if err := checkNoDroppedCA(f.Store, f.Secrets, nodes); err != nil {
 		return nil, err
 	}
+	lock, _ := f.Etcd.ReadLock(ctx, report) // only to tell of it; each restart waits for the lock
 	plan, err := NewPlan(f.Cluster, nodes, report, options)
-	if err == nil && stale != nil {
+	switch {
+	case err != nil && lock.Holder != nil:
+		return nil, errors.Join(err, problem.New(lock.Holder.String(), "apply again once it has come back"))
+	case err != nil:
+		return nil, err
+	case lock.Holder != nil && lock.Holder.MemberID != 0 && len(plan.Steps) > 0:
+		plan.note("%s; a restart will wait for it", lock.Holder)
+	}
+	if stale != nil {
 		plan.Steps = slices.Insert(plan.Steps, 0, Step{Kind: ResetSecrets})
 	}
-	return plan, err
+	return plan, nil
 }
 
 // NewPlan orders the steps, and refuses a run that would cost the quorum.
@@ -127,6 +143,7 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 	p.addDeadRemovals()
 	p.addUpdates()
 	p.addHealthyRemovals()
+	p.addAgents()
 	p.addNotes()
 	return p, p.simulate()
 }
@@ -265,6 +282,18 @@ func (p *Plan) simulate() error {
 		}
 	}
 	return nil
+}
+
+// Changed lists the members that differ from the file, whether a step or only a reinstall brings them to it.
+func (p *Plan) Changed() []string {
+	var names []string
+	for _, step := range p.Steps {
+		names = append(names, step.Members...)
+	}
+	for _, n := range p.nodes.where(func(n *Node) bool { return len(n.Reinstall) > 0 }) {
+		names = append(names, n.Name)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // covers reports whether a step of a later plan does nothing that this plan did not show.

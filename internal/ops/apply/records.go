@@ -2,8 +2,6 @@ package apply
 
 import (
 	"context"
-	"os"
-	"os/user"
 	"slices"
 	"time"
 
@@ -23,7 +21,7 @@ func recordSecrets(ctx context.Context, f *fleet.Fleet, machines []*fleet.Machin
 		if m.State.Unmounted || record.Secrets == hash && !changing {
 			return nil
 		}
-		record.Secrets, record.AppliedBy, record.AppliedAt = hash, operator(), time.Now().UTC().Truncate(time.Second)
+		record.Secrets, record.AppliedBy, record.AppliedAt = hash, fleet.Operator(), time.Now().UTC().Truncate(time.Second)
 		if err := m.Session.WriteRecord(ctx, record); err != nil {
 			return err
 		}
@@ -36,15 +34,6 @@ func recordSecrets(ctx context.Context, f *fleet.Fleet, machines []*fleet.Machin
 			f.Progress.Logf("warning: cannot record which secrets are current: %s", problem.OneLine(err))
 		}
 	}
-}
-
-func operator() string {
-	name := "an unknown user"
-	if current, err := user.Current(); err == nil {
-		name = current.Username
-	}
-	host, _ := os.Hostname() // it only helps to find the person
-	return name + "@" + host
 }
 
 // lineageToRecord is the cluster to keep, going by a report; zero if the report does not tell.

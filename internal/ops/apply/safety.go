@@ -69,6 +69,11 @@ func (e *executor) waitUntilSafeToRestart(ctx context.Context, n *Node, m *fleet
 			_ = e.waitForQuorum(ctx) // judged below
 		}
 	}
+	if e.report.Quorum {
+		if err := e.etcd.AwaitLock(ctx, n.Name); err != nil {
+			return err
+		}
+	}
 	return e.progress.WaitAtMost(ctx, fleet.SettleTime, func() error {
 		report := e.etcd.Observe(ctx)
 		// A quorum that goes missing during a run is no reason to restart the rest.

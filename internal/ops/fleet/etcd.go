@@ -30,6 +30,9 @@ type Etcd struct {
 	evidence health.Evidence
 	// auth has each cluster's answer to whether its authentication is on.
 	auth map[health.ID]bool
+
+	// lease is that of the maintenance lock, once this command has taken it.
+	lease *heldLease
 }
 
 func openEtcd(
@@ -49,7 +52,10 @@ func openEtcd(
 	}, nil
 }
 
-func (e *Etcd) close() { _ = e.observer.Close() } // nothing is left to do about it
+func (e *Etcd) close() {
+	e.lease.end()
+	_ = e.observer.Close() // nothing is left to do about it
+}
 
 // endpoint is that of a member of the file.
 func (e *Etcd) endpoint(name string) health.Endpoint {

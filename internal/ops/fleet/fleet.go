@@ -26,6 +26,8 @@ type Options struct {
 	Interactive bool
 	// AcceptCluster is the cluster to keep, whatever the records say. Opening the fleet does not record it.
 	AcceptCluster member.ID
+	// SkipWrongMachines makes a login that leads to another machine count as none, for a command that only looks.
+	SkipWrongMachines bool
 	// Log gets a line for each thing that is done.
 	Log io.Writer
 }
@@ -51,8 +53,7 @@ func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options 
 	evidence.Accept = options.AcceptCluster
 	progress := Progress{Log: options.Log, Timeout: options.Timeout}
 	machines := newMachines(c, s, options, progress)
-	err = machines.logIn(ctx)
-	if err == nil {
+	if err = machines.logIn(ctx); err == nil || options.SkipWrongMachines {
 		err = machines.locker.lockAll(ctx, machines.Reached())
 	}
 	var etcd *Etcd

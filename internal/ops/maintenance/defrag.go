@@ -1,4 +1,4 @@
-// Package maintenance gives a cluster's unused space back, and clears its alarms.
+// Package maintenance gives a cluster's unused space back, clears its alarms, and pauses its agents.
 package maintenance
 
 import (
@@ -52,10 +52,16 @@ func mayBlock(report *health.Report, name string) error {
 	return report.CheckBriefStop(name)
 }
 
-// Defrag compacts, defragments the members in that order, and clears NOSPACE.
-func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []string) error {
-	if err := compact(ctx, f, report); err != nil {
+// Defrag defragments the members in that order, and clears NOSPACE. Unless it is to
+// keep the history, it compacts first.
+func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []string, keepHistory bool) error {
+	if err := f.Etcd.AwaitLock(ctx, names...); err != nil {
 		return err
+	}
+	if !keepHistory {
+		if err := compact(ctx, f, report); err != nil {
+			return err
+		}
 	}
 	for _, name := range names {
 		if err := defragment(ctx, f, name); err != nil {
@@ -65,11 +71,13 @@ func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []
 	report = f.Etcd.ObserveSettled(ctx)
 	if i := slices.IndexFunc(report.Members, health.Member.IsAtQuota); i >= 0 {
 		full := report.Members[i]
-		return problem.New(
-			fmt.Sprintf("%s still holds %s, and its quota is %s",
-				full.Name, health.Size(full.DBSize), health.Size(full.Quota)),
-			"delete keys, or raise etcd.options.quota-backend-bytes and run "+report.Hint("apply")+"; then run "+
-				report.Hint("defrag")+" again")
+		hint := "delete keys, or raise etcd.options.quota-backend-bytes and run " + report.Hint("apply") + "; then run " +
+			report.Hint("defrag") + " again"
+		if keepHistory {
+			hint = "drop the history with " + report.Hint("defrag")
+		}
+		return problem.New(fmt.Sprintf("%s still holds %s, and its quota is %s",
+			full.Name, health.Size(full.DBSize), health.Size(full.Quota)), hint)
 	}
 	if !report.Quorum {
 		return report.NoQuorum()

@@ -45,6 +45,9 @@ func CheckRemoval(report *health.Report, m health.Member) error {
 func Remove(
 	ctx context.Context, machines *fleet.Machines, etcd *fleet.Etcd, progress fleet.Progress, leaving health.Member,
 ) error {
+	if err := etcd.AwaitLockToEvict(ctx, leaving.Name); err != nil {
+		return err
+	}
 	machine, err := machines.Get(leaving.Name)
 	if !leaving.InFile {
 		if machine, err = machines.OpenUnlisted(ctx, leaving); err == nil {

@@ -136,6 +136,9 @@ func (r *Reset) consequences() (lines []string) {
 // request, which the machine finishes even if etcdgen is killed.
 func (r *Reset) Run(ctx context.Context) error {
 	f := r.fleet
+	if err := f.Etcd.AwaitLockToEvict(ctx, r.Names()...); err != nil {
+		return err
+	}
 	if err := r.record(ctx); err != nil {
 		return err
 	}

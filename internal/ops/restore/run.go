@@ -28,6 +28,7 @@ var ErrNotPutBack = errors.New("no data was moved; `etcdgen restore --cancel` st
 
 // Run carries the job out.
 func (j *Job) Run(ctx context.Context) error {
+	j.fleet.Etcd.HoldOffAgents(ctx, j.report)
 	if j.start == unpackSnapshot {
 		if err := j.unpack(ctx); err != nil {
 			return fmt.Errorf("%w\nthe cluster was not touched", err)

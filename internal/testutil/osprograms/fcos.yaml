@@ -22,6 +22,7 @@ packages:
   grep: [grep] # pcre2 is there for -P.
   hostname: [hostname]
   iproute: [ip, ss]
+  iputils: [ping] # Seen in the lock file for Fedora 35.
   jq: [jq] # 1.7.1, with oniguruma for regular expressions.
   moby-engine: [docker]
   NetworkManager: [nmcli]
@@ -35,7 +36,7 @@ packages:
   socat: [socat]
   sudo: [sudo]
   systemd: [journalctl, systemctl] # networkctl is in systemd-networkd, which is not installed.
-  util-linux: [blkid, flock, ionice, mountpoint, partx, renice, setsid, wipefs]
+  util-linux: [blkid, flock, ionice, mountpoint, partx, renice, setpriv, setsid, wipefs]
 
 # The lock file has libcurl-minimal in place of libcurl. What that leaves out was not checked in Fedora's curl.spec.
 lacks:

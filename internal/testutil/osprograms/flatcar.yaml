@@ -17,6 +17,7 @@ packages:
   dev-libs/openssl: [openssl]
   net-firewall/nftables: [nft] # 1.1, but 0.9.9 on LTS.
   net-misc/curl: [curl] # Forced to OpenSSL.
+  net-misc/iputils: [ping]
   net-misc/openssh: [ssh, ssh-keygen] # Needed by coreos-init.
   net-misc/socat: [socat] # With ssl and ipv6, by default. Older profiles turned ssl off.
   sys-apps/coreutils: [base64, basename, cat, chgrp, chmod, chown, comm, cp, cut, date, dd, df, dirname, du, echo, env, "false",

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
@@ -24,6 +25,7 @@ import (
 var calledOnlyOn = map[string]spec.OS{
 	"coreos-installer": spec.FCOS,
 	"nmcli":            spec.FCOS,
+	"setpriv":          spec.FCOS,
 	"flatcar-install":  spec.Flatcar,
 	"networkctl":       spec.Flatcar,
 	"update-ssh-keys":  spec.Flatcar,
@@ -85,6 +87,7 @@ func check(t *testing.T, scripts map[string]string) (problems []string) {
 	}
 	for _, system := range []spec.OS{spec.FCOS, spec.Flatcar} {
 		available := append(Names(system), strings.Fields(string(builtins))...)
+		available = append(available, member.AgentProgram)
 		lacks := read(system).Lacks
 		for name, u := range usages {
 			functions := inAll

@@ -23,6 +23,7 @@ reload() {
 	systemd) systemctl daemon-reload ;;
 	unit) ! grep -qsxF '[Install]' "$path" || systemctl enable -q "$unit" ;;
 	member-unit) [[ -e $hold_file ]] || systemctl enable -q "$unit" ;;
+	service) [[ ! -e $path ]] || { systemctl enable -q "$unit" && systemctl try-restart "$unit"; } ;;
 	timer) [[ ! -e $path ]] || { systemctl enable -q "$unit" && systemctl restart "$unit"; } ;;
 	hostname) hostname "$(<"$hostname_file")" || true ;;
 	zincati) systemctl try-restart --no-block zincati.service || true ;;

@@ -54,6 +54,11 @@ inspect() {
 	[[ -s $etcd_data/snap/db ]] && show_flag database
 	[[ -e $hold_file ]] && show_flag held
 	[[ -e $owned_files ]] && show_flag owned
+	if [[ -e $agent_dir/etcdgen ]]; then
+		show_flag agent
+		show_file agent "$agent_dir/settings.json"
+		systemctl is-active -q etcd-agent.service && show_flag agentruns
+	fi
 	has_lost_address && show_flag lostaddress
 	disk_is_ready || show_flag unmounted
 	hosts_is_plain_file || show_flag hostslink

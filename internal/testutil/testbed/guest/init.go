@@ -3,6 +3,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // runInit is process 1. Its arguments are the machine's disk, a directory to mount
@@ -40,6 +43,9 @@ func runInit(args []string) error {
 		if err := syscall.Sethostname([]byte(strings.TrimSpace(string(name)))); err != nil {
 			return err
 		}
+	}
+	if err := newBootID(); err != nil {
+		return err
 	}
 	if err := fakeOwnersIfUnmapped(); err != nil {
 		return err
@@ -109,6 +115,12 @@ func mountSys(root string) error {
 		return err
 	}
 	return nil
+}
+
+// newBootID covers the test machine's, which no boot here would change.
+func newBootID() error {
+	const file = "/run/boot-id"
+	return errors.Join(os.WriteFile(file, []byte(rand.Text()+"\n"), 0o644), bind("/", file+":"+member.BootID))
 }
 
 func enterRoot(root string) error {

@@ -1,8 +1,8 @@
 //go:build linux
 
 // Guest is the operating system of a testbed machine: one program that acts,
-// by the name it is called under, as init, systemctl, journalctl, sudo, podman
-// and docker. Each does as much as etcdgen asks of the real one, and refuses
+// by the name it is called under, as init, systemctl, journalctl, sudo, setpriv,
+// podman and docker. Each does as much as etcdgen asks of the real one, and refuses
 // what it does not know. It also runs in front of etcdgen and of core's shell,
 // to restrict the programs that they find.
 package main
@@ -30,6 +30,7 @@ func main() {
 		"systemctl":   systemctl,
 		"journalctl":  journalctl,
 		"sudo":        sudo,
+		"setpriv":     setpriv,
 		"podman":      containerRuntime,
 		"docker":      containerRuntime,
 		"etcdgen":     startEtcdgen,

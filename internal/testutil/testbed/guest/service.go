@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -27,6 +28,8 @@ type service struct {
 	file   unitFile
 	cancel context.CancelFunc
 	done   chan struct{}
+	// exitStatus is that of the latest run's main process.
+	exitStatus int
 
 	mu       sync.Mutex
 	status   status
@@ -100,6 +103,7 @@ func (s *service) restartDelay() time.Duration {
 
 func (s *service) runOnce(ctx context.Context, all *supervisor) (err error) {
 	s.setState("activating", "start")
+	s.exitStatus = 0
 	s.update(func() { s.status.InvocationID = fmt.Sprintf("%032x", time.Now().UnixNano()) })
 	settle := sync.OnceFunc(func() { s.update(func() { s.attempts, s.failure = s.attempts+1, err }) })
 	defer settle()
@@ -125,6 +129,10 @@ func (s *service) runOnce(ctx context.Context, all *supervisor) (err error) {
 		_ = s.runAll(context.Background(), "ExecStopPost", func() {})
 	}()
 
+	if s.runAll(ctx, "ExecCondition", func() {}) != nil {
+		s.cancel() // it is skipped, and not restarted
+		return nil
+	}
 	if err := s.runAll(ctx, "ExecStartPre", func() {}); err != nil {
 		return err
 	}
@@ -144,7 +152,11 @@ func (s *service) runOnce(ctx context.Context, all *supervisor) (err error) {
 func (s *service) runAll(ctx context.Context, setting string, started func()) error {
 	for _, line := range s.file[setting] {
 		line, mayFail := strings.CutPrefix(line, "-")
-		if err := s.run(ctx, line, started); err != nil && !mayFail {
+		err := s.run(ctx, line, started)
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && setting == "ExecStart" {
+			s.exitStatus = exit.ExitCode()
+		}
+		if err != nil && !mayFail {
 			return err
 		}
 	}
@@ -157,6 +169,8 @@ func (s *service) run(ctx context.Context, line string, started func()) error {
 	if err != nil {
 		return err
 	}
+	env = append(env, fmt.Sprint("EXIT_STATUS=", s.exitStatus))
+	line, privileged := strings.CutPrefix(line, "+")
 	args := commandLine(line, env)
 	fake := filepath.Join(layout.Bin, filepath.Base(args[0]))
 	if _, err := os.Stat(fake); err == nil {
@@ -173,6 +187,9 @@ func (s *service) run(ctx context.Context, line string, started func()) error {
 	cmd := exec.CommandContext(ctx, program, args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = env, output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if id, err := strconv.Atoi(s.file.value("User")); err == nil && !privileged && !layout.OnlyRoot() {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(id), Gid: uint32(id)}
+	}
 	cmd.WaitDelay = stopTimeout
 	cmd.Cancel = func() error {
 		if s.file.value("KillMode") == "mixed" {

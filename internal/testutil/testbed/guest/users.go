@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"unsafe"
 
+	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
@@ -30,6 +31,21 @@ func sudo(args []string) error {
 		return err
 	}
 	return become(args, inheritRestriction([]string{"PATH=" + layout.SearchPath, "HOME=/root"}))
+}
+
+// setpriv is a fake so that it works where root is the only user.
+func setpriv(args []string) error {
+	flags := pflag.NewFlagSet("setpriv", pflag.ContinueOnError)
+	flags.SetInterspersed(false)
+	user, group := flags.Int("reuid", 0, ""), flags.Int("regid", 0, "")
+	flags.Bool("clear-groups", false, "")
+	if err := flags.Parse(args); err != nil || *user != *group || flags.NArg() == 0 {
+		return errors.Join(err, errors.New("the fake takes one ID for user and group, and a command"))
+	}
+	if err := switchUser(*user); err != nil {
+		return err
+	}
+	return become(flags.Args(), os.Environ())
 }
 
 // switchUser takes id as both user and group.

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/ops/doctor"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+)
+
+type doctorCmd struct {
+	*app
+	options fleet.Options
+	asJSON  bool
+	bundle  string
+}
+
+func newDoctorCmd(a *app) *cobra.Command {
+	d := &doctorCmd{app: a, options: fleet.Options{SkipWrongMachines: true}}
+	cmd := &cobra.Command{
+		Use:   "doctor FILE",
+		Short: "Check the members' disks, network, clocks and DNS over SSH",
+		Long: `Doctor logs in to each machine, before the cluster exists or after, and measures
+what etcd depends on: fsync latency, free space, round trips, the MTU, clocks, DNS
+and the firewall. It also compares the members' files and hashes, and reads why a
+member is down. Each finding has a remedy. It exits 3 if a check fails.`,
+		Example: "  etcdgen doctor cluster.yaml\n  etcdgen doctor cluster.yaml --bundle report.tar.gz",
+		Args:    takes("FILE"),
+		RunE:    d.run,
+	}
+	viaFlag(cmd, &d.options.Via)
+	timeoutFlag(cmd, &d.options.Timeout, 2*time.Minute, "how long a member has for each check")
+	cmd.Flags().BoolVar(&d.asJSON, "json", false, "print JSON instead of a table")
+	cmd.Flags().StringVar(&d.bundle, "bundle", "",
+		"also save logs and settings for a bug report, as a .tar.gz at `PATH`; it has no key and no stored data")
+	a.secretsFlags(cmd)
+	return cmd
+}
+
+func (d *doctorCmd) run(cmd *cobra.Command, args []string) error {
+	ctx := cmd.Context()
+	store, s, err := d.openEvenIfExpired(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	d.options.Log, d.options.Interactive = cmd.ErrOrStderr(), term.IsTerminal(int(os.Stdin.Fd()))
+	f, err := fleet.Open(ctx, store, s, d.options)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	limit := min(d.options.Timeout, statusTimeout)
+	view, err := health.Look(ctx, store, s, d.options.Via, limit)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	view.Examine(ctx, d.now(), limit)
+
+	report := doctor.Run(ctx, f, view.Report, releaseVersion())
+	if d.asJSON {
+		err = printJSON(cmd.OutOrStdout(), report)
+	} else {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), doctorTable(report))
+	}
+	if err == nil && d.bundle != "" {
+		if err = doctor.WriteBundle(ctx, f, d.bundle, report, view.Report, releaseVersion()); err == nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "saved %s; it names your machines and their addresses\n", d.bundle)
+		}
+	}
+	if err == nil && !report.Passed {
+		return errCheckFailed
+	}
+	return err
+}
+
+func doctorTable(r *doctor.Report) string {
+	var text, remedies strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "MEMBER\tCHECK\tVERDICT\tDETAIL")
+	counts := map[doctor.Verdict]int{}
+	for _, check := range r.Checks {
+		who := cmp.Or(check.Member, r.Cluster)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", who, check.Name, check.Verdict, check.Detail)
+		if counts[check.Verdict]++; check.Remedy != "" {
+			fmt.Fprintf(&remedies, "%s: %s\n  hint: %s\n", who, check.Detail, check.Remedy)
+		}
+	}
+	_ = table.Flush() // a Builder cannot fail
+	return fmt.Sprintf("%s\n%s%s: %d passed, %d skipped, %d with a warning, %d failed\n", &text, &remedies, r.Cluster,
+		counts[doctor.Pass], counts[doctor.Skip], counts[doctor.Warn], counts[doctor.Fail])
+}

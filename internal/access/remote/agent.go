@@ -1,0 +1,44 @@
+package remote
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// AgentState is what a machine has of the agent.
+type AgentState struct {
+	Installed, Running bool
+	// Settings are zero if they cannot be read.
+	Settings spec.AgentSettings
+}
+
+// Architecture is the machine's, by Go's name.
+func (s *Session) Architecture(ctx context.Context) (string, error) {
+	name, err := s.call(ctx, "architecture")
+	if goName, known := map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[name]; known {
+		return goName, err
+	}
+	return name, err
+}
+
+// InstallAgent starts the agent anew. With no path, the member keeps the program that it has.
+func (s *Session) InstallAgent(ctx context.Context, program string, settings spec.AgentSettings) error {
+	hasProgram := ""
+	if program != "" {
+		if err := s.sendFile(ctx, "receive_agent", program); err != nil {
+			return err
+		}
+		hasProgram = "yes"
+	}
+	return s.do(ctx, "start_agent", settings.Text(), hasProgram)
+}
+
+// AgentAnswers fails unless the agent serves on that port.
+func (s *Session) AgentAnswers(ctx context.Context, port int) error {
+	return s.do(ctx, "agent_answers", strconv.Itoa(port))
+}
+
+// RemoveAgent stops the agent and deletes its files, but for its unit.
+func (s *Session) RemoveAgent(ctx context.Context) error { return s.do(ctx, "remove_agent") }

@@ -1,0 +1,31 @@
+# shellcheck shell=bash disable=SC2154
+# Installs and removes the agent. Its directory is on the data disk.
+
+# receive_agent SIZE SHA256 takes the program from the bytes that follow the request.
+receive_agent() { receive_into "$agent_dir.new" etcdgen "$@"; }
+
+# start_agent SETTINGS HAS_PROGRAM puts them in place, with the program that was received. It
+# is one request, so that no run which is cut off leaves a program with another's settings.
+start_agent() {
+	local new=$agent_dir.new/etcdgen
+	require_disk && mkdir -p "$agent_dir" || return
+	if [[ $2 ]]; then
+		chmod 755 "$new" && sync "$new" && mv -fT "$new" "$agent_dir/etcdgen" || return
+	fi
+	rm -rf "$agent_dir.new"
+	write_whole "$agent_dir/settings.json" "$1" || return
+	systemctl enable -q etcd-agent.service && systemctl restart etcd-agent.service
+}
+
+remove_agent() {
+	systemctl stop etcd-agent.service 2>/dev/null
+	rm -rf "$agent_dir" "$agent_dir.new"
+}
+
+# agent_answers PORT fails with the last line of the agent's journal.
+agent_answers() {
+	curl -sf --noproxy '*' -m 4 "http://127.0.0.1:$1/metrics" | grep -q '^etcdgen_agent_info' ||
+		fail "$(journalctl -u etcd-agent.service -n 3 -o cat)"
+}
+
+architecture() { uname -m; }

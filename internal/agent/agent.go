@@ -1,0 +1,148 @@
+// Package agent is what runs on a member besides etcd: it decides when the machine
+// may reboot, defragments the member, and serves metrics.
+//
+// It keeps no state of its own. All that it has begun is in the maintenance lock, so
+// it may be killed at any moment. etcd never depends on it.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+const (
+	interval = 5 * time.Second
+	// requestTimeout bounds each step but a defragmentation.
+	requestTimeout = 15 * time.Second
+)
+
+// ErrReboot ends an agent that holds the lock, and wants its unit to reboot the machine.
+var ErrReboot = errors.New("rebooting for an update")
+
+type agent struct {
+	settings spec.AgentSettings
+	bootID   string
+	journal  *journal
+	metrics  *metrics
+
+	// mu lets one round or request work at a time, and guards what follows.
+	mu sync.Mutex
+	// lastConsent is when a reboot was last allowed, as far as this process can know.
+	lastConsent time.Time
+	// calledOff is true once Zincati has said that no reboot is under way.
+	calledOff bool
+	// defragAfter holds off the next attempt after one that failed.
+	defragAfter time.Time
+}
+
+// Run works until the context ends, or until the machine is to reboot.
+func Run(ctx context.Context, version string, log io.Writer) error {
+	settings, err := readSettings()
+	if err != nil {
+		return err
+	}
+	bootID, err := os.ReadFile(member.BootID)
+	if err != nil {
+		return err
+	}
+	a := &agent{
+		settings: settings, bootID: strings.TrimSpace(string(bootID)), journal: newJournal(log),
+		metrics: newMetrics(version), lastConsent: time.Now(),
+	}
+	loopback, err := serve(loopbackAddress, settings.Port, a.loopbackRoutes())
+	if err != nil {
+		return err
+	}
+	defer loopback.Close()
+	private := privateListener{port: settings.Port, handler: a.metrics.routes()}
+	defer private.close()
+	a.journal.say("started, version " + version)
+
+	for {
+		a.journal.waiting("metrics", "no metrics are served", private.follow())
+		if err := a.round(ctx); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(interval):
+		}
+	}
+}
+
+func readSettings() (spec.AgentSettings, error) {
+	const hint = "the agent runs on a member, where `etcdgen apply` installs it"
+	text, err := os.ReadFile(member.AgentSettings)
+	if err != nil {
+		return spec.AgentSettings{}, problem.InFile(member.AgentSettings, problem.Cause(err), hint)
+	}
+	settings, err := spec.ParseAgentSettings(text)
+	if err != nil {
+		return settings, problem.InFile(member.AgentSettings, err.Error(), hint)
+	}
+	return settings, nil
+}
+
+// round returns no error but [ErrReboot]. Any other is logged, and tried again in the next.
+func (a *agent) round(ctx context.Context) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	wantsReboot := a.settings.Reboots && a.settings.OS == spec.Flatcar && exists(member.RebootRequired)
+	if a.settings.OS == spec.Flatcar {
+		a.metrics.setRebootPending(wantsReboot)
+	}
+	a.metrics.readCertificates()
+
+	s, err := a.open(ctx)
+	if a.journal.waiting("etcd", "this member does not serve", err); err != nil {
+		return nil
+	}
+	defer s.close()
+	if wantsReboot && a.allowReboot(ctx, s) == nil {
+		return ErrReboot
+	}
+	if a.settings.Defrag {
+		a.journal.waiting("defrag", "the database is not defragmented yet", a.defragmentIfDue(ctx, s))
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// A journal logs each cause once, when it changes, as the member's scripts do.
+type journal struct {
+	out io.Writer
+
+	mu     sync.Mutex
+	causes map[string]string
+}
+
+func newJournal(out io.Writer) *journal { return &journal{out: out, causes: map[string]string{}} }
+
+func (j *journal) say(text string) { fmt.Fprintln(j.out, text) }
+
+// waiting logs why something cannot be done. A nil cause ends the wait.
+func (j *journal) waiting(topic, what string, cause error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if cause == nil {
+		delete(j.causes, topic)
+	} else if text := problem.OneLine(cause); text != j.causes[topic] {
+		j.causes[topic] = text
+		j.say("waiting: " + what + ": " + text)
+	}
+}

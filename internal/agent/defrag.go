@@ -1,0 +1,57 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/etcdgen/etcdgen/internal/clusterlock"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// A database is defragmented once both this share of it and this much are wasted.
+const (
+	wastedPercent = 45
+	wastedBytes   = 100 << 20
+)
+
+const (
+	defragTimeout = 30 * time.Minute
+	// defragBackoff follows a failure, since each attempt stops the member.
+	defragBackoff = time.Hour
+)
+
+func isFragmented(size, inUse int64) bool {
+	wasted := size - inUse
+	return wasted >= wastedBytes && wasted*100 >= size*wastedPercent
+}
+
+// defragmentIfDue compacts nothing: which history to keep is for the clients to decide.
+func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
+	before := s.self.Status
+	if !isFragmented(before.DbSize, before.DbSizeInUse) || time.Now().Before(a.defragAfter) {
+		return nil
+	}
+	// etcd writes a new file beside the old one, and stops if its log then finds no room.
+	if free, known := freeSpace(member.DataDir); known && free < before.DbSizeInUse+2*health.LogSegment {
+		return fmt.Errorf("%s has no room for a copy of it", member.DataDir)
+	}
+	if err := a.takeTurn(ctx, s, clusterlock.Defrag); err != nil {
+		return err
+	}
+	a.journal.say(fmt.Sprintf("defragmenting: %s of %s are in use",
+		health.Size(before.DbSizeInUse), health.Size(before.DbSize)))
+	ctx, cancel := context.WithTimeout(ctx, defragTimeout)
+	defer cancel()
+	_, err := pb.NewMaintenanceClient(s.client.ActiveConnection()).Defragment(ctx, &pb.DefragmentRequest{})
+	if a.metrics.countDefrag(err); err != nil {
+		a.defragAfter = time.Now().Add(defragBackoff)
+		return fmt.Errorf("it failed, and the next attempt is in an hour: %w", err)
+	}
+	// The next round releases the lock, once it has seen the member serve.
+	a.journal.say("defragmented")
+	return nil
+}

@@ -1,0 +1,112 @@
+package agent
+
+import (
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/cloudflare/cfssl/helpers"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/etcdgen/etcdgen/internal/clusterlock"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// metrics are what etcd's own lack. They are as of the last round, so a scrape asks etcd nothing.
+type metrics struct {
+	registry *prometheus.Registry
+
+	serving, lockTaken, paused, rebootPending prometheus.Gauge
+	alarms, expiry                            *prometheus.GaugeVec
+	defrags                                   *prometheus.CounterVec
+}
+
+func newMetrics(version string) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(registry)
+	gauges := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	gauge := func(name, help string) prometheus.Gauge { return gauges(name, help).WithLabelValues() }
+	gauges("etcdgen_agent_info", "Always 1.", "version").WithLabelValues(version).Set(1)
+	m := &metrics{
+		registry: registry,
+		serving:  gauge("etcdgen_member_serving", "1 if this member votes, and a majority has confirmed a read through it."),
+		lockTaken: gauge("etcdgen_maintenance_lock_taken_timestamp_seconds",
+			"When the maintenance lock was taken, or 0 if it is free."),
+		paused:        gauge("etcdgen_maintenance_paused", "1 if automatic maintenance is paused."),
+		rebootPending: gauge("etcdgen_reboot_pending", "1 if this machine waits to reboot for an update."),
+		alarms:        gauges("etcdgen_alarm_active", "1 if etcd has raised the alarm.", "alarm"),
+		expiry: gauges("etcdgen_certificate_expiry_timestamp_seconds",
+			"When the certificate on this member expires.", "certificate"),
+		defrags: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "etcdgen_defragmentations_total", Help: "Automatic defragmentations of this member.",
+		}, []string{"result"}),
+	}
+	// A rule can only see a rise from a series that was there before.
+	m.defrags.WithLabelValues("success")
+	m.defrags.WithLabelValues("failure")
+	return m
+}
+
+func (m *metrics) routes() *http.ServeMux {
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true}))
+	return routes
+}
+
+func setFlag(gauge prometheus.Gauge, on bool) {
+	if on {
+		gauge.Set(1)
+	} else {
+		gauge.Set(0)
+	}
+}
+
+func (m *metrics) setMember(answer health.Answer) {
+	setFlag(m.serving, answer.Quorate)
+	for _, kind := range []string{health.NoSpace, health.Corrupt} {
+		isKind := func(alarm health.Alarm) bool { return alarm.Kind == kind }
+		setFlag(m.alarms.WithLabelValues(kind), slices.ContainsFunc(answer.Alarms(), isKind))
+	}
+	// What it saw of the lock is out of date, and the other members tell.
+	if !answer.Quorate {
+		m.lockTaken.Set(0)
+	}
+}
+
+func (m *metrics) setLock(lock clusterlock.State) {
+	setFlag(m.paused, lock.Pause != nil)
+	if lock.Holder == nil {
+		m.lockTaken.Set(0)
+	} else {
+		m.lockTaken.Set(float64(lock.Holder.Since.Unix()))
+	}
+}
+
+func (m *metrics) setRebootPending(pending bool) { setFlag(m.rebootPending, pending) }
+
+func (m *metrics) countDefrag(err error) {
+	if err == nil {
+		m.defrags.WithLabelValues("success").Inc()
+	} else {
+		m.defrags.WithLabelValues("failure").Inc()
+	}
+}
+
+// readCertificates gives the earliest date in each file. One that cannot be read has no series.
+func (m *metrics) readCertificates() {
+	for name, path := range map[string]string{"ca": member.CACert, "server": member.ServerCert, "peer": member.PeerCert} {
+		text, _ := os.ReadFile(path) // the journal says why this member does not serve
+		if chain, err := helpers.ParseCertificatesPEM(text); err == nil && len(chain) > 0 {
+			m.expiry.WithLabelValues(name).Set(float64(helpers.ExpiryTime(chain).Unix()))
+		} else {
+			m.expiry.DeleteLabelValues(name)
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/clusterlock"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// A session is a connection to this machine's etcd, which has just served a read. Each
+// round makes its own, so it always has the current certificates and address, and
+// no open connection delays etcd's stop.
+type session struct {
+	observer *health.Observer
+	self     health.Answer
+	client   *clientv3.Client
+	lock     clusterlock.State
+}
+
+// open also updates the metrics, and releases a hold of this member's that has served its purpose.
+func (a *agent) open(ctx context.Context) (*session, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	observer, err := newObserver()
+	if err != nil {
+		a.metrics.setMember(health.Answer{})
+		return nil, err
+	}
+	s := &session{observer: observer, self: observer.Ask(ctx, ownEndpoint())}
+	a.metrics.setMember(s.self)
+	if err = s.readLock(ctx); err == nil {
+		err = a.releaseIfDone(ctx, s)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	a.metrics.setLock(s.lock)
+	return s, nil
+}
+
+// newObserver uses the peer certificate, the one that a member may use as a client.
+func newObserver() (*health.Observer, error) {
+	pair, err := tls.LoadX509KeyPair(member.PeerCert, member.PeerKey)
+	if err != nil {
+		return nil, err
+	}
+	bundle, err := os.ReadFile(member.CACert)
+	if err != nil {
+		return nil, err
+	}
+	return health.NewObserverAs(route.NewDirect(), pair, bundle, requestTimeout/3), nil
+}
+
+func ownEndpoint() health.Endpoint {
+	host, port := member.HostPort(member.ReadEnv(member.ListenEnv)[member.ListenClientURLsVar])
+	name := member.ReadEnv(member.EtcdEnv)[member.NameVar]
+	return health.Endpoint{Target: route.Target{Member: name, Host: host, Port: port}, Unknown: host == ""}
+}
+
+// readLock succeeds only on a voter that has caught up, and that is not being defragmented.
+func (s *session) readLock(ctx context.Context) (err error) {
+	if fault, found := s.self.Fault(); found {
+		return errors.New(fault.Cause)
+	}
+	if s.self.Status.IsLearner {
+		return errors.New("it is a learner")
+	}
+	if s.client, err = s.observer.Client(s.self.Target); err != nil {
+		return err
+	}
+	if s.lock, err = clusterlock.Read(ctx, s.client); err != nil {
+		return fmt.Errorf("cannot read the maintenance lock: %w", err)
+	}
+	return nil
+}
+
+func (s *session) close() { _ = s.observer.Close() } // nothing is left to do about it
+
+func (s *session) memberID() member.ID { return member.ID(s.self.Status.Header.MemberId) }
+
+// holds reports whether this member has the lock for that reason.
+func (s *session) holds(reason clusterlock.Reason) bool {
+	holder := s.lock.Holder
+	return holder != nil && holder.MemberID == s.memberID() && holder.Reason == reason
+}

@@ -1,0 +1,62 @@
+package agent
+
+import (
+	"fmt"
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+)
+
+// healthy is what a, b and c answer.
+func healthy() (answers []health.Answer) {
+	members := []*pb.Member{{ID: 1, Name: "a"}, {ID: 2, Name: "b"}, {ID: 3, Name: "c"}}
+	for _, m := range members {
+		answers = append(answers, health.Answer{
+			Status:  &pb.StatusResponse{Header: &pb.ResponseHeader{ClusterId: 9, MemberId: m.ID}, Leader: 1},
+			Members: members, Quorate: true,
+		})
+	}
+	return answers
+}
+
+func TestOnlyAWholeClusterIsHealthy(t *testing.T) {
+	for name, test := range map[string]struct {
+		spoil func(answers []health.Answer)
+		want  string
+	}{
+		"all serve":       {func([]health.Answer) {}, "<nil>"},
+		"one is silent":   {func(a []health.Answer) { a[2] = health.Answer{} }, "c does not serve"},
+		"one is cut off":  {func(a []health.Answer) { a[1].Quorate = false }, "b does not serve"},
+		"one is foreign":  {func(a []health.Answer) { a[1].Status.Header.ClusterId = 8 }, "b does not serve"},
+		"a wrong record":  {func(a []health.Answer) { a[2] = a[1] }, "c does not serve"},
+		"a learner":       {func(a []health.Answer) { a[0].Members[2].IsLearner = true }, "c is still a learner"},
+		"one was removed": {func(a []health.Answer) { a[0].Members = a[0].Members[:2] }, "c has not joined"},
+		"an alarm": {
+			func(a []health.Answer) { a[0].Status.Errors = []string{"memberID:2 alarm:NOSPACE "} },
+			"the alarm NOSPACE is raised",
+		},
+		"an unlisted member is down": {
+			func(a []health.Answer) { a[0].Members = append(a[0].Members, &pb.Member{ID: 4, Name: "d"}) },
+			"d does not serve",
+		},
+	} {
+		answers := healthy()
+		test.spoil(answers)
+		if got := fmt.Sprint(checkHealthy([]string{"a", "b", "c"}, answers)); got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestBothThresholdsMustBeMetForADefragmentation(t *testing.T) {
+	for _, test := range []struct {
+		sizeMiB, inUseMiB int64
+		want              bool
+	}{{101, 1, true}, {100, 1, false}, {1000, 550, true}, {1000, 551, false}} {
+		if got := isFragmented(test.sizeMiB<<20, test.inUseMiB<<20); got != test.want {
+			t.Errorf("%d MiB with %d in use: %t", test.sizeMiB, test.inUseMiB, got)
+		}
+	}
+}

@@ -1,0 +1,151 @@
+// Package clusterlock is the maintenance lock: one key in etcd that keeps reboots,
+// defragmentation and the operator's commands apart, and one that pauses the first two.
+//
+// An agent's hold has no lease, so a member that does not come back blocks the
+// others. A command's hold has one, and so ends soon after the command does.
+package clusterlock
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// The keys, which agents of different releases share.
+const (
+	lockKey  = "/etcdgen/maintenance/lock"
+	pauseKey = "/etcdgen/maintenance/pause"
+)
+
+// A Reason is what the lock is held for.
+type Reason string
+
+// The reasons.
+const (
+	Reboot  Reason = "reboot"
+	Defrag  Reason = "defrag"
+	Command Reason = "command"
+)
+
+// A Holder is the value of the lock.
+type Holder struct {
+	// Name is a member's, or a command with its user and host.
+	Name   string    `json:"name"`
+	Reason Reason    `json:"reason"`
+	Since  time.Time `json:"since"`
+	// ClusterID tells a hold that has come back with a restore, and MemberID that of a removed member.
+	ClusterID member.ID `json:"clusterID"`
+	MemberID  member.ID `json:"memberID,omitzero"`
+	// BootID is the boot in which the member asked to reboot.
+	BootID string `json:"bootID,omitzero"`
+}
+
+func (h Holder) String() string {
+	purpose := map[Reason]string{Reboot: " for a reboot", Defrag: " to defragment"}[h.Reason]
+	return fmt.Sprintf("%s holds the maintenance lock%s since %s", h.Name, purpose, h.Since.Format(time.RFC3339))
+}
+
+// A Pause keeps the agents from taking the lock.
+type Pause struct {
+	By    string    `json:"by"`
+	Since time.Time `json:"since"`
+}
+
+func (p Pause) String() string {
+	return fmt.Sprintf("automatic maintenance is paused by %s since %s", p.By, p.Since.Format(time.RFC3339))
+}
+
+// State is both keys at one moment.
+type State struct {
+	// Holder is nil if the lock is free, and Pause if there is none.
+	Holder *Holder
+	Pause  *Pause
+
+	clusterID member.ID
+	// The revisions are 0 for a key that does not exist.
+	lockRevision, pauseRevision int64
+}
+
+// Read needs a quorum. A hold that is void counts as none.
+func Read(ctx context.Context, client *clientv3.Client) (State, error) {
+	reply, err := client.Txn(ctx).Then(clientv3.OpGet(lockKey), clientv3.OpGet(pauseKey)).Commit()
+	if err != nil {
+		return State{}, err
+	}
+	state := State{clusterID: member.ID(reply.Header.ClusterId)}
+	// A value that cannot be read still counts, since it may be a later release's.
+	for _, pair := range reply.Responses[1].GetResponseRange().Kvs {
+		state.Pause, state.pauseRevision = &Pause{By: "an unknown user"}, pair.ModRevision
+		_ = json.Unmarshal(pair.Value, state.Pause)
+	}
+	for _, pair := range reply.Responses[0].GetResponseRange().Kvs {
+		state.Holder = &Holder{Name: "an unknown holder", ClusterID: state.clusterID}
+		state.lockRevision = pair.ModRevision
+		_ = json.Unmarshal(pair.Value, state.Holder)
+	}
+	if state.Holder == nil {
+		return state, nil
+	}
+	// After the lock, so that the list is not older than its holder.
+	list, err := client.MemberList(ctx)
+	if err != nil {
+		return State{}, err
+	}
+	isHolder := func(m *pb.Member) bool { return member.ID(m.ID) == state.Holder.MemberID }
+	wasRemoved := state.Holder.MemberID != 0 && !slices.ContainsFunc(list.Members, isHolder)
+	if wasRemoved || state.Holder.ClusterID != state.clusterID {
+		state.Holder = nil
+	}
+	return state, nil
+}
+
+// Take makes that holder's the lock, unless either key has changed since the state was read.
+func (s *State) Take(ctx context.Context, kv clientv3.KV, holder Holder, lease clientv3.LeaseID) (bool, error) {
+	holder.ClusterID, holder.Since = s.clusterID, now()
+	reply, err := kv.Txn(ctx).If(unchanged(lockKey, s.lockRevision), unchanged(pauseKey, s.pauseRevision)).
+		Then(clientv3.OpPut(lockKey, encode(holder), clientv3.WithLease(lease))).Commit()
+	if err != nil || !reply.Succeeded {
+		return false, err
+	}
+	s.Holder, s.lockRevision = &holder, reply.Header.Revision
+	return true, nil
+}
+
+// Release ends the hold that the state has, and no later one.
+func (s *State) Release(ctx context.Context, kv clientv3.KV) error {
+	_, err := kv.Txn(ctx).If(unchanged(lockKey, s.lockRevision)).Then(clientv3.OpDelete(lockKey)).Commit()
+	if err == nil {
+		s.Holder, s.lockRevision = nil, 0
+	}
+	return err
+}
+
+// SetPause keeps the agents from taking the lock. One that has it goes on.
+func SetPause(ctx context.Context, kv clientv3.KV, by string) error {
+	_, err := kv.Txn(ctx).If(unchanged(pauseKey, 0)).Then(clientv3.OpPut(pauseKey, encode(Pause{by, now()}))).Commit()
+	return err
+}
+
+// EndPause undoes [SetPause].
+func EndPause(ctx context.Context, kv clientv3.KV) error {
+	_, err := kv.Delete(ctx, pauseKey)
+	return err
+}
+
+func unchanged(key string, revision int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
+}
+
+func encode[T Holder | Pause](value T) string {
+	text, _ := json.Marshal(value) // their fields all have a JSON form
+	return string(text)
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }

@@ -1,0 +1,100 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/clusterlock"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// Maintenance is the state of the maintenance lock, in a cluster that uses it.
+type Maintenance struct {
+	Lock   *LockHolder        `json:"lock,omitzero"`
+	Paused *clusterlock.Pause `json:"paused,omitzero"`
+}
+
+// A LockHolder is a member, or one of the operator's commands.
+type LockHolder struct {
+	Holder string             `json:"holder"`
+	Reason clusterlock.Reason `json:"reason"`
+	Since  time.Time          `json:"since"`
+}
+
+func (h LockHolder) String() string {
+	return clusterlock.Holder{Name: h.Holder, Reason: h.Reason, Since: h.Since}.String()
+}
+
+// An AgentState is known only for a machine that was inspected.
+type AgentState string
+
+// The states.
+const (
+	AgentRunning AgentState = "running"
+	AgentStopped AgentState = "stopped"
+	AgentMissing AgentState = "missing"
+)
+
+// readLock does nothing in a cluster whose members do not use the lock.
+func (v *View) readLock(ctx context.Context) error {
+	used := v.cluster.UsesLock()
+	for _, machine := range v.evidence.Machines {
+		used = used || machine.State.Agent.Settings.UsesLock()
+	}
+	if !used {
+		return nil
+	}
+	client, err := v.Client(v.Report.Serving()[0].Target)
+	if err != nil {
+		return err
+	}
+	lock, err := clusterlock.Read(ctx, client)
+	if err == nil {
+		v.evidence.Maintenance = &lock
+	}
+	return err
+}
+
+func (a *assessment) addMaintenance() {
+	lock := a.evidence.Maintenance
+	if lock == nil {
+		return
+	}
+	a.Maintenance = &Maintenance{Paused: lock.Pause}
+	holder := lock.Holder
+	if holder == nil {
+		return
+	}
+	a.Maintenance.Lock = &LockHolder{holder.Name, holder.Reason, holder.Since}
+	if holder.MemberID != 0 && a.Member(holder.Name).State != Voter {
+		a.Warnings = append(a.Warnings, fmt.Sprintf("%s has not come back, which blocks the reboots and defragmentation "+
+			"of all others; if it is gone for good, replace it or run %s", holder.Name, a.Hint("member remove", holder.Name)))
+	}
+}
+
+func (a *assessment) addAgents() {
+	if a.cluster.Agent == nil {
+		return
+	}
+	effect := ""
+	if a.cluster.Updates.Strategy == spec.UpdatesLock {
+		effect = ", so it does not reboot for updates"
+	}
+	for i := range a.Members {
+		m := &a.Members[i]
+		machine, inspected := a.evidence.machine(m.Name)
+		switch agent := machine.State.Agent; {
+		case !inspected:
+		case agent.Running:
+			m.Agent = AgentRunning
+		case agent.Installed:
+			m.Agent = AgentStopped
+			a.Warnings = append(a.Warnings, fmt.Sprintf("the agent of %s does not run%s; run %s, or %s",
+				m.Name, effect, a.Hint("apply"), a.seeJournal(m.Name, "etcd-agent")))
+		default:
+			m.Agent = AgentMissing
+			a.Warnings = append(a.Warnings, fmt.Sprintf("%s has no agent%s; run %s", m.Name, effect, a.Hint("apply")))
+		}
+	}
+}

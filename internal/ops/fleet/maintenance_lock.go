@@ -1,0 +1,189 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/clusterlock"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+const (
+	// leaseTTL is how long a killed command keeps the agents waiting.
+	leaseTTL      = 20 * time.Second
+	renewInterval = 2 * time.Second
+)
+
+// Operator is the user and host that run this command.
+func Operator() string {
+	name := "an unknown user"
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname() // it only helps to find the person
+	return name + "@" + host
+}
+
+// UsesLock reports whether any agent takes the maintenance lock. It also goes by the
+// machines, since the file may have just dropped what their agents still do.
+func (e *Etcd) UsesLock() bool {
+	return e.machines.cluster.UsesLock() ||
+		slices.ContainsFunc(e.machines.Reached(), func(m *Machine) bool { return m.State.Agent.Settings.UsesLock() })
+}
+
+// ReadLock gives the zero state if no member uses the lock.
+func (e *Etcd) ReadLock(ctx context.Context, report *health.Report) (lock clusterlock.State, err error) {
+	if !e.UsesLock() {
+		return lock, nil
+	}
+	err = e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) (err error) {
+		lock, err = clusterlock.Read(ctx, client)
+		return err
+	})
+	return lock, err
+}
+
+// HoldOffAgents takes the maintenance lock until the fleet is closed, if it can. It does not wait.
+func (e *Etcd) HoldOffAgents(ctx context.Context, report *health.Report) {
+	_, _ = e.claim(ctx, report) // AwaitLock tries again before a member is stopped
+}
+
+// AwaitLock waits until this command has the maintenance lock, and so may stop these
+// members. It need not have it to repair one that is down, nor where nobody can take it.
+func (e *Etcd) AwaitLock(ctx context.Context, names ...string) error {
+	return e.awaitLock(ctx, names, false)
+}
+
+// AwaitLockToEvict is [Etcd.AwaitLock] for members that leave the cluster, which the holder itself always may.
+func (e *Etcd) AwaitLockToEvict(ctx context.Context, names ...string) error {
+	return e.awaitLock(ctx, names, true)
+}
+
+func (e *Etcd) awaitLock(ctx context.Context, names []string, evicts bool) error {
+	if !e.UsesLock() {
+		return nil
+	}
+	var announced clusterlock.Holder
+	return e.progress.Wait(ctx, func() error {
+		report := e.Observe(ctx)
+		holder, err := e.claim(ctx, report)
+		needsLock := func(name string) bool {
+			m := report.Member(name)
+			return m.State == health.Voter && (!evicts || holder == nil || holder.MemberID != m.ID)
+		}
+		switch {
+		case !slices.ContainsFunc(names, needsLock):
+			return nil
+		case err != nil:
+			return fmt.Errorf("cannot take the maintenance lock: %w", err)
+		case holder == nil:
+			return nil
+		case *holder != announced:
+			announced = *holder
+			e.progress.Logf("waiting: %s", holder)
+		}
+		return problem.New(holder.String(), "wait until it is done; if it never will be, run "+
+			report.Hint("maintenance resume"))
+	})
+}
+
+// claim returns the agent that has the lock. There is none if this command has it now, or if nobody can take it.
+func (e *Etcd) claim(ctx context.Context, report *health.Report) (holder *clusterlock.Holder, err error) {
+	if !e.UsesLock() || !report.Quorum || len(report.Alarms) > 0 {
+		return nil, nil
+	}
+	err = e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
+		lock, err := clusterlock.Read(ctx, client)
+		switch {
+		case err != nil:
+			return err
+		// The locks on the machines keep commands apart, so another's hold is left from one that was killed.
+		case lock.Holder != nil && lock.Holder.Reason != clusterlock.Command:
+			holder = lock.Holder
+			return nil
+		case lock.Holder != nil && e.lease != nil && *lock.Holder == e.lease.holder:
+			return nil
+		}
+		return e.take(ctx, client, lock, report.Serving())
+	})
+	if errors.Is(err, rpctypes.ErrPermissionDenied) || errors.Is(err, rpctypes.ErrNoSpace) {
+		return nil, nil
+	}
+	return holder, err
+}
+
+func (e *Etcd) take(ctx context.Context, client *clientv3.Client, lock clusterlock.State, via []health.Member) error {
+	granted, err := client.Grant(ctx, int64(leaseTTL.Seconds()))
+	if err != nil {
+		return err
+	}
+	name := fmt.Sprintf("%s (%s)", e.machines.locker.command, Operator())
+	taken, err := lock.Take(ctx, client, clusterlock.Holder{Name: name, Reason: clusterlock.Command}, granted.ID)
+	if err != nil {
+		return err
+	}
+	if !taken {
+		return errors.New("another has just taken it")
+	}
+	e.lease.end()
+	e.lease = e.keep(granted.ID, *lock.Holder, via)
+	return nil
+}
+
+// A heldLease is renewed in the background until it is ended.
+type heldLease struct {
+	holder clusterlock.Holder
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// keep stays with one member for as long as that answers, since the command may restart any.
+func (e *Etcd) keep(id clientv3.LeaseID, holder clusterlock.Holder, members []health.Member) *heldLease {
+	ctx, cancel := context.WithCancel(context.Background())
+	lease := &heldLease{holder, cancel, make(chan struct{})}
+	current := 0
+	send := func(ctx context.Context, request Request) {
+		for range members {
+			if err := e.SendTo(ctx, members[current], renewInterval, request); err == nil ||
+				errors.Is(err, rpctypes.ErrLeaseNotFound) {
+				return
+			}
+			current = (current + 1) % len(members)
+		}
+	}
+	go func() {
+		defer close(lease.done)
+		for {
+			select {
+			case <-time.After(renewInterval):
+				send(ctx, func(ctx context.Context, client *clientv3.Client) error {
+					_, err := client.KeepAliveOnce(ctx, id)
+					return err
+				})
+			case <-ctx.Done():
+				send(context.Background(), func(ctx context.Context, client *clientv3.Client) error {
+					_, err := client.Revoke(ctx, id)
+					return err
+				})
+				return
+			}
+		}
+	}()
+	return lease
+}
+
+func (l *heldLease) end() {
+	if l != nil {
+		l.cancel()
+		<-l.done
+	}
+}

@@ -1,0 +1,128 @@
+package monitoring
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// Rules are a file for Prometheus's rule_files.
+type Rules struct {
+	Groups []ruleGroup `yaml:"groups"`
+}
+
+type ruleGroup struct {
+	Name  string `yaml:"name"`
+	Rules []rule `yaml:"rules"`
+}
+
+type rule struct {
+	Alert       string      `yaml:"alert"`
+	Expr        string      `yaml:"expr"`
+	For         string      `yaml:"for,omitempty"`
+	Labels      labels      `yaml:"labels"`
+	Annotations annotations `yaml:"annotations"`
+}
+
+type labels struct {
+	Severity severity `yaml:"severity"`
+	// Cluster is not "cluster", which Kubernetes's monitoring has taken.
+	Cluster string `yaml:"etcd_cluster"`
+}
+
+type annotations struct {
+	Summary string `yaml:"summary"`
+	Remedy  string `yaml:"remedy"`
+}
+
+type severity string
+
+const (
+	warning  severity = "warning"
+	critical severity = "critical"
+)
+
+type alert struct {
+	name, query, wait string
+	severity          severity
+	summary, remedy   string
+}
+
+// NewRules leaves out the alerts whose metrics the cluster does not serve.
+func NewRules(c *spec.Cluster) Rules {
+	group := ruleGroup{Name: etcdJob(c)}
+	for _, a := range append(etcdAlerts(c), agentAlerts(c)...) {
+		if expr, available := query(c, a.query); available {
+			group.Rules = append(group.Rules,
+				rule{a.name, expr, a.wait, labels{a.severity, c.Name}, annotations{a.summary, a.remedy}})
+		}
+	}
+	return Rules{[]ruleGroup{group}}
+}
+
+const (
+	theMember  = "{{ $labels.member }}"
+	seeStatus  = "Run `etcdgen status`, which names the cause and the command that fixes it."
+	fasterDisk = "Run `etcdgen doctor`. Give etcd a local SSD of its own with dataDisk, and move other work off that disk."
+)
+
+func etcdAlerts(c *spec.Cluster) []alert {
+	serving := "etcd_server_has_leader{ETCD}"
+	down := "up{ETCD} == 0 or " + serving + " == 0"
+	if c.Etcd.MetricsPort == 0 {
+		serving = "etcdgen_member_serving{AGENT}"
+		down = serving + " == 0"
+	}
+	return []alert{
+		// A member has a leader only while a quorum stands, however many voters there are.
+		{"EtcdNoQuorum", "(sum(" + serving + ") or vector(0)) == 0", "1m", critical,
+			"No member has a leader, or none can be scraped.", seeStatus},
+		// Longer than a reboot takes.
+		{"EtcdMemberDown", down, "10m", warning, theMember + " is down, or cut off from the others.", seeStatus},
+		{"EtcdFrequentLeaderChanges", leaderChanges + " >= 4", "5m", warning,
+			"The leader has changed four times or more in 15 minutes.",
+			"Unless members are being restarted, run `etcdgen doctor`: the usual causes are a slow disk or network."},
+		{"EtcdDatabaseNearQuota", quotaUsed + " > 0.8", "10m", warning,
+			"The database of " + theMember + " has used {{ $value | humanizePercentage }} of its quota.",
+			"Run `etcdgen defrag`. If that frees little, delete keys or raise etcd.options.quota-backend-bytes."},
+		{"EtcdDatabaseAtQuota", quotaUsed + " > 0.95", "1m", critical,
+			"The database of " + theMember + " is about to reach its quota, which stops all writes.",
+			"Run `etcdgen defrag`. If that frees little, delete keys or raise etcd.options.quota-backend-bytes."},
+		// The first bucket bounds above the 10 ms and 25 ms of etcd's FAQ.
+		{"EtcdSlowFsync", fsyncP99 + " > 0.016", "15m", warning,
+			"The 99th percentile of log syncs on " + theMember + " is {{ $value | humanizeDuration }}.", fasterDisk},
+		{"EtcdSlowCommit", commitP99 + " > 0.032", "15m", warning,
+			"The 99th percentile of database commits on " + theMember + " is {{ $value | humanizeDuration }}.", fasterDisk},
+		{"EtcdStalledFsync", fsyncP99 + " > 0.5", "5m", critical,
+			"Log syncs on " + theMember + " take long enough to cause elections.", fasterDisk},
+	}
+}
+
+func agentAlerts(c *spec.Cluster) []alert {
+	// Short-lived certificates are always near their end.
+	notice := int(min(30*24*time.Hour, c.Certs.Validity/4).Seconds())
+	const expires = "A member's {{ $labels.certificate }} certificate expires in {{ $value | humanizeDuration }}."
+	const renew = "Run `etcdgen certs renew`, or for the CA `etcdgen certs rotate`, and then `etcdgen apply`."
+	alerts := []alert{
+		{"EtcdAlarm", "max by (alarm) (etcdgen_alarm_active{AGENT}) == 1", "", critical,
+			"The alarm {{ $labels.alarm }} is raised, and the cluster refuses writes.", seeStatus},
+		{"EtcdCertificateExpiresSoon", fmt.Sprintf("%s < %d", certificateLeft, notice), "", warning, expires, renew},
+		{"EtcdCertificateAboutToExpire", fmt.Sprintf("%s < %d", certificateLeft, notice/4), "", critical, expires, renew},
+		{"EtcdAgentMissing", "up{AGENT} == 0", "15m", warning, "The agent of " + theMember + " does not answer.",
+			"If the machine is up, run `etcdgen apply`, which installs and starts the agent."},
+	}
+	if !c.UsesLock() {
+		return alerts
+	}
+	return append(alerts,
+		alert{"EtcdMaintenanceLockStuck", lockHeld + " > 3600", "", warning,
+			"The maintenance lock has been held for {{ $value | humanizeDuration }}, so no other member reboots.",
+			"`etcdgen status` names the holder. Bring it back, or run `etcdgen maintenance resume`."},
+		alert{"EtcdMaintenancePaused", "max(etcdgen_maintenance_paused{AGENT}) == 1", "1d", warning,
+			"Automatic reboots and defragmentation have been paused for a day.", "Run `etcdgen maintenance resume`."},
+		alert{"EtcdDefragmentationFailed", `increase(etcdgen_defragmentations_total{AGENT,result="failure"}[2h]) > 0`, "",
+			warning, "The agent of " + theMember + " could not defragment it.",
+			"See `journalctl -u etcd-agent` on it, and run `etcdgen doctor`."},
+	)
+}
