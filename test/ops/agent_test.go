@@ -42,8 +42,8 @@ func TestApplyInstallsAndUpgradesTheAgent(t *testing.T) {
 	m.Hook("uname", "")
 
 	t.Log("an upload is cut off")
-	m.Hook("head", `real -c 1000 "${@:3}"; kill -9 $PPID`)
-	c.from.Run("timeout", append([]string{"5", "etcdgen"}, words(apply)...)...)
+	m.Hook("head", "real -c 1000; exit 1")
+	c.expect(1, apply, "cannot install the agent")
 	m.Hook("head", "")
 	c.expect(0, "status FILE", "etcd-1 has no agent")
 

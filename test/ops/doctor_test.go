@@ -3,15 +3,13 @@
 package ops
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -129,15 +127,12 @@ func TestDoctorChecksARunningCluster(t *testing.T) {
 
 	t.Log("a value rots, and a record leads to another member")
 	database := member.EtcdData + "/snap/db"
-	third.MustRun("systemctl", "stop", "etcd-member")
-	third.WriteFile(database, strings.ReplaceAll(third.ReadFile(database), storedValue, "private-value-BBBB"), 0o600)
-	third.MustRun("systemctl", "start", "etcd-member")
-	c.Eventually("etcd-3 to serve", func() error {
-		return third.Ask(func(ctx context.Context, client *clientv3.Client) error {
-			_, err := client.Get(ctx, storedKey)
-			return err
-		})
-	})
+	// In place, since a restart would make etcd find it.
+	file := must.Get(os.OpenFile(third.Path(database), os.O_WRONLY, 0))
+	for _, at := range regexp.MustCompile(storedValue).FindAllStringIndex(third.ReadFile(database), -1) {
+		must.Get(file.WriteAt([]byte("rot"), int64(at[0])))
+	}
+	must.Succeed(t, file.Close())
 	c.SetRecord(second.Host, first.IP)
 	found = c.doctor("")
 	found.want(" hashes fail", "the database of etcd-3 is corrupt", "member reset")

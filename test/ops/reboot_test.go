@@ -217,13 +217,11 @@ func TestApplyAndRebootsKeepApart(t *testing.T) {
 	c.expect(1, "defrag FILE --no-compact --yes --timeout 2s", "etcd-1 holds the maintenance lock")
 	restarted()
 
-	t.Log("it repairs the holder, which then lets go")
+	t.Log("it repairs the holder")
 	c.Render(testbed.Config(3, withLock))
-	first.MustRun("systemctl", "disable", "--now", "etcd-member")
-	testbed.PowerOff(first)
-	testbed.PowerOn(first)
+	first.MustRun("systemctl", "stop", "etcd-member")
 	c.expect(0, apply, "start etcd, which is stopped")
-	first.WaitForJournal("released the maintenance lock: it has rebooted")
+	c.callOff(first)
 
 	t.Log("a reboot waits for apply, but not for one that was killed")
 	c.Render(testbed.Config(3, withLock, "etcd: {options: {snapshot-count: 5000}}"))

@@ -124,5 +124,5 @@ func heartbeat(c *spec.Cluster) time.Duration       { return timing(c, "heartbea
 func electionTimeout(c *spec.Cluster) time.Duration { return timing(c, "election-timeout", 1000) }
 
 func milliseconds(d time.Duration) string {
-	return fmt.Sprintf("%.1f ms", float64(d)/float64(time.Millisecond))
+	return fmt.Sprintf("%.2f ms", float64(d)/float64(time.Millisecond))
 }

@@ -14,9 +14,14 @@ set_aside() {
 # receive SIZE SHA256 takes a snapshot from the bytes that follow the request.
 receive() { receive_into "$(restore_dir)" snapshot.db "$@"; }
 
-# receive_into DIRECTORY NAME SIZE SHA256 empties the directory first.
+# receive_into DIRECTORY NAME SIZE SHA256 empties the directory first. Status 2 ends the session.
 receive_into() {
-	head -c "$3" <&8 | save_input "$1" "$2" || return
+	head -c "$3" <&8 | save_input "$1" "$2"
+	case ${PIPESTATUS[*]} in
+	'0 0') ;;
+	0\ *) return 1 ;;
+	*) return 2 ;;
+	esac
 	[[ $(sha256sum <"$1/$2") == "$4 "* ]] || fail "$2 was damaged on its way"
 }
 

@@ -58,7 +58,7 @@ lock() {
 }
 
 serve() {
-	local request word output
+	local request word output status
 	trap '' HUP INT
 	mkdir -p "$run_dir" && chmod 700 "$run_dir" && exec 8<&0 9>>"$run_dir/lock" || exit
 	echo etcdgen-ready
@@ -74,7 +74,10 @@ serve() {
 			[[ $1 = lock ]] || exec 9>&-
 			"$@" </dev/null 2>&1
 		)
-		printf '%d\0%s\0' $? "$output"
+		status=$?
+		printf '%d\0%s\0' $status "$output"
+		# The rest of an upload that was not read to its end must not be taken for requests.
+		[[ $1 != receive* ]] || ((status < 2)) || exit
 	done
 	exit
 }

@@ -2,6 +2,7 @@
 rule_files: [rules.yaml]
 tests:
   - name: a healthy cluster with a reboot
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -35,6 +36,7 @@ tests:
         eval_time: 25m
         exp_samples: []
   - name: quorum is lost
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x5 0+0x30'
@@ -46,6 +48,7 @@ tests:
           - {labels: '{alertname="EtcdNoQuorum"}', value: 1}
           - {labels: '{alertname="EtcdMemberDown", member="a"}', value: 1}
   - name: nothing can be scraped
+    interval: 1m
     input_series:
       - series: 'up{job="etcd-c",member="a"}'
         values: '0+0x30'
@@ -55,6 +58,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="EtcdNoQuorum"}', value: 1}
   - name: leaders change
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -67,6 +71,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="EtcdFrequentLeaderChanges"}', value: 1}
   - name: the database grows
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -82,6 +87,7 @@ tests:
           - {labels: '{alertname="EtcdDatabaseNearQuota", member="a"}', value: 1}
           - {labels: '{alertname="EtcdDatabaseAtQuota", member="a"}', value: 1}
   - name: there is no quota
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -94,6 +100,7 @@ tests:
         eval_time: 30m
         exp_samples: []
   - name: the disk is slow
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -133,6 +140,7 @@ tests:
           - {labels: '{alertname="EtcdSlowFsync", member="a"}', value: 1}
           - {labels: '{alertname="EtcdSlowCommit", member="a"}', value: 1}
   - name: the disk stalls
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -156,6 +164,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="EtcdStalledFsync", member="a"}', value: 1}
   - name: an alarm is raised
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -168,6 +177,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="EtcdAlarm"}', value: 1}
   - name: a certificate has 20 days left
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -179,6 +189,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="EtcdCertificateExpiresSoon"}', value: 1}
   - name: a certificate has 5 days left
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -191,6 +202,7 @@ tests:
           - {labels: '{alertname="EtcdCertificateExpiresSoon"}', value: 1}
           - {labels: '{alertname="EtcdCertificateAboutToExpire"}', value: 1}
   - name: an agent is missing
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -203,6 +215,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="EtcdAgentMissing", member="a"}', value: 1}
   - name: the lock is stuck
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -215,6 +228,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="EtcdMaintenanceLockStuck"}', value: 1}
   - name: a pause is forgotten
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'
@@ -227,6 +241,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="EtcdMaintenancePaused"}', value: 1}
   - name: a defragmentation fails
+    interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x1600'

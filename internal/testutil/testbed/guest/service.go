@@ -173,7 +173,7 @@ func (s *service) run(ctx context.Context, line string, started func()) error {
 	line, privileged := strings.CutPrefix(line, "+")
 	args := commandLine(line, env)
 	fake := filepath.Join(layout.Bin, filepath.Base(args[0]))
-	if _, err := os.Stat(fake); err == nil {
+	if _, err := os.Stat(fake); err == nil && strings.HasPrefix(args[0], "/usr/") {
 		args[0] = filepath.Base(fake)
 	}
 	program, err := lookPath(args[0], env)
