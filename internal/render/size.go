@@ -67,8 +67,12 @@ func (r *Renderer) withPlaceholderIfNeeded(config butane.Config) butane.Config {
 // DHCP. The code that sets such a port's address is left for apply to deliver.
 func (r *Renderer) withoutAddressSetup(config butane.Config) butane.Config {
 	script := replaceFunctions(r.platform.Script(), map[string]string{
-		"configure_interface": "configure_interface() { :; }",
-		"set_mtu":             "", "set_address": "", "set_with_ip": "", "set_with_networkmanager": "", "set_with_networkd": "",
+		"configure_interface":     "configure_interface() { :; }",
+		"set_mtu":                 "",
+		"set_address":             "",
+		"set_with_ip":             "",
+		"set_with_networkmanager": "",
+		"set_with_networkd":       "",
 	})
 	return withFile(config, r.script("etcd-metadata", r.reduce(scriptInForm{script, shortened})))
 }

@@ -51,7 +51,8 @@ func TestPrometheusHasEveryMetricOfTheRulesAndTheDashboard(t *testing.T) {
 				"--storage.tsdb.path=/var/tmp/data", "--web.listen-address=127.0.0.1:9090")
 			await := func(query, text string) {
 				bed.Eventually(query, func() error {
-					reply := bed.Operator.Run("curl", "-sS", "http://127.0.0.1:9090/api/v1/query", "--data-urlencode", "query="+query)
+					reply := bed.Operator.Run("curl", "-sS", "http://127.0.0.1:9090/api/v1/query",
+						"--data-urlencode", "query="+query)
 					if !strings.Contains(reply.Stdout, text) {
 						return errors.New(reply.Stdout + reply.Stderr)
 					}

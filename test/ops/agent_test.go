@@ -92,6 +92,8 @@ func (c cluster) wasteSpace() int64 {
 	return revision
 }
 
+var defragEvent = regexp.MustCompile(`\S+ etcd-agent.service: defragment(ing|ed)`)
+
 func TestAgentsDefragmentOneMemberAtATime(t *testing.T) {
 	t.Parallel()
 	const large = 100 << 20
@@ -126,7 +128,7 @@ func TestAgentsDefragmentOneMemberAtATime(t *testing.T) {
 		if size := databaseSize(m); size > large/2 {
 			t.Errorf("%s still has %d bytes", m.Name, size)
 		}
-		events = append(events, regexp.MustCompile(`\S+ etcd-agent.service: defragment(ing|ed)`).FindAllString(m.Journal(), -1)...)
+		events = append(events, defragEvent.FindAllString(m.Journal(), -1)...)
 	}
 	slices.Sort(events)
 	for i, event := range events {

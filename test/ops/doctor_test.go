@@ -54,7 +54,8 @@ func (c cluster) doctor(flags string) findings {
 
 func (f findings) want(start string, texts ...string) {
 	f.t.Helper()
-	if !slices.ContainsFunc(f.lines, func(line string) bool { return strings.HasPrefix(line, start) && lacks(line, texts...) == nil }) {
+	matches := func(line string) bool { return strings.HasPrefix(line, start) && lacks(line, texts...) == nil }
+	if !slices.ContainsFunc(f.lines, matches) {
 		f.t.Errorf("there is no finding %q with %q", start, texts)
 	}
 }

@@ -83,7 +83,9 @@ func (e *executor) installAgents(ctx context.Context, step Step) error {
 			if err := m.Session.InstallAgent(ctx, n.Agent.Path, settings); err != nil {
 				return fmt.Errorf("cannot install the agent: %w", err)
 			}
-			err := e.progress.WaitAtMost(ctx, agentStartTime, func() error { return m.Session.AgentAnswers(ctx, settings.Port) })
+			err := e.progress.WaitAtMost(ctx, agentStartTime, func() error {
+				return m.Session.AgentAnswers(ctx, settings.Port)
+			})
 			if err != nil {
 				return problem.New("its agent does not start, and etcd goes on without it: "+err.Error(),
 					"see `journalctl -u etcd-agent` on it; a build of etcdgen with CGO_ENABLED=0 needs no library there")

@@ -20,7 +20,8 @@ func TestTheAgentIsFoundWhereAReleaseOrTheHintPutsIt(t *testing.T) {
 		root := t.TempDir()
 		source := agentSource{filepath.Join(root, "bin", "etcdgen"), filepath.Join(root, "cache"), "v2.0.0"}
 		_, err := source.find(runtime.GOARCH)
-		if hinted := filepath.Join(root, "cache/etcdgen/agent-v2.0.0", name); err == nil || !strings.Contains(err.Error(), hinted) {
+		hinted := filepath.Join(root, "cache/etcdgen/agent-v2.0.0", name)
+		if err == nil || !strings.Contains(err.Error(), hinted) {
 			t.Errorf("without a build: %v", err)
 		}
 		path := filepath.Join(root, place, name)

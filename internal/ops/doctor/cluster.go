@@ -50,8 +50,9 @@ func (r *Report) addEtcd(status *health.Report, all machines) {
 	}
 }
 
-// checkHashes has no limit on the database's size, unlike status.
-func checkHashes(ctx context.Context, f *fleet.Fleet, status *health.Report) Check {
+// checkHashes has no limit on the database's size, unlike status, and asks each member where it listens.
+func checkHashes(ctx context.Context, f *fleet.Fleet) Check {
+	status := f.Etcd.Observe(ctx)
 	if len(status.Serving()) < 2 {
 		return skip("fewer than two members serve")
 	}
@@ -62,7 +63,8 @@ func checkHashes(ctx context.Context, f *fleet.Fleet, status *health.Report) Che
 		return fail("the members' data differs, and no copy has a majority: a database is corrupt",
 			"restore a snapshot, or reset the member whose data you know to be wrong")
 	case len(differing) > 0:
-		return fail("the database of "+strings.Join(differing, " and ")+" is corrupt: its hash differs from that of most members",
+		names := strings.Join(differing, " and ")
+		return fail("the database of "+names+" is corrupt: its hash differs from that of most members",
 			"run "+status.Hint("member reset", differing...))
 	}
 	return pass("the %d members that serve have the same data", len(status.Serving()))

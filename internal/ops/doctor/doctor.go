@@ -109,7 +109,7 @@ func Run(ctx context.Context, f *fleet.Fleet, status *health.Report, version str
 		}
 	}
 	r.addEtcd(status, machines)
-	r.add("hashes", "", checkHashes(ctx, f, status))
+	r.add("hashes", "", checkHashes(ctx, f))
 	r.add("drift", "", checkDrift(ctx, f, status, version))
 	return r
 }

@@ -68,10 +68,12 @@ func checkMTU(m *machine) Check {
 	for _, p := range m.paths {
 		switch {
 		case p.Pings > 0 && !p.FullSize:
-			checks = append(checks, fail(fmt.Sprintf("its MTU is %d, and packets of that size do not reach %s, whose MTU is %d",
-				m.mtu, p.to.Name, p.to.mtu), remedy))
+			detail := fmt.Sprintf("its MTU is %d, and packets of that size do not reach %s, whose MTU is %d",
+				m.mtu, p.to.Name, p.to.mtu)
+			checks = append(checks, fail(detail, remedy))
 		case m.mtu != p.to.mtu:
-			checks = append(checks, warn(fmt.Sprintf("its MTU is %d, and that of %s is %d", m.mtu, p.to.Name, p.to.mtu), remedy))
+			detail := fmt.Sprintf("its MTU is %d, and that of %s is %d", m.mtu, p.to.Name, p.to.mtu)
+			checks = append(checks, warn(detail, remedy))
 		case p.Pings == 0:
 			checks = append(checks, skip(p.to.Name+" answers no ping"))
 		}
