@@ -14,6 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/doctor"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 type doctorCmd struct {
@@ -47,6 +48,9 @@ member is down. Each finding has a remedy. It exits 3 if a check fails.`,
 
 func (d *doctorCmd) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
+	if _, err := os.Lstat(d.bundle); err == nil {
+		return problem.InFile(d.bundle, "exists already", "give --bundle a new path")
+	}
 	store, s, err := d.openEvenIfExpired(cmd, args[0])
 	if err != nil {
 		return err

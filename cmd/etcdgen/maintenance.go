@@ -81,7 +81,11 @@ maintenance lock if a member holds it. The agents still wait for a healthy clust
 		if holder != nil {
 			fmt.Fprintln(cmd.OutOrStdout(), "freed the maintenance lock of", holder.Name)
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), "automatic maintenance of", f.Cluster.Name, "is not paused")
+		if lock.Pause != nil {
+			fmt.Fprintln(cmd.OutOrStdout(), "resumed automatic maintenance of", f.Cluster.Name)
+		} else {
+			fmt.Fprintln(cmd.OutOrStdout(), "automatic maintenance of", f.Cluster.Name, "was not paused")
+		}
 		return nil
 	}
 	return cmd

@@ -77,13 +77,16 @@ func (a *assessment) addAgents() {
 	if a.cluster.Agent == nil {
 		return
 	}
-	effect := ""
-	if a.cluster.Updates.Strategy == spec.UpdatesLock {
-		effect = ", so it does not reboot for updates"
-	}
 	for i := range a.Members {
 		m := &a.Members[i]
 		machine, inspected := a.evidence.machine(m.Name)
+		effect := ""
+		if wantsLock := a.cluster.Updates.Strategy == spec.UpdatesLock; wantsLock && machine.State.Staggered {
+			a.Warnings = append(a.Warnings,
+				fmt.Sprintf("%s still reboots in its own window, without the lock; run %s", m.Name, a.Hint("apply")))
+		} else if wantsLock {
+			effect = ", so it does not reboot for updates"
+		}
 		switch agent := machine.State.Agent; {
 		case !inspected:
 		case agent.Running:

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
@@ -85,6 +87,7 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 	_, expired := v.evidence.Secrets.CheckExpiry(now)
 	v.evidence.ExpiredSecrets = expired != nil
 	var notChecked []string
+	v.awaitElection(ctx, timeout)
 	if v.Report.Quorum {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
@@ -101,6 +104,27 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 	}
 	v.assess()
 	v.Report.NotChecked = append(v.Report.NotChecked, notChecked...)
+}
+
+// awaitElection asks again while a majority answers and has no leader. An election is no lost quorum.
+func (v *View) awaitElection(ctx context.Context, timeout time.Duration) {
+	const electionTime, pause = 4 * time.Second, 500 * time.Millisecond
+	deadline := time.Now().Add(min(electionTime, timeout))
+	answered := func(m Member) bool { return m.Answered && m.Votes && !m.Foreign }
+	majority := Majority(len(v.Report.Voters()))
+	for !v.Report.Quorum && len(v.Report.Where(answered)) >= majority && time.Now().Before(deadline) {
+		time.Sleep(pause)
+		ctx, cancel := context.WithTimeout(ctx, min(quorumTime, timeout))
+		var wg sync.WaitGroup
+		for i := range v.answers {
+			if answer := &v.answers[i]; answer.Status != nil {
+				wg.Go(func() { v.ask(ctx, answer, func([]*pb.Member) {}) })
+			}
+		}
+		wg.Wait()
+		cancel()
+		v.assess()
+	}
 }
 
 func (v *View) compareHashes(ctx context.Context) (err error) {

@@ -28,6 +28,7 @@ const (
 	ClientPortVar  = "CLIENT_PORT"
 	PeerPortVar    = "PEER_PORT"
 	MetricsPortVar = "METRICS_PORT"
+	AgentPortVar   = "AGENT_PORT"
 	LoopbackVar    = "LOOPBACK"
 
 	// In [ListenEnv].

@@ -128,10 +128,15 @@ func (r *Result) nextSteps(report Report) []string {
 			filepath.Join(r.Dir, "members", "<name>.ign")))
 	}
 	if c.FindsAddresses() {
-		steps = append(steps, "Find their addresses, and start etcd: etcdgen apply "+c.File,
+		steps = append(steps, "Tell ssh where each machine is, by the member's sshHost or in an ssh config.",
+			"Find their addresses, and start etcd: etcdgen apply "+c.File,
 			"Put the addresses into dns/ and the clients' files: etcdgen render "+c.File)
 	} else if c.Certs.Delivery == spec.Push {
 		steps = append(steps, "Deliver their keys: etcdgen apply "+c.File)
+	} else if c.Etcd.Pull.Archive != "" {
+		steps = append(steps, "Upload etcd's image: etcdgen apply "+c.File)
+	} else if c.Agent != nil {
+		steps = append(steps, "Install the agent: etcdgen apply "+c.File)
 	}
 	return append(steps, "Check that the cluster has formed: etcdgen status "+c.File)
 }

@@ -61,7 +61,7 @@ func (r *Renderer) metadataEnv(m spec.Member) string {
 	env.Set(member.PeerPortVar, strconv.Itoa(c.Etcd.PeerPort))
 	env.SetIf(c.Etcd.MetricsPort != 0, member.MetricsPortVar, strconv.Itoa(c.Etcd.MetricsPort))
 	if c.Agent != nil {
-		env.Set("AGENT_PORT", strconv.Itoa(c.Agent.MetricsPort))
+		env.Set(member.AgentPortVar, strconv.Itoa(c.Agent.MetricsPort))
 	}
 	env.SetIf(c.Network.Loopback, member.LoopbackVar, "true")
 	env.SetIf(c.Network.Firewall, "FIREWALL", "true")

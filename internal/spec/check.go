@@ -58,8 +58,11 @@ func (r *reader) unique(seen firstUses, field, value string) {
 		return
 	}
 	if first, ok := seen[value]; ok {
-		r.fail(field, fmt.Sprintf("duplicate: %s is also %s, on line %d", value, first,
-			r.Problem(first, "", "").Pos.Line), "use a unique value for each")
+		where := fmt.Sprint("on line ", r.Problem(first, "", "").Pos.Line)
+		if strings.HasSuffix(first, "Port") && !r.has(first) {
+			where = "by default"
+		}
+		r.fail(field, fmt.Sprintf("duplicate: %s is also %s, %s", value, first, where), "use a unique value for each")
 		return
 	}
 	seen[value] = field

@@ -1,9 +1,6 @@
 package spec
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // defaultAgentPort is also the default of [Agent.MetricsPort].
 const defaultAgentPort = 2382
@@ -18,7 +15,7 @@ func (r *reader) checkAgent() {
 	if r.Agent == nil && r.UsesLock() {
 		r.Agent = &Agent{MetricsPort: defaultAgentPort}
 	}
-	if r.isValid("updates") {
+	if r.isValid("updates.strategy", "updates.window") {
 		r.checkRebootLock()
 	}
 	if n := len(r.Members); r.Maintenance.Defrag == DefragAuto && n > 0 && n < 3 {
@@ -44,7 +41,7 @@ func (r *reader) checkRebootLock() {
 		r.fail("updates.strategy", "lock needs a window with fewer than three members, since each reboot is an outage",
 			`add one such as window: "Sat 02:00-05:00"`)
 	case window != (Window{}) && window.length < shortWindow:
-		r.warn("updates.window", fmt.Sprintf("in %.0f minutes, not every member may get its turn", window.length.Minutes()),
+		r.warn("updates.window", "is so short that not every member may get its turn",
 			"allow at least half an hour")
 	}
 }

@@ -18,7 +18,7 @@ func TestALockOrAnAgentThatCannotWorkIsRefused(t *testing.T) {
 		oneOnVultr + "updates: {strategy: lock, window: weekends}":              "is not a window",
 		threeOnVultr + "updates: {window: Sat 02:00-05:00}":                     "is for the strategy lock",
 		threeOnVultr + "agent: {metricsPort: 2380}":                             "agent.metricsPort: duplicate",
-		threeOnVultr + "maintenance: {defrag: auto}\netcd: {metricsPort: 2382}": "is also agent.metricsPort",
+		threeOnVultr + "maintenance: {defrag: auto}\netcd: {metricsPort: 2382}": "is also agent.metricsPort, by default",
 	} {
 		wantEach(t, problemsOf(t, text), want)
 	}

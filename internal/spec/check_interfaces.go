@@ -78,7 +78,8 @@ func (r *reader) checkBond(i int, m *Member, macs firstUses) {
 		return
 	}
 	bond, common := *cmp.Or(m.Bond, &Bond{}), cmp.Or(r.Network.Static.Bond, &Bond{})
-	if bond.Mode = cmp.Or(bond.Mode, common.Mode); bond.Mode == "" {
+	if bond.Mode = cmp.Or(bond.Mode, common.Mode); bond.Mode == "" &&
+		r.isValid("network.static.bond.mode", memberField(i, "bond.mode")) {
 		r.fail(r.inheritedField(i, "bond", "network.static.bond"), "has no mode",
 			"add `mode: 802.3ad` if the switch has LACP on these ports, and otherwise `mode: active-backup`")
 	}

@@ -23,6 +23,9 @@ func (r *reader) checkSystem() {
 	} else if r.LiveBoot() {
 		r.warn("updates.flatcar", "has no effect, since a live system does not update itself",
 			"change pxe.version to update")
+	} else if u := r.Updates.Flatcar; u.Server == "" && u.Group != "" && !isFlatcarChannel(u.Group) {
+		r.warn("updates.flatcar.group", "Flatcar's own server has no such group, so the members would get no updates",
+			"write stable, beta, alpha or lts, or name your own server")
 	}
 }
 
@@ -96,11 +99,14 @@ func formatTimeServer(text string) (string, *valueError) {
 	return name, nil
 }
 
+func isFlatcarChannel(group string) bool {
+	channel, stream, _ := strings.Cut(group, "-")
+	return slices.Contains([]string{"alpha", "beta", "stable", "lts"}, channel) && strings.Trim(stream, "0123456789") == ""
+}
+
 // formatUpdateGroup keeps the letter case of a group on the user's own server, where it may matter.
 func formatUpdateGroup(text string) (string, *valueError) {
-	channel, _, _ := strings.Cut(strings.ToLower(text), "-")
-	if slices.Contains([]string{"alpha", "beta", "stable", "lts"}, channel) &&
-		strings.Trim(text[len(channel):], "-0123456789") == "" {
+	if isFlatcarChannel(strings.ToLower(text)) {
 		text = strings.ToLower(text)
 	}
 	return matching(`\w[\w.-]*`, "an update group", "write one such as stable, lts or lts-2024")(text)

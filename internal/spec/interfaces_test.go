@@ -45,6 +45,7 @@ func TestABondOrVLANThatCannotWorkIsRefused(t *testing.T) {
 		{"interface: eno1, static: {" + lacp + "}", "", "network.interface: names the bond"},
 		{"interface: eno1, static: {vlan: 4095}", "", "network.static.vlan"},
 		{"static: {bond: {interfaces: [eno1]}}", "", "network.static.bond: has no mode"},
+		{"static: {bond: {mode: fast, interfaces: [eno1]}}", "", "is not a choice here"},
 		{"static: {bond: {mode: 802.3ad}}", "", "lists 0 interfaces"},
 		{"static: {bond: {mode: 802.3ad, interfaces: [eno1, eno1]}}", "", "interfaces[1]: duplicate"},
 		{"static: {bond: {mode: 802.3ad, interfaces: [eno1 eno2]}}", "", "an interface name or a MAC address"},

@@ -42,6 +42,9 @@ func (r *reader) optionValue(name, text string) (string, *valueError) {
 		return strconv.FormatBool(b), err
 	case kind == "int" || kind == "uint":
 		n, err := parseWhole(text)
+		if unit := unitOf(name); err != nil && unit != "" {
+			err.hint = "write the number of " + unit + " in digits, with no unit"
+		}
 		if n < 0 && kind == "uint" {
 			err = &valueError{"cannot be negative", "use 0 or more"}
 		}
@@ -98,4 +101,15 @@ func (r *reader) v2DeprecationValue(text string) (string, *valueError) {
 			"set etcd.version to " + first.String() + " or later"}
 	}
 	return stage, err
+}
+
+// unitOf is empty for an option that is only a count.
+func unitOf(option string) string {
+	switch {
+	case option == "heartbeat-interval", option == "election-timeout":
+		return "milliseconds"
+	case strings.HasSuffix(option, "-bytes"):
+		return "bytes"
+	}
+	return ""
 }

@@ -66,6 +66,7 @@ var otherNames = map[string]string{
 	"x86_64": "amd64", "aarch64": "arm64",
 	"fedora-coreos": "fcos",
 	"ec2":           "aws", "gce": "gcp", "linode": "akamai", "oraclecloud": "oracle",
+	"lacp": "802.3ad",
 	// YAML 1.1 tools rewrite off as false.
 	"false": "off",
 }

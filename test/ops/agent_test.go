@@ -115,7 +115,7 @@ func TestAgentsDefragmentOneMemberAtATime(t *testing.T) {
 	wantLarge("with defrag off")
 
 	c.Render(testbed.Config(3, "maintenance: {defrag: auto}"))
-	c.expect(0, apply)
+	c.expect(0, apply, "staggered reboots ignore that")
 	for _, m := range all {
 		m.WaitForJournal("the database is not defragmented yet: automatic maintenance is paused")
 	}

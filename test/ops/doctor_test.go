@@ -118,6 +118,7 @@ func TestDoctorChecksARunningCluster(t *testing.T) {
 	found.want(" etcd pass", "fault tolerance: 1")
 	found.want(" hashes pass")
 	found.want(" drift pass")
+	c.expect(1, "doctor FILE --bundle cluster.yaml", "exists already")
 	bundle := c.from.MustRun("tar", "-xzOf", "bundle.tar.gz")
 	must.Succeed(t, lacks(bundle, "founding a new cluster", "apply request took too long", "ETCD_NAME=etcd-3", "proxy.test"))
 	for _, secret := range []string{"PRIVATE KEY", storedKey, storedValue, login, "private-remark", "private-comment"} {

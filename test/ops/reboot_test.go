@@ -205,8 +205,11 @@ func TestNobodyRebootsUnlessTheClusterCanSpareIt(t *testing.T) {
 
 func TestApplyAndRebootsKeepApart(t *testing.T) {
 	t.Parallel()
-	c := startWithAgents(t, testbed.Config(3, withLock))
+	c := start(t, testbed.Config(3))
 	first, second, third := c.three()
+	c.Render(testbed.Config(3, withLock))
+	c.expect(0, "status FILE", "etcd-1 still reboots in its own window")
+	c.expect(0, apply, "as the agent")
 	c.expect(0, apply, nothingToDo)
 
 	t.Log("apply waits for a reboot, even from a file that has dropped the lock")

@@ -65,3 +65,10 @@ func TestStatusNamesEachFault(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 }
+
+func TestStatusDoesNotTakeAnElectionForALostQuorum(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(3))
+	testbed.PowerOff(c.Machine(c.awaitStatus(allVote).Leader))
+	c.expect(3, "status FILE --json", `"quorum": true`)
+}

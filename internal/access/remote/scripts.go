@@ -59,6 +59,8 @@ var paths = []struct{ variable, path string }{
 	{"networkd_vlan", member.NetworkdVLAN},
 	{"image_dir", member.ImageDir},
 	{"agent_dir", member.AgentDir},
+	{"zincati_config", member.ZincatiConfig},
+	{"locksmith_config", member.LocksmithConfig},
 }
 
 // script is all that a session's shell is sent before its requests. The member's

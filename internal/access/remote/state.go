@@ -39,6 +39,8 @@ type State struct {
 	Hold member.Hold
 
 	Agent AgentState
+	// Staggered is true if the system reboots for updates in a window of its own, and asks no agent.
+	Staggered bool
 
 	Record member.Record
 	// Owned lists the files that etcdgen wrote. It is nil until an apply has written that list.
@@ -141,6 +143,7 @@ func parseState(output string) (State, error) {
 	}
 	state.Agent = AgentState{Installed: slices.Contains(flags, "agent"), Running: slices.Contains(flags, "agentruns")}
 	state.Agent.Settings, _ = spec.ParseAgentSettings([]byte(part["agent"])) // apply replaces what cannot be read
+	state.Staggered = slices.Contains(flags, "staggered")
 	state.LostAddress = slices.Contains(flags, "lostaddress")
 	state.HasDatabase = slices.Contains(flags, "database")
 	state.DataCluster, state.DataMember = walIdentity(part["wal"])

@@ -56,5 +56,9 @@ func (e *Error) Remedy() string {
 		return "log in once with ssh to accept the host key, " +
 			"and check ssh.user (sshKeys are for core), sshKeys and your ssh agent"
 	}
+	if strings.Contains(e.Output, "Could not resolve hostname") {
+		return "give the member an sshHost, or that name a DNS record or an entry in your ssh config; " +
+			"from outside the private network, ssh.jump can resolve it"
+	}
 	return "check that the machine is on; from outside the private network set ssh.jump, or the member's sshHost"
 }

@@ -19,7 +19,8 @@ func CheckSecrets(store secrets.Store, s *secrets.Secrets, nodes Nodes) error {
 	for _, n := range nodes.reached() {
 		if cause := n.hasNewerSecrets(s); cause != "" {
 			return problem.InFile(store.Path(), "these secrets are out of date: "+cause,
-				"get the current secrets file; only if it is lost, run `etcdgen apply --allow-older-secrets`")
+				"get the current secrets file; only if it is lost, run `etcdgen apply "+store.Cluster.File+
+					" --allow-older-secrets`")
 		}
 	}
 	return checkNoDroppedCA(store, s, nodes)

@@ -112,6 +112,9 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error
 	case lock.Holder != nil && lock.Holder.MemberID != 0 && len(plan.Steps) > 0:
 		plan.note("%s; a restart will wait for it", lock.Holder)
 	}
+	if lock.Pause != nil && f.Cluster.Updates.Strategy == spec.Staggered && len(plan.Steps) > 0 {
+		plan.note("%s, but staggered reboots ignore that", lock.Pause)
+	}
 	if stale != nil {
 		plan.Steps = slices.Insert(plan.Steps, 0, Step{Kind: ResetSecrets})
 	}

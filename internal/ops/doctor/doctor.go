@@ -8,11 +8,13 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -57,8 +59,15 @@ func skip(why string) Check            { return Check{Verdict: Skip, Detail: why
 func warn(detail, remedy string) Check { return Check{Verdict: Warn, Detail: detail, Remedy: remedy} }
 func fail(detail, remedy string) Check { return Check{Verdict: Fail, Detail: detail, Remedy: remedy} }
 
-// failure splits an error into its cause and its hint.
-func failure(err error, remedy string) Check {
+// noLogin splits the error of a login into its cause and its hint.
+func noLogin(err error) Check {
+	const remedy = "check that the machine is up, and its DNS record, sshHost and sshKeys"
+	if sshErr, ok := errors.AsType[*ssh.Error](err); ok {
+		return fail(sshErr.Error(), sshErr.Remedy())
+	}
+	if unreachable, ok := errors.AsType[*fleet.UnreachableError](err); ok {
+		err = unreachable.Err
+	}
 	var problems problem.List
 	if problems.Absorb(err) && len(problems) == 1 {
 		return fail(problems[0].Msg, cmp.Or(problems[0].Hint, remedy))
@@ -88,7 +97,7 @@ func Run(ctx context.Context, f *fleet.Fleet, status *health.Report, version str
 		m := machines.named(declared.Name)
 		if m == nil {
 			_, err := f.Machines.Get(declared.Name)
-			r.add("ssh", declared.Name, failure(err, "check that the machine is up, and its DNS record, sshHost and sshKeys"))
+			r.add("ssh", declared.Name, noLogin(err))
 			continue
 		}
 		for _, c := range []struct {

@@ -5,12 +5,12 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -138,7 +138,7 @@ func checkDNS(c *spec.Cluster, m *machine, all machines) Check {
 		case len(got) == 0:
 			wrong = append(wrong, peer.Hostname+" has no DNS record")
 		case !want.IsValid():
-			doubtful = append(doubtful, said+", where no login shows "+peer.Name)
+			doubtful = append(doubtful, said+", and "+peer.Name+" was not reached to compare that")
 		case len(got) > 1 || got[0] != want:
 			wrong = append(wrong, fmt.Sprintf("%s, and %s is at %s", said, peer.Name, want))
 		}
@@ -148,6 +148,9 @@ func checkDNS(c *spec.Cluster, m *machine, all machines) Check {
 		return warn(strings.Join(wrong, "; "), remedy)
 	case len(wrong) > 0:
 		return fail(strings.Join(wrong, "; "), remedy)
+	// A running cluster would have shown where a member is whose record is wrong.
+	case len(doubtful) > 0 && m.State.HasData:
+		return skip(strings.Join(doubtful, "; "))
 	case len(doubtful) > 0:
 		return warn(strings.Join(doubtful, "; "), "if that machine is up, "+remedy)
 	}
@@ -175,13 +178,10 @@ func checkFirewall(c *spec.Cluster, m *machine, status *health.Report) Check {
 	if match := guardedPorts.FindStringSubmatch(m.firewall); match != nil && m.firewallErr == nil {
 		guarded = strings.Split(strings.ReplaceAll(match[1], " ", ""), ",")
 	}
-	ports := []int{c.Etcd.ClientPort, c.Etcd.PeerPort, c.Etcd.MetricsPort}
-	if c.Agent != nil {
-		ports = append(ports, c.Agent.MetricsPort)
-	}
-	for _, port := range ports {
-		if port != 0 && !slices.Contains(guarded, strconv.Itoa(port)) {
-			return fail(fmt.Sprintf("the firewall does not close port %d on the other interfaces", port),
+	// The machine's own, since the file's may not have been applied.
+	for _, name := range []string{member.ClientPortVar, member.PeerPortVar, member.MetricsPortVar, member.AgentPortVar} {
+		if port := m.State.Metadata[name]; port != "" && !slices.Contains(guarded, port) {
+			return fail("the firewall does not close port "+port+" on the other interfaces",
 				"run "+status.Hint("apply")+"; if that has nothing to do, run `sudo systemctl restart etcd-metadata` "+
 					"on it, and find what flushes its nftables rules")
 		}

@@ -121,6 +121,9 @@ func agentAlerts(c *spec.Cluster) []alert {
 			"`etcdgen status` names the holder. Bring it back, or run `etcdgen maintenance resume`."},
 		alert{"EtcdMaintenancePaused", "max(etcdgen_maintenance_paused{AGENT}) == 1", "1d", warning,
 			"Automatic reboots and defragmentation have been paused for a day.", "Run `etcdgen maintenance resume`."},
+		// Longer than any weekly window makes it wait.
+		alert{"EtcdRebootPending", "etcdgen_reboot_pending{AGENT} == 1", "8d", warning,
+			theMember + " has waited over a week to reboot for an update.", "See `journalctl -u etcd-agent` on it for why."},
 		alert{"EtcdDefragmentationFailed", `increase(etcdgen_defragmentations_total{AGENT,result="failure"}[2h]) > 0`, "",
 			warning, "The agent of " + theMember + " could not defragment it.",
 			"See `journalctl -u etcd-agent` on it, and run `etcdgen doctor`."},
