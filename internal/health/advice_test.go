@@ -333,6 +333,11 @@ func TestAdvice(t *testing.T) {
 			w.down(2, held(member.HeldForRestore))
 			w.down(3, held(member.HeldForRestore))
 		}, "restore --resume", "has moved the members' data", false},
+		"a second restore, which also holds a member that the first abandoned": {2, func(w *world) {
+			w.Lock = restored
+			w.down(1, func(m *Machine) { held(member.HeldForRestore)(m); m.State.DataCluster = 0xc2 })
+			w.down(2, held(member.HeldForRestore))
+		}, "restore --cancel", "", false},
 		"release 1's restore, which cannot be resumed": {1, func(w *world) {
 			w.down(1, held("held: a restore is under way; if it was cut off, run etcdgen restore again", wiped))
 		}, "", "--from SNAPSHOT` again", false},

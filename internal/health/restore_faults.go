@@ -12,6 +12,8 @@ func (a *assessment) heldByRestore() []Member {
 
 // mayCancelRestore reports whether the data of every member that a restore holds is in place, and still counts.
 func (a *assessment) mayCancelRestore() bool {
+	// A restore that holds a member of the recorded cluster began after the one that made it.
+	isLater := slices.ContainsFunc(a.heldByRestore(), func(m Member) bool { return m.ClusterID == a.Recorded.ID })
 	return !slices.ContainsFunc(a.heldByRestore(), func(m Member) bool {
 		switch {
 		case m.Hold == member.HeldForRestoredData:
@@ -20,7 +22,7 @@ func (a *assessment) mayCancelRestore() bool {
 		case a.Quorum || m.Hold != member.HeldForRestore:
 			return m.ClusterID == 0 || m.Foreign
 		}
-		return slices.Contains(a.Recorded.Replaces, m.ClusterID)
+		return !isLater && slices.Contains(a.Recorded.Replaces, m.ClusterID)
 	})
 }
 

@@ -95,8 +95,9 @@ func (j *Job) checkSpace(ctx context.Context) error {
 	})
 }
 
-// losses says what goes with each cluster that runs.
-func losses(info snapshot.Info, positions []snapshot.Position) []string {
+// losses says what goes with each cluster that runs. The source is the snapshot's
+// own cluster, or 0 for a file, which does not say.
+func losses(info snapshot.Info, source member.ID, positions []snapshot.Position) []string {
 	var clusters []member.ID
 	names, highest := map[member.ID][]string{}, map[member.ID]int64{}
 	for _, p := range positions {
@@ -113,8 +114,10 @@ func losses(info snapshot.Info, positions []snapshot.Position) []string {
 		} else {
 			line += fmt.Sprintf("is at revision %d, and loses no later one", highest[id])
 		}
-		// A snapshot does not say which cluster it is of.
-		lines = append(lines, line+"; if the snapshot is of another cluster, it loses all of its data")
+		if id != source {
+			line += "; if the snapshot is of another cluster, it loses all of its data"
+		}
+		lines = append(lines, line)
 	}
 	return lines
 }

@@ -44,7 +44,7 @@ func TestASnapshotMustFitTheQuota(t *testing.T) {
 }
 
 func TestEachClusterIsToldWhatItLoses(t *testing.T) {
-	got := strings.Join(losses(snapshot.Info{Revision: 10}, []snapshot.Position{
+	got := strings.Join(losses(snapshot.Info{Revision: 10}, 0, []snapshot.Position{
 		{Member: "a", Cluster: 1, Revision: 12}, {Member: "b", Cluster: 2, Revision: 4},
 		{Member: "c", Cluster: 1, Revision: 15},
 	}), "\n")

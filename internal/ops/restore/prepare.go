@@ -125,7 +125,8 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	j.plan.Losses = append(losses(j.plan.Snapshot, positions), j.plan.Losses...)
+	source := j.report.Member(j.request.Member).ClusterID
+	j.plan.Losses = append(losses(j.plan.Snapshot, source, positions), j.plan.Losses...)
 	_, err = j.bump()
 	return err
 }
