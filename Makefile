@@ -11,7 +11,7 @@ FUZZTIME ?= 30s
 LAB ?= .
 export ETCDGEN_LAB_KVM ?= $(KVM)
 # metadata/ and templates/member/ hold parts of scripts; their tests run shellcheck on each whole.
-SCRIPTS = $(shell git grep --untracked -lE '^.(!/.*sh$$| shellcheck shell=)' -- ':!*.go' ':!*.md' ':!metadata' ':!templates/member' ':!testdata')
+SCRIPTS = $(shell git grep --untracked -lE '^.(!/.*sh$$| shellcheck shell=)' -- ':!*.go' ':!*.md' ':!metadata' ':!templates/member' ':!*testdata/*')
 # The product's packages that start goroutines, and those whose tests do.
 CONCURRENT = $(sort $(dir $(shell git grep --untracked -lE '^\s*go |\.Go\b' -- 'internal/*.go' ':!internal/testutil')))
 # It prints what go test does, then each skipped test with its reason, and the totals.
