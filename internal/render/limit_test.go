@@ -212,18 +212,20 @@ func TestWithPushTheMemberScriptIsTheLastToGo(t *testing.T) {
 	}
 }
 
-func TestOnOpenStackTheCodeThatSetsAnAddressIsTheLastToGo(t *testing.T) {
+func TestCodeThatAFirstBootCanDoWithoutIsTheLastToGo(t *testing.T) {
 	netlab.Need(t, "bash")
-	const script = member.FCOSBinDir + "/etcd-metadata"
 	head := demo + "platform: openstack\n" + clustertest.Numbered(1)
-	for fill, setsAddress := range map[int]bool{30_000: true, release1Fills["openstack"][0]: false} {
+	for fill, hasAll := range map[int]bool{30_000: true, release1Fills["openstack"][0]: false} {
 		c := filled(t, head, keyFiller, fill)
 		r := New(c, must.Get(secrets.New(c, soon)))
 		files := installed(t, must.Get(r.Member(c.Members[0])).Ignition).Storage.Files
-		atBoot := *files[slices.IndexFunc(files, func(f types.File) bool { return f.Path == script })].Contents.Source
-		if strings.Contains(atBoot, "nmcli") != setsAddress || !strings.Contains(delivered(r)[script], "nmcli") ||
-			exec.Command("bash", "-nc", atBoot).Run() != nil {
-			t.Errorf("with %d characters the script is:\n%s", fill, atBoot)
+		for name, program := range map[string]string{"etcd-metadata": "nmcli", "etcd-member": "ionice"} {
+			script := member.FCOSBinDir + "/" + name
+			atBoot := *files[slices.IndexFunc(files, func(f types.File) bool { return f.Path == script })].Contents.Source
+			if strings.Contains(atBoot, program) != hasAll || !strings.Contains(delivered(r)[script], program) ||
+				exec.Command("bash", "-nc", atBoot).Run() != nil {
+				t.Errorf("with %d characters %s is:\n%s", fill, name, atBoot)
+			}
 		}
 	}
 }

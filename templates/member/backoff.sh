@@ -6,19 +6,24 @@ join_has_failed() {
 	[[ ${ETCD_INITIAL_CLUSTER_STATE:-} ]] && ! has_data
 }
 
-# Every try changes the cluster's membership twice, so the pause doubles each
-# time, from 2 to 128 seconds. A restart of the unit cuts it short.
+# Every try changes the cluster's membership twice, so there is a pause between
+# tries. A restart of the unit cuts it short.
 back_off() {
 	local delay
-	delay=$(cat $delay_file 2>/dev/null)
-	delay=$((delay < 128 ? ${delay:-1} * 2 : delay))
-	echo $delay >$delay_file
+	delay=$(next_delay)
 	set_aside unfinished
 	# The entry would keep every other member from joining in the meantime.
 	prepare_to_join "${join_endpoints[@]}" >/dev/null
 	log "waiting: etcd failed to join, next try in $delay s:" "$(failure_cause)"
 	sleep $delay &
 	wait $!
+}
+
+# It doubles each time, from 2 to 128 seconds.
+next_delay() {
+	local delay
+	delay=$(cat $delay_file 2>/dev/null)
+	echo $((delay < 128 ? ${delay:-1} * 2 : delay)) | tee $delay_file
 }
 
 failure_cause() {

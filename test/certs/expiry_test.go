@@ -112,6 +112,8 @@ func TestRotateAndApplyBringBackAClusterWhoseCAHasExpired(t *testing.T) {
 	t.Parallel()
 	c := start(t, testbed.Config(3))
 	c.keep()
+	// Without a hash in it, the lock file would not follow a change of CA that is no rotation.
+	must.Succeed(t, c.store().RecordSecrets(must.Get(c.store().Open())))
 	c.age(func(s *secrets.Secrets) error {
 		old, err := secrets.New(c.Cluster, time.Now().AddDate(-11, 0, 0))
 		if err == nil {
