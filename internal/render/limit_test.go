@@ -120,7 +120,7 @@ func TestAConfigAtTheLimitFitsThroughARotation(t *testing.T) {
 					return err == nil
 				})
 				c := filled(t, head+test.to, fill, n)
-				checkUserData(t, New(c, s))
+				checkUserData(t, New(c, s), member.FCOSBinDir+"/etcd-member")
 				s = checkRotation(t, c, s)
 				c.Certs.CA = nil
 				checkRotation(t, c, s)

@@ -78,7 +78,7 @@ func installed(t *testing.T, ign []byte) types.Config {
 
 // checkUserData holds the first member's user-data to the limit, to its Butane,
 // and to what apply would deliver. It returns the user-data.
-func checkUserData(t *testing.T, r *Renderer) []byte {
+func checkUserData(t *testing.T, r *Renderer, mayBeReduced ...string) []byte {
 	t.Helper()
 	m := r.cluster.Members[0]
 	configs, err := r.Member(m)
@@ -98,7 +98,7 @@ func checkUserData(t *testing.T, r *Renderer) []byte {
 		onDisk[member.UnitDir+unit.Name] = *unit.Contents
 	}
 	for path, content := range delivered(r) {
-		if onDisk[path] != content {
+		if onDisk[path] != content && (onDisk[path] == "" || !slices.Contains(mayBeReduced, path)) {
 			t.Errorf("apply would change %s on a new machine", path)
 		}
 	}

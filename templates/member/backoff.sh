@@ -15,7 +15,7 @@ back_off() {
 	# The entry would keep every other member from joining in the meantime.
 	prepare_to_join "${join_endpoints[@]}" >/dev/null
 	log "waiting: etcd failed to join, next try in $delay s:" "$(failure_cause)"
-	sleep $delay &
+	sleep "$delay" &
 	wait $!
 }
 

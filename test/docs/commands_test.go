@@ -16,12 +16,16 @@ import (
 
 var (
 	commandLine  = regexp.MustCompile(`(?m)^ *(?:go run \./cmd/)?(etcdgen .*)`)
-	needsMembers = regexp.MustCompile(`^etcdgen (status|apply|member|defrag|backup|restore|certs rotate) `)
+	needsMembers = regexp.MustCompile(`^etcdgen (status|apply|member|defrag|doctor|maintenance|backup|restore|certs rotate) `)
 )
 
 // Each page gets a cluster of its own, and its commands are run in order.
 func TestTheCommandsRun(t *testing.T) {
 	forEachPage(t, func(t *testing.T, _, page string) {
+		config, needsAgent := testbed.Config(3), strings.Contains(page, "\netcdgen maintenance ")
+		if needsAgent {
+			config = testbed.Config(3, "updates: {strategy: lock}")
+		}
 		var bed *testbed.Bed
 		for _, b := range blocksOf(page) {
 			if b.language != "sh" {
@@ -31,7 +35,7 @@ func TestTheCommandsRun(t *testing.T) {
 			for _, m := range commandLine.FindAllStringSubmatch(b.text, -1) {
 				line := m[1]
 				if bed == nil {
-					bed = testbed.New(t, testbed.Config(3))
+					bed = testbed.New(t, config)
 				}
 				switch {
 				case strings.HasPrefix(line, "etcdgen init"):

@@ -112,8 +112,8 @@ func TestApplyKeepsTheQuorum(t *testing.T) {
 	before := files()
 
 	t.Log("an option that keeps etcd from starting")
-	c.Render(config + "etcd: {options: {cipher-suites: ROT13}}")
-	said := c.expect(1, apply, "did not come back", "ROT13", "has its earlier files again")
+	c.Render(config + `etcd: {options: {auth-token: "jwt,sign-method=RS256,priv-key=/etc/etcd/tls/missing.key"}}`)
+	said := c.expect(1, apply, "did not come back", "missing.key", "has its earlier files again")
 	if files() != before || strings.Count(said, "rolling back") != 1 || strings.Contains(said, ": done") {
 		t.Fatal("the run did not stop, and go back, at the first member")
 	}
