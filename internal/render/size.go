@@ -66,20 +66,19 @@ func (r *Renderer) withPlaceholderIfNeeded(config butane.Config) butane.Config {
 // withoutTuning is the last resort with embedded certificates. The code that raises
 // etcd's priority, and that refines the pause after a failed join, is left for apply to deliver.
 func (r *Renderer) withoutTuning(config butane.Config) butane.Config {
-	script := replaceFunctions(templates.Read("scripts/etcd-member"), map[string]string{
+	return r.withReducedScript(config, "etcd-member", templates.Read("scripts/etcd-member"), map[string]string{
 		// Ignition has written them.
 		"wait_for_certificates": "wait_for_certificates() { :; }",
 		"raise_priority":        "raise_priority() { :; }",
 		"next_delay":            "next_delay() { echo 60; }",
 		"failure_cause":         "failure_cause() { cat $run_dir/errors; }",
 	})
-	return withFile(config, r.script("etcd-member", r.reduce(scriptInForm{script, shortened})))
 }
 
 // withoutAddressSetup comes after the others on OpenStack, where few machines have a port
 // without DHCP. The code that sets such a port's address is left for apply to deliver.
 func (r *Renderer) withoutAddressSetup(config butane.Config) butane.Config {
-	script := replaceFunctions(r.platform.Script(), map[string]string{
+	return r.withReducedScript(config, "etcd-metadata", r.platform.Script(), map[string]string{
 		"configure_interface":     "configure_interface() { :; }",
 		"set_mtu":                 "",
 		"set_address":             "",
@@ -87,7 +86,11 @@ func (r *Renderer) withoutAddressSetup(config butane.Config) butane.Config {
 		"set_with_networkmanager": "",
 		"set_with_networkd":       "",
 	})
-	return withFile(config, r.script("etcd-metadata", r.reduce(scriptInForm{script, shortened})))
+}
+
+// withReducedScript replaces a script with its shortened source, in which some functions have other definitions.
+func (r *Renderer) withReducedScript(config butane.Config, name, source string, functions map[string]string) butane.Config {
+	return withFile(config, r.script(name, r.reduce(scriptInForm{replaceFunctions(source, functions), shortened})))
 }
 
 // withFile replaces the file that has the same path.
