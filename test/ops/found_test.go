@@ -135,7 +135,10 @@ func TestAnAddressThatChangesUnderARunningMember(t *testing.T) {
 	testbed.PowerOn(c.Members()...)
 	c.expect(0, apply)
 
-	c.Machine("etcd-2").Net.IP("addr flush dev eth1 scope global", "addr add 10.20.0.22/24 dev eth1")
+	// The old address is silent, and a member that holds elections is one that status has more questions for.
+	c.Machine("etcd-2").Net.IP("addr flush dev eth1 scope global", "addr add 10.20.0.22/24 dev eth1",
+		"neigh replace 10.20.0.12 lladdr 02:00:00:00:00:01 dev eth1")
+	c.Machine("etcd-2").WaitForJournal("starting a new election")
 	c.followAdvice("no longer has the address 10.20.0.12", "apply FILE")
 	c.awaitStatus(allVote)
 	c.expect(0, apply, nothingToDo)

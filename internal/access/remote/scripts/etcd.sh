@@ -18,8 +18,8 @@ disable() { systemctl disable -q --now etcd-member.service; }
 
 journal() { journalctl -u etcd-member.service -n 200 -o cat; }
 
-# ask URL sends a request to this machine's etcd, as one of its peers.
-ask() { curl -sk --http1.1 --noproxy '*' -m 4 --cert "$tls_dir/peer.crt" --key "$tls_dir/peer.key" "$1"; }
+# ask URL [SECONDS] sends a request to this machine's etcd, as one of its peers.
+ask() { curl -sk --http1.1 --noproxy '*' -m "${2:-4}" --cert "$tls_dir/peer.crt" --key "$tls_dir/peer.key" "$1"; }
 
 # listens HOST:PORT
 listens() { [[ $(ss -Hltn src "$1") ]]; }

@@ -24,8 +24,10 @@ telling_lines() {
 show_unserved_state() {
 	local url
 	journalctl -b -u etcd-member.service -o cat | grep -a newRaft | tail -n 1 | show raft
+	# A wait for an answer that cannot come would cost status the rest of the survey.
+	has_lost_address && return
 	url=$(sed -n 's/^ETCD_LISTEN_PEER_URLS=//p' "$listen_env")
-	ask "${url%%,*}/members" | show peers
+	ask "${url%%,*}/members" 2 | show peers
 }
 
 # space prints the data disk's blocks, its free blocks, their size, and the KiB that etcd's data takes.
