@@ -30,7 +30,7 @@ func (a *app) secretsFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.secretsFile, "secrets", "",
 		"the secrets `FILE` (default: secrets/<name>.yaml beside the cluster file)")
 	cmd.Flags().StringVar(&a.identity, "identity", "",
-		"the age or SSH key that decrypts the secrets: a `FILE`, or the key's text "+
+		"the age or SSH key that decrypts the secrets and the backups: a `FILE`, or the key's text "+
 			"(default: $"+secrets.IdentityVariable+")")
 }
 

@@ -1,44 +1,50 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/ops/backups"
 	"github.com/etcdgen/etcdgen/internal/ops/restore"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 type restoreCmd struct {
 	*changer
-	from                   string
+	storeFlags
 	request                restore.Request
 	dryRun, cancel, resume bool
 }
 
 func newRestoreCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "restore FILE --from PATH",
-		Short: "Rebuild the whole cluster from a snapshot, or from a surviving member",
+		Use:   "restore FILE --from PATH|URL",
+		Short: "Rebuild the whole cluster from a backup, or from a surviving member",
 		Long: `Restore checks that the cluster could serve a snapshot, and says which revisions
 will be lost. It then stops every member, sets their data aside, starts the first
 from the snapshot and lets the others join. The machines may be the old ones, or
 new ones that have booted from their configs. No data is deleted.
 
+From the URL of a store it first downloads and checks the newest backup, or the one
+--at a time or revision. If the store has the backups of several clusters, and none
+was restored from the other, it asks which.
+
 A restore that was cut off can be cancelled until it has moved data. After that,
 --resume or the same command finishes it, and keeps the writes since.`,
 		Example: `  etcdgen restore cluster.yaml --from prod.db --dry-run
   etcdgen restore cluster.yaml --from prod.db --abandon etcd-3
+  etcdgen restore cluster.yaml --from s3://bucket/prefix --at 2026-03-01T14:05:00Z
   etcdgen restore cluster.yaml --from-member etcd-1`,
 		Args: takes("FILE"),
 	}
 	r := &restoreCmd{changer: changerOf(a, cmd)}
 	flags := cmd.Flags()
-	flags.StringVar(&r.from, "from", "", "the `PATH` of a snapshot, or of a member's database file")
+	flags.StringVar(&r.from, "from", "", "the `PATH` of a snapshot or of a member's database file, or the URL of a store")
+	r.addChoice(cmd, "with a URL, the time or revision to go back to (default: the newest)")
 	flags.StringVar(&r.request.Member, "from-member", "", "restore the data of the member `NAME`, if the quorum is lost")
 	flags.StringSliceVar(&r.request.Abandon, "abandon", nil,
 		"go on without the member `NAME`, whose machine is gone for good; may be repeated")
@@ -63,14 +69,26 @@ A restore that was cut off can be cancelled until it has moved data. After that,
 var errInterrupted = errors.New("the restore was interrupted")
 
 func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
-	if r.from != "" {
+	if !spec.IsURL(r.from) && (!r.choice.At.IsZero() || r.choice.History != 0) {
+		return usageError{errors.New("--at and --history need --from URL")}
+	}
+	stopCleaningUp := func() {}
+	if spec.IsURL(r.from) {
+		database, err := r.download(cmd, file)
+		if err != nil {
+			return err
+		}
+		defer database.Close()
+		stopCleaningUp = cleanUpOnInterrupt(database.Close)
+		defer stopCleaningUp()
+	} else if r.from != "" {
 		info, err := snapshot.VerifyAny(r.from, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
 		r.request.Snapshot = &info
 	} else if r.request.Member == "" && !r.resume {
-		return usageError{errors.New("restore needs --from PATH, --from-member NAME, --cancel or --resume")}
+		return usageError{errors.New("restore needs --from PATH, --from URL, --from-member NAME, --cancel or --resume")}
 	}
 	f, err := r.openFleet(cmd, file, !r.dryRun)
 	if err != nil {
@@ -93,8 +111,9 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 	if err := confirm(cmd, r.yes, question); err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interruptible(cmd)
 	defer stop()
+	stopCleaningUp()
 	switch err := job.Run(ctx); {
 	case errors.Is(err, restore.ErrNotPutBack) && ctx.Err() != nil:
 		return errInterrupted
@@ -106,6 +125,38 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 		fmt.Fprintf(cmd.OutOrStdout(), "restored %d keys\n", job.Keys())
 	}
 	return nil
+}
+
+// download makes the chosen backup the one to restore. It touches no member.
+func (r *restoreCmd) download(cmd *cobra.Command, file string) (*backups.Database, error) {
+	store, err := r.store(file)
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := r.list(cmd.Context(), cmd, store)
+	if err != nil {
+		return nil, err
+	}
+	point, err := r.choose(cmd, catalog, r.yes)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	database, err := catalog.Rebuild(ctx, point)
+	if err != nil {
+		return nil, err
+	}
+	info, err := database.Snapshot()
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		database.Close()
+		return nil, err
+	}
+	r.request.Snapshot, r.request.Backup = &info, &restore.Backup{
+		Description: database.String(), ClusterID: point.History.ID,
+		Command: fmt.Sprintf("%s at %q of %s", catalog.URL, r.choice.At.String(), r.choice.History),
+	}
+	return database, nil
 }
 
 // runCancel asks nothing, since it loses nothing.

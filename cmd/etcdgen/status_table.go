@@ -53,6 +53,9 @@ func statusTable(r *health.Report) string {
 	if m := r.Maintenance; m != nil && m.Paused != nil {
 		fmt.Fprintf(&text, "%s; %s ends that\n", m.Paused, r.Hint("maintenance resume"))
 	}
+	if r.Backups != nil {
+		fmt.Fprintln(&text, r.Backups)
+	}
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(&text, "warning:", warning)
 	}

@@ -1,8 +1,8 @@
 // Package agent is what runs on a member besides etcd: it decides when the machine
-// may reboot, defragments the member, and serves metrics.
+// may reboot, defragments the member, uploads backups, and serves metrics.
 //
-// It keeps no state of its own. All that it has begun is in the maintenance lock, so
-// it may be killed at any moment. etcd never depends on it.
+// It keeps no state of its own. All that it has begun is in the maintenance lock or in
+// the backups' store, so it may be killed at any moment. etcd never depends on it.
 package agent
 
 import (
@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/agent/upload"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -34,6 +35,7 @@ type agent struct {
 	bootID   string
 	journal  *journal
 	metrics  *metrics
+	uploader *upload.Uploader
 
 	// mu lets one round or request work at a time, and guards what follows.
 	mu sync.Mutex
@@ -59,6 +61,9 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 		settings: settings, bootID: strings.TrimSpace(string(bootID)), journal: newJournal(log),
 		metrics: newMetrics(version), lastConsent: time.Now(),
 	}
+	if err := a.setUpBackups(); err != nil {
+		return err
+	}
 	loopback, err := serve(loopbackAddress, settings.Port, a.loopbackRoutes())
 	if err != nil {
 		return err
@@ -67,6 +72,13 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 	private := privateListener{port: settings.Port, handler: a.metrics.routes()}
 	defer private.close()
 	a.journal.say("started, version " + version)
+	if a.uploader != nil {
+		uploads, stop := context.WithCancel(ctx)
+		var uploading sync.WaitGroup
+		uploading.Go(func() { a.uploader.Run(uploads) })
+		defer uploading.Wait()
+		defer stop()
+	}
 
 	for {
 		a.journal.waiting("metrics", "no metrics are served", private.follow())

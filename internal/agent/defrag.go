@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -34,6 +35,9 @@ func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 	before := s.self.Status
 	if !isFragmented(before.DbSize, before.DbSizeInUse) || time.Now().Before(a.defragAfter) {
 		return nil
+	}
+	if a.uploader != nil && a.uploader.IsTakingSnapshot() {
+		return errors.New("a snapshot is being uploaded")
 	}
 	// etcd writes a new file beside the old one, and stops if its log then finds no room.
 	if free, known := freeSpace(member.DataDir); known && free < before.DbSizeInUse+2*health.LogSegment {

@@ -23,6 +23,8 @@ type metrics struct {
 	serving, lockTaken, paused, rebootPending prometheus.Gauge
 	alarms, expiry                            *prometheus.GaugeVec
 	defrags                                   *prometheus.CounterVec
+	// backups is nil if the agent uploads none.
+	backups func() member.UploadStatus
 }
 
 func newMetrics(version string) *metrics {
@@ -57,6 +59,9 @@ func newMetrics(version string) *metrics {
 func (m *metrics) routes() *http.ServeMux {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true}))
+	if m.backups != nil {
+		routes.HandleFunc("GET "+member.UploadStatusPath, m.serveBackups)
+	}
 	return routes
 }
 

@@ -20,8 +20,8 @@ import (
 
 // The keys, which agents of different releases share.
 const (
-	lockKey  = "/etcdgen/maintenance/lock"
-	pauseKey = "/etcdgen/maintenance/pause"
+	lockKey  = member.AgentKeys + "maintenance/lock"
+	pauseKey = member.AgentKeys + "maintenance/pause"
 )
 
 // A Reason is what the lock is held for.

@@ -40,6 +40,7 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	a.addWarnings()
 	a.addMaintenance()
 	a.addAgents()
+	a.addBackups()
 	a.finishRemedies()
 	a.Healthy = len(a.Faults) == 0
 	return a.Report

@@ -28,6 +28,8 @@ type Evidence struct {
 	AuthEnabled bool
 	// Maintenance is nil unless the maintenance lock is in use, and was read.
 	Maintenance *clusterlock.State
+	// Uploads has each agent that answered, by member name. It is nil if none was asked.
+	Uploads map[string]member.UploadStatus
 }
 
 // A Machine is what a member's machine showed over SSH.

@@ -32,6 +32,7 @@ type Report struct {
 	Survivor string `json:"bestSurvivor,omitzero"`
 
 	Maintenance *Maintenance `json:"maintenance,omitzero"`
+	Backups     *Backups     `json:"backups,omitzero"`
 
 	// AuthEnabled is true if etcd's own authentication is on.
 	AuthEnabled bool `json:"authEnabled,omitzero"`

@@ -82,12 +82,16 @@ func (v *View) assess() {
 
 // Examine adds to the report what only members with a quorum can tell: whether
 // their data agrees, whether etcd's authentication is on, and who holds the maintenance
-// lock. It has a timeout of its own, since a silent member uses up that of [Look].
+// lock. It also asks the agents about the backups. It has a timeout of its own,
+// since a silent member uses up that of [Look].
 func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration) {
 	_, expired := v.evidence.Secrets.CheckExpiry(now)
 	v.evidence.ExpiredSecrets = expired != nil
 	var notChecked []string
 	v.awaitElection(ctx, timeout)
+	if err := v.askUploaders(ctx, timeout); err != nil {
+		notChecked = append(notChecked, "the age of the backups: "+err.Error())
+	}
 	if v.Report.Quorum {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()

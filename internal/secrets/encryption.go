@@ -64,7 +64,7 @@ func decrypt(path string, data []byte, identity string) ([]byte, error) {
 		return nil, problem.InFile(path, "the secrets file is encrypted",
 			"give your age or SSH private key with --identity FILE or "+IdentityVariable)
 	}
-	identities, err := parseIdentity(identity)
+	identities, err := ParseIdentity(identity)
 	if err != nil {
 		return nil, err
 	}
@@ -86,9 +86,9 @@ func decrypt(path string, data []byte, identity string) ([]byte, error) {
 	return data, nil
 }
 
-// parseIdentity takes the path of a key file, or the key itself, as CI systems
+// ParseIdentity takes the path of a key file, or the key itself, as CI systems
 // hand out secrets. Errors never repeat it, since it may be a mistyped key.
-func parseIdentity(identity string) ([]age.Identity, error) {
+func ParseIdentity(identity string) ([]age.Identity, error) {
 	text := []byte(identity)
 	if !strings.Contains(identity, "AGE-SECRET-KEY-") && !strings.Contains(identity, "PRIVATE KEY-----") {
 		var err error
@@ -107,7 +107,7 @@ func parseIdentity(identity string) ([]age.Identity, error) {
 	}
 	if err != nil {
 		return nil, problem.New("the identity is not an age key, nor an Ed25519 or RSA key of SSH",
-			"give the private key of one of certs.encryptTo")
+			"give the private key of one of the recipients in encryptTo")
 	}
 	return []age.Identity{key}, nil
 }

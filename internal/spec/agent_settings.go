@@ -3,6 +3,7 @@ package spec
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 )
 
 // agentSettingsVersion is the format of [AgentSettings].
@@ -19,7 +20,28 @@ type AgentSettings struct {
 	Reboots bool   `json:"reboots,omitzero"`
 	Window  Window `json:"window,omitzero"`
 	Defrag  bool   `json:"defrag,omitzero"`
+	// Backups is zero if the agents upload none.
+	Backups UploadSettings `json:"backups,omitzero"`
 }
+
+// UploadSettings say which backups the agents upload, and where. They hold no secret.
+type UploadSettings struct {
+	Cluster string `json:"cluster"`
+	Store   Store  `json:"store"`
+	// UsesRole is true if the credentials are the instance's, and not in a file.
+	UsesRole   bool          `json:"usesRole,omitzero"`
+	Recipients []string      `json:"recipients"`
+	Every      time.Duration `json:"every"`
+	// Changes is 0 if only snapshots are uploaded.
+	Changes time.Duration `json:"changes"`
+	Retain  time.Duration `json:"retain"`
+}
+
+// IsSet reports whether there is anything to upload.
+func (s UploadSettings) IsSet() bool { return s.Store.URL != "" }
+
+// NeedsCredentials reports whether the agents read a credentials file.
+func (s UploadSettings) NeedsCredentials() bool { return s.IsSet() && !s.UsesRole }
 
 // AgentSettings is for a cluster that has an agent.
 func (c *Cluster) AgentSettings() AgentSettings {
@@ -29,6 +51,13 @@ func (c *Cluster) AgentSettings() AgentSettings {
 	}
 	for _, m := range c.Members {
 		settings.Members = append(settings.Members, m.Name)
+	}
+	if b := c.Backups; c.UploadsBackups() {
+		recipients, _ := c.BackupRecipients() // a valid file with a store has made that choice
+		settings.Backups = UploadSettings{
+			Cluster: c.Name, Store: c.Store(b.To), UsesRole: b.S3.Credentials == "", Recipients: recipients,
+			Every: b.Every, Changes: time.Duration(b.Changes), Retain: b.Retain,
+		}
 	}
 	return settings
 }

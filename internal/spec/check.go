@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
@@ -36,8 +35,8 @@ func (r *reader) check() {
 	if r.SSH.Config != "" {
 		r.SSH.Config = r.Input(r.SSH.Config)
 	}
-	if r.Backups != nil && r.Backups.Every < time.Minute {
-		r.fail("backups.every", "is less than a minute", "use a duration such as 6h")
+	if r.Backups != nil {
+		r.checkBackups()
 	}
 }
 

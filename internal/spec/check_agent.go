@@ -12,7 +12,7 @@ func (c *Cluster) UsesLock() bool {
 
 // checkAgent sets [Cluster.Agent] if any feature needs it.
 func (r *reader) checkAgent() {
-	if r.Agent == nil && r.UsesLock() {
+	if r.Agent == nil && (r.UsesLock() || r.UploadsBackups()) {
 		r.Agent = &Agent{MetricsPort: defaultAgentPort}
 	}
 	if r.isValid("updates.strategy", "updates.window") {

@@ -38,7 +38,7 @@ type Cluster struct {
 	Certs    Certs    `yaml:"certs" doc:"Certificates and keys."`
 	Updates  Updates  `yaml:"updates" doc:"Operating system updates."`
 	SSH      SSH      `yaml:"ssh" doc:"How etcdgen logs in to members; otherwise your own ssh config decides."`
-	Backups  *Backups `yaml:"backups" doc:"Periodic snapshots on each member."`
+	Backups  *Backups `yaml:"backups" doc:"Periodic snapshots on each member, and backups in an S3-compatible store."`
 	PXE      *PXE     `yaml:"pxe" doc:"Network boot."`
 
 	Maintenance Maintenance `yaml:"maintenance" doc:"What the members do for themselves."`
@@ -209,10 +209,27 @@ type SSH struct {
 	Config string `yaml:"config" as:"path" doc:"An ssh config file to read in place of your own, as ssh -F takes it."`
 }
 
-// Backups is the snapshot timer on each member.
+// Backups is the snapshot timer on each member, and the agents' uploads.
 type Backups struct {
-	Every time.Duration `yaml:"every" default:"6h" doc:"The time between snapshots."`
+	Every time.Duration `yaml:"every" default:"6h" doc:"The time between snapshots, on each member and in the store."`
 	Keep  int           `yaml:"keep" default:"8" range:"1,10000" doc:"How many snapshots each member keeps."`
+	To    StoreURL      `yaml:"to" as:"store" doc:"Where the agents upload backups: s3://bucket/prefix."`
+	S3    S3            `yaml:"s3" doc:"How to reach the store."`
+	// EncryptTo is as the file has it; see [Cluster.BackupRecipients].
+	EncryptTo []string      `yaml:"encryptTo" as:"recipient" doc:"age or SSH recipients to whom uploads are encrypted. The default is certs.encryptTo; [] means no encryption."`
+	Changes   Interval      `yaml:"changes" default:"10s" doc:"How often the changes between snapshots are uploaded: 1s at least, or off."`
+	Retain    time.Duration `yaml:"retain" default:"30d" doc:"How long the store keeps backups. After two days it keeps one a day."`
+}
+
+// S3 is an S3-compatible store. Its paths are for [Cluster.Input].
+type S3 struct {
+	Endpoint    string `yaml:"endpoint" as:"endpoint" doc:"The store's URL, unless it is Amazon S3."`
+	Region      string `yaml:"region" as:"region" doc:"The bucket's region. Without it the store is asked."`
+	CA          string `yaml:"ca" as:"path" doc:"A PEM file with the CA of the store's certificate, unless it is a public one."`
+	Credentials string `yaml:"credentials" as:"path" doc:"An AWS credentials file, which apply delivers. Without it members use their instance's role."`
+
+	// bundle is the content of CA.
+	bundle string
 }
 
 // PXE is network boot.

@@ -55,6 +55,20 @@ func parseDuration(text string) (time.Duration, *valueError) {
 	}
 }
 
+// An Interval is the time between two runs of something, or 0 if that is off.
+type Interval time.Duration
+
+func parseInterval(text string) (Interval, *valueError) {
+	if _, err := parseChoice(text, []string{"off"}); err == nil {
+		return 0, nil
+	}
+	d, err := parseDuration(text)
+	if err == nil && d < time.Second {
+		err = &valueError{quote(text) + " is less than a second", "use a duration such as 10s, or off"}
+	}
+	return Interval(d), err
+}
+
 // fromISO8601 rewrites P1Y6M or PT6H in our units, and leaves any other text alone.
 func fromISO8601(text string) string {
 	period, isISO := strings.CutPrefix(text, "P")

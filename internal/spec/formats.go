@@ -28,6 +28,9 @@ var formats = map[string]func(string) (string, *valueError){
 	"interface": formatInterface,
 	"port":      formatBondPort,
 	"proxy":     formatProxy,
+	"store":     formatStoreURL,
+	"endpoint":  formatEndpoint,
+	"region":    matching(`[A-Za-z0-9][\w.-]*`, "a region", "write one such as us-east-1"),
 	"image": matching(`[a-zA-Z0-9][a-zA-Z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+`+
 		`(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?`,
 		"a full image name", "write one such as registry.example.com/etcd:v3.6.17"),
@@ -125,7 +128,7 @@ func formatSSHKey(text string) (string, *valueError) {
 	return strings.TrimSpace(line), nil
 }
 
-// ParseRecipient reads an entry of certs.encryptTo.
+// ParseRecipient reads an entry of certs.encryptTo or backups.encryptTo.
 func ParseRecipient(text string) (age.Recipient, error) {
 	if strings.HasPrefix(text, "ssh-") {
 		return agessh.ParseRecipient(text)

@@ -31,6 +31,8 @@ func setScalar(v reflect.Value, tag reflect.StructTag, text string) (err *valueE
 		*target, err = parseInt(text, tag)
 	case *time.Duration:
 		*target, err = parseDuration(text)
+	case *Interval:
+		*target, err = parseInterval(text)
 	case *netip.Addr:
 		*target, err = parseAddr(text)
 	case *netip.Prefix:

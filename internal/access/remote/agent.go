@@ -23,8 +23,12 @@ func (s *Session) Architecture(ctx context.Context) (string, error) {
 	return name, err
 }
 
-// InstallAgent starts the agent anew. With no path, the member keeps the program that it has.
-func (s *Session) InstallAgent(ctx context.Context, program string, settings spec.AgentSettings) error {
+// InstallAgent starts the agent anew. With no path, the member keeps the program that it
+// has. With no credentials it keeps those that it has, if the settings need any.
+func (s *Session) InstallAgent(ctx context.Context, program string, settings spec.AgentSettings, credentials string) error {
+	if credentials == "" && settings.Backups.NeedsCredentials() {
+		credentials = "keep"
+	}
 	hasProgram := ""
 	if program != "" {
 		if err := s.sendFile(ctx, "receive_agent", program); err != nil {
@@ -32,7 +36,7 @@ func (s *Session) InstallAgent(ctx context.Context, program string, settings spe
 		}
 		hasProgram = "yes"
 	}
-	return s.do(ctx, "start_agent", settings.Text(), hasProgram)
+	return s.do(ctx, "start_agent", settings.Text(), hasProgram, credentials)
 }
 
 // AgentAnswers fails unless the agent serves on that port.

@@ -2,25 +2,32 @@ package apply
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // agentStartTime is how long an agent may take to answer.
 const agentStartTime = time.Minute
 
-// An AgentUpload is the program that a member needs in place of its own.
+// An AgentUpload is what a member needs in place of its own program and credentials.
 type AgentUpload struct {
 	// AgentProgram is zero if the member has it already, or if Err says why there is none.
 	AgentProgram
-	Err error
+	// credentials are those for the backups' store. They are empty if the member keeps its own.
+	credentials string
+	Err         error
 }
 
-// inspectAgents finds out which members need another program.
+// inspectAgents finds out which members need another program, or other credentials.
 func (nodes Nodes) inspectAgents(ctx context.Context, f *fleet.Fleet, version string) error {
 	if f.Cluster.Agent == nil {
 		return nil
@@ -31,13 +38,34 @@ func (nodes Nodes) inspectAgents(ctx context.Context, f *fleet.Fleet, version st
 		if err != nil {
 			return err
 		}
-		have, err := m.Session.Digests(ctx, []string{member.AgentProgram})
+		have, err := m.Session.Digests(ctx, []string{member.AgentProgram, member.AgentCredentials})
+		upload := &nodes.named(m.Name).Agent
 		program, missing := source.find(arch)
 		if missing != nil || have[member.AgentProgram].SHA256 != program.SHA256 {
-			nodes.named(m.Name).Agent = AgentUpload{program, missing}
+			upload.AgentProgram, upload.Err = program, missing
+		}
+		if upload.Err == nil {
+			upload.credentials, upload.Err = newCredentials(f.Cluster, have[member.AgentCredentials].SHA256)
 		}
 		return err
 	})
+}
+
+// newCredentials is empty if the member has the file's, or has any while this checkout lacks the file.
+func newCredentials(c *spec.Cluster, haveSHA256 string) (string, error) {
+	if !c.AgentSettings().Backups.NeedsCredentials() {
+		return "", nil
+	}
+	keys, err := c.StoreCredentials()
+	switch {
+	case errors.Is(err, spec.ErrNoCredentialsFile) && haveSHA256 != "":
+		return "", nil
+	case errors.Is(err, spec.ErrNoCredentialsFile):
+		return "", problem.New("it has no credentials for the backups' store, and "+err.Error(), spec.CredentialsHint)
+	case err != nil || fmt.Sprintf("%x", sha256.Sum256([]byte(keys.File()))) == haveSHA256:
+		return "", err
+	}
+	return keys.File(), nil
 }
 
 func (n *Node) needsAgent() bool {
@@ -45,7 +73,8 @@ func (n *Node) needsAgent() bool {
 		return false
 	}
 	have := n.State.Agent
-	return n.Agent.Path != "" || !have.Running || have.Settings.Text() != n.Cluster.AgentSettings().Text()
+	return n.Agent.Path != "" || n.Agent.credentials != "" || !have.Running ||
+		have.Settings.Text() != n.Cluster.AgentSettings().Text()
 }
 
 func (n *Node) hasUnwantedAgent() bool { return n.Cluster.Agent == nil && n.State.Agent.Installed }
@@ -69,7 +98,33 @@ func (p *Plan) describeAgents(step Step) string {
 			action = "install etcdgen " + p.options.Version + " as the agent"
 		}
 	}
-	return action + "; etcd is not restarted"
+	action += "; etcd is not restarted"
+	if slices.ContainsFunc(step.Members, func(name string) bool { return p.nodes.named(name).Agent.credentials != "" }) {
+		action += "\n   deliver the credentials for the backups' store"
+	}
+	if len(step.Members) > 0 {
+		n := p.nodes.named(step.Members[0])
+		action += describeUploads(n.State.Agent.Settings.Backups, n.Cluster.AgentSettings().Backups)
+	}
+	return action
+}
+
+// describeUploads names the changes that decide whether a backup is there when it is needed.
+func describeUploads(have, want spec.UploadSettings) (text string) {
+	switch {
+	case have.IsSet() && !want.IsSet():
+		return fmt.Sprintf("\n   stop uploading backups; those in %s stay", have.Store.URL)
+	case want.IsSet() && (have.Store.URL != want.Store.URL || !slices.Equal(have.Recipients, want.Recipients)):
+		encryption := "without encryption"
+		if len(want.Recipients) > 0 {
+			encryption = "encrypted to " + strings.Join(want.Recipients, ", ")
+		}
+		text = fmt.Sprintf("\n   upload backups to %s, %s", want.Store.URL, encryption)
+	}
+	if want.IsSet() && want.Retain < have.Retain {
+		text += "\n   backups.retain is shorter, so older backups will be deleted"
+	}
+	return text
 }
 
 // installAgents goes one at a time, so that a program which does not run reaches only one member.
@@ -80,7 +135,7 @@ func (e *executor) installAgents(ctx context.Context, step Step) error {
 				return err
 			}
 			settings := n.Cluster.AgentSettings()
-			if err := m.Session.InstallAgent(ctx, n.Agent.Path, settings); err != nil {
+			if err := m.Session.InstallAgent(ctx, n.Agent.Path, settings, n.Agent.credentials); err != nil {
 				return fmt.Errorf("cannot install the agent: %w", err)
 			}
 			err := e.progress.WaitAtMost(ctx, agentStartTime, func() error {

@@ -21,13 +21,25 @@ import (
 // whatever an unfinished restore was restoring.
 type Request struct {
 	Snapshot *snapshot.Info
-	Member   string
-	Abandon  []string
+	// Backup is set if the snapshot was rebuilt from a store.
+	Backup  *Backup
+	Member  string
+	Abandon []string
+}
+
+// A Backup is a point in a store.
+type Backup struct {
+	Description string
+	ClusterID   member.ID
+	// Command is what was asked for. The newest point moves on, and the same command must still finish a restore.
+	Command string
 }
 
 // source tells whether two runs restore the same data. It is "" for a request to resume.
 func (r Request) source() string {
 	switch {
+	case r.Backup != nil:
+		return "backup " + r.Backup.Command
 	case r.Snapshot != nil:
 		return "snapshot " + r.Snapshot.SHA256
 	case r.Member != "":
@@ -126,6 +138,9 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 		return err
 	}
 	source := j.report.Member(j.request.Member).ClusterID
+	if backup := j.request.Backup; backup != nil {
+		j.plan.Source, source = backup.Description, backup.ClusterID
+	}
 	j.plan.Losses = append(losses(j.plan.Snapshot, source, positions), j.plan.Losses...)
 	_, err = j.bump()
 	return err

@@ -1,4 +1,4 @@
-// Package snapshot saves etcd's snapshots and checks them.
+// Package snapshot saves etcd's snapshots, checks them, and replays changes onto them.
 package snapshot
 
 import (
@@ -50,7 +50,9 @@ func (i Info) String() string { return fmt.Sprintf("%d keys at revision %d", i.K
 var (
 	keyBucket, metaBucket, clusterBucket = []byte("key"), []byte("meta"), []byte("cluster")
 	authBucket, alarmBucket              = []byte("auth"), []byte("alarm")
+	leaseBucket                          = []byte("lease")
 	authEnabledKey                       = []byte("authEnabled")
+	compactionMarks                      = [][]byte{[]byte("finishedCompactRev"), []byte("scheduledCompactRev")}
 )
 
 // Verify checks the hash that ends a snapshot, and then reads all of it.
@@ -166,9 +168,15 @@ func (i *Info) readDatabase(tx *bolt.Tx) error {
 		}
 		return bucket.ForEach(func(_, _ []byte) error { return nil })
 	})
-	i.Revision = max(1, i.LastEntry,
-		revisionOf(meta.Get([]byte("finishedCompactRev"))), revisionOf(meta.Get([]byte("scheduledCompactRev"))))
+	i.Revision = max(1, i.LastEntry, compactedIn(meta))
 	return err
+}
+
+func compactedIn(meta *bolt.Bucket) (revision int64) {
+	for _, mark := range compactionMarks {
+		revision = max(revision, revisionOf(meta.Get(mark)))
+	}
+	return revision
 }
 
 func (i *Info) addAlarm(stored, _ []byte) error {

@@ -90,6 +90,7 @@ var plots = []struct{ title, unit, query, legend string }{
 	{"Maintenance lock held for", "s", "(" + lockHeld + ") or vector(0)", "held"},
 	{"Waits to reboot", "none", "etcdgen_reboot_pending{AGENT}", "{{member}}"},
 	{"Defragmentations in an hour", "none", "increase(etcdgen_defragmentations_total{AGENT}[1h])", "{{member}} {{result}}"},
+	{"Age of the newest write in the backups", "s", backupAge, "age"},
 }
 
 // NewDashboard leaves out the plots whose metrics the cluster does not serve.

@@ -16,9 +16,10 @@ func IsWanted(c *spec.Cluster) bool { return c.Etcd.MetricsPort != 0 || c.Agent 
 func etcdJob(c *spec.Cluster) string  { return "etcd-" + c.Name }
 func agentJob(c *spec.Cluster) string { return "agent-" + c.Name }
 
-// query fills the jobs in for {ETCD and {AGENT. It is false if the cluster lacks one that the query reads.
+// query fills the jobs in for {ETCD and {AGENT. It is false if the cluster lacks a metric that it reads.
 func query(c *spec.Cluster, template string) (string, bool) {
 	available := (c.Etcd.MetricsPort != 0 || !strings.Contains(template, "{ETCD")) &&
+		(c.UploadsBackups() || !strings.Contains(template, "etcdgen_backup_")) &&
 		(c.Agent != nil || !strings.Contains(template, "{AGENT"))
 	return strings.NewReplacer("{ETCD", fmt.Sprintf("{job=%q", etcdJob(c)), "{AGENT", fmt.Sprintf("{job=%q", agentJob(c))).
 		Replace(template), available
@@ -33,6 +34,7 @@ const (
 	quotaUsed       = `etcd_mvcc_db_total_size_in_bytes{ETCD} / (etcd_server_quota_backend_bytes{ETCD} > 0)`
 	leaderChanges   = `max(increase(etcd_server_leader_changes_seen_total{ETCD}[15m]))`
 	certificateLeft = `min by (certificate) (etcdgen_certificate_expiry_timestamp_seconds{AGENT}) - time()`
+	backupAge       = `time() - max(etcdgen_backup_safe_timestamp_seconds{AGENT})`
 	lockHeld        = `time() - max(etcdgen_maintenance_lock_taken_timestamp_seconds{AGENT} > 0)`
 )
 

@@ -2,6 +2,7 @@ package monitoring
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -52,7 +53,7 @@ type alert struct {
 // NewRules leaves out the alerts whose metrics the cluster does not serve.
 func NewRules(c *spec.Cluster) Rules {
 	group := ruleGroup{Name: etcdJob(c)}
-	for _, a := range append(etcdAlerts(c), agentAlerts(c)...) {
+	for _, a := range slices.Concat(etcdAlerts(c), agentAlerts(c), backupAlerts(c)) {
 		if expr, available := query(c, a.query); available {
 			group.Rules = append(group.Rules,
 				rule{a.name, expr, a.wait, labels{a.severity, c.Name}, annotations{a.summary, a.remedy}})
@@ -128,4 +129,19 @@ func agentAlerts(c *spec.Cluster) []alert {
 			warning, "The agent of " + theMember + " could not defragment it.",
 			"See `journalctl -u etcd-agent` on it, and run `etcdgen doctor`."},
 	)
+}
+
+func backupAlerts(c *spec.Cluster) []alert {
+	if !c.UploadsBackups() {
+		return nil
+	}
+	const snapshotAge = "time() - max(etcdgen_backup_snapshot_timestamp_seconds{AGENT} > 0)"
+	return []alert{
+		// With no agent to scrape there is no age, and no upload either.
+		{"EtcdBackupsBehind", fmt.Sprintf("((%s) or vector(time())) > %.0f", backupAge, c.MaxBackupAge().Seconds()), "5m",
+			critical, "Recent writes are not in the backups' store.", "Run `etcdgen status`, which names the cause."},
+		{"EtcdBackupSnapshotOld", fmt.Sprintf("%s > %.0f", snapshotAge, c.MaxSnapshotAge().Seconds()), "5m", warning,
+			"The newest snapshot in the backups' store is {{ $value | humanizeDuration }} old.",
+			"See `journalctl -u etcd-agent` on the member that `etcdgen status --json` names as the uploader."},
+	}
 }

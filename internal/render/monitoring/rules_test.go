@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,8 +22,17 @@ func rulesOf(settings string) Rules {
 
 func TestPromtoolPassesTheRulesUnitTests(t *testing.T) {
 	netlab.Need(t, "promtool")
-	rules, dir := rulesOf("etcd: {metricsPort: 2381}\nupdates: {strategy: lock}"), t.TempDir()
-	tests := must.Get(os.ReadFile("testdata/rules_test.yaml"))
+	runUnitTests(t, rulesOf("etcd: {metricsPort: 2381}\nupdates: {strategy: lock}"), "testdata/rules_test.yaml")
+
+	rules := rulesOf("backups: {every: 1h, to: s3://bucket, encryptTo: []}")
+	rules.Groups[0].Rules = slices.DeleteFunc(rules.Groups[0].Rules, func(r rule) bool {
+		return !strings.HasPrefix(r.Alert, "EtcdBackup")
+	})
+	runUnitTests(t, rules, "testdata/backup_rules_test.yaml")
+}
+
+func runUnitTests(t *testing.T, rules Rules, file string) {
+	dir, tests := t.TempDir(), must.Get(os.ReadFile(file))
 	for _, r := range rules.Groups[0].Rules {
 		if !strings.Contains(string(tests), `alertname="`+r.Alert+`"`) || r.Annotations.Remedy == "" {
 			t.Errorf("%s has no test, or no remedy", r.Alert)

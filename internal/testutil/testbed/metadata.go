@@ -40,6 +40,7 @@ func (b *Bed) serveMetadata() {
 			}
 		}
 	})
+	serveInstanceRole(routes)
 	listener := b.hub.Listen(metadataHost + ":80")
 	go func() { _ = http.Serve(listener, routes) }()
 }

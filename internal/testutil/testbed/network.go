@@ -19,7 +19,7 @@ const (
 	// JumpHost is the operator's name on the public network.
 	JumpHost = "jump.test"
 
-	// gateway is the hub's only address. It serves DNS and forwards nothing.
+	// gateway is the hub's only address. It serves DNS and the store, and forwards nothing.
 	gateway = "192.0.2.1"
 )
 

@@ -4,8 +4,8 @@
 # receive_agent SIZE SHA256 takes the program from the bytes that follow the request.
 receive_agent() { receive_into "$agent_dir.new" etcdgen "$@"; }
 
-# start_agent SETTINGS HAS_PROGRAM puts them in place, with the program that was received. It
-# is one request, so that no run which is cut off leaves a program with another's settings.
+# start_agent SETTINGS HAS_PROGRAM CREDENTIALS puts them in place, with the program that was received.
+# It is one request, so that no run which is cut off leaves a program with another's settings.
 start_agent() {
 	local new=$agent_dir.new/etcdgen
 	require_disk && mkdir -p "$agent_dir" || return
@@ -13,8 +13,18 @@ start_agent() {
 		chmod 755 "$new" && sync "$new" && mv -fT "$new" "$agent_dir/etcdgen" || return
 	fi
 	rm -rf "$agent_dir.new"
-	write_whole "$agent_dir/settings.json" "$1" || return
+	place_credentials "$3" && write_whole "$agent_dir/settings.json" "$1" || return
 	systemctl enable -q etcd-agent.service && systemctl restart etcd-agent.service
+}
+
+# place_credentials takes their text, or "keep", or nothing to remove them.
+place_credentials() {
+	local path=$agent_dir/credentials
+	case $1 in
+	keep) ;;
+	'') rm -f "$path" ;;
+	*) stage "$path" 600 "$etcd_user" "$1" && mv -fT "$(staged_copy "$path")" "$path" ;;
+	esac
 }
 
 remove_agent() {

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/ops/backups"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// storeFlags are those of the commands that read the backups in a store.
+type storeFlags struct {
+	from   string
+	choice backups.Choice
+}
+
+func (f *storeFlags) addFrom(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.from, "from", "", "the `URL` of the backups (default: backups.to)")
+}
+
+func (f *storeFlags) addChoice(cmd *cobra.Command, atUsage string) {
+	cmd.Flags().Var(&f.choice.At, "at", atUsage)
+	cmd.Flags().Var((*clusterID)(&f.choice.History), "history", "take the backups of the cluster with this ID")
+}
+
+func (f *storeFlags) url(c *spec.Cluster) (spec.StoreURL, error) {
+	if f.from != "" {
+		return parseStoreURL("--from", f.from)
+	}
+	if !c.UploadsBackups() {
+		return "", c.Problem("backups.to", "is not set", "add it, or name a store with --from s3://bucket/prefix")
+	}
+	return c.Backups.To, nil
+}
+
+func parseStoreURL(flag, text string) (spec.StoreURL, error) {
+	url, err := spec.ParseStoreURL(text)
+	if err != nil {
+		return "", usageError{fmt.Errorf("%s: %w", flag, err)}
+	}
+	return url, nil
+}
+
+// list needs the cluster file and the identity of store, and not its secrets.
+func (f *storeFlags) list(ctx context.Context, cmd *cobra.Command, store secrets.Store) (*backups.Catalog, error) {
+	url, err := f.url(store.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	return backups.List(ctx, store.Cluster, url, store.Identity, cmd.ErrOrStderr())
+}
+
+// choose asks which history is meant, if there is someone to ask.
+func (f *storeFlags) choose(cmd *cobra.Command, catalog *backups.Catalog, yes bool) (backupstore.Point, error) {
+	point, err := catalog.Choose(cmd.Context(), f.choice)
+	ambiguous, ok := errors.AsType[backups.AmbiguousError](err)
+	if !ok || yes || !term.IsTerminal(int(os.Stdin.Fd())) {
+		return point, err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "%s has the backups of several clusters:\n", catalog.URL)
+	for i, h := range ambiguous.Candidates {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%d. %s\n", i+1, backups.Summarize(h))
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), "Which one? ")
+	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no answer chooses none
+	for i, h := range ambiguous.Candidates {
+		if answer := strings.TrimSpace(answer); answer == strconv.Itoa(i+1) || answer == h.ID.String() {
+			return catalog.Choose(cmd.Context(), backups.Choice{At: f.choice.At, History: h.ID})
+		}
+	}
+	return point, err
+}
+
+// interruptible is for work with temporary copies of etcd's data, which an interrupt must not leave behind.
+func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+}
+
+// cleanUpOnInterrupt is for the waits that no context ends, such as a question. It ends the program.
+func cleanUpOnInterrupt(cleanUp func()) (stop func()) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		if _, interrupted := <-signals; interrupted {
+			cleanUp()
+			os.Exit(exitFailure)
+		}
+	}()
+	return sync.OnceFunc(func() {
+		signal.Stop(signals)
+		close(signals)
+	})
+}

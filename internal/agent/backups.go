@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/etcdgen/etcdgen/internal/agent/upload"
+	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// setUpBackups leaves the uploader nil if there are none to upload.
+func (a *agent) setUpBackups() (err error) {
+	settings := a.settings.Backups
+	if !settings.IsSet() {
+		return nil
+	}
+	var keys spec.Credentials
+	if settings.NeedsCredentials() {
+		if keys, err = spec.ReadCredentials(member.AgentCredentials, ""); err != nil {
+			return problem.InFile(member.AgentCredentials, problem.Cause(err), "run `etcdgen apply`, which delivers it")
+		}
+	}
+	store, err := backupstore.Open(settings.Store, keys)
+	if err != nil {
+		return fmt.Errorf("cannot use %s: %w", settings.Store.URL, err)
+	}
+	a.uploader = &upload.Uploader{
+		Settings: settings, Store: store, Connect: connect, Say: a.journal.say,
+		Waiting: func(err error) { a.journal.waiting("backups", "this member uploads no backups", err) },
+	}
+	a.metrics.addBackups(a.uploader.Status)
+	return nil
+}
+
+// connect gives the uploader a session of its own, since it keeps that for as long as etcd runs.
+func connect(ctx context.Context) (upload.Connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	observer, err := newObserver()
+	if err != nil {
+		return upload.Connection{}, err
+	}
+	s := &session{observer: observer, self: observer.Ask(ctx, ownEndpoint())}
+	if err := s.readLock(ctx); err != nil {
+		s.close()
+		return upload.Connection{}, err
+	}
+	return upload.Connection{Client: s.client, Member: s.self.Member, Close: s.close}, nil
+}
+
+func (m *metrics) addBackups(status func() member.UploadStatus) {
+	gauge := func(name, help string, value func(member.UploadStatus) float64) {
+		promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help},
+			func() float64 { return value(status()) })
+	}
+	seconds := func(t time.Time) float64 { return float64(max(t.UnixMilli(), 0)) / 1000 }
+	gauge("etcdgen_backup_safe_timestamp_seconds",
+		"Every write before this time is in the store, as far as this agent knows. Take the highest of the members.",
+		func(s member.UploadStatus) float64 { return seconds(s.SafeTime) })
+	gauge("etcdgen_backup_snapshot_timestamp_seconds",
+		"When the newest snapshot in the store was taken, as far as this agent knows. Take the highest of the members.",
+		func(s member.UploadStatus) float64 { return seconds(s.SnapshotTime) })
+	gauge("etcdgen_backup_uploading", "1 if it is this agent's turn to upload.", func(s member.UploadStatus) float64 {
+		if s.Uploading {
+			return 1
+		}
+		return 0
+	})
+	m.backups = status
+}
+
+func (m *metrics) serveBackups(w http.ResponseWriter, _ *http.Request) {
+	status := m.backups()
+	status.Now = time.Now()
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(status) // the client has gone
+}

@@ -1,0 +1,196 @@
+package backupstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// A Series is an unbroken run of one cluster's revisions. Its objects are in the order of those.
+type Series struct {
+	SeriesID
+	// Head is zero if HeadErr says why.
+	Head      Head
+	HeadErr   error
+	Snapshots []Snapshot
+	Changes   []Changes
+}
+
+// lastRevision is the highest that the series is known to have had.
+func (s *Series) lastRevision() int64 {
+	revision := max(s.Head.Revision, s.Head.Snapshot.Revision)
+	if n := len(s.Snapshots); n > 0 {
+		revision = max(revision, s.Snapshots[n-1].Revision)
+	}
+	for _, changes := range s.Changes {
+		revision = max(revision, changes.Last)
+	}
+	return revision
+}
+
+// hasNewestSnapshot is also true if the head names none.
+func (s *Series) hasNewestSnapshot() bool {
+	want := s.Head.Snapshot
+	return want.Revision == 0 || slices.ContainsFunc(s.Snapshots, func(snapshot Snapshot) bool {
+		return snapshot.Revision == want.Revision && snapshot.Size == want.Size
+	})
+}
+
+// A History is the backups of one cluster ID.
+type History struct {
+	Cluster string
+	ID      member.ID
+	// RestoredFrom is as in [Head].
+	RestoredFrom []member.ID
+	// Series are in the order in which they were written, whatever the clocks said.
+	Series []*Series
+
+	store *Store
+}
+
+// Newest is the last series that has, or has had, a snapshot. It is nil if there is none.
+func (h *History) Newest() *Series {
+	for _, s := range slices.Backward(h.Series) {
+		if len(s.Snapshots) > 0 || s.Head.Snapshot.Revision != 0 {
+			return s
+		}
+	}
+	return nil
+}
+
+// LastNumber is the highest of its series' numbers, or 0.
+func (h *History) LastNumber() int {
+	if len(h.Series) == 0 {
+		return 0
+	}
+	return h.Series[len(h.Series)-1].Number
+}
+
+// Histories lists all that the store has, of whichever cluster.
+func (s *Store) Histories(ctx context.Context) ([]*History, error) {
+	formats, err := s.directories(ctx, anyFormatDir)
+	if err != nil {
+		return nil, err
+	}
+	for _, dir := range formats {
+		if version := strings.TrimPrefix(dir, anyFormatDir); dir != formatDir && strings.Trim(version, "0123456789") == "/" {
+			return nil, problem.New(s.urlOf(dir)+" has backups in a newer format than this etcdgen reads", "upgrade etcdgen")
+		}
+	}
+	clusters, err := s.directories(ctx, formatDir)
+	var histories []*History
+	for _, dir := range clusters {
+		more, err := s.historiesIn(ctx, dir)
+		if err != nil {
+			return nil, err
+		}
+		histories = append(histories, more...)
+	}
+	for _, h := range histories {
+		if err := h.listObjects(ctx, true); err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(histories, func(h *History) bool { return h.Newest() == nil }), err
+}
+
+// Heads gives one history with its series' heads alone, which takes few requests. It may have no series.
+func (s *Store) Heads(ctx context.Context, cluster string, id member.ID) (*History, error) {
+	h, err := s.historyIn(ctx, formatDir+cluster+"/"+id.String()+"/")
+	h.Cluster, h.ID = cluster, id
+	return h, err
+}
+
+func (s *Store) historiesIn(ctx context.Context, clusterDir string) (histories []*History, err error) {
+	dirs, err := s.directories(ctx, clusterDir)
+	for _, dir := range dirs {
+		h, err := s.historyIn(ctx, dir)
+		if err != nil {
+			return nil, err
+		}
+		if len(h.Series) > 0 {
+			histories = append(histories, h)
+		}
+	}
+	return histories, err
+}
+
+func (s *Store) historyIn(ctx context.Context, historyDir string) (*History, error) {
+	h := &History{store: s}
+	dirs, err := s.directories(ctx, historyDir)
+	for _, dir := range dirs {
+		id, ours := parseSeriesID(dir)
+		if !ours {
+			continue
+		}
+		series := &Series{SeriesID: id}
+		series.Head, series.HeadErr = s.getHead(ctx, id)
+		if _, damaged := errors.AsType[DamageError](series.HeadErr); series.HeadErr != nil && !damaged {
+			return h, series.HeadErr
+		}
+		if len(series.Head.RestoredFrom) > len(h.RestoredFrom) {
+			h.RestoredFrom = series.Head.RestoredFrom
+		}
+		h.Cluster, h.ID, h.Series = id.Cluster, id.ClusterID, append(h.Series, series)
+	}
+	h.sort()
+	return h, err
+}
+
+func (h *History) sort() {
+	slices.SortFunc(h.Series, func(a, b *Series) int {
+		return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.lastRevision(), b.lastRevision()),
+			a.Head.Time.Compare(b.Head.Time), cmp.Compare(a.Token, b.Token))
+	})
+}
+
+// listObjects comes after the heads were read, so that an upload meanwhile does not look like a loss.
+func (h *History) listObjects(ctx context.Context, withChanges bool) error {
+	for _, series := range h.Series {
+		if err := h.store.listSnapshots(ctx, series); err != nil {
+			return err
+		}
+		if !withChanges {
+			continue
+		}
+		for object, err := range h.store.list(ctx, series.dir()+changesDir) {
+			if err != nil {
+				return err
+			}
+			if changes, ours := series.parseChanges(object); ours {
+				series.Changes = append(series.Changes, changes)
+			}
+		}
+	}
+	h.sort()
+	return nil
+}
+
+func (s *Store) listSnapshots(ctx context.Context, series *Series) error {
+	for object, err := range s.list(ctx, series.dir()+snapshotsDir) {
+		if err != nil {
+			return err
+		}
+		if snapshot, ours := series.parseSnapshot(object); ours {
+			series.Snapshots = append(series.Snapshots, snapshot)
+		}
+	}
+	return nil
+}
+
+func (s *Store) directories(ctx context.Context, prefix string) (dirs []string, err error) {
+	for object, err := range s.list(ctx, prefix) {
+		if err != nil {
+			return nil, err
+		}
+		if strings.HasSuffix(object.Name, "/") && object.Name != prefix {
+			dirs = append(dirs, object.Name)
+		}
+	}
+	return dirs, nil
+}

@@ -1,0 +1,220 @@
+package backupstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// At is a revision or a time to go back to. The zero At is the newest that there is.
+type At struct {
+	Revision int64
+	Time     time.Time
+}
+
+// IsZero reports whether it asks for the newest.
+func (at At) IsZero() bool { return at.Revision == 0 && at.Time.IsZero() }
+
+func (at *At) String() string {
+	switch {
+	case at.IsZero():
+		return ""
+	case at.Revision != 0:
+		return strconv.FormatInt(at.Revision, 10)
+	}
+	return at.Time.Format(time.RFC3339Nano)
+}
+
+// Type is the value's name in a command's help.
+func (*At) Type() string { return "TIME|REVISION" }
+
+// Set takes no time without a zone, since a wrong guess would be off by hours.
+func (at *At) Set(text string) error {
+	if revision, err := strconv.ParseInt(text, 10, 64); err == nil && revision > 0 {
+		*at = At{Revision: revision}
+		return nil
+	}
+	text = strings.ReplaceAll(strings.Replace(strings.TrimSpace(strings.ToUpper(text)), " ", "T", 1), " ", "")
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", timeLayout} {
+		if t, err := time.Parse(layout, strings.Replace(text, "UTC", "Z", 1)); err == nil {
+			*at = At{Time: t.UTC()}
+			return nil
+		}
+	}
+	return errors.New("give a revision, or a time with its zone such as 2026-03-01T14:05:00Z or 2026-03-01T15:05+01:00")
+}
+
+// A Point is a revision that can be restored, and the objects that it takes.
+type Point struct {
+	History *History
+	// Moment has no time if that would take reading an object to know.
+	Moment
+	Snapshot Snapshot
+	Changes  []Changes
+}
+
+// Size is the bytes to download.
+func (p Point) Size() int64 {
+	size := p.Snapshot.Size
+	for _, changes := range p.Changes {
+		size += changes.Size
+	}
+	return size
+}
+
+// Latest fails if objects of the newest point are lost, and so never gives an older one in its place.
+func (h *History) Latest() (Point, error) {
+	series := h.Newest()
+	spans := series.spans()
+	err := h.snapshotDamage(series)
+	if len(spans) == 0 {
+		return Point{}, err
+	}
+	last := spans[len(spans)-1]
+	if gaps := h.gaps(series, last.To.Revision); err == nil && len(gaps) > 0 {
+		err = gaps[0]
+	}
+	if damage, ok := errors.AsType[DamageError](err); ok && series.hasNewestSnapshot() {
+		damage.Hint = fmt.Sprintf("put it back if the store keeps versions, or accept the loss of what follows with --at %d",
+			last.To.Revision)
+		return Point{}, damage
+	}
+	point := h.point(series, last.To.Revision)
+	point.Time = last.To.Time
+	return point, err
+}
+
+// point is for a revision within one of the series' spans.
+func (h *History) point(series *Series, revision int64) Point {
+	p := Point{History: h, Moment: Moment{Revision: revision}}
+	for _, snapshot := range series.Snapshots {
+		if snapshot.Revision <= revision {
+			p.Snapshot = snapshot
+		}
+	}
+	reached := p.Snapshot.Revision
+	for _, changes := range series.Changes {
+		if changes.Last > reached && reached < revision {
+			p.Changes, reached = append(p.Changes, changes), changes.Last
+		}
+	}
+	if len(p.Changes) == 0 {
+		p.Time = p.Snapshot.Time
+	}
+	return p
+}
+
+// Chains lists the points that together need every object, but for changes that no snapshot leads to.
+func (h *History) Chains() (points []Point) {
+	for _, span := range h.Spans() {
+		for _, snapshot := range span.series.Snapshots {
+			if snapshot.Revision > span.From.Revision && snapshot.Revision <= span.To.Revision {
+				points = append(points, h.point(span.series, snapshot.Revision-1))
+			}
+		}
+		points = append(points, h.point(span.series, span.To.Revision))
+	}
+	return points
+}
+
+// Covers reports whether the history can be restored to that revision or time.
+func (h *History) Covers(at At) bool {
+	return slices.ContainsFunc(h.Spans(), func(s Span) bool { return s.covers(at) })
+}
+
+func (s Span) covers(at At) bool {
+	if at.Revision != 0 {
+		return s.From.Revision <= at.Revision && at.Revision <= s.To.Revision
+	}
+	return !at.Time.Before(s.From.Time) && !at.Time.After(s.To.Time)
+}
+
+func (s Span) endsBefore(at At) bool {
+	return s.To.Revision < at.Revision || at.Revision == 0 && s.To.Time.Before(at.Time)
+}
+
+// Find gives the point at a revision, or the last revision that is known to have been written by a time.
+func (r Reader) Find(ctx context.Context, h *History, at At) (Point, error) {
+	if at.IsZero() {
+		return h.Latest()
+	}
+	for _, span := range slices.Backward(h.Spans()) {
+		if !span.covers(at) {
+			continue
+		}
+		if at.Revision != 0 {
+			return h.point(span.series, at.Revision), nil
+		}
+		moment, err := r.momentAt(ctx, span, at.Time)
+		point := h.point(span.series, moment.Revision)
+		point.Moment = moment
+		return point, err
+	}
+	return Point{}, h.notCovered(at)
+}
+
+func (r Reader) momentAt(ctx context.Context, span Span, t time.Time) (Moment, error) {
+	finder := &momentFinder{limit: t, found: span.From}
+	for _, snapshot := range span.series.Snapshots {
+		if snapshot.Revision > finder.found.Revision && snapshot.Revision <= span.To.Revision && !snapshot.Time.After(t) {
+			finder.found = Moment{snapshot.Revision, snapshot.Time}
+		}
+	}
+	r.Progress = io.Discard
+	for _, changes := range span.series.Changes {
+		switch {
+		case finder.passed || changes.Last <= finder.found.Revision || changes.Last > span.To.Revision:
+		case !changes.Time.After(t):
+			finder.found = Moment{changes.Last, changes.Time}
+		default:
+			if _, err := r.ReadChanges(ctx, changes, finder); err != nil {
+				return Moment{}, err
+			}
+		}
+	}
+	return finder.found, nil
+}
+
+// A momentFinder stops at the first revision after its limit, since a clock may have gone back later.
+type momentFinder struct {
+	limit  time.Time
+	found  Moment
+	passed bool
+}
+
+func (f *momentFinder) Revision(revision int64, seen time.Time) error {
+	if revision > f.found.Revision {
+		if f.passed = f.passed || seen.After(f.limit); !f.passed {
+			f.found = Moment{revision, seen}
+		}
+	}
+	return nil
+}
+
+func (*momentFinder) Put([]byte) error    { return nil }
+func (*momentFinder) Delete([]byte) error { return nil }
+func (*momentFinder) Lease(_, _ int64)    {}
+
+func (h *History) notCovered(at At) error {
+	var before, after string
+	for _, span := range h.Spans() {
+		if span.endsBefore(at) {
+			before = fmt.Sprintf("the last point before it is %s (--at %d); ", span.To, span.To.Revision)
+		} else if after == "" {
+			after = fmt.Sprintf("the first after it is %s (--at %d); ", span.From, span.From.Revision)
+		}
+	}
+	what := at.String()
+	if at.Revision != 0 {
+		what = "revision " + what
+	}
+	return problem.New(fmt.Sprintf("%s: no backup of the cluster %s covers %s", h.store.URL, h.ID, what),
+		before+after+seeList)
+}

@@ -1,0 +1,144 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// Backups is what the agents know of the store.
+type Backups struct {
+	Store spec.StoreURL `json:"store"`
+	// Uploader is the member whose turn it is, if there is one.
+	Uploader string `json:"uploader,omitzero"`
+	// Every write before SafeTime is in the store, and that was AgeSeconds ago. The three
+	// are left out if no backup is known to be there.
+	SafeTime     time.Time `json:"safeTime,omitzero"`
+	SafeRevision int64     `json:"safeRevision,omitzero"`
+	AgeSeconds   *float64  `json:"ageSeconds,omitzero"`
+	SnapshotTime time.Time `json:"snapshotTime,omitzero"`
+}
+
+func (b Backups) String() string {
+	if b.AgeSeconds == nil {
+		return "backups: none is known to be in " + string(b.Store)
+	}
+	return fmt.Sprintf("backups: every write until %s ago (revision %d) is in %s", b.age(), b.SafeRevision, b.Store)
+}
+
+func (b Backups) age() time.Duration {
+	return time.Duration(*b.AgeSeconds * float64(time.Second)).Round(time.Second)
+}
+
+// askUploaders needs no quorum: after a loss of it, the backups' age matters most.
+func (v *View) askUploaders(ctx context.Context, timeout time.Duration) error {
+	if !v.cluster.UploadsBackups() {
+		return nil
+	}
+	if v.Route.Via == route.Kube {
+		return errors.New("the agents cannot be reached through Kubernetes; see `etcdgen backup list`")
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(timeout, loginTimeout))
+	defer cancel()
+	var (
+		wg sync.WaitGroup
+		mu sync.Mutex
+	)
+	v.evidence.Uploads = map[string]member.UploadStatus{}
+	for _, answer := range v.answers {
+		// A foreign member's backups are another cluster's.
+		if answer.Unknown || answer.Unlisted || v.Report.Member(answer.Member).Foreign {
+			continue
+		}
+		wg.Go(func() {
+			target := answer.Target
+			target.Port, target.IsAgent = v.cluster.Agent.MetricsPort, true
+			if status, err := v.askAgent(ctx, target); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				v.evidence.Uploads[answer.Member] = status
+			}
+		})
+	}
+	wg.Wait()
+	return nil
+}
+
+func (o *Observer) askAgent(ctx context.Context, target route.Target) (status member.UploadStatus, err error) {
+	client := http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(context.Context, string, string) (net.Conn, error) { return o.dialer.Dial(ctx, target) },
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+target.Address()+member.UploadStatusPath, nil)
+	if err != nil {
+		return status, err
+	}
+	reply, err := client.Do(request)
+	if err != nil {
+		return status, err
+	}
+	defer reply.Body.Close()
+	return status, json.NewDecoder(io.LimitReader(reply.Body, 1<<16)).Decode(&status)
+}
+
+// addBackups gives only warnings, since the cluster serves without backups.
+func (a *assessment) addBackups() {
+	uploads := a.evidence.Uploads
+	if uploads == nil {
+		return
+	}
+	warn := func(format string, args ...any) { a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...)) }
+	b := &Backups{Store: a.cluster.Backups.To}
+	a.Backups = b
+	var now time.Time
+	cause := ""
+	for _, m := range a.cluster.Members {
+		status := uploads[m.Name]
+		if status.SafeTime.After(b.SafeTime) {
+			b.SafeTime, b.SafeRevision, b.SnapshotTime, now =
+				status.SafeTime.UTC(), status.SafeRevision, status.SnapshotTime, status.Now
+			b.AgeSeconds = new(max(now.Sub(b.SafeTime), 0).Round(time.Millisecond).Seconds())
+		}
+		if status.Uploading {
+			b.Uploader = m.Name
+		}
+		// A member that is down has its own fault, and says nothing of the store.
+		if status.Error != "" && (cause == "" || a.Member(m.Name).State == Voter) {
+			cause = m.Name + ": " + status.Error
+		}
+	}
+	switch {
+	case len(uploads) == 0:
+		warn("no agent tells of the backups; run %s, and allow port %d from here", a.Hint("apply"),
+			a.cluster.Agent.MetricsPort)
+	case cause != "" && b.Uploader == "":
+		warn("no backups are being uploaded; %s", cause)
+	case b.AgeSeconds == nil:
+		warn("the first snapshot is not in the store yet; %s", a.uploadHint(cause))
+	case b.age() > a.cluster.MaxBackupAge():
+		warn("the backups are %s behind; %s", b.age(), a.uploadHint(cause))
+	case now.Sub(b.SnapshotTime) > a.cluster.MaxSnapshotAge():
+		warn("the newest snapshot in the store is of %s; %s", b.SnapshotTime.Format(time.RFC3339), a.uploadHint(cause))
+	}
+	if failure := uploads[b.Uploader].RetentionError; failure != "" {
+		warn("expired backups are not deleted: %s", failure)
+	}
+}
+
+func (a *assessment) uploadHint(cause string) string {
+	if cause != "" || a.Backups.Uploader == "" {
+		return cmp.Or(cause, "see `journalctl -u etcd-agent` on the members")
+	}
+	return a.seeJournal(a.Backups.Uploader, "etcd-agent")
+}

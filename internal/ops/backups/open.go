@@ -1,0 +1,85 @@
+// Package backups is the operator's side of the backups in a store: it chooses a point, rebuilds
+// etcd's database at that point, and checks it. None of that needs the cluster.
+package backups
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"filippo.io/age"
+
+	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// OpenStore takes the credentials from the file that the cluster file names, else from
+// where AWS's own tools look, and else, as the members on AWS do, from the instance's role.
+func OpenStore(c *spec.Cluster, url spec.StoreURL) (*backupstore.Store, error) {
+	keys, err := c.StoreCredentials()
+	missing := errors.Is(err, spec.ErrNoCredentialsFile)
+	if err != nil && !missing {
+		return nil, err
+	}
+	if keys == (spec.Credentials{}) {
+		if keys, err = ownCredentials(); err != nil {
+			return nil, err
+		}
+	}
+	if keys == (spec.Credentials{}) && (missing || c.Platform != "aws") {
+		return nil, problem.New("there are no credentials for "+string(url),
+			"put them in the file that backups.s3.credentials names, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	}
+	return backupstore.Open(c.Store(url), keys)
+}
+
+func ownCredentials() (spec.Credentials, error) {
+	keys := spec.Credentials{
+		AccessKey: os.Getenv("AWS_ACCESS_KEY_ID"), SecretKey: os.Getenv("AWS_SECRET_ACCESS_KEY"),
+		SessionToken: os.Getenv("AWS_SESSION_TOKEN"),
+	}
+	if keys.AccessKey != "" && keys.SecretKey != "" {
+		return keys, nil
+	}
+	home, _ := os.UserHomeDir() // without one there is no such file
+	path := cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(home, ".aws", "credentials"))
+	keys, err := spec.ReadCredentials(path, os.Getenv("AWS_PROFILE"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return keys, problem.InFile(path, problem.Cause(err), "choose a profile with keys in AWS_PROFILE")
+	}
+	return keys, nil
+}
+
+// A Catalog is what a store held when it was listed.
+type Catalog struct {
+	URL       spec.StoreURL
+	Histories []*backupstore.History
+
+	reader backupstore.Reader
+	log    io.Writer
+}
+
+// List reads a store's listing. The identity, as [secrets.ParseIdentity] takes it, is needed only to read objects.
+func List(ctx context.Context, c *spec.Cluster, url spec.StoreURL, identity string, log io.Writer) (*Catalog, error) {
+	store, err := OpenStore(c, url)
+	if err != nil {
+		return nil, err
+	}
+	identities := sync.OnceValues(func() ([]age.Identity, error) {
+		if identity == "" {
+			return nil, problem.New("the backups in "+string(url)+" are encrypted",
+				"give your age or SSH private key with --identity FILE or "+secrets.IdentityVariable)
+		}
+		return secrets.ParseIdentity(identity)
+	})
+	histories, err := store.Histories(ctx)
+	reader := backupstore.Reader{Store: store, Identities: identities, Progress: io.Discard}
+	return &Catalog{URL: url, Histories: histories, reader: reader, log: log}, err
+}

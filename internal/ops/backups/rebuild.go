@@ -1,0 +1,122 @@
+package backups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// A Database is etcd's at one point, in a temporary directory.
+type Database struct {
+	*snapshot.Replay
+	Point backupstore.Point
+	// Proven is the highest revision at which it has the hash that the live cluster had, or 0.
+	Proven int64
+
+	catalog *Catalog
+	dir     string
+}
+
+// Rebuild downloads, decrypts and replays a point, and compares it with the first and
+// the last hash that were recorded along the way. The caller closes the database.
+func (c *Catalog) Rebuild(ctx context.Context, point backupstore.Point) (*Database, error) {
+	dir, err := os.MkdirTemp("", "etcdgen-backup-")
+	if err != nil {
+		return nil, problem.New("cannot make a temporary directory: "+err.Error(), "set TMPDIR")
+	}
+	d := &Database{Point: point, catalog: c, dir: dir}
+	if err := d.rebuild(ctx); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Database) rebuild(ctx context.Context) error {
+	reader, point := d.catalog.reader, d.Point
+	reader.Progress = snapshot.NewMeter(d.catalog.log, "downloading", point.Size())
+	path := filepath.Join(d.dir, "replay.db")
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	first, err := reader.ReadSnapshot(ctx, point.Snapshot, file)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if d.Replay, err = snapshot.OpenReplay(path, point.Snapshot.Revision, point.Revision, d.catalog.log); err != nil {
+		return d.mismatch(point.Snapshot.Name + " " + problem.Cause(err))
+	}
+	var last backupstore.Hash
+	for _, changes := range point.Changes {
+		hash, err := reader.ReadChanges(ctx, changes, d)
+		if err != nil {
+			return err
+		}
+		if hash.Revision > first.Revision && hash.Revision <= point.Revision {
+			last = hash
+		}
+	}
+	if err := d.compare(first); err != nil {
+		return err
+	}
+	// One that was taken just before the snapshot may cover entries which that no longer has.
+	if err := d.compare(last); !errors.Is(err, snapshot.ErrHashOutOfReach) {
+		return err
+	}
+	return nil
+}
+
+// Revision also learns the point's time, where the listing could not tell it.
+func (d *Database) Revision(revision int64, seen time.Time) error {
+	if revision == d.Point.Revision && d.Point.Time.IsZero() {
+		d.Point.Time = seen
+	}
+	return d.Replay.Revision(revision, seen)
+}
+
+func (d *Database) compare(want backupstore.Hash) error {
+	if want.Revision == 0 {
+		return nil
+	}
+	got, err := d.HashKV(want.Revision, want.CompactRevision)
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot check %s at revision %d: %w", d.catalog.URL, want.Revision, err)
+	case got != want.Hash:
+		return d.mismatch(fmt.Sprintf("the backup has the hash %d at revision %d, where the cluster had %d",
+			got, want.Revision, want.Hash))
+	}
+	d.Proven = want.Revision
+	return nil
+}
+
+func (d *Database) mismatch(cause string) error {
+	return problem.New(string(d.catalog.URL)+": "+cause, "choose an earlier point with --at; "+
+		"if the cluster still runs, see `etcdgen status`, and upload a new snapshot with `etcdgen backup --to URL`")
+}
+
+// Snapshot writes the database as a snapshot, which lasts until [Database.Close].
+func (d *Database) Snapshot() (snapshot.Info, error) {
+	return d.Save(filepath.Join(d.dir, "snapshot.db"), d.catalog.log)
+}
+
+func (d *Database) String() string {
+	return fmt.Sprintf("the backup of %s (cluster %s) as of %s", d.Point.History.Cluster, d.Point.History.ID,
+		d.Point.Time.Format(time.RFC3339))
+}
+
+// Close removes the files, which hold all of etcd's data in the clear.
+func (d *Database) Close() {
+	if d.Replay != nil {
+		d.Replay.Close()
+	}
+	_ = os.RemoveAll(d.dir) // nothing is left to do about it
+}

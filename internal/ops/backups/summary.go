@@ -1,0 +1,54 @@
+package backups
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// A Summary is one history, as `backup list --json` prints it.
+type Summary struct {
+	Cluster   string    `json:"cluster"`
+	ClusterID member.ID `json:"clusterID"`
+	// RestoredFrom is the cluster that the data was in before, if that is known.
+	RestoredFrom member.ID          `json:"restoredFrom,omitzero"`
+	Restorable   []backupstore.Span `json:"restorable"`
+	Snapshots    int                `json:"snapshots"`
+	// Size is that of all objects, and SnapshotSize that of the newest snapshot, as they are stored.
+	Size         int64 `json:"size"`
+	SnapshotSize int64 `json:"snapshotSize"`
+	// Damage names the objects that are known to be lost.
+	Damage []string `json:"damage,omitzero"`
+}
+
+// Summarize reads no object.
+func Summarize(h *backupstore.History) Summary {
+	s := Summary{Cluster: h.Cluster, ClusterID: h.ID, Restorable: append([]backupstore.Span{}, h.Spans()...)}
+	if n := len(h.RestoredFrom); n > 0 {
+		s.RestoredFrom = h.RestoredFrom[n-1]
+	}
+	for _, series := range h.Series {
+		for _, snapshot := range series.Snapshots {
+			s.Snapshots, s.Size, s.SnapshotSize = s.Snapshots+1, s.Size+snapshot.Size, snapshot.Size
+		}
+		for _, changes := range series.Changes {
+			s.Size += changes.Size
+		}
+	}
+	for _, err := range h.Damage() {
+		s.Damage = append(s.Damage, problem.OneLine(err))
+	}
+	return s
+}
+
+func (s Summary) String() string {
+	if len(s.Restorable) == 0 {
+		return fmt.Sprintf("%s (%s, damaged)", s.ClusterID, s.Cluster)
+	}
+	return fmt.Sprintf("%s (%s, from %s to %s, with a snapshot of %s)", s.ClusterID, s.Cluster,
+		s.Restorable[0].From.Time.Format(time.RFC3339), s.Restorable[len(s.Restorable)-1].To, health.Size(s.SnapshotSize))
+}

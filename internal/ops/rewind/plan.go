@@ -1,0 +1,156 @@
+// Package rewind puts the keys under one prefix back as they were, by ordinary
+// writes to the running cluster.
+package rewind
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// pageSize keeps a reply below gRPC's 2 GiB even if each value has etcd's usual limit of 1.5 MiB.
+const pageSize = 1000
+
+// An Action is what happens to one key.
+type Action string
+
+// The actions. A key is left if the lease that it had has ended: that lease's holder is gone,
+// and a lock or a session that came back without it would stay for ever.
+const (
+	Create Action = "create"
+	Change Action = "change"
+	Delete Action = "delete"
+	Leave  Action = "leave"
+)
+
+// A Step is one key that is not as it was.
+type Step struct {
+	Action Action
+	Key    []byte
+	// Then and Lease are what the key had. Now is its present value, if the plan keeps those.
+	Then, Now []byte
+	Lease     clientv3.LeaseID
+	// modRevision is the key's in the plan, or 0 if it does not exist.
+	modRevision int64
+}
+
+// A Past gives the keys under the prefix as they were.
+type Past func(visit func(*mvccpb.KeyValue)) error
+
+// A Cluster is the prefix in the running cluster.
+type Cluster struct {
+	Client *clientv3.Client
+	Prefix string
+	// Timeout bounds each request.
+	Timeout time.Duration
+}
+
+// At is the past from etcd's own history. It fails with rpctypes.ErrCompacted where that does not reach.
+func (c Cluster) At(ctx context.Context, revision int64) Past {
+	return func(visit func(*mvccpb.KeyValue)) error { return c.read(ctx, revision, visit) }
+}
+
+// read takes 0 for the present revision.
+func (c Cluster) read(ctx context.Context, revision int64, visit func(*mvccpb.KeyValue)) error {
+	from, end := c.Prefix, clientv3.GetPrefixRangeEnd(c.Prefix)
+	for {
+		ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+		page, err := c.Client.Get(ctx, from, clientv3.WithRange(end), clientv3.WithRev(revision), clientv3.WithLimit(pageSize))
+		cancel()
+		if err != nil {
+			return err
+		}
+		for _, pair := range page.Kvs {
+			visit(pair)
+		}
+		if !page.More {
+			return nil
+		}
+		if from = string(page.Kvs[len(page.Kvs)-1].Key) + "\x00"; revision == 0 {
+			revision = page.Header.Revision
+		}
+	}
+}
+
+// isAgents reports whether the key is one by which the agents coordinate. Those are never rewound.
+func isAgents(key []byte) bool { return bytes.HasPrefix(key, []byte(member.AgentKeys)) }
+
+type presentKey struct {
+	digest             [sha256.Size]byte
+	lease, modRevision int64
+	value              []byte
+}
+
+// Plan compares the past with the present, and changes nothing. The steps are in the order of their keys.
+func (c Cluster) Plan(ctx context.Context, past Past, keepValues bool) (steps []Step, err error) {
+	present := map[string]presentKey{}
+	err = c.read(ctx, 0, func(pair *mvccpb.KeyValue) {
+		key := presentKey{digest: sha256.Sum256(pair.Value), lease: pair.Lease, modRevision: pair.ModRevision}
+		if keepValues {
+			key.value = pair.Value
+		}
+		present[string(pair.Key)] = key
+	})
+	if err != nil {
+		// Not wrapped: a compaction here says nothing of the past.
+		return nil, fmt.Errorf("cannot read the keys as they are now: %s", err.Error())
+	}
+	err = past(func(pair *mvccpb.KeyValue) {
+		now, exists := present[string(pair.Key)]
+		delete(present, string(pair.Key))
+		step := Step{Create, pair.Key, pair.Value, now.value, clientv3.LeaseID(pair.Lease), now.modRevision}
+		if exists {
+			step.Action = Change
+		}
+		if !exists || now.lease != pair.Lease || now.digest != sha256.Sum256(pair.Value) {
+			steps = append(steps, step)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for key, now := range present {
+		steps = append(steps, Step{Action: Delete, Key: []byte(key), Now: now.value, modRevision: now.modRevision})
+	}
+	steps = slices.DeleteFunc(steps, func(s Step) bool { return isAgents(s.Key) })
+	slices.SortFunc(steps, func(a, b Step) int { return bytes.Compare(a.Key, b.Key) })
+	return steps, c.leaveEndedLeases(ctx, steps)
+}
+
+func (c Cluster) leaveEndedLeases(ctx context.Context, steps []Step) error {
+	alive := map[clientv3.LeaseID]bool{clientv3.NoLease: true}
+	for i, step := range steps {
+		if _, known := alive[step.Lease]; !known {
+			ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+			reply, err := c.Client.TimeToLive(ctx, step.Lease)
+			cancel()
+			if err != nil {
+				return fmt.Errorf("cannot read the lease %s: %w", member.ID(step.Lease), err)
+			}
+			alive[step.Lease] = reply.TTL >= 0
+		}
+		if !alive[step.Lease] {
+			steps[i].Action = Leave
+		}
+	}
+	return nil
+}
+
+// Revision is the cluster's present one.
+func (c Cluster) Revision(ctx context.Context) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	reply, err := c.Client.Get(ctx, c.Prefix, clientv3.WithCountOnly())
+	if err != nil {
+		return 0, err
+	}
+	return reply.Header.Revision, nil
+}

@@ -1,0 +1,200 @@
+//go:build linux
+
+// Package teststore runs MinIO for one test, on the loopback of the isolated test process.
+package teststore
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
+	"github.com/etcdgen/etcdgen/internal/testutil/testca"
+)
+
+// Bucket is there from the start.
+const Bucket = "backups"
+
+// Keys open the store. The secret has characters that a shell or an INI file could take for its own.
+var Keys = spec.Credentials{AccessKey: "test-access", SecretKey: `s3cr3t/+#;$(x)'\`}
+
+// A Server is MinIO with TLS, on a file system in memory.
+type Server struct {
+	// CA is its own certificate, in PEM.
+	CA string
+
+	t            testing.TB
+	address, dir string
+	client       *minio.Client
+
+	mu          sync.Mutex
+	down        bool
+	connections []net.Conn
+}
+
+// Start returns once the bucket exists. The certificate is also for the given addresses.
+func Start(t testing.TB, addresses ...string) *Server {
+	t.Helper()
+	netlab.Isolated(t)
+	netlab.Need(t, "minio", "openssl")
+	s := &Server{t: t, dir: t.TempDir(), address: freeAddress(t)}
+	must.Succeed(t, syscall.Mount("tmpfs", s.dir, "tmpfs", 0, "size=8g"))
+	t.Cleanup(func() { must.Succeed(t, syscall.Unmount(s.dir, syscall.MNT_DETACH)) })
+
+	names := "subjectAltName=IP:127.0.0.1"
+	for _, address := range addresses {
+		names += ",IP:" + address
+	}
+	certs := t.TempDir()
+	pair := testca.Make(t, certs, "store", testca.Request{Key: testca.PKCS1, Extensions: []string{names}})
+	s.CA = string(testca.Read(t, pair.Cert))
+	must.Succeed(t, os.Rename(pair.Cert, filepath.Join(certs, "public.crt")),
+		os.Rename(pair.Key, filepath.Join(certs, "private.key")))
+
+	server := exec.Command("minio", "server", "--quiet", "--address", s.address, "--certs-dir", certs, s.dir+"/data")
+	server.Env = []string{
+		"HOME=" + certs, "PATH=" + os.Getenv("PATH"), "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CI_CD=on",
+		"MINIO_ROOT_USER=" + Keys.AccessKey, "MINIO_ROOT_PASSWORD=" + Keys.SecretKey,
+	}
+	must.Succeed(t, server.Start())
+	t.Cleanup(func() {
+		_ = server.Process.Kill()
+		_ = server.Wait()
+	})
+
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(s.CA))
+	s.client = must.Get(minio.New(s.address, &minio.Options{
+		Creds: credentials.NewStaticV4(Keys.AccessKey, Keys.SecretKey, ""), Secure: true, MaxRetries: 1,
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true},
+	}))
+	netlab.Eventually(t, 3*time.Minute, "MinIO", func() error {
+		return s.client.MakeBucket(context.Background(), Bucket, minio.MakeBucketOptions{})
+	})
+	return s
+}
+
+func freeAddress(t testing.TB) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must.Succeed(t, err)
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// Endpoint is where the test process reaches it.
+func (s *Server) Endpoint() string { return "https://" + s.address }
+
+// Serve makes the store reachable at a listener, which may be in another namespace.
+func (s *Server) Serve(listener net.Listener) {
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go s.forward(conn)
+		}
+	}()
+}
+
+func (s *Server) forward(conn net.Conn) {
+	defer conn.Close()
+	s.mu.Lock()
+	down := s.down
+	s.connections = append(s.connections, conn)
+	s.mu.Unlock()
+	if down {
+		return
+	}
+	upstream, err := net.Dial("tcp", s.address)
+	if err != nil {
+		return
+	}
+	go func() {
+		defer upstream.Close()
+		_, _ = io.Copy(upstream, conn) // either end has gone
+	}()
+	_, _ = io.Copy(conn, upstream)
+}
+
+// SetDown cuts all connections through [Server.Serve], and takes no new ones while down.
+func (s *Server) SetDown(down bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, conn := range s.connections {
+		_ = conn.Close() // most are closed already
+	}
+	s.down, s.connections = down, nil
+}
+
+// SetFull leaves its disk too few inodes for MinIO to take another object, or gives them back.
+func (s *Server) SetFull(full bool) {
+	s.t.Helper()
+	var disk syscall.Statfs_t
+	must.Succeed(s.t, syscall.Statfs(s.dir, &disk))
+	spare := uint64(1 << 20)
+	if full {
+		spare = 500
+	}
+	must.Succeed(s.t, syscall.Mount("", s.dir, "", syscall.MS_REMOUNT, fmt.Sprint("nr_inodes=", disk.Files-disk.Ffree+spare)))
+	netlab.Eventually(s.t, time.Minute, "MinIO to measure its disk", func() error {
+		_, err := s.client.PutObject(context.Background(), Bucket, "probe", bytes.NewReader([]byte{0}), 1,
+			minio.PutObjectOptions{})
+		if (err != nil) != full {
+			return fmt.Errorf("a write gives %v", err)
+		}
+		return nil
+	})
+	s.Remove("probe")
+}
+
+// List gives the keys of all objects, in order.
+func (s *Server) List() (keys []string) {
+	s.t.Helper()
+	for object := range s.client.ListObjects(context.Background(), Bucket, minio.ListObjectsOptions{Recursive: true}) {
+		must.Succeed(s.t, object.Err)
+		keys = append(keys, object.Key)
+	}
+	return keys
+}
+
+// Get reads an object.
+func (s *Server) Get(key string) []byte {
+	s.t.Helper()
+	object := must.Get(s.client.GetObject(context.Background(), Bucket, key, minio.GetObjectOptions{}))
+	defer object.Close()
+	content, err := io.ReadAll(object)
+	must.Succeed(s.t, err)
+	return content
+}
+
+// Put writes an object.
+func (s *Server) Put(key string, content []byte) {
+	s.t.Helper()
+	_, err := s.client.PutObject(context.Background(), Bucket, key, bytes.NewReader(content), int64(len(content)),
+		minio.PutObjectOptions{})
+	must.Succeed(s.t, err)
+}
+
+// Remove deletes an object.
+func (s *Server) Remove(key string) {
+	s.t.Helper()
+	must.Succeed(s.t, s.client.RemoveObject(context.Background(), Bucket, key, minio.RemoveObjectOptions{}))
+}

@@ -1,0 +1,343 @@
+//go:build linux
+
+package backup
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/ops/backups"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+var (
+	seeds = flag.Int("seeds", 3, "how many histories TestRandomHistories plays; they take turns at etcd's series")
+	first = flag.Int("first", 0, "the seed of the first history")
+)
+
+const (
+	modelPrefix = "/model/"
+	stepKey     = "/step"
+	steps       = 150
+)
+
+// A version is one key in the model.
+type version struct {
+	value                          string
+	lease                          clientv3.LeaseID
+	created, modified, countOfPuts int64
+}
+
+type state map[string]version
+
+func (s state) add(pair *mvccpb.KeyValue) {
+	s[string(pair.Key)] = version{
+		string(pair.Value), clientv3.LeaseID(pair.Lease), pair.CreateRevision, pair.ModRevision, pair.Version,
+	}
+}
+
+// A game plays random requests on a cluster, and on a model that learns nothing from etcd but revisions.
+type game struct {
+	cluster
+	dice   *rand.Rand
+	client *clientv3.Client
+
+	now state
+	// past has the state at the revision of each transaction.
+	past map[int64]state
+	// ttls has every lease that was granted, and open those that have not ended.
+	ttls map[clientv3.LeaseID]int64
+	open []clientv3.LeaseID
+	// revision is that of the last transaction.
+	revision int64
+}
+
+func TestRandomHistories(t *testing.T) {
+	t.Parallel()
+	for seed := *first; seed < *first+*seeds; seed++ {
+		release := testbed.Versions[seed%len(testbed.Versions)]
+		t.Run(fmt.Sprint("seed ", seed, " on ", release), func(t *testing.T) {
+			t.Parallel()
+			c := start(t, 3, "etcd: {version: "+release+"}")
+			g := &game{
+				cluster: c, dice: rand.New(rand.NewPCG(uint64(seed), 0)), client: c.Client(),
+				now: state{}, past: map[int64]state{}, ttls: map[clientv3.LeaseID]int64{},
+			}
+			g.check(g.play())
+		})
+	}
+}
+
+// play returns a revision that was compacted while no agent ran.
+func (g *game) play() (inGap int64) {
+	events := []func(){
+		g.killUploader, g.killUploader, g.moveLeader, g.moveLeader, g.restartUploadersEtcd, g.letLeaseExpire,
+		g.writeLargeRevision, func() { inGap = g.leaveGap() },
+	}
+	due := g.dice.Perm(steps)
+	for step := range steps {
+		if i := slices.Index(due[:len(events)], step); i >= 0 {
+			events[i]()
+		}
+		switch roll := g.dice.IntN(20); {
+		case roll == 0 && g.revision > 0:
+			g.compact(g.client, max(g.revision-g.dice.Int64N(30), 1))
+		case roll <= 2:
+			g.openLease(3600 + g.dice.Int64N(3600))
+		case roll == 3 && len(g.open) > 0:
+			g.revoke(g.open[g.dice.IntN(len(g.open))])
+		}
+		g.commit(g.randomOps()...)
+	}
+	g.awaitSafe()
+	return inGap
+}
+
+// randomOps touches each directory once at most, since etcd refuses a transaction that writes a key twice.
+func (g *game) randomOps() (ops []clientv3.Op) {
+	for _, dir := range g.dice.Perm(4)[:1+g.dice.IntN(3)] {
+		prefix := fmt.Sprintf("%s%d/", modelPrefix, dir)
+		key := prefix + []string{"a", "b", "c", "\x00\xff", "d/e"}[g.dice.IntN(5)]
+		value := strings.Repeat(fmt.Sprint(g.dice.Uint32()), g.dice.IntN(4))
+		switch roll := g.dice.IntN(12); {
+		case roll == 0:
+			ops = append(ops, clientv3.OpDelete(prefix, clientv3.WithPrefix()))
+		case roll <= 2:
+			ops = append(ops, clientv3.OpDelete(key))
+		case roll <= 5 && len(g.open) > 0:
+			ops = append(ops, g.put(key, value, g.open[g.dice.IntN(len(g.open))]))
+		default:
+			ops = append(ops, g.put(key, value, clientv3.NoLease))
+		}
+	}
+	return ops
+}
+
+// put names the lease in the value too, since an Op does not tell it.
+func (g *game) put(key, value string, lease clientv3.LeaseID) clientv3.Op {
+	if lease != clientv3.NoLease {
+		value = fmt.Sprintf("lease %d %s", lease, value)
+	}
+	return clientv3.OpPut(key, value, clientv3.WithLease(lease))
+}
+
+// commit carries a transaction out exactly once, whatever fails meanwhile.
+func (g *game) commit(ops ...clientv3.Op) {
+	reply := ask(g.cluster, func(ctx context.Context) (*clientv3.TxnResponse, error) {
+		return g.client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(stepKey), "=", g.revision)).
+			Then(append(ops, clientv3.OpPut(stepKey, ""))...).Else(clientv3.OpGet(stepKey)).Commit()
+	})
+	if g.revision = reply.Header.Revision; !reply.Succeeded {
+		g.revision = reply.Responses[0].GetResponseRange().Kvs[0].ModRevision
+	}
+	for _, op := range ops {
+		key := string(op.KeyBytes())
+		if op.IsDelete() {
+			maps.DeleteFunc(g.now, func(k string, _ version) bool {
+				return k == key || k > key && k < string(op.RangeBytes())
+			})
+			continue
+		}
+		v, exists := g.now[key]
+		if !exists {
+			v.created = g.revision
+		}
+		v.value, v.lease, v.modified, v.countOfPuts = string(op.ValueBytes()), clientv3.NoLease, g.revision, v.countOfPuts+1
+		_, _ = fmt.Sscanf(v.value, "lease %d", &v.lease) // most have none
+		g.now[key] = v
+	}
+	g.past[g.revision] = maps.Clone(g.now)
+}
+
+func (g *game) openLease(ttl int64) clientv3.LeaseID {
+	lease := g.grant(g.client, ttl)
+	g.ttls[lease], g.open = ttl, append(g.open, lease)
+	return lease
+}
+
+func (g *game) endLease(lease clientv3.LeaseID) {
+	g.open = slices.DeleteFunc(g.open, func(other clientv3.LeaseID) bool { return other == lease })
+	maps.DeleteFunc(g.now, func(_ string, v version) bool { return v.lease == lease })
+}
+
+func (g *game) revoke(lease clientv3.LeaseID) {
+	ask(g.cluster, func(ctx context.Context) (*clientv3.LeaseRevokeResponse, error) {
+		reply, err := g.client.Revoke(ctx, lease)
+		if errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			return reply, nil
+		}
+		return reply, err
+	})
+	g.endLease(lease)
+}
+
+func (g *game) letLeaseExpire() {
+	const key = modelPrefix + "expiring"
+	lease := g.openLease(3600)
+	g.commit(g.put(key, "", lease))
+	// Moved to the short lease in a request that may fail, so that a slow machine cannot spoil the model.
+	short := g.grant(g.client, 2)
+	g.Eventually("the lease to expire", func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), testbed.Patience)
+		defer cancel()
+		_, err := g.client.Txn(ctx).If(clientv3.Compare(clientv3.LeaseValue(key), "=", lease)).
+			Then(clientv3.OpPut(key, "", clientv3.WithLease(short))).Commit()
+		if errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			short = g.grant(g.client, 2)
+		}
+		if g.get(g.client, key).Count > 0 {
+			return errors.New("its key is still there")
+		}
+		return nil
+	})
+	delete(g.now, key)
+}
+
+// writeLargeRevision ends in one whose events take more than a watch sends at once.
+func (g *game) writeLargeRevision() {
+	const prefix = modelPrefix + "large/"
+	for i := range 3 {
+		g.commit(g.put(fmt.Sprint(prefix, i, strings.Repeat("k", 900_000)), "", clientv3.NoLease))
+	}
+	g.commit(clientv3.OpDelete(prefix, clientv3.WithPrefix()))
+}
+
+func (g *game) uploader() *testbed.Machine {
+	var name string
+	g.Eventually("an uploader", func() error {
+		if reply := g.get(g.client, "/etcdgen/backups/uploader"); reply.Count > 0 {
+			name = string(reply.Kvs[0].Value)
+			return nil
+		}
+		return errors.New("there is none")
+	})
+	return g.Machine(name)
+}
+
+// killUploader lets the writes go on while no agent watches.
+func (g *game) killUploader() {
+	g.awaitSafe()
+	g.commit(g.randomOps()...)
+	if process := g.uploader().AgentProcess(); process != nil {
+		_ = process.Kill() // it may have ended by itself
+	}
+}
+
+func (g *game) restartUploadersEtcd() {
+	g.uploader().MustRun("systemctl", "restart", "--no-block", "etcd-member")
+}
+
+func (g *game) moveLeader() {
+	next := g.Members()[g.dice.IntN(3)]
+	g.Eventually("a new leader", func() error {
+		var id uint64
+		err := next.Ask(func(ctx context.Context, client *clientv3.Client) error {
+			status, err := client.Status(ctx, next.ClientURL())
+			if err == nil {
+				id = status.Header.MemberId
+			}
+			return err
+		})
+		for _, m := range g.Members() {
+			if err == nil && m.Ask(func(ctx context.Context, client *clientv3.Client) error {
+				_, err := client.MoveLeader(ctx, id)
+				return err
+			}) == nil {
+				return nil
+			}
+		}
+		return errors.Join(err, errors.New("no member hands over"))
+	})
+}
+
+func (g *game) leaveGap() int64 {
+	g.awaitSafe()
+	g.agents("stop")
+	g.commit(g.randomOps()...)
+	lost := g.revision
+	g.commit(g.randomOps()...)
+	g.compact(g.client, g.revision)
+	g.agents("start")
+	g.awaitSafe()
+	return lost
+}
+
+func (g *game) check(inGap int64) {
+	t, h := g.t, g.histories()[0]
+	g.expect(0, verify+" --all", "it has the live cluster's hash")
+	g.expect(1, fmt.Sprint(restore, " --at ", inGap), "no backup of the cluster", "the last point before it", "the first after it")
+	covered := slices.DeleteFunc(slices.Sorted(maps.Keys(g.past)), func(revision int64) bool { return !h.covers(revision) })
+	t.Logf("%d of %d revisions can be restored, in %d ranges", len(covered), len(g.past), len(h.Restorable))
+	if !h.covers(g.revision) || len(covered) < 20 {
+		t.Fatalf("too few revisions can be restored: %+v", h.Restorable)
+	}
+	catalog := g.catalog()
+	for _, i := range g.dice.Perm(len(covered))[:20] {
+		point := must.Get(catalog.Choose(context.Background(), backups.Choice{At: backupstore.At{Revision: covered[i]}}))
+		database, err := catalog.Rebuild(context.Background(), point)
+		must.Succeed(t, err)
+		got := state{}
+		must.Succeed(t, database.Keys(modelPrefix, got.add))
+		database.Close()
+		g.compare("the replay", covered[i], got)
+	}
+
+	revision := covered[g.dice.IntN(len(covered))]
+	g.expect(0, fmt.Sprint(restore, " --at ", revision))
+	client, got := g.Client(), state{}
+	for _, pair := range g.get(client, modelPrefix).Kvs {
+		got.add(pair)
+	}
+	// A lease that was revoked before an agent could ask for its length comes back short, and may be gone by now.
+	for key, v := range g.past[revision] {
+		if v.lease == clientv3.NoLease {
+			continue
+		}
+		lease := ask(g.cluster, func(ctx context.Context) (*clientv3.LeaseTimeToLiveResponse, error) {
+			return client.TimeToLive(ctx, v.lease)
+		})
+		switch ended := !slices.Contains(g.open, v.lease); {
+		case ended && lease.TTL < 0:
+			got[key] = v
+		case lease.GrantedTTL != g.ttls[v.lease] && (!ended || lease.GrantedTTL > 10):
+			t.Errorf("the lease of %.40q has %d seconds, and had %d", key, lease.GrantedTTL, g.ttls[v.lease])
+		}
+	}
+	g.compare("the restored cluster", revision, got)
+}
+
+func (g *game) compare(what string, revision int64, got state) {
+	g.t.Helper()
+	want := g.past[revision]
+	for _, key := range slices.Concat(slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(got))) {
+		if got[key] != want[key] {
+			g.t.Fatalf("at revision %d, %s has %.40q as %+v, and the model as %+v", revision, what, key, got[key], want[key])
+		}
+	}
+}
+
+// catalog reads the store from the test's own process.
+func (c cluster) catalog() *backups.Catalog {
+	c.t.Helper()
+	text := strings.Replace(string(must.Get(os.ReadFile(c.Cluster.File))), c.Cluster.Backups.S3.Endpoint, c.store.Endpoint(), 1)
+	file := must.Get(spec.Parse(c.Cluster.File, []byte(text)))
+	catalog, err := backups.List(context.Background(), file, testbed.StoreURL, c.store.Identity.String(), io.Discard)
+	must.Succeed(c.t, err)
+	return catalog
+}
