@@ -56,9 +56,10 @@ lab-real: ## Run the lab on the current Fedora CoreOS and Flatcar images
 	fcos=$$(test/lab/download/image fcos) && flatcar=$$(test/lab/download/image flatcar) && \
 		ETCDGEN_LAB_FCOS_IMAGE="$$fcos" ETCDGEN_LAB_FLATCAR_IMAGE="$$flatcar" CI=true $(MAKE) lab
 
-soak: ## Run 200 seeded sequences of faults, and 100 day-2 histories, on real clusters
+soak: ## Run seeded faults, day-2 histories and backup histories on real clusters
 	go test -count=1 -timeout 3h ./test/cluster -run TestSoak -seeds 200
 	go test -count=1 -timeout 3h ./test/day2 -run TestSoak -seeds 100
+	go test -count=1 -timeout 3h ./test/backup -run TestRandomHistories -seeds 30
 
 fuzz: ## Fuzz the parsers (FUZZTIME=30s each)
 	go test ./internal/spec -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x

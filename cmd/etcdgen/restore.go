@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/etcdgen/etcdgen/internal/ops/backups"
 	"github.com/etcdgen/etcdgen/internal/ops/restore"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -123,6 +125,10 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 		fmt.Fprintln(cmd.OutOrStdout(), "finished the earlier restore")
 	default:
 		fmt.Fprintf(cmd.OutOrStdout(), "restored %d keys\n", job.Keys())
+	}
+	if names := job.WithoutAgent(); len(names) > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: no agent is on %s yet, for backups and maintenance; run %s\n",
+			strings.Join(names, ", "), problem.Command([]string{"etcdgen", "apply", file}))
 	}
 	return nil
 }

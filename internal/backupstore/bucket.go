@@ -177,7 +177,8 @@ func (s *Store) explain(err error) error {
 			"check that it is up, and backups.s3.endpoint")
 	case reply.Code == minio.NoSuchBucket:
 		return fail("the bucket does not exist at "+s.endpoint, "create it, or correct the URL")
-	case reply.StatusCode == http.StatusInsufficientStorage, strings.Contains(reply.Code, "Quota"):
+	case reply.StatusCode == http.StatusInsufficientStorage, strings.Contains(reply.Code, "Quota"),
+		strings.Contains(reply.Message, "no space left"):
 		return FullError{problem.Problem{
 			Msg: string(s.URL) + ": the store is full: " + said, Hint: "make room in it, or shorten backups.retain",
 		}}

@@ -46,8 +46,10 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 		case len(series.Snapshots) == 0:
 			continue
 		default:
-			base = max(base-1, 0)
-			e.changesUpTo = series.Snapshots[base].Revision
+			if base > 0 {
+				base--
+				e.changesUpTo = series.Snapshots[base].Revision
+			}
 		}
 		for i, snapshot := range series.Snapshots {
 			day := snapshot.Time.Format(time.DateOnly)

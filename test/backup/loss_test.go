@@ -99,7 +99,11 @@ func TestRestoreToATime(t *testing.T) {
 	c.expect(1, at(first.Add(-time.Hour)), "no backup of the cluster", "the first after it is revision")
 	c.expect(1, at(first.Add(time.Hour)), "no backup of the cluster", "the last point before it is revision")
 
-	c.expect(0, at(second))
+	testbed.Wipe(c.Members()...)
+	testbed.PowerOn(c.Members()...)
+	c.WaitForVoters(c.Members()...)
+	c.expect(0, at(second), "no agent is on etcd-1 yet")
+	c.expect(0, apply, "as the agent")
 	c.requireKeys(c.Client(), "/a", "/a=second")
 	t.Log("a point before that restore is found through the cluster that it replaced")
 	c.awaitSafe()

@@ -64,14 +64,14 @@ type game struct {
 	// ttls has every lease that was granted, and open those that have not ended.
 	ttls map[clientv3.LeaseID]int64
 	open []clientv3.LeaseID
-	// revision is that of the last transaction.
-	revision int64
+	// revision is that of the last transaction, and safe the last that is known to be in the store.
+	revision, safe int64
 }
 
 func TestRandomHistories(t *testing.T) {
 	t.Parallel()
 	for seed := *first; seed < *first+*seeds; seed++ {
-		release := testbed.Versions[seed%len(testbed.Versions)]
+		release := []string{"3.5.36", "3.6.17", "3.7.4"}[seed%3]
 		t.Run(fmt.Sprint("seed ", seed, " on ", release), func(t *testing.T) {
 			t.Parallel()
 			c := start(t, 3, "etcd: {version: "+release+"}")
@@ -88,7 +88,7 @@ func TestRandomHistories(t *testing.T) {
 func (g *game) play() (inGap int64) {
 	events := []func(){
 		g.killUploader, g.killUploader, g.moveLeader, g.moveLeader, g.restartUploadersEtcd, g.letLeaseExpire,
-		g.writeLargeRevision, func() { inGap = g.leaveGap() },
+		g.writeLargeRevision, g.compactAll, func() { inGap = g.leaveGap() },
 	}
 	due := g.dice.Perm(steps)
 	for step := range steps {
@@ -96,8 +96,9 @@ func (g *game) play() (inGap int64) {
 			events[i]()
 		}
 		switch roll := g.dice.IntN(20); {
-		case roll == 0 && g.revision > 0:
-			g.compact(g.client, max(g.revision-g.dice.Int64N(30), 1))
+		case roll == 0:
+			// Later ones would leave few revisions to restore, with agents that die so often.
+			g.compact(g.client, max(g.safe-g.dice.Int64N(10), 1))
 		case roll <= 2:
 			g.openLease(3600 + g.dice.Int64N(3600))
 		case roll == 3 && len(g.open) > 0:
@@ -105,8 +106,20 @@ func (g *game) play() (inGap int64) {
 		}
 		g.commit(g.randomOps()...)
 	}
-	g.awaitSafe()
+	g.catchUp()
+	g.commit(g.randomOps()...)
+	g.catchUp()
 	return inGap
+}
+
+func (g *game) catchUp() { g.safe = g.awaitSafe().Backups.SafeRevision }
+
+// compactAll leaves etcd no history, under an agent that is watching.
+func (g *game) compactAll() {
+	g.catchUp()
+	g.commit(g.randomOps()...)
+	g.compact(g.client, g.revision)
+	g.catchUp()
 }
 
 // randomOps touches each directory once at most, since etcd refuses a transaction that writes a key twice.
@@ -232,7 +245,7 @@ func (g *game) uploader() *testbed.Machine {
 
 // killUploader lets the writes go on while no agent watches.
 func (g *game) killUploader() {
-	g.awaitSafe()
+	g.catchUp()
 	g.commit(g.randomOps()...)
 	if process := g.uploader().AgentProcess(); process != nil {
 		_ = process.Kill() // it may have ended by itself
@@ -267,14 +280,14 @@ func (g *game) moveLeader() {
 }
 
 func (g *game) leaveGap() int64 {
-	g.awaitSafe()
+	g.catchUp()
 	g.agents("stop")
 	g.commit(g.randomOps()...)
 	lost := g.revision
 	g.commit(g.randomOps()...)
 	g.compact(g.client, g.revision)
 	g.agents("start")
-	g.awaitSafe()
+	g.catchUp()
 	return lost
 }
 
@@ -284,7 +297,7 @@ func (g *game) check(inGap int64) {
 	g.expect(1, fmt.Sprint(restore, " --at ", inGap), "no backup of the cluster", "the last point before it", "the first after it")
 	covered := slices.DeleteFunc(slices.Sorted(maps.Keys(g.past)), func(revision int64) bool { return !h.covers(revision) })
 	t.Logf("%d of %d revisions can be restored, in %d ranges", len(covered), len(g.past), len(h.Restorable))
-	if !h.covers(g.revision) || len(covered) < 20 {
+	if !h.covers(g.revision) || len(covered) < steps/2 {
 		t.Fatalf("too few revisions can be restored: %+v", h.Restorable)
 	}
 	catalog := g.catalog()

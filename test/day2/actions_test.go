@@ -44,6 +44,9 @@ var actions = []action{
 	{name: "back up", weight: 1, do: backUp},
 	{name: fromCopy, weight: 1, do: runFromCopy},
 	{name: "update the systems", weight: 2, do: updateSystems},
+	{name: "upload backups", weight: 2, do: uploadBackups, then: "restore from the store"},
+	{name: "restore from the store", weight: 1, do: restoreFromStore},
+	{name: "rewind", weight: 1, do: rewind},
 	{name: "heal", weight: 1, do: (*history).heal},
 }
 
@@ -140,6 +143,10 @@ func (h *history) restoreCommand(file string) []string {
 			source = []string{"--from", pick(h.dice, h.backups)}
 		}
 	}
+	return h.restoreFrom(file, source...)
+}
+
+func (h *history) restoreFrom(file string, source ...string) []string {
 	args := append([]string{"restore", file}, source...)
 	for _, m := range h.members() {
 		if !h.isReachable(m) {

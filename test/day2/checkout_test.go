@@ -29,6 +29,8 @@ type checkout struct {
 	numbers       []int
 	series, edits int
 	hasAgents     bool
+	// uploads is the section backups, or empty.
+	uploads string
 	// phase is the rotation's, as `certs list` gives it.
 	phase string
 	// copies are the cluster files of older checkouts, and backups the snapshots.
@@ -54,6 +56,7 @@ func (c *checkout) config() string {
 	if c.hasAgents {
 		text += "updates: {strategy: lock}\n"
 	}
+	text += c.uploads
 	text += fmt.Sprintf("etcd: {version: %s, options: {quota-backend-bytes: %d}}\nmembers:\n", c.version(), 1<<30+c.edits)
 	for _, n := range c.numbers {
 		text += fmt.Sprintf("  - {name: etcd-%d, ip: %s}\n", n, testbed.PrivateIP(10+n, false))
@@ -73,7 +76,8 @@ func (h *history) render() {
 // keepCopy copies the checkout, as a colleague has it who does not pull.
 func (h *history) keepCopy() {
 	dir := fmt.Sprint("copy-", len(h.copies)+1)
-	h.bed.Operator.MustRun("sh", "-ec", `mkdir "$0"; cp -a cluster.yaml cluster.lock secrets "$0"`, dir)
+	h.bed.Operator.MustRun("sh", "-ec", `mkdir "$0"; cp -a cluster.yaml cluster.lock secrets "$0"
+		! test -e s3.ini || cp s3.ini s3-ca.crt "$0"`, dir)
 	h.copies = append(h.copies, dir+"/"+file)
 	h.logf("the checkout is copied to %s", dir)
 }

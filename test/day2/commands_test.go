@@ -77,10 +77,10 @@ func unattended(argv []string, timeout string) []string {
 	switch {
 	case argv[0] != "etcdgen":
 		return argv
-	case slices.Contains([]string{"apply", "restore", "member", "defrag", "alarm"}, argv[1]),
+	case slices.Contains([]string{"apply", "restore", "member", "defrag", "alarm", "rewind"}, argv[1]),
 		slices.Contains(argv, "rotate"):
 		return slices.Concat(argv, []string{"--yes", "--timeout", timeout})
-	case argv[1] == "backup":
+	case argv[1] == "backup" && argv[2] != "verify":
 		return slices.Concat(argv, []string{"--timeout", timeout})
 	}
 	return argv

@@ -28,6 +28,8 @@ const (
 	linearizable    invariant = "the clients' history is linearizable, apart from what a restore said it would lose"
 	adviceHeals     invariant = "following the advice ends healthy, with one cluster"
 	healthyIsTrue   invariant = "a cluster that is called healthy accepts a write and survives a reboot of each member"
+	backupsRestore  invariant = "a healthy cluster's backups are current, and have the hash that it has"
+	rewindPutsBack  invariant = "a rewind that succeeds leaves the keys as they were"
 	neverOlderCerts invariant = "what was revoked stays revoked, and certificates never get older"
 )
 
@@ -80,6 +82,7 @@ func play(t *testing.T, seed int) {
 	h.recover()
 	h.checkReboot()
 	h.checkRevokedClients()
+	h.checkBackups()
 	h.checkClientsHistory()
 }
 
@@ -132,7 +135,7 @@ func names(actions []action) []string {
 
 func TestTheFirstSeedsPlayEveryAction(t *testing.T) {
 	var played []string
-	for seed := range 20 {
+	for seed := range len(actions) {
 		played = append(played, names(plan(seed))...)
 		if !slices.Equal(names(plan(seed)), names(plan(seed))) {
 			t.Errorf("seed %d gives different plans", seed)

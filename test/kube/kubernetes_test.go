@@ -94,6 +94,7 @@ func TestKubernetes(t *testing.T) {
 		run  func(kubernetes, *testing.T)
 	}{
 		{"the API server keeps its objects in the cluster", kubernetes.storesAnObject},
+		{"rewind brings deleted objects back", kubernetes.rewinds},
 		{"kubeadm gives the API server the same flags", kubernetes.kubeadmAgrees},
 		{"every manifest is accepted", kubernetes.acceptsEveryManifest},
 		{"the Secret opens every member under the Service's names", kubernetes.secretOpensService},
@@ -113,6 +114,28 @@ func (k kubernetes) storesAnObject(t *testing.T) {
 		}
 		return err
 	}))
+}
+
+func (k kubernetes) rewinds(t *testing.T) {
+	k.kubectl("create", "configmap", "farewell", "--from-literal=text=goodbye")
+	identities := func() string {
+		return k.kubectl("get", "configmaps", "greeting", "farewell", "--output=jsonpath={..uid}")
+	}
+	before := identities()
+	revision := k.kubectl("get", "configmap", "farewell", "--output=jsonpath={.metadata.resourceVersion}")
+	k.kubectl("delete", "configmaps", "greeting", "farewell")
+	k.Operator.MustRun("etcdgen", "rewind", "cluster.yaml", "--prefix", "/registry/configmaps/", "--at", revision, "--yes")
+	if after := identities(); after != before {
+		t.Errorf("the objects are %s, and were %s", after, before)
+	}
+	// Any version will do for this request, so the answer is from the cache that controllers watch.
+	k.Eventually("the API server's cache", func() error {
+		if list := k.kubectl("get", "--raw=/api/v1/configmaps?resourceVersion=0"); !strings.Contains(list, "goodbye") {
+			return fmt.Errorf("it has %s", list)
+		}
+		return nil
+	})
+	k.kubectl("label", "configmap", "farewell", "written=again")
 }
 
 func (k kubernetes) kubeadmAgrees(t *testing.T) {

@@ -114,8 +114,10 @@ func losses(info snapshot.Info, source member.ID, positions []snapshot.Position)
 		} else {
 			line += fmt.Sprintf("is at revision %d, and loses no later one", highest[id])
 		}
-		if id != source {
+		if source == 0 {
 			line += "; if the snapshot is of another cluster, it loses all of its data"
+		} else if id != source {
+			line += "; the snapshot is of another cluster, so it loses all of its data"
 		}
 		lines = append(lines, line)
 	}

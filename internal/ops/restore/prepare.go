@@ -207,6 +207,16 @@ func (j *Job) Close() {
 // Resumes reports whether the job finishes an earlier restore.
 func (j *Job) Resumes() bool { return j.start != unpackSnapshot }
 
+// WithoutAgent names the members that need an agent and have none, as new machines do.
+func (j *Job) WithoutAgent() (names []string) {
+	for _, p := range j.participants.listed() {
+		if j.fleet.Cluster.Agent != nil && !p.State.Agent.Installed {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
 // Keys is how many keys a job that does not resume restores.
 func (j *Job) Keys() int { return j.plan.Snapshot.Keys }
 

@@ -28,7 +28,7 @@ type Store struct {
 // StartStore also puts s3-ca.crt, s3.ini and key.txt beside cluster.yaml.
 func (b *Bed) StartStore() Store {
 	b.t.Helper()
-	s := Store{teststore.Start(b.t, gateway), must.Get(age.GenerateX25519Identity())}
+	s := Store{teststore.Start(b.t, "IP:"+gateway), must.Get(age.GenerateX25519Identity())}
 	s.Serve(b.hub.Listen(gateway + ":9000"))
 	for name, text := range map[string]string{
 		"s3-ca.crt": s.CA, "s3.ini": teststore.Keys.File(), "key.txt": s.Identity.String() + "\n",

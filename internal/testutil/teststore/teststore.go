@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -31,6 +32,8 @@ import (
 
 // Bucket is there from the start.
 const Bucket = "backups"
+
+const diskSize = "size=8g"
 
 // Keys open the store. The secret has characters that a shell or an INI file could take for its own.
 var Keys = spec.Credentials{AccessKey: "test-access", SecretKey: `s3cr3t/+#;$(x)'\`}
@@ -49,21 +52,18 @@ type Server struct {
 	connections []net.Conn
 }
 
-// Start returns once the bucket exists. The certificate is also for the given addresses.
-func Start(t testing.TB, addresses ...string) *Server {
+// Start returns once the bucket exists. The certificate is also for the names, such as "IP:192.0.2.1".
+func Start(t testing.TB, names ...string) *Server {
 	t.Helper()
 	netlab.Isolated(t)
 	netlab.Need(t, "minio", "openssl")
 	s := &Server{t: t, dir: t.TempDir(), address: freeAddress(t)}
-	must.Succeed(t, syscall.Mount("tmpfs", s.dir, "tmpfs", 0, "size=8g"))
+	must.Succeed(t, syscall.Mount("tmpfs", s.dir, "tmpfs", 0, diskSize))
 	t.Cleanup(func() { must.Succeed(t, syscall.Unmount(s.dir, syscall.MNT_DETACH)) })
 
-	names := "subjectAltName=IP:127.0.0.1"
-	for _, address := range addresses {
-		names += ",IP:" + address
-	}
+	extension := "subjectAltName=" + strings.Join(append(names, "IP:127.0.0.1"), ",")
 	certs := t.TempDir()
-	pair := testca.Make(t, certs, "store", testca.Request{Key: testca.PKCS1, Extensions: []string{names}})
+	pair := testca.Make(t, certs, "store", testca.Request{Key: testca.PKCS1, Extensions: []string{extension}})
 	s.CA = string(testca.Read(t, pair.Cert))
 	must.Succeed(t, os.Rename(pair.Cert, filepath.Join(certs, "public.crt")),
 		os.Rename(pair.Key, filepath.Join(certs, "private.key")))
@@ -144,17 +144,20 @@ func (s *Server) SetDown(down bool) {
 	s.down, s.connections = down, nil
 }
 
-// SetFull leaves its disk too few inodes for MinIO to take another object, or gives them back.
+// SetFull shrinks its disk to what is in use, or gives the room back.
 func (s *Server) SetFull(full bool) {
 	s.t.Helper()
-	var disk syscall.Statfs_t
-	must.Succeed(s.t, syscall.Statfs(s.dir, &disk))
-	spare := uint64(1 << 20)
-	if full {
-		spare = 500
-	}
-	must.Succeed(s.t, syscall.Mount("", s.dir, "", syscall.MS_REMOUNT, fmt.Sprint("nr_inodes=", disk.Files-disk.Ffree+spare)))
-	netlab.Eventually(s.t, time.Minute, "MinIO to measure its disk", func() error {
+	// Again and again, since an upload may come in between.
+	netlab.Eventually(s.t, time.Minute, "MinIO to see its disk", func() error {
+		var disk syscall.Statfs_t
+		must.Succeed(s.t, syscall.Statfs(s.dir, &disk))
+		size := diskSize
+		if full {
+			size = fmt.Sprint("nr_blocks=", disk.Blocks-disk.Bfree)
+		}
+		if err := syscall.Mount("", s.dir, "", syscall.MS_REMOUNT, size); err != nil {
+			return err
+		}
 		_, err := s.client.PutObject(context.Background(), Bucket, "probe", bytes.NewReader([]byte{0}), 1,
 			minio.PutObjectOptions{})
 		if (err != nil) != full {
@@ -162,7 +165,9 @@ func (s *Server) SetFull(full bool) {
 		}
 		return nil
 	})
-	s.Remove("probe")
+	if !full {
+		s.Remove("probe")
+	}
 }
 
 // List gives the keys of all objects, in order.
