@@ -21,6 +21,19 @@ type expiry struct {
 	ended bool
 }
 
+// head counts only what stays.
+func (e expiry) head() Head {
+	if !e.ended {
+		return e.series.Head
+	}
+	head := Head{RestoredFrom: e.series.Head.RestoredFrom}
+	if len(e.kept) > 0 {
+		head.Snapshot = e.kept[len(e.kept)-1].inHead()
+		head.Time = head.Snapshot.Time
+	}
+	return head
+}
+
 // expired is a pure function of a history that is listed with its snapshots.
 func (h *History) expired(now time.Time, retain time.Duration) (expiries []expiry) {
 	newest := h.Newest()
@@ -113,16 +126,9 @@ func (p *pruner) remove(ctx context.Context, name string) error {
 
 // expire works from the head down and from the oldest up, so that what is left never looks damaged.
 func (p *pruner) expire(ctx context.Context, e expiry) error {
-	if e.ended {
-		head := Head{RestoredFrom: e.series.Head.RestoredFrom}
-		if len(e.kept) > 0 {
-			head.Snapshot = e.kept[len(e.kept)-1].inHead()
-			head.Time = head.Snapshot.Time
-		}
-		if was := e.series.Head; was.Revision != 0 || was.Snapshot.Revision != head.Snapshot.Revision {
-			if err := p.store.putHead(ctx, e.series.SeriesID, head); err != nil {
-				return err
-			}
+	if was, head := e.series.Head, e.head(); was.Revision != head.Revision || was.Snapshot.Revision != head.Snapshot.Revision {
+		if err := p.store.putHead(ctx, e.series.SeriesID, head); err != nil {
+			return err
 		}
 	}
 	for object, err := range p.store.list(ctx, e.series.dir()+changesDir) {

@@ -33,9 +33,12 @@ func TestTheCommandsRun(t *testing.T) {
 			}
 			directory := "."
 			for _, m := range commandLine.FindAllStringSubmatch(b.text, -1) {
-				line := m[1]
+				line := strings.ReplaceAll(m[1], "s3://example-backups/etcd", testbed.StoreURL)
 				if bed == nil {
 					bed = testbed.New(t, config)
+					if strings.Contains(page, "\netcdgen backup verify ") {
+						bed.Render(config + bed.StartStore().Config())
+					}
 				}
 				switch {
 				case strings.HasPrefix(line, "etcdgen init"):
@@ -45,6 +48,9 @@ func TestTheCommandsRun(t *testing.T) {
 				case needsMembers.MatchString(line) && !bed.Members()[0].IsOn():
 					testbed.PowerOn(bed.Members()...)
 					bed.WaitForVoters(bed.Members()...)
+				}
+				if strings.HasPrefix(line, "etcdgen backup list ") {
+					bed.Eventually("the first upload", func() error { return bed.Operator.Command("bash", "-c", line+" | grep -q FROM").Run() })
 				}
 				bed.Operator.MustRun("bash", "-ec", "mkdir -p "+directory+"; cd "+directory+"; "+line)
 			}

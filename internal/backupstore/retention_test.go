@@ -1,0 +1,113 @@
+package backupstore
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+var epoch = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+
+// A simulation is a history in memory, to which an agent adds one snapshot and its changes at a time.
+type simulation struct {
+	History
+	revision int64
+}
+
+func (s *simulation) begin() {
+	s.revision += 100
+	s.Series = append(s.Series, &Series{SeriesID: SeriesID{Number: len(s.Series) + 1}})
+}
+
+func (s *simulation) upload(from time.Time, length time.Duration) {
+	series := s.Series[len(s.Series)-1]
+	series.Snapshots = append(series.Snapshots, Snapshot{Revision: s.revision + 1, Time: from})
+	for part := range time.Duration(3) {
+		series.Changes = append(series.Changes,
+			Changes{First: s.revision + 1, Last: s.revision + 10, Time: from.Add(length * (part + 1) / 3)})
+		s.revision += 10
+	}
+	series.Head = Head{
+		Snapshot: series.Snapshots[len(series.Snapshots)-1].inHead(), Revision: s.revision, Time: from.Add(length),
+	}
+}
+
+func (s *simulation) prune(now time.Time, retain time.Duration) {
+	for _, e := range s.expired(now, retain) {
+		e.series.Head, e.series.Snapshots = e.head(), e.kept
+		e.series.Changes = slices.DeleteFunc(e.series.Changes, func(c Changes) bool { return c.Last <= e.changesUpTo })
+	}
+}
+
+func TestRetentionKeepsTwoDaysAndThenOneADay(t *testing.T) {
+	s := &simulation{History: History{store: &Store{}}}
+	s.begin()
+	now := epoch
+	for range 40 * 24 {
+		s.upload(now, time.Hour)
+		now = now.Add(time.Hour)
+		s.prune(now, 30*24*time.Hour)
+	}
+	spans := s.Spans()
+	if last := spans[len(spans)-1]; !last.From.Time.Equal(now.Add(-48*time.Hour)) || !last.To.Time.Equal(now) {
+		t.Errorf("every revision is kept from %s to %s", last.From, last.To)
+	}
+	var days, want []time.Time
+	for _, span := range spans[:len(spans)-1] {
+		days = append(days, span.To.Time)
+	}
+	for day := 11; day < 38; day++ {
+		want = append(want, epoch.AddDate(0, 0, day))
+	}
+	if !slices.Equal(days, want) {
+		t.Errorf("the older snapshots are of %v", days)
+	}
+}
+
+func TestRetentionWithAnyClock(t *testing.T) {
+	for seed := range uint64(300) {
+		dice := rand.New(rand.NewPCG(seed, 0))
+		hours := func(n int) time.Duration { return time.Duration(1+dice.IntN(n)) * time.Hour }
+		s, now, retain, clockIsRight := &simulation{History: History{store: &Store{}}}, epoch, hours(24*6), seed%2 == 0
+		s.begin()
+		for range 40 {
+			if dice.IntN(6) == 0 {
+				s.begin()
+			}
+			length := hours(12)
+			s.upload(now, length)
+			if now = now.Add(length); !clockIsRight && dice.IntN(4) == 0 {
+				now = now.Add(hours(24*400) - hours(24*400))
+			}
+			window := At{Time: now.Add(-min(retain, everyRevisionFor))}
+			wasCovered := s.Covers(window)
+			s.prune(now, retain)
+
+			if point, err := s.Latest(); err != nil || point.Revision != s.revision {
+				t.Fatalf("seed %d: the newest point is %d, want %d: %v", seed, point.Revision, s.revision, err)
+			}
+			if damage := s.Damage(); len(damage) > 0 {
+				t.Fatalf("seed %d: what is kept lacks something: %v", seed, damage)
+			}
+			if clockIsRight && wasCovered && !s.Covers(window) {
+				t.Fatalf("seed %d: %s can no longer be restored: %v", seed, window.Time, s.Spans())
+			}
+		}
+		s.prune(now.AddDate(100, 0, 0), retain)
+		if point, err := s.Latest(); err != nil || point.Revision != s.revision || len(s.Spans()) != 1 {
+			t.Fatalf("seed %d: after a century the store has %v: %v", seed, s.Spans(), err)
+		}
+	}
+}
+
+func TestRetentionKeepsAllWhileTheNewestSnapshotIsDamaged(t *testing.T) {
+	s := &simulation{History: History{store: &Store{}}}
+	s.begin()
+	s.upload(epoch, time.Hour)
+	s.upload(epoch.Add(time.Hour), time.Hour)
+	s.Series[0].Snapshots[1].Size++
+	if expiries := s.expired(epoch.AddDate(1, 0, 0), time.Hour); len(expiries) > 0 {
+		t.Errorf("it would delete %+v", expiries)
+	}
+}

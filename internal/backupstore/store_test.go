@@ -1,0 +1,142 @@
+//go:build linux
+
+package backupstore
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
+	"github.com/etcdgen/etcdgen/internal/testutil/teststore"
+)
+
+func TestMain(m *testing.M) { netlab.Main(m) }
+
+func startStore(t *testing.T) (*teststore.Server, *Store) {
+	server := teststore.Start(t)
+	place := spec.Store{URL: "s3://" + teststore.Bucket + "/etcd", Endpoint: server.Endpoint(), CA: server.CA}
+	return server, must.Get(Open(place, teststore.Keys))
+}
+
+// A series uploads a snapshot or changes, each one revision later.
+type series struct {
+	*Writer
+	t        *testing.T
+	revision int64
+}
+
+func beginSeries(t *testing.T, store *Store, cluster string, id member.ID, number int) *series {
+	return &series{must.Get(store.Begin(NewSeriesID(cluster, id, number), Head{}, nil)), t, int64(number) * 10_000}
+}
+
+func (s *series) changes(at time.Time) {
+	s.revision++
+	batch := NewBatch()
+	batch.Add(&mvccpb.Event{Kv: &mvccpb.KeyValue{Key: []byte("key"), ModRevision: s.revision}}, at)
+	must.Succeed(s.t, s.PutChanges(s.t.Context(), batch, Hash{}, at))
+}
+
+func (s *series) snapshot(at time.Time) {
+	s.changes(at)
+	_, err := s.PutSnapshot(s.t.Context(), Checkpoint{Revision: s.revision, Began: at, Time: at},
+		func(to io.Writer) error { _, err := io.WriteString(to, "snapshot"); return err })
+	must.Succeed(s.t, err)
+}
+
+func TestMoreObjectsThanOneListingHas(t *testing.T) {
+	t.Parallel()
+	server, store := startStore(t)
+	s := beginSeries(t, store, "prod", 1, 1)
+	s.snapshot(epoch)
+	// Only their names are read.
+	for range 1100 {
+		s.revision++
+		server.Put("etcd/"+s.ID.changesName(s.revision, s.revision, epoch, false), nil)
+	}
+	s.changes(epoch)
+	point := must.Get(must.Get(store.Histories(t.Context()))[0].Latest())
+	if point.Revision != s.revision || len(point.Changes) != 1101 {
+		t.Errorf("the newest point is revision %d with %d objects, want %d", point.Revision, len(point.Changes), s.revision)
+	}
+	s.snapshot(epoch.Add(time.Hour))
+	if deleted := must.Get(store.Prune(t.Context(), "prod", time.Now(), time.Hour)); deleted != 1104 {
+		t.Errorf("%d objects were deleted, and %q are left", deleted, server.List())
+	}
+}
+
+func TestPruneDeletesOnlyItsOwnExpiredObjects(t *testing.T) {
+	t.Parallel()
+	server, store := startStore(t)
+	const day = 24 * time.Hour
+	now := time.Now()
+	ended, current := beginSeries(t, store, "prod", 1, 1), beginSeries(t, store, "prod", 1, 2)
+	lost, neighbour := beginSeries(t, store, "prod", 2, 1), beginSeries(t, store, "staging", 3, 1)
+	for _, s := range []*series{ended, lost, neighbour} {
+		s.snapshot(now.Add(-90 * day))
+		s.snapshot(now.Add(-80 * day))
+		s.changes(now.Add(-79 * day))
+	}
+	current.snapshot(now.Add(-10 * day))
+	current.snapshot(now.Add(-3 * day))
+	current.snapshot(now.Add(-time.Hour))
+	others := []string{
+		"etcd/notes.txt", "etcd-old/" + ended.ID.snapshotName(1, epoch, false), "etcd/" + ended.ID.dir() + "changes/notes",
+		"etcd/" + ended.ID.snapshotName(1, epoch, false) + ".copy", "etcd/" + ended.ID.dir() + "snapshots/1-20200101T000000Z.db.zst",
+	}
+	for _, key := range others {
+		server.Put(key, []byte("mine"))
+	}
+
+	// A clock that is years ahead deletes no more, since the store's disagrees.
+	must.Get(store.Prune(t.Context(), "prod", now.AddDate(5, 0, 0), 30*day))
+	var got [][2]int64
+	for _, h := range must.Get(store.Histories(t.Context())) {
+		for _, span := range h.Spans() {
+			got = append(got, [2]int64{span.From.Revision, span.To.Revision})
+		}
+		must.Succeed(t, h.Damage()...)
+	}
+	if want := [][2]int64{{20001, 20001}, {20002, 20003}, {10002, 10003}, {10001, 10003}}; !slices.Equal(got, want) {
+		t.Errorf("the revisions that are left are %v, want %v", got, want)
+	}
+	left := server.List()
+	for _, key := range others {
+		if !slices.Contains(left, key) {
+			t.Errorf("%s was deleted", key)
+		}
+	}
+	if slices.Contains(left, "etcd/"+ended.ID.dir()+headName) {
+		t.Error("a series that has expired keeps its head")
+	}
+}
+
+func TestASnapshotThatIsCutOffIsNotStored(t *testing.T) {
+	t.Parallel()
+	server, store := startStore(t)
+	_, err := beginSeries(t, store, "prod", 1, 1).PutSnapshot(t.Context(), Checkpoint{Revision: 1}, func(to io.Writer) error {
+		_, _ = io.WriteString(to, "half")
+		return io.ErrUnexpectedEOF
+	})
+	if keys := server.List(); !errors.Is(err, io.ErrUnexpectedEOF) || len(keys) != 1 || len(must.Get(store.Histories(t.Context()))) > 0 {
+		t.Errorf("the store has %q, after the error %v", keys, err)
+	}
+}
+
+func TestANewerFormatIsNotPassedOver(t *testing.T) {
+	t.Parallel()
+	server, store := startStore(t)
+	beginSeries(t, store, "prod", 1, 1).snapshot(epoch)
+	server.Put("etcd/etcdgen-v2/prod/anything", nil)
+	if _, err := store.Histories(t.Context()); err == nil || !strings.Contains(err.Error(), "upgrade etcdgen") {
+		t.Errorf("the error is %v", err)
+	}
+}

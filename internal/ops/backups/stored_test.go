@@ -1,0 +1,69 @@
+//go:build linux
+
+package backups
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
+	"github.com/etcdgen/etcdgen/internal/testutil/teststore"
+)
+
+func TestMain(m *testing.M) { netlab.Main(m) }
+
+const fixtures = "../../../testdata/format-3/"
+
+func storedCatalog(t *testing.T) *Catalog {
+	server, objects := teststore.Start(t), os.DirFS(fixtures+"store")
+	must.Succeed(t, fs.WalkDir(objects, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			server.Put(name, must.Get(fs.ReadFile(objects, name)))
+		}
+		return err
+	}))
+	dir := t.TempDir()
+	must.Succeed(t, os.WriteFile(dir+"/ca.crt", []byte(server.CA), 0o600),
+		os.WriteFile(dir+"/s3.ini", []byte(teststore.Keys.File()), 0o600))
+	c := must.Get(spec.Parse(dir+"/cluster.yaml", []byte("name: other\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a}]\n"+
+		"backups: {s3: {endpoint: '"+server.Endpoint()+"', ca: ca.crt, credentials: s3.ini}}")))
+	return must.Get(List(t.Context(), c, "s3://"+teststore.Bucket, fixtures+"identity.txt", io.Discard))
+}
+
+func TestTheBackupsOfFormat3Restore(t *testing.T) {
+	catalog := storedCatalog(t)
+	if len(catalog.Histories) != 2 || len(catalog.Current()) != 1 {
+		t.Fatalf("the store has %s", describeAll(catalog.Histories))
+	}
+	for revision, want := range map[int64]string{
+		0: "/app/a=third /app/leased=x", 5: "/app/a=first", 7: "/app/a=second /app/b=first /app/leased=x", 8: "/app/a=second /app/leased=x",
+	} {
+		point := must.Get(catalog.Choose(t.Context(), Choice{At: backupstore.At{Revision: revision}}))
+		database := must.Get(catalog.Rebuild(t.Context(), point))
+		defer database.Close()
+		var got []string
+		must.Succeed(t, database.Keys("/app/", func(pair *mvccpb.KeyValue) { got = append(got, string(pair.Key)+"="+string(pair.Value)) }))
+		if slices.Sort(got); strings.Join(got, " ") != want || database.Proven == 0 {
+			t.Errorf("revision %d has %q, and is proven at %d", revision, got, database.Proven)
+		}
+	}
+
+	t.Log("a backup that differs from what the cluster had fails, though each object is whole")
+	database := must.Get(catalog.Rebuild(t.Context(), must.Get(catalog.Choose(t.Context(), Choice{}))))
+	defer database.Close()
+	hash := backupstore.Hash{Revision: database.Reached() + 1, CompactRevision: database.Reached()}
+	must.Succeed(t, database.Revision(hash.Revision, time.Now()), database.Delete([]byte("/app/a")))
+	if err := database.compare(hash); err == nil || !strings.Contains(err.Error(), "where the cluster had 0") {
+		t.Errorf("the error is %v", err)
+	}
+}
