@@ -28,6 +28,8 @@ const (
 	Server Role = "server"
 	Peer   Role = "peer"
 	Client Role = "client"
+	// PasswordClient has no common name, which etcd's JSON gateway requires while authentication is on.
+	PasswordClient Role = "password-client"
 )
 
 // PeerCommonName is shared by all peer certificates, so that a new member needs
@@ -58,14 +60,16 @@ func (ca *CA) Issue(seed []byte, leaf Leaf) (Pair, error) {
 		leaf.NotAfter = ca.cert.NotAfter
 	}
 	// A server certificate is a client's too: etcd's JSON gateway dials its own member with it.
-	commonName, usage := "", []string{"digital signature", "client auth", "server auth"}
+	subject, usage := pkix.Name{}, []string{"digital signature", "client auth", "server auth"}
 	switch leaf.Role {
 	case Server:
-		commonName = "etcd:server"
+		subject.CommonName = "etcd:server"
 	case Peer:
-		commonName = PeerCommonName
+		subject.CommonName = PeerCommonName
 	case Client:
-		commonName, usage = leaf.Name, usage[:2]
+		subject.CommonName, usage = leaf.Name, usage[:2]
+	case PasswordClient:
+		subject.OrganizationalUnit, usage = []string{leaf.Name}, usage[:2]
 	default:
 		return Pair{}, fmt.Errorf("unknown role %q", leaf.Role)
 	}
@@ -78,7 +82,7 @@ func (ca *CA) Issue(seed []byte, leaf Leaf) (Pair, error) {
 	if err != nil {
 		return Pair{}, err
 	}
-	certPEM, err := ca.sign(key, pkix.Name{CommonName: commonName},
+	certPEM, err := ca.sign(key, subject,
 		&config.SigningProfile{Usage: usage, ClientProvidesSerialNumbers: true},
 		signer.SignRequest{Hosts: leaf.Hosts, NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter,
 			Serial: ca.serial(key, leaf)})

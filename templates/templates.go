@@ -16,7 +16,7 @@ var files embed.FS
 // memberParts are the files of member/ that make up scripts/etcd-member. A member
 // gets them as one file, so that an update replaces all of them at once.
 var memberParts = []string{
-	"settings", "log", "network", "api", "peers", "listener", "data",
+	"settings", "log", "network", "api", "etcdctl", "peers", "listener", "data",
 	"bootstrap", "found", "join", "backoff", "container", "start", "promote", "main",
 }
 

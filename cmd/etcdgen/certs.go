@@ -15,10 +15,10 @@ import (
 func newCertsCmd(a *app) *cobra.Command {
 	group := &cobra.Command{
 		Use:     "certs",
-		Short:   "List and renew certificates, and replace the CA",
+		Short:   "List, renew and revoke certificates, and replace the CA",
 		Example: "  etcdgen certs list cluster.yaml\n  etcdgen certs renew cluster.yaml",
 	}
-	group.AddCommand(newCertsListCmd(a), newCertsRenewCmd(a), newCertsRotateCmd(a))
+	group.AddCommand(newCertsListCmd(a), newCertsRenewCmd(a), newCertsRevokeCmd(a), newCertsRotateCmd(a))
 	return group
 }
 
@@ -26,9 +26,10 @@ func newCertsListCmd(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "list FILE",
-		Short: "Show when each certificate expires",
+		Short: "Show when each certificate expires, and each client's rights",
 		Long: `List shows the certificates that are derived from the secrets file, including
-expired ones. It needs no network; status shows those that the members serve.`,
+expired ones, and those from earlier that are revoked or still valid. It needs no
+network; status shows those that the members serve.`,
 		Example: "  etcdgen certs list cluster.yaml\n  etcdgen certs list cluster.yaml --json",
 		Args:    takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,7 +41,7 @@ expired ones. It needs no network; status shows those that the members serve.`,
 			if err != nil {
 				return err
 			}
-			listing, err := certs.List(store.Cluster, s, a.now())
+			listing, err := certs.List(store, s, a.now())
 			if err != nil {
 				return err
 			}
@@ -70,7 +71,7 @@ and also works after they have expired. Apply then delivers the members'
 certificates without a restart. Renew refuses a secrets file that is older than
 the one that the lock file records.
 
-The earlier certificates stay valid. To revoke them, use rotate.`,
+The earlier certificates stay valid. To end one client's, use revoke; for all, rotate.`,
 		Example: "  etcdgen certs renew cluster.yaml\n  etcdgen apply cluster.yaml",
 		Args:    takes("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -84,6 +85,37 @@ The earlier certificates stay valid. To revoke them, use rotate.`,
 	}
 	outFlag(cmd, &out)
 	cmd.Flags().BoolP("yes", "y", false, "has no effect, since renew never asks for confirmation")
+	a.secretsFlags(cmd)
+	return cmd
+}
+
+func newCertsRevokeCmd(a *app) *cobra.Command {
+	var out string
+	var revocation certs.Revocation
+	cmd := &cobra.Command{
+		Use:   "revoke FILE CLIENT",
+		Short: "Revoke every certificate that one client has had",
+		Long: `Revoke puts the client's certificates on the revocation list, also those from before
+a renewal. If the client is still in the file, it gets a new one. No other client's
+files change. It needs no network.
+
+Apply then restarts the members with the list, one at a time, which ends the
+client's open connections.`,
+		Example: "  etcdgen certs revoke cluster.yaml ci\n  etcdgen apply cluster.yaml",
+		Args:    takes("FILE", "CLIENT"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			store, err := a.store(args[0])
+			if err != nil {
+				return err
+			}
+			revocation.Client = args[1]
+			summary, warnings, err := certs.Revoke(store, revocation, out, a.now())
+			return printOutcome(cmd, summary, warnings, err)
+		},
+	}
+	outFlag(cmd, &out)
+	cmd.Flags().BoolVar(&revocation.Force, "force", false, "revoke a client of which neither the file nor the lock file knows")
+	cmd.Flags().BoolP("yes", "y", false, "has no effect, since revoke never asks for confirmation")
 	a.secretsFlags(cmd)
 	return cmd
 }

@@ -17,7 +17,9 @@ func statusTable(r *health.Report) string {
 	fmt.Fprintln(table, "MEMBER\tSTATE\tLEADER\tVERSION\tDATABASE\tLAG\tCERTIFICATE")
 	for _, m := range r.Members {
 		state, leader, database, lag, expiry := string(m.State), "", "-", "-", "-"
-		if !m.InFile {
+		if m.Old {
+			state += " (old)"
+		} else if !m.InFile {
 			state += " (unlisted)"
 		}
 		if m.Foreign {

@@ -241,14 +241,14 @@ func TestAdvice(t *testing.T) {
 		healthy        bool
 	}{
 		"no SSH is no fault": {3, func(w *world) { w.edit(1, unreachable) }, "", "journal of m1: no route", true},
-		"authentication":     {3, func(w *world) { w.AuthEnabled = true }, "", "authentication is on", true},
+		"authentication":     {3, func(w *world) { w.Auth = Auth{Enabled: true, BlocksJoins: true} }, "", "authentication is on", true},
 		"a stopped member":   {3, func(w *world) { w.down(3, stopped) }, "apply", "is stopped", false},
 		"a hold on a running member": {3, func(w *world) {
 			w.edit(2, func(m *Machine) { m.State.Hold = member.HeldAsRemoved })
 		}, "apply", "would not start again", false},
 		"a corrupt database": {3, func(w *world) { w.down(3, failing(remote.CorruptDatabase)) },
 			"member reset m3", "the logged cause", false},
-		"no reset under authentication": {3, func(w *world) { w.down(3, failing(remote.CorruptLog)); w.AuthEnabled = true },
+		"no reset under authentication": {3, func(w *world) { w.down(3, failing(remote.CorruptLog)); w.Auth = Auth{Enabled: true, BlocksJoins: true} },
 			"", "could not join again", false},
 		"an unknown panic": {
 			3, func(w *world) { w.down(3, failing(remote.Panic)) }, "member reset m3", "crash-looping", false,

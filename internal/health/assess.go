@@ -18,9 +18,12 @@ const DefaultQuota = 2 << 30
 
 // Assess judges the answers and the evidence against the file.
 func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
+	isJoin := func(answer Answer) bool { return answer.IsJoin }
+	joins := slices.DeleteFunc(slices.Clone(answers), func(answer Answer) bool { return !isJoin(answer) })
+	answers = slices.DeleteFunc(slices.Clone(answers), isJoin)
 	a := assessment{
 		Report: &Report{
-			Cluster: c.Name, Alarms: []Alarm{}, Faults: []Fault{}, AuthEnabled: evidence.AuthEnabled,
+			Cluster: c.Name, Alarms: []Alarm{}, Faults: []Fault{}, AuthEnabled: evidence.Auth.Enabled, Auth: evidence.Auth,
 			file: c.File, lockPath: evidence.LockPath,
 		},
 		cluster: c, answers: answers, evidence: evidence,
@@ -32,12 +35,14 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	a.addTotals()
 
 	a.addIdentityFault()
+	a.addJoinFaults(subjects, joins)
 	a.addQuorumFault()
 	for _, s := range subjects {
 		a.addFaultsOf(s)
 	}
 	a.addDataFaults()
 	a.addWarnings()
+	a.addAuthWarnings()
 	a.addMaintenance()
 	a.addAgents()
 	a.addBackups()
@@ -128,13 +133,19 @@ func (a *assessment) match() []*pb.Member {
 	} {
 		for i, answer := range a.answers {
 			for _, entry := range a.reference.Members {
-				if !answer.Unlisted && entries[i] == nil && !slices.Contains(entries, entry) && fits(answer, entry) {
+				if !answer.Unlisted && entries[i] == nil && !slices.Contains(entries, entry) && fits(answer, entry) &&
+					(answer.hasPeerURL(entry) || !a.isOldEntry(entry)) {
 					entries[i] = entry
 				}
 			}
 		}
 	}
 	return entries
+}
+
+// isOldEntry keeps an old member from being taken for the file's member of the same name.
+func (a *assessment) isOldEntry(entry *pb.Member) bool {
+	return slices.ContainsFunc(a.answers, func(s Answer) bool { return s.Certificate != nil && a.isOld(s) && s.hasPeerURL(entry) })
 }
 
 // entryOf finds a member ID in the cluster's list.
@@ -149,6 +160,7 @@ func (a *assessment) entryOf(id ID) *pb.Member {
 func (a *assessment) describe(answer Answer, entry *pb.Member) subject {
 	s := subject{answer: answer, entry: entry}
 	s.Member = Member{Name: answer.Member, State: Unhealthy, InFile: !answer.Unlisted, Target: answer.Target}
+	s.Old = a.isOld(answer)
 	if entry != nil {
 		s.ID, s.PeerURL, s.Votes = ID(entry.ID), strings.Join(entry.PeerURLs, ","), !entry.IsLearner
 	}

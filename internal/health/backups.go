@@ -58,12 +58,12 @@ func (v *View) askUploaders(ctx context.Context, timeout time.Duration) error {
 	v.evidence.Uploads = map[string]member.UploadStatus{}
 	for _, answer := range v.answers {
 		// A foreign member's backups are another cluster's.
-		if answer.Unknown || answer.Unlisted || v.Report.Member(answer.Member).Foreign {
+		if answer.Unknown || answer.Unlisted || answer.IsJoin || v.Report.Member(answer.Member).Foreign {
 			continue
 		}
 		wg.Go(func() {
 			target := answer.Target
-			target.Port, target.IsAgent = v.cluster.Agent.MetricsPort, true
+			target.Port, target.IsOtherPort = v.cluster.Agent.MetricsPort, true
 			if status, err := v.askAgent(ctx, target); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
@@ -98,7 +98,6 @@ func (a *assessment) addBackups() {
 	if uploads == nil {
 		return
 	}
-	warn := func(format string, args ...any) { a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...)) }
 	b := &Backups{Store: a.cluster.Backups.To}
 	a.Backups = b
 	var now time.Time
@@ -120,19 +119,19 @@ func (a *assessment) addBackups() {
 	}
 	switch {
 	case len(uploads) == 0:
-		warn("no agent tells of the backups; run %s, and allow port %d from here", a.Hint("apply"),
+		a.warn("no agent tells of the backups; run %s, and allow port %d from here", a.Hint("apply"),
 			a.cluster.Agent.MetricsPort)
 	case cause != "" && b.Uploader == "":
-		warn("no backups are being uploaded; %s", cause)
+		a.warn("no backups are being uploaded; %s", cause)
 	case b.AgeSeconds == nil:
-		warn("the first snapshot is not in the store yet; %s", a.uploadHint(cause))
+		a.warn("the first snapshot is not in the store yet; %s", a.uploadHint(cause))
 	case b.age() > a.cluster.MaxBackupAge():
-		warn("the backups are %s behind; %s", b.age(), a.uploadHint(cause))
+		a.warn("the backups are %s behind; %s", b.age(), a.uploadHint(cause))
 	case now.Sub(b.SnapshotTime) > a.cluster.MaxSnapshotAge():
-		warn("the newest snapshot in the store is of %s; %s", b.SnapshotTime.Format(time.RFC3339), a.uploadHint(cause))
+		a.warn("the newest snapshot in the store is of %s; %s", b.SnapshotTime.Format(time.RFC3339), a.uploadHint(cause))
 	}
 	if failure := uploads[b.Uploader].RetentionError; failure != "" {
-		warn("expired backups are not deleted: %s", failure)
+		a.warn("expired backups are not deleted: %s", failure)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/rights"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
@@ -25,7 +26,10 @@ type Evidence struct {
 	Differing []string
 	// HashesAgree is true if the hashes were compared, and none differs.
 	HashesAgree bool
-	AuthEnabled bool
+	Auth        Auth
+	// Rights is what apply would do to etcd's users and roles. It is nil if that was not asked, or if RightsErr says why.
+	Rights    *rights.Plan
+	RightsErr error
 	// Maintenance is nil unless the maintenance lock is in use, and was read.
 	Maintenance *clusterlock.State
 	// Uploads has each agent that answered, by member name. It is nil if none was asked.

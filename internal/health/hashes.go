@@ -29,7 +29,7 @@ type memberHash struct {
 // CompareHashes lists the serving voters whose data differs from that of most. If
 // no hash has a majority, it lists them all. Learners give no hash.
 //
-// An error means that nothing is known, as when etcd's authentication is enabled.
+// An error means that nothing is known.
 func (o *Observer) CompareHashes(ctx context.Context, report *Report) (differing []string, err error) {
 	return compareHashes(ctx, report.Serving(), func(m Member, revision int64) (*pb.HashKVResponse, error) {
 		client, err := o.Client(m.Target)

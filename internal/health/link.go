@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"sync"
 	"time"
@@ -32,7 +33,7 @@ type Observer struct {
 
 // NewObserver returns an observer with the admin's certificate that has not connected yet.
 func NewObserver(dialer route.Dialer, s *secrets.Secrets, timeout time.Duration) (*Observer, error) {
-	pair, err := s.Issue(certs.Client, spec.Admin)
+	pair, err := s.IssueClient(spec.Client{Name: spec.Admin})
 	if err != nil {
 		return nil, err
 	}
@@ -104,9 +105,13 @@ func (o *Observer) link(target route.Target) (*link, error) {
 	// name is the one that all server certificates have, since a member may be at
 	// an address that its own lacks; Assess tells which member has answered.
 	verify := func(state tls.ConnectionState) error {
-		leaf := state.PeerCertificates[0]
-		_, err := leaf.Verify(x509.VerifyOptions{Roots: o.roots, DNSName: "localhost"})
-		l.record(Contact{Connected: true, Certificate: leaf, CertErr: err})
+		err := o.verify(state, "localhost")
+		// An adopted cluster's certificates need not have that name.
+		if _, otherName := errors.AsType[x509.HostnameError](err); otherName &&
+			state.PeerCertificates[0].Subject.CommonName != certs.PeerCommonName {
+			err = o.verify(state, target.Host)
+		}
+		l.record(Contact{Connected: true, Certificate: state.PeerCertificates[0], CertErr: err})
 		return err
 	}
 	var err error
@@ -124,6 +129,11 @@ func (o *Observer) link(target route.Target) (*link, error) {
 		o.links[target] = l
 	}
 	return l, err
+}
+
+func (o *Observer) verify(state tls.ConnectionState, name string) error {
+	_, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: o.roots, DNSName: name})
+	return err
 }
 
 // Disconnect drops the connection to a member, so that the next question makes a new one.

@@ -15,6 +15,10 @@ import (
 const rejoins = "; it gets the data again from the others"
 
 func (a *assessment) addFaultsOf(s subject) {
+	if s.Old {
+		a.add(a.oldMemberFault(s))
+		return
+	}
 	if !s.InFile {
 		a.add(a.unlistedFault(s))
 		return
@@ -181,7 +185,7 @@ func (a *assessment) heldFault(s subject) Fault {
 		return advise(investigate, s.Name, cause, "finish or cancel the restore, as described above")
 	case s.Hold.IsRestore() && a.mayCancelRestore():
 		return run(startMember, s.Name, cause, a.command("restore", "--cancel"), ", since no data has been moved")
-	case hasData && (!a.Quorum || a.AuthEnabled):
+	case hasData && (!a.Quorum || a.Auth.BlocksJoins):
 		// Its data may be what the quorum lacks. If it was removed, the others tell it so.
 		start := "sudo rm " + member.HoldFile + " && sudo systemctl enable --now etcd-member"
 		return run(startMember, s.Name, cause, a.onMachine(s.Name, start), "")

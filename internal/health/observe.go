@@ -27,6 +27,8 @@ type Endpoint struct {
 	Lookup string
 	// Unknown is true if Host is no place to ask, since the member's address has not been found.
 	Unknown bool
+	// IsJoin is true for one of [JoinEndpoints], which come after the members.
+	IsJoin bool
 }
 
 // Endpoints are the members as the file has them.
@@ -74,6 +76,8 @@ type Answer struct {
 	Members []*pb.Member
 	// Quorate is true if a majority confirmed a read.
 	Quorate bool
+	// Peer is asked only of an unlisted member, during an adoption.
+	Peer PeerContact
 }
 
 // Observe asks all endpoints at once, and any further member that they list. The
@@ -85,11 +89,16 @@ func (o *Observer) Observe(ctx context.Context, endpoints []Endpoint) []Answer {
 		mu       sync.Mutex
 		unlisted []*Answer
 	)
+	adopting := slices.ContainsFunc(endpoints, func(s Endpoint) bool { return s.IsJoin })
+	// During an adoption, an old member may have the name of one in the file.
+	isListed := func(m *pb.Member) bool {
+		return slices.ContainsFunc(endpoints, func(s Endpoint) bool { return s.hasPeerURL(m) || !adopting && m.Name == s.Member })
+	}
 	askUnlisted := func(members []*pb.Member) {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, m := range members {
-			if len(m.ClientURLs) == 0 || slices.ContainsFunc(endpoints, func(s Endpoint) bool { return s.is(m) }) ||
+			if len(m.ClientURLs) == 0 || isListed(m) ||
 				slices.ContainsFunc(unlisted, func(a *Answer) bool { return a.hasPeerURL(m) }) {
 				continue
 			}
@@ -98,6 +107,9 @@ func (o *Observer) Observe(ctx context.Context, endpoints []Endpoint) []Answer {
 			answer := &Answer{Unlisted: true, Endpoint: Endpoint{Target: target, PeerURLs: m.PeerURLs}}
 			unlisted = append(unlisted, answer)
 			wg.Go(func() { o.ask(ctx, answer, func([]*pb.Member) {}) })
+			if adopting {
+				wg.Go(func() { o.askPeerPort(ctx, answer) })
+			}
 		}
 	}
 	for i, endpoint := range endpoints {
@@ -137,8 +149,6 @@ func (a Answer) Fault() (fault Fault, found bool) {
 	}
 	return Fault{}, false
 }
-
-func (s Endpoint) is(m *pb.Member) bool { return m.Name == s.Member || s.hasPeerURL(m) }
 
 func (s Endpoint) hasPeerURL(m *pb.Member) bool {
 	return slices.ContainsFunc(m.PeerURLs, func(url string) bool { return slices.Contains(s.PeerURLs, url) })

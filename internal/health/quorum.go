@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -43,9 +44,9 @@ func (r *Report) CheckReset(names ...string) error {
 	switch {
 	case r.Undecided || r.Split && !r.Quorum:
 		return r.CheckOneCluster()
-	case r.AuthEnabled:
+	case r.Auth.BlocksJoins:
 		return problem.New("etcd's authentication is on, so a member could not join again",
-			"run `etcdctl auth disable` first, and `etcdctl auth enable` once the member has joined")
+			grantRoot(certs.PeerCommonName))
 	}
 	for _, name := range names {
 		if r.HasNoFaultTolerance() && r.Member(name).Votes {

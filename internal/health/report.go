@@ -36,6 +36,9 @@ type Report struct {
 
 	// AuthEnabled is true if etcd's own authentication is on.
 	AuthEnabled bool `json:"authEnabled,omitzero"`
+	Auth        Auth `json:"-"`
+	// JoinFaults are those of Faults that keep the members from joining the cluster of etcd.join.
+	JoinFaults []Fault `json:"-"`
 
 	// Recorded is the cluster to keep. It is zero if no record decides.
 	Recorded member.Lineage `json:"-"`
@@ -56,7 +59,8 @@ type Report struct {
 	// staleLock is the lock file's cluster, if a member's record replaces it.
 	staleLock ID
 	// accepted is true if the cluster to keep is the operator's choice, which the lock file does not record.
-	accepted bool
+	accepted        bool
+	upgradesOnPrune bool
 }
 
 // An ID is a member's or a cluster's.
@@ -81,6 +85,8 @@ type Member struct {
 	Name   string `json:"name"`
 	State  State  `json:"state"`
 	InFile bool   `json:"inFile"`
+	// Old is true for a member that etcdgen did not create, of a cluster that is being adopted.
+	Old bool `json:"old,omitzero"`
 	// ID and PeerURL are from the cluster's list.
 	ID          ID        `json:"id,omitzero"`
 	PeerURL     string    `json:"peerURL,omitzero"`

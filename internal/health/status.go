@@ -58,7 +58,7 @@ func Look(
 		go func() { machines <- surveyMachines(ctx, c, via, timeout) }()
 	}
 
-	endpoints := Endpoints(c)
+	endpoints := append(Endpoints(c), JoinEndpoints(c)...)
 	way, err := route.Open(ctx, c, via, Targets(endpoints))
 	if err != nil {
 		return nil, err
@@ -96,8 +96,11 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		var err error
-		if v.evidence.AuthEnabled, err = v.AuthEnabled(ctx, v.Report); err != nil {
+		if v.evidence.Auth, err = v.AskAuth(ctx, v.Report); err != nil {
 			notChecked = append(notChecked, "whether etcd's authentication is on: "+err.Error())
+		}
+		if v.cluster.HasLimits() || v.evidence.Auth.Enabled {
+			v.evidence.Rights, v.evidence.RightsErr = v.PlanRights(ctx, v.cluster, v.evidence.Secrets, v.Report)
 		}
 		if err := v.readLock(ctx); err != nil {
 			notChecked = append(notChecked, "the maintenance lock: "+err.Error())

@@ -9,18 +9,18 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
+func (a *assessment) warn(format string, args ...any) {
+	a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...))
+}
+
 // addWarnings adds what is no fault yet, and what could not be checked.
 func (a *assessment) addWarnings() {
-	warn := func(format string, args ...any) { a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...)) }
 	if stale := a.StaleLock(); stale != "" {
-		warn("%s", stale)
+		a.warn("%s", stale)
 	}
 	stale := a.staleSecrets()
 	if stale != "" && !a.CannotAuthenticate {
-		warn("%s; get the current secrets file", stale)
-	}
-	if a.AuthEnabled {
-		warn("etcd's authentication is on, so a member that loses its data cannot join again")
+		a.warn("%s; get the current secrets file", stale)
 	}
 	for _, m := range a.Where(func(m Member) bool { return m.InFile }) {
 		machine := a.evidence.Machines[m.Name]
@@ -33,12 +33,12 @@ func (a *assessment) addWarnings() {
 		switch {
 		case stale != "":
 		case a.hasOlderSecrets(machine):
-			warn("%s has older secrets than this checkout; run %s", m.Name, a.Hint("apply"))
+			a.warn("%s has older secrets than this checkout; run %s", m.Name, a.Hint("apply"))
 		case len(machine.State.Pending) > 0:
-			warn("an apply has not finished on %s; unless it is still running, run %s", m.Name, a.Hint("apply"))
+			a.warn("an apply has not finished on %s; unless it is still running, run %s", m.Name, a.Hint("apply"))
 		}
 		if space := machine.Diagnosis.Space; space != nil && space.Free >= fullDisk && space.Free < 2*LogSegment {
-			warn("%s has only %s of disk space left; %s", m.Name, Size(space.Free), freeSpaceHint)
+			a.warn("%s has only %s of disk space left; %s", m.Name, Size(space.Free), freeSpaceHint)
 		}
 	}
 }

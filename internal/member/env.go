@@ -10,10 +10,11 @@ import (
 // The variables that are both written by render and read back from a machine.
 const (
 	// In [EtcdEnv].
-	ImageVar   = "IMAGE"
-	RuntimeVar = "RUNTIME"
-	NameVar    = "ETCD_NAME"
-	PeerURLVar = "ETCD_INITIAL_ADVERTISE_PEER_URLS"
+	ImageVar     = "IMAGE"
+	RuntimeVar   = "RUNTIME"
+	NameVar      = "ETCD_NAME"
+	PeerNamesVar = "ETCD_PEER_CERT_ALLOWED_CN"
+	PeerURLVar   = "ETCD_INITIAL_ADVERTISE_PEER_URLS"
 
 	// In [ClusterEnv].
 	MembersVar   = "MEMBERS"

@@ -31,6 +31,8 @@ const (
 	ServerKey  = TLSDir + "/server.key"
 	PeerCert   = TLSDir + "/peer.crt"
 	PeerKey    = TLSDir + "/peer.key"
+	// RevocationList is PEM, and is there only once a client has been revoked.
+	RevocationList = TLSDir + "/revoked.crl"
 )
 
 // How the image is pulled.

@@ -3,6 +3,9 @@ package project
 
 import (
 	"errors"
+	"io/fs"
+	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"time"
@@ -84,6 +87,10 @@ func Render(store secrets.Store, directory string, now time.Time) (*Result, erro
 	if lockIsBehind {
 		result.Warnings.Add(unwritten.Problem)
 	}
+	// Before the render removes their files, which may be the only trace of them.
+	if err := store.RecordClients(result.Secrets, UnlistedClients(result.Cluster, result.Dir)); err != nil && !lockIsBehind {
+		result.Warnings.Absorb(err)
+	}
 	result.Changes, err = result.outdir().Write(result.Files)
 	return result, err
 }
@@ -113,10 +120,26 @@ func renderWith(store secrets.Store, s *secrets.Secrets, directory string, now t
 		return nil, err
 	}
 	if directory == "" {
-		directory = p.Cluster.Path(filepath.Join("out", p.Cluster.Name))
+		directory = DefaultDir(p.Cluster)
 	}
+	p.Warnings = append(p.Warnings, store.LimitWarnings()...)
 	files, err := p.Renderer.Files()
 	return &Result{Project: p, Dir: directory, Files: files}, err
+}
+
+// DefaultDir is the output directory unless another is named.
+func DefaultDir(c *spec.Cluster) string { return c.Path(filepath.Join("out", c.Name)) }
+
+// UnlistedClients have a certificate in an output directory, and are not in the file.
+func UnlistedClients(c *spec.Cluster, directory string) (names []string) {
+	paths, _ := fs.Glob(os.DirFS(directory), "clients/*/client.crt") // the pattern is valid
+	for _, certificate := range paths {
+		name := path.Base(path.Dir(certificate))
+		if _, err := c.Client(name); err != nil && spec.IsClientName(name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func (r *Result) outdir() dir.Dir { return dir.Dir{Path: r.Dir, Cluster: r.Cluster.Name} }

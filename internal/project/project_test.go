@@ -24,11 +24,11 @@ func TestTheDayChangesOnlyWarningsAndRefusals(t *testing.T) {
 	if _, err := Render(store, "", onDay(0)); err != nil {
 		t.Fatal(err)
 	}
-	for day, want := range map[int]string{109: "", 111: "expire on 2030-07-20, in 89 days"} {
+	for day, want := range map[int]string{149: "", 151: "expire on 2030-07-20, in 49 days"} {
 		result, err := Render(store, "", onDay(day))
 		if err != nil || len(result.Changes) > 0 || len(result.Warnings) != min(len(want), 1) ||
 			!strings.Contains(result.Warnings.Error(), want) {
-			t.Errorf("day %d: %v, %+v", day, err, result)
+			t.Errorf("day %d: %v, with the warnings %v", day, err, result.Warnings)
 		}
 	}
 	late := filepath.Join(t.TempDir(), "late")

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/render/kube"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -24,17 +23,24 @@ func (r *Renderer) Endpoints(client spec.Client) []string {
 }
 
 func (r *Renderer) clientFiles(client spec.Client) ([]File, error) {
-	pair, err := r.secrets.Issue(certs.Client, client.Name)
+	pair, err := r.secrets.IssueClient(client)
 	if err != nil {
 		return nil, err
 	}
 	dir, endpoints := "clients/"+client.Name+"/", r.Endpoints(client)
 	bundle := r.secrets.ClientBundle()
+	login, password := "", ""
+	if client.Auth == spec.AuthPassword {
+		login, password = fmt.Sprintf(etcdctlLogin, client.Name), r.secrets.Password(client.Name)
+	}
 	files := []File{
 		{Path: dir + "ca.crt", Data: bundle},
 		{Path: dir + "client.crt", Data: pair.Cert},
 		{Path: dir + "client.key", Data: pair.Key, Secret: true},
-		{Path: dir + "etcdctl.env", Data: fmt.Appendf(nil, etcdctlEnv, strings.Join(endpoints, ","))},
+		{Path: dir + "etcdctl.env", Data: fmt.Appendf(nil, etcdctlEnv, strings.Join(endpoints, ","), login)},
+	}
+	if password != "" {
+		files = append(files, File{Path: dir + "password", Data: []byte(password), Secret: true})
 	}
 	if client.Connect == spec.ConnectGateway {
 		snippet, err := r.gatewaySnippet()
@@ -44,7 +50,7 @@ func (r *Renderer) clientFiles(client spec.Client) ([]File, error) {
 		files = append(files, File{Path: dir + "gateway.bu", Data: snippet})
 	}
 	return append(files, kubernetesClientFiles(kube.Client{Cluster: r.cluster.Name, Name: client.Name,
-		Endpoints: endpoints, CA: bundle, Pair: pair})...), nil
+		Endpoints: endpoints, CA: bundle, Pair: pair, Password: password, Limited: client.HasLimits()})...), nil
 }
 
 // etcdctlEnv finds its own directory when it is sourced, so that it can be moved.
@@ -63,5 +69,9 @@ export ETCDCTL_ENDPOINTS='%s'
 export ETCDCTL_CACERT="$_etcd_dir/ca.crt"
 export ETCDCTL_CERT="$_etcd_dir/client.crt"
 export ETCDCTL_KEY="$_etcd_dir/client.key"
-unset _etcd_dir
+%sunset _etcd_dir
+`
+
+const etcdctlLogin = `ETCDCTL_USER="%s:$(cat "$_etcd_dir/password")"
+export ETCDCTL_USER
 `

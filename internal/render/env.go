@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -27,7 +26,7 @@ func (r *Renderer) etcdEnv(m spec.Member) string {
 		env.Set(side.prefix+"TRUSTED_CA_FILE", member.TLSDir+"/ca.crt")
 		env.Set(side.prefix+"CLIENT_CERT_AUTH", "true")
 	}
-	env.Set("ETCD_PEER_CERT_ALLOWED_CN", certs.PeerCommonName)
+	env.Set(member.PeerNamesVar, strings.Join(c.PeerNames(), ","))
 	env.Set("ETCD_STRICT_RECONFIG_CHECK", "true")
 	for _, name := range slices.Sorted(maps.Keys(c.Etcd.Options)) {
 		env.Set("ETCD_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")), c.Etcd.Options[name])
@@ -45,6 +44,9 @@ func (r *Renderer) clusterEnv() string {
 	var env member.EnvWriter
 	env.Set(member.MembersVar, strings.Join(members, ","))
 	env.Set(member.BootstrapVar, strconv.FormatBool(r.cluster.Etcd.Bootstrap))
+	if join := r.cluster.Etcd.Join; join != nil {
+		env.Set("JOIN", strings.Join(join.Endpoints, ","))
+	}
 	env.SetIf(r.cluster.Etcd.Pull.IsSet(), member.PullVar, pullScriptPath(r.cluster.OS))
 	env.SetIf(r.cluster.Etcd.Pull.Archive != "", member.ArchiveVar, "true")
 	return env.String()

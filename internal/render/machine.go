@@ -68,7 +68,10 @@ func (r *Renderer) machine(m spec.Member, waits bool) (Machine, form, error) {
 		machine.Files[i].Content += m.FromButane.Hosts
 	}
 	f := r.formOf(m, machine)
-	return r.inForm(machine, f), f, err
+	if machine = r.inForm(machine, f); f == shortened && !waits {
+		machine = r.withoutUnusedCode(m, machine)
+	}
+	return machine, f, err
 }
 
 func (r *Renderer) sharedMachine() Machine {

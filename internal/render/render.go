@@ -73,12 +73,12 @@ func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
 		config = r.withPlaceholderIfNeeded(config)
 	}
 	parts, err := r.build(m, config)
-	if err != nil && f == shortened && r.cluster.Certs.Delivery == spec.Embedded && !r.cluster.FindsAddresses() {
-		config = r.withoutTuning(config)
+	for _, reduce := range r.lastResorts(f) {
+		if err == nil {
+			break
+		}
+		config = reduce(config)
 		parts, err = r.build(m, config)
-	}
-	if err != nil && f == shortened && r.platform.Name == "openstack" {
-		return r.build(m, r.withoutAddressSetup(config))
 	}
 	return parts, err
 }

@@ -23,11 +23,13 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		member.ClusterEnv:  restartListener,
 		member.MetadataEnv: findAddress,
 
-		member.CACert:     restart,
-		member.ServerCert: restartListener,
-		member.ServerKey:  restartListener,
-		member.PeerCert:   restartListener,
-		member.PeerKey:    restartListener,
+		member.CACert: restart,
+		// etcd checks only new connections against it.
+		member.RevocationList: restart,
+		member.ServerCert:     restartListener,
+		member.ServerKey:      restartListener,
+		member.PeerCert:       restartListener,
+		member.PeerKey:        restartListener,
 
 		bin + "etcd-member":   restart,
 		bin + "etcd-metadata": findAddress,

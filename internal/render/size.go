@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/templates"
@@ -63,16 +64,69 @@ func (r *Renderer) withPlaceholderIfNeeded(config butane.Config) butane.Config {
 	return withFile(config, r.script("etcd-member", strip(templates.Read("scripts/etcd-member-placeholder"), "\t")))
 }
 
-// withoutTuning is the last resort with embedded certificates. The code that raises
-// etcd's priority, and that refines the pause after a failed join, is left for apply to deliver.
+// withoutUnusedCode takes the code for adoption and for authentication out of a shortened machine that
+// has no room for it, unless the file uses it. As with the form, the secrets play no part.
+func (r *Renderer) withoutUnusedCode(m spec.Member, machine Machine) Machine {
+	if _, hopeless := r.hopelessSize(m); hopeless || r.cluster.Certs.Delivery != spec.Embedded {
+		return machine
+	}
+	config := r.withoutSecrets(m, r.config(m, machine, shortened))
+	room := r.platform.UserDataLimit - r.rotationSize(nil)
+	if len(r.builder.Pack(config, room)) > room {
+		machine.Files = r.withReducedScript(butane.Config{Files: machine.Files}, "etcd-member",
+			templates.Read("scripts/etcd-member"), r.unusedCode()).Files
+	}
+	return machine
+}
+
+func (r *Renderer) unusedCode() map[string]string {
+	functions := map[string]string{}
+	if r.cluster.Etcd.Join == nil {
+		functions["ask_old_cluster"] = "ask_old_cluster() { :; }"
+	}
+	if r.cluster.Etcd.Join == nil && !r.cluster.HasLimits() {
+		functions["etcdctl_api"] = `etcdctl_api() { echo '{"message":"run etcdgen apply"}'; }`
+		functions["etcdctl_member"], functions["own_entry"] = "", "own_entry() { :; }"
+	}
+	return functions
+}
+
+// lastResorts are what a config that does not fit goes without, in order. Each leaves something for apply to deliver.
+func (r *Renderer) lastResorts(f form) (steps []func(butane.Config) butane.Config) {
+	embedded := r.cluster.Certs.Delivery == spec.Embedded && !r.cluster.FindsAddresses()
+	if f == shortened && embedded {
+		steps = append(steps, r.withoutTuning)
+	}
+	if f == shortened && r.platform.Name == "openstack" {
+		steps = append(steps, r.withoutAddressSetup)
+	}
+	// Want of room must never keep a certificate from being revoked.
+	if len(r.secrets.Revoked) > 0 && embedded {
+		steps = append(steps, withoutRevocationList, r.withoutTuning)
+	}
+	return steps
+}
+
+func isRevocationList(file butane.File) bool { return file.Path == member.RevocationList }
+
+func withoutRevocationList(config butane.Config) butane.Config {
+	config.TLS = slices.DeleteFunc(slices.Clone(config.TLS), isRevocationList)
+	return config
+}
+
+// withoutTuning drops the code that raises etcd's priority, that refines the pause after
+// a failed join, and that the config has no use for.
 func (r *Renderer) withoutTuning(config butane.Config) butane.Config {
-	return r.withReducedScript(config, "etcd-member", templates.Read("scripts/etcd-member"), map[string]string{
-		// Ignition has written them.
-		"wait_for_certificates": "wait_for_certificates() { :; }",
-		"raise_priority":        "raise_priority() { :; }",
-		"next_delay":            "next_delay() { echo 60; }",
-		"failure_cause":         "failure_cause() { cat $run_dir/errors; }",
-	})
+	functions := r.unusedCode()
+	// Ignition has written them.
+	functions["wait_for_certificates"] = "wait_for_certificates() { :; }"
+	functions["raise_priority"] = "raise_priority() { :; }"
+	functions["next_delay"] = "next_delay() { echo 60; }"
+	functions["failure_cause"] = "failure_cause() { cat $run_dir/errors; }"
+	if !slices.ContainsFunc(config.TLS, isRevocationList) {
+		functions["add_revocation_list"] = "add_revocation_list() { :; }"
+	}
+	return r.withReducedScript(config, "etcd-member", templates.Read("scripts/etcd-member"), functions)
 }
 
 // withoutAddressSetup comes after the others on OpenStack, where few machines have a port
@@ -109,7 +163,7 @@ func withFile(config butane.Config, file butane.File) butane.Config {
 func (r *Renderer) userData(m spec.Member, config butane.Config, plain butane.Parts) (butane.Parts, error) {
 	limit, reserved := r.platform.UserDataLimit, 0
 	if len(config.TLS) > 0 {
-		reserved = r.rotationSize()
+		reserved = r.rotationSize(r.secrets.CAs)
 	}
 	if limit == 0 || plain.Len()+reserved <= limit {
 		return plain, nil

@@ -16,7 +16,15 @@ func (r *Renderer) memberTLS(m spec.Member) ([]butane.File, error) {
 	}
 	// Only what is advertised: with DNS names, the address can move under the certificate.
 	peer, err := r.issue(certs.Peer, m.Name, r.cluster.Host(m))
-	return tlsFiles(r.bundle, server, peer), err
+	if err != nil {
+		return nil, err
+	}
+	files := tlsFiles(r.bundle, server, peer)
+	list, err := r.secrets.RevocationList()
+	if list != nil {
+		files = slices.Insert(files, 0, plainFile(member.RevocationList, string(list)))
+	}
+	return files, err
 }
 
 // issue places a failure at certs.ca: only the constraints of an imported CA can cause one.

@@ -82,7 +82,7 @@ func (r *Renderer) generatedCA() caSize {
 // rotationSize bounds what keys and certificates add to a packed config in the
 // middle of a rotation: the one under way, or else one to a CA that etcdgen makes.
 // It never grows after the first step.
-func (r *Renderer) rotationSize() int {
+func (r *Renderer) rotationSize(cas []*certs.CA) int {
 	const (
 		// What a leaf and its key come to, without its names and its CA's part.
 		leafAndKey = 305
@@ -91,7 +91,7 @@ func (r *Renderer) rotationSize() int {
 	)
 	generated := r.generatedCA()
 	sizes := [2]caSize{generated, generated}
-	for i, ca := range r.secrets.CAs {
+	for i, ca := range cas {
 		sizes[i] = sizeOf(ca.Certificate())
 	}
 	der := max(sizes[0].certificate, generated.certificate) + max(sizes[1].certificate, generated.certificate) +

@@ -28,6 +28,9 @@ func (s *Secrets) Hash() string {
 	for _, ca := range s.CAs {
 		mac.Write(ca.Certificate().Raw)
 	}
+	for _, r := range s.Revoked {
+		mac.Write(fmt.Appendf(nil, "\nrevoked %s %d", r.Client, r.Count))
+	}
 	hash := hex.EncodeToString(mac.Sum(nil)[:16])
 	if s.Phase == TrustBoth {
 		hash += stepOneOf + s.withoutNewCA().Hash()
@@ -38,7 +41,9 @@ func (s *Secrets) Hash() string {
 // withoutNewCA undoes step 1. After a renewal at step 1 it gives secrets that
 // never existed, so no file can cancel that renewal.
 func (s *Secrets) withoutNewCA() *Secrets {
-	return &Secrets{CAs: s.CAs[:1], Phase: Steady, Seed: s.Seed, NotBefore: s.NotBefore, NotAfter: s.NotAfter}
+	return &Secrets{
+		CAs: s.CAs[:1], Phase: Steady, Seed: s.Seed, NotBefore: s.NotBefore, NotAfter: s.NotAfter, Revoked: s.Revoked,
+	}
 }
 
 // DescendsFrom reports whether hash is that of s or of one of its predecessors.

@@ -94,8 +94,8 @@ func (s *Secrets) namesAnotherCA(c *spec.Cluster) bool {
 	return true
 }
 
-// Unfinished warns of a rotation that is under way, and of a certs.ca that is
-// not in effect.
+// Unfinished warns of a rotation that is under way, and of a certs.ca or a
+// certs.validity that is not in effect.
 func (s *Secrets) Unfinished(c *spec.Cluster) (warnings problem.List) {
 	if s.Phase != Steady {
 		warnings.Add(problem.Problem{
@@ -106,6 +106,9 @@ func (s *Secrets) Unfinished(c *spec.Cluster) (warnings problem.List) {
 	if s.namesAnotherCA(c) {
 		warnings.Add(c.Problem("certs.ca", "does not name the CA that the secrets file holds, and is not in effect",
 			"switch to it with `etcdgen certs rotate`, or delete certs.ca to keep the CA in use"))
+	}
+	if warning, found := s.validityWarning(c); found {
+		warnings.Add(warning)
 	}
 	return warnings
 }

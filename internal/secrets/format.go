@@ -18,21 +18,25 @@ import (
 // The formats of the secrets file and of the lock file. Each is written in the
 // oldest format that can hold it.
 const (
-	firstFormat  = 1
-	newestFormat = 2
+	firstFormat = 1
+	// ancestryFormat records which secrets and which cluster are current, and clientsFormat what each client has had.
+	ancestryFormat = 2
+	clientsFormat  = 3
+	newestFormat   = clientsFormat
 )
 
 // stored is the secrets file. Every later release must read it.
 type stored struct {
-	Version      int        `yaml:"version"`
-	Cluster      string     `yaml:"cluster"`
-	Predecessors []string   `yaml:"predecessors,omitempty"` // format 2; not last, where a cut would go unnoticed
-	Phase        Phase      `yaml:"phase"`
-	ImportedFrom string     `yaml:"importedFrom,omitempty"`
-	CAs          []storedCA `yaml:"cas"`
-	Seed         string     `yaml:"seed"`
-	NotBefore    string     `yaml:"notBefore"`
-	NotAfter     string     `yaml:"notAfter"`
+	Version      int           `yaml:"version"`
+	Cluster      string        `yaml:"cluster"`
+	Predecessors []string      `yaml:"predecessors,omitempty"` // format 2; not last, where a cut would go unnoticed
+	Clients      storedClients `yaml:",inline"`
+	Phase        Phase         `yaml:"phase"`
+	ImportedFrom string        `yaml:"importedFrom,omitempty"`
+	CAs          []storedCA    `yaml:"cas"`
+	Seed         string        `yaml:"seed"`
+	NotBefore    string        `yaml:"notBefore"`
+	NotAfter     string        `yaml:"notAfter"`
 }
 
 type storedCA struct {
@@ -46,6 +50,7 @@ func (s *Secrets) marshal() ([]byte, error) {
 		Version:      firstFormat,
 		Cluster:      s.Cluster,
 		Predecessors: s.Predecessors,
+		Clients:      s.storedClients(),
 		Phase:        s.Phase,
 		ImportedFrom: s.ImportedFrom,
 		Seed:         base64.StdEncoding.EncodeToString(s.Seed),
@@ -53,7 +58,7 @@ func (s *Secrets) marshal() ([]byte, error) {
 		NotAfter:     s.NotAfter.Format(time.RFC3339),
 	}
 	if len(s.Predecessors) > 0 {
-		file.Version = newestFormat
+		file.Version = ancestryFormat
 	}
 	for _, ca := range s.CAs {
 		pair, err := ca.PEM()
@@ -63,8 +68,11 @@ func (s *Secrets) marshal() ([]byte, error) {
 		file.CAs = append(file.CAs, storedCA{string(encodeCertificates(s.chain(ca)...)), string(pair.Key)})
 		// Release 1 then asks for an upgrade, where it would call the file damaged.
 		if ca.Certificate().PublicKeyAlgorithm == x509.Ed25519 {
-			file.Version = newestFormat
+			file.Version = ancestryFormat
 		}
+	}
+	if !file.Clients.isEmpty() {
+		file.Version = clientsFormat
 	}
 	return encodeYAML(secretsHeader, file)
 }
@@ -144,6 +152,9 @@ func parse(path string, data []byte) (*Secrets, error) {
 	}
 	if s.NotAfter, err = time.Parse(time.RFC3339, file.NotAfter); err != nil || !s.NotAfter.After(s.NotBefore) {
 		return nil, damaged("notAfter", "not a date after notBefore")
+	}
+	if field := s.readClients(file.Clients); field != "" {
+		return nil, damaged(field, "an entry is incomplete")
 	}
 	s.NotBefore, s.NotAfter = s.NotBefore.UTC(), s.NotAfter.UTC()
 	return s, nil

@@ -79,7 +79,7 @@ func TestADamagedFileIsNeitherOverwrittenNorEchoed(t *testing.T) {
 		"a phase without its CA":   {`phase: steady`, "phase: issue-new", "does not match the phase"},
 		"dates in the wrong order": {`notAfter: "2`, `notAfter: "1`, "not a date after notBefore"},
 		"a seed as a predecessor":  {`seed: (\S+)`, "seed: $1\npredecessors: [$1]", "an entry is not a hash"},
-		"from a later release":     {`version: 1`, "version: 3", "upgrade etcdgen"},
+		"from a later release":     {`version: 1`, "version: 4", "upgrade etcdgen"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			st := storeIn(t, t.TempDir())

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 	"gopkg.in/yaml.v3"
@@ -32,6 +33,10 @@ type lockFile struct {
 	Lineage member.Lineage `yaml:"etcdCluster,omitempty"`
 	// Addresses are those that apply has read from the machines.
 	Addresses spec.Addresses `yaml:"addresses,omitempty"`
+	// Format 3 adds these. Clients has the notBefore of the last certificate that each is known to have had.
+	Clients map[string]time.Time `yaml:"clients,omitempty"`
+	// Limits is a digest of the clients' rights, as they were last applied.
+	Limits string `yaml:"limits,omitempty"`
 }
 
 func (l lockFile) exists() bool { return l.CA != "" }
@@ -45,7 +50,10 @@ const lockHeader = `# Written by etcdgen; public. Commit it: it keeps a checkout
 func (l lockFile) text() ([]byte, error) {
 	l.Version = firstFormat
 	if l.Secrets != "" || l.Lineage.ID != 0 || len(l.Addresses) > 0 {
-		l.Version = newestFormat
+		l.Version = ancestryFormat
+	}
+	if len(l.Clients) > 0 || l.Limits != "" {
+		l.Version = clientsFormat
 	}
 	return encodeYAML(lockHeader, l)
 }

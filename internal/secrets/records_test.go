@@ -27,13 +27,15 @@ var changes = []func(*testing.T, Store) *Secrets{
 
 func wantRecorded(t *testing.T, st Store, s *Secrets, lineage member.Lineage) {
 	t.Helper()
-	want := lockFile{newestFormat, s.Cluster, s.Issuer().Fingerprint(), s.Hash(), lineage, nil}
+	want := lockFile{
+		Version: ancestryFormat, Cluster: s.Cluster, CA: s.Issuer().Fingerprint(), Secrets: s.Hash(), Lineage: lineage,
+	}
 	if got := must.Get(st.readLock()); !reflect.DeepEqual(got, want) {
 		t.Fatalf("the lock file has %+v, want %+v", got, want)
 	}
 }
 
-func TestFilesAreFormat2OnlyOnceTheyHoldSomethingNew(t *testing.T) {
+func TestFilesAreInALaterFormatOnlyOnceTheyHoldSomethingNew(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		do            func(Store, *Secrets) error
@@ -42,7 +44,8 @@ func TestFilesAreFormat2OnlyOnceTheyHoldSomethingNew(t *testing.T) {
 		"a render":         {func(st Store, s *Secrets) error { _, err := st.Keep(s); return err }, 1, 1},
 		"recorded secrets": {Store.RecordSecrets, 1, 2},
 		"a recorded ID":    {func(st Store, _ *Secrets) error { return st.RecordCluster(member.Lineage{ID: 1}) }, 1, 2},
-		"a renewal":        {func(st Store, _ *Secrets) error { renewed(t, st); return nil }, 2, 2},
+		"a renewal":        {func(st Store, _ *Secrets) error { renewed(t, st); return nil }, 3, 2},
+		"a client":         {func(st Store, s *Secrets) error { return st.RecordClients(s, []string{"ci"}) }, 1, 3},
 	} {
 		st := storeIn(t, t.TempDir())
 		must.Succeed(t, c.do(st, kept(t, st)))

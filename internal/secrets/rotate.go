@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
@@ -37,12 +38,17 @@ func (s *Secrets) Rotated(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	if err != nil {
 		return nil, err
 	}
+	if next.CAs[0] != s.CAs[0] && slices.ContainsFunc(c.Clients, func(c spec.Client) bool { return c.Auth == spec.AuthPassword }) {
+		next.keptPasswordSeed = s.passwordSeed()
+	}
+	next.forget(now)
 	next.addPredecessors(s.Hash())
 	return next, nil
 }
 
 func (s *Secrets) nextStep(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	next, caExpired := *s, s.CAExpired(now)
+	next.beginRecords()
 	if !caExpired && !s.NotAfter.After(now) {
 		return nil, problem.New("the certificates expired on "+s.NotAfter.Format(time.DateOnly),
 			"renew them first: run `etcdgen certs renew`, then `etcdgen apply`")
@@ -63,6 +69,7 @@ func (s *Secrets) nextStep(c *spec.Cluster, now time.Time) (*Secrets, error) {
 			return &next, nil
 		}
 	}
+	next.earlier = append(s.Earlier(now), s.current())
 	// The new seed is what locks out a thief of the old one, or of any leaf certificate's key.
 	next.Phase = IssueNew
 	return &next, next.reissue(c.Certs.Validity, now)

@@ -198,7 +198,8 @@ func (st Store) checkOtherForm(s *Secrets) error {
 // Equal reports whether both give the same keys and certificates.
 func (s *Secrets) Equal(other *Secrets) bool {
 	return s.Phase == other.Phase && bytes.Equal(s.Seed, other.Seed) && bytes.Equal(s.Bundle(), other.Bundle()) &&
-		s.NotBefore.Equal(other.NotBefore) && s.NotAfter.Equal(other.NotAfter)
+		s.NotBefore.Equal(other.NotBefore) && s.NotAfter.Equal(other.NotAfter) &&
+		slices.Equal(s.RevokedSerials(), other.RevokedSerials())
 }
 
 func (st Store) write(path string, s *Secrets) error {

@@ -9,7 +9,6 @@ package secrets
 import (
 	"crypto/rand"
 	"crypto/x509"
-	"fmt"
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
@@ -22,8 +21,6 @@ const (
 	caValidity = 3652 * day
 	// backdate covers a new machine whose clock is behind.
 	backdate = day
-	// warnBefore is how long before expiry a render starts to warn.
-	warnBefore = 90 * day
 )
 
 // Secrets is the content of a secrets file.
@@ -38,6 +35,15 @@ type Secrets struct {
 	NotBefore, NotAfter time.Time
 	// Predecessors are the hashes of the secrets that these have replaced, oldest first.
 	Predecessors []string
+	Revoked      []Revocation
+
+	// earlier and unrecorded count only if keepsGenerations, which is true from the first change on.
+	keepsGenerations bool
+	earlier          []Generation
+	unrecorded       []string
+	keptPasswordSeed []byte
+	// hasPrevious is true if an earlier version lies beside the file, which is all that release 1 leaves of a renewal.
+	hasPrevious bool
 
 	// parents are the certificates that came with an imported CA, among which its issuers are.
 	parents []*x509.Certificate
@@ -57,11 +63,14 @@ func New(c *spec.Cluster, now time.Time) (*Secrets, error) {
 
 // Renew generates a new seed and sets new dates, which replaces every leaf certificate.
 func (s *Secrets) Renew(validity time.Duration, now time.Time) error {
-	predecessor := s.Hash()
-	if err := s.reissue(validity, now); err != nil {
+	next := *s
+	next.retire(now)
+	if err := next.reissue(validity, now); err != nil {
 		return err
 	}
-	s.addPredecessors(predecessor)
+	next.forget(now)
+	next.addPredecessors(s.Hash())
+	*s = next
 	return nil
 }
 
@@ -101,32 +110,8 @@ func (s *Secrets) Bundle() []byte {
 	return bundle
 }
 
-// Issue gives the certificate and key of a member or a client.
+// Issue gives a certificate and its key. For a client that may have been revoked, use [Secrets.IssueClient].
 func (s *Secrets) Issue(role certs.Role, name string, hosts ...string) (certs.Pair, error) {
 	leaf := certs.Leaf{Role: role, Name: name, Hosts: hosts, NotBefore: s.NotBefore, NotAfter: s.NotAfter}
 	return s.Issuer().Issue(s.Seed, leaf)
 }
-
-// CheckExpiry fails once the leaf certificates have expired, and warns in the 90 days before.
-func (s *Secrets) CheckExpiry(now time.Time) (warnings problem.List, err error) {
-	date, remedy := s.NotAfter.Format(time.DateOnly), "run `etcdgen certs renew`, then `etcdgen apply`"
-	switch end := s.Issuer().Certificate().NotAfter; {
-	case expired(s.Issuer(), now):
-		remedy = "so has the CA: run `etcdgen certs rotate`, then `etcdgen apply`"
-	case end.Sub(now) < warnBefore && end.After(s.NotAfter):
-		remedy += "; the CA expires on " + end.Format(time.DateOnly) +
-			", so replace it next, with `etcdgen certs rotate`"
-	case end.Sub(now) < warnBefore:
-		remedy = "the CA expires too: replace it with `etcdgen certs rotate`"
-	}
-	switch left := s.NotAfter.Sub(now); {
-	case left <= 0:
-		return nil, problem.New("the certificates expired on "+date, remedy)
-	case left < warnBefore:
-		msg := fmt.Sprintf("the certificates expire on %s, in %d days", date, left/day)
-		warnings.Add(problem.Problem{Msg: msg, Hint: remedy})
-	}
-	return warnings, nil
-}
-
-func expired(ca *certs.CA, now time.Time) bool { return !ca.Certificate().NotAfter.After(now) }

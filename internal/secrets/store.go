@@ -108,6 +108,7 @@ func (st Store) find() (found, error) {
 	}
 	// Secrets that were stored without their CA's root get it here, and keep it from their next change on.
 	f.addParentsFrom(st.Cluster)
+	f.hasPrevious = exists(previous(path))
 	return f, nil
 }
 

@@ -22,6 +22,7 @@ func (r *reader) check() {
 	r.checkEtcd()
 	r.warnOfRelease()
 	r.checkPull()
+	r.checkJoin()
 	r.checkClients()
 	r.checkFoundAddresses()
 	r.checkCerts()
@@ -147,27 +148,6 @@ func (r *reader) checkEtcd() {
 	for _, p := range append(defaulted, given...) {
 		r.unique(seen, p.field, fmt.Sprint(p.number))
 	}
-}
-
-func (r *reader) checkClients() {
-	names := firstUses{}
-	for i, client := range r.Clients {
-		at := item("clients", i)
-		r.unique(names, at+".name", client.Name)
-		if client.Connect == ConnectLocal {
-			if r.has("network.loopback") && !r.Network.Loopback && r.isValid("network.loopback") {
-				r.fail(at+".connect", "local needs loopback, but network.loopback is false",
-					"set network.loopback to true, or connect by network")
-			}
-			r.Network.Loopback = true
-		}
-	}
-	admin := Client{Name: Admin, Connect: ConnectNetwork}
-	if i := slices.IndexFunc(r.Clients, func(c Client) bool { return c.Name == Admin }); i >= 0 {
-		admin = r.Clients[i]
-		r.Clients = slices.Delete(r.Clients, i, i+1)
-	}
-	r.Clients = slices.Insert(r.Clients, 0, admin)
 }
 
 func (r *reader) checkCerts() {

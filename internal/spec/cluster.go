@@ -120,9 +120,16 @@ type Etcd struct {
 	MetricsPort int     `yaml:"metricsPort" range:"1024,65535" doc:"A port for metrics and health, plain HTTP on the private address."`
 	Options     Options `yaml:"options" doc:"etcd's own flags, by name, checked against its version."`
 	Pull        Pull    `yaml:"pull" doc:"How the image reaches the members. None of it affects etcd's own traffic."`
+	Join        *Join   `yaml:"join" doc:"A running cluster that etcdgen did not create, for the members to join. It implies bootstrap: false."`
 
 	// VersionNamed is false when Version is only the default.
 	VersionNamed bool
+}
+
+// Join is a cluster that is being adopted.
+type Join struct {
+	Endpoints []string `yaml:"endpoints,required" as:"clientURL" doc:"The client URLs of its members."`
+	PeerNames []string `yaml:"peerNames,required" as:"commonName" doc:"The common names of its peer certificates."`
 }
 
 // Pull is how the image arrives. Its paths are for [Cluster.Input].
@@ -271,7 +278,20 @@ const Admin = "admin"
 type Client struct {
 	Name    string  `yaml:"name,required" as:"label" doc:"The client's name, a DNS label; its certificate's common name."`
 	Connect Connect `yaml:"connect" enum:"network,local,gateway,service" default:"network" doc:"How the client reaches etcd."`
+	// Read and Write are sorted, and Read has no prefix that Write covers.
+	Read  []string `yaml:"read" as:"keyPrefix" doc:"Key prefixes that the client may read. With neither read nor write, it has full access."`
+	Write []string `yaml:"write" as:"keyPrefix" doc:"Key prefixes that the client may read and write."`
+	Auth  Auth     `yaml:"auth" enum:"certificate,password" default:"certificate" doc:"How the client says who it is. Clients of the JSON gateway, such as Patroni, need password."`
 }
+
+// Auth is how a client says who it is. Either way it needs its certificate to connect.
+type Auth string
+
+// The ways to authenticate.
+const (
+	AuthCertificate Auth = "certificate"
+	AuthPassword    Auth = "password"
+)
 
 // Connect is how a client reaches etcd.
 type Connect string

@@ -66,7 +66,11 @@ func (r *reader) decode(n *yaml.Node, v reflect.Value, tag reflect.StructTag, pa
 	switch {
 	case isScalar(v.Type()):
 		if text, ok := r.scalarText(n, path); ok {
-			if err := setScalar(v, tag, r.withoutPrefixLength(v, path, strings.TrimSpace(text))); err != nil {
+			// Without its spaces, a prefix would cover more keys.
+			if tag.Get("as") != "keyPrefix" {
+				text = strings.TrimSpace(text)
+			}
+			if err := setScalar(v, tag, r.withoutPrefixLength(v, path, text)); err != nil {
 				r.failAt(n, path, err.msg, err.hint)
 			}
 		}
@@ -151,7 +155,8 @@ func (r *reader) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 		case fields[i].Type.Kind() == reflect.Pointer:
 			r.failAt(p.key, at, "is empty, which could mean on or off",
 				"give its fields, write {} for their defaults, or delete the line")
-		case isScalar(fields[i].Type):
+		// Passing over an empty list of prefixes would give full access.
+		case isScalar(fields[i].Type), fields[i].Tag.Get("as") == "keyPrefix":
 			r.failAt(p.key, at, "has no value", "give it one, or delete the line")
 		}
 	}

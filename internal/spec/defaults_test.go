@@ -31,7 +31,8 @@ func TestDefaults(t *testing.T) {
 	}
 	if c.OS != FCOS || c.Platform != Metal || c.Network != (Network{Advertise: AdvertiseDNS, Firewall: true}) ||
 		c.Certs.Validity != 3*year || c.Certs.Delivery != Embedded || c.Updates.Strategy != Staggered ||
-		c.Members[0].Hostname != "a.etcd.test" || !slices.Equal(c.Clients, []Client{{Admin, ConnectNetwork}}) {
+		c.Members[0].Hostname != "a.etcd.test" ||
+		!reflect.DeepEqual(c.Clients, []Client{{Name: Admin, Connect: ConnectNetwork, Auth: AuthCertificate}}) {
 		t.Errorf("got %+v", c)
 	}
 }

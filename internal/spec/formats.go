@@ -14,23 +14,26 @@ import (
 
 // formats check and normalise text fields, by their "as" tag. They admit no
 // character that a shell, a unit, iPXE or a zone file would interpret, except
-// in paths and in the comments of SSH keys.
+// in paths, key prefixes and the comments of SSH keys.
 var formats = map[string]func(string) (string, *valueError){
-	"label":     formatLabel,
-	"dns":       formatDNSName,
-	"certName":  formatCertName,
-	"mac":       formatMAC,
-	"sshKey":    formatSSHKey,
-	"recipient": formatRecipient,
-	"path":      formatPath,
-	"url":       formatURL,
-	"device":    formatDevice,
-	"interface": formatInterface,
-	"port":      formatBondPort,
-	"proxy":     formatProxy,
-	"store":     formatStoreURL,
-	"endpoint":  formatEndpoint,
-	"region":    matching(`[A-Za-z0-9][\w.-]*`, "a region", "write one such as us-east-1"),
+	"label":      formatLabel,
+	"dns":        formatDNSName,
+	"certName":   formatCertName,
+	"mac":        formatMAC,
+	"sshKey":     formatSSHKey,
+	"recipient":  formatRecipient,
+	"path":       formatPath,
+	"url":        formatURL,
+	"device":     formatDevice,
+	"interface":  formatInterface,
+	"port":       formatBondPort,
+	"proxy":      formatProxy,
+	"keyPrefix":  formatKeyPrefix,
+	"clientURL":  formatClientURL,
+	"commonName": matching(`\w[\w.:@-]*`, "a common name that etcd can take in a list", "write one such as etcd-peer"),
+	"store":      formatStoreURL,
+	"endpoint":   formatEndpoint,
+	"region":     matching(`[A-Za-z0-9][\w.-]*`, "a region", "write one such as us-east-1"),
 	"image": matching(`[a-zA-Z0-9][a-zA-Z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+`+
 		`(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?`,
 		"a full image name", "write one such as registry.example.com/etcd:v3.6.17"),

@@ -31,3 +31,8 @@ func (r *reader) warnOfRelease() {
 		}
 	}
 }
+
+// OldestToUpgradeFrom is the oldest release that etcd's upgrade guide lets every member run before v's series.
+func (v Version) OldestToUpgradeFrom() Version {
+	return map[int]Version{5: {4, 0}, 6: {5, 32}, 7: {6, 11}}[v.Minor]
+}

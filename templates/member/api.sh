@@ -12,30 +12,35 @@ is_success() {
 	[[ $1 == *'"header"'* ]]
 }
 
-# With authentication on, the gateway refuses a certificate that has a common name.
-readonly auth_is_on="etcd's authentication is on; run etcdctl auth disable"
-is_refused_by_auth() {
-	[[ $1 == *CommonName* ]]
+# Whatever the gateway itself answers is JSON.
+is_not_from_gateway() {
+	[[ $1 && $1 != '{'* ]]
 }
 
 # membership_api ACTION BODY CLIENT_URL... tries each URL until one succeeds, and
 # prints its reply. If none does, it prints the reason and fails.
 membership_api() {
-	local action=$1 body=$2 url reply='' error
+	local action=$1 body=$2 url reply error=''
 	for url in "${@:3}"; do
 		reply=$(request "$url/v3/cluster/member/$action" -d "$body")
+		if is_not_from_gateway "$reply"; then
+			reply=$(etcdctl_api "$action" "$url")
+		fi
 		if is_success "$reply"; then
 			echo "$reply"
 			return
 		fi
+		if [[ $reply ]]; then
+			error=$(jq -r .message <<<"$reply")
+		fi
 	done
-	if is_refused_by_auth "$reply"; then
-		error=$auth_is_on
-	else
-		error=$(jq -r .message <<<"$reply")
-	fi
 	echo "member $action failed: ${error:-no answer}"
 	return 1
+}
+
+# own_id REPLY finds this member in a reply that lists the members.
+own_id() {
+	jq -r --arg url "$own_url" 'first(.members[] | select(.peerURLs[0] == $url) | .ID)' <<<"$1"
 }
 
 # voters MEMBER_LIST prints the peer URL and the client URL of each voter.

@@ -29,29 +29,42 @@ remove_container() {
 	"$RUNTIME" rm -f etcd-member &>/dev/null
 }
 
+# run_image ARGUMENT... takes more options, the image and a command.
+run_image() {
+	# etcd would send its peer traffic to a proxy that is meant for pulls. podman
+	# passes on the proxy in its environment, and docker the one in config.json.
+	local no_proxy=(--http-proxy=false)
+	if [[ $RUNTIME != podman ]]; then
+		no_proxy=(--env={HTTP_PROXY,HTTPS_PROXY,http_proxy,https_proxy}'=')
+	fi
+	"$RUNTIME" run --network host --user 232:232 --log-driver none \
+		-v "$tls_dir:$tls_dir:ro,z" -v /etc/hosts:/etc/hosts:ro "${no_proxy[@]}" "$@"
+}
+
 # Returns when etcd has ended.
 run_container() {
 	local variable options=(
-		--name etcd-member --network host --user 232:232 --log-driver none
-		-v "$data_dir:$data_dir:z" -v "$tls_dir:$tls_dir:ro,z" -v /etc/hosts:/etc/hosts:ro
+		--name etcd-member -v "$data_dir:$data_dir:z"
 		# The container is not in this unit's cgroup, so the unit's own settings would miss it.
 		--oom-score-adj -999 --cpu-shares 16384 --ulimit nofile=524288
 	)
+	add_revocation_list
 	# Variables go by name, so that nothing but systemd ever parses their values.
 	for variable in "${!ETCD_@}"; do
 		options+=("--env=$variable")
 	done
-	# etcd would send its peer traffic to a proxy that is meant for pulls. podman
-	# passes on the proxy in its environment, and docker the one in config.json.
-	if [[ $RUNTIME == podman ]]; then
-		options+=(--http-proxy=false)
-	else
-		options+=(--env={HTTP_PROXY,HTTPS_PROXY,http_proxy,https_proxy}'=')
-	fi
 	raise_priority &>/dev/null &
 	# In the background, since bash runs no trap while it waits for a command.
-	"$RUNTIME" run "${options[@]}" "$IMAGE" /usr/local/bin/etcd 2>&1 | watch_log &
+	run_image "${options[@]}" "$IMAGE" /usr/local/bin/etcd 2>&1 | watch_log &
 	wait $!
+}
+
+# From 3.6 on, etcd refuses everyone if the list is in PEM. Without the list it must not start.
+add_revocation_list() {
+	if [[ -e $tls_dir/revoked.crl ]]; then
+		export ETCD_CLIENT_CRL_FILE=$data_dir/etcdgen/crl
+		openssl crl -in $tls_dir/revoked.crl -outform DER -out $data_dir/etcdgen/crl || exit
+	fi
 }
 
 # etcd's tuning guide advises this disk priority, and neither runtime has a flag for

@@ -62,7 +62,7 @@ prepare_to_join() {
 		return 1
 	fi
 
-	old_id=$(jq -r --arg url "$own_url" 'first(.members[] | select(.peerURLs[0] == $url) | .ID)' <<<"$list")
+	old_id=$(own_id "$list")
 	if [[ $old_id ]]; then
 		if ! reply=$(membership_api remove "{\"ID\":\"$old_id\"}" "$@"); then
 			echo "$reply"
@@ -104,7 +104,7 @@ add_as_learner() {
 
 # The others go by their IDs, since a name may be empty or the same as ours.
 initial_cluster() {
-	jq -r '.member.ID as $own_id
-		| [.members[] | (if .ID == $own_id then env.ETCD_NAME else .ID end) + "=" + .peerURLs[]]
+	jq -r --arg url "$own_url" '
+		[.members[] | "\(if .peerURLs[0] == $url then env.ETCD_NAME else .ID end)=\(.peerURLs[])"]
 		| join(",")' <<<"$1"
 }

@@ -22,6 +22,24 @@ start_round() {
 	for url in "${round_urls[@]}"; do
 		ask_peer "$url"
 	done
+	ask_old_cluster
+}
+
+# JOIN has the client URLs of a cluster that etcdgen did not create, which tell its peer URLs.
+ask_old_cluster() {
+	local list url
+	if [[ ! ${JOIN:-} ]] || any_peer_runs_etcd; then
+		return
+	fi
+	# shellcheck disable=SC2086 # a list of words
+	if ! list=$(membership_api list '{}' ${JOIN//,/ }); then
+		note "etcd.join: $list"
+		return
+	fi
+	for url in $(jq -r '.members[].peerURLs[0]' <<<"$list"); do
+		round_urls+=("$url")
+		ask_peer "$url"
+	done
 }
 
 # ask_peer PEER_URL records its answer, or a note on why there is none.

@@ -25,9 +25,8 @@ try_to_promote() {
 		waiting "etcd has no quorum"
 		return 1
 	fi
-	if is_refused_by_auth "$status"; then
-		waiting "$auth_is_on"
-		return 1
+	if is_not_from_gateway "$status"; then
+		status=$(own_entry)
 	fi
 	if ! is_success "$status"; then
 		waiting "this member's etcd does not serve clients yet"

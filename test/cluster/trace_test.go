@@ -168,12 +168,18 @@ func TestADamagedMemberJoinsOrSaysWhyNot(t *testing.T) {
 		return err
 	})
 	whileStopped(third, "rm "+walDir+"/*.wal")
-	third.WaitForJournal("waiting: member list failed: etcd's authentication is on")
+	third.WaitForJournal("waiting: member remove failed:", "user name not found")
 	if !third.Exists(database) {
 		t.Error("the database was moved though no cluster has accepted the member")
 	}
+	voted := strings.Count(second.Journal(), "this member is a voter")
 	second.MustRun("systemctl", "restart", "etcd-promote")
-	second.WaitForJournal("waiting: etcd's authentication is on")
+	bed.Eventually("a voter to know that it is one", func() error {
+		if strings.Count(second.Journal(), "this member is a voter") == voted {
+			return errors.New("it does not")
+		}
+		return nil
+	})
 	checkNoShellErrors(t, first, second, third)
 }
 

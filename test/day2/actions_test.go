@@ -47,6 +47,8 @@ var actions = []action{
 	{name: "upload backups", weight: 2, do: uploadBackups, then: "restore from the store"},
 	{name: "restore from the store", weight: 1, do: restoreFromStore},
 	{name: "rewind", weight: 1, do: rewind},
+	{name: "change the limits", weight: 2, do: changeLimits},
+	{name: "revoke", weight: 2, do: revoke, then: fromCopy},
 	{name: "heal", weight: 1, do: (*history).heal},
 }
 

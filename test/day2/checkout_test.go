@@ -26,15 +26,17 @@ var versions = []string{"3.5.36", "3.6.17", "3.7.4"}
 // A checkout is the operator's cluster file, and what has collected around it.
 type checkout struct {
 	// numbers are those in the members' names.
-	numbers       []int
-	series, edits int
-	hasAgents     bool
+	numbers              []int
+	series, edits        int
+	hasAgents, hasLimits bool
 	// uploads is the section backups, or empty.
 	uploads string
 	// phase is the rotation's, as `certs list` gives it.
 	phase string
 	// copies are the cluster files of older checkouts, and backups the snapshots.
 	copies, backups []string
+	// revoked are the certificates of the client app that were revoked.
+	revoked []tls.Certificate
 	// credentials holds an admin's certificate for each CA that has issued one.
 	credentials map[string]tls.Certificate
 }
@@ -43,6 +45,7 @@ func newCheckout(seed int) checkout {
 	c := checkout{numbers: []int{1, 2, 3}, credentials: map[string]tls.Certificate{}}
 	c.series = dice(seed, "version").IntN(len(versions))
 	c.hasAgents = seed%3 == 1
+	c.hasLimits = seed%4 == 3
 	if seed%5 == 4 {
 		c.numbers = append(c.numbers, 4, 5)
 	}
@@ -57,6 +60,11 @@ func (c *checkout) config() string {
 		text += "updates: {strategy: lock}\n"
 	}
 	text += c.uploads
+	if c.hasLimits {
+		text += "clients: [{name: app, write: [app/]}]\n"
+	} else {
+		text += "clients: [{name: app}]\n"
+	}
 	text += fmt.Sprintf("etcd: {version: %s, options: {quota-backend-bytes: %d}}\nmembers:\n", c.version(), 1<<30+c.edits)
 	for _, n := range c.numbers {
 		text += fmt.Sprintf("  - {name: etcd-%d, ip: %s}\n", n, testbed.PrivateIP(10+n, false))

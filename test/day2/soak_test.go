@@ -29,6 +29,7 @@ const (
 	adviceHeals     invariant = "following the advice ends healthy, with one cluster"
 	healthyIsTrue   invariant = "a cluster that is called healthy accepts a write and survives a reboot of each member"
 	backupsRestore  invariant = "a healthy cluster's backups are current, and have the hash that it has"
+	rightsHold      invariant = "after an apply, a client has the file's rights and no revoked certificate works"
 	rewindPutsBack  invariant = "a rewind that succeeds leaves the keys as they were"
 	neverOlderCerts invariant = "what was revoked stays revoked, and certificates never get older"
 )
@@ -82,6 +83,7 @@ func play(t *testing.T, seed int) {
 	h.recover()
 	h.checkReboot()
 	h.checkRevokedClients()
+	h.checkRights()
 	h.checkBackups()
 	h.checkClientsHistory()
 }

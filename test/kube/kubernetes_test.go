@@ -31,7 +31,8 @@ members:
   - {name: "no", ip: 10.20.0.12}
   - {name: "3", ip: 10.20.0.13}
 clients:
-  - {name: kube-apiserver}
+  - {name: kube-apiserver, write: [/registry/]}
+  - {name: patroni, write: [/service/], auth: password}
   - {name: app, connect: service}
 `
 
@@ -41,6 +42,8 @@ type kubernetes struct {
 	*testbed.Bed
 	// serving is the API server's certificate.
 	serving *testca.Files
+	// log is the API server's, and postgres the directory with those programs.
+	log, postgres string
 }
 
 func startKubernetes(t *testing.T) kubernetes {
@@ -48,7 +51,8 @@ func startKubernetes(t *testing.T) kubernetes {
 	install := lend(t, "kube-apiserver", "kube-controller-manager", "kubectl", "kubeadm")
 	bed := testbed.Start(t, config)
 	host := bed.Operator
-	k := kubernetes{bed, testca.Make(t, t.TempDir(), "api", testca.Request{
+	host.MustRun("etcdgen", "apply", "cluster.yaml", "--yes")
+	k := kubernetes{Bed: bed, serving: testca.Make(t, t.TempDir(), "api", testca.Request{
 		Key: testca.PKCS1, Extensions: []string{"subjectAltName=IP:" + host.PublicIP.String()},
 	})}
 	for _, m := range []*testbed.Machine{host, bed.Outsider()} {
@@ -62,7 +66,7 @@ current-context: test
 	}
 	host.WriteFile("/etc/tokens", "test,test,1,system:masters\n", 0o600)
 	must.Succeed(t, os.CopyFS(host.Path(kube.PKIDir), os.DirFS(bed.Out("clients", "kube-apiserver"))))
-	background(t, host, "kube-apiserver", append(k.apiServerFlags(t),
+	k.log = background(t, host, "kube-apiserver", append(k.apiServerFlags(t),
 		"--bind-address="+host.PublicIP.String(), "--advertise-address="+host.PublicIP.String(),
 		"--service-cluster-ip-range=10.96.0.0/24",
 		"--tls-cert-file="+k.serving.Cert, "--tls-private-key-file="+k.serving.Key, "--token-auth-file=/etc/tokens",
@@ -88,7 +92,9 @@ func (k kubernetes) kubectl(args ...string) string {
 // One API server serves all steps, since it takes long to start.
 func TestKubernetes(t *testing.T) {
 	t.Parallel()
+	postgres := lendPostgres(t)
 	k := startKubernetes(t)
+	k.postgres = postgres
 	for _, step := range []struct {
 		name string
 		run  func(kubernetes, *testing.T)
@@ -98,6 +104,7 @@ func TestKubernetes(t *testing.T) {
 		{"kubeadm gives the API server the same flags", kubernetes.kubeadmAgrees},
 		{"every manifest is accepted", kubernetes.acceptsEveryManifest},
 		{"the Secret opens every member under the Service's names", kubernetes.secretOpensService},
+		{"Patroni shares the cluster", kubernetes.sharesWithPatroni},
 		{"etcdgen reaches the members through the proxy", kubernetes.viaKube},
 	} {
 		t.Log(step.name)
@@ -161,7 +168,7 @@ func (k kubernetes) acceptsEveryManifest(t *testing.T) {
 		"--filename="+strings.Join(append(shared, secrets...), ",")))
 	if want := []string{
 		"daemonset.apps/etcd-1e3-proxy", "service/etcd-1e3", "endpointslice.discovery.k8s.io/etcd-1e3",
-		"secret/etcd-1e3-admin", "secret/etcd-1e3-app", "secret/etcd-1e3-kube-apiserver",
+		"secret/etcd-1e3-admin", "secret/etcd-1e3-app", "secret/etcd-1e3-kube-apiserver", "secret/etcd-1e3-patroni",
 	}; !slices.Equal(made, want) {
 		t.Errorf("made %v, want %v", made, want)
 	}

@@ -38,8 +38,8 @@ func lend(t *testing.T, programs ...string) (install func(*testbed.Machine)) {
 	}
 }
 
-// background runs a server until the test ends, and shows its last words if that failed.
-func background(t *testing.T, m *testbed.Machine, program string, args ...string) {
+// background runs a server until the test ends, and shows its last words if that failed. It returns the log's path.
+func background(t *testing.T, m *testbed.Machine, program string, args ...string) string {
 	t.Helper()
 	log, err := os.CreateTemp(t.TempDir(), "log")
 	must.Succeed(t, err)
@@ -53,6 +53,7 @@ func background(t *testing.T, m *testbed.Machine, program string, args ...string
 			t.Logf("%s:\n%s", program, text[max(0, len(text)-3000):])
 		}
 	})
+	return log.Name()
 }
 
 // succeeds is for [testbed.Bed.Eventually].

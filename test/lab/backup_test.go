@@ -34,7 +34,7 @@ func TestBackupsLeaveTheMachine(t *testing.T) {
 			writeFile(t, filepath.Join(c.dir, "s3-ca.crt"), store.CA)
 			writeFile(t, filepath.Join(c.dir, "s3.ini"), teststore.Keys.File())
 			all := c.grow(t, 1)
-			c.serveImage(c.spec.Etcd.Image, "etcd")
+			c.serveImage(c.spec.Etcd.Image, "etcd", "etcdctl", "etcdutl")
 			c.metadata.describe(all...)
 			c.publishNames(t, all...)
 			powerOn(t, all...)

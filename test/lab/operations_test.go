@@ -45,7 +45,7 @@ etcd: {options: {snapshot-count: 10000, `+slowElections+`}}`)
 		c.awaitHealthy(t)
 		pair, err := tls.LoadX509KeyPair(stranger.Cert, stranger.Key)
 		must.Succeed(t, err)
-		checkRefused(t, c, all[0], pair)
+		checkRefused(t, c, all[0], pair, "unknown certificate authority")
 	})
 
 	step(t, "a member is set to take its own backups", func(t *testing.T) {
@@ -100,13 +100,13 @@ etcd: {options: {snapshot-count: 10000, `+slowElections+`}}`)
 			t.Errorf("%s is not %s", got, want)
 		}
 		for _, g := range all {
-			checkRefused(t, c, g, old)
+			checkRefused(t, c, g, old, "unknown certificate authority")
 		}
 	})
 }
 
-// checkRefused shows that g's client port takes the admin's certificate, and not this one.
-func checkRefused(t *testing.T, c *cluster, g *guest, foreign tls.Certificate) {
+// checkRefused shows that g's client port takes the admin's certificate, and refuses this one for that reason.
+func checkRefused(t *testing.T, c *cluster, g *guest, foreign tls.Certificate, reason string) {
 	t.Helper()
 	admin := c.adminTLS(t)
 	get := func(certificate tls.Certificate) error {
@@ -137,7 +137,7 @@ func checkRefused(t *testing.T, c *cluster, g *guest, foreign tls.Certificate) {
 		if err == nil {
 			t.Fatalf("%s accepts the certificate of %s", g.name, foreign.Leaf.Subject)
 		}
-		if strings.Contains(err.Error(), "unknown certificate authority") {
+		if strings.Contains(err.Error(), reason) {
 			return nil
 		}
 		return err

@@ -153,7 +153,11 @@ func TestFollowingTheAdviceOfStatusHealsTheCluster(t *testing.T) {
 		return err
 	})
 	c.expect(0, "status FILE", "warning: etcd's authentication is on")
-	c.expect(1, "member reset FILE etcd-3 --yes", "etcdctl auth disable")
+	c.expect(1, "member reset FILE etcd-3 --yes", "etcdctl user grant-role etcd:peer root")
+	c.Operator.MustRun("bash", "-ec", ". out/test/clients/admin/etcdctl.env; PATH="+testbed.Program("", "3.6")+
+		"; etcdctl user add etcd:peer --no-password; etcdctl user grant-role etcd:peer root")
+	c.expect(0, "member reset FILE etcd-3 --yes", "has joined again")
+	c.expect(0, apply, nothingToDo)
 	c.mustAsk(first, func(ctx context.Context, client *clientv3.Client) error {
 		_, err := client.AuthDisable(ctx)
 		return err

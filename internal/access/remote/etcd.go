@@ -45,6 +45,12 @@ func (s *Session) Serves(ctx context.Context, state State) bool {
 	return strings.Contains(output, `"health":"true"`)
 }
 
+// HasNoWatches is false also if the member does not tell.
+func (s *Session) HasNoWatches(ctx context.Context, state State) bool {
+	output, _ := s.call(ctx, "ask", spec.URL(state.ClientListener())+"/metrics")
+	return strings.Contains(output, "\netcd_debugging_mvcc_watch_stream_total 0\n")
+}
+
 // Listens reports whether something has the member's client port open.
 func (s *Session) Listens(ctx context.Context, state State) bool {
 	host, port := state.ClientListener()

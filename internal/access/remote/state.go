@@ -46,9 +46,9 @@ type State struct {
 	// Owned lists the files that etcdgen wrote. It is nil until an apply has written that list.
 	Owned []string
 
-	// CA and ServerCert are PEM.
-	CA, ServerCert string
-	Hosts          string
+	// CA, ServerCert and RevocationList are PEM.
+	CA, ServerCert, RevocationList string
+	Hosts                          string
 	// HostsLinked is true if /etc/hosts is no plain file.
 	HostsLinked bool
 	// SSHKeys is Ignition's file of core's keys, and OtherSSHKeys sshd's usual one.
@@ -126,7 +126,7 @@ func parseState(output string) (State, error) {
 	restarts, _ := strconv.Atoi(unit["NRestarts"])
 	record, err := member.ParseRecord(strings.TrimSpace(part["record"]))
 	state := State{
-		Record: record, ServerCert: part["servercert"],
+		Record: record, ServerCert: part["servercert"], RevocationList: part["revoked"],
 
 		Etcd: member.ParseEnv(part["etcd"]), Earlier: member.ParseEnv(cmp.Or(part["earlier"], part["etcd"])),
 		Metadata: member.ParseEnv(part["metadata"]), Cluster: member.ParseEnv(part["cluster"]),

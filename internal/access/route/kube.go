@@ -2,6 +2,7 @@ package route
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 
@@ -22,6 +23,9 @@ func openKube(ctx context.Context, c *spec.Cluster) (Dialer, error) {
 }
 
 func (f forwarded) Dial(ctx context.Context, target Target) (net.Conn, error) {
+	if target.IsOtherPort {
+		return nil, errors.New("only the client port can be reached through Kubernetes")
+	}
 	return f.Forwarder.Dial(ctx, target.Member)
 }
 

@@ -26,7 +26,7 @@ func openLocal(c *spec.Cluster) (Dialer, error) {
 }
 
 func (l local) Dial(ctx context.Context, target Target) (net.Conn, error) {
-	if target.Member == l.name && !target.IsAgent {
+	if target.Member == l.name && !target.IsOtherPort {
 		if host, port := member.HostPort(member.ReadEnv(member.ListenEnv)[member.ListenClientURLsVar]); host != "" {
 			target.Host, target.Port = host, port
 		}

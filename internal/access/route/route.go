@@ -51,8 +51,8 @@ type Target struct {
 	// Host is a name or an address on the private network.
 	Host string
 	Port int
-	// IsAgent is true if the port is the agent's instead.
-	IsAgent bool
+	// IsOtherPort is true if it is not the client port after all, but the agent's or the peers'.
+	IsOtherPort bool
 	// SSHHost is where ssh finds the machine, if that is known, and KnownAs the
 	// name that its host key is known by, if that is another.
 	SSHHost, KnownAs string

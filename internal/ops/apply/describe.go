@@ -49,11 +49,18 @@ func (p *Plan) describe(step Step) string {
 		return p.describeReplacement(p.nodes.named(who))
 	case WriteHosts:
 		return who + ": write " + member.Hosts
+	case SetRights:
+		return p.describeRights()
+	case EndWatches:
+		return who + ": restart, one at a time, if it has open watches, which outlive the right to their keys"
 	case InstallAgent:
 		return who + ": " + p.describeAgents(step)
 	case RemoveAgent:
 		return who + ": remove the agent"
 	case RemoveMember:
+		if p.report.Member(who).Old {
+			return who + ": remove this old member from the cluster"
+		}
 		return who + ": remove from the cluster, and disable etcd on its machine"
 	}
 	return strings.Join(p.describeUpdate(p.nodes.named(who), step.Update), "\n     ")

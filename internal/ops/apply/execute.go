@@ -46,14 +46,22 @@ func newExecutor(f *fleet.Fleet, nodes Nodes, report *health.Report) *executor {
 func Execute(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
 	recordSecrets(ctx, f, f.Machines.Reached(), len(plan.Steps) > 0)
 	recordAddresses(f)
+	recordClients(f)
 	recordCluster(ctx, f, plan.lineageToRecord(plan.report))
 	e := newExecutor(f, plan.nodes, plan.report)
 	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
 		return e.nodes.named(m.Name).writeOwned(ctx, m)
 	})
-	if err != nil || len(plan.Steps) == 0 {
-		return err
+	if err == nil && len(plan.Steps) > 0 {
+		err = e.doSteps(ctx, f, plan)
 	}
+	if err == nil && plan.setsOrHasRights() {
+		_ = f.Store.RecordLimits() // render then goes on warning
+	}
+	return err
+}
+
+func (e *executor) doSteps(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
 	f.Etcd.HoldOffAgents(ctx, plan.report)
 	if err := e.doAll(ctx, plan); err != nil {
 		return err
@@ -171,6 +179,10 @@ func (e *executor) do(ctx context.Context, step Step) error {
 		return e.replace(ctx, e.nodes.named(step.Members[0]))
 	case WriteHosts:
 		return e.writeHosts(ctx, e.nodes, "")
+	case SetRights:
+		return e.setRights(ctx)
+	case EndWatches:
+		return e.endWatches(ctx, step)
 	case InstallAgent:
 		return e.installAgents(ctx, step)
 	case RemoveAgent:

@@ -150,7 +150,7 @@ func (n *Node) render(keys *secrets.Secrets, all Nodes) error {
 	}
 	n.setWanted(machine)
 	n.Issuer = keys.Issuer().Certificate()
-	return nil
+	return n.keepRevocations(keys, all)
 }
 
 func (n *Node) setWanted(machine render.Machine) {

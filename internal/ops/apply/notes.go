@@ -22,7 +22,11 @@ func (p *Plan) addNotes() {
 		p.addNotesOn(n)
 	}
 	for _, m := range p.report.Where(func(m health.Member) bool { return !m.InFile && !p.options.Prune }) {
-		p.note("%s is in the cluster but not in the file; --prune removes it", m.Name)
+		if m.Old {
+			p.note("%s is an old member; once the clients use the new ones, --prune removes it", m.Name)
+		} else {
+			p.note("%s is in the cluster but not in the file; --prune removes it", m.Name)
+		}
 	}
 	if p.allBlank && p.report.Recorded.ID != 0 && p.cluster.Etcd.Bootstrap {
 		p.note("no machine has data, so they will found a new, empty cluster in place of %s; "+

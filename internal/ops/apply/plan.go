@@ -13,6 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/rights"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -36,8 +37,11 @@ const (
 	WriteHosts    Kind = "hosts"
 	UpdateMember  Kind = "update"
 	RemoveMember  Kind = "remove"
-	InstallAgent  Kind = "install-agent"
-	RemoveAgent   Kind = "remove-agent"
+	SetRights     Kind = "rights"
+	// EndWatches restarts the members that may serve a watch on keys which its client has lost.
+	EndWatches   Kind = "end-watches"
+	InstallAgent Kind = "install-agent"
+	RemoveAgent  Kind = "remove-agent"
 )
 
 // A Step is one thing to do, to one member or to several at once.
@@ -58,6 +62,9 @@ type Options struct {
 	AcceptCluster member.ID
 	// Version is this release of etcdgen, which is also the agent.
 	Version string
+
+	// rights is what [Prepare] has found to do for the clients, or nil.
+	rights *rights.Plan
 }
 
 // A Plan is what apply will do.
@@ -102,6 +109,12 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error
 	if err := checkNoDroppedCA(f.Store, f.Secrets, nodes); err != nil {
 		return nil, err
 	}
+	if err := checkAdminIsAccepted(f, nodes); err != nil {
+		return nil, err
+	}
+	if options.rights, err = planRights(ctx, f, report); err != nil {
+		return nil, err
+	}
 	lock, _ := f.Etcd.ReadLock(ctx, report) // only to tell of it; each restart waits for the lock
 	plan, err := NewPlan(f.Cluster, nodes, report, options)
 	switch {
@@ -115,6 +128,7 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error
 	if lock.Pause != nil && f.Cluster.Updates.Strategy == spec.Staggered && len(plan.Steps) > 0 {
 		plan.note("%s, but staggered reboots ignore that", lock.Pause)
 	}
+	plan.addClientNotes(f)
 	if stale != nil {
 		plan.Steps = slices.Insert(plan.Steps, 0, Step{Kind: ResetSecrets})
 	}
@@ -127,7 +141,7 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 		return planAcceptOnly(c, nodes, report, options), nil
 	}
 	err := cmp.Or(report.CheckOneCluster(), checkMachines(nodes, report), checkAddresses(nodes),
-		checkVersions(c, nodes, report))
+		checkVersions(c, nodes, report), checkJoin(c, report))
 	if err != nil {
 		return nil, err
 	}
@@ -146,8 +160,10 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 	p.addDeadRemovals()
 	p.addUpdates()
 	p.addHealthyRemovals()
+	p.addRights()
 	p.addAgents()
 	p.addNotes()
+	p.addJoinNotes()
 	return p, p.simulate()
 }
 
@@ -214,7 +230,8 @@ func (p *Plan) addForAll(kind Kind, needs func(*Node) bool) {
 // Only an upgrade that is half done and has lost its quorum goes on without.
 func (p *Plan) needsSnapshot() bool {
 	halfDone := slices.ContainsFunc(p.nodes, func(n *Node) bool { return n.Running.Minor == p.cluster.Etcd.Version.Minor })
-	return slices.ContainsFunc(p.nodes.reached(), (*Node).upgrades) && (p.report.Quorum || !halfDone)
+	return slices.ContainsFunc(p.nodes.reached(), (*Node).upgrades) && (p.report.Quorum || !halfDone) ||
+		p.options.Prune && p.report.UpgradesOnPrune()
 }
 
 func (p *Plan) addUpdates() {

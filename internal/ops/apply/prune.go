@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/membership"
@@ -31,7 +33,9 @@ func (p *Plan) addHealthyRemovals() {
 	healthy := p.unlisted(true)
 	voters := len(willVote) + len(healthy)
 	for _, m := range healthy {
-		if err := checkEnoughVoters(m.Name, voters-1, len(p.nodes)); err != nil {
+		err := cmp.Or(checkAllVote(m, p.nodes, func(n *Node) bool { return slices.Contains(willVote, n) }),
+			checkEnoughVoters(m.Name, voters-1, len(p.nodes)))
+		if err != nil {
 			p.note("%s is not in the file, and stays until the members that replace it vote", m.Name)
 			p.Missed = append(p.Missed, err)
 			continue
@@ -62,7 +66,8 @@ func (e *executor) remove(ctx context.Context, name string) error {
 		if report.Member(name).State != health.Voter {
 			return nil
 		}
-		return checkEnoughVoters(name, len(report.Serving())-1, len(e.nodes))
+		votes := func(n *Node) bool { return report.Member(n.Name).State == health.Voter }
+		return cmp.Or(checkAllVote(leaving, e.nodes, votes), checkEnoughVoters(name, len(report.Serving())-1, len(e.nodes)))
 	})
 	if err != nil {
 		return err

@@ -10,10 +10,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// upgradeFrom is, for each series, the oldest release that etcd's upgrade guide
-// lets every member run before it.
-var upgradeFrom = map[int]spec.Version{6: {Minor: 5, Patch: 32}, 7: {Minor: 6, Patch: 11}}
-
 var imageTag = regexp.MustCompile(`:v?(3\.\d+\.\d+)[^/:]*(@.*)?$`)
 
 // taggedVersion is the release in an image's name; zero if there is none.
@@ -92,9 +88,9 @@ func checkVersions(c *spec.Cluster, nodes Nodes, report *health.Report) error {
 		case n.Running.Minor < want.Minor-1:
 			return c.Problem("etcd.version", fmt.Sprintf("%s would skip a series: %s", want, runs),
 				fmt.Sprintf("apply a release of 3.%d first", n.Running.Minor+1))
-		case n.Running.Minor < want.Minor && n.Running.Compare(upgradeFrom[want.Minor]) < 0:
+		case n.Running.Minor < want.Minor && n.Running.Compare(want.OldestToUpgradeFrom()) < 0:
 			return c.Problem("etcd.version", fmt.Sprintf("an upgrade to %s must start from %s or later: %s",
-				want.Series(), upgradeFrom[want.Minor], runs),
+				want.Series(), want.OldestToUpgradeFrom(), runs),
 				fmt.Sprintf("apply the newest release of %s first", n.Running.Series()))
 		}
 	}

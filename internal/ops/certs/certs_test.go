@@ -39,7 +39,7 @@ func TestExpiredCertificatesAreListedButNotRenderedUntilRenewed(t *testing.T) {
 	t.Parallel()
 	store, first := rendered(t)
 	late := first.Secrets.NotAfter.Add(time.Minute)
-	listing, err := List(store.Cluster, first.Secrets, late)
+	listing, err := List(store, first.Secrets, late)
 	must.Succeed(t, err)
 	for _, e := range listing.Certificates {
 		if leaf := e.Role != roleCA; e.Expired != leaf || leaf && e.DaysLeft != -1 {

@@ -1,4 +1,4 @@
-// Package certs lists, renews and rotates a cluster's certificates.
+// Package certs lists, renews, revokes and rotates a cluster's certificates.
 //
 // It changes the secrets file and the output directory, and never a member: that is
 // left to apply.

@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"cmp"
 	"crypto/x509"
 	"fmt"
 	"math"
@@ -22,6 +23,13 @@ type Listing struct {
 	Cluster      string        `json:"cluster"`
 	Phase        secrets.Phase `json:"phase"`
 	Certificates []Entry       `json:"certificates"`
+	// Earlier are the renewals whose certificates are still valid, but for those that were revoked.
+	Earlier []secrets.Generation `json:"earlier,omitzero"`
+	// Unrecorded is true if there may be more of those.
+	Unrecorded bool                 `json:"unrecorded,omitzero"`
+	Revoked    []secrets.Revocation `json:"revoked,omitzero"`
+	// DeletedClients have left the file, and have a certificate that is still valid.
+	DeletedClients []string `json:"deletedClients,omitzero"`
 }
 
 // An Entry is one certificate.
@@ -38,13 +46,21 @@ type Entry struct {
 	Expired  bool `json:"expired"`
 	// CA is the fingerprint of the issuing CA, or of the CA itself.
 	CA string `json:"ca"`
+	// These are a client's. With neither Read nor Write, it has full access.
+	Read  []string  `json:"read,omitzero"`
+	Write []string  `json:"write,omitzero"`
+	Auth  spec.Auth `json:"auth,omitzero"`
 }
 
 const roleCA certs.Role = "ca"
 
 // List describes the certificates that a render gives, also expired ones.
-func List(c *spec.Cluster, s *secrets.Secrets, now time.Time) (*Listing, error) {
-	l := &Listing{Cluster: c.Name, Phase: s.Phase}
+func List(store secrets.Store, s *secrets.Secrets, now time.Time) (*Listing, error) {
+	c := store.Cluster
+	l := &Listing{
+		Cluster: c.Name, Phase: s.Phase, Earlier: nilIfEmpty(s.Earlier(now)), Unrecorded: s.HasUnrecorded(),
+		Revoked: s.Revoked, DeletedClients: nilIfEmpty(store.DeletedClients(s, now)),
+	}
 	for _, ca := range s.CAs {
 		cert := ca.Certificate()
 		l.Certificates = append(l.Certificates, describe(roleCA, cert.Subject.CommonName, cert, ca, now))
@@ -71,15 +87,37 @@ func List(c *spec.Cluster, s *secrets.Secrets, now time.Time) (*Listing, error) 
 		}
 	}
 	for _, client := range c.Clients {
-		pair, err := s.Issue(certs.Client, client.Name)
+		pair, err := s.IssueClient(client)
 		if err == nil {
 			err = addLeaf(certs.Client, client.Name, pair.Cert)
 		}
 		if err != nil {
 			return nil, err
 		}
+		entry := &l.Certificates[len(l.Certificates)-1]
+		entry.Read, entry.Write, entry.Auth = nilIfEmpty(client.Read), nilIfEmpty(client.Write), client.Auth
 	}
 	return l, nil
+}
+
+// nilIfEmpty leaves a list out of the JSON.
+func nilIfEmpty[T any](list []T) []T { return append([]T(nil), list...) }
+
+func (e Entry) rights() string {
+	var parts []string
+	if len(e.Write) > 0 {
+		parts = append(parts, fmt.Sprintf("write %q", e.Write))
+	}
+	if len(e.Read) > 0 {
+		parts = append(parts, fmt.Sprintf("read %q", e.Read))
+	}
+	if len(parts) == 0 && e.Role == certs.Client {
+		parts = append(parts, "full access")
+	}
+	if e.Auth == spec.AuthPassword {
+		parts = append(parts, "by password")
+	}
+	return cmp.Or(strings.Join(parts, ", "), "-")
 }
 
 func describe(role certs.Role, name string, cert *x509.Certificate, ca *certs.CA, now time.Time) Entry {
@@ -90,7 +128,7 @@ func describe(role certs.Role, name string, cert *x509.Certificate, ca *certs.CA
 	// In seconds, since a Duration cannot reach the year 9999 that some CAs name.
 	days := math.Floor(float64(cert.NotAfter.Unix()-now.Unix()) / (24 * 60 * 60))
 	return Entry{
-		Role: role, Name: name, Hosts: hosts, Serial: fmt.Sprintf("%X", cert.SerialNumber.Bytes()), CA: ca.Fingerprint(),
+		Role: role, Name: name, Hosts: hosts, Serial: secrets.SerialOf(cert), CA: ca.Fingerprint(),
 		NotBefore: cert.NotBefore, NotAfter: cert.NotAfter, DaysLeft: int(days), Expired: !cert.NotAfter.After(now),
 	}
 }
@@ -99,14 +137,28 @@ func describe(role certs.Role, name string, cert *x509.Certificate, ca *certs.CA
 func (l *Listing) Table() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ROLE\tNAME\tEXPIRES\tLEFT\tCA")
+	fmt.Fprintln(table, "ROLE\tNAME\tEXPIRES\tLEFT\tCA\tRIGHTS")
 	for _, e := range l.Certificates {
 		left := fmt.Sprintf("%dd", e.DaysLeft)
 		if e.Expired {
 			left = "expired"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.19s\n", e.Role, e.Name, e.NotAfter.Format(time.DateOnly), left, e.CA)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.19s\t%s\n", e.Role, e.Name, e.NotAfter.Format(time.DateOnly), left, e.CA,
+			e.rights())
 	}
 	_ = table.Flush() // a Builder takes everything
+	for _, g := range l.Earlier {
+		fmt.Fprintf(&text, "still valid until %s, unless revoked: the certificates that began on %s\n",
+			g.NotAfter.Format(time.DateOnly), g.NotBefore.Format(time.DateOnly))
+	}
+	for _, name := range l.DeletedClients {
+		fmt.Fprintf(&text, "still valid: the certificate of %s, which is no longer in the file\n", name)
+	}
+	for _, r := range l.Revoked {
+		fmt.Fprintf(&text, "revoked: the certificates that %s had until %s\n", r.Client, r.At.Format(time.RFC3339))
+	}
+	if l.Unrecorded {
+		fmt.Fprintln(&text, unrecordedWarning().Msg)
+	}
 	return text.String()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/rights"
 )
 
 // requestTimeout is how long a member has for one request.
@@ -29,7 +30,7 @@ type Etcd struct {
 	mu       sync.Mutex
 	evidence health.Evidence
 	// auth has each cluster's answer to whether its authentication is on.
-	auth map[health.ID]bool
+	auth map[health.ID]health.Auth
 
 	// lease is that of the maintenance lock, once this command has taken it.
 	lease *heldLease
@@ -48,7 +49,7 @@ func openEtcd(
 		return nil, errors.Join(err, way.Close())
 	}
 	return &Etcd{
-		observer: observer, machines: machines, progress: progress, evidence: evidence, auth: map[health.ID]bool{},
+		observer: observer, machines: machines, progress: progress, evidence: evidence, auth: map[health.ID]health.Auth{},
 	}, nil
 }
 
@@ -86,12 +87,21 @@ func (e *Etcd) Observe(ctx context.Context) *health.Report {
 	evidence.Machines = e.machines.evidence()
 	report := health.Assess(e.machines.cluster, answers, evidence)
 	if _, known := e.auth[report.ClusterID]; !known && report.Quorum {
-		if enabled, err := e.observer.AuthEnabled(ctx, report); err == nil {
-			e.auth[report.ClusterID] = enabled
+		if auth, err := e.observer.AskAuth(ctx, report); err == nil {
+			e.auth[report.ClusterID] = auth
 		}
 	}
-	report.AuthEnabled = e.auth[report.ClusterID]
+	if evidence.Auth = e.auth[report.ClusterID]; evidence.Auth.Enabled {
+		report = health.Assess(e.machines.cluster, answers, evidence)
+	}
 	return report
+}
+
+// PlanRights is [health.Observer.PlanRights] for this command's file.
+func (e *Etcd) PlanRights(ctx context.Context, report *health.Report) (*rights.Plan, error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
+	defer cancel()
+	return e.observer.PlanRights(ctx, e.machines.cluster, e.evidence.Secrets, report)
 }
 
 // Accept makes the reports go by that cluster, as [Options.AcceptCluster] does. It is

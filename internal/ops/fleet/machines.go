@@ -130,7 +130,7 @@ func (ms *Machines) endpoints() []health.Endpoint {
 		}
 		endpoint.PeerURLs = append(endpoint.PeerURLs, m.State.PeerURL(), m.State.EarlierPeerURL())
 	}
-	return endpoints
+	return append(endpoints, health.JoinEndpoints(ms.cluster)...)
 }
 
 // evidence is what the logins have shown of each machine.

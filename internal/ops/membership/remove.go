@@ -49,7 +49,8 @@ func Remove(
 		return err
 	}
 	machine, err := machines.Get(leaving.Name)
-	if !leaving.InFile {
+	// An old member's machine is not etcdgen's to log in to.
+	if !leaving.InFile && !leaving.Old {
 		if machine, err = machines.OpenUnlisted(ctx, leaving); err == nil {
 			defer machine.Session.Close()
 		}
@@ -78,6 +79,8 @@ func Remove(
 	}
 	if isItsOwn {
 		progress.Logf("%s: etcd is disabled on its machine; its data is kept", leaving.Name)
+	} else if leaving.Old {
+		progress.Logf("%s: its machine is left as it is; stop its etcd for good", leaving.Name)
 	} else {
 		progress.Logf("%s: its machine was not reached, and is left as it is", leaving.Name)
 	}

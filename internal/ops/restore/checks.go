@@ -65,9 +65,11 @@ func cleaningNotes(c *spec.Cluster, info snapshot.Info) (notes []string) {
 	if info.Bare {
 		notes = append(notes, "a member's database file has no hash, and may lack the last writes in that member's log")
 	}
-	if info.AuthEnabled {
-		notes = append(notes, "etcd's authentication is enabled in the snapshot, and members could not join with it; "+
-			"it will be disabled, so every client certificate has full access until you run `etcdctl auth enable`")
+	if c.HasLimits() {
+		notes = append(notes, "the clients will have the rights of "+c.File+" from the start, and not those in the snapshot")
+	} else if info.AuthEnabled {
+		notes = append(notes, "etcd's authentication is enabled in the snapshot, and no client in the file has limits; "+
+			"it will be disabled, so every client certificate has full access")
 	}
 	for _, kind := range slices.Compact(slices.Sorted(slices.Values(info.Alarms))) {
 		notes = append(notes, "the alarm "+kind+" is raised in the snapshot, and will be cleared")

@@ -15,6 +15,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/rights"
 )
 
 // A Request says what to restore. With neither a snapshot nor a member, it is
@@ -170,7 +171,11 @@ func (j *Job) use(ctx context.Context, info snapshot.Info) error {
 			return err
 		}
 		j.fleet.Progress.Logf("writing a working copy of the snapshot to %s", j.tempDir)
-		if info, err = snapshot.CleanCopy(info, path, j.fleet.Progress.Log); err != nil {
+		var users []rights.User
+		if c.HasLimits() {
+			users = rights.Users(c, j.fleet.Secrets)
+		}
+		if info, err = snapshot.CleanCopy(info, path, users, j.fleet.Progress.Log); err != nil {
 			return err
 		}
 	}

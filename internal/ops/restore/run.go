@@ -146,6 +146,9 @@ func (j *Job) replaceData(ctx context.Context) error {
 	if err := f.RecordCluster(ctx, j.note.Cluster); err != nil {
 		return err
 	}
+	if !j.Resumes() {
+		_ = f.Store.RecordLimits() // the cluster's record has warned if it cannot be written
+	}
 	if err := apply.UpdateHeld(ctx, f, j.nodes, j.participants.listed().machines()); err != nil {
 		return err
 	}

@@ -8,14 +8,17 @@ import (
 	"os"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/etcdgen/etcdgen/internal/rights"
 )
 
 // transactionSize bounds the memory that a copy takes.
 const transactionSize = 8 << 20
 
 // CleanCopy writes a snapshot with the same keys to a new file: defragmented, with no
-// alarm, and with etcd's authentication disabled. The users and roles stay.
-func CleanCopy(from Info, path string, log io.Writer) (Info, error) {
+// alarm, and with these users in place of those that etcdgen has created. With none,
+// etcd's authentication is disabled. Other users and roles stay.
+func CleanCopy(from Info, path string, users []rights.User, log io.Writer) (Info, error) {
 	to, err := bolt.Open(path, 0o600, &bolt.Options{NoSync: true, NoGrowSync: true, PageSize: 4096})
 	if err != nil {
 		return Info{}, err
@@ -23,7 +26,7 @@ func CleanCopy(from Info, path string, log io.Writer) (Info, error) {
 	var size int64
 	err = withDatabase(from.Path, func(db *bolt.DB) error { return bolt.Compact(to, db, transactionSize) })
 	if err == nil {
-		err = to.Update(disarmAndDisableAuth)
+		err = to.Update(func(tx *bolt.Tx) error { return errors.Join(disarm(tx), setRights(tx, users)) })
 	}
 	if err == nil {
 		err = to.View(func(tx *bolt.Tx) error { size = tx.Size(); return nil })
@@ -38,12 +41,7 @@ func CleanCopy(from Info, path string, log io.Writer) (Info, error) {
 	return info, inFile(path, err)
 }
 
-func disarmAndDisableAuth(tx *bolt.Tx) error {
-	if auth := tx.Bucket(authBucket); auth != nil {
-		if err := auth.Put(authEnabledKey, []byte{0}); err != nil {
-			return err
-		}
-	}
+func disarm(tx *bolt.Tx) error {
 	if tx.Bucket(alarmBucket) == nil {
 		return nil
 	}

@@ -166,7 +166,7 @@ func TestACleanCopyOfAMembersDatabase(t *testing.T) {
 	if !bare.Bare || !bare.AuthEnabled || !slices.Equal(bare.Alarms, []string{"CORRUPT"}) {
 		t.Errorf("the database is read as %+v", bare)
 	}
-	must.Get(CleanCopy(bare, path+".clean", io.Discard))
+	must.Get(CleanCopy(bare, path+".clean", nil, io.Discard))
 	if clean := must.Get(Verify(path + ".clean")); clean.AuthEnabled || clean.Alarms != nil ||
 		clean.String() != bare.String() {
 		t.Errorf("its copy is %+v", clean)

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/render"
@@ -71,8 +70,11 @@ func (r Result) addClient(p *project.Project, name string) error {
 	if err != nil {
 		return err
 	}
-	pair, err := p.Secrets.Issue(certs.Client, client.Name)
+	pair, err := p.Secrets.IssueClient(client)
 	r["client_cert"], r["client_key"] = string(pair.Cert), string(pair.Key)
+	if client.Auth == spec.AuthPassword {
+		r["client_password"] = p.Secrets.Password(client.Name)
+	}
 	r["endpoints"] = strings.Join(p.Renderer.Endpoints(client), ",")
 	return err
 }

@@ -20,7 +20,13 @@ type Client struct {
 	Endpoints     []string
 	CA            []byte
 	certs.Pair
+	// Password is empty for a client that its certificate names.
+	Password string
+	// Limited clients may not compact the history, so an API server is told to leave that to etcd.
+	Limited bool
 }
+
+const compactionFlag, noCompaction = "etcd-compaction-interval", "0"
 
 // A Secret is a v1 Secret.
 type Secret struct {
@@ -33,7 +39,7 @@ type Secret struct {
 // Secret has no namespace, since it must be in that of the pods which mount it.
 func (c Client) Secret() Secret {
 	encode := base64.StdEncoding.EncodeToString
-	return Secret{
+	secret := Secret{
 		typeMeta: typeMeta{"v1", "Secret"},
 		Metadata: metadata{Name: objectName(c.Cluster, c.Name), Labels: labels("etcd", c.Cluster)},
 		Type:     "kubernetes.io/tls",
@@ -42,15 +48,23 @@ func (c Client) Secret() Secret {
 			"endpoints": encode([]byte(c.endpointList())),
 		},
 	}
+	if c.Password != "" {
+		secret.Data["username"], secret.Data["password"] = encode([]byte(c.Name)), encode([]byte(c.Password))
+	}
+	return secret
 }
 
 func (c Client) endpointList() string { return strings.Join(c.Endpoints, ",") }
 
 // APIServerFlags is kube-apiserver's flags, one a line.
 func (c Client) APIServerFlags() []byte {
-	return fmt.Appendf(nil, "--etcd-servers=%s\n--etcd-cafile=%[2]s/ca.crt\n"+
+	flags := fmt.Appendf(nil, "--etcd-servers=%s\n--etcd-cafile=%[2]s/ca.crt\n"+
 		"--etcd-certfile=%[2]s/client.crt\n--etcd-keyfile=%[2]s/client.key\n",
 		c.endpointList(), PKIDir)
+	if c.Limited {
+		flags = fmt.Appendf(flags, "--%s=%s\n", compactionFlag, noCompaction)
+	}
+	return flags
 }
 
 // A Kubeadm is a ClusterConfiguration with only its external etcd.
@@ -59,6 +73,14 @@ type Kubeadm struct {
 	Etcd     struct {
 		External externalEtcd `yaml:"external"`
 	} `yaml:"etcd"`
+	APIServer struct {
+		ExtraArgs []argument `yaml:"extraArgs,omitempty"`
+	} `yaml:"apiServer,omitempty"`
+}
+
+type argument struct {
+	Name  string `yaml:"name"`
+	Value string `yaml:"value"`
 }
 
 type externalEtcd struct {
@@ -72,6 +94,9 @@ type externalEtcd struct {
 func (c Client) Kubeadm() Kubeadm {
 	config := Kubeadm{typeMeta: typeMeta{"kubeadm.k8s.io/v1beta4", "ClusterConfiguration"}}
 	config.Etcd.External = externalEtcd{c.Endpoints, PKIDir + "/ca.crt", PKIDir + "/client.crt", PKIDir + "/client.key"}
+	if c.Limited {
+		config.APIServer.ExtraArgs = []argument{{compactionFlag, noCompaction}}
+	}
 	return config
 }
 
@@ -81,9 +106,15 @@ type K3s struct {
 	CAFile   string `yaml:"datastore-cafile"`
 	CertFile string `yaml:"datastore-certfile"`
 	KeyFile  string `yaml:"datastore-keyfile"`
+	// The plus adds to the arguments of other config files, where they would be replaced.
+	APIServerArgs []string `yaml:"kube-apiserver-arg+,omitempty"`
 }
 
 // K3s is the client's settings for k3s.
 func (c Client) K3s() K3s {
-	return K3s{c.endpointList(), K3sDir + "/ca.crt", K3sDir + "/client.crt", K3sDir + "/client.key"}
+	config := K3s{c.endpointList(), K3sDir + "/ca.crt", K3sDir + "/client.crt", K3sDir + "/client.key", nil}
+	if c.Limited {
+		config.APIServerArgs = []string{compactionFlag + "=" + noCompaction}
+	}
+	return config
 }

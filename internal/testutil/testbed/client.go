@@ -46,7 +46,13 @@ func (b *Bed) Client(machines ...*Machine) *clientv3.Client {
 	for _, m := range machines {
 		endpoints = append(endpoints, m.ClientURL())
 	}
-	client := b.connect(b.Operator, endpoints...)
+	return b.ClientWith(b.TLS(spec.Admin), endpoints...)
+}
+
+// ClientWith is [Bed.Client] with other credentials.
+func (b *Bed) ClientWith(config *tls.Config, endpoints ...string) *clientv3.Client {
+	b.t.Helper()
+	client := b.connect(b.Operator, config, endpoints...)
 	b.t.Cleanup(func() { _ = client.Close() })
 	return client
 }
@@ -64,11 +70,11 @@ func (m *Machine) ClientURL() string {
 	return cluster.ClientURL(member)
 }
 
-func (b *Bed) connect(from *Machine, endpoints ...string) *clientv3.Client {
+func (b *Bed) connect(from *Machine, config *tls.Config, endpoints ...string) *clientv3.Client {
 	b.t.Helper()
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints: endpoints,
-		TLS:       b.TLS(spec.Admin),
+		TLS:       config,
 		Logger:    zap.NewNop(),
 		DialOptions: []grpc.DialOption{
 			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
@@ -89,7 +95,7 @@ func (b *Bed) connect(from *Machine, endpoints ...string) *clientv3.Client {
 // the machine itself, so no partition is in its way.
 func (m *Machine) Ask(f func(context.Context, *clientv3.Client) error) error {
 	m.t.Helper()
-	client := m.bed.connect(m, m.ClientURL())
+	client := m.bed.connect(m, m.bed.TLS(spec.Admin), m.ClientURL())
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), requestLimit)
 	defer cancel()

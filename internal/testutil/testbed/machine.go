@@ -66,19 +66,24 @@ func (b *Bed) Outsider() *Machine {
 	if m := b.find("outsider"); m != nil {
 		return m
 	}
-	return b.addHost("outsider", false)
+	return b.addHost("outsider", 0)
 }
 
-func (b *Bed) addHost(name string, private bool) *Machine {
+// AddHost adds a host like the operator's, which is on. Its private addresses end in number.
+func (b *Bed) AddHost(name string, number int) *Machine { return b.addHost(name, number) }
+
+// addHost takes 0 for one that is not on the private network.
+func (b *Bed) addHost(name string, number int) *Machine {
 	b.t.Helper()
+	private := number != 0
 	m := b.newMachine(name, private)
 	m.mounts = []string{os.TempDir() + ":" + os.TempDir()}
 	b.register(m)
 	m.installSystem()
 	m.authorize(sshKey().public + "\n")
 	if private {
-		m.IP = PrivateIP(2, false)
-		m.Net.IP("addr add "+withLength(m.IP)+" dev eth1", "addr add "+withLength(PrivateIP(2, true))+" dev eth1")
+		m.IP = PrivateIP(number, false)
+		m.Net.IP("addr add "+withLength(m.IP)+" dev eth1", "addr add "+withLength(PrivateIP(number, true))+" dev eth1")
 	} else {
 		m.WriteFile("/etc/resolv.conf", "", 0o644)
 		m.WriteFile("/etc/hosts", fmt.Sprintf("%s%s %s\n", localHosts, b.Operator.PublicIP, JumpHost), 0o644)

@@ -89,7 +89,7 @@ func New(t testing.TB, config string) *Bed {
 	must.Succeed(t, os.Chmod(root, 0o755), os.Mkdir(b.Dir, 0o755))
 
 	b.buildNetworks()
-	b.Operator = b.addHost("operator", true)
+	b.Operator = b.addHost("operator", 2)
 	b.Render(config)
 	return b
 }

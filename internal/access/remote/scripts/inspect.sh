@@ -38,6 +38,7 @@ inspect() {
 		show_file started "$undo_dir/listen.${BASH_REMATCH[1]}"
 	fi
 	show_file ca "$tls_dir/ca.crt"
+	show_file revoked "$tls_dir/revoked.crl"
 	show_file hosts "$hosts_file"
 	show_file hold "$hold_file"
 	show_file record "$record_file"

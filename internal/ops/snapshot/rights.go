@@ -1,0 +1,94 @@
+package snapshot
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+	"go.etcd.io/etcd/api/v3/authpb"
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/etcdgen/etcdgen/internal/rights"
+)
+
+var usersBucket, rolesBucket = []byte("authUsers"), []byte("authRoles")
+
+// setRights replaces etcdgen's users and roles, and any user with one of the names.
+// Authentication is then on if there are users, and else off.
+func setRights(tx *bolt.Tx, users []rights.User) error {
+	var buckets [3]*bolt.Bucket
+	for i, name := range [][]byte{authBucket, usersBucket, rolesBucket} {
+		var err error
+		if buckets[i], err = tx.CreateBucketIfNotExists(name); err != nil {
+			return err
+		}
+	}
+	auth, storedUsers, storedRoles := buckets[0], buckets[1], buckets[2]
+	err := errors.Join(
+		deleteWhere(storedUsers, func(name string) bool { return storedRoles.Get([]byte(rights.RoleOf(name))) != nil }),
+		deleteWhere(storedRoles, rights.IsOwn))
+	if len(users) == 0 {
+		return errors.Join(err, auth.Put(authEnabledKey, []byte{0}))
+	}
+	for _, user := range users {
+		// Someone's own root user, with a password that they know, stays.
+		if user.Name != rights.Root || !hasRootRole(storedUsers.Get([]byte(user.Name))) {
+			err = errors.Join(err, putUser(storedUsers, storedRoles, user))
+		}
+	}
+	revisionKey := []byte("authRevision")
+	if auth.Get(revisionKey) == nil {
+		err = errors.Join(err, auth.Put(revisionKey, binary.BigEndian.AppendUint64(nil, 1)))
+	}
+	return errors.Join(err, storedUsers.Delete([]byte(rights.ServerUser)), putRole(storedRoles, rights.EnabledRole, nil),
+		auth.Put(authEnabledKey, []byte{1}))
+}
+
+func hasRootRole(stored []byte) bool {
+	var user authpb.User
+	return user.Unmarshal(stored) == nil && slices.Contains(user.Roles, rights.Root)
+}
+
+func deleteWhere(bucket *bolt.Bucket, test func(name string) bool) error {
+	var names []string
+	err := bucket.ForEach(func(name, _ []byte) error {
+		names = append(names, string(name))
+		return nil
+	})
+	for _, name := range names {
+		if test(name) {
+			err = errors.Join(err, bucket.Delete([]byte(name)))
+		}
+	}
+	return err
+}
+
+func putUser(users, roles *bolt.Bucket, user rights.User) (err error) {
+	// etcd searches a user's roles, and a role's permissions, as sorted lists.
+	stored := authpb.User{
+		Name: []byte(user.Name), Roles: slices.Sorted(slices.Values(user.Roles())),
+		Options: &authpb.UserAddOptions{NoPassword: user.Password == ""},
+	}
+	if user.Password != "" {
+		stored.Password, err = bcrypt.GenerateFromPassword([]byte(user.Password), bcrypt.DefaultCost)
+		err = errors.Join(err, putRole(roles, user.PasswordRole(), nil))
+	}
+	value, _ := stored.Marshal() // it has only bytes
+	return errors.Join(err, users.Put(stored.Name, value), putRole(roles, rights.RoleOf(user.Name), user.Permissions))
+}
+
+func putRole(roles *bolt.Bucket, name string, permissions []rights.Permission) error {
+	role := authpb.Role{Name: []byte(name)}
+	for _, p := range permissions {
+		stored := &authpb.Permission{PermType: authpb.READ, Key: []byte(p.Key), RangeEnd: []byte(p.End)}
+		if p.Write {
+			stored.PermType = authpb.READWRITE
+		}
+		role.KeyPermission = append(role.KeyPermission, stored)
+	}
+	slices.SortFunc(role.KeyPermission, func(a, b *authpb.Permission) int { return bytes.Compare(a.Key, b.Key) })
+	value, _ := role.Marshal() // it has only bytes
+	return roles.Put(role.Name, value)
+}

@@ -1,0 +1,159 @@
+package rights
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// A Plan is the requests that bring etcd's users and roles to the file.
+type Plan struct {
+	// Lines describe it, and hold no password.
+	Lines []string
+	// TurnsOn is true if it enables authentication.
+	TurnsOn bool
+	// EndWatches are the members on which a watch may outlive the right to it, once the plan is carried out.
+	EndWatches []string
+
+	requests  []request
+	takesAway bool
+	have      State
+}
+
+type request func(context.Context, clientv3.Auth) error
+
+// IsEmpty reports whether the users and roles are as the file asks.
+func (p *Plan) IsEmpty() bool { return len(p.requests) == 0 }
+
+// NewPlan is a pure function. It gives before it takes, so no right that a client keeps is ever missing.
+func NewPlan(c *spec.Cluster, users []User, have State) (*Plan, error) {
+	p := &Plan{have: have}
+	// Authentication that someone else has turned on stays on, and the clients then still need their users.
+	if !c.HasLimits() && (!have.Enabled || have.hasRole(EnabledRole) || len(have.Roles) == 0) {
+		p.turnOff()
+		return p, nil
+	}
+	if _, exists := have.Users[ServerUser]; exists {
+		return nil, problem.New("etcd has a user "+ServerUser+", as which any client of the JSON gateway can act",
+			"delete it with `etcdctl user delete "+ServerUser+"`")
+	}
+	for _, user := range users {
+		if err := p.addUser(user); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range have.named(userRole) {
+		if !slices.ContainsFunc(users, func(u User) bool { return u.Name == name }) {
+			p.describe("%s: delete its user", name)
+			p.deleteUser(name)
+			p.takesAway = true
+		}
+	}
+	if !have.Enabled {
+		p.describe("turn etcd's authentication on")
+		p.addRole(EnabledRole)
+		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.AuthEnable(ctx)) })
+		p.TurnsOn, p.takesAway = true, true
+	}
+	p.markWatches(c)
+	return p, nil
+}
+
+func (p *Plan) describe(format string, args ...any) {
+	p.Lines = append(p.Lines, fmt.Sprintf(format, args...))
+}
+
+func (p *Plan) send(r request) { p.requests = append(p.requests, r) }
+
+func failure[Reply any](_ Reply, err error) error { return err }
+
+func (p *Plan) addRole(name string) {
+	if !p.have.hasRole(name) {
+		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.RoleAdd(ctx, name)) })
+	}
+}
+
+func (p *Plan) deleteRole(name string) {
+	if p.have.hasRole(name) {
+		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.RoleDelete(ctx, name)) })
+	}
+}
+
+func (p *Plan) deletePasswordRoles(user, except string) {
+	for _, digest := range p.have.named(passwordRole + user + ":") {
+		if role := passwordRole + user + ":" + digest; role != except {
+			p.deleteRole(role)
+		}
+	}
+}
+
+func (p *Plan) deleteUser(name string) {
+	if _, exists := p.have.Users[name]; exists {
+		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.UserDelete(ctx, name)) })
+	}
+	p.deletePasswordRoles(name, "")
+	p.deleteRole(RoleOf(name))
+}
+
+func (p *Plan) turnOff() {
+	if p.have.Enabled && p.have.hasRole(EnabledRole) {
+		p.describe("turn etcd's authentication off, which gives every certificate full access")
+		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.AuthDisable(ctx)) })
+	}
+	p.deleteRole(EnabledRole)
+	for _, member := range p.have.named(watchesRole) {
+		p.deleteRole(watchesRole + member)
+	}
+	for _, name := range p.have.named(userRole) {
+		p.deleteUser(name)
+	}
+	if !p.IsEmpty() {
+		p.describe("delete the users and roles that etcdgen has created")
+	}
+}
+
+// markWatches comes before any right is taken, so that a run which is cut off leaves the restarts to the next.
+func (p *Plan) markWatches(c *spec.Cluster) {
+	changes := p.requests
+	p.requests = nil
+	for _, m := range c.Members {
+		if p.takesAway {
+			p.addRole(watchesRole + m.Name)
+		}
+		if p.takesAway || p.have.hasRole(watchesRole+m.Name) {
+			p.EndWatches = append(p.EndWatches, m.Name)
+		}
+	}
+	p.requests = append(p.requests, changes...)
+	for _, name := range p.have.named(watchesRole) {
+		if _, err := c.Member(name); err != nil {
+			p.describe("forget %s, which has left the file", name)
+			p.deleteRole(watchesRole + name)
+		}
+	}
+}
+
+// Execute stops at the first request that fails. A new plan goes on from there.
+func (p *Plan) Execute(ctx context.Context, auth clientv3.Auth) error {
+	for _, send := range p.requests {
+		if err := send(ctx, auth); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// MarkWatchesEnded takes a member out of [Plan.EndWatches].
+func MarkWatchesEnded(ctx context.Context, auth clientv3.Auth, member string) error {
+	if _, err := auth.RoleDelete(ctx, watchesRole+member); !errors.Is(err, rpctypes.ErrRoleNotFound) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package rights
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+func (p *Plan) addUser(user User) error {
+	role := RoleOf(user.Name)
+	roles, exists := p.have.Users[user.Name]
+	if exists && !p.have.hasRole(role) {
+		return checkOthersUser(user, roles)
+	}
+	before := len(p.requests)
+	p.addRole(role)
+	granted := p.setPassword(user, exists)
+	have := p.have.Roles[role]
+	for _, want := range user.Permissions {
+		if !slices.Contains(have, want) {
+			p.grant(role, want)
+		}
+	}
+	for _, name := range user.Roles() {
+		if !slices.Contains(granted, name) {
+			p.send(func(ctx context.Context, auth clientv3.Auth) error {
+				return failure(auth.UserGrantRole(ctx, user.Name, name))
+			})
+		}
+	}
+
+	var lost []string
+	for _, name := range granted {
+		if !slices.Contains(user.Roles(), name) {
+			lost, p.takesAway = append(lost, "have the role "+name), p.takesAway || !user.IsRoot()
+			p.send(func(ctx context.Context, auth clientv3.Auth) error {
+				return failure(auth.UserRevokeRole(ctx, user.Name, name))
+			})
+		}
+	}
+	for _, old := range have {
+		if slices.ContainsFunc(user.Permissions, old.hasRangeOf) {
+			continue
+		}
+		if !user.IsRoot() && !slices.ContainsFunc(user.Permissions, func(kept Permission) bool { return kept.includes(old) }) {
+			lost, p.takesAway = append(lost, old.String()), true
+		}
+		p.send(func(ctx context.Context, auth clientv3.Auth) error {
+			return failure(auth.RoleRevokePermission(ctx, role, old.Key, old.End))
+		})
+	}
+	// A user that is made anew has had all its roles taken.
+	if exists && granted == nil && !user.IsRoot() && slices.Contains(roles, Root) {
+		p.takesAway = true
+	}
+	if len(p.requests) > before {
+		p.describeUser(user, lost)
+	}
+	return nil
+}
+
+// checkOthersUser leaves a user that etcdgen did not create as it is, if it will do.
+func checkOthersUser(user User, roles []string) error {
+	if user.IsRoot() && user.Password == "" && slices.Contains(roles, Root) {
+		return nil
+	}
+	return problem.New(fmt.Sprintf("etcd has a user %s that etcdgen did not create, and so does not change", user.Name),
+		"delete it with "+problem.Command([]string{"etcdctl", "user", "delete", user.Name})+", and apply again")
+}
+
+// setPassword also creates the user, and gives the roles that it has after that.
+func (p *Plan) setPassword(user User, exists bool) (roles []string) {
+	hadPassword := len(p.have.named(passwordRole+user.Name+":")) > 0
+	isCurrent := p.have.hasRole(user.PasswordRole())
+	switch hasPassword := user.Password != ""; {
+	case exists && hasPassword == hadPassword:
+		roles = p.have.Users[user.Name]
+		if hasPassword && !isCurrent {
+			p.describe("%s: change its password, after which it needs its new files", user.Name)
+			p.send(func(ctx context.Context, auth clientv3.Auth) error {
+				return failure(auth.UserChangePassword(ctx, user.Name, user.Password))
+			})
+		}
+	// Whether a user can have a password is fixed when it is created.
+	case exists:
+		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.UserDelete(ctx, user.Name)) })
+		fallthrough
+	default:
+		p.send(func(ctx context.Context, auth clientv3.Auth) error {
+			return failure(auth.UserAddWithOptions(ctx, user.Name, user.Password,
+				&clientv3.UserAddOptions{NoPassword: !hasPassword}))
+		})
+	}
+	if user.Password != "" {
+		p.addRole(user.PasswordRole())
+	}
+	p.deletePasswordRoles(user.Name, user.PasswordRole())
+	return roles
+}
+
+func (p *Plan) grant(role string, permission Permission) {
+	kind := clientv3.PermissionType(clientv3.PermRead)
+	if permission.Write {
+		kind = clientv3.PermissionType(clientv3.PermReadWrite)
+	}
+	p.send(func(ctx context.Context, auth clientv3.Auth) error {
+		return failure(auth.RoleGrantPermission(ctx, role, permission.Key, permission.End, kind))
+	})
+}
+
+func (p *Plan) describeUser(user User, lost []string) {
+	text := "full access"
+	if !user.IsRoot() {
+		var may []string
+		for _, permission := range user.Permissions {
+			may = append(may, permission.String())
+		}
+		text = "may " + strings.Join(may, ", ")
+	}
+	if user.Password != "" {
+		text += ", by password"
+	}
+	if len(lost) > 0 {
+		text += "; may no longer " + strings.Join(lost, ", ")
+	}
+	p.describe("%s: %s", user.Name, text)
+}

@@ -1,0 +1,88 @@
+package rights
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
+)
+
+// State is etcd's users and roles.
+type State struct {
+	Enabled bool
+	// Users maps each to its roles.
+	Users map[string][]string
+	// Roles has the permissions of etcdgen's own roles, and no others.
+	Roles map[string][]Permission
+}
+
+// Read takes the root role if authentication is on. Without limits it stops once it has seen that nothing is etcdgen's.
+func Read(ctx context.Context, auth clientv3.Auth, hasLimits bool) (State, error) {
+	state := State{Users: map[string][]string{}, Roles: map[string][]Permission{}}
+	roles, err := auth.RoleList(ctx)
+	if err != nil || !hasLimits && !slices.ContainsFunc(roles.Roles, IsOwn) {
+		return state, err
+	}
+	status, err := auth.AuthStatus(ctx)
+	if err != nil {
+		return state, err
+	}
+	state.Enabled = status.Enabled
+	users, err := auth.UserList(ctx)
+	if err != nil {
+		return state, err
+	}
+
+	// Each question goes through raft, so many are asked at once.
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(32)
+	for _, name := range users.Users {
+		group.Go(func() error {
+			user, err := auth.UserGet(ctx, name)
+			if err != nil {
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			state.Users[name] = user.Roles
+			return nil
+		})
+	}
+	for _, name := range slices.DeleteFunc(roles.Roles, func(role string) bool { return !IsOwn(role) }) {
+		group.Go(func() error {
+			role, err := auth.RoleGet(ctx, name)
+			if err != nil {
+				return err
+			}
+			var permissions []Permission
+			for _, p := range role.Perm {
+				permissions = append(permissions, Permission{string(p.Key), string(p.RangeEnd), p.PermType != clientv3.PermRead})
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			state.Roles[name] = permissions
+			return nil
+		})
+	}
+	return state, group.Wait()
+}
+
+func (s State) hasRole(name string) bool {
+	_, exists := s.Roles[name]
+	return exists
+}
+
+// named gives the ends of the roles that start with prefix, sorted.
+func (s State) named(prefix string) (names []string) {
+	for role := range s.Roles {
+		if name, found := strings.CutPrefix(role, prefix); found {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,106 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// HasLimits reports whether the client may use only some keys.
+func (c Client) HasLimits() bool { return len(c.Read)+len(c.Write) > 0 }
+
+// HasLimits reports whether any client has them, and so whether etcd's authentication is to be on.
+func (c *Cluster) HasLimits() bool { return slices.ContainsFunc(c.Clients, Client.HasLimits) }
+
+// IsClientName reports whether a client could have that name.
+func IsClientName(name string) bool { return isLabel(name) }
+
+// MayWrite reports whether one of the client's prefixes covers the key.
+func (c Client) MayWrite(key string) bool {
+	return slices.ContainsFunc(c.Write, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// firstWithoutBypass is, for each series, the first release with no known way around etcd's permissions.
+var firstWithoutBypass = map[int]Version{5: {5, 33}, 6: {6, 14}, 7: {7, 1}}
+
+func formatKeyPrefix(text string) (string, *valueError) {
+	switch {
+	case hasControl(text):
+		return "", invalid(text, "a key prefix", "write one such as /registry/, without control characters")
+	case strings.HasSuffix(text, "*"):
+		return "", &valueError{quote(text) + " would cover only keys that have a * there",
+			"drop the *: a prefix covers every key that starts with it"}
+	}
+	return text, nil
+}
+
+func (r *reader) checkClients() {
+	names := firstUses{}
+	for i := range r.Clients {
+		client, at := &r.Clients[i], item("clients", i)
+		r.unique(names, at+".name", client.Name)
+		if client.Connect == ConnectLocal {
+			if r.has("network.loopback") && !r.Network.Loopback && r.isValid("network.loopback") {
+				r.fail(at+".connect", "local needs loopback, but network.loopback is false",
+					"set network.loopback to true, or connect by network")
+			}
+			r.Network.Loopback = true
+		}
+		r.checkRights(client, at)
+	}
+	if first := slices.IndexFunc(r.Clients, Client.HasLimits); first >= 0 {
+		r.checkLimitsCanHold(item("clients", first))
+	}
+	admin := Client{Name: Admin, Connect: ConnectNetwork, Auth: AuthCertificate}
+	if i := slices.IndexFunc(r.Clients, func(c Client) bool { return c.Name == Admin }); i >= 0 {
+		admin = r.Clients[i]
+		r.Clients = slices.Delete(r.Clients, i, i+1)
+	}
+	r.Clients = slices.Insert(r.Clients, 0, admin)
+}
+
+func (r *reader) checkRights(client *Client, at string) {
+	if !r.isValid(at+".read", at+".write") {
+		return
+	}
+	for _, field := range []string{at + ".read", at + ".write"} {
+		if r.has(field) && !client.HasLimits() {
+			r.fail(field, "is empty, which could mean no key or every key",
+				"list prefixes, or delete read and write for full access")
+		}
+	}
+	if i := slices.Index(client.Write, ""); i >= 0 {
+		r.fail(item(at+".write", i), "is empty, and so covers every key", "for full access, delete read and write")
+	} else if client.MayWrite(member.AgentKeys) && r.Agent != nil {
+		r.warn(at+".write", "covers "+member.AgentKeys+", where the agents keep their locks", "use longer prefixes")
+	}
+	if client.Name == Admin && (client.HasLimits() || client.Auth == AuthPassword) {
+		r.fail(at+".name", "etcdgen itself works as admin, with its certificate and full access",
+			"give this client another name")
+	}
+	client.Write = slices.Compact(slices.Sorted(slices.Values(client.Write)))
+	client.Read = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(client.Read))), client.MayWrite)
+}
+
+// checkLimitsCanHold refuses what would let a client around them.
+func (r *reader) checkLimitsCanHold(limited string) {
+	if i := slices.IndexFunc(r.Clients, func(c Client) bool { return c.Name == "root" }); i >= 0 {
+		r.fail(item("clients", i)+".name", "is etcd's own user, which no limit and no removal can take access from",
+			"give this client another name, and then run `etcdgen certs revoke "+r.File+" root`")
+	}
+	version := r.Etcd.Version
+	if fixed := firstWithoutBypass[version.Minor]; r.isValid("etcd.version", "etcd.image") && version.Compare(fixed) < 0 {
+		r.fail("etcd.version", fmt.Sprintf("etcd %s has known ways around the limits of %s", version, limited),
+			fmt.Sprintf("use %s; the fixes came in %s", knownReleases[version.Minor], fixed))
+	}
+	if r.Etcd.Join != nil {
+		r.fail("etcd.join", "the old members and their clients would be locked out by the limits of "+limited,
+			"finish the move first, and then add read and write")
+	}
+	if retention, set := r.Etcd.Options["auto-compaction-retention"]; set && strings.Trim(retention, "0hms") == "" {
+		r.warn(optionField("auto-compaction-retention"), "is off, and a client with limits may not compact the history",
+			"delete it, unless a client with full access compacts")
+	}
+}

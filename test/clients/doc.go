@@ -1,0 +1,2 @@
+// Package clients tests limits, revocation and the adoption of a cluster, on real etcd.
+package clients

@@ -1,0 +1,121 @@
+//go:build linux
+
+package clients
+
+import (
+	"crypto/tls"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+// credentials are a client's as they are now. Those of [testbed.Bed.TLS] follow the files.
+func (c cluster) credentials(name string) *tls.Config {
+	dir, config := c.Out("clients", name), c.TLS(name)
+	config.Certificates = []tls.Certificate{must.Get(tls.LoadX509KeyPair(dir+"/client.crt", dir+"/client.key"))}
+	config.GetClientCertificate = nil
+	return config
+}
+
+// wantRefused asks each member first with a certificate that works, so that a refusal is not that of a member which is down.
+func (c cluster) wantRefused(works *tls.Config, revoked ...*tls.Config) {
+	c.t.Helper()
+	for _, m := range c.Members() {
+		c.Eventually("a connection to "+m.Name, func() error { return c.connect(works, m) })
+		for i, config := range revoked {
+			if c.connect(config, m) == nil {
+				c.t.Fatalf("%s accepts certificate %d", m.Name, i+1)
+			}
+		}
+	}
+}
+
+func TestRevocation(t *testing.T) {
+	t.Parallel()
+	config := func(clients string) string { return testbed.Config(3, "clients: ["+clients+"]") }
+	c := start(t, config("{name: ci}, {name: other}, {name: gone}"))
+	last := c.Members()[2]
+	userData := must.Get(os.ReadFile(c.Out("members", last.Name+".ign")))
+	first, gone, other := c.credentials("ci"), c.credentials("gone"), c.credentials("other")
+	c.expect(0, "backup cluster.yaml --to before.db")
+
+	c.Render(config("{name: ci}, {name: other}"))
+	c.expect(0, "certs renew cluster.yaml")
+	c.expect(0, apply, "the client gone is no longer in the file, but its certificate still works", "certs revoke cluster.yaml gone")
+	second := c.credentials("ci")
+	open := c.ClientWith(second, c.Cluster.Endpoints()...)
+	events := open.Watch(t.Context(), "/secret", clientv3.WithCreatedNotify())
+	<-events
+	c.Operator.MustRun("sh", "-c", "mkdir stale; cp -a cluster.yaml cluster.lock secrets stale")
+
+	c.expect(1, "certs revoke cluster.yaml cj", "nothing was revoked")
+	othersFile := must.Get(os.ReadFile(c.Out("clients", "other", "client.crt")))
+	c.wantNo("rotate", c.expect(0, "certs revoke cluster.yaml ci", "Give ci its new files")+c.expect(0, "certs revoke cluster.yaml gone"))
+	if string(must.Get(os.ReadFile(c.Out("clients", "other", "client.crt")))) != string(othersFile) {
+		t.Error("another client has a new file")
+	}
+	c.awaitStatus(0, "etcd-1 accepts certificates that were revoked")
+	c.wantNo("no longer in the file", c.expect(0, apply, "refuse the certificates that were revoked"))
+	check := func() {
+		t.Helper()
+		c.wantRefused(other, first, second, gone)
+		c.allowed(put(c.client("ci"), "/secret"))
+	}
+	check()
+	if get(open, "/").try() == nil || len(events) > 0 && len((<-events).Events) > 0 {
+		t.Error("a connection that was open goes on")
+	}
+	c.expect(0, "certs list cluster.yaml", "revoked: the certificates that ci had", "still valid until")
+
+	t.Log("a reboot, and a reinstall from old user-data")
+	testbed.PowerOff(c.Members()[0])
+	testbed.Wipe(last)
+	last.UserData = userData
+	testbed.PowerOn(c.Members()...)
+	c.WaitForVoters(c.Members()...)
+	c.awaitStatus(0, "etcd-3 accepts certificates that were revoked")
+	c.expect(0, apply)
+	check()
+
+	t.Log("a restore onto machines from old user-data")
+	testbed.Wipe(last)
+	testbed.PowerOn(last)
+	c.expect(0, "restore cluster.yaml --from before.db --yes")
+	check()
+
+	t.Log("older secrets take nothing back")
+	c.expect(1, "apply stale/cluster.yaml --yes", "out of date")
+	c.expect(0, "apply stale/cluster.yaml --yes --allow-older-secrets", "the certificate that these secrets give ci was revoked")
+	check()
+}
+
+func TestRevokingOnEverySeries(t *testing.T) {
+	t.Parallel()
+	for version, system := range map[string]string{"3.5.36": "flatcar", "3.7.4": "fcos"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			c := start(t, testbed.Config(1, "os: "+system, "etcd: {version: "+version+"}", limited))
+			c.expect(0, apply)
+			password, web, admin := c.password("web"), c.credentials("web"), c.credentials("admin")
+			c.expect(0, "certs renew cluster.yaml")
+			c.wantNo("restarting", c.expect(0, apply))
+			must.Get(c.logIn("web", password))
+
+			for _, name := range []string{"web", "admin"} {
+				c.expect(0, fmt.Sprint("certs revoke cluster.yaml ", name))
+			}
+			c.expect(0, apply, "web: change its password")
+			c.wantRefused(c.credentials("web"), web, admin)
+			c.mustLogIn("web")
+			if _, err := c.logIn("web", password); err == nil || !strings.Contains(err.Error(), "authentication failed") {
+				t.Errorf("the old password gives %v", err)
+			}
+		})
+	}
+}
