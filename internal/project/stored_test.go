@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -101,5 +102,38 @@ func TestFormat2RecordsFoundAddresses(t *testing.T) {
 	want := spec.Addresses{"etcd-1": netip.MustParseAddr("10.20.0.31"), "etcd-2": netip.MustParseAddr("10.20.0.32")}
 	if !maps.Equal(got, want) {
 		t.Errorf("the addresses are %v", got)
+	}
+}
+
+func TestWhatFormat3StoredOpensAndGivesTheSameKeysAndRevocations(t *testing.T) {
+	_, stores := renderStored(t, "format-3")
+	revoked := map[string]string{
+		"metal": "5A034F33E5FB52FDE1DDADA0B150A1A3 6D63D77688C644393AA4CD965F77AC78 " +
+			"76B8924790343756CAF84B9A3FA665A0 79378253714B194C118C633987D1A383",
+		"encrypted": "47B42669FC97090EA17CC2FC763247E8 5FFDEF147E7D2E7BBAB7ED23737F0999 " +
+			"61E79840DE9F9A55691E1645A4311BE1 77DA0DB77C07D4C986F6C416EEE4604A",
+	}
+	for name, store := range stores {
+		s := must.Get(store.Open())
+		if !strings.Contains(read(store.LockPath()), "secrets: "+s.Hash()+"\n") {
+			t.Errorf("%s: the hash has changed to %s", name, s.Hash())
+		}
+		if got := secrets.SerialsIn(string(must.Get(s.RevocationList()))); strings.Join(got, " ") != revoked[name] {
+			t.Errorf("%s revokes %v", name, got)
+		}
+		if len(s.Earlier(renderDate)) != 1 || s.HasUnrecorded() != (name == "encrypted") {
+			t.Errorf("%s: earlier certificates are %v, unrecorded: %v", name, s.Earlier(renderDate), s.HasUnrecorded())
+		}
+	}
+	metal := stores["metal"]
+	s := must.Get(metal.Open())
+	if s.Password("patroni") != "dda14a2f978dcbd0a3e3c9d89c772507559ff97bb193a42486d67568b3fde4d5" {
+		t.Error("the password of patroni has changed")
+	}
+	if got := metal.DeletedClients(s, renderDate); !slices.Equal(got, []string{"gone"}) {
+		t.Errorf("the deleted clients are %v", got)
+	}
+	if warnings := metal.LimitWarnings(); len(warnings) > 0 {
+		t.Errorf("the recorded limits no longer match: %v", warnings)
 	}
 }
