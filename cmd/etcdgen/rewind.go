@@ -172,7 +172,7 @@ func (r *rewindCmd) printPlan(out io.Writer, steps []rewind.Step, origin string)
 	}
 	writes := len(steps) - count[rewind.Leave]
 	if writes == 0 {
-		fmt.Fprintln(out, "nothing to do")
+		fmt.Fprintln(out, "nothing to do: no key with that prefix differs, or there is none")
 	} else {
 		fmt.Fprintf(out, "%d to create, %d to change, %d to delete\n",
 			count[rewind.Create], count[rewind.Change], count[rewind.Delete])

@@ -129,6 +129,11 @@ func (h *History) Covers(at At) bool {
 	return slices.ContainsFunc(h.Spans(), func(s Span) bool { return s.covers(at) })
 }
 
+// HasPointBefore reports whether any range ends before that revision or time.
+func (h *History) HasPointBefore(at At) bool {
+	return slices.ContainsFunc(h.Spans(), func(s Span) bool { return s.endsBefore(at) })
+}
+
 func (s Span) covers(at At) bool {
 	if at.Revision != 0 {
 		return s.From.Revision <= at.Revision && at.Revision <= s.To.Revision

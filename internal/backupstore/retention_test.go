@@ -78,7 +78,7 @@ func TestRetentionWithAnyClock(t *testing.T) {
 			length := hours(12)
 			s.upload(now, length)
 			if now = now.Add(length); !clockIsRight && dice.IntN(4) == 0 {
-				now = now.Add(hours(24*400) - hours(24*400))
+				now = now.Add(hours(24*800) - 400*24*time.Hour)
 			}
 			window := At{Time: now.Add(-min(retain, everyRevisionFor))}
 			wasCovered := s.Covers(window)

@@ -11,9 +11,10 @@ type Moment struct {
 	Time     time.Time `json:"time"`
 }
 
-func (m Moment) String() string {
-	return fmt.Sprintf("revision %d at %s", m.Revision, m.Time.Format(time.RFC3339))
-}
+func (m Moment) String() string { return fmt.Sprintf("revision %d at %s", m.Revision, m.ExactTime()) }
+
+// ExactTime keeps the fraction of a second, without which --at would find an earlier revision.
+func (m Moment) ExactTime() string { return m.Time.Format(time.RFC3339Nano) }
 
 // A Span is a run of revisions of which each can be restored.
 type Span struct {
@@ -23,7 +24,7 @@ type Span struct {
 	series *Series
 }
 
-// Spans lists what can be restored, oldest first.
+// Spans lists what can be restored, series by series. Those of different series may overlap.
 func (h *History) Spans() (spans []Span) {
 	for _, series := range h.Series {
 		spans = append(spans, series.spans()...)

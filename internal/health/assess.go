@@ -24,7 +24,7 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	a := assessment{
 		Report: &Report{
 			Cluster: c.Name, Alarms: []Alarm{}, Faults: []Fault{}, AuthEnabled: evidence.Auth.Enabled, Auth: evidence.Auth,
-			file: c.File, lockPath: evidence.LockPath,
+			file: c.File, lockPath: evidence.LockPath, backups: restoreSource(c),
 		},
 		cluster: c, answers: answers, evidence: evidence,
 	}

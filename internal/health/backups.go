@@ -32,7 +32,7 @@ type Backups struct {
 
 func (b Backups) String() string {
 	if b.AgeSeconds == nil {
-		return "backups: none is known to be in " + string(b.Store)
+		return "backups: no agent knows of one; `etcdgen backup list` shows what is in " + string(b.Store)
 	}
 	return fmt.Sprintf("backups: every write until %s ago (revision %d) is in %s", b.age(), b.SafeRevision, b.Store)
 }
@@ -140,4 +140,11 @@ func (a *assessment) uploadHint(cause string) string {
 		return cmp.Or(cause, "see `journalctl -u etcd-agent` on the members")
 	}
 	return a.seeJournal(a.Backups.Uploader, "etcd-agent")
+}
+
+func restoreSource(c *spec.Cluster) string {
+	if c.UploadsBackups() {
+		return string(c.Backups.To)
+	}
+	return "SNAPSHOT"
 }

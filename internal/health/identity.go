@@ -148,7 +148,7 @@ func (r *Report) identityFault() Fault {
 	}
 	clusters := strings.Join(descriptions, "; ")
 	accept := func(id string) string { return r.Hint("apply", "--accept-cluster", id) }
-	restore := r.Hint("restore", "--from", "SNAPSHOT")
+	restore := r.Hint("restore", "--from", r.backups)
 	resetOthers := func(id string) string { return r.Hint("member reset", "NAME", "--accept-cluster", id) }
 	const split = "the members are in more than one cluster"
 

@@ -55,7 +55,9 @@ type Report struct {
 
 	// file and lockPath are the cluster file as it was given, and its lock file.
 	file, lockPath string
-	clusters       []liveCluster
+	// backups is what a remedy has restore read: the store, or a placeholder.
+	backups  string
+	clusters []liveCluster
 	// staleLock is the lock file's cluster, if a member's record replaces it.
 	staleLock ID
 	// accepted is true if the cluster to keep is the operator's choice, which the lock file does not record.

@@ -53,7 +53,7 @@ func (a *assessment) addQuorumFault() {
 		a.add(a.lostQuorumFault(a.Member(best)))
 	case a.Recorded.ID != 0 && !a.Split && a.everyMember(a.hasLostData):
 		a.add(advise(fixCluster, "", fmt.Sprintf("no member has the data of the recorded cluster %s", a.Recorded.ID),
-			"run "+a.Hint("restore", "--from", "SNAPSHOT")+"; the writes since that snapshot are lost"))
+			"run "+a.Hint("restore", "--from", a.backups)+"; the writes since that snapshot are lost"))
 	}
 }
 
@@ -91,7 +91,7 @@ func (a *assessment) lostQuorumFault(best Member) Fault {
 	switch {
 	case best.failure == remote.CorruptDatabase:
 		return advise(fixCluster, "", cause,
-			"run "+a.Hint("restore", "--from", "SNAPSHOT")+"; the writes since that snapshot are lost")
+			"run "+a.Hint("restore", "--from", a.backups)+"; the writes since that snapshot are lost")
 	case !a.everyMember(inspected), len(intact) > 1 && slices.ContainsFunc(intact, mayBeAhead):
 		return advise(investigate, "", cause,
 			"start the other members first, since one may have later writes; then run "+problem.Command(restore)+loses)

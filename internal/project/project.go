@@ -98,6 +98,10 @@ func Render(store secrets.Store, directory string, now time.Time) (*Result, erro
 func prepare(store secrets.Store, directory string, now time.Time) (*Result, error) {
 	s, err := store.Open()
 	isNew := errors.Is(err, secrets.ErrNone)
+	if c := store.Cluster; isNew && c.Etcd.Join != nil && c.Certs.CA == nil {
+		return nil, c.Problem("etcd.join", "needs the old cluster's CA, and a first render would make another",
+			"name that CA's certificate and key in certs.ca")
+	}
 	if isNew {
 		s, err = secrets.New(store.Cluster, now)
 	}

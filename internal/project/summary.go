@@ -33,11 +33,15 @@ func (r *Result) Summary(report Report) string {
 	for _, line := range changes {
 		fmt.Fprintf(&text, "  %s\n", line)
 	}
-	if report.Check && r.NewSecrets {
-		fmt.Fprintf(&text, "It would also make a new CA, in %s.\n", report.Secrets)
-		return text.String()
-	}
-	if r.NewSecrets {
+	switch imports := r.Cluster.Certs.CA != nil; {
+	case !r.NewSecrets:
+	case report.Check && imports:
+		return text.String() + "It would also import certs.ca, into " + report.Secrets + ".\n"
+	case report.Check:
+		return text.String() + "It would also make a new CA, in " + report.Secrets + ".\n"
+	case imports:
+		fmt.Fprintf(&text, "Imported certs.ca into %s. Back that file up: it cannot be made again.\n", report.Secrets)
+	default:
 		fmt.Fprintf(&text, "Made a new CA in %s. Back that file up: it cannot be made again.\n", report.Secrets)
 	}
 	fmt.Fprintf(&text, "Certificates expire on %s.\n", report.CertificatesExpire.Format(time.DateOnly))
@@ -120,6 +124,9 @@ func (r *Result) nextSteps(report Report) []string {
 	if !has(dir.Created) {
 		return steps
 	}
+	if c.Etcd.Join != nil {
+		steps = append(steps, "Before any machine boots, check that they can join the old cluster: etcdgen status "+c.File)
+	}
 	if c.PXE != nil {
 		steps = append(steps, fmt.Sprintf("Boot the new machines from `etcdgen serve`, or from matchbox on %s.",
 			filepath.Join(r.Dir, "matchbox")))
@@ -137,6 +144,9 @@ func (r *Result) nextSteps(report Report) []string {
 		steps = append(steps, "Upload etcd's image: etcdgen apply "+c.File)
 	} else if c.Agent != nil {
 		steps = append(steps, "Install the agent: etcdgen apply "+c.File)
+	}
+	if c.Etcd.Join != nil {
+		return append(steps, "Once they vote and the clients use them, remove the old members: etcdgen apply --prune "+c.File)
 	}
 	return append(steps, "Check that the cluster has formed: etcdgen status "+c.File)
 }

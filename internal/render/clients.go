@@ -32,6 +32,9 @@ func (r *Renderer) clientFiles(client spec.Client) ([]File, error) {
 	login, password := "", ""
 	if client.Auth == spec.AuthPassword {
 		login, password = fmt.Sprintf(etcdctlLogin, client.Name), r.secrets.Password(client.Name)
+	} else if r.cluster.HasPasswords() {
+		// Or etcdctl would log in as the client whose file the shell has read before.
+		login = "unset ETCDCTL_USER\n"
 	}
 	files := []File{
 		{Path: dir + "ca.crt", Data: bundle},

@@ -51,7 +51,7 @@ func (s *Secrets) readClients(file storedClients) (damagedField string) {
 		seed, err := base64.StdEncoding.DecodeString(text)
 		return seed, err == nil && len(seed) == certs.SeedSize
 	}
-	whole := true
+	var whole bool
 	if file.PasswordSeed != "" {
 		if s.keptPasswordSeed, whole = decode(file.PasswordSeed); !whole {
 			return "passwordSeed"

@@ -2,7 +2,6 @@ package secrets
 
 import (
 	"bytes"
-	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
@@ -38,7 +37,7 @@ func (s *Secrets) Rotated(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	if err != nil {
 		return nil, err
 	}
-	if next.CAs[0] != s.CAs[0] && slices.ContainsFunc(c.Clients, func(c spec.Client) bool { return c.Auth == spec.AuthPassword }) {
+	if next.CAs[0] != s.CAs[0] && c.HasPasswords() {
 		next.keptPasswordSeed = s.passwordSeed()
 	}
 	next.forget(now)

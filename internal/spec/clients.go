@@ -14,6 +14,11 @@ func (c Client) HasLimits() bool { return len(c.Read)+len(c.Write) > 0 }
 // HasLimits reports whether any client has them, and so whether etcd's authentication is to be on.
 func (c *Cluster) HasLimits() bool { return slices.ContainsFunc(c.Clients, Client.HasLimits) }
 
+// HasPasswords reports whether any client logs in with one.
+func (c *Cluster) HasPasswords() bool {
+	return slices.ContainsFunc(c.Clients, func(client Client) bool { return client.Auth == AuthPassword })
+}
+
 // IsClientName reports whether a client could have that name.
 func IsClientName(name string) bool { return isLabel(name) }
 
@@ -21,6 +26,8 @@ func IsClientName(name string) bool { return isLabel(name) }
 func (c Client) MayWrite(key string) bool {
 	return slices.ContainsFunc(c.Write, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
+
+const fullAccessHint = "list prefixes, or delete read and write for full access"
 
 // firstWithoutBypass is, for each series, the first release with no known way around etcd's permissions.
 var firstWithoutBypass = map[int]Version{5: {5, 33}, 6: {6, 14}, 7: {7, 1}}
@@ -68,9 +75,11 @@ func (r *reader) checkRights(client *Client, at string) {
 	for _, field := range []string{at + ".read", at + ".write"} {
 		if r.has(field) && !client.HasLimits() {
 			r.fail(field, "is empty, which could mean no key or every key",
-				"list prefixes, or delete read and write for full access")
+				fullAccessHint)
 		}
 	}
+	r.checkOnePrefixEach(at+".read", client.Read)
+	r.checkOnePrefixEach(at+".write", client.Write)
 	if i := slices.Index(client.Write, ""); i >= 0 {
 		r.fail(item(at+".write", i), "is empty, and so covers every key", "for full access, delete read and write")
 	} else if client.MayWrite(member.AgentKeys) && r.Agent != nil {
@@ -82,6 +91,14 @@ func (r *reader) checkRights(client *Client, at string) {
 	}
 	client.Write = slices.Compact(slices.Sorted(slices.Values(client.Write)))
 	client.Read = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(client.Read))), client.MayWrite)
+}
+
+func (r *reader) checkOnePrefixEach(field string, prefixes []string) {
+	for i, prefix := range prefixes {
+		if strings.Contains(prefix, " /") || strings.Contains(prefix, ",/") {
+			r.warn(item(field, i), quote(prefix)+" is one prefix", "for several, write a list such as [/a/, /b/]")
+		}
+	}
 }
 
 // checkLimitsCanHold refuses what would let a client around them.

@@ -156,7 +156,9 @@ func (r *reader) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 			r.failAt(p.key, at, "is empty, which could mean on or off",
 				"give its fields, write {} for their defaults, or delete the line")
 		// Passing over an empty list of prefixes would give full access.
-		case isScalar(fields[i].Type), fields[i].Tag.Get("as") == "keyPrefix":
+		case fields[i].Tag.Get("as") == "keyPrefix":
+			r.failAt(p.key, at, "has no value", fullAccessHint)
+		case isScalar(fields[i].Type):
 			r.failAt(p.key, at, "has no value", "give it one, or delete the line")
 		}
 	}

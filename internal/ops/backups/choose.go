@@ -60,15 +60,21 @@ func (c *Catalog) Successor(id member.ID) member.ID {
 
 // covering goes back through the clusters that h was restored from, for a point before that restore.
 func (c *Catalog) covering(h *backupstore.History, at backupstore.At) *backupstore.History {
-	if at.IsZero() || h.Covers(at) {
+	if at.IsZero() {
 		return h
 	}
+	line := []*backupstore.History{h}
 	for _, id := range slices.Backward(h.RestoredFrom) {
-		if earlier := c.history(id); earlier != nil && earlier.Covers(at) {
-			return earlier
+		if earlier := c.history(id); earlier != nil {
+			line = append(line, earlier)
 		}
 	}
-	return h
+	i := slices.IndexFunc(line, func(h *backupstore.History) bool { return h.Covers(at) })
+	if i < 0 {
+		// The error should name the last point before a loss, and not the first after its restore.
+		i = slices.IndexFunc(line, func(h *backupstore.History) bool { return h.HasPointBefore(at) })
+	}
+	return line[max(i, 0)]
 }
 
 // Choose finds the point, and reads at most the objects around a time.
@@ -81,7 +87,8 @@ func (c *Catalog) Choose(ctx context.Context, choice Choice) (backupstore.Point,
 	if choice.History != 0 {
 		if candidates = []*backupstore.History{c.history(choice.History)}; candidates[0] == nil {
 			return backupstore.Point{}, problem.New(fmt.Sprintf("%s has no backup of the cluster %s", c.URL, choice.History),
-				"it has "+describeAll(c.Histories)+"; choose one with --history ID")
+				"it has "+describeAll(c.Histories)+"; choose one with --history ID. "+
+					"A restored cluster has backups of its own only after `etcdgen apply`")
 		}
 	}
 	var meant []*backupstore.History
@@ -93,7 +100,7 @@ func (c *Catalog) Choose(ctx context.Context, choice Choice) (backupstore.Point,
 	if len(meant) != 1 {
 		return backupstore.Point{}, AmbiguousError{problem.Problem{
 			Msg:  fmt.Sprintf("%s has the backups of several clusters: %s", c.URL, describeAll(candidates)),
-			Hint: "choose one with --history ID; a cluster that was founded after a total loss is new, and nearly empty",
+			Hint: "choose one with --history ID; one that was not restored may be an empty cluster, founded after a total loss",
 		}, candidates}
 	}
 	return c.reader.Find(ctx, meant[0], choice.At)

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"filippo.io/age"
@@ -59,7 +60,8 @@ func ownCredentials() (spec.Credentials, error) {
 
 // A Catalog is what a store held when it was listed.
 type Catalog struct {
-	URL       spec.StoreURL
+	URL spec.StoreURL
+	// Histories are in the order in which they began.
 	Histories []*backupstore.History
 
 	reader backupstore.Reader
@@ -80,6 +82,9 @@ func List(ctx context.Context, c *spec.Cluster, url spec.StoreURL, identity stri
 		return secrets.ParseIdentity(identity)
 	})
 	histories, err := store.Histories(ctx)
+	slices.SortStableFunc(histories, func(a, b *backupstore.History) int {
+		return Summarize(a).began().Compare(Summarize(b).began())
+	})
 	reader := backupstore.Reader{Store: store, Identities: identities, Progress: io.Discard}
 	return &Catalog{URL: url, Histories: histories, reader: reader, log: log}, err
 }

@@ -110,7 +110,7 @@ func (d *Database) Snapshot() (snapshot.Info, error) {
 
 func (d *Database) String() string {
 	return fmt.Sprintf("the backup of %s (cluster %s) as of %s", d.Point.History.Cluster, d.Point.History.ID,
-		d.Point.Time.Format(time.RFC3339))
+		d.Point.ExactTime())
 }
 
 // Close removes the files, which hold all of etcd's data in the clear.

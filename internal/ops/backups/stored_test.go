@@ -3,13 +3,13 @@
 package backups
 
 import (
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
@@ -40,6 +40,27 @@ func storedCatalog(t *testing.T) *Catalog {
 	return must.Get(List(t.Context(), c, "s3://"+teststore.Bucket, fixtures+"identity.txt", io.Discard))
 }
 
+func TestAPrintedTimeFindsItsRevisionAgain(t *testing.T) {
+	catalog := storedCatalog(t)
+	database := must.Get(catalog.Rebuild(t.Context(), must.Get(catalog.Choose(t.Context(), Choice{At: backupstore.At{Revision: 8}}))))
+	defer database.Close()
+	var at backupstore.At
+	_, printed, _ := strings.Cut(database.String(), " as of ")
+	must.Succeed(t, at.Set(printed))
+	if point, err := catalog.Choose(t.Context(), Choice{At: at}); err != nil || point.Revision != 8 {
+		t.Errorf("%s finds revision %d: %v", printed, point.Revision, err)
+	}
+}
+
+func TestAPointBetweenALossAndItsRestoreIsRefusedWithTheLastBeforeIt(t *testing.T) {
+	catalog := storedCatalog(t)
+	last := must.Get(catalog.Histories[0].Latest()).Revision
+	_, err := catalog.Choose(t.Context(), Choice{At: backupstore.At{Revision: last + 1}})
+	if want := fmt.Sprintf("the last point before it is revision %d ", last); !strings.Contains(fmt.Sprint(err), want) {
+		t.Errorf("the error is %v", err)
+	}
+}
+
 func TestTheBackupsOfFormat3Restore(t *testing.T) {
 	catalog := storedCatalog(t)
 	if len(catalog.Histories) != 2 || len(catalog.Current()) != 1 {
@@ -61,8 +82,7 @@ func TestTheBackupsOfFormat3Restore(t *testing.T) {
 	t.Log("a backup that differs from what the cluster had fails, though each object is whole")
 	database := must.Get(catalog.Rebuild(t.Context(), must.Get(catalog.Choose(t.Context(), Choice{}))))
 	defer database.Close()
-	hash := backupstore.Hash{Revision: database.Reached() + 1, CompactRevision: database.Reached()}
-	must.Succeed(t, database.Revision(hash.Revision, time.Now()), database.Delete([]byte("/app/a")))
+	hash := backupstore.Hash{Revision: database.Reached(), CompactRevision: database.Reached()}
 	if err := database.compare(hash); err == nil || !strings.Contains(err.Error(), "where the cluster had 0") {
 		t.Errorf("the error is %v", err)
 	}

@@ -2,6 +2,7 @@ package backups
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/backupstore"
@@ -28,6 +29,7 @@ type Summary struct {
 // Summarize reads no object.
 func Summarize(h *backupstore.History) Summary {
 	s := Summary{Cluster: h.Cluster, ClusterID: h.ID, Restorable: append([]backupstore.Span{}, h.Spans()...)}
+	slices.SortStableFunc(s.Restorable, func(a, b backupstore.Span) int { return a.From.Time.Compare(b.From.Time) })
 	if n := len(h.RestoredFrom); n > 0 {
 		s.RestoredFrom = h.RestoredFrom[n-1]
 	}
@@ -49,6 +51,19 @@ func (s Summary) String() string {
 	if len(s.Restorable) == 0 {
 		return fmt.Sprintf("%s (%s, damaged)", s.ClusterID, s.Cluster)
 	}
-	return fmt.Sprintf("%s (%s, from %s to %s, with a snapshot of %s)", s.ClusterID, s.Cluster,
-		s.Restorable[0].From.Time.Format(time.RFC3339), s.Restorable[len(s.Restorable)-1].To, health.Size(s.SnapshotSize))
+	name := s.Cluster
+	if s.RestoredFrom != 0 {
+		name += fmt.Sprintf(", restored from %s", s.RestoredFrom)
+	}
+	last := slices.MaxFunc(s.Restorable, func(a, b backupstore.Span) int { return a.To.Time.Compare(b.To.Time) })
+	return fmt.Sprintf("%s (%s, from %s to %s, with a snapshot of %s)", s.ClusterID, name,
+		s.began().Format(time.RFC3339), last.To, health.Size(s.SnapshotSize))
+}
+
+// began is zero if nothing can be restored.
+func (s Summary) began() time.Time {
+	if len(s.Restorable) == 0 {
+		return time.Time{}
+	}
+	return s.Restorable[0].From.Time
 }

@@ -32,8 +32,8 @@ func Revoke(store secrets.Store, r Revocation, dir string, now time.Time) (summa
 		}
 		known := slices.Concat(store.DeletedClients(&s, now), project.UnlistedClients(c, cmp.Or(dir, project.DefaultDir(c))))
 		// A misspelt name would otherwise leave the real certificate working, with a report of success.
-		if notInFile != nil && !slices.Contains(known, name) && s.RevocationOf(name).Count == 0 &&
-			!(r.Force && spec.IsClientName(name)) {
+		isForced := r.Force && spec.IsClientName(name)
+		if notInFile != nil && !slices.Contains(known, name) && s.RevocationOf(name).Count == 0 && !isForced {
 			return nil, errors.Join(notInFile, problem.New("nothing was revoked",
 				"if a client of exactly that name was deleted from the file, add --force"))
 		}

@@ -113,6 +113,8 @@ func losses(info snapshot.Info, source member.ID, positions []snapshot.Position)
 		line := fmt.Sprintf("cluster %s (%s) ", id, strings.Join(names[id], ", "))
 		if highest[id] > info.Revision {
 			line += fmt.Sprintf("loses revisions %d to %d", info.Revision+1, highest[id])
+		} else if source != 0 && id != source {
+			line += fmt.Sprintf("is at revision %d", highest[id])
 		} else {
 			line += fmt.Sprintf("is at revision %d, and loses no later one", highest[id])
 		}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -160,8 +161,11 @@ func (s *Server) SetFull(full bool) {
 		}
 		_, err := s.client.PutObject(context.Background(), Bucket, "probe", bytes.NewReader([]byte{0}), 1,
 			minio.PutObjectOptions{})
-		if (err != nil) != full {
-			return fmt.Errorf("a write gives %v", err)
+		switch {
+		case !full:
+			return err
+		case err == nil:
+			return errors.New("it still takes writes")
 		}
 		return nil
 	})
