@@ -89,7 +89,8 @@ func (a *assessment) addAuthWarnings() {
 	case plan.TurnsOn:
 		a.warn("the clients' limits are not in force, and every certificate has full access%s", run)
 	case !plan.IsEmpty() && a.cluster.HasLimits():
-		a.warn("the file's limits are not in force, since etcd's users have other rights%s", run)
+		a.warn("etcd's users have other rights or passwords than this checkout; get the current one, or run %s",
+			a.Hint("apply"))
 	case !plan.IsEmpty():
 		a.warn("etcd has users or limits from etcdgen that this file does not ask for; get the current file, or run %s",
 			a.Hint("apply"))

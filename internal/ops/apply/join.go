@@ -46,7 +46,8 @@ func (p *Plan) addJoinNotes() {
 	switch {
 	case slices.ContainsFunc(p.Steps, removesOld):
 		p.note("point every client at the new members first: the old ones stop serving when they are removed")
-		p.note("afterwards, stop etcd for good on the old machines, delete etcd.join, and apply again")
+		p.note("afterwards, stop etcd for good on the old machines, delete etcd.join, set etcd.bootstrap to false, " +
+			"and apply again")
 	case p.cluster.Etcd.Join != nil && p.report.Quorum && len(p.report.Old()) == 0:
 		p.note("no old member is left; delete etcd.join, set etcd.bootstrap to false, and apply again")
 	}

@@ -189,6 +189,11 @@ func TestNewPlan(t *testing.T) {
 			w.keys.CAs, w.keys.Phase = append(w.keys.CAs, other.CAs...), secrets.TrustBoth
 		}},
 
+		"a removed member gets the files, and stays stopped": {
+			to: config(4, option), from: config(4), want: "update m4, " + rolling, note: "m4 is stopped and not in the cluster",
+			spoil: func(w *world) { w.machines["m4"].State.Active, w.report.Members = false, w.report.Members[:3] },
+		},
+
 		"cut off before a restart":       {to: config(3), spoil: pending("m3", member.EtcdEnv), want: "restart m3"},
 		"cut off before a new CA loaded": {to: config(3), spoil: pending("m3", member.CACert), want: "restart m3"},
 		"cut off after a leaf": {

@@ -45,7 +45,7 @@ func (n *Node) planUpdate(report *health.Report) Update {
 		u.Write = append(u.Write, file)
 	}
 	u.Changed = n.requirements(slices.Concat(pathsOf(u.Write), u.Remove, u.Resumed))
-	if n.isHeld() && !u.LiftHold {
+	if n.isHeld() && !u.LiftHold || !n.State.Active && !n.shouldStart(report) {
 		return u
 	}
 
