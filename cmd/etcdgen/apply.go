@@ -10,7 +10,7 @@ import (
 )
 
 func newApplyCmd(a *app) *cobra.Command {
-	var dryRun bool
+	var dryRun, check, asJSON bool
 	options := apply.Options{Version: releaseVersion()}
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
@@ -29,12 +29,15 @@ each member, and refuses to go on where those records disagree with what it find
 	}
 	c := changerOf(a, cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the plan, and change nothing")
+	cmd.Flags().BoolVar(&check, "check", false, "like --dry-run, but exit 3 if there is a step or a member needs a reinstall")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the plan as JSON")
 	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the members that are not in the file")
 	cmd.Flags().BoolVar(&options.AllowOlderSecrets, "allow-older-secrets", false,
 		"go on with secrets that are older than the recorded ones, because the current file is lost")
 	c.acceptClusterFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.AcceptCluster = c.options.AcceptCluster
+		dryRun = dryRun || check
 		f, err := c.openFleet(cmd, args[0], !dryRun)
 		if err != nil {
 			return err
@@ -44,7 +47,18 @@ each member, and refuses to go on where those records disagree with what it find
 		if err != nil {
 			return err
 		}
-		fmt.Fprint(cmd.OutOrStdout(), plan)
+		summary, text := plan.Summary(), cmd.OutOrStdout()
+		if asJSON {
+			if err := printJSON(cmd.OutOrStdout(), summary); err != nil {
+				return err
+			}
+			// Whoever is asked to confirm still gets to read it.
+			text = cmd.ErrOrStderr()
+		}
+		fmt.Fprint(text, plan)
+		if check && summary.Pending && len(plan.Missed) == 0 {
+			return errCheckFailed
+		}
 		if dryRun {
 			return errors.Join(plan.Missed...)
 		}
@@ -55,7 +69,7 @@ each member, and refuses to go on where those records disagree with what it find
 			return err
 		}
 		if len(plan.Steps) > 0 {
-			fmt.Fprintln(cmd.OutOrStdout(), "applied")
+			fmt.Fprintln(text, "applied")
 		}
 		return errors.Join(plan.Missed...)
 	}

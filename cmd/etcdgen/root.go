@@ -20,7 +20,8 @@ Exit codes: 0 success, 1 invalid input or failure, 2 usage error, 3 check failed
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Configuration Commands:", newInitCmd(), newValidateCmd(a), newRenderCmd(a), newSchemaCmd())
+	addGroup(root, "Configuration Commands:", newInitCmd(), newValidateCmd(a), newRenderCmd(a), newDiffCmd(a),
+		newSchemaCmd())
 	addGroup(root, "Provisioning Commands:", newServeCmd(a), newTerraformCmd(a))
 	addGroup(root, "Cluster Management Commands:",
 		newStatusCmd(a), newDoctorCmd(a), newApplyCmd(a), newMemberCmd(a), newCertsCmd(a), newDefragCmd(a),

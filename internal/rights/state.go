@@ -8,6 +8,9 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // State is etcd's users and roles.
@@ -85,4 +88,19 @@ func (s State) named(prefix string) (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// Applied is what etcd has once the file's rights are set.
+func Applied(c *spec.Cluster, s *secrets.Secrets) State {
+	if !c.HasLimits() {
+		return State{}
+	}
+	state := State{Enabled: true, Users: map[string][]string{}, Roles: map[string][]Permission{EnabledRole: nil}}
+	for _, user := range Users(c, s) {
+		state.Users[user.Name], state.Roles[RoleOf(user.Name)] = user.Roles(), user.Permissions
+		if user.Password != "" {
+			state.Roles[user.PasswordRole()] = nil
+		}
+	}
+	return state
 }

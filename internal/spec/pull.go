@@ -156,3 +156,10 @@ func (f authFile) entryFor(image string) (registry string, best authEntry) {
 	}
 	return registry, best
 }
+
+// WithoutRegistryLogin has a stand-in for the login, which changes only if the field does.
+func (c *Cluster) WithoutRegistryLogin() *Cluster {
+	without := *c
+	without.Etcd.Pull.login = c.Etcd.Pull.Auth
+	return &without
+}

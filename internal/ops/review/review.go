@@ -1,0 +1,121 @@
+// Package review says what an edit of the cluster file does, with no secrets and no network.
+package review
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/ops/apply"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// Options are the user's choices.
+type Options struct {
+	// ShowContents prints the files of the user's Butane, which may hold secrets.
+	ShowContents bool
+	// Version is this release of etcdgen.
+	Version string
+	Now     time.Time
+}
+
+// A Diff is what `diff --json` prints.
+type Diff struct {
+	Changed  bool            `json:"changed"`
+	Settings []SettingChange `json:"settings"`
+	Files    []FileChange    `json:"files"`
+	Plan     apply.Summary   `json:"plan"`
+
+	planText string
+}
+
+// A SettingChange lacks Old or New where the field has no value.
+type SettingChange struct {
+	Field string `json:"field"`
+	Old   string `json:"old,omitzero"`
+	New   string `json:"new,omitzero"`
+}
+
+// Compare fails where apply would refuse the edit.
+func Compare(before, after *spec.Cluster, options Options) (Diff, error) {
+	if before.Name != after.Name {
+		return Diff{}, after.Problem("name", fmt.Sprintf("is not %s, so the two files are of different clusters", before.Name),
+			"compare two versions of one cluster's file")
+	}
+	withoutCA := *before
+	withoutCA.Certs.CA = nil
+	standIns, err := secrets.New(&withoutCA, options.Now)
+	if err != nil {
+		return Diff{}, err
+	}
+	at, err := addresses(before, after)
+	if err != nil {
+		return Diff{}, err
+	}
+	before, after = before.WithoutRegistryLogin().WithAddresses(at), after.WithoutRegistryLogin().WithAddresses(at)
+	prediction, err := apply.Predict(before, after, standIns, at, options.Version)
+	if err != nil {
+		return Diff{}, err
+	}
+	if after.FindsAddresses() {
+		prediction.Notes = append(prediction.Notes, "an address that neither a cluster file nor the lock file has is a stand-in")
+	}
+	d := Diff{
+		Settings: settingChanges(before, after), Files: fileChanges(before, after, prediction, options.ShowContents),
+		Plan: prediction.Summary(), planText: prediction.String(),
+	}
+	d.Changed = len(d.Settings)+len(d.Files) > 0 || d.Plan.Pending
+	return d, nil
+}
+
+func settingChanges(before, after *spec.Cluster) []SettingChange {
+	old, current := before.Settings(), after.Settings()
+	changes := []SettingChange{}
+	for _, field := range keysOfBoth(old, current) {
+		if old[field] != current[field] {
+			changes = append(changes,
+				SettingChange{field, spec.WithoutPassword(field, old[field]), spec.WithoutPassword(field, current[field])})
+		}
+	}
+	return changes
+}
+
+func keysOfBoth[Value any](a, b map[string]Value) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// addresses are where the members run now. Where neither a file nor the lock file tells,
+// it takes one that both files allow, so that the plan says a restart depends on the machine.
+func addresses(before, after *spec.Cluster) (spec.Addresses, error) {
+	store, err := secrets.Store{Cluster: after}.WithRecordedAddresses()
+	if err != nil {
+		return nil, err
+	}
+	at := store.Cluster.FoundAddresses()
+	network := before.Network.CIDR
+	if later := after.Network.CIDR; !network.IsValid() || later.Overlaps(network) && later.Bits() > network.Bits() {
+		network = later
+	}
+	if !network.IsValid() {
+		network = netip.MustParsePrefix("192.0.2.0/24")
+	}
+	for _, m := range slices.Concat(after.Members, before.Members) {
+		if m.IP.IsValid() {
+			at[m.Name] = m.IP
+		}
+	}
+	standIn := network.Addr()
+	for _, m := range slices.Concat(before.Members, after.Members) {
+		for !at[m.Name].IsValid() {
+			if standIn = standIn.Next(); !slices.Contains(slices.Collect(maps.Values(at)), standIn) {
+				at[m.Name] = standIn
+			}
+		}
+	}
+	return at, nil
+}

@@ -1,0 +1,31 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+// String is for a person, such as the reviewer of a pull request.
+func (d Diff) String() string {
+	if !d.Changed {
+		return "no changes\n"
+	}
+	var text strings.Builder
+	if len(d.Settings) > 0 {
+		text.WriteString("Settings:\n")
+		for _, s := range d.Settings {
+			fmt.Fprintf(&text, "  %s: %s -> %s\n", s.Field, cmp.Or(s.Old, "(not set)"), cmp.Or(s.New, "(not set)"))
+		}
+		text.WriteString("\n")
+	}
+	for _, f := range d.Files {
+		fmt.Fprintf(&text, "%s on %s", f.Path, strings.Join(f.Members, ", "))
+		if f.Withheld != "" {
+			fmt.Fprintf(&text, " is not shown: %s\n\n", f.Withheld)
+		} else {
+			fmt.Fprintf(&text, ":\n%s\n", f.Diff)
+		}
+	}
+	return text.String() + "What apply does, in some order, if the cluster is healthy and has the old file:\n" + d.planText
+}
