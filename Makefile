@@ -42,7 +42,7 @@ lint: ## Run the linters
 	go vet -tags lab ./...
 	golangci-lint run
 	shellcheck $(SCRIPTS)
-	actionlint
+	actionlint .github/workflows/*.yml examples/ci/*.yml
 	go mod tidy -diff
 
 tools: ## Install what the tests and linters need, on Debian 12
