@@ -36,7 +36,7 @@ func safeToShow(lines []string) bool {
 		startsText = regexp.MustCompile(`(^|\s)([|>][-+\d]*\s*(#.*)?|"[^"]*|'[^']*)$`)
 	)
 	line := lines[len(lines)-1]
-	if !entry.MatchString(line) || sensitiveValue.MatchString(line) || looksRandom(line) {
+	if !entry.MatchString(line) || sensitiveValue.MatchString(line) || looksRandom(line) || HoldsLogin(line) {
 		return false
 	}
 	hasValue := !harmless.MatchString(line)
@@ -76,4 +76,11 @@ func enclosingLines(lines []string) []string {
 		}
 	}
 	return enclosing
+}
+
+var loginPattern = regexp.MustCompile(`\S:\S+@\S`)
+
+// HoldsLogin reports whether text has something like user:password@host. An image's digest is none.
+func HoldsLogin(text string) bool {
+	return loginPattern.MatchString(strings.ReplaceAll(text, "@sha256:", " "))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -19,6 +20,9 @@ func (c *Cluster) Settings() map[string]string {
 	}
 	// Their order decides which member founds the cluster.
 	settings["members"] = "[" + strings.Join(names, ", ") + "]"
+	if c.has("backups.encryptTo") && len(c.Backups.EncryptTo) == 0 {
+		settings["backups.encryptTo"] = "[], which is no encryption"
+	}
 	if !c.Etcd.VersionNamed {
 		// The running version stays.
 		delete(settings, "etcd.version")
@@ -78,8 +82,9 @@ func settingText(v reflect.Value) string {
 	if d, ok := v.Interface().(time.Duration); ok && d%day == 0 {
 		return fmt.Sprintf("%dd", d/day)
 	}
-	if text := fmt.Sprint(v.Interface()); text != "" {
-		return text
+	text := fmt.Sprint(v.Interface())
+	if text == "" || strings.ContainsAny(text, ", \n") {
+		return strconv.Quote(text)
 	}
-	return `""`
+	return text
 }

@@ -22,7 +22,7 @@ const maxShown = 60
 
 // quote shows a user's text in a message.
 func quote(text string) string {
-	if problem.HoldsKey(text) || len(text) > maxShown {
+	if problem.HoldsKey(text) || problem.HoldsLogin(text) || len(text) > maxShown {
 		return "this text of " + strconv.Itoa(len(text)) + " bytes"
 	}
 	return strconv.Quote(text)

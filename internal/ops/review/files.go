@@ -79,7 +79,9 @@ func filesOf(m spec.Member, rendered []butane.File, showContents bool) map[strin
 	for _, f := range rendered {
 		version := file{text: f.Content}
 		switch {
-		case strings.HasPrefix(f.Path, member.TLSDir+"/"), f.Mode&0o044 == 0:
+		// NetworkManager wants its files private, and etcdgen's hold no secret.
+		case strings.HasPrefix(f.Path, member.TLSDir+"/"),
+			f.Mode&0o044 == 0 && !slices.Contains(member.NetworkManagerFiles(), f.Path):
 			version.withheld = "it is a certificate, or holds a key or a login"
 		// etcdgen has merged the user's lines into its own.
 		case users.Entry(f.Path) != nil && !showContents:
@@ -91,10 +93,11 @@ func filesOf(m spec.Member, rendered []butane.File, showContents bool) map[strin
 }
 
 func usersFile(entry *butane.Entry, showContents bool) file {
+	text, known := entry.Text()
 	if entry.Target != "" {
-		return file{text: fmt.Sprintf("(a link to %s)\n", entry.Target)}
+		text, known = fmt.Sprintf("(a link to %s)\n", entry.Target), true
 	}
-	switch text, known := entry.Text(); {
+	switch {
 	case !known:
 		return file{withheld: "it is large, or the machine fetches it"}
 	case !showContents:

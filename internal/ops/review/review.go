@@ -60,15 +60,28 @@ func Compare(before, after *spec.Cluster, options Options) (Diff, error) {
 	if err != nil {
 		return Diff{}, err
 	}
-	if after.FindsAddresses() {
-		prediction.Notes = append(prediction.Notes, "an address that neither a cluster file nor the lock file has is a stand-in")
-	}
+	prediction.Notes = append(prediction.Notes, notes(before, after, prediction)...)
 	d := Diff{
 		Settings: settingChanges(before, after), Files: fileChanges(before, after, prediction, options.ShowContents),
 		Plan: prediction.Summary(), planText: prediction.String(),
 	}
 	d.Changed = len(d.Settings)+len(d.Files) > 0 || d.Plan.Pending
 	return d, nil
+}
+
+func notes(before, after *spec.Cluster, prediction apply.Prediction) (notes []string) {
+	if len(prediction.Before) == 0 {
+		notes = append(notes, "no member keeps its name, so the data would be left behind; "+
+			"add new members first, and remove the old ones in a later change")
+	}
+	if before.Etcd.VersionNamed && !after.Etcd.VersionNamed && before.Etcd.Version != after.Etcd.Version {
+		notes = append(notes, fmt.Sprintf("the members stay on etcd %s, but new user-data will have the default, %s",
+			before.Etcd.Version, after.Etcd.Version))
+	}
+	if after.FindsAddresses() {
+		notes = append(notes, "an address that neither a cluster file nor the lock file has is a stand-in")
+	}
+	return notes
 }
 
 func settingChanges(before, after *spec.Cluster) []SettingChange {

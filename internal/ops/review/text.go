@@ -27,5 +27,9 @@ func (d Diff) String() string {
 			fmt.Fprintf(&text, ":\n%s\n", f.Diff)
 		}
 	}
-	return text.String() + "What apply does, in some order, if the cluster is healthy and has the old file:\n" + d.planText
+	text.WriteString("What apply does, in some order, if the cluster is healthy and has the old file:\n" + d.planText)
+	if n := len(d.Plan.Reinstalls); n > 0 {
+		fmt.Fprintf(&text, "\nMembers that need a reinstall, which apply cannot do: %d\n", n)
+	}
+	return text.String()
 }
