@@ -210,7 +210,13 @@ func TestWhatWouldFailIsSaidFirst(t *testing.T) {
 	check("3.6.17", "3.5.36", "runs etcd 3.6.17, which 3.5.36 cannot join")
 	check("3.6.17", "3.7.4", "the cluster upgrades itself to 3.7")
 	check("etcd-2", "cp2", "cp2: is also the name of an old member")
-	check("certs:", "x-certs:", "serves a foreign certificate", "certs.ca must be the CA")
+
+	t.Log("the secrets were made before etcd.join was added, with a CA of their own")
+	file := t.TempDir() + "/cluster.yaml"
+	must.Succeed(t, os.WriteFile(file, []byte(testbed.Config(3)), 0o644))
+	a.expect(0, "render "+file)
+	must.Succeed(t, os.WriteFile(file, []byte(strings.Replace(a.config(a.join()), "certs:", "x-certs:", 1)), 0o644))
+	a.expect(3, "status --timeout 6s "+file, "serves a foreign certificate", "certs.ca must be the CA")
 
 	t.Log("no old member leaves before every new one votes")
 	testbed.PowerOn(a.Members()[0])

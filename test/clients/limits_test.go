@@ -182,7 +182,7 @@ func TestRightsChange(t *testing.T) {
 	<-events
 	narrow := strings.Replace(limited, ", read: [/config/]", "", 1)
 	c.Render(testbed.Config(1, compacting, narrow))
-	c.awaitStatus(0, "the file's limits are not in force")
+	c.awaitStatus(0, "other rights or passwords than this checkout")
 	m.Hook("systemctl", `[[ $1 != restart ]] && real "$@"`)
 	c.expect(1, apply, `may no longer read "/config/"`, "not yet for the watches")
 	m.Hook("systemctl", "")

@@ -15,7 +15,7 @@ var (
 	whileAsking   = step{"while asking", "curl", "etcd-2.etcd.test:2380/members", false}
 	afterRemove   = step{"after removing its old entry", "curl", "member/remove", true}
 	afterAdd      = step{"after adding itself", "curl", "member/add", true}
-	beforeEtcd    = step{"before starting etcd", "podman", "run --name", false}
+	beforeEtcd    = step{"before starting etcd", "podman", "--name etcd-member", false}
 	asLearner     = step{"as a learner", "curl", "member/promote", false}
 	afterPromote  = step{"after its promotion", "curl", "member/promote", true}
 	withEmptyLog  = step{"with an empty log", "curl", "member/promote", false}
