@@ -70,6 +70,8 @@ const (
 	UndoDir = "/etc/etcd/undo"
 	// OwnedFiles lists the files that etcdgen wrote, one to a line. apply removes no others.
 	OwnedFiles = "/etc/etcd/owned-files"
+	// ButaneRecordFile contains a [ButaneRecord]. Ignition writes it if user-data has room, and apply keeps it current.
+	ButaneRecordFile = "/etc/etcd/butane.json"
 	// RunDir holds the lock.
 	RunDir = "/run/etcdgen"
 )
@@ -82,9 +84,11 @@ const (
 
 // The operating system's files that etcdgen writes or reads.
 const (
-	UnitDir  = "/etc/systemd/system/"
-	Hostname = "/etc/hostname"
-	Hosts    = "/etc/hosts"
+	UnitDir = "/etc/systemd/system/"
+	// QuadletDir has podman's descriptions of containers, of which it makes units.
+	QuadletDir = "/etc/containers/systemd/"
+	Hostname   = "/etc/hostname"
+	Hosts      = "/etc/hosts"
 	// SSHKeys is where Ignition puts core's keys, and OtherSSHKeys is sshd's usual file.
 	SSHKeys      = "/home/core/.ssh/authorized_keys.d/ignition"
 	OtherSSHKeys = "/home/core/.ssh/authorized_keys"

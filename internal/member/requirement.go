@@ -1,5 +1,7 @@
 package member
 
+import "slices"
+
 // A Requirement is what must happen on a machine before a change to one of its
 // files takes effect. The zero value requires nothing.
 type Requirement struct {
@@ -14,6 +16,8 @@ type Reload string
 
 // The reloads.
 const (
+	// ReloadSystemd only has systemd read its unit files again.
+	ReloadSystemd Reload = "systemd"
 	// ReloadUnit enables the unit if it has an [Install] section.
 	ReloadUnit Reload = "unit"
 	// ReloadMemberUnit enables etcd's unit, unless the member is on hold.
@@ -36,7 +40,7 @@ const (
 
 // NeedsDaemonReload reports whether systemd must first read its unit files again.
 func (r Reload) NeedsDaemonReload() bool {
-	return r == ReloadUnit || r == ReloadMemberUnit || r == ReloadService || r == ReloadTimer || r == ReloadDocker
+	return slices.Contains([]Reload{ReloadSystemd, ReloadUnit, ReloadMemberUnit, ReloadService, ReloadTimer, ReloadDocker}, r)
 }
 
 // An AddressChange is how a machine comes by a private address that may be new.

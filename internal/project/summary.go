@@ -130,9 +130,10 @@ func (r *Result) nextSteps(report Report) []string {
 	if c.PXE != nil {
 		steps = append(steps, fmt.Sprintf("Boot the new machines from `etcdgen serve`, or from matchbox on %s.",
 			filepath.Join(r.Dir, "matchbox")))
+	} else if config := filepath.Join(r.Dir, "members", "<name>.ign"); c.Platform == "metal" {
+		steps = append(steps, fmt.Sprintf("Install each new machine with its %s as the Ignition config.", config))
 	} else {
-		steps = append(steps, fmt.Sprintf("Boot each new machine with its %s as user-data.",
-			filepath.Join(r.Dir, "members", "<name>.ign")))
+		steps = append(steps, fmt.Sprintf("Boot each new machine with its %s as user-data.", config))
 	}
 	if c.FindsAddresses() {
 		steps = append(steps, "Tell ssh where each machine is, by the member's sshHost or in an ssh config.",

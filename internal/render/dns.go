@@ -83,7 +83,11 @@ func (r *Renderer) dnsFiles() []File {
 		}
 	}
 	for _, m := range c.Members {
-		if m.Hostname != "" && !m.Address().IsValid() {
+		switch {
+		case m.Hostname == "" || m.Address().IsValid():
+		case c.FindsAddresses():
+			fmt.Fprintf(&missing, "# %s has no address yet. Run etcdgen apply, and then render again.\n", m.Hostname)
+		default:
 			fmt.Fprintf(&missing, "# %s needs an %s record for the private address that it gets.\n",
 				m.Hostname, AddressType(c))
 		}

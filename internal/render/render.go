@@ -72,6 +72,14 @@ func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
 	if f == shortened && r.cluster.Certs.Delivery == spec.Push && !r.cluster.FindsAddresses() {
 		config = r.withPlaceholderIfNeeded(config)
 	}
+	// The first apply writes the record where there is no room for it.
+	if record := m.Delivery().Record(); !record.IsEmpty() {
+		recorded := config
+		recorded.Files = append(slices.Clip(config.Files), ButaneRecordFile(record.String()))
+		if parts, err := r.build(m, recorded); err == nil {
+			return parts, nil
+		}
+	}
 	parts, err := r.build(m, config)
 	for _, reduce := range r.lastResorts(f) {
 		if err == nil {

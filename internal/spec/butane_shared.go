@@ -23,6 +23,13 @@ type FromButane struct {
 	KernelArguments []butane.KernelArgument
 	// Rest is all else, for Ignition to merge.
 	Rest []*butane.Snippet
+
+	shared []string
+}
+
+// Delivery is what apply does with the rest of the member's Butane.
+func (m Member) Delivery() *butane.Delivery {
+	return butane.NewDelivery(m.Snippets, m.FromButane.shared)
 }
 
 // UpdateConf is the user's part of Flatcar's update.conf.
@@ -48,7 +55,8 @@ func (r *reader) sharedFiles() []string {
 // divideButane fills in m.FromButane. rests keeps what is left of each snippet, so that members share it.
 func (r *reader) divideButane(m *Member, added *butane.Additions, rests map[*butane.Snippet]*butane.Snippet) {
 	from := &m.FromButane
-	for _, path := range r.sharedFiles() {
+	from.shared = r.sharedFiles()
+	for _, path := range from.shared {
 		// A link there is a clash, which render reports.
 		entry := added.Entry(path)
 		if entry == nil || entry.Target != "" {

@@ -207,11 +207,11 @@ func TestApplyWithoutARestart(t *testing.T) {
 
 	t.Log("what takes a reinstall")
 	c.Operator.MustRun("sh", "-c",
-		`printf 'variant: flatcar\nversion: 1.1.0\nstorage: {files: [{path: /etc/motd}]}\n' >more.bu`)
+		`printf 'variant: flatcar\nversion: 1.1.0\npasswd: {users: [{name: visitor}]}\n' >more.bu`)
 	c.Render(config + fmt.Sprintf("sshKeys: [%q, %q]\nos: flatcar\ndataDisk: /dev/vdb\nbutane: [more.bu]", other, own))
 	c.expect(0, apply, nothingToDo,
 		"etcd-1 needs a reinstall: os is flatcar, and it runs fcos; dataDisk is /dev/vdb, and it has none; its "+
-			"butane files have changed")
+			"butane files have changed in their users")
 	restarted()
 
 	t.Log("but a lone member does restart, from its own machine, for a port")

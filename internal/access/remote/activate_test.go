@@ -41,6 +41,7 @@ const daemonReload = "systemctl daemon-reload\n"
 func TestEveryReloadIsActedOn(t *testing.T) {
 	const unit, install = member.UnitDir + "a.service", "[Install]\n"
 	tests := map[member.Reload]struct{ path, content, calls string }{
+		member.ReloadSystemd:    {unit, install, daemonReload},
 		member.ReloadUnit:       {unit, install, daemonReload + "systemctl enable -q a.service\n"},
 		member.ReloadMemberUnit: {unit, install, daemonReload + "systemctl enable -q a.service\n"},
 		member.ReloadService: {

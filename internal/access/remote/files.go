@@ -49,9 +49,12 @@ func (s *Session) Digests(ctx context.Context, paths []string) (map[string]Diges
 const KeepOwner = -1
 
 // Install writes and removes files. They stay in [State.Pending] until
-// [Session.Commit]. None is in place before all have arrived.
-func (s *Session) Install(ctx context.Context, write []butane.File, remove []string) error {
+// [Session.Commit]. None is in place before all have arrived, and what is staged goes along.
+func (s *Session) Install(ctx context.Context, write []butane.File, remove []string, staged ...Staged) error {
 	swap := []string{"swap"}
+	for _, entry := range staged {
+		swap = append(swap, string(entry))
+	}
 	for _, file := range write {
 		owner := ""
 		if file.Owner != KeepOwner {
@@ -82,7 +85,7 @@ func activateArguments(changed member.ChangedFiles) []string {
 		arguments = append(arguments, "systemd:")
 	}
 	for _, file := range changed {
-		if file.Reload != "" {
+		if file.Reload != "" && file.Reload != member.ReloadSystemd {
 			arguments = append(arguments, string(file.Reload)+":"+file.Path)
 		}
 	}

@@ -17,6 +17,8 @@ var (
 	filesScript string
 	//go:embed scripts/activate.sh
 	activateScript string
+	//go:embed scripts/butane.sh
+	butaneScript string
 	//go:embed scripts/network.sh
 	networkScript string
 	//go:embed scripts/etcd.sh
@@ -35,12 +37,14 @@ var (
 
 // paths are the shell variables by which the scripts know the member's files.
 var paths = []struct{ variable, path string }{
+	{"system_root", ""},
 	{"data_dir", member.DataDir},
 	{"etcd_data", member.EtcdData},
 	{"state_dir", member.StateDir},
 	{"hold_file", member.HoldFile},
 	{"record_file", member.RecordFile},
 	{"owned_files", member.OwnedFiles},
+	{"butane_record", member.ButaneRecordFile},
 	{"tls_dir", member.TLSDir},
 	{"undo_dir", member.UndoDir},
 	{"run_dir", member.RunDir},
@@ -79,7 +83,7 @@ func functions(root string) string {
 	fmt.Fprintf(&text, "member_variables=(%s)\n", strings.Join(variables, " "))
 	for _, part := range []string{
 		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, imageScript, dataScript,
-		agentScript, probeScript, surveyScript,
+		butaneScript, agentScript, probeScript, surveyScript,
 	} {
 		text.WriteString(part)
 	}

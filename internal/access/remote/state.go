@@ -23,6 +23,8 @@ type State struct {
 	LostAddress bool
 	// Pending lists the paths that were changed by a run that has not finished.
 	Pending []string
+	// PendingUnits are the user's units that such a run has begun to change.
+	PendingUnits []string
 
 	// Active is true if systemd runs etcd-member.service, or is trying to.
 	Active bool
@@ -132,7 +134,7 @@ func parseState(output string) (State, error) {
 		Metadata: member.ParseEnv(part["metadata"]), Cluster: member.ParseEnv(part["cluster"]),
 		Installed: member.ParseEnv(part["installed"]),
 		Listen:    member.ParseEnv(cmp.Or(part["started"], part["listen"])), NextListen: member.ParseEnv(part["listen"]),
-		Pending: strings.Fields(part["pending"]),
+		Pending: strings.FieldsFunc(part["pending"], func(r rune) bool { return r == '\n' }),
 
 		Active:   unit["ActiveState"] != "inactive" && unit["ActiveState"] != "failed",
 		Restarts: restarts, HasData: slices.Contains(flags, "data"), Unmounted: slices.Contains(flags, "unmounted"),
@@ -143,6 +145,10 @@ func parseState(output string) (State, error) {
 	}
 	state.Agent = AgentState{Installed: slices.Contains(flags, "agent"), Running: slices.Contains(flags, "agentruns")}
 	state.Agent.Settings, _ = spec.ParseAgentSettings([]byte(part["agent"])) // apply replaces what cannot be read
+	for line := range strings.Lines(part["pendingunits"]) {
+		name, _, _ := strings.Cut(line, " ")
+		state.PendingUnits = append(state.PendingUnits, name)
+	}
 	state.Staggered = slices.Contains(flags, "staggered")
 	state.LostAddress = slices.Contains(flags, "lostaddress")
 	state.HasDatabase = slices.Contains(flags, "database")

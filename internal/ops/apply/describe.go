@@ -81,7 +81,7 @@ func (p *Plan) describeUpdate(n *Node, u Update) []string {
 	if u.LiftHold {
 		lines = append(lines, fmt.Sprintf("lift its hold (%s)", n.State.Hold))
 	}
-	if len(u.Resumed) > 0 {
+	if len(u.Resumed)+len(n.State.PendingUnits) > 0 {
 		lines = append(lines, "finish what an earlier run began")
 	}
 	var tls, tlsDetails []string
@@ -92,13 +92,16 @@ func (p *Plan) describeUpdate(n *Node, u Update) []string {
 			lines = append(append(lines, "write "+file.Path), n.details(file)...)
 		}
 	}
-	if len(tls) > 0 {
+	if len(tls) == 1 {
+		lines = append(lines, "write "+path.Join(member.TLSDir, tls[0]))
+	} else if len(tls) > 1 {
 		lines = append(lines, fmt.Sprintf("write %s/{%s}", member.TLSDir, strings.Join(tls, ",")))
-		lines = append(lines, tlsDetails...)
 	}
+	lines = append(lines, tlsDetails...)
 	for _, path := range u.Remove {
 		lines = append(lines, "remove "+path)
 	}
+	lines = append(lines, n.describeButane(u.Butane)...)
 	if u.PeerURL != "" {
 		earlier := cmp.Or(p.report.Member(n.Name).PeerURL, n.State.EarlierPeerURL())
 		lines = append(lines, fmt.Sprintf("update its peer URL: %s -> %s", earlier, u.PeerURL))

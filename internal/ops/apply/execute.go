@@ -50,7 +50,11 @@ func Execute(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
 	recordCluster(ctx, f, plan.lineageToRecord(plan.report))
 	e := newExecutor(f, plan.nodes, plan.report)
 	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
-		return e.nodes.named(m.Name).writeOwned(ctx, m)
+		n := e.nodes.named(m.Name)
+		if err := n.writeOwned(ctx, m); err != nil {
+			return err
+		}
+		return n.writeButaneRecord(ctx, m)
 	})
 	if err == nil && len(plan.Steps) > 0 {
 		err = e.doSteps(ctx, f, plan)
@@ -118,7 +122,7 @@ func (e *executor) isCurrent(ctx context.Context, step Step) (bool, error) {
 	if err := e.waitForDisk(ctx, n, m); err != nil {
 		return false, m.Wrap(err)
 	}
-	if n.planUpdate(e.report).Restart == Restart {
+	if n.planUpdate(e.report).mayStopEtcd() {
 		if err := e.waitUntilSafeToRestart(ctx, n, m); err != nil {
 			return false, m.Wrap(err)
 		}
@@ -301,9 +305,12 @@ func (e *executor) updateHeld(ctx context.Context, n *Node, m *fleet.Machine) er
 		return err
 	}
 	update := n.planUpdate(e.report)
+	// The user's Butane waits for an apply, which can check it and roll it back.
+	update.Butane = ButaneChange{}
+	update.Changed = n.requirements(slices.Concat(pathsOf(update.Write), update.Remove, update.Resumed))
 	err := n.writeOwned(ctx, m)
 	if err == nil {
-		err = install(ctx, m, update)
+		err = n.install(ctx, m, update)
 	}
 	if err == nil && update.switchesNetwork() {
 		err = e.switchNetwork(ctx, m, update.Changed)

@@ -49,8 +49,17 @@ type Node struct {
 	Hosts string
 	// Issuer is the CA that signs the leaf certificates.
 	Issuer *x509.Certificate
-	// Reinstall lists what differs and cannot be applied.
-	Reinstall []string
+	// bootChanges lists what differs in the cluster file and cannot be applied.
+	bootChanges []string
+	butane      usersButane
+}
+
+// reinstall lists all that differs and cannot be applied.
+func (n *Node) reinstall() []string {
+	if n.butane.delivery == nil {
+		return n.bootChanges
+	}
+	return slices.Concat(n.bootChanges, n.butaneReinstallNeeds())
 }
 
 // Nodes are all the members of the file, in its order.
@@ -131,6 +140,9 @@ func (n *Node) refresh(ctx context.Context, m *fleet.Machine) error {
 	if err == nil {
 		n.Have, err = m.Session.Digests(ctx, append(pathsOf(n.Want), n.Owned...))
 	}
+	if err == nil && n.butane.delivery != nil {
+		err = n.readButane(ctx, m)
+	}
 	return err
 }
 
@@ -139,7 +151,7 @@ func (n *Node) render(keys *secrets.Secrets, all Nodes) error {
 	if err != nil {
 		return err
 	}
-	n.Reinstall = reinstallNeeds(n.Cluster, n.Member, declared, n.State)
+	n.bootChanges = reinstallNeeds(n.Cluster, n.Member, declared, n.State)
 	if n.Cluster, err = keepVersion(n, all); err != nil {
 		return err
 	}
@@ -149,6 +161,9 @@ func (n *Node) render(keys *secrets.Secrets, all Nodes) error {
 		return err
 	}
 	n.setWanted(machine)
+	if err := n.renderButane(); err != nil {
+		return err
+	}
 	n.Issuer = keys.Issuer().Certificate()
 	return n.keepRevocations(keys, all)
 }
@@ -186,12 +201,16 @@ func (n *Node) changesPeerURL() bool {
 
 func (n *Node) isHeld() bool { return n.State.Hold != "" }
 
-// requirements looks up what render declares for these paths.
+// requirements looks up what render declares for these paths, which are etcdgen's or the user's.
 func (n *Node) requirements(paths []string) member.ChangedFiles {
 	declared := render.Requirements(n.Cluster.OS)
 	var files member.ChangedFiles
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		files = append(files, member.ChangedFile{Path: path, Requirement: declared[path]})
+		required, isDeclared := declared[path]
+		if !isDeclared || n.isUsers(path) {
+			required = n.butane.effects.OfFile(path).Requirement
+		}
+		files = append(files, member.ChangedFile{Path: path, Requirement: required})
 	}
 	return files
 }

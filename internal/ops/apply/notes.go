@@ -83,7 +83,8 @@ func (p *Plan) addNotesOn(n *Node) {
 	if n.Unreachable == nil && n.FoundIP.IsValid() && n.State.AddressOf(n.Member) != n.FoundIP {
 		p.note("%s has found the address %s", n.Name, n.FoundIP)
 	}
-	if len(n.Reinstall) > 0 {
-		p.note("%s needs a reinstall: %s", n.Name, strings.Join(n.Reinstall, "; "))
+	p.addButaneNotes(n)
+	if len(n.reinstall()) > 0 {
+		p.note("%s needs a reinstall: %s", n.Name, strings.Join(n.reinstall(), "; "))
 	}
 }

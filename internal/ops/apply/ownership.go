@@ -59,7 +59,7 @@ func (n *Node) isInUsersButane(path string) bool {
 func (n *Node) unwanted() []string {
 	var units, others []string
 	for _, path := range n.Owned {
-		if _, present := n.Have[path]; !present || n.wanted(path).Path != "" {
+		if _, present := n.Have[path]; !present || n.wanted(path).Path != "" || n.isUsers(path) {
 			continue
 		}
 		if strings.HasPrefix(path, member.UnitDir) {
@@ -74,7 +74,8 @@ func (n *Node) unwanted() []string {
 // checkOwnership fails if turning backups on would replace the user's own job of that name.
 func (n *Node) checkOwnership() error {
 	for _, path := range render.BackupPaths(n.Cluster.OS) {
-		if _, present := n.Have[path]; present && n.wanted(path).Path != "" && !slices.Contains(n.Owned, path) {
+		if _, present := n.Have[path]; present && n.wanted(path).Path != "" && !slices.Contains(n.Owned, path) &&
+			!n.wasUsers(path) {
 			return problem.New(n.Name+" has a file "+path+" that etcdgen did not write, and backups would replace it",
 				"rename that file on the member, or leave backups out")
 		}
@@ -99,4 +100,16 @@ func (n *Node) writeOwned(ctx context.Context, m *fleet.Machine) error {
 	}
 	n.Owned, n.State.Owned, m.State.Owned = owned, owned, owned
 	return nil
+}
+
+// isUsers reports whether the user's Butane has the path, or had it and etcdgen does not take it over.
+func (n *Node) isUsers(path string) bool {
+	if n.butane.delivery == nil || n.isRendered(path) {
+		return false
+	}
+	return n.butane.delivery.Has(path) || n.wasUsers(path)
+}
+
+func (n *Node) wasUsers(path string) bool {
+	return n.butane.stored != nil && slices.Contains(n.butane.stored.Paths, path)
 }

@@ -249,12 +249,12 @@ func (p *Plan) addUpdates() {
 func (p *Plan) rank(step Step) []int {
 	n, seen := p.nodes.named(step.Members[0]), p.report.Member(step.Members[0])
 	later := []bool{
-		step.Update.Restart == Restart,
+		step.Update.mayStopEtcd(),
 		// It will join as soon as it can, so the cluster should be what it expects by then.
 		!n.State.HasData,
 		seen.State == health.Voter,
 		!p.report.Quorum && n.changesPeerURL(),
-		len(step.Update.Resumed) == 0,
+		len(step.Update.Resumed)+len(n.State.PendingUnits) == 0,
 		seen.Answered,
 		seen.Leader,
 	}
@@ -288,10 +288,13 @@ func (p *Plan) simulate() error {
 				return err
 			}
 			cluster.Members[slices.Index(p.nodes, p.nodes.named(step.Members[0]))].Votes = false
-		case step.Update.Restart == Restart:
+		case step.Update.mayStopEtcd():
 			n := p.nodes.named(step.Members[0])
 			if err := mayRestart(n, p.nodes, &cluster); err != nil {
 				return err
+			}
+			if step.Update.Restart != Restart {
+				continue
 			}
 			if !cluster.Quorum && n.State.HasData && couldFormQuorum(p.nodes) {
 				return nil // the quorum may be back after any restart
@@ -310,7 +313,7 @@ func (p *Plan) Changed() []string {
 	for _, step := range p.Steps {
 		names = append(names, step.Members...)
 	}
-	for _, n := range p.nodes.where(func(n *Node) bool { return len(n.Reinstall) > 0 }) {
+	for _, n := range p.nodes.where(func(n *Node) bool { return len(n.reinstall()) > 0 }) {
 		names = append(names, n.Name)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(names)))

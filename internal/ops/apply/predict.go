@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -81,7 +82,27 @@ func installedFrom(c *spec.Cluster, m spec.Member, keys *secrets.Secrets, at spe
 		n.Have[file.Path] = remote.DigestOf(file)
 	}
 	n.Owned = pathsOf(n.Want)
-	return n, nil
+	return n, n.assumeButane()
+}
+
+// assumeButane gives the member all of its Butane. Files of the system's are taken to hold only what it appends.
+func (n *Node) assumeButane() error {
+	if err := n.renderButane(); err != nil {
+		return err
+	}
+	b := &n.butane
+	b.stored, b.found, b.texts = new(b.delivery.Record()), map[string]remote.Entry{}, map[string]string{}
+	for _, item := range b.delivery.Items {
+		upload := b.metadata(item)
+		b.found[item.Path] = remote.Entry{
+			Kind: upload.Kind, SHA256: cmp.Or(b.hashes[item.Path], remote.Hash([]byte(item.Text))), Mode: upload.Mode,
+			User: remote.Account{ID: upload.User}, Group: remote.Account{ID: upload.Group},
+		}
+		if item.Kind == butane.Addition {
+			b.texts[item.Path] = item.Text
+		}
+	}
+	return nil
 }
 
 // files are all that the member should have, with /etc/hosts, which apply treats apart.

@@ -21,9 +21,6 @@ func reinstallNeeds(c *spec.Cluster, m spec.Member, machine render.Machine, stat
 		needs = append(needs, fmt.Sprintf("dataDisk is %s, and it has %s", cmp.Or(want[member.DataDiskVar], "not set"),
 			cmp.Or(have[member.DataDiskVar], "none")))
 	}
-	if want[member.ButaneVar] != have[member.ButaneVar] {
-		needs = append(needs, "its butane files have changed")
-	}
 	for _, setting := range render.BootSettings() {
 		switch {
 		case want[setting.Variable] == have[setting.Variable]:

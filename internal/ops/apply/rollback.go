@@ -17,20 +17,22 @@ type rollback struct {
 	before remote.State
 	// restart is true if etcd may be running on the new files.
 	restart bool
+	// served is true if etcd answered before a change to the user's Butane, whose units may have stopped it.
+	served bool
 }
 
 // rollBack restores the member's earlier files after a failure, and says how that went.
 func (e *executor) rollBack(ctx context.Context, n *Node, m *fleet.Machine, undo rollback, cause error) error {
 	if series, upgraded := e.hasOutgrown(ctx, n, undo.before); upgraded {
-		return fmt.Errorf("%w\n%s: %w", cause, n.Name, problem.New(
+		return fmt.Errorf("%w\n%w", cause, problem.New(
 			"was not rolled back, because the data is of etcd "+series.Series()+" and its earlier etcd cannot read that",
 			"see `etcdgen status`, fix the cause, and apply again"))
 	}
 	if err := e.undo(ctx, n, m, undo); err != nil {
-		return fmt.Errorf("%w\n%s: rolling back failed too: %w", cause, n.Name,
+		return fmt.Errorf("%w\nrolling back failed too: %w", cause,
 			problem.New(err.Error(), "see `etcdgen status`, fix the cause, and apply again"))
 	}
-	return fmt.Errorf("%w\n%s has its earlier files again, and the run stopped there", cause, n.Name)
+	return fmt.Errorf("%w\nit has its earlier files again, and the run stopped there", cause)
 }
 
 // hasOutgrown reports whether the cluster's data is of a newer series than the member's earlier image.
@@ -53,11 +55,13 @@ func (e *executor) undo(ctx context.Context, n *Node, m *fleet.Machine, undo rol
 		return err
 	}
 	changed := n.requirements(n.State.Pending)
-	if len(changed) > 0 {
+	pending := len(changed)+len(n.State.PendingUnits) > 0
+	if pending {
 		e.progress.Logf("%s: rolling back to its earlier files", n.Name)
 		if err := errors.Join(m.Session.RollBack(ctx), m.Session.Activate(ctx, changed), m.Refresh(ctx)); err != nil {
 			return err
 		}
+		undo.restart = undo.restart || undo.served && !m.Session.Serves(ctx, m.State)
 	}
 	if err := e.undoHosts(ctx, n, undo.before.Address()); err != nil {
 		return err
@@ -71,7 +75,7 @@ func (e *executor) undo(ctx context.Context, n *Node, m *fleet.Machine, undo rol
 			return err
 		}
 	}
-	if !undo.restart || len(changed) == 0 {
+	if !undo.restart || !pending {
 		return m.Session.Commit(ctx)
 	}
 	// It may serve on the files in doubt, and then the others must be able to do without it.

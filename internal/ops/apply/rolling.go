@@ -14,6 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render"
 )
 
 // update carries out one member's update, or rolls it back.
@@ -30,10 +31,25 @@ func (e *executor) update(ctx context.Context, n *Node, m *fleet.Machine, u Upda
 	testsCertificates := u.Restart != Restart && slices.ContainsFunc(u.Write, isTLS) && n.State.HasData &&
 		n.State.Active && m.Session.Serves(ctx, n.State)
 
-	err := install(ctx, m, u)
+	changesButane := !u.Butane.isEmpty() || slices.ContainsFunc(u.Resumed, n.isUsers)
+	served := changesButane && e.report.Quorum && e.report.Member(n.Name).Answered
+
+	err := n.install(ctx, m, u)
+	if err == nil {
+		err = e.changeUnits(ctx, m, u.Butane.Units)
+	}
+	if err == nil && changesButane {
+		if err = checkLogin(ctx, m); err != nil {
+			err = problem.New("the new Butane would lock you out: "+err.Error(), "check what it changes of SSH, sudo and the firewall")
+		}
+	}
 	if err == nil {
 		err = n.refresh(ctx, m)
 	}
+	if err == nil && served && u.Restart != Restart {
+		err = e.checkStillServes(ctx, m)
+	}
+	undo.served = served
 	if err == nil && testsCertificates {
 		err = e.checkNewCertificates(ctx, m)
 	}
@@ -67,21 +83,26 @@ func (e *executor) waitForDisk(ctx context.Context, n *Node, m *fleet.Machine) e
 	})
 }
 
-// install puts the files in place, and does all that they require but a restart.
-func install(ctx context.Context, m *fleet.Machine, u Update) error {
-	if err := m.Session.Install(ctx, u.Write, u.Remove); err != nil {
+// install puts the files in place, and does all that they require but for restarting etcd and the user's units.
+func (n *Node) install(ctx context.Context, m *fleet.Machine, u Update) error {
+	staged, err := n.stageButane(ctx, m, u.Butane)
+	if err != nil {
+		return err
+	}
+	write := u.Write
+	if u.Butane.Record != "" {
+		write = append(slices.Clip(write), render.ButaneRecordFile(u.Butane.Record))
+	}
+	if err := m.Session.Install(ctx, write, u.Remove, staged...); err != nil {
 		return err
 	}
 	if err := m.Session.Activate(ctx, u.Changed); err != nil {
 		return err
 	}
-	if login := m.Session.Login; u.touches(member.SSHKeys) && login.Host != "" {
-		login.Fresh = true
-		session, err := remote.Open(ctx, login)
-		if err != nil {
+	if u.touches(member.SSHKeys) {
+		if err := checkLogin(ctx, m); err != nil {
 			return problem.New("the new sshKeys would lock you out: "+err.Error(), "keep a key that you have among them")
 		}
-		defer session.Close()
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"slices"
+
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -23,6 +25,8 @@ type StepSummary struct {
 	Restart RestartAnswer `json:"restart"`
 	Write   []string      `json:"write,omitzero"`
 	Remove  []string      `json:"remove,omitzero"`
+	// Units are the user's units that it may enable, disable, start or stop.
+	Units []string `json:"units,omitzero"`
 	// Description is for people, and its wording may change.
 	Description string `json:"description"`
 }
@@ -52,15 +56,17 @@ func (p *Plan) Summary() Summary {
 	for _, step := range p.Steps {
 		summary := StepSummary{
 			Kind: step.Kind, Members: append([]string{}, step.Members...), Restart: step.restartAnswer(),
-			Remove: step.Update.Remove, Description: p.describe(step),
+			Write:       slices.Concat(pathsOf(step.Update.Write), step.Update.Butane.Write),
+			Remove:      slices.Concat(step.Update.Remove, step.Update.Butane.Remove),
+			Description: p.describe(step),
 		}
-		if len(step.Update.Write) > 0 {
-			summary.Write = pathsOf(step.Update.Write)
+		for _, unit := range step.Update.Butane.Units {
+			summary.Units = append(summary.Units, unit.Name)
 		}
 		s.Steps = append(s.Steps, summary)
 	}
-	for _, n := range p.nodes.where(func(n *Node) bool { return len(n.Reinstall) > 0 }) {
-		s.Reinstalls = append(s.Reinstalls, Reinstall{n.Name, n.Reinstall})
+	for _, n := range p.nodes.where(func(n *Node) bool { return len(n.reinstall()) > 0 }) {
+		s.Reinstalls = append(s.Reinstalls, Reinstall{n.Name, n.reinstall()})
 	}
 	for _, err := range p.Missed {
 		s.Errors = append(s.Errors, problem.OneLine(err))

@@ -124,7 +124,7 @@ func (e *executor) widenTrust(ctx context.Context, n *Node, m *fleet.Machine) er
 	}
 	bundle := n.widenedBundle()
 	changed := n.requirements(append([]string{bundle.Path}, n.State.Pending...))
-	err := install(ctx, m, Update{Write: []butane.File{bundle}, Changed: changed})
+	err := n.install(ctx, m, Update{Write: []butane.File{bundle}, Changed: changed})
 	if err == nil {
 		err = restart()
 	}

@@ -14,9 +14,10 @@ import (
 type Update struct {
 	Write  []butane.File
 	Remove []string
+	Butane ButaneChange
 	// Resumed are the paths that an unfinished run has changed.
 	Resumed []string
-	// Changed is all three, with what each requires.
+	// Changed is all of those paths, with what each requires.
 	Changed member.ChangedFiles
 	// PeerURL is set if the cluster must be told a new one.
 	PeerURL string
@@ -44,7 +45,9 @@ func (n *Node) planUpdate(report *health.Report) Update {
 	if file, added, removed := n.sshKeysChange(); len(added)+len(removed) > 0 {
 		u.Write = append(u.Write, file)
 	}
-	u.Changed = n.requirements(slices.Concat(pathsOf(u.Write), u.Remove, u.Resumed))
+	u.Butane = n.planButane()
+	u.Changed = append(n.requirements(slices.Concat(pathsOf(u.Write), u.Remove, u.Butane.Write, u.Butane.Remove, u.Resumed)),
+		u.Butane.required...)
 	if n.isHeld() && !u.LiftHold || !n.State.Active && !n.shouldStart(report) {
 		return u
 	}
@@ -114,7 +117,12 @@ func (n *Node) willListenElsewhere(u Update) bool {
 // hasNewListenAddresses reports whether the metadata script has given a result that etcd does not use yet.
 func (n *Node) hasNewListenAddresses() bool { return !maps.Equal(n.State.Listen, n.State.NextListen) }
 
-func (u Update) isEmpty() bool { return len(u.Changed) == 0 && u.Restart == NoRestart && !u.LiftHold }
+func (u Update) isEmpty() bool {
+	return len(u.Changed) == 0 && u.Butane.isEmpty() && u.Restart == NoRestart && !u.LiftHold
+}
+
+// mayStopEtcd reports whether the others must be able to do without the member. Nobody can tell what a user's unit does.
+func (u Update) mayStopEtcd() bool { return u.Restart == Restart || len(u.Butane.Units) > 0 }
 
 func (u Update) touches(path string) bool {
 	return slices.ContainsFunc(u.Changed, func(file member.ChangedFile) bool { return file.Path == path })
@@ -124,7 +132,7 @@ func (u Update) switchesNetwork() bool { return u.Changed.Address().SwitchesNetw
 
 // covers reports whether other does nothing that u does not.
 func (u Update) covers(other Update) bool {
-	return containsAll(u.Write, other.Write) && containsAll(u.Remove, other.Remove) &&
+	return containsAll(u.Write, other.Write) && containsAll(u.Remove, other.Remove) && u.Butane.covers(other.Butane) &&
 		other.Restart <= u.Restart && (u.LiftHold || !other.LiftHold) && (other.PeerURL == "" || other.PeerURL == u.PeerURL)
 }
 

@@ -79,7 +79,7 @@ func notes(before, after *spec.Cluster, prediction apply.Prediction) (notes []st
 			before.Etcd.Version, after.Etcd.Version))
 	}
 	if after.FindsAddresses() {
-		notes = append(notes, "an address that neither a cluster file nor the lock file has is a stand-in")
+		notes = append(notes, "some addresses above are examples, since neither the cluster files nor the lock file has the real ones")
 	}
 	return notes
 }

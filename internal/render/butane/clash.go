@@ -16,7 +16,7 @@ import (
 // reservedPaths are filled after the first boot, so a config need not name them.
 var reservedPaths = []string{
 	member.CACert, member.ServerCert, member.ServerKey, member.PeerCert, member.PeerKey,
-	member.ListenEnv, member.EtcdData,
+	member.ListenEnv, member.EtcdData, member.ButaneRecordFile,
 }
 
 // checkSnippets refuses what would silently replace a part of ours, since in

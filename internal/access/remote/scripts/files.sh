@@ -3,7 +3,15 @@
 # commit, $undo_dir/index lists the changed paths and $undo_dir holds what they
 # were. So the member itself knows of a change that has not been seen to work.
 
-saved_copy() { echo "$undo_dir/${1//\//%}"; }
+# A hash names the copy where the path would be too long for a name, or could stand for two.
+saved_copy() {
+	local name=${1//\//%}
+	if ((${#1} > 255)) || [[ $1 == *%* ]]; then
+		name=$(sha256sum <<<"$1")
+		name=${name%% *}
+	fi
+	echo "$undo_dir/$name"
+}
 
 # Beside its target, which gives it the same file system and SELinux label.
 staged_copy() { echo "${1%/*}/.${1##*/}.new"; }
@@ -30,15 +38,31 @@ copy() {
 	(umask 077 && cat "$1" >"$2") && chown --reference="$1" "$2" && chmod --reference="$1" "$2" && sync "$2"
 }
 
+# copy_entry FROM TO copies a link as a link, and a directory without what it holds.
+copy_entry() {
+	rm -rf "$2" || return
+	if [[ -L $1 ]]; then
+		ln -sT -- "$(readlink "$1")" "$2" && chown -h "$(stat -c %u:%g "$1")" "$2"
+	elif [[ -d $1 ]]; then
+		mkdir "$2" && chown --reference="$1" "$2" && chmod --reference="$1" "$2"
+	else
+		copy "$1" "$2"
+	fi
+}
+
+exists() { [[ -e $1 || -L $1 ]]; }
+
+is_directory() { [[ -d $1 && ! -L $1 ]]; }
+
 # remember PATH... keeps the oldest copy: the one that was last seen to work.
 remember() {
 	local path
 	mkdir -p "$undo_dir" && chmod 700 "$undo_dir" || return
 	for path; do
 		grep -qsxF "$path" "$undo_dir/index" && continue
-		rm -f "$(saved_copy "$path")"
-		if [[ -f $path ]]; then
-			copy "$path" "$(saved_copy "$path")" || return
+		rm -rf "$(saved_copy "$path")"
+		if exists "$path"; then
+			copy_entry "$path" "$(saved_copy "$path")" || return
 		fi
 		echo "$path" >>"$undo_dir/index" || return
 	done
@@ -50,23 +74,39 @@ replace() {
 	local entry path tls_files=() directories=()
 	for entry; do
 		path=${entry:1}
-		[[ -d ${path%/*} ]] && directories+=("${path%/*}/")
 		if [[ $entry == -* ]]; then
 			remove_file "$path" || return
 		elif is_tls_file "$path"; then
 			tls_files+=("$path")
 		else
-			mv -fT "$(staged_copy "$path")" "$path" || return
+			move_into_place "$(staged_copy "$path")" "$path" || return
 			! type -P restorecon >/dev/null || restorecon "$path"
 		fi
+	done
+	for entry; do
+		path=${entry:1}
+		[[ -d ${path%/*}/ ]] && directories+=("${path%/*}/")
 	done
 	((!${#tls_files[@]})) || replace_tls_files "${tls_files[@]}" || return
 	((!${#directories[@]})) || sync "${directories[@]}"
 }
 
-# systemctl can disable a unit only while its file exists.
+# move_into_place STAGED PATH gives a directory that exists only its owner and mode.
+move_into_place() {
+	if is_directory "$1" && [[ -d $2 ]]; then
+		chown --reference="$1" "$2" && chmod --reference="$1" "$2" && rmdir "$1"
+	else
+		mv -fT "$1" "$2" || ! rm -rf "$1"
+	fi
+}
+
+# systemctl can disable a unit only while its file exists. One that the system has too goes on with that file.
 remove_file() {
-	if [[ ${1%/*} == "$unit_dir" && -e $1 ]]; then
+	if is_directory "$1"; then
+		rmdir --ignore-fail-on-non-empty "$1"
+		return
+	fi
+	if [[ ${1%/*} == "$unit_dir" && -f $1 && ! -e $system_root/usr/lib/systemd/system/${1##*/} ]]; then
 		systemctl disable -q --now "${1##*/}"
 	fi
 	rm -f "$1"
@@ -87,19 +127,21 @@ replace_tls_files() {
 swap() { remember "${@#[+-]}" && replace "$@"; }
 
 roll_back() {
-	local path entries=()
-	while read -r path; do
-		# It is on the list only if it was a link, which is not worth bringing back.
-		if [[ $path == "$hosts_file" ]]; then
+	local path entries=() removals=()
+	disable_new_units
+	touch "$undo_dir/index"
+	while IFS= read -r path; do
+		# etcdgen replaces it if it is a link or missing, which is not worth bringing back.
+		if [[ $path == "$hosts_file" && (-L $(saved_copy "$path") || ! -e $(saved_copy "$path")) ]]; then
 			continue
-		elif [[ -f $(saved_copy "$path") ]]; then
-			copy "$(saved_copy "$path")" "$(staged_copy "$path")" || return
+		elif exists "$(saved_copy "$path")"; then
+			copy_entry "$(saved_copy "$path")" "$(staged_copy "$path")" || return
 			entries+=("+$path")
 		else
-			entries+=("-$path")
+			removals=("-$path" "${removals[@]}") # a directory after what it holds
 		fi
 	done <"$undo_dir/index"
-	replace "${entries[@]}"
+	replace "${entries[@]}" "${removals[@]}" && restore_units
 }
 
 commit() {

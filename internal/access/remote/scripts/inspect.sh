@@ -45,6 +45,7 @@ inspect() {
 	show_file owned "$owned_files"
 	show_file servercert "$tls_dir/server.crt"
 	show_file pending "$undo_dir/index"
+	show_file pendingunits "$undo_dir/units"
 	show_file keys "$ssh_keys"
 	show_file otherkeys "$other_ssh_keys"
 	logs=("$etcd_data"/wal/*.wal)

@@ -1,0 +1,122 @@
+package butane
+
+import (
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+func deliveryOf(t *testing.T, files ...string) *Delivery {
+	t.Helper()
+	var snippets []*Snippet
+	for _, text := range files {
+		s, err := ParseSnippet(FCOS, "site.bu", []byte("variant: fcos\nversion: 1.5.0\n"+text))
+		must.Succeed(t, err)
+		snippets = append(snippets, s)
+	}
+	return NewDelivery(snippets, []string{member.Hostname})
+}
+
+func TestTheRecordOfFormat4(t *testing.T) {
+	const dir = "../../../testdata/format-4/"
+	source, err := os.ReadFile(dir + "site.bu")
+	must.Succeed(t, err)
+	s, err := ParseSnippet(FCOS, "site.bu", source)
+	must.Succeed(t, err)
+	text, err := os.ReadFile(dir + "butane.json")
+	must.Succeed(t, err)
+	stored, err := member.ParseButaneRecord(text)
+	must.Succeed(t, err)
+	if got := NewDelivery([]*Snippet{s}, nil).Record(); !reflect.DeepEqual(got, stored) {
+		t.Errorf("the record is %s, want %s", got, stored)
+	}
+}
+
+func TestOnlySomeEditsTakeAReinstall(t *testing.T) {
+	for text, want := range map[string]member.InstallPart{
+		`storage: {files: [{path: /etc/a, contents: {inline: a}}], links: [{path: /etc/b, target: a}]}`: "",
+		`passwd: {users: [{name: core, ssh_authorized_keys: [key]}]}`:                                   "",
+		`ignition: {config: {merge: [{inline: '{"ignition":{"version":"3.0.0"}}'}]}}`:                   "",
+
+		`passwd: {users: [{name: core, groups: [docker]}]}`:                            member.Users,
+		`passwd: {groups: [{name: site}]}`:                                             member.Users,
+		`storage: {disks: [{device: /dev/vdc}]}`:                                       member.Disks,
+		`storage: {luks: [{name: a, device: /dev/vdc}]}`:                               member.Disks,
+		`storage: {filesystems: [{device: /dev/vdc, format: xfs}]}`:                    member.FileSystems,
+		`systemd: {units: [{name: var-lib-etcd.mount, contents: "[Mount]"}]}`:          member.FileSystems,
+		`kernel_arguments: {should_not_exist: [quiet]}`:                                member.KernelArguments,
+		`storage: {files: [{path: /etc/a, append: [{source: "https://a.example/"}]}]}`: member.RemoteContent,
+		`ignition: {config: {merge: [{source: "https://a.example/"}]}}`:                member.RemoteContent,
+		`storage: {links: [{path: /etc/b, target: /etc/a, hard: true}]}`:               member.SpecialFiles,
+		`storage: {files: [{path: "/etc/a\nb", contents: {inline: a}}]}`:               member.SpecialFiles,
+	} {
+		d := deliveryOf(t, text)
+		installed := d.Record().Installed
+		if want == "" && len(installed) > 0 || want != "" && (len(installed) != 1 || installed[want] == "" || len(d.Items) > 0) {
+			t.Errorf("%s: leaves %v to Ignition and delivers %v, want only %q", text, installed, d.Items, want)
+		}
+	}
+}
+
+func TestLaterFilesAndMergedConfigsWin(t *testing.T) {
+	d := deliveryOf(t, `
+storage:
+  files:
+    - {path: /etc/a, mode: 0600, contents: {inline: first}, append: [{inline: " one"}]}
+    - {path: /etc/b, contents: {inline: file}}
+    - {path: /etc/hostname, contents: {inline: shared}}`, `
+ignition:
+  config:
+    merge: [{inline: '{"ignition":{"version":"3.3.0"},"storage":{"files":[{"path":"/etc/a","contents":{"source":"data:,merged"}}]}}'}]
+storage:
+  files: [{path: /etc/a, contents: {inline: second}, append: [{inline: " two"}]}]
+  links: [{path: /etc/b, target: a}]`)
+	if len(d.Items) != 2 {
+		t.Fatalf("the items are %v", d.Items)
+	}
+	content, err := d.Items[0].Read()
+	must.Succeed(t, err)
+	got := fmt.Sprintf("%s %o; %t %s", content, *d.Items[0].Mode, d.Items[1].Kind == SymbolicLink, d.Items[1].Text)
+	if want := "merged one two 600; true a"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestItemsThatNeedAReinstallFirst(t *testing.T) {
+	d := deliveryOf(t, `
+passwd: {users: [{name: visitor}]}
+storage:
+  filesystems: [{device: /dev/vdc, path: /var/site, format: xfs}]
+  files:
+    - {path: /opt/tool, contents: {source: "https://a.example/"}}
+    - {path: /etc/free, contents: {inline: /opt/tool}}
+    - {path: /etc/owned, user: {name: visitor}}
+    - {path: /var/site/below}
+    - {path: /var/sites}
+systemd:
+  units:
+    - {name: runs.service, contents: "[Service]\nExecStart=-/opt/tool"}
+    - {name: as.service, contents: "[Service]\nUser=visitor"}
+    - {name: free.service, contents: "[Service]\n# /opt/tool\nUser=visitors\nExecStart=/opt/toolbox"}`)
+	for part, want := range map[member.InstallPart][]string{
+		member.Users:         {"/etc/owned", member.UnitDir + "as.service"},
+		member.FileSystems:   {"/var/site/below"},
+		member.RemoteContent: {member.UnitDir + "runs.service"},
+		member.Disks:         nil,
+	} {
+		var got []string
+		for _, item := range d.Items {
+			if d.Needs(item, []member.InstallPart{part}) {
+				got = append(got, item.Path)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%v need the %s, want %v", got, part, want)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package butane
+
+import (
+	"encoding/json"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_4/types"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// A provision is an account, a path or a unit that comes with a part that only Ignition sets up.
+type provision struct {
+	part member.InstallPart
+	name string
+}
+
+func (d *Delivery) provide(part member.InstallPart, name string) {
+	d.provided = append(d.provided, provision{part, name})
+}
+
+// leaveToIgnition adds a piece of an Ignition config to what the part's hash covers.
+func (d *Delivery) leaveToIgnition(part member.InstallPart, piece any) {
+	text, _ := json.Marshal(piece) // Ignition's types always can be
+	d.installOnly[part] = append(d.installOnly[part], text...)
+}
+
+func leaveAllToIgnition[T any](d *Delivery, part member.InstallPart, pieces []T) {
+	for _, piece := range pieces {
+		d.leaveToIgnition(part, piece)
+	}
+}
+
+func (d *Delivery) addInstallOnly(c types.Config) {
+	leaveAllToIgnition(d, member.Disks, c.Storage.Disks)
+	leaveAllToIgnition(d, member.Disks, c.Storage.Raid)
+	leaveAllToIgnition(d, member.Disks, c.Storage.Luks)
+	for _, fileSystem := range c.Storage.Filesystems {
+		d.leaveToIgnition(member.FileSystems, fileSystem)
+		if fileSystem.Path != nil {
+			d.provide(member.FileSystems, *fileSystem.Path)
+		}
+	}
+	for _, user := range c.Passwd.Users {
+		if user.Name == "core" {
+			user.SSHAuthorizedKeys = nil // apply delivers them along with sshKeys
+		} else {
+			d.provide(member.Users, user.Name)
+		}
+		if !reflect.DeepEqual(user, types.PasswdUser{Name: "core"}) {
+			d.leaveToIgnition(member.Users, user)
+		}
+	}
+	for _, group := range c.Passwd.Groups {
+		d.leaveToIgnition(member.Users, group)
+		d.provide(member.Users, group.Name)
+	}
+	if arguments := c.KernelArguments; len(arguments.ShouldExist)+len(arguments.ShouldNotExist) > 0 {
+		d.leaveToIgnition(member.KernelArguments, arguments)
+	}
+}
+
+// mountsSomething reports whether a unit belongs with the file systems. Started on a
+// running machine it could hide etcd's data, and without its disk it would stop the next boot.
+func mountsSomething(unit string) bool {
+	return slices.Contains([]string{".mount", ".automount", ".swap"}, path.Ext(unit))
+}
+
+// Needs reports whether the item belongs to an account, lies below a path, or is a
+// unit that names either, which one of these parts provides.
+func (d *Delivery) Needs(item Item, parts []member.InstallPart) bool {
+	return slices.ContainsFunc(d.provided, func(p provision) bool {
+		if !slices.Contains(parts, p.part) {
+			return false
+		}
+		if p.part == member.Users {
+			return item.User == p.name || item.Group == p.name || item.names("User="+p.name) || item.names("Group="+p.name) ||
+				within(item.Path, "/home/"+p.name) || within(item.Path, "/var/home/"+p.name)
+		}
+		return within(item.Path, p.name) || item.names(p.name)
+	})
+}
+
+// names reports whether the item is a unit, a drop-in or a quadlet whose text has this word, or a path below it.
+func (i Item) names(word string) bool {
+	return slices.ContainsFunc(i.Words(), func(own string) bool {
+		return own == word || strings.HasPrefix(own, word+"/")
+	})
+}
+
+// Words are the paths and names in a unit, a drop-in or a quadlet, and each of its lines. Other items have none.
+func (i Item) Words() []string {
+	if i.Kind != WholeFile || !strings.HasPrefix(i.Path, member.UnitDir) && !strings.HasPrefix(i.Path, member.QuadletDir) {
+		return nil
+	}
+	text, _ := i.Read() // apply reports what it cannot read
+	var words []string
+	for line := range strings.Lines(string(text)) {
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") {
+			continue
+		}
+		words = append(words, line)
+		for _, word := range strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t=:;,'\"", r) }) {
+			words = append(words, strings.TrimLeft(word, "-+!@")) // systemd's prefixes
+		}
+	}
+	return words
+}
+
+// Has reports whether the snippets put anything at the path, be it an item or remote content.
+func (d *Delivery) Has(path string) bool {
+	_, found := slices.BinarySearchFunc(d.Items, path, func(item Item, path string) int { return strings.Compare(item.Path, path) })
+	return found || slices.Contains(d.provided, provision{member.RemoteContent, path})
+}

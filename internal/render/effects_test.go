@@ -1,0 +1,45 @@
+package render
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+func TestEffectsOfTheUsersFiles(t *testing.T) {
+	unit := func(path, text string) butane.Item {
+		return butane.Item{Path: path, Read: func() ([]byte, error) { return []byte(text), nil }}
+	}
+	const dir = member.UnitDir
+	effects := NewEffects(spec.Flatcar, []butane.Item{
+		unit(dir+"etcd-member.service.d/site.conf", "Requires=vault.service\nEnvironmentFile=-/etc/site/etcd.env"),
+		unit(dir+"site.service", "ExecStart=/opt/bin/site --config=/etc/site/site.toml"),
+		unit(dir+"first.service", "RequiredBy=etcd-member.service"),
+	})
+	const systemd, always = member.ReloadSystemd, member.RestartAlways
+	for path, want := range map[string]Effect{
+		"/etc/motd":               {},
+		"/etc/site/site.toml":     {Units: []string{"site.service"}},
+		"/etc/sysctl.d/site.conf": {Units: []string{"systemd-sysctl.service"}},
+		"/etc/site/etcd.env":      {Requirement: member.Requirement{Restart: always}},
+		"/etc/docker/daemon.json": {Requirement: member.Requirement{Reload: member.ReloadDocker, Restart: always}},
+
+		dir + "site.service":                     {member.Requirement{Reload: systemd}, []string{"site.service"}},
+		dir + "vault.service":                    {member.Requirement{Reload: systemd, Restart: always}, []string{"vault.service"}},
+		dir + "first.service":                    {member.Requirement{Reload: systemd, Restart: always}, []string{"first.service"}},
+		dir + "service.d/all.conf":               {Requirement: member.Requirement{Reload: systemd, Restart: always}},
+		dir + "etcd-metadata.service.d/a.conf":   {Requirement: member.Requirement{Reload: systemd, Address: member.FindAddress}},
+		dir + "etcd-disk.service.d/a.conf":       {Requirement: member.Requirement{Reload: systemd}},
+		dir + "NetworkManager.service.d/a.conf":  {Requirement: member.Requirement{Reload: systemd}},
+		dir + "var-log.mount":                    {Requirement: member.Requirement{Reload: systemd}},
+		dir + "timers.target.wants/fstrim.timer": {Requirement: member.Requirement{Reload: systemd}},
+		member.QuadletDir + "exporter.container": {member.Requirement{Reload: systemd}, []string{"exporter.service"}},
+	} {
+		if got := effects.OfFile(path); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, want %+v", path, got, want)
+		}
+	}
+}

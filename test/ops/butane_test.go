@@ -1,0 +1,222 @@
+//go:build linux
+
+package ops
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+const (
+	withButane = "butane: [site.bu]"
+	check      = "apply FILE --check"
+	recordFile = "/etc/etcd/butane.json"
+	// fileSecret is in the Butane's files, and so must be in no output.
+	fileSecret = "hunter2"
+)
+
+// editButane saves site.bu and renders a cluster of that size with it.
+func (c cluster) editButane(members int, butane string) {
+	c.t.Helper()
+	c.Operator.MustRun("sh", "-c", `printf 'variant: fcos\nversion: 1.5.0\n%s\n' "$1" >site.bu`, "-", butane)
+	c.Render(testbed.Config(members, withButane))
+}
+
+// startWithButane boots a cluster from user-data that has this Butane.
+func startWithButane(t *testing.T, members int, butane string) cluster {
+	bed := testbed.New(t, testbed.Config(members))
+	c := cluster{bed, t, bed.Operator}
+	c.editButane(members, butane)
+	testbed.PowerOn(c.Members()...)
+	c.WaitForVoters(c.Members()...)
+	return c
+}
+
+// greeter has a unit that copies a greeting to /run when it starts, and then runs the command.
+func greeter(greeting, command string) string {
+	return fmt.Sprintf(`
+storage:
+  files: [{path: /etc/site/greeting, mode: 0600, contents: {inline: %q}}]
+systemd:
+  units:
+    - name: greeter.service
+      enabled: true
+      contents: |
+        [Service]
+        ExecStartPre=cp /etc/site/greeting /run/greeting
+        ExecStart=%s
+        [Install]
+        WantedBy=multi-user.target
+`, greeting, command)
+}
+
+const keepsRunning = "sleep 1000"
+
+func (c cluster) wantOutput(m *testbed.Machine, script, want string) {
+	c.t.Helper()
+	result := m.Run("bash", "-c", script)
+	if got := strings.TrimSpace(result.Stdout); got != want {
+		c.t.Fatalf("on %s, %s gives\n%s\nwant\n%s\n%s", m.Name, script, got, want, result.Stderr)
+	}
+}
+
+func (c cluster) wantGreeting(want string) {
+	c.t.Helper()
+	for _, m := range c.Members() {
+		c.wantOutput(m, "cat /etc/site/greeting /run/greeting; systemctl is-active greeter; systemctl is-enabled greeter",
+			want+want+"active\nenabled")
+	}
+}
+
+func TestApplyDeliversUnitsOneMemberAtATime(t *testing.T) {
+	t.Parallel()
+	c := startWithButane(t, 3, greeter("hello", keepsRunning))
+	writer, restarted := c.StartWriter(), c.restarts(c.Members()...)
+	c.expect(0, check, nothingToDo)
+
+	t.Log("a unit restarts for a file that it names")
+	c.editButane(3, greeter(fileSecret, keepsRunning))
+	said := c.expect(0, apply, "write /etc/site/greeting", "restart greeter.service if it runs")
+	if strings.Contains(said, fileSecret) || strings.Contains(said, "reinstall") {
+		t.Error("apply printed the file, or asks for a reinstall")
+	}
+	c.wantGreeting(fileSecret)
+	c.expect(0, check, nothingToDo)
+
+	t.Log("a unit that fails is rolled back on the first member, and the others never see it")
+	c.editButane(3, greeter("broken", "false"))
+	if said := c.expect(1, apply, "journalctl -u greeter.service", "has its earlier files again"); strings.Count(said, "rolling back") != 1 {
+		t.Error("more than one member was changed")
+	}
+	c.wantGreeting(fileSecret)
+
+	t.Log("no unit is touched while the cluster cannot spare a member")
+	c.editButane(3, greeter("later", keepsRunning))
+	third := c.Machine("etcd-3")
+	restarted()
+	c.powerOff(third)
+	c.expect(1, apply, "etcd-3")
+	c.wantOutput(c.Machine("etcd-1"), "cat /etc/site/greeting", fileSecret)
+	c.powerOnAgain(third)
+
+	t.Log("the next run finishes one that was killed with the files in place")
+	c.killAt(moment{program: "systemctl", argument: "is-enabled greeter", sudden: true}, c.awaitStatus(allVote).Leader, func() {})
+	c.expect(0, apply)
+	c.editButane(3, greeter("last", keepsRunning))
+	c.killAt(moment{program: "systemctl", argument: "restart greeter", sudden: true}, c.awaitStatus(allVote).Leader, func() {})
+	c.expect(0, apply, "finish what an earlier run began")
+	c.wantGreeting("last")
+
+	t.Log("a drop-in restarts etcd, and one that breaks it is rolled back")
+	const dropIn = `systemd: {units: [{name: etcd-member.service, dropins: [{name: site.conf, contents: "[Service]\n%s"}]}]}`
+	restarted = c.restarts(c.Members()...)
+	c.editButane(3, fmt.Sprintf(dropIn, "Environment=SITE=1"))
+	c.expect(0, apply, "update and restart", "remove /etc/site/greeting", "stop greeter.service")
+	restarted(c.Members()...)
+	c.wantOutput(third, "systemctl is-active greeter; find /etc/site /etc/systemd -name 'greet*'", "inactive")
+	c.editButane(3, fmt.Sprintf(dropIn, "ExecStartPre=false"))
+	c.expect(1, apply+" --timeout 20s", "has its earlier files again")
+	c.awaitStatus(allVote)
+	c.CheckWrites(writer, c.Members()...)
+}
+
+func TestApplyDeliversFilesAndLinks(t *testing.T) {
+	t.Parallel()
+	c := startWithButane(t, 1, `
+storage:
+  files: [{path: /etc/site/old, contents: {inline: old}}, {path: /etc/site/turns, contents: {inline: file}}]
+  links: [{path: /etc/site/link, target: old}]`)
+	m := c.Machine("etcd-1")
+	restarted := c.restarts(m)
+	m.WriteFile("/etc/system.conf", "server a\n", 0o640)
+	blob := make([]byte, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(blob)
+	c.Operator.WriteFile("/tmp/blob", string(blob), 0o644)
+	c.Operator.MustRun("cp", "/tmp/blob", "blob")
+
+	const awkward = `/etc/site/a b $(c) %d\e 'f' *`
+	edited := func(appended, more string) string {
+		return fmt.Sprintf(`
+storage:
+  directories: [{path: /etc/site/private, mode: 0700}]
+  files:
+    - {path: %q, mode: 0755, contents: {local: blob}}
+    - {path: /etc/system.conf, append: [{inline: %q}]}
+    %s
+  links: [{path: /etc/site/link, target: "no such file"}, {path: /etc/site/turns, target: private}]`, awkward, appended, more)
+	}
+	const listing = `find /etc/site -mindepth 1 -printf '%P %y %m %l\n' | sort | sed 's/ $//'; cat /etc/system.conf`
+	const delivered = `a b $(c) %d\e 'f' * f 755` + "\nlink l 777 no such file\nprivate d 700\nturns l 777 private\nserver a\n"
+
+	t.Log("a change that locks etcdgen out is rolled back whole")
+	c.editButane(1, edited("server b\n", "- {path: /home/core/.ssh/authorized_keys.d/ignition, overwrite: true, contents: {inline: none}}"))
+	c.expect(1, apply, "would lock you out", "has its earlier files again")
+	c.wantOutput(m, listing, "link l 777 old\nold f 644\nturns f 644\nserver a")
+
+	t.Log("every kind of entry arrives")
+	c.editButane(1, edited("server b\n", ""))
+	c.expect(0, apply, "remove /etc/site/old")
+	c.wantOutput(m, listing, delivered+"server b")
+	if m.ReadFile(awkward) != string(blob) {
+		t.Error("the binary file arrived changed")
+	}
+	c.expect(0, check, nothingToDo)
+
+	t.Log("an edit on the machine is drift, and appended text is replaced, not repeated")
+	m.WriteFile(awkward, "edited", 0o755)
+	c.expect(3, check, "write "+awkward)
+	c.editButane(1, edited("server c\n", ""))
+	c.expect(0, apply)
+	c.wantOutput(m, listing, delivered+"server c")
+
+	t.Log("what needs a new user waits for the reinstall, and the rest does not")
+	c.editButane(1, edited("server d\n", "- {path: /etc/site/theirs, user: {name: visitor}, contents: {inline: x}}")+
+		"\npasswd: {users: [{name: visitor}]}")
+	c.expect(0, apply, "gets /etc/site/theirs only with its reinstall", "have changed in their users")
+	c.wantOutput(m, listing, delivered+"server d")
+
+	t.Log("without the Butane only its directories stay")
+	c.Render(testbed.Config(1))
+	c.expect(0, apply)
+	c.wantOutput(m, listing+"; stat -c %a /etc/system.conf", "private d 700\nserver a\n640")
+	c.expect(0, check, nothingToDo)
+	restarted()
+}
+
+// Earlier releases wrote no record, and user-data may have no room for one.
+func TestAMemberWithoutARecordOfItsButane(t *testing.T) {
+	t.Parallel()
+	const users = "\npasswd: {users: [{name: visitor}]}"
+	file := func(name string) string {
+		return "storage: {files: [{path: /etc/site/" + name + ", contents: {inline: x}}]}" + users
+	}
+	c := startWithButane(t, 1, file("a"))
+	m := c.Machine("etcd-1")
+
+	t.Log("an apply with the Butane that it booted with makes the record")
+	booted := m.ReadFile(recordFile)
+	m.Remove(recordFile)
+	c.expect(0, apply, nothingToDo)
+	if got := m.ReadFile(recordFile); got != booted {
+		t.Fatalf("the record is %s, want %s", got, booted)
+	}
+
+	t.Log("an edit before that is delivered, and what cannot be known is said")
+	m.Remove(recordFile)
+	c.editButane(1, file("b"))
+	c.expect(0, apply, "whatever has left the Butane since stays", "it has no record of their users")
+	c.wantOutput(m, "ls /etc/site", "a\nb")
+	c.editButane(1, file("a"))
+	c.expect(0, apply)
+	c.wantOutput(m, "ls /etc/site", "a")
+	c.editButane(1, file("c"))
+	c.expect(0, apply)
+	c.expect(0, check, nothingToDo)
+
+	m.WriteFile(recordFile, "{", 0o600)
+	c.expect(1, apply, recordFile+" is damaged")
+}
