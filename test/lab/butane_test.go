@@ -120,7 +120,6 @@ func deliverButane(t *testing.T, system spec.OS) {
 	step(t, "an edit is delivered", func(t *testing.T) {
 		stillRuns := watchEtcd(t, g)
 		c.setButane(t, secondButane)
-		c.save(t)
 		c.apply(t)
 		c.etcdgen(t, "apply", c.file(), "--check")
 		second = g.run(t, describeSite)
@@ -129,6 +128,8 @@ func deliverButane(t *testing.T, system spec.OS) {
 	})
 
 	step(t, "a reinstall gives the same", func(t *testing.T) {
+		c.etcdgen(t, "render", c.file())
+		writeFile(t, g.config, readFile(t, c.output("members", g.name+".ign")))
 		g.wipe(t)
 		g.powerOn(t)
 		c.awaitVoters(t, g)

@@ -95,21 +95,29 @@ replace() {
 move_into_place() {
 	if is_directory "$1" && [[ -d $2 ]]; then
 		chown --reference="$1" "$2" && chmod --reference="$1" "$2" && rmdir "$1"
-	else
-		mv -fT "$1" "$2" || ! rm -rf "$1"
+		return
 	fi
+	if [[ $1 -ef /dev/null ]]; then
+		retire_unit "$2"
+	fi
+	mv -fT "$1" "$2" || ! rm -rf "$1"
 }
 
-# systemctl can disable a unit only while its file exists. One that the system has too goes on with that file.
 remove_file() {
 	if is_directory "$1"; then
 		rmdir --ignore-fail-on-non-empty "$1"
-		return
+	else
+		retire_unit "$1"
+		rm -f "$1"
 	fi
+}
+
+# retire_unit PATH comes before a file is removed or masked, since systemctl can disable
+# a unit only while its file exists. One that the system has too goes on with that file.
+retire_unit() {
 	if [[ ${1%/*} == "$unit_dir" && -f $1 && ! -e $system_root/usr/lib/systemd/system/${1##*/} ]]; then
 		systemctl disable -q --now "${1##*/}"
 	fi
-	rm -f "$1"
 }
 
 # etcd reads a certificate and its key at each handshake, and its container has
