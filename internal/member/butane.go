@@ -32,7 +32,7 @@ const (
 	Users           InstallPart = "users"
 	KernelArguments InstallPart = "kernel arguments"
 	RemoteContent   InstallPart = "remote content"
-	// SpecialFiles are hard links, paths with control characters, and large or binary additions to a file of the system's.
+	// SpecialFiles are hard links, large or binary additions, and paths that have a control character or hold etcd's state.
 	SpecialFiles InstallPart = "special files"
 )
 

@@ -121,15 +121,21 @@ func (r *Result) nextSteps(report Report) []string {
 	if has(dir.Changed) {
 		steps = append(steps, "Apply the changes to running members: etcdgen apply "+c.File)
 	}
+	bootByPXE := fmt.Sprintf("Boot the new machines from `etcdgen serve`, or from matchbox on %s.",
+		filepath.Join(r.Dir, "matchbox"))
 	if !has(dir.Created) {
+		if slices.ContainsFunc(r.Changes, func(change dir.Change) bool {
+			return change.Action == dir.Created && strings.HasPrefix(change.Path, "matchbox/")
+		}) {
+			return append(steps, bootByPXE)
+		}
 		return steps
 	}
 	if c.Etcd.Join != nil {
 		steps = append(steps, "Before any machine boots, check that they can join the old cluster: etcdgen status "+c.File)
 	}
 	if c.PXE != nil {
-		steps = append(steps, fmt.Sprintf("Boot the new machines from `etcdgen serve`, or from matchbox on %s.",
-			filepath.Join(r.Dir, "matchbox")))
+		steps = append(steps, bootByPXE)
 	} else if config := filepath.Join(r.Dir, "members", "<name>.ign"); c.Platform == "metal" {
 		steps = append(steps, fmt.Sprintf("Install each new machine with its %s as the Ignition config.", config))
 	} else {

@@ -91,6 +91,18 @@ func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
 	return parts, err
 }
 
+// CheckButane refuses what would keep the member's configs from being rendered, but for their size.
+func (r *Renderer) CheckButane(m spec.Member) error {
+	if len(m.Snippets) == 0 {
+		return nil
+	}
+	machine, f, err := r.machine(m, r.cluster.LacksAddress(m))
+	if err == nil {
+		_, _, err = r.builder.Build(r.config(m, machine, f))
+	}
+	return err
+}
+
 func (r *Renderer) build(m spec.Member, config butane.Config) (configParts, error) {
 	text, plain, err := r.builder.Build(config)
 	if err != nil {

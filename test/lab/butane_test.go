@@ -39,7 +39,7 @@ storage:
     - {path: "/etc/site/new dir/100%", user: {name: visitor}, contents: {inline: ""}}
     - {path: /etc/shells, append: [{inline: "/opt/second\n"}]}
     - {path: /etc/sysctl.d/site.conf, contents: {inline: "vm.swappiness = 7\n"}}
-  links: [{path: /etc/site/link, target: greeting, user: {name: visitor}}, INSTANCE]
+  links: [{path: /etc/site/link, target: greeting, user: {name: visitor}, group: {id: 0}}, INSTANCE]
 systemd:
   units:
     - {name: site-greeter.service, enabled: true, contents: "GREETER"}

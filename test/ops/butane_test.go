@@ -19,10 +19,15 @@ const (
 	fileSecret = "hunter2"
 )
 
+func (c cluster) saveButane(butane string) {
+	c.t.Helper()
+	c.Operator.MustRun("sh", "-c", `printf 'variant: fcos\nversion: 1.5.0\n%s\n' "$1" >site.bu`, "-", butane)
+}
+
 // editButane saves site.bu and renders a cluster of that size with it.
 func (c cluster) editButane(members int, butane string) {
 	c.t.Helper()
-	c.Operator.MustRun("sh", "-c", `printf 'variant: fcos\nversion: 1.5.0\n%s\n' "$1" >site.bu`, "-", butane)
+	c.saveButane(butane)
 	c.Render(testbed.Config(members, withButane))
 }
 
@@ -87,6 +92,14 @@ func TestApplyDeliversUnitsOneMemberAtATime(t *testing.T) {
 	c.wantGreeting(fileSecret)
 	c.expect(0, check, nothingToDo)
 
+	t.Log("a unit that was disabled on the machine stays so")
+	first := c.Machine("etcd-1")
+	first.MustRun("systemctl", "disable", "--now", "greeter")
+	first.WriteFile("/etc/site/greeting", "edited", 0o600)
+	c.expect(0, apply, "restart greeter.service if it runs")
+	c.wantOutput(first, "systemctl is-active greeter; systemctl is-enabled greeter", "inactive\ndisabled")
+	first.MustRun("systemctl", "enable", "--now", "greeter")
+
 	t.Log("a unit that fails is rolled back on the first member, and the others never see it")
 	c.editButane(3, greeter("broken", "false"))
 	if said := c.expect(1, apply, "journalctl -u greeter.service", "has its earlier files again"); strings.Count(said, "rolling back") != 1 {
@@ -99,8 +112,8 @@ func TestApplyDeliversUnitsOneMemberAtATime(t *testing.T) {
 	third := c.Machine("etcd-3")
 	restarted()
 	c.powerOff(third)
-	c.expect(1, apply, "etcd-3")
-	c.wantOutput(c.Machine("etcd-1"), "cat /etc/site/greeting", fileSecret)
+	c.expect(1, apply, "greeter.service could stop etcd", "etcd-3")
+	c.wantOutput(first, "cat /etc/site/greeting", fileSecret)
 	c.powerOnAgain(third)
 
 	t.Log("the next run finishes one that was killed with the files in place")
@@ -185,6 +198,39 @@ storage:
 	c.wantOutput(m, listing+"; stat -c %a /etc/system.conf", "private d 700\nserver a\n640")
 	c.expect(0, check, nothingToDo)
 	restarted()
+}
+
+func TestTheButaneNeverTouchesWhatEtcdKeeps(t *testing.T) {
+	t.Parallel()
+	const hosts = `storage: {files: [{path: /etc/hosts, append: [{inline: "10.9.9.9 site\n"}]}]}`
+	c := startWithButane(t, 1, hosts)
+	m := c.Machine("etcd-1")
+
+	t.Log("a line for the hosts file stands once, whoever writes that file")
+	c.Render(testbed.Config(1, withButane, "network: {hostsFile: true}"))
+	c.expect(0, apply)
+	c.editButane(1, hosts)
+	c.expect(0, apply)
+	c.wantOutput(m, "grep -c site /etc/hosts", "1")
+
+	t.Log("the data directory keeps its owner and mode")
+	before := m.MustRun("stat", "-c", "%a %u", "/var/lib/etcd")
+	c.editButane(1, "storage: {directories: [{path: /var/lib/etcd, mode: 0500, user: {id: 0}}]}")
+	c.expect(0, apply)
+	c.wantOutput(m, "stat -c '%a %u' /var/lib/etcd", strings.TrimSpace(before))
+
+	t.Log("what render refuses, apply and diff refuse too")
+	c.Operator.MustRun("sh", "-c", "grep -v butane cluster.yaml >old.yaml")
+	for _, butane := range []string{
+		"storage: {files: [{path: /var/lib/etcd/member/snap/db, overwrite: true, contents: {inline: x}}]}",
+		"storage: {files: [{path: /etc/etcd/etcd.env, append: [{inline: x}]}]}",
+		"storage: {files: [{path: " + recordFile + "}]}",
+		"systemd: {units: [{name: etcd-member.service, mask: true}]}",
+	} {
+		c.saveButane(butane)
+		c.expect(1, apply, "site.bu:3:", "clashes with what etcdgen keeps there")
+		c.expect(1, "diff old.yaml FILE", "clashes with what etcdgen keeps there")
+	}
 }
 
 // Earlier releases wrote no record, and user-data may have no room for one.

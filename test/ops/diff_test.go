@@ -51,7 +51,7 @@ func TestDiffSaysWhatApplyThenDoes(t *testing.T) {
 	c := start(t, testbed.Config(3))
 	c.expect(0, "apply FILE --check", nothingToDo)
 	const option, limits = "etcd: {options: {snapshot-count: 5000}}", "clients: [{name: app, write: [/app/]}]"
-	c.Operator.MustRun("sh", "-c", `printf 'variant: fcos\nversion: 1.5.0\n%s\n' "$1" >site.bu`, "-", greeter("hello", keepsRunning))
+	c.saveButane(greeter("hello", keepsRunning))
 	for _, edit := range [][]string{
 		{option, "backups: {}", "agent: {}"},
 		{option, "network: {cidr: 10.20.0.0/24, firewall: false}", limits, withButane},

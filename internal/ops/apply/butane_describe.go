@@ -18,7 +18,11 @@ func (n *Node) describeButane(change ButaneChange) (lines []string) {
 		case butane.Directory:
 			lines = append(lines, "set up the directory "+path)
 		case butane.Addition:
-			lines = append(lines, "change what your Butane appends to "+path)
+			verb := "change what your Butane appends to "
+			if item.Text == "" && n.earlierRecord().Appended[path] == "" {
+				verb = "set the owner and mode of "
+			}
+			lines = append(lines, verb+path)
 		case butane.WholeFile:
 			lines = append(lines, "write "+path)
 		}
@@ -27,14 +31,13 @@ func (n *Node) describeButane(change ButaneChange) (lines []string) {
 		lines = append(lines, "remove "+path)
 	}
 	for _, unit := range change.Units {
-		lines = append(lines, n.describeUnit(unit, change))
+		lines = append(lines, describeUnit(unit, change))
 	}
 	return lines
 }
 
-func (n *Node) describeUnit(unit remote.UnitChange, change ButaneChange) string {
+func describeUnit(unit remote.UnitChange, change ButaneChange) string {
 	path := member.UnitDir + unit.Name
-	was, wasNamed := n.earlierRecord().Enabled[unit.Name]
 	switch {
 	case unit.Untouched && unit.Enablement == remote.Disabled:
 		return "disable " + unit.Name + ", from the next boot"
@@ -44,9 +47,9 @@ func (n *Node) describeUnit(unit remote.UnitChange, change ButaneChange) string 
 		return "stop " + unit.Name
 	case slices.Contains(change.Remove, path):
 		return "stop " + unit.Name + ", unless the system has its own"
-	case unit.Enablement == remote.Enabled && !was:
+	case unit.Enablement == remote.Enabled:
 		return "enable and start " + unit.Name
-	case unit.Enablement == remote.Disabled && (was || !wasNamed):
+	case unit.Enablement == remote.Disabled:
 		return "disable and stop " + unit.Name
 	}
 	return "restart " + unit.Name + " if it runs"

@@ -111,28 +111,24 @@ func (n *Node) planUnits(change *ButaneChange, earlier, record member.ButaneReco
 			names = append(names, b.effects.OfFile(path).Units...)
 		}
 	}
-	enablement := func(unit string) remote.Enablement {
-		switch enabled, named := record.Enabled[unit]; {
-		case n.isRendered(member.UnitDir + unit): // a hold, for one, decides that
-			return remote.AsItIs
-		case enabled:
-			return remote.Enabled
-		// What the system would do with a unit of its own is not known.
-		case named, earlier.Enabled[unit] && slices.Contains(record.Paths, member.UnitDir+unit):
-			return remote.Disabled
-		}
-		return remote.AsItIs
-	}
+	// Only an edit enables or disables, since a unit that is meant to run once may have disabled itself.
+	enablements := map[string]remote.Enablement{}
 	for _, unit := range sortedUnion(slices.Collect(maps.Keys(earlier.Enabled)), slices.Collect(maps.Keys(record.Enabled))) {
 		was, wasNamed := earlier.Enabled[unit]
-		if now := enablement(unit); now != remote.AsItIs && (!wasNamed || was != (now == remote.Enabled)) {
-			names = append(names, unit)
+		switch enabled, named := record.Enabled[unit]; {
+		case n.isRendered(member.UnitDir + unit): // a hold, for one, decides that
+		case named && wasNamed && enabled == was && !slices.Contains(n.State.PendingUnits, unit):
+		case enabled:
+			enablements[unit] = remote.Enabled
+		// What the system would do with a unit of its own is not known.
+		case named, was && slices.Contains(record.Paths, member.UnitDir+unit):
+			enablements[unit] = remote.Disabled
 		}
 	}
-	for _, name := range sortedUnion(names) {
+	for _, name := range sortedUnion(names, slices.Collect(maps.Keys(enablements))) {
 		effect := b.effects.OfUnits(name)
 		change.Units = append(change.Units,
-			remote.UnitChange{Name: name, Enablement: enablement(name), Untouched: len(effect.Units) == 0})
+			remote.UnitChange{Name: name, Enablement: enablements[name], Untouched: len(effect.Units) == 0})
 		if len(effect.Units) > 0 && effect.Restart != member.RestartNever {
 			change.required = append(change.required, member.ChangedFile{Path: member.UnitDir + name, Requirement: effect.Requirement})
 		}
@@ -181,8 +177,9 @@ func (b usersButane) textWith(addition butane.Item, earlier member.ButaneRecord)
 	if i := strings.LastIndex(text, before); before != "" && i >= 0 {
 		return text[:i] + addition.Text + text[i+len(before):]
 	}
-	// A machine without a record may have it already.
-	if _, recorded := earlier.Appended[addition.Path]; (recorded || earlier.InstalledUnknown) && strings.Contains(text, addition.Text) {
+	// It may be there from before the record, or from when etcdgen wrote the hosts file with it.
+	_, recorded := earlier.Appended[addition.Path]
+	if (recorded || earlier.InstalledUnknown || addition.Path == member.Hosts) && strings.Contains(text, addition.Text) {
 		return text
 	}
 	return text + addition.Text

@@ -147,7 +147,11 @@ func (n *Node) refresh(ctx context.Context, m *fleet.Machine) error {
 }
 
 func (n *Node) render(keys *secrets.Secrets, all Nodes) error {
-	declared, err := render.New(n.Cluster, keys).Machine(n.Member)
+	renderer := render.New(n.Cluster, keys)
+	declared, err := renderer.Machine(n.Member)
+	if err == nil {
+		err = renderer.CheckButane(n.Member)
+	}
 	if err != nil {
 		return err
 	}

@@ -288,13 +288,15 @@ func (p *Plan) simulate() error {
 				return err
 			}
 			cluster.Members[slices.Index(p.nodes, p.nodes.named(step.Members[0]))].Votes = false
-		case step.Update.mayStopEtcd():
+		case step.Update.Restart != Restart && step.Update.mayStopEtcd():
+			if err := mayRestart(p.nodes.named(step.Members[0]), p.nodes, &cluster); err != nil {
+				return fmt.Errorf("the change to %s could stop etcd, as any of your units could, and %w",
+					step.Update.Butane.Units[0].Name, err)
+			}
+		case step.Update.Restart == Restart:
 			n := p.nodes.named(step.Members[0])
 			if err := mayRestart(n, p.nodes, &cluster); err != nil {
 				return err
-			}
-			if step.Update.Restart != Restart {
-				continue
 			}
 			if !cluster.Quorum && n.State.HasData && couldFormQuorum(p.nodes) {
 				return nil // the quorum may be back after any restart

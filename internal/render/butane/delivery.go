@@ -77,9 +77,13 @@ func NewDelivery(snippets []*Snippet, shared []string) *Delivery {
 	d.addInstallOnly(config)
 	items := map[string]Item{}
 	for _, item := range slices.Concat(d.storageItems(config.Storage), d.unitItems(config.Systemd.Units)) {
-		if strings.ContainsFunc(item.Path, unicode.IsControl) {
+		switch {
+		case slices.Contains(shared, item.Path):
+		// etcd's own unit gives these their owner and mode at each start.
+		case item.Kind == Directory && (item.Path == member.DataDir || item.Path == member.TLSDir):
+		case strings.ContainsFunc(item.Path, unicode.IsControl), item.endangersEtcd():
 			d.leaveToIgnition(member.SpecialFiles, item.Path)
-		} else if !slices.Contains(shared, item.Path) {
+		default:
 			items[item.Path] = item
 		}
 	}

@@ -53,6 +53,9 @@ func TestOnlySomeEditsTakeAReinstall(t *testing.T) {
 		`storage: {files: [{path: /etc/a, append: [{source: "https://a.example/"}]}]}`: member.RemoteContent,
 		`ignition: {config: {merge: [{source: "https://a.example/"}]}}`:                member.RemoteContent,
 		`storage: {links: [{path: /etc/b, target: /etc/a, hard: true}]}`:               member.SpecialFiles,
+		`storage: {files: [{path: /var/lib/etcd/member/snap/db}]}`:                     member.SpecialFiles,
+		`storage: {files: [{path: /etc/etcd/undo/index}]}`:                             member.SpecialFiles,
+		`storage: {links: [{path: /var/lib, target: /srv}]}`:                           member.SpecialFiles,
 		`storage: {files: [{path: "/etc/a\nb", contents: {inline: a}}]}`:               member.SpecialFiles,
 	} {
 		d := deliveryOf(t, text)

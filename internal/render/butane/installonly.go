@@ -69,6 +69,15 @@ func mountsSomething(unit string) bool {
 	return slices.Contains([]string{".mount", ".automount", ".swap"}, path.Ext(unit))
 }
 
+// endangersEtcd reports whether the item would replace what etcd or etcdgen keeps on a running machine.
+// Not all of it is a clash: a first boot finds nothing there, and a merged config is not checked.
+func (i Item) endangersEtcd() bool {
+	state := []string{member.StateDir, member.UndoDir, member.RunDir, member.OwnedFiles, member.InstalledEnv}
+	return slices.ContainsFunc(slices.Concat(reservedPaths, state), func(path string) bool {
+		return within(i.Path, path) || i.Kind != Directory && within(path, i.Path)
+	})
+}
+
 // Needs reports whether the item belongs to an account, lies below a path, or is a
 // unit that names either, which one of these parts provides.
 func (d *Delivery) Needs(item Item, parts []member.InstallPart) bool {
