@@ -152,6 +152,9 @@ func classify(cause string, panicked bool) Failure {
 		return DiskFull
 	case notCorruption.MatchString(cause):
 		return Crash
+	// The database is missing or behind the log, though the message goes on to name a snapshot file.
+	case strings.Contains(cause, "failed to recover v3 backend"):
+		return CorruptDatabase
 	case corruptLog.MatchString(cause):
 		return CorruptLog
 	case corruptDatabase.MatchString(cause):

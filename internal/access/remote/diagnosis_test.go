@@ -22,6 +22,11 @@ func TestTheJournalTellsHowEtcdLastFailed(t *testing.T) {
 		},
 		"it has recovered": {[]string{badDatabase, ready}, NoFailure, ""},
 		"a corrupt log":    {[]string{fatal("walpb: crc mismatch")}, CorruptLog, "crc mismatch"},
+		"a deleted database": {
+			[]string{`{"level":"panic","msg":"failed to recover v3 backend from snapshot",` +
+				`"error":"failed to find database snapshot file (snap: snapshot file doesn't exist)"}`},
+			CorruptDatabase, "failed to recover",
+		},
 		"a bare panic": {
 			[]string{ready, "panic: freepages: failed to get all reachable pages"}, CorruptDatabase, "freepages",
 		},
