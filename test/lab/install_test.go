@@ -22,6 +22,7 @@ const (
 // which is the case in which a second install would be most tempting.
 func TestInstall(t *testing.T) {
 	c := newNetBootCluster(t, 1, "  installDisk: "+dataDiskPath)
+	c.withheldProgram = "coreos-installer"
 	g := c.members[0]
 	writeFile(t, filepath.Join(c.assets, "system.img"), unbootableSystem(t, c.site))
 	g.hasDataDisk = true

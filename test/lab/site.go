@@ -37,6 +37,9 @@ func secondMAC(number int) string          { return fmt.Sprintf("52:54:00:00:03:
 // DHCP and DNS, a private one without, a metadata service and a registry. The
 // hub is the machine that serves them, and from which the test looks on.
 type site struct {
+	// withheldProgram is one that a test keeps from the guests on purpose.
+	withheldProgram string
+
 	t               *testing.T
 	hub             *netlab.Namespace
 	public, private *netlab.Bridge
@@ -96,15 +99,18 @@ func (s *site) close() {
 	powerOff(s.guests...)
 }
 
-var notFound = regexp.MustCompile(`.* etcd-[a-z]+\[\d+\]: .*: command not found`)
+var notFound = regexp.MustCompile(`.* etcd-[a-z]+\[\d+\]: .*?(\S*): command not found`)
 
 // reportNotFound fails the test if one of our scripts has lacked a program, even if it went on.
 func (s *site) reportNotFound() {
 	journals, err := filepath.Glob(filepath.Join(s.evidence, "*.journal"))
 	must.Succeed(s.t, err)
 	for _, journal := range journals {
-		if line := notFound.FindString(readFile(s.t, journal)); line != "" {
-			s.t.Errorf("%s: %s", filepath.Base(journal), line)
+		for _, match := range notFound.FindAllStringSubmatch(readFile(s.t, journal), -1) {
+			if s.withheldProgram == "" || match[1] != s.withheldProgram {
+				s.t.Errorf("%s: %s", filepath.Base(journal), match[0])
+				break
+			}
 		}
 	}
 }
