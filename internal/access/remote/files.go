@@ -24,7 +24,7 @@ type Digest struct {
 
 // DigestOf is the digest that a member with this file would give.
 func DigestOf(file butane.File) Digest {
-	return Digest{fmt.Sprintf("%x", sha256.Sum256([]byte(file.Content))), file.Mode}
+	return Digest{Hash([]byte(file.Content)), file.Mode}
 }
 
 // Digests maps those of the paths that exist to their digests.

@@ -19,6 +19,8 @@ import (
 type usersButane struct {
 	delivery *butane.Delivery
 	effects  render.Effects
+	// digest is what installed.env has on a machine that booted with this Butane.
+	digest string
 	// hashes are those of the delivery's whole files.
 	hashes map[string]string
 
@@ -31,7 +33,7 @@ type usersButane struct {
 
 func (n *Node) renderButane() error {
 	b := &n.butane
-	b.delivery, b.hashes = n.Delivery(), map[string]string{}
+	b.delivery, b.digest, b.hashes = n.Delivery(), butane.Digest(n.Snippets), map[string]string{}
 	b.effects = render.NewEffects(n.Cluster.OS, b.delivery.Items)
 	for _, item := range b.delivery.Items {
 		if item.Kind != butane.WholeFile {
@@ -81,12 +83,11 @@ func (n *Node) readButane(ctx context.Context, m *fleet.Machine) error {
 // earlierRecord is the stored one. For a machine without, installed.env tells whether it booted with this Butane or with none.
 func (n *Node) earlierRecord() member.ButaneRecord {
 	stored, booted := n.butane.stored, n.State.Installed[member.ButaneVar]
+	edited := booted != n.butane.digest
 	switch {
-	case stored != nil && !stored.InstalledUnknown:
+	case stored != nil && (!stored.InstalledUnknown || edited):
 		return *stored
-	case booted != butane.Digest(n.Snippets) && stored != nil:
-		return *stored
-	case booted != butane.Digest(n.Snippets):
+	case edited:
 		return member.ButaneRecord{InstalledUnknown: booted != ""}
 	}
 	record := n.butane.delivery.Record()

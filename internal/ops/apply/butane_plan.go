@@ -48,10 +48,11 @@ func (n *Node) planButane() ButaneChange {
 	for _, item := range b.delivery.Items {
 		switch {
 		case n.wanted(item.Path).Path != "": // a merged config may name a file of etcdgen's
-		case b.delivery.Needs(item, lacking) && !b.has(item, earlier):
+		case b.has(item, earlier):
+		case b.delivery.Needs(item, lacking):
 			change.waiting = append(change.waiting, item.Path)
 			keepEarlier(&record, earlier, item.Path)
-		case !b.has(item, earlier):
+		default:
 			change.Write, change.items[item.Path] = append(change.Write, item.Path), item
 		}
 	}

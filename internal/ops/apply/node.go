@@ -209,7 +209,7 @@ func (n *Node) isHeld() bool { return n.State.Hold != "" }
 func (n *Node) requirements(paths []string) member.ChangedFiles {
 	declared := render.Requirements(n.Cluster.OS)
 	var files member.ChangedFiles
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+	for _, path := range sortedUnion(paths) {
 		required, isDeclared := declared[path]
 		if !isDeclared || n.isUsers(path) {
 			required = n.butane.effects.OfFile(path).Requirement

@@ -318,7 +318,7 @@ func (p *Plan) Changed() []string {
 	for _, n := range p.nodes.where(func(n *Node) bool { return len(n.reinstall()) > 0 }) {
 		names = append(names, n.Name)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return sortedUnion(names)
 }
 
 // covers reports whether a step of a later plan does nothing that this plan did not show.

@@ -1,8 +1,6 @@
 package butane
 
 import (
-	"bytes"
-	"compress/gzip"
 	"io"
 	"io/fs"
 	"maps"
@@ -11,7 +9,6 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
-	"github.com/vincent-petithory/dataurl"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -213,15 +210,9 @@ func (s *Snippet) reader(r types.Resource) content {
 		if source == "" {
 			return "", true
 		}
-		url, err := dataurl.DecodeString(source)
+		reader, err := openDataURL(source, valueOf(r.Compression))
 		if err != nil || strings.HasPrefix(source, referencePrefix) {
 			return "", false
-		}
-		var reader io.Reader = bytes.NewReader(url.Data)
-		if valueOf(r.Compression) == "gzip" {
-			if reader, err = gzip.NewReader(reader); err != nil {
-				return "", false
-			}
 		}
 		text, err := io.ReadAll(io.LimitReader(reader, large+1))
 		return string(text), err == nil && len(text) <= large

@@ -239,15 +239,9 @@ func (d *Delivery) read(resources ...types.Resource) ([]byte, error) {
 		} else if source == "" {
 			continue
 		}
-		url, err := dataurl.DecodeString(source)
+		reader, err := openDataURL(source, valueOf(r.Compression))
 		if err != nil {
-			return nil, errNoDataURL
-		}
-		var reader io.Reader = bytes.NewReader(url.Data)
-		if valueOf(r.Compression) == "gzip" {
-			if reader, err = gzip.NewReader(reader); err != nil {
-				return nil, err
-			}
+			return nil, err
 		}
 		if _, err := content.ReadFrom(reader); err != nil {
 			return nil, err
@@ -256,5 +250,13 @@ func (d *Delivery) read(resources ...types.Resource) ([]byte, error) {
 	return content.Bytes(), nil
 }
 
-// errNoDataURL stands in for the parser's error, which quotes the URL.
-var errNoDataURL = errors.New("its source is not a data URL")
+func openDataURL(source, compression string) (io.Reader, error) {
+	url, err := dataurl.DecodeString(source)
+	if err != nil {
+		return nil, errors.New("its source is not a data URL") // the parser's error would quote it
+	}
+	if compression == "gzip" {
+		return gzip.NewReader(bytes.NewReader(url.Data))
+	}
+	return bytes.NewReader(url.Data), nil
+}
