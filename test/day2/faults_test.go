@@ -4,17 +4,29 @@ package day2
 
 import (
 	"bytes"
+	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
-const database = member.EtcdData + "/snap/db"
+const (
+	database = member.EtcdData + "/snap/db"
+	// etcd commits its database every 100 ms.
+	severalCommits = 500 * time.Millisecond
+)
 
 // faults is the state of the machines.
 type faults struct {
@@ -144,15 +156,52 @@ func (h *history) damage(m *testbed.Machine, pattern string) {
 	h.powerOn(m)
 }
 
-// rot changes the canary in a running member's database, where no checksum covers it.
+// rot changes the canary in a running member's database, where no checksum covers it. It tries
+// until the member serves the damage, since a commit may write a small database anew from memory.
 func (h *history) rot(m *testbed.Machine) {
 	h.logf("rot: the database of %s", m.Name)
+	must.Succeed(h.t, within(bootLimit, func() error {
+		h.damageCanary(m)
+		time.Sleep(severalCommits)
+		return h.clients.call(m, canaryIsDamaged)
+	}))
+}
+
+// damageCanary stops etcd meanwhile, or a commit could put other data where the canary was found.
+func (h *history) damageCanary(m *testbed.Machine) {
+	etcd := h.processWithFile(m.Path(database))
+	must.Succeed(h.t, syscall.Kill(etcd, syscall.SIGSTOP))
 	data := []byte(m.ReadFile(database))
 	for at := range data {
 		if bytes.HasPrefix(data[at:], []byte(canaryValue)) {
 			h.overwrite(m.Path(database), at, []byte(strings.ToUpper(canaryValue)))
 		}
 	}
+	must.Succeed(h.t, syscall.Kill(etcd, syscall.SIGCONT))
+}
+
+func (h *history) processWithFile(path string) (pid int) {
+	file, err := os.Stat(path)
+	must.Succeed(h.t, err)
+	descriptors, _ := filepath.Glob("/proc/[0-9]*/fd/*") // the pattern is valid
+	for _, descriptor := range descriptors {
+		if open, err := os.Stat(descriptor); err == nil && os.SameFile(file, open) {
+			_, err = fmt.Sscanf(descriptor, "/proc/%d/", &pid)
+			must.Succeed(h.t, err)
+			return pid
+		}
+	}
+	h.t.Fatalf("no process has %s open", path)
+	return 0
+}
+
+// canaryIsDamaged reads outside the clients' history, where the damage would not be linearizable.
+func canaryIsDamaged(ctx context.Context, connection *grpc.ClientConn) error {
+	reply, err := pb.NewKVClient(connection).Range(ctx, &pb.RangeRequest{Key: []byte(canary)})
+	if err == nil && (len(reply.Kvs) == 0 || string(reply.Kvs[0].Value) == canaryValue) {
+		return errors.New("the canary is not damaged")
+	}
+	return err
 }
 
 func (h *history) overwrite(path string, at int, data []byte) {
