@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -169,30 +168,18 @@ func (h *history) rot(m *testbed.Machine) {
 
 // damageCanary stops etcd meanwhile, or a commit could put other data where the canary was found.
 func (h *history) damageCanary(m *testbed.Machine) {
-	etcd := h.processWithFile(m.Path(database))
-	must.Succeed(h.t, syscall.Kill(etcd, syscall.SIGSTOP))
+	etcd := m.ProcessWithFile(database)
+	if etcd == nil {
+		h.t.Fatalf("no process on %s has %s open", m.Name, database)
+	}
+	must.Succeed(h.t, etcd.Signal(syscall.SIGSTOP))
 	data := []byte(m.ReadFile(database))
 	for at := range data {
 		if bytes.HasPrefix(data[at:], []byte(canaryValue)) {
 			h.overwrite(m.Path(database), at, []byte(strings.ToUpper(canaryValue)))
 		}
 	}
-	must.Succeed(h.t, syscall.Kill(etcd, syscall.SIGCONT))
-}
-
-func (h *history) processWithFile(path string) (pid int) {
-	file, err := os.Stat(path)
-	must.Succeed(h.t, err)
-	descriptors, _ := filepath.Glob("/proc/[0-9]*/fd/*") // the pattern is valid
-	for _, descriptor := range descriptors {
-		if open, err := os.Stat(descriptor); err == nil && os.SameFile(file, open) {
-			_, err = fmt.Sscanf(descriptor, "/proc/%d/", &pid)
-			must.Succeed(h.t, err)
-			return pid
-		}
-	}
-	h.t.Fatalf("no process has %s open", path)
-	return 0
+	must.Succeed(h.t, etcd.Signal(syscall.SIGCONT))
 }
 
 // canaryIsDamaged reads outside the clients' history, where the damage would not be linearizable.

@@ -3,10 +3,7 @@
 package testbed
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -33,18 +30,4 @@ func (m *Machine) AskFleetLock(request string) (granted bool, reply string) {
 	result := m.Run("curl", "-sS", "--fail-with-body", "-H", "fleet-lock-protocol: true", "-H", "Content-Type:",
 		"--data-binary", body, base[1]+request)
 	return result.Status == 0, strings.TrimSpace(result.Stdout + result.Stderr)
-}
-
-// AgentProcess is the machine's agent, by the test's own process number; nil if none runs.
-func (m *Machine) AgentProcess() *os.Process {
-	program, err := os.Stat(m.Path(member.AgentProgram))
-	links, _ := filepath.Glob("/proc/[0-9]*/exe")
-	for _, link := range links {
-		if running, _ := os.Stat(link); err == nil && os.SameFile(program, running) {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(link)))
-			process, _ := os.FindProcess(pid) // it cannot fail on Linux
-			return process
-		}
-	}
-	return nil
 }
