@@ -95,6 +95,18 @@ func (ca *CA) Issue(seed []byte, leaf Leaf) (Pair, error) {
 	return Pair{Cert: certPEM, Key: keyPEM}, nil
 }
 
+// Serial is the serial number of the certificate that [CA.Issue] gives, and far quicker to find.
+func (ca *CA) Serial(seed []byte, leaf Leaf) (*big.Int, error) {
+	key, err := deriveKey(seed, leaf.Role, leaf.Name)
+	if err != nil {
+		return nil, err
+	}
+	if leaf.NotAfter.After(ca.cert.NotAfter) {
+		leaf.NotAfter = ca.cert.NotAfter
+	}
+	return ca.serial(key, leaf), nil
+}
+
 // checkConstraints refuses a leaf that etcd would, for a name that the CA may
 // not certify. Other CAs are spared the cost.
 func (ca *CA) checkConstraints(leafPEM []byte) error {

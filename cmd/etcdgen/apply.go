@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,10 +21,14 @@ plan, asks, and then updates one member at a time. It restarts a member only whe
 a change needs it, the leader last, and never at the cost of the quorum. A member
 that does not come back is rolled back. If a run is interrupted, run it again.
 
-It records which cluster and which secrets are current, in the lock file and on
-each member, and refuses to go on where those records disagree with what it finds.`,
+It delivers the members' keys, and revokes the clients and members that have left
+the file. It exits 0 only if the file is in force. With a member down it does all
+that needs no restart, and says what is left.
+
+It records the settings as a generation, in the lock file and on each member, and
+refuses a checkout that would undo a generation of which it does not know.`,
 		Example: "  etcdgen apply cluster.yaml --dry-run\n" +
-			"  etcdgen apply cluster.yaml\n" +
+			"  etcdgen apply cluster.yaml --wait 10m\n" +
 			"  etcdgen apply cluster.yaml --prune --yes",
 		Args: takes("FILE"),
 	}
@@ -34,9 +39,26 @@ each member, and refuses to go on where those records disagree with what it find
 	cmd.Flags().BoolVar(&options.Prune, "prune", false, "remove the members that are not in the file")
 	cmd.Flags().BoolVar(&options.AllowOlderSecrets, "allow-older-secrets", false,
 		"go on with secrets that are older than the recorded ones, because the current file is lost")
+	cmd.Flags().Var((*timeout)(&c.options.Wait), "wait",
+		"wait so long for machines that are still booting or installing, and end with a healthy cluster")
+	cmd.Flags().Lookup("wait").DefValue = ""
+	cmd.Flags().BoolVar(&options.AllowPause, "allow-pause", false,
+		"restart a member while another is down, although the cluster then does not serve")
+	cmd.Flags().BoolVar(&options.NewCluster, "new-cluster", false,
+		"let blank machines found an empty cluster in place of the recorded one")
+	cmd.Flags().StringSliceVar(&options.Replace, "replace", nil,
+		"evict the live member `NAME` for the blank machine that ssh leads to; may be repeated")
+	c.overwriteFlag(cmd, &options.Overwrite)
 	c.acceptClusterFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		options.AcceptCluster = c.options.AcceptCluster
+		options.AcceptCluster, options.Wait = c.options.AcceptCluster, c.options.Wait > 0
+		for i, name := range options.Replace {
+			options.Replace[i] = strings.ToLower(name)
+		}
+		// A machine that has just come up may still have to pull the image.
+		if !cmd.Flags().Changed("timeout") {
+			c.options.Timeout = max(c.options.Timeout, c.options.Wait)
+		}
 		dryRun = dryRun || check
 		f, err := c.openFleet(cmd, args[0], !dryRun)
 		if err != nil {
@@ -71,7 +93,10 @@ each member, and refuses to go on where those records disagree with what it find
 		if len(plan.Steps) > 0 {
 			fmt.Fprintln(text, "applied")
 		}
-		return errors.Join(plan.Missed...)
+		if options.Wait {
+			fmt.Fprintln(text, f.Cluster.Name, "is healthy")
+		}
+		return nil
 	}
 	return cmd
 }

@@ -95,6 +95,7 @@ func (b *backupCmd) run(cmd *cobra.Command, file string) (err error) {
 	}
 	defer view.Close()
 	fmt.Fprintln(cmd.ErrOrStderr(), view.Route)
+	warnIfBehind(cmd, view.Report.Behind)
 	saver := snapshot.Saver{Path: path, Timeout: b.timeout, Log: cmd.ErrOrStderr()}
 	if url != "" {
 		return b.upload(ctx, cmd, saver, p, view, url)

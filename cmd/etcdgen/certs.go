@@ -93,22 +93,22 @@ func newCertsRevokeCmd(a *app) *cobra.Command {
 	var out string
 	var revocation certs.Revocation
 	cmd := &cobra.Command{
-		Use:   "revoke FILE CLIENT",
-		Short: "Revoke every certificate that one client has had",
-		Long: `Revoke puts the client's certificates on the revocation list, also those from before
-a renewal. If the client is still in the file, it gets a new one. No other client's
-files change. It needs no network.
+		Use:   "revoke FILE NAME",
+		Short: "Revoke every certificate that one client or member has had",
+		Long: `Revoke ends the certificates of a client or a member, also those from before a
+renewal. If it is still in the file, it gets new keys, and a client a new password.
+Nobody else's files change. It needs no network, and is in force after the next apply.
 
-Apply then restarts the members with the list, one at a time, which ends the
-client's open connections.`,
+Apply revokes by itself what has left the file, unless that was before the
+cluster's first generation.`,
 		Example: "  etcdgen certs revoke cluster.yaml ci\n  etcdgen apply cluster.yaml",
-		Args:    takes("FILE", "CLIENT"),
+		Args:    takes("FILE", "NAME"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			store, err := a.store(args[0])
 			if err != nil {
 				return err
 			}
-			revocation.Client = args[1]
+			revocation.Name = args[1]
 			summary, warnings, err := certs.Revoke(store, revocation, out, a.now())
 			return printOutcome(cmd, summary, warnings, err)
 		},

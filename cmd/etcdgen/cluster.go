@@ -10,8 +10,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // A changer is what the commands that change a cluster share.
@@ -19,6 +22,8 @@ type changer struct {
 	*app
 	options fleet.Options
 	yes     bool
+	// deliversSettings is true for a command that refuses a checkout which is behind. The others warn of it.
+	deliversSettings bool
 }
 
 // changerOf gives cmd the flags of such a command.
@@ -42,7 +47,23 @@ func (c *changer) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.
 	if lock {
 		options.Lock = cmd.CommandPath()
 	}
-	return fleet.Open(cmd.Context(), c.storeOf(p.Cluster), p.Secrets, options)
+	f, err := fleet.Open(cmd.Context(), c.storeOf(p.Cluster), p.Secrets, options)
+	if err == nil && !c.deliversSettings {
+		warnIfBehind(cmd, f.Behind)
+	}
+	return f, err
+}
+
+func warnIfBehind(cmd *cobra.Command, behind *history.Generation) {
+	if behind != nil {
+		printWarnings(cmd.ErrOrStderr(), problem.List{{Msg: health.BehindWarning(*behind), Hint: health.UpdateCheckout}})
+	}
+}
+
+// overwriteFlag gives a command that delivers settings the flag --overwrite.
+func (c *changer) overwriteFlag(cmd *cobra.Command, generation *int) {
+	c.deliversSettings = true
+	cmd.Flags().IntVar(generation, "overwrite", 0, "undo the members' generation `N`, of which this checkout does not know")
 }
 
 // locked is a command that runs on the locked fleet of its first argument.

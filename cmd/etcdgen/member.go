@@ -50,6 +50,8 @@ one that has left the file, or the ID that status shows.`,
 			fmt.Fprintf(cmd.OutOrStdout(),
 				"note: it is still in %s; unless a new machine takes its place, delete it there and run %s\n",
 				args[0], report.Hint("apply"))
+		} else if !member.Old {
+			fmt.Fprintf(cmd.OutOrStdout(), "note: its certificates work until %s revokes them\n", report.Hint("apply"))
 		}
 		return nil
 	})

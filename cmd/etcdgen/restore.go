@@ -53,6 +53,8 @@ A restore that was cut off can be cancelled until it has moved data. After that,
 	flags.BoolVar(&r.dryRun, "dry-run", false, "check and print the plan, and change nothing")
 	flags.BoolVar(&r.cancel, "cancel", false, "undo a restore that was cut off before it moved any data")
 	flags.BoolVar(&r.resume, "resume", false, "finish a restore that was cut off after it moved data")
+	r.request.Version = releaseVersion()
+	r.overwriteFlag(cmd, &r.request.Overwrite)
 	cmd.MarkFlagsMutuallyExclusive("from", "from-member", "cancel", "resume")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if r.cancel {

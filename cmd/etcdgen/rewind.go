@@ -75,6 +75,7 @@ func (r *rewindCmd) run(cmd *cobra.Command, store secrets.Store, s *secrets.Secr
 	}
 	defer view.Close()
 	fmt.Fprintln(cmd.ErrOrStderr(), view.Route)
+	warnIfBehind(cmd, view.Report.Behind)
 	source, err := snapshot.Source(view.Report, nil)
 	if err == nil && !view.Report.Quorum {
 		err = view.Report.NoQuorum()

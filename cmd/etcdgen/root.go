@@ -24,7 +24,7 @@ Exit codes: 0 success, 1 invalid input or failure, 2 usage error, 3 check failed
 		newSchemaCmd())
 	addGroup(root, "Provisioning Commands:", newServeCmd(a), newTerraformCmd(a))
 	addGroup(root, "Cluster Management Commands:",
-		newStatusCmd(a), newDoctorCmd(a), newApplyCmd(a), newMemberCmd(a), newCertsCmd(a), newDefragCmd(a),
+		newStatusCmd(a), newDoctorCmd(a), newApplyCmd(a), newHistoryCmd(a), newMemberCmd(a), newCertsCmd(a), newDefragCmd(a),
 		newAlarmCmd(a), newMaintenanceCmd(a))
 	addGroup(root, "Disaster Recovery Commands:", newBackupCmd(a), newRestoreCmd(a), newRewindCmd(a))
 	root.AddCommand(newAgentCmd(), newVersionCmd())

@@ -43,10 +43,12 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	a.addDataFaults()
 	a.addWarnings()
 	a.addAuthWarnings()
+	a.addRevocationWarnings()
 	a.addMaintenance()
 	a.addAgents()
 	a.addBackups()
 	a.finishRemedies()
+	a.withholdAdvice()
 	a.Healthy = len(a.Faults) == 0
 	return a.Report
 }
@@ -163,6 +165,7 @@ func (a *assessment) describe(answer Answer, entry *pb.Member) subject {
 	s.Old = a.isOld(answer)
 	if entry != nil {
 		s.ID, s.PeerURL, s.Votes = ID(entry.ID), strings.Join(entry.PeerURLs, ","), !entry.IsLearner
+		s.ListedAs = entry.Name
 	}
 	if s.InFile {
 		s.machine, s.inspected = a.evidence.machine(s.Name)
@@ -171,6 +174,8 @@ func (a *assessment) describe(answer Answer, entry *pb.Member) subject {
 	s.Foreign = s.ClusterID != 0 && s.ClusterID != a.ClusterID
 	s.Hold, s.hasDatabase = s.machine.State.Hold, s.machine.State.HasDatabase
 
+	s.Replaced = s.inspected && s.machine.State.HasData && !s.Foreign && a.reference.Quorate && s.ListedAs != "" &&
+		s.self != 0 && a.entryOf(s.self) == nil
 	status := answer.Status
 	if other := a.entryOf(s.self); status != nil && !s.Foreign && other != nil && other != entry {
 		s.leadsTo = other

@@ -59,22 +59,31 @@ func isDenied(err error) bool {
 		func(denied error) bool { return errors.Is(rpctypes.Error(err), denied) })
 }
 
-// PlanRights compares etcd's users and roles with the file.
-func (o *Observer) PlanRights(ctx context.Context, c *spec.Cluster, s *secrets.Secrets, report *Report) (*rights.Plan, error) {
+// ReadRights gives etcd's users and roles, as far as the file needs them.
+func (o *Observer) ReadRights(ctx context.Context, c *spec.Cluster, report *Report) (rights.State, error) {
 	serving := report.Serving()
 	if len(serving) == 0 {
-		return nil, report.NoQuorum()
+		return rights.State{}, report.NoQuorum()
 	}
 	client, err := o.Client(serving[0].Target)
 	if err != nil {
-		return nil, err
+		return rights.State{}, err
 	}
 	have, err := rights.Read(ctx, client, c.HasLimits())
 	switch {
 	case isDenied(err) && c.HasLimits():
-		return nil, problem.New("etcd's authentication is on, and admin may not manage its users", grantRoot(spec.Admin))
+		return have, problem.New("etcd's authentication is on, and admin may not manage its users", grantRoot(spec.Admin))
 	case err != nil && !isDenied(err):
-		return nil, fmt.Errorf("cannot read etcd's users and roles: %w", err)
+		return have, fmt.Errorf("cannot read etcd's users and roles: %w", err)
+	}
+	return have, nil
+}
+
+// PlanRights compares them with the file.
+func (o *Observer) PlanRights(ctx context.Context, c *spec.Cluster, s *secrets.Secrets, report *Report) (*rights.Plan, error) {
+	have, err := o.ReadRights(ctx, c, report)
+	if err != nil {
+		return nil, err
 	}
 	return rights.NewPlan(c, rights.Users(c, s), have)
 }
@@ -100,16 +109,5 @@ func (a *assessment) addAuthWarnings() {
 	if a.Auth.BlocksJoins {
 		a.warn("etcd's authentication is on, so a member that loses its data cannot join again; %s",
 			grantRoot(certs.PeerCommonName))
-	}
-	if a.evidence.Secrets == nil {
-		return
-	}
-	for _, m := range a.cluster.Members {
-		machine, inspected := a.evidence.machine(m.Name)
-		listed := secrets.SerialsIn(machine.State.RevocationList)
-		isAccepted := func(serial string) bool { return !slices.Contains(listed, serial) }
-		if inspected && slices.ContainsFunc(a.evidence.Secrets.RevokedSerials(), isAccepted) {
-			a.warn("%s accepts certificates that were revoked%s", m.Name, run)
-		}
 	}
 }

@@ -1,8 +1,13 @@
 package health
 
 import (
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/access/git"
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/clusterlock"
+	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/rights"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -20,6 +25,10 @@ type Evidence struct {
 	Secrets                      *secrets.Secrets
 	StaleSecrets, ExpiredSecrets bool
 
+	// Credentials are what the lock file and the secrets record.
+	Credentials credentials.Record
+	// Behind is the members' generation of which this checkout does not know, if there is one.
+	Behind *history.Generation
 	// Machines are what SSH showed, by member name.
 	Machines map[string]Machine
 	// Differing is the result of [Observer.CompareHashes].
@@ -47,8 +56,33 @@ type Machine struct {
 
 // ReadEvidence gathers what the checkout knows.
 func ReadEvidence(store secrets.Store, s *secrets.Secrets) (Evidence, error) {
-	lock, err := store.RecordedCluster()
-	return Evidence{Lock: lock, LockPath: store.LockPath(), Secrets: s, StaleSecrets: store.CheckFresh(s) != nil}, err
+	e := Evidence{LockPath: store.LockPath(), Secrets: s, StaleSecrets: store.CheckFresh(s) != nil}
+	var err error
+	if e.Lock, err = store.RecordedCluster(); err == nil {
+		e.Credentials, err = store.Credentials(s, time.Now())
+	}
+	return e, err
+}
+
+// ReadCheckout is the cluster file and its lock file, for a comparison with the members' generations.
+func ReadCheckout(store secrets.Store) (history.Checkout, error) {
+	c := store.Cluster
+	locked, err := store.Generations()
+	aliases := c.Aliases()
+	files := git.Files{Main: aliases[len(aliases)-1], All: c.Sources()}
+	return history.Checkout{Locked: locked, Settings: c.RecordedSettings(), Repository: files}, err
+}
+
+// Behind finds the machines' generation that the checkout would undo.
+func Behind(checkout history.Checkout, machines map[string]Machine) *history.Generation {
+	var members history.Members
+	for _, machine := range machines {
+		members = append(members, machine.State.Generations)
+	}
+	if unknown, found := checkout.Unknown(members); found {
+		return &unknown
+	}
+	return nil
 }
 
 // machine returns a member's machine, if it was inspected.

@@ -31,13 +31,18 @@ type Observer struct {
 	links map[route.Target]*link
 }
 
-// NewObserver returns an observer with the admin's certificate that has not connected yet.
-func NewObserver(dialer route.Dialer, s *secrets.Secrets, timeout time.Duration) (*Observer, error) {
+// AdminIdentity is the certificate with which commands call etcd.
+func AdminIdentity(s *secrets.Secrets) (tls.Certificate, error) {
 	pair, err := s.IssueClient(spec.Client{Name: spec.Admin})
 	if err != nil {
-		return nil, err
+		return tls.Certificate{}, err
 	}
-	admin, err := tls.X509KeyPair(pair.Cert, pair.Key)
+	return tls.X509KeyPair(pair.Cert, pair.Key)
+}
+
+// NewObserver returns an observer with the admin's certificate that has not connected yet.
+func NewObserver(dialer route.Dialer, s *secrets.Secrets, timeout time.Duration) (*Observer, error) {
+	admin, err := AdminIdentity(s)
 	return NewObserverAs(dialer, admin, s.Bundle(), timeout), err
 }
 
@@ -146,13 +151,25 @@ func (o *Observer) Disconnect(target route.Target) {
 	}
 }
 
-// Close drops every connection, and the route.
-func (o *Observer) Close() error {
+// SetIdentity has new connections use another certificate, and drops the open ones.
+func (o *Observer) SetIdentity(identity tls.Certificate) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.dropLinks()
+	o.identity = identity
+}
+
+func (o *Observer) dropLinks() {
 	for _, l := range o.links {
 		_ = l.client.Close()
 	}
 	clear(o.links)
+}
+
+// Close drops every connection, and the route.
+func (o *Observer) Close() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.dropLinks()
 	return o.dialer.Close()
 }

@@ -28,6 +28,12 @@ func (a *assessment) addFaultsOf(s subject) {
 	if misled {
 		a.add(dnsFault)
 	}
+	if known := KnownAddress(a.cluster, declared, a.evidence.Machines); s.Replaced && known.IsValid() &&
+		known != s.machine.State.Address() {
+		a.add(advise(fixAccess, s.Name, fmt.Sprintf("ssh leads to its earlier machine, and not to the one at %s", known),
+			"correct its sshHost, or your ssh config"))
+		return
+	}
 	if fault, found := a.addressFault(declared); found && !s.Foreign {
 		a.add(fault)
 		return

@@ -6,6 +6,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
@@ -30,6 +31,9 @@ type Report struct {
 	NotChecked []string `json:"notChecked,omitzero"`
 	// Survivor is [Report.BestSurvivor] of a cluster that has lost its quorum.
 	Survivor string `json:"bestSurvivor,omitzero"`
+
+	// Behind is the members' generation of which this checkout does not know.
+	Behind *history.Generation `json:"behind,omitzero"`
 
 	Maintenance *Maintenance `json:"maintenance,omitzero"`
 	Backups     *Backups     `json:"backups,omitzero"`
@@ -107,6 +111,10 @@ type Member struct {
 	Hold  member.Hold `json:"hold,omitzero"`
 	Agent AgentState  `json:"agent,omitzero"`
 
+	// ListedAs is its name in the cluster's list. It has none there until it has started.
+	ListedAs string `json:"-"`
+	// Replaced is true if ssh leads to a machine whose data is not that of the member which the cluster lists.
+	Replaced bool `json:"-"`
 	// Votes is true if the cluster counts it for its quorum, alive or not.
 	Votes bool `json:"-"`
 	// Answered is true if its etcd gave its status, with a quorum or without.

@@ -44,6 +44,10 @@ func Look(
 	if err != nil {
 		return nil, err
 	}
+	checkout, err := ReadCheckout(store)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	machines := make(chan map[string]Machine, 1)
@@ -71,6 +75,7 @@ func Look(
 	v := &View{Observer: observer, Route: way, cluster: c, evidence: evidence}
 	v.answers = observer.Observe(ctx, endpoints)
 	v.evidence.Machines = <-machines
+	v.evidence.Behind = Behind(checkout, v.evidence.Machines)
 	v.assess()
 	return v, nil
 }

@@ -14,6 +14,8 @@ const (
 	RuntimeVar   = "RUNTIME"
 	NameVar      = "ETCD_NAME"
 	PeerNamesVar = "ETCD_PEER_CERT_ALLOWED_CN"
+	ClientCRLVar = "ETCD_CLIENT_CRL_FILE"
+	PeerCRLVar   = "ETCD_PEER_CRL_FILE"
 	PeerURLVar   = "ETCD_INITIAL_ADVERTISE_PEER_URLS"
 
 	// In [ClusterEnv].

@@ -31,8 +31,10 @@ const (
 	ServerKey  = TLSDir + "/server.key"
 	PeerCert   = TLSDir + "/peer.crt"
 	PeerKey    = TLSDir + "/peer.key"
-	// RevocationList is PEM, and is there only once a client has been revoked.
-	RevocationList = TLSDir + "/revoked.crl"
+	// RevocationList is DER, since etcd 3.6 refuses everyone if it is PEM. etcd-member starts with an empty one.
+	RevocationList = TLSDir + "/revoked.der"
+	// PEMRevocationList is what release 2 wrote.
+	PEMRevocationList = TLSDir + "/revoked.crl"
 )
 
 // How the image is pulled.
@@ -56,6 +58,10 @@ const (
 	HoldFile = StateDir + "/hold"
 	// RecordFile contains a [Record].
 	RecordFile = StateDir + "/record.json"
+	// CredentialsFile records the certificates that were issued and revoked.
+	CredentialsFile = StateDir + "/credentials.json"
+	// GenerationDir has a file for each generation of the settings.
+	GenerationDir = StateDir + "/generations"
 	// LiveTLSDir is where TLSDir leads on a live-booted member whose keys apply delivers.
 	LiveTLSDir = StateDir + "/tls"
 	// LiveRegistryDir is the same for RegistryDir.

@@ -6,8 +6,9 @@ import (
 	"time"
 )
 
-// recordVersion is the format of [RecordFile]. Release 1 wrote no such file.
-const recordVersion = 2
+// recordVersion is the format of [RecordFile]. Format 5 has the fields of format 2. It keeps out
+// the releases that know nothing of generations, and would undo one.
+const recordVersion = 5
 
 // A Record is what etcdgen's commands remember on a member's data disk. Any field
 // may be empty: a machine has no record until apply or restore has reached it.

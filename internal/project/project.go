@@ -2,14 +2,14 @@
 package project
 
 import (
+	"cmp"
 	"errors"
-	"io/fs"
-	"os"
-	"path"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/output/dir"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
@@ -23,6 +23,8 @@ type Project struct {
 	Secrets  *secrets.Secrets
 	Renderer *render.Renderer
 	Warnings problem.List
+
+	store secrets.Store
 }
 
 // Open reads the store's secrets. It never writes, and fails if there are none.
@@ -43,8 +45,9 @@ func with(store secrets.Store, s *secrets.Secrets, now time.Time) (*Project, err
 		return nil, err
 	}
 	c := store.Cluster
-	warnings = slices.Concat(c.Warnings, warnings, s.Unfinished(c), store.FreshnessWarnings(s), store.LinkWarnings(s))
-	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: warnings}, nil
+	warnings = slices.Concat(c.Warnings, warnings, s.Unfinished(c), store.FreshnessWarnings(s), store.LinkWarnings(s),
+		store.TwinWarnings(s))
+	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: warnings, store: store}, nil
 }
 
 // A Result is what a render did, or would do.
@@ -53,8 +56,13 @@ type Result struct {
 	Dir string
 	// NewSecrets is true if the cluster had none.
 	NewSecrets bool
-	Files      []render.File
-	Changes    []dir.Change
+	// NewKeys are those whose keys were revoked, and that are in the file again.
+	NewKeys []credentials.Holder
+	Files   []render.File
+	Changes []dir.Change
+
+	// stored are the secrets without the new keys.
+	stored *secrets.Secrets
 }
 
 // Check compares the output directory, out/<name> if directory is empty, with a fresh render. It writes nothing.
@@ -74,12 +82,12 @@ func Render(store secrets.Store, directory string, now time.Time) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
-	kept, err := store.Keep(result.Secrets)
+	kept, err := store.Keep(result.stored)
 	unwritten, lockIsBehind := errors.AsType[secrets.LockWriteError](err)
 	if err != nil && !lockIsBehind {
 		return nil, err
 	}
-	if !kept.Equal(result.Secrets) { // another run stored its secrets first
+	if !kept.Equal(result.stored) { // another run stored its secrets first
 		if result, err = renderWith(store, kept, directory, now); err != nil {
 			return nil, err
 		}
@@ -87,8 +95,13 @@ func Render(store secrets.Store, directory string, now time.Time) (*Result, erro
 	if lockIsBehind {
 		result.Warnings.Add(unwritten.Problem)
 	}
-	// Before the render removes their files, which may be the only trace of them.
-	if err := store.RecordClients(result.Secrets, UnlistedClients(result.Cluster, result.Dir)); err != nil && !lockIsBehind {
+	if len(result.NewKeys) > 0 {
+		if err := store.Replace(result.stored, result.Secrets); err != nil {
+			return nil, fmt.Errorf("%s was revoked, and needs new keys, which cannot be saved:\n%w", result.NewKeys[0], err)
+		}
+	}
+	// Before anyone can have the new files, and before the old ones go, which may be the only trace of a client.
+	if err := result.recordCredentials(now); err != nil && !lockIsBehind {
 		result.Warnings.Absorb(err)
 	}
 	result.Changes, err = result.outdir().Write(result.Files)
@@ -118,32 +131,37 @@ func prepare(store secrets.Store, directory string, now time.Time) (*Result, err
 	return result, nil
 }
 
-func renderWith(store secrets.Store, s *secrets.Secrets, directory string, now time.Time) (*Result, error) {
-	p, err := with(store, s, now)
+func renderWith(store secrets.Store, stored *secrets.Secrets, directory string, now time.Time) (*Result, error) {
+	p, err := with(store, stored, now)
 	if err != nil {
 		return nil, err
 	}
-	if directory == "" {
-		directory = DefaultDir(p.Cluster)
+	result := &Result{Project: p, Dir: cmp.Or(directory, DefaultDir(p.Cluster)), stored: stored}
+	record, err := store.Credentials(stored, now)
+	if err != nil {
+		return nil, err
 	}
-	p.Warnings = append(p.Warnings, store.LimitWarnings()...)
-	files, err := p.Renderer.Files()
-	return &Result{Project: p, Dir: directory, Files: files}, err
+	if p.Secrets, result.NewKeys, err = stored.WithNewKeys(record, p.Cluster.Holders(), now); err != nil {
+		return nil, err
+	}
+	p.Renderer = render.New(p.Cluster, p.Secrets)
+	result.Files, err = p.Renderer.Files()
+	p.Warnings = slices.Concat(p.Warnings, store.LimitWarnings(), p.ConfigWarnings())
+	return result, err
+}
+
+// ConfigWarnings are for a command that has rendered the members' configs.
+func (p *Project) ConfigWarnings() problem.List {
+	warnings := p.Renderer.Warnings()
+	if !p.Cluster.Certs.DeliveryNamed && p.store.LockIsOld() {
+		warnings.Add(p.Cluster.Problem("certs.delivery",
+			"is now push by default, so a machine that boots from these configs has no keys, and does not join by itself",
+			"run `etcdgen apply` for each new machine before you replace the next, or set `certs.delivery: embedded`"))
+	}
+	return warnings
 }
 
 // DefaultDir is the output directory unless another is named.
 func DefaultDir(c *spec.Cluster) string { return c.Path(filepath.Join("out", c.Name)) }
-
-// UnlistedClients have a certificate in an output directory, and are not in the file.
-func UnlistedClients(c *spec.Cluster, directory string) (names []string) {
-	paths, _ := fs.Glob(os.DirFS(directory), "clients/*/client.crt") // the pattern is valid
-	for _, certificate := range paths {
-		name := path.Base(path.Dir(certificate))
-		if _, err := c.Client(name); err != nil && spec.IsClientName(name) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
 
 func (r *Result) outdir() dir.Dir { return dir.Dir{Path: r.Dir, Cluster: r.Cluster.Name} }

@@ -44,6 +44,13 @@ func (r *Result) Summary(report Report) string {
 	default:
 		fmt.Fprintf(&text, "Made a new CA in %s. Back that file up: it cannot be made again.\n", report.Secrets)
 	}
+	for _, h := range r.NewKeys {
+		verb := "Saved"
+		if report.Check {
+			verb = "It would save"
+		}
+		fmt.Fprintf(&text, "%s new keys for %s, whose earlier ones were revoked, in %s.\n", verb, h, report.Secrets)
+	}
 	fmt.Fprintf(&text, "Certificates expire on %s.\n", report.CertificatesExpire.Format(time.DateOnly))
 	if steps := r.nextSteps(report); !report.Check && len(steps) > 0 {
 		text.WriteString("\nNext:\n")
@@ -118,7 +125,11 @@ func (r *Result) nextSteps(report Report) []string {
 			"Create these DNS records (%s has them as files, with optional SRV records):\n       %s",
 			filepath.Join(r.Dir, "dns"), strings.Join(abridged(lines), "\n       ")))
 	}
-	if has(dir.Changed) {
+	// Under push, keys and clients change while the configs stay as they are.
+	needsApply := slices.ContainsFunc(r.Changes, func(change dir.Change) bool {
+		return strings.HasPrefix(change.Path, "certs/") || strings.HasPrefix(change.Path, "clients/")
+	})
+	if has(dir.Changed) || needsApply && !has(dir.Created) {
 		steps = append(steps, "Apply the changes to running members: etcdgen apply "+c.File)
 	}
 	bootByPXE := fmt.Sprintf("Boot the new machines from `etcdgen serve`, or from matchbox on %s.",
@@ -142,18 +153,18 @@ func (r *Result) nextSteps(report Report) []string {
 		steps = append(steps, fmt.Sprintf("Boot each new machine with its %s as user-data.", config))
 	}
 	if c.FindsAddresses() {
-		steps = append(steps, "Tell ssh where each machine is, by the member's sshHost or in an ssh config.",
-			"Find their addresses, and start etcd: etcdgen apply "+c.File,
-			"Put the addresses into dns/ and the clients' files: etcdgen render "+c.File)
-	} else if c.Certs.Delivery == spec.Push {
-		steps = append(steps, "Deliver their keys: etcdgen apply "+c.File)
-	} else if c.Etcd.Pull.Archive != "" {
-		steps = append(steps, "Upload etcd's image: etcdgen apply "+c.File)
-	} else if c.Agent != nil {
-		steps = append(steps, "Install the agent: etcdgen apply "+c.File)
+		steps = append(steps, "Tell ssh where each machine is, by the member's sshHost or in an ssh config.")
+	}
+	purpose := "Wait for the cluster, and record it"
+	if c.Certs.Delivery == spec.Push {
+		purpose = "Deliver their keys, and wait for a healthy cluster"
+	}
+	steps = append(steps, purpose+": etcdgen apply "+c.File+" --wait 10m")
+	if c.FindsAddresses() {
+		steps = append(steps, "Put the addresses into dns/ and the clients' files: etcdgen render "+c.File)
 	}
 	if c.Etcd.Join != nil {
-		return append(steps, "Once they vote and the clients use them, remove the old members: etcdgen apply --prune "+c.File)
+		steps = append(steps, "Once the clients use them, remove the old members: etcdgen apply --prune "+c.File)
 	}
-	return append(steps, "Check that the cluster has formed: etcdgen status "+c.File)
+	return steps
 }

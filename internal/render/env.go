@@ -26,6 +26,8 @@ func (r *Renderer) etcdEnv(m spec.Member) string {
 		env.Set(side.prefix+"TRUSTED_CA_FILE", member.TLSDir+"/ca.crt")
 		env.Set(side.prefix+"CLIENT_CERT_AUTH", "true")
 	}
+	env.Set(member.ClientCRLVar, member.RevocationList)
+	env.Set(member.PeerCRLVar, member.RevocationList)
 	env.Set(member.PeerNamesVar, strings.Join(c.PeerNames(), ","))
 	env.Set("ETCD_STRICT_RECONFIG_CHECK", "true")
 	for _, name := range slices.Sorted(maps.Keys(c.Etcd.Options)) {

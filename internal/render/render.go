@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,13 +30,16 @@ type Renderer struct {
 	shared func() Machine
 	// reduced caches scripts in their smaller forms, by [scriptInForm].
 	reduced sync.Map
+	// revocations is [Renderer.embeddedRevocations], and lacksRevocations is true once a config had no room for them.
+	revocations      func() ([]butane.File, error)
+	lacksRevocations atomic.Bool
 }
 
 // New returns a renderer of c.
 func New(c *spec.Cluster, s *secrets.Secrets) *Renderer {
 	r := &Renderer{cluster: c, secrets: s, bundle: s.Bundle()}
 	r.platform, _ = metadata.Lookup(c.Platform) // spec admits no other name
-	r.shared = sync.OnceValue(r.sharedMachine)
+	r.shared, r.revocations = sync.OnceValue(r.sharedMachine), sync.OnceValues(r.embeddedRevocations)
 	return r
 }
 
@@ -57,6 +61,8 @@ func (r *Renderer) Member(m spec.Member) (Configs, error) {
 type configParts struct {
 	member           spec.Member
 	butane, ignition butane.Parts
+	// tls are the member's certificates and keys, whether or not the configs have them.
+	tls []butane.File
 }
 
 func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
@@ -69,6 +75,20 @@ func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
 		return configParts{}, err
 	}
 	config := r.config(m, machine, f)
+	list, err := r.revocations()
+	if err != nil {
+		return configParts{}, err
+	}
+	config.TLS = slices.Concat(list, config.TLS)
+	parts, err := r.fit(m, config, f)
+	if parts.tls = machine.TLS; err == nil && r.cluster.FindsAddresses() && !r.cluster.LacksAddress(m) {
+		parts.tls, err = r.memberTLS(m)
+	}
+	return parts, err
+}
+
+// fit builds the config, without whatever the platform has no room for.
+func (r *Renderer) fit(m spec.Member, config butane.Config, f form) (configParts, error) {
 	if f == shortened && r.cluster.Certs.Delivery == spec.Push && !r.cluster.FindsAddresses() {
 		config = r.withPlaceholderIfNeeded(config)
 	}
@@ -88,7 +108,21 @@ func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
 		config = reduce(config)
 		parts, err = r.build(m, config)
 	}
+	if list, _ := r.revocations(); len(list) > 0 && !slices.ContainsFunc(config.TLS, isRevocationList) {
+		r.lacksRevocations.Store(true)
+	}
 	return parts, err
+}
+
+// Warnings are about the configs that were rendered so far.
+func (r *Renderer) Warnings() (warnings problem.List) {
+	if r.lacksRevocations.Load() {
+		warnings.Add(r.cluster.Problem("certs.delivery",
+			"the user-data has no room for the revocation list, so a machine that boots from it accepts the "+
+				"revoked certificates until the next apply",
+			"delete the line; `etcdgen apply` then delivers the list before the keys"))
+	}
+	return warnings
 }
 
 // CheckButane refuses what would keep the member's configs from being rendered, but for their size.
@@ -109,7 +143,7 @@ func (r *Renderer) build(m spec.Member, config butane.Config) (configParts, erro
 		return configParts{}, err
 	}
 	ignition, err := r.userData(m, config, plain)
-	return configParts{m, text, ignition}, err
+	return configParts{member: m, butane: text, ignition: ignition}, err
 }
 
 // config adds to a machine what only Ignition sets up.
@@ -190,6 +224,9 @@ func (r *Renderer) Files() ([]File, error) {
 		files = append(files,
 			configFile("members/"+m.member.Name+".bu", m.butane, true),
 			configFile("members/"+m.member.Name+".ign", m.ignition, true))
+	}
+	for _, m := range members {
+		files = append(files, certificateFiles(m.member, m.tls)...)
 	}
 	files = append(files, File{Path: "ca.crt", Data: r.secrets.ClientBundle()})
 	files = append(files, slices.Concat(clients...)...)

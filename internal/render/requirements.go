@@ -24,12 +24,12 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		member.MetadataEnv: findAddress,
 
 		member.CACert: restart,
-		// etcd checks only new connections against it.
-		member.RevocationList: restart,
-		member.ServerCert:     restartListener,
-		member.ServerKey:      restartListener,
-		member.PeerCert:       restartListener,
-		member.PeerKey:        restartListener,
+		// The etcd-member that reads it would start without any list.
+		member.PEMRevocationList: restart,
+		member.ServerCert:        restartListener,
+		member.ServerKey:         restartListener,
+		member.PeerCert:          restartListener,
+		member.PeerKey:           restartListener,
 
 		bin + "etcd-member":   restart,
 		bin + "etcd-metadata": findAddress,

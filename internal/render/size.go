@@ -101,7 +101,7 @@ func (r *Renderer) lastResorts(f form) (steps []func(butane.Config) butane.Confi
 		steps = append(steps, r.withoutAddressSetup)
 	}
 	// Want of room must never keep a certificate from being revoked.
-	if len(r.secrets.Revoked) > 0 && embedded {
+	if len(r.secrets.RevokedSerials()) > 0 && embedded {
 		steps = append(steps, withoutRevocationList, r.withoutTuning)
 	}
 	return steps
@@ -123,9 +123,6 @@ func (r *Renderer) withoutTuning(config butane.Config) butane.Config {
 	functions["raise_priority"] = "raise_priority() { :; }"
 	functions["next_delay"] = "next_delay() { echo 60; }"
 	functions["failure_cause"] = "failure_cause() { cat $run_dir/errors; }"
-	if !slices.ContainsFunc(config.TLS, isRevocationList) {
-		functions["add_revocation_list"] = "add_revocation_list() { :; }"
-	}
 	return r.withReducedScript(config, "etcd-member", templates.Read("scripts/etcd-member"), functions)
 }
 

@@ -1,9 +1,12 @@
 package render
 
 import (
+	"path"
 	"slices"
+	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -19,17 +22,44 @@ func (r *Renderer) memberTLS(m spec.Member) ([]butane.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := tlsFiles(r.bundle, server, peer)
-	list, err := r.secrets.RevocationList()
-	if list != nil {
-		files = slices.Insert(files, 0, plainFile(member.RevocationList, string(list)))
+	return tlsFiles(r.bundle, server, peer), nil
+}
+
+// embeddedRevocations is the list for a config with keys, if the secrets have revoked anything.
+func (r *Renderer) embeddedRevocations() ([]butane.File, error) {
+	serials := r.secrets.RevokedSerials()
+	if len(serials) == 0 || r.cluster.Certs.Delivery != spec.Embedded {
+		return nil, nil
 	}
-	return files, err
+	list, err := r.secrets.RevocationList(serials)
+	return []butane.File{plainFile(member.RevocationList, string(list))}, err
+}
+
+// certificateFiles are for people who deliver a member's keys by their own means.
+func certificateFiles(m spec.Member, tls []butane.File) (files []File) {
+	for _, file := range tls {
+		files = append(files, File{
+			Path: "certs/" + m.Name + "/" + path.Base(file.Path), Data: []byte(file.Content), Secret: file.Mode == 0o600,
+		})
+	}
+	return files
+}
+
+// Credentials has an entry, in the state issued, for each client and member of the file.
+func (r *Renderer) Credentials(now time.Time) (credentials.Record, error) {
+	clients, err := each(r.cluster.Clients, r.secrets.ClientEntry)
+	if err != nil {
+		return nil, err
+	}
+	members, err := each(r.cluster.Members, func(m spec.Member) (credentials.Entry, error) {
+		return r.secrets.MemberEntry(m.Name, r.serverNames(m), r.cluster.Host(m), now)
+	})
+	return credentials.Merge(clients, members), err
 }
 
 // issue places a failure at certs.ca: only the constraints of an imported CA can cause one.
 func (r *Renderer) issue(role certs.Role, name string, hosts ...string) (certs.Pair, error) {
-	pair, err := r.secrets.Issue(role, name, hosts...)
+	pair, err := r.secrets.IssueMember(role, name, hosts...)
 	if err != nil {
 		return pair, r.cluster.Problem("certs.ca", err.Error(),
 			"use a CA that permits the domain, the members' names and addresses, certs.extraNames, "+

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -34,12 +35,18 @@ func (p *Plan) IsEmpty() bool { return len(p.requests) == 0 }
 
 // NewPlan is a pure function. It gives before it takes, so no right that a client keeps is ever missing.
 func NewPlan(c *spec.Cluster, users []User, have State) (*Plan, error) {
-	p := &Plan{have: have}
 	// Authentication that someone else has turned on stays on, and the clients then still need their users.
 	if !c.HasLimits() && (!have.Enabled || have.hasRole(EnabledRole) || len(have.Roles) == 0) {
-		p.turnOff()
+		p := &Plan{have: have}
+		p.turnOff(c)
 		return p, nil
 	}
+	return NewPlanWithAuth(c, users, have)
+}
+
+// NewPlanWithAuth is [NewPlan] with authentication on, even if no client has limits.
+func NewPlanWithAuth(c *spec.Cluster, users []User, have State) (*Plan, error) {
+	p := &Plan{have: have}
 	if _, exists := have.Users[ServerUser]; exists {
 		return nil, problem.New("etcd has a user "+ServerUser+", as which any client of the JSON gateway can act",
 			"delete it with `etcdctl user delete "+ServerUser+"`")
@@ -102,9 +109,13 @@ func (p *Plan) deleteUser(name string) {
 	p.deleteRole(RoleOf(name))
 }
 
-func (p *Plan) turnOff() {
-	if p.have.Enabled && p.have.hasRole(EnabledRole) {
-		p.describe("turn etcd's authentication off, which gives every certificate full access")
+func (p *Plan) turnOff(c *spec.Cluster) {
+	if p.have.TurnsOff(c) {
+		var names []string
+		for _, client := range c.Clients {
+			names = append(names, client.Name)
+		}
+		p.describe("turn etcd's authentication off, which gives every certificate full access: %s", strings.Join(names, ", "))
 		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.AuthDisable(ctx)) })
 	}
 	p.deleteRole(EnabledRole)

@@ -2,13 +2,16 @@ package rights
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -72,6 +75,34 @@ func Read(ctx context.Context, auth clientv3.Auth, hasLimits bool) (State, error
 		})
 	}
 	return state, group.Wait()
+}
+
+// UsersWithPasswords lists those to which etcdgen has given one.
+func UsersWithPasswords(ctx context.Context, auth clientv3.Auth) (names []string, err error) {
+	roles, err := auth.RoleList(ctx)
+	// Under someone else's authentication, an admin that may not ask has set none.
+	if errors.Is(err, rpctypes.ErrPermissionDenied) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, role := range roles.Roles {
+		if rest, found := strings.CutPrefix(role, passwordRole); found {
+			name, _, _ := strings.Cut(rest, ":")
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+// Clients lists the clients for which etcdgen has created a user.
+func (s State) Clients() []string {
+	return slices.DeleteFunc(s.named(userRole), func(name string) bool { return name == Root || name == certs.PeerCommonName })
+}
+
+// TurnsOff reports whether the file asks for an end to the authentication that etcdgen has turned on.
+func (s State) TurnsOff(c *spec.Cluster) bool {
+	return !c.HasLimits() && s.Enabled && s.hasRole(EnabledRole)
 }
 
 func (s State) hasRole(name string) bool {

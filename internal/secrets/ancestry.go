@@ -29,7 +29,7 @@ func (s *Secrets) Hash() string {
 		mac.Write(ca.Certificate().Raw)
 	}
 	for _, r := range s.Revoked {
-		mac.Write(fmt.Appendf(nil, "\nrevoked %s %d", r.Client, r.Count))
+		mac.Write(fmt.Appendf(nil, "\nrevoked %s %s", r.Name(), r.keys()))
 	}
 	hash := hex.EncodeToString(mac.Sum(nil)[:16])
 	if s.Phase == TrustBoth {

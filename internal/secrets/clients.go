@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -18,35 +20,76 @@ func derive(secret []byte, format string, args ...any) []byte {
 	return mac.Sum(nil)
 }
 
-// IssueClient gives a client's certificate and key, which are new after each revocation.
-func (s *Secrets) IssueClient(client spec.Client) (certs.Pair, error) {
+// A request is for one certificate of one renewal.
+type request struct {
+	ca   *certs.CA
+	seed []byte
+	leaf certs.Leaf
+}
+
+// request has a seed that is new after each revocation of the holder.
+func (s *Secrets) request(r Renewal, h credentials.Holder, role certs.Role, hosts ...string) request {
+	seed := r.seed
+	switch revocation := s.RevocationOf(h); {
+	case revocation.Salt != "":
+		seed = derive(seed, "etcdgen seed v2\x00%s", revocation.Salt)
+	case revocation.Count > 0:
+		seed = derive(seed, "etcdgen client seed v1\x00%s\x00%d", h.Name(), revocation.Count)
+	}
+	return request{s.ca(r.CA), seed,
+		certs.Leaf{Role: role, Name: h.Name(), Hosts: hosts, NotBefore: r.NotBefore, NotAfter: r.NotAfter}}
+}
+
+func (r request) issue() (certs.Pair, error) { return r.ca.Issue(r.seed, r.leaf) }
+
+func (s *Secrets) clientRequest(client spec.Client) request {
 	role := certs.Client
 	if client.Auth == spec.AuthPassword {
 		role = certs.PasswordClient
 	}
-	return s.issueClient(s.current(), role, client.Name)
+	return s.request(s.current(), credentials.Holder{Client: client.Name}, role)
 }
 
-func (s *Secrets) issueClient(g Generation, role certs.Role, name string) (certs.Pair, error) {
-	seed := g.seed
-	if count := s.RevocationOf(name).Count; count > 0 {
-		seed = derive(seed, "etcdgen client seed v1\x00%s\x00%d", name, count)
-	}
-	return s.ca(g.CA).Issue(seed, certs.Leaf{Role: role, Name: name, NotBefore: g.NotBefore, NotAfter: g.NotAfter})
+// IssueClient gives a client's certificate and key.
+func (s *Secrets) IssueClient(client spec.Client) (certs.Pair, error) {
+	return s.clientRequest(client).issue()
+}
+
+// IssueMember gives one of a member's certificates, and its key.
+func (s *Secrets) IssueMember(role certs.Role, name string, hosts ...string) (certs.Pair, error) {
+	return s.request(s.current(), credentials.Holder{Member: name}, role, hosts...).issue()
 }
 
 // Password changes only when the client is revoked. etcd keeps one for each user, so a
 // new one at each renewal or rotation would lock the client out until it had the file.
 func (s *Secrets) Password(name string) string {
-	return hex.EncodeToString(derive(s.passwordSeed(), "etcdgen password v1\x00%s\x00%d", name, s.RevocationOf(name).Count))
+	revocation := s.RevocationOf(credentials.Holder{Client: name})
+	switch {
+	case revocation.Salt != "":
+		return hex.EncodeToString(derive([]byte(revocation.Salt), "etcdgen password v2"))
+	case s.passwords[name] != "":
+		return s.passwords[name]
+	}
+	return hex.EncodeToString(derive(s.passwordSeed(), "etcdgen password v1\x00%s\x00%d", name, revocation.Count))
 }
 
-// passwordSeed comes from the first CA's key, so that a password needs no change to the secrets
-// file. It is stored once that CA is dropped.
+// passwordSeed comes from the first CA's key, so that a new client needs no change to the secrets file.
 func (s *Secrets) passwordSeed() []byte {
 	if s.keptPasswordSeed != nil {
 		return s.keptPasswordSeed
 	}
 	pair, _ := s.CAs[0].PEM() // a key that was parsed can be encoded
 	return derive(pair.Key, "etcdgen password seed v1")
+}
+
+// KeepPasswords stores the passwords that these clients have in the earlier secrets, where s would give others.
+func (s *Secrets) KeepPasswords(earlier *Secrets, names ...string) {
+	kept := map[string]string{}
+	maps.Copy(kept, s.passwords)
+	for _, name := range names {
+		if password := earlier.Password(name); password != s.Password(name) {
+			kept[name] = password
+		}
+	}
+	s.passwords = kept
 }

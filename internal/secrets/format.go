@@ -2,7 +2,6 @@ package secrets
 
 import (
 	"bytes"
-	"crypto/x509"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -15,15 +14,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
-// The formats of the secrets file and of the lock file. Each is written in the
-// oldest format that can hold it.
-const (
-	firstFormat = 1
-	// ancestryFormat records which secrets and which cluster are current, and clientsFormat what each client has had.
-	ancestryFormat = 2
-	clientsFormat  = 3
-	newestFormat   = clientsFormat
-)
+// The formats of the secrets file and of the lock file. A file keeps its format until it is changed.
+const firstFormat, newestFormat = 1, 5
 
 // stored is the secrets file. Every later release must read it.
 type stored struct {
@@ -47,7 +39,7 @@ type storedCA struct {
 
 func (s *Secrets) marshal() ([]byte, error) {
 	file := stored{
-		Version:      firstFormat,
+		Version:      newestFormat,
 		Cluster:      s.Cluster,
 		Predecessors: s.Predecessors,
 		Clients:      s.storedClients(),
@@ -57,22 +49,12 @@ func (s *Secrets) marshal() ([]byte, error) {
 		NotBefore:    s.NotBefore.Format(time.RFC3339),
 		NotAfter:     s.NotAfter.Format(time.RFC3339),
 	}
-	if len(s.Predecessors) > 0 {
-		file.Version = ancestryFormat
-	}
 	for _, ca := range s.CAs {
 		pair, err := ca.PEM()
 		if err != nil {
 			return nil, err
 		}
 		file.CAs = append(file.CAs, storedCA{string(encodeCertificates(s.chain(ca)...)), string(pair.Key)})
-		// Release 1 then asks for an upgrade, where it would call the file damaged.
-		if ca.Certificate().PublicKeyAlgorithm == x509.Ed25519 {
-			file.Version = ancestryFormat
-		}
-	}
-	if !file.Clients.isEmpty() {
-		file.Version = clientsFormat
 	}
 	return encodeYAML(secretsHeader, file)
 }

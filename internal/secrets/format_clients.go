@@ -1,49 +1,51 @@
 package secrets
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
-	"regexp"
+	"encoding/hex"
 	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 )
 
-// storedClients is what format 3 adds to the secrets file.
+// storedClients is what formats 3 and 5 add to the secrets file.
 type storedClients struct {
-	History      *storedHistory `yaml:"history,omitempty"`
-	Revoked      []Revocation   `yaml:"revoked,omitempty"`
-	PasswordSeed string         `yaml:"passwordSeed,omitempty"`
+	History      *storedHistory    `yaml:"history,omitempty"`
+	Revoked      []Revocation      `yaml:"revoked,omitempty"`
+	PasswordSeed string            `yaml:"passwordSeed,omitempty"`
+	Passwords    map[string]string `yaml:"passwords,omitempty"`
 }
 
 type storedHistory struct {
 	// Unrecorded are the CAs that may have signed more than Earlier tells.
-	Unrecorded []string           `yaml:"unrecorded,omitempty"`
-	Earlier    []storedGeneration `yaml:"earlier,omitempty"`
+	Unrecorded []string        `yaml:"unrecorded,omitempty"`
+	Earlier    []storedRenewal `yaml:"earlier,omitempty"`
 }
 
-type storedGeneration struct {
+type storedRenewal struct {
 	CA        string    `yaml:"ca"`
 	Seed      string    `yaml:"seed"`
 	NotBefore time.Time `yaml:"notBefore"`
 	NotAfter  time.Time `yaml:"notAfter"`
 }
 
-func (f storedClients) isEmpty() bool {
-	return f.History == nil && len(f.Revoked) == 0 && f.PasswordSeed == ""
-}
-
 func (s *Secrets) storedClients() storedClients {
 	encode := base64.StdEncoding.EncodeToString
-	file := storedClients{Revoked: s.Revoked, PasswordSeed: encode(s.keptPasswordSeed)}
-	if s.keepsGenerations {
+	file := storedClients{Revoked: s.Revoked, PasswordSeed: encode(s.keptPasswordSeed), Passwords: s.passwords}
+	if s.keepsRenewals {
 		file.History = &storedHistory{Unrecorded: s.unrecorded}
 		for _, g := range s.earlier {
-			file.History.Earlier = append(file.History.Earlier, storedGeneration{g.CA, encode(g.seed), g.NotBefore, g.NotAfter})
+			file.History.Earlier = append(file.History.Earlier, storedRenewal{g.CA, encode(g.seed), g.NotBefore, g.NotAfter})
 		}
 	}
 	return file
 }
+
+// maxRevocations is more than a file has room for.
+const maxRevocations = 100_000
 
 // readClients names the field that is damaged, if one is.
 func (s *Secrets) readClients(file storedClients) (damagedField string) {
@@ -57,22 +59,29 @@ func (s *Secrets) readClients(file storedClients) (damagedField string) {
 			return "passwordSeed"
 		}
 	}
+	for _, password := range file.Passwords {
+		if bytes, err := hex.DecodeString(password); err != nil || len(bytes) != sha256.Size {
+			return "passwords"
+		}
+	}
+	s.passwords = file.Passwords
+	isSerial := func(serial credentials.Serial) bool { return len(serial) == 32 && serial.Number() != nil }
 	for _, r := range file.Revoked {
-		isSerial := regexp.MustCompile(`^[0-9A-F]{32}$`).MatchString
-		if r.Client == "" || r.Count < 1 || slices.ContainsFunc(r.Serials, func(text string) bool { return !isSerial(text) }) {
+		if (r.Client == "") == (r.Member == "") || r.Count < 1 || r.Count > maxRevocations ||
+			slices.ContainsFunc(r.Serials, func(serial credentials.Serial) bool { return !isSerial(serial) }) {
 			return "revoked"
 		}
 	}
 	if s.Revoked = file.Revoked; file.History == nil {
 		return ""
 	}
-	s.keepsGenerations, s.unrecorded = true, file.History.Unrecorded
+	s.keepsRenewals, s.unrecorded = true, file.History.Unrecorded
 	for _, g := range file.History.Earlier {
 		seed, whole := decode(g.Seed)
 		if !whole || g.NotBefore.IsZero() || !g.NotAfter.After(g.NotBefore) {
 			return "history"
 		}
-		s.earlier = append(s.earlier, Generation{g.NotBefore.UTC(), g.NotAfter.UTC(), g.CA, seed})
+		s.earlier = append(s.earlier, Renewal{g.NotBefore.UTC(), g.NotAfter.UTC(), g.CA, seed})
 	}
 	return ""
 }

@@ -15,6 +15,8 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -33,30 +35,27 @@ type lockFile struct {
 	Lineage member.Lineage `yaml:"etcdCluster,omitempty"`
 	// Addresses are those that apply has read from the machines.
 	Addresses spec.Addresses `yaml:"addresses,omitempty"`
-	// Format 3 adds these. Clients has the notBefore of the last certificate that each is known to have had.
+	// Format 3 adds these. Clients has the notBefore of the last certificate that each is known to have had,
+	// until Credentials takes its place.
 	Clients map[string]time.Time `yaml:"clients,omitempty"`
 	// Limits is a digest of the clients' rights, as they were last applied.
 	Limits string `yaml:"limits,omitempty"`
+	// Format 5 adds these. File is the name of the cluster file.
+	File        string             `yaml:"file,omitempty"`
+	Generation  history.Locked     `yaml:"generation,omitempty"`
+	Credentials credentials.Record `yaml:"credentials,omitempty"`
 }
+
+// maxLockSize has room for the most clients, renewed every week for years.
+const maxLockSize = yamltext.Limit(16 << 20)
 
 func (l lockFile) exists() bool { return l.CA != "" }
 
 const lockHeader = `# Written by etcdgen; public. Commit it: it keeps a checkout without the current
-# secrets file from making a second CA, or from undoing a renewal or a rotation.
+# files from making a second CA, or from undoing an apply, a renewal or a revocation.
 `
 
-// text is in the oldest format that can hold the records. A release that would
-// drop one of them then refuses the file.
-func (l lockFile) text() ([]byte, error) {
-	l.Version = firstFormat
-	if l.Secrets != "" || l.Lineage.ID != 0 || len(l.Addresses) > 0 {
-		l.Version = ancestryFormat
-	}
-	if len(l.Clients) > 0 || l.Limits != "" {
-		l.Version = clientsFormat
-	}
-	return encodeYAML(lockHeader, l)
-}
+func (l lockFile) text() ([]byte, error) { return encodeYAML(lockHeader, l) }
 
 // LockPath is the path of cluster.lock, which is named after the cluster file.
 func (st Store) LockPath() string { return lockBeside(st.home()) }
@@ -71,14 +70,14 @@ func lockBeside(file string) string {
 func (st Store) readLock() (lockFile, error) { return readLockAt(st.LockPath()) }
 
 func readLockAt(path string) (lockFile, error) {
-	data, err := yamltext.ReadFile(path)
+	data, err := maxLockSize.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return lockFile{}, nil
 	}
 	if err != nil {
 		return lockFile{}, err
 	}
-	if data, err = yamltext.Decode(path, data); err == nil {
+	if data, err = maxLockSize.Decode(path, data); err == nil {
 		if line := conflictLine(data); line > 0 {
 			return lockFile{}, problem.Problem{
 				Pos:  problem.Pos{File: path, Line: line, Col: 1},
@@ -89,7 +88,7 @@ func readLockAt(path string) (lockFile, error) {
 	}
 	var root *yaml.Node
 	if err == nil {
-		root, err = yamltext.Parse(path, data)
+		root, err = maxLockSize.Parse(path, data)
 	}
 	var lock lockFile
 	if err == nil {
@@ -99,7 +98,8 @@ func readLockAt(path string) (lockFile, error) {
 	case lock.Version > newestFormat:
 		return lockFile{}, problem.InFile(path,
 			fmt.Sprintf("format %d is newer than this etcdgen reads", lock.Version), "upgrade etcdgen")
-	case err != nil, lock.Cluster == "", lock.CA == "", lock.Secrets != "" && !hashPattern.MatchString(lock.Secrets):
+	case err != nil, lock.Cluster == "", lock.CA == "", lock.Secrets != "" && !hashPattern.MatchString(lock.Secrets),
+		!lock.Credentials.IsValid():
 		return lockFile{}, problem.InFile(path, "this is not a lock file of etcdgen, or it is damaged",
 			"restore it from version control; if you have the right secrets file, delete it and render again")
 	}
@@ -144,8 +144,13 @@ func (st Store) editLock(edit func(*lockFile) error) error {
 		if err := edit(&lock); err != nil {
 			return nil, false, err
 		}
+		after, afterErr := lock.text()
+		if bytes.Equal(after, before) {
+			return nil, false, errors.Join(beforeErr, afterErr)
+		}
+		lock.Version, lock.File = newestFormat, filepath.Base(st.home())
 		text, err = lock.text()
-		return text, !bytes.Equal(text, before), errors.Join(beforeErr, err)
+		return text, true, err
 	}
 	if _, changed, err := edited(); err != nil || !changed {
 		return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -58,7 +59,7 @@ func (st Store) advanceLock(s *Secrets) error {
 			return nil
 		}
 		lock.setCA(s)
-		// Nothing is older than secrets without predecessors, so they need no format 2.
+		// Nothing is older than secrets without predecessors.
 		if lock.Secrets != "" || len(s.Predecessors) > 0 {
 			lock.Secrets = s.Hash()
 		}
@@ -98,6 +99,26 @@ func (st Store) RecordCluster(lineage member.Lineage) error {
 		lock.Lineage = lineage
 		return st.beginLock(lock)
 	})
+}
+
+// Generations are those that the lock file records.
+func (st Store) Generations() (history.Locked, error) {
+	lock, err := st.readLock()
+	return lock.Generation, err
+}
+
+// RecordGenerations replaces them.
+func (st Store) RecordGenerations(generations history.Locked) error {
+	return st.editLock(func(lock *lockFile) error {
+		lock.Generation = generations
+		return st.beginLock(lock)
+	})
+}
+
+// LockIsOld reports whether an earlier release was the last to write the lock file.
+func (st Store) LockIsOld() bool {
+	lock, _ := st.readLock() // opening the secrets has reported it
+	return lock.exists() && lock.Version < newestFormat
 }
 
 // beginLock fills in what every lock file has, if there is no file.

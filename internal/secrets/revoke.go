@@ -1,70 +1,98 @@
 package secrets
 
 import (
-	"crypto/x509"
+	"crypto/rand"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"time"
 
-	"github.com/cloudflare/cfssl/helpers"
-
-	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 )
 
-// A Revocation is all that was revoked of one client.
+// A Revocation is all that was revoked of one client or member.
 type Revocation struct {
-	Client string `json:"client" yaml:"client"`
+	credentials.Holder `yaml:",inline"`
 	// Count is how often, and At when last.
 	Count int       `json:"count" yaml:"count"`
 	At    time.Time `json:"at" yaml:"at"`
-	// Serials are in hexadecimal.
-	Serials []string `json:"serials" yaml:"serials"`
+	// Serials are a client's. A member needs its certificates until apply has replaced them.
+	Serials credentials.Serials `json:"serials" yaml:"serials"`
+	// Salt is random, so that no earlier secrets give the holder's keys and password. Format 3 has none.
+	Salt string `json:"-" yaml:"salt,omitempty"`
 }
 
-// RevocationOf is zero for a client that was never revoked.
-func (s *Secrets) RevocationOf(name string) Revocation {
-	if i := slices.IndexFunc(s.Revoked, func(r Revocation) bool { return r.Client == name }); i >= 0 {
+// FirstKeys are those of a holder that was never revoked.
+const FirstKeys = "0"
+
+// keys is public, and is another after each revocation.
+func (r Revocation) keys() string {
+	if r.Salt == "" {
+		return strconv.Itoa(r.Count)
+	}
+	return fmt.Sprintf("%d-%.6x", r.Count, derive([]byte(r.Salt), "etcdgen keys name"))
+}
+
+// KeysOf is the [credentials.Entry.Keys] of what the holder gets now.
+func (s *Secrets) KeysOf(h credentials.Holder) string { return s.RevocationOf(h).keys() }
+
+// RevocationOf is zero for a holder that was never revoked.
+func (s *Secrets) RevocationOf(h credentials.Holder) Revocation {
+	if i := slices.IndexFunc(s.Revoked, func(r Revocation) bool { return r.Holder == h }); i >= 0 {
 		return s.Revoked[i]
 	}
 	return Revocation{}
 }
 
-// Revoke lists each certificate that the client can have had and that is still valid, and gives it a new one.
-func (s *Secrets) Revoke(name string, now time.Time) error {
-	predecessor, revocation := s.Hash(), s.RevocationOf(name)
+// Revoke gives the holder new keys, and a new password. Of a client it lists each certificate that is still valid.
+func (s *Secrets) Revoke(h credentials.Holder, now time.Time) error {
+	predecessor, revocation := s.Hash(), s.RevocationOf(h)
 	s.beginRecords()
-	revocation.Serials = slices.Clone(revocation.Serials)
-	for _, g := range append(s.Earlier(now), s.current()) {
-		// The client may have changed its kind of authentication.
-		for _, role := range []certs.Role{certs.Client, certs.PasswordClient} {
-			pair, err := s.issueClient(g, role, name)
-			if err != nil {
-				return err
-			}
-			certificate, err := helpers.ParseCertificatePEM(pair.Cert)
-			if err != nil {
-				return err
-			}
-			revocation.Serials = append(revocation.Serials, SerialOf(certificate))
+	revocation.Serials = append(credentials.Serials{}, revocation.Serials...)
+	if h.Client != "" {
+		entry, err := s.EveryCertificateOf(h.Client, now)
+		if err != nil {
+			return err
 		}
+		revocation.Serials = credentials.Union(revocation.Serials, credentials.Record{entry}.Serials())
+		s.passwords = maps.Clone(s.passwords)
+		delete(s.passwords, h.Client)
 	}
-	revocation.Client, revocation.At = name, now.UTC().Truncate(time.Second)
+	revocation.Holder, revocation.At, revocation.Salt = h, now.UTC().Truncate(time.Second), rand.Text()+rand.Text()
 	revocation.Count++
-	s.Revoked = append(slices.DeleteFunc(slices.Clone(s.Revoked), func(r Revocation) bool { return r.Client == name }), revocation)
+	s.Revoked = append(slices.DeleteFunc(slices.Clone(s.Revoked), func(r Revocation) bool { return r.Holder == h }), revocation)
 	s.addPredecessors(predecessor)
 	return nil
 }
 
-// SerialOf is a certificate's serial number as a [Revocation] has it.
-func SerialOf(certificate *x509.Certificate) string {
-	return fmt.Sprintf("%X", certificate.SerialNumber.Bytes())
-}
-
-// RevokedSerials are those of all clients, sorted.
-func (s *Secrets) RevokedSerials() (serials []string) {
+// RevokedSerials are those of all clients.
+func (s *Secrets) RevokedSerials() (serials credentials.Serials) {
 	for _, r := range s.Revoked {
 		serials = append(serials, r.Serials...)
 	}
-	slices.Sort(serials)
-	return slices.Compact(serials)
+	return credentials.Union(serials)
+}
+
+// WithNewKeys returns secrets in which each of the holders that the record has revoked has new keys, and
+// names those. It returns s itself if there are none, and never changes s.
+func (s *Secrets) WithNewKeys(
+	record credentials.Record, holders []credentials.Holder, now time.Time,
+) (*Secrets, []credentials.Holder, error) {
+	revoked := slices.DeleteFunc(slices.Clone(holders), func(h credentials.Holder) bool { return !s.IsRevoked(record, h) })
+	if len(revoked) == 0 {
+		return s, nil, nil
+	}
+	next := *s
+	for _, h := range revoked {
+		if err := next.Revoke(h, now); err != nil {
+			return nil, nil, err
+		}
+	}
+	return &next, revoked, nil
+}
+
+// IsRevoked reports whether the record has revoked what s gives the holder.
+func (s *Secrets) IsRevoked(record credentials.Record, h credentials.Holder) bool {
+	return record.StateOf(credentials.Entry{Holder: h, Keys: s.KeysOf(h)}) == credentials.Revoked
 }

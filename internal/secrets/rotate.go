@@ -37,8 +37,14 @@ func (s *Secrets) Rotated(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	if err != nil {
 		return nil, err
 	}
-	if next.CAs[0] != s.CAs[0] && c.HasPasswords() {
-		next.keptPasswordSeed = s.passwordSeed()
+	// Whoever has the old CA's key must not be able to work out a later client's password.
+	if next.CAs[0] != s.CAs[0] {
+		next.keptPasswordSeed = nil
+		for _, client := range c.Clients {
+			if client.Auth == spec.AuthPassword {
+				next.KeepPasswords(s, client.Name)
+			}
+		}
 	}
 	next.forget(now)
 	next.addPredecessors(s.Hash())

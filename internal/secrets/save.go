@@ -112,6 +112,23 @@ func (st Store) Update(change func(*Secrets) error) (*Secrets, error) {
 	return &later, st.advanceLock(&later)
 }
 
+// Replace is [Store.Update] with secrets that were worked out from before, unless those have changed since.
+func (st Store) Replace(before, after *Secrets) error {
+	_, err := st.Update(func(s *Secrets) error {
+		if !s.Equal(before) {
+			return problem.InFile(st.Path(), "another run changed the secrets meanwhile, so this one changed nothing",
+				"see their current state with `etcdgen certs list`")
+		}
+		*s = *after
+		return nil
+	})
+	// Callers write the lock file again, and warn of it then.
+	if _, lockIsBehind := errors.AsType[LockWriteError](err); lockIsBehind {
+		return nil
+	}
+	return err
+}
+
 // previous is where the earlier version of the file at path is kept.
 func previous(path string) string {
 	plain, encrypted := strings.CutSuffix(path, encryptedSuffix)
@@ -199,7 +216,7 @@ func (st Store) checkOtherForm(s *Secrets) error {
 func (s *Secrets) Equal(other *Secrets) bool {
 	return s.Phase == other.Phase && bytes.Equal(s.Seed, other.Seed) && bytes.Equal(s.Bundle(), other.Bundle()) &&
 		s.NotBefore.Equal(other.NotBefore) && s.NotAfter.Equal(other.NotAfter) &&
-		slices.Equal(s.RevokedSerials(), other.RevokedSerials())
+		slices.EqualFunc(s.Revoked, other.Revoked, func(a, b Revocation) bool { return a.Holder == b.Holder && a.keys() == b.keys() })
 }
 
 func (st Store) write(path string, s *Secrets) error {

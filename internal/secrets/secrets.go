@@ -37,11 +37,13 @@ type Secrets struct {
 	Predecessors []string
 	Revoked      []Revocation
 
-	// earlier and unrecorded count only if keepsGenerations, which is true from the first change on.
-	keepsGenerations bool
-	earlier          []Generation
-	unrecorded       []string
+	// earlier and unrecorded count only if keepsRenewals, which is true from the first change on.
+	keepsRenewals bool
+	earlier       []Renewal
+	unrecorded    []string
+	// keptPasswordSeed is from a rotation by release 2, and passwords are those that outlast a later one.
 	keptPasswordSeed []byte
+	passwords        map[string]string
 	// hasPrevious is true if an earlier version lies beside the file, which is all that release 1 leaves of a renewal.
 	hasPrevious bool
 
@@ -108,10 +110,4 @@ func (s *Secrets) Bundle() []byte {
 		bundle = append(bundle, encodeCertificates(ca.Certificate())...)
 	}
 	return bundle
-}
-
-// Issue gives a certificate and its key. For a client that may have been revoked, use [Secrets.IssueClient].
-func (s *Secrets) Issue(role certs.Role, name string, hosts ...string) (certs.Pair, error) {
-	leaf := certs.Leaf{Role: role, Name: name, Hosts: hosts, NotBefore: s.NotBefore, NotAfter: s.NotAfter}
-	return s.Issuer().Issue(s.Seed, leaf)
 }

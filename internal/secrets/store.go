@@ -88,6 +88,9 @@ func (st Store) find() (found, error) {
 			break
 		}
 	}
+	if err := st.checkNoTwin(lock, f.Secrets); err != nil {
+		return found{}, err
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !lock.exists():
 		return f, fmt.Errorf("%s: %w\n  hint: make them with `etcdgen render %s`", st.Path(), ErrNone, st.Cluster.File)

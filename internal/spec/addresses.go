@@ -56,20 +56,3 @@ func (m Member) Address() netip.Addr {
 func (c *Cluster) LacksAddress(m Member) bool {
 	return c.Network.NeedsAddresses() && !m.Address().IsValid()
 }
-
-// checkFoundAddresses checks what follows from machines that wait for an apply.
-func (r *reader) checkFoundAddresses() {
-	if !r.FindsAddresses() || r.LiveBoot() || r.Network.Static != nil {
-		return
-	}
-	if r.Certs.Delivery == Embedded {
-		r.warn("certs.delivery", "embedded has no effect while a member has no ip, since the certificates name the addresses",
-			"delete the line; `etcdgen apply` delivers the keys along with the addresses")
-	}
-	r.Certs.Delivery = Push
-	if len(r.SSHKeys) == 0 && len(r.Butane) == 0 && r.Platform == Metal && r.isValid("sshKeys", "platform") &&
-		!slices.ContainsFunc(r.Members, func(m Member) bool { return len(m.Butane) > 0 }) {
-		r.fail("sshKeys", "is required while a member has no ip, since `etcdgen apply` reads the addresses over SSH",
-			"add your public key, or give each member its ip")
-	}
-}

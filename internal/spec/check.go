@@ -18,23 +18,24 @@ func (r *reader) check() {
 	r.checkNetwork()
 	r.checkSpecialDomains()
 	r.warnOfMissingImage()
+	r.checkDelivery()
+	r.loadSnippets()
+	r.chooseStrategy()
 	r.checkAgent()
 	r.checkEtcd()
 	r.warnOfRelease()
 	r.checkPull()
 	r.checkJoin()
 	r.checkClients()
-	r.checkFoundAddresses()
 	r.checkCerts()
 	r.checkPXE()
 	r.checkSystem()
-	r.loadSnippets()
 	r.checkButane()
 	r.checkOptions()
 	r.checkSSHKeys()
 
 	if r.SSH.Config != "" {
-		r.SSH.Config = r.Input(r.SSH.Config)
+		r.sshConfig, r.SSH.Config = r.SSH.Config, r.Input(r.SSH.Config)
 	}
 	if r.Backups != nil {
 		r.checkBackups()
@@ -155,15 +156,6 @@ func (r *reader) checkCerts() {
 	c.ExtraNames, c.EncryptTo = withoutRepeats(c.ExtraNames), withoutRepeats(c.EncryptTo)
 	if c.Validity < day {
 		r.fail("certs.validity", "is less than a day", "use a duration such as 90d or 3y; m means minutes, mo months")
-	}
-	switch {
-	case c.Delivery == "" && r.PXE != nil:
-		c.Delivery = Push
-	case c.Delivery == "":
-		c.Delivery = Embedded
-	case c.Delivery == Embedded && r.PXE != nil:
-		r.warn("certs.delivery", "with pxe, embedded lets anyone on the boot network read the members' keys",
-			"use push, and deliver the keys with `etcdgen apply`")
 	}
 }
 

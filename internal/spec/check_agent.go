@@ -1,6 +1,13 @@
 package spec
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/render/butane"
+)
 
 // defaultAgentPort is also the default of [Agent.MetricsPort].
 const defaultAgentPort = 2382
@@ -10,10 +17,48 @@ func (c *Cluster) UsesLock() bool {
 	return c.Updates.Strategy == UpdatesLock || c.Maintenance.Defrag == DefragAuto
 }
 
+// chooseStrategy picks the lock wherever it can work: apply brings the agent along with the
+// keys, and three members can spare one.
+func (r *reader) chooseStrategy() {
+	if r.Updates.Strategy != "" {
+		return
+	}
+	r.Updates.Strategy = UpdatesLock
+	if r.Certs.Delivery != Push || len(r.Members) < 3 || r.LiveBoot() || slices.ContainsFunc(r.Members, configuresReboots) {
+		r.Updates.Strategy = Staggered
+	}
+}
+
+// configuresReboots reports whether the member's Butane has a say in Zincati or locksmithd.
+func configuresReboots(m Member) bool {
+	if len(m.Snippets) == 0 || slices.Contains(m.Snippets, nil) {
+		return false
+	}
+	added := butane.Merge(m.Snippets)
+	for _, unit := range []string{"zincati.service", "locksmithd.service"} {
+		if len(added.Below(member.UnitDir+unit)) > 0 || added.Disables(unit) {
+			return true
+		}
+	}
+	if entry := added.Entry(member.LocksmithConfig); entry != nil {
+		text, _ := entry.Text() // one that cannot be read is refused later
+		for name := range member.ParseEnv(text) {
+			if strings.Contains(name, "REBOOT_") || strings.Contains(name, "LOCKSMITHD_") {
+				return true
+			}
+		}
+	}
+	return len(added.Below("/etc/zincati/")) > 0
+}
+
 // checkAgent sets [Cluster.Agent] if any feature needs it.
 func (r *reader) checkAgent() {
 	if r.Agent == nil && (r.UsesLock() || r.UploadsBackups()) {
 		r.Agent = &Agent{MetricsPort: defaultAgentPort}
+		// A file that does not mention the agent may have given that port to etcd.
+		for slices.Contains([]int{r.Etcd.ClientPort, r.Etcd.PeerPort, r.Etcd.MetricsPort}, r.Agent.MetricsPort) {
+			r.Agent.MetricsPort++
+		}
 	}
 	if r.isValid("updates.strategy", "updates.window") {
 		r.checkRebootLock()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
@@ -17,6 +18,17 @@ func (c *Cluster) HasLimits() bool { return slices.ContainsFunc(c.Clients, Clien
 // HasPasswords reports whether any client logs in with one.
 func (c *Cluster) HasPasswords() bool {
 	return slices.ContainsFunc(c.Clients, func(client Client) bool { return client.Auth == AuthPassword })
+}
+
+// Holders are all who get a certificate: the clients, and then the members.
+func (c *Cluster) Holders() (holders []credentials.Holder) {
+	for _, client := range c.Clients {
+		holders = append(holders, credentials.Holder{Client: client.Name})
+	}
+	for _, m := range c.Members {
+		holders = append(holders, credentials.Holder{Member: m.Name})
+	}
+	return holders
 }
 
 // IsClientName reports whether a client could have that name.

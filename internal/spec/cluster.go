@@ -58,6 +58,9 @@ type Cluster struct {
 	// Warnings are about what is valid but probably unwise.
 	Warnings problem.List
 
+	// sshConfig is ssh.config as the file has it.
+	sshConfig string
+
 	source    problem.Source
 	root      *yaml.Node
 	positions map[string]problem.Pos
@@ -113,7 +116,7 @@ type Bond struct {
 // Etcd is the server's settings.
 type Etcd struct {
 	Version     Version `yaml:"version" default:"3.6.17" doc:"A release of etcd 3.5, 3.6 or 3.7."`
-	Bootstrap   bool    `yaml:"bootstrap" default:"true" doc:"If false, no member ever bootstraps a new cluster. Set it once the cluster is live."`
+	Bootstrap   bool    `yaml:"bootstrap" default:"true" doc:"If false, no member ever bootstraps a new cluster. apply delivers false once there is one."`
 	Image       string  `yaml:"image" as:"image" doc:"The container image, for a mirror or a digest."`
 	ClientPort  int     `yaml:"clientPort" default:"2379" range:"1024,65535" doc:"The port for clients."`
 	PeerPort    int     `yaml:"peerPort" default:"2380" range:"1024,65535" doc:"The port for other members."`
@@ -150,8 +153,11 @@ type Certs struct {
 	Validity   time.Duration `yaml:"validity" default:"3y" doc:"How long certificates last, from the first render or the next renewal."`
 	ExtraNames []string      `yaml:"extraNames" as:"certName" doc:"More DNS names or addresses for the server certificates."`
 	CA         *CAFiles      `yaml:"ca" doc:"A CA of your own, imported once."`
-	Delivery   Delivery      `yaml:"delivery" enum:"embedded,push" doc:"Whether keys are in the configs or are delivered by apply. The default is push with pxe or with addresses that apply finds, else embedded."`
+	Delivery   Delivery      `yaml:"delivery" enum:"embedded,push" default:"push" doc:"Whether apply delivers the members' keys, or they are in the configs, where others can read them."`
 	EncryptTo  []string      `yaml:"encryptTo" as:"recipient" doc:"age or SSH recipients to whom the secrets file is encrypted."`
+
+	// DeliveryNamed is false when Delivery is only the default.
+	DeliveryNamed bool
 }
 
 // CAFiles names a CA's PEM files; see [Cluster.Path].
@@ -171,7 +177,7 @@ const (
 
 // Updates is when members may reboot into a new operating system.
 type Updates struct {
-	Strategy Strategy       `yaml:"strategy" enum:"staggered,lock,off" default:"staggered" doc:"A weekly reboot window for each member, one reboot at a time while the cluster is healthy, or no automatic reboots."`
+	Strategy Strategy       `yaml:"strategy" enum:"staggered,lock,off" doc:"A weekly reboot window for each member, one reboot at a time while the cluster is healthy, or no automatic reboots. The default is lock with push and three or more installed members, else staggered."`
 	Window   Window         `yaml:"window" doc:"With lock, when a reboot may start, in UTC: such as Sat 02:00-05:00."`
 	Flatcar  FlatcarUpdates `yaml:"flatcar" doc:"Where Flatcar gets its updates."`
 }

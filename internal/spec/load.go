@@ -31,7 +31,13 @@ func Parse(path string, data []byte) (*Cluster, error) {
 
 // AtVersion is the cluster as it would be if v were the default of etcd.version:
 // its options are checked against v, and its image is that of v.
-func (c *Cluster) AtVersion(v Version) (*Cluster, error) { return read(c.File, c.source, c.root, v) }
+func (c *Cluster) AtVersion(v Version) (*Cluster, error) {
+	at, err := read(c.File, c.source, c.root, v)
+	if err != nil {
+		return nil, err
+	}
+	return at.WithAddresses(c.FoundAddresses()), nil
+}
 
 func read(path string, source problem.Source, root *yaml.Node, defaultVersion Version) (*Cluster, error) {
 	r := &reader{

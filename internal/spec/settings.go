@@ -1,12 +1,16 @@
 package spec
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net/url"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // Settings maps each field that has a value, given or by default, to that value as text.
@@ -23,12 +27,54 @@ func (c *Cluster) Settings() map[string]string {
 	if c.has("backups.encryptTo") && len(c.Backups.EncryptTo) == 0 {
 		settings["backups.encryptTo"] = "[], which is no encryption"
 	}
+	if c.sshConfig != "" {
+		settings["ssh.config"] = c.sshConfig
+	}
 	if !c.Etcd.VersionNamed {
 		// The running version stays.
 		delete(settings, "etcd.version")
 		delete(settings, "etcd.image")
 	}
 	return settings
+}
+
+// urlLogin is the user and the password in a URL. Either may be a token.
+var urlLogin = regexp.MustCompile(`://[^/\s]*@`)
+
+// RecordedSettings are [Cluster.Settings] and each member's Butane, as a generation has them.
+// Whatever may be secret is there as a digest.
+func (c *Cluster) RecordedSettings() map[string]string {
+	settings := c.Settings()
+	for field, value := range settings {
+		settings[field] = urlLogin.ReplaceAllStringFunc(value, func(login string) string {
+			sum := sha256.Sum256([]byte(c.Name + login))
+			return fmt.Sprintf("://digest-%x@", sum[:8])
+		})
+	}
+	digests := map[string]string{}
+	for _, m := range c.Members {
+		if len(m.Snippets) == 0 {
+			continue
+		}
+		// Members mostly share their Butane, which may be large.
+		paths := strings.Join(m.Butane, "\n")
+		if digests[paths] == "" {
+			digests[paths] = "digest-" + butane.Digest(m.Snippets)
+		}
+		settings["members["+m.Name+"].butane.contents"] = digests[paths]
+	}
+	return settings
+}
+
+// Sources are the paths of the files that the settings come from.
+func (c *Cluster) Sources() []string {
+	paths := c.Aliases()
+	for _, m := range c.Members {
+		for _, s := range m.Snippets {
+			paths = append(paths, s.Sources...)
+		}
+	}
+	return withoutRepeats(paths)
 }
 
 // WithoutPassword is a setting as it may be printed.

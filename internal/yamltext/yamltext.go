@@ -22,32 +22,38 @@ import (
 // MaxSize is the largest file that is read, in bytes.
 const MaxSize = 1 << 20
 
+// A Limit is the size of the largest file of some kind, in bytes. The functions of the same names use [MaxSize].
+type Limit int
+
 // maxEntries bounds the parser's memory, which is some 200 bytes an entry. The
-// largest valid cluster has about a tenth as many.
-const maxEntries = 60_000
+// largest valid cluster has about a tenth as many as [MaxSize] allows.
+func (l Limit) maxEntries() int { return 60_000 * int(l>>20) }
 
 // ReadFile reads at most one byte more than MaxSize, which [Decode] refuses.
-func ReadFile(path string) ([]byte, error) {
+func ReadFile(path string) ([]byte, error) { return Limit(MaxSize).ReadFile(path) }
+
+// ReadFile is [ReadFile] with this limit.
+func (l Limit) ReadFile(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, MaxSize+1))
+	return io.ReadAll(io.LimitReader(f, int64(l)+1))
 }
 
 // Source returns data for the excerpts in errors. It is never called for a file of secrets.
 func Source(data []byte) problem.Source {
-	text, err := normalize("", data)
+	text, err := Limit(MaxSize).normalize("", data)
 	if err != nil || !utf8.Valid(text) {
 		return problem.Source{}
 	}
 	return problem.NewSource(string(text))
 }
 
-func normalize(file string, data []byte) ([]byte, error) {
-	if len(data) > MaxSize {
-		return nil, errorAt(file, 1, 1, "the file is larger than 1 MiB", "check that this is the right file")
+func (l Limit) normalize(file string, data []byte) ([]byte, error) {
+	if len(data) > int(l) {
+		return nil, errorAt(file, 1, 1, fmt.Sprintf("the file is larger than %d MiB", l>>20), "check that this is the right file")
 	}
 	if order, ok := utf16Order(data); ok {
 		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
@@ -63,8 +69,11 @@ func normalize(file string, data []byte) ([]byte, error) {
 }
 
 // Decode returns data as UTF-8 with Unix line ends and no byte order mark.
-func Decode(file string, data []byte) ([]byte, error) {
-	data, err := normalize(file, data)
+func Decode(file string, data []byte) ([]byte, error) { return Limit(MaxSize).Decode(file, data) }
+
+// Decode is [Decode] with this limit.
+func (l Limit) Decode(file string, data []byte) ([]byte, error) {
+	data, err := l.normalize(file, data)
 	if err != nil {
 		return nil, err
 	}
@@ -108,8 +117,11 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 }
 
 // Parse returns the root of the one document in text, which comes from [Decode].
-func Parse(file string, text []byte) (*yaml.Node, error) {
-	if entries(text) > maxEntries {
+func Parse(file string, text []byte) (*yaml.Node, error) { return Limit(MaxSize).Parse(file, text) }
+
+// Parse is [Parse] with this limit.
+func (l Limit) Parse(file string, text []byte) (*yaml.Node, error) {
+	if entries(text) > l.maxEntries() {
 		return nil, errorAt(file, 1, 1, "the file has too many entries, or nests them too deeply",
 			"check that this is the right file")
 	}

@@ -48,7 +48,7 @@ run_container() {
 		# The container is not in this unit's cgroup, so the unit's own settings would miss it.
 		--oom-score-adj -999 --cpu-shares 16384 --ulimit nofile=524288
 	)
-	add_revocation_list
+	require_revocation_list
 	# Variables go by name, so that nothing but systemd ever parses their values.
 	for variable in "${!ETCD_@}"; do
 		options+=("--env=$variable")
@@ -59,12 +59,11 @@ run_container() {
 	wait $!
 }
 
-# From 3.6 on, etcd refuses everyone if the list is in PEM. Without the list it must not start.
-add_revocation_list() {
-	if [[ -e $tls_dir/revoked.crl ]]; then
-		export ETCD_CLIENT_CRL_FILE=$data_dir/etcdgen/crl
-		openssl crl -in $tls_dir/revoked.crl -outform DER -out $data_dir/etcdgen/crl || exit
-	fi
+# etcd reads its revocation list at each handshake, and refuses everyone if there
+# is none. This is the shortest empty one in DER; etcdgen apply brings the others.
+require_revocation_list() {
+	[[ -s $tls_dir/revoked.der ]] ||
+		base64 -d <<<MCcwGwIBATAFBgMrZXAwABcNNzAwMTAxMDAwMDAwWjAFBgMrZXADAQA= >$tls_dir/revoked.der || exit
 }
 
 # etcd's tuning guide advises this disk priority, and neither runtime has a flag for

@@ -2,8 +2,14 @@ package remote
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"io/fs"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
@@ -15,4 +21,104 @@ func (s *Session) WriteRecord(ctx context.Context, record member.Record) error {
 // WriteOwnedFiles replaces the list of the files that etcdgen wrote.
 func (s *Session) WriteOwnedFiles(ctx context.Context, paths []string) error {
 	return s.do(ctx, "write_owned_files", strings.Join(paths, "\n")+"\n")
+}
+
+// Revocations are a member's revocation list, and how far that is in force.
+type Revocations struct {
+	// Listed are those on the list, and Earlier those on a list that release 2 wrote.
+	Listed, Earlier credentials.Serials
+	// Exists is true if there is a list, and Damaged if it cannot be read.
+	Exists, Damaged bool
+	// Checked is true if the etcd that runs reads the list.
+	Checked bool
+	// OutdatedConnections is true if that etcd has run since before the list last changed.
+	OutdatedConnections bool
+}
+
+// All are those that the member is to go on refusing.
+func (r Revocations) All() credentials.Serials { return credentials.Union(r.Listed, r.Earlier) }
+
+// RefusesEveryone reports whether etcd fails every handshake, for want of a list that it can read.
+func (r Revocations) RefusesEveryone() bool { return r.Damaged || r.Checked && !r.Exists }
+
+func parseRevocations(part map[string]string) (r Revocations) {
+	if block, _ := pem.Decode([]byte(part["revokedpem"])); block != nil {
+		r.Earlier, _ = credentials.ParseList(block.Bytes) // the secrets and the other members have them too
+	}
+	if r.Exists = part["revoked"] != ""; r.Exists {
+		der, err := base64.StdEncoding.DecodeString(part["revoked"])
+		if err == nil {
+			r.Listed, err = credentials.ParseList(der)
+		}
+		r.Damaged = err != nil
+	}
+	return r
+}
+
+func parseGenerations(part map[string]string) (held history.Held) {
+	for name := range strings.FieldsSeq(part["generations"]) {
+		if id, ok := history.ParseFileName(name); ok {
+			held.IDs = append(held.IDs, id)
+		}
+	}
+	if len(held.IDs) == 0 {
+		return held
+	}
+	newest := held.IDs[len(held.IDs)-1]
+	// The name is enough to protect a generation whose file is damaged.
+	if held.Newest, _ = history.Parse([]byte(part["newest"])); held.Newest.ID != newest {
+		held.Newest = history.Generation{ID: newest}
+	}
+	return held
+}
+
+// put stages a file and has a request move it into place.
+func (s *Session) put(ctx context.Context, path string, mode fs.FileMode, content []byte, request ...string) error {
+	err := s.do(ctx, "require_disk")
+	if err == nil {
+		_, err = s.Stage(ctx, Upload{Path: path, Kind: File, Mode: mode, User: "0", Group: "0", Content: content})
+	}
+	if err != nil {
+		return err
+	}
+	return s.do(ctx, request...)
+}
+
+// InstallRevocationList replaces the list at once, with no rollback. New connections are checked against it.
+func (s *Session) InstallRevocationList(ctx context.Context, der []byte) error {
+	return s.put(ctx, member.RevocationList, 0o644, der, "install_revocation_list")
+}
+
+// WriteCredentials replaces the member's record of them.
+func (s *Session) WriteCredentials(ctx context.Context, text []byte) error {
+	return s.put(ctx, member.CredentialsFile, 0o644, text, "move_staged", member.CredentialsFile)
+}
+
+func generationPath(id history.ID) string { return member.GenerationDir + "/" + id.FileName() }
+
+// ReadGeneration gives one that the member has, with its settings.
+func (s *Session) ReadGeneration(ctx context.Context, id history.ID) (history.Generation, error) {
+	text, err := s.ReadFile(ctx, generationPath(id))
+	if err != nil {
+		return history.Generation{}, err
+	}
+	g, err := history.Parse(text)
+	if err != nil || g.ID != id {
+		return history.Generation{}, fmt.Errorf("%s is damaged", generationPath(id))
+	}
+	return g, nil
+}
+
+// WriteGeneration adds one.
+func (s *Session) WriteGeneration(ctx context.Context, g history.Generation) error {
+	return s.put(ctx, generationPath(g.ID), 0o600, g.Text(), "move_staged", generationPath(g.ID))
+}
+
+// ForgetGenerations removes some.
+func (s *Session) ForgetGenerations(ctx context.Context, ids []history.ID) error {
+	request := []string{"forget_generations"}
+	for _, id := range ids {
+		request = append(request, id.FileName())
+	}
+	return s.do(ctx, request...)
 }

@@ -29,6 +29,8 @@ var (
 	dataScript string
 	//go:embed scripts/agent.sh
 	agentScript string
+	//go:embed scripts/records.sh
+	recordsScript string
 	//go:embed scripts/probe.sh
 	probeScript string
 	//go:embed scripts/survey.sh
@@ -43,6 +45,8 @@ var paths = []struct{ variable, path string }{
 	{"state_dir", member.StateDir},
 	{"hold_file", member.HoldFile},
 	{"record_file", member.RecordFile},
+	{"generation_dir", member.GenerationDir},
+	{"revocation_list", member.RevocationList},
 	{"owned_files", member.OwnedFiles},
 	{"butane_record", member.ButaneRecordFile},
 	{"tls_dir", member.TLSDir},
@@ -83,7 +87,7 @@ func functions(root string) string {
 	fmt.Fprintf(&text, "member_variables=(%s)\n", strings.Join(variables, " "))
 	for _, part := range []string{
 		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, imageScript, dataScript,
-		butaneScript, agentScript, probeScript, surveyScript,
+		butaneScript, agentScript, recordsScript, probeScript, surveyScript,
 	} {
 		text.WriteString(part)
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -48,9 +49,12 @@ type State struct {
 	// Owned lists the files that etcdgen wrote. It is nil until an apply has written that list.
 	Owned []string
 
-	// CA, ServerCert and RevocationList are PEM.
-	CA, ServerCert, RevocationList string
-	Hosts                          string
+	Generations history.Held
+	Revocations Revocations
+
+	// CA, ServerCert and PeerCert are PEM.
+	CA, ServerCert, PeerCert string
+	Hosts                    string
 	// HostsLinked is true if /etc/hosts is no plain file.
 	HostsLinked bool
 	// SSHKeys is Ignition's file of core's keys, and OtherSSHKeys sshd's usual one.
@@ -128,7 +132,7 @@ func parseState(output string) (State, error) {
 	restarts, _ := strconv.Atoi(unit["NRestarts"])
 	record, err := member.ParseRecord(strings.TrimSpace(part["record"]))
 	state := State{
-		Record: record, ServerCert: part["servercert"], RevocationList: part["revoked"],
+		Record: record, ServerCert: part["servercert"], PeerCert: part["peercert"], Generations: parseGenerations(part),
 
 		Etcd: member.ParseEnv(part["etcd"]), Earlier: member.ParseEnv(cmp.Or(part["earlier"], part["etcd"])),
 		Metadata: member.ParseEnv(part["metadata"]), Cluster: member.ParseEnv(part["cluster"]),
@@ -149,6 +153,9 @@ func parseState(output string) (State, error) {
 		name, _, _ := strings.Cut(line, " ")
 		state.PendingUnits = append(state.PendingUnits, name)
 	}
+	state.Revocations = parseRevocations(part)
+	state.Revocations.Checked = state.Earlier[member.ClientCRLVar] != "" && state.Earlier[member.PeerCRLVar] != ""
+	state.Revocations.OutdatedConnections = state.Active && slices.Contains(flags, "outdatedconnections")
 	state.Staggered = slices.Contains(flags, "staggered")
 	state.LostAddress = slices.Contains(flags, "lostaddress")
 	state.HasDatabase = slices.Contains(flags, "database")

@@ -40,10 +40,15 @@ func (e *Error) ForgetHostKey() []string {
 
 func (e *Error) Error() string { return fmt.Sprintf("ssh to %s: %s", e.Host, e.Output) }
 
+// RefusedHostKey reports whether a host answered with a key that ssh does not accept for it.
+func (e *Error) RefusedHostKey() bool {
+	return e.changedHost != "" || strings.Contains(e.Output, "Host key verification failed")
+}
+
 // Denied reports whether a host answered, but one side did not accept the other's key.
 func (e *Error) Denied() bool {
-	return e.changedHost != "" || strings.Contains(e.Output, "Permission denied") ||
-		strings.Contains(e.Output, "Host key verification failed") || strings.Contains(e.Output, "authentication failures")
+	return e.RefusedHostKey() || strings.Contains(e.Output, "Permission denied") ||
+		strings.Contains(e.Output, "authentication failures")
 }
 
 // Remedy is what to check.

@@ -31,6 +31,8 @@ type Login struct {
 	Fresh bool
 	// KnownAs is the name under which the host key is known, if not Host.
 	KnownAs string
+	// Unverified neither checks nor stores the host key. It is for a question whose answer nothing depends on.
+	Unverified bool
 }
 
 // HostOf is where ssh is to look for m first.
@@ -57,6 +59,10 @@ func (l Login) command(argv []string) *exec.Cmd {
 	}
 	if l.Fresh {
 		options = append(options, "ControlPath=none")
+	}
+	if l.Unverified {
+		options = append(options, "StrictHostKeyChecking=no", "UserKnownHostsFile="+os.DevNull, "ControlPath=none",
+			"ForwardAgent=no")
 	}
 	if l.KnownAs != "" {
 		options = append(options, "HostKeyAlias="+l.KnownAs)

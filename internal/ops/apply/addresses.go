@@ -2,8 +2,10 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
@@ -21,17 +23,43 @@ type Predecessor struct {
 // findPredecessor looks for the member where the cluster knows it, if its machine is blank and elsewhere.
 func (n *Node) findPredecessor(ctx context.Context, f *fleet.Fleet, report *health.Report) {
 	seen := report.Member(n.Name)
-	if !f.Cluster.FindsAddresses() || n.State.HasData || seen.ID == 0 || !n.Address().IsValid() {
+	if n.State.HasData || seen.ID == 0 {
 		return
 	}
-	earlier, err := netip.ParseAddr(hostOf(seen.PeerURL))
+	isElsewhere := func(address netip.Addr) bool { return address.IsValid() && address != n.State.NextAddress() }
+	known, err := netip.ParseAddr(hostOf(seen.PeerURL))
 	if err != nil {
-		earlier = f.Machines.KnownAddress(n.Member)
+		known = f.Machines.KnownAddress(n.Member)
 	}
-	if earlier.IsValid() && earlier != n.Address() {
-		answer := f.Etcd.AskAt(ctx, n.Name, earlier)
-		n.Predecessor = Predecessor{earlier, health.ID(answer.Status.GetHeader().GetMemberId()) == seen.ID}
+	// Where the members find each other by DNS, the new machine takes the place of a dead one by itself.
+	if f.Cluster.FindsAddresses() && n.Address().IsValid() && isElsewhere(known) {
+		n.Predecessor.Address = known
 	}
+	for _, address := range append(f.Machines.OtherPeers(ctx), known) {
+		if isElsewhere(address) && health.ID(f.Etcd.AskAt(ctx, n.Name, address).Status.GetHeader().GetMemberId()) == seen.ID {
+			n.Predecessor = Predecessor{address, true}
+			return
+		}
+	}
+}
+
+// checkReplacements refuses to evict a member that is alive unless it is named, since ssh may only have been misled.
+func checkReplacements(nodes Nodes, replace []string) error {
+	var errs []error
+	for _, name := range replace {
+		if n := nodes.named(name); n == nil || n.Unreachable == nil && n.State.HasData {
+			errs = append(errs, problem.New("--replace: ssh leads to no blank machine for "+name+"; nothing was changed",
+				"name a member of the file whose new machine has booted, or leave the flag out"))
+		}
+	}
+	for _, n := range nodes.where(func(n *Node) bool { return n.Predecessor.Runs && !n.State.HasData }) {
+		if !slices.Contains(replace, n.Name) {
+			errs = append(errs, problem.New(
+				fmt.Sprintf("ssh leads to a blank machine for %s, which is alive at %s; nothing was changed", n.Name, n.Predecessor.Address),
+				"check its sshHost, its DNS record and your ssh config; to evict the live member for that machine, pass --replace "+n.Name))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // addReplacements come before any machine hears of the new addresses. A new machine
@@ -46,9 +74,8 @@ func (p *Plan) addReplacements() {
 
 func (p *Plan) describeReplacement(n *Node) string {
 	if n.Predecessor.Runs {
-		return fmt.Sprintf("%s: evict the live member at %s from the cluster, for the blank machine at %s\n"+
-			"   if you did not replace that machine, answer no, and check where ssh finds %[1]s",
-			n.Name, n.Predecessor.Address, n.Address())
+		return fmt.Sprintf("%s: evict the live member at %s from the cluster, for the blank machine at %s",
+			n.Name, n.Predecessor.Address, n.State.NextAddress())
 	}
 	return fmt.Sprintf("%s: remove its earlier machine at %s, which does not answer; the one at %s joins in its place",
 		n.Name, n.Predecessor.Address, n.Address())

@@ -82,6 +82,7 @@ func (n *Node) hasUnwantedAgent() bool { return n.Cluster.Agent == nil && n.Stat
 // addAgents comes last, so that an agent finds its unit and the firewall in place.
 func (p *Plan) addAgents() {
 	p.addForAll(InstallAgent, (*Node).needsAgent)
+	p.addForAll(SwitchToLock, (*Node).switchesToLock)
 	p.addForAll(RemoveAgent, (*Node).hasUnwantedAgent)
 	for _, n := range p.nodes.reached() {
 		if n.Agent.Err != nil {
@@ -138,18 +139,20 @@ func (e *executor) installAgents(ctx context.Context, step Step) error {
 			if err := m.Session.InstallAgent(ctx, n.Agent.Path, settings, n.Agent.credentials); err != nil {
 				return fmt.Errorf("cannot install the agent: %w", err)
 			}
-			err := e.progress.WaitAtMost(ctx, agentStartTime, func() error {
-				return m.Session.AgentAnswers(ctx, settings.Port)
-			})
-			if err != nil {
-				return problem.New("its agent does not start, and etcd goes on without it: "+err.Error(),
-					"see `journalctl -u etcd-agent` on it; a build of etcdgen with CGO_ENABLED=0 needs no library there")
-			}
-			return nil
+			return e.waitForAgent(ctx, m, settings.Port)
 		})
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (e *executor) waitForAgent(ctx context.Context, m *fleet.Machine, port int) error {
+	err := e.progress.WaitAtMost(ctx, agentStartTime, func() error { return m.Session.AgentAnswers(ctx, port) })
+	if err != nil {
+		return problem.New("its agent does not start, and etcd goes on without it: "+err.Error(),
+			"see `journalctl -u etcd-agent` on it")
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // String lists the steps. Of the files' contents it shows only the settings.
@@ -49,8 +50,17 @@ func (p *Plan) describe(step Step) string {
 		return p.describeReplacement(p.nodes.named(who))
 	case WriteHosts:
 		return who + ": write " + member.Hosts
-	case SetRights:
-		return p.describeRights()
+	case NewKeys:
+		return p.describeNewKeys()
+	case Revoke, RevokeMembers:
+		return p.describeRevocation(step)
+	case EndConnections:
+		return who + ": restart, one at a time, to end the connections that revoked certificates have open"
+	case SwitchToLock:
+		return who + ": end the weekly reboot window, once its agent answers; it then reboots for an update " +
+			"under the maintenance lock, " + p.describeWindow()
+	case SetRights, DisableAuth:
+		return p.describeRights(step)
 	case EndWatches:
 		return who + ": restart, one at a time, if it has open watches, which outlive the right to their keys"
 	case InstallAgent:
@@ -64,6 +74,21 @@ func (p *Plan) describe(step Step) string {
 		return who + ": remove from the cluster, and disable etcd on its machine"
 	}
 	return strings.Join(p.describeUpdate(p.nodes.named(who), step.Update), "\n     ")
+}
+
+func (p *Plan) describeNewKeys() string {
+	lines := []string{"save new keys in the secrets file"}
+	for _, h := range p.options.access.NewKeys {
+		lines = append(lines, h.String()+" was revoked, and needs new files")
+	}
+	return strings.Join(lines, "\n     ")
+}
+
+func (p *Plan) describeWindow() string {
+	if p.cluster.Updates.Window == (spec.Window{}) {
+		return "at any time at which the cluster is healthy"
+	}
+	return fmt.Sprint("within ", p.cluster.Updates.Window)
 }
 
 func (p *Plan) describeUpdate(n *Node, u Update) []string {

@@ -33,8 +33,6 @@ func (n *Node) details(file butane.File) []string {
 		return changedSettings(n.State.Cluster, file)
 	case member.CACert:
 		return changedCAs(parseCertificates(n.State.CA), parseCertificates(file.Content))
-	case member.RevocationList:
-		return describeRevocations(n.State.RevocationList, file.Content)
 	case member.ServerCert:
 		return changedCertificate(n.serverCertificate(), parseCertificates(file.Content)[0])
 	}

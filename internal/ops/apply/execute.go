@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,6 +22,7 @@ const snapshotDir = "snapshots"
 
 // An executor carries out steps. It decides nothing but whether it is still safe to go on.
 type executor struct {
+	fleet    *fleet.Fleet
 	cluster  *spec.Cluster
 	machines *fleet.Machines
 	etcd     *fleet.Etcd
@@ -31,11 +33,20 @@ type executor struct {
 	report *health.Report
 	// started are the members that could not be waited for one by one.
 	started []*fleet.Machine
+	// voting are those of them that have been waited for.
+	voting []*fleet.Machine
+
+	options Options
+	records *Records
+	// missed are the failures that the run has gone on after.
+	missed []error
 }
+
+func (e *executor) miss(errs ...error) { e.missed = append(e.missed, errs...) }
 
 func newExecutor(f *fleet.Fleet, nodes Nodes, report *health.Report) *executor {
 	return &executor{
-		cluster: f.Cluster, machines: f.Machines, etcd: f.Etcd, progress: f.Progress,
+		fleet: f, cluster: f.Cluster, machines: f.Machines, etcd: f.Etcd, progress: f.Progress,
 		nodes: nodes, report: report,
 	}
 }
@@ -43,36 +54,67 @@ func newExecutor(f *fleet.Fleet, nodes Nodes, report *health.Report) *executor {
 // Execute carries out a plan, and stops at the first step that fails. If the
 // cluster changes under it, it plans again, and goes on only with steps that the
 // first plan showed. Even a plan without steps brings the records up to date.
+//
+// It succeeds only if all that the file asks for is in force, apart from what the plan's notes name.
 func Execute(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
-	recordSecrets(ctx, f, f.Machines.Reached(), len(plan.Steps) > 0)
-	recordAddresses(f)
-	recordClients(f)
-	recordCluster(ctx, f, plan.lineageToRecord(plan.report))
 	e := newExecutor(f, plan.nodes, plan.report)
-	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
+	e.options, e.records = plan.options, plan.records
+	err := e.record(ctx, plan)
+	if err == nil && len(plan.Steps) > 0 {
+		f.Etcd.HoldOffAgents(ctx, plan.report)
+		err = e.doAll(ctx, plan)
+	}
+	if err == nil {
+		err = e.finish(ctx, plan)
+	}
+	return errors.Join(slices.Concat([]error{err}, e.missed, plan.Missed)...)
+}
+
+func (e *executor) record(ctx context.Context, plan *Plan) error {
+	f := e.fleet
+	unrecorded, err := e.records.Begin(ctx, f)
+	if err != nil {
+		return err
+	}
+	recordSecrets(ctx, f, f.Machines.Reached(), len(plan.Steps) > 0 || e.records.Generation.IsNew)
+	recordAddresses(f)
+	e.miss(unrecorded, e.records.recordCredentials(ctx, f))
+	recordCluster(ctx, f, plan.lineageToRecord(plan.report))
+	return fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
 		n := e.nodes.named(m.Name)
 		if err := n.writeOwned(ctx, m); err != nil {
 			return err
 		}
 		return n.writeButaneRecord(ctx, m)
 	})
-	if err == nil && len(plan.Steps) > 0 {
-		err = e.doSteps(ctx, f, plan)
-	}
-	if err == nil && plan.setsOrHasRights() {
-		_ = f.Store.RecordLimits() // render then goes on warning
-	}
-	return err
 }
 
-func (e *executor) doSteps(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
-	f.Etcd.HoldOffAgents(ctx, plan.report)
-	if err := e.doAll(ctx, plan); err != nil {
-		return err
+// finish checks on the cluster what the plan has only expected of it.
+func (e *executor) finish(ctx context.Context, plan *Plan) error {
+	if e.options.Wait {
+		if err := e.waitForAll(ctx); err != nil {
+			return err
+		}
 	}
+	changed := len(plan.Steps) > 0 || e.options.Wait
 	// The run may have founded the cluster, or brought its quorum back.
-	if !plan.report.Quorum {
-		recordCluster(ctx, f, plan.lineageToRecord(e.etcd.Observe(ctx)))
+	if changed && !plan.report.Quorum && e.options.AcceptCluster == 0 {
+		if err := e.keepCluster(ctx, plan); err != nil {
+			return err
+		}
+	}
+	if plan.setsOrHasRights() {
+		_ = e.fleet.Store.RecordLimits() // render then goes on warning
+	}
+	if !changed || len(plan.Missed) > 0 || errors.Join(e.missed...) != nil {
+		return nil
+	}
+	if e.options.rights == nil && !plan.allBlank {
+		e.miss(e.checkRightsHold(ctx))
+	}
+	e.miss(e.checkRevocationsHold(ctx, e.nodes))
+	if e.options.Wait {
+		return e.checkHealthy(ctx)
 	}
 	return nil
 }
@@ -145,6 +187,9 @@ func (e *executor) replan(ctx context.Context, shown *Plan, done []Step) ([]Step
 	if err != nil {
 		return nil, err
 	}
+	e.miss(slices.DeleteFunc(plan.Missed, func(err error) bool {
+		return slices.ContainsFunc(shown.Missed, func(other error) bool { return other.Error() == err.Error() })
+	})...)
 	return plan.remaining(shown, done)
 }
 
@@ -169,8 +214,16 @@ func (p *Plan) remaining(shown *Plan, done []Step) ([]Step, error) {
 
 func (e *executor) do(ctx context.Context, step Step) error {
 	switch step.Kind {
-	case AcceptCluster, ResetSecrets:
+	case AcceptCluster, ResetSecrets, NewKeys:
 		return nil // the records are written first
+	case Revoke:
+		return e.revoke(ctx, step)
+	case RevokeMembers:
+		return e.revokeMembers(ctx, step)
+	case EndConnections:
+		return e.endConnections(ctx, step)
+	case SwitchToLock:
+		return e.switchToLock(ctx, step)
 	case TrustCA:
 		return e.trustCA(ctx, step)
 	case DeliverCertificates:
@@ -183,8 +236,8 @@ func (e *executor) do(ctx context.Context, step Step) error {
 		return e.replace(ctx, e.nodes.named(step.Members[0]))
 	case WriteHosts:
 		return e.writeHosts(ctx, e.nodes, "")
-	case SetRights:
-		return e.setRights(ctx)
+	case SetRights, DisableAuth:
+		return e.setRights(ctx, step)
 	case EndWatches:
 		return e.endWatches(ctx, step)
 	case InstallAgent:
@@ -272,6 +325,8 @@ func (e *executor) waitForStarted(ctx context.Context) error {
 		if err := e.etcd.WaitUntilVoter(ctx, m); err != nil {
 			return fmt.Errorf("%s has its files, but does not serve: %w", m.Name, err)
 		}
+		e.voting = append(e.voting, m)
+		e.progress.Logf("%s: votes", m.Name)
 	}
 	return nil
 }
@@ -282,16 +337,20 @@ func (e *executor) expectsQuorum() bool {
 		return n.State.Active && !n.isHeld() && !e.cluster.LacksAddress(n.Member)
 	})
 	hasData := func(n *Node) bool { return n.State.HasData }
-	founds := e.cluster.Etcd.Bootstrap && len(running) == len(e.nodes) && !slices.ContainsFunc(running[1:], hasData)
+	founds := len(running) == len(e.nodes) && running[0].Cluster.Etcd.Bootstrap && !slices.ContainsFunc(running[1:], hasData)
 	return founds || len(running.where(hasData)) >= health.Majority(len(e.nodes))
 }
 
-// UpdateHeld brings machines on which etcd is stopped and held to the render. No
-// health check applies to them, and there is nothing to roll back for.
-func UpdateHeld(ctx context.Context, f *fleet.Fleet, nodes Nodes, machines []*fleet.Machine) error {
+// UpdateHeld brings machines on which etcd is stopped and held to the render, for a cluster that has only the
+// file's members. No health check applies to them, and there is nothing to roll back for.
+func UpdateHeld(ctx context.Context, f *fleet.Fleet, records *Records, nodes Nodes, machines []*fleet.Machine) error {
 	e := newExecutor(f, nodes, &health.Report{})
 	recordSecrets(ctx, f, machines, true)
 	recordAddresses(f)
+	due, _ := records.Access.Surplus()
+	if err := errors.Join(records.revoke(ctx, f, due, machines)); err != nil {
+		return err
+	}
 	for _, m := range machines {
 		if err := e.updateHeld(ctx, nodes.named(m.Name), m); err != nil {
 			return m.Wrap(err)

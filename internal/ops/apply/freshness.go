@@ -2,12 +2,15 @@ package apply
 
 import (
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // CheckSecrets fails unless the secrets are those that the lock file and the members
@@ -76,4 +79,21 @@ func checkNoDroppedCA(store secrets.Store, s *secrets.Secrets, nodes Nodes) erro
 
 func isIssuerOf(leaf *x509.Certificate) func(ca *x509.Certificate) bool {
 	return func(ca *x509.Certificate) bool { return leaf.CheckSignatureFrom(ca) == nil }
+}
+
+// checkNoLostRevocation is for secrets that are about to be exchanged for the current ones.
+func checkNoLostRevocation(c *spec.Cluster, s *secrets.Secrets, nodes Nodes) error {
+	var errs []error
+	for _, r := range s.Revoked {
+		// A member's revocation shows in no list until it is in force, so the other secrets have to be looked at.
+		if r.Member != "" || !slices.ContainsFunc(nodes, func(n *Node) bool { return n.State.Revocations.All().HasAll(r.Serials) }) {
+			errs = append(errs, problem.New("these secrets revoke "+r.Holder.String()+", which the current ones may not",
+				"once you have those, and unless `etcdgen certs list` shows it as revoked, run "+revokeCommand(c, r.Holder)+" again"))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func revokeCommand(c *spec.Cluster, h credentials.Holder) string {
+	return problem.Command([]string{"etcdgen", "certs", "revoke", c.File, h.Name()})
 }

@@ -52,6 +52,10 @@ type Node struct {
 	// bootChanges lists what differs in the cluster file and cannot be applied.
 	bootChanges []string
 	butane      usersButane
+	// postponed says why the member may not restart in this run, if the plan has found that it would have to.
+	postponed error
+	// restartedSinceRights is true once this run has ended the watches that outlived a right.
+	restartedSinceRights bool
 }
 
 // reinstall lists all that differs and cannot be applied.
@@ -80,9 +84,8 @@ func (nodes Nodes) named(name string) *Node {
 	return nil
 }
 
-// Inspect compares every member's files with the render.
-func Inspect(ctx context.Context, f *fleet.Fleet, report *health.Report) (Nodes, error) {
-	var nodes Nodes
+// nodesOf has only what the logins have shown.
+func nodesOf(f *fleet.Fleet) (nodes Nodes) {
 	for _, declared := range f.Cluster.Members {
 		n := &Node{Member: declared, Cluster: f.Cluster}
 		if m, err := f.Machines.Get(n.Name); err == nil {
@@ -90,8 +93,16 @@ func Inspect(ctx context.Context, f *fleet.Fleet, report *health.Report) (Nodes,
 		} else {
 			n.Unreachable = err
 		}
-		n.Running, _ = spec.ParseVersion(report.Member(n.Name).Version)
 		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+// Inspect compares every member's files with the render. Unless they may found a cluster, those have no bootstrap.
+func Inspect(ctx context.Context, f *fleet.Fleet, report *health.Report, mayFound bool) (Nodes, error) {
+	nodes := nodesOf(f)
+	for _, n := range nodes {
+		n.Running, _ = spec.ParseVersion(report.Member(n.Name).Version)
 	}
 	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
 		n := nodes.named(m.Name)
@@ -105,7 +116,7 @@ func Inspect(ctx context.Context, f *fleet.Fleet, report *health.Report) (Nodes,
 		return nil, err
 	}
 	for _, n := range nodes.reached() {
-		if err := n.render(f.Secrets, nodes); err != nil {
+		if err := n.render(f.Secrets, nodes, mayFound); err != nil {
 			return nil, err
 		}
 	}
@@ -146,7 +157,7 @@ func (n *Node) refresh(ctx context.Context, m *fleet.Machine) error {
 	return err
 }
 
-func (n *Node) render(keys *secrets.Secrets, all Nodes) error {
+func (n *Node) render(keys *secrets.Secrets, all Nodes, mayFound bool) error {
 	renderer := render.New(n.Cluster, keys)
 	declared, err := renderer.Machine(n.Member)
 	if err == nil {
@@ -160,6 +171,10 @@ func (n *Node) render(keys *secrets.Secrets, all Nodes) error {
 		return err
 	}
 	n.Cluster = asInstalled(n.Cluster, n.State)
+	// A live member gets the file's value again at each boot, and has its keys only as long as its data disk.
+	if !mayFound && (!n.Cluster.LiveBoot() || !n.State.HasData || n.State.Cluster[member.BootstrapVar] != "true") {
+		n.Cluster = withoutBootstrap(n.Cluster)
+	}
 	machine, err := render.New(n.Cluster, keys).Machine(n.Member)
 	if err != nil {
 		return err
@@ -169,7 +184,7 @@ func (n *Node) render(keys *secrets.Secrets, all Nodes) error {
 		return err
 	}
 	n.Issuer = keys.Issuer().Certificate()
-	return n.keepRevocations(keys, all)
+	return nil
 }
 
 func (n *Node) setWanted(machine render.Machine) {

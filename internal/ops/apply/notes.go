@@ -17,6 +17,13 @@ func (p *Plan) note(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
+// miss adds to what the run leaves undone, unless that is there already.
+func (p *Plan) miss(err error) {
+	if !slices.ContainsFunc(p.Missed, func(other error) bool { return other.Error() == err.Error() }) {
+		p.Missed = append(p.Missed, err)
+	}
+}
+
 func (p *Plan) addNotes() {
 	for _, n := range p.nodes {
 		p.addNotesOn(n)
@@ -28,9 +35,14 @@ func (p *Plan) addNotes() {
 			p.note("%s is in the cluster but not in the file; --prune removes it", m.Name)
 		}
 	}
-	if p.allBlank && p.report.Recorded.ID != 0 && p.cluster.Etcd.Bootstrap {
-		p.note("no machine has data, so they will found a new, empty cluster in place of %s; "+
-			"to get its data back, run `etcdgen restore` instead", p.report.Recorded.ID)
+	if p.options.NewCluster && p.report.Recorded.ID != 0 {
+		p.note("the machines will found a new, empty cluster in place of %s", p.report.Recorded.ID)
+	}
+	if names := p.options.access.newClients; len(names) > 0 {
+		p.note("with neither read nor write, these clients have full access: %s", strings.Join(names, ", "))
+	}
+	if p.cluster.LiveBoot() && slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Kind == UpdateMember }) {
+		p.note("the members boot live, and have what the boot server hands out from their next boot on; keep that up to date")
 	}
 	if first := p.nodes[0]; len(p.nodes) > 1 && slices.ContainsFunc(p.nodes.reached(), p.outdatesUserData) {
 		p.note("refresh the stored user-data of every member. Reinstalled from user-data that lists only itself, "+
@@ -38,9 +50,16 @@ func (p *Plan) addNotes() {
 			"at its old port and with its old CA",
 			first.Name)
 	}
-	restartsVoter := func(s Step) bool { return s.Update.Restart == Restart && p.report.Member(s.Members[0]).Votes }
-	if p.report.HasNoFaultTolerance() && slices.ContainsFunc(p.Steps, restartsVoter) {
+	pauses := func(s Step) bool {
+		return (s.Update.Restart == Restart || s.Kind == EndConnections) && p.report.Quorum &&
+			p.report.Member(s.Members[0]).Votes && p.report.CheckStop(s.Members[0]) != nil
+	}
+	switch {
+	case !slices.ContainsFunc(p.Steps, pauses):
+	case p.report.HasNoFaultTolerance():
 		p.note("with fewer than three voters, the cluster does not serve while one restarts")
+	case p.options.AllowPause:
+		p.note("with a voter down, the cluster does not serve while another restarts")
 	}
 }
 
@@ -52,14 +71,19 @@ func (p *Plan) outdatesUserData(n *Node) bool {
 	changesIssuer := leaf != nil && !isIssuerOf(leaf)(n.Issuer)
 	dropsCA := n.widenedBundle() != n.wanted(member.CACert)
 	// Such user-data founds nothing by itself.
-	if p.cluster.FindsAddresses() && n.State.Installed[member.ClusterVar] != "" {
+	if n.State.Installed[member.ClusterVar] != "" {
 		return false
 	}
 	return n.State.HasData && (growsFromOne || changesIssuer || dropsCA || n.changesPeerURL())
 }
 
+// isNotUpYet reports whether the member has never joined, and nothing answers for it.
+func (p *Plan) isNotUpYet(n *Node) bool {
+	return fleet.IsAbsent(n.Unreachable) && p.report.Member(n.Name).State == health.Unjoined
+}
+
 func (p *Plan) addNotesOn(n *Node) {
-	notUpYet := fleet.IsAbsent(n.Unreachable) && p.report.Member(n.Name).State == health.Unjoined
+	notUpYet := p.isNotUpYet(n) && !p.options.Wait
 	switch {
 	case notUpYet && p.cluster.FindsAddresses():
 		p.note("ssh does not find %s at %s; once it does, apply again", n.Name, ssh.HostOf(p.cluster, n.Member))
@@ -82,6 +106,9 @@ func (p *Plan) addNotesOn(n *Node) {
 	}
 	if n.Unreachable == nil && n.FoundIP.IsValid() && n.State.AddressOf(n.Member) != n.FoundIP {
 		p.note("%s has found the address %s", n.Name, n.FoundIP)
+	}
+	if n.postponed != nil {
+		p.addPostponed(n)
 	}
 	p.addButaneNotes(n)
 	if len(n.reinstall()) > 0 {

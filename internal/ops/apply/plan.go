@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
@@ -21,11 +22,15 @@ import (
 type Kind string
 
 // The kinds, in the order in which a plan has them; but an unlisted member that is
-// down is removed before the updates.
+// down is removed before the updates, and rights are set before them where authentication is on.
 const (
 	// AcceptCluster and ResetSecrets overrule the records, and are there to be confirmed.
 	AcceptCluster Kind = "accept-cluster"
 	ResetSecrets  Kind = "reset-secrets"
+	// NewKeys is for the names in the file whose keys were revoked.
+	NewKeys Kind = "new-keys"
+	// Revoke delivers the revocation list, with all that has left the file and that no member needs.
+	Revoke Kind = "revoke"
 	// TrustCA restarts, one at a time, the members of a cluster that serves but does not trust the current CA.
 	TrustCA Kind = "trust"
 	// DeliverCertificates gives new leaf certificates to all members at once, when none can be asked.
@@ -38,9 +43,16 @@ const (
 	UpdateMember  Kind = "update"
 	RemoveMember  Kind = "remove"
 	SetRights     Kind = "rights"
+	// RevokeMembers is [Revoke] for the certificates that the updates and removals have freed.
+	RevokeMembers Kind = "revoke-members"
+	// EndConnections restarts the members that have run since before their revocation list.
+	EndConnections Kind = "end-connections"
+	DisableAuth    Kind = "disable-auth"
 	// EndWatches restarts the members that may serve a watch on keys which its client has lost.
 	EndWatches   Kind = "end-watches"
 	InstallAgent Kind = "install-agent"
+	// SwitchToLock ends a member's weekly reboot window.
+	SwitchToLock Kind = "lock-updates"
 	RemoveAgent  Kind = "remove-agent"
 )
 
@@ -50,6 +62,8 @@ type Step struct {
 	Members []string
 	// Update is set for [UpdateMember].
 	Update Update
+	// Revokes is set for [Revoke] and [RevokeMembers].
+	Revokes credentials.Record
 }
 
 // Options are the user's choices for one run.
@@ -63,8 +77,21 @@ type Options struct {
 	// Version is this release of etcdgen, which is also the agent.
 	Version string
 
-	// rights is what [Prepare] has found to do for the clients, or nil.
-	rights *rights.Plan
+	// Overwrite is the number of the members' generation that may be undone, although the checkout does not know of it.
+	Overwrite int
+	// NewCluster lets blank machines found a cluster in place of the recorded one.
+	NewCluster bool
+	// Replace names the members that may be evicted while they are alive, for a blank machine.
+	Replace []string
+	// AllowPause restarts a member although the others are then no quorum.
+	AllowPause bool
+	// Wait has the run end only once the cluster is healthy.
+	Wait bool
+
+	// These are what [Prepare] has found. rights is nil if they are not known.
+	rights   *wantedRights
+	access   *Access
+	unlisted []Unlisted
 }
 
 // A Plan is what apply will do.
@@ -81,38 +108,42 @@ type Plan struct {
 	report  *health.Report
 	// allBlank is true if no machine had data, so that any cluster which follows was founded by this run.
 	allBlank bool
+	// blankVotersFirst lets the members that have lost their data join again before any other restarts.
+	blankVotersFirst bool
+	records          *Records
+	// rights leaves authentication on.
+	rights *rights.Plan
 }
 
 // Prepare observes an open fleet and plans a run on it.
 func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error) {
 	if len(f.Machines.Reached()) == 0 {
-		var errs []error
-		for _, m := range f.Cluster.Members {
-			_, err := f.Machines.Get(m.Name)
-			errs = append(errs, err)
-		}
-		return nil, errors.Join(append(errs, problem.New("no member can be reached",
-			"if every name or ip has changed, set one member's sshHost to where it is now"))...)
+		return nil, errors.Join(append(f.Machines.Unreached(), problem.New("no member can be reached",
+			"if they are still booting, pass --wait 10m; if every name or ip has changed, set one member's sshHost to where it is now"))...)
+	}
+	records, err := ReadRecords(ctx, f, options)
+	if err != nil {
+		return nil, err
 	}
 	report := f.Etcd.ObserveSettled(ctx)
-	nodes, err := Inspect(ctx, f, report)
+	if f.DropReplaced(ctx, report) {
+		report = f.Etcd.ObserveSettled(ctx)
+	}
+	nodes, err := Inspect(ctx, f, report, options.NewCluster || !hasCluster(report))
 	if err != nil {
 		return nil, err
 	}
 	if err := nodes.inspectAgents(ctx, f, options.Version); err != nil {
 		return nil, err
 	}
-	stale := CheckSecrets(f.Store, f.Secrets, nodes)
-	if stale != nil && !options.AllowOlderSecrets {
-		return nil, stale
+	options.access, options.unlisted = records.Access, inspectUnlisted(ctx, f, report, records.Access)
+	if options.rights, err = readRights(ctx, f, report); err == nil && options.rights != nil {
+		err = options.access.addClients(options.rights.have.Clients())
 	}
-	if err := checkNoDroppedCA(f.Store, f.Secrets, nodes); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	if err := checkAdminIsAccepted(f, nodes); err != nil {
-		return nil, err
-	}
-	if options.rights, err = planRights(ctx, f, report); err != nil {
+	if err := checkRequest(f.Cluster, nodes, report, options); err != nil {
 		return nil, err
 	}
 	lock, _ := f.Etcd.ReadLock(ctx, report) // only to tell of it; each restart waits for the lock
@@ -128,43 +159,92 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error
 	if lock.Pause != nil && f.Cluster.Updates.Strategy == spec.Staggered && len(plan.Steps) > 0 {
 		plan.note("%s, but staggered reboots ignore that", lock.Pause)
 	}
-	plan.addClientNotes(f)
-	if stale != nil {
+	plan.records, plan.Notes = records, append(records.Notes(), plan.Notes...)
+	if len(records.Access.NewKeys) > 0 {
+		plan.Steps = slices.Insert(plan.Steps, 0, Step{Kind: NewKeys})
+	}
+	if records.older {
 		plan.Steps = slices.Insert(plan.Steps, 0, Step{Kind: ResetSecrets})
 	}
 	return plan, nil
 }
 
-// NewPlan orders the steps, and refuses a run that would cost the quorum.
+// checkRequest refuses what takes a flag that the run lacks, or a flag that does not fit the cluster as it is found.
+func checkRequest(c *spec.Cluster, nodes Nodes, report *health.Report, options Options) error {
+	return cmp.Or(checkNoRestore(nodes, report), checkFounding(c, nodes, report, options.NewCluster),
+		checkReplacements(nodes, options.Replace))
+}
+
+// NewPlan orders the steps. It leaves for a later run each restart or removal that would cost the quorum.
 func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Options) (*Plan, error) {
 	if options.AcceptCluster != 0 && report.Split {
 		return planAcceptOnly(c, nodes, report, options), nil
 	}
-	err := cmp.Or(report.CheckOneCluster(), checkMachines(nodes, report), checkAddresses(nodes),
+	err := cmp.Or(report.CheckOneCluster(), checkNoRestore(nodes, report), checkMachines(nodes), checkAddresses(nodes),
 		checkVersions(c, nodes, report), checkJoin(c, report))
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{cluster: c, options: options, nodes: nodes, report: report, allBlank: allBlank(nodes)}
-	if options.AcceptCluster != 0 {
+	for _, n := range nodes {
+		n.postponed = nil
+	}
+	draft := Plan{cluster: c, options: options, nodes: nodes, report: report, allBlank: allBlank(nodes)}
+	for {
+		p := draft
+		if err := p.addSteps(); err != nil {
+			return nil, err
+		}
+		step, n, err := p.simulate()
+		switch {
+		case err == nil:
+			p.addNotes()
+			p.addUnlistedNotes()
+			p.addJoinNotes()
+			return &p, nil
+		case !draft.blankVotersFirst && slices.ContainsFunc(nodes, p.isBlankVoter):
+			draft.blankVotersFirst = true
+		case step.Kind == RemoveMember:
+			draft.options.Prune, draft.Missed = false, append(slices.Clip(draft.Missed), err)
+		case n == nil || n.postponed != nil:
+			return nil, err
+		default:
+			n.postponed = err
+		}
+	}
+}
+
+func (p *Plan) addSteps() error {
+	p.Missed = slices.Clone(p.Missed)
+	if p.options.AcceptCluster != 0 {
 		p.Steps = append(p.Steps, Step{Kind: AcceptCluster})
+	}
+	p.addRevocations()
+	if err := p.planRights(); err != nil {
+		return err
 	}
 	p.addForAll(TrustCA, p.needsCAFirst)
 	p.addForAll(DeliverCertificates, p.needsCertificatesFirst)
-	p.addForAll(PullImage, (*Node).needsImageFirst)
+	p.addForAll(PullImage, func(n *Node) bool { return n.postponed == nil && n.needsImageFirst() })
 	if p.needsSnapshot() {
 		p.Steps = append(p.Steps, Step{Kind: SaveSnapshot})
 	}
 	p.addReplacements()
-	p.addForAll(WriteHosts, func(n *Node) bool { return n.hostsDiffer(nodes, report, options.Prune) })
+	p.addForAll(WriteHosts, func(n *Node) bool { return n.hostsDiffer(p.nodes, p.report, p.options.Prune) })
 	p.addDeadRemovals()
 	p.addUpdates()
 	p.addHealthyRemovals()
 	p.addRights()
+	p.addMemberRevocations()
+	p.addEndConnections()
+	p.addEndOfRights()
 	p.addAgents()
-	p.addNotes()
-	p.addJoinNotes()
-	return p, p.simulate()
+	return nil
+}
+
+// isBlankVoter reports whether the member counts as a voter that is down, and lacks only this run's update to join again.
+func (p *Plan) isBlankVoter(n *Node) bool {
+	return p.report.Quorum && p.report.Member(n.Name).Votes && n.Unreachable == nil && !n.State.HasData && !n.isHeld() &&
+		n.wholeUpdate(p.report).Restart == Restart
 }
 
 // planAcceptOnly records the operator's choice between two clusters. No member is
@@ -181,12 +261,18 @@ func planAcceptOnly(c *spec.Cluster, nodes Nodes, report *health.Report, options
 	return p
 }
 
-func checkMachines(nodes Nodes, report *health.Report) error {
+func checkNoRestore(nodes Nodes, report *health.Report) error {
 	for _, n := range nodes.reached() {
 		if n.State.Hold.IsRestore() && !report.Quorum {
 			return problem.New(n.Name+" is held by a restore that has not finished",
 				"run "+report.Hint("status")+" for the remedy")
 		}
+	}
+	return nil
+}
+
+func checkMachines(nodes Nodes) error {
+	for _, n := range nodes.reached() {
 		if err := cmp.Or(n.checkOwnership(), n.checkPull()); err != nil {
 			return err
 		}
@@ -230,15 +316,25 @@ func (p *Plan) addForAll(kind Kind, needs func(*Node) bool) {
 // Only an upgrade that is half done and has lost its quorum goes on without.
 func (p *Plan) needsSnapshot() bool {
 	halfDone := slices.ContainsFunc(p.nodes, func(n *Node) bool { return n.Running.Minor == p.cluster.Etcd.Version.Minor })
-	return slices.ContainsFunc(p.nodes.reached(), (*Node).upgrades) && (p.report.Quorum || !halfDone) ||
+	return p.upgrading() != nil && (p.report.Quorum || !halfDone) ||
 		p.options.Prune && p.report.UpgradesOnPrune()
+}
+
+// upgrading is a member that this run moves to a newer series, or nil.
+func (p *Plan) upgrading() *Node {
+	for _, n := range p.nodes.reached() {
+		if n.upgrades() && n.postponed == nil {
+			return n
+		}
+	}
+	return nil
 }
 
 func (p *Plan) addUpdates() {
 	var steps []Step
 	for _, n := range p.nodes.reached() {
 		if update := p.updateOf(n); !update.isEmpty() {
-			steps = append(steps, Step{UpdateMember, []string{n.Name}, update})
+			steps = append(steps, Step{Kind: UpdateMember, Members: []string{n.Name}, Update: update})
 		}
 	}
 	slices.SortStableFunc(steps, func(a, b Step) int { return slices.Compare(p.rank(a), p.rank(b)) })
@@ -250,6 +346,7 @@ func (p *Plan) rank(step Step) []int {
 	n, seen := p.nodes.named(step.Members[0]), p.report.Member(step.Members[0])
 	later := []bool{
 		step.Update.mayStopEtcd(),
+		!p.blankVotersFirst || !p.isBlankVoter(n),
 		// It will join as soon as it can, so the cluster should be what it expects by then.
 		!n.State.HasData,
 		seen.State == health.Voter,
@@ -265,48 +362,6 @@ func (p *Plan) rank(step Step) []int {
 		}
 	}
 	return rank
-}
-
-// simulate goes through the steps as if each succeeded, so that a run that would
-// have to stop halfway does not begin.
-func (p *Plan) simulate() error {
-	cluster := *p.report
-	cluster.Members = slices.Clone(cluster.Members)
-	for _, step := range p.Steps {
-		switch {
-		case step.Kind == TrustCA, step.Kind == DeliverCertificates:
-			return nil // nothing is known of the cluster until then
-		case step.Kind == SaveSnapshot && !cluster.Quorum:
-			return cluster.NoQuorum()
-		case step.Kind == RemoveMember:
-			if err := cluster.CheckRemoval(step.Members[0]); err != nil {
-				return err
-			}
-			cluster.Members = cluster.Where(func(m health.Member) bool { return m.Name != step.Members[0] })
-		case step.Kind == ReplaceMember:
-			if err := cluster.CheckRemoval(step.Members[0]); err != nil {
-				return err
-			}
-			cluster.Members[slices.Index(p.nodes, p.nodes.named(step.Members[0]))].Votes = false
-		case step.Update.Restart != Restart && step.Update.mayStopEtcd():
-			if err := mayRestart(p.nodes.named(step.Members[0]), p.nodes, &cluster); err != nil {
-				return fmt.Errorf("the change to %s could stop etcd, as any of your units could, and %w",
-					step.Update.Butane.Units[0].Name, err)
-			}
-		case step.Update.Restart == Restart:
-			n := p.nodes.named(step.Members[0])
-			if err := mayRestart(n, p.nodes, &cluster); err != nil {
-				return err
-			}
-			if !cluster.Quorum && n.State.HasData && couldFormQuorum(p.nodes) {
-				return nil // the quorum may be back after any restart
-			}
-			if seen := &cluster.Members[slices.Index(p.nodes, n)]; cluster.Quorum && seen.Votes && n.State.HasData {
-				seen.State = health.Voter
-			}
-		}
-	}
-	return nil
 }
 
 // Changed lists the members that differ from the file, whether a step or only a reinstall brings them to it.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render"
@@ -27,6 +28,7 @@ type Prediction struct {
 // members that have all of the earlier file and are at these addresses.
 func Predict(before, after *spec.Cluster, keys *secrets.Secrets, at spec.Addresses, version string) (Prediction, error) {
 	p := Prediction{Before: map[string][]butane.File{}, After: map[string][]butane.File{}}
+	before = withoutBootstrap(before)
 	var nodes Nodes
 	for _, m := range after.Members {
 		n := &Node{Unreachable: &ssh.Error{}}
@@ -45,16 +47,23 @@ func Predict(before, after *spec.Cluster, keys *secrets.Secrets, at spec.Address
 		nodes = append(nodes, n)
 	}
 	for _, n := range nodes.reached() {
-		if err := n.render(keys, nodes); err != nil {
+		if err := n.render(keys, nodes, false); err != nil {
 			return p, err
 		}
 		p.After[n.Name] = n.files()
 	}
-	rightsPlan, err := rights.NewPlan(after, rights.Users(after, keys), rights.Applied(before, keys))
-	if err == nil {
-		options := Options{Version: version, rights: rightsPlan}
-		p.Plan, err = NewPlan(after, nodes, healthyReport(before, after), options)
+	now := keys.NotBefore
+	applied, err := render.New(before, keys).Credentials(now)
+	if err != nil {
+		return p, err
 	}
+	applied = applied.As(credentials.Managed)
+	options := Options{Version: version, rights: &wantedRights{rights.Applied(before, keys), rights.Users(after, keys)}}
+	if options.access, err = newAccess(after, keys, applied, nil, now); err != nil {
+		return p, err
+	}
+	options.access.noteNewClients(applied)
+	p.Plan, err = NewPlan(after, nodes, healthyReport(before, after), options)
 	return p, err
 }
 
@@ -73,7 +82,9 @@ func installedFrom(c *spec.Cluster, m spec.Member, keys *secrets.Secrets, at spe
 		Cluster: env(member.ClusterEnv), Installed: member.ParseEnv(machine.Installed.Content),
 		Listen: listen, NextListen: listen, Active: true, HasData: true,
 		CA: string(keys.Bundle()), ServerCert: n.wanted(member.ServerCert).Content,
-		Hosts: n.Hosts, SSHKeys: strings.Join(wantedKeys(c, m), "\n"),
+		PeerCert: n.wanted(member.PeerCert).Content, Revocations: remote.Revocations{Exists: true, Checked: true},
+		Staggered: c.Updates.Strategy == spec.Staggered,
+		Hosts:     n.Hosts, SSHKeys: strings.Join(wantedKeys(c, m), "\n"),
 	}
 	if c.Agent != nil {
 		n.State.Agent = remote.AgentState{Installed: true, Running: true, Settings: c.AgentSettings()}
@@ -123,6 +134,7 @@ func healthyReport(before, after *spec.Cluster) *health.Report {
 	for i, m := range before.Members {
 		voter := health.Member{
 			Name: m.Name, State: health.Voter, ID: health.ID(i + 1), PeerURL: before.PeerURL(m), Votes: true, Answered: true,
+			ListedAs: m.Name,
 		}
 		if j := slices.IndexFunc(after.Members, func(stays spec.Member) bool { return stays.Name == m.Name }); j >= 0 {
 			voter.InFile = true

@@ -2,14 +2,167 @@ package apply
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/project"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 )
+
+// Records are what a run writes down before it delivers anything: its generation, its secrets, and the credentials.
+type Records struct {
+	Generation fleet.NextGeneration
+	Access     *Access
+	// older is true if the secrets are not the recorded ones, and are to be used all the same.
+	older bool
+	// stored are the secrets as their file has them, without any new keys.
+	stored *secrets.Secrets
+	// texts are the members' records of the credentials.
+	texts sync.Map
+}
+
+// ReadRecords refuses a checkout that is behind the members. From then on the fleet has the secrets that the run delivers.
+func ReadRecords(ctx context.Context, f *fleet.Fleet, options Options) (*Records, error) {
+	awaitDisks(ctx, f)
+	r := &Records{stored: f.Secrets}
+	var behind error
+	r.Generation, behind = f.PlanGeneration(ctx, options.Overwrite, options.Version)
+	nodes := nodesOf(f)
+	stale := CheckSecrets(f.Store, f.Secrets, nodes)
+	if r.older = stale != nil; options.AllowOlderSecrets {
+		stale = checkNoDroppedCA(f.Store, f.Secrets, nodes)
+	} else if r.older {
+		stale = errors.Join(stale, checkNoLostRevocation(f.Cluster, f.Secrets, nodes))
+	}
+	if err := errors.Join(behind, stale); err != nil {
+		return nil, err
+	}
+	if err := r.readAccess(ctx, f); err != nil || len(r.Access.NewKeys) == 0 {
+		return r, err
+	}
+	return r, f.UseSecrets(r.Access.secrets)
+}
+
+// diskTime is how long a machine that has just booted may take to mount its data disk.
+const diskTime = time.Minute
+
+// awaitDisks comes first, since a member seems to have neither data nor records until then.
+func awaitDisks(ctx context.Context, f *fleet.Fleet) {
+	// The plan reports each that is not mounted in the end.
+	_ = fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
+		if !m.State.Unmounted {
+			return nil
+		}
+		f.Progress.Logf("%s: waiting for its data disk", m.Name)
+		return awaitDisk(ctx, f.Progress, m)
+	})
+	f.CompareGenerations()
+}
+
+func awaitDisk(ctx context.Context, progress fleet.Progress, m *fleet.Machine) error {
+	return progress.WaitAtMost(ctx, diskTime, func() error {
+		if err := m.Refresh(ctx); err != nil || !m.State.Unmounted {
+			return fleet.Permanent(err)
+		}
+		return errUnmounted
+	})
+}
+
+var errUnmounted = problem.New("its data disk is not mounted", "see `journalctl -u etcd-disk` on it")
+
+func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
+	now, machines := time.Now(), f.Machines.Reached()
+	onMembers := make([]credentials.Record, len(machines))
+	err := fleet.Each(machines, func(m *fleet.Machine) error {
+		text, err := m.Session.ReadFile(ctx, member.CredentialsFile)
+		if err != nil {
+			return err
+		}
+		r.texts.Store(m, string(text))
+		// One that is damaged is written again from the others.
+		if onMembers[slices.Index(machines, m)], err = credentials.Parse(text); err != nil && !errors.Is(err, credentials.ErrDamaged) {
+			return fmt.Errorf("%s %w", member.CredentialsFile, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	local, err := f.Store.Credentials(f.Secrets, now, project.UnlistedClients(f.Cluster, project.DefaultDir(f.Cluster))...)
+	if err != nil {
+		return err
+	}
+	var listed credentials.Serials
+	for _, m := range machines {
+		listed = credentials.Union(listed, m.State.Revocations.All())
+	}
+	applied := credentials.Merge(onMembers...)
+	if r.Access, err = newAccess(f.Cluster, f.Secrets, credentials.Merge(local, applied), listed, now); err != nil {
+		return err
+	}
+	r.Access.noteNewClients(applied)
+	for _, m := range machines {
+		r.Access.AddMachine(m.State)
+	}
+	return nil
+}
+
+// Notes are for a plan.
+func (r *Records) Notes() (notes []string) {
+	if g := r.Generation; g.Undoes != "" {
+		notes = append(notes, fmt.Sprintf("this overwrites generation %d\n%s", g.Overwrites, g.Undoes))
+	}
+	return notes
+}
+
+// Begin saves any new keys, and records the generation. It returns apart what members could not
+// store, since a full disk must not keep certificates from being renewed or revoked.
+func (r *Records) Begin(ctx context.Context, f *fleet.Fleet) (unrecorded, err error) {
+	if len(r.Access.NewKeys) > 0 {
+		if r.older {
+			err = f.Store.RecordSecrets(r.stored)
+		}
+		if err == nil {
+			err = f.Store.Replace(r.stored, f.Secrets)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s was revoked, and needs new keys, which cannot be saved; nothing was changed:\n%w",
+				r.Access.NewKeys[0], err)
+		}
+		f.Progress.Logf("saved new keys in %s; back that file up, and run `etcdgen render %s` for the clients' files",
+			f.Store.Path(), f.Cluster.File)
+	}
+	if unrecorded = f.RecordGeneration(ctx, r.Generation); r.Generation.IsNew && unrecorded == nil {
+		f.Progress.Logf("recorded generation %d; commit %s", r.Generation.Number, f.Store.LockPath())
+	}
+	return unrecorded, nil
+}
+
+// recordCredentials writes the lock file, and then each member that has another record.
+func (r *Records) recordCredentials(ctx context.Context, f *fleet.Fleet) error {
+	if err := f.Store.RecordCredentials(r.Access.Record, r.Access.now); err != nil {
+		f.Progress.Logf("warning: cannot record the certificates: %s", problem.OneLine(err))
+	}
+	text := r.Access.Record.Text()
+	return fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
+		if stored, _ := r.texts.Load(m); stored == string(text) {
+			return nil
+		}
+		if err := m.Session.WriteCredentials(ctx, text); err != nil {
+			return fmt.Errorf("cannot record the certificates: %w", err)
+		}
+		r.texts.Store(m, string(text))
+		return nil
+	})
+}
 
 // recordSecrets tells the machines and the lock file which secrets are current. It
 // comes before any certificate is installed, so that an older checkout is refused
@@ -41,7 +194,7 @@ func (p *Plan) lineageToRecord(report *health.Report) member.Lineage {
 	switch {
 	case p.options.AcceptCluster != 0:
 		return report.Recorded
-	case report.Unaccepted && report.Split && p.allBlank:
+	case report.Unaccepted && report.Split && p.allBlank && p.options.NewCluster:
 		return member.Replace(report.Foreign()[0].ClusterID, report.Records...)
 	case report.Unaccepted:
 		return member.Lineage{}

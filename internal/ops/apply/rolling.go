@@ -20,7 +20,8 @@ import (
 // update carries out one member's update, or rolls it back.
 func (e *executor) update(ctx context.Context, n *Node, m *fleet.Machine, u Update) error {
 	// An earlier run may have restarted it on the files that are now in doubt.
-	undo := rollback{before: n.State, restart: u.Restart == Restart && len(u.Resumed) > 0}
+	owesRestart := n.postponed != nil && n.owesRestart()
+	undo := rollback{before: n.State, restart: owesRestart || u.Restart == Restart && len(u.Resumed) > 0}
 
 	if u.LiftHold {
 		if err := m.Session.LiftHold(ctx); err != nil {
@@ -65,8 +66,10 @@ func (e *executor) update(ctx context.Context, n *Node, m *fleet.Machine, u Upda
 			return e.rollBack(ctx, n, m, undo, err)
 		}
 	}
-	if err := m.Session.Commit(ctx); err != nil {
-		return err
+	if !owesRestart {
+		if err := m.Session.Commit(ctx); err != nil {
+			return err
+		}
 	}
 	if err := n.refresh(ctx, m); err != nil {
 		return err
@@ -75,12 +78,12 @@ func (e *executor) update(ctx context.Context, n *Node, m *fleet.Machine, u Upda
 }
 
 func (e *executor) waitForDisk(ctx context.Context, n *Node, m *fleet.Machine) error {
-	return e.progress.WaitAtMost(ctx, time.Minute, func() error {
-		if err := n.refresh(ctx, m); err != nil || !n.State.Unmounted {
-			return fleet.Permanent(err)
+	if m.State.Unmounted {
+		if err := awaitDisk(ctx, e.progress, m); err != nil {
+			return err
 		}
-		return problem.New("its data disk is not mounted", "see `journalctl -u etcd-disk` on it")
-	})
+	}
+	return n.refresh(ctx, m)
 }
 
 // install puts the files in place, and does all that they require but for restarting etcd and the user's units.
@@ -155,6 +158,7 @@ func (e *executor) restart(
 ) error {
 	e.progress.Logf("%s: restarting", n.Name)
 	e.etcd.Disconnect(n.Name)
+	n.restartedSinceRights = true
 	var err error
 	switch {
 	case changed.Address().SwitchesNetwork():

@@ -2,7 +2,9 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
@@ -10,7 +12,7 @@ import (
 )
 
 // mayRestart is the check before each restart, both in the plan and at the time.
-func mayRestart(n *Node, all Nodes, report *health.Report) error {
+func mayRestart(n *Node, all Nodes, report *health.Report, allowPause bool) error {
 	seen := report.Member(n.Name)
 	switch {
 	case report.Split:
@@ -30,7 +32,11 @@ func mayRestart(n *Node, all Nodes, report *health.Report) error {
 				report.FaultOf(down[0].Name).Cause),
 			"bring it back first, or take it out with `etcdgen member remove`")
 	}
-	return report.CheckBriefStop(n.Name)
+	if err := report.CheckBriefStop(n.Name); err != nil && !allowPause {
+		return errors.Join(err, problem.New("the cluster would serve no client while a member restarts",
+			"to accept that, run "+report.Hint("apply", "--allow-pause")))
+	}
+	return nil
 }
 
 // mayRestartWithoutQuorum admits only a restart that can help to bring the quorum back.
@@ -62,7 +68,7 @@ func (e *executor) waitUntilSafeToRestart(ctx context.Context, n *Node, m *fleet
 	if !e.report.Quorum {
 		// In an outage each request runs into its timeout, and one that does not serve has nothing to lose.
 		if !e.report.Member(n.Name).Answered && !n.changesPeerURL() && !serves() {
-			return mayRestart(n, e.nodes, e.report)
+			return mayRestart(n, e.nodes, e.report, e.options.AllowPause)
 		}
 		// The members that were just started may yet bring the quorum back.
 		if len(e.started) > 0 {
@@ -70,6 +76,12 @@ func (e *executor) waitUntilSafeToRestart(ctx context.Context, n *Node, m *fleet
 		}
 	}
 	if e.report.Quorum {
+		// A voter that this run has given its keys again has to be back first.
+		if slices.ContainsFunc(e.started, func(m *fleet.Machine) bool { return e.report.Member(m.Name).Votes }) {
+			if err := e.waitForStarted(ctx); err != nil {
+				return err
+			}
+		}
 		if err := e.etcd.AwaitLock(ctx, n.Name); err != nil {
 			return err
 		}
@@ -86,6 +98,6 @@ func (e *executor) waitUntilSafeToRestart(ctx context.Context, n *Node, m *fleet
 			return problem.New("it serves, but etcdgen cannot ask it: "+report.FaultOf(n.Name).Cause,
 				"choose another route with --via, and check the secrets file")
 		}
-		return mayRestart(n, e.nodes, report)
+		return mayRestart(n, e.nodes, report, e.options.AllowPause)
 	})
 }

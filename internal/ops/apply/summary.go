@@ -3,6 +3,7 @@ package apply
 import (
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -27,6 +28,8 @@ type StepSummary struct {
 	Remove  []string      `json:"remove,omitzero"`
 	// Units are the user's units that it may enable, disable, start or stop.
 	Units []string `json:"units,omitzero"`
+	// Revoke are the clients and members whose certificates it revokes.
+	Revoke []credentials.Holder `json:"revoke,omitzero"`
 	// Description is for people, and its wording may change.
 	Description string `json:"description"`
 }
@@ -58,6 +61,7 @@ func (p *Plan) Summary() Summary {
 			Kind: step.Kind, Members: append([]string{}, step.Members...), Restart: step.restartAnswer(),
 			Write:       slices.Concat(pathsOf(step.Update.Write), step.Update.Butane.Write),
 			Remove:      slices.Concat(step.Update.Remove, step.Update.Butane.Remove),
+			Revoke:      step.Revokes.Holders(),
 			Description: p.describe(step),
 		}
 		for _, unit := range step.Update.Butane.Units {
@@ -77,7 +81,7 @@ func (p *Plan) Summary() Summary {
 
 func (s Step) restartAnswer() RestartAnswer {
 	switch {
-	case s.Update.Restart == Restart, s.Kind == TrustCA:
+	case s.Update.Restart == Restart, s.Kind == TrustCA, s.Kind == EndConnections:
 		return WillRestart
 	case s.Update.Restart == RestartIfAddressChanges, s.Kind == EndWatches:
 		return MayRestart

@@ -46,7 +46,7 @@ func isTLS(file butane.File) bool { return path.Dir(file.Path) == member.TLSDir 
 // etcd loads them with no restart.
 func (n *Node) leafFiles() []butane.File {
 	return slices.DeleteFunc(n.differingFiles(), func(file butane.File) bool {
-		return !isTLS(file) || file.Path == member.CACert || file.Path == member.RevocationList
+		return !isTLS(file) || file.Path == member.CACert
 	})
 }
 

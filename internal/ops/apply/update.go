@@ -40,8 +40,18 @@ const (
 // planUpdate compares the member with the render. It needs no memory of earlier
 // runs: what one left undone is in the member's own state.
 func (n *Node) planUpdate(report *health.Report) Update {
+	if n.postponed != nil {
+		return n.withoutRestart(n.wholeUpdate(report))
+	}
+	return n.wholeUpdate(report)
+}
+
+func (n *Node) wholeUpdate(report *health.Report) Update {
 	seen := report.Member(n.Name)
 	u := Update{Write: n.differingFiles(), Remove: n.unwanted(), Resumed: n.State.Pending, LiftHold: n.hasStaleHold(report)}
+	if later, switches := n.lockFile(); switches {
+		u.Write = slices.DeleteFunc(u.Write, func(file butane.File) bool { return file == later })
+	}
 	if file, added, removed := n.sshKeysChange(); len(added)+len(removed) > 0 {
 		u.Write = append(u.Write, file)
 	}

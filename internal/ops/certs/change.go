@@ -5,11 +5,9 @@
 package certs
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -53,17 +51,7 @@ func plan(store secrets.Store, now time.Time, derive derivation) (change, error)
 func (c change) commit(dir string) (*project.Result, error) {
 	// Once the change is stored, nothing shows that it cancelled a rotation.
 	cancelled := c.store.FreshnessWarnings(c.before)
-	_, err := c.store.Update(func(s *secrets.Secrets) error {
-		if !s.Equal(c.before) {
-			return problem.InFile(c.store.Path(),
-				"another run changed the secrets meanwhile, so this one changed nothing",
-				"see their current state with `etcdgen certs list`")
-		}
-		*s = *c.after
-		return nil
-	})
-	// The render tries the lock file again, and warns of it.
-	if _, lockIsBehind := errors.AsType[secrets.LockWriteError](err); err != nil && !lockIsBehind {
+	if err := c.store.Replace(c.before, c.after); err != nil {
 		return nil, err
 	}
 	result, err := project.Render(c.store, dir, c.now)

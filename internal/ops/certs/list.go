@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/cloudflare/cfssl/helpers"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -24,12 +26,22 @@ type Listing struct {
 	Phase        secrets.Phase `json:"phase"`
 	Certificates []Entry       `json:"certificates"`
 	// Earlier are the renewals whose certificates are still valid, but for those that were revoked.
-	Earlier []secrets.Generation `json:"earlier,omitzero"`
+	Earlier []secrets.Renewal `json:"earlier,omitzero"`
 	// Unrecorded is true if there may be more of those.
-	Unrecorded bool                 `json:"unrecorded,omitzero"`
-	Revoked    []secrets.Revocation `json:"revoked,omitzero"`
-	// DeletedClients have left the file, and have a certificate that is still valid.
+	Unrecorded bool      `json:"unrecorded,omitzero"`
+	Revoked    []Revoked `json:"revoked,omitzero"`
+	// DeletedClients and DeletedMembers have left the file, and have a certificate that is still valid.
 	DeletedClients []string `json:"deletedClients,omitzero"`
+	DeletedMembers []string `json:"deletedMembers,omitzero"`
+}
+
+// Revoked is all that was revoked of one client or member.
+type Revoked struct {
+	credentials.Holder
+	// Count is how often, and At when `certs revoke` last did.
+	Count   int                 `json:"count"`
+	At      time.Time           `json:"at,omitzero"`
+	Serials credentials.Serials `json:"serials"`
 }
 
 // An Entry is one certificate.
@@ -57,10 +69,14 @@ const roleCA certs.Role = "ca"
 // List describes the certificates that a render gives, also expired ones.
 func List(store secrets.Store, s *secrets.Secrets, now time.Time) (*Listing, error) {
 	c := store.Cluster
+	record, err := store.Credentials(s, now)
+	if err != nil {
+		return nil, err
+	}
 	l := &Listing{
 		Cluster: c.Name, Phase: s.Phase, Earlier: nilIfEmpty(s.Earlier(now)), Unrecorded: s.HasUnrecorded(),
-		Revoked: s.Revoked, DeletedClients: nilIfEmpty(store.DeletedClients(s, now)),
 	}
+	l.addRecord(c, s, record.WithoutExpired(now))
 	for _, ca := range s.CAs {
 		cert := ca.Certificate()
 		l.Certificates = append(l.Certificates, describe(roleCA, cert.Subject.CommonName, cert, ca, now))
@@ -100,6 +116,26 @@ func List(store secrets.Store, s *secrets.Secrets, now time.Time) (*Listing, err
 	return l, nil
 }
 
+// addRecord adds what is revoked, by `certs revoke` or by apply, and what has left the file and is not.
+func (l *Listing) addRecord(c *spec.Cluster, s *secrets.Secrets, record credentials.Record) {
+	inFile := c.Holders()
+	for _, h := range record.Holders() {
+		own := record.Where(func(e credentials.Entry) bool { return e.Holder == h })
+		revoked := own.Where(func(e credentials.Entry) bool { return e.State == credentials.Revoked })
+		if len(revoked) > 0 {
+			r := s.RevocationOf(h)
+			l.Revoked = append(l.Revoked, Revoked{h, max(r.Count, 1), r.At, revoked.Serials()})
+		}
+		switch {
+		case len(revoked) == len(own), slices.Contains(inFile, h):
+		case h.Client != "":
+			l.DeletedClients = append(l.DeletedClients, h.Client)
+		default:
+			l.DeletedMembers = append(l.DeletedMembers, h.Member)
+		}
+	}
+}
+
 // nilIfEmpty leaves a list out of the JSON.
 func nilIfEmpty[T any](list []T) []T { return append([]T(nil), list...) }
 
@@ -128,7 +164,7 @@ func describe(role certs.Role, name string, cert *x509.Certificate, ca *certs.CA
 	// In seconds, since a Duration cannot reach the year 9999 that some CAs name.
 	days := math.Floor(float64(cert.NotAfter.Unix()-now.Unix()) / (24 * 60 * 60))
 	return Entry{
-		Role: role, Name: name, Hosts: hosts, Serial: secrets.SerialOf(cert), CA: ca.Fingerprint(),
+		Role: role, Name: name, Hosts: hosts, Serial: string(credentials.SerialOf(cert.SerialNumber)), CA: ca.Fingerprint(),
 		NotBefore: cert.NotBefore, NotAfter: cert.NotAfter, DaysLeft: int(days), Expired: !cert.NotAfter.After(now),
 	}
 }
@@ -151,11 +187,11 @@ func (l *Listing) Table() string {
 		fmt.Fprintf(&text, "still valid until %s, unless revoked: the certificates that began on %s\n",
 			g.NotAfter.Format(time.DateOnly), g.NotBefore.Format(time.DateOnly))
 	}
-	for _, name := range l.DeletedClients {
+	for _, name := range slices.Concat(l.DeletedClients, l.DeletedMembers) {
 		fmt.Fprintf(&text, "still valid: the certificate of %s, which is no longer in the file\n", name)
 	}
 	for _, r := range l.Revoked {
-		fmt.Fprintf(&text, "revoked: the certificates that %s had until %s\n", r.Client, r.At.Format(time.RFC3339))
+		fmt.Fprintf(&text, "revoked, wherever an apply has reached since: %d certificates of %s\n", len(r.Serials), r.Name())
 	}
 	if l.Unrecorded {
 		fmt.Fprintln(&text, unrecordedWarning().Msg)

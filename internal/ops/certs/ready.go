@@ -13,6 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/rights"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
@@ -62,7 +63,11 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 		for _, a := range answers {
 			ahead = append(ahead, newerCertificate(s.before, a.Member, a.Certificate)...)
 		}
-		faults = notReady(answers)
+		if faults = notReady(answers); len(faults) == 0 && s.after.Phase == secrets.Steady {
+			if err := s.keepPasswords(ctx, observer, answers[0].Target); err != nil {
+				return err
+			}
+		}
 	}
 	if len(ahead) > 0 {
 		return append(ahead, problem.Problem{
@@ -80,6 +85,20 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 			s.before.Phase.Step()),
 		Hint: "run `etcdgen apply " + c.File + "` first; `etcdgen status` explains a member that does not answer",
 	})
+}
+
+// keepPasswords covers the clients that another checkout has added, and that this one's file does not list yet.
+func (s Step) keepPasswords(ctx context.Context, observer *health.Observer, member route.Target) error {
+	client, err := observer.Client(member)
+	if err != nil {
+		return err
+	}
+	names, err := rights.UsersWithPasswords(ctx, client)
+	if err != nil {
+		return fmt.Errorf("cannot ask etcd which clients have a password, so nothing was changed: %w", err)
+	}
+	s.after.KeepPasswords(s.before, names...)
+	return nil
 }
 
 func notReady(answers []health.Answer) (faults problem.List) {

@@ -9,35 +9,64 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/project"
+	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// A Revocation asks for all certificates of one client to be refused.
+// A Revocation asks for all certificates of one client or member to be refused.
 type Revocation struct {
-	Client string
-	// Force goes on although nothing shows that there ever was such a client.
+	Name string
+	// Force takes it for a client, although nothing shows that there ever was one of that name.
 	Force bool
+}
+
+// holder prefers a client to a member of the same name.
+func (r Revocation) holder(c *spec.Cluster, record credentials.Record) (h credentials.Holder, known bool, err error) {
+	name := strings.ToLower(r.Name)
+	for _, h := range []credentials.Holder{{Client: name}, {Member: name}} {
+		if slices.Contains(c.Holders(), h) || record.Has(h) {
+			return h, true, nil
+		}
+	}
+	if r.Force && spec.IsClientName(name) {
+		return credentials.Holder{Client: name}, false, nil
+	}
+	// A misspelt name would otherwise leave the real certificate working, with a report of success.
+	_, err = c.Client(name)
+	return h, false, errors.Join(err, problem.New("nothing was revoked",
+		"if a client of exactly that name was deleted from the file, add --force; "+
+			"the certificates of a member that is on no record end only with `etcdgen certs rotate`"))
 }
 
 // Revoke records it, renders into dir, and says what to do next. It needs no network.
 func Revoke(store secrets.Store, r Revocation, dir string, now time.Time) (summary string, warnings problem.List, err error) {
-	c, name := store.Cluster, strings.ToLower(r.Client)
-	client, notInFile := c.Client(name)
-	revocation, err := plan(store, now, func(s secrets.Secrets) (*secrets.Secrets, error) {
+	c := store.Cluster
+	var (
+		holder credentials.Holder
+		known  bool
+		record credentials.Record
+	)
+	revocation, err := plan(store, now, func(s secrets.Secrets) (_ *secrets.Secrets, err error) {
 		if _, err := s.CheckExpiry(now); err != nil {
 			return nil, err
 		}
-		known := slices.Concat(store.DeletedClients(&s, now), project.UnlistedClients(c, cmp.Or(dir, project.DefaultDir(c))))
-		// A misspelt name would otherwise leave the real certificate working, with a report of success.
-		isForced := r.Force && spec.IsClientName(name)
-		if notInFile != nil && !slices.Contains(known, name) && s.RevocationOf(name).Count == 0 && !isForced {
-			return nil, errors.Join(notInFile, problem.New("nothing was revoked",
-				"if a client of exactly that name was deleted from the file, add --force"))
+		if record, err = store.Credentials(&s, now, project.UnlistedClients(c, cmp.Or(dir, project.DefaultDir(c)))...); err != nil {
+			return nil, err
 		}
-		return &s, s.Revoke(name, now)
+		if holder, known, err = r.holder(c, record); err != nil {
+			return nil, err
+		}
+		// A lock file of an earlier release does not have them.
+		issued, err := render.New(c, &s).Credentials(now)
+		if err != nil {
+			return nil, err
+		}
+		record = credentials.Merge(record, issued)
+		return &s, s.Revoke(holder, now)
 	})
 	if err != nil {
 		return "", nil, err
@@ -46,23 +75,44 @@ func Revoke(store secrets.Store, r Revocation, dir string, now time.Time) (summa
 	if err != nil {
 		return "", nil, err
 	}
-	done := "Revoked every certificate of " + name + ". The members accept them until the next apply."
+	// These have the certificates that other secrets gave. apply would find them too, unless these secrets are lost first.
+	ended := record.Where(func(e credentials.Entry) bool { return e.Holder == holder && holder.Client != "" })
+	current, err := result.Renderer.Credentials(now)
+	if err == nil {
+		err = store.RecordCredentials(credentials.Merge(record, current, ended.As(credentials.Revoked)), now)
+	}
+	result.Warnings.Absorb(err)
+
+	which := "every certificate of " + holder.Name()
+	if revocation.after.HasUnrecorded() || holder.Member != "" {
+		which = "the certificates of " + holder.Name() + " that are on record"
+	}
 	if revocation.after.HasUnrecorded() {
-		done = "Revoked the certificates of " + name + " that are on record. The members accept them until the next apply."
 		result.Warnings.Add(unrecordedWarning())
 	}
-	steps := []string{"Restart the members with the revocation list, one at a time: etcdgen apply " + c.File}
-	if notInFile == nil {
+	if !known {
+		which = "any certificate that a client named " + holder.Name() + " has had"
+		result.Warnings.Add(problem.Problem{
+			Msg:  "if " + holder.Name() + " was a member, its certificates are on no record, and still work",
+			Hint: "in that case, replace the CA with `etcdgen certs rotate`",
+		})
+	}
+	done := fmt.Sprintf("The next apply revokes %s. Until then the members accept them.", which)
+	return advice(done, stepsAfterRevoking(holder, result, store)...), result.Warnings, nil
+}
+
+func stepsAfterRevoking(h credentials.Holder, result *project.Result, store secrets.Store) []string {
+	c := result.Cluster
+	steps := []string{"Deliver the revocation list, and restart the members to end open connections: etcdgen apply " + c.File}
+	if _, err := c.Client(h.Client); err == nil {
 		steps = append(steps, fmt.Sprintf("Give %s its new files from %s. No other client needs any.",
-			client.Name, filepath.Join(clientsDir(result), client.Name)))
-	} else {
-		result.Warnings.Absorb(store.ForgetClient(name))
+			h.Client, filepath.Join(clientsDir(result), h.Client)))
 	}
 	steps = append(steps, "Back up "+store.Path()+", and commit the lock file.")
-	if c.Certs.Delivery == spec.Embedded {
+	if c.Certs.Delivery == spec.Embedded && len(result.Renderer.Warnings()) == 0 {
 		steps = append(steps, "Refresh any stored user-data: a machine reinstalled from it accepts them until an apply.")
 	}
-	return advice(done, steps...), result.Warnings, nil
+	return steps
 }
 
 func unrecordedWarning() problem.Problem {

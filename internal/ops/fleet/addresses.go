@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -61,4 +62,21 @@ func (e *Etcd) AskAt(ctx context.Context, name string, address netip.Addr) healt
 	endpoint := e.endpoint(name)
 	endpoint.Host, endpoint.Unknown = address.String(), false
 	return e.observer.Ask(ctx, endpoint)
+}
+
+// OtherPeers are the addresses of the members that are connected to a machine in reach, and are not in reach themselves.
+func (ms *Machines) OtherPeers(ctx context.Context) (addresses []netip.Addr) {
+	for _, m := range ms.Reached() {
+		if m.State.HasData {
+			addresses = append(addresses, otherPeers(ctx, m, ms.Reached())...)
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return slices.Compact(addresses)
+}
+
+func otherPeers(ctx context.Context, of *Machine, known []*Machine) []netip.Addr {
+	return slices.DeleteFunc(of.Session.ConnectedPeers(ctx, of.State), func(address netip.Addr) bool {
+		return slices.ContainsFunc(known, func(m *Machine) bool { return m.State.Address() == address })
+	})
 }

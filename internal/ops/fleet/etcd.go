@@ -97,11 +97,11 @@ func (e *Etcd) Observe(ctx context.Context) *health.Report {
 	return report
 }
 
-// PlanRights is [health.Observer.PlanRights] for this command's file.
-func (e *Etcd) PlanRights(ctx context.Context, report *health.Report) (*rights.Plan, error) {
+// ReadRights is [health.Observer.ReadRights] for this command's file.
+func (e *Etcd) ReadRights(ctx context.Context, report *health.Report) (rights.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
-	return e.observer.PlanRights(ctx, e.machines.cluster, e.evidence.Secrets, report)
+	return e.observer.ReadRights(ctx, e.machines.cluster, report)
 }
 
 // Accept makes the reports go by that cluster, as [Options.AcceptCluster] does. It is

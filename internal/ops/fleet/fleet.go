@@ -5,12 +5,15 @@ package fleet
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -20,6 +23,8 @@ type Options struct {
 	Via route.Via
 	// Timeout bounds each wait for a member.
 	Timeout time.Duration
+	// Wait is how long to wait for machines that are still booting or installing.
+	Wait time.Duration
 	// Lock is the command's name, if it is to keep other commands out.
 	Lock string
 	// Interactive lets ssh ask on the terminal.
@@ -40,6 +45,10 @@ type Fleet struct {
 	Machines *Machines
 	Etcd     *Etcd
 	Progress Progress
+	// Behind is the members' generation of which this checkout does not know, or nil.
+	Behind *history.Generation
+
+	checkout history.Checkout
 }
 
 // Open logs in to every member that can be reached. A member that cannot be is
@@ -50,10 +59,14 @@ func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options 
 	if err != nil {
 		return nil, err
 	}
+	checkout, err := health.ReadCheckout(store)
+	if err != nil {
+		return nil, err
+	}
 	evidence.Accept = options.AcceptCluster
 	progress := Progress{Log: options.Log, Timeout: options.Timeout}
 	machines := newMachines(c, s, options, progress)
-	if err = machines.logIn(ctx); err == nil || options.SkipWrongMachines {
+	if err = machines.logIn(ctx, options.Wait, progress); err == nil || options.SkipWrongMachines {
 		err = machines.locker.lockAll(ctx, machines.Reached())
 	}
 	var etcd *Etcd
@@ -66,7 +79,11 @@ func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options 
 		machines.close()
 		return nil, err
 	}
-	f := &Fleet{Cluster: c, Store: store, Secrets: s, Machines: machines, Etcd: etcd, Progress: progress}
+	f := &Fleet{
+		Cluster: c, Store: store, Secrets: s, Machines: machines, Etcd: etcd, Progress: progress,
+		checkout: checkout,
+	}
+	f.CompareGenerations()
 	if options.AcceptCluster != 0 {
 		if err := f.checkAccepted(ctx, options.AcceptCluster); err != nil {
 			f.Close()
@@ -74,6 +91,37 @@ func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options 
 		}
 	}
 	return f, nil
+}
+
+// UseSecrets goes on with secrets in which some holders have new keys. The admin may be among them.
+func (f *Fleet) UseSecrets(s *secrets.Secrets) error {
+	admin, err := health.AdminIdentity(s)
+	if err != nil {
+		return err
+	}
+	f.Secrets, f.Etcd.evidence.Secrets, f.Machines.finder.secrets = s, s, s
+	f.Etcd.observer.SetIdentity(admin)
+	return nil
+}
+
+// DropReplaced makes each machine that the cluster has replaced count as out of reach, so that its
+// address goes to nobody. It reports whether there was one.
+func (f *Fleet) DropReplaced(ctx context.Context, report *health.Report) bool {
+	replaced := report.Where(func(m health.Member) bool { return m.Replaced })
+	for _, m := range replaced {
+		result := resultOf(f.Machines.results, m.Name)
+		cause := fmt.Sprintf("ssh leads to a machine with the data of member %s, and the cluster has %s in its place",
+			result.machine.State.DataMember, m.ID)
+		_ = result.machine.Session.Close() // nothing is left to do about it
+		result.machine, result.err = nil, problem.New(cause,
+			"if the machine was replaced, correct its sshHost or your ssh config; if not, run "+report.Hint("member reset", m.Name))
+	}
+	if len(replaced) > 0 {
+		f.Machines.cluster = f.Machines.cluster.WithAddresses(nil)
+		f.Machines.findAddresses(ctx, false, f.Progress)
+		f.Cluster, f.Store.Cluster = f.Machines.cluster, f.Machines.cluster
+	}
+	return len(replaced) > 0
 }
 
 // Close ends every session and connection.

@@ -28,6 +28,8 @@ type finder struct {
 	localMember string
 	// interactive lets ssh ask on the terminal.
 	interactive bool
+	// mayBeInstalling is true while machines are awaited that an installer runs on first.
+	mayBeInstalling bool
 }
 
 // A loginResult is how the search for one member's machine stands.
@@ -59,15 +61,14 @@ func resultOf(results []*loginResult, name string) *loginResult {
 	return nil
 }
 
-// findAll looks for each member where the file puts it, and then where the others
+// findAll looks for each member that has no machine yet where the file puts it, and then where the others
 // last saw it: a changed name or address is not there yet. It fails only if a
 // login leads to the wrong machine.
-func (f finder) findAll(ctx context.Context) ([]*loginResult, error) {
-	results := make([]*loginResult, len(f.cluster.Members))
-	for i, m := range f.cluster.Members {
-		results[i] = &loginResult{member: m}
-	}
+func (f finder) findAll(ctx context.Context, results []*loginResult) error {
 	f.tryEach(ctx, results, func(r *loginResult) {
+		if r.tried = nil; r.machine != nil {
+			return
+		}
 		login := f.loginAt(ssh.HostOf(f.cluster, r.member))
 		if r.member.Name == f.localMember {
 			login = ssh.Login{}
@@ -90,7 +91,7 @@ func (f finder) findAll(ctx context.Context) ([]*loginResult, error) {
 			wrong = append(wrong, fmt.Errorf("%s: %w", r.member.Name, r.err))
 		}
 	}
-	return results, errors.Join(wrong...)
+	return errors.Join(wrong...)
 }
 
 // tryEach tries all at once. It then repeats each denied login with ssh free to
@@ -154,10 +155,8 @@ func (f finder) lastSeen(ctx context.Context, results []*loginResult) map[string
 			continue
 		}
 		var unknown []string
-		for _, address := range running.Session.ConnectedPeers(ctx, running.State) {
-			if !slices.ContainsFunc(machines, func(m *Machine) bool { return m.State.Address() == address }) {
-				unknown = append(unknown, address.String())
-			}
+		for _, address := range otherPeers(ctx, running, machines) {
+			unknown = append(unknown, address.String())
 		}
 		for _, peer := range peers {
 			if r := resultOf(results, peer.Name); r != nil && r.machine == nil {
@@ -217,6 +216,11 @@ func (f finder) openElsewhere(ctx context.Context, declared spec.Member, host, u
 
 // open logs in, and checks that the machine is that member's.
 func (f finder) open(ctx context.Context, declared spec.Member, login ssh.Login) (*Machine, error) {
+	if f.mayBeInstalling && login.Host != "" && !login.Interactive {
+		if err := checkInstalled(ctx, login); err != nil {
+			return nil, err
+		}
+	}
 	session, err := remote.Open(ctx, login)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ type Machines struct {
 	locker  locker
 	// results are in the file's order.
 	results []*loginResult
+	// unlisted are the machines from [Machines.KeepUnlisted].
+	unlisted []*Machine
 }
 
 func newMachines(c *spec.Cluster, s *secrets.Secrets, options Options, progress Progress) *Machines {
@@ -31,19 +33,24 @@ func newMachines(c *spec.Cluster, s *secrets.Secrets, options Options, progress 
 	return &Machines{cluster: c, finder: find, locker: locker{command: options.Lock, progress: progress}}
 }
 
-func (ms *Machines) logIn(ctx context.Context) (err error) {
-	ms.results, err = ms.finder.findAll(ctx)
-	return err
-}
-
 func (ms *Machines) close() {
-	for _, m := range ms.Reached() {
+	for _, m := range ms.WithUnlisted() {
 		_ = m.Session.Close() // nothing is left to do about it
 	}
 }
 
 // Reached lists the machines that have a login, in the file's order.
 func (ms *Machines) Reached() []*Machine { return reached(ms.results) }
+
+// Unreached has an [UnreachableError] for each of the others.
+func (ms *Machines) Unreached() (errs []error) {
+	for _, result := range ms.results {
+		if _, err := ms.Get(result.member.Name); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errs
+}
 
 // Get returns the machine of a member of the file, or else an [UnreachableError].
 func (ms *Machines) Get(name string) (*Machine, error) {
@@ -76,6 +83,18 @@ func (ms *Machines) OpenUnlisted(ctx context.Context, unlisted health.Member) (*
 	}
 	return nil, &UnreachableError{unlisted.Name, err}
 }
+
+// KeepUnlisted is [Machines.OpenUnlisted] for as long as the fleet is open.
+func (ms *Machines) KeepUnlisted(ctx context.Context, unlisted health.Member) (*Machine, error) {
+	m, err := ms.OpenUnlisted(ctx, unlisted)
+	if err == nil {
+		ms.unlisted = append(ms.unlisted, m)
+	}
+	return m, err
+}
+
+// WithUnlisted is [Machines.Reached], and then the machines from [Machines.KeepUnlisted].
+func (ms *Machines) WithUnlisted() []*Machine { return slices.Concat(ms.Reached(), ms.unlisted) }
 
 // Reconnect logs in again to a machine whose network has been switched, at its
 // declared or its old address, and takes its lock again. If that fails, the

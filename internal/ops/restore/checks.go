@@ -61,11 +61,11 @@ func checkQuota(c *spec.Cluster, info snapshot.Info) error {
 }
 
 // cleaningNotes says what [snapshot.CleanCopy] has to change for the cluster to serve.
-func cleaningNotes(c *spec.Cluster, info snapshot.Info) (notes []string) {
+func cleaningNotes(c *spec.Cluster, info snapshot.Info, withAuth bool) (notes []string) {
 	if info.Bare {
 		notes = append(notes, "a member's database file has no hash, and may lack the last writes in that member's log")
 	}
-	if c.HasLimits() {
+	if withAuth {
 		notes = append(notes, "the clients will have the rights of "+c.File+" from the start, and not those in the snapshot")
 	} else if info.AuthEnabled {
 		notes = append(notes, "etcd's authentication is enabled in the snapshot, and no client in the file has limits; "+

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
@@ -26,6 +27,9 @@ type Request struct {
 	Backup  *Backup
 	Member  string
 	Abandon []string
+	// Overwrite and Version are as in [apply.Options].
+	Overwrite int
+	Version   string
 }
 
 // A Backup is a point in a store.
@@ -54,6 +58,7 @@ type Job struct {
 	fleet        *fleet.Fleet
 	report       *health.Report
 	nodes        apply.Nodes
+	records      *apply.Records
 	participants participants
 	request      Request
 
@@ -88,16 +93,20 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 		}
 		j.request.Member = declared.Name
 	}
+	if j.records, err = apply.ReadRecords(ctx, f, apply.Options{Overwrite: j.request.Overwrite, Version: j.request.Version}); err != nil {
+		return err
+	}
 	j.report = f.Etcd.ObserveSettled(ctx)
-	if j.nodes, err = apply.Inspect(ctx, f, j.report); err != nil {
+	if j.nodes, err = apply.Inspect(ctx, f, j.report, false); err != nil {
 		return err
 	}
-	if err := apply.CheckSecrets(f.Store, f.Secrets, j.nodes); err != nil {
-		return err
-	}
+	addMachinesMembers(ctx, f, j.report, j.records.Access.Record)
 	var unlisted map[string]error
 	if j.participants, unlisted, err = gather(ctx, f, j.report); err != nil {
 		return err
+	}
+	for _, p := range j.participants {
+		j.records.Access.AddMachine(p.State)
 	}
 	resumes, err := j.findUnfinished(ctx)
 	if err != nil || resumes && j.start != stopMembers {
@@ -165,14 +174,17 @@ func (j *Job) use(ctx context.Context, info snapshot.Info) error {
 	if err := checkVersion(c, info); err != nil {
 		return err
 	}
-	if j.plan.Notes = cleaningNotes(c, info); len(j.plan.Notes) > 0 {
+	_, undecided := j.records.Access.Surplus()
+	// Without authentication, a client that has left the file and is not revoked would gain access.
+	withAuth := c.HasLimits() || info.AuthEnabled && slices.ContainsFunc(undecided, func(e credentials.Entry) bool { return e.Client != "" })
+	if j.plan.Notes = cleaningNotes(c, info, withAuth); len(j.plan.Notes) > 0 {
 		path, err := j.tempFile()
 		if err != nil {
 			return err
 		}
 		j.fleet.Progress.Logf("writing a working copy of the snapshot to %s", j.tempDir)
 		var users []rights.User
-		if c.HasLimits() {
+		if withAuth {
 			users = rights.Users(c, j.fleet.Secrets)
 		}
 		if info, err = snapshot.CleanCopy(info, path, users, j.fleet.Progress.Log); err != nil {
@@ -225,7 +237,31 @@ func (j *Job) WithoutAgent() (names []string) {
 // Keys is how many keys a job that does not resume restores.
 func (j *Job) Keys() int { return j.plan.Snapshot.Keys }
 
+// accessNotes say who loses access, and who keeps it against the file.
+func (j *Job) accessNotes() []string {
+	notes, access := j.records.Notes(), j.records.Access
+	due, undecided := access.Surplus()
+	for _, h := range due.Holders() {
+		notes = append(notes, "the certificates that "+h.String()+" no longer gets from the file will be revoked")
+	}
+	for _, h := range undecided.Holders() {
+		notes = append(notes, h.String()+" is not in the file, and its certificates work until `etcdgen certs revoke`")
+	}
+	for _, h := range access.NewKeys {
+		notes = append(notes, h.String()+" was revoked, and will get new keys in the secrets file")
+	}
+	return notes
+}
+
 func (j *Job) String() string {
+	text := j.steps()
+	for _, note := range j.accessNotes() {
+		text += "note: " + note + "\n"
+	}
+	return text
+}
+
+func (j *Job) steps() string {
 	switch j.start {
 	case unpackSnapshot:
 		return j.plan.String()

@@ -28,6 +28,10 @@ var ErrNotPutBack = errors.New("no data was moved; `etcdgen restore --cancel` st
 
 // Run carries the job out.
 func (j *Job) Run(ctx context.Context) error {
+	unrecorded, err := j.records.Begin(ctx, j.fleet)
+	if err = errors.Join(unrecorded, err); err != nil {
+		return fmt.Errorf("%w\nthe cluster was not touched", err)
+	}
 	j.fleet.Etcd.HoldOffAgents(ctx, j.report)
 	if j.start == unpackSnapshot {
 		if err := j.unpack(ctx); err != nil {
@@ -149,7 +153,7 @@ func (j *Job) replaceData(ctx context.Context) error {
 	if !j.Resumes() {
 		_ = f.Store.RecordLimits() // the cluster's record has warned if it cannot be written
 	}
-	if err := apply.UpdateHeld(ctx, f, j.nodes, j.participants.listed().machines()); err != nil {
+	if err := apply.UpdateHeld(ctx, f, j.records, j.nodes, j.participants.listed().machines()); err != nil {
 		return err
 	}
 	first := j.participants.named(j.note.First)
@@ -227,5 +231,5 @@ func (j *Job) catchUp(ctx context.Context, held participants) error {
 	if err := j.fleet.RecordCluster(ctx, j.note.Cluster); err != nil {
 		return err
 	}
-	return apply.UpdateHeld(ctx, j.fleet, j.nodes, held.machines())
+	return apply.UpdateHeld(ctx, j.fleet, j.records, j.nodes, held.machines())
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -24,19 +25,12 @@ type Options struct {
 
 // A Diff is what `diff --json` prints.
 type Diff struct {
-	Changed  bool            `json:"changed"`
-	Settings []SettingChange `json:"settings"`
-	Files    []FileChange    `json:"files"`
-	Plan     apply.Summary   `json:"plan"`
+	Changed  bool             `json:"changed"`
+	Settings []history.Change `json:"settings"`
+	Files    []FileChange     `json:"files"`
+	Plan     apply.Summary    `json:"plan"`
 
 	planText string
-}
-
-// A SettingChange lacks Old or New where the field has no value.
-type SettingChange struct {
-	Field string `json:"field"`
-	Old   string `json:"old,omitzero"`
-	New   string `json:"new,omitzero"`
 }
 
 // Compare fails where apply would refuse the edit.
@@ -84,14 +78,10 @@ func notes(before, after *spec.Cluster, prediction apply.Prediction) (notes []st
 	return notes
 }
 
-func settingChanges(before, after *spec.Cluster) []SettingChange {
-	old, current := before.Settings(), after.Settings()
-	changes := []SettingChange{}
-	for _, field := range keysOfBoth(old, current) {
-		if old[field] != current[field] {
-			changes = append(changes,
-				SettingChange{field, spec.WithoutPassword(field, old[field]), spec.WithoutPassword(field, current[field])})
-		}
+func settingChanges(before, after *spec.Cluster) []history.Change {
+	changes := history.Changes(before.Settings(), after.Settings())
+	for i, c := range changes {
+		changes[i].Old, changes[i].New = spec.WithoutPassword(c.Field, c.Old), spec.WithoutPassword(c.Field, c.New)
 	}
 	return changes
 }

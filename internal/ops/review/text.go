@@ -1,7 +1,6 @@
 package review
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 )
@@ -15,7 +14,7 @@ func (d Diff) String() string {
 	if len(d.Settings) > 0 {
 		text.WriteString("Settings:\n")
 		for _, s := range d.Settings {
-			fmt.Fprintf(&text, "  %s: %s -> %s\n", s.Field, cmp.Or(s.Old, "(not set)"), cmp.Or(s.New, "(not set)"))
+			fmt.Fprintf(&text, "  %s\n", s)
 		}
 		text.WriteString("\n")
 	}

@@ -77,6 +77,9 @@ func (s *source) load() (*site, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.CheckNotRevoked(s.now(), p.EmbeddedHolders()...); err != nil {
+		return nil, err
+	}
 	// A warning can come from the lock file alone, as when a pull shows the secrets to be out of date.
 	if s.good != nil && s.good.is(p.Cluster, p.Secrets) && slices.Equal(s.good.Warnings, p.Warnings) {
 		return s.good, nil

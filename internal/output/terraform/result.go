@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/render"
@@ -35,17 +36,22 @@ func Answer(q Query, store secrets.Store, now time.Time) (Result, error) {
 	result := Result{
 		"ca_cert":     string(p.Secrets.ClientBundle()),
 		"endpoints":   strings.Join(p.Cluster.Endpoints(), ","),
-		"warnings":    warnings(p),
 		"members":     asJSON(members(p.Cluster)),
 		"dns_records": asJSON(render.Records(p.Cluster)),
 	}
 	if err := result.addIgnition(p, q.Member); err != nil {
 		return nil, err
 	}
+	holders := p.EmbeddedHolders()
 	if q.Client != "" {
-		err = result.addClient(p, q.Client)
+		if err := result.addClient(p, q.Client); err != nil {
+			return nil, err
+		}
+		holders = append(holders, credentials.Holder{Client: strings.ToLower(q.Client)})
 	}
-	return result, err
+	p.Warnings = append(p.Warnings, p.ConfigWarnings()...)
+	result["warnings"] = warnings(p)
+	return result, p.CheckNotRevoked(now, holders...)
 }
 
 func (r Result) addIgnition(p *project.Project, name string) error {

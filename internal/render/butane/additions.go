@@ -100,6 +100,12 @@ func (a *Additions) Entry(path string) *Entry { return a.entries[path] }
 // Enables reports whether the unit is set to start at boot.
 func (a *Additions) Enables(unit string) bool { return a.enabled[unit] }
 
+// Disables reports whether the unit is set not to.
+func (a *Additions) Disables(unit string) bool {
+	enabled, named := a.enabled[unit]
+	return named && !enabled
+}
+
 // Below is the entries whose paths start with prefix, sorted.
 func (a *Additions) Below(prefix string) []*Entry {
 	var entries []*Entry

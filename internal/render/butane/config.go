@@ -48,7 +48,7 @@ type Config struct {
 
 func (c Config) allFiles() []File { return slices.Concat(c.Files, c.TLS) }
 
-// File is a text file. It replaces whatever is at its path.
+// A File replaces whatever is at its path.
 type File struct {
 	Path string
 	Mode fs.FileMode

@@ -28,8 +28,9 @@ type localFiles struct {
 	dir     string
 	config  *base.Config
 	remarks report.Report
-	// size is that of the files seen so far.
-	size int64
+	// size and paths are those of the files seen so far.
+	size  int64
+	paths []string
 	// treeOf maps each entry that came from storage.trees to its tree.
 	treeOf map[listEntry]int
 }
@@ -103,7 +104,7 @@ func (l *localFiles) measure(name *string, at vpath.ContextPath) bool {
 			"serve large files over HTTP, and name them with `source:` and `verification.hash`",
 		})
 	}
-	l.size += info.Size()
+	l.size, l.paths = l.size+info.Size(), append(l.paths, path)
 	return true
 }
 

@@ -26,6 +26,8 @@ import (
 type Snippet struct {
 	// Warnings are Butane's own, placed in the file.
 	Warnings problem.List
+	// Sources are the paths of the Butane file and of its local files.
+	Sources []string
 
 	file   string
 	source problem.Source
@@ -145,7 +147,7 @@ func ParseSnippet(variant Variant, path string, data []byte) (*Snippet, error) {
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	s.locals = translated.locals
+	s.locals, s.Sources = translated.locals, append([]string{path}, translated.paths...)
 	s.setConfig(translated.config)
 	return s, nil
 }

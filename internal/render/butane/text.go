@@ -1,10 +1,12 @@
 package butane
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // text writes the config as Butane YAML. A YAML encoder would take longer than
@@ -81,9 +83,13 @@ func (w *yamlWriter) list(depth int, key string, length int) {
 	}
 }
 
-// value writes lines as a readable block where that is exact, and anything else
+// value writes lines as a readable block where that is exact, and any other text
 // in double quotes, whose escapes YAML shares with Go.
 func (w *yamlWriter) value(depth int, key, text string) {
+	if !utf8.ValidString(text) {
+		w.line(depth, "%s: !!binary %s", key, base64.StdEncoding.EncodeToString([]byte(text)))
+		return
+	}
 	if !fitsBlock(text) {
 		w.line(depth, "%s: %s", key, strconv.QuoteToASCII(text))
 		return

@@ -23,6 +23,8 @@ type translation struct {
 	// locals maps those references to the data URLs that they stand for.
 	locals  map[string][]byte
 	remarks report.Report
+	// paths are those of all local files.
+	paths []string
 }
 
 type document interface {
@@ -58,6 +60,7 @@ func translate(variant Variant, text []byte, filesDir string) (t translation, er
 
 	files := localFiles{dir: filesDir, config: shared}
 	t.locals = files.load(newer.Storage.Trees)
+	t.paths = files.paths
 	remarks := files.remarks
 	if !remarks.IsFatal() {
 		t.config, remarks, err = doc.ToIgn3_4(common.TranslateOptions{FilesDir: filesDir})

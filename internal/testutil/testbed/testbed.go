@@ -66,6 +66,9 @@ type Bed struct {
 	overrides map[string][]netip.Addr
 }
 
+// Embedded is a line for [Config], in tests of members that join with nobody present.
+const Embedded = "certs: {delivery: embedded}"
+
 // Config returns a cluster.yaml for members etcd-1 to etcd-n on Vultr, whose
 // addresses are found at boot. Each of more is appended as further lines.
 func Config(n int, more ...string) string {
@@ -94,13 +97,29 @@ func New(t testing.TB, config string) *Bed {
 	return b
 }
 
-// Start is [New], and then powers every member on and waits until all vote.
+// Start is [New], and then [Bed.Boot].
 func Start(t testing.TB, config string) *Bed {
 	t.Helper()
 	b := New(t, config)
-	PowerOn(b.Members()...)
-	b.WaitForVoters(b.Members()...)
+	b.Boot()
 	return b
+}
+
+// Boot does what a user does: it powers every member on, and runs `apply --wait`. Members
+// whose configs have their keys need nobody, so it only waits until those all vote.
+func (b *Bed) Boot() {
+	b.t.Helper()
+	PowerOn(b.Members()...)
+	if b.Cluster.Certs.Delivery == spec.Push {
+		b.Apply()
+	}
+	b.WaitForVoters(b.Members()...)
+}
+
+// Apply runs `apply --wait` on the operator's host, which has to succeed.
+func (b *Bed) Apply(flags ...string) {
+	b.t.Helper()
+	b.Operator.MustRun("etcdgen", append([]string{"apply", "cluster.yaml", "--yes", "--wait", Patience.String()}, flags...)...)
 }
 
 // Render replaces cluster.yaml, runs `etcdgen render`, publishes the DNS records

@@ -25,7 +25,7 @@ has_lost_address() {
 }
 
 inspect() {
-	local unit logs
+	local unit logs invocation=
 	unit=$(systemctl show -p ActiveState,InvocationID,NRestarts etcd-member.service) || return
 	show unit <<<"$unit"
 	show_file etcd "$etcd_env"
@@ -35,15 +35,17 @@ inspect() {
 	show_file installed "$installed_env"
 	show_file listen "$listen_env"
 	if [[ $unit =~ InvocationID=([0-9a-f]+) ]]; then
-		show_file started "$undo_dir/listen.${BASH_REMATCH[1]}"
+		invocation=${BASH_REMATCH[1]}
+		show_file started "$undo_dir/listen.$invocation"
 	fi
+	show_records "$invocation"
 	show_file ca "$tls_dir/ca.crt"
-	show_file revoked "$tls_dir/revoked.crl"
 	show_file hosts "$hosts_file"
 	show_file hold "$hold_file"
 	show_file record "$record_file"
 	show_file owned "$owned_files"
 	show_file servercert "$tls_dir/server.crt"
+	show_file peercert "$tls_dir/peer.crt"
 	show_file pending "$undo_dir/index"
 	show_file pendingunits "$undo_dir/units"
 	show_file keys "$ssh_keys"

@@ -7,10 +7,10 @@ import (
 	"github.com/etcdgen/etcdgen/certs"
 )
 
-// A Generation is the leaf certificates of one first render, renewal or rotation. Earlier ones are
+// A Renewal is the leaf certificates of one first render, renewal or rotation. Earlier ones are
 // kept with their seeds until they expire, so that any client's certificate can be worked out
 // and revoked, also if the client had left the file by then.
-type Generation struct {
+type Renewal struct {
 	NotBefore time.Time `json:"notBefore"`
 	NotAfter  time.Time `json:"notAfter"`
 	// CA is the issuer's fingerprint.
@@ -19,8 +19,8 @@ type Generation struct {
 	seed []byte
 }
 
-func (s *Secrets) current() Generation {
-	return Generation{s.NotBefore, s.NotAfter, s.Issuer().Fingerprint(), s.Seed}
+func (s *Secrets) current() Renewal {
+	return Renewal{s.NotBefore, s.NotAfter, s.Issuer().Fingerprint(), s.Seed}
 }
 
 // ca is nil for one that is no longer trusted.
@@ -31,28 +31,28 @@ func (s *Secrets) ca(fingerprint string) *certs.CA {
 	return nil
 }
 
-// Earlier lists the replaced generations that the members still accept, oldest first.
-func (s *Secrets) Earlier(now time.Time) []Generation {
-	return slices.DeleteFunc(slices.Clone(s.earlier), func(g Generation) bool {
-		return !g.NotAfter.After(now) || s.ca(g.CA) == nil
+// Earlier lists the replaced renewals that the members still accept, oldest first.
+func (s *Secrets) Earlier(now time.Time) []Renewal {
+	return slices.DeleteFunc(slices.Clone(s.earlier), func(r Renewal) bool {
+		return !r.NotAfter.After(now) || s.ca(r.CA) == nil
 	})
 }
 
-// AcceptsIssuedBy reports whether a certificate from the generation with that NotBefore, or an earlier one, is still valid.
+// AcceptsIssuedBy reports whether a certificate from the renewal with that NotBefore, or an earlier one, is still valid.
 func (s *Secrets) AcceptsIssuedBy(notBefore, now time.Time) bool {
-	return slices.ContainsFunc(append(s.Earlier(now), s.current()), func(g Generation) bool {
-		return !g.NotBefore.After(notBefore) && g.NotAfter.After(now)
+	return slices.ContainsFunc(append(s.Earlier(now), s.current()), func(r Renewal) bool {
+		return !r.NotBefore.After(notBefore) && r.NotAfter.After(now)
 	})
 }
 
-// HasUnrecorded reports whether a trusted CA may have signed certificates that no generation accounts for.
+// HasUnrecorded reports whether a trusted CA may have signed certificates that no renewal accounts for.
 func (s *Secrets) HasUnrecorded() bool { return len(s.unrecordedCAs()) > 0 }
 
-// unrecordedCAs are as stored, once generations are. Until then only one case is certain:
+// unrecordedCAs are as stored, once renewals are. Until then only one case is certain:
 // a CA that etcdgen made, with the certificates that were made along with it.
 func (s *Secrets) unrecordedCAs() (fingerprints []string) {
 	switch {
-	case s.keepsGenerations:
+	case s.keepsRenewals:
 		return slices.DeleteFunc(slices.Clone(s.unrecorded), func(ca string) bool { return s.ca(ca) == nil })
 	case s.Phase == IssueNew:
 		return []string{s.CAs[0].Fingerprint(), s.CAs[1].Fingerprint()}
@@ -63,9 +63,9 @@ func (s *Secrets) unrecordedCAs() (fingerprints []string) {
 }
 
 // beginRecords comes before each change, which would hide what is known of the time before it.
-func (s *Secrets) beginRecords() { s.unrecorded, s.keepsGenerations = s.unrecordedCAs(), true }
+func (s *Secrets) beginRecords() { s.unrecorded, s.keepsRenewals = s.unrecordedCAs(), true }
 
-// retire records the current generation, before it is replaced.
+// retire records the current renewal, before it is replaced.
 func (s *Secrets) retire(now time.Time) {
 	s.beginRecords()
 	s.earlier = append(s.Earlier(now), s.current())

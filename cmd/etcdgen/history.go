@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etcdgen/etcdgen/internal/history"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+func newHistoryCmd(a *app) *cobra.Command {
+	var asJSON bool
+	var number int
+	cmd := &cobra.Command{
+		Use:   "history FILE",
+		Short: "Show who applied which settings, and when",
+		Long: `History lists the generations that the members keep: one for each apply or restore
+that brought new settings. It reads them over SSH, and changes nothing.`,
+		Example: "  etcdgen history cluster.yaml\n  etcdgen history cluster.yaml --diff 7",
+		Args:    takes("FILE"),
+	}
+	c := &changer{app: a}
+	viaFlag(cmd, &c.options.Via)
+	timeoutFlag(cmd, &c.options.Timeout, time.Minute, "how long to wait for a member")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a table")
+	cmd.Flags().IntVar(&number, "diff", 0, "show what generation `N` changed")
+	a.secretsFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		f, err := c.openFleet(cmd, args[0], false)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		all, err := f.History(cmd.Context())
+		if err != nil {
+			return err
+		}
+		log := history.NewLog(f.Cluster.Name, all)
+		show := log.Table
+		if cmd.Flags().Changed("diff") {
+			if log, err = log.Only(number); err != nil {
+				return problem.New("--diff: "+err.Error(), "`etcdgen history "+args[0]+"` lists them")
+			}
+			show = log.Diff
+		}
+		if asJSON {
+			return printJSON(cmd.OutOrStdout(), log)
+		}
+		_, err = fmt.Fprint(cmd.OutOrStdout(), show())
+		return err
+	}
+	return cmd
+}

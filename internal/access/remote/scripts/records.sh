@@ -1,0 +1,35 @@
+# shellcheck shell=bash disable=SC2154
+# Keeps the generations, the record of the credentials, and the revocation list. None of
+# them is ever rolled back.
+
+# move_staged PATH replaces the file by a rename, so that no reader finds half of it.
+move_staged() { mv -fT "$(staged_copy "$1")" "$1" && sync "${1%/*}/"; }
+
+# forget_generations NAME...
+forget_generations() { rm -f -- "${@/#/$generation_dir/}"; }
+
+# install_revocation_list takes the staged list. etcd would refuse everyone for one that it cannot read.
+install_revocation_list() {
+	openssl crl -inform DER -noout -in "$(staged_copy "$revocation_list")" || fail "the revocation list is damaged" || return
+	# Before, in case the run is cut off, and after, in case etcd has restarted in between.
+	note_outdated_connections && move_staged "$revocation_list" && note_outdated_connections
+}
+
+# etcd checks a certificate only at the handshake. The note is for this run of etcd, and so ends with any restart.
+note_outdated_connections() {
+	local logs=("$etcd_data"/wal/*.wal)
+	[[ ! -e ${logs[0]} ]] ||
+		systemctl show -p InvocationID --value etcd-member.service >"$run_dir/outdated-connections"
+}
+
+# show_records INVOCATION_ID
+show_records() {
+	local generations=("$generation_dir"/*.json)
+	if [[ -e ${generations[0]} ]]; then
+		printf 'generations\t%s\n' "${generations[@]##*/}"
+		printf 'newest\t%s\n' "$(head -n 1 "${generations[-1]}")"
+	fi
+	[[ ! -e $revocation_list ]] || printf 'revoked\t%s\n' "$(base64 -w0 "$revocation_list")"
+	show_file revokedpem "$tls_dir/revoked.crl"
+	[[ ! $1 ]] || ! grep -qsxF "$1" "$run_dir/outdated-connections" || show_flag outdatedconnections
+}

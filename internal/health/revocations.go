@@ -1,0 +1,39 @@
+package health
+
+import "github.com/etcdgen/etcdgen/internal/credentials"
+
+// addRevocationWarnings names each credential that still works although it should not, and each member where it does.
+func (a *assessment) addRevocationWarnings() {
+	s, run := a.evidence.Secrets, "; run "+a.Hint("apply")
+	if s == nil {
+		return
+	}
+	revoked := a.evidence.Credentials.RevokedSerials()
+	for _, machine := range a.evidence.Machines {
+		revoked = credentials.Union(revoked, machine.State.Revocations.All())
+	}
+	for _, m := range a.cluster.Members {
+		machine, inspected := a.evidence.machine(m.Name)
+		switch list := machine.State.Revocations; {
+		case !inspected || !machine.State.HasData:
+		case list.RefusesEveryone():
+			a.warn("%s refuses every new connection, since its revocation list is missing or damaged%s", m.Name, run)
+		case len(revoked) == 0:
+		case !list.Checked || !list.Listed.HasAll(revoked):
+			a.warn("%s may accept certificates that were revoked%s", m.Name, run)
+		case list.OutdatedConnections:
+			a.warn("%s may still have open connections with certificates that were revoked%s", m.Name, run)
+		}
+	}
+	due, undecided := a.evidence.Credentials.WithRevoked(revoked).Surplus(a.cluster.Holders(), s.KeysOf)
+	for _, h := range due.Holders() {
+		// One that the cluster lists is a fault already.
+		if seen := a.Member(h.Member); h.Client != "" || seen.InFile || seen.Name == "" {
+			a.warn("%s has certificates that this checkout no longer gives it, and they still work%s", h, run)
+		}
+	}
+	for _, h := range undecided.Holders() {
+		a.warn("%s has left the file, and its certificates still work; list it again, or run %s", h,
+			a.Hint("certs revoke", h.Name()))
+	}
+}

@@ -1,0 +1,106 @@
+package history
+
+import "slices"
+
+// Locked is what cluster.lock has.
+type Locked struct {
+	// Confirmed is the last generation that this checkout has seen on a member.
+	Confirmed ID `yaml:"confirmed,omitempty,flow"`
+	// Pending is one that it was about to write there.
+	Pending ID `yaml:"pending,omitempty,flow"`
+}
+
+// Held is what one member has. The zero value is that of a member with no generation.
+type Held struct {
+	// IDs are sorted.
+	IDs []ID
+	// Newest has no settings.
+	Newest Generation
+}
+
+// Has reports whether the member has that generation.
+func (h Held) Has(id ID) bool { return slices.Contains(h.IDs, id) }
+
+// supersedes reports whether the member's newest generation was applied with knowledge of that one.
+func (h Held) supersedes(id ID) bool {
+	longAgo := len(h.IDs) >= Keep && id.Number < h.IDs[0].Number
+	return h.Newest.Number > id.Number && (h.Has(id) || longAgo || slices.Contains(h.Newest.Follows, id))
+}
+
+// Members are what each member in reach has.
+type Members []Held
+
+// Newest lists the generations that no other has replaced, oldest first. There is
+// more than one only if two checkouts have each reached other members.
+func (ms Members) Newest() (newest []Generation) {
+	for _, m := range ms {
+		isReplaced := slices.ContainsFunc(ms, func(other Held) bool { return other.supersedes(m.Newest.ID) })
+		isListed := slices.ContainsFunc(newest, func(g Generation) bool { return g.ID == m.Newest.ID })
+		if len(m.IDs) > 0 && !isReplaced && !isListed {
+			newest = append(newest, m.Newest)
+		}
+	}
+	slices.SortFunc(newest, func(a, b Generation) int { return a.Compare(b.ID) })
+	return newest
+}
+
+// IDs are those that every member should have, oldest first.
+func (ms Members) IDs(more ...ID) []ID {
+	for _, m := range ms {
+		more = append(more, m.IDs...)
+	}
+	all := slices.Compact(slices.SortedFunc(slices.Values(more), ID.Compare))
+	return all[max(len(all)-Keep, 0):]
+}
+
+func (ms Members) has(id ID) bool {
+	return slices.ContainsFunc(ms, func(m Held) bool { return m.Has(id) })
+}
+
+// A Checkout is a cluster file with its lock file.
+type Checkout struct {
+	Locked
+	Settings Settings
+	Repository
+}
+
+// A Repository is the version control that a checkout is in.
+type Repository interface {
+	// Commit is the one whose files the checkout has, or empty if there is none.
+	Commit() string
+	// Contains reports whether the checkout is at that commit or at a later one.
+	Contains(commit string) bool
+}
+
+// Unknown is the members' newest generation of which the checkout does not know. Applying it would undo that one.
+func (c Checkout) Unknown(members Members) (g Generation, found bool) {
+	digest := c.Settings.Digest()
+	for _, g := range slices.Backward(members.Newest()) {
+		// The members in reach were down when this checkout last applied.
+		missed := g.Number < c.Confirmed.Number && !members.has(c.Confirmed)
+		if g.ID != c.Confirmed && g.ID != c.Pending && g.Digest != digest && !missed && !c.Contains(g.Commit) {
+			return g, true
+		}
+	}
+	return Generation{}, false
+}
+
+// Next is the generation that the members have once the checkout is applied. A new one lacks By, At and Version.
+func (c Checkout) Next(members Members) (g Generation, isNew bool) {
+	newest, digest := members.Newest(), c.Settings.Digest()
+	highest := max(c.Confirmed.Number, c.Pending.Number)
+	if len(newest) == 1 && newest[0].Digest == digest && newest[0].Number >= highest {
+		return newest[0], false
+	}
+	known := []ID{c.Confirmed, c.Pending}
+	for _, g := range newest {
+		highest, known = max(highest, g.Number), append(known, g.Follows...)
+	}
+	g = Generation{ID: ID{highest + 1, digest}, Commit: c.Commit(), Settings: c.Settings}
+	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(known), ID.Compare)) {
+		if id.Number > max(highest-Keep, 0) && !members.has(id) {
+			g.Follows = append(g.Follows, id)
+		}
+	}
+	return g, true
+}

@@ -1,0 +1,221 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// An Unlisted member is in the cluster and not in the file. Until it is removed it gets the revocation list too.
+type Unlisted struct {
+	health.Member
+	// Unreachable says why State is unknown.
+	Unreachable error
+	State       remote.State
+}
+
+// inspectUnlisted leaves out an adoption's old members, whose machines are not etcdgen's.
+func inspectUnlisted(ctx context.Context, f *fleet.Fleet, report *health.Report, access *Access) (all []Unlisted) {
+	for _, seen := range report.Where(func(m health.Member) bool { return !m.InFile && !m.Old }) {
+		u := Unlisted{Member: seen, Unreachable: errors.New("it does not answer")}
+		// A login to a machine that is gone takes long, and is worth that only to learn its certificates.
+		if seen.Answered || seen.ListedAs != "" && !access.Record.Has(credentials.Holder{Member: seen.ListedAs}) {
+			var m *fleet.Machine
+			if m, u.Unreachable = f.Machines.KeepUnlisted(ctx, seen); m != nil {
+				u.State = m.State
+				access.AddMachine(m.State)
+			}
+		}
+		own := access.Record.Where(func(e credentials.Entry) bool { return e.Member != "" && e.Member == seen.ListedAs })
+		access.Record = credentials.Merge(access.Record, own.As(credentials.Managed))
+		all = append(all, u)
+	}
+	return all
+}
+
+// hasCertificateOf reports whether the member runs, or would, with one of the entry's certificates.
+func (n *Node) hasCertificateOf(e credentials.Entry) bool {
+	serials := credentials.Record{e}.Serials()
+	return n.State.HasData && slices.ContainsFunc(slices.Collect(maps.Keys(certificatesOn(n.State))), serials.Has)
+}
+
+// mayRevoke reports whether no member of the cluster needs the entry's certificates.
+func mayRevoke(e credentials.Entry, nodes Nodes, report *health.Report) bool {
+	if e.Member == "" {
+		return true
+	}
+	if !report.Quorum || slices.ContainsFunc(nodes, func(n *Node) bool { return n.hasCertificateOf(e) }) {
+		return false
+	}
+	listed := report.Where(func(m health.Member) bool { return m.ListedAs == e.Member && !m.Old })
+	n := nodes.named(e.Member)
+	return len(listed) == 0 || n != nil && n.Unreachable == nil
+}
+
+// neverFounded reports whether nothing can be in use, since there has never been a cluster.
+func (p *Plan) neverFounded() bool {
+	return p.allBlank && p.report.Recorded.ID == 0 && p.cluster.Etcd.Join == nil && !p.report.Quorum
+}
+
+// surplus divides what the file no longer gives by when it can be revoked.
+func (p *Plan) surplus() (first, later, undecided credentials.Record) {
+	due, undecided := p.options.access.Surplus()
+	if p.neverFounded() {
+		return credentials.Merge(due, undecided), nil, nil
+	}
+	isFree := func(e credentials.Entry) bool {
+		return p.allBlank && p.options.NewCluster || mayRevoke(e, p.nodes, p.report)
+	}
+	return due.Where(isFree), due.Where(func(e credentials.Entry) bool { return !isFree(e) }), undecided
+}
+
+// lacksRevocations reports whether a machine needs another list than it has.
+func lacksRevocations(state remote.State, serials credentials.Serials) bool {
+	list := state.Revocations
+	return !list.Listed.HasAll(serials) || list.Damaged || state.HasData && list.RefusesEveryone()
+}
+
+// refused are the serial numbers that the members refuse after the steps so far.
+func (p *Plan) refused() credentials.Serials {
+	serials := p.options.access.Refused
+	for _, step := range p.Steps {
+		serials = credentials.Union(serials, step.Revokes.Serials())
+	}
+	return serials
+}
+
+// addRevocations comes first, since it needs neither a restart nor a quorum.
+func (p *Plan) addRevocations() {
+	first, _, undecided := p.surplus()
+	step := Step{Kind: Revoke, Revokes: first}
+	serials := credentials.Union(p.refused(), first.Serials())
+	for _, n := range p.nodes.reached() {
+		if lacksRevocations(n.State, serials) {
+			step.Members = append(step.Members, n.Name)
+		}
+	}
+	for _, u := range p.options.unlisted {
+		if u.Unreachable == nil && lacksRevocations(u.State, serials) {
+			step.Members = append(step.Members, u.Name)
+		}
+	}
+	if len(step.Members)+len(first) > 0 {
+		p.Steps = append(p.Steps, step)
+	}
+	for _, h := range undecided.Holders() {
+		p.miss(problem.New(h.String()+" left the file before the cluster's first generation, and its certificates still work",
+			"if it is still in use, list it again; if not, run "+revokeCommand(p.cluster, h)))
+	}
+}
+
+// addMemberRevocations comes after the updates and removals that free those certificates.
+func (p *Plan) addMemberRevocations() {
+	_, later, _ := p.surplus()
+	step := Step{Kind: RevokeMembers, Revokes: later.Where(p.frees)}
+	for _, h := range later.Where(func(e credentials.Entry) bool { return !p.frees(e) }).Holders() {
+		// An unlisted member is reported as that.
+		if seen := p.report.Member(h.Member); seen.InFile || seen.Name == "" {
+			p.miss(problem.New(h.String()+" has certificates that are due to be revoked, and a member may still need them",
+				"apply again once the cluster has a quorum, and that machine can be updated"))
+		}
+	}
+	if len(step.Revokes) == 0 {
+		return
+	}
+	for _, n := range p.nodes.reached() {
+		step.Members = append(step.Members, n.Name)
+	}
+	for _, u := range p.options.unlisted {
+		if u.Unreachable == nil && !p.removes(u.Name) {
+			step.Members = append(step.Members, u.Name)
+		}
+	}
+	p.Steps = append(p.Steps, step)
+}
+
+func (p *Plan) removes(name string) bool {
+	return slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Kind == RemoveMember && s.Members[0] == name })
+}
+
+// frees reports whether the steps so far leave no member that needs the entry's certificates.
+func (p *Plan) frees(e credentials.Entry) bool {
+	holders := p.nodes.where(func(n *Node) bool { return n.hasCertificateOf(e) })
+	if len(holders) == 0 {
+		return p.removes(e.Member)
+	}
+	return p.report.Quorum && !slices.ContainsFunc(holders, func(n *Node) bool {
+		return !slices.Contains(pathsOf(p.updateOf(n).Write), member.ServerCert)
+	})
+}
+
+// hasOutdatedConnections reports whether, after the steps so far, the member may serve a certificate that is revoked.
+func (p *Plan) hasOutdatedConnections(n *Node) bool {
+	runs := n.State.HasData && n.State.Active
+	outdated := runs && (n.State.Revocations.OutdatedConnections || !n.State.Revocations.Checked && len(p.refused()) > 0)
+	for _, step := range p.Steps {
+		switch {
+		case !slices.Contains(step.Members, n.Name):
+		case step.Kind == Revoke, step.Kind == RevokeMembers:
+			outdated = runs
+		case step.Update.Restart == Restart:
+			runs, outdated = !n.isHeld() || step.Update.LiftHold, false
+		case step.Kind == EndConnections:
+			outdated = false
+		}
+	}
+	return outdated
+}
+
+func (p *Plan) addEndConnections() {
+	p.addForAll(EndConnections, func(n *Node) bool {
+		return n.postponed == nil && (!n.isHeld() || p.updateOf(n).LiftHold) && p.hasOutdatedConnections(n)
+	})
+}
+
+// addUnlistedNotes tells of the members that stay in the cluster against the file.
+func (p *Plan) addUnlistedNotes() {
+	for _, u := range p.options.unlisted {
+		h := credentials.Holder{Member: u.ListedAs}
+		if p.removes(u.Name) {
+			if u.ListedAs != "" && !p.options.access.Record.Has(h) {
+				p.miss(problem.New("the certificates of "+u.Name+" are on no record, so they still work once it is removed",
+					"to end them, replace the CA with `etcdgen certs rotate`"))
+			}
+			continue
+		}
+		cause := u.Name + " is in the cluster but not in the file, so it keeps its access, and any connections that it has open"
+		if len(p.refused()) > 0 && (u.Unreachable != nil || !u.State.Revocations.Checked) {
+			cause = u.Name + " is in the cluster but not in the file, so it keeps its access, and may accept revoked certificates"
+		}
+		p.miss(problem.New(cause, "list it again, or remove it with "+p.report.Hint("apply", "--prune")))
+	}
+}
+
+func (p *Plan) describeRevocation(step Step) string {
+	who := strings.Join(step.Members, ", ")
+	var names []string
+	for _, h := range step.Revokes.Holders() {
+		if slices.Contains(p.cluster.Holders(), h) {
+			names = append(names, "the earlier certificates of "+h.String())
+		} else {
+			names = append(names, h.String()+", which has left the file")
+		}
+	}
+	lines := []string{who + ": deliver the revocation list, which stops new connections with no restart"}
+	for _, name := range names {
+		lines = append(lines, "revoke "+name)
+	}
+	if who == "" {
+		return strings.Join(lines[1:], "\n     ")
+	}
+	return strings.Join(lines, "\n     ")
+}

@@ -1,0 +1,81 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// bootPause is the time between two rounds of logins to machines that are not up yet.
+const bootPause = 500 * time.Millisecond
+
+// logIn goes on trying the machines that are not up, for as long as wait, and tells how far each has come.
+func (ms *Machines) logIn(ctx context.Context, wait time.Duration, progress Progress) error {
+	for _, m := range ms.cluster.Members {
+		ms.results = append(ms.results, &loginResult{member: m})
+	}
+	find := ms.finder
+	find.mayBeInstalling = wait > 0 && ms.cluster.PXE != nil && !ms.cluster.LiveBoot()
+	told := map[string]string{}
+	for deadline := time.Now().Add(wait); ; {
+		if err := find.findAll(ctx, ms.results); err != nil || wait == 0 {
+			return err
+		}
+		for _, r := range ms.results {
+			if text := r.progress(); told[r.member.Name] != text {
+				told[r.member.Name] = text
+				progress.Logf("%s: %s", r.member.Name, text)
+			}
+		}
+		if !slices.ContainsFunc(ms.results, (*loginResult).mayComeUp) || time.Now().After(deadline) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(bootPause):
+		}
+	}
+}
+
+// mayComeUp is false for a host key that ssh refuses, since only a person can accept it.
+func (r *loginResult) mayComeUp() bool {
+	sshErr, ok := errors.AsType[*ssh.Error](r.err)
+	return r.machine == nil && (!ok || !sshErr.RefusedHostKey())
+}
+
+func (r *loginResult) progress() string {
+	switch {
+	case r.machine != nil:
+		return "is up"
+	case r.mayComeUp():
+		cause, _, _ := strings.Cut(r.err.Error(), "\n")
+		return "waiting for its machine: " + cause
+	}
+	return "is up, but ssh does not accept its host key"
+}
+
+var errInstalling = errors.New("it is being installed")
+
+// checkInstalled keeps ssh from learning the host key of an installer, for which it would then refuse the installed system.
+func checkInstalled(ctx context.Context, login ssh.Login) error {
+	login.Unverified = true
+	stream, err := login.Start("sh", "-c", "echo "+ssh.Ready+"; if test -e "+member.InstallerEnv+"; then echo yes; else echo no; fi")
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	if err := stream.AwaitReady(); err != nil {
+		return err
+	}
+	if answer, _ := stream.ReadString('\n'); answer != "no\n" {
+		return errInstalling
+	}
+	return nil
+}

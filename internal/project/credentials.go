@@ -1,0 +1,72 @@
+package project
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// UnlistedClients have a certificate in an output directory, and are not in the file.
+func UnlistedClients(c *spec.Cluster, directory string) (names []string) {
+	paths, _ := fs.Glob(os.DirFS(directory), "clients/*/client.crt") // the pattern is valid
+	for _, certificate := range paths {
+		name := path.Base(path.Dir(certificate))
+		if _, err := c.Client(name); err != nil && spec.IsClientName(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// recordCredentials notes what the render hands out, so that it can be revoked even if no apply ever sees it.
+func (r *Result) recordCredentials(now time.Time) error {
+	unlisted := UnlistedClients(r.Cluster, r.Dir)
+	// An earlier release can go on with the lock file, until a client would be forgotten.
+	if r.store.LockIsOld() && len(unlisted) == 0 {
+		return nil
+	}
+	record, err := r.store.Credentials(r.Secrets, now, unlisted...)
+	if err != nil {
+		return err
+	}
+	current, err := r.Renderer.Credentials(now)
+	if err != nil {
+		return err
+	}
+	generations, err := r.store.Generations()
+	if err != nil {
+		return err
+	}
+	if generations.Confirmed.Number > 0 {
+		current = current.As(credentials.Managed)
+	}
+	return r.store.RecordCredentials(credentials.Merge(record, current), now)
+}
+
+// CheckNotRevoked is for a command that hands out keys, and cannot save new ones.
+func (p *Project) CheckNotRevoked(now time.Time, holders ...credentials.Holder) error {
+	record, err := p.store.Credentials(p.Secrets, now)
+	if err != nil {
+		return err
+	}
+	for _, h := range holders {
+		if p.Secrets.IsRevoked(record, h) {
+			return problem.InFile(p.store.Path(), "the keys of "+h.String()+" were revoked",
+				"run `etcdgen render` once, which saves new ones")
+		}
+	}
+	return nil
+}
+
+// EmbeddedHolders are the members whose keys are in their configs.
+func (p *Project) EmbeddedHolders() []credentials.Holder {
+	return slices.DeleteFunc(p.Cluster.Holders(), func(h credentials.Holder) bool {
+		return h.Member == "" || p.Cluster.Certs.Delivery != spec.Embedded
+	})
+}

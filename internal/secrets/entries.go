@@ -1,0 +1,107 @@
+package secrets
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// entry has the certificates that the requests would give.
+func (s *Secrets) entry(h credentials.Holder, requests ...request) (credentials.Entry, error) {
+	entry := credentials.Entry{
+		Holder: h, Keys: s.KeysOf(h), State: credentials.Issued, Certificates: map[credentials.Serial]credentials.Date{},
+	}
+	for _, r := range requests {
+		serial, err := r.ca.Serial(r.seed, r.leaf)
+		if err != nil {
+			return entry, err
+		}
+		entry.Certificates[credentials.SerialOf(serial)] = credentials.DateOf(r.leaf.NotAfter)
+	}
+	return entry, nil
+}
+
+// ClientEntry has the certificate that the client gets now.
+func (s *Secrets) ClientEntry(client spec.Client) (credentials.Entry, error) {
+	return s.entry(credentials.Holder{Client: client.Name}, s.clientRequest(client))
+}
+
+// EveryCertificateOf has each valid certificate that a client of that name can have had since its last revocation.
+func (s *Secrets) EveryCertificateOf(client string, now time.Time) (credentials.Entry, error) {
+	h := credentials.Holder{Client: client}
+	var requests []request
+	for _, r := range append(s.Earlier(now), s.current()) {
+		// The client may have changed its kind of authentication.
+		requests = append(requests, s.request(r, h, certs.Client), s.request(r, h, certs.PasswordClient))
+	}
+	return s.entry(h, requests...)
+}
+
+// MemberEntry has a member's certificates of every renewal. Unlike a client's, they cannot be
+// worked out once it has left the file, since they depend on its names.
+func (s *Secrets) MemberEntry(name string, serverNames []string, peerHost string, now time.Time) (credentials.Entry, error) {
+	h := credentials.Holder{Member: name}
+	var requests []request
+	for _, r := range append(s.Earlier(now), s.current()) {
+		requests = append(requests, s.request(r, h, certs.Server, serverNames...), s.request(r, h, certs.Peer, peerHost))
+	}
+	return s.entry(h, requests...)
+}
+
+// revokedEntries are the clients' revocations as a record. They also end the keys that each
+// had before, in case other secrets that lack the revocation have renewed those.
+func (s *Secrets) revokedEntries() (record credentials.Record) {
+	for _, r := range s.Revoked {
+		if r.Client == "" {
+			continue
+		}
+		for count := range r.Count {
+			record = append(record, credentials.Entry{Holder: r.Holder, Keys: strconv.Itoa(count)})
+		}
+		first := &record[len(record)-r.Count]
+		first.Certificates = map[credentials.Serial]credentials.Date{}
+		for _, serial := range r.Serials {
+			first.Certificates[serial] = ""
+		}
+	}
+	return record.As(credentials.Revoked)
+}
+
+// Credentials joins what the lock file and the secrets record. The unlisted clients, of which
+// the caller has found some trace, count as issued unless there is a record of them.
+func (st Store) Credentials(s *Secrets, now time.Time, unlisted ...string) (credentials.Record, error) {
+	lock, err := st.readLock()
+	if err != nil {
+		return nil, err
+	}
+	record := credentials.Merge(lock.Credentials, s.revokedEntries())
+	unlisted = slices.DeleteFunc(slices.Clone(unlisted), func(name string) bool {
+		return record.Has(credentials.Holder{Client: name})
+	})
+	for name, notBefore := range lock.Clients {
+		_, notInFile := st.Cluster.Client(name)
+		if notInFile != nil && s.AcceptsIssuedBy(notBefore, now) && s.RevocationOf(credentials.Holder{Client: name}).Salt == "" {
+			unlisted = append(unlisted, name)
+		}
+	}
+	for _, name := range unlisted {
+		entry, err := s.EveryCertificateOf(name, now)
+		if err != nil {
+			return nil, err
+		}
+		record = append(record, entry)
+	}
+	return record.WithRevoked(record.RevokedSerials()), nil
+}
+
+// RecordCredentials adds to the lock file's record. It must be given all of [Store.Credentials], and the file's clients.
+func (st Store) RecordCredentials(record credentials.Record, now time.Time) error {
+	return st.editLock(func(lock *lockFile) error {
+		lock.Credentials, lock.Clients = credentials.Merge(lock.Credentials, record).WithoutExpired(now), nil
+		return st.beginLock(lock)
+	})
+}
