@@ -24,7 +24,7 @@ func TestTroubleshootingHasEveryMessageAndNoOther(t *testing.T) {
 	}
 	member := templates.Read("scripts/etcd-member")
 	metal, _ := metadata.Lookup("metal")
-	scripts := member + templates.Read("scripts/etcd-disk") + metal.Script()
+	scripts := member + templates.Read("scripts/etcd-disk") + templates.Read("scripts/etcd-live") + metal.Script()
 
 	for _, c := range []struct {
 		from, to, lacking string

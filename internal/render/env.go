@@ -15,6 +15,7 @@ func (r *Renderer) etcdEnv(m spec.Member) string {
 	c := r.cluster
 	var env member.EnvWriter
 	env.Set(member.ImageVar, c.Etcd.Image)
+	env.SetIf(c.LiveBoot(), "VERSION", c.Etcd.Version.String()) // for etcd-live, since an image may have no tag
 	env.Set(member.RuntimeVar, Runtime(c.OS))
 	env.Set(member.NameVar, m.Name)
 	env.Set("ETCD_DATA_DIR", member.DataDir)
@@ -47,6 +48,8 @@ func (r *Renderer) clusterEnv() string {
 	if join := r.cluster.Etcd.Join; join != nil {
 		env.Set("JOIN", strings.Join(join.Endpoints, ","))
 	}
+	env.SetIf(r.cluster.LiveBoot() && r.cluster.Etcd.VersionNamed, "UPGRADES_FROM",
+		r.cluster.Etcd.Version.OldestToUpgradeFrom().String())
 	env.SetIf(r.cluster.Etcd.Pull.IsSet(), member.PullVar, pullScriptPath(r.cluster.OS))
 	env.SetIf(r.cluster.Etcd.Pull.Archive != "", member.ArchiveVar, "true")
 	return env.String()

@@ -127,7 +127,8 @@ func (r *Renderer) installScript() butane.File {
 func (r *Renderer) addNetBoot(machine *Machine) {
 	switch {
 	case r.cluster.LiveBoot():
-		machine.Files = append(machine.Files, r.script("etcd-hostkeys", templates.Read("scripts/etcd-hostkeys")))
+		machine.Files = append(machine.Files, r.script("etcd-hostkeys", templates.Read("scripts/etcd-hostkeys")),
+			r.script("etcd-live", templates.Read("scripts/etcd-live")))
 		machine.Units = append(machine.Units, r.unit("etcd-hostkeys.service"))
 		if r.cluster.Certs.Delivery == spec.Push {
 			machine.Links = append(machine.Links, butane.Link{Path: member.TLSDir, Target: member.LiveTLSDir})

@@ -36,6 +36,7 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		bin + "etcd-backup":   nothing,
 		bin + "etcd-hostkeys": nothing,
 		bin + "etcd-install":  nothing,
+		bin + "etcd-live":     nothing,
 
 		member.UnitDir + "etcd-member.service":    {Reload: member.ReloadMemberUnit, Restart: member.RestartAlways},
 		member.UnitDir + "etcd-metadata.service":  {Reload: member.ReloadUnit, Address: member.FindAddress},

@@ -28,6 +28,7 @@ var otherPaths = []string{
 	member.InstalledEnv, member.ServerCert, member.ServerKey, member.RecordFile,
 	member.DataDir + "/backups", member.StateDir + "/ssh", member.StateDir + "/unfinished",
 	member.StateDir + "/backups", member.StateDir + "/crl",
+	member.StateDir + "/etcd.env", member.StateDir + "/etcd.env.new",
 }
 
 // openDirs are the directories whose contents etcd or a script names for itself.
