@@ -14,7 +14,7 @@ import (
 )
 
 // DefaultQuota is etcd's. Before 3.6 a member does not tell its quota.
-const DefaultQuota = 2 << 30
+const DefaultQuota = spec.DefaultQuota
 
 // Assess judges the answers and the evidence against the file.
 func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
@@ -36,6 +36,7 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 
 	a.addIdentityFault()
 	a.addJoinFaults(subjects, joins)
+	a.addMisfits()
 	a.addQuorumFault()
 	for _, s := range subjects {
 		a.addFaultsOf(s)
@@ -208,7 +209,7 @@ func (a *assessment) addFigures(s *subject) {
 		setting = s.machine.State.Earlier["ETCD_QUOTA_BACKEND_BYTES"]
 	}
 	configured, _ := strconv.ParseInt(setting, 10, 64) // 0 if unset
-	s.DBSize, s.DBSizeInUse = status.DbSize, status.DbSizeInUse
+	s.DBSize, s.DBSizeInUse, s.toldQuota = status.DbSize, status.DbSizeInUse, status.DbSizeQuota
 	s.Quota = max(cmp.Or(status.DbSizeQuota, configured, DefaultQuota), 0)
 	if s.Foreign {
 		return

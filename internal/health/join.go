@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -120,13 +121,55 @@ func (a *assessment) addJoinFaults(subjects []subject, endpoints []Answer) {
 		if cause, remedy := peerFault(s, join); cause != "" {
 			fail(s.Name, cause, remedy)
 		}
-		if cause, remedy := a.versionFault(s); cause != "" {
-			fail(s.Name, cause, remedy)
+	}
+	// A member whose client URL is out of reach gives no answer of its own, so the endpoints' list counts too.
+	entries := a.reference.Members
+	if i := slices.IndexFunc(endpoints, func(e Answer) bool { return e.Members != nil }); entries == nil && i >= 0 {
+		entries = endpoints[i].Members
+	}
+	for _, entry := range entries {
+		if isLocal(entry.PeerURLs) {
+			fail(entry.Name, "has the peer URL "+entry.PeerURLs[0]+", which leads each new member to itself", fmt.Sprintf(
+				"have it listen on its private address, and run `etcdctl member update %s --peer-urls https://ADDRESS:PORT`",
+				ID(entry.ID)))
+		}
+		if isLocal(entry.ClientURLs) {
+			fail(entry.Name, "has the client URL "+entry.ClientURLs[0]+", which leads each new member to itself",
+				"restart it with only its private address in --advertise-client-urls")
 		}
 	}
-	if a.UpgradesOnPrune() {
+	a.addJoinWarnings()
+}
+
+// isLocal reports whether the first URL, which is the one that a joining member uses, means the caller's own machine.
+func isLocal(urls []string) bool {
+	if len(urls) == 0 {
+		return false
+	}
+	host, _ := member.HostPort(urls[0])
+	if address, err := netip.ParseAddr(host); err == nil {
+		return address.Unmap().IsLoopback() || address.Unmap().IsUnspecified()
+	}
+	host = strings.ToLower(strings.TrimSuffix(host, "."))
+	return host == "" || host == "localhost" || host == "localhost.localdomain" || strings.HasSuffix(host, ".localhost")
+}
+
+// addJoinWarnings tells what the move changes, although the cluster can take it.
+func (a *assessment) addJoinWarnings() {
+	c, old := a.cluster, slices.DeleteFunc(a.Incumbents(nil), func(m Incumbent) bool { return !m.Old || !m.Answered })
+	a.upgradesOnPrune = slices.ContainsFunc(old, func(m Incumbent) bool { return m.Release.Minor == c.Etcd.Version.Minor-1 })
+	if a.upgradesOnPrune {
 		a.warn("the cluster upgrades itself to %s when the last old member leaves; to avoid that, set etcd.version "+
-			"to the old members' series before the new ones boot", a.cluster.Etcd.Version.Series())
+			"to the old members' series before the new ones boot", c.Etcd.Version.Series())
+	}
+	i := slices.IndexFunc(old, func(m Incumbent) bool { return m.toldQuota > spec.DefaultQuota })
+	if i >= 0 && !c.NamesOption(spec.QuotaOption) {
+		a.warn("the new members would lower the quota to %s; to keep that of %s, set %s to %d",
+			Size(spec.DefaultQuota), old[i].Name, optionPrefix+spec.QuotaOption, old[i].toldQuota)
+	}
+	if a.Member(a.Leader).InFile && !c.NamesOption(spec.RetentionOption) {
+		a.warn("%s leads, and compacts no history until the move is over; if the old members did, set %s as they have it",
+			a.Leader, optionPrefix+spec.RetentionOption)
 	}
 }
 
@@ -147,23 +190,6 @@ func peerFault(s subject, join *spec.Join) (cause, remedy string) {
 		return fmt.Sprintf("has a peer certificate with the common name %q", peer.Certificate.Subject.CommonName),
 			"add that to etcd.join.peerNames"
 	}
-	return "", ""
-}
-
-func (a *assessment) versionFault(s subject) (cause, remedy string) {
-	want, runs := a.cluster.Etcd.Version, spec.Version{}
-	if _, err := fmt.Sscanf(s.Version, "3.%d.%d", &runs.Minor, &runs.Patch); err != nil {
-		return "", ""
-	}
-	cause = fmt.Sprintf("runs etcd %s, which %s cannot join", runs, want)
-	switch oldest := want.OldestToUpgradeFrom(); {
-	case runs.Minor > want.Minor:
-		return cause, "set etcd.version to a release of " + runs.Series()
-	case runs.Minor < want.Minor && runs.Compare(oldest) < 0:
-		return cause + " safely", fmt.Sprintf("set etcd.version to a release of %s, or upgrade the old members to %s first",
-			spec.Version{Minor: max(runs.Minor, 5)}.Series(), oldest)
-	}
-	a.upgradesOnPrune = a.upgradesOnPrune || runs.Minor < want.Minor
 	return "", ""
 }
 

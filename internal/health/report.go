@@ -117,6 +117,8 @@ type Member struct {
 	CommitIndex uint64 `json:"-"`
 
 	hasDatabase bool
+	// toldQuota is the quota by its own word: 0 if it gave none, and negative if it has none.
+	toldQuota int64
 	// failure is why its etcd does not start, if its journal tells.
 	failure remote.Failure
 }

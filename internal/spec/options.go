@@ -146,7 +146,11 @@ func (r *reader) checkOptionName(name string) *valueError {
 // been restored since the compaction before.
 func (r *reader) addDefaultOptions() {
 	options := r.Etcd.Options
-	defaults := Options{"auto-compaction-mode": "periodic", "auto-compaction-retention": "1h"}
+	defaults := Options{"auto-compaction-mode": "periodic", RetentionOption: "1h"}
+	// The leader compacts for all, and how much history an adopted cluster keeps is not for a default to decide.
+	if r.Etcd.Join != nil {
+		delete(defaults, RetentionOption)
+	}
 	for _, name := range []string{"experimental-compact-hash-check-enabled", "experimental-initial-corrupt-check"} {
 		gate, gates := gateOfSwitch[name], options["feature-gates"]
 		switch {

@@ -49,7 +49,8 @@ func TestDefragEndsNoSpace(t *testing.T) {
 
 	t.Log("the keys alone fill the quota, which is then raised")
 	c.Render(quota(1 << 19))
-	c.expect(0, apply)
+	c.expect(1, apply, "a quota of 512 KiB would stop all writes")
+	first.MustRun("sh", "-c", "sed -i s/=8388608/=524288/ "+etcdEnv+" && systemctl restart etcd-member")
 	c.awaitStatus(allVote, "NOSPACE")
 	c.expect(1, "defrag FILE --yes", "its quota is 512 KiB", "raise etcd.options.quota-backend-bytes")
 	c.Render(quota(1 << 30))

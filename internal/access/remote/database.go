@@ -3,6 +3,8 @@ package remote
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +22,16 @@ import (
 // DatabasePath is where the member's database is, or "" if it has none.
 func (s *Session) DatabasePath(ctx context.Context) (string, error) {
 	return s.call(ctx, "database_path")
+}
+
+// databaseSize reads a hex dump of bbolt's first meta page. The file itself is up to 16 MiB longer.
+func databaseSize(dump string) int64 {
+	const magic, magicAt, pageSizeAt, pagesAt = 0xed0cdaed, 16, 24, 56
+	page, err := hex.DecodeString(strings.Join(strings.Fields(dump), ""))
+	if err != nil || len(page) < pagesAt+8 || binary.LittleEndian.Uint32(page[magicAt:]) != magic {
+		return 0
+	}
+	return int64(binary.LittleEndian.Uint32(page[pageSizeAt:])) * int64(binary.LittleEndian.Uint64(page[pagesAt:]))
 }
 
 var clusterHeader = regexp.MustCompile(`(?i)X-Etcd-Cluster-ID: *([0-9a-f]+)`)

@@ -11,7 +11,7 @@ import (
 )
 
 // FetchImage brings the cluster's image to the member, in the way of etcd.pull, unless it is there.
-// It fails if that is not an etcd of the cluster's series.
+// It fails if that is not an etcd of the cluster's series or, where no tag vouches for the patch, of its release.
 func (s *Session) FetchImage(ctx context.Context, c *spec.Cluster) error {
 	if c.Etcd.Pull.Archive != "" {
 		if ready, err := s.HasArchive(ctx, c.Etcd.Image); err != nil || ready {
@@ -31,7 +31,7 @@ func (s *Session) FetchImage(ctx context.Context, c *spec.Cluster) error {
 		return fmt.Errorf("cannot pull %s: %w", image, err)
 	}
 	version, err := s.versionIn(ctx, image)
-	if err == nil && version.Minor != want.Minor {
+	if err == nil && (version.Minor != want.Minor || version != want && !c.Etcd.ImageFollowsVersion()) {
 		return fmt.Errorf("%s holds etcd %s, but etcd.version is %s", image, version, want)
 	}
 	return err

@@ -33,6 +33,8 @@ type State struct {
 	HasData  bool
 	// HasDatabase is true if etcd's database file exists, even without a write-ahead log.
 	HasDatabase bool
+	// DatabaseSize is what etcd holds against its quota, or 0 if that cannot be read.
+	DatabaseSize int64
 	// DataCluster and DataMember say whose write-ahead log the machine has. They are 0 if it has none that can be read.
 	DataCluster, DataMember member.ID
 	// Unmounted is true if there is a data disk, and it is not mounted.
@@ -152,6 +154,7 @@ func parseState(output string) (State, error) {
 	state.Staggered = slices.Contains(flags, "staggered")
 	state.LostAddress = slices.Contains(flags, "lostaddress")
 	state.HasDatabase = slices.Contains(flags, "database")
+	state.DatabaseSize = databaseSize(part["database"])
 	state.DataCluster, state.DataMember = walIdentity(part["wal"])
 	if state.Hold == "" && slices.Contains(flags, "held") {
 		state.Hold = member.HeldWithoutReason

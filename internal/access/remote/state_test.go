@@ -109,7 +109,10 @@ func TestPullChecksTheImagesVersion(t *testing.T) {
 pull*missing) echo 'manifest unknown' && exit 1 ;;
 run*) echo 'etcd Version: 3.6.4' ;;
 esac`)
-	must.Succeed(t, s.FetchImage(t.Context(), withImage("r.test/etcd", "3.6.17")))
+	must.Succeed(t, s.FetchImage(t.Context(), withImage("r.test/etcd", "3.6.4")))
+	if err := s.FetchImage(t.Context(), withImage("r.test/etcd", "3.6.17")); err == nil {
+		t.Error("an image without a version in its tag passed for another patch release")
+	}
 	wantCommandError(t, s.FetchImage(t.Context(), withImage("r.test/missing", "3.6.17")), "manifest unknown")
 	err := s.FetchImage(t.Context(), withImage("r.test/etcd", "3.5.36"))
 	if err == nil || !strings.Contains(err.Error(), "3.6.4") {

@@ -44,7 +44,7 @@ func (p *Plan) describe(step Step) string {
 	case PullImage:
 		return who + ": " + p.describePull(p.nodes.named(step.Members[0]))
 	case SaveSnapshot:
-		return "save a snapshot in " + snapshotDir + "/, before the upgrade"
+		return "save a snapshot in " + snapshotDir + "/, since what follows cannot be undone"
 	case ReplaceMember:
 		return p.describeReplacement(p.nodes.named(who))
 	case WriteHosts:

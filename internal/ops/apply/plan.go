@@ -141,7 +141,7 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 		return planAcceptOnly(c, nodes, report, options), nil
 	}
 	err := cmp.Or(report.CheckOneCluster(), checkMachines(nodes, report), checkAddresses(nodes),
-		checkVersions(c, nodes, report), checkJoin(c, report))
+		checkFit(c, nodes, report), checkJoin(c, report))
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +152,7 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 	p.addForAll(TrustCA, p.needsCAFirst)
 	p.addForAll(DeliverCertificates, p.needsCertificatesFirst)
 	p.addForAll(PullImage, (*Node).needsImageFirst)
-	if p.needsSnapshot() {
+	if p.needsSnapshot() || p.dropsHistoryByDefault() {
 		p.Steps = append(p.Steps, Step{Kind: SaveSnapshot})
 	}
 	p.addReplacements()
@@ -164,6 +164,7 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 	p.addAgents()
 	p.addNotes()
 	p.addJoinNotes()
+	p.addFitNotes()
 	return p, p.simulate()
 }
 

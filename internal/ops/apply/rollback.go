@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ func (e *executor) rollBack(ctx context.Context, n *Node, m *fleet.Machine, undo
 
 // hasOutgrown reports whether the cluster's data is of a newer series than the member's earlier image.
 func (e *executor) hasOutgrown(ctx context.Context, n *Node, before remote.State) (spec.Version, bool) {
-	earlier := taggedVersion(before.Earlier[member.ImageVar])
+	earlier := cmp.Or(taggedVersion(before.Earlier[member.ImageVar]), n.Running) // an image may have only a digest
 	if earlier.Minor == 0 || !before.HasData || earlier.Minor == n.Cluster.Etcd.Version.Minor {
 		return spec.Version{}, false
 	}

@@ -68,35 +68,6 @@ func keepVersion(n *Node, all Nodes) (*spec.Cluster, error) {
 	return kept, nil
 }
 
-// checkVersions refuses a downgrade, a skipped series, and an upgrade from too old a release.
-func checkVersions(c *spec.Cluster, nodes Nodes, report *health.Report) error {
-	if !c.Etcd.VersionNamed {
-		return nil
-	}
-	want := c.Etcd.Version
-	// While one voter is still old, the cluster's own version is too, and the others can go back.
-	halfway := slices.ContainsFunc(nodes, func(n *Node) bool {
-		return n.Running.Minor == want.Minor && report.Member(n.Name).State == health.Voter
-	})
-	for _, n := range nodes {
-		runs := fmt.Sprintf("%s runs %s", n.Name, n.Running)
-		switch {
-		case n.Running.Minor == 0:
-		case n.Running.Minor > want.Minor && !halfway:
-			return c.Problem("etcd.version", fmt.Sprintf("%s would be a downgrade: %s", want, runs),
-				"etcd cannot read a newer series' data; keep the version, or restore a snapshot from before the upgrade")
-		case n.Running.Minor < want.Minor-1:
-			return c.Problem("etcd.version", fmt.Sprintf("%s would skip a series: %s", want, runs),
-				fmt.Sprintf("apply a release of 3.%d first", n.Running.Minor+1))
-		case n.Running.Minor < want.Minor && n.Running.Compare(want.OldestToUpgradeFrom()) < 0:
-			return c.Problem("etcd.version", fmt.Sprintf("an upgrade to %s must start from %s or later: %s",
-				want.Series(), want.OldestToUpgradeFrom(), runs),
-				fmt.Sprintf("apply the newest release of %s first", n.Running.Series()))
-		}
-	}
-	return nil
-}
-
 // upgrades reports whether the member is to move to a newer series.
 func (n *Node) upgrades() bool {
 	return n.Cluster.Etcd.VersionNamed && n.Running.Minor != 0 && n.Running.Minor < n.Cluster.Etcd.Version.Minor

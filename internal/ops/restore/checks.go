@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -14,11 +13,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-const (
-	defaultQuota = 2 << 30
-	// logSpace is the two files of 64 MB that etcd reserves for its log.
-	logSpace = 128 << 20
-)
+// logSpace is the two files of 64 MB that etcd reserves for its log.
+const logSpace = 128 << 20
 
 // firstWithBump is the first release whose etcdutl can raise the revision.
 var firstWithBump = spec.Version{Minor: 5, Patch: 10}
@@ -36,18 +32,8 @@ func checkVersion(c *spec.Cluster, info snapshot.Info) error {
 	return nil
 }
 
-// quotaOf is negative if there is none.
-func quotaOf(c *spec.Cluster) int64 {
-	if quota, _ := strconv.ParseInt(c.Etcd.Options["quota-backend-bytes"], 10, 64); quota != 0 {
-		return quota
-	}
-	return defaultQuota
-}
-
-// fillsQuota leaves a twentieth for etcd's start and the first writes.
 func fillsQuota(c *spec.Cluster, info snapshot.Info) bool {
-	quota := quotaOf(c)
-	return quota > 0 && info.DatabaseSize > quota-quota/20
+	return health.FillsQuota(info.DatabaseSize, c.Etcd.Options.Quota())
 }
 
 func checkQuota(c *spec.Cluster, info snapshot.Info) error {
@@ -56,7 +42,7 @@ func checkQuota(c *spec.Cluster, info snapshot.Info) error {
 	}
 	return problem.New(
 		fmt.Sprintf("the snapshot takes %s even when defragmented, and the quota is %s, so writes would fail",
-			health.Size(info.DatabaseSize), health.Size(quotaOf(c))),
+			health.Size(info.DatabaseSize), health.Size(c.Etcd.Options.Quota())),
 		"raise etcd.options.quota-backend-bytes in "+c.File)
 }
 

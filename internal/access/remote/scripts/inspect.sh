@@ -53,7 +53,10 @@ inspect() {
 		show_flag data
 		od -An -v -tx1 -N128 "${logs[-1]}" | show wal
 	fi
-	[[ -s $etcd_data/snap/db ]] && show_flag database
+	if [[ -s $etcd_data/snap/db ]]; then
+		show_flag database
+		od -An -v -tx1 -N64 "$etcd_data/snap/db" | show database
+	fi
 	[[ -e $hold_file ]] && show_flag held
 	[[ -e $owned_files ]] && show_flag owned
 	if [[ -e $agent_dir/etcdgen ]]; then
