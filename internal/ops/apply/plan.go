@@ -181,7 +181,7 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 		return planAcceptOnly(c, nodes, report, options), nil
 	}
 	err := cmp.Or(report.CheckOneCluster(), checkNoRestore(nodes, report), checkMachines(nodes), checkAddresses(nodes),
-		checkVersions(c, nodes, report), checkJoin(c, report))
+		checkFit(c, nodes, report), checkJoin(c, report))
 	if err != nil {
 		return nil, err
 	}
@@ -198,8 +198,10 @@ func NewPlan(c *spec.Cluster, nodes Nodes, report *health.Report, options Option
 		switch {
 		case err == nil:
 			p.addNotes()
+			p.addPostponed()
 			p.addUnlistedNotes()
 			p.addJoinNotes()
+			p.addFitNotes()
 			return &p, nil
 		case !draft.blankVotersFirst && slices.ContainsFunc(nodes, p.isBlankVoter):
 			draft.blankVotersFirst = true
@@ -225,7 +227,7 @@ func (p *Plan) addSteps() error {
 	p.addForAll(TrustCA, p.needsCAFirst)
 	p.addForAll(DeliverCertificates, p.needsCertificatesFirst)
 	p.addForAll(PullImage, func(n *Node) bool { return n.postponed == nil && n.needsImageFirst() })
-	if p.needsSnapshot() {
+	if p.needsSnapshot() || p.dropsHistoryByDefault() {
 		p.Steps = append(p.Steps, Step{Kind: SaveSnapshot})
 	}
 	p.addReplacements()

@@ -54,8 +54,33 @@ func (n *Node) owesRestart() bool {
 		len(pending) > 0 && n.hasNewListenAddresses()
 }
 
-// addPostponed says what is left for each member that may not restart.
-func (p *Plan) addPostponed(n *Node) {
+// addPostponed says what is left on the members that may not restart, and why they may not.
+func (p *Plan) addPostponed() {
+	var lines []string
+	var reasons []error
+	for _, n := range p.nodes.where(func(n *Node) bool { return n.postponed != nil }) {
+		left := p.leftOn(n)
+		p.note("%s is not restarted, which leaves %s", n.Name, left)
+		lines = append(lines, n.Name+": "+left)
+		// The same members are down for each.
+		if !isPause(n.postponed) || !slices.ContainsFunc(reasons, isPause) {
+			reasons = append(reasons, n.postponed)
+		}
+	}
+	if len(lines) == 0 {
+		return
+	}
+	hint := "apply again once they can restart"
+	if slices.ContainsFunc(reasons, isPause) {
+		hint += "; to restart them now, and have the cluster pause meanwhile, run " + p.report.Hint("apply", "--allow-pause")
+	}
+	p.miss(problem.New("this is left, since it takes a restart:\n  "+strings.Join(lines, "\n  "), hint))
+	for _, reason := range reasons {
+		p.miss(reason)
+	}
+}
+
+func (p *Plan) leftOn(n *Node) string {
 	whole, part := n.wholeUpdate(p.report), n.planUpdate(p.report)
 	var left []string
 	for _, file := range whole.Changed {
@@ -79,8 +104,5 @@ func (p *Plan) addPostponed(n *Node) {
 	if p.rights != nil && slices.Contains(p.rights.EndWatches, n.Name) {
 		left = append(left, "open watches on keys that a client has lost")
 	}
-	text := n.Name + " is not restarted, which leaves: " + cmp.Or(strings.Join(left, ", "), "its start")
-	p.note("%s", text)
-	p.miss(problem.New(text, ""))
-	p.miss(n.postponed)
+	return cmp.Or(strings.Join(left, ", "), "its start")
 }

@@ -33,10 +33,19 @@ func mayRestart(n *Node, all Nodes, report *health.Report, allowPause bool) erro
 			"bring it back first, or take it out with `etcdgen member remove`")
 	}
 	if err := report.CheckBriefStop(n.Name); err != nil && !allowPause {
-		return errors.Join(err, problem.New("the cluster would serve no client while a member restarts",
-			"to accept that, run "+report.Hint("apply", "--allow-pause")))
+		return pauseError{err}
 	}
 	return nil
+}
+
+// A pauseError is a refusal that --allow-pause overrules.
+type pauseError struct{ error }
+
+func (e pauseError) Unwrap() error { return e.error }
+
+func isPause(err error) bool {
+	_, is := errors.AsType[pauseError](err)
+	return is
 }
 
 // mayRestartWithoutQuorum admits only a restart that can help to bring the quorum back.
