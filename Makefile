@@ -19,8 +19,9 @@ GO_TEST = dir=$$(tools/build gotestsum) && "$$dir/gotestsum" --format standard-q
 
 .PHONY: build help quick test race lint tools lab lab-real soak fuzz bench dist check-dist
 
-build: ## Build bin/etcdgen
+build: ## Build bin/etcdgen, and the agent for the members in bin/agent/
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/etcdgen
+	GOOS= GOARCH= go run ./packaging/agents '$(VERSION)' bin/agent
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)

@@ -32,7 +32,7 @@ func (nodes Nodes) inspectAgents(ctx context.Context, f *fleet.Fleet, version st
 	if f.Cluster.Agent == nil {
 		return nil
 	}
-	source := newAgentSource(version)
+	finder := agentFinder(version)
 	return fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
 		arch, err := m.Session.Architecture(ctx)
 		if err != nil {
@@ -40,7 +40,7 @@ func (nodes Nodes) inspectAgents(ctx context.Context, f *fleet.Fleet, version st
 		}
 		have, err := m.Session.Digests(ctx, []string{member.AgentProgram, member.AgentCredentials})
 		upload := &nodes.named(m.Name).Agent
-		program, missing := source.find(arch)
+		program, missing := finder.Find(ctx, arch, f.Progress.Logf)
 		if missing != nil || have[member.AgentProgram].SHA256 != program.SHA256 {
 			upload.AgentProgram, upload.Err = program, missing
 		}
@@ -132,6 +132,9 @@ func (e *executor) installAgents(ctx context.Context, step Step) error {
 	for _, name := range step.Members {
 		err := e.onEach(Step{Members: []string{name}}, "its agent runs", func(n *Node, m *fleet.Machine) error {
 			if err := e.waitForDisk(ctx, n, m); err != nil {
+				return err
+			}
+			if err := n.Agent.CheckUnchanged(); err != nil {
 				return err
 			}
 			settings := n.Cluster.AgentSettings()
