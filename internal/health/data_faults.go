@@ -63,7 +63,7 @@ func (a *assessment) addDataFaults() {
 	}
 }
 
-const dropsHistory = ", which drops the keys' history"
+const dropsHistory = ", which drops the keys' history only if nothing else makes room"
 
 func (a *assessment) addDiffering() {
 	differing := a.evidence.Differing

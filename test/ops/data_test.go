@@ -40,7 +40,7 @@ func TestDefragEndsNoSpace(t *testing.T) {
 		return nil
 	})
 	c.awaitStatus(allVote, "the alarm NOSPACE is raised", "etcdgen defrag")
-	if said := c.expect(0, "defrag FILE --yes", "transferred leadership",
+	if said := c.expect(0, "defrag FILE --compact --yes", "transferred leadership",
 		"cleared the alarm NOSPACE"); strings.Count(said, "MiB -> 1.") != 3 {
 		t.Error("not every member has shrunk to the one value")
 	}

@@ -52,29 +52,58 @@ func mayBlock(report *health.Report, name string) error {
 	return report.CheckBriefStop(name)
 }
 
-// Defrag defragments the members in that order, and clears NOSPACE. Unless it is to
-// keep the history, it compacts first.
-func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []string, keepHistory bool) error {
+// History is what a defragmentation does with the keys' old revisions.
+type History int
+
+// The choices.
+const (
+	// DropIfFull keeps them, unless the cluster would then have no room for writes.
+	DropIfFull History = iota
+	Keep
+	Drop
+)
+
+// For is Keep in place of DropIfFull for a cluster that takes writes. The user
+// is asked about the result, so that history goes only after a question that said so.
+func (h History) For(report *health.Report) History {
+	if h == DropIfFull && !report.Alarmed(health.NoSpace) && !slices.ContainsFunc(report.Members, health.Member.IsAtQuota) {
+		return Keep
+	}
+	return h
+}
+
+// lacksRoom asks for more than [health.Member.IsAtQuota]. etcd raises NOSPACE for the write that would
+// pass the quota, so a database may be short of it, and still get the alarm back at once.
+func lacksRoom(m health.Member) bool {
+	const largeWrite = 2 << 20
+	return m.IsAtQuota() || m.Quota > 0 && m.DBSize+min(max(m.Quota/100, largeWrite), m.Quota/4) > m.Quota
+}
+
+// Defrag defragments the members in that order, and clears NOSPACE.
+func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []string, history History) error {
 	if err := f.Etcd.AwaitLock(ctx, names...); err != nil {
 		return err
 	}
-	if !keepHistory {
-		if err := compact(ctx, f, report); err != nil {
+	history = history.For(report)
+	report, err := round(ctx, f, report, names, history == Drop)
+	if err != nil {
+		return err
+	}
+	if history == DropIfFull && slices.ContainsFunc(report.Serving(), lacksRoom) {
+		f.Progress.Logf("that leaves no room below the quota, so the keys' history is dropped")
+		if names, err = PlanDefrag(report); err != nil {
+			return err
+		}
+		if report, err = round(ctx, f, report, names, true); err != nil {
 			return err
 		}
 	}
-	for _, name := range names {
-		if err := defragment(ctx, f, name); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	report = f.Etcd.ObserveSettled(ctx)
 	if i := slices.IndexFunc(report.Members, health.Member.IsAtQuota); i >= 0 {
 		full := report.Members[i]
 		hint := "delete keys, or raise etcd.options.quota-backend-bytes and run " + report.Hint("apply") + "; then run " +
 			report.Hint("defrag") + " again"
-		if keepHistory {
-			hint = "drop the history with " + report.Hint("defrag")
+		if history == Keep {
+			hint = "drop the history with " + report.Hint("defrag", "--compact")
 		}
 		return problem.New(fmt.Sprintf("%s still holds %s, and its quota is %s",
 			full.Name, health.Size(full.DBSize), health.Size(full.Quota)), hint)
@@ -83,6 +112,23 @@ func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []
 		return report.NoQuorum()
 	}
 	return f.Etcd.Disarm(ctx, report, func(alarm health.Alarm) bool { return alarm.Kind == health.NoSpace })
+}
+
+// round defragments each member once, and returns the cluster as it is then.
+func round(
+	ctx context.Context, f *fleet.Fleet, report *health.Report, names []string, compactFirst bool,
+) (*health.Report, error) {
+	if compactFirst {
+		if err := compact(ctx, f, report); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range names {
+		if err := defragment(ctx, f, name); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return f.Etcd.ObserveSettled(ctx), nil
 }
 
 // compact asks every member, since each replies only when its own old revisions are gone.

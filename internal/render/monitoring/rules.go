@@ -86,10 +86,10 @@ func etcdAlerts(c *spec.Cluster) []alert {
 			"Unless members are being restarted, run `etcdgen doctor`: the usual causes are a slow disk or network."},
 		{"EtcdDatabaseNearQuota", quotaUsed + " > 0.8", "10m", warning,
 			"The database of " + theMember + " has used {{ $value | humanizePercentage }} of its quota.",
-			"Run `etcdgen defrag`. If that frees little, delete keys or raise etcd.options.quota-backend-bytes."},
+			"Run `etcdgen defrag`. If that frees little, add --compact, delete keys or raise etcd.options.quota-backend-bytes."},
 		{"EtcdDatabaseAtQuota", quotaUsed + " > 0.95", "1m", critical,
 			"The database of " + theMember + " is about to reach its quota, which stops all writes.",
-			"Run `etcdgen defrag`. If that frees little, delete keys or raise etcd.options.quota-backend-bytes."},
+			"Run `etcdgen defrag`. If that frees little, add --compact, delete keys or raise etcd.options.quota-backend-bytes."},
 		// The first bucket bounds above the 10 ms and 25 ms of etcd's FAQ.
 		{"EtcdSlowFsync", fsyncP99 + " > 0.016", "15m", warning,
 			"The 99th percentile of log syncs on " + theMember + " is {{ $value | humanizeDuration }}.", fasterDisk},
