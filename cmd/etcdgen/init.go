@@ -22,6 +22,12 @@ func newInitCmd() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file := append(args, "cluster.yaml")[0]
+			found := ""
+			if home, err := os.UserHomeDir(); err == nil && len(starter.SSHKeys) == 0 {
+				if found = starter.UsualSSHKey(home); found != "" {
+					starter.SSHKeys = []string{found}
+				}
+			}
 			text, err := starter.Text()
 			if err != nil {
 				return err
@@ -29,8 +35,18 @@ func newInitCmd() *cobra.Command {
 			if err := createFile(file, text); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(),
-				"Wrote %[1]s. Add your SSH key, check the network, then run: etcdgen render %[1]s\n", file)
+			out := cmd.OutOrStdout()
+			switch {
+			case found != "":
+				fmt.Fprintf(out, "Wrote %s, with the SSH key in %s.\n", file, found)
+			case len(starter.SSHKeys) > 0:
+				fmt.Fprintf(out, "Wrote %s.\n", file)
+			default:
+				fmt.Fprintf(out, "Wrote %s, without an SSH key: ~/.ssh has none that the members accept.\n"+
+					"Add your public key under sshKeys, or the members cannot get their certificates. "+
+					"`ssh-keygen -t ed25519` makes one.\n", file)
+			}
+			fmt.Fprintln(out, "Check the network, then run:", problem.Command([]string{"etcdgen", "render", file}))
 			return nil
 		},
 	}
@@ -41,6 +57,8 @@ func newInitCmd() *cobra.Command {
 	flags.StringVar(&starter.OS, "os", string(spec.FCOS), "fcos or flatcar")
 	flags.StringVar(&starter.CIDR, "cidr", "", "the private network (default on metal: 10.0.0.0/24)")
 	flags.StringVar(&starter.Members, "members", "3", "the number of members, or their names separated by commas")
+	flags.StringArrayVar(&starter.SSHKeys, "ssh-key", nil,
+		"a public SSH `KEY` or a file with it; may be repeated (default: ~/.ssh/id_ed25519.pub, or another of ssh's usual keys)")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("platform",
 		cobra.FixedCompletions(metadata.Names(), cobra.ShellCompDirectiveNoFileComp)))
 	return cmd

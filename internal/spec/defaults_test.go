@@ -77,7 +77,7 @@ func TestWarnings(t *testing.T) {
 func TestTheStarterIsValidOnEveryPlatform(t *testing.T) {
 	for _, platform := range metadata.Names() {
 		text := must.Get(Starter{Name: "No", Domain: "Etcd.Test.", Platform: platform, OS: "flatcar",
-			Members: "null, 007,c"}.Text())
+			Members: "null, 007,c", SSHKeys: []string{standInKey}}.Text())
 		c := meaning(t, "c.yaml", string(text))
 		if c.Name != "no" || c.Platform != platform || c.Members[0].Hostname != "null.etcd.test" ||
 			c.Members[1].Name != "007" || !c.Etcd.VersionNamed {

@@ -19,13 +19,16 @@ var starterTemplate string
 // Starter is the answers from which a first cluster file is written, as typed.
 type Starter struct {
 	Name, Domain, Platform, OS, CIDR string
-	// Members is a count, or names separated by commas them.
+	// Members is a count, or names separated by commas.
 	Members string
+	// SSHKeys are public keys, or files that have them.
+	SSHKeys []string
 }
 
 type starterValues struct {
 	Starter
 	Names   []string
+	Keys    []string
 	Version Version
 	// ExampleIP is an address in the private network.
 	ExampleIP netip.Addr
@@ -34,7 +37,10 @@ type starterValues struct {
 // starterCIDR is written when a bare-metal file would otherwise not be valid.
 const starterCIDR = "10.0.0.0/24"
 
-// Text returns a short, commented and valid cluster file. A problem's field is
+// standInKey lets a file without a key be checked for all else. It is never written.
+const standInKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY"
+
+// Text returns a short, commented cluster file, which is valid once it has an SSH key. A problem's field is
 // the flag that gave the value.
 func (s Starter) Text() ([]byte, error) {
 	var problems problem.List
@@ -84,6 +90,13 @@ func (s Starter) Text() ([]byte, error) {
 	for i := range v.Names {
 		check("--members", &v.Names[i], formatLabel)
 	}
+	for _, given := range s.SSHKeys {
+		keys, err := readSSHKeys(given, OS(v.OS))
+		if err != nil {
+			problems.Add(problem.Problem{Field: "--ssh-key", Msg: err.msg, Hint: err.hint})
+		}
+		v.Keys = withoutRepeats(append(v.Keys, keys...))
+	}
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
@@ -93,7 +106,11 @@ func (s Starter) Text() ([]byte, error) {
 	if err := starter.Execute(&text, v); err != nil {
 		return nil, err
 	}
-	if _, err := Parse("", text.Bytes()); problems.Absorb(err) {
+	checked := text.String()
+	if len(v.Keys) == 0 {
+		checked += "sshKeys: [" + standInKey + "]\n"
+	}
+	if _, err := Parse("", []byte(checked)); problems.Absorb(err) {
 		for i := range problems {
 			problems[i].Pos = problem.Pos{}
 		}
