@@ -113,6 +113,11 @@ func TestDoctorChecksARunningCluster(t *testing.T) {
 	c.Eventually("a write", func() error { return put(first, storedKey, storedValue) })
 	first.WaitForJournal(storedKey)
 
+	// A unit of the user's, with a name that etcdgen's would have if the file had backups.
+	first.WriteFile(member.UnitDir+"etcd-backup.service", "[Service]\nType=oneshot\nExecStart=echo private-output\n", 0o644)
+	first.MustRun("sh", "-ec", "systemctl daemon-reload; systemctl start etcd-backup.service")
+	first.WaitForJournal("private-output")
+
 	found := c.doctor("--bundle bundle.tar.gz")
 	found.wantSoundMachine("etcd-1")
 	found.want(" etcd pass", "fault tolerance: 1")
@@ -121,7 +126,7 @@ func TestDoctorChecksARunningCluster(t *testing.T) {
 	c.expect(1, "doctor FILE --bundle cluster.yaml", "exists already")
 	bundle := c.from.MustRun("tar", "-xzOf", "bundle.tar.gz")
 	must.Succeed(t, lacks(bundle, "founding a new cluster", "apply request took too long", "ETCD_NAME=etcd-3", "proxy.test"))
-	for _, secret := range []string{"PRIVATE KEY", storedKey, storedValue, login, "private-remark", "private-comment"} {
+	for _, secret := range []string{"PRIVATE KEY", storedKey, storedValue, login, "private-remark", "private-comment", "private-output"} {
 		if strings.Contains(bundle, secret) {
 			t.Errorf("the bundle has %q", secret)
 		}

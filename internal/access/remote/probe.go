@@ -116,9 +116,9 @@ func (s *Session) ProbePath(ctx context.Context, peer netip.AddrPort, mtu int) (
 // Firewall lists etcdgen's rules. It fails if there are none.
 func (s *Session) Firewall(ctx context.Context) (string, error) { return s.call(ctx, "firewall") }
 
-// Collect gathers the journal and the settings, by a file name for each.
-func (s *Session) Collect(ctx context.Context) (map[string]string, error) {
-	output, err := s.call(ctx, "collect")
+// Collect gathers the journal of etcd and of these units, and the settings, by a file name for each.
+func (s *Session) Collect(ctx context.Context, units ...string) (map[string]string, error) {
+	output, err := s.call(ctx, append([]string{"collect"}, units...)...)
 	files := splitParts(output)
 	// What a command printed outside any file.
 	for name, text := range files {

@@ -19,6 +19,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
@@ -35,7 +36,7 @@ func WriteBundle(
 		"cluster.yaml": clusterFile,
 	}
 	for _, m := range f.Machines.Reached() {
-		collected, err := m.Session.Collect(ctx)
+		collected, err := m.Session.Collect(ctx, ownUnits(f, m.Name)...)
 		if err != nil {
 			collected = map[string]string{"error.txt": err.Error() + "\n"}
 		}
@@ -54,6 +55,20 @@ func WriteBundle(
 		return problem.InFile(path, "cannot write the bundle: "+problem.Cause(err), "choose a path in a directory of yours")
 	}
 	return nil
+}
+
+// ownUnits are the units that etcdgen gives the member. A unit of the user's may have a name like theirs, and print anything.
+func ownUnits(f *fleet.Fleet, name string) (units []string) {
+	m, err := f.Cluster.Member(name)
+	if err != nil {
+		return nil
+	}
+	// What can fail is the keys and the registry login, and the units are complete without them.
+	machine, _ := render.New(f.Cluster, f.Secrets).Machine(m)
+	for _, unit := range machine.Units {
+		units = append(units, unit.Name)
+	}
+	return units
 }
 
 func indented[T *Report | *health.Report](report T) string {
@@ -79,28 +94,6 @@ func pack(directory string, files map[string]string) ([]byte, error) {
 	}
 	err := errors.Join(archive.Close(), compressor.Close())
 	return buffer.Bytes(), err
-}
-
-// safeFields are those of etcd's log that never quote a request. A slow request is
-// logged with its keys, and a list of what to leave out would miss the next such field.
-var safeFields = regexp.MustCompile(`^(level|ts|logger|caller|msg|error|stacktrace|took|duration|expected-duration|` +
-	`(local|remote|from|to|peer|leader|cluster|member|added|removed|promoted)-[\w-]*|[\w-]*-(version|index|revision|size))$`)
-
-// withoutRequests keeps only the safe fields of each of etcd's log entries.
-func withoutRequests(journal string) string {
-	var text strings.Builder
-	for line := range strings.Lines(journal) {
-		head, rest, hasFields := strings.Cut(strings.TrimSuffix(line, "\n"), `{"`)
-		text.WriteString(head)
-		var fields map[string]json.RawMessage
-		if hasFields && json.Unmarshal([]byte(`{"`+rest), &fields) == nil {
-			maps.DeleteFunc(fields, func(name string, _ json.RawMessage) bool { return !safeFields.MatchString(name) })
-			kept, _ := json.Marshal(fields) // they were JSON already
-			text.Write(kept)
-		}
-		text.WriteString("\n")
-	}
-	return text.String()
 }
 
 // withoutRemarks is the cluster file without what etcdgen ignores, since that may hold anything.

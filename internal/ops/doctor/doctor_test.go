@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -84,5 +85,31 @@ Jan 01 a etcd-member[2]: waiting: etcd has no quorum
 	got := withoutRequests(journal)
 	if strings.Contains(got, "/secret") || !strings.Contains(got, "took too long") || !strings.Contains(got, "no quorum") {
 		t.Error(got)
+	}
+}
+
+func TestNoPartOfASplitLineReachesTheBundle(t *testing.T) {
+	entry := `{"level":"warn","msg":"took too long","request":"` + strings.Repeat(`key: \"/secret\" `, 9000) + `","size":1}`
+	split := func(size int) (lines []string) {
+		for part := range slices.Chunk([]byte(entry), size) {
+			lines = append(lines, "Jan 01 10:00:00 a etcd-member[7]: "+string(part)+"\n"+
+				"Jan 01 10:00:00 a etcd-agent[8]: the agent speaks\n")
+		}
+		return lines
+	}
+	for name, test := range map[string]struct {
+		lines []string
+		kept  string
+	}{
+		"journald's default":     {split(48 << 10), "took too long"},
+		"a short LineMax":        {split(500), "took too long"},
+		"the start is cut off":   {split(48 << 10)[1:], "the agent speaks"},
+		"only the end is there":  {split(len(entry) - 40)[1:], "the agent speaks"},
+		"the end is not written": {split(48 << 10)[:2], "the agent speaks"},
+	} {
+		got := withoutRequests(strings.Join(test.lines, "") + "Jan 01 10:00:01 a etcd-member[9]: waiting: no quorum\n")
+		if strings.Contains(got, "secret") || !strings.Contains(got, test.kept) || !strings.Contains(got, "waiting: no quorum") {
+			t.Errorf("%s: %.2000s", name, got)
+		}
 	}
 }

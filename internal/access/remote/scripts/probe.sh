@@ -35,10 +35,10 @@ probe_path() {
 
 firewall() { nft list table inet etcdgen; }
 
-# collect prints what a bug report needs. Nothing here reads a key or etcd's data.
+# collect UNIT... prints what a bug report needs. Nothing here reads a key or etcd's data.
 collect() {
 	local file
-	journalctl -u 'etcd-*' -n 5000 --no-pager | show journal.txt
+	journalctl -u etcd-member.service "${@/#/--unit=}" -n 5000 --no-pager | show journal.txt
 	for file in "$etcd_env" "$cluster_env" "$metadata_env" "$installed_env" "$record_file" "$owned_files" \
 		"$hosts_file" "$tls_dir"/{ca,server,peer}.crt "$agent_dir/settings.json"; do
 		show_file "${file##*/}" "$file"
