@@ -41,7 +41,7 @@ func (a *app) storeOf(c *spec.Cluster) secrets.Store {
 
 // store reads the cluster file, and tells where its secrets are.
 func (a *app) store(file string) (secrets.Store, error) {
-	c, err := spec.Load(file)
+	c, err := a.storeOf(nil).Loader().Load(file)
 	return a.storeOf(c), err
 }
 

@@ -22,6 +22,9 @@ type Store struct {
 	Identity string
 }
 
+// Loader reads a cluster file so that its Butane takes in none of these secrets.
+func (st Store) Loader() spec.Loader { return spec.Loader{SecretsFile: st.File, Identity: st.Identity} }
+
 // ErrNone is in the error of [Store.Open] for a cluster that has never had secrets.
 var ErrNone = errors.New("the cluster has no secrets yet")
 

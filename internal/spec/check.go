@@ -223,7 +223,11 @@ func (r *reader) loadSnippet(field, path string) *butane.Snippet {
 		r.fail(field, "cannot read "+path+": "+problem.Cause(err), "paths are relative to this file")
 		return nil
 	}
-	snippet, err := butane.ParseSnippet(butane.Variant(r.OS), path, data)
+	if what := r.guard().Content(data); what != "" {
+		r.fail(field, path+" would put "+what+" on the members and into their user-data", butane.LeakHint)
+		return nil
+	}
+	snippet, err := butane.ParseSnippet(butane.Variant(r.OS), path, data, r.guard())
 	if err != nil {
 		if !r.problems.Absorb(err) {
 			r.fail(field, err.Error(), "fix "+path)

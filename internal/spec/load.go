@@ -2,43 +2,54 @@ package spec
 
 import (
 	"reflect"
+	"sync"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
 // Load reads the cluster file at path.
-func Load(path string) (*Cluster, error) {
+func Load(path string) (*Cluster, error) { return Loader{}.Load(path) }
+
+// Load reads the cluster file at path.
+func (l Loader) Load(path string) (*Cluster, error) {
 	data, err := yamltext.ReadFile(path)
 	if err != nil {
 		return nil, problem.InFile(path, problem.Cause(err), "name your cluster file, or write one with `etcdgen init`")
 	}
-	return Parse(path, data)
+	return l.Parse(path, data)
 }
 
 // Parse reads data as if it were the file at path, and the Butane files that it
 // names. The error holds every problem found.
-func Parse(path string, data []byte) (*Cluster, error) {
+func Parse(path string, data []byte) (*Cluster, error) { return Loader{}.Parse(path, data) }
+
+// Parse is [Parse] with the loader's knowledge of the secrets.
+func (l Loader) Parse(path string, data []byte) (*Cluster, error) {
 	source := yamltext.Source(data)
 	root, err := yamltext.Document(path, data)
 	if err != nil {
 		return nil, source.Attach(err)
 	}
-	return read(path, source, root, DefaultVersion)
+	return l.read(path, source, root, DefaultVersion)
 }
 
 // AtVersion is the cluster as it would be if v were the default of etcd.version:
 // its options are checked against v, and its image is that of v.
-func (c *Cluster) AtVersion(v Version) (*Cluster, error) { return read(c.File, c.source, c.root, v) }
+func (c *Cluster) AtVersion(v Version) (*Cluster, error) {
+	return Loader{}.read(c.File, c.source, c.root, v)
+}
 
-func read(path string, source problem.Source, root *yaml.Node, defaultVersion Version) (*Cluster, error) {
+func (l Loader) read(path string, source problem.Source, root *yaml.Node, defaultVersion Version) (*Cluster, error) {
 	r := &reader{
 		Cluster:       &Cluster{File: path, source: source, root: root, positions: map[string]problem.Pos{}},
 		invalidFields: map[string]bool{},
 		prefixLengths: map[string]string{},
 	}
+	r.guard = sync.OnceValue(func() *leakguard.Guard { return l.Guard(r.Cluster) })
 	r.positions[""] = r.pos(root)
 	r.decode(root, reflect.ValueOf(r.Cluster).Elem(), "", "")
 	if !r.has("etcd.version") {
@@ -57,6 +68,8 @@ func read(path string, source problem.Source, root *yaml.Node, defaultVersion Ve
 type reader struct {
 	*Cluster
 	problems problem.List
+	// guard is made when the first Butane file is read.
+	guard func() *leakguard.Guard
 	// invalidFields holds the fields that have a problem, so that none gets a second
 	// one that only follows from the first.
 	invalidFields map[string]bool

@@ -10,12 +10,13 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
 )
 
 const (
-	manifestName = ".etcdgen.json"
+	manifestName = leakguard.OutputManifest
 	lockName     = ".etcdgen.lock"
 )
 

@@ -1,6 +1,7 @@
 package pxe
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -24,6 +26,13 @@ func (s *Server) serveAsset(r *reply, request *http.Request, name string) {
 		return
 	}
 	defer file.Close()
+	// At each request, since files and the cluster file change while the server runs.
+	store := s.source.current().store
+	if what := store.Loader().Guard(store.Cluster).OpenFile(file, filepath.Join(s.assets, name)); what != "" {
+		r.refuse(http.StatusNotFound, "no such asset")
+		r.note = "refused: it would give away " + what
+		return
+	}
 	r.note = "asset"
 	r.Header().Set("Content-Type", "application/octet-stream")
 	http.ServeContent(r, request, "", info.ModTime(), file)
@@ -67,15 +76,10 @@ func checkAssets(dir string, store secrets.Store) (missing problem.List, err err
 			"give --assets the directory with the operating system's files")
 	}
 	c := store.Cluster
-	adminKey := c.Path(filepath.Join("out", c.Name, "clients", "admin", "client.key"))
-	for _, private := range []struct{ path, what string }{
-		{store.Path(), "the secrets file"}, {store.Identity, "the identity"}, {adminKey, "the clients' keys"},
-		{c.File, "the cluster file"},
-	} {
-		if holds(directory, private.path) {
-			return nil, problem.InFile(dir, "the assets directory holds "+private.what+
-				", which anyone could then download", "keep the operating system's files in a directory of their own")
-		}
+	clusterFile := leakguard.New([]leakguard.Secret{{What: "the cluster file", Path: c.File}})
+	if what := cmp.Or(store.Loader().Guard(c).Directory(dir), clusterFile.Directory(dir)); what != "" {
+		return nil, problem.InFile(dir, "the assets directory holds "+what+", which anyone could then download",
+			"keep the operating system's files in a directory of their own")
 	}
 	for _, name := range render.Assets(c) {
 		file, _, err := openAsset(dir, name)
@@ -87,22 +91,4 @@ func checkAssets(dir string, store secrets.Store) (missing problem.List, err err
 		_ = file.Close()
 	}
 	return missing, nil
-}
-
-// holds reports whether the file at path is somewhere in directory.
-func holds(directory fs.FileInfo, path string) bool {
-	if path == "" {
-		return false
-	}
-	path, err := filepath.Abs(path)
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
-	for err == nil && path != filepath.Dir(path) {
-		path = filepath.Dir(path)
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, directory) {
-			return true
-		}
-	}
-	return false
 }

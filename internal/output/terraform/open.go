@@ -8,7 +8,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // inlineName stands for config_yaml's file in messages. Paths in it are relative
@@ -19,13 +18,13 @@ const inlineName = "config_yaml"
 func (q Query) open(store secrets.Store, now time.Time) (p *project.Project, err error) {
 	store.File = cmp.Or(q.Secrets, store.File)
 	if q.Config != "" {
-		if store.Cluster, err = spec.Load(q.Config); err != nil {
+		if store.Cluster, err = store.Loader().Load(q.Config); err != nil {
 			return nil, err
 		}
 		return project.Open(store, now)
 	}
 
-	if store.Cluster, err = spec.Parse(inlineName, []byte(q.ConfigYAML)); err != nil {
+	if store.Cluster, err = store.Loader().Parse(inlineName, []byte(q.ConfigYAML)); err != nil {
 		return nil, err
 	}
 	// The text is mostly a cluster.yaml that HCL has added to, so cluster.lock

@@ -26,6 +26,7 @@ func (a advice) Error() string { return a.cause + hintSeparator + a.hint }
 // localFiles reads the files that a config names with "local".
 type localFiles struct {
 	dir     string
+	guards  guards
 	config  *base.Config
 	remarks report.Report
 	// size is that of the files seen so far.
@@ -102,6 +103,8 @@ func (l *localFiles) measure(name *string, at vpath.ContextPath) bool {
 				*name, l.size+info.Size(), MaxLocalSize>>20),
 			"serve large files over HTTP, and name them with `source:` and `verification.hash`",
 		})
+	case l.size <= MaxLocalSize:
+		l.remarks.AddOnError(at, l.guards.check(Guard.File, path, *name))
 	}
 	l.size += info.Size()
 	return true

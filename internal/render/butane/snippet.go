@@ -98,11 +98,11 @@ func Digest(snippets []*Snippet) string {
 
 // ParseSnippet translates the Butane file at path, whose content is data. Files
 // that it names with "local" are relative to it. Errors are a [problem.List] or
-// a [problem.Problem].
+// a [problem.Problem]. It takes in no file that a guard objects to.
 //
 // Whatever version the file names, it is read as the one that etcdgen writes:
 // older versions are subsets of it, and [newerFields] has what later ones added.
-func ParseSnippet(variant Variant, path string, data []byte) (*Snippet, error) {
+func ParseSnippet(variant Variant, path string, data []byte, guards ...Guard) (*Snippet, error) {
 	source := yamltext.Source(data)
 	text, err := yamltext.Decode(path, data)
 	if err != nil {
@@ -122,7 +122,7 @@ func ParseSnippet(variant Variant, path string, data []byte) (*Snippet, error) {
 			"write `variant: "+string(variant)+"`")
 	}
 
-	translated, err := translate(variant, text, filepath.Dir(path))
+	translated, err := translate(variant, text, filepath.Dir(path), guards)
 	reference := fmt.Sprintf("see Butane's specification for %s %s", variant, variant.version())
 	var problems problem.List
 	for _, e := range translated.remarks.Entries {

@@ -31,7 +31,7 @@ type document interface {
 
 // translate has Butane do all but read the local files, which are in filesDir. Butane
 // would hold a dozen copies of each. The remarks say more than the error, if there are any.
-func translate(variant Variant, text []byte, filesDir string) (t translation, err error) {
+func translate(variant Variant, text []byte, filesDir string, guards guards) (t translation, err error) {
 	var (
 		onFCOS    fcos.Config
 		onFlatcar flatcar.Config
@@ -56,7 +56,7 @@ func translate(variant Variant, text []byte, filesDir string) (t translation, er
 		t.remarks.Merge(newer.lowerBootDevice(&onFCOS))
 	}
 
-	files := localFiles{dir: filesDir, config: shared}
+	files := localFiles{dir: filesDir, config: shared, guards: guards}
 	t.locals = files.load(newer.Storage.Trees)
 	remarks := files.remarks
 	if !remarks.IsFatal() {

@@ -85,6 +85,9 @@ func (e *treeExpander) expand(tree base.Tree) error {
 	} else if !info.IsDir() {
 		return common.ErrTreeNotDirectory
 	}
+	if err := e.guards.check(Guard.Directory, root, tree.Local); err != nil {
+		return err
+	}
 	top := cmp.Or(valueOf(tree.Path), "/")
 	return filepath.Walk(root, func(source string, info fs.FileInfo, err error) error {
 		if err != nil {

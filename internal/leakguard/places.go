@@ -1,0 +1,108 @@
+package leakguard
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// A place is where a secret is, or is going to be.
+type place struct {
+	what string
+	// info is nil if nothing is there yet.
+	info fs.FileInfo
+	// above are the existing directories that it is in.
+	above []fs.FileInfo
+}
+
+func (g *Guard) findPlaces() (places []place) {
+	for _, s := range g.secrets {
+		if s.Path == "" {
+			continue
+		}
+		p := place{what: s.What}
+		if info, err := os.Stat(s.Path); err == nil {
+			p.info = info
+		}
+		for _, dir := range ancestors(resolve(s.Path)) {
+			if info, err := os.Stat(dir); err == nil {
+				p.above = append(p.above, info)
+			}
+		}
+		places = append(places, p)
+	}
+	return places
+}
+
+// Directory judges a directory by where it is. A secret that is yet to be written there
+// counts, so that the first render does not accept what the second must refuse.
+func (g *Guard) Directory(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	isIt := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
+	for _, p := range g.places() {
+		if isIt(p.info) || slices.ContainsFunc(p.above, isIt) {
+			return p.what
+		}
+	}
+	return g.around(path)
+}
+
+// around finds the secret directory that path is in.
+func (g *Guard) around(path string) string {
+	path = resolve(path)
+	for _, dir := range ancestors(path) {
+		info, err := os.Stat(dir)
+		if err != nil {
+			continue
+		}
+		for _, p := range g.places() {
+			if os.SameFile(info, p.info) {
+				return p.what
+			}
+		}
+		if isOutput(dir, path) {
+			return "part of etcdgen's output"
+		}
+	}
+	return ""
+}
+
+// OutputManifest lists what render wrote into a directory, wherever --out has put that.
+const OutputManifest = ".etcdgen.json"
+
+// isOutput goes by the manifest, since an output directory may hold the user's files too.
+func isOutput(dir, path string) bool {
+	var manifest struct{ Files []string }
+	if json.Unmarshal(readRegular(filepath.Join(dir, OutputManifest)), &manifest) != nil {
+		return false
+	}
+	below, err := filepath.Rel(dir, path)
+	return err == nil && slices.Contains(manifest.Files, filepath.ToSlash(below))
+}
+
+// resolve makes a path absolute, and follows the links in as much of it as exists.
+func resolve(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if dir := filepath.Dir(path); dir != path {
+		return filepath.Join(resolve(dir), filepath.Base(path))
+	}
+	return path
+}
+
+func ancestors(path string) (dirs []string) {
+	for path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+		dirs = append(dirs, path)
+	}
+	return dirs
+}
