@@ -38,7 +38,7 @@ func TestApplyInstallsAndUpgradesTheAgent(t *testing.T) {
 
 	t.Log("there is no build for the member's architecture")
 	m.Hook("uname", "echo aarch64")
-	c.expect(1, apply, "no build of etcdgen for linux/arm64", "GOARCH=arm64 go build")
+	c.expect(1, apply, "no build of this etcdgen for linux/arm64", "put go in your PATH")
 	m.Hook("uname", "")
 
 	t.Log("an upload is cut off")
@@ -170,4 +170,14 @@ func BenchmarkIdleAgent(b *testing.B) {
 	}
 	b.ReportMetric((read("stat", ticks)-before)/b.Elapsed().Seconds(), "%-of-a-core")
 	b.ReportMetric(read("status", `VmHWM:\s+(\d+)`)/1024, "peak-MiB")
+}
+
+func BenchmarkApplyWithNothingToDo(b *testing.B) {
+	c := start(b, testbed.Config(3, "updates: {strategy: lock}"))
+	c.expect(0, apply)
+	for b.Loop() {
+		if result := c.run(apply); !strings.Contains(result.Stdout, "nothing to do") {
+			b.Fatalf("%+v", result)
+		}
+	}
 }
