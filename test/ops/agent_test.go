@@ -67,6 +67,10 @@ func TestApplyInstallsAndUpgradesTheAgent(t *testing.T) {
 	m.WriteFile(member.AgentProgram, "an earlier release", 0o755)
 	c.expect(0, apply, "as the agent")
 	c.expect(0, apply, nothingToDo)
+
+	t.Log("a program that is replaced under a running agent is noticed")
+	m.MustRun("sh", "-ec", `cp -p "$1" "$1.other"; echo >>"$1.other"; mv "$1.other" "$1"`, "-", member.AgentProgram)
+	c.expect(0, apply, "as the agent")
 	restarted()
 	if keys := must.Get(c.Client().Get(t.Context(), "/etcdgen/", clientv3.WithPrefix())); keys.Header.Revision != 1 {
 		t.Errorf("an agent that only serves metrics has written to etcd: revision %d", keys.Header.Revision)

@@ -23,6 +23,11 @@ func (s *Session) Architecture(ctx context.Context) (string, error) {
 	return name, err
 }
 
+// AgentDigest is the SHA-256 of the machine's agent, or empty if it has none.
+func (s *Session) AgentDigest(ctx context.Context) (string, error) {
+	return s.call(ctx, "agent_digest")
+}
+
 // InstallAgent starts the agent anew. With no path, the member keeps the program that it
 // has. With no credentials it keeps those that it has, if the settings need any.
 func (s *Session) InstallAgent(ctx context.Context, program string, settings spec.AgentSettings, credentials string) error {

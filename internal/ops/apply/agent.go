@@ -38,10 +38,14 @@ func (nodes Nodes) inspectAgents(ctx context.Context, f *fleet.Fleet, version st
 		if err != nil {
 			return err
 		}
-		have, err := m.Session.Digests(ctx, []string{member.AgentProgram, member.AgentCredentials})
+		installed, err := m.Session.AgentDigest(ctx)
+		if err != nil {
+			return err
+		}
+		have, err := m.Session.Digests(ctx, []string{member.AgentCredentials})
 		upload := &nodes.named(m.Name).Agent
 		program, missing := finder.Find(ctx, arch, f.Progress.Logf)
-		if missing != nil || have[member.AgentProgram].SHA256 != program.SHA256 {
+		if missing != nil || installed != program.SHA256 {
 			upload.AgentProgram, upload.Err = program, missing
 		}
 		if upload.Err == nil {

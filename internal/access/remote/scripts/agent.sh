@@ -2,7 +2,22 @@
 # Installs and removes the agent. Its directory is on the data disk.
 
 # receive_agent SIZE SHA256 takes the program from the bytes that follow the request.
-receive_agent() { receive_into "$agent_dir.new" etcdgen "$@"; }
+receive_agent() { receive_into "$agent_dir.new" etcdgen "$@" && echo "$2" >"$agent_dir.new/sha256"; }
+
+# agent_identity changes with any write to the program, since no one can set a file's change time.
+agent_identity() { stat -c '%i %s %.9Z' "$agent_dir/etcdgen"; }
+
+# agent_digest prints the program's SHA-256, if there is one. Hashing it would be most of an apply with
+# nothing to do, so the digest from its upload counts while the file is untouched and the agent runs.
+agent_digest() {
+	local digest identity
+	[[ -f $agent_dir/etcdgen ]] || return 0
+	[[ ! -f $agent_dir/etcdgen.sha256 ]] || read -r digest identity <"$agent_dir/etcdgen.sha256"
+	if [[ ${identity-} != "$(agent_identity)" ]] || ! systemctl is-active -q etcd-agent.service; then
+		digest=$(sha256sum <"$agent_dir/etcdgen") || return
+	fi
+	echo "${digest%% *}"
+}
 
 # start_agent SETTINGS HAS_PROGRAM CREDENTIALS puts them in place, with the program that was received.
 # It is one request, so that no run which is cut off leaves a program with another's settings.
@@ -11,6 +26,7 @@ start_agent() {
 	require_disk && mkdir -p "$agent_dir" || return
 	if [[ $2 ]]; then
 		chmod 755 "$new" && sync "$new" && mv -fT "$new" "$agent_dir/etcdgen" || return
+		write_whole "$agent_dir/etcdgen.sha256" "$(<"$agent_dir.new/sha256") $(agent_identity)" || return
 	fi
 	rm -rf "$agent_dir.new"
 	place_credentials "$3" && write_whole "$agent_dir/settings.json" "$1" || return
