@@ -38,7 +38,7 @@ func TestApplyInstallsAndUpgradesTheAgent(t *testing.T) {
 
 	t.Log("there is no build for the member's architecture")
 	m.Hook("uname", "echo aarch64")
-	c.expect(1, apply, "no build of etcdgen for linux/arm64", "GOARCH=arm64 go build")
+	c.expect(1, apply, "no build of this etcdgen for linux/arm64", "put go in your PATH")
 	m.Hook("uname", "")
 
 	t.Log("an upload is cut off")
@@ -67,6 +67,10 @@ func TestApplyInstallsAndUpgradesTheAgent(t *testing.T) {
 	m.WriteFile(member.AgentProgram, "an earlier release", 0o755)
 	c.expect(0, apply, "as the agent")
 	c.expect(0, apply, nothingToDo)
+
+	t.Log("a program that is replaced under a running agent is noticed")
+	m.MustRun("sh", "-ec", `cp -p "$1" "$1.other"; echo >>"$1.other"; mv "$1.other" "$1"`, "-", member.AgentProgram)
+	c.expect(0, apply, "as the agent")
 	restarted()
 	if keys := must.Get(c.Client().Get(t.Context(), "/etcdgen/", clientv3.WithPrefix())); keys.Header.Revision != 1 {
 		t.Errorf("an agent that only serves metrics has written to etcd: revision %d", keys.Header.Revision)
@@ -170,4 +174,14 @@ func BenchmarkIdleAgent(b *testing.B) {
 	}
 	b.ReportMetric((read("stat", ticks)-before)/b.Elapsed().Seconds(), "%-of-a-core")
 	b.ReportMetric(read("status", `VmHWM:\s+(\d+)`)/1024, "peak-MiB")
+}
+
+func BenchmarkApplyWithNothingToDo(b *testing.B) {
+	c := start(b, testbed.Config(3, "updates: {strategy: lock}"))
+	c.expect(0, apply)
+	for b.Loop() {
+		if result := c.run(apply); !strings.Contains(result.Stdout, "nothing to do") {
+			b.Fatalf("%+v", result)
+		}
+	}
 }
