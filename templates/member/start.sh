@@ -34,7 +34,9 @@ start() {
 wait_for_certificates() {
 	until [[ -s $tls_dir/peer.key ]]; do
 		waiting "no certificates in $tls_dir; run etcdgen apply"
-		pause
+		# In the background, so that the restart by apply need not wait for it.
+		pause &
+		wait $!
 	done
 }
 

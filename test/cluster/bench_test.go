@@ -12,13 +12,13 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
 )
 
-// Both benchmarks read their times from the journals. "s-ours" is what remains
+// These two benchmarks read their times from the journals. "s-ours" is what remains
 // of the whole after taking out the time that belongs to etcd.
 
 func BenchmarkFoundingThree(b *testing.B) {
 	var quorum, whole, etcds time.Duration
 	for b.Loop() {
-		bed := testbed.New(b, testbed.Config(3))
+		bed := testbed.New(b, testbed.Config(3, testbed.Embedded))
 		start := time.Now()
 		testbed.PowerOn(bed.Members()...)
 		var last time.Time
@@ -38,7 +38,7 @@ func BenchmarkFoundingThree(b *testing.B) {
 }
 
 func BenchmarkReinstall(b *testing.B) {
-	bed := testbed.Start(b, testbed.Config(3))
+	bed := testbed.Start(b, testbed.Config(3, testbed.Embedded))
 	m := bed.Machine("etcd-1")
 	var whole, etcds time.Duration
 	for b.Loop() {
@@ -52,6 +52,20 @@ func BenchmarkReinstall(b *testing.B) {
 	}
 	report(b, whole, "s-to-voter")
 	report(b, whole-etcds, "s-ours")
+}
+
+// BenchmarkFoundingWithApply is the ordinary path, from power-on until `apply --wait` has ended, agents included.
+func BenchmarkFoundingWithApply(b *testing.B) {
+	var whole time.Duration
+	for b.Loop() {
+		bed := testbed.New(b, testbed.Config(3))
+		start := time.Now()
+		testbed.PowerOn(bed.Members()...)
+		bed.Apply()
+		whole += time.Since(start)
+		testbed.PowerOff(bed.Members()...)
+	}
+	report(b, whole, "s-to-healthy")
 }
 
 const (

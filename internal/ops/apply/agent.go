@@ -134,6 +134,7 @@ func describeUploads(have, want spec.UploadSettings) (text string) {
 
 // installAgents goes one at a time, so that a program which does not run reaches only one member.
 func (e *executor) installAgents(ctx context.Context, step Step) error {
+	e.awaitSecondMember(ctx)
 	for _, name := range step.Members {
 		err := e.onEach(Step{Members: []string{name}}, "its agent runs", func(n *Node, m *fleet.Machine) error {
 			if err := e.waitForDisk(ctx, n, m); err != nil {

@@ -123,6 +123,14 @@ func (e *executor) doAll(ctx context.Context, plan *Plan) error {
 	var done []Step
 	replans := 0
 	for steps := plan.Steps; len(steps) > 0; {
+		started, err := e.startBlank(ctx, steps)
+		if err != nil {
+			return err
+		}
+		if started > 0 {
+			done, steps = append(done, steps[:started]...), steps[started:]
+			continue
+		}
 		current, err := e.isCurrent(ctx, steps[0])
 		if err != nil {
 			return err
@@ -169,8 +177,12 @@ func (e *executor) isCurrent(ctx context.Context, step Step) (bool, error) {
 			return false, m.Wrap(err)
 		}
 	}
-	now := n.planUpdate(e.report)
-	return now.covers(step.Update) && step.Update.covers(now), nil
+	return e.stillPlans(step), nil
+}
+
+func (e *executor) stillPlans(step Step) bool {
+	now := e.nodes.named(step.Members[0]).planUpdate(e.report)
+	return now.covers(step.Update) && step.Update.covers(now)
 }
 
 // replan gives the steps that are left, by the same function that gave the plan.

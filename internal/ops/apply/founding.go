@@ -104,3 +104,66 @@ func (e *executor) checkHealthy(ctx context.Context) error {
 		return errors.Join(errs...)
 	})
 }
+
+// onlyStarts reports whether a step does no more than give a waiting machine its files, and start it on those.
+func (e *executor) onlyStarts(step Step) bool {
+	if step.Kind != UpdateMember {
+		return false
+	}
+	n, u := e.nodes.named(step.Members[0]), step.Update
+	waits := !n.State.HasData && n.State.Active && !n.isHeld() && !n.State.Unmounted && len(n.State.Pending) == 0
+	// A new address concerns the other machines too, and the user's Butane is tried on one machine first.
+	return waits && u.Restart == Restart && u.Changed.Address() == "" && !n.FoundIP.IsValid() && n.Hosts == "" &&
+		u.Butane.isEmpty() && e.stillPlans(step)
+}
+
+// startBlank does the first steps all at once if they only start machines, which have nothing to lose,
+// and found no cluster until the last has started. It returns how many steps it did.
+func (e *executor) startBlank(ctx context.Context, steps []Step) (int, error) {
+	leading := func() []Step {
+		return steps[:slices.IndexFunc(append(slices.Clip(steps), Step{}), func(step Step) bool { return !e.onlyStarts(step) })]
+	}
+	if len(leading()) < 2 {
+		return 0, nil
+	}
+	if err := e.nodes.refresh(ctx, e.machines); err != nil {
+		return 0, err
+	}
+	all, updates := Step{}, map[string]Update{}
+	for _, step := range leading() {
+		all.Members, updates[step.Members[0]] = append(all.Members, step.Members[0]), step.Update
+	}
+	err := e.onEach(all, "has its files, and starts", func(n *Node, m *fleet.Machine) error {
+		undo := rollback{before: n.State}
+		if err := n.install(ctx, m, updates[n.Name]); err != nil {
+			return e.rollBack(ctx, n, m, undo, err)
+		}
+		if err := m.Session.Restart(ctx); err != nil && !mayYetStart(err) {
+			return err
+		}
+		return n.commit(ctx, m)
+	})
+	for _, m := range e.machines.Reached() {
+		if slices.Contains(all.Members, m.Name) {
+			e.waitLater(m)
+		}
+	}
+	return len(all.Members), err
+}
+
+// awaitSecondMember is for work that would slow a founding down. After that it costs nothing,
+// since etcd adds a third member only once the second has been connected for five seconds.
+func (e *executor) awaitSecondMember(ctx context.Context) {
+	if len(e.started) < 3 || e.report.Quorum || !e.expectsQuorum() {
+		return
+	}
+	// A member that does not join is reported when all are waited for.
+	_ = e.progress.WaitAtMost(ctx, fleet.SettleTime, func() error {
+		for _, m := range e.started {
+			if m.Name != e.nodes[0].Name && m.Session.Listens(ctx, m.State) {
+				return nil
+			}
+		}
+		return errors.New("none has joined")
+	})
+}

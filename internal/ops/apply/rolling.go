@@ -66,10 +66,16 @@ func (e *executor) update(ctx context.Context, n *Node, m *fleet.Machine, u Upda
 			return e.rollBack(ctx, n, m, undo, err)
 		}
 	}
-	if !owesRestart {
-		if err := m.Session.Commit(ctx); err != nil {
-			return err
-		}
+	if owesRestart {
+		return n.refresh(ctx, m)
+	}
+	return n.commit(ctx, m)
+}
+
+// commit ends an update that has been seen to work.
+func (n *Node) commit(ctx context.Context, m *fleet.Machine) error {
+	if err := m.Session.Commit(ctx); err != nil {
+		return err
 	}
 	if err := n.refresh(ctx, m); err != nil {
 		return err
@@ -168,10 +174,8 @@ func (e *executor) restart(
 	default:
 		err = m.Session.Restart(ctx)
 	}
-	_, failedToStart := errors.AsType[*remote.CommandError](err)
 	switch {
-	// A new machine may not have its address yet. systemd goes on trying, and it keeps its keys.
-	case !n.State.HasData && !n.isHeld() && (err == nil || failedToStart):
+	case !n.State.HasData && !n.isHeld() && (err == nil || mayYetStart(err)):
 		e.waitLater(m)
 		return nil
 	case err != nil || n.isHeld():
@@ -198,6 +202,12 @@ func (e *executor) restart(
 		}
 		return e.updatePeerURL(ctx, n.Name, peerURL)
 	})
+}
+
+// mayYetStart is for a new machine, which may not have its address yet. systemd goes on trying, and it keeps its keys.
+func mayYetStart(err error) bool {
+	_, failedToStart := errors.AsType[*remote.CommandError](err)
+	return failedToStart
 }
 
 // networkGrace is how long a member may be cut off from everyone before it rolls back by itself.

@@ -11,8 +11,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
-// bootPause is the time between two rounds of logins to machines that are not up yet.
-const bootPause = 500 * time.Millisecond
+// The pause between two rounds of logins to machines that are not up yet grows from the one to the other.
+const shortestBootPause, longestBootPause = 50 * time.Millisecond, 2 * time.Second
 
 // logIn goes on trying the machines that are not up, for as long as wait, and tells how far each has come.
 func (ms *Machines) logIn(ctx context.Context, wait time.Duration, progress Progress) error {
@@ -22,7 +22,7 @@ func (ms *Machines) logIn(ctx context.Context, wait time.Duration, progress Prog
 	find := ms.finder
 	find.mayBeInstalling = wait > 0 && ms.cluster.PXE != nil && !ms.cluster.LiveBoot()
 	told := map[string]string{}
-	for deadline := time.Now().Add(wait); ; {
+	for began := time.Now(); ; {
 		if err := find.findAll(ctx, ms.results); err != nil || wait == 0 {
 			return err
 		}
@@ -32,13 +32,13 @@ func (ms *Machines) logIn(ctx context.Context, wait time.Duration, progress Prog
 				progress.Logf("%s: %s", r.member.Name, text)
 			}
 		}
-		if !slices.ContainsFunc(ms.results, (*loginResult).mayComeUp) || time.Now().After(deadline) {
+		if !slices.ContainsFunc(ms.results, (*loginResult).mayComeUp) || time.Since(began) > wait {
 			return nil
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(bootPause):
+		case <-time.After(min(max(time.Since(began)/10, shortestBootPause), longestBootPause)):
 		}
 	}
 }

@@ -58,6 +58,10 @@ func (e *Etcd) WaitUntilServing(ctx context.Context, m *Machine) error {
 // WaitUntilVoter waits until a member has joined and votes.
 func (e *Etcd) WaitUntilVoter(ctx context.Context, m *Machine) error {
 	return WaitForMember(ctx, e.progress, m, func() error {
+		// Through a tunnel, each attempt to ask is a login of its own.
+		if !m.State.HasData {
+			return errors.New("has not joined")
+		}
 		answer := e.Ask(ctx, m.Name)
 		if fault, found := answer.Fault(); found {
 			return errors.New("has not joined: " + fault.Cause)
