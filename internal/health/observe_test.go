@@ -46,7 +46,7 @@ func TestObserveTellsRealCertificatesApartAndEnds(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	serving := func(s *secrets.Secrets) func(net.Conn) {
-		pair, err := s.Issue(certs.Server, "m", "localhost")
+		pair, err := s.IssueMember(certs.Server, "m", "localhost")
 		must.Succeed(t, err)
 		certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
 		must.Succeed(t, err)

@@ -4,6 +4,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/tls"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"net/netip"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -28,6 +30,17 @@ const testdata = "../../testdata"
 var renderDate = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func read(path ...string) string { return string(must.Get(os.ReadFile(filepath.Join(path...)))) }
+
+func issue(s *secrets.Secrets, role certs.Role, name string) (certs.Pair, error) {
+	switch role {
+	case certs.Client:
+		return s.IssueClient(spec.Client{Name: name})
+	case certs.PasswordClient:
+		return s.IssueClient(spec.Client{Name: name, Auth: spec.AuthPassword})
+	default:
+		return s.IssueMember(role, name)
+	}
+}
 
 // renderStored renders a copy of the two clusters in testdata/<format>, and checks
 // that they give the keys listed there and that no stored file changes.
@@ -49,7 +62,7 @@ func renderStored(t *testing.T, format string) (dir string, stores map[string]se
 	for line := range strings.Lines(read(dir, "public-keys.txt")) {
 		f := strings.Fields(line)
 		cluster, role, name, want := f[0], certs.Role(f[1]), f[2], f[3]
-		pair := must.Get(opened[cluster].Issue(role, name))
+		pair := must.Get(issue(opened[cluster], role, name))
 		public := must.Get(tls.X509KeyPair(pair.Cert, pair.Key)).Leaf.PublicKey.(*ecdsa.PublicKey)
 		if hex.EncodeToString(must.Get(public.Bytes())) != want {
 			t.Errorf("the %s key of %s in %s has changed", role, name, cluster)
@@ -118,7 +131,7 @@ func TestWhatFormat3StoredOpensAndGivesTheSameKeysAndRevocations(t *testing.T) {
 		if !strings.Contains(read(store.LockPath()), "secrets: "+s.Hash()+"\n") {
 			t.Errorf("%s: the hash has changed to %s", name, s.Hash())
 		}
-		if got := secrets.SerialsIn(string(must.Get(s.RevocationList()))); strings.Join(got, " ") != revoked[name] {
+		if got := must.Get(store.Credentials(s, renderDate)).RevokedSerials(); fmt.Sprint(got) != "["+revoked[name]+"]" {
 			t.Errorf("%s revokes %v", name, got)
 		}
 		if len(s.Earlier(renderDate)) != 1 || s.HasUnrecorded() != (name == "encrypted") {
@@ -130,8 +143,9 @@ func TestWhatFormat3StoredOpensAndGivesTheSameKeysAndRevocations(t *testing.T) {
 	if s.Password("patroni") != "dda14a2f978dcbd0a3e3c9d89c772507559ff97bb193a42486d67568b3fde4d5" {
 		t.Error("the password of patroni has changed")
 	}
-	if got := metal.DeletedClients(s, renderDate); !slices.Equal(got, []string{"gone"}) {
-		t.Errorf("the deleted clients are %v", got)
+	due, undecided := must.Get(metal.Credentials(s, renderDate)).Surplus(metal.Cluster.Holders(), s.KeysOf)
+	if len(due) > 0 || !slices.Equal(undecided.Holders(), []credentials.Holder{{Client: "gone"}}) {
+		t.Errorf("%v are due to be revoked, and %v undecided", due, undecided)
 	}
 	if warnings := metal.LimitWarnings(); len(warnings) > 0 {
 		t.Errorf("the recorded limits no longer match: %v", warnings)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testca"
 )
@@ -28,7 +29,7 @@ func TestTheFirstFormatGivesTheSameBytesForGood(t *testing.T) {
 	}
 	hash := sha256.New()
 	for _, role := range []certs.Role{certs.Server, certs.Peer, certs.Client} {
-		pair, err := s.Issue(role, "a", "a.etcd.example.internal", "10.0.0.11")
+		pair, err := s.IssueMember(role, "a", "a.etcd.example.internal", "10.0.0.11")
 		must.Succeed(t, err)
 		hash.Write(append(pair.Cert, pair.Key...))
 	}
@@ -79,7 +80,7 @@ func TestADamagedFileIsNeitherOverwrittenNorEchoed(t *testing.T) {
 		"a phase without its CA":   {`phase: steady`, "phase: issue-new", "does not match the phase"},
 		"dates in the wrong order": {`notAfter: "2`, `notAfter: "1`, "not a date after notBefore"},
 		"a seed as a predecessor":  {`seed: (\S+)`, "seed: $1\npredecessors: [$1]", "an entry is not a hash"},
-		"from a later release":     {`version: 1`, "version: 4", "upgrade etcdgen"},
+		"from a later release":     {`version: 1`, "version: 6", "upgrade etcdgen"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			st := storeIn(t, t.TempDir())
@@ -119,6 +120,6 @@ func FuzzParse(f *testing.F) {
 		if !again.Equal(s) {
 			t.Error("what was read does not survive being written")
 		}
-		_, _ = s.Issue(certs.Client, "admin") // may refuse, but not crash
+		_, _ = s.IssueClient(spec.Client{Name: spec.Admin}) // may refuse, but not crash
 	})
 }

@@ -12,7 +12,9 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testca"
 )
@@ -28,26 +30,34 @@ var changes = []func(*testing.T, Store) *Secrets{
 func wantRecorded(t *testing.T, st Store, s *Secrets, lineage member.Lineage) {
 	t.Helper()
 	want := lockFile{
-		Version: ancestryFormat, Cluster: s.Cluster, CA: s.Issuer().Fingerprint(), Secrets: s.Hash(), Lineage: lineage,
+		Version: newestFormat, File: "cluster.yaml",
+		Cluster: s.Cluster, CA: s.Issuer().Fingerprint(), Secrets: s.Hash(), Lineage: lineage,
 	}
 	if got := must.Get(st.readLock()); !reflect.DeepEqual(got, want) {
 		t.Fatalf("the lock file has %+v, want %+v", got, want)
 	}
 }
 
-func TestFilesAreInALaterFormatOnlyOnceTheyHoldSomethingNew(t *testing.T) {
+func TestWhatIsWrittenHasAFormatThatEarlierReleasesRefuse(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		do            func(Store, *Secrets) error
+		do func(Store, *Secrets) error
+		// secrets and lock are the formats afterwards.
 		secrets, lock int
 	}{
 		"a render":         {func(st Store, s *Secrets) error { _, err := st.Keep(s); return err }, 1, 1},
-		"recorded secrets": {Store.RecordSecrets, 1, 2},
-		"a recorded ID":    {func(st Store, _ *Secrets) error { return st.RecordCluster(member.Lineage{ID: 1}) }, 1, 2},
-		"a renewal":        {func(st Store, _ *Secrets) error { renewed(t, st); return nil }, 3, 2},
-		"a client":         {func(st Store, s *Secrets) error { return st.RecordClients(s, []string{"ci"}) }, 1, 3},
+		"recorded secrets": {Store.RecordSecrets, 1, 5},
+		"a recorded ID":    {func(st Store, _ *Secrets) error { return st.RecordCluster(member.Lineage{ID: 1}) }, 1, 5},
+		"a renewal":        {func(st Store, _ *Secrets) error { renewed(t, st); return nil }, 5, 5},
+		"a client": {func(st Store, s *Secrets) error {
+			return st.RecordCredentials(credentials.Record{must.Get(s.ClientEntry(spec.Client{Name: "ci"}))}, now)
+		}, 1, 5},
 	} {
 		st := storeIn(t, t.TempDir())
+		old := testca.Read(t, version1)
+		lock := "version: 1\ncluster: demo\nca: " + must.Get(parse(version1, old)).Issuer().Fingerprint() + "\n"
+		must.Succeed(t, os.Mkdir(st.Cluster.Path("secrets"), 0o700), os.WriteFile(st.Path(), old, 0o600),
+			os.WriteFile(st.LockPath(), []byte(lock), 0o600))
 		must.Succeed(t, c.do(st, kept(t, st)))
 		for path, version := range map[string]int{st.Path(): c.secrets, st.LockPath(): c.lock} {
 			if !strings.Contains(string(testca.Read(t, path)), fmt.Sprintf("\nversion: %d\n", version)) {

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/cloudflare/cfssl/helpers"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -19,9 +19,10 @@ import (
 func TestARevocationCoversAllThatAClientHasHadAndNoMore(t *testing.T) {
 	t.Parallel()
 	type issued struct {
-		client, serial, ca string
-		notAfter           time.Time
-		revoked            bool
+		client, ca string
+		serial     credentials.Serial
+		notAfter   time.Time
+		revoked    bool
 	}
 	for seed := range clustertest.Cases(uint64(20)) {
 		dice := rand.New(rand.NewPCG(seed, 0))
@@ -32,7 +33,8 @@ func TestARevocationCoversAllThatAClientHasHadAndNoMore(t *testing.T) {
 			for _, client := range st.Cluster.Clients {
 				client.Auth = []spec.Auth{spec.AuthCertificate, spec.AuthPassword}[dice.IntN(2)]
 				certificate := must.Get(helpers.ParseCertificatePEM(must.Get(s.IssueClient(client)).Cert))
-				all = append(all, issued{client.Name, SerialOf(certificate), s.Issuer().Fingerprint(), certificate.NotAfter, false})
+				all = append(all, issued{client.Name, s.Issuer().Fingerprint(), credentials.SerialOf(certificate.SerialNumber),
+					certificate.NotAfter, false})
 			}
 			at = at.Add(time.Duration(dice.IntN(3)) * 20 * day)
 			before, password, revoked := s.Hash(), s.Password("b"), ""
@@ -43,17 +45,17 @@ func TestARevocationCoversAllThatAClientHasHadAndNoMore(t *testing.T) {
 				s = must.Get(s.Rotated(st.Cluster, at))
 			default:
 				revoked = []string{"a", "b"}[dice.IntN(2)]
-				must.Succeed(t, s.Revoke(revoked, at))
+				must.Succeed(t, s.Revoke(credentials.Holder{Client: revoked}, at))
 			}
 			s = must.Get(parse("secrets", must.Get(s.marshal())))
 			if s.Hash() == before || !s.DescendsFrom(before) || (s.Password("b") != password) != (revoked == "b") {
 				t.Fatalf("seed %d, step %d: the hash or the password is wrong", seed, step)
 			}
-			listed := SerialsIn(string(must.Get(s.RevocationList())))
+			listed := must.Get(credentials.ParseList(must.Get(s.RevocationList(s.RevokedSerials()))))
 			for i := range all {
 				c := &all[i]
 				c.revoked = c.revoked || c.client == revoked
-				if isTrusted := s.ca(c.ca) != nil && c.notAfter.After(at); isTrusted && slices.Contains(listed, c.serial) != c.revoked {
+				if isTrusted := s.ca(c.ca) != nil && c.notAfter.After(at); isTrusted && listed.Has(c.serial) != c.revoked {
 					t.Fatalf("seed %d, step %d: the list is wrong about %+v", seed, step, *c)
 				}
 			}
@@ -75,7 +77,7 @@ func TestARenewalByRelease1IsOnNoRecordUntilARotation(t *testing.T) {
 		st := storeIn(t, t.TempDir())
 		must.Succeed(t, renew(st, kept(t, st)))
 		s := must.Get(st.Open())
-		must.Succeed(t, s.Revoke("a", now))
+		must.Succeed(t, s.Revoke(credentials.Holder{Client: "a"}, now))
 		for step := range 3 {
 			if s = must.Get(parse("secrets", must.Get(s.marshal()))); !s.HasUnrecorded() {
 				t.Errorf("%s: it is forgotten after %d steps", name, step)

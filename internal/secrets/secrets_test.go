@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 func admin(t *testing.T, s *Secrets) *x509.Certificate {
 	t.Helper()
-	pair, err := s.Issue(certs.Client, "admin")
+	pair, err := s.IssueClient(spec.Client{Name: spec.Admin})
 	must.Succeed(t, err)
 	loaded, err := tls.X509KeyPair(pair.Cert, pair.Key)
 	must.Succeed(t, err)

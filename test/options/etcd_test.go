@@ -25,7 +25,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -124,7 +123,7 @@ func (s series) serve(t *testing.T, c *spec.Cluster, limit time.Duration) error 
 }
 
 func clientTLS(keys *secrets.Secrets) *tls.Config {
-	pair, roots := must.Get(keys.Issue(certs.Client, spec.Admin)), x509.NewCertPool()
+	pair, roots := must.Get(keys.IssueClient(spec.Client{Name: spec.Admin})), x509.NewCertPool()
 	roots.AppendCertsFromPEM(keys.Bundle())
 	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{must.Get(tls.X509KeyPair(pair.Cert, pair.Key))}}
 }

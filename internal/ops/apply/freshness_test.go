@@ -26,7 +26,7 @@ func TestOlderSecretsAreToldFromNewerOnes(t *testing.T) {
 
 	for applied, onMember := range history {
 		n := &Node{Member: c.Members[0]}
-		n.State.CA, n.State.ServerCert = string(onMember.Bundle()), string(must.Get(onMember.Issue(certs.Server,
+		n.State.CA, n.State.ServerCert = string(onMember.Bundle()), string(must.Get(onMember.IssueMember(certs.Server,
 			"m1")).Cert)
 		for checkout, s := range history {
 			// A member that shares no CA with the checkout is refused at the login.

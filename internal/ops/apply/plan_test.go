@@ -129,7 +129,7 @@ func (w *world) plan(text string, prune bool) (*Plan, error) {
 	report := *w.report
 	report.Members = append(members, w.report.Where(func(m health.Member) bool { return nodes.named(m.Name) == nil })...)
 	for _, n := range nodes.reached() {
-		if err := n.render(w.keys, nodes); err != nil {
+		if err := n.render(w.keys, nodes, true); err != nil {
 			return nil, err
 		}
 	}
