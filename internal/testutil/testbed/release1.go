@@ -7,7 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -16,6 +18,14 @@ import (
 func (m *Machine) ProvisionRelease1() {
 	m.t.Helper()
 	m.Provision()
+	// Release 1 named no revocation list, and its script would create none.
+	var env strings.Builder
+	for line := range strings.Lines(m.ReadFile(member.EtcdEnv)) {
+		if name, _, _ := strings.Cut(line, "="); name != member.ClientCRLVar && name != member.PeerCRLVar {
+			env.WriteString(line)
+		}
+	}
+	m.WriteFile(member.EtcdEnv, env.String(), 0o644)
 	module, err := exec.Command("go", "env", "GOMOD").Output()
 	must.Succeed(m.t, err)
 	release := os.DirFS(filepath.Join(filepath.Dir(string(module)), "testdata", "release-1", string(m.bed.Cluster.OS)))
