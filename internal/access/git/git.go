@@ -2,6 +2,7 @@
 package git
 
 import (
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -23,17 +24,34 @@ func (f Files) run(args ...string) (output string, ok bool) {
 	return strings.TrimSpace(string(text)), err == nil
 }
 
+// resolved has each file as git knows it, and the file behind each link, which may change while the link does not.
+func (f Files) resolved() (paths []string, err error) {
+	for _, path := range f.All {
+		if path, err = filepath.Abs(path); err != nil {
+			return nil, err
+		}
+		dir, dirErr := filepath.EvalSymlinks(filepath.Dir(path))
+		target, err := filepath.EvalSymlinks(path)
+		if err := errors.Join(dirErr, err); err != nil {
+			return nil, err
+		}
+		paths = append(paths, filepath.Join(dir, filepath.Base(path)), target)
+	}
+	return slices.Compact(paths), nil
+}
+
+// overlooked matches the tag of a file whose changes `git status` was told not to show.
+var overlooked = regexp.MustCompile(`(?m)^[^H]`)
+
 // Commit is HEAD, if every file is tracked and as it is there.
 func (f Files) Commit() string {
-	for paths := range slices.Chunk(slices.Clone(f.All), 200) {
-		for i, path := range paths {
-			dir, err := filepath.EvalSymlinks(filepath.Dir(path))
-			if err != nil {
-				return ""
-			}
-			paths[i], _ = filepath.Abs(filepath.Join(dir, filepath.Base(path))) // git then fails on it
-		}
-		if _, tracked := f.run(append([]string{"ls-files", "--error-unmatch", "--"}, paths...)...); !tracked {
+	all, err := f.resolved()
+	if err != nil {
+		return ""
+	}
+	for paths := range slices.Chunk(all, 200) {
+		tags, tracked := f.run(append([]string{"ls-files", "-v", "--error-unmatch", "--"}, paths...)...)
+		if !tracked || overlooked.MatchString(tags) {
 			return ""
 		}
 		if changes, ok := f.run(append([]string{"status", "--porcelain", "--"}, paths...)...); !ok || changes != "" {
