@@ -24,8 +24,8 @@ func TestTheFirstFormatGivesTheSameBytesForGood(t *testing.T) {
 	text := testca.Read(t, version1)
 	s, err := parse(version1, text)
 	must.Succeed(t, err)
-	if again, err := s.marshal(); err != nil || !bytes.Equal(again, text) {
-		t.Errorf("the file is not written as it was read: %v", err)
+	if again, err := s.marshal(); err != nil || string(again) != strings.Replace(string(text), "version: 1", "version: 5", 1) {
+		t.Errorf("more than the version changes when the file is written again: %v", err)
 	}
 	hash := sha256.New()
 	for _, role := range []certs.Role{certs.Server, certs.Peer, certs.Client} {

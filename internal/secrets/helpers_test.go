@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -29,9 +30,8 @@ func wantError(t *testing.T, err error, parts ...string) {
 // storeIn is the store of a cluster file in dir that has the given further lines.
 func storeIn(t testing.TB, dir string, more ...string) Store {
 	t.Helper()
-	text := "name: demo\ndomain: etcd.example.internal\nplatform: vultr\nmembers: [{name: a, ip: 10.0.0.11}]\n" +
-		strings.Join(more, "\n")
-	c, err := spec.Parse(filepath.Join(dir, "cluster.yaml"), []byte(text))
+	text := "name: demo\ndomain: etcd.example.internal\nmembers: [{name: a, ip: 10.0.0.11}]\n" + strings.Join(more, "\n")
+	c, err := spec.Parse(filepath.Join(dir, "cluster.yaml"), []byte(clustertest.WithLogin(text)))
 	must.Succeed(t, err)
 	return Store{Cluster: c}
 }

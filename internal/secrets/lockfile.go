@@ -164,6 +164,10 @@ func (st Store) editLock(edit func(*lockFile) error) error {
 	if err != nil || !changed {
 		return err
 	}
+	// No command could read it again.
+	if len(text) > int(maxLockSize) {
+		return st.lockWriteError(fmt.Errorf("it would be larger than %d MiB", maxLockSize>>20))
+	}
 	if err := atomicfile.Write(st.LockPath(), text, 0o644); err != nil {
 		return st.lockWriteError(err)
 	}

@@ -55,7 +55,7 @@ func TestWhatIsWrittenHasAFormatThatEarlierReleasesRefuse(t *testing.T) {
 	} {
 		st := storeIn(t, t.TempDir())
 		old := testca.Read(t, version1)
-		lock := "version: 1\ncluster: demo\nca: " + must.Get(parse(version1, old)).Issuer().Fingerprint() + "\n"
+		lock := lockHeader + "version: 1\ncluster: demo\nca: " + must.Get(parse(version1, old)).Issuer().Fingerprint() + "\n"
 		must.Succeed(t, os.Mkdir(st.Cluster.Path("secrets"), 0o700), os.WriteFile(st.Path(), old, 0o600),
 			os.WriteFile(st.LockPath(), []byte(lock), 0o600))
 		must.Succeed(t, c.do(st, kept(t, st)))
