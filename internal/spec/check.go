@@ -19,12 +19,14 @@ func (r *reader) check() {
 	r.checkSpecialDomains()
 	r.warnOfMissingImage()
 	r.checkDelivery()
+	r.checkEtcd()
+	// Before the Butane, which must not hold the registry login that this reads.
+	r.checkPull()
 	r.loadSnippets()
 	r.chooseStrategy()
 	r.checkAgent()
-	r.checkEtcd()
+	r.checkPorts()
 	r.warnOfRelease()
-	r.checkPull()
 	r.checkJoin()
 	r.checkClients()
 	r.checkCerts()
@@ -127,7 +129,10 @@ func (r *reader) checkEtcd() {
 			"set it to the etcd version in the image")
 	}
 	e.Image = cmp.Or(e.Image, e.Version.Image())
+}
 
+func (r *reader) checkPorts() {
+	e := &r.Etcd
 	type port struct {
 		field  string
 		number int
