@@ -1,4 +1,5 @@
 # Five members on AWS, on Flatcar, reached through a bastion.
+# They get their keys in user-data, so that a replaced machine joins with nobody present.
 name: aws-flatcar
 domain: etcd.example.internal
 os: flatcar
@@ -9,6 +10,10 @@ network:
   cidr: 10.0.0.0/16
 etcd:
   version: 3.6.17
+certs:
+  # Only for machines that must join before anyone can run `etcdgen apply`. Every process on
+  # them, and whoever may read user-data, can then read keys that give full access.
+  delivery: embedded
 ssh:
   user: core
   jump: bastion.example.com

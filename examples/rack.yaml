@@ -23,7 +23,6 @@ etcd:
   pull:
     proxy: http://10.20.0.2:3128
 updates:
-  strategy: lock
   window: Sat 02:00-05:00
 maintenance:
   defrag: auto

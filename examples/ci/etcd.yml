@@ -57,6 +57,8 @@ jobs:
         with:
           # The tip, which has the records of earlier runs.
           ref: main
+          # apply checks that HEAD contains the commit from which the members' settings came.
+          fetch-depth: 0
       - name: Operate the cluster
         env:
           CLUSTER: ${{ matrix.cluster }}

@@ -36,7 +36,8 @@ var update = flag.Bool("update", false, "write the golden files anew")
 
 func TestEachExampleRendersItsGoldenFile(t *testing.T) {
 	root := clustertest.Root()
-	stored := must.Get(spec.Load(filepath.Join(root, "testdata", "format-1", "metal.yaml")))
+	file := filepath.Join(root, "testdata", "format-1", "metal.yaml")
+	stored := must.Get(spec.Parse(file, []byte(clustertest.WithLogin(string(must.Get(os.ReadFile(file)))))))
 	keys := must.Get(secrets.Store{Cluster: stored}.Open())
 	forTerraform := must.Get(filepath.Glob(filepath.Join(root, "examples", "terraform", "*", "cluster.yaml")))
 

@@ -1,4 +1,6 @@
 # Run `etcdgen render cluster.yaml` once before the first plan, to make the CA.
+# The members' keys stay out of the state and of user-data: after `terraform apply`,
+# `etcdgen apply cluster.yaml --wait 10m` delivers them, and starts the cluster.
 name: aws
 domain: etcd.example.internal
 platform: aws
@@ -8,8 +10,6 @@ ssh:
   user: core
 etcd:
   version: 3.6.17
-certs:
-  delivery: push # keys stay out of the state and of user-data; `etcdgen apply` delivers them
 members:
   - name: etcd-1
   - name: etcd-2

@@ -15,6 +15,25 @@ import (
 // SSHKey is a public key whose private half was never kept.
 const SSHKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY"
 
+// WithLogin adds SSHKey at the end of a cluster file that has no sshKeys, since push on metal needs one.
+func WithLogin(text string) string {
+	if strings.Contains(text, "sshKeys") {
+		return text
+	}
+	return strings.TrimSuffix(text, "\n") + "\nsshKeys: [" + SSHKey + "]\n"
+}
+
+// Embedded asks for embedded delivery in a cluster file that names none, and has any certs on one line.
+func Embedded(text string) string {
+	switch {
+	case strings.Contains(text, "delivery:"):
+		return text
+	case strings.Contains(text, "certs: {"):
+		return strings.Replace(text, "certs: {", "certs: {delivery: embedded, ", 1)
+	}
+	return strings.TrimSuffix(text, "\n") + "\ncerts: {delivery: embedded}\n"
+}
+
 // Root is the top directory of the source tree.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)
@@ -80,7 +99,10 @@ func Random(seed uint64) []byte {
 	g.line("name: %s", g.pick("prod", "no", "0", "1e3", strings.Repeat("n", 63)))
 	g.line("domain: %s", g.pick("etcd.example.internal", "lan", "0.x-y.test"))
 	g.line("os: %s\nplatform: %s", g.pick("fcos", "flatcar"), platform)
-	g.maybe("sshKeys: [%q]", SSHKey+g.pick("", ` "é" #1: \n $x`))
+	// A cloud has the account's keys.
+	if platform == "metal" || g.IntN(2) == 0 {
+		g.line("sshKeys: [%q]", SSHKey+g.pick("", ` "é" #1: \n $x`))
+	}
 	g.line("network:\n  cidr: %s", cidr)
 	g.maybe("  firewall: false")
 	if fixed {
@@ -91,8 +113,8 @@ func Random(seed uint64) []byte {
 	g.line("etcd:\n  version: %s", g.pick("3.5.36", "3.6.17", "3.7.4"))
 	g.maybe("  clientPort: %d\n  metricsPort: 2381", 3000+g.IntN(1000))
 	g.maybe("  options: {host-whitelist: %q}", g.pick(`a$b %h "c" \d`, "é: #`x`", "*"))
-	g.maybe("certs: {validity: 400d, extraNames: [%s]}",
-		g.pick("etcd.example.com", "192.0.2.7", "'*.example.com', localhost"))
+	g.line("certs:\n  delivery: %s", g.pick("push", "embedded"))
+	g.maybe("  validity: 400d\n  extraNames: [%s]", g.pick("etcd.example.com", "192.0.2.7", "'*.example.com', localhost"))
 	g.maybe("updates: {strategy: off}")
 	if pxe {
 		g.line("pxe: {url: 'http://10.20.0.2:8080', version: 44.20260802.3.1%s}", g.pick("", ", installDisk: /dev/sda"))
