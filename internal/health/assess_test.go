@@ -22,7 +22,7 @@ import (
 
 // healthy is what members m1 to mN would answer, with IDs 1 to N and m1 leading.
 func healthy(t *testing.T, size int) (*spec.Cluster, []Answer) {
-	text := "name: test\ndomain: etcd.test\nmembers:\n"
+	text := "name: test\ndomain: etcd.test\nplatform: vultr\nupdates: {strategy: staggered}\nmembers:\n"
 	for i := 1; i <= size; i++ {
 		text += fmt.Sprintf("  - {name: m%d, ip: 10.0.0.%[1]d}\n", i)
 	}

@@ -22,7 +22,8 @@ type oldCluster struct {
 }
 
 func (o oldCluster) assess(options string) *Report {
-	c := must.Get(spec.Parse("cluster.yaml", []byte("name: test\ndomain: etcd.test\nmembers: [{name: m1, ip: 10.0.0.1}]\n"+
+	c := must.Get(spec.Parse("cluster.yaml", []byte("name: test\ndomain: etcd.test\nplatform: vultr\n"+
+		"members: [{name: m1, ip: 10.0.0.1}]\n"+
 		"etcd: {join: {endpoints: ['https://10.0.0.9:2379'], peerNames: [cp1]}, options: {"+options+"}}")))
 	off := Answer{Endpoint: Endpoints(c)[0], Err: errors.New("off")}
 	endpoint := Answer{Endpoint: JoinEndpoints(c)[0], Status: o.status, Members: []*pb.Member{o.entry}, Quorate: true}

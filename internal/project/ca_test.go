@@ -77,7 +77,7 @@ func TestClientsGetAnIntermediatesRootAndMembersDoNot(t *testing.T) {
 	// Without -partial_chain, as Python's ssl module verifies.
 	client := filepath.Join(result.Dir, "clients", "admin")
 	testca.OpenSSL(t, "verify", "-CAfile", client+"/ca.crt", client+"/client.crt")
-	if !bytes.Contains(testca.Read(t, store.Path()), []byte("\nversion: 2\n")) {
+	if !bytes.Contains(testca.Read(t, store.Path()), []byte("\nversion: 5\n")) {
 		t.Error("release 1 would call a file with an Ed25519 key damaged")
 	}
 
@@ -143,7 +143,7 @@ func TestValidateRefusesTheCAsThatRenderRefuses(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			testca.Make(t, dir, "own", test.ca)
-			store := clusterIn(t, dir, ownCA)
+			store := clusterIn(t, dir, clustertest.Embedded(ownCA))
 			_, validateErr := Validate(store.Cluster, test.at)
 			_, renderErr := Check(store, "", test.at)
 			for _, err := range []error{validateErr, renderErr} {

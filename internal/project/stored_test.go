@@ -17,6 +17,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -31,6 +32,11 @@ var renderDate = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func read(path ...string) string { return string(must.Get(os.ReadFile(filepath.Join(path...)))) }
 
+// loadStored takes the one upgrade step that a cluster file may need: on metal, push needs a login.
+func loadStored(path string) *spec.Cluster {
+	return must.Get(spec.Parse(path, []byte(clustertest.WithLogin(read(path)))))
+}
+
 func issue(s *secrets.Secrets, role certs.Role, name string) (certs.Pair, error) {
 	switch role {
 	case certs.Client:
@@ -42,6 +48,11 @@ func issue(s *secrets.Secrets, role certs.Role, name string) (certs.Pair, error)
 	}
 }
 
+func publicKey(pair certs.Pair) string {
+	public := must.Get(tls.X509KeyPair(pair.Cert, pair.Key)).Leaf.PublicKey.(*ecdsa.PublicKey)
+	return hex.EncodeToString(must.Get(public.Bytes()))
+}
+
 // renderStored renders a copy of the two clusters in testdata/<format>, and checks
 // that they give the keys listed there and that no stored file changes.
 func renderStored(t *testing.T, format string) (dir string, stores map[string]secrets.Store) {
@@ -50,7 +61,7 @@ func renderStored(t *testing.T, format string) (dir string, stores map[string]se
 	must.Succeed(t, os.CopyFS(dir, os.DirFS(filepath.Join(testdata, format))))
 	opened := map[string]*secrets.Secrets{}
 	for _, name := range []string{"metal", "encrypted"} {
-		c := must.Get(spec.Load(filepath.Join(dir, name+".yaml")))
+		c := loadStored(filepath.Join(dir, name+".yaml"))
 		stores[name] = secrets.Store{Cluster: c, Identity: filepath.Join(dir, "identity.txt")}
 		opened[name] = must.Get(Render(stores[name], "", renderDate)).Secrets
 	}
@@ -63,8 +74,11 @@ func renderStored(t *testing.T, format string) (dir string, stores map[string]se
 		f := strings.Fields(line)
 		cluster, role, name, want := f[0], certs.Role(f[1]), f[2], f[3]
 		pair := must.Get(issue(opened[cluster], role, name))
-		public := must.Get(tls.X509KeyPair(pair.Cert, pair.Key)).Leaf.PublicKey.(*ecdsa.PublicKey)
-		if hex.EncodeToString(must.Get(public.Bytes())) != want {
+		// That list has the key of app as if it had not been revoked, which is how a member's is derived.
+		if format == "format-3" && name == "app" {
+			pair = must.Get(opened[cluster].IssueMember(role, name))
+		}
+		if publicKey(pair) != want {
 			t.Errorf("the %s key of %s in %s has changed", role, name, cluster)
 		}
 	}
@@ -110,7 +124,7 @@ func TestWhatFormat2StoredOpensAndGivesTheSameKeysAndRecords(t *testing.T) {
 }
 
 func TestFormat2RecordsFoundAddresses(t *testing.T) {
-	c := must.Get(spec.Load(filepath.Join(clustertest.Root(), "testdata", "format-2", "found.yaml")))
+	c := loadStored(filepath.Join(clustertest.Root(), "testdata", "format-2", "found.yaml"))
 	got := must.Get(secrets.Store{Cluster: c}.WithRecordedAddresses()).Cluster.FoundAddresses()
 	want := spec.Addresses{"etcd-1": netip.MustParseAddr("10.20.0.31"), "etcd-2": netip.MustParseAddr("10.20.0.32")}
 	if !maps.Equal(got, want) {
@@ -140,6 +154,10 @@ func TestWhatFormat3StoredOpensAndGivesTheSameKeysAndRevocations(t *testing.T) {
 	}
 	metal := stores["metal"]
 	s := must.Get(metal.Open())
+	// As release 2 gives it, after the revocation.
+	if got := publicKey(must.Get(issue(s, certs.Client, "app"))); !strings.HasPrefix(got, "04a6fa34bfba8066059a239d5274c022ec") {
+		t.Errorf("the key of app has changed to %s", got)
+	}
 	if s.Password("patroni") != "dda14a2f978dcbd0a3e3c9d89c772507559ff97bb193a42486d67568b3fde4d5" {
 		t.Error("the password of patroni has changed")
 	}
@@ -149,5 +167,52 @@ func TestWhatFormat3StoredOpensAndGivesTheSameKeysAndRevocations(t *testing.T) {
 	}
 	if warnings := metal.LimitWarnings(); len(warnings) > 0 {
 		t.Errorf("the recorded limits no longer match: %v", warnings)
+	}
+}
+
+func TestWhatFormat5StoredOpensAndGivesTheSameKeysPasswordsAndDigests(t *testing.T) {
+	dir, stores := renderStored(t, "format-5")
+	for name, store := range stores {
+		s := must.Get(store.Open())
+		if !strings.Contains(read(store.LockPath()), "secrets: "+s.Hash()+"\n") {
+			t.Errorf("%s: the hash has changed to %s", name, s.Hash())
+		}
+		record := must.Get(store.Credentials(s, renderDate))
+		due, _ := record.Surplus(store.Cluster.Holders(), s.KeysOf)
+		first := credentials.Entry{Holder: credentials.Holder{Member: "etcd-1"}, Keys: secrets.FirstKeys}
+		if len(due) > 0 || record.StateOf(first) != credentials.Revoked || s.IsRevoked(record, first.Holder) {
+			t.Errorf("%s: %v are due to be revoked, in %s", name, due, record.Text())
+		}
+		if locked := must.Get(store.Generations()); locked.Confirmed.Number != 2 || locked.Pending.Number != 3 {
+			t.Errorf("%s: the generations are %v", name, locked)
+		}
+	}
+	metal := stores["metal"]
+	s := must.Get(metal.Open())
+	for line := range strings.Lines(read(dir, "passwords.txt")) {
+		if f := strings.Fields(line); s.Password(f[0]) != f[1] {
+			t.Errorf("the password of %s has changed", f[0])
+		}
+	}
+
+	record := must.Get(member.ParseRecord(read(dir, "member", "record.json")))
+	if record.Secrets != s.Hash() || !reflect.DeepEqual(record.Cluster, must.Get(metal.RecordedCluster())) {
+		t.Errorf("the member's record is %+v", record)
+	}
+	onMember := must.Get(credentials.Parse([]byte(read(dir, "member", "credentials.json"))))
+	if !reflect.DeepEqual(onMember, must.Get(metal.Credentials(s, renderDate))) {
+		t.Errorf("the member's credentials are not the lock file's: %s", onMember.Text())
+	}
+	confirmed := must.Get(metal.Generations()).Confirmed
+	g := must.Get(history.Parse([]byte(read(dir, "member", "generations", confirmed.FileName()))))
+	if g.ID != confirmed || g.By != "ops@workstation" || !g.At.Equal(renderDate) || g.Commit == "" || len(g.Follows) != 1 {
+		t.Errorf("the generation is %+v", g)
+	}
+	// A later release may add fields. A value that changed would show as an edit that nobody made.
+	settings := metal.Cluster.RecordedSettings()
+	for field, value := range g.Settings {
+		if settings[field] != value {
+			t.Errorf("%s was recorded as %s, and is now %s", field, value, settings[field])
+		}
 	}
 }

@@ -14,11 +14,11 @@ const (
 
 func TestALockOrAnAgentThatCannotWorkIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		oneOnVultr + "updates: {strategy: lock}":                                "lock needs a window",
-		oneOnVultr + "updates: {strategy: lock, window: weekends}":              "is not a window",
-		threeOnVultr + "updates: {window: Sat 02:00-05:00}":                     "is for the strategy lock",
-		threeOnVultr + "agent: {metricsPort: 2380}":                             "agent.metricsPort: duplicate",
-		threeOnVultr + "maintenance: {defrag: auto}\netcd: {metricsPort: 2382}": "is also agent.metricsPort, by default",
+		oneOnVultr + "updates: {strategy: lock}":                                 "lock needs a window",
+		oneOnVultr + "updates: {strategy: lock, window: weekends}":               "is not a window",
+		threeOnVultr + "updates: {strategy: staggered, window: Sat 02:00-05:00}": "is for the strategy lock",
+		threeOnVultr + "agent: {metricsPort: 2380}":                              "agent.metricsPort: duplicate",
+		threeOnVultr + "agent: {}\netcd: {metricsPort: 2382}":                    "is also agent.metricsPort, by default",
 	} {
 		wantEach(t, problemsOf(t, text), want)
 	}

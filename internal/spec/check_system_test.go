@@ -19,7 +19,7 @@ func TestSystemFieldsHaveOneSpelling(t *testing.T) {
 		"updates: {flatcar: {server: Disabled}}":                    "[] [] { disabled}",
 		"updates: {flatcar: {server: 'HTTPS://A.test/v1/update/'}}": "[] [] { https://a.test/v1/update/}",
 	} {
-		c := must.Get(Parse("c.yaml", []byte(head+onFlatcar+text+"\n"+members)))
+		c := must.Get(Parse("c.yaml", []byte(reachable(head+onFlatcar+text+"\n"+members))))
 		if got := fmt.Sprint(c.KernelArguments, c.NTP, c.Updates.Flatcar); got != want {
 			t.Errorf("%s: got %s", text, got)
 		}

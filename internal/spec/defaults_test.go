@@ -30,7 +30,7 @@ func TestDefaults(t *testing.T) {
 		t.Errorf("got %+v", c.Etcd)
 	}
 	if c.OS != FCOS || c.Platform != Metal || c.Network != (Network{Advertise: AdvertiseDNS, Firewall: true}) ||
-		c.Certs.Validity != 3*year || c.Certs.Delivery != Embedded || c.Updates.Strategy != Staggered ||
+		c.Certs.Validity != 3*year || c.Certs.Delivery != Push || c.Updates.Strategy != Staggered ||
 		c.Members[0].Hostname != "a.etcd.test" ||
 		!reflect.DeepEqual(c.Clients, []Client{{Name: Admin, Connect: ConnectNetwork, Auth: AuthCertificate}}) {
 		t.Errorf("got %+v", c)
@@ -64,8 +64,8 @@ func TestWarnings(t *testing.T) {
 		cloud + clustertest.Numbered(4):                                           "an even number (4)",
 		cloud + clustertest.Numbered(9):                                           "more than seven",
 		cloud + "etcd: {options: {log-level: error}}\n" + clustertest.Numbered(1): "a removed member",
-		head + members: "cannot reach the members",
-		cloud + "network: {cidr: 203.0.113.0/24}\n" + clustertest.Numbered(1): "not within a private range",
+		head + "platform: aws\n" + members:                                        "cannot reach the members",
+		cloud + "network: {cidr: 203.0.113.0/24}\n" + clustertest.Numbered(1):     "not within a private range",
 	} {
 		got := must.Get(Parse("c.yaml", []byte(text))).Warnings
 		if len(got) != min(len(want), 1) || !strings.Contains(got.Error(), want) {
@@ -151,7 +151,7 @@ func TestTheReferenceHasEveryFieldWithItsDefaultAndChoices(t *testing.T) {
 func TestAtVersionChangesOnlyAVersionThatTheFileDoesNotName(t *testing.T) {
 	running := Version{5, 32}
 	for etcd, want := range map[string]Version{"": running, "etcd: {version: 3.7.4}": {7, 4}} {
-		c := must.Get(must.Get(Parse("c.yaml", []byte(head+members+etcd))).AtVersion(running))
+		c := must.Get(must.Get(Parse("c.yaml", []byte(reachable(head+members+etcd)))).AtVersion(running))
 		if c.Etcd.Image != want.Image() || (c.Etcd.Options["feature-gates"] != "") != want.HasFeatureGates() {
 			t.Errorf("%q: got %+v", etcd, c.Etcd)
 		}

@@ -20,7 +20,7 @@ import (
 // meaning is all of a cluster that a render depends on.
 func meaning(t *testing.T, path, text string) Cluster {
 	t.Helper()
-	c, err := Parse(path, []byte(text))
+	c, err := Parse(path, []byte(reachable(text)))
 	if err != nil {
 		t.Fatalf("%v\nin:\n%s", err, text)
 	}

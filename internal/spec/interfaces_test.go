@@ -30,7 +30,7 @@ func TestTheAddressGoesOnTheTopInterface(t *testing.T) {
 		{"interface: enp129s0f1np1, static: {vlan: 200}", "", "vlan200 on enp129s0f1np1 <nil>"},
 		{"static: {vlan: 20}", "mac: '52:54:00:aa:00:11'", "vlan20 on  <nil>"},
 	} {
-		m := must.Get(Parse("c.yaml", []byte(onStatic(test.network, test.member)))).Members[0]
+		m := must.Get(Parse("c.yaml", []byte(reachable(onStatic(test.network, test.member))))).Members[0]
 		if got := fmt.Sprint(m.Interface, " on ", m.VLANParent, " ", m.Bond); got != test.want {
 			t.Errorf("%s with %q gives %q, want %q", test.network, test.member, got, test.want)
 		}

@@ -34,7 +34,7 @@ func wantEach(t *testing.T, got problem.List, parts ...string) {
 
 func warningsOf(t *testing.T, text string) problem.List {
 	t.Helper()
-	c, err := Parse("c.yaml", []byte(text))
+	c, err := Parse("c.yaml", []byte(reachable(text)))
 	must.Succeed(t, err)
 	return c.Warnings
 }

@@ -17,9 +17,17 @@ const (
 	members = "members: [{name: a, ip: 10.0.0.11}]\n"
 )
 
+// reachable gives a file on metal that starts with head the login that push needs.
+func reachable(text string) string {
+	if !strings.HasPrefix(text, head) || strings.Contains(text, "platform:") && !strings.Contains(text, "platform: metal") {
+		return text
+	}
+	return clustertest.WithLogin(text)
+}
+
 func problemsOf(t testing.TB, text string) problem.List {
 	t.Helper()
-	_, err := Parse("c.yaml", []byte(text))
+	_, err := Parse("c.yaml", []byte(reachable(text)))
 	var problems problem.List
 	if !problems.Absorb(err) {
 		t.Fatalf("want problems, got %v", err)
@@ -37,10 +45,10 @@ func TestEachFaultGetsOnePlacedProblem(t *testing.T) {
 		"misspelt field":      {with("netwok: {}"), "3:1: netwok: unknown field", "did you mean network?"},
 		"field in snake case": {with("ssh_keys: []"), "3:1: ssh_keys: unknown field", "did you mean sshKeys?"},
 		"misplaced field":     {with("clientPort: 1"), "3:1: clientPort: unknown field", "etcd.clientPort"},
-		"misspelt required": {"nane: demo\ndomain: etcd.test\n" + members, "1:1: nane: unknown field",
+		"misspelt required": {"nane: demo\ndomain: etcd.test\nplatform: aws\n" + members, "1:1: nane: unknown field",
 			"did you mean name?"},
-		"no name":        {"domain: etcd.test\n" + members, "1:1: name: is required", "add it"},
-		"no domain":      {"name: demo\n" + members, "1:1: domain: is required", "advertise"},
+		"no name":        {"domain: etcd.test\nplatform: aws\n" + members, "1:1: name: is required", "add it"},
+		"no domain":      {"name: demo\nplatform: aws\n" + members, "1:1: domain: is required", "advertise"},
 		"no members":     {head + "members: []", "3:1: members: no member is listed", "list one"},
 		"member as text": {list("a"), "4:3: members[0]: expected fields", "name:"},
 		"path as name": {list("{name: ../a, ip: 10.0.0.1}"), `4:10: members[0].name: "../a" is not a DNS label`,
@@ -76,7 +84,7 @@ func TestEachFaultGetsOnePlacedProblem(t *testing.T) {
 			"1:1: sshKeys: is required while a member has no ip", "add"},
 		"a live boot forgets addresses": {
 			"name: demo\nnetwork: {advertise: ip, interface: eth1}\nmembers: [{name: a, mac: '52:54:00:00:00:01'}]\n" +
-				"dataDisk: /dev/sdb\npxe: {url: 'http://10.0.0.9', version: '44'}\nbutane: []",
+				"dataDisk: /dev/sdb\npxe: {url: 'http://10.0.0.9', version: '44'}\nsshKeys: " + clustertest.SSHKey,
 			"3:11: members[0].ip: is required for a live boot", "pxe.installDisk"},
 		"static, no cidr": {with("network: {interface: eth1, static: {}}"),
 			"3:1: network.cidr: is required with network.static", "add"},

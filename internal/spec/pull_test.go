@@ -14,7 +14,7 @@ func withLoginFile(t *testing.T, image, file string) (*Cluster, error) {
 	dir := t.TempDir()
 	must.Succeed(t, os.WriteFile(filepath.Join(dir, "auth.json"), []byte(file), 0o600))
 	text := head + members + "etcd: {image: '" + image + ":v3.6.17', pull: {auth: auth.json}}"
-	return Parse(filepath.Join(dir, "c.yaml"), []byte(text))
+	return Parse(filepath.Join(dir, "c.yaml"), []byte(reachable(text)))
 }
 
 func TestMembersGetOnlyTheLoginForTheirImage(t *testing.T) {
@@ -63,7 +63,7 @@ func TestPullSettingsThatCannotWork(t *testing.T) {
 }
 
 func TestAMissingLoginStopsOnlyWhatNeedsIt(t *testing.T) {
-	c := must.Get(Parse("c.yaml", []byte(head+members+"etcd: {pull: {auth: absent.json}}")))
+	c := must.Get(Parse("c.yaml", []byte(reachable(head+members+"etcd: {pull: {auth: absent.json}}"))))
 	if _, err := c.RegistryLogin(); err == nil || !strings.Contains(c.Warnings.Error(), "absent.json does not exist") {
 		t.Errorf("got %v and the warnings %v", err, c.Warnings)
 	}

@@ -21,7 +21,7 @@ func validationErrors(t *testing.T, dir, file string) string {
 }
 
 func TestTheExcerptIsTheSameInEveryEncoding(t *testing.T) {
-	const text = "os: fcox\nname: demo\ndomain: etcd.test\nmembers: [{name: a, ip: 10.0.0.11}]\n"
+	const text = "os: fcox\nname: demo\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a, ip: 10.0.0.11}]\n"
 	windows := strings.ReplaceAll(text, "\n", "\r\n")
 	utf16 := must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows))
 	for name, encoded := range map[string]string{"CRLF": windows, "BOM": "\ufeff" + text, "UTF-16": utf16} {

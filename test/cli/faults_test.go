@@ -105,9 +105,9 @@ func TestAKilledRenderTearsNoFileAndTheNextOneFinishes(t *testing.T) {
 
 // The disk is a small tmpfs in a mount namespace of the script's own.
 const fullDiskScript = `
-mount -t tmpfs -o size=1m none disk
+mount -t tmpfs -o size=2m none disk
 cp cluster.yaml disk/; cd disk
-fill() { head -c 2M /dev/zero >filler 2>/dev/null || truncate -s "-$1" filler; }
+fill() { head -c 3M /dev/zero >filler 2>/dev/null || truncate -s "-$1" filler; }
 sums() { find out secrets -type f ! -name '.etcdgen.*' | sort | xargs cksum; }
 refused() { if etcdgen render cluster.yaml 2>../said; then return 1; fi; grep -q 'no space left' ../said; }
 

@@ -58,7 +58,7 @@ func eachSeries(t *testing.T, test func(*testing.T, series)) {
 
 // parse reads a cluster of one with the options. Its name is short, for max-request-bytes.
 func (s series) parse(options spec.Options, more string) (*spec.Cluster, error) {
-	text := fmt.Sprintf("name: demo\ndomain: test\nmembers: [{name: a, ip: 10.0.0.11}]\n%s\n"+
+	text := fmt.Sprintf("name: demo\ndomain: test\nplatform: vultr\nmembers: [{name: a, ip: 10.0.0.11}]\n%s\n"+
 		"etcd:\n  version: %s\n  options:\n", more, s.version)
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		text += fmt.Sprintf("    %s: %q\n", name, options[name])

@@ -95,7 +95,7 @@ func TestSettingsThatTheClusterCannotTake(t *testing.T) {
 			if test.spoil != nil {
 				test.spoil(w)
 			}
-			plan, err := w.plan(test.to, false)
+			plan, err := w.plan(test.to, Options{})
 			if test.refusal != "" {
 				if err == nil || !strings.Contains(err.Error(), test.refusal) {
 					t.Fatalf("got %v, want a refusal with %q", err, test.refusal)

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -10,11 +11,14 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/rights"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -24,7 +28,12 @@ func config(members int, more ...string) string {
 	for i := 1; i <= members; i++ {
 		text += fmt.Sprintf("  - {name: m%d, ip: 10.0.0.%[1]d}\n", i)
 	}
-	return text + strings.Join(more, "\n")
+	text += strings.Join(more, "\n") + "\nsshKeys: [" + clustertest.SSHKey + "]\n"
+	// Agents would add their steps to most plans.
+	if !strings.Contains(text, "updates:") {
+		text += "updates: {strategy: staggered}\n"
+	}
+	return text
 }
 
 // A world is a healthy cluster, led by m1, as it would be seen; a test then spoils it.
@@ -33,6 +42,9 @@ type world struct {
 	keys     *secrets.Secrets
 	machines map[string]*Node
 	report   *health.Report
+	// record and rights are as the last apply has left them.
+	record credentials.Record
+	rights rights.State
 }
 
 func (w *world) must(err error) {
@@ -54,6 +66,8 @@ func installed(t *testing.T, text string) *world {
 	var err error
 	w.keys, err = secrets.New(c, time.Now())
 	w.must(err)
+	w.record = must.Get(render.New(c, w.keys).Credentials(time.Now())).As(credentials.Managed)
+	w.rights = rights.Applied(c, w.keys)
 	for i, m := range c.Members {
 		machine, err := render.New(c, w.keys).Machine(m)
 		w.must(err)
@@ -66,7 +80,9 @@ func installed(t *testing.T, text string) *world {
 			Cluster:   env(member.ClusterEnv),
 			Installed: member.ParseEnv(machine.Installed.Content), Listen: listen, NextListen: listen,
 			Active: true, HasData: true, CA: string(w.keys.Bundle()), Hosts: model.Hosts,
-			ServerCert: model.wanted(member.ServerCert).Content,
+			ServerCert: model.wanted(member.ServerCert).Content, PeerCert: model.wanted(member.PeerCert).Content,
+			SSHKeys: clustertest.SSHKey + "\n", Staggered: c.Updates.Strategy == spec.Staggered,
+			Revocations: remote.Revocations{Exists: true, Checked: true},
 		}}
 		for _, file := range model.Want {
 			n.Have[file.Path] = remote.DigestOf(file)
@@ -74,7 +90,7 @@ func installed(t *testing.T, text string) *world {
 		n.Owned = pathsOf(model.Want)
 		w.machines[m.Name] = n
 		w.report.Members = append(w.report.Members, health.Member{
-			Name: m.Name, State: health.Voter, ID: health.ID(i + 1), PeerURL: c.PeerURL(m), Votes: true,
+			Name: m.Name, ListedAs: m.Name, State: health.Voter, ID: health.ID(i + 1), PeerURL: c.PeerURL(m), Votes: true,
 			Answered: true, Leader: i == 0,
 		})
 	}
@@ -109,7 +125,8 @@ func (w *world) off(names ...string) {
 	}
 }
 
-func (w *world) plan(text string, prune bool) (*Plan, error) {
+// plan is [Prepare] on what the world has.
+func (w *world) plan(text string, options Options) (*Plan, error) {
 	c := w.parse(text)
 	var nodes Nodes
 	var members []health.Member
@@ -128,12 +145,27 @@ func (w *world) plan(text string, prune bool) (*Plan, error) {
 	}
 	report := *w.report
 	report.Members = append(members, w.report.Where(func(m health.Member) bool { return nodes.named(m.Name) == nil })...)
+	options.access = must.Get(newAccess(c, w.keys, w.record, nil, time.Now()))
 	for _, n := range nodes.reached() {
-		if err := n.render(w.keys, nodes, true); err != nil {
+		options.access.AddMachine(n.State)
+		if err := n.render(options.access.secrets, nodes, true); err != nil {
 			return nil, err
 		}
 	}
-	return NewPlan(c, nodes, &report, Options{Prune: prune})
+	for _, seen := range report.Where(func(m health.Member) bool { return !m.InFile && !m.Old }) {
+		u := Unlisted{Member: seen, Unreachable: &ssh.Error{}}
+		if machine := w.machines[seen.Name]; machine != nil {
+			u.Unreachable, u.State = nil, machine.State
+		}
+		options.unlisted = append(options.unlisted, u)
+	}
+	if report.Quorum {
+		options.rights = &wantedRights{w.rights, rights.Users(c, options.access.secrets)}
+	}
+	if err := checkRequest(c, nodes, &report, options); err != nil {
+		return nil, err
+	}
+	return NewPlan(c, nodes, &report, options)
 }
 
 // outline has a word for each step, and the members that it is for.
@@ -150,29 +182,28 @@ func outline(p *Plan) string {
 }
 
 const (
-	option  = "etcd: {options: {snapshot-count: 5000}}"
-	rolling = "restart m2, restart m3, restart m1"
-	quiet   = "update m2, update m3, update m1"
+	option   = "etcd: {options: {snapshot-count: 5000}}"
+	embedded = "certs: {delivery: embedded}"
+	rolling  = "restart m2, restart m3, restart m1"
+	quiet    = "update m2, update m3, update m1"
 )
 
 func version(v string) string { return "etcd: {version: " + v + "}" }
 
+func off(names ...string) func(*world) { return func(w *world) { w.off(names...) } }
+
+func down(names ...string) func(*world) { return func(w *world) { w.down(names...) } }
+
+var prune = Options{Prune: true}
+
 func TestNewPlan(t *testing.T) {
 	renew := func(w *world) { w.must(w.keys.Renew(24*time.Hour, time.Now())) }
-	off := func(names ...string) func(*world) { return func(w *world) { w.off(names...) } }
-	down := func(names ...string) func(*world) { return func(w *world) { w.down(names...) } }
 	pending := func(name string, paths ...string) func(*world) {
 		return func(w *world) { w.machines[name].State.Pending = paths }
 	}
 	ownBackupJob := func(w *world) { w.machines["m1"].Have["/usr/local/bin/etcd-backup"] = remote.Digest{SHA256: "theirs"} }
 	const hosts = "network: {hostsFile: true}"
-	for name, test := range map[string]struct {
-		from, to string
-		spoil    func(*world)
-		prune    bool
-		// want is the outline, or else refusal is part of the error.
-		want, refusal, note string
-	}{
+	checkPlans(t, map[string]planCase{
 		"no change":                   {to: config(3)},
 		"an option":                   {to: config(3, option), want: rolling},
 		"a port":                      {to: config(3, "etcd: {metricsPort: 2381}"), want: rolling},
@@ -207,23 +238,23 @@ func TestNewPlan(t *testing.T) {
 		}},
 
 		"one of three is off": {
-			to: config(3, option), spoil: off("m3"), refusal: "stopping m2 would cost the quorum",
+			to: config(3, option), spoil: off("m3"), left: "would cost the quorum", note: "m2 is not restarted",
 		},
 		"one of three is off, and new certificates": {
 			to: config(3), spoil: func(w *world) { renew(w); w.off("m3") }, want: "update m2, update m1",
-			note: "m3 cannot be reached",
+			note: "m3 cannot be reached", left: "ssh",
 		},
 		"one of three is down, and first": {
 			to: config(3, option), spoil: down("m3"), want: "restart m3, restart m2, restart m1",
 		},
 		"one of five is off": {
 			from: config(5), to: config(5, option), spoil: off("m2"),
-			want: "restart m3, restart m4, restart m5, restart m1",
+			want: "restart m3, restart m4, restart m5, restart m1", left: "ssh",
 		},
-		"two of three are off":  {to: config(3, option), spoil: off("m2", "m3"), refusal: "no quorum"},
+		"two of three are off":  {to: config(3, option), spoil: off("m2", "m3"), left: "no quorum"},
 		"two of three are down": {to: config(3, option), spoil: down("m2", "m3"), want: rolling},
 		"a new peer port with no quorum": {
-			to: config(3, "etcd: {peerPort: 3380}"), spoil: down("m2", "m3"), refusal: "takes a quorum",
+			to: config(3, "etcd: {peerPort: 3380}"), spoil: down("m2", "m3"), want: quiet, left: "takes a quorum",
 		},
 		"all have expired": {
 			to: config(3), spoil: func(w *world) { renew(w); w.down("m1", "m2", "m3") }, want: "certificates m1 m2 m3",
@@ -239,28 +270,32 @@ func TestNewPlan(t *testing.T) {
 				w.machines["m4"].State.Hold, w.report.Members = member.HeldAsRemoved, w.report.Members[:3]
 			}},
 
-		"an unlisted member": {from: config(4), to: config(3), want: quiet, note: "--prune removes it"},
+		"an unlisted member": {from: config(4), to: config(3), want: quiet, note: "--prune removes it", left: "keeps its access"},
 		"a living unlisted member goes last": {
-			from: config(4), to: config(3, option), prune: true, want: rolling + ", remove m4",
+			from: config(4), to: config(3, option), options: prune,
+			want: rolling + ", remove m4, revoke-members m1 m2 m3, end-connections m1 m2 m3",
 		},
 		"a dead unlisted member goes first": {
-			from: config(4), to: config(3, option), prune: true, spoil: off("m4"), want: "remove m4, " + rolling,
+			from: config(4), to: config(3, option), options: prune, spoil: off("m4"),
+			want: "remove m4, " + rolling + ", revoke-members m1 m2 m3, end-connections m1 m2 m3",
 		},
 		"a dead unlisted member that stays": {
-			from: config(4), to: config(3, option), spoil: off("m4"), refusal: "would cost the quorum",
+			from: config(4), to: config(3, option), spoil: off("m4"), want: quiet, left: "would cost the quorum",
 		},
 		"an unlisted member that is needed": {
-			to: config(2), prune: true, spoil: off("m2"), want: "update m1", note: "m3 is not in the file, and stays",
+			to: config(2), options: prune, spoil: off("m2"), want: "update m1", note: "m3 is not in the file, and stays",
+			left: "keeps its access",
 		},
 
 		"replacements that are not up": {
 			to: strings.NewReplacer("m2, ip: 10.0.0.2", "m4, ip: 10.0.0.4", "m3, ip: 10.0.0.3",
 				"m5, ip: 10.0.0.5").Replace(config(3)),
-			prune: true, want: "update m1", note: "m2 is not in the file, and stays",
+			options: prune, want: "update m1", note: "m2 is not in the file, and stays", left: "keeps its access",
 		},
 		"a dead one goes before its replacement is up": {
-			to:    strings.Replace(config(3), "m3, ip: 10.0.0.3", "m4, ip: 10.0.0.4", 1),
-			prune: true, spoil: off("m3"), want: "remove m3, update m2, update m1",
+			to:      strings.Replace(config(3), "m3, ip: 10.0.0.3", "m4, ip: 10.0.0.4", 1),
+			options: prune, spoil: off("m3"),
+			want: "remove m3, update m2, update m1, revoke-members m1 m2, end-connections m1 m2",
 		},
 
 		"a hold on a running member": {to: config(3), want: "update m2", note: "lift its hold", spoil: func(w *world) {
@@ -294,7 +329,9 @@ func TestNewPlan(t *testing.T) {
 			to: config(3), want: "update m1, update m2, update m3", note: "certificates valid until: ",
 			spoil: func(w *world) { w.servesUnseen(); renew(w) },
 		},
-		"growing from one": {from: config(1), to: config(3), want: "update m1", note: "refresh the stored user-data"},
+		"growing from one": {
+			from: config(1, embedded), to: config(3, embedded), want: "update m1", note: "refresh the stored user-data",
+		},
 
 		"an upgrade that one member has had": {to: config(3, version("3.7.4")),
 			want: "pull m1 m2 m3, snapshot, " + rolling, spoil: func(w *world) {
@@ -313,7 +350,7 @@ func TestNewPlan(t *testing.T) {
 			from: config(3, version("3.6.10")), to: config(3, version("3.7.4")), refusal: "must start from 3.6.11",
 		},
 		"an upgrade with one off": {
-			from: config(5), to: config(5, version("3.7.4")), spoil: off("m5"), refusal: "needs every voter",
+			from: config(5), to: config(5, version("3.7.4")), spoil: off("m5"), left: "needs every voter",
 		},
 		"no version, on an older":   {from: config(3, version("3.5.36")), to: config(3)},
 		"no version, on a newer":    {from: config(3, version("3.7.4")), to: config(3)},
@@ -326,7 +363,22 @@ func TestNewPlan(t *testing.T) {
 
 		"another os":  {to: config(3, "os: flatcar"), note: "needs a reinstall: os is flatcar"},
 		"a data disk": {to: config(3, "dataDisk: /dev/vdb"), note: "needs a reinstall: dataDisk"},
-	} {
+	})
+}
+
+// A planCase is an edit of a running cluster's file, which has three members unless from says otherwise.
+type planCase struct {
+	from, to string
+	spoil    func(*world)
+	options  Options
+	// want is the outline, or else refusal is part of the error.
+	want, refusal string
+	// note is part of the plan's text, and left of what makes the run fail. Without left, nothing may.
+	note, left string
+}
+
+func checkPlans(t *testing.T, cases map[string]planCase) {
+	for name, test := range cases {
 		t.Run(name, func(t *testing.T) {
 			if test.from == "" {
 				test.from = config(3)
@@ -335,7 +387,7 @@ func TestNewPlan(t *testing.T) {
 			if test.spoil != nil {
 				test.spoil(w)
 			}
-			plan, err := w.plan(test.to, test.prune)
+			plan, err := w.plan(test.to, test.options)
 			if test.refusal != "" {
 				if err == nil || !strings.Contains(err.Error(), test.refusal) {
 					t.Fatalf("got %v, want a refusal with %q", err, test.refusal)
@@ -345,6 +397,9 @@ func TestNewPlan(t *testing.T) {
 			w.must(err)
 			if got := outline(plan); got != test.want {
 				t.Errorf("got %q, want %q", got, test.want)
+			}
+			if left := errors.Join(plan.Missed...); (left == nil) != (test.left == "") || !strings.Contains(fmt.Sprint(left), test.left) {
+				t.Errorf("what is left should be %q, and is: %v", test.left, left)
 			}
 			if text := plan.String(); !strings.Contains(text, test.note) || strings.Contains(text, "BEGIN") {
 				t.Errorf("the plan lacks %q, or shows a key:\n%s", test.note, text)
@@ -370,33 +425,40 @@ func TestNoPlanCostsAQuorumThatCouldBeKept(t *testing.T) {
 				serving[m.Name] = true
 			}
 		}
-		plan, err := w.plan(config(size-random.IntN(2), option), true)
+		plan, err := w.plan(config(size-random.IntN(2), option), prune)
 		if err != nil || !w.report.Quorum {
 			continue
 		}
-		accepted++
+		if strings.Contains(outline(plan), "restart") {
+			accepted++
+		}
 		for _, step := range plan.Steps {
-			delete(serving, step.Members[0])
-			if step.Kind == RemoveMember {
-				size--
+			if step.Kind != RemoveMember && step.Kind != EndConnections && step.Update.Restart != Restart {
+				continue
 			}
-			if len(serving) < health.Majority(size) && size > 2 {
-				t.Fatalf("%s leaves %d of %d, in: %s", step.Members[0], len(serving), size, outline(plan))
-			}
-			if step.Kind == UpdateMember {
-				serving[step.Members[0]] = true
+			for _, name := range step.Members {
+				delete(serving, name)
+				if step.Kind == RemoveMember {
+					size--
+				}
+				if len(serving) < health.Majority(size) && size > 2 {
+					t.Fatalf("%s leaves %d of %d, in: %s", name, len(serving), size, outline(plan))
+				}
+				if step.Kind != RemoveMember {
+					serving[name] = true
+				}
 			}
 		}
 	}
 	if accepted < 15 {
-		t.Errorf("only %d plans were accepted", accepted)
+		t.Errorf("only %d plans restart a member", accepted)
 	}
 }
 
 func TestHostsFollowEachMemberAsItMoves(t *testing.T) {
 	const hosts = "network: {hostsFile: true}"
 	w := installed(t, config(3, hosts))
-	plan, err := w.plan(strings.NewReplacer("10.0.0.", "10.0.1.", "etcd.test", "new.test").Replace(config(2, hosts)), false)
+	plan, err := w.plan(strings.NewReplacer("10.0.0.", "10.0.1.", "etcd.test", "new.test").Replace(config(2, hosts)), Options{})
 	w.must(err)
 	want := member.LocalHosts + "10.0.0.1 m1.new.test\n10.0.1.2 m2.new.test\n" +
 		"10.0.0.1 m1.etcd.test\n10.0.0.2 m2.etcd.test\n10.0.0.3 m3.etcd.test\n"

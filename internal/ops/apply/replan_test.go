@@ -32,11 +32,11 @@ func TestALaterPlanGoesOnOnlyWithWhatWasShown(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := installed(t, config(3))
-			shown := must.Get(w.plan(test.to, false))
+			shown := must.Get(w.plan(test.to, Options{}))
 			if test.meanwhile != nil {
 				test.meanwhile(w)
 			}
-			rest, err := must.Get(w.plan(test.to, false)).remaining(shown, shown.Steps[:test.done])
+			rest, err := must.Get(w.plan(test.to, Options{})).remaining(shown, shown.Steps[:test.done])
 			if test.refusal != "" {
 				if err == nil || !strings.Contains(err.Error(), test.refusal) {
 					t.Fatalf("got %v, want a refusal with %q", err, test.refusal)

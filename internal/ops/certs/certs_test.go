@@ -27,7 +27,7 @@ func wantError(t *testing.T, err error, part string) {
 func rendered(t *testing.T) (secrets.Store, *project.Result) {
 	t.Helper()
 	c, err := spec.Parse(filepath.Join(t.TempDir(), "cluster.yaml"),
-		[]byte("name: demo\ndomain: etcd.test\nmembers: [{name: a, ip: 10.0.0.11}]\n"))
+		[]byte("name: demo\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a, ip: 10.0.0.11}]\n"))
 	must.Succeed(t, err)
 	store := secrets.Store{Cluster: c}
 	result, err := project.Render(store, "", now)
@@ -86,7 +86,7 @@ func TestACAThatTheUserDataHasNoRoomForIsRefusedAtTheFirstStep(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	c, err := spec.Parse(filepath.Join(dir, "cluster.yaml"),
-		[]byte("name: demo\ndomain: etcd.test\nplatform: aws\nmembers: [{name: a}]\n"))
+		[]byte("name: demo\ndomain: etcd.test\nplatform: aws\ncerts: {delivery: embedded}\nmembers: [{name: a}]\n"))
 	must.Succeed(t, err)
 	store := secrets.Store{Cluster: c}
 	_, err = project.Render(store, "", now)

@@ -61,6 +61,7 @@ func newFakeNetwork(t *testing.T) *fakeNetwork {
 	c := must.Get(spec.Parse("cluster.yaml", []byte(`name: prod
 domain: etcd.test
 network: {cidr: 192.0.2.0/24}
+platform: vultr
 members: [{name: a, ip: 192.0.2.1}, {name: b, ip: 192.0.2.2}]`)))
 	n.Machines = &Machines{
 		cluster: c,

@@ -1,0 +1,65 @@
+# etcdgen's secrets. Every key of the cluster comes from this file:
+# back it up, keep it private, and do not edit it.
+version: 5
+cluster: metal
+predecessors:
+  - 91d589c76d2299d367f807d668d5d07d
+  - 54460d9f3c6bca0233f27418b60657fb
+  - c9bca7d5f614e7aa8f9efb22405a4a60-step-1-of-54460d9f3c6bca0233f27418b60657fb
+  - 1541de61fcc2ebe5e6deb284d81f1f5c
+  - 61d5b0a4d30eed056b83223baa3672ea
+  - 52e0edb8772829955d79c17cf80e883e-step-1-of-61d5b0a4d30eed056b83223baa3672ea
+  - e6d0c378ec71a8df59853620d71d5073
+  - 746e7479f2e83a73e4bc27af8398a05f
+  - a1c69b319e1fb855463936355e025081
+  - 1dcf94d4115c9a98d551588b6218a4f9
+  - dab73834359e2f0a9822de98f97ab434-step-1-of-1dcf94d4115c9a98d551588b6218a4f9
+  - 0ddc3bc4c597ce9db39dbb48f89c8703
+  - 3d1457ec6bc7b101f65b712fc7af88b0
+  - f75101cc4330abfb47c714bedde67a2e
+history: {}
+revoked:
+  - client: app
+    count: 1
+    at: 2026-12-31T22:20:00Z
+    serials:
+      - 79378253714B194C118C633987D1A383
+      - 6D63D77688C644393AA4CD965F77AC78
+      - 76B8924790343756CAF84B9A3FA665A0
+      - 5A034F33E5FB52FDE1DDADA0B150A1A3
+  - client: cron
+    count: 1
+    at: 2026-12-31T23:30:00Z
+    serials:
+      - 40D6BAC998605BF2D28AA302513B5845
+      - 738F6252CF3382900340EAB4742E0B90
+    salt: PWFSKAM626NODMPJGT4GJR5ATLHK7YQS2CWPOAIBY2QD5X7NMTJY
+  - member: etcd-1
+    count: 1
+    at: 2026-12-31T23:30:00Z
+    serials: []
+    salt: VSDJBAJW2LZXIAUTNF56AG3XAIKFOBUYEB4FHRYPUFO7VGO4HNKI
+passwords:
+  patroni: dda14a2f978dcbd0a3e3c9d89c772507559ff97bb193a42486d67568b3fde4d5
+phase: steady
+cas:
+  - cert: |
+      -----BEGIN CERTIFICATE-----
+      MIIBdzCCAR2gAwIBAgIUL6cQVshxOFF5pkMR+7WrIFDitZkwCgYIKoZIzj0EAwIw
+      GDEWMBQGA1UEAxMNbWV0YWwgZXRjZCBDQTAeFw0yNjEyMzAyMzMwMDBaFw0zNjEy
+      MzAyMzMwMDBaMBgxFjAUBgNVBAMTDW1ldGFsIGV0Y2QgQ0EwWTATBgcqhkjOPQIB
+      BggqhkjOPQMBBwNCAAQFtI6h0+bzY+ZRaTr1bbR9aeZYgxj3w+3D/soMTg2zom2N
+      AdMMZSgxNh98PS/gmPP5FQ77s5G4Wls3dHDTGfLJo0UwQzAOBgNVHQ8BAf8EBAMC
+      AQYwEgYDVR0TAQH/BAgwBgEB/wIBADAdBgNVHQ4EFgQU9Uv2u5W4qCxZGZyFFOgN
+      lYAxSLgwCgYIKoZIzj0EAwIDSAAwRQIhAKYufxse7dNCbtRv/8eWAJ+A2id00GLZ
+      fu+dx8QJQ8LzAiBfjh0SvTXZn2bb2xbve/ETTS/6Wvg0sQggqgBRBbhxvQ==
+      -----END CERTIFICATE-----
+    key: |
+      -----BEGIN PRIVATE KEY-----
+      MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEHBG0wawIBAQQgnIto++nJCcSQdYdA
+      6+eAS/Ksvt2vahxtLy2Ni26zIHuhRANCAAQFtI6h0+bzY+ZRaTr1bbR9aeZYgxj3
+      w+3D/soMTg2zom2NAdMMZSgxNh98PS/gmPP5FQ77s5G4Wls3dHDTGfLJ
+      -----END PRIVATE KEY-----
+seed: fLBEF2uVWDPh/wlExzhUSHE/eZcnj1BJ0jT9+qCu8c0=
+notBefore: "2026-12-30T23:30:00Z"
+notAfter: "2029-12-30T23:30:00Z"
