@@ -85,7 +85,8 @@ func compare(etcdgen string, s size) (string, error) {
 
 func freshDirectory(root string, s size) (string, error) {
 	var text strings.Builder
-	text.WriteString("name: bench\ndomain: " + domain + "\nplatform: vultr\nmembers:\n")
+	// The pipeline puts the keys into the configs, so both have that job.
+	text.WriteString("name: bench\ndomain: " + domain + "\nplatform: vultr\ncerts: {delivery: embedded}\nmembers:\n")
 	for i := range s.members {
 		fmt.Fprintf(&text, "  - name: etcd-%d\n", i+1)
 	}

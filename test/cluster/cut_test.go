@@ -34,7 +34,7 @@ func cutAt(bed *testbed.Bed, m *testbed.Machine, at step) {
 
 func TestJoiningIsCutOffAtEachStep(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(3))
+	bed := testbed.Start(t, embedded(3))
 	m, writer := bed.Machine("etcd-3"), bed.StartWriter()
 	for _, at := range joiningSteps {
 		t.Log(at.name)
@@ -59,7 +59,7 @@ func TestFoundingIsCutOffAtEachStep(t *testing.T) {
 	for _, at := range foundingSteps {
 		t.Run(at.name, func(t *testing.T) {
 			t.Parallel()
-			bed := testbed.New(t, testbed.Config(2))
+			bed := testbed.New(t, embedded(2))
 			first, second := bed.Machine("etcd-1"), bed.Machine("etcd-2")
 			testbed.PowerOn(second)
 			cutAt(bed, first, at)
@@ -71,7 +71,7 @@ func TestFoundingIsCutOffAtEachStep(t *testing.T) {
 
 	t.Run("alone, with writes", func(t *testing.T) {
 		t.Parallel()
-		bed := testbed.New(t, testbed.Config(2))
+		bed := testbed.New(t, embedded(2))
 		first, second := bed.Machine("etcd-1"), bed.Machine("etcd-2")
 		_, letSecondJoin := pauseAt(bed, second, step{program: "curl", argument: "member/list"})
 		testbed.PowerOn(first, second)
@@ -87,7 +87,7 @@ func TestFoundingIsCutOffAtEachStep(t *testing.T) {
 	for _, version := range []string{"3.5.36", "3.6.17", "3.7.4"} {
 		t.Run("with an empty log of "+version, func(t *testing.T) {
 			t.Parallel()
-			bed := testbed.Start(t, testbed.Config(1, "etcd: {version: "+version+"}"))
+			bed := testbed.Start(t, embedded(1, "etcd: {version: "+version+"}"))
 			m := bed.Members()[0]
 			testbed.PowerOff(m)
 			emptyTheLog(t, m)

@@ -30,10 +30,15 @@ const (
 	walDir = "/var/lib/etcd/member/wal"
 )
 
-// metal is a cluster.yaml without a metadata service, for members etcd-N at the
+// embedded is [testbed.Config] for members that found and join with nobody present.
+func embedded(n int, more ...string) string {
+	return testbed.Config(n, append(more, testbed.Embedded)...)
+}
+
+// metal is [embedded] without a metadata service, for members etcd-N at the
 // private addresses 10+N, in the order given.
 func metal(ipv6 bool, members []int, more ...string) string {
-	lines := []string{"name: test", "domain: " + testbed.Domain, "members:"}
+	lines := []string{"name: test", "domain: " + testbed.Domain, testbed.Embedded, "members:"}
 	for _, n := range members {
 		lines = append(lines, fmt.Sprintf("  - {name: etcd-%d, ip: %q}", n, testbed.PrivateIP(10+n, ipv6)))
 	}

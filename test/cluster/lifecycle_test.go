@@ -14,7 +14,7 @@ import (
 // The two minutes run alongside the package's other tests, so this test begins
 // before it declares itself parallel.
 func TestLateMachineDNSAndMetadata(t *testing.T) {
-	bed := testbed.New(t, testbed.Config(3))
+	bed := testbed.New(t, embedded(3))
 	first, second, third := three(bed)
 	late := time.After(2 * time.Minute)
 	bed.SetDNS(false)
@@ -45,6 +45,7 @@ func TestLateMachineDNSAndMetadata(t *testing.T) {
 	checkOneCluster(t, first, second, third)
 }
 
+// With the defaults, a cluster needs nobody after its first apply.
 func TestPowerCutsAndNewAddresses(t *testing.T) {
 	t.Parallel()
 	bed := testbed.Start(t, testbed.Config(3))
@@ -82,11 +83,16 @@ func TestPowerCutsAndNewAddresses(t *testing.T) {
 	third.Renumber(second.IP)
 	second.Renumber(testbed.PrivateIP(11, false))
 	comesBack("a renumbering")
+	for _, m := range bed.Members() {
+		bed.Eventually("the agent of "+m.Name+" to answer at its new address", func() error {
+			return bed.Operator.Command("curl", "-sf", "http://"+m.IP.String()+":2382/metrics").Run()
+		})
+	}
 }
 
 func TestEachMemberCanBeReinstalled(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(3, "etcd: {options: {snapshot-count: 20}}"))
+	bed := testbed.Start(t, embedded(3, "etcd: {options: {snapshot-count: 20}}"))
 	writer := bed.StartWriter()
 	for _, m := range bed.Members() {
 		testbed.Wipe(m)
@@ -101,7 +107,7 @@ func TestEachMemberCanBeReinstalled(t *testing.T) {
 
 func TestADataDiskKeepsTheMember(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(1, "dataDisk: /dev/disk/by-id/data"))
+	bed := testbed.Start(t, embedded(1, "dataDisk: /dev/disk/by-id/data"))
 	m, writer := bed.Members()[0], bed.StartWriter()
 	m.WipeSystemDisk()
 	testbed.PowerOn(m)
@@ -111,10 +117,10 @@ func TestADataDiskKeepsTheMember(t *testing.T) {
 
 func TestGrowingFromOneToThreeToFive(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(1))
+	bed := testbed.Start(t, embedded(1))
 	writer := bed.StartWriter()
 	for _, size := range []int{3, 5} {
-		bed.Render(testbed.Config(size))
+		bed.Render(embedded(size))
 		testbed.PowerOn(bed.Members()...)
 		bed.WaitForVoters(bed.Members()...)
 	}
@@ -133,7 +139,7 @@ func TestGrowingFromOneToThreeToFive(t *testing.T) {
 
 func TestTwoOfFiveReinstalledAtOnce(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(5))
+	bed := testbed.Start(t, embedded(5))
 	writer := bed.StartWriter()
 	testbed.Wipe(bed.Members()[:2]...)
 	testbed.PowerOn(bed.Members()...)
@@ -144,7 +150,7 @@ func TestTwoOfFiveReinstalledAtOnce(t *testing.T) {
 
 func TestAMemberRemovedWhileOffStaysOut(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(3))
+	bed := testbed.Start(t, embedded(3))
 	first, second, third := three(bed)
 	writer := bed.StartWriter()
 	testbed.PowerOff(first)
@@ -158,8 +164,8 @@ func TestAMemberRemovedWhileOffStaysOut(t *testing.T) {
 
 func TestADeadLearnerIsNamedAndLeftAlone(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(1))
-	bed.Render(testbed.Config(3))
+	bed := testbed.Start(t, embedded(1))
+	bed.Render(embedded(3))
 	first, second, third := three(bed)
 	added, _ := pauseAt(bed, second, step{program: "curl", argument: "member/add", done: true})
 	testbed.PowerOn(second)

@@ -35,7 +35,7 @@ func TestTheShortenedScriptFoundsAndJoins(t *testing.T) {
 		t.Fatalf("the script is not shortened:\n%s", script)
 	}
 
-	bed := testbed.New(t, testbed.Config(3))
+	bed := testbed.New(t, embedded(3))
 	first, second, third := three(bed)
 	for _, m := range bed.Members() {
 		m.Provision()

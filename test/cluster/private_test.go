@@ -18,9 +18,9 @@ func TestEveryKindOfCluster(t *testing.T) {
 	t.Parallel()
 	members := []int{1, 2, 3}
 	for name, config := range map[string]string{
-		"vultr":                  testbed.Config(3),
-		"etcd 3.5 on flatcar":    testbed.Config(3, "os: flatcar", "etcd: {version: 3.5.36}"),
-		"etcd 3.7":               testbed.Config(3, "etcd: {version: 3.7.4}"),
+		"vultr":                  embedded(3),
+		"etcd 3.5 on flatcar":    embedded(3, "os: flatcar", "etcd: {version: 3.5.36}"),
+		"etcd 3.7":               embedded(3, "etcd: {version: 3.7.4}"),
 		"advertised addresses":   metal(false, members, "network: {advertise: ip}"),
 		"IPv6":                   metal(true, members),
 		"advertised IPv6":        metal(true, members, "network: {advertise: ip}"),

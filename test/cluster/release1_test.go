@@ -13,7 +13,7 @@ func TestMembersOfRelease1AndOfTodayWorkTogether(t *testing.T) {
 	for name, founderIsOld := range map[string]bool{"release 1 founds": true, "today's script founds": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			bed := testbed.New(t, testbed.Config(3))
+			bed := testbed.New(t, embedded(3))
 			first, second, third := three(bed)
 			boot := func(m *testbed.Machine, old bool) {
 				if old {

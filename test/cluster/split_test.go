@@ -11,7 +11,7 @@ import (
 
 func TestAWipedFirstMemberThatIsCutOffWaits(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(3))
+	bed := testbed.Start(t, embedded(3))
 	first, second, third := three(bed)
 	writer, unchanged := bed.StartWriter(), watchLiving(t, bed, second)
 
@@ -52,7 +52,7 @@ func TestNewMembersThatCannotReachTheOldOneWait(t *testing.T) {
 
 func TestTwoOfThreeWipedWaitForARestore(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(3))
+	bed := testbed.Start(t, embedded(3))
 	first, second, survivor := three(bed)
 	unchanged := watchLiving(t, bed, survivor)
 
@@ -73,7 +73,7 @@ func TestATwinEvictsNobody(t *testing.T) {
 	for name, size := range map[string]int{"of the only member": 1, "of one of three": 3} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			bed := testbed.Start(t, testbed.Config(size))
+			bed := testbed.Start(t, embedded(size))
 			living, duplicate := bed.Machine("etcd-1"), bed.AddMachine("duplicate", "etcd-1")
 			writer, unchanged := bed.StartWriter(), watchLiving(t, bed, living)
 			countRounds(duplicate)
@@ -125,8 +125,8 @@ func TestFoundingNeedsAgreement(t *testing.T) {
 
 func TestJoiningNeedsNoBootstrap(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(1))
-	bed.Render(testbed.Config(2, "etcd: {bootstrap: false}"))
+	bed := testbed.Start(t, embedded(1))
+	bed.Render(embedded(2, "etcd: {bootstrap: false}"))
 	testbed.PowerOn(bed.Members()...)
 	bed.WaitForVoters(bed.Members()...)
 }

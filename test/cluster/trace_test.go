@@ -51,7 +51,7 @@ func TestALoneMemberChecksItsHashesAndNeverReplacesItsData(t *testing.T) {
 	for _, version := range []string{"3.5.36", "3.6.17", "3.7.4"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			bed := testbed.Start(t, testbed.Config(1, checkHashesOften(version)))
+			bed := testbed.Start(t, embedded(1, checkHashesOften(version)))
 			m := bed.Members()[0]
 			m.WaitForJournal("finished compaction hash check")
 
@@ -79,7 +79,7 @@ func TestALoneMemberChecksItsHashesAndNeverReplacesItsData(t *testing.T) {
 
 func TestATraceIsNoConsent(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(2))
+	bed := testbed.Start(t, embedded(2))
 	first, second := bed.Machine("etcd-1"), bed.Machine("etcd-2")
 	countRounds(first)
 	testbed.Wipe(first)
@@ -97,7 +97,7 @@ var nextTry = regexp.MustCompile(`waiting: etcd failed to join, next try in (\d+
 
 func TestADamagedMemberJoinsOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(3, checkHashesOften("3.6.17")))
+	bed := testbed.Start(t, embedded(3, checkHashesOften("3.6.17")))
 	first, second, third := three(bed)
 	ask := func(what string, f func(context.Context, *clientv3.Client) error) {
 		bed.Eventually(what, func() error { return first.Ask(f) })

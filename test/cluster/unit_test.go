@@ -14,7 +14,7 @@ import (
 
 func TestNoEtcdWithoutAPrivateAddress(t *testing.T) {
 	t.Parallel()
-	bed := testbed.New(t, testbed.Config(1))
+	bed := testbed.New(t, embedded(1))
 	m := bed.Members()[0]
 	m.SetMetadata(testbed.MetadataNoPrivateNetwork)
 	m.Provision()
@@ -47,7 +47,7 @@ func TestAnOptionReachesEtcdUnchanged(t *testing.T) {
 
 func TestAMemberSaysWhatItLacks(t *testing.T) {
 	t.Parallel()
-	bed := testbed.New(t, testbed.Config(1))
+	bed := testbed.New(t, embedded(1))
 	m := bed.Members()[0]
 	m.Provision()
 	resolver := m.ReadFile("/etc/resolv.conf")
@@ -76,7 +76,7 @@ func TestEtcdLivesAndDiesWithItsUnit(t *testing.T) {
 	for system, runtime := range map[string]string{"fcos": "podman", "flatcar": "docker"} {
 		t.Run(runtime, func(t *testing.T) {
 			t.Parallel()
-			bed := testbed.New(t, testbed.Config(1, "os: "+system))
+			bed := testbed.New(t, embedded(1, "os: "+system))
 			m := bed.Members()[0]
 			m.Hook(runtime, `[[ $1 = pull ]] && echo $PPID >/run/script.pid; real "$@"`)
 			testbed.PowerOn(m)
@@ -137,7 +137,7 @@ func TestAWrongSourceAddressIsReported(t *testing.T) {
 
 func TestAProxyForPullsDoesNotReachEtcd(t *testing.T) {
 	t.Parallel()
-	bed := testbed.New(t, testbed.Config(2))
+	bed := testbed.New(t, embedded(2))
 	// Nothing listens there, so peers that used it would never find each other.
 	const proxy = "http://127.0.0.1:3128"
 	for _, m := range bed.Members() {

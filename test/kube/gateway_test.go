@@ -17,7 +17,7 @@ import (
 func TestAClientReadsThroughTheGatewayOfItsMachine(t *testing.T) {
 	t.Parallel()
 	for name, config := range map[string]string{
-		"names on podman": testbed.Config(3),
+		"names on podman": testbed.Config(3, "updates: {strategy: staggered}"),
 		"IPv6 without DNS on docker and etcd 3.5": `
 name: test
 domain: etcd.test

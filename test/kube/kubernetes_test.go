@@ -51,7 +51,6 @@ func startKubernetes(t *testing.T) kubernetes {
 	install := lend(t, "kube-apiserver", "kube-controller-manager", "kubectl", "kubeadm")
 	bed := testbed.Start(t, config)
 	host := bed.Operator
-	host.MustRun("etcdgen", "apply", "cluster.yaml", "--yes")
 	k := kubernetes{Bed: bed, serving: testca.Make(t, t.TempDir(), "api", testca.Request{
 		Key: testca.PKCS1, Extensions: []string{"subjectAltName=IP:" + host.PublicIP.String()},
 	})}

@@ -43,7 +43,6 @@ func TestPrometheusHasEveryMetricOfTheRulesAndTheDashboard(t *testing.T) {
 			install := lend(t, "prometheus")
 			bed := testbed.Start(t, testbed.Config(1, "etcd: {metricsPort: 2381, version: "+version+"}",
 				"maintenance: {defrag: auto}"))
-			bed.Operator.MustRun("etcdgen", "apply", "cluster.yaml", "--yes")
 			install(bed.Operator)
 			bed.Operator.WriteFile("/etc/prometheus.yml", "global: {scrape_interval: 1s}\nrule_files: ["+
 				bed.Out("prometheus-rules.yaml")+"]\n"+read(t, bed.Out("prometheus.yaml")), 0o644)
