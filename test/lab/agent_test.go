@@ -29,16 +29,14 @@ func TestARoundOfUpdates(t *testing.T) {
 }
 
 func roundOfUpdates(t *testing.T, system spec.OS) {
-	c := newCluster(t, system, onVultr+"updates: {strategy: lock}\netcd: {options: {"+slowElections+"}}\n")
+	c := newCluster(t, system, onVultr+"etcd: {options: {"+slowElections+"}}\n")
 	all := c.grow(t, 3)
 	c.serveImage(c.spec.Etcd.Image, "etcd")
 	c.metadata.describe(all...)
 	c.publishNames(t, all...)
-	powerOn(t, all...)
-	voters := c.awaitVoters(t, all...)
+	voters := c.boot(t, all...)
 
-	step(t, "apply installs an agent without privileges", func(t *testing.T) {
-		c.apply(t)
+	step(t, "apply has installed an agent without privileges", func(t *testing.T) {
 		status := all[0].run(t, "cat /proc/$(systemctl show -p MainPID --value etcd-agent)/status")
 		for _, text := range []string{"Uid:\t232\t232", "CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"} {
 			wantText(t, "the agent's process", status, text)

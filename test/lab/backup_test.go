@@ -37,10 +37,8 @@ func TestBackupsLeaveTheMachine(t *testing.T) {
 			c.serveImage(c.spec.Etcd.Image, "etcd", "etcdctl", "etcdutl")
 			c.metadata.describe(all...)
 			c.publishNames(t, all...)
-			powerOn(t, all...)
-			c.awaitVoters(t, all...)
+			c.boot(t, all...)
 
-			c.apply(t)
 			all[0].await(t, "uploaded a snapshot")
 			writes := c.startWriter(t, all...)
 			writes.awaitMore(t)

@@ -3,9 +3,12 @@
 package lab
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"regexp"
@@ -14,30 +17,141 @@ import (
 	"testing"
 	"time"
 
+	ignition "github.com/coreos/ignition/v2/config/v3_4"
+	"github.com/vincent-petithory/dataurl"
+
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
 const (
 	onVultr = "platform: vultr\nnetwork: {cidr: 10.20.0.0/24}\n"
+	// embedded is for members that are to join with nobody present.
+	embedded = "certs: {delivery: embedded}\n"
 	// slowElections are etcd options for guests that outnumber the host's cores.
 	slowElections = "heartbeat-interval: 400, election-timeout: 4000"
 )
 
+// TestFoundAndReinstall goes the ordinary way, from a laptop that reaches the members only through a jump host.
 func TestFoundAndReinstall(t *testing.T) {
-	// On one system the late machine is the only one that may found the cluster,
-	// and on the other that machine is the one to be reinstalled.
-	t.Run("fcos", func(t *testing.T) { foundAndReinstall(t, spec.FCOS, 1, 0) })
-	t.Run("flatcar", func(t *testing.T) { foundAndReinstall(t, spec.Flatcar, 0, 2) })
+	// On one system the machine to be reinstalled is the only one that may found a cluster.
+	t.Run("fcos", func(t *testing.T) { foundAndReinstall(t, spec.FCOS, 0) })
+	t.Run("flatcar", func(t *testing.T) { foundAndReinstall(t, spec.Flatcar, 2) })
 }
 
-func foundAndReinstall(t *testing.T, system spec.OS, lateIndex, wipedIndex int) {
-	c := newCluster(t, system, onVultr+"ssh: {jump: "+jumpHost+"}\n")
+func foundAndReinstall(t *testing.T, system spec.OS, wipedIndex int) {
+	c := initCluster(t, system)
+	all := c.members
+	wiped, examined := all[wipedIndex], all[1]
+	c.serveImage(c.spec.Etcd.Image, "etcd")
+	c.metadata.describe(all...)
+	c.publishNames(t, all...)
+
+	step(t, "no config holds a private key", func(t *testing.T) {
+		for _, g := range all {
+			checkNoKey(t, readFile(t, g.config))
+		}
+	})
+
+	var before membership
+	step(t, "one apply gives a healthy cluster with its agents", func(t *testing.T) {
+		powerOn(t, all...)
+		c.applyAndWait(t)
+		logTimes(t, "power-on to a healthy cluster", all...)
+		before = c.awaitVoters(t, all...)
+		checkAgentsRun(t, c)
+	})
+	step(t, "status answers over SSH through a jump host", func(t *testing.T) { checkStatusOverSSH(t, c) })
+	writes := c.startWriter(t, all...)
+
+	step(t, "etcd is out of the public network's reach", func(t *testing.T) { checkPublicSideIsClosed(t, c, examined) })
+	step(t, "systemd finds no fault with the units", func(t *testing.T) { checkUnits(t, examined) })
+	step(t, "the private address outlasts the network manager's second thoughts",
+		func(t *testing.T) { checkAddressIsManaged(t, examined) })
+
+	step(t, "a wiped member is back after one more apply", func(t *testing.T) {
+		writes.awaitMore(t)
+		wiped.wipe(t)
+		writes.awaitMore(t)
+		after := c.boot(t, wiped)
+		logTimes(t, "reinstall to a healthy cluster", wiped)
+		wiped.mustNotHaveLogged(t, logFounding)
+		for _, g := range all {
+			if replaced := after[g.name] != before[g.name]; replaced != (g == wiped) {
+				t.Errorf("%s had the ID %x and has %x", g.name, before[g.name], after[g.name])
+			}
+		}
+		checkAgentsRun(t, c)
+		writes.verify(t, all...)
+	})
+}
+
+// initCluster renders what etcdgen init writes, with only the jump host and slower elections added.
+func initCluster(t *testing.T, system spec.OS) *cluster {
+	t.Helper()
+	c := newCluster(t, system, "")
 	c.workFromOutside()
+	c.etcdgen(t, "init", c.file(), "--name", "lab", "--domain", domain, "--os", string(system),
+		"--platform", "vultr", "--cidr", "10.20.0.0/24", "--ssh-key", c.login.publicKey())
+	file := readFile(t, c.file())
+	for section, line := range map[string]string{
+		"\nssh:\n": "jump: " + jumpHost, "\netcd:\n": "options: {" + slowElections + "}",
+	} {
+		wantText(t, "cluster.yaml", file, section)
+		file = strings.Replace(file, section, section+"  "+line+"\n", 1)
+	}
+	c.write(t, file)
+	for _, m := range c.spec.Members {
+		c.members = append(c.members, c.newGuest(m.Name, system))
+	}
+	c.renderFor(t, c.members)
+	return c
+}
+
+// checkNoKey reads a config that is not packed.
+func checkNoKey(t *testing.T, userData string) {
+	t.Helper()
+	config, _, err := ignition.Parse([]byte(userData))
+	must.Succeed(t, err)
+	text := []byte(userData)
+	for _, file := range config.Storage.Files {
+		content := must.Get(dataurl.DecodeString(*file.Contents.Source)).Data
+		if compression := file.Contents.Compression; compression != nil && *compression == "gzip" {
+			content = must.Get(io.ReadAll(must.Get(gzip.NewReader(bytes.NewReader(content)))))
+		}
+		text = append(text, content...)
+	}
+	if !bytes.Contains(text, []byte(member.NameVar+"=")) {
+		t.Error("the config's files were not read")
+	}
+	if bytes.Contains(text, []byte("PRIVATE KEY")) {
+		t.Error("the config holds a private key")
+	}
+}
+
+// checkAgentsRun waits for nothing, since apply has.
+func checkAgentsRun(t *testing.T, c *cluster) {
+	t.Helper()
+	for _, g := range c.members {
+		metrics := g.run(t, fmt.Sprintf("systemctl is-active etcd-agent && curl -sS http://%s:%d/metrics",
+			g.privateIP, c.spec.Agent.MetricsPort))
+		wantText(t, "the metrics of "+g.name, metrics, "etcdgen_agent_info")
+	}
+}
+
+func TestFoundingWithNobodyPresent(t *testing.T) {
+	// On one system the late machine is the only one that may found the cluster.
+	t.Run("fcos", func(t *testing.T) { foundWithNobodyPresent(t, spec.FCOS, 1) })
+	t.Run("flatcar", func(t *testing.T) { foundWithNobodyPresent(t, spec.Flatcar, 0) })
+}
+
+func foundWithNobodyPresent(t *testing.T, system spec.OS, lateIndex int) {
+	c := newCluster(t, system, onVultr+embedded)
 	all := c.grow(t, 3)
 	c.serveImage(c.spec.Etcd.Image, "etcd")
-	late, wiped := all[lateIndex], all[wipedIndex]
-	first, second := all[2], all[1-lateIndex]
+	late, first, second := all[lateIndex], all[2], all[1-lateIndex]
 
 	step(t, "without a private address etcd does not start and status says why", func(t *testing.T) {
 		c.metadata.describePublicOnly(first)
@@ -67,36 +181,10 @@ func foundAndReinstall(t *testing.T, system spec.OS, lateIndex, wipedIndex int) 
 		second.mustNotHaveLogged(t, logEtcdRuns)
 	})
 
-	var before membership
 	step(t, "the late machine completes the cluster", func(t *testing.T) {
 		late.powerOn(t)
-		before = c.awaitVoters(t, all...)
+		c.awaitVoters(t, all...)
 		logTimes(t, "last power-on to three voters", late, first, second)
-	})
-	if system == spec.Flatcar {
-		step(t, "status answers over SSH through a jump host", func(t *testing.T) { checkStatusOverSSH(t, c) })
-	}
-	writes := c.startWriter(t, all...)
-
-	step(t, "etcd is out of the public network's reach", func(t *testing.T) { checkPublicSideIsClosed(t, c, late) })
-	step(t, "systemd finds no fault with the units", func(t *testing.T) { checkUnits(t, late) })
-	step(t, "the private address outlasts the network manager's second thoughts",
-		func(t *testing.T) { checkAddressIsManaged(t, late) })
-
-	step(t, "a wiped member becomes a voter again", func(t *testing.T) {
-		writes.awaitMore(t)
-		wiped.wipe(t)
-		writes.awaitMore(t)
-		wiped.powerOn(t)
-		after := c.awaitVoters(t, all...)
-		logTimes(t, "reinstall to voter", wiped)
-		wiped.mustNotHaveLogged(t, logFounding)
-		for _, g := range all {
-			if replaced := after[g.name] != before[g.name]; replaced != (g == wiped) {
-				t.Errorf("%s had the ID %x and has %x", g.name, before[g.name], after[g.name])
-			}
-		}
-		writes.verify(t, all...)
 	})
 }
 

@@ -129,10 +129,12 @@ func fingerprint(input string, command []string) (string, error) {
 	return fmt.Sprintf("%x", sum.Sum(nil)[:6]), err
 }
 
-// buildEtcdgen compiles the working tree's command to where make puts it.
+// buildEtcdgen compiles the working tree's command to where make puts it. It is also the
+// members' agent, so it is static, and stripped: an emulated guest decrypts and hashes slowly.
 func buildEtcdgen() (string, error) {
-	if out, err := exec.Command("go", "build", "-o", "../../bin/etcdgen",
-		"../../cmd/etcdgen").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", "../../bin/etcdgen", "../../cmd/etcdgen")
+	build.Env = append(build.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building etcdgen: %w\n%s", err, out)
 	}
 	return filepath.Abs("../../bin/etcdgen")

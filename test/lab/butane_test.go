@@ -98,9 +98,13 @@ func deliverButane(t *testing.T, system spec.OS) {
 
 	step(t, "what Ignition wrote is no drift", func(t *testing.T) {
 		g.powerOn(t)
-		c.awaitVoters(t, g)
-		c.etcdgen(t, "apply", c.file(), "--check")
+		g.await(t, logBooted)
 		first = g.run(t, describeSite)
+		if said := c.applyAndWait(t); strings.Contains(said, "site") || strings.Contains(said, "/etc/shells") {
+			t.Error("the apply that brought the keys has delivered Butane too")
+		}
+		c.etcdgen(t, "apply", c.file(), "--check")
+		wantSite(t, first)
 	})
 
 	step(t, "a unit that crashes takes the whole change back", func(t *testing.T) {
@@ -132,7 +136,7 @@ func deliverButane(t *testing.T, system spec.OS) {
 		writeFile(t, g.config, readFile(t, c.output("members", g.name+".ign")))
 		g.wipe(t)
 		g.powerOn(t)
-		c.awaitVoters(t, g)
+		g.await(t, logBooted)
 		wantSite(t, second)
 	})
 }

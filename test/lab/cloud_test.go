@@ -16,9 +16,9 @@ const (
 )
 
 // TestLifeOnACloud puts a cluster whose addresses come from a metadata service
-// in each position from which a second cluster could arise.
+// in each position from which a second cluster could arise. Its configs have the keys for one.
 func TestLifeOnACloud(t *testing.T) {
-	c := newCluster(t, spec.Flatcar, onVultr+"etcd: {options: {"+slowElections+"}}")
+	c := newCluster(t, spec.Flatcar, onVultr+embedded+"etcd: {options: {"+slowElections+"}}")
 	all := c.grow(t, 3)
 	first, second, third := all[0], all[1], all[2]
 	c.serveImage(c.spec.Etcd.Image, "etcd", "etcdutl")

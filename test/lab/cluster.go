@@ -41,8 +41,15 @@ func (c *cluster) grow(t *testing.T, size int) []*guest {
 		c.members = append(c.members, c.newGuest(fmt.Sprint("etcd-", len(c.members)+1), c.system))
 	}
 	c.save(t)
+	c.renderFor(t, c.members[before:])
+	return c.members[before:]
+}
+
+// renderFor renders, and gives new guests their configs.
+func (c *cluster) renderFor(t *testing.T, guests []*guest) {
+	t.Helper()
 	c.etcdgen(t, "render", c.file())
-	for _, g := range c.members[before:] {
+	for _, g := range guests {
 		g.hasDataDisk = c.spec.DataDisk != ""
 		if c.spec.PXE == nil {
 			// A copy, like user-data: a later render does not change it.
@@ -50,7 +57,14 @@ func (c *cluster) grow(t *testing.T, size int) []*guest {
 			writeFile(t, g.config, readFile(t, c.output("members", g.name+".ign")))
 		}
 	}
-	return c.members[before:]
+}
+
+// boot takes the ordinary way to a running cluster, or back to one.
+func (c *cluster) boot(t *testing.T, guests ...*guest) membership {
+	t.Helper()
+	powerOn(t, guests...)
+	c.applyAndWait(t)
+	return c.awaitVoters(t, c.members...)
 }
 
 func (c *cluster) file() string { return filepath.Join(c.dir, "cluster.yaml") }
@@ -80,8 +94,12 @@ func (c *cluster) save(t *testing.T) {
 			file += "    " + c.memberSettings(g) + "\n"
 		}
 	}
-	writeFile(t, c.file(), file)
+	c.write(t, file)
+}
 
+func (c *cluster) write(t *testing.T, file string) {
+	t.Helper()
+	writeFile(t, c.file(), file)
 	var err error
 	c.spec, err = spec.Parse(c.file(), []byte(file))
 	must.Succeed(t, err)

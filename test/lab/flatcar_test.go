@@ -16,8 +16,8 @@ import (
 	"github.com/etcdgen/etcdgen/metadata"
 )
 
-// The lab's private network has no DHCP, so the address is static.
-const onAWS = `
+// The lab's private network has no DHCP, so the address is static. Embedded keys make the fullest config.
+const onAWS = embedded + `
 platform: aws
 network: {cidr: 10.20.0.0/24, static: {mtu: 1400}}
 dataDisk: ` + dataDiskPath + `

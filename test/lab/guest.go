@@ -134,6 +134,7 @@ func (g *guest) wipeRootDisk(t *testing.T) {
 	t.Helper()
 	g.powerOff()
 	must.Succeed(t, os.RemoveAll(g.rootDisk()))
+	g.forgetHostKey()
 }
 
 // unplug drops the guest's private traffic. Its link stays up.

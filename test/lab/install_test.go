@@ -65,7 +65,7 @@ END`, bootServer, configOffset))
 		g.powerOn(t)
 		g.await(t, "run etcdgen apply")
 		checkUnitFiles(t, g)
-		c.etcdgen(t, "apply", c.file(), "--yes")
+		c.applyAndWait(t)
 		c.awaitVoters(t, g)
 	})
 }

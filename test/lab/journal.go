@@ -15,6 +15,7 @@ import (
 const (
 	logBooted   = "Reached target multi-user.target"
 	logAddress  = "]: private address: "
+	logNoKeys   = "waiting: no certificates"
 	logFounding = "founding a new cluster"
 	logJoining  = "joining as a learner"
 	logEtcdRuns = `{"level":`
@@ -89,6 +90,7 @@ func (g *guest) timeline() string {
 		{"our first unit", "Starting etcd-metadata.service"},
 		{"address", logAddress},
 		{"runtime", "Started etcd-member.service"},
+		{"waiting for keys", logNoKeys},
 		{"founding", logFounding},
 		{"joining", logJoining},
 		{"etcd", logEtcdRuns},

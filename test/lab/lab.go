@@ -50,7 +50,7 @@ func checkMachine() error {
 	var missing []string
 	for _, program := range []string{
 		"qemu-system-x86_64", "qemu-img", "mmdebstrap", "dnsmasq", "mkfs.ext4", "cpio", "xz", "ssh", "sshd",
-		"gcc", "make", "dpkg-source",
+		"ssh-keygen", "gcc", "make", "dpkg-source",
 	} {
 		if _, err := exec.LookPath(program); err != nil {
 			missing = append(missing, program)

@@ -16,7 +16,7 @@ import (
 // Each of these characters means something to YAML, systemd or a shell.
 const awkwardValue = `a$b %h "c" \d ${HOME} #e ` + "`f`"
 
-const onMetal = `
+const onMetal = embedded + `
 network:
   cidr: 10.20.0.0/24
   static: {mtu: 1400}
@@ -47,7 +47,7 @@ systemd:
         WantedBy=multi-user.target
 `
 
-// newMetalCluster has one member, which is off.
+// newMetalCluster has one member, which is off. Its members join with nobody present.
 func newMetalCluster(t *testing.T, system spec.OS) (*cluster, *guest) {
 	t.Helper()
 	c := newCluster(t, system, onMetal)

@@ -21,8 +21,8 @@ func (s *site) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// etcdgen runs a command that must succeed.
-func (s *site) etcdgen(t *testing.T, args ...string) {
+// etcdgen runs a command that must succeed, and returns what it said.
+func (s *site) etcdgen(t *testing.T, args ...string) string {
 	t.Helper()
 	out, err := s.command(args...).CombinedOutput()
 	if err != nil {
@@ -31,6 +31,7 @@ func (s *site) etcdgen(t *testing.T, args ...string) {
 	if args[0] != "render" {
 		t.Logf("etcdgen %s\n%s", args[0], out)
 	}
+	return string(out)
 }
 
 // apply runs etcdgen apply. A guest that is short of CPU can look dead to it, and
@@ -45,6 +46,14 @@ func (c *cluster) apply(t *testing.T) {
 		}
 		return err
 	})
+}
+
+// applyAndWait runs etcdgen apply --wait, once, and returns what it said.
+func (c *cluster) applyAndWait(t *testing.T, flags ...string) string {
+	t.Helper()
+	out := c.etcdgen(t, append([]string{"apply", c.file(), "--yes", "--wait", waitTimeout.String()}, flags...)...)
+	wantText(t, "apply's output", out, "lab is healthy")
+	return out
 }
 
 // awaitHealthy waits for the verdict that an operator would wait for, and returns it.
@@ -70,12 +79,22 @@ func (s *site) installSSH() {
 	writeFile(s.t, config, fmt.Sprintf(`User core
 IdentityFile %s
 IdentityAgent none
-UserKnownHostsFile %s/known_hosts
+UserKnownHostsFile %s
 StrictHostKeyChecking accept-new
-`, s.login.keyFile, s.dir))
+`, s.login.keyFile, s.knownHosts()))
+	writeFile(s.t, s.knownHosts(), "")
 	must.Succeed(s.t, os.Mkdir(filepath.Join(s.dir, "bin"), 0o755))
 	must.Succeed(s.t, os.WriteFile(filepath.Join(s.dir, "bin", "ssh"),
 		fmt.Appendf(nil, "#!/bin/sh\nexec %s -F %s \"$@\"\n", ssh, config), 0o755))
+}
+
+func (s *site) knownHosts() string { return filepath.Join(s.dir, "known_hosts") }
+
+// forgetHostKey does what an operator must after a reinstall, wherever ssh may have met the guest.
+func (g *guest) forgetHostKey() {
+	for _, host := range []string{g.name + "." + domain, g.privateIP.String(), g.publicIP().String()} {
+		g.site.hub.Run("ssh-keygen", "-R", host, "-f", g.site.knownHosts())
+	}
 }
 
 // jumpHost is the value of ssh.jump once workFromOutside has run.

@@ -66,7 +66,7 @@ func TestLiveBoot(t *testing.T) {
 
 	var voters membership
 	step(t, "apply brings the keys", func(t *testing.T) {
-		c.etcdgen(t, "apply", c.file(), "--yes")
+		c.applyAndWait(t)
 		voters = c.awaitVoters(t, all...)
 	})
 	writes := c.startWriter(t, all...)

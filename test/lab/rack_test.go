@@ -42,8 +42,7 @@ func vlanOverABond(t *testing.T, system spec.OS) {
 
 	var voters membership
 	step(t, "a cluster forms, with an image from behind a proxy and a login", func(t *testing.T) {
-		powerOn(t, all...)
-		voters = c.awaitVoters(t, all...)
+		voters = c.boot(t, all...)
 		wantText(t, "the address", all[0].run(t, "ip -br addr show bond0.20"), all[0].privateIP.String())
 		wantText(t, "the VLAN", all[0].run(t, "ip link show bond0.20"), "mtu 1400")
 		checkUnits(t, all[0])
@@ -124,7 +123,8 @@ func TestEachWayOfPullingStartsAndUpgrades(t *testing.T) {
 }
 
 func pullInEachWay(t *testing.T, system spec.OS) {
-	c := newCluster(t, system, onVultr+"etcd: {version: 3.5.36, "+throughProxy+"}\n")
+	// Only a machine that has its keys gets as far as the pull by itself.
+	c := newCluster(t, system, onVultr+embedded+"etcd: {version: 3.5.36, "+throughProxy+"}\n")
 	imageOf := func(version string) image {
 		release, _ := spec.ParseVersion(version)
 		return newImage(t, release.Image(), "etcd")
@@ -163,10 +163,9 @@ func pullInEachWay(t *testing.T, system spec.OS) {
 		c.etcdgen(t, "render", c.file())
 		g.wipe(t)
 		writeFile(t, g.config, readFile(t, c.output("members", g.name+".ign")))
-		writeFile(t, filepath.Join(c.dir, "known_hosts"), "")
 		g.powerOn(t)
 		g.await(t, "its archive has not been uploaded; run etcdgen apply")
-		c.apply(t)
+		c.applyAndWait(t, "--new-cluster")
 		c.awaitHealthy(t)
 	})
 }
@@ -174,7 +173,7 @@ func pullInEachWay(t *testing.T, system spec.OS) {
 func TestAddressesFoundAtBoot(t *testing.T) {
 	for system, network := range map[spec.OS]string{spec.FCOS: "advertise: ip", spec.Flatcar: "hostsFile: true"} {
 		t.Run(string(system), func(t *testing.T) {
-			c := newCluster(t, system, "platform: vultr\nnetwork: {"+network+"}\n")
+			c := newCluster(t, system, "platform: vultr\nnetwork: {"+network+"}\netcd: {options: {"+slowElections+"}}\n")
 			c.memberSettings = func(g *guest) string { return "sshHost: " + g.publicIP().String() }
 			all := c.grow(t, 3)
 			c.serveImage(c.spec.Etcd.Image, "etcd")
@@ -184,7 +183,7 @@ func TestAddressesFoundAtBoot(t *testing.T) {
 				g.await(t, "waiting: the addresses of the members are not known here yet")
 				g.await(t, "Server listening on")
 			}
-			c.apply(t)
+			c.applyAndWait(t)
 			c.awaitVoters(t, all...)
 			c.awaitHealthy(t)
 		})

@@ -15,7 +15,7 @@ import (
 func TestLimitsAndRevocation(t *testing.T) {
 	for _, system := range systems {
 		t.Run(string(system), func(t *testing.T) {
-			c := newCluster(t, system, onVultr+"clients: [{name: app}]\netcd: {options: {"+slowElections+"}}\n")
+			c := newCluster(t, system, onVultr+embedded+"clients: [{name: app}]\netcd: {options: {"+slowElections+"}}\n")
 			all := c.grow(t, 3)
 			c.serveImage(c.spec.Etcd.Image, "etcd", "etcdctl")
 			c.metadata.describe(all...)
@@ -23,7 +23,7 @@ func TestLimitsAndRevocation(t *testing.T) {
 			powerOn(t, all...)
 			c.awaitVoters(t, all...)
 
-			step(t, "a wiped member joins under authentication", func(t *testing.T) {
+			step(t, "a wiped member joins by itself under authentication", func(t *testing.T) {
 				c.edit(t, "{name: app}", "{name: app, write: [/app/]}")
 				c.apply(t)
 				all[2].wipe(t)
