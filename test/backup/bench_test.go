@@ -46,8 +46,7 @@ func BenchmarkRecoveryPoint(b *testing.B) {
 		stop()
 		writer.Wait()
 
-		testbed.PowerOn(c.Members()...)
-		c.WaitForVoters(c.Members()...)
+		bootBlank(c.Members()...)
 		c.expect(0, restore)
 		if restored := int(c.get(c.Client(), prefix).Count); restored < len(acknowledged) {
 			worst = max(worst, destroyed.Sub(acknowledged[restored]))

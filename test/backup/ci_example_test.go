@@ -45,8 +45,12 @@ func TestTheCIExampleKeepsItsRecordsInGit(t *testing.T) {
 
 	succeed(job("check"))
 	succeed(job("renew"))
-	if changed := succeed("git -C origin diff --name-only main~ main"); changed != "cluster.lock\nsecrets/test.yaml.age\n" {
+	if changed := succeed("git -C origin diff --name-only main~2 main~"); changed != "cluster.lock\nsecrets/test.yaml.age\n" {
 		t.Errorf("the renewal has pushed %q", changed)
+	}
+	// It records the serials that it has delivered.
+	if changed := succeed("git -C origin diff --name-only main~ main"); changed != "cluster.lock\n" {
+		t.Errorf("the apply after it has pushed %q", changed)
 	}
 	succeed(job("check"))
 

@@ -37,21 +37,37 @@ const (
 	restore = "restore FILE KEY --yes --from " + testbed.StoreURL
 )
 
+var applyAndWait = apply + " --wait " + testbed.Patience.String()
+
 // start returns once the first snapshot is in the store.
 func start(t testing.TB, members int, more ...string) cluster {
-	c := boot(t, members, more...)
-	c.configure()
+	c := newCluster(t, members, more...)
+	c.Render(c.base + c.store.Config())
+	testbed.PowerOn(c.Members()...)
+	c.expect(0, applyAndWait)
 	c.awaitSafe()
 	return c
 }
 
+// boot gives a cluster that does not use its store yet.
 func boot(t testing.TB, members int, more ...string) cluster {
+	c := newCluster(t, members, more...)
+	c.Boot()
+	return c
+}
+
+func newCluster(t testing.TB, members int, more ...string) cluster {
 	base := testbed.Config(members, more...)
 	bed := testbed.New(t, base)
-	testbed.PowerOn(bed.Members()...)
-	c := cluster{bed, t, bed.StartStore(), base}
-	bed.WaitForVoters(bed.Members()...)
-	return c
+	return cluster{bed, t, bed.StartStore(), base}
+}
+
+// bootBlank powers wiped machines on, and returns once they wait for their keys.
+func bootBlank(machines ...*testbed.Machine) {
+	testbed.PowerOn(machines...)
+	for _, m := range machines {
+		m.WaitForJournal("waiting: no certificates")
+	}
 }
 
 // configure applies the store's settings, with each old text replaced by the new one after it.

@@ -51,15 +51,13 @@ func TestEveryDiskIsLost(t *testing.T) {
 		t.Errorf("the takeover left a gap: %+v", spans)
 	}
 
-	t.Log("all machines are replaced, and found an empty cluster that uploads too")
+	t.Log("all machines are replaced, and on request found an empty cluster that uploads too")
 	testbed.Wipe(c.Members()...)
 	c.expect(0, verify, "it has the live cluster's hash")
-	testbed.PowerOn(c.Members()...)
-	c.WaitForVoters(c.Members()...)
-	id := ask(c, func(ctx context.Context) (*clientv3.MemberListResponse, error) { return client.MemberList(ctx) })
-	empty := member.ID(id.Header.ClusterId).String()
-	c.expect(0, apply+" --accept-cluster "+empty)
-	c.awaitSafe()
+	bootBlank(c.Members()...)
+	c.expect(1, applyAndWait, "nothing was changed", "--from "+testbed.StoreURL, "--new-cluster")
+	c.expect(0, applyAndWait+" --new-cluster")
+	empty := c.awaitSafe().ClusterID
 	c.expect(1, restore, "several clusters", lost, empty, "--history ID")
 
 	c.expect(0, restore+" --history "+lost, "(cluster "+lost+")", "restored")
@@ -100,8 +98,7 @@ func TestRestoreToATime(t *testing.T) {
 	c.expect(1, at(first.Add(time.Hour)), "no backup of the cluster", "the last point before it is revision")
 
 	testbed.Wipe(c.Members()...)
-	testbed.PowerOn(c.Members()...)
-	c.WaitForVoters(c.Members()...)
+	bootBlank(c.Members()...)
 	c.expect(0, at(second), "no agent is on etcd-1 yet")
 	c.expect(0, apply, "as the agent")
 	c.requireKeys(c.Client(), "/a", "/a=second")

@@ -80,20 +80,19 @@ func TestTheRunbooksForLostMembersAndData(t *testing.T) {
 	c.wantShopKey()
 
 	testbed.Wipe(third)
-	testbed.PowerOn(third)
-	c.WaitForVoters(c.Members()...)
+	bootBlank(third)
 	c.follow("Hardware is replaced", 0)
+	c.WaitForVoters(c.Members()...)
 
 	testbed.Wipe(second, third)
-	testbed.PowerOn(second, third)
+	bootBlank(second, third)
 	c.awaitExit(3, "--from-member etcd-1")
 	c.follow("The quorum is lost", 0)
 	c.wantShopKey()
 
 	c.awaitSafe()
 	testbed.Wipe(c.Members()...)
-	testbed.PowerOn(c.Members()...)
-	c.WaitForVoters(c.Members()...)
+	bootBlank(c.Members()...)
 	c.awaitExit(3, "--from "+testbed.StoreURL)
 	c.follow("The quorum is lost", 1, "s3://example-backups/etcd", testbed.StoreURL)
 	c.wantShopKey()
@@ -101,7 +100,8 @@ func TestTheRunbooksForLostMembersAndData(t *testing.T) {
 
 func TestTheRunbooksForUpgradesCertificatesAndSpace(t *testing.T) {
 	t.Parallel()
-	bed := testbed.New(t, testbed.Config(3))
+	// That was release 1's default. The file then goes on to today's.
+	bed := testbed.New(t, testbed.Config(3, testbed.Embedded))
 	c := cluster{Bed: bed, t: t}
 	for _, m := range c.Members() {
 		m.ProvisionRelease1()
