@@ -83,9 +83,9 @@ func TestTerraformGetsWhatRenderWrites(t *testing.T) {
 	compare(f.terraform(`{"config": "cluster.yaml", "member": "b", "client": "near"}`, "").result(t))
 }
 
-func TestWithPushNoKeyPassesThroughTerraform(t *testing.T) {
+func TestByDefaultNoKeyPassesThroughTerraform(t *testing.T) {
 	t.Parallel()
-	for key, value := range rendered(t, common+"certs: {delivery: push}\n").terraform(byPath, "").result(t) {
+	for key, value := range rendered(t, common).terraform(byPath, "").result(t) {
 		if holdsKey(t, value) {
 			t.Errorf("%s holds a private key", key)
 		}

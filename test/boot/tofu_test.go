@@ -96,6 +96,9 @@ members: [{name: b, ip: 198.51.100.12}, {name: a}]
 	if strings.Contains(plan, "PRIVATE") || strings.Contains(plan, "data:") {
 		t.Errorf("the plan shows keys or configs:\n%s", plan)
 	}
+	if strings.Contains(plan, "embedded") {
+		t.Errorf("the plan warns of keys that no config holds:\n%s", plan)
+	}
 	f.tofu("apply", "plan").ok(t)
 
 	var outputs map[string]struct {
@@ -112,6 +115,9 @@ members: [{name: b, ip: 198.51.100.12}, {name: a}]
 		got := outputs[name].Value
 		if got.Ignition["a"] != f.read("out/prod/members/a.ign") || got.ClientKey != wantKey {
 			t.Errorf("%s: the config or the client's key differs from render's", name)
+		}
+		if holdsKey(t, got.Ignition["a"]) {
+			t.Errorf("%s: the config, and so the state, holds a private key", name)
 		}
 		if got.Members["a"].Index != 1 || got.PeerPort != 12380 ||
 			!slices.Equal(got.Endpoints, []string{"https://b.etcd.test:2379", "https://a.etcd.test:2379"}) {
@@ -133,6 +139,11 @@ members: [{name: b, ip: 198.51.100.12}, {name: a}]
 	}
 	fresh.initTofu()
 	wantText(t, "the second plan", fresh.tofu("plan", "-detailed-exitcode").ok(t), "No changes.")
+
+	fresh.write("cluster.yaml", f.read("cluster.yaml")+"certs: {delivery: embedded}\n")
+	// tofu breaks the lines of a warning.
+	wantText(t, "a plan with embedded keys", strings.Join(strings.Fields(fresh.tofu("plan").ok(t)), " "),
+		"Warning: Check block assertion failed", "certs.delivery: embedded lets anyone", "in Terraform's state")
 
 	must.Succeed(t, os.RemoveAll(fresh.path("secrets")))
 	wantText(t, "a plan without secrets", fresh.tofu("plan").stderr, "secrets/prod.yaml")
