@@ -31,7 +31,7 @@ func (r *Renderer) Machine(m spec.Member) (Machine, error) {
 		return machine, err
 	}
 	login, err := r.loginFiles()
-	machine.Files = slices.Concat(machine.Files, login)
+	machine.Files = append(r.withProxyLogin(machine.Files), login...)
 	return machine, err
 }
 

@@ -1,6 +1,9 @@
 package render
 
 import (
+	"net/url"
+	"slices"
+
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -20,10 +23,7 @@ func (r *Renderer) addPull(machine *Machine) {
 		machine.Files = append(machine.Files, r.script("etcd-pull", templates.Read("scripts/etcd-pull")))
 	}
 	if pull.Proxy != "" {
-		var env member.EnvWriter
-		env.Set("HTTP_PROXY", pull.Proxy)
-		env.Set("HTTPS_PROXY", pull.Proxy)
-		machine.Files = append(machine.Files, butane.File{Path: member.ProxyEnv, Mode: 0o600, Content: env.String()})
+		machine.Files = append(machine.Files, proxyFile(r.proxyInConfig()))
 	}
 	if pull.Proxy != "" && c.OS == spec.Flatcar {
 		machine.Files = append(machine.Files,
@@ -32,6 +32,33 @@ func (r *Renderer) addPull(machine *Machine) {
 	if pull.Auth != "" && c.LiveBoot() && c.Certs.Delivery == spec.Push {
 		machine.Links = append(machine.Links, butane.Link{Path: member.RegistryDir, Target: member.LiveRegistryDir})
 	}
+}
+
+func proxyFile(proxy string) butane.File {
+	var env member.EnvWriter
+	env.Set("HTTP_PROXY", proxy)
+	env.Set("HTTPS_PROXY", proxy)
+	return butane.File{Path: member.ProxyEnv, Mode: 0o600, Content: env.String()}
+}
+
+// proxyInConfig lacks the login where that can come with the keys. A live member pulls at each boot, with nobody present.
+func (r *Renderer) proxyInConfig() string {
+	c := r.cluster
+	proxy, err := url.Parse(c.Etcd.Pull.Proxy)
+	if err != nil || proxy.User == nil || c.Certs.Delivery == spec.Embedded || c.LiveBoot() {
+		return c.Etcd.Pull.Proxy
+	}
+	proxy.User = nil
+	return proxy.String()
+}
+
+// withProxyLogin replaces the config's proxy with the one that apply delivers.
+func (r *Renderer) withProxyLogin(files []butane.File) []butane.File {
+	files = slices.Clone(files)
+	if i := slices.IndexFunc(files, func(file butane.File) bool { return file.Path == member.ProxyEnv }); i >= 0 {
+		files[i] = proxyFile(r.cluster.Etcd.Pull.Proxy)
+	}
+	return files
 }
 
 // loginFiles are delivered like keys.
