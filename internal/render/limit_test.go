@@ -36,9 +36,10 @@ func butaneFiller(t *testing.T, dir string, n int) string {
 	return "butane: [fill.bu]\n"
 }
 
+// filled has embedded keys, which leave the least room, unless the text asks for push.
 func filled(t *testing.T, text string, fill filler, n int) *spec.Cluster {
 	dir := t.TempDir()
-	return must.Get(spec.Parse(filepath.Join(dir, "c.yaml"), []byte(text+fill(t, dir, n))))
+	return must.Get(spec.Parse(filepath.Join(dir, "c.yaml"), []byte(clustertest.Embedded(text+fill(t, dir, n)))))
 }
 
 // soon is a time at which the certificates from testca are valid.
@@ -120,7 +121,7 @@ func TestAConfigAtTheLimitFitsThroughARotation(t *testing.T) {
 					return err == nil
 				})
 				c := filled(t, head+test.to, fill, n)
-				checkUserData(t, New(c, s), member.FCOSBinDir+"/etcd-member")
+				checkUserData(t, New(c, s), member.FCOSBinDir+"/etcd-member", member.EtcdEnv)
 				s = checkRotation(t, c, s)
 				c.Certs.CA = nil
 				checkRotation(t, c, s)
@@ -230,7 +231,7 @@ func TestCodeThatAFirstBootCanDoWithoutIsTheLastToGo(t *testing.T) {
 	}
 }
 
-func TestWhatFittedInRelease1StillFits(t *testing.T) {
+func TestWhatFittedInAnEarlierReleaseStillFits(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short leaves out the searches for the size limit")
 	}
@@ -240,7 +241,7 @@ func TestWhatFittedInRelease1StillFits(t *testing.T) {
 			continue
 		}
 		for i, kind := range kinds {
-			n := release1Fills[platform][i]
+			n := max(release1Fills[platform][i], release2Fills[platform][kind.name])
 			if n == 0 {
 				continue
 			}
@@ -250,8 +251,12 @@ func TestWhatFittedInRelease1StillFits(t *testing.T) {
 				s := must.Get(secrets.New(c, soon))
 				c.Certs.CA = nil
 				for _, s := range []*secrets.Secrets{s, must.Get(s.Rotated(c, soon))} {
-					if _, err := New(c, s).Member(c.Members[0]); err != nil {
-						t.Fatal(err)
+					configs, err := New(c, s).Member(c.Members[0])
+					must.Succeed(t, err)
+					// Without a list, an etcd that is told of one refuses everyone.
+					bu := string(configs.Butane)
+					if strings.Contains(bu, "CRL_FILE") && !strings.Contains(bu, "base64 -d <<<MC") && !hasPlaceholder(configs) {
+						t.Error("etcd would read a revocation list that nothing writes")
 					}
 				}
 			})
@@ -294,4 +299,16 @@ var release1Fills = map[string][]int{
 	"openstack":    {35623, 34979, 33663, 33141, 38617, 38066, 31825},
 	"akamai":       {1771, 1420, 189, 0, 4772, 4506, 0},
 	"oracle":       {9433, 9053, 7746, 6965, 12436, 12138, 5656},
+}
+
+// release2Fills is the same for release 2, on the platforms with the least room.
+var release2Fills = map[string]map[string]int{
+	"aws": {
+		"key": 3996, "Butane": 3748, "seven on Flatcar": 3033, "RSA CA": 1385,
+		"push and a key": 11350, "push and Butane": 11081, "large CA": 16,
+	},
+	"akamai": {
+		"key": 2396, "Butane": 2151, "seven on Flatcar": 1431, "push and a key": 9642,
+		"push and Butane": 9378,
+	},
 }

@@ -30,13 +30,13 @@ var firstRender = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 const demo = "name: demo\ndomain: etcd.test\n"
 
 func rendererOf(text string) *Renderer {
-	c := must.Get(spec.Parse("c.yaml", []byte(text)))
+	c := must.Get(spec.Parse("c.yaml", []byte(clustertest.WithLogin(text))))
 	return New(c, must.Get(secrets.New(c, firstRender)))
 }
 
 // edited is a renderer of another file with the same secrets.
 func (r *Renderer) edited(text string) *Renderer {
-	return New(must.Get(spec.Parse("c.yaml", []byte(text))), r.secrets)
+	return New(must.Get(spec.Parse("c.yaml", []byte(clustertest.WithLogin(text)))), r.secrets)
 }
 
 // onMember is every file that member i ends up with.

@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render/butane"
@@ -104,6 +105,13 @@ func (r *Renderer) lastResorts(f form) (steps []func(butane.Config) butane.Confi
 	if len(r.secrets.RevokedSerials()) > 0 && embedded {
 		steps = append(steps, withoutRevocationList, r.withoutTuning)
 	}
+	if f == shortened && embedded {
+		steps = append(steps, r.withoutRevocationCheck)
+	}
+	// Such a member starts only once apply has brought its keys, and all its settings with them.
+	if f == shortened && !embedded && !r.cluster.FindsAddresses() {
+		steps = append(steps, withoutRevocationSettings)
+	}
 	return steps
 }
 
@@ -117,13 +125,33 @@ func withoutRevocationList(config butane.Config) butane.Config {
 // withoutTuning drops the code that raises etcd's priority, that refines the pause after
 // a failed join, and that the config has no use for.
 func (r *Renderer) withoutTuning(config butane.Config) butane.Config {
+	return r.withReducedScript(config, "etcd-member", templates.Read("scripts/etcd-member"), r.untunedCode())
+}
+
+func (r *Renderer) untunedCode() map[string]string {
 	functions := r.unusedCode()
 	// Ignition has written them.
 	functions["wait_for_certificates"] = "wait_for_certificates() { :; }"
 	functions["raise_priority"] = "raise_priority() { :; }"
 	functions["next_delay"] = "next_delay() { echo 60; }"
 	functions["failure_cause"] = "failure_cause() { cat $run_dir/errors; }"
-	return r.withReducedScript(config, "etcd-member", templates.Read("scripts/etcd-member"), functions)
+	return functions
+}
+
+// withoutRevocationCheck keeps a config that filled the user-data before etcd always read a list.
+// It has none by then, and the apply that brings the script in full restarts etcd with the check.
+func (r *Renderer) withoutRevocationCheck(config butane.Config) butane.Config {
+	functions := r.untunedCode()
+	functions["require_revocation_list"] = "require_revocation_list() { :; }"
+	return withoutRevocationSettings(r.withReducedScript(config, "etcd-member", templates.Read("scripts/etcd-member"), functions))
+}
+
+func withoutRevocationSettings(config butane.Config) butane.Config {
+	env := config.Files[slices.IndexFunc(config.Files, func(f butane.File) bool { return f.Path == member.EtcdEnv })]
+	for _, name := range []string{member.ClientCRLVar, member.PeerCRLVar} {
+		env.Content = strings.Replace(env.Content, name+"="+member.RevocationList+"\n", "", 1)
+	}
+	return withFile(config, env)
 }
 
 // withoutAddressSetup comes after the others on OpenStack, where few machines have a port

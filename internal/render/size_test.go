@@ -125,7 +125,7 @@ os: %s
 sshKeys: [ssh-rsa %s ops@example.com]
 network: {cidr: 10.0.0.0/16}
 etcd: {metricsPort: 2381, options: {quota-backend-bytes: 8589934592}}
-certs: {extraNames: [etcd.example.com]}
+certs: {delivery: %s, extraNames: [etcd.example.com]}
 dataDisk: /dev/disk/by-id/scsi-0Volume_etcd-data
 backups: {every: 1h}
 `
@@ -133,8 +133,10 @@ backups: {every: 1h}
 		for _, system := range []string{"fcos", "flatcar"} {
 			t.Run(platform+"/"+system, func(t *testing.T) {
 				t.Parallel()
-				r := rendererOf(fmt.Sprintf(fullest, platform, system, rsaKey) + clustertest.Numbered(7))
-				t.Logf("%d of %d bytes", len(checkUserData(t, r)), r.platform.UserDataLimit)
+				for _, delivery := range []string{"embedded", "push"} {
+					r := rendererOf(fmt.Sprintf(fullest, platform, system, rsaKey, delivery) + clustertest.Numbered(7))
+					t.Logf("%s: %d of %d bytes", delivery, len(checkUserData(t, r)), r.platform.UserDataLimit)
+				}
 			})
 		}
 	}

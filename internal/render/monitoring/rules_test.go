@@ -46,7 +46,9 @@ func runUnitTests(t *testing.T, rules Rules, file string) {
 }
 
 func TestRulesReadOnlyTheJobsThatExist(t *testing.T) {
-	for settings, missing := range map[string]string{"agent: {}": `job="etcd-c"`, "etcd: {metricsPort: 2381}": `job="agent-c"`} {
+	for settings, missing := range map[string]string{
+		"agent: {}": `job="etcd-c"`, "etcd: {metricsPort: 2381}\nupdates: {strategy: staggered}": `job="agent-c"`,
+	} {
 		text := string(must.Get(yaml.Marshal(rulesOf(settings))))
 		if strings.Contains(text, missing) || !strings.Contains(text, "EtcdNoQuorum") {
 			t.Errorf("with %s the rules are:\n%s", settings, text)
