@@ -16,16 +16,13 @@ import (
 
 var (
 	commandLine  = regexp.MustCompile(`(?m)^ *(?:go run \./cmd/)?(etcdgen .*)`)
-	needsMembers = regexp.MustCompile(`^etcdgen (status|apply|member|defrag|doctor|maintenance|backup|restore|certs rotate) `)
+	needsMembers = regexp.MustCompile(`^etcdgen (status|apply|history|member|defrag|doctor|maintenance|backup|restore|certs rotate) `)
 )
 
 // Each page gets a cluster of its own, and its commands are run in order.
 func TestTheCommandsRun(t *testing.T) {
 	forEachPage(t, func(t *testing.T, _, page string) {
-		config, needsAgent := testbed.Config(3), strings.Contains(page, "\netcdgen maintenance ")
-		if needsAgent {
-			config = testbed.Config(3, "updates: {strategy: lock}")
-		}
+		config := testbed.Config(3)
 		var bed *testbed.Bed
 		for _, b := range blocksOf(page) {
 			if b.language != "sh" {
@@ -46,8 +43,7 @@ func TestTheCommandsRun(t *testing.T) {
 				case strings.Contains(line, " examples/"):
 					copyExample(t, bed, line[strings.Index(line, "examples/"):])
 				case needsMembers.MatchString(line) && !bed.Members()[0].IsOn():
-					testbed.PowerOn(bed.Members()...)
-					bed.WaitForVoters(bed.Members()...)
+					bed.Boot()
 				}
 				if strings.HasPrefix(line, "etcdgen backup list ") {
 					bed.Eventually("the first upload", func() error { return bed.Operator.Command("bash", "-c", line+" | grep -q FROM").Run() })

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 func forEachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	root := clustertest.Root()
 	for _, path := range append(must.Get(filepath.Glob(filepath.Join(root, "docs", "*.md"))),
-		filepath.Join(root, "README.md")) {
+		filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			check(t, path, string(must.Get(os.ReadFile(path))))
@@ -52,6 +52,7 @@ func blocksOf(page string) []block {
 const baseCluster = `name: prod
 domain: etcd.test
 network: {cidr: 10.20.0.0/24}
+sshKeys: [ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY]
 members:
   - {name: etcd-1, ip: 10.20.0.11, mac: "52:54:00:00:00:11"}
   - {name: etcd-2, ip: 10.20.0.12, mac: "52:54:00:00:00:12"}
@@ -108,7 +109,7 @@ func anchorsOf(page string) []string {
 func TestLinksLeadSomewhere(t *testing.T) {
 	readme := string(must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "README.md"))))
 	forEachPage(t, func(t *testing.T, path, page string) {
-		if name := filepath.Base(path); name != "README.md" && !strings.Contains(readme, "(docs/"+name+")") {
+		if name := filepath.Base(path); name != "README.md" && !strings.Contains(readme, name+")") {
 			t.Error("the README does not list this page")
 		}
 		for _, m := range link.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
