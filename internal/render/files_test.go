@@ -72,12 +72,12 @@ func TestRebootWindowsNeverMeetAndNeverMove(t *testing.T) {
 func TestUpdateAgentsGetTheSameWindow(t *testing.T) {
 	for _, test := range []struct{ text, path, want string }{
 		{
-			"", member.ZincatiConfig,
+			"updates: {strategy: staggered}", member.ZincatiConfig,
 			"[updates]\nstrategy = \"periodic\"\n[[updates.periodic.window]]\ndays = [\"Wed\"]\nstart_time = " +
 				"\"04:00\"\nlength_minutes = 60\n",
 		},
 		{
-			"os: flatcar", member.LocksmithConfig,
+			"os: flatcar\nupdates: {strategy: staggered}", member.LocksmithConfig,
 			"REBOOT_STRATEGY=reboot\nLOCKSMITHD_REBOOT_WINDOW_START=\"Wed 04:00\"\nLOCKSMITHD_REBOOT_WINDOW_LENGTH=1h\n",
 		},
 		{"updates: {strategy: off}", member.ZincatiConfig, "[updates]\nenabled = false\n"},

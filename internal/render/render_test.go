@@ -142,7 +142,8 @@ func checkCertificates(t *testing.T, r *Renderer, i int) {
 }
 
 func TestAddingMembersAndClientsChangesOnlyTheMemberList(t *testing.T) {
-	const head = demo + "platform: vultr\n"
+	// A third member would change the default.
+	const head = demo + "platform: vultr\nupdates: {strategy: staggered}\n"
 	small := rendererOf(head + "clients: [{name: b}]\nmembers: [{name: etcd-1}, {name: etcd-3}]")
 	large := small.edited(head + "clients: [{name: a}, {name: b}]\n" + clustertest.Numbered(5))
 	for before, after := range []int{0, 2} {

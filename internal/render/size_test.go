@@ -135,7 +135,12 @@ backups: {every: 1h}
 				t.Parallel()
 				for _, delivery := range []string{"embedded", "push"} {
 					r := rendererOf(fmt.Sprintf(fullest, platform, system, rsaKey, delivery) + clustertest.Numbered(7))
-					t.Logf("%s: %d of %d bytes", delivery, len(checkUserData(t, r)), r.platform.UserDataLimit)
+					var reduced []string
+					// With keys too, the least room of all leaves the tuning for apply.
+					if platform == "akamai" && delivery == "embedded" {
+						reduced = []string{member.FCOSBinDir + "/etcd-member", "/opt/bin/etcd-member"}
+					}
+					t.Logf("%s: %d of %d bytes", delivery, len(checkUserData(t, r, reduced...)), r.platform.UserDataLimit)
 				}
 			})
 		}

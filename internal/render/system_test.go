@@ -13,6 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
@@ -32,7 +33,7 @@ func withButane(t *testing.T, text string, files ...string) *Renderer {
 		writeFile(t, filepath.Join(dir, names[i]), content)
 	}
 	text = demo + text + oneMachine + "butane: [" + strings.Join(names, ", ") + "]\n"
-	c := must.Get(spec.Parse(filepath.Join(dir, "c.yaml"), []byte(text)))
+	c := must.Get(spec.Parse(filepath.Join(dir, "c.yaml"), []byte(clustertest.WithLogin(text))))
 	return New(c, must.Get(secrets.New(c, firstRender)))
 }
 
