@@ -87,7 +87,7 @@ func checkNoLostRevocation(c *spec.Cluster, s *secrets.Secrets, nodes Nodes) err
 	for _, r := range s.Revoked {
 		// A member's revocation shows in no list until it is in force, so the other secrets have to be looked at.
 		if r.Member != "" || !slices.ContainsFunc(nodes, func(n *Node) bool { return n.State.Revocations.All().HasAll(r.Serials) }) {
-			errs = append(errs, problem.New("these secrets revoke "+r.Holder.String()+", which the current ones may not",
+			errs = append(errs, problem.New("these secrets revoke "+r.String()+", which the current ones may not",
 				"once you have those, and unless `etcdgen certs list` shows it as revoked, run "+revokeCommand(c, r.Holder)+" again"))
 		}
 	}

@@ -70,7 +70,7 @@ func (e *executor) revokeMembers(ctx context.Context, step Step) error {
 		}
 		for _, entry := range step.Revokes {
 			if !mayRevoke(entry, e.nodes, e.report) {
-				return problem.New(entry.Holder.String()+" was not revoked, since a member still needs its certificates",
+				return problem.New(entry.String()+" was not revoked, since a member still needs its certificates",
 					"see `etcdgen status`, and apply again")
 			}
 		}

@@ -115,7 +115,7 @@ func (p *Plan) addEndOfRights() {
 func (p *Plan) keepsAuthOn() string {
 	_, undecided := p.options.access.Surplus()
 	if clients := undecided.Where(func(e credentials.Entry) bool { return e.Client != "" }); len(clients) > 0 {
-		return clients[0].Holder.String() + " is neither listed nor revoked"
+		return clients[0].String() + " is neither listed nor revoked"
 	}
 	if len(p.refused()) == 0 {
 		return ""
