@@ -78,6 +78,8 @@ func environment(t *testing.T, c *spec.Cluster, keys *secrets.Secrets, dir strin
 	for _, file := range machine.TLS {
 		must.Succeed(t, os.WriteFile(filepath.Join(dir, filepath.Base(file.Path)), []byte(file.Content), 0o600))
 	}
+	// etcd refuses everyone without its revocation list, which etcd-member would write.
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, filepath.Base(member.RevocationList)), must.Get(keys.RevocationList(nil)), 0o600))
 	var env member.Env
 	for _, file := range machine.Files {
 		if file.Path == member.EtcdEnv {
