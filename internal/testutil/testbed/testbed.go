@@ -116,10 +116,15 @@ func (b *Bed) Boot() {
 	b.WaitForVoters(b.Members()...)
 }
 
-// Apply runs `apply --wait` on the operator's host, which has to succeed.
+// Apply runs `apply --wait` on the operator's host, which has to succeed. If the
+// file goes through [JumpHost] it runs on the outsider, which alone knows that name.
 func (b *Bed) Apply(flags ...string) {
 	b.t.Helper()
-	b.Operator.MustRun("etcdgen", append([]string{"apply", "cluster.yaml", "--yes", "--wait", Patience.String()}, flags...)...)
+	from := b.Operator
+	if strings.Contains(b.Cluster.SSH.Jump, JumpHost) {
+		from = b.Outsider()
+	}
+	from.MustRun("etcdgen", append([]string{"apply", "cluster.yaml", "--yes", "--wait", Patience.String()}, flags...)...)
 }
 
 // Render replaces cluster.yaml, runs `etcdgen render`, publishes the DNS records

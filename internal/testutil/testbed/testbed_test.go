@@ -39,7 +39,7 @@ func TestSSHReachesAMemberOnlyThroughTheJumpHost(t *testing.T) {
 
 func TestALostWriteIsNoticed(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, testbed.Config(1))
+	bed := testbed.Start(t, testbed.Config(1, testbed.Embedded))
 	m, writer := bed.Members()[0], bed.StartWriter()
 	bed.CheckWrites(writer, m)
 
