@@ -85,7 +85,7 @@ func (c cluster) wantFailure(hint string, command ...string) {
 
 func TestRenewAndApplyBringBackAClusterWhoseCertificatesHaveExpired(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := start(t, testbed.Config(3, staggered))
 	c.keep()
 	expire := func(s *secrets.Secrets) error { s.NotAfter = time.Now().Add(-time.Hour).UTC(); return nil }
 
@@ -110,7 +110,7 @@ func TestRenewAndApplyBringBackAClusterWhoseCertificatesHaveExpired(t *testing.T
 
 func TestRotateAndApplyBringBackAClusterWhoseCAHasExpired(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := start(t, testbed.Config(3, staggered))
 	c.keep()
 	// Without a hash in it, the lock file would not follow a change of CA that is no rotation.
 	must.Succeed(t, c.store().RecordSecrets(must.Get(c.store().Open())))

@@ -18,6 +18,8 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
+const staggered = "updates: {strategy: staggered}"
+
 // A cluster is a testbed, and the machine that etcdgen is run on.
 type cluster struct {
 	*testbed.Bed

@@ -17,7 +17,7 @@ import (
 
 func TestRenewalAndRotationLoseNoWriteAndShutTheOldCertificatesOut(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := start(t, testbed.Config(3, testbed.Embedded))
 	first, members := c.handOut(), c.Members()
 	// A client restarts when it gets a new ca.crt, and so each stretch has its own.
 	writers := []*writecheck.Writer{c.StartWriter()}
@@ -94,8 +94,7 @@ func TestAStepWaitsForWhatTheRunningMembersDo(t *testing.T) {
 	c.WaitForVoters(m)
 
 	c.Render(testbed.Config(2))
-	testbed.PowerOn(c.Members()...)
-	c.WaitForVoters(c.Members()...)
+	c.Boot()
 	c.Render(testbed.Config(1))
 	c.wantRefusal("etcd-2: is in the cluster but not in the file")
 	c.Render(testbed.Config(2))
@@ -113,7 +112,7 @@ func TestAnIntermediateCAFoundsJoinsAndRotates(t *testing.T) {
 	must.Succeed(t, os.Rename(sibling.Cert, siblingCert), os.Rename(sibling.Key, siblingKey),
 		os.WriteFile(own.Cert, testca.Read(t, own.Cert, root.Cert), 0o600))
 	config := func(members int, ca *testca.Files) string {
-		return testbed.Config(members, "ssh: {jump: "+testbed.JumpHost+"}",
+		return testbed.Config(members, staggered, "ssh: {jump: "+testbed.JumpHost+"}",
 			"certs: {ca: {cert: "+ca.Cert+", key: "+ca.Key+"}}")
 	}
 
@@ -128,9 +127,7 @@ func TestAnIntermediateCAFoundsJoinsAndRotates(t *testing.T) {
 	c.Render(config(2, next))
 	c.rotate("Step 1 of 3")
 	c.Render(config(3, next))
-	testbed.PowerOn(c.Members()...)
-	c.WaitForVoters(c.Members()...)
-	c.etcdgen("apply")
+	c.Boot()
 	for _, step := range []string{"Step 2 of 3", "Step 3 of 3"} {
 		c.rotate(step)
 		c.etcdgen("apply")

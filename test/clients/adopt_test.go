@@ -26,6 +26,8 @@ import (
 // An origin is a way to set up etcd without etcdgen. Its members are cp1 to cp3.
 type origin struct {
 	name, series, version, peerNames string
+	// delivery is that of the new members' keys.
+	delivery string
 	// host is what a member advertises.
 	host func(n int) string
 	// issue writes ca and client into dir, and server and peer into a directory for each member.
@@ -36,8 +38,8 @@ func oldAddress(n int) string { return testbed.PrivateIP(4+n, false).String() }
 func oldName(n int) string    { return fmt.Sprintf("cp%d.old.%s", n, testbed.Domain) }
 
 var origins = []origin{
-	{"kubeadm", "3.6", "3.6.17", "cp1, cp2, cp3", oldAddress, issueByKubeadm},
-	{"Typhoon", "3.5", "3.5.36", "etcd-peer", oldName, issueLikeTyphoon},
+	{"kubeadm", "3.6", "3.6.17", "cp1, cp2, cp3", "push", oldAddress, issueByKubeadm},
+	{"Typhoon", "3.5", "3.5.36", "etcd-peer", "embedded", oldName, issueLikeTyphoon},
 }
 
 func issueByKubeadm(t testing.TB, dir string) {
@@ -93,7 +95,8 @@ type adoption struct {
 }
 
 func (a adoption) config(etcd string) string {
-	return testbed.Config(3, fmt.Sprintf("certs: {ca: {cert: %s/ca.crt, key: %[1]s/ca.key}}", a.dir), "etcd: {"+etcd+"}")
+	return testbed.Config(3, "etcd: {"+etcd+"}",
+		fmt.Sprintf("certs: {delivery: %s, ca: {cert: %s/ca.crt, key: %[2]s/ca.key}}", a.delivery, a.dir))
 }
 
 func (a adoption) join() string {
@@ -160,6 +163,11 @@ func (a adoption) move(meanwhile func()) time.Duration {
 	next(0)
 	a.wantNo("etcd.join", next(3, "cp3     voter (old)", "is a member of the adopted cluster"))
 	testbed.PowerOn(a.Members()...)
+	if strings.HasPrefix(commands[0][1], "apply") {
+		next(0)
+	} else {
+		a.Apply()
+	}
 	next(3, "etcd-1  voter", "etcd-2  voter", "etcd-3  voter", "point all clients at those")
 	meanwhile()
 	client.SetEndpoints(a.Cluster.Endpoints()...)
@@ -197,7 +205,9 @@ func TestAdoption(t *testing.T) {
 
 func TestWhatWouldFailIsSaidFirst(t *testing.T) {
 	t.Parallel()
-	a := startOldCluster(t, origins[0])
+	from := origins[0]
+	from.delivery = "embedded"
+	a := startOldCluster(t, from)
 	a.awaitStatus(3, "cp1     voter (old)", "cp2     voter (old)", "cp3     voter (old)")
 	check := func(old, new string, texts ...string) {
 		t.Helper()

@@ -115,7 +115,7 @@ func TestLimitsOnEverySeries(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			config := func(clients string) string {
-				return testbed.Config(3, "os: "+system, "etcd: {version: "+version+"}", clients)
+				return testbed.Config(3, testbed.Embedded, "os: "+system, "etcd: {version: "+version+"}", clients)
 			}
 			c := start(t, config(unlimited))
 			last := c.Members()[2]
@@ -168,7 +168,8 @@ func (c cluster) countRefusals(client *clientv3.Client) (stop func() error) {
 func TestRightsChange(t *testing.T) {
 	t.Parallel()
 	const compacting = "etcd: {options: {auto-compaction-retention: 2s}}"
-	c := start(t, testbed.Config(1, compacting, limited))
+	c := start(t, testbed.Config(1, compacting, unlimited))
+	c.Render(testbed.Config(1, compacting, limited))
 	m, admin, app := c.Members()[0], c.client("admin"), c.client("app")
 	c.allowed(func(ctx context.Context) error { return failure(admin.UserAdd(ctx, "app", "theirs")) },
 		func(ctx context.Context) error { return failure(admin.UserAdd(ctx, "mine", "theirs")) })
@@ -225,7 +226,7 @@ func TestRightsChange(t *testing.T) {
 
 	t.Log("a client is deleted, and then the last limit")
 	c.Render(testbed.Config(1, strings.Replace(narrow, "  - {name: ops}", "", 1)))
-	c.expect(0, apply, "ops: delete its user", "the client ops is no longer in the file")
+	c.expect(0, apply, "ops: delete its user", "ops, which has left the file")
 	c.Render(testbed.Config(1, unlimited))
 	c.awaitStatus(0, "limits from etcdgen that this file does not ask for")
 	c.expect(0, apply, "turn etcd's authentication off")
@@ -243,7 +244,7 @@ func TestRightsChange(t *testing.T) {
 
 func TestOneApplyFoundsAClusterWithLimits(t *testing.T) {
 	t.Parallel()
-	bed := testbed.New(t, testbed.Config(3, "certs: {delivery: push}", limited))
+	bed := testbed.New(t, testbed.Config(3, limited))
 	c := cluster{bed, t}
 	testbed.PowerOn(c.Members()...)
 	for _, m := range c.Members() {
@@ -254,9 +255,7 @@ func TestOneApplyFoundsAClusterWithLimits(t *testing.T) {
 
 	t.Log("a machine from release 1's user-data waits for an apply")
 	last := c.Members()[2]
-	c.Render(testbed.Config(3, limited))
 	testbed.Wipe(last)
-	last.UserData = must.Get(os.ReadFile(c.Out("members", last.Name+".ign")))
 	last.ProvisionRelease1()
 	testbed.PowerOn(last)
 	last.WaitForJournal("waiting", "member list")

@@ -5,9 +5,11 @@ package clients
 import (
 	"crypto/tls"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -36,9 +38,55 @@ func (c cluster) wantRefused(works *tls.Config, revoked ...*tls.Config) {
 	}
 }
 
+// memberCredentials are a member's server or peer certificate, as it is rendered now.
+func (c cluster) memberCredentials(name, role string) *tls.Config {
+	path, config := c.Out("certs", name, role), c.credentials("admin")
+	config.Certificates = []tls.Certificate{must.Get(tls.LoadX509KeyPair(path+".crt", path+".key"))}
+	return config
+}
+
+// asPeer asks a peer port from a member's machine, since etcd refuses a peer certificate that comes from elsewhere.
+func (c cluster) asPeer(from *testbed.Machine, config *tls.Config, to *testbed.Machine) error {
+	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{
+		TLSClientConfig: config, DialContext: from.DialContext, DisableKeepAlives: true,
+	}}
+	url := "https://" + to.Host + ":2380/version"
+	reply, err := client.Do(must.Get(http.NewRequestWithContext(c.t.Context(), http.MethodGet, url, nil)))
+	if err != nil {
+		return err
+	}
+	return reply.Body.Close()
+}
+
+func (c cluster) wantPeerAccepted(from *testbed.Machine, config *tls.Config) {
+	c.t.Helper()
+	for _, m := range c.Members() {
+		c.Eventually("a peer's connection to "+m.Name, func() error { return c.asPeer(from, config, m) })
+	}
+}
+
+// wantPeerRefused first asks each member with its own certificate, as [cluster.wantRefused] does.
+func (c cluster) wantPeerRefused(from *testbed.Machine, config *tls.Config) {
+	c.t.Helper()
+	for _, m := range c.Members() {
+		own := c.memberCredentials(m.Name, "peer")
+		c.Eventually("a peer's connection to "+m.Name, func() error { return c.asPeer(m, own, m) })
+		if c.asPeer(from, config, m) == nil {
+			c.t.Fatalf("the peer port of %s accepts the certificate of %s", m.Name, from.Name)
+		}
+	}
+}
+
+func (c cluster) wantWrongPassword(client, password string) {
+	c.t.Helper()
+	if _, err := c.logIn(client, password); err == nil || !strings.Contains(err.Error(), "authentication failed") {
+		c.t.Errorf("the old password gives %v", err)
+	}
+}
+
 func TestRevocation(t *testing.T) {
 	t.Parallel()
-	config := func(clients string) string { return testbed.Config(3, "clients: ["+clients+"]") }
+	config := func(clients string) string { return testbed.Config(3, testbed.Embedded, "clients: ["+clients+"]") }
 	c := start(t, config("{name: ci}, {name: other}, {name: gone}"))
 	last := c.Members()[2]
 	userData := must.Get(os.ReadFile(c.Out("members", last.Name+".ign")))
@@ -47,7 +95,7 @@ func TestRevocation(t *testing.T) {
 
 	c.Render(config("{name: ci}, {name: other}"))
 	c.expect(0, "certs renew cluster.yaml")
-	c.expect(0, apply, "the client gone is no longer in the file, but its certificate still works", "certs revoke cluster.yaml gone")
+	c.expect(1, apply, "gone left the file before the cluster's first generation", "certs revoke cluster.yaml gone")
 	second := c.credentials("ci")
 	open := c.ClientWith(second, c.Cluster.Endpoints()...)
 	events := open.Watch(t.Context(), "/secret", clientv3.WithCreatedNotify())
@@ -60,8 +108,8 @@ func TestRevocation(t *testing.T) {
 	if string(must.Get(os.ReadFile(c.Out("clients", "other", "client.crt")))) != string(othersFile) {
 		t.Error("another client has a new file")
 	}
-	c.awaitStatus(0, "etcd-1 accepts certificates that were revoked")
-	c.wantNo("no longer in the file", c.expect(0, apply, "refuse the certificates that were revoked"))
+	c.awaitStatus(0, "etcd-1 may accept certificates that were revoked")
+	c.expect(0, apply, "refuses new connections with the revoked certificates")
 	check := func() {
 		t.Helper()
 		c.wantRefused(other, first, second, gone)
@@ -71,7 +119,7 @@ func TestRevocation(t *testing.T) {
 	if get(open, "/").try() == nil || len(events) > 0 && len((<-events).Events) > 0 {
 		t.Error("a connection that was open goes on")
 	}
-	c.expect(0, "certs list cluster.yaml", "revoked: the certificates that ci had", "still valid until")
+	c.expect(0, "certs list cluster.yaml", "revoked, wherever an apply has reached since", "certificates of ci")
 
 	t.Log("a reboot, and a reinstall from old user-data")
 	testbed.PowerOff(c.Members()[0])
@@ -79,7 +127,7 @@ func TestRevocation(t *testing.T) {
 	last.UserData = userData
 	testbed.PowerOn(c.Members()...)
 	c.WaitForVoters(c.Members()...)
-	c.awaitStatus(0, "etcd-3 accepts certificates that were revoked")
+	c.awaitStatus(0, "etcd-3 may accept certificates that were revoked")
 	c.expect(0, apply)
 	check()
 
@@ -91,31 +139,31 @@ func TestRevocation(t *testing.T) {
 
 	t.Log("older secrets take nothing back")
 	c.expect(1, "apply stale/cluster.yaml --yes", "out of date")
-	c.expect(0, "apply stale/cluster.yaml --yes --allow-older-secrets", "the certificate that these secrets give ci was revoked")
+	c.expect(0, "apply stale/cluster.yaml --yes --allow-older-secrets", "ci was revoked, and needs new files")
 	check()
 }
 
 func TestRevokingOnEverySeries(t *testing.T) {
 	t.Parallel()
-	for version, system := range map[string]string{"3.5.36": "flatcar", "3.7.4": "fcos"} {
+	for version, system := range map[string]string{"3.5.36": "flatcar", "3.6.17": "fcos", "3.7.4": "fcos"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			c := start(t, testbed.Config(1, "os: "+system, "etcd: {version: "+version+"}", limited))
-			c.expect(0, apply)
+			server, peer := c.memberCredentials("etcd-1", "server"), c.memberCredentials("etcd-1", "peer")
+			c.wantPeerAccepted(c.Members()[0], peer)
 			password, web, admin := c.password("web"), c.credentials("web"), c.credentials("admin")
 			c.expect(0, "certs renew cluster.yaml")
 			c.wantNo("restarting", c.expect(0, apply))
 			must.Get(c.logIn("web", password))
 
-			for _, name := range []string{"web", "admin"} {
+			for _, name := range []string{"web", "admin", "etcd-1"} {
 				c.expect(0, fmt.Sprint("certs revoke cluster.yaml ", name))
 			}
 			c.expect(0, apply, "web: change its password")
-			c.wantRefused(c.credentials("web"), web, admin)
+			c.wantRefused(c.credentials("web"), web, admin, server, peer)
+			c.wantPeerRefused(c.Members()[0], peer)
 			c.mustLogIn("web")
-			if _, err := c.logIn("web", password); err == nil || !strings.Contains(err.Error(), "authentication failed") {
-				t.Errorf("the old password gives %v", err)
-			}
+			c.wantWrongPassword("web", password)
 		})
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // metal is a cluster.yaml whose members, from etcd-1 on, are at these private addresses.
 func metal(network string, addresses ...int) string {
-	config := fmt.Sprintf("name: test\ndomain: %s\nnetwork: {cidr: %s, interface: eth1, %s}\nmembers:\n",
+	config := staggered + "\n" + fmt.Sprintf("name: test\ndomain: %s\nnetwork: {cidr: %s, interface: eth1, %s}\nmembers:\n",
 		testbed.Domain, testbed.Private4, network)
 	for i, n := range addresses {
 		config += fmt.Sprintf("  - {name: etcd-%d, ip: %s}\n", i+1, testbed.PrivateIP(n, false))

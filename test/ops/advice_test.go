@@ -101,7 +101,7 @@ func (c cluster) flipBits(m *testbed.Machine, text string) {
 
 func TestFollowingTheAdviceOfStatusHealsTheCluster(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := start(t, embedded(3))
 	first, second, third := c.three()
 	c.mustAsk(first, putKey("acknowledged"))
 	if said := c.expect(0, "status FILE"); strings.Contains(said, "not checked") || first.Exists(member.RunDir) {
@@ -172,9 +172,8 @@ func TestFollowingTheAdviceOfStatusHealsTheCluster(t *testing.T) {
 
 func TestAForeignMajorityJoinsTheRecordedCluster(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := start(t, withoutAgents(3))
 	first, second, third := c.three()
-	c.expect(0, apply)
 	c.expect(0, "backup FILE --to saved.db")
 	c.from.MustRun("sh", "-ec", "mkdir old; cp -a cluster.yaml cluster.lock secrets old/")
 	// The last listed member is restored, so a joining member asks the others first.

@@ -118,7 +118,7 @@ func TestAgentsDefragmentOneMemberAtATime(t *testing.T) {
 	}
 	wantLarge("with defrag off")
 
-	c.Render(testbed.Config(3, "maintenance: {defrag: auto}"))
+	c.Render(testbed.Config(3, staggered, "maintenance: {defrag: auto}"))
 	c.expect(0, apply, "staggered reboots ignore that")
 	for _, m := range all {
 		m.WaitForJournal("the database is not defragmented yet: automatic maintenance is paused")
@@ -177,8 +177,7 @@ func BenchmarkIdleAgent(b *testing.B) {
 }
 
 func BenchmarkApplyWithNothingToDo(b *testing.B) {
-	c := start(b, testbed.Config(3, "updates: {strategy: lock}"))
-	c.expect(0, apply)
+	c := start(b, testbed.Config(3))
 	for b.Loop() {
 		if result := c.run(apply); !strings.Contains(result.Stdout, "nothing to do") {
 			b.Fatalf("%+v", result)

@@ -18,7 +18,7 @@ import (
 
 func TestPushDeliveryFoundsACluster(t *testing.T) {
 	t.Parallel()
-	bed := testbed.New(t, testbed.Config(3, jump, "certs: {delivery: push}", "dataDisk: /dev/vdb"))
+	bed := testbed.New(t, testbed.Config(3, jump, "dataDisk: /dev/vdb"))
 	c := cluster{bed, t, bed.Outsider()}
 	first, second, third := c.three()
 	third.Provision()
@@ -41,7 +41,7 @@ func TestPushDeliveryFoundsACluster(t *testing.T) {
 
 	writer := c.StartWriter()
 	restarted := c.restarts(c.Members()...)
-	c.Render(testbed.Config(3, jump, "certs: {delivery: push}", "dataDisk: /dev/vdb",
+	c.Render(testbed.Config(3, jump, "dataDisk: /dev/vdb",
 		"etcd: {options: {snapshot-count: 5000}}"))
 	said := c.expect(0, apply, "ETCD_SNAPSHOT_COUNT: (not set) -> 5000",
 		"3. "+c.awaitStatus(allVote).Leader+": transfer leadership")
@@ -55,7 +55,7 @@ func TestPushDeliveryFoundsACluster(t *testing.T) {
 
 func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
 	t.Parallel()
-	at := func(etcd string) string { return testbed.Config(3, "etcd: {"+etcd+"}") }
+	at := func(etcd string) string { return withoutAgents(3, "etcd: {"+etcd+"}") }
 	c := start(t, at("version: 3.5.36"))
 	writer := c.StartWriter()
 	restarted := c.restarts(c.Members()...)
@@ -104,7 +104,7 @@ func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
 
 func TestApplyKeepsTheQuorum(t *testing.T) {
 	t.Parallel()
-	config := testbed.Config(3)
+	config := withoutAgents(3)
 	c := start(t, config)
 	writer := c.StartWriter()
 	first, second, third := c.three()
@@ -128,9 +128,9 @@ func TestApplyKeepsTheQuorum(t *testing.T) {
 	t.Log("one of three is down")
 	c.powerOff(third)
 	c.Render(config + "etcd: {options: {snapshot-count: 5000}}")
-	c.expect(1, apply, "would cost the quorum", "etcd-3:")
+	c.expect(1, apply, "would cost the quorum", "etcd-3:", "--allow-pause")
 	if files() != before {
-		t.Fatal("a refused run changed a file")
+		t.Fatal("a postponed restart has changed a file")
 	}
 	c.Render(config + "certs: {extraNames: [more.test]}")
 	c.expect(1, apply, "etcd-1: update, with no restart", "etcd-2: done", "etcd-3: ssh to")
@@ -223,7 +223,7 @@ func TestApplyWithoutARestart(t *testing.T) {
 func TestKeysGoOnlyToAKnownHost(t *testing.T) {
 	t.Parallel()
 	netlab.Need(t, "script")
-	bed := testbed.New(t, testbed.Config(1, "certs: {delivery: push}"))
+	bed := testbed.New(t, testbed.Config(1))
 	c, m := cluster{bed, t, bed.Operator}, bed.Machine("etcd-1")
 	testbed.PowerOn(m)
 	c.checkHostKeys("elsewhere.test")

@@ -28,7 +28,7 @@ func (c cluster) saveButane(butane string) {
 func (c cluster) editButane(members int, butane string) {
 	c.t.Helper()
 	c.saveButane(butane)
-	c.Render(testbed.Config(members, withButane))
+	c.Render(withoutAgents(members, withButane))
 }
 
 // startWithButane boots a cluster from user-data that has this Butane.
@@ -36,8 +36,7 @@ func startWithButane(t *testing.T, members int, butane string) cluster {
 	bed := testbed.New(t, testbed.Config(members))
 	c := cluster{bed, t, bed.Operator}
 	c.editButane(members, butane)
-	testbed.PowerOn(c.Members()...)
-	c.WaitForVoters(c.Members()...)
+	c.Boot()
 	return c
 }
 

@@ -28,7 +28,7 @@ func put(m *testbed.Machine, key, value string) error {
 func TestDefragEndsNoSpace(t *testing.T) {
 	t.Parallel()
 	quota := func(bytes int) string {
-		return testbed.Config(3, fmt.Sprintf("etcd: {options: {quota-backend-bytes: %d}}", bytes))
+		return withoutAgents(3, fmt.Sprintf("etcd: {options: {quota-backend-bytes: %d}}", bytes))
 	}
 	c := start(t, quota(8<<20))
 	writer := c.StartWriter()
@@ -62,7 +62,7 @@ func TestDefragEndsNoSpace(t *testing.T) {
 
 func TestRestore(t *testing.T) {
 	t.Parallel()
-	bed := testbed.New(t, testbed.Config(3, jump, "certs: {delivery: push}", "dataDisk: /dev/vdb"))
+	bed := testbed.New(t, withoutAgents(3, jump, "dataDisk: /dev/vdb"))
 	c := cluster{bed, t, bed.Outsider()}
 	first, second, third := c.three()
 	testbed.PowerOn(first, second, third)

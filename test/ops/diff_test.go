@@ -48,7 +48,7 @@ func (c cluster) decode(status int, line string, into any) {
 
 func TestDiffSaysWhatApplyThenDoes(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := start(t, withoutAgents(3))
 	c.expect(0, "apply FILE --check", nothingToDo)
 	const option, limits = "etcd: {options: {snapshot-count: 5000}}", "clients: [{name: app, write: [/app/]}]"
 	c.saveButane(greeter("hello", keepsRunning))
@@ -58,7 +58,7 @@ func TestDiffSaysWhatApplyThenDoes(t *testing.T) {
 		{option, "kernelArguments: [quiet]"},
 	} {
 		c.Operator.MustRun("cp", "cluster.yaml", "old.yaml")
-		c.Render(testbed.Config(3, edit...))
+		c.Render(withoutAgents(3, edit...))
 		var predicted struct{ Plan jsonPlan }
 		var checked, applied jsonPlan
 		c.decode(3, "diff old.yaml FILE --json", &predicted)

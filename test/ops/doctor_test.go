@@ -71,7 +71,7 @@ func (f findings) wantSoundMachine(name string) {
 func TestDoctorChecksMachinesBeforeThereIsACluster(t *testing.T) {
 	t.Parallel()
 	netlab.Need(t, "strace")
-	bed := testbed.New(t, testbed.Config(3, "certs: {delivery: push}", "os: flatcar"))
+	bed := testbed.New(t, testbed.Config(3, "os: flatcar"))
 	c := cluster{bed, t, bed.Operator}
 	first, second, third := c.three()
 	testbed.PowerOn(first, second, third)
@@ -107,7 +107,7 @@ func TestDoctorChecksMachinesBeforeThereIsACluster(t *testing.T) {
 func TestDoctorChecksARunningCluster(t *testing.T) {
 	t.Parallel()
 	const storedKey, storedValue, login = "/private/key-name", "private-value-AAAA", "proxy-password"
-	c := start(t, testbed.Config(3, "x-note: private-remark # private-comment",
+	c := start(t, withoutAgents(3, "x-note: private-remark # private-comment",
 		"etcd: {options: {warning-apply-duration: 1ns}, pull: {proxy: 'http://me:"+login+"@proxy.test'}}"))
 	first, second, third := c.three()
 	c.Eventually("a write", func() error { return put(first, storedKey, storedValue) })

@@ -15,7 +15,7 @@ import (
 
 // withoutDNS is three blank machines whose addresses are in no file, and an operator outside their network.
 func withoutDNS(t *testing.T, network string) cluster {
-	bed := testbed.New(t, testbed.Config(3, "network: {"+network+"}", "ssh: {config: ssh_config}",
+	bed := testbed.New(t, withoutAgents(3, "network: {"+network+"}", "ssh: {config: ssh_config}",
 		"clients: [{name: pods, connect: service}]"))
 	bed.SetDNS(false)
 	c := cluster{bed, t, bed.Outsider()}
@@ -84,14 +84,26 @@ func TestAddressesFoundAtBoot(t *testing.T) {
 			another := c.AddMachine("another", "etcd-1")
 			testbed.PowerOn(another)
 			c.leadSSHTo(another, replacement, third)
-			c.expect(1, "apply FILE", "evict the live member at "+first.IP.String(), "not confirmed")
+			c.expect(1, apply, "which is alive at "+first.IP.String(), "--replace etcd-1")
+			c.expect(1, apply+" --replace etcd-1 --replace etcd-3", "no blank machine for etcd-3")
+			c.expect(1, "apply FILE --replace etcd-1", "evict the live member at "+first.IP.String(), "not confirmed")
 			another.Hook("mv", `[[ $* = *etcd.env* ]] && exit 1; real "$@"`)
-			c.expect(1, apply, "is out of the cluster")
+			c.expect(1, apply+" --replace etcd-1", "is out of the cluster")
 			another.Hook("mv", "")
 			c.expect(0, apply)
 			c.awaitStatus(allVote)
 			c.expect(0, apply, nothingToDo)
 			first.WaitForJournal("this member was removed and stays out")
+
+			t.Log("ssh leads to the evicted machine again")
+			lock, hosts := c.from.MustRun("cat", "cluster.lock"), third.ReadFile(member.Hosts)
+			c.leadSSHTo(first, replacement, third)
+			c.expect(1, apply, "earlier machine")
+			if c.from.MustRun("cat", "cluster.lock") != lock || third.ReadFile(member.Hosts) != hosts {
+				t.Fatal("the evicted machine's address is back")
+			}
+			c.leadSSHTo(another, replacement, third)
+			c.expect(0, apply, nothingToDo)
 			c.WaitForWrite(writer)
 			c.CheckWrites(writer, another, replacement, third)
 		})
@@ -126,7 +138,7 @@ func TestNoClusterIsFoundedWhileAnAddressIsUnknown(t *testing.T) {
 
 func TestAnAddressThatChangesUnderARunningMember(t *testing.T) {
 	t.Parallel()
-	config := strings.Replace(testbed.Config(3, "network: {hostsFile: true, interface: eth1}"), "vultr", "metal", 1)
+	config := strings.Replace(withoutAgents(3, "network: {hostsFile: true, interface: eth1}"), "vultr", "metal", 1)
 	bed := testbed.New(t, config)
 	c := cluster{bed, t, bed.Outsider()}
 	c.Render(config + "ssh: {config: ssh_config}\n")

@@ -24,7 +24,7 @@ func (c cluster) rotate() {
 
 func TestAnOlderCheckoutUndoesNothingAndTheCurrentOneRepairs(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := start(t, withoutAgents(3))
 	first := c.Machine("etcd-1")
 	c.copyCheckout("before-renewal")
 	c.expect(0, "certs renew FILE")
@@ -64,7 +64,7 @@ func TestAnOlderCheckoutUndoesNothingAndTheCurrentOneRepairs(t *testing.T) {
 func TestApplyRecordsAClusterAndKeepsToIt(t *testing.T) {
 	t.Parallel()
 	config := func(version string) string {
-		return testbed.Config(1, "dataDisk: /dev/vdb", "etcd: {version: "+version+"}")
+		return embedded(1, "dataDisk: /dev/vdb", "etcd: {version: "+version+"}")
 	}
 	bed := testbed.New(t, config("3.6.17"))
 	c, m := cluster{bed, t, bed.Operator}, bed.Members()[0]

@@ -29,6 +29,18 @@ func start(t testing.TB, config string) cluster {
 	return cluster{bed, t, bed.Operator}
 }
 
+const staggered = "updates: {strategy: staggered}"
+
+// withoutAgents is [testbed.Config] for tests in which agents would only cost time.
+func withoutAgents(n int, more ...string) string {
+	return testbed.Config(n, append(more, staggered)...)
+}
+
+// embedded is [testbed.Config] for members that start with nobody present.
+func embedded(n int, more ...string) string {
+	return testbed.Config(n, append(more, testbed.Embedded)...)
+}
+
 func (c cluster) on(host *testbed.Machine) cluster {
 	c.from = host
 	return c

@@ -21,7 +21,7 @@ func (c cluster) writeBeside(name, text string) {
 func TestAnArchiveStartsAndUpgradesAMember(t *testing.T) {
 	t.Parallel()
 	config := func(version string) string {
-		return testbed.Config(1, "dataDisk: /dev/vdb", "etcd: {version: "+version+", pull: {archive: etcd.tar}}")
+		return embedded(1, "dataDisk: /dev/vdb", "etcd: {version: "+version+", pull: {archive: etcd.tar}}")
 	}
 	bed := testbed.New(t, config("3.6.17"))
 	c, m := cluster{bed, t, bed.Operator}, bed.Members()[0]
@@ -56,7 +56,7 @@ func TestAProxyAndALoginReachThePullAlone(t *testing.T) {
 	t.Parallel()
 	const proxy, login = "http://me:p%40ss@proxy.test:3128", "c2VjcmV0LWxvZ2lu"
 	config := func(version, proxy string) string {
-		return testbed.Config(1, "certs: {delivery: push}",
+		return testbed.Config(1,
 			"etcd: {version: "+version+", pull: {auth: auth.json, proxy: '"+proxy+"'}}")
 	}
 	bed := testbed.New(t, config("3.6.17", proxy))

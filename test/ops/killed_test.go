@@ -5,8 +5,6 @@ package ops
 import (
 	"fmt"
 	"testing"
-
-	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 // A moment is a call of a program, on a member, with some text among its arguments.
@@ -70,12 +68,12 @@ func TestApplyIsKilledAtEachStep(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := start(t, testbed.Config(3))
+			c := start(t, withoutAgents(3))
 			writer := c.StartWriter()
 			for i, at := range moments {
 				t.Log("killed", at.name)
 				quota := int64(1<<30 + i)
-				c.Render(testbed.Config(3,
+				c.Render(withoutAgents(3,
 					fmt.Sprintf("certs: {extraNames: [n%d.test]}\netcd: {image: registry.test/%d:v3.6.17, "+
 						"options: {quota-backend-bytes: %d}}", i, i, quota)))
 				c.killAt(at, c.awaitStatus(allVote).Leader, func() {

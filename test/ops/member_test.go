@@ -12,15 +12,15 @@ import (
 
 func TestGrowingAndShrinking(t *testing.T) {
 	t.Parallel()
-	const network = "hostsFile: true"
-	c := start(t, metal(network, 11, 12, 13))
+	config := func(addresses ...int) string { return metal("hostsFile: true", addresses...) + testbed.Embedded }
+	c := start(t, config(11, 12, 13))
 	c.SetDNS(false)
 	writer := c.StartWriter()
 	first, second, third := c.three()
 	restarted := c.restarts(first, second, third)
 
 	t.Log("a new member, which stays a learner for a while")
-	c.Render(metal(network, 11, 12, 13, 14))
+	c.Render(config(11, 12, 13, 14))
 	c.expect(0, apply, "write /etc/hosts", "etcd-4 is not up yet")
 	fourth := c.Machine("etcd-4")
 	fourth.Hook("curl", `[[ $* = *member/promote* && ! -e /run/promote ]] && exit 7; real "$@"`)
@@ -32,12 +32,12 @@ func TestGrowingAndShrinking(t *testing.T) {
 	c.awaitStatus(allVote + " voter")
 
 	t.Log("a running unlisted member")
-	c.Render(metal(network, 11, 12, 13))
-	c.expect(0, apply, "etcd-4 is in the cluster but not in the file")
+	c.Render(config(11, 12, 13))
+	c.expect(1, apply, "etcd-4 is in the cluster but not in the file")
 	if !strings.Contains(first.ReadFile("/etc/hosts"), fourth.Host) {
 		t.Error("an unlisted member lost its name while it was in the cluster")
 	}
-	c.expect(0, apply, nothingToDo)
+	restarted()
 	c.expect(0, apply+" --prune", "etcd is disabled on its machine")
 	c.awaitStatus(allVote)
 	if strings.Contains(first.ReadFile("/etc/hosts"), fourth.Host) {
@@ -47,7 +47,8 @@ func TestGrowingAndShrinking(t *testing.T) {
 		fourth.Run("systemctl", "is-active", "etcd-member").Status == 0 || !fourth.Exists("/var/lib/etcd/member/wal") {
 		t.Error("the removed member still runs, or has lost its data")
 	}
-	restarted()
+	// That ends any connection which its revoked certificates have open.
+	restarted(first, second, third)
 
 	t.Log("a machine that is gone")
 	c.powerOff(third)
@@ -60,7 +61,7 @@ func TestGrowingAndShrinking(t *testing.T) {
 
 func TestResettingAMember(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := start(t, withoutAgents(3))
 	first, second, third := c.three()
 	// Not to the first, which will take writes for another cluster.
 	writer := c.startWriterAt([]string{second.ClientURL(), third.ClientURL()})
@@ -81,7 +82,7 @@ func TestResettingAMember(t *testing.T) {
 	t.Log("a member in a cluster of its own")
 	first.MustRun("sh", "-ec",
 		`systemctl stop etcd-member; rm -r /var/lib/etcd/member; cp /etc/etcd/cluster.env /run/cluster.env
-		sed -i 's/,.*//' /etc/etcd/cluster.env; nft 'table ip apart { chain in { type filter hook input priority 0; iifname eth1 tcp dport 2380 drop; }; }'
+		sed -i 's/,.*//; s/^BOOTSTRAP=.*/BOOTSTRAP=true/' /etc/etcd/cluster.env; nft 'table ip apart { chain in { type filter hook input priority 0; iifname eth1 tcp dport 2380 drop; }; }'
 		systemctl start etcd-member`)
 	c.awaitStatus("unhealthy voter voter", "is in another cluster")
 	first.MustRun("sh", "-ec", "cp /run/cluster.env /etc/etcd/cluster.env; nft delete table ip apart")

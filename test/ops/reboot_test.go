@@ -22,8 +22,10 @@ import (
 const withLock = "updates: {strategy: lock}"
 
 func startWithAgents(t testing.TB, config string) cluster {
-	c := start(t, config)
-	c.expect(0, apply, "as the agent")
+	bed := testbed.New(t, config)
+	c := cluster{bed, t, bed.Operator}
+	testbed.PowerOn(c.Members()...)
+	c.expect(0, apply+" --wait 3m", "as the agent")
 	return c
 }
 
@@ -131,7 +133,7 @@ func TestMembersRebootOneAtATime(t *testing.T) {
 	for _, size := range []int{3, 5} {
 		t.Run(fmt.Sprint(size, " members"), func(t *testing.T) {
 			t.Parallel()
-			c := startWithAgents(t, testbed.Config(size, withLock))
+			c := startWithAgents(t, testbed.Config(size))
 			writer := c.StartWriter()
 			dice := rand.New(rand.NewPCG(uint64(size), 0))
 			kills := 0
@@ -153,7 +155,7 @@ func TestMembersRebootOneAtATime(t *testing.T) {
 
 func TestNobodyRebootsUnlessTheClusterCanSpareIt(t *testing.T) {
 	t.Parallel()
-	c := startWithAgents(t, testbed.Config(3, withLock))
+	c := startWithAgents(t, embedded(3, withLock))
 	first, second, third := c.three()
 	writer := c.StartWriter()
 
@@ -205,7 +207,7 @@ func TestNobodyRebootsUnlessTheClusterCanSpareIt(t *testing.T) {
 
 func TestApplyAndRebootsKeepApart(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := start(t, withoutAgents(3))
 	first, second, third := c.three()
 	c.Render(testbed.Config(3, withLock))
 	c.expect(0, "status FILE", "etcd-1 still reboots in its own window")
@@ -215,7 +217,7 @@ func TestApplyAndRebootsKeepApart(t *testing.T) {
 	t.Log("apply waits for a reboot, even from a file that has dropped the lock")
 	c.awaitConsent(first)
 	restarted := c.restarts(first, second, third)
-	c.Render(testbed.Config(3, "agent: {}", "etcd: {options: {snapshot-count: 5000}}"))
+	c.Render(withoutAgents(3, "agent: {}", "etcd: {options: {snapshot-count: 5000}}"))
 	c.expect(1, apply+" --timeout 5s", "etcd-1 holds the maintenance lock", "maintenance resume")
 	c.expect(1, "defrag FILE --no-compact --yes --timeout 2s", "etcd-1 holds the maintenance lock")
 	restarted()
@@ -261,7 +263,7 @@ func TestFlatcarRebootsWithinItsWindow(t *testing.T) {
 	t.Parallel()
 	config := func(fromNow time.Duration) string {
 		opens := time.Now().UTC().Add(fromNow)
-		return testbed.Config(1, "os: flatcar", "dataDisk: /dev/vdb", fmt.Sprintf("updates: {strategy: lock, window: %s-%s}",
+		return embedded(1, "os: flatcar", "dataDisk: /dev/vdb", fmt.Sprintf("updates: {strategy: lock, window: %s-%s}",
 			opens.Format("Mon 15:04"), opens.Add(3*time.Hour).Format("15:04")))
 	}
 	c := startWithAgents(t, config(2*time.Hour))
@@ -285,7 +287,7 @@ func TestFlatcarRebootsWithinItsWindow(t *testing.T) {
 	testbed.PowerOn(m)
 	m.WaitForJournal("released the maintenance lock: it has rebooted")
 
-	c.Render(testbed.Config(1, "os: flatcar", "dataDisk: /dev/vdb"))
+	c.Render(embedded(1, "os: flatcar", "dataDisk: /dev/vdb"))
 	c.expect(0, apply, "remove the agent")
 	if m.Exists(member.AgentDir) || m.Exists(member.UnitDir+member.AgentUnit) || m.Exists("/run/rebooting") {
 		t.Error("the agent has left files behind, or has rebooted again")

@@ -14,7 +14,7 @@ import (
 
 func TestAClusterOfRelease1IsTakenOverAndItsBackupRestores(t *testing.T) {
 	t.Parallel()
-	bed := testbed.New(t, testbed.Config(3))
+	bed := testbed.New(t, withoutAgents(3))
 	c := cluster{bed, t, bed.Operator}
 	for _, m := range c.Members() {
 		m.ProvisionRelease1()

@@ -40,7 +40,7 @@ func (c cluster) wantKey(m *testbed.Machine, key string) {
 
 func TestRestoreFromASurvivor(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(2))
+	c := start(t, embedded(2))
 	blank, survivor := c.Machine("etcd-1"), c.Machine("etcd-2")
 	c.Eventually("a write", func() error { return put(survivor, "acknowledged", "x") })
 	time.Sleep(time.Second) // until etcd has stored that the write is committed

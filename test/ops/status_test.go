@@ -12,7 +12,7 @@ const jump = "ssh: {jump: " + testbed.JumpHost + "}"
 
 func TestStatusNamesEachFault(t *testing.T) {
 	t.Parallel()
-	config := testbed.Config(3, jump, "network: {cidr: "+testbed.Private4+"}")
+	config := withoutAgents(3, jump, "network: {cidr: "+testbed.Private4+"}")
 	c := start(t, config)
 	first, second, third := c.three()
 	outside := c.on(c.Outsider())
@@ -39,7 +39,7 @@ func TestStatusNamesEachFault(t *testing.T) {
 	c.SetRecord(third.Host, third.IP)
 
 	t.Log("an unlisted member, and one that has not joined")
-	c.Render(testbed.Config(2, "  - name: etcd-4", jump))
+	c.Render(withoutAgents(2, "  - name: etcd-4", jump))
 	if r := c.awaitStatus("voter voter unjoined voter", "has not joined", "but not in the file"); r.Members[3].InFile ||
 		r.Tolerance != 1 {
 		t.Errorf("%+v", r)
@@ -68,7 +68,7 @@ func TestStatusNamesEachFault(t *testing.T) {
 
 func TestStatusDoesNotTakeAnElectionForALostQuorum(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := start(t, withoutAgents(3))
 	testbed.PowerOff(c.Machine(c.awaitStatus(allVote).Leader))
 	c.expect(3, "status FILE --json", `"quorum": true`)
 }

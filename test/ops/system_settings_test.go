@@ -27,7 +27,7 @@ func TestApplyChangesSystemSettingsAndKeepsTheUsersPart(t *testing.T) {
     - {path: /etc/hosts, append: [{inline: %q}]}
     - {path: /etc/flatcar/update.conf, append: [{inline: GROUP=lts}]}
 `, usersHosts), 0o644))
-	config += "butane: [mine.bu]\n"
+	config += "butane: [mine.bu]\n" + testbed.Embedded + "\n"
 	c.Render(config + "ntp: [10.9.9.1]\n")
 	testbed.PowerOn(m)
 	c.WaitForVoters(m)

@@ -55,7 +55,7 @@ func TestApplyTurnsFlatcarUpdatesBackOn(t *testing.T) {
 	testbed.PowerOn(m)
 	m.MustRun("systemctl", "start", "locksmithd")
 	m.WaitForJournal("locksmithd.service: strategy off")
-	bed.WaitForVoters(m)
+	bed.Boot()
 
 	c.Render(testbed.Config(1, "os: flatcar"))
 	c.expect(0, apply, "write /etc/flatcar/update.conf")
