@@ -25,6 +25,12 @@ type action struct {
 const fromCopy = "run from an older checkout"
 
 var actions = []action{
+	{name: "edit behind, and overwrite", weight: 3, do: editBehindAndOverwrite},
+	{name: "edit behind, and pull", weight: 3, do: editBehindAndPull},
+	{name: "pull and edit", weight: 3, do: pullAndEdit},
+	{name: "delete a client, which returns", weight: 2, do: deleteAndReturn},
+	{name: "change the access", weight: 2, do: changeAccess, then: fromCopy},
+	{name: "revoke", weight: 2, do: revoke, then: fromCopy},
 	{name: "renew", weight: 2, do: renew, then: fromCopy},
 	{name: "restore, cut off", weight: 3, do: cutOffRestore},
 	{name: "abandon a majority, which returns", weight: 2, do: abandonMajority},
@@ -47,8 +53,6 @@ var actions = []action{
 	{name: "upload backups", weight: 2, do: uploadBackups, then: "restore from the store"},
 	{name: "restore from the store", weight: 1, do: restoreFromStore},
 	{name: "rewind", weight: 1, do: rewind},
-	{name: "change the limits", weight: 2, do: changeLimits},
-	{name: "revoke", weight: 2, do: revoke, then: fromCopy},
 	{name: "heal", weight: 1, do: (*history).heal},
 }
 
@@ -97,9 +101,9 @@ func runFromCopy(h *history) {
 	if len(h.copies) == 0 {
 		renew(h)
 	}
-	old := h.copies[len(h.copies)-1]
+	old := h.copies[len(h.copies)-1].file()
 	if h.oneIn(3) {
-		old = pick(h.dice, h.copies)
+		old = pick(h.dice, h.copies).file()
 	}
 	switch h.dice.IntN(6) {
 	case 0:
@@ -114,10 +118,8 @@ func runFromCopy(h *history) {
 // replaceMember prunes before the new machine is up, and sometimes again after.
 func replaceMember(h *history) {
 	h.makeWhole()
-	leaving := h.dice.IntN(len(h.numbers))
-	h.numbers = append(slices.Delete(h.numbers, leaving, leaving+1), len(h.machines)+1)
+	editMembers(h)
 	h.render()
-	h.updateRoutes()
 	h.risky("apply", file, "--prune")
 	h.powerOn(h.machines[len(h.machines)-1])
 	if h.oneIn(2) {
@@ -236,9 +238,9 @@ func cutPower(h *history) {
 
 // updateSystems has every machine ask to reboot. One that may is left off, for whatever comes next.
 func updateSystems(h *history) {
-	if !h.hasAgents {
+	if h.isStaggered || h.isEmbedded && !h.asksForLock {
 		h.keepCopy()
-		h.hasAgents = true
+		h.isStaggered, h.asksForLock = false, h.isEmbedded
 		h.render()
 	}
 	h.risky("apply", file)

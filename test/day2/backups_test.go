@@ -18,7 +18,10 @@ var verifyBackups = []string{"backup", "verify", file, "--identity", "key.txt", 
 func uploadBackups(h *history) {
 	if h.uploads == "" {
 		h.keepCopy()
-		h.uploads = h.bed.StartStore().Config() + "\n"
+		if h.store == "" {
+			h.store = h.bed.StartStore().Config() + "\n"
+		}
+		h.uploads = h.store
 		h.render()
 	}
 	if h.risky("apply", file) {
@@ -70,7 +73,7 @@ func rewind(h *history) {
 	}
 	from := file
 	if len(h.copies) > 0 && h.oneIn(2) {
-		from = pick(h.dice, h.copies)
+		from = pick(h.dice, h.copies).file()
 	}
 	if err != nil || !h.risky("rewind", from, "--prefix", key, "--at", fmt.Sprint(revision)) {
 		return

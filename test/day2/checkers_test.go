@@ -1,6 +1,7 @@
 package day2
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -113,5 +114,117 @@ func TestTheCertificateCheck(t *testing.T) {
 			}
 			wantError(t, err, c.want)
 		})
+	}
+}
+
+func TestTheAccessCheck(t *testing.T) {
+	type clients = map[string]client
+	open, limited := clients{"app": {}}, clients{"app": {read: "a/", write: "b/"}}
+	withPassword, othersLimited := clients{"app": {write: "a/", hasPassword: true}}, clients{"web": {write: "a/"}}
+	// A step is an apply by a checkout. The first one's has rendered the credential.
+	type step struct {
+		clients               clients
+		revocation, authority string
+		// isAsked is true if someone has revoked or deleted the holder, and fails if the apply did.
+		isAsked, fails bool
+	}
+	for _, c := range []struct {
+		name, holder string
+		kind         kind
+		steps        []step
+		got          access
+		want         string
+	}{
+		{"no limits", "app", clientCertificate, []step{{clients: open}}, fullAccess, ""},
+		{"locked out", "app", clientCertificate, []step{{clients: open}}, refused, `"refused"`},
+		{"limits", "app", clientCertificate, []step{{clients: limited}}, "r- rw --", ""},
+		{"limits that are not in force", "app", clientCertificate, []step{{clients: limited}}, fullAccess, `not "r- rw --"`},
+		{"a deleted client", "app", clientCertificate, []step{{clients: open}, {isAsked: true}}, refused, ""},
+		{"a deleted client that still connects", "app", clientCertificate,
+			[]step{{clients: limited}, {clients: othersLimited, isAsked: true}}, noRights, `not "refused"`},
+		{"a revoked password that works", "app", password,
+			[]step{{clients: withPassword}, {clients: withPassword, revocation: "1", isAsked: true}}, "rw -- --", `not "refused"`},
+		{"a password", "app", password, []step{{clients: withPassword}}, "rw -- --", ""},
+		{"a password that outlives its setting", "app", password,
+			[]step{{clients: withPassword}, {clients: limited}}, "r- rw --", `not "refused"`},
+		{"a nameless certificate with rights", "app", namelessCertificate, []step{{clients: withPassword}}, "rw -- --", `not "-- -- --"`},
+		{"a name returns with its old keys", "app", clientCertificate,
+			[]step{{clients: open}, {isAsked: true}, {clients: open}}, fullAccess, "is given out again"},
+		{"a revocation that nobody asked for", "app", clientCertificate,
+			[]step{{clients: open}, {clients: open, revocation: "1"}}, refused, "nobody has revoked"},
+		{"a dropped CA that works", "app", clientCertificate,
+			[]step{{clients: open}, {clients: open, authority: "new"}}, fullAccess, `not "refused"`},
+		{"only another checkout knows of it", "app", clientCertificate, []step{{clients: open, fails: true}, {}}, fullAccess, ""},
+		{"a peer", "etcd-1", peerCertificate, []step{{clients: limited}}, fullAccess, ""},
+		{"a server with rights", "etcd-1", serverCertificate, []step{{clients: limited}}, fullAccess, `not "-- -- --"`},
+		{"a removed member that works", "etcd-2", peerCertificate, []step{{}}, fullAccess, `not "refused"`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			r := newRoll()
+			held := r.add(credential{line: line{holder: c.holder}, kind: c.kind, id: "1"})
+			var want map[*credential]access
+			var err error
+			for i, s := range c.steps {
+				wantError(t, err, "")
+				r.doom(func(string) bool { return s.isAsked })
+				if !s.fails {
+					want, err = r.applied(grant{settings{numbers: []int{1}, clients: s.clients},
+						map[string]string{c.holder: s.revocation}, []string{s.authority}, map[*credential]bool{held: i == 0}})
+				}
+			}
+			if err == nil {
+				err = compareAccess("etcd-1", want, map[*credential]access{held: c.got})
+			}
+			wantError(t, err, c.want)
+		})
+	}
+}
+
+func TestTheUndoingCheck(t *testing.T) {
+	// Each step is who applies, the value in the file, and how it went. Both start with the value 0 in force.
+	const undone = "did not know"
+	for _, c := range []struct{ name, steps, want string }{
+		{"a stale file is applied", "alice 1 ok, bob 0 ok", undone},
+		{"a stale file is refused", "alice 1 ok, bob 0 fails", ""},
+		{"a stale file fails half-way", "alice 1 ok, bob 0 moves", undone},
+		{"a half-way change is undone", "alice 1 moves, bob 0 ok", undone},
+		{"a change that never arrived", "alice 1 fails, bob 0 ok", ""},
+		{"a stale file has an edit of its own", "alice 1 ok, bob 2 ok", undone},
+		{"a stale file brings back what was deleted", "alice - ok, bob 0 ok", undone},
+		{"a stale file lacks what was added", "alice - ok, bob - pulls, alice 1 ok, bob - ok", undone},
+		{"both make the same edit", "alice 1 ok, bob 1 ok, bob 2 ok", ""},
+		{"a revert of one's own", "alice 1 ok, alice 0 ok", ""},
+		{"a revert that was begun is finished by the other", "alice 1 ok, alice 0 fails, bob 0 ok", ""},
+		{"a revert after a pull", "alice 1 ok, bob - pulls, bob 0 ok", ""},
+		{"a pull that is out of date", "alice 1 ok, bob - pulls, alice 2 ok, bob 1 ok", undone},
+		{"an overwrite", "alice 1 ok, bob 0 overwrites", ""},
+		{"an overwrite is undone", "alice 1 ok, bob 0 overwrites, alice 1 ok", undone},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			cs, knows := changes{}, map[string]knowledge{"alice": {}}
+			var err error
+			for step := range strings.SplitSeq("alice 0 ok, bob - pulls, "+c.steps, ", ") {
+				wantError(t, err, "")
+				words := strings.Fields(step)
+				by, value, outcome := words[0], strings.Trim(words[1], "-"), words[2]
+				a := attempt{by: by, knows: knows[by], file: facts{}, overwrites: outcome == "overwrites"}
+				a.inForce = a.overwrites || outcome == "ok"
+				if value != "" {
+					a.file["x"] = value
+				}
+				if outcome == "moves" {
+					a.moved = moved(map[string]facts{"etcd-1": {"x": cs["x"].value}}, map[string]facts{"etcd-1": a.file})
+				}
+				if outcome == "pulls" {
+					knows[by] = maps.Clone(knows["alice"])
+				} else {
+					err = cs.note(a)
+				}
+			}
+			wantError(t, err, c.want)
+		})
+	}
+	if got := moved(nil, map[string]facts{"etcd-1": {"x": "1"}}); got != nil {
+		t.Errorf("a member that was not seen before has moved %v", got)
 	}
 }

@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,53 +23,65 @@ import (
 // file is the cluster file of the current checkout.
 const file = "cluster.yaml"
 
-var versions = []string{"3.5.36", "3.6.17", "3.7.4"}
-
-// A checkout is the operator's cluster file, and what has collected around it.
+// A checkout is a cluster file with its lock file, and what its owner knows.
 type checkout struct {
-	// numbers are those in the members' names.
-	numbers              []int
-	series, edits        int
-	hasAgents, hasLimits bool
-	// uploads is the section backups, or empty.
-	uploads string
-	// phase is the rotation's, as `certs list` gives it.
-	phase string
-	// copies are the cluster files of older checkouts, and backups the snapshots.
-	copies, backups []string
-	// revoked are the certificates of the client app that were revoked.
-	revoked []tls.Certificate
-	// credentials holds an admin's certificate for each CA that has issued one.
-	credentials map[string]tls.Certificate
+	// dir is where it lies now.
+	name, dir string
+	grant
+	knows knowledge
+	// admin and roots are from its last render.
+	admin tls.Certificate
+	roots *x509.CertPool
 }
 
-func newCheckout(seed int) checkout {
-	c := checkout{numbers: []int{1, 2, 3}, credentials: map[string]tls.Certificate{}}
-	c.series = dice(seed, "version").IntN(len(versions))
-	c.hasAgents = seed%3 == 1
-	c.hasLimits = seed%4 == 3
-	if seed%5 == 4 {
-		c.numbers = append(c.numbers, 4, 5)
+func newCheckout(seed int) *checkout {
+	s := settings{numbers: []int{1, 2, 3}, series: dice(seed, "version").IntN(len(versions))}
+	s.isStaggered, s.isEmbedded = seed%3 == 2, seed%8 == 6
+	s.clients, s.sshKeys = map[string]client{"app": {}}, []string{colleaguesKeys[0]}
+	if seed%2 == 1 {
+		s.clients = map[string]client{"app": {write: "a/"}, "web": {read: "a/", write: "b/", hasPassword: true}}
 	}
-	return c
+	if seed%5 == 4 {
+		s.numbers = append(s.numbers, 4, 5)
+	}
+	return &checkout{name: "alice", dir: ".", knows: knowledge{}, grant: grant{settings: s, issued: map[*credential]bool{}}}
 }
 
-func (c *checkout) version() string { return versions[c.series] }
+func (c *checkout) file() string { return filepath.Join(c.dir, file) }
 
-func (c *checkout) config() string {
+// config leaves the SSH keys to the testbed until the operator's own is known.
+func (h *history) config() string {
 	text := fmt.Sprintf("name: test\ndomain: %s\nnetwork: {cidr: %s, interface: eth1}\n", testbed.Domain, testbed.Private4)
-	if c.hasAgents {
+	if h.isStaggered {
+		text += "updates: {strategy: staggered}\n"
+	}
+	if h.asksForLock {
 		text += "updates: {strategy: lock}\n"
 	}
-	text += c.uploads
-	if c.hasLimits {
-		text += "clients: [{name: app, write: [app/]}]\n"
-	} else {
-		text += "clients: [{name: app}]\n"
+	if h.isEmbedded {
+		text += testbed.Embedded + "\n"
 	}
-	text += fmt.Sprintf("etcd: {version: %s, options: {quota-backend-bytes: %d}}\nmembers:\n", c.version(), 1<<30+c.edits)
-	for _, n := range c.numbers {
-		text += fmt.Sprintf("  - {name: etcd-%d, ip: %s}\n", n, testbed.PrivateIP(10+n, false))
+	if h.bed != nil {
+		text += "sshKeys: [" + strings.Join(append(h.bed.Cluster.SSHKeys[:1:1], h.sshKeys...), ", ") + "]\n"
+	}
+	var clients []string
+	for _, name := range h.clientNames() {
+		c, fields := h.settings.clients[name], "name: "+name
+		if c.read != "" {
+			fields += ", read: [" + c.read + "]"
+		}
+		if c.write != "" {
+			fields += ", write: [" + c.write + "]"
+		}
+		if c.hasPassword {
+			fields += ", auth: password"
+		}
+		clients = append(clients, "{"+fields+"}")
+	}
+	text += h.uploads + "clients: [" + strings.Join(clients, ", ") + "]\n"
+	text += fmt.Sprintf("etcd: {version: %s, options: {quota-backend-bytes: %d}}\nmembers:\n", h.version(), h.quota())
+	for _, n := range h.numbers {
+		text += fmt.Sprintf("  - {name: %s, ip: %s}\n", memberName(n), testbed.PrivateIP(10+n, false))
 	}
 	return text
 }
@@ -79,15 +93,35 @@ func (h *history) members() []*testbed.Machine { return h.bed.Members() }
 func (h *history) render() {
 	h.bed.Render(h.config())
 	h.noteRender()
+	h.updateRoutes()
 }
 
-// keepCopy copies the checkout, as a colleague has it who does not pull.
+// keepCopy copies the checkout with its secrets, as someone has it who never pulls.
 func (h *history) keepCopy() {
-	dir := fmt.Sprint("copy-", len(h.copies)+1)
-	h.bed.Operator.MustRun("sh", "-ec", `mkdir "$0"; cp -a cluster.yaml cluster.lock secrets "$0"
-		! test -e s3.ini || cp s3.ini s3-ca.crt "$0"`, dir)
-	h.copies = append(h.copies, dir+"/"+file)
-	h.logf("the checkout is copied to %s", dir)
+	c := h.copyAs(fmt.Sprint("copy-", len(h.copies)+1))
+	h.bed.Operator.MustRun("sh", "-ec", `cp -a secrets "$0"; ! test -e s3.ini || cp s3.ini s3-ca.crt "$0"`, c.dir)
+	h.copies = append(h.copies, c)
+}
+
+func (h *history) copyAs(name string) *checkout {
+	h.bed.Operator.MustRun("sh", "-ec", `mkdir "$0"; cp -a cluster.yaml cluster.lock out "$0"`, name)
+	h.logf("the checkout is copied to %s", name)
+	c := *h.checkout
+	c.name, c.dir = name, name
+	c.settings, c.knows, c.issued = c.clone(), maps.Clone(c.knows), maps.Clone(c.issued)
+	return &c
+}
+
+// checkoutOf finds the one that a command line names.
+func (h *history) checkoutOf(argv []string) *checkout {
+	if i := slices.IndexFunc(h.copies, func(c *checkout) bool { return slices.Contains(argv, c.file()) }); i >= 0 {
+		return h.copies[i]
+	}
+	return h.checkout
+}
+
+func (h *history) secretsOf(c *checkout) string {
+	return string(must.Get(os.ReadFile(filepath.Join(h.bed.Dir, c.dir, "secrets", "test.yaml"))))
 }
 
 // changeSecrets runs `certs renew` or `certs rotate`, and reports whether that succeeded.
@@ -98,41 +132,73 @@ func (h *history) changeSecrets(verb string) bool {
 
 // noteRender hands the clients their files, and tells the ledger what was issued.
 func (h *history) noteRender() {
-	var listing struct {
-		Phase        string
-		Certificates []struct{ Serial string }
-	}
-	must.Succeed(h.t, json.Unmarshal([]byte(h.bed.Operator.MustRun("etcdgen", "certs", "list", file, "--json")), &listing))
 	var issued []string
-	for _, certificate := range listing.Certificates {
-		issued = append(issued, strings.TrimLeft(certificate.Serial, "0"))
-	}
-	h.phase = listing.Phase
-	h.ledger.rendered(issued, serials(h.readCertificates(h.bed.Out("ca.crt"))))
-
-	dir := h.bed.Out("clients", spec.Admin)
-	admin, err := tls.LoadX509KeyPair(dir+"/client.crt", dir+"/client.key")
-	must.Succeed(h.t, err)
-	roots := x509.NewCertPool()
-	for _, authority := range h.readCertificates(dir + "/ca.crt") {
-		roots.AddCert(authority)
-		if admin.Leaf.CheckSignatureFrom(authority) == nil {
-			h.credentials[serial(authority)] = admin
-		}
-	}
+	h.phase, issued = h.noteCredentials(h.checkout)
+	h.ledger.rendered(issued, h.trusted)
 	for _, m := range h.members() {
 		if !slices.Contains(h.machines, m) {
+			// By its first boot, the checkout in use may be one that does not list it.
+			m.Provision()
 			h.machines = append(h.machines, m)
 		}
 	}
-	h.clients.configure(h.members(), admin, roots)
+	h.clients.configure(h.members(), h.admin, h.roots)
+}
+
+// noteCredentials reads what a checkout has rendered. It returns the rotation's phase and the serial numbers.
+func (h *history) noteCredentials(c *checkout) (phase string, issued []string) {
+	var listing struct {
+		Phase   string
+		Revoked []struct {
+			Client, Member, At string
+			Count              int
+		}
+	}
+	must.Succeed(h.t, json.Unmarshal([]byte(h.bed.Operator.MustRun("etcdgen", "certs", "list", c.file(), "--json")), &listing))
+	c.revocations = map[string]string{}
+	for _, r := range listing.Revoked {
+		if r.Count > 0 {
+			c.revocations[r.Client+r.Member] = fmt.Sprint(r.Count, " ", r.At)
+		}
+	}
+	out := filepath.Join(h.bed.Dir, c.dir, "out", "test")
+	authorities := h.readCertificates(out + "/clients/admin/ca.crt")
+	c.trusted, c.roots = serials(h.readCertificates(out+"/ca.crt")), x509.NewCertPool()
+	for _, authority := range authorities {
+		c.roots.AddCert(authority)
+	}
+	add := func(holder string, found credential) {
+		found.line = line{holder, c.revocations[holder]}
+		c.issued[h.roll.add(found)] = true
+	}
+	addPair := func(holder string, kind kind, stem string) tls.Certificate {
+		pair := must.Get(tls.LoadX509KeyPair(out+stem+".crt", out+stem+".key"))
+		issuer := slices.IndexFunc(authorities, func(ca *x509.Certificate) bool { return pair.Leaf.CheckSignatureFrom(ca) == nil })
+		add(holder, credential{kind: kind, id: serial(pair.Leaf), authority: serial(authorities[issuer]), pair: pair})
+		issued = append(issued, serial(pair.Leaf))
+		return pair
+	}
+	c.admin = addPair(spec.Admin, clientCertificate, "/clients/admin/client")
+	for name, client := range c.clients {
+		kind := clientCertificate
+		if client.hasPassword {
+			kind = namelessCertificate
+			add(name, credential{kind: password, id: string(must.Get(os.ReadFile(out + "/clients/" + name + "/password")))})
+		}
+		addPair(name, kind, "/clients/"+name+"/client")
+	}
+	for _, name := range c.memberNames() {
+		addPair(name, serverCertificate, "/certs/"+name+"/server")
+		addPair(name, peerCertificate, "/certs/"+name+"/peer")
+	}
+	return listing.Phase, issued
 }
 
 // checkCertificates shows the ledger what is on each machine's disk.
 func (h *history) checkCertificates() {
 	h.t.Helper()
 	for _, m := range h.machines {
-		if !m.Exists(member.ServerCert) {
+		if !m.Exists(member.ServerCert) || !m.Exists(member.CACert) {
 			continue
 		}
 		// A killed command's last request may still be running, so look before and after.

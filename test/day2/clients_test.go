@@ -103,15 +103,18 @@ func (c *clients) request() {
 
 // dial returns a connection that presents the given certificate. It connects at the first request.
 func (c *clients) dial(m *testbed.Machine, certificate tls.Certificate, roots *x509.CertPool) (*grpc.ClientConn, error) {
-	config := &tls.Config{
-		RootCAs:              roots,
-		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil },
-	}
 	return grpc.NewClient("passthrough:///"+net.JoinHostPort(m.IP.String(), "2379"),
-		grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithDisableRetry(),
+		grpc.WithTransportCredentials(credentials.NewTLS(presenting(certificate, roots))), grpc.WithDisableRetry(),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 			return c.from.Net.DialContext(ctx, "tcp", address)
 		}))
+}
+
+func presenting(certificate tls.Certificate, roots *x509.CertPool) *tls.Config {
+	return &tls.Config{
+		RootCAs:              roots,
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil },
+	}
 }
 
 // call makes one request. After an error the next gets a new connection, since a
@@ -221,15 +224,20 @@ type view struct {
 
 func (c *clients) view(m *testbed.Machine) (v view, err error) {
 	err = c.call(m, func(ctx context.Context, connection *grpc.ClientConn) error {
-		list, err := pb.NewClusterClient(connection).MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
-		v.cluster = list.GetHeader().GetClusterId()
-		for _, listed := range list.GetMembers() {
-			if !listed.IsLearner {
-				v.voters = append(v.voters, listed.Name)
-			}
-		}
+		v, err = readView(ctx, connection)
 		return err
 	})
+	return v, err
+}
+
+func readView(ctx context.Context, connection *grpc.ClientConn) (v view, err error) {
+	list, err := pb.NewClusterClient(connection).MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+	v.cluster = list.GetHeader().GetClusterId()
+	for _, listed := range list.GetMembers() {
+		if !listed.IsLearner {
+			v.voters = append(v.voters, listed.Name)
+		}
+	}
 	slices.Sort(v.voters)
 	return v, err
 }

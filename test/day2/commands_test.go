@@ -93,6 +93,12 @@ func (h *history) run(by *interruption, argv []string) bool {
 	cmd := h.bed.Operator.Command(argv[0], argv[1:]...)
 	// A killed command's ssh processes keep its output open for a moment.
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, 2*time.Second
+	c := h.checkoutOf(argv)
+	secrets, isApply := h.secretsOf(c), argv[1] == "apply"
+	var before map[string]facts
+	if isApply || isRestore(argv) {
+		before = h.look()
+	}
 	began, clusters := h.now(), len(h.clients.served())
 	must.Succeed(h.t, cmd.Start())
 	ended := make(chan error, 1)
@@ -111,6 +117,7 @@ func (h *history) run(by *interruption, argv []string) bool {
 		}
 	}
 	said := stdout.String() + stderr.String()
+	h.said = said
 	h.logf("$ %s: %s after %.1fs%s\n%s", strings.Join(argv, " "), cmd.ProcessState,
 		(h.now() - began).Seconds(), struck, said)
 	if cmd.ProcessState.ExitCode() == 2 || strings.Contains(said, "PRIVATE KEY") {
@@ -124,12 +131,36 @@ func (h *history) run(by *interruption, argv []string) bool {
 	if isRestore(argv) {
 		h.noteRestore(began, clusters, stdout.String(), succeeded)
 	}
-	if succeeded && slices.Contains(argv, "certs") {
-		h.ledger.generation++
-		h.noteRender()
+	if succeeded && slices.Contains(argv, "revoke") {
+		h.roll.doom(func(holder string) bool { return slices.Contains(argv, holder) })
+	}
+	if h.secretsOf(c) != secrets {
+		h.noteNewSecrets(c)
 	}
 	h.checkCertificates()
+	if before != nil {
+		h.roll.doom(func(holder string) bool { return !c.lists(holder) })
+		h.require(nothingUndone, h.changes.note(attempt{
+			by: c.name, knows: c.knows, file: c.facts(), inForce: succeeded && isApply, moved: moved(before, h.look()),
+			overwrites: slices.Contains(argv, "--overwrite") && !overwriteHint.MatchString(said),
+		}))
+	}
+	if succeeded && isApply {
+		h.checkAccess(c)
+	}
 	return succeeded
+}
+
+// noteNewSecrets renders, since an apply that saves new keys asks for that.
+func (h *history) noteNewSecrets(c *checkout) {
+	if c == h.checkout {
+		h.ledger.generation++
+		h.render()
+		return
+	}
+	h.bed.Operator.MustRun("etcdgen", "render", c.file())
+	_, issued := h.noteCredentials(c)
+	h.ledger.rendered(issued, h.ledger.trusted)
 }
 
 // isRestore is false for --cancel and --resume, which decide on no further loss.

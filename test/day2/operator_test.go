@@ -13,6 +13,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -29,14 +30,23 @@ const (
 // report is `status --json` as a script would read it.
 type report struct {
 	Healthy bool
+	Behind  generation
 	Faults  []struct {
 		Member, Cause string
 		Command       []string
 	}
 }
 
+type generation struct {
+	Number int
+	Digest string
+}
+
 func (r report) String() string {
 	text := fmt.Sprint("healthy: ", r.Healthy)
+	if r.Behind.Number > 0 {
+		text += fmt.Sprint(", behind generation ", r.Behind.Number)
+	}
 	for _, fault := range r.Faults {
 		text += fmt.Sprintf("\n  %s: %s %q", fault.Member, fault.Cause, fault.Command)
 	}
@@ -71,7 +81,7 @@ func (h *history) recover() {
 	h.checkWrites()
 }
 
-// followAdvice is an operator who knows nothing but the commands that status gives.
+// followAdvice is an operator who knows nothing but the commands that status gives, and to catch up when it says so.
 func (h *history) followAdvice() error {
 	var previous report
 	changed := time.Now()
@@ -83,11 +93,15 @@ func (h *history) followAdvice() error {
 			h.logf("status: %s", r)
 			changed = time.Now()
 		}
-		if r.Healthy {
+		if r.Healthy && r.Behind.Number == 0 {
 			return nil
 		}
 		if time.Now().After(deadline) || time.Since(changed) > bootLimit {
 			return fmt.Errorf("the operator has run %v, and status still says %s", tries, r)
+		}
+		if r.Behind.Number > 0 {
+			h.catchUp(r.Behind)
+			continue
 		}
 		// Advice counts once it is given twice, since members may only be starting. A
 		// restore loses writes: where no fault calls for one, other advice has to do.
@@ -176,7 +190,11 @@ func (h *history) checkRevokedClients() {
 }
 
 func (h *history) isShutOut(m *testbed.Machine, authority string) error {
-	connection, err := h.clients.dial(m, h.credentials[authority], h.clients.roots)
+	admin := slices.IndexFunc(h.roll.all, func(c *credential) bool { return c.holder == spec.Admin && c.authority == authority })
+	if admin < 0 {
+		return nil // the CA was dropped before it had issued any
+	}
+	connection, err := h.clients.dial(m, h.roll.all[admin].pair, h.roots)
 	if err != nil {
 		return err
 	}

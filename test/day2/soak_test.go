@@ -29,7 +29,8 @@ const (
 	adviceHeals     invariant = "following the advice ends healthy, with one cluster"
 	healthyIsTrue   invariant = "a cluster that is called healthy accepts a write and survives a reboot of each member"
 	backupsRestore  invariant = "a healthy cluster's backups are current, and have the hash that it has"
-	rightsHold      invariant = "after an apply, a client has the file's rights and no revoked certificate works"
+	rightsHold      invariant = "after an apply that exits with 0, every credential has the access that its file gives, on every member"
+	nothingUndone   invariant = "no apply without --overwrite undoes another checkout's change"
 	rewindPutsBack  invariant = "a rewind that succeeds leaves the keys as they were"
 	neverOlderCerts invariant = "what was revoked stays revoked, and certificates never get older"
 )
@@ -53,16 +54,32 @@ type history struct {
 	began time.Time
 	dice  *rand.Rand
 
-	checkout
+	// checkout is the one in use, other the colleague's, and copies are older ones.
+	*checkout
+	other  *checkout
+	copies []*checkout
+	// pulled are the generations for which the operator has pulled.
+	pulled map[generation]bool
+	// phase is the rotation's, as `certs list` gives it.
+	phase string
+	// store is the section backups once there is a store, and backups are the snapshots.
+	store   string
+	backups []string
+	// said is the output of the last command.
+	said string
+
 	faults
 	clients *clients
 	ledger  *ledger
+	roll    *roll
+	changes changes
 	// restores are those that came as far as their plan.
 	restores []announcement
 }
 
 func play(t *testing.T, seed int) {
 	h := &history{t: t, began: time.Now(), dice: dice(seed, "start"), ledger: newLedger()}
+	h.roll, h.changes, h.pulled = newRoll(), changes{}, map[generation]bool{}
 	planned := plan(seed)
 	h.checkout = newCheckout(seed)
 	// Registered first, so that it comes last, below the machines' journals.
@@ -83,7 +100,7 @@ func play(t *testing.T, seed int) {
 	h.recover()
 	h.checkReboot()
 	h.checkRevokedClients()
-	h.checkRights()
+	h.checkApply()
 	h.checkBackups()
 	h.checkClientsHistory()
 }
@@ -91,16 +108,17 @@ func play(t *testing.T, seed int) {
 func (h *history) start() {
 	h.bed = testbed.New(h.t, h.config())
 	h.clients = newClients(h.t, h.bed.Operator, h.now)
-	h.noteRender()
-	testbed.PowerOn(h.members()...)
+	h.render()
+	h.powerOn(h.members()...)
+	// Embedded keys need no apply. Without one, nothing has recorded the cluster or its secrets, as after release 1.
+	if (!h.isEmbedded || h.oneIn(2)) && !h.run(nil, []string{"etcdgen", "apply", file, "--yes", "--wait", testbed.Patience.String()}) {
+		h.t.Fatal("the first apply fails")
+	}
 	h.bed.WaitForVoters(h.members()...)
 	h.logf("%d members run etcd %s", len(h.members()), h.version())
 	h.clients.start()
 	h.bed.Eventually("the first write", func() error { return h.clients.write(h.members()[0], canary, canaryValue) })
-	// Without it, nothing has recorded the cluster or its secrets, as after release 1.
-	if !h.oneIn(4) {
-		h.etcdgen("apply", file)
-	}
+	h.other = h.copyAs("bob")
 }
 
 func dice(seed int, purpose string) *rand.Rand {
