@@ -106,7 +106,17 @@ func (e *executor) finish(ctx context.Context, plan *Plan) error {
 	if plan.setsOrHasRights() {
 		_ = e.fleet.Store.RecordLimits() // render then goes on warning
 	}
-	if !changed || len(plan.Missed) > 0 || errors.Join(e.missed...) != nil {
+	if len(plan.Missed) > 0 || errors.Join(e.missed...) != nil {
+		return nil
+	}
+	// etcd itself keeps the rights and the list of members, so without a quorum nothing shows that they are the file's.
+	if !plan.report.Quorum && !plan.allBlank && e.options.AcceptCluster == 0 {
+		if err := e.waitForQuorum(ctx); err != nil {
+			return fmt.Errorf("the members have their files, but the rest cannot be checked: %w", err)
+		}
+		changed = true
+	}
+	if !changed {
 		return nil
 	}
 	if e.options.rights == nil && !plan.allBlank {
