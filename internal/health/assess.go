@@ -61,6 +61,8 @@ type assessment struct {
 	evidence Evidence
 	// reference is the member whose member list counts as the cluster's.
 	reference Answer
+	// needsRestore is true once a restore is the only way back to a quorum.
+	needsRestore bool
 }
 
 // A subject is all that is known of one member.

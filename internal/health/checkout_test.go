@@ -94,3 +94,21 @@ func wantWarning(t *testing.T, name string, w *world, want string) {
 		t.Errorf("%s: got %q, want %q", name, got, want)
 	}
 }
+
+func TestBlankMachinesGetNoAdviceToApplyWhenOnlyARestoreHelps(t *testing.T) {
+	for blank, want := range map[int]string{1: "apply", 2: "restore"} {
+		w := newWorld(t, 3)
+		for n := 1; n <= blank; n++ {
+			w.down(n, func(m *Machine) { wiped(m); m.State.ServerCert = "" })
+		}
+		var commands []string
+		for _, f := range w.assess().Faults {
+			if len(f.Command) > 0 {
+				commands = append(commands, f.Command[1])
+			}
+		}
+		if !slices.Equal(commands, []string{want}) {
+			t.Errorf("with %d blank machines the commands are %q, not %s", blank, commands, want)
+		}
+	}
+}

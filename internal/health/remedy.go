@@ -107,6 +107,8 @@ func (a *assessment) commandFor(f Fault) (command []string, obstacle string) {
 		obstacle = "the certificates in the secrets file have expired"
 	case !a.Quorum && len(a.heldByRestore()) > 0:
 		obstacle = "a restore has not finished"
+	case a.needsRestore && a.hasLostData(f.Member):
+		obstacle = "it has no cluster to join until the restore"
 	}
 	return a.command("apply"), obstacle
 }

@@ -50,8 +50,11 @@ func (a *assessment) addQuorumFault() {
 	case a.Undecided:
 	case hasSurvivor:
 		a.Survivor = best
-		a.add(a.lostQuorumFault(a.Member(best)))
+		fault := a.lostQuorumFault(a.Member(best))
+		a.add(fault)
+		a.needsRestore = fault.priority == fixCluster
 	case a.Recorded.ID != 0 && !a.Split && a.everyMember(a.hasLostData):
+		a.needsRestore = true
 		a.add(advise(fixCluster, "", fmt.Sprintf("no member has the data of the recorded cluster %s", a.Recorded.ID),
 			"run "+a.Hint("restore", "--from", a.backups)+"; the writes since that snapshot are lost"))
 	}
