@@ -139,8 +139,11 @@ func TestRevocation(t *testing.T) {
 
 	t.Log("older secrets take nothing back")
 	c.expect(1, "apply stale/cluster.yaml --yes", "out of date")
-	c.expect(0, "apply stale/cluster.yaml --yes --allow-older-secrets", "ci was revoked, and needs new files")
-	check()
+	c.expect(0, "apply stale/cluster.yaml --yes --allow-older-secrets", "ci was revoked, and needs new files",
+		"revoke the earlier certificates of the client ci")
+	c.expect(0, "render stale/cluster.yaml")
+	c.wantRefused(handedOut(c.Dir+"/stale/out/test/clients/ci"), first, second, gone, c.credentials("ci"))
+	c.wantRefused(other)
 }
 
 func TestRevokingOnEverySeries(t *testing.T) {
