@@ -98,7 +98,7 @@ func TestAddressesFoundAtBoot(t *testing.T) {
 			t.Log("ssh leads to the evicted machine again")
 			lock, hosts := c.from.MustRun("cat", "cluster.lock"), third.ReadFile(member.Hosts)
 			c.leadSSHTo(first, replacement, third)
-			c.expect(1, apply, "earlier machine")
+			c.expect(1, apply, "etcd-1: ssh leads to a machine with the data of member", "correct its sshHost")
 			if c.from.MustRun("cat", "cluster.lock") != lock || third.ReadFile(member.Hosts) != hosts {
 				t.Fatal("the evicted machine's address is back")
 			}
