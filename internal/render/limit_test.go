@@ -312,3 +312,23 @@ var release2Fills = map[string]map[string]int{
 		"push and Butane": 9378,
 	},
 }
+
+
+func TestTheDefaultAgentTakesNoRoomFromTheUser(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the searches for the size limit")
+	}
+	for _, system := range []string{"fcos", "flatcar"} {
+		head := demo + "platform: aws\nos: " + system + "\ncerts: {delivery: push}\n" + clustertest.Numbered(3)
+		s := must.Get(secrets.New(filled(t, head, keyFiller, 0), soon))
+		room := func(text string) int {
+			return lastFill(t, text, keyFiller, func(c *spec.Cluster) bool {
+				_, err := New(c, s).Member(c.Members[0])
+				return err == nil
+			})
+		}
+		if with, without := room(head), room(head+"updates: {strategy: staggered}\n"); with < without {
+			t.Errorf("on %s there is room for %d characters with the agent, and for %d without it", system, with, without)
+		}
+	}
+}

@@ -110,7 +110,7 @@ func (r *Renderer) lastResorts(f form) (steps []func(butane.Config) butane.Confi
 	}
 	// Such a member starts only once apply has brought its keys, and all its settings with them.
 	if f == shortened && !embedded && !r.cluster.FindsAddresses() {
-		steps = append(steps, withoutRevocationSettings)
+		steps = append(steps, withoutRevocationSettings, withoutAgentUnit)
 	}
 	return steps
 }
@@ -152,6 +152,11 @@ func withoutRevocationSettings(config butane.Config) butane.Config {
 		env.Content = strings.Replace(env.Content, name+"="+member.RevocationList+"\n", "", 1)
 	}
 	return withFile(config, env)
+}
+
+func withoutAgentUnit(config butane.Config) butane.Config {
+	config.Units = slices.DeleteFunc(slices.Clone(config.Units), func(u butane.Unit) bool { return u.Name == member.AgentUnit })
+	return config
 }
 
 // withoutAddressSetup comes after the others on OpenStack, where few machines have a port
