@@ -73,7 +73,7 @@ func (d Dir) writeManifest(m manifest) error {
 
 // gitignore names our directories rather than "*", since --out may be a directory that holds more.
 const gitignore = "# etcdgen: these hold private keys, and can be rendered again.\n" +
-	"/members/\n/clients/\n/matchbox/\n/kubernetes/\n/.etcdgen.*\n"
+	"/members/\n/certs/\n/clients/\n/matchbox/\n/kubernetes/\n/.etcdgen.*\n"
 
 // ensureGitignore keeps any rules that the directory already has.
 func (d Dir) ensureGitignore() error {
