@@ -70,7 +70,7 @@ func ReadCheckout(store secrets.Store) (history.Checkout, error) {
 	locked, err := store.Generations()
 	aliases := c.Aliases()
 	files := git.Files{Main: aliases[len(aliases)-1], All: c.Sources()}
-	return history.Checkout{Locked: locked, Settings: c.RecordedSettings(), Repository: files}, err
+	return history.Checkout{Locked: locked, Settings: c.RecordedSettings(), Files: c.RecordedFiles(), Repository: files}, err
 }
 
 // Behind finds the machines' generation that the checkout would undo.

@@ -1,6 +1,10 @@
 package history
 
-import "slices"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // Locked is what cluster.lock has.
 type Locked struct {
@@ -8,6 +12,22 @@ type Locked struct {
 	Confirmed ID `yaml:"confirmed,omitempty,flow"`
 	// Pending is one that it was about to write there.
 	Pending ID `yaml:"pending,omitempty,flow"`
+	// Earlier are those that Confirmed has replaced. A number alone does not tell, since a checkout
+	// that restores onto blank machines counts on from its own.
+	Earlier []ID `yaml:"earlier,omitempty"`
+}
+
+// Confirm is what the lock file has once a member has g.
+func Confirm(g Generation, members Members) Locked {
+	earlier := slices.DeleteFunc(members.IDs(slices.Clone(g.Follows)...), func(id ID) bool { return id.Number >= g.Number })
+	if len(earlier) == 0 {
+		earlier = nil
+	}
+	return Locked{Confirmed: g.ID, Earlier: earlier}
+}
+
+func (l Locked) knows(id ID) bool {
+	return id == l.Confirmed || id == l.Pending || slices.Contains(l.Earlier, id) || id.Number <= l.Confirmed.Number-Keep
 }
 
 // Held is what one member has. The zero value is that of a member with no generation.
@@ -61,6 +81,8 @@ func (ms Members) has(id ID) bool {
 type Checkout struct {
 	Locked
 	Settings Settings
+	// Files are those of [Generation.Files] that it has.
+	Files Settings
 	Repository
 }
 
@@ -74,29 +96,50 @@ type Repository interface {
 
 // Unknown is the members' newest generation of which the checkout does not know. Applying it would undo that one.
 func (c Checkout) Unknown(members Members) (g Generation, found bool) {
-	digest := c.Settings.Digest()
 	for _, g := range slices.Backward(members.Newest()) {
-		// The members in reach were down when this checkout last applied.
-		missed := g.Number < c.Confirmed.Number && !members.has(c.Confirmed)
-		if g.ID != c.Confirmed && g.ID != c.Pending && g.Digest != digest && !missed && !c.Contains(g.Commit) {
+		if !c.knows(g.ID) && !c.hasSettingsOf(g) {
 			return g, true
 		}
 	}
 	return Generation{}, false
 }
 
+// hasSettingsOf reports whether the checkout has g's settings, or later ones that were made from them.
+func (c Checkout) hasSettingsOf(g Generation) bool {
+	for field, digest := range c.Files {
+		if theirs, found := g.Files[field]; found && theirs != digest {
+			return false
+		}
+	}
+	return g.Digest == c.Settings.Digest() || !g.Rollback && c.Contains(g.Commit)
+}
+
+// FilesAfter are the files that the members have once the checkout is applied over g. They keep one that it lacks.
+func (c Checkout) FilesAfter(g Generation) Settings {
+	files := g.Files.with(c.Files)
+	maps.DeleteFunc(files, func(field, _ string) bool { return c.Settings[strings.TrimSuffix(field, ".contents")] == "" })
+	if len(files) == 0 {
+		return nil
+	}
+	return files
+}
+
 // Next is the generation that the members have once the checkout is applied. A new one lacks By, At and Version.
 func (c Checkout) Next(members Members) (g Generation, isNew bool) {
 	newest, digest := members.Newest(), c.Settings.Digest()
 	highest := max(c.Confirmed.Number, c.Pending.Number)
-	if len(newest) == 1 && newest[0].Digest == digest && newest[0].Number >= highest {
+	if len(newest) == 1 && newest[0].Digest == digest && newest[0].Number >= highest &&
+		maps.Equal(c.FilesAfter(newest[0]), newest[0].Files) {
 		return newest[0], false
 	}
-	known := []ID{c.Confirmed, c.Pending}
-	for _, g := range newest {
-		highest, known = max(highest, g.Number), append(known, g.Follows...)
+	_, overwrites := c.Unknown(members)
+	g = Generation{Commit: c.Commit(), Rollback: overwrites, Files: c.FilesAfter(Generation{}), Settings: c.Settings}
+	known := append([]ID{c.Confirmed, c.Pending}, c.Earlier...)
+	for _, before := range newest {
+		highest, known, g.Files = max(highest, before.Number), append(known, before.Follows...), c.FilesAfter(before)
+		g.Rollback = g.Rollback || g.Commit != "" && before.Commit != "" && !c.Contains(before.Commit)
 	}
-	g = Generation{ID: ID{highest + 1, digest}, Commit: c.Commit(), Settings: c.Settings}
+	g.ID = ID{highest + 1, digest}
 	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(known), ID.Compare)) {
 		if id.Number > max(highest-Keep, 0) && !members.has(id) {
 			g.Follows = append(g.Follows, id)

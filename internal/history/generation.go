@@ -1,7 +1,7 @@
 // Package history numbers the settings that were applied to a cluster, and tells
 // whether a checkout knows of the newest ones.
 //
-// The members keep the generations. cluster.lock has only the IDs of two of them.
+// The members keep the generations. cluster.lock has only their IDs.
 package history
 
 import (
@@ -56,6 +56,11 @@ type Generation struct {
 	Version string    `json:"etcdgenVersion"`
 	// Commit is empty unless the files were those of a git commit.
 	Commit string `json:"commit,omitzero"`
+	// Rollback is true if it took the place of a generation that its commit does not contain.
+	// Having that commit then says nothing of knowing this generation.
+	Rollback bool `json:"rollback,omitzero"`
+	// Files are digests of the credentials that the settings name. Digest leaves them out, since a checkout may lack them.
+	Files Settings `json:"files,omitzero"`
 	// Follows are earlier generations that its checkout knew of, and that no member in reach had.
 	Follows []ID `json:"follows,omitzero"`
 	// Settings are nil where only the first line was read.
@@ -72,6 +77,9 @@ func (g Generation) String() string {
 	}
 	return text
 }
+
+// All is the settings together with the files.
+func (g Generation) All() Settings { return g.Settings.with(g.Files) }
 
 // Text is the stored form. The settings are on a second line, so that the rest is cheap to read.
 func (g Generation) Text() []byte {
@@ -101,6 +109,13 @@ type Settings map[string]string
 func (s Settings) text() []byte {
 	text, _ := json.Marshal(s) // strings
 	return text
+}
+
+func (s Settings) with(more Settings) Settings {
+	all := Settings{}
+	maps.Copy(all, s)
+	maps.Copy(all, more)
+	return all
 }
 
 // Digest is the same for the same settings, however their file is written.

@@ -67,7 +67,7 @@ func (c *cluster) apply(t *testing.T, checkout *Checkout, value string, members 
 	t.Helper()
 	g := c.begin(t, checkout, value, members)
 	c.write(g, members)
-	checkout.Locked = Locked{Confirmed: g.ID}
+	checkout.Locked = Confirm(g, c.reach(members))
 	return g
 }
 
@@ -211,5 +211,55 @@ func TestTheLogShowsWhatEachGenerationChanged(t *testing.T) {
 	}
 	if _, err := log.Only(3); err == nil {
 		t.Error("there is a generation 3")
+	}
+}
+
+func TestALowerNumberAfterATotalLossIsNotTakenForAnEarlierGeneration(t *testing.T) {
+	c, ours, theirs := founded(t)
+	for _, value := range []string{"second", "third", "fourth"} {
+		c.apply(t, &ours, value, everyone)
+	}
+	*c = cluster{}
+	c.apply(t, &theirs, "first", everyone)
+	c.wantRefusal(t, ours, everyone, c.apply(t, &theirs, "their change", everyone))
+}
+
+func TestAMemberThatReturnsAfterARestoreMakesNoCheckoutSeemBehind(t *testing.T) {
+	c, ours, _ := founded(t)
+	c.apply(t, &ours, "second", []int{0, 1})
+	c[0], c[1] = nil, nil
+	c.apply(t, &ours, "second", []int{0, 1})
+	c.apply(t, &Checkout{Repository: commits{}}, "second", everyone)
+	c.apply(t, &ours, "third", everyone)
+}
+
+func TestHavingTheCommitOfARollbackIsNotKnowingOfIt(t *testing.T) {
+	for name, hasLockFile := range map[string]bool{"by --overwrite": false, "with the newer lock file": true} {
+		t.Run(name, func(t *testing.T) {
+			c, ours, theirs := founded(t)
+			ours.Repository, theirs.Repository = commits{"good"}, commits{"good", "bad"}
+			if c.apply(t, &theirs, "bad", everyone); hasLockFile {
+				ours.Locked = theirs.Locked
+			}
+			rollback, _ := ours.Next(c.reach(everyone))
+			c.write(rollback, everyone)
+			c.wantRefusal(t, theirs, everyone, rollback)
+		})
+	}
+}
+
+func TestOtherCredentialsAreAnotherGeneration(t *testing.T) {
+	c, ours, theirs := founded(t)
+	ours.Repository, theirs.Repository = commits{"same"}, commits{"same"}
+	ours.Files, theirs.Files = Settings{"field.contents": "new"}, Settings{"field.contents": "old"}
+	changed := c.apply(t, &ours, "first", everyone)
+	c.wantRefusal(t, theirs, everyone, changed)
+
+	theirs.Files = nil
+	if g := c.apply(t, &theirs, "first", everyone); g.ID != changed.ID {
+		t.Errorf("a checkout without the credentials has made %s", g)
+	}
+	if g := c.apply(t, &theirs, "second", everyone); g.Files["field.contents"] != "new" {
+		t.Errorf("the members keep their credentials, and the generation has %v", g.Files)
 	}
 }

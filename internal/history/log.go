@@ -29,7 +29,7 @@ func NewLog(cluster string, all []Generation) Log {
 	for _, g := range all {
 		entry := LogEntry{g, []Change{}}
 		if g.Settings != nil {
-			entry.Changes, before = Changes(before, g.Settings), g.Settings
+			entry.Changes, before = Changes(before, g.All()), g.All()
 		}
 		log.Generations = append(log.Generations, entry)
 	}

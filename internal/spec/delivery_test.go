@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +18,7 @@ func inDirectory(t *testing.T, files map[string]string) *Cluster {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range files {
-		must.Succeed(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		must.Succeed(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755), os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	c, err := Load(filepath.Join(dir, "cluster.yaml"))
 	must.Succeed(t, err)
@@ -146,5 +147,28 @@ func TestRecordedSettingsHoldNoCredentialAndNoPathOfTheCheckout(t *testing.T) {
 		if maps.Equal(inDirectory(t, files).RecordedSettings(), recorded) {
 			t.Errorf("a change in %s goes unseen", name)
 		}
+	}
+}
+
+func TestCredentialsAreRecordedAsDigests(t *testing.T) {
+	const field = "etcd.pull.auth.contents"
+	files := siteFiles()
+	first := inDirectory(t, files).RecordedFiles()[field]
+	files["login.json"] = `{"auths": {"gcr.io": {"auth": "aHVudGVyMjpodW50ZXIz"}}}`
+	if second := inDirectory(t, files).RecordedFiles()[field]; !strings.HasPrefix(first, "digest-") || second == first {
+		t.Errorf("two logins are recorded as %q and %q", first, second)
+	}
+}
+
+func TestATreeAndAnEmptySectionCountAsSettings(t *testing.T) {
+	files := siteFiles()
+	files["site.bu"], files["tree/a"] = "storage: {trees: [{local: tree, path: /etc/site}]}", "a"
+	c := inDirectory(t, files)
+	if !slices.Contains(c.Sources(), c.Path("tree")) {
+		t.Errorf("a deletion from the tree would go unseen in %q", c.Sources())
+	}
+	before := c.RecordedSettings()
+	if c.Network.Static = new(Static); maps.Equal(c.RecordedSettings(), before) {
+		t.Error("network.static: {} changes nothing")
 	}
 }

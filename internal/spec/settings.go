@@ -47,8 +47,7 @@ func (c *Cluster) RecordedSettings() map[string]string {
 	settings := c.Settings()
 	for field, value := range settings {
 		settings[field] = urlLogin.ReplaceAllStringFunc(value, func(login string) string {
-			sum := sha256.Sum256([]byte(c.Name + login))
-			return fmt.Sprintf("://digest-%x@", sum[:8])
+			return "://" + c.digest(login) + "@"
 		})
 	}
 	digests := map[string]string{}
@@ -64,6 +63,26 @@ func (c *Cluster) RecordedSettings() map[string]string {
 		settings["members["+m.Name+"].butane.contents"] = digests[paths]
 	}
 	return settings
+}
+
+func (c *Cluster) digest(secret string) string {
+	sum := sha256.Sum256([]byte(c.Name + secret))
+	return fmt.Sprintf("digest-%x", sum[:8])
+}
+
+// RecordedFiles has a digest of what apply takes from each file of credentials. It lacks those that this checkout lacks.
+func (c *Cluster) RecordedFiles() map[string]string {
+	digests := map[string]string{}
+	if login, _ := c.RegistryLogin(); login != "" {
+		digests["etcd.pull.auth.contents"] = c.digest(login)
+	}
+	if keys, err := c.StoreCredentials(); err == nil && keys != (Credentials{}) {
+		digests["backups.s3.credentials.contents"] = c.digest(keys.File())
+	}
+	if c.Backups != nil && c.Backups.S3.bundle != "" {
+		digests["backups.s3.ca.contents"] = c.digest(c.Backups.S3.bundle)
+	}
+	return digests
 }
 
 // Sources are the paths of the files that the settings come from.
@@ -94,7 +113,10 @@ func addSettings(settings map[string]string, path string, v reflect.Value) {
 	case isScalar(v.Type()):
 		settings[path] = settingText(v)
 	case v.Kind() == reflect.Pointer:
-		addSettings(settings, path, v.Elem())
+		before := len(settings)
+		if addSettings(settings, path, v.Elem()); len(settings) == before {
+			settings[path] = "{}"
+		}
 	case v.Kind() == reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
 			addSettings(settings, child(path, f.name), v.FieldByIndex(f.Index))

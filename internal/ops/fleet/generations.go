@@ -96,8 +96,9 @@ func (f *Fleet) describeUndoing(ctx context.Context, g history.Generation) strin
 	if err != nil || g.Settings == nil {
 		return "  what this file would undo is not known, since that generation cannot be read"
 	}
-	lines := []string{"  this file would undo it:"}
-	for _, change := range history.Changes(g.Settings, f.checkout.Settings) {
+	lines := []string{"  this file would undo it, with these changes, which include any edits of your own:"}
+	mine := history.Generation{Settings: f.checkout.Settings, Files: f.checkout.FilesAfter(g)}
+	for _, change := range history.Changes(g.All(), mine.All()) {
 		lines = append(lines, "    "+change.String())
 	}
 	return strings.Join(lines, "\n")
@@ -112,7 +113,7 @@ func (f *Fleet) RecordGeneration(ctx context.Context, next NextGeneration) error
 		next.At, locked.Pending = time.Now().UTC().Truncate(time.Second), next.ID
 		// The members' newest may be what was pending until now.
 		if newest := members.Newest(); len(newest) > 0 && f.Behind == nil && newest[len(newest)-1].Number > locked.Confirmed.Number {
-			locked.Confirmed = newest[len(newest)-1].ID
+			locked.Confirmed, locked.Earlier = newest[len(newest)-1].ID, history.Confirm(next.Generation, members).Earlier
 		}
 		lockErr = f.Store.RecordGenerations(locked)
 	}
@@ -126,7 +127,7 @@ func (f *Fleet) RecordGeneration(ctx context.Context, next NextGeneration) error
 	}
 	err := Each(f.Machines.Reached(), func(m *Machine) error { return m.keepGenerations(ctx, wanted, whole) })
 	if slices.ContainsFunc(f.generations(), func(m history.Held) bool { return m.Has(next.ID) }) {
-		f.checkout.Locked, f.Behind, f.Etcd.evidence.Behind = history.Locked{Confirmed: next.ID}, nil, nil
+		f.checkout.Locked, f.Behind, f.Etcd.evidence.Behind = history.Confirm(next.Generation, f.generations()), nil, nil
 		lockErr = f.Store.RecordGenerations(f.checkout.Locked)
 	}
 	if lockErr != nil {

@@ -26,7 +26,7 @@ import (
 type Snippet struct {
 	// Warnings are Butane's own, placed in the file.
 	Warnings problem.List
-	// Sources are the paths of the Butane file and of its local files.
+	// Sources are the paths of the Butane file, and of its local files and trees.
 	Sources []string
 
 	file   string

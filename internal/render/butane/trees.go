@@ -88,6 +88,8 @@ func (e *treeExpander) expand(tree base.Tree) error {
 	if err := e.guards.check(Guard.Directory, root, tree.Local); err != nil {
 		return err
 	}
+	// Only its directory tells of a link, or of a file that was deleted.
+	e.paths = append(e.paths, root)
 	top := cmp.Or(valueOf(tree.Path), "/")
 	return filepath.Walk(root, func(source string, info fs.FileInfo, err error) error {
 		if err != nil {
