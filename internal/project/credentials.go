@@ -29,7 +29,7 @@ func (r *Result) recordCredentials(now time.Time) error {
 	unlisted := UnlistedClients(r.Cluster, r.Dir)
 	// An earlier release can go on with the lock file, until a client would be forgotten.
 	if r.store.LockIsOld() && len(unlisted) == 0 {
-		return nil
+		return r.store.NoteClients(r.Secrets)
 	}
 	record, err := r.store.Credentials(r.Secrets, now, unlisted...)
 	if err != nil {
@@ -62,6 +62,21 @@ func (p *Project) CheckNotRevoked(now time.Time, holders ...credentials.Holder) 
 		}
 	}
 	return nil
+}
+
+// CheckRecorded is for a command that hands out a client's key, and cannot record that. Deleting
+// the client would revoke nothing. A cluster that is only a query's text, and was never applied, has no records.
+func (p *Project) CheckRecorded(now time.Time, client credentials.Holder, isFile bool) error {
+	record, err := p.store.Credentials(p.Secrets, now)
+	if err != nil || record.Has(client) || client.Client == spec.Admin || p.store.LockIsOld() {
+		return err
+	}
+	generations, err := p.store.Generations()
+	if err != nil || !isFile && generations.Confirmed.Number == 0 {
+		return err
+	}
+	return problem.InFile(p.store.LockPath(), client.String()+" is not on record, so it could not be revoked",
+		"run `etcdgen render` once on a file that lists it, and commit the lock file")
 }
 
 // EmbeddedHolders are the members whose keys are in their configs.

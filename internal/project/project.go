@@ -47,6 +47,8 @@ func with(store secrets.Store, s *secrets.Secrets, now time.Time) (*Project, err
 	c := store.Cluster
 	warnings = slices.Concat(c.Warnings, warnings, s.Unfinished(c), store.FreshnessWarnings(s), store.LinkWarnings(s),
 		store.TwinWarnings(s))
+	// The store keeps its paths, even if the caller goes on to call the file by another name.
+	store.Cluster = new(*c)
 	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: warnings, store: store}, nil
 }
 

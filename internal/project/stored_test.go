@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/history"
@@ -53,8 +55,23 @@ func publicKey(pair certs.Pair) string {
 	return hex.EncodeToString(must.Get(public.Bytes()))
 }
 
+// lockFields leaves out the version and the clients.
+func lockFields(path ...string) map[string]string {
+	var nodes map[string]yaml.Node
+	if err := yaml.Unmarshal([]byte(read(path...)), &nodes); err != nil {
+		panic(err)
+	}
+	fields := map[string]string{}
+	for name, node := range nodes {
+		if name != "version" && name != "clients" {
+			fields[name] = string(must.Get(yaml.Marshal(node)))
+		}
+	}
+	return fields
+}
+
 // renderStored renders a copy of the two clusters in testdata/<format>, and checks
-// that they give the keys listed there and that no stored file changes.
+// that they give the keys listed there and that the stored files lose nothing.
 func renderStored(t *testing.T, format string) (dir string, stores map[string]secrets.Store) {
 	t.Helper()
 	dir, stores = t.TempDir(), map[string]secrets.Store{}
@@ -65,9 +82,16 @@ func renderStored(t *testing.T, format string) (dir string, stores map[string]se
 		stores[name] = secrets.Store{Cluster: c, Identity: filepath.Join(dir, "identity.txt")}
 		opened[name] = must.Get(Render(stores[name], "", renderDate)).Secrets
 	}
-	for _, path := range []string{"metal.lock", "encrypted.lock", "secrets/metal.yaml", "secrets/encrypted.yaml.age"} {
+	for _, path := range []string{"secrets/metal.yaml", "secrets/encrypted.yaml.age"} {
 		if read(dir, path) != read(testdata, format, path) {
 			t.Errorf("a render changed %s", path)
+		}
+	}
+	for name, store := range stores {
+		before, after := lockFields(testdata, format, name+".lock"), lockFields(store.LockPath())
+		// The clients are all that it may gain, in a format that release 2 reads.
+		if store.LockIsOld() != (format < "format-5") || !reflect.DeepEqual(before, after) {
+			t.Errorf("a render changed %s.lock to\n%s", name, read(store.LockPath()))
 		}
 	}
 	for line := range strings.Lines(read(dir, "public-keys.txt")) {

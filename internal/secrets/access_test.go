@@ -149,7 +149,7 @@ func TestTheLockFileHoldsYearsOfRenewalsAndNeverOutgrowsItsReader(t *testing.T) 
 	var many credentials.Record
 	for i := range 200 {
 		e := credentials.Entry{
-			Holder: credentials.Holder{Client: fmt.Sprint("c", i)}, Keys: FirstKeys, State: credentials.Revoked,
+			Holder: credentials.Holder{Client: fmt.Sprint("c", i)}, Keys: "earlier", State: credentials.Revoked,
 			Certificates: map[credentials.Serial]credentials.Date{},
 		}
 		for week := range 3 * 52 {

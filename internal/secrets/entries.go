@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -95,7 +96,52 @@ func (st Store) Credentials(s *Secrets, now time.Time, unlisted ...string) (cred
 		}
 		record = append(record, entry)
 	}
-	return record.WithRevoked(record.RevokedSerials()), nil
+	return s.WithLateCertificates(record.WithRevoked(record.RevokedSerials()), now)
+}
+
+// revokedWithSameKeys are the clients that a merged record has revoked, although s would still give them those keys.
+func (s *Secrets) revokedWithSameKeys(record credentials.Record) []credentials.Holder {
+	return record.Where(func(e credentials.Entry) bool {
+		return e.Client != "" && e.State == credentials.Revoked && e.Keys == s.KeysOf(e.Holder)
+	}).Holders()
+}
+
+// WithLateCertificates adds what a checkout that did not know of a client's revocation can have given it since.
+func (s *Secrets) WithLateCertificates(record credentials.Record, now time.Time) (credentials.Record, error) {
+	var late credentials.Record
+	for _, h := range s.revokedWithSameKeys(record) {
+		entry, err := s.EveryCertificateOf(h.Client, now)
+		if err != nil {
+			return nil, err
+		}
+		late = append(late, entry)
+	}
+	return credentials.Merge(record, late), nil
+}
+
+// CatchUp notes in s the revocations that only the lock file has. It comes before a renewal, whose
+// certificates for those clients would otherwise have to be revoked too, at the cost of a restart.
+func (st Store) CatchUp(s *Secrets, now time.Time) error {
+	record, err := st.Credentials(s, now)
+	for _, h := range s.revokedWithSameKeys(record) {
+		err = cmp.Or(err, s.Revoke(h, now))
+	}
+	return err
+}
+
+// NoteClients adds to a lock file of an earlier release, in that release's format.
+func (st Store) NoteClients(s *Secrets) error {
+	return st.editLockAs(clientsFormat, func(lock *lockFile) error {
+		for _, client := range st.Cluster.Clients {
+			if client.Name != spec.Admin && s.NotBefore.After(lock.Clients[client.Name]) {
+				if lock.Clients == nil {
+					lock.Clients = map[string]time.Time{}
+				}
+				lock.Clients[client.Name] = s.NotBefore
+			}
+		}
+		return nil
+	})
 }
 
 // RecordCredentials adds to the lock file's record. It must be given all of [Store.Credentials], and the file's clients.

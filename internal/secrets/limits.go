@@ -22,7 +22,11 @@ func (st Store) RecordLimits() error {
 func (st Store) LimitWarnings() (warnings problem.List) {
 	c := st.Cluster
 	if lock, _ := st.readLock(); c.HasLimits() && lock.Limits != limitsDigest(c) {
-		warnings.Add(c.Problem("clients", "the limits in read and write are not in force, since they have not been applied",
+		what := "the limits in read and write are"
+		if lock.Limits != "" {
+			what = "the latest changes to the clients' limits are"
+		}
+		warnings.Add(c.Problem("clients", what+" not in force, since they have not been applied",
 			"once the members run, run `etcdgen apply "+c.File+"`"))
 	}
 	return warnings

@@ -134,7 +134,12 @@ func (st Store) lockWriteError(err error) error {
 
 // editLock changes some of the lock file's records and keeps the others. If the
 // edit changes nothing, it writes nothing. It may call edit twice.
-func (st Store) editLock(edit func(*lockFile) error) error {
+func (st Store) editLock(edit func(*lockFile) error) error { return st.editLockAs(newestFormat, edit) }
+
+// clientsFormat is the first that has lockFile.Clients.
+const clientsFormat = 3
+
+func (st Store) editLockAs(format int, edit func(*lockFile) error) error {
 	edited := func() (text []byte, changed bool, err error) {
 		lock, err := st.readLock()
 		if err != nil {
@@ -148,7 +153,9 @@ func (st Store) editLock(edit func(*lockFile) error) error {
 		if bytes.Equal(after, before) {
 			return nil, false, errors.Join(beforeErr, afterErr)
 		}
-		lock.Version, lock.File = newestFormat, filepath.Base(st.home())
+		if lock.Version = max(lock.Version, format); format == newestFormat {
+			lock.File = filepath.Base(st.home())
+		}
 		text, err = lock.text()
 		return text, true, err
 	}

@@ -121,7 +121,8 @@ func TestApplyKeepsTheQuorum(t *testing.T) {
 
 	t.Log("a login that leads to another member")
 	restarted := c.restarts(first, second, third)
-	c.Render(strings.Replace(config, "name: etcd-3", "{name: etcd-4, sshHost: "+first.Host+"}", 1) +
+	// Not rendered, since the certificates of etcd-4 would then be revoked, with a restart.
+	c.writeBeside("cluster.yaml", strings.Replace(config, "name: etcd-3", "{name: etcd-4, sshHost: "+first.Host+"}", 1)+
 		"etcd: {options: {snapshot-count: 5000}}")
 	c.expect(1, apply, "etcd-4: etcd-1.etcd.test leads to the machine of etcd-1")
 

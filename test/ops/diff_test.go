@@ -72,8 +72,10 @@ func TestDiffSaysWhatApplyThenDoes(t *testing.T) {
 		}
 		var want []*testbed.Machine
 		for _, step := range predicted.Plan.Steps {
-			if step.Restart == "yes" {
-				want = append(want, c.Machine(step.Members[0]))
+			for _, name := range step.Members {
+				if step.Restart == "yes" {
+					want = append(want, c.Machine(name))
+				}
 			}
 		}
 		restarted(want...)

@@ -99,6 +99,11 @@ real "$@"`)
 	c.mustAsk(first, putKey("acknowledged"))
 	c.expect(0, "backup FILE --to saved.db")
 
+	t.Log("one machine's records are not enough to change the cluster")
+	c.from.Hook("ssh", `[[ $* = *etcd-[12].* ]] && exit 255; real "$@"`)
+	c.expect(1, apply, "most members cannot be logged in to", "nothing was changed")
+	c.from.Hook("ssh", "")
+
 	t.Log("after a total loss apply founds nothing, and restore brings the data back")
 	testbed.Wipe(first, second, third)
 	testbed.PowerOn(first, second, third)

@@ -37,7 +37,9 @@ func newAccess(
 	if err != nil {
 		return nil, err
 	}
-	a.Record = credentials.Merge(record, current).WithRevoked(a.Refused)
+	if a.Record, err = s.WithLateCertificates(credentials.Merge(record, current).WithRevoked(a.Refused), now); err != nil {
+		return nil, err
+	}
 	if a.secrets, a.NewKeys, err = s.WithNewKeys(a.Record, c.Holders(), now); err != nil {
 		return nil, err
 	}

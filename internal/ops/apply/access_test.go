@@ -27,8 +27,8 @@ const (
 // revoked has the members hold a list with that client, and restart since or not.
 func revoked(client string, restarted bool) func(*world) {
 	return func(w *world) {
-		own := w.record.Where(func(e credentials.Entry) bool { return e.Client == client })
-		w.record = w.record.WithRevoked(own.Serials())
+		own := credentials.Record{must.Get(w.keys.EveryCertificateOf(client, time.Now()))}.As(credentials.Revoked)
+		w.record = credentials.Merge(w.record, own)
 		for _, n := range w.machines {
 			n.State.Revocations.Listed, n.State.Revocations.OutdatedConnections = own.Serials(), !restarted
 		}

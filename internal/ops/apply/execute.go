@@ -36,6 +36,10 @@ type executor struct {
 	// voting are those of them that have been waited for.
 	voting []*fleet.Machine
 
+	// plan is the one that was shown.
+	plan *Plan
+	// founded is true once the run has recorded a new cluster.
+	founded bool
 	options Options
 	records *Records
 	// missed are the failures that the run has gone on after.
@@ -58,7 +62,7 @@ func newExecutor(f *fleet.Fleet, nodes Nodes, report *health.Report) *executor {
 // It succeeds only if all that the file asks for is in force, apart from what the plan's notes name.
 func Execute(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
 	e := newExecutor(f, plan.nodes, plan.report)
-	e.options, e.records = plan.options, plan.records
+	e.plan, e.options, e.records = plan, plan.options, plan.records
 	err := e.record(ctx, plan)
 	if err == nil && len(plan.Steps) > 0 {
 		f.Etcd.HoldOffAgents(ctx, plan.report)
@@ -66,6 +70,9 @@ func Execute(ctx context.Context, f *fleet.Fleet, plan *Plan) error {
 	}
 	if err == nil {
 		err = e.finish(ctx, plan)
+	} else if ctx.Err() == nil && !hasCluster(plan.report) {
+		// The members that were started go on to found a cluster, which must not be replaced unawares.
+		e.miss(e.waitForStarted(ctx))
 	}
 	return errors.Join(slices.Concat([]error{err}, e.missed, plan.Missed)...)
 }
@@ -155,8 +162,12 @@ func (e *executor) doAll(ctx context.Context, plan *Plan) error {
 			}
 			continue
 		}
-		if err := e.do(ctx, steps[0]); err != nil {
+		if err := e.do(ctx, steps[0]); err != nil && (steps[0].Kind != InstallAgent || ctx.Err() != nil) {
 			return err
+		} else if err != nil {
+			// etcd does not depend on the agent, so the rights and revocations need not wait for it.
+			e.miss(err)
+			steps = slices.DeleteFunc(slices.Clone(steps), func(step Step) bool { return step.Kind == SwitchToLock })
 		}
 		done, steps = append(done, steps[0]), steps[1:]
 	}
@@ -349,6 +360,7 @@ func (e *executor) waitForStarted(ctx context.Context) error {
 		}
 		e.voting = append(e.voting, m)
 		e.progress.Logf("%s: votes", m.Name)
+		e.recordFounded(ctx)
 	}
 	return nil
 }

@@ -56,6 +56,17 @@ func checkFounding(c *spec.Cluster, nodes Nodes, report *health.Report, newClust
 			report.Recorded.ID), hint))...)
 }
 
+// recordFounded records a new cluster as soon as it serves. A later step may fail, or take it for a foreign one.
+func (e *executor) recordFounded(ctx context.Context) {
+	if e.founded || e.plan == nil || !e.plan.allBlank || e.plan.report.Quorum {
+		return
+	}
+	lineage := e.plan.lineageToRecord(e.etcd.Observe(ctx))
+	if e.founded = lineage.ID != 0 && lineage.ID != e.plan.report.Recorded.ID; e.founded {
+		recordCluster(ctx, e.fleet, lineage)
+	}
+}
+
 // keepCluster records the cluster that the run has founded or brought back, and takes bootstrap away from its members.
 func (e *executor) keepCluster(ctx context.Context, plan *Plan) error {
 	report := e.etcd.Observe(ctx)

@@ -94,6 +94,9 @@ func (p *Plan) addNotesOn(n *Node) {
 	case n.Unreachable != nil:
 		p.note("%s cannot be reached, and is left out", n.Name)
 		p.Missed = append(p.Missed, n.Unreachable)
+		if len(p.refused()) > 0 {
+			p.miss(problem.New(n.Name+" accepts any certificate that was revoked while it was away", "apply again as soon as it is back"))
+		}
 	case p.cluster.LacksAddress(n.Member):
 		p.note("%s has found no private address, and goes on waiting", n.Name)
 		p.Missed = append(p.Missed, problem.New(n.Name+" has found no private address",

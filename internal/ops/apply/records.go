@@ -141,7 +141,7 @@ func (r *Records) Begin(ctx context.Context, f *fleet.Fleet) (unrecorded, err er
 			f.Store.Path(), f.Cluster.File)
 	}
 	if unrecorded = f.RecordGeneration(ctx, r.Generation); r.Generation.IsNew && unrecorded == nil {
-		f.Progress.Logf("recorded generation %d; commit %s", r.Generation.Number, f.Store.LockPath())
+		f.Progress.Logf("recorded generation %d; commit %s and %s together", r.Generation.Number, f.Cluster.File, f.Store.LockPath())
 	}
 	return unrecorded, nil
 }
@@ -217,4 +217,34 @@ func recordCluster(ctx context.Context, f *fleet.Fleet, lineage member.Lineage) 
 	if err := f.RecordCluster(ctx, lineage); err != nil {
 		f.Progress.Logf("warning: cannot record which cluster is current: %s", problem.OneLine(err))
 	}
+}
+
+// checkRecordsWereRead refuses to change a serving cluster on the word of a few machines, which may have missed a generation.
+func checkRecordsWereRead(nodes Nodes, report *health.Report) error {
+	voters := nodes.where(func(n *Node) bool { return report.Member(n.Name).State == health.Voter })
+	unread := voters.where(func(n *Node) bool { return n.Unreachable != nil })
+	read := nodes.where(func(n *Node) bool { return n.Unreachable == nil && n.State.HasData })
+	if !report.Quorum || len(unread) <= len(read) {
+		return nil
+	}
+	var errs []error
+	for _, n := range unread {
+		errs = append(errs, n.Unreachable)
+	}
+	return errors.Join(append(errs, problem.New(
+		"most members cannot be logged in to, so it is not known whether this checkout is behind them; nothing was changed",
+		"repair the login, and apply again"))...)
+}
+
+// ReadUsers is for a restore. It records the clients of which only the running cluster tells, and reports
+// whether its authentication is on. A cluster that cannot be asked is the usual reason for a restore.
+func (r *Records) ReadUsers(ctx context.Context, f *fleet.Fleet, report *health.Report) (authEnabled bool, err error) {
+	if !report.Quorum || report.Split {
+		return false, nil
+	}
+	have, unknown := f.Etcd.ReadRights(ctx, report)
+	if unknown != nil {
+		return false, ctx.Err()
+	}
+	return have.Enabled, r.Access.addClients(have.Clients())
 }

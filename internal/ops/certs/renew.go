@@ -13,6 +13,9 @@ import (
 func Renew(store secrets.Store, dir string, now time.Time) (summary string, warnings problem.List, err error) {
 	c := store.Cluster
 	renewal, err := plan(store, now, func(s secrets.Secrets) (*secrets.Secrets, error) {
+		if err := store.CatchUp(&s, now); err != nil {
+			return nil, err
+		}
 		return &s, s.Renew(c.Certs.Validity, now)
 	})
 	if err != nil {

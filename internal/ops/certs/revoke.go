@@ -24,13 +24,24 @@ type Revocation struct {
 	Force bool
 }
 
-// holder prefers a client to a member of the same name.
+// holder takes client/NAME and member/NAME too, for a name that both have.
 func (r Revocation) holder(c *spec.Cluster, record credentials.Record) (h credentials.Holder, known bool, err error) {
 	name := strings.ToLower(r.Name)
-	for _, h := range []credentials.Holder{{Client: name}, {Member: name}} {
-		if slices.Contains(c.Holders(), h) || record.Has(h) {
-			return h, true, nil
-		}
+	candidates := []credentials.Holder{{Client: name}, {Member: name}}
+	if rest, found := strings.CutPrefix(name, "client/"); found {
+		candidates = []credentials.Holder{{Client: rest}}
+	} else if rest, found := strings.CutPrefix(name, "member/"); found {
+		candidates = []credentials.Holder{{Member: rest}}
+	}
+	candidates = slices.DeleteFunc(candidates, func(h credentials.Holder) bool {
+		return !slices.Contains(c.Holders(), h) && !record.Has(h)
+	})
+	if len(candidates) == 1 {
+		return candidates[0], true, nil
+	}
+	if len(candidates) > 1 {
+		return h, false, problem.New(name+" is the name of a client and of a member; nothing was revoked",
+			"write client/"+name+" or member/"+name)
 	}
 	if r.Force && spec.IsClientName(name) {
 		return credentials.Holder{Client: name}, false, nil

@@ -15,6 +15,12 @@ type Step struct{ change }
 // NextStep works out the step. It writes nothing and needs no network.
 func NextStep(store secrets.Store, now time.Time) (Step, error) {
 	planned, err := plan(store, now, func(s secrets.Secrets) (*secrets.Secrets, error) {
+		// Step 2 is a renewal.
+		if s.Phase == secrets.TrustBoth {
+			if err := store.CatchUp(&s, now); err != nil {
+				return nil, err
+			}
+		}
 		return s.Rotated(store.Cluster, now)
 	})
 	return Step{planned}, err

@@ -174,9 +174,14 @@ func (j *Job) use(ctx context.Context, info snapshot.Info) error {
 	if err := checkVersion(c, info); err != nil {
 		return err
 	}
+	hasAuth, err := j.records.ReadUsers(ctx, j.fleet, j.report)
+	if err != nil {
+		return err
+	}
 	_, undecided := j.records.Access.Surplus()
 	// Without authentication, a client that has left the file and is not revoked would gain access.
-	withAuth := c.HasLimits() || info.AuthEnabled && slices.ContainsFunc(undecided, func(e credentials.Entry) bool { return e.Client != "" })
+	withAuth := c.HasLimits() ||
+		(hasAuth || info.AuthEnabled) && slices.ContainsFunc(undecided, func(e credentials.Entry) bool { return e.Client != "" })
 	if j.plan.Notes = cleaningNotes(c, info, withAuth); len(j.plan.Notes) > 0 {
 		path, err := j.tempFile()
 		if err != nil {

@@ -47,7 +47,11 @@ func Answer(q Query, store secrets.Store, now time.Time) (Result, error) {
 		if err := result.addClient(p, q.Client); err != nil {
 			return nil, err
 		}
-		holders = append(holders, credentials.Holder{Client: strings.ToLower(q.Client)})
+		client := credentials.Holder{Client: strings.ToLower(q.Client)}
+		if err := p.CheckRecorded(now, client, q.Config != ""); err != nil {
+			return nil, err
+		}
+		holders = append(holders, client)
 	}
 	p.Warnings = append(p.Warnings, p.ConfigWarnings()...)
 	result["warnings"] = warnings(p)
