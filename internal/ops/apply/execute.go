@@ -179,72 +179,6 @@ func (e *executor) doAll(ctx context.Context, plan *Plan) error {
 	return e.waitForStarted(ctx)
 }
 
-// isCurrent looks again at the member that a step updates, and reports whether the
-// planner would still give that update. It fails if a restart is not safe now.
-func (e *executor) isCurrent(ctx context.Context, step Step) (bool, error) {
-	if step.Kind != UpdateMember {
-		return true, nil
-	}
-	m, err := e.machines.Get(step.Members[0])
-	if err != nil {
-		return false, err
-	}
-	n := e.nodes.named(m.Name)
-	if err := e.waitForDisk(ctx, n, m); err != nil {
-		return false, m.Wrap(err)
-	}
-	if n.planUpdate(e.report).mayStopEtcd() {
-		if err := e.waitUntilSafeToRestart(ctx, n, m); err != nil {
-			return false, m.Wrap(err)
-		}
-	}
-	return e.stillPlans(step), nil
-}
-
-func (e *executor) stillPlans(step Step) bool {
-	now := e.nodes.named(step.Members[0]).planUpdate(e.report)
-	return now.covers(step.Update) && step.Update.covers(now)
-}
-
-// replan gives the steps that are left, by the same function that gave the plan.
-func (e *executor) replan(ctx context.Context, shown *Plan, done []Step) ([]Step, error) {
-	e.progress.Logf("the cluster has changed since the plan was made; planning again")
-	e.report = e.etcd.ObserveSettled(ctx)
-	if err := e.nodes.refresh(ctx, e.machines); err != nil {
-		return nil, err
-	}
-	for _, n := range e.nodes {
-		n.ServesUnseen = n.ServesUnseen && !e.report.Member(n.Name).Answered
-	}
-	plan, err := NewPlan(e.cluster, e.nodes, e.report, shown.options)
-	if err != nil {
-		return nil, err
-	}
-	e.miss(slices.DeleteFunc(plan.Missed, func(err error) bool {
-		return slices.ContainsFunc(shown.Missed, func(other error) bool { return other.Error() == err.Error() })
-	})...)
-	return plan.remaining(shown, done)
-}
-
-// remaining leaves out the steps for all members that have been done, and refuses
-// any step that the user has not seen.
-func (p *Plan) remaining(shown *Plan, done []Step) ([]Step, error) {
-	var steps []Step
-	for _, step := range p.Steps {
-		forAll := step.Kind != UpdateMember && step.Kind != RemoveMember
-		if forAll && (&Plan{Steps: done}).covers(step) {
-			continue
-		}
-		if !shown.covers(step) {
-			return nil, problem.New("the run stopped, because it now needs a step that its plan did not show:\n  "+
-				p.describe(step),
-				"run `etcdgen apply` again, and review the new plan")
-		}
-		steps = append(steps, step)
-	}
-	return steps, nil
-}
-
 func (e *executor) do(ctx context.Context, step Step) error {
 	switch step.Kind {
 	case AcceptCluster, ResetSecrets, NewKeys:
@@ -319,60 +253,6 @@ func (e *executor) saveSnapshot(ctx context.Context) error {
 		e.progress.Logf("saved %s: %s", info.Path, info)
 	}
 	return err
-}
-
-func (e *executor) waitForQuorum(ctx context.Context) error {
-	return e.progress.WaitAtMost(ctx, fleet.SettleTime, func() error { return e.observeQuorum(ctx) })
-}
-
-// observeQuorum takes a new report only if it shows a quorum.
-func (e *executor) observeQuorum(ctx context.Context) error {
-	report := e.etcd.Observe(ctx)
-	if !report.Quorum {
-		return report.NoQuorum()
-	}
-	e.report = report
-	return nil
-}
-
-func (e *executor) waitLater(m *fleet.Machine) {
-	if !slices.Contains(e.started, m) && !e.cluster.LacksAddress(m.Member) {
-		e.started = append(e.started, m)
-	}
-}
-
-// waitForStarted waits for the members that were started with no cluster to come
-// back to, if there can be one now.
-func (e *executor) waitForStarted(ctx context.Context) error {
-	started := e.started
-	e.started = nil
-	if len(started) == 0 {
-		return nil
-	}
-	if !e.report.Quorum && !e.expectsQuorum() && e.observeQuorum(ctx) != nil {
-		e.progress.Logf("not waiting for the cluster, which cannot serve with these members alone; see `etcdgen status`")
-		return nil
-	}
-	for _, m := range started {
-		e.progress.Logf("%s: waiting for it to vote", m.Name)
-		if err := e.etcd.WaitUntilVoter(ctx, m); err != nil {
-			return fmt.Errorf("%s has its files, but does not serve: %w", m.Name, err)
-		}
-		e.voting = append(e.voting, m)
-		e.progress.Logf("%s: votes", m.Name)
-		e.recordFounded(ctx)
-	}
-	return nil
-}
-
-// expectsQuorum reports whether the running members can found a cluster, or are a majority of one.
-func (e *executor) expectsQuorum() bool {
-	running := e.nodes.reached().where(func(n *Node) bool {
-		return n.State.Active && !n.isHeld() && !e.cluster.LacksAddress(n.Member)
-	})
-	hasData := func(n *Node) bool { return n.State.HasData }
-	founds := len(running) == len(e.nodes) && running[0].Cluster.Etcd.Bootstrap && !slices.ContainsFunc(running[1:], hasData)
-	return founds || len(running.where(hasData)) >= health.Majority(len(e.nodes))
 }
 
 // UpdateHeld brings machines on which etcd is stopped and held to the render, for a cluster that has only the
