@@ -70,7 +70,7 @@ func (a *assessment) authenticationFault() Fault {
 		return advise(fixCluster, "", cause+"; "+stale,
 			"get the current secrets file; only if it is lost, run "+a.Hint("apply", "--allow-older-secrets"))
 	}
-	return advise(investigate, "", cause, "fix the members' certificates; the data needs no restore")
+	return advise(investigate, "", cause, "fix the members' certificates, which by themselves call for no restore")
 }
 
 func (a *assessment) lostQuorumFault(best Member) Fault {

@@ -58,7 +58,7 @@ func (p *Project) CheckNotRevoked(now time.Time, holders ...credentials.Holder) 
 	for _, h := range holders {
 		if p.Secrets.IsRevoked(record, h) {
 			return problem.InFile(p.store.Path(), "the keys of "+h.String()+" were revoked",
-				"run `etcdgen render` once, which saves new ones")
+				"get the current secrets file; if this is it, run `etcdgen render` once, which saves new keys")
 		}
 	}
 	return nil

@@ -163,12 +163,8 @@ func (a adoption) move(meanwhile func()) time.Duration {
 	next(0)
 	a.wantNo("etcd.join", next(3, "cp3     voter (old)", "is a member of the adopted cluster"))
 	testbed.PowerOn(a.Members()...)
-	if strings.HasPrefix(commands[0][1], "apply") {
-		next(0)
-	} else {
-		a.Apply()
-	}
-	next(3, "etcd-1  voter", "etcd-2  voter", "etcd-3  voter", "point all clients at those")
+	next(0)
+	a.awaitStatus(3, "etcd-1  voter", "etcd-2  voter", "etcd-3  voter", "point all clients at those")
 	meanwhile()
 	client.SetEndpoints(a.Cluster.Endpoints()...)
 	next(0, "point every client at the new members first", "cp1: is out of the cluster", "cp3: is out of the cluster")

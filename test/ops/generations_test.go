@@ -100,7 +100,7 @@ real "$@"`)
 	c.expect(0, "backup FILE --to saved.db")
 
 	t.Log("one machine's records are not enough to change the cluster")
-	c.from.Hook("ssh", `[[ $* = *etcd-[12].* ]] && exit 255; real "$@"`)
+	c.from.Hook("ssh", `[[ $* = *etcd-3.* ]] || exit 255; real "$@"`)
 	c.expect(1, apply, "most members cannot be logged in to", "nothing was changed")
 	c.from.Hook("ssh", "")
 

@@ -39,6 +39,13 @@ func TestWhatLeftTheFileIsRevoked(t *testing.T) {
 	app := config(3, "clients: [{name: app}]")
 	checkPlans(t, map[string]planCase{
 		"a client": {from: app, to: config(3), want: revokeAll + ", " + endAll, note: "revoke the client app, which has left"},
+		"a client that stays": {
+			from: app, to: app, want: revokeAll + ", " + endAll, note: "revoke the earlier certificates of the client app",
+			spoil: func(w *world) {
+				every := credentials.Record{must.Get(w.keys.EveryCertificateOf("app", time.Now()))}
+				w.record = credentials.Merge(w.record, every.As(credentials.Revoked))
+			},
+		},
 		"before the restarts that end its connections anyway": {from: app, to: config(3, option), want: revokeAll + ", " + rolling},
 		"once":                        {from: app, to: config(3), spoil: revoked("app", true)},
 		"cut off before the restarts": {from: app, to: config(3), spoil: revoked("app", false), want: endAll},

@@ -93,10 +93,19 @@ func (p *Plan) refused() credentials.Serials {
 	return serials
 }
 
+// revokedOffline are those that `certs revoke` has recorded, and that the members have yet to hear of.
+func (p *Plan) revokedOffline() credentials.Record {
+	return p.options.access.Record.Where(func(e credentials.Entry) bool {
+		serials := credentials.Record{e}.Serials()
+		return e.State == credentials.Revoked && len(serials) > 0 && !p.allBlank &&
+			!slices.ContainsFunc(p.nodes.reached(), func(n *Node) bool { return n.State.Revocations.Listed.HasAll(serials) })
+	})
+}
+
 // addRevocations comes first, since it needs neither a restart nor a quorum.
 func (p *Plan) addRevocations() {
 	first, _, undecided := p.surplus()
-	step := Step{Kind: Revoke, Revokes: first}
+	step := Step{Kind: Revoke, Revokes: credentials.Merge(first, p.revokedOffline())}
 	serials := credentials.Union(p.refused(), first.Serials())
 	for _, n := range p.nodes.reached() {
 		if lacksRevocations(n.State, serials) {

@@ -36,5 +36,6 @@ func Renew(store secrets.Store, dir string, now time.Time) (summary string, warn
 	return advice(done+".", append([]string{
 		"Deliver them, which restarts no running member: etcdgen apply " + c.File,
 		fmt.Sprintf("Give each client its files from %s; %s.", clientsDir(result), earlier),
+		"Back up " + store.Path() + ", and commit the lock file.",
 	}, refreshUserData(c)...)...), result.Warnings, nil
 }
