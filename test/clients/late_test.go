@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -56,4 +57,32 @@ func TestNeitherARestoreNorANewClusterOpensWhatWasClosed(t *testing.T) {
 	if said := c.expect(0, "status cluster.yaml"); strings.Contains(said, "another cluster") {
 		t.Error("the new cluster is not recorded")
 	}
+}
+
+func TestAMachineThatWasLeftOutNeitherVouchesNorLetsAnyoneIn(t *testing.T) {
+	t.Parallel()
+	const app = "clients: [{name: app, read: [/app/]}]"
+	c := start(t, testbed.Config(2, "clients: [{name: app}, {name: gone}]"))
+	second, gone := c.Members()[1], c.credentials("gone")
+	c.expect(0, "backup cluster.yaml --to saved.db")
+	c.Operator.MustRun("sh", "-ec", "mkdir stale; cp -a cluster.yaml cluster.lock secrets stale")
+
+	t.Log("a restore is resumed with another file")
+	second.Hook("systemctl", `[[ " $* " =~ \ (start|restart|enable)\  ]] && exit 1; real "$@"`)
+	c.expect(1, "restore cluster.yaml --from saved.db --yes", "--resume")
+	second.Hook("systemctl", "")
+	c.Render(testbed.Config(2, "clients: [{name: app}, {name: gone}, {name: more}]"))
+	c.expect(1, "restore cluster.yaml --resume --yes", "the restore is finished", "etcdgen apply")
+
+	t.Log("the second is removed, and misses a revocation")
+	c.expect(0, "member remove cluster.yaml etcd-2 --yes")
+	c.Operator.Hook("ssh", `[[ $* = *etcd-2.* ]] && exit 255; real "$@"`)
+	c.Render(testbed.Config(2, app))
+	c.expect(1, apply, "revoke the client gone")
+	second.MustRun("rm", "-r", member.GenerationDir)
+	c.Operator.Hook("ssh", `[[ $* = *etcd-2.* ]] || exit 255; real "$@"`)
+	c.expect(1, "apply stale/cluster.yaml --yes", "most members cannot be logged in to")
+	c.Operator.Hook("ssh", "")
+	c.expect(0, "member reset cluster.yaml etcd-2 --yes")
+	c.wantRefused(c.credentials("admin"), gone)
 }

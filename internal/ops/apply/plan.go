@@ -172,7 +172,7 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options Options) (*Plan, error
 // checkRequest refuses what takes a flag that the run lacks, or a flag that does not fit the cluster as it is found.
 func checkRequest(c *spec.Cluster, nodes Nodes, report *health.Report, options Options) error {
 	return cmp.Or(checkNoRestore(nodes, report), checkFounding(c, nodes, report, options.NewCluster),
-		checkReplacements(nodes, options.Replace), checkRecordsWereRead(nodes, report))
+		checkReplacements(nodes, options.Replace), checkRecordsWereRead(nodes, options.unlisted, report))
 }
 
 // NewPlan orders the steps. It leaves for a later run each restart or removal that would cost the quorum.

@@ -220,18 +220,26 @@ func recordCluster(ctx context.Context, f *fleet.Fleet, lineage member.Lineage) 
 }
 
 // checkRecordsWereRead refuses to change a serving cluster on the word of a few machines, which may have missed a generation.
-func checkRecordsWereRead(nodes Nodes, report *health.Report) error {
-	voters := nodes.where(func(n *Node) bool { return report.Member(n.Name).State == health.Voter })
-	unread := voters.where(func(n *Node) bool { return n.Unreachable != nil })
-	read := nodes.where(func(n *Node) bool { return n.Unreachable == nil && n.State.HasData })
-	if !report.Quorum || len(unread) <= len(read) {
+func checkRecordsWereRead(nodes Nodes, unlisted []Unlisted, report *health.Report) error {
+	var unread []error
+	read := 0
+	for _, n := range nodes {
+		switch seen := report.Member(n.Name); {
+		case n.Unreachable != nil && seen.State == health.Voter:
+			unread = append(unread, n.Unreachable)
+		case n.Unreachable == nil && n.State.HasData && seen.ListedAs != "" && !seen.Foreign:
+			read++
+		}
+	}
+	for _, u := range unlisted {
+		if u.Unreachable != nil && u.Member.State == health.Voter && read == 0 {
+			unread = append(unread, u.Unreachable)
+		}
+	}
+	if !report.Quorum || len(unread) <= read {
 		return nil
 	}
-	var errs []error
-	for _, n := range unread {
-		errs = append(errs, n.Unreachable)
-	}
-	return errors.Join(append(errs, problem.New(
+	return errors.Join(append(unread, problem.New(
 		"most members cannot be logged in to, so it is not known whether this checkout is behind them; nothing was changed",
 		"repair the login, and apply again"))...)
 }

@@ -142,6 +142,9 @@ func (r *Reset) Run(ctx context.Context) error {
 	if err := r.record(ctx); err != nil {
 		return err
 	}
+	if err := r.shareRevocations(ctx); err != nil {
+		return err
+	}
 	if err := r.stopOtherClusters(ctx); err != nil {
 		return err
 	}
@@ -159,7 +162,7 @@ func (r *Reset) Run(ctx context.Context) error {
 			return m.Wrap(err)
 		}
 	}
-	return f.Etcd.DisarmOrphans(ctx)
+	return errors.Join(f.Etcd.DisarmOrphans(ctx), r.checkRevocations(ctx))
 }
 
 // lineage is the record of the cluster to keep. Where there was none, that is the only cluster.

@@ -27,6 +27,8 @@ type note struct {
 	// EarlierHold is the hold that this member had before, and WasStopped says that it did not run.
 	EarlierHold member.Hold `json:"earlierHold,omitzero"`
 	WasStopped  bool        `json:"wasStopped,omitzero"`
+	// Settings is the digest of those that it began with.
+	Settings string `json:"settings,omitzero"`
 }
 
 // A participant is a machine, and what an unfinished restore has left on it.

@@ -133,6 +133,7 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	j.note = note{
 		Cluster: member.Replace(clusterID(first.Cluster.PeerURL(first.Member), j.token), earlier...),
 		First:   first.Name, Source: j.request.source(), Began: time.Now().UTC(), Unlisted: map[string]string{},
+		Settings: j.records.Generation.Digest,
 	}
 	for _, name := range j.plan.Unlisted {
 		j.note.Unlisted[name] = j.report.Member(name).PeerURL

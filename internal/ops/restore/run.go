@@ -11,6 +11,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // A step is where a job starts.
@@ -54,7 +55,29 @@ func (j *Job) Run(ctx context.Context) error {
 	if err := j.joinOthers(ctx); err != nil {
 		return fmt.Errorf("%w\nthe restored cluster serves; `etcdgen restore --resume` lets the rest join it", err)
 	}
-	return j.participants.each(func(p *participant) error { return p.Session.ForgetRestore(ctx) })
+	if err := j.participants.each(func(p *participant) error { return p.Session.ForgetRestore(ctx) }); err != nil {
+		return err
+	}
+	return j.checkInForce(ctx)
+}
+
+// checkInForce is for a restore that was resumed. Its rights, and the members that served already, are as it began.
+func (j *Job) checkInForce(ctx context.Context) error {
+	if !j.Resumes() {
+		return nil
+	}
+	members := j.participants.listed()
+	if err := members.each(func(p *participant) error { return p.Refresh(ctx) }); err != nil {
+		return err
+	}
+	behind := members.where(func(p *participant) bool {
+		return !j.report.Member(p.Name).Foreign && !p.State.Revocations.Listed.HasAll(j.records.Access.Refused)
+	})
+	if len(behind) == 0 && (j.note.Settings == "" || j.note.Settings == j.records.Generation.Digest) {
+		return nil
+	}
+	return problem.New("the restore is finished, but the settings or revocations that came after it began are not in force",
+		"run "+j.report.Hint("apply"))
 }
 
 func notFinished(err error) error {
