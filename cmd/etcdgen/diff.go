@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/ops/review"
+	"github.com/etcdgen/etcdgen/internal/ops/diff"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 func newDiffCmd(a *app) *cobra.Command {
 	var asJSON bool
-	options := review.Options{Version: releaseVersion()}
+	options := diff.Options{Version: releaseVersion()}
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "Show what an edit of the cluster file does, without secrets or a network",
@@ -31,7 +31,7 @@ Paths in each file are relative to that file, so give OLD a checkout of its own.
 			}
 			printWarnings(cmd.ErrOrStderr(), after.Warnings)
 			options.Now = a.now()
-			diff, err := review.Compare(before, after, options)
+			diff, err := diff.Compare(before, after, options)
 			if err != nil {
 				return err
 			}

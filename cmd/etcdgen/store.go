@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/ops/backups"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -64,7 +64,7 @@ func (f *storeFlags) list(ctx context.Context, cmd *cobra.Command, store secrets
 }
 
 // choose asks which history is meant, if there is someone to ask.
-func (f *storeFlags) choose(cmd *cobra.Command, catalog *backups.Catalog, yes bool) (backupstore.Point, error) {
+func (f *storeFlags) choose(cmd *cobra.Command, catalog *backups.Catalog, yes bool) (s3store.Point, error) {
 	point, err := catalog.Choose(cmd.Context(), f.choice)
 	ambiguous, ok := errors.AsType[backups.AmbiguousError](err)
 	if !ok || yes || !term.IsTerminal(int(os.Stdin.Fd())) {

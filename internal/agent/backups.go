@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/etcdgen/etcdgen/internal/agent/upload"
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -29,7 +29,7 @@ func (a *agent) setUpBackups() (err error) {
 			return problem.InFile(member.AgentCredentials, problem.Cause(err), "run `etcdgen apply`, which delivers it")
 		}
 	}
-	store, err := backupstore.Open(settings.Store, keys)
+	store, err := s3store.Open(settings.Store, keys)
 	if err != nil {
 		return fmt.Errorf("cannot use %s: %w", settings.Store.URL, err)
 	}

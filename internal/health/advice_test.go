@@ -13,6 +13,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -29,7 +30,7 @@ func newWorld(t *testing.T, size int) *world {
 	w := &world{Evidence: Evidence{LockPath: "cluster.lock", Machines: map[string]Machine{}}}
 	w.cluster, w.answers = healthy(t, size)
 	for i, m := range w.cluster.Members {
-		w.Machines[m.Name] = Machine{State: remote.State{
+		w.Machines[m.Name] = Machine{State: observed.State{
 			Active: true, HasData: true, HasDatabase: true, DataCluster: 0xc1, DataMember: ID(i + 1), ServerCert: "PEM",
 		}}
 	}
@@ -97,7 +98,7 @@ func stopped(m *Machine) { m.State.Active = false }
 func unreachable(m *Machine) { *m = Machine{Err: errors.New("no route")} }
 
 func wiped(m *Machine) {
-	*m = Machine{State: remote.State{Active: true, ServerCert: "PEM"}}
+	*m = Machine{State: observed.State{Active: true, ServerCert: "PEM"}}
 	m.Diagnosis.Failure, m.Diagnosis.Cause = remote.Waiting, "waiting: no majority"
 }
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -51,7 +51,7 @@ func (o *Observer) AskAuth(ctx context.Context, report *Report) (Auth, error) {
 	if err != nil && !isDenied(err) {
 		return Auth{}, err
 	}
-	return Auth{Enabled: true, BlocksJoins: !slices.Contains(peer.GetRoles(), rights.Root)}, nil
+	return Auth{Enabled: true, BlocksJoins: !slices.Contains(peer.GetRoles(), rbac.Root)}, nil
 }
 
 func isDenied(err error) bool {
@@ -60,16 +60,16 @@ func isDenied(err error) bool {
 }
 
 // ReadRights gives etcd's users and roles, as far as the file needs them.
-func (o *Observer) ReadRights(ctx context.Context, c *spec.Cluster, report *Report) (rights.State, error) {
+func (o *Observer) ReadRights(ctx context.Context, c *spec.Cluster, report *Report) (rbac.State, error) {
 	serving := report.Serving()
 	if len(serving) == 0 {
-		return rights.State{}, report.NoQuorum()
+		return rbac.State{}, report.NoQuorum()
 	}
 	client, err := o.Client(serving[0].Target)
 	if err != nil {
-		return rights.State{}, err
+		return rbac.State{}, err
 	}
-	have, err := rights.Read(ctx, client, c.HasLimits())
+	have, err := rbac.Read(ctx, client, c.HasLimits())
 	switch {
 	case isDenied(err) && c.HasLimits():
 		return have, problem.New("etcd's authentication is on, and admin may not manage its users", grantRoot(spec.Admin))
@@ -80,12 +80,12 @@ func (o *Observer) ReadRights(ctx context.Context, c *spec.Cluster, report *Repo
 }
 
 // PlanRights compares them with the file.
-func (o *Observer) PlanRights(ctx context.Context, c *spec.Cluster, s *secrets.Secrets, report *Report) (*rights.Plan, error) {
+func (o *Observer) PlanRights(ctx context.Context, c *spec.Cluster, s *secrets.Secrets, report *Report) (*rbac.Plan, error) {
 	have, err := o.ReadRights(ctx, c, report)
 	if err != nil {
 		return nil, err
 	}
-	return rights.NewPlan(c, rights.Users(c, s), have)
+	return rbac.NewPlan(c, rbac.Users(c, s), have)
 }
 
 // addAuthWarnings are no faults, since the cluster serves its clients either way.

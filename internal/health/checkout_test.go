@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/history"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -48,21 +48,21 @@ func TestACheckoutThatIsBehindGetsNoAdviceToApply(t *testing.T) {
 
 func TestARevocationThatIsNotInForceIsNamed(t *testing.T) {
 	serials := credentials.Serials{"A1"}
-	inForce := remote.Revocations{Listed: serials, Exists: true, Checked: true}
+	inForce := observed.Revocations{Listed: serials, Exists: true, Checked: true}
 	for name, test := range map[string]struct {
 		// state is that of a client that has left the file, and onM2 the list of one member.
 		state credentials.State
-		onM2  remote.Revocations
+		onM2  observed.Revocations
 		want  string
 	}{
 		"in force":              {credentials.Revoked, inForce, ""},
 		"by another checkout":   {credentials.Managed, inForce, ""},
-		"missed":                {credentials.Revoked, remote.Revocations{Exists: true, Checked: true}, "m2 may accept"},
-		"missed, and not known": {credentials.Managed, remote.Revocations{Exists: true, Checked: true}, "m2 may accept"},
-		"not read by etcd":      {credentials.Revoked, remote.Revocations{Listed: serials, Exists: true}, "m2 may accept"},
-		"no list":               {credentials.Revoked, remote.Revocations{Checked: true}, "m2 refuses every new connection"},
+		"missed":                {credentials.Revoked, observed.Revocations{Exists: true, Checked: true}, "m2 may accept"},
+		"missed, and not known": {credentials.Managed, observed.Revocations{Exists: true, Checked: true}, "m2 may accept"},
+		"not read by etcd":      {credentials.Revoked, observed.Revocations{Listed: serials, Exists: true}, "m2 may accept"},
+		"no list":               {credentials.Revoked, observed.Revocations{Checked: true}, "m2 refuses every new connection"},
 		"not restarted": {
-			credentials.Revoked, remote.Revocations{Listed: serials, Exists: true, Checked: true, OutdatedConnections: true},
+			credentials.Revoked, observed.Revocations{Listed: serials, Exists: true, Checked: true, OutdatedConnections: true},
 			"m2 may still have open connections",
 		},
 	} {
@@ -70,12 +70,12 @@ func TestARevocationThatIsNotInForceIsNamed(t *testing.T) {
 		w.edit(2, func(m *Machine) { m.State.Revocations = test.onM2 })
 		wantWarning(t, name, w, test.want)
 	}
-	empty := remote.Revocations{Exists: true, Checked: true}
+	empty := observed.Revocations{Exists: true, Checked: true}
 	wantWarning(t, "not applied", withClientGone(t, credentials.Managed, empty), "they still work; run `etcdgen apply")
 	wantWarning(t, "undecided", withClientGone(t, credentials.Issued, empty), "certs revoke cluster.yaml gone")
 }
 
-func withClientGone(t *testing.T, state credentials.State, list remote.Revocations) *world {
+func withClientGone(t *testing.T, state credentials.State, list observed.Revocations) *world {
 	w := newWorld(t, 3)
 	w.Secrets = must.Get(secrets.New(w.cluster, time.Now()))
 	w.Credentials = credentials.Record{{

@@ -9,7 +9,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
@@ -37,7 +38,7 @@ type Evidence struct {
 	HashesAgree bool
 	Auth        Auth
 	// Rights is what apply would do to etcd's users and roles. It is nil if that was not asked, or if RightsErr says why.
-	Rights    *rights.Plan
+	Rights    *rbac.Plan
 	RightsErr error
 	// Maintenance is nil unless the maintenance lock is in use, and was read.
 	Maintenance *clusterlock.State
@@ -49,7 +50,7 @@ type Evidence struct {
 type Machine struct {
 	// Err is why the machine could not be inspected. The other fields are then empty.
 	Err   error
-	State remote.State
+	State observed.State
 	// Diagnosis is read only by [Look].
 	Diagnosis remote.Diagnosis
 }

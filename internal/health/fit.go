@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -15,7 +15,7 @@ type Misfit struct{ Field, Cause, Remedy string }
 type Incumbent struct {
 	Member
 	// Machine is the zero State if it was not inspected.
-	Machine remote.State
+	Machine observed.State
 	// Release is the etcd that has its data; zero if it has none, or that is unknown.
 	Release spec.Version
 }
@@ -29,7 +29,7 @@ func (m Incumbent) options() spec.Options {
 }
 
 // Incumbents lists the members that have the cluster's data or may get it, with the machines that were inspected.
-func (r *Report) Incumbents(machines map[string]remote.State) (all []Incumbent) {
+func (r *Report) Incumbents(machines map[string]observed.State) (all []Incumbent) {
 	for _, m := range r.Where(func(m Member) bool { return !m.Foreign }) {
 		incumbent := Incumbent{Member: m, Machine: machines[m.Name]}
 		// Not ParseVersion, since an old member may run a series that the file cannot name.
@@ -59,7 +59,7 @@ func (r *Report) Misfits(c *spec.Cluster, members []Incumbent) []Misfit {
 // addMisfits makes them faults during an adoption, where a machine that boots may bring
 // the settings to the old cluster. Otherwise the cluster is healthy, and only the file is wrong.
 func (a *assessment) addMisfits() {
-	machines := map[string]remote.State{}
+	machines := map[string]observed.State{}
 	for name, machine := range a.evidence.Machines {
 		machines[name] = machine.State
 	}

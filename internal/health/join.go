@@ -14,7 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -68,7 +68,7 @@ func (a *assessment) isOld(answer Answer) bool {
 	if answer.Certificate == nil {
 		return answer.Unlisted && a.cluster.Etcd.Join != nil
 	}
-	return answer.Unlisted && answer.Certificate.Subject.CommonName != rights.ServerUser
+	return answer.Unlisted && answer.Certificate.Subject.CommonName != rbac.ServerUser
 }
 
 // Old lists the members that etcdgen did not create.

@@ -3,9 +3,9 @@ package project
 import (
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/output/dir"
 	"github.com/etcdgen/etcdgen/internal/render"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // A Report is the JSON of `render --json`. It holds no key.

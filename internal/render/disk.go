@@ -1,7 +1,7 @@
 package render
 
 import (
-	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/templates"
 )
 

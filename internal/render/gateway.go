@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 

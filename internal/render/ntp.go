@@ -3,8 +3,8 @@ package render
 import (
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // timeFile points the image's own time daemon at the cluster's servers.

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/certs"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // FromButane divides a member's Butane. What it puts in a file that etcdgen writes too

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // defaultAgentPort is also the default of [Agent.MetricsPort].

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // checkButane looks for what the user's Butane does to a member without touching a path of

@@ -10,8 +10,8 @@ import (
 
 	"github.com/pelletier/go-toml"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 const fullWeek = 7 * day

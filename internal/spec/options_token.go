@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 const tokenField = "etcd.options.auth-token"

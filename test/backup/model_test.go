@@ -19,7 +19,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/ops/backups"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -302,7 +302,7 @@ func (g *game) check(inGap int64) {
 	}
 	catalog := g.catalog()
 	for _, i := range g.dice.Perm(len(covered))[:20] {
-		point := must.Get(catalog.Choose(context.Background(), backups.Choice{At: backupstore.At{Revision: covered[i]}}))
+		point := must.Get(catalog.Choose(context.Background(), backups.Choice{At: s3store.At{Revision: covered[i]}}))
 		database, err := catalog.Rebuild(context.Background(), point)
 		must.Succeed(t, err)
 		got := state{}

@@ -12,7 +12,7 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -76,11 +76,11 @@ func TestOneApplyTakesOverAnEarlierRelease(t *testing.T) {
 
 // setLimits leaves etcd as release 2's apply did.
 func (c cluster) setLimits() {
-	admin, users := c.Client(), rights.Users(c.Cluster, must.Get(secrets.Store{Cluster: c.Cluster}.Open()))
-	plan := must.Get(rights.NewPlan(c.Cluster, users, rights.State{}))
+	admin, users := c.Client(), rbac.Users(c.Cluster, must.Get(secrets.Store{Cluster: c.Cluster}.Open()))
+	plan := must.Get(rbac.NewPlan(c.Cluster, users, rbac.State{}))
 	must.Succeed(c.t, plan.Execute(c.t.Context(), admin))
 	for _, name := range plan.EndWatches {
-		must.Succeed(c.t, rights.MarkWatchesEnded(c.t.Context(), admin, name))
+		must.Succeed(c.t, rbac.MarkWatchesEnded(c.t.Context(), admin, name))
 	}
 }
 

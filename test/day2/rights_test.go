@@ -27,7 +27,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -265,7 +265,7 @@ func factsInEtcd(ctx context.Context, connection *grpc.ClientConn) (uint64, fact
 		f[memberFact+name] = listed
 	}
 	for _, name := range clientNames {
-		role, err := pb.NewAuthClient(connection).RoleGet(ctx, &pb.AuthRoleGetRequest{Role: rights.RoleOf(name)})
+		role, err := pb.NewAuthClient(connection).RoleGet(ctx, &pb.AuthRoleGetRequest{Role: rbac.RoleOf(name)})
 		if err != nil && !isOneOf(err, rpctypes.ErrRoleNotFound) {
 			return 0, nil, err
 		}

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )

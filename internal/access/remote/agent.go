@@ -7,13 +7,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// AgentState is what a machine has of the agent.
-type AgentState struct {
-	Installed, Running bool
-	// Settings are zero if they cannot be read.
-	Settings spec.AgentSettings
-}
-
 // Architecture is the machine's, by Go's name.
 func (s *Session) Architecture(ctx context.Context) (string, error) {
 	name, err := s.call(ctx, "architecture")

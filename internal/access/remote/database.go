@@ -16,6 +16,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -38,7 +39,7 @@ var clusterHeader = regexp.MustCompile(`(?i)X-Etcd-Cluster-ID: *([0-9a-f]+)`)
 
 // Hash asks etcd for its cluster ID, its revision and the hash of its keys. It asks on the peer
 // port, since an etcd that has had no quorum since it started answers no client.
-func (s *Session) Hash(ctx context.Context, state State) (reply *pb.HashKVResponse, answered bool) {
+func (s *Session) Hash(ctx context.Context, state observed.State) (reply *pb.HashKVResponse, answered bool) {
 	output, err := s.call(ctx, "ask_hash", spec.URL(state.PeerListener()))
 	headers, body, _ := strings.Cut(output, "\r\n\r\n")
 	if err != nil || json.Unmarshal([]byte(body), &reply) != nil || reply.GetHeader() == nil {

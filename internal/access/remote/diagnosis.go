@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // A Diagnosis is what a machine shows of why its etcd does not serve.
@@ -66,14 +67,14 @@ func parseSpace(output string) *Space {
 }
 
 // Survey logs in, reads the machine's state and diagnosis, and logs out. It writes nothing there.
-func Survey(ctx context.Context, login ssh.Login) (State, Diagnosis, error) {
+func Survey(ctx context.Context, login ssh.Login) (observed.State, Diagnosis, error) {
 	return survey(ctx, login, "")
 }
 
-func survey(ctx context.Context, login ssh.Login, root string) (State, Diagnosis, error) {
+func survey(ctx context.Context, login ssh.Login, root string) (observed.State, Diagnosis, error) {
 	stream, err := startShell(login)
 	if err != nil {
-		return State{}, Diagnosis{}, err
+		return observed.State{}, Diagnosis{}, err
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
@@ -89,7 +90,7 @@ func survey(ctx context.Context, login ssh.Login, root string) (State, Diagnosis
 		err = errors.New("no answer over SSH within the timeout")
 	}
 	if err != nil {
-		return State{}, Diagnosis{}, err
+		return observed.State{}, Diagnosis{}, err
 	}
 	state, err := parseState(output)
 	return state, parseDiagnosis(splitParts(output)), err

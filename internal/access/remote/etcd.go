@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -40,19 +41,19 @@ func lastLogError(journal string) string {
 }
 
 // Serves asks the member's etcd, from its own machine, whether it has a quorum.
-func (s *Session) Serves(ctx context.Context, state State) bool {
+func (s *Session) Serves(ctx context.Context, state observed.State) bool {
 	output, _ := s.call(ctx, "ask", spec.URL(state.ClientListener())+"/health?exclude=NOSPACE")
 	return strings.Contains(output, `"health":"true"`)
 }
 
 // HasNoWatches is false also if the member does not tell.
-func (s *Session) HasNoWatches(ctx context.Context, state State) bool {
+func (s *Session) HasNoWatches(ctx context.Context, state observed.State) bool {
 	output, _ := s.call(ctx, "ask", spec.URL(state.ClientListener())+"/metrics")
 	return strings.Contains(output, "\netcd_debugging_mvcc_watch_stream_total 0\n")
 }
 
 // Listens reports whether something has the member's client port open.
-func (s *Session) Listens(ctx context.Context, state State) bool {
+func (s *Session) Listens(ctx context.Context, state observed.State) bool {
 	host, port := state.ClientListener()
 	return host != "" && s.do(ctx, "listens", net.JoinHostPort(host, strconv.Itoa(port))) == nil
 }
@@ -65,7 +66,7 @@ type Peer struct {
 }
 
 // Peers is the member's own list, which it gives without a quorum; none if it gives none.
-func (s *Session) Peers(ctx context.Context, state State) []Peer {
+func (s *Session) Peers(ctx context.Context, state observed.State) []Peer {
 	var peers []Peer
 	output, err := s.call(ctx, "ask", spec.URL(state.PeerListener())+"/members")
 	if err != nil || json.Unmarshal([]byte(output), &peers) != nil {

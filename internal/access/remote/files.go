@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -48,7 +48,7 @@ func (s *Session) Digests(ctx context.Context, paths []string) (map[string]Diges
 // KeepOwner is the owner of a file that is to belong to whom it does.
 const KeepOwner = -1
 
-// Install writes and removes files. They stay in [State.Pending] until
+// Install writes and removes files. They stay in [observed.State.Pending] until
 // [Session.Commit]. None is in place before all have arrived, and what is staged goes along.
 func (s *Session) Install(ctx context.Context, write []butane.File, remove []string, staged ...Staged) error {
 	swap := []string{"swap"}

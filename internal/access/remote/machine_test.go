@@ -11,7 +11,8 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
@@ -73,7 +74,7 @@ func (m *machine) login() *Session {
 	return s
 }
 
-func (m *machine) inspect(s *Session) State {
+func (m *machine) inspect(s *Session) observed.State {
 	m.t.Helper()
 	state, err := s.Inspect(m.t.Context())
 	must.Succeed(m.t, err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // SwitchNetwork ends the session. The member then stops etcd, activates its
@@ -36,7 +37,7 @@ func (s *Session) FindAddress(ctx context.Context) error {
 func (s *Session) HasSwitched(ctx context.Context) error { return s.do(ctx, "has_switched") }
 
 // ConnectedPeers are the addresses that are connected to the member's peer port; none if it cannot tell.
-func (s *Session) ConnectedPeers(ctx context.Context, state State) []netip.Addr {
+func (s *Session) ConnectedPeers(ctx context.Context, state observed.State) []netip.Addr {
 	_, port := state.PeerListener()
 	output, _ := s.call(ctx, "connections", fmt.Sprint(port))
 	var peers []netip.Addr

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -54,7 +55,7 @@ func (s *Session) ProbeFsync(ctx context.Context) ([]time.Duration, error) {
 }
 
 // DiskHistograms are etcd's, in Prometheus's text format. There are none if it does not run.
-func (s *Session) DiskHistograms(ctx context.Context, state State) string {
+func (s *Session) DiskHistograms(ctx context.Context, state observed.State) string {
 	output, _ := s.call(ctx, "disk_histograms", spec.URL(state.ClientListener()))
 	return output + "\n"
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // WriteRecord replaces the record on the member's data disk.
@@ -23,25 +24,7 @@ func (s *Session) WriteOwnedFiles(ctx context.Context, paths []string) error {
 	return s.do(ctx, "write_owned_files", strings.Join(paths, "\n")+"\n")
 }
 
-// Revocations are a member's revocation list, and how far that is in force.
-type Revocations struct {
-	// Listed are those on the list, and Earlier those on a list that release 2 wrote.
-	Listed, Earlier credentials.Serials
-	// Exists is true if there is a list, and Damaged if it cannot be read.
-	Exists, Damaged bool
-	// Checked is true if the etcd that runs reads the list.
-	Checked bool
-	// OutdatedConnections is true if that etcd has run since before the list last changed.
-	OutdatedConnections bool
-}
-
-// All are those that the member is to go on refusing.
-func (r Revocations) All() credentials.Serials { return credentials.Union(r.Listed, r.Earlier) }
-
-// RefusesEveryone reports whether etcd fails every handshake, for want of a list that it can read.
-func (r Revocations) RefusesEveryone() bool { return r.Damaged || r.Checked && !r.Exists }
-
-func parseRevocations(part map[string]string) (r Revocations) {
+func parseRevocations(part map[string]string) (r observed.Revocations) {
 	if block, _ := pem.Decode([]byte(part["revokedpem"])); block != nil {
 		r.Earlier, _ = credentials.ParseList(block.Bytes) // the secrets and the other members have them too
 	}

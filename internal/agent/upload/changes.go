@@ -8,7 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
@@ -23,19 +23,19 @@ const (
 type changeUploader struct {
 	*turn
 	watch *watch
-	batch *backupstore.Batch
+	batch *s3store.Batch
 	// reached is the last revision that has arrived whole.
 	reached int64
 }
 
 // resumeOrBegin goes on with the store's newest series if this cluster's history continues it.
-func (t *turn) resumeOrBegin(ctx context.Context) (*backupstore.Writer, *changeUploader, error) {
+func (t *turn) resumeOrBegin(ctx context.Context) (*s3store.Writer, *changeUploader, error) {
 	var err error
 	// Again, since the last uploader may have written until the turn was taken.
 	if t.history, err = t.Store.Heads(ctx, t.Settings.Cluster, t.clusterID); err != nil {
 		return nil, nil, err
 	}
-	c := &changeUploader{turn: t, batch: backupstore.NewBatch()}
+	c := &changeUploader{turn: t, batch: s3store.NewBatch()}
 	if series := t.resumable(); series != nil {
 		err := c.resume(ctx, series.Head)
 		if err == nil {
@@ -59,7 +59,7 @@ func (t *turn) resumeOrBegin(ctx context.Context) (*backupstore.Writer, *changeU
 }
 
 // resumable passes over a snapshot that an operator has uploaded, which has the number of the series before it.
-func (t *turn) resumable() (found *backupstore.Series) {
+func (t *turn) resumable() (found *s3store.Series) {
 	for _, series := range t.history.Series {
 		if series.Number == t.history.LastNumber() && series.Head.Fingerprint != 0 {
 			found = series
@@ -72,7 +72,7 @@ var errOtherPast = errors.New("the cluster's history is not the one that was upl
 
 // resume watches from the last uploaded revision, to see that etcd has the same one.
 // After --force-new-cluster, or disks that were rolled back, it does not.
-func (c *changeUploader) resume(ctx context.Context, head backupstore.Head) (err error) {
+func (c *changeUploader) resume(ctx context.Context, head s3store.Head) (err error) {
 	if head.Revision >= c.first {
 		return errOtherPast
 	}
@@ -84,7 +84,7 @@ func (c *changeUploader) resume(ctx context.Context, head backupstore.Head) (err
 	if err != nil {
 		return err
 	}
-	if first := part.events[0]; first.Kv.ModRevision != head.Revision || backupstore.Fingerprint(first) != head.Fingerprint {
+	if first := part.events[0]; first.Kv.ModRevision != head.Revision || s3store.Fingerprint(first) != head.Fingerprint {
 		c.watch.stop()
 		return errOtherPast
 	}
@@ -92,7 +92,7 @@ func (c *changeUploader) resume(ctx context.Context, head backupstore.Head) (err
 }
 
 // upload returns only with an error.
-func (c *changeUploader) upload(ctx context.Context, writer *backupstore.Writer) error {
+func (c *changeUploader) upload(ctx context.Context, writer *s3store.Writer) error {
 	ticker := time.NewTicker(c.Settings.Changes)
 	defer ticker.Stop()
 	for {
@@ -106,7 +106,7 @@ func (c *changeUploader) upload(ctx context.Context, writer *backupstore.Writer)
 }
 
 // catchUp uploads all that has been acknowledged so far.
-func (c *changeUploader) catchUp(ctx context.Context, writer *backupstore.Writer) error {
+func (c *changeUploader) catchUp(ctx context.Context, writer *s3store.Writer) error {
 	began := time.Now()
 	revision, err := c.position(ctx)
 	if err != nil {
@@ -132,7 +132,7 @@ func (c *changeUploader) catchUp(ctx context.Context, writer *backupstore.Writer
 // receive gathers events until the tick or until done, and uploads each batch that is full.
 // It stops only between revisions.
 func (c *changeUploader) receive(
-	ctx context.Context, writer *backupstore.Writer, tick <-chan time.Time, done func() bool,
+	ctx context.Context, writer *s3store.Writer, tick <-chan time.Time, done func() bool,
 ) error {
 	for !done() {
 		part, err := c.watch.next(ctx, tick)
@@ -143,7 +143,7 @@ func (c *changeUploader) receive(
 			return err
 		}
 		if c.batch.Size >= batchSize {
-			if err := writer.PutChanges(ctx, c.batch, backupstore.Hash{}, time.Time{}); err != nil {
+			if err := writer.PutChanges(ctx, c.batch, s3store.Hash{}, time.Time{}); err != nil {
 				return err
 			}
 		}
@@ -193,9 +193,9 @@ func (c *changeUploader) addLease(ctx context.Context, id int64) error {
 }
 
 // hashIfDue gives none rather than hold up the changes.
-func (c *changeUploader) hashIfDue(ctx context.Context) backupstore.Hash {
+func (c *changeUploader) hashIfDue(ctx context.Context) s3store.Hash {
 	if c.batch.IsEmpty() || time.Now().UnixNano() < c.nextHash.Load() || !c.hasSnapshot.Load() || c.IsTakingSnapshot() {
-		return backupstore.Hash{}
+		return s3store.Hash{}
 	}
 	hash, _ := c.hash(ctx, c.reached)
 	return hash

@@ -13,7 +13,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -49,7 +49,7 @@ func (t *turn) uploadSnapshotsAlone(ctx context.Context) error {
 }
 
 // uploadSnapshots returns only with an error.
-func (t *turn) uploadSnapshots(ctx context.Context, writer *backupstore.Writer) error {
+func (t *turn) uploadSnapshots(ctx context.Context, writer *s3store.Writer) error {
 	for {
 		if err := t.awaitSnapshotDue(ctx, writer); err != nil {
 			return err
@@ -73,7 +73,7 @@ func (t *turn) uploadSnapshots(ctx context.Context, writer *backupstore.Writer) 
 }
 
 // awaitSnapshotDue also ends if the newest snapshot is gone from the store, or is from the future.
-func (t *turn) awaitSnapshotDue(ctx context.Context, writer *backupstore.Writer) error {
+func (t *turn) awaitSnapshotDue(ctx context.Context, writer *s3store.Writer) error {
 	for ctx.Err() == nil {
 		stored, err := writer.HasSnapshot(ctx)
 		if err != nil {
@@ -95,7 +95,7 @@ func (t *turn) awaitSnapshotDue(ctx context.Context, writer *backupstore.Writer)
 	return ctx.Err()
 }
 
-func (t *turn) uploadSnapshot(ctx context.Context, writer *backupstore.Writer) error {
+func (t *turn) uploadSnapshot(ctx context.Context, writer *s3store.Writer) error {
 	t.takingSnapshot.Store(true)
 	defer t.takingSnapshot.Store(false)
 	ctx, cancel := context.WithCancel(ctx)
@@ -128,7 +128,7 @@ func (t *turn) uploadSnapshot(ctx context.Context, writer *backupstore.Writer) e
 }
 
 // checkpoint writes the uploader's key again, which gives the snapshot a revision that is not compacted yet.
-func (t *turn) checkpoint(ctx context.Context) (backupstore.Checkpoint, error) {
+func (t *turn) checkpoint(ctx context.Context) (s3store.Checkpoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	began := time.Now()
@@ -136,35 +136,35 @@ func (t *turn) checkpoint(ctx context.Context) (backupstore.Checkpoint, error) {
 		Then(clientv3.OpPut(uploaderKey, t.Member, clientv3.WithLease(t.lease))).Commit()
 	switch {
 	case err != nil:
-		return backupstore.Checkpoint{}, err
+		return s3store.Checkpoint{}, err
 	case !reply.Succeeded:
-		return backupstore.Checkpoint{}, errTurnLost
+		return s3store.Checkpoint{}, errTurnLost
 	}
-	return backupstore.Checkpoint{Revision: reply.Header.Revision, Began: began, Time: time.Now()}, nil
+	return s3store.Checkpoint{Revision: reply.Header.Revision, Began: began, Time: time.Now()}, nil
 }
 
 // hash gives only one that a replay can compute too.
-func (t *turn) hash(ctx context.Context, revision int64) (backupstore.Hash, error) {
+func (t *turn) hash(ctx context.Context, revision int64) (s3store.Hash, error) {
 	ctx, cancel := context.WithTimeout(ctx, hashTimeout)
 	defer cancel()
 	began := time.Now()
 	reply, err := pb.NewMaintenanceClient(t.Client.ActiveConnection()).HashKV(ctx, &pb.HashKVRequest{Revision: revision})
 	t.nextHash.Store(time.Now().Add(hashPauseFactor * time.Since(began)).UnixNano())
 	if err != nil {
-		return backupstore.Hash{}, rpctypes.Error(err)
+		return s3store.Hash{}, rpctypes.Error(err)
 	}
 	// At a compaction's own revision etcd answers from a cache, with a hash of entries that are gone.
 	if _, err := t.Client.Get(ctx, uploaderKey, clientv3.WithRev(revision-1), clientv3.WithSerializable()); err != nil {
-		return backupstore.Hash{}, err
+		return s3store.Hash{}, err
 	}
 	// Where no key exists, the hash depends on how far a compaction has got.
 	own, err := t.Client.Get(ctx, uploaderKey, clientv3.WithRev(revision), clientv3.WithSerializable())
 	if err != nil {
-		return backupstore.Hash{}, err
+		return s3store.Hash{}, err
 	} else if own.Count == 0 {
-		return backupstore.Hash{}, errTurnLost
+		return s3store.Hash{}, errTurnLost
 	}
-	return backupstore.Hash{Revision: revision, CompactRevision: reply.CompactRevision, Hash: reply.Hash}, nil
+	return s3store.Hash{Revision: revision, CompactRevision: reply.CompactRevision, Hash: reply.Hash}, nil
 }
 
 // copySnapshot fails unless the last message is the SHA-256 of the others, so no partial snapshot is stored.

@@ -12,7 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
@@ -38,8 +38,8 @@ type turn struct {
 	clusterID member.ID
 	// first is the revision at which it began.
 	first   int64
-	history *backupstore.History
-	// restoredFrom is as in [backupstore.Head].
+	history *s3store.History
+	// restoredFrom is as in [s3store.Head].
 	restoredFrom []member.ID
 
 	// hasSnapshot is true while the store is known to have the snapshot that the changes build on.
@@ -167,9 +167,9 @@ func (t *turn) recordCluster(ctx context.Context) error {
 }
 
 // newSeries starts one after all that the store has of this cluster.
-func (t *turn) newSeries() (*backupstore.Writer, error) {
-	id := backupstore.NewSeriesID(t.Settings.Cluster, t.clusterID, t.history.LastNumber()+1)
-	return t.Store.Begin(id, backupstore.Head{RestoredFrom: t.restoredFrom}, t.Settings.Recipients)
+func (t *turn) newSeries() (*s3store.Writer, error) {
+	id := s3store.NewSeriesID(t.Settings.Cluster, t.clusterID, t.history.LastNumber()+1)
+	return t.Store.Begin(id, s3store.Head{RestoredFrom: t.restoredFrom}, t.Settings.Recipients)
 }
 
 // position reads the cluster's revision, and fails if the turn is no longer this agent's.

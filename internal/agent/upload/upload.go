@@ -16,7 +16,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/connectivity"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -38,7 +38,7 @@ type Connection struct {
 // An Uploader takes its turns until its context ends.
 type Uploader struct {
 	Settings spec.UploadSettings
-	Store    *backupstore.Store
+	Store    *s3store.Store
 	// Connect fails unless the member votes and has caught up.
 	Connect func(context.Context) (Connection, error)
 	// Say logs a line, and Waiting why there are no uploads, or nil once there are.
@@ -65,7 +65,7 @@ func (u *Uploader) update(change func(*member.UploadStatus)) {
 }
 
 // noteSafe takes what a head says. Without a snapshot its changes restore nothing.
-func (u *Uploader) noteSafe(head backupstore.Head) {
+func (u *Uploader) noteSafe(head s3store.Head) {
 	if head.Snapshot.Revision == 0 {
 		return
 	}
@@ -133,7 +133,7 @@ func (u *Uploader) attempt(ctx context.Context) (tookTurn bool, err error) {
 		err = t.upload(ctx)
 		u.update(func(s *member.UploadStatus) { s.Uploading = false })
 		// Otherwise only a new snapshot is followed by that, and a full store takes none.
-		if _, full := errors.AsType[backupstore.FullError](err); full {
+		if _, full := errors.AsType[s3store.FullError](err); full {
 			t.prune(ctx)
 		}
 		t.giveUp(ctx)

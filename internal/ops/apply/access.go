@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -65,7 +65,7 @@ func (a *Access) noteNewClients(applied credentials.Record) {
 }
 
 // certificatesOn are the server's and the peer's.
-func certificatesOn(state remote.State) map[credentials.Serial]credentials.Date {
+func certificatesOn(state observed.State) map[credentials.Serial]credentials.Date {
 	found := map[credentials.Serial]credentials.Date{}
 	for _, certificate := range parseCertificates(state.ServerCert + state.PeerCert) {
 		found[credentials.SerialOf(certificate.SerialNumber)] = credentials.DateOf(certificate.NotAfter)
@@ -74,7 +74,7 @@ func certificatesOn(state remote.State) map[credentials.Serial]credentials.Date 
 }
 
 // AddMachine records the certificates that a machine has from before there were records.
-func (a *Access) AddMachine(state remote.State) {
+func (a *Access) AddMachine(state observed.State) {
 	h := credentials.Holder{Member: state.Name()}
 	// Earlier releases gave members no other keys than their first.
 	entry := credentials.Entry{Holder: h, Keys: secrets.FirstKeys, State: credentials.Managed, Certificates: certificatesOn(state)}

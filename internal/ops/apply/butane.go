@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // usersButane is what a member should have of the user's own Butane, and what it has.

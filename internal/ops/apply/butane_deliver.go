@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // unitProbation is how long a unit must keep running. systemd reports most services as started before they have run at all.

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // A ButaneChange is the part of an update that comes from the user's Butane.

@@ -4,14 +4,14 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // checkFit refuses the settings that the running cluster cannot take.
 func checkFit(c *spec.Cluster, nodes Nodes, report *health.Report) error {
-	machines := map[string]remote.State{}
+	machines := map[string]observed.State{}
 	for _, n := range nodes.reached() {
 		machines[n.Name] = n.State
 	}

@@ -12,11 +12,12 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/render"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -27,7 +28,7 @@ type Node struct {
 	// Unreachable says why all that follows is unknown.
 	Unreachable error
 
-	State remote.State
+	State observed.State
 	Have  map[string]remote.Digest
 	// Running is the etcd that has its data; zero if it has none, or that is unknown.
 	Running spec.Version

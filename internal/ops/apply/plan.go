@@ -14,7 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -112,7 +112,7 @@ type Plan struct {
 	blankVotersFirst bool
 	records          *Records
 	// rights leaves authentication on.
-	rights *rights.Plan
+	rights *rbac.Plan
 }
 
 // Prepare observes an open fleet and plans a run on it.

@@ -14,8 +14,9 @@ import (
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/render"
-	"github.com/etcdgen/etcdgen/internal/rights"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
@@ -44,7 +45,7 @@ type world struct {
 	report   *health.Report
 	// record and rights are as the last apply has left them.
 	record credentials.Record
-	rights rights.State
+	rights rbac.State
 }
 
 func (w *world) must(err error) {
@@ -67,7 +68,7 @@ func installed(t *testing.T, text string) *world {
 	w.keys, err = secrets.New(c, time.Now())
 	w.must(err)
 	w.record = must.Get(render.New(c, w.keys).Credentials(time.Now())).As(credentials.Managed)
-	w.rights = rights.Applied(c, w.keys)
+	w.rights = rbac.Applied(c, w.keys)
 	for i, m := range c.Members {
 		machine, err := render.New(c, w.keys).Machine(m)
 		w.must(err)
@@ -75,14 +76,14 @@ func installed(t *testing.T, text string) *world {
 		model.setWanted(machine)
 		env := func(path string) member.Env { return member.ParseEnv(model.wanted(path).Content) }
 		listen := member.Env{"PRIVATE_IP": m.IP.String()}
-		n := &Node{Have: map[string]remote.Digest{}, Running: c.Etcd.Version, State: remote.State{
+		n := &Node{Have: map[string]remote.Digest{}, Running: c.Etcd.Version, State: observed.State{
 			Etcd: env(member.EtcdEnv), Earlier: env(member.EtcdEnv), Metadata: env(member.MetadataEnv),
 			Cluster:   env(member.ClusterEnv),
 			Installed: member.ParseEnv(machine.Installed.Content), Listen: listen, NextListen: listen,
 			Active: true, HasData: true, CA: string(w.keys.Bundle()), Hosts: model.Hosts,
 			ServerCert: model.wanted(member.ServerCert).Content, PeerCert: model.wanted(member.PeerCert).Content,
 			SSHKeys: clustertest.SSHKey + "\n", Staggered: c.Updates.Strategy == spec.Staggered,
-			Revocations: remote.Revocations{Exists: true, Checked: true},
+			Revocations: observed.Revocations{Exists: true, Checked: true},
 		}}
 		for _, file := range model.Want {
 			n.Have[file.Path] = remote.DigestOf(file)
@@ -160,7 +161,7 @@ func (w *world) plan(text string, options Options) (*Plan, error) {
 		options.unlisted = append(options.unlisted, u)
 	}
 	if report.Quorum {
-		options.rights = &wantedRights{w.rights, rights.Users(c, options.access.secrets)}
+		options.rights = &wantedRights{w.rights, rbac.Users(c, options.access.secrets)}
 	}
 	if err := checkRequest(c, nodes, &report, options); err != nil {
 		return nil, err

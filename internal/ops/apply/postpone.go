@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // withoutRestart is the part of an update that a member can get while it may not restart.

@@ -7,12 +7,13 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/render"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
-	"github.com/etcdgen/etcdgen/internal/rights"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -58,7 +59,7 @@ func Predict(before, after *spec.Cluster, keys *secrets.Secrets, at spec.Address
 		return p, err
 	}
 	applied = applied.As(credentials.Managed)
-	options := Options{Version: version, rights: &wantedRights{rights.Applied(before, keys), rights.Users(after, keys)}}
+	options := Options{Version: version, rights: &wantedRights{rbac.Applied(before, keys), rbac.Users(after, keys)}}
 	if options.access, err = newAccess(after, keys, applied, nil, now); err != nil {
 		return p, err
 	}
@@ -77,17 +78,17 @@ func installedFrom(c *spec.Cluster, m spec.Member, keys *secrets.Secrets, at spe
 	n.setWanted(machine)
 	env := func(path string) member.Env { return member.ParseEnv(n.wanted(path).Content) }
 	listen := member.Env{member.PrivateIPVar: at[m.Name].String()}
-	n.State = remote.State{
+	n.State = observed.State{
 		Etcd: env(member.EtcdEnv), Earlier: env(member.EtcdEnv), Metadata: env(member.MetadataEnv),
 		Cluster: env(member.ClusterEnv), Installed: member.ParseEnv(machine.Installed.Content),
 		Listen: listen, NextListen: listen, Active: true, HasData: true,
 		CA: string(keys.Bundle()), ServerCert: n.wanted(member.ServerCert).Content,
-		PeerCert: n.wanted(member.PeerCert).Content, Revocations: remote.Revocations{Exists: true, Checked: true},
+		PeerCert: n.wanted(member.PeerCert).Content, Revocations: observed.Revocations{Exists: true, Checked: true},
 		Staggered: c.Updates.Strategy == spec.Staggered,
 		Hosts:     n.Hosts, SSHKeys: strings.Join(wantedKeys(c, m), "\n"),
 	}
 	if c.Agent != nil {
-		n.State.Agent = remote.AgentState{Installed: true, Running: true, Settings: c.AgentSettings()}
+		n.State.Agent = observed.AgentState{Installed: true, Running: true, Settings: c.AgentSettings()}
 	}
 	for _, file := range n.Want {
 		n.Have[file.Path] = remote.DigestOf(file)

@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // reinstallNeeds lists the differences that only Ignition can make up.
-func reinstallNeeds(c *spec.Cluster, m spec.Member, machine render.Machine, state remote.State) []string {
+func reinstallNeeds(c *spec.Cluster, m spec.Member, machine render.Machine, state observed.State) []string {
 	var needs []string
 	want, have := member.ParseEnv(machine.Installed.Content), state.Installed
 	if os := installedOS(state); os != c.OS {
@@ -39,7 +39,7 @@ func reinstallNeeds(c *spec.Cluster, m spec.Member, machine render.Machine, stat
 	return needs
 }
 
-func installedOS(state remote.State) spec.OS {
+func installedOS(state observed.State) spec.OS {
 	if state.Etcd[member.RuntimeVar] == render.Runtime(spec.Flatcar) {
 		return spec.Flatcar
 	}
@@ -48,7 +48,7 @@ func installedOS(state remote.State) spec.OS {
 
 // asInstalled is the cluster with the machine's own system and way of booting,
 // so that a member that awaits its reinstall still gets all else.
-func asInstalled(c *spec.Cluster, state remote.State) *spec.Cluster {
+func asInstalled(c *spec.Cluster, state observed.State) *spec.Cluster {
 	installed := *c
 	installed.OS = installedOS(state)
 	switch live := state.Installed[member.LiveBootVar] != ""; {

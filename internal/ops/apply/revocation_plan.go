@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -20,7 +20,7 @@ type Unlisted struct {
 	health.Member
 	// Unreachable says why State is unknown.
 	Unreachable error
-	State       remote.State
+	State       observed.State
 }
 
 // inspectUnlisted leaves out an adoption's old members, whose machines are not etcdgen's.
@@ -79,7 +79,7 @@ func (p *Plan) surplus() (first, later, undecided credentials.Record) {
 }
 
 // lacksRevocations reports whether a machine needs another list than it has.
-func lacksRevocations(state remote.State, serials credentials.Serials) bool {
+func lacksRevocations(state observed.State, serials credentials.Serials) bool {
 	list := state.Revocations
 	return !list.Listed.HasAll(serials) || list.Damaged || state.HasData && list.RefusesEveryone()
 }

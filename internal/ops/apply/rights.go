@@ -12,20 +12,20 @@ import (
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // wantedRights are etcd's users and roles, and what the file asks for.
 type wantedRights struct {
-	have  rights.State
-	users []rights.User
+	have  rbac.State
+	users []rbac.User
 }
 
 // readRights gives nil if the file has no limits and the cluster cannot be asked.
 // With limits it then assumes a cluster with no users, such as the run may found.
 func readRights(ctx context.Context, f *fleet.Fleet, report *health.Report) (*wantedRights, error) {
-	r := &wantedRights{users: rights.Users(f.Cluster, f.Secrets)}
+	r := &wantedRights{users: rbac.Users(f.Cluster, f.Secrets)}
 	if !report.Quorum || report.Split {
 		if !f.Cluster.HasLimits() {
 			return nil, nil
@@ -46,11 +46,11 @@ func readRights(ctx context.Context, f *fleet.Fleet, report *health.Report) (*wa
 }
 
 // plan never turns authentication off. That waits for the revocations, in a step of its own.
-func (r wantedRights) plan(c *spec.Cluster) (*rights.Plan, error) {
+func (r wantedRights) plan(c *spec.Cluster) (*rbac.Plan, error) {
 	if r.have.TurnsOff(c) {
-		return rights.NewPlanWithAuth(c, r.users, r.have)
+		return rbac.NewPlanWithAuth(c, r.users, r.have)
 	}
-	return rights.NewPlan(c, r.users, r.have)
+	return rbac.NewPlan(c, r.users, r.have)
 }
 
 func isRefusal(err error) bool { return new(problem.List).Absorb(err) }
@@ -142,7 +142,7 @@ func (p *Plan) setsOrHasRights() bool {
 func (p *Plan) describeRights(step Step) string {
 	plan, title := p.rights, "set etcd's users and roles"
 	if step.Kind == DisableAuth {
-		plan, _ = rights.NewPlan(p.cluster, p.options.rights.users, p.options.rights.have) // turning it off cannot fail
+		plan, _ = rbac.NewPlan(p.cluster, p.options.rights.users, p.options.rights.have) // turning it off cannot fail
 		title = "once every member refuses all that is revoked"
 	}
 	return strings.Join(append([]string{title}, plan.Lines...), "\n     ")
@@ -180,14 +180,14 @@ func (e *executor) setRights(ctx context.Context, step Step) error {
 	return nil
 }
 
-func (e *executor) planRights(ctx context.Context, mayTurnOff bool) (*rights.Plan, error) {
+func (e *executor) planRights(ctx context.Context, mayTurnOff bool) (*rbac.Plan, error) {
 	have, err := e.etcd.ReadRights(ctx, e.report)
 	if err != nil {
 		return nil, err
 	}
-	wanted := wantedRights{have, rights.Users(e.cluster, e.fleet.Secrets)}
+	wanted := wantedRights{have, rbac.Users(e.cluster, e.fleet.Secrets)}
 	if mayTurnOff {
-		return rights.NewPlan(e.cluster, wanted.users, have)
+		return rbac.NewPlan(e.cluster, wanted.users, have)
 	}
 	return wanted.plan(e.cluster)
 }
@@ -213,7 +213,7 @@ func (e *executor) endWatches(ctx context.Context, step Step) error {
 		}
 		return e.progress.WaitAtMost(ctx, fleet.SettleTime, func() error {
 			return e.etcd.Send(ctx, e.report, n.Name, func(ctx context.Context, client *clientv3.Client) error {
-				return rights.MarkWatchesEnded(ctx, client, n.Name)
+				return rbac.MarkWatchesEnded(ctx, client, n.Name)
 			})
 		})
 	})

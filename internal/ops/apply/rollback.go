@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -15,7 +15,7 @@ import (
 
 // A rollback is what it takes to undo an update.
 type rollback struct {
-	before remote.State
+	before observed.State
 	// restart is true if etcd may be running on the new files.
 	restart bool
 	// served is true if etcd answered before a change to the user's Butane, whose units may have stopped it.
@@ -37,7 +37,7 @@ func (e *executor) rollBack(ctx context.Context, n *Node, m *fleet.Machine, undo
 }
 
 // hasOutgrown reports whether the cluster's data is of a newer series than the member's earlier image.
-func (e *executor) hasOutgrown(ctx context.Context, n *Node, before remote.State) (spec.Version, bool) {
+func (e *executor) hasOutgrown(ctx context.Context, n *Node, before observed.State) (spec.Version, bool) {
 	earlier := cmp.Or(taggedVersion(before.Earlier[member.ImageVar]), n.Running) // an image may have only a digest
 	if earlier.Minor == 0 || !before.HasData || earlier.Minor == n.Cluster.Etcd.Version.Minor {
 		return spec.Version{}, false

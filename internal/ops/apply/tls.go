@@ -9,11 +9,11 @@ import (
 	"path"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // Members may serve each other with certificates that etcdgen cannot authenticate

@@ -15,7 +15,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -23,7 +23,7 @@ import (
 
 // OpenStore takes the credentials from the file that the cluster file names, else from
 // where AWS's own tools look, and else, as the members on AWS do, from the instance's role.
-func OpenStore(c *spec.Cluster, url spec.StoreURL) (*backupstore.Store, error) {
+func OpenStore(c *spec.Cluster, url spec.StoreURL) (*s3store.Store, error) {
 	keys, err := c.StoreCredentials()
 	missing := errors.Is(err, spec.ErrNoCredentialsFile)
 	if err != nil && !missing {
@@ -38,7 +38,7 @@ func OpenStore(c *spec.Cluster, url spec.StoreURL) (*backupstore.Store, error) {
 		return nil, problem.New("there are no credentials for "+string(url),
 			"put them in the file that backups.s3.credentials names, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
-	return backupstore.Open(c.Store(url), keys)
+	return s3store.Open(c.Store(url), keys)
 }
 
 func ownCredentials() (spec.Credentials, error) {
@@ -62,9 +62,9 @@ func ownCredentials() (spec.Credentials, error) {
 type Catalog struct {
 	URL spec.StoreURL
 	// Histories are in the order in which they began.
-	Histories []*backupstore.History
+	Histories []*s3store.History
 
-	reader backupstore.Reader
+	reader s3store.Reader
 	log    io.Writer
 }
 
@@ -82,9 +82,9 @@ func List(ctx context.Context, c *spec.Cluster, url spec.StoreURL, identity stri
 		return secrets.ParseIdentity(identity)
 	})
 	histories, err := store.Histories(ctx)
-	slices.SortStableFunc(histories, func(a, b *backupstore.History) int {
+	slices.SortStableFunc(histories, func(a, b *s3store.History) int {
 		return Summarize(a).began().Compare(Summarize(b).began())
 	})
-	reader := backupstore.Reader{Store: store, Identities: identities, Progress: io.Discard}
+	reader := s3store.Reader{Store: store, Identities: identities, Progress: io.Discard}
 	return &Catalog{URL: url, Histories: histories, reader: reader, log: log}, err
 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -16,7 +16,7 @@ import (
 // A Database is etcd's at one point, in a temporary directory.
 type Database struct {
 	*snapshot.Replay
-	Point backupstore.Point
+	Point s3store.Point
 	// Proven is the highest revision at which it has the hash that the live cluster had, or 0.
 	Proven int64
 
@@ -26,7 +26,7 @@ type Database struct {
 
 // Rebuild downloads, decrypts and replays a point, and compares it with the first and
 // the last hash that were recorded along the way. The caller closes the database.
-func (c *Catalog) Rebuild(ctx context.Context, point backupstore.Point) (*Database, error) {
+func (c *Catalog) Rebuild(ctx context.Context, point s3store.Point) (*Database, error) {
 	dir, err := os.MkdirTemp("", "etcdgen-backup-")
 	if err != nil {
 		return nil, problem.New("cannot make a temporary directory: "+err.Error(), "set TMPDIR")
@@ -54,7 +54,7 @@ func (d *Database) rebuild(ctx context.Context) error {
 	if d.Replay, err = snapshot.OpenReplay(path, point.Snapshot.Revision, point.Revision, d.catalog.log); err != nil {
 		return d.mismatch(point.Snapshot.Name + " " + problem.Cause(err))
 	}
-	var last backupstore.Hash
+	var last s3store.Hash
 	for _, changes := range point.Changes {
 		hash, err := reader.ReadChanges(ctx, changes, d)
 		if err != nil {
@@ -82,7 +82,7 @@ func (d *Database) Revision(revision int64, seen time.Time) error {
 	return d.Replay.Revision(revision, seen)
 }
 
-func (d *Database) compare(want backupstore.Hash) error {
+func (d *Database) compare(want s3store.Hash) error {
 	if want.Revision == 0 {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
@@ -42,9 +42,9 @@ func storedCatalog(t *testing.T) *Catalog {
 
 func TestAPrintedTimeFindsItsRevisionAgain(t *testing.T) {
 	catalog := storedCatalog(t)
-	database := must.Get(catalog.Rebuild(t.Context(), must.Get(catalog.Choose(t.Context(), Choice{At: backupstore.At{Revision: 8}}))))
+	database := must.Get(catalog.Rebuild(t.Context(), must.Get(catalog.Choose(t.Context(), Choice{At: s3store.At{Revision: 8}}))))
 	defer database.Close()
-	var at backupstore.At
+	var at s3store.At
 	_, printed, _ := strings.Cut(database.String(), " as of ")
 	must.Succeed(t, at.Set(printed))
 	if point, err := catalog.Choose(t.Context(), Choice{At: at}); err != nil || point.Revision != 8 {
@@ -55,7 +55,7 @@ func TestAPrintedTimeFindsItsRevisionAgain(t *testing.T) {
 func TestAPointBetweenALossAndItsRestoreIsRefusedWithTheLastBeforeIt(t *testing.T) {
 	catalog := storedCatalog(t)
 	last := must.Get(catalog.Histories[0].Latest()).Revision
-	_, err := catalog.Choose(t.Context(), Choice{At: backupstore.At{Revision: last + 1}})
+	_, err := catalog.Choose(t.Context(), Choice{At: s3store.At{Revision: last + 1}})
 	if want := fmt.Sprintf("the last point before it is revision %d ", last); !strings.Contains(fmt.Sprint(err), want) {
 		t.Errorf("the error is %v", err)
 	}
@@ -69,7 +69,7 @@ func TestTheBackupsOfFormat3Restore(t *testing.T) {
 	for revision, want := range map[int64]string{
 		0: "/app/a=third /app/leased=x", 5: "/app/a=first", 7: "/app/a=second /app/b=first /app/leased=x", 8: "/app/a=second /app/leased=x",
 	} {
-		point := must.Get(catalog.Choose(t.Context(), Choice{At: backupstore.At{Revision: revision}}))
+		point := must.Get(catalog.Choose(t.Context(), Choice{At: s3store.At{Revision: revision}}))
 		database := must.Get(catalog.Rebuild(t.Context(), point))
 		defer database.Close()
 		var got []string
@@ -82,7 +82,7 @@ func TestTheBackupsOfFormat3Restore(t *testing.T) {
 	t.Log("a backup that differs from what the cluster had fails, though each object is whole")
 	database := must.Get(catalog.Rebuild(t.Context(), must.Get(catalog.Choose(t.Context(), Choice{}))))
 	defer database.Close()
-	hash := backupstore.Hash{Revision: database.Reached(), CompactRevision: database.Reached()}
+	hash := s3store.Hash{Revision: database.Reached(), CompactRevision: database.Reached()}
 	if err := database.compare(hash); err == nil || !strings.Contains(err.Error(), "where the cluster had 0") {
 		t.Errorf("the error is %v", err)
 	}

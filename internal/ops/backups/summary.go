@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -16,9 +16,9 @@ type Summary struct {
 	Cluster   string    `json:"cluster"`
 	ClusterID member.ID `json:"clusterID"`
 	// RestoredFrom is the cluster that the data was in before, if that is known.
-	RestoredFrom member.ID          `json:"restoredFrom,omitzero"`
-	Restorable   []backupstore.Span `json:"restorable"`
-	Snapshots    int                `json:"snapshots"`
+	RestoredFrom member.ID      `json:"restoredFrom,omitzero"`
+	Restorable   []s3store.Span `json:"restorable"`
+	Snapshots    int            `json:"snapshots"`
 	// Size is that of all objects, and SnapshotSize that of the newest snapshot, as they are stored.
 	Size         int64 `json:"size"`
 	SnapshotSize int64 `json:"snapshotSize"`
@@ -27,9 +27,9 @@ type Summary struct {
 }
 
 // Summarize reads no object.
-func Summarize(h *backupstore.History) Summary {
-	s := Summary{Cluster: h.Cluster, ClusterID: h.ID, Restorable: append([]backupstore.Span{}, h.Spans()...)}
-	slices.SortStableFunc(s.Restorable, func(a, b backupstore.Span) int { return a.From.Time.Compare(b.From.Time) })
+func Summarize(h *s3store.History) Summary {
+	s := Summary{Cluster: h.Cluster, ClusterID: h.ID, Restorable: append([]s3store.Span{}, h.Spans()...)}
+	slices.SortStableFunc(s.Restorable, func(a, b s3store.Span) int { return a.From.Time.Compare(b.From.Time) })
 	if n := len(h.RestoredFrom); n > 0 {
 		s.RestoredFrom = h.RestoredFrom[n-1]
 	}
@@ -55,7 +55,7 @@ func (s Summary) String() string {
 	if s.RestoredFrom != 0 {
 		name += fmt.Sprintf(", restored from %s", s.RestoredFrom)
 	}
-	last := slices.MaxFunc(s.Restorable, func(a, b backupstore.Span) int { return a.To.Time.Compare(b.To.Time) })
+	last := slices.MaxFunc(s.Restorable, func(a, b s3store.Span) int { return a.To.Time.Compare(b.To.Time) })
 	return fmt.Sprintf("%s (%s, from %s to %s, with a snapshot of %s)", s.ClusterID, name,
 		s.began().Format(time.RFC3339), last.To, health.Size(s.SnapshotSize))
 }

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -14,9 +14,9 @@ import (
 
 // A Destination takes a snapshot from the operator.
 type Destination struct {
-	store      *backupstore.Store
+	store      *s3store.Store
 	recipients []string
-	history    *backupstore.History
+	history    *s3store.History
 }
 
 // OpenDestination fails if the store cannot be listed, or if the file does not say how to encrypt.
@@ -34,8 +34,8 @@ func OpenDestination(ctx context.Context, c *spec.Cluster, url spec.StoreURL, id
 // Upload stores a snapshot that was taken since began, and gives its URL. It is a series of its
 // own with the latest one's number, so that it does not hide the changes that an agent adds to that.
 func (d Destination) Upload(ctx context.Context, info snapshot.Info, began time.Time, log io.Writer) (string, error) {
-	id := backupstore.NewSeriesID(d.history.Cluster, d.history.ID, max(d.history.LastNumber(), 1))
-	writer, err := d.store.Begin(id, backupstore.Head{RestoredFrom: d.history.RestoredFrom}, d.recipients)
+	id := s3store.NewSeriesID(d.history.Cluster, d.history.ID, max(d.history.LastNumber(), 1))
+	writer, err := d.store.Begin(id, s3store.Head{RestoredFrom: d.history.RestoredFrom}, d.recipients)
 	if err != nil {
 		return "", err
 	}
@@ -44,7 +44,7 @@ func (d Destination) Upload(ctx context.Context, info snapshot.Info, began time.
 		return "", err
 	}
 	defer file.Close()
-	at := backupstore.Checkpoint{Revision: info.Revision, Began: began, Time: time.Now()}
+	at := s3store.Checkpoint{Revision: info.Revision, Began: began, Time: time.Now()}
 	stored, err := writer.PutSnapshot(ctx, at, func(to io.Writer) error {
 		_, err := io.Copy(io.MultiWriter(to, snapshot.NewMeter(log, "uploading", info.Size)), file)
 		return err

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/backupstore"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -26,7 +26,7 @@ func (c *Catalog) Verify(ctx context.Context, check Check, passed func(string)) 
 	if err != nil {
 		return err
 	}
-	points := []backupstore.Point{point}
+	points := []s3store.Point{point}
 	if check.All {
 		points = point.History.Chains()
 	}
@@ -50,7 +50,7 @@ func (c *Catalog) Verify(ctx context.Context, check Check, passed func(string)) 
 	return errors.Join(append(failures, point.History.Damage()...)...)
 }
 
-func (c *Catalog) verify(ctx context.Context, point backupstore.Point) (string, error) {
+func (c *Catalog) verify(ctx context.Context, point s3store.Point) (string, error) {
 	database, err := c.Rebuild(ctx, point)
 	if err != nil {
 		return "", err

@@ -13,7 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
@@ -93,7 +93,7 @@ func (s Step) keepPasswords(ctx context.Context, observer *health.Observer, memb
 	if err != nil {
 		return err
 	}
-	names, err := rights.UsersWithPasswords(ctx, client)
+	names, err := rbac.UsersWithPasswords(ctx, client)
 	if err != nil {
 		return fmt.Errorf("cannot ask etcd which clients have a password, so nothing was changed: %w", err)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 )
 
 // requestTimeout is how long a member has for one request.
@@ -98,7 +98,7 @@ func (e *Etcd) Observe(ctx context.Context) *health.Report {
 }
 
 // ReadRights is [health.Observer.ReadRights] for this command's file.
-func (e *Etcd) ReadRights(ctx context.Context, report *health.Report) (rights.State, error) {
+func (e *Etcd) ReadRights(ctx context.Context, report *health.Report) (rbac.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
 	return e.observer.ReadRights(ctx, e.machines.cluster, report)

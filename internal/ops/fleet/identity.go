@@ -5,8 +5,8 @@ import (
 	"encoding/pem"
 	"fmt"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -16,7 +16,7 @@ import (
 type wrongMachine struct{ error }
 
 // identify fails unless the machine at host is that member of that cluster.
-func identify(c *spec.Cluster, s *secrets.Secrets, m spec.Member, state remote.State, host string) error {
+func identify(c *spec.Cluster, s *secrets.Secrets, m spec.Member, state observed.State, host string) error {
 	wrong := func(what, hint string) error {
 		return wrongMachine{problem.New(fmt.Sprintf("%s leads to %s; nothing was changed", host, what), hint)}
 	}

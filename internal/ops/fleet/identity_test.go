@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -47,7 +47,7 @@ func TestIdentify(t *testing.T) {
 		"an installer":                {refusal: "still being installed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			err := identify(c, s, c.Members[0], remote.State{
+			err := identify(c, s, c.Members[0], observed.State{
 				Etcd:      member.Env{"ETCD_NAME": test.name, "ETCD_INITIAL_ADVERTISE_PEER_URLS": test.url},
 				Installed: member.Env{"CLUSTER": test.cluster}, CA: test.ca, HasData: test.data,
 				Record: member.Record{Secrets: test.recorded},

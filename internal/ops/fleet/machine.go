@@ -8,6 +8,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -18,7 +19,7 @@ type Machine struct {
 	spec.Member
 	// Session is never nil. If it ends, its requests fail.
 	Session *remote.Session
-	State   remote.State
+	State   observed.State
 }
 
 // Refresh reads the machine's state again.

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -77,7 +77,7 @@ func TestWhatFollowsACut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			with := func(name string, hold member.Hold) *participant {
-				machine := &fleet.Machine{Member: spec.Member{Name: name}, State: remote.State{Hold: hold}}
+				machine := &fleet.Machine{Member: spec.Member{Name: name}, State: observed.State{Hold: hold}}
 				return &participant{Machine: machine, note: &n}
 			}
 			ps := participants{with("a", test.first), with("b", test.other)}

@@ -16,7 +16,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 )
 
 // A Request says what to restore. With neither a snapshot nor a member, it is
@@ -189,9 +189,9 @@ func (j *Job) use(ctx context.Context, info snapshot.Info) error {
 			return err
 		}
 		j.fleet.Progress.Logf("writing a working copy of the snapshot to %s", j.tempDir)
-		var users []rights.User
+		var users []rbac.User
 		if withAuth {
-			users = rights.Users(c, j.fleet.Secrets)
+			users = rbac.Users(c, j.fleet.Secrets)
 		}
 		if info, err = snapshot.CleanCopy(info, path, users, j.fleet.Progress.Log); err != nil {
 			return err

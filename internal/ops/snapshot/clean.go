@@ -9,7 +9,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 )
 
 // transactionSize bounds the memory that a copy takes.
@@ -18,7 +18,7 @@ const transactionSize = 8 << 20
 // CleanCopy writes a snapshot with the same keys to a new file: defragmented, with no
 // alarm, and with these users in place of those that etcdgen has created. With none,
 // etcd's authentication is disabled. Other users and roles stay.
-func CleanCopy(from Info, path string, users []rights.User, log io.Writer) (Info, error) {
+func CleanCopy(from Info, path string, users []rbac.User, log io.Writer) (Info, error) {
 	to, err := bolt.Open(path, 0o600, &bolt.Options{NoSync: true, NoGrowSync: true, PageSize: 4096})
 	if err != nil {
 		return Info{}, err

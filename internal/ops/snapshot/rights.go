@@ -10,14 +10,14 @@ import (
 	"go.etcd.io/etcd/api/v3/authpb"
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/etcdgen/etcdgen/internal/rights"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 )
 
 var usersBucket, rolesBucket = []byte("authUsers"), []byte("authRoles")
 
 // setRights replaces etcdgen's users and roles, and any user with one of the names.
 // Authentication is then on if there are users, and else off.
-func setRights(tx *bolt.Tx, users []rights.User) error {
+func setRights(tx *bolt.Tx, users []rbac.User) error {
 	var buckets [3]*bolt.Bucket
 	for i, name := range [][]byte{authBucket, usersBucket, rolesBucket} {
 		var err error
@@ -27,14 +27,14 @@ func setRights(tx *bolt.Tx, users []rights.User) error {
 	}
 	auth, storedUsers, storedRoles := buckets[0], buckets[1], buckets[2]
 	err := errors.Join(
-		deleteWhere(storedUsers, func(name string) bool { return storedRoles.Get([]byte(rights.RoleOf(name))) != nil }),
-		deleteWhere(storedRoles, rights.IsOwn))
+		deleteWhere(storedUsers, func(name string) bool { return storedRoles.Get([]byte(rbac.RoleOf(name))) != nil }),
+		deleteWhere(storedRoles, rbac.IsOwn))
 	if len(users) == 0 {
 		return errors.Join(err, auth.Put(authEnabledKey, []byte{0}))
 	}
 	for _, user := range users {
 		// Someone's own root user, with a password that they know, stays.
-		if user.Name != rights.Root || !hasRootRole(storedUsers.Get([]byte(user.Name))) {
+		if user.Name != rbac.Root || !hasRootRole(storedUsers.Get([]byte(user.Name))) {
 			err = errors.Join(err, putUser(storedUsers, storedRoles, user))
 		}
 	}
@@ -42,13 +42,13 @@ func setRights(tx *bolt.Tx, users []rights.User) error {
 	if auth.Get(revisionKey) == nil {
 		err = errors.Join(err, auth.Put(revisionKey, binary.BigEndian.AppendUint64(nil, 1)))
 	}
-	return errors.Join(err, storedUsers.Delete([]byte(rights.ServerUser)), putRole(storedRoles, rights.EnabledRole, nil),
+	return errors.Join(err, storedUsers.Delete([]byte(rbac.ServerUser)), putRole(storedRoles, rbac.EnabledRole, nil),
 		auth.Put(authEnabledKey, []byte{1}))
 }
 
 func hasRootRole(stored []byte) bool {
 	var user authpb.User
-	return user.Unmarshal(stored) == nil && slices.Contains(user.Roles, rights.Root)
+	return user.Unmarshal(stored) == nil && slices.Contains(user.Roles, rbac.Root)
 }
 
 func deleteWhere(bucket *bolt.Bucket, test func(name string) bool) error {
@@ -65,7 +65,7 @@ func deleteWhere(bucket *bolt.Bucket, test func(name string) bool) error {
 	return err
 }
 
-func putUser(users, roles *bolt.Bucket, user rights.User) (err error) {
+func putUser(users, roles *bolt.Bucket, user rbac.User) (err error) {
 	// etcd searches a user's roles, and a role's permissions, as sorted lists.
 	stored := authpb.User{
 		Name: []byte(user.Name), Roles: slices.Sorted(slices.Values(user.Roles())),
@@ -76,10 +76,10 @@ func putUser(users, roles *bolt.Bucket, user rights.User) (err error) {
 		err = errors.Join(err, putRole(roles, user.PasswordRole(), nil))
 	}
 	value, _ := stored.Marshal() // it has only bytes
-	return errors.Join(err, users.Put(stored.Name, value), putRole(roles, rights.RoleOf(user.Name), user.Permissions))
+	return errors.Join(err, users.Put(stored.Name, value), putRole(roles, rbac.RoleOf(user.Name), user.Permissions))
 }
 
-func putRole(roles *bolt.Bucket, name string, permissions []rights.Permission) error {
+func putRole(roles *bolt.Bucket, name string, permissions []rbac.Permission) error {
 	role := authpb.Role{Name: []byte(name)}
 	for _, p := range permissions {
 		stored := &authpb.Permission{PermType: authpb.READ, Key: []byte(p.Key), RangeEnd: []byte(p.End)}

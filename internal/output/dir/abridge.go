@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/render"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 // maxWhole is the size of the largest file that is compared as it is. With large files

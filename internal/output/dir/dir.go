@@ -18,9 +18,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 )
 
 func modeOf(f render.File) fs.FileMode {

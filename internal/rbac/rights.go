@@ -1,8 +1,8 @@
-// Package rights keeps etcd's users and roles as the clients of the cluster file ask.
+// Package rbac keeps etcd's users and roles as the clients of the cluster file ask.
 //
 // What etcdgen owns is told by roles whose names start with "etcdgen:". They are a stored
 // format. Being in etcd, they hold for every checkout, and outlast a run that is cut off.
-package rights
+package rbac
 
 import (
 	"crypto/sha256"

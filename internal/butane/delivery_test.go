@@ -23,7 +23,7 @@ func deliveryOf(t *testing.T, files ...string) *Delivery {
 }
 
 func TestTheRecordOfFormat4(t *testing.T) {
-	const dir = "../../../testdata/format-4/"
+	const dir = "../../testdata/format-4/"
 	source, err := os.ReadFile(dir + "site.bu")
 	must.Succeed(t, err)
 	s, err := ParseSnippet(FCOS, "site.bu", source)

@@ -1,6 +1,6 @@
 //go:build linux
 
-package backupstore
+package s3store
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package backupstore
+package s3store
 
 import (
 	"math/rand/v2"

@@ -1,4 +1,4 @@
-package review
+package diff
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
-	"github.com/etcdgen/etcdgen/internal/render/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 

@@ -1,5 +1,5 @@
-// Package review says what an edit of the cluster file does, with no secrets and no network.
-package review
+// Package diff says what an edit of the cluster file does, with no secrets and no network.
+package diff
 
 import (
 	"fmt"
