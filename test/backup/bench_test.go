@@ -47,11 +47,11 @@ func BenchmarkRecoveryPoint(b *testing.B) {
 		writer.Wait()
 
 		bootBlank(c.Members()...)
-		c.expect(0, restore)
+		c.Expect(0, restore)
 		if restored := int(c.get(c.Client(), prefix).Count); restored < len(acknowledged) {
 			worst = max(worst, destroyed.Sub(acknowledged[restored]))
 		}
-		c.expect(0, apply)
+		c.Expect(0, apply)
 		c.awaitSafe()
 	}
 	b.ReportMetric(worst.Seconds(), "s-of-writes-lost")
@@ -95,7 +95,7 @@ func BenchmarkLargeDatabase(b *testing.B) {
 	b.ReportMetric(peak, "peak-MiB")
 
 	began = time.Now()
-	c.expect(0, verify)
+	c.Expect(0, verify)
 	b.ReportMetric(time.Since(began).Seconds(), "s-to-verify")
 }
 

@@ -32,8 +32,8 @@ func TestDamagedBackupsTouchNothing(t *testing.T) {
 	before := invocation()
 	refused := func(texts ...string) {
 		t.Helper()
-		c.expect(3, verify, texts...)
-		c.expect(1, restore, texts...)
+		c.Expect(3, verify, texts...)
+		c.Expect(1, restore, texts...)
 	}
 
 	// The first changes may end at the snapshot's own revision, and then no restore needs them.
@@ -61,16 +61,16 @@ func TestDamagedBackupsTouchNothing(t *testing.T) {
 
 	t.Log("the advice for lost changes works")
 	c.store.Remove(last)
-	_, at, _ := strings.Cut(c.expect(1, restore), "--at ")
-	c.expect(0, restore+" --dry-run --at "+at)
-	c.expect(0, "backup list FILE", "warning:", "is missing the changes")
+	_, at, _ := strings.Cut(c.Expect(1, restore), "--at ")
+	c.Expect(0, restore+" --dry-run --at "+at)
+	c.Expect(0, "backup list FILE", "warning:", "is missing the changes")
 	c.store.Put(last, whole)
-	c.expect(0, verify)
+	c.Expect(0, verify)
 
-	c.expect(3, "backup verify FILE", "are encrypted", "--identity")
-	c.expect(3, verify+" --max-age 1ms", "the newest backup is")
-	c.expect(3, verify+" --from s3://backups/elsewhere", "there is no backup in")
-	c.expect(3, verify+" --from s3://no-such-bucket", "the bucket does not exist")
+	c.Expect(3, "backup verify FILE", "are encrypted", "--identity")
+	c.Expect(3, verify+" --max-age 1ms", "the newest backup is")
+	c.Expect(3, verify+" --from s3://backups/elsewhere", "there is no backup in")
+	c.Expect(3, verify+" --from s3://no-such-bucket", "the bucket does not exist")
 	c.replaceFile("key.txt", must.Get(age.GenerateX25519Identity()).String(), func() {
 		refused("is not encrypted to this identity")
 	})
@@ -90,12 +90,12 @@ func TestDamagedBackupsTouchNothing(t *testing.T) {
 }
 
 func (c cluster) replaceFile(name, text string, meanwhile func()) {
-	c.t.Helper()
+	c.T.Helper()
 	path := c.Dir + "/" + name
 	own := must.Get(os.ReadFile(path))
-	must.Succeed(c.t, os.WriteFile(path, []byte(text), 0o600))
+	must.Succeed(c.T, os.WriteFile(path, []byte(text), 0o600))
 	meanwhile()
-	must.Succeed(c.t, os.WriteFile(path, own, 0o600))
+	must.Succeed(c.T, os.WriteFile(path, own, 0o600))
 }
 
 func TestTheStoreFailsAndComesBack(t *testing.T) {
@@ -108,13 +108,13 @@ func TestTheStoreFailsAndComesBack(t *testing.T) {
 		if h := c.histories()[0]; len(h.Restorable) != want || len(h.Damage) > 0 {
 			t.Fatalf("the store has %+v, want %d ranges", h, want)
 		}
-		c.expect(0, verify+" --all")
+		c.Expect(0, verify+" --all")
 	}
 
 	c.store.SetFull(true)
 	c.do(client, clientv3.OpPut("/while", "full"))
 	c.awaitWarning("no backups are being uploaded", "the store is full")
-	c.expect(1, "backup FILE --to "+testbed.StoreURL, "the store is full")
+	c.Expect(1, "backup FILE --to "+testbed.StoreURL, "the store is full")
 	c.store.SetFull(false)
 	spans(1)
 
@@ -163,30 +163,30 @@ func TestSettingsChange(t *testing.T) {
 
 	t.Log("a checkout without the credentials keeps the member's, and reads those of its environment")
 	must.Succeed(t, os.Rename(c.Dir+"/s3.ini", c.Dir+"/own.ini"))
-	c.expect(0, apply, "nothing to do", "s3.ini does not exist")
-	c.expect(1, "backup list FILE", "there are no credentials")
+	c.Expect(0, apply, "nothing to do", "s3.ini does not exist")
+	c.Expect(1, "backup list FILE", "there are no credentials")
 	c.Operator.MustRun("env", "AWS_SHARED_CREDENTIALS_FILE=own.ini", "etcdgen", "backup", "list", "cluster.yaml")
 	m.Remove(member.AgentCredentials)
-	c.expect(1, apply, "it has no credentials for the backups' store")
+	c.Expect(1, apply, "it has no credentials for the backups' store")
 	must.Succeed(t, os.Rename(c.Dir+"/own.ini", c.Dir+"/s3.ini"))
-	c.expect(0, apply, "deliver the credentials")
+	c.Expect(0, apply, "deliver the credentials")
 
 	t.Log("snapshots alone, without encryption, by the instance's role")
 	said := c.configure(", credentials: s3.ini", "", "changes: 1s", "changes: off", "some/prefix", "plain",
 		c.store.Identity.Recipient().String(), "")
-	must.Succeed(t, lacks(said, "upload backups to s3://backups/plain, without encryption"))
+	must.Succeed(t, testbed.Lacks(said, "upload backups to s3://backups/plain, without encryption"))
 	m.WaitForJournal("uploaded a snapshot")
-	c.Eventually("the snapshot", func() error { return lacks(strings.Join(c.store.List(), "\n"), ".db.zst\n") })
+	c.Eventually("the snapshot", func() error { return testbed.Lacks(strings.Join(c.store.List(), "\n"), ".db.zst\n") })
 	if m.Exists(member.AgentCredentials) {
 		t.Error("the member keeps credentials that it no longer needs")
 	}
 	c.Eventually("the backup", func() error {
-		return lacks(c.Operator.Run("env", "AWS_SHARED_CREDENTIALS_FILE=s3.ini", "etcdgen", "backup", "verify", "cluster.yaml").
+		return testbed.Lacks(c.Operator.Run("env", "AWS_SHARED_CREDENTIALS_FILE=s3.ini", "etcdgen", "backup", "verify", "cluster.yaml").
 			Stdout, "it has the live cluster's hash")
 	})
 
 	c.Render(c.base + "backups: {every: 6h}")
-	c.expect(0, apply, "remove the agent")
+	c.Expect(0, apply, "remove the agent")
 	if !m.Exists(member.UnitDir + "etcd-backup.timer") {
 		t.Error("the local snapshots have stopped")
 	}

@@ -29,8 +29,8 @@ func TestEveryDiskIsLost(t *testing.T) {
 	writer := c.StartWriter()
 	before := c.awaitSafe()
 	lost := before.ClusterID
-	c.expect(0, apply, "nothing to do")
-	c.expect(0, "status FILE --via ssh", "backups: every write until")
+	c.Expect(0, apply, "nothing to do")
+	c.Expect(0, "status FILE --via ssh", "backups: every write until")
 	must.Succeed(t, os.Link(c.Dir+"/cluster.lock", c.Dir+"/stale.lock"))
 
 	t.Log("the uploader's machine dies")
@@ -42,7 +42,7 @@ func TestEveryDiskIsLost(t *testing.T) {
 	if info := must.Get(os.Stat(dead.Path(member.AgentCredentials))); info.Mode() != 0o600 {
 		t.Errorf("the credentials have the mode %v", info.Mode())
 	}
-	c.checkNoSecret("the journal", dead.AllJournals()+dead.ReadFile(member.AgentSettings))
+	c.CheckNoSecret("the journal", dead.AllJournals()+dead.ReadFile(member.AgentSettings))
 	testbed.PowerOff(dead)
 	c.WaitForWrite(writer)
 	writer.Stop()
@@ -53,14 +53,14 @@ func TestEveryDiskIsLost(t *testing.T) {
 
 	t.Log("all machines are replaced, and on request found an empty cluster that uploads too")
 	testbed.Wipe(c.Members()...)
-	c.expect(0, verify, "it has the live cluster's hash")
+	c.Expect(0, verify, "it has the live cluster's hash")
 	bootBlank(c.Members()...)
-	c.expect(1, applyAndWait, "nothing was changed", "--from "+testbed.StoreURL, "--new-cluster")
-	c.expect(0, applyAndWait+" --new-cluster")
+	c.Expect(1, applyAndWait, "nothing was changed", "--from "+testbed.StoreURL, "--new-cluster")
+	c.Expect(0, applyAndWait+" --new-cluster")
 	empty := c.awaitSafe().ClusterID
-	c.expect(1, restore, "several clusters", lost, empty, "--history ID")
+	c.Expect(1, restore, "several clusters", lost, empty, "--history ID")
 
-	c.expect(0, restore+" --history "+lost, "(cluster "+lost+")", "restored")
+	c.Expect(0, restore+" --history "+lost, "(cluster "+lost+")", "restored")
 	c.CheckWrites(writer, c.Members()...)
 	left := ask(c, func(ctx context.Context) (*clientv3.LeaseTimeToLiveResponse, error) {
 		return c.Client().TimeToLive(ctx, lease, clientv3.WithAttachedKeys())
@@ -74,9 +74,9 @@ func TestEveryDiskIsLost(t *testing.T) {
 	if !slices.ContainsFunc(c.histories(), func(h history) bool { return h.ClusterID == restored && h.RestoredFrom == lost }) {
 		t.Error("the new history does not say where it came from")
 	}
-	c.expect(0, verify, "(cluster "+restored+")", "it has the live cluster's hash")
+	c.Expect(0, verify, "(cluster "+restored+")", "it has the live cluster's hash")
 	must.Succeed(t, os.Rename(c.Dir+"/stale.lock", c.Dir+"/cluster.lock"))
-	c.expect(0, verify, "(cluster "+restored+")")
+	c.Expect(0, verify, "(cluster "+restored+")")
 }
 
 func TestRestoreToATime(t *testing.T) {
@@ -94,24 +94,24 @@ func TestRestoreToATime(t *testing.T) {
 	// A range ends at a whole second.
 	c.awaitSafe()
 	at := func(t time.Time) string { return restore + " --at " + t.Format(time.RFC3339Nano) }
-	c.expect(1, at(first.Add(-time.Hour)), "no backup of the cluster", "the first after it is revision")
-	c.expect(1, at(first.Add(time.Hour)), "no backup of the cluster", "the last point before it is revision")
+	c.Expect(1, at(first.Add(-time.Hour)), "no backup of the cluster", "the first after it is revision")
+	c.Expect(1, at(first.Add(time.Hour)), "no backup of the cluster", "the last point before it is revision")
 
 	testbed.Wipe(c.Members()...)
 	bootBlank(c.Members()...)
-	c.expect(0, at(second), "no agent is on etcd-1 yet")
-	c.expect(0, apply, "as the agent")
+	c.Expect(0, at(second), "no agent is on etcd-1 yet")
+	c.Expect(0, apply, "as the agent")
 	c.requireKeys(c.Client(), "/a", "/a=second")
 	t.Log("a point before that restore is found through the cluster that it replaced")
 	c.awaitSafe()
-	c.expect(0, restore+" --dry-run", "every write after revision")
-	c.expect(0, at(first))
+	c.Expect(0, restore+" --dry-run", "every write after revision")
+	c.Expect(0, at(first))
 	c.requireKeys(c.Client(), "/a", "/a=first")
 	c.awaitSafe()
 
 	t.Log("age and zstd give a snapshot that etcd's own tool reads")
 	c.agents("stop")
-	object := strings.Fields(c.expect(0, "backup FILE --to "+testbed.StoreURL, "saved s3://"))[1]
+	object := strings.Fields(c.Expect(0, "backup FILE --to "+testbed.StoreURL, "saved s3://"))[1]
 	must.Succeed(t, os.WriteFile(c.Dir+"/object", c.store.Get(strings.TrimSuffix(strings.SplitN(object, "/", 4)[3], ":")), 0o600))
 	etcdutl := testbed.Program("etcdutl", "3.6")
 	c.Operator.MustRun("bash", "-euo", "pipefail", "-c", fmt.Sprintf(`
@@ -119,5 +119,5 @@ func TestRestoreToATime(t *testing.T) {
 		%[1]s snapshot restore plain.db --data-dir from-store
 		etcdgen backup cluster.yaml --to - | cat >piped.db
 		%[1]s snapshot restore piped.db --data-dir from-pipe`, etcdutl))
-	c.expect(0, verify, "keys at revision")
+	c.Expect(0, verify, "keys at revision")
 }

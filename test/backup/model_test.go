@@ -292,9 +292,9 @@ func (g *game) leaveGap() int64 {
 }
 
 func (g *game) check(inGap int64) {
-	t, h := g.t, g.histories()[0]
-	g.expect(0, verify+" --all", "it has the live cluster's hash")
-	g.expect(1, fmt.Sprint(restore, " --at ", inGap), "no backup of the cluster", "the last point before it", "the first after it")
+	t, h := g.T, g.histories()[0]
+	g.Expect(0, verify+" --all", "it has the live cluster's hash")
+	g.Expect(1, fmt.Sprint(restore, " --at ", inGap), "no backup of the cluster", "the last point before it", "the first after it")
 	covered := slices.DeleteFunc(slices.Sorted(maps.Keys(g.past)), func(revision int64) bool { return !h.covers(revision) })
 	t.Logf("%d of %d revisions can be restored, in %d ranges", len(covered), len(g.past), len(h.Restorable))
 	if !h.covers(g.revision) || len(covered) < steps/2 {
@@ -312,7 +312,7 @@ func (g *game) check(inGap int64) {
 	}
 
 	revision := covered[g.dice.IntN(len(covered))]
-	g.expect(0, fmt.Sprint(restore, " --at ", revision))
+	g.Expect(0, fmt.Sprint(restore, " --at ", revision))
 	client, got := g.Client(), state{}
 	for _, pair := range g.get(client, modelPrefix).Kvs {
 		got.add(pair)
@@ -336,21 +336,21 @@ func (g *game) check(inGap int64) {
 }
 
 func (g *game) compare(what string, revision int64, got state) {
-	g.t.Helper()
+	g.T.Helper()
 	want := g.past[revision]
 	for _, key := range slices.Concat(slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(got))) {
 		if got[key] != want[key] {
-			g.t.Fatalf("at revision %d, %s has %.40q as %+v, and the model as %+v", revision, what, key, got[key], want[key])
+			g.T.Fatalf("at revision %d, %s has %.40q as %+v, and the model as %+v", revision, what, key, got[key], want[key])
 		}
 	}
 }
 
 // catalog reads the store from the test's own process.
 func (c cluster) catalog() *backups.Catalog {
-	c.t.Helper()
+	c.T.Helper()
 	text := strings.Replace(string(must.Get(os.ReadFile(c.Cluster.File))), c.Cluster.Backups.S3.Endpoint, c.store.Endpoint(), 1)
 	file := must.Get(spec.Parse(c.Cluster.File, []byte(text)))
 	catalog, err := backups.List(context.Background(), file, testbed.StoreURL, c.store.Identity.String(), io.Discard)
-	must.Succeed(c.t, err)
+	must.Succeed(c.T, err)
 	return catalog
 }

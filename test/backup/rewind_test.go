@@ -16,6 +16,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 func TestRewind(t *testing.T) {
@@ -44,16 +45,16 @@ func TestRewind(t *testing.T) {
 	ask(c, func(ctx context.Context) (*clientv3.LeaseRevokeResponse, error) { return client.Revoke(ctx, ending) })
 
 	t.Log("from etcd's history, with no backups")
-	said := c.expect(0, rewind(good)+" --dry-run", "from etcd's history", "change /app/changed\ncreate /app/deleted\n"+
+	said := c.Expect(0, rewind(good)+" --dry-run", "from etcd's history", "change /app/changed\ncreate /app/deleted\n"+
 		"create /app/leased\nleave /app/lock, whose lease has ended\n"+`delete "/app/new\x1b"`)
 	if strings.Contains(said, "secret") {
 		t.Error("the plan shows values")
 	}
-	c.expect(1, rewind(good)+" --show-values", `- "new secret"`, `+ "old secret"`, "not confirmed")
-	c.expect(1, rewind(good+1000), "has not reached revision")
-	c.expect(1, rewind("2026-01-01T00:00Z"), "etcd keeps no times")
+	c.Expect(1, rewind(good)+" --show-values", `- "new secret"`, `+ "old secret"`, "not confirmed")
+	c.Expect(1, rewind(good+1000), "has not reached revision")
+	c.Expect(1, rewind("2026-01-01T00:00Z"), "etcd keeps no times")
 	events := client.Watch(t.Context(), "/app/deleted", clientv3.WithRev(put("/mark", "")))
-	undo := regexp.MustCompile(`undoes this: .etcdgen (.*).\n`).FindStringSubmatch(c.expect(0, rewind(good)+" --yes", "wrote 4 keys"))
+	undo := regexp.MustCompile(`undoes this: .etcdgen (.*).\n`).FindStringSubmatch(c.Expect(0, rewind(good)+" --yes", "wrote 4 keys"))
 	c.requireKeys(client, "/app/", asItWas...)
 	c.requireKeys(client, "/other", "/other=new")
 	if lease := c.get(client, "/app/leased").Kvs[0].Lease; lease != int64(lasting) {
@@ -62,8 +63,8 @@ func TestRewind(t *testing.T) {
 	if seen := <-events; len(seen.Events) != 1 || !seen.Events[0].IsCreate() {
 		t.Errorf("a watcher saw %+v", seen)
 	}
-	c.expect(0, rewind(good), "nothing to do")
-	c.expect(0, undo[1]+" --yes")
+	c.Expect(0, rewind(good), "nothing to do")
+	c.Expect(0, undo[1]+" --yes")
 	c.requireKeys(client, "/app/", "/app/changed=new secret", "/app/new\x1b=1", "/app/same=1")
 
 	t.Log("keys change while the operator reads the plan")
@@ -71,9 +72,9 @@ func TestRewind(t *testing.T) {
 		put("/app/changed", "newest")
 		put("/app/deleted", "newest")
 	})
-	must.Succeed(t, lacks(said, "left /app/changed, which has changed", "wrote 2 keys", "2 keys changed after the plan"))
+	must.Succeed(t, testbed.Lacks(said, "left /app/changed, which has changed", "wrote 2 keys", "2 keys changed after the plan"))
 	c.requireKeys(client, "/app/", "/app/changed=newest", "/app/deleted=newest", "/app/leased=1", "/app/same=1")
-	c.expect(0, rewind(good)+" --yes")
+	c.Expect(0, rewind(good)+" --yes")
 
 	t.Log("from the backups, with more keys than a page or a transaction holds")
 	c.configure()
@@ -93,30 +94,30 @@ func TestRewind(t *testing.T) {
 	last := spoil()
 	c.awaitSafe()
 	c.awaitSafe()
-	c.expect(0, rewind(then)+" --dry-run", "from etcd's history", "1102 to create, 1 to change, 1 to delete")
+	c.Expect(0, rewind(then)+" --dry-run", "from etcd's history", "1102 to create, 1 to change, 1 to delete")
 	c.compact(client, last)
-	c.expect(0, rewind(then)+" --dry-run", "from the backup of test", "1102 to create")
-	c.expect(0, rewind(good)+" --yes", "from the backup of test", "wrote 1104 keys")
+	c.Expect(0, rewind(then)+" --dry-run", "from the backup of test", "1102 to create")
+	c.Expect(0, rewind(good)+" --yes", "from the backup of test", "wrote 1104 keys")
 	c.requireKeys(client, "/app/", asItWas...)
 
 	t.Log("the agents' own keys are never rewound")
 	put("/etcdgen/maintenance/pause", "{}")
-	c.expect(0, fmt.Sprint("rewind FILE --prefix /etcd --at ", last), "nothing to do")
+	c.Expect(0, fmt.Sprint("rewind FILE --prefix /etcd --at ", last), "nothing to do")
 }
 
 // confirmAfter runs a command that must fail, and answers its question once meanwhile has run.
 func (c cluster) confirmAfter(line string, meanwhile func()) string {
-	c.t.Helper()
-	cmd := c.Operator.Command("bash", "-c", "etcdgen "+expand(line)+" 2>&1")
+	c.T.Helper()
+	cmd := c.Operator.Command("bash", "-c", "etcdgen "+strings.Join(testbed.Words(line), " ")+" 2>&1")
 	answer, output := must.Get(cmd.StdinPipe()), bufio.NewReader(must.Get(cmd.StdoutPipe()))
-	must.Succeed(c.t, cmd.Start())
+	must.Succeed(c.T, cmd.Start())
 	_, err := output.ReadString('?')
-	must.Succeed(c.t, err)
+	must.Succeed(c.T, err)
 	meanwhile()
 	fmt.Fprintln(answer, "yes")
 	rest := must.Get(io.ReadAll(output))
 	if cmd.Wait() == nil {
-		c.t.Fatalf("etcdgen %s succeeds:\n%s", line, rest)
+		c.T.Fatalf("etcdgen %s succeeds:\n%s", line, rest)
 	}
 	return string(rest)
 }

@@ -26,34 +26,24 @@ import (
 
 // follow runs one block of a runbook as it is printed, but for the replacements, and answers yes.
 func (c cluster) follow(heading string, block int, oldAndNew ...string) {
-	c.t.Helper()
+	c.T.Helper()
 	page := string(must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "docs", "runbooks.md"))))
 	_, section, _ := strings.Cut(page, "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	commands := regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(section, -1)[block][1]
 	for line := range strings.Lines(strings.NewReplacer(oldAndNew...).Replace(commands)) {
-		c.t.Log(line, c.Operator.MustRun("bash", "-c", "echo y | "+strings.TrimPrefix(line, "$ ")))
+		c.T.Log(line, c.Operator.MustRun("bash", "-c", "echo y | "+strings.TrimPrefix(line, "$ ")))
 	}
-	c.awaitExit(0, "is healthy")
-}
-
-func (c cluster) awaitExit(status int, text string) {
-	c.t.Helper()
-	c.Eventually("status to say "+text, func() error {
-		if result := c.run("status FILE"); result.Status != status || !strings.Contains(result.Stdout, text) {
-			return fmt.Errorf("%+v", result)
-		}
-		return nil
-	})
+	c.Await(0, "status FILE", "is healthy")
 }
 
 const shopKey = "/registry/configmaps/shop/prices"
 
 func (c cluster) wantShopKey() {
-	c.t.Helper()
+	c.T.Helper()
 	client := c.Client()
 	if reply := ask(c, func(ctx context.Context) (*clientv3.GetResponse, error) { return client.Get(ctx, shopKey) }); reply.Count != 1 {
-		c.t.Fatal("the key is lost")
+		c.T.Fatal("the key is lost")
 	}
 }
 
@@ -64,7 +54,7 @@ func TestTheRunbooksForLostMembersAndData(t *testing.T) {
 	second, third := c.Machine("etcd-2"), c.Machine("etcd-3")
 
 	second.MustRun("systemctl", "stop", "etcd-member.service")
-	c.awaitExit(3, "is stopped")
+	c.Await(3, "status FILE", "is stopped")
 	c.follow("A member is down", 0)
 	c.follow("A member is down", 1)
 
@@ -86,14 +76,14 @@ func TestTheRunbooksForLostMembersAndData(t *testing.T) {
 
 	testbed.Wipe(second, third)
 	bootBlank(second, third)
-	c.awaitExit(3, "--from-member etcd-1")
+	c.Await(3, "status FILE", "--from-member etcd-1")
 	c.follow("The quorum is lost", 0)
 	c.wantShopKey()
 
 	c.awaitSafe()
 	testbed.Wipe(c.Members()...)
 	bootBlank(c.Members()...)
-	c.awaitExit(3, "--from "+testbed.StoreURL)
+	c.Await(3, "status FILE", "--from "+testbed.StoreURL)
 	c.follow("The quorum is lost", 1, "s3://example-backups/etcd", testbed.StoreURL)
 	c.wantShopKey()
 }
@@ -102,7 +92,7 @@ func TestTheRunbooksForUpgradesCertificatesAndSpace(t *testing.T) {
 	t.Parallel()
 	// That was release 1's default. The file then goes on to today's.
 	bed := testbed.New(t, testbed.Config(3, testbed.Embedded))
-	c := cluster{Bed: bed, t: t}
+	c := cluster{Console: bed.Console()}
 	for _, m := range c.Members() {
 		m.ProvisionRelease1()
 	}
@@ -111,7 +101,7 @@ func TestTheRunbooksForUpgradesCertificatesAndSpace(t *testing.T) {
 	c.do(c.Client(), clientv3.OpPut(shopKey, "1"))
 	c.Render(testbed.Config(3, "clients: [{name: app}]", "etcd: {options: {quota-backend-bytes: 8388608}}"))
 	c.follow("etcdgen is upgraded", 0)
-	c.expect(0, "apply FILE --check")
+	c.Expect(0, "apply FILE --check")
 
 	// Loaded once, since the client would otherwise pick up its new files.
 	stolen := must.Get(tls.LoadX509KeyPair(c.Out("clients", "app", "client.crt"), c.Out("clients", "app", "client.key")))
@@ -134,7 +124,7 @@ func TestTheRunbooksForUpgradesCertificatesAndSpace(t *testing.T) {
 			must.Succeed(t, os.WriteFile(m.Path(file.Path), []byte(file.Content), file.Mode))
 		}
 	}
-	c.awaitExit(3, "certificate that expired")
+	c.Await(3, "status FILE", "certificate that expired")
 	c.follow("The certificates have expired", 0)
 
 	client := c.Client()

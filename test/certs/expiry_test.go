@@ -19,7 +19,7 @@ import (
 )
 
 func (c cluster) keep() {
-	c.t.Helper()
+	c.T.Helper()
 	c.Eventually("a write", func() error {
 		return c.Members()[0].Ask(func(ctx context.Context, client *clientv3.Client) error {
 			_, err := client.Put(ctx, "kept", "yes")
@@ -30,7 +30,7 @@ func (c cluster) keep() {
 
 // wantKept checks that every member has a quorum, and what [cluster.keep] wrote.
 func (c cluster) wantKept() {
-	c.t.Helper()
+	c.T.Helper()
 	for _, m := range c.Members() {
 		c.Eventually("a read on "+m.Name, func() error {
 			return m.Ask(func(ctx context.Context, client *clientv3.Client) error {
@@ -47,14 +47,14 @@ func (c cluster) wantKept() {
 // age leaves the secrets and the members' files as if change's certificates had
 // been theirs all along. Nothing restarts.
 func (c cluster) age(change func(*secrets.Secrets) error) {
-	c.t.Helper()
+	c.T.Helper()
 	s, err := c.store().Update(change)
-	must.Succeed(c.t, err)
+	must.Succeed(c.T, err)
 	for i, m := range c.Members() {
 		machine, err := render.New(c.Cluster, s).Machine(c.Cluster.Members[i])
-		must.Succeed(c.t, err)
+		must.Succeed(c.T, err)
 		for _, file := range machine.TLS {
-			must.Succeed(c.t, os.WriteFile(m.Path(file.Path), []byte(file.Content), file.Mode))
+			must.Succeed(c.T, os.WriteFile(m.Path(file.Path), []byte(file.Content), file.Mode))
 		}
 	}
 	c.Eventually("status to show the expiry", func() error {
@@ -76,10 +76,10 @@ func (c cluster) reboot() {
 }
 
 func (c cluster) wantFailure(hint string, command ...string) {
-	c.t.Helper()
+	c.T.Helper()
 	if result := c.Operator.Run("etcdgen", append(command, "cluster.yaml")...); result.Status != 1 ||
 		!strings.Contains(result.Stderr, hint) {
-		c.t.Fatalf("%v gave %+v, want a hint of %q", command, result, hint)
+		c.T.Fatalf("%v gave %+v, want a hint of %q", command, result, hint)
 	}
 }
 

@@ -20,52 +20,44 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 const staggered = "updates: {strategy: staggered}"
 
-// A cluster is a testbed, and the machine that etcdgen is run on.
-type cluster struct {
-	*testbed.Bed
-	t    *testing.T
-	from *testbed.Machine
-}
+// cluster adds the steps of this suite to a console.
+type cluster struct{ testbed.Console }
 
-func start(t *testing.T, config string) cluster {
-	t.Helper()
-	bed := testbed.Start(t, config)
-	return cluster{bed, t, bed.Operator}
-}
+func start(t testing.TB, config string) cluster { return cluster{testbed.Start(t, config).Console()} }
 
 func (c cluster) etcdgen(command ...string) string {
-	c.t.Helper()
-	return c.from.MustRun("etcdgen", append(command, "cluster.yaml", "--yes")...)
+	c.T.Helper()
+	return c.Expect(0, strings.Join(command, " ")+" FILE --yes")
 }
 
 func (c cluster) store() secrets.Store { return secrets.Store{Cluster: c.Cluster} }
 
 // rotate takes a step. It waits, since a busy member may miss one check.
 func (c cluster) rotate(want string) {
-	c.t.Helper()
+	c.T.Helper()
 	var result testbed.Result
 	c.Eventually(want, func() error {
-		if result = c.from.Run("etcdgen", "certs", "rotate", "cluster.yaml", "--yes"); result.Status != 0 {
+		if result = c.Run("certs rotate FILE --yes"); result.Status != 0 {
 			return fmt.Errorf("%+v", result)
 		}
 		return nil
 	})
 	if !strings.HasPrefix(result.Stdout, want) {
-		c.t.Fatalf("rotate printed %q, want %q", result.Stdout, want)
+		c.T.Fatalf("rotate printed %q, want %q", result.Stdout, want)
 	}
 }
 
 // wantRefusal checks that rotate takes no step, and says why.
 func (c cluster) wantRefusal(reasons ...string) {
-	c.t.Helper()
+	c.T.Helper()
 	before, err := c.store().Open()
-	must.Succeed(c.t, err)
+	must.Succeed(c.T, err)
 	c.Eventually("the reasons for a refusal", func() error {
-		result := c.from.Run("etcdgen", "certs", "rotate", "cluster.yaml", "--yes")
+		result := c.Run("certs rotate FILE --yes")
 		after, err := c.store().Open()
-		must.Succeed(c.t, err)
+		must.Succeed(c.T, err)
 		if result.Status != 1 || !after.Equal(before) {
-			c.t.Fatalf("rotate went from %s to %s: %+v", before.Phase, after.Phase, result)
+			c.T.Fatalf("rotate went from %s to %s: %+v", before.Phase, after.Phase, result)
 		}
 		for _, reason := range reasons {
 			if !strings.Contains(result.Stderr, reason) {
@@ -81,9 +73,9 @@ type credentials string
 
 // handOut copies the admin's files, as they are rendered now.
 func (c cluster) handOut() credentials {
-	c.t.Helper()
-	dir := c.t.TempDir()
-	must.Succeed(c.t, os.CopyFS(dir, os.DirFS(c.Out("clients", "admin"))))
+	c.T.Helper()
+	dir := c.T.TempDir()
+	must.Succeed(c.T, os.CopyFS(dir, os.DirFS(c.Out("clients", "admin"))))
 	return credentials(dir)
 }
 
@@ -96,7 +88,7 @@ func (c cluster) get(from, m *testbed.Machine, port int, ca, cert, key string) t
 }
 
 func (c cluster) wantAccepted(what string, d credentials) {
-	c.t.Helper()
+	c.T.Helper()
 	for _, m := range c.Members() {
 		c.Eventually(m.Name+" to accept "+what, func() error {
 			if result := c.get(c.Operator, m, 2379, d.path("ca.crt"), d.path("client.crt"),
@@ -110,12 +102,12 @@ func (c cluster) wantAccepted(what string, d credentials) {
 
 // wantShutOut presents a certificate while trusting the members, so that only they can object.
 func (c cluster) wantShutOut(what, cert, key string) {
-	c.t.Helper()
+	c.T.Helper()
 	for _, m := range c.Members() {
 		for _, port := range []int{2379, 2380} {
 			if result := c.get(c.Operator, m, port, c.Out("ca.crt"), cert, key); !strings.Contains(result.Stderr,
 				"alert unknown ca") {
-				c.t.Errorf("%s:%d did not refuse %s for its CA: %+v", m.Name, port, what, result)
+				c.T.Errorf("%s:%d did not refuse %s for its CA: %+v", m.Name, port, what, result)
 			}
 		}
 	}
@@ -123,14 +115,14 @@ func (c cluster) wantShutOut(what, cert, key string) {
 
 // serials are those of the certificates that the members serve to a new connection.
 func (c cluster) serials() (serials []string) {
-	c.t.Helper()
+	c.T.Helper()
 	for _, m := range c.Members() {
 		config := c.TLS("admin")
 		config.ServerName = m.Host
-		conn, err := c.Operator.DialContext(c.t.Context(), "tcp", m.Host+":2379")
-		must.Succeed(c.t, err)
+		conn, err := c.Operator.DialContext(c.T.Context(), "tcp", m.Host+":2379")
+		must.Succeed(c.T, err)
 		client := tls.Client(conn, config)
-		must.Succeed(c.t, client.Handshake(), conn.Close())
+		must.Succeed(c.T, client.Handshake(), conn.Close())
 		serials = append(serials, fmt.Sprintf("%X", client.ConnectionState().PeerCertificates[0].SerialNumber))
 	}
 	return serials

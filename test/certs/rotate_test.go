@@ -117,7 +117,7 @@ func TestAnIntermediateCAFoundsJoinsAndRotates(t *testing.T) {
 	}
 
 	c := start(t, config(2, own))
-	c.from = c.Outsider()
+	c.From = c.Outsider()
 	must.Succeed(t, os.Remove(own.Cert), os.Remove(own.Key))
 	c.wantShutOut("another certificate of the root", siblingCert, siblingKey)
 	c.wantRefusal("certs.ca: still names the CA that is to be replaced")

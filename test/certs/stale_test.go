@@ -60,7 +60,7 @@ func TestARotationIsCancelledAndThenFinishedFromAnOlderSecretsFile(t *testing.T)
 	trusted := c.Members()[0].ReadFile(member.CACert)
 	for _, goBack := range []func(){backToRenewed, backToStepOne} {
 		goBack()
-		result := c.from.Run("etcdgen", "apply", "cluster.yaml", "--yes", "--allow-older-secrets")
+		result := c.From.Run("etcdgen", "apply", "cluster.yaml", "--yes", "--allow-older-secrets")
 		if result.Status != 1 || c.Members()[0].ReadFile(member.CACert) != trusted {
 			t.Fatalf("apply did not refuse secrets that trust the dropped CA: %+v", result)
 		}

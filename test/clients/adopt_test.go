@@ -112,7 +112,7 @@ func startOldCluster(t testing.TB, from origin) adoption {
 		a.endpoints = append(a.endpoints, "https://"+from.host(n)+":2379")
 		peers = append(peers, fmt.Sprintf("cp%d=https://%s:2380", n, from.host(n)))
 	}
-	a.cluster = cluster{testbed.New(t, a.config(a.join())), t}
+	a.cluster = cluster{testbed.New(t, a.config(a.join())).Console()}
 	for n := 1; n <= 3; n++ {
 		a.SetRecord(oldName(n), testbed.PrivateIP(4+n, false))
 	}
@@ -146,36 +146,36 @@ func (a adoption) move(meanwhile func()) time.Duration {
 	steps, _, _ := strings.Cut(string(page), "## Separate CAs")
 	commands := regexp.MustCompile(`(?m)^ *\$ etcdgen (.*)`).FindAllStringSubmatch(steps, -1)
 	next := func(exit int, texts ...string) string {
-		a.t.Helper()
+		a.T.Helper()
 		line := commands[0][1]
 		if commands = commands[1:]; line == status {
-			return a.awaitStatus(exit, texts...)
+			return a.Await(exit, status, texts...)
 		} else if strings.HasPrefix(line, "apply") {
 			line += " --yes"
 		}
-		return a.expect(exit, line, texts...)
+		return a.Expect(exit, line, texts...)
 	}
 	client := a.ClientWith(a.oldCredentials(), a.endpoints...)
 	writer := writecheck.Start(client, 25*time.Millisecond)
-	a.t.Cleanup(writer.Stop)
+	a.T.Cleanup(writer.Stop)
 	a.WaitForWrite(writer)
 
 	next(0)
 	a.wantNo("etcd.join", next(3, "cp3     voter (old)", "is a member of the adopted cluster"))
 	testbed.PowerOn(a.Members()...)
 	next(0)
-	a.awaitStatus(3, "etcd-1  voter", "etcd-2  voter", "etcd-3  voter", "point all clients at those")
+	a.Await(3, status, "etcd-1  voter", "etcd-2  voter", "etcd-3  voter", "point all clients at those")
 	meanwhile()
 	client.SetEndpoints(a.Cluster.Endpoints()...)
 	next(0, "point every client at the new members first", "cp1: is out of the cluster", "cp3: is out of the cluster")
-	a.awaitStatus(0, "no old member is left")
-	must.Succeed(a.t, os.WriteFile(a.Cluster.File, []byte(strings.Replace(string(must.Get(os.ReadFile(a.Cluster.File))),
+	a.Await(0, status, "no old member is left")
+	must.Succeed(a.T, os.WriteFile(a.Cluster.File, []byte(strings.Replace(string(must.Get(os.ReadFile(a.Cluster.File))),
 		a.join(), "version: "+a.version+", bootstrap: false", 1)), 0o644))
 	next(0)
 	a.wantNo("reinstall", next(0, "ETCD_PEER_CERT_ALLOWED_CN"))
 	a.wantNo("warning: no old", next(0, "is healthy"))
 	if len(commands) > 0 {
-		a.t.Errorf("the manual has more steps: %q", commands)
+		a.T.Errorf("the manual has more steps: %q", commands)
 	}
 	a.WaitForWrite(writer)
 	writer.Stop()
@@ -190,9 +190,9 @@ func TestAdoption(t *testing.T) {
 			t.Parallel()
 			a := startOldCluster(t, from)
 			a.move(func() {
-				a.expect(0, apply, nothingToDo, "cp1 is an old member")
+				a.Expect(0, apply, nothingToDo, "cp1 is an old member")
 				a.Render(a.config("version: " + a.version))
-				a.expect(1, apply+" --prune", "without etcd.join the members would refuse it")
+				a.Expect(1, apply+" --prune", "without etcd.join the members would refuse it")
 				a.Render(a.config(a.join()))
 			})
 		})
@@ -204,13 +204,13 @@ func TestWhatWouldFailIsSaidFirst(t *testing.T) {
 	from := origins[0]
 	from.delivery = "embedded"
 	a := startOldCluster(t, from)
-	a.awaitStatus(3, "cp1     voter (old)", "cp2     voter (old)", "cp3     voter (old)")
+	a.Await(3, status, "cp1     voter (old)", "cp2     voter (old)", "cp3     voter (old)")
 	check := func(old, new string, texts ...string) {
 		t.Helper()
 		dir := t.TempDir()
 		must.Succeed(t, os.WriteFile(dir+"/cluster.yaml", []byte(strings.Replace(a.config(a.join()), old, new, 1)), 0o644))
-		a.expect(0, "render "+dir+"/cluster.yaml")
-		a.expect(3, "status --timeout 6s "+dir+"/cluster.yaml", texts...)
+		a.Expect(0, "render "+dir+"/cluster.yaml")
+		a.Expect(3, "status --timeout 6s "+dir+"/cluster.yaml", texts...)
 	}
 	check("cp2, ", "", `cp2: has a peer certificate with the common name "cp2"`, "add that to etcd.join.peerNames")
 	check("3.6.17", "3.5.36", "runs etcd 3.6.17, which 3.5.36 cannot join")
@@ -220,14 +220,14 @@ func TestWhatWouldFailIsSaidFirst(t *testing.T) {
 	t.Log("the secrets were made before etcd.join was added, with a CA of their own")
 	file := t.TempDir() + "/cluster.yaml"
 	must.Succeed(t, os.WriteFile(file, []byte(testbed.Config(3)), 0o644))
-	a.expect(0, "render "+file)
+	a.Expect(0, "render "+file)
 	must.Succeed(t, os.WriteFile(file, []byte(strings.Replace(a.config(a.join()), "certs:", "x-certs:", 1)), 0o644))
-	a.expect(3, "status --timeout 6s "+file, "serves a foreign certificate", "certs.ca must be the CA")
+	a.Expect(3, "status --timeout 6s "+file, "serves a foreign certificate", "certs.ca must be the CA")
 
 	t.Log("no old member leaves before every new one votes")
 	testbed.PowerOn(a.Members()[0])
-	a.awaitStatus(3, "etcd-1  voter")
-	a.wantNo("out of the cluster", a.expect(1, apply+" --prune", "cp1 was not removed, since etcd-2 does not vote yet"))
+	a.Await(3, status, "etcd-1  voter")
+	a.wantNo("out of the cluster", a.Expect(1, apply+" --prune", "cp1 was not removed, since etcd-2 does not vote yet"))
 }
 
 func BenchmarkAdoption(b *testing.B) {

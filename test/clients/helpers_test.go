@@ -28,52 +28,15 @@ const (
 	nothingToDo = "nothing to do"
 )
 
-type cluster struct {
-	*testbed.Bed
-	t testing.TB
-}
+// cluster adds the steps of this suite to a console.
+type cluster struct{ testbed.Console }
 
-func start(t testing.TB, config string) cluster { return cluster{testbed.Start(t, config), t} }
-
-// expect runs a command line, checks its exit status and that it says all of the texts, and returns all that it said.
-func (c cluster) expect(status int, line string, texts ...string) string {
-	c.t.Helper()
-	result := c.Operator.Run("etcdgen", strings.Fields(line)...)
-	said := result.Stdout + result.Stderr
-	if err := lacks(said, texts...); err != nil || result.Status != status {
-		c.t.Fatalf("etcdgen %s: exit status %d, want %d; %v\n%s", line, result.Status, status, err, said)
-	}
-	c.t.Logf("etcdgen %s\n%s", line, said)
-	return said
-}
-
-// awaitStatus waits for that exit status and those texts.
-func (c cluster) awaitStatus(exit int, texts ...string) (said string) {
-	c.t.Helper()
-	c.Eventually("the status", func() error {
-		result := c.Operator.Run("etcdgen", strings.Fields(status)...)
-		said = result.Stdout + result.Stderr
-		if err := lacks(said, texts...); err != nil || result.Status != exit {
-			return fmt.Errorf("exit status %d; %w\n%s", result.Status, err, said)
-		}
-		return nil
-	})
-	return said
-}
-
-func lacks(said string, texts ...string) error {
-	for _, text := range texts {
-		if !strings.Contains(said, text) {
-			return fmt.Errorf("%q is missing", text)
-		}
-	}
-	return nil
-}
+func start(t testing.TB, config string) cluster { return cluster{testbed.Start(t, config).Console()} }
 
 func (c cluster) wantNo(text, said string) {
-	c.t.Helper()
+	c.T.Helper()
 	if strings.Contains(said, text) {
-		c.t.Fatalf("%q is in:\n%s", text, said)
+		c.T.Fatalf("%q is in:\n%s", text, said)
 	}
 }
 
@@ -101,7 +64,7 @@ func (r request) try() error {
 }
 
 func (c cluster) allowed(requests ...request) {
-	c.t.Helper()
+	c.T.Helper()
 	for i, r := range requests {
 		c.Eventually(fmt.Sprint("request ", i+1), r.try)
 	}
@@ -109,12 +72,12 @@ func (c cluster) allowed(requests ...request) {
 
 // denied waits only for a clear answer. A request that succeeds even once fails the test.
 func (c cluster) denied(requests ...request) {
-	c.t.Helper()
+	c.T.Helper()
 	for i, r := range requests {
 		c.Eventually(fmt.Sprint("request ", i+1, " to be denied"), func() error {
 			err := r.try()
 			if err == nil {
-				c.t.Fatalf("request %d is allowed", i+1)
+				c.T.Fatalf("request %d is allowed", i+1)
 			}
 			for _, refusal := range []string{"permission denied", "user name is empty", "user name not found", "CommonName"} {
 				if strings.Contains(err.Error(), refusal) {

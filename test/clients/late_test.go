@@ -15,19 +15,19 @@ func TestARenewalGivesNoRevokedClientAccess(t *testing.T) {
 	c := start(t, testbed.Config(1, "clients: [{name: gone}]"))
 	c.Operator.MustRun("sh", "-ec", "mkdir old new; cp cluster.yaml cluster.lock old")
 	c.Render(testbed.Config(1))
-	c.expect(0, apply)
+	c.Expect(0, apply)
 
 	t.Log("a checkout from before the revocation renews, and then takes the newer files")
 	c.Operator.MustRun("sh", "-ec", "cp cluster.yaml cluster.lock new; cp old/* .")
-	c.expect(0, "certs renew cluster.yaml")
+	c.Expect(0, "certs renew cluster.yaml")
 	renewed := c.credentials("gone")
 	c.Operator.MustRun("sh", "-ec", "cp new/* .")
-	c.expect(0, apply, "revocation list")
+	c.Expect(0, apply, "revocation list")
 	c.wantRefused(c.credentials("admin"), renewed)
 
 	t.Log("one that knows of it has nothing more to revoke")
-	c.expect(0, "certs renew cluster.yaml")
-	c.wantNo("revocation list", c.expect(0, apply))
+	c.Expect(0, "certs renew cluster.yaml")
+	c.wantNo("revocation list", c.Expect(0, apply))
 }
 
 func TestNeitherARestoreNorANewClusterOpensWhatWasClosed(t *testing.T) {
@@ -35,11 +35,11 @@ func TestNeitherARestoreNorANewClusterOpensWhatWasClosed(t *testing.T) {
 	config := func(clients string) string { return testbed.Config(1, testbed.Embedded, "clients: ["+clients+"]") }
 	c := start(t, config("{name: app}, {name: gone}"))
 	gone := c.ClientWith(c.credentials("gone"), c.Cluster.Endpoints()...)
-	c.expect(0, "backup cluster.yaml --to open.db")
+	c.Expect(0, "backup cluster.yaml --to open.db")
 	c.Render(config("{name: app, read: [/app/]}"))
-	c.expect(1, apply, "before the cluster's first generation")
+	c.Expect(1, apply, "before the cluster's first generation")
 	c.Render(config("{name: app}"))
-	c.expect(0, "restore cluster.yaml --from open.db --yes")
+	c.Expect(0, "restore cluster.yaml --from open.db --yes")
 	c.allowed(put(c.client("app"), "/other"))
 	if put(gone, "/other").try() == nil {
 		t.Error("the client that has left the file writes")
@@ -52,9 +52,9 @@ func TestNeitherARestoreNorANewClusterOpensWhatWasClosed(t *testing.T) {
 	m.UserData = nil
 	m.Hook("systemctl", `[[ $* = *start*etcd-agent* ]] && exit 1; real "$@"`)
 	testbed.PowerOn(m)
-	c.expect(1, apply+" --wait 3m --new-cluster", "cannot install the agent")
+	c.Expect(1, apply+" --wait 3m --new-cluster", "cannot install the agent")
 	c.denied(put(c.client("app"), "/other"))
-	if said := c.expect(0, "status cluster.yaml"); strings.Contains(said, "another cluster") {
+	if said := c.Expect(0, "status cluster.yaml"); strings.Contains(said, "another cluster") {
 		t.Error("the new cluster is not recorded")
 	}
 }
@@ -64,25 +64,25 @@ func TestAMachineThatWasLeftOutNeitherVouchesNorLetsAnyoneIn(t *testing.T) {
 	const app = "clients: [{name: app, read: [/app/]}]"
 	c := start(t, testbed.Config(2, "clients: [{name: app}, {name: gone}]"))
 	second, gone := c.Members()[1], c.credentials("gone")
-	c.expect(0, "backup cluster.yaml --to saved.db")
+	c.Expect(0, "backup cluster.yaml --to saved.db")
 	c.Operator.MustRun("sh", "-ec", "mkdir stale; cp -a cluster.yaml cluster.lock secrets stale")
 
 	t.Log("a restore is resumed with another file")
 	second.Hook("systemctl", `[[ " $* " =~ \ (start|restart|enable)\  ]] && exit 1; real "$@"`)
-	c.expect(1, "restore cluster.yaml --from saved.db --yes", "--resume")
+	c.Expect(1, "restore cluster.yaml --from saved.db --yes", "--resume")
 	second.Hook("systemctl", "")
 	c.Render(testbed.Config(2, "clients: [{name: app}, {name: gone}, {name: more}]"))
-	c.expect(1, "restore cluster.yaml --resume --yes", "the restore is finished", "etcdgen apply")
+	c.Expect(1, "restore cluster.yaml --resume --yes", "the restore is finished", "etcdgen apply")
 
 	t.Log("the second is removed, and misses a revocation")
-	c.expect(0, "member remove cluster.yaml etcd-2 --yes")
+	c.Expect(0, "member remove cluster.yaml etcd-2 --yes")
 	c.Operator.Hook("ssh", `[[ $* = *etcd-2.* ]] && exit 255; real "$@"`)
 	c.Render(testbed.Config(2, app))
-	c.expect(1, apply, "revoke the client gone")
+	c.Expect(1, apply, "revoke the client gone")
 	second.MustRun("rm", "-r", member.GenerationDir)
 	c.Operator.Hook("ssh", `[[ $* = *etcd-2.* ]] || exit 255; real "$@"`)
-	c.expect(1, "apply stale/cluster.yaml --yes", "most members cannot be logged in to")
+	c.Expect(1, "apply stale/cluster.yaml --yes", "most members cannot be logged in to")
 	c.Operator.Hook("ssh", "")
-	c.expect(0, "member reset cluster.yaml etcd-2 --yes")
+	c.Expect(0, "member reset cluster.yaml etcd-2 --yes")
 	c.wantRefused(c.credentials("admin"), gone)
 }

@@ -27,14 +27,14 @@ func (c cluster) connections(name string) (open []*clientv3.Client) {
 }
 
 func (c cluster) wantEnded(open ...*clientv3.Client) {
-	c.t.Helper()
+	c.T.Helper()
 	ended := make(chan bool, len(open))
 	for _, client := range open {
 		go func() { ended <- get(client, "/app/").try() != nil }()
 	}
 	for range open {
 		if !<-ended {
-			c.t.Fatal("a connection that was open goes on")
+			c.T.Fatal("a connection that was open goes on")
 		}
 	}
 }
@@ -60,7 +60,7 @@ func TestWhatLeavesTheFileLosesItsAccess(t *testing.T) {
 	config := func(members int, clients ...string) string {
 		return testbed.Config(members, "updates: {strategy: staggered}", "clients: ["+strings.Join(clients, ", ")+"]")
 	}
-	c := cluster{testbed.New(t, config(3, app, web, ops)), t}
+	c := cluster{testbed.New(t, config(3, app, web, ops)).Console()}
 	c.Render(config(3, app, web, ops) + fmt.Sprintf("sshKeys: [%q, %q]\n", c.Cluster.SSHKeys[0], leaversKey))
 	c.Boot()
 	first, second, third := c.Members()[0], c.Members()[1], c.Members()[2]
@@ -72,8 +72,8 @@ func TestWhatLeavesTheFileLosesItsAccess(t *testing.T) {
 	testbed.PowerOff(third)
 	c.setReachable(third, false)
 	c.Render(config(3, web, ops))
-	c.expect(0, "certs revoke cluster.yaml web")
-	c.expect(1, apply, "app, which has left the file", "open connections with revoked certificates", "--allow-pause")
+	c.Expect(0, "certs revoke cluster.yaml web")
+	c.Expect(1, apply, "app, which has left the file", "open connections with revoked certificates", "--allow-pause")
 	for _, m := range up {
 		must.Succeed(t, c.connect(works, m))
 		if c.connect(oldApp, m) == nil || c.connect(oldWeb, m) == nil || strings.Contains(m.ReadFile(keysFile), "leaver") {
@@ -86,16 +86,16 @@ func TestWhatLeavesTheFileLosesItsAccess(t *testing.T) {
 
 	t.Log("the last limit goes, and authentication stays on for the member that is down")
 	c.Render(config(3, ops))
-	c.expect(1, apply, "authentication stays on")
+	c.Expect(1, apply, "authentication stays on")
 	c.denied(put(open[0], "/any"), put(open[1], "/any"))
-	c.wantNo("open connections with revoked", c.expect(1, apply+" --allow-pause", "authentication stays on", "etcd-3"))
+	c.wantNo("open connections with revoked", c.Expect(1, apply+" --allow-pause", "authentication stays on", "etcd-3"))
 	c.wantEnded(open[:2]...)
 
 	t.Log("it comes back, and gets what it has missed")
 	c.setReachable(third, true)
 	testbed.PowerOn(third)
 	c.WaitForVoters(c.Members()...)
-	c.expect(0, apply, "turn etcd's authentication off")
+	c.Expect(0, apply, "turn etcd's authentication off")
 	c.wantRefused(works, oldApp, oldWeb)
 	c.wantNo("leaver", third.ReadFile(keysFile))
 	var log struct{ Generations []struct{ Number int } }
@@ -108,16 +108,16 @@ func TestWhatLeavesTheFileLosesItsAccess(t *testing.T) {
 	server, peer := c.memberCredentials("etcd-3", "server"), c.memberCredentials("etcd-3", "peer")
 	c.wantPeerAccepted(third, peer)
 	c.Render(config(2, web, ops))
-	c.expect(1, apply, "etcd-3 is in the cluster but not in the file")
+	c.Expect(1, apply, "etcd-3 is in the cluster but not in the file")
 	c.wantPeerAccepted(third, peer)
 	asMember := c.ClientWith(peer, first.ClientURL())
 	c.allowed(get(asMember, "/app/"))
-	c.expect(0, apply+" --prune", "etcd-3, which has left the file")
+	c.Expect(0, apply+" --prune", "etcd-3, which has left the file")
 	c.wantRefused(c.credentials("web"), oldWeb, server, peer)
 	c.wantPeerRefused(third, peer)
 	c.wantEnded(asMember)
 	c.mustLogIn("web")
 	c.wantWrongPassword("web", password)
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 	c.CheckWrites(writer, up...)
 }

@@ -69,7 +69,7 @@ func (c cluster) logIn(client, password string) (token string, err error) {
 }
 
 func (c cluster) mustLogIn(client string) (token string) {
-	c.t.Helper()
+	c.T.Helper()
 	c.Eventually("a token", func() (err error) {
 		token, err = c.logIn(client, c.password(client))
 		return err
@@ -90,7 +90,7 @@ func watch(client *clientv3.Client, prefix string) request {
 
 // checkLimits is for the clients of [limited].
 func (c cluster) checkLimits() {
-	c.t.Helper()
+	c.T.Helper()
 	app, token := c.client("app"), c.mustLogIn("web")
 	c.allowed(put(app, "/app/a"), get(app, "/app/"), get(app, "/config/"), watch(app, "/config/"), put(c.client("ops"), "/any"),
 		c.gateway("web", token, "kv/put", keyField("/web/a")),
@@ -121,16 +121,16 @@ func TestLimitsOnEverySeries(t *testing.T) {
 			last := c.Members()[2]
 			userData := must.Get(os.ReadFile(c.Out("members", last.Name+".ign")))
 			c.Render(config(limited))
-			c.expect(0, "render cluster.yaml", "the limits in read and write are not in force")
-			c.awaitStatus(0, "limits are not in force")
+			c.Expect(0, "render cluster.yaml", "the limits in read and write are not in force")
+			c.Await(0, status, "limits are not in force")
 
 			stop := c.countRefusals(c.client("app"))
-			said := c.expect(0, apply, "turn etcd's authentication on", "first release", `app: may read "/config/", read and write "/app/"`)
+			said := c.Expect(0, apply, "turn etcd's authentication on", "first release", `app: may read "/config/", read and write "/app/"`)
 			must.Succeed(t, stop())
 			c.wantNo(c.password("web"), said)
 			c.checkLimits()
-			c.wantNo("not in force", c.expect(0, "render cluster.yaml")+c.awaitStatus(0))
-			c.expect(0, apply, nothingToDo)
+			c.wantNo("not in force", c.Expect(0, "render cluster.yaml")+c.Await(0, status))
+			c.Expect(0, apply, nothingToDo)
 
 			t.Log("a member is wiped, and boots from user-data that knows of no limits")
 			testbed.Wipe(last)
@@ -138,7 +138,7 @@ func TestLimitsOnEverySeries(t *testing.T) {
 			testbed.PowerOn(last)
 			c.WaitForVoters(c.Members()...)
 			last.WaitForJournal("this member is a voter")
-			c.expect(0, "member reset cluster.yaml etcd-1 --yes", "has joined again")
+			c.Expect(0, "member reset cluster.yaml etcd-1 --yes", "has joined again")
 			c.checkLimits()
 		})
 	}
@@ -173,28 +173,28 @@ func TestRightsChange(t *testing.T) {
 	m, admin, app := c.Members()[0], c.client("admin"), c.client("app")
 	c.allowed(func(ctx context.Context) error { return failure(admin.UserAdd(ctx, "app", "theirs")) },
 		func(ctx context.Context) error { return failure(admin.UserAdd(ctx, "mine", "theirs")) })
-	c.expect(1, apply, "a user app that etcdgen did not create")
+	c.Expect(1, apply, "a user app that etcdgen did not create")
 	c.allowed(func(ctx context.Context) error { return failure(admin.UserDelete(ctx, "app")) })
-	c.expect(0, apply)
-	c.expect(0, "backup cluster.yaml --to wide.db")
+	c.Expect(0, apply)
+	c.Expect(0, "backup cluster.yaml --to wide.db")
 
 	t.Log("a right is taken away, and the run fails before the watch has ended")
 	events := app.Watch(t.Context(), "/config/", clientv3.WithPrefix(), clientv3.WithCreatedNotify())
 	<-events
 	narrow := strings.Replace(limited, ", read: [/config/]", "", 1)
 	c.Render(testbed.Config(1, compacting, narrow))
-	c.awaitStatus(0, "other rights or passwords than this checkout")
+	c.Await(0, status, "other rights or passwords than this checkout")
 	m.Hook("systemctl", `[[ $1 != restart ]] && real "$@"`)
-	c.expect(1, apply, `may no longer read "/config/"`, "not yet for the watches")
+	c.Expect(1, apply, `may no longer read "/config/"`, "not yet for the watches")
 	m.Hook("systemctl", "")
 	c.denied(get(app, "/config/"))
-	c.awaitStatus(0, "etcd-1 may still serve watches")
-	c.expect(0, apply, "etcd-1: restarting")
+	c.Await(0, status, "etcd-1 may still serve watches")
+	c.Expect(0, apply, "etcd-1: restarting")
 	c.allowed(put(admin, "/config/secret"))
 	if reply := <-events; !reply.Canceled || len(reply.Events) > 0 {
 		t.Fatalf("the watch goes on: %+v", reply)
 	}
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 
 	t.Log("etcd compacts by itself")
 	c.Eventually("a compaction", func() error {
@@ -206,30 +206,30 @@ func TestRightsChange(t *testing.T) {
 	})
 
 	t.Log("a restore does not bring the right back")
-	c.expect(0, "restore cluster.yaml --from wide.db --yes", "the rights of cluster.yaml")
+	c.Expect(0, "restore cluster.yaml --from wide.db --yes", "the rights of cluster.yaml")
 	c.denied(get(app, "/config/"))
 	c.allowed(put(app, "/app/a"), c.gateway("web", c.mustLogIn("web"), "kv/put", keyField("/web/a")))
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 
 	t.Log("the agent and the other commands work under authentication")
 	store := c.StartStore()
 	c.Render(testbed.Config(1, narrow, store.Config(), "maintenance: {defrag: auto}"))
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	m.WaitForJournal("uploaded a snapshot")
 	m.MustRun("systemctl", "start", "etcd-backup.service")
 	m.WaitForJournal("saved /var/lib/etcd/backups/")
 	for _, line := range []string{
 		"backup verify cluster.yaml --identity key.txt", "maintenance pause cluster.yaml", "defrag cluster.yaml --yes",
 	} {
-		c.expect(0, line)
+		c.Expect(0, line)
 	}
 
 	t.Log("a client is deleted, and then the last limit")
 	c.Render(testbed.Config(1, strings.Replace(narrow, "  - {name: ops}", "", 1)))
-	c.expect(0, apply, "ops: delete its user", "ops, which has left the file")
+	c.Expect(0, apply, "ops: delete its user", "ops, which has left the file")
 	c.Render(testbed.Config(1, unlimited))
-	c.awaitStatus(0, "limits from etcdgen that this file does not ask for")
-	c.expect(0, apply, "turn etcd's authentication off")
+	c.Await(0, status, "limits from etcdgen that this file does not ask for")
+	c.Expect(0, apply, "turn etcd's authentication off")
 	c.allowed(put(app, "/config/a"), func(ctx context.Context) error {
 		users, err := admin.UserList(ctx)
 		if err != nil {
@@ -245,12 +245,12 @@ func TestRightsChange(t *testing.T) {
 func TestOneApplyFoundsAClusterWithLimits(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t, testbed.Config(3, limited))
-	c := cluster{bed, t}
+	c := cluster{bed.Console()}
 	testbed.PowerOn(c.Members()...)
 	for _, m := range c.Members() {
 		m.WaitForJournal("no certificates")
 	}
-	c.expect(0, apply, "turn etcd's authentication on")
+	c.Expect(0, apply, "turn etcd's authentication on")
 	c.checkLimits()
 
 	t.Log("a machine from release 1's user-data waits for an apply")
@@ -259,7 +259,7 @@ func TestOneApplyFoundsAClusterWithLimits(t *testing.T) {
 	last.ProvisionRelease1()
 	testbed.PowerOn(last)
 	last.WaitForJournal("waiting", "member list")
-	c.awaitStatus(3, "run `etcdgen apply cluster.yaml`")
-	c.expect(0, apply)
+	c.Await(3, status, "run `etcdgen apply cluster.yaml`")
+	c.Expect(0, apply)
 	c.WaitForVoters(c.Members()...)
 }

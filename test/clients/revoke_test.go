@@ -27,12 +27,12 @@ func (c cluster) credentials(name string) *tls.Config {
 
 // wantRefused asks each member first with a certificate that works, so that a refusal is not that of a member which is down.
 func (c cluster) wantRefused(works *tls.Config, revoked ...*tls.Config) {
-	c.t.Helper()
+	c.T.Helper()
 	for _, m := range c.Members() {
 		c.Eventually("a connection to "+m.Name, func() error { return c.connect(works, m) })
 		for i, config := range revoked {
 			if c.connect(config, m) == nil {
-				c.t.Fatalf("%s accepts certificate %d", m.Name, i+1)
+				c.T.Fatalf("%s accepts certificate %d", m.Name, i+1)
 			}
 		}
 	}
@@ -51,7 +51,7 @@ func (c cluster) asPeer(from *testbed.Machine, config *tls.Config, to *testbed.M
 		TLSClientConfig: config, DialContext: from.DialContext, DisableKeepAlives: true,
 	}}
 	url := "https://" + to.Host + ":2380/version"
-	reply, err := client.Do(must.Get(http.NewRequestWithContext(c.t.Context(), http.MethodGet, url, nil)))
+	reply, err := client.Do(must.Get(http.NewRequestWithContext(c.T.Context(), http.MethodGet, url, nil)))
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (c cluster) asPeer(from *testbed.Machine, config *tls.Config, to *testbed.M
 }
 
 func (c cluster) wantPeerAccepted(from *testbed.Machine, config *tls.Config) {
-	c.t.Helper()
+	c.T.Helper()
 	for _, m := range c.Members() {
 		c.Eventually("a peer's connection to "+m.Name, func() error { return c.asPeer(from, config, m) })
 	}
@@ -67,20 +67,20 @@ func (c cluster) wantPeerAccepted(from *testbed.Machine, config *tls.Config) {
 
 // wantPeerRefused first asks each member with its own certificate, as [cluster.wantRefused] does.
 func (c cluster) wantPeerRefused(from *testbed.Machine, config *tls.Config) {
-	c.t.Helper()
+	c.T.Helper()
 	for _, m := range c.Members() {
 		own := c.memberCredentials(m.Name, "peer")
 		c.Eventually("a peer's connection to "+m.Name, func() error { return c.asPeer(m, own, m) })
 		if c.asPeer(from, config, m) == nil {
-			c.t.Fatalf("the peer port of %s accepts the certificate of %s", m.Name, from.Name)
+			c.T.Fatalf("the peer port of %s accepts the certificate of %s", m.Name, from.Name)
 		}
 	}
 }
 
 func (c cluster) wantWrongPassword(client, password string) {
-	c.t.Helper()
+	c.T.Helper()
 	if _, err := c.logIn(client, password); err == nil || !strings.Contains(err.Error(), "authentication failed") {
-		c.t.Errorf("the old password gives %v", err)
+		c.T.Errorf("the old password gives %v", err)
 	}
 }
 
@@ -91,25 +91,25 @@ func TestRevocation(t *testing.T) {
 	last := c.Members()[2]
 	userData := must.Get(os.ReadFile(c.Out("members", last.Name+".ign")))
 	first, gone, other := c.credentials("ci"), c.credentials("gone"), c.credentials("other")
-	c.expect(0, "backup cluster.yaml --to before.db")
+	c.Expect(0, "backup cluster.yaml --to before.db")
 
 	c.Render(config("{name: ci}, {name: other}"))
-	c.expect(0, "certs renew cluster.yaml")
-	c.expect(1, apply, "gone left the file before the cluster's first generation", "certs revoke cluster.yaml gone")
+	c.Expect(0, "certs renew cluster.yaml")
+	c.Expect(1, apply, "gone left the file before the cluster's first generation", "certs revoke cluster.yaml gone")
 	second := c.credentials("ci")
 	open := c.ClientWith(second, c.Cluster.Endpoints()...)
 	events := open.Watch(t.Context(), "/secret", clientv3.WithCreatedNotify())
 	<-events
 	c.Operator.MustRun("sh", "-c", "mkdir stale; cp -a cluster.yaml cluster.lock secrets stale")
 
-	c.expect(1, "certs revoke cluster.yaml cj", "nothing was revoked")
+	c.Expect(1, "certs revoke cluster.yaml cj", "nothing was revoked")
 	othersFile := must.Get(os.ReadFile(c.Out("clients", "other", "client.crt")))
-	c.wantNo("rotate", c.expect(0, "certs revoke cluster.yaml ci", "Give ci its new files")+c.expect(0, "certs revoke cluster.yaml gone"))
+	c.wantNo("rotate", c.Expect(0, "certs revoke cluster.yaml ci", "Give ci its new files")+c.Expect(0, "certs revoke cluster.yaml gone"))
 	if string(must.Get(os.ReadFile(c.Out("clients", "other", "client.crt")))) != string(othersFile) {
 		t.Error("another client has a new file")
 	}
-	c.awaitStatus(0, "etcd-1 may accept certificates that were revoked")
-	c.expect(0, apply, "refuses new connections with the revoked certificates")
+	c.Await(0, status, "etcd-1 may accept certificates that were revoked")
+	c.Expect(0, apply, "refuses new connections with the revoked certificates")
 	check := func() {
 		t.Helper()
 		c.wantRefused(other, first, second, gone)
@@ -119,7 +119,7 @@ func TestRevocation(t *testing.T) {
 	if get(open, "/").try() == nil || len(events) > 0 && len((<-events).Events) > 0 {
 		t.Error("a connection that was open goes on")
 	}
-	c.expect(0, "certs list cluster.yaml", "revoked, wherever an apply has reached since", "certificates of ci")
+	c.Expect(0, "certs list cluster.yaml", "revoked, wherever an apply has reached since", "certificates of ci")
 
 	t.Log("a reboot, and a reinstall from old user-data")
 	testbed.PowerOff(c.Members()[0])
@@ -127,21 +127,21 @@ func TestRevocation(t *testing.T) {
 	last.UserData = userData
 	testbed.PowerOn(c.Members()...)
 	c.WaitForVoters(c.Members()...)
-	c.awaitStatus(0, "etcd-3 may accept certificates that were revoked")
-	c.expect(0, apply)
+	c.Await(0, status, "etcd-3 may accept certificates that were revoked")
+	c.Expect(0, apply)
 	check()
 
 	t.Log("a restore onto machines from old user-data")
 	testbed.Wipe(last)
 	testbed.PowerOn(last)
-	c.expect(0, "restore cluster.yaml --from before.db --yes")
+	c.Expect(0, "restore cluster.yaml --from before.db --yes")
 	check()
 
 	t.Log("older secrets take nothing back")
-	c.expect(1, "apply stale/cluster.yaml --yes", "out of date")
-	c.expect(0, "apply stale/cluster.yaml --yes --allow-older-secrets", "ci was revoked, and needs new files",
+	c.Expect(1, "apply stale/cluster.yaml --yes", "out of date")
+	c.Expect(0, "apply stale/cluster.yaml --yes --allow-older-secrets", "ci was revoked, and needs new files",
 		"revoke the earlier certificates of the client ci")
-	c.expect(0, "render stale/cluster.yaml")
+	c.Expect(0, "render stale/cluster.yaml")
 	c.wantRefused(handedOut(c.Dir+"/stale/out/test/clients/ci"), first, second, gone, c.credentials("ci"))
 	c.wantRefused(other)
 }
@@ -155,14 +155,14 @@ func TestRevokingOnEverySeries(t *testing.T) {
 			server, peer := c.memberCredentials("etcd-1", "server"), c.memberCredentials("etcd-1", "peer")
 			c.wantPeerAccepted(c.Members()[0], peer)
 			password, web, admin := c.password("web"), c.credentials("web"), c.credentials("admin")
-			c.expect(0, "certs renew cluster.yaml")
-			c.wantNo("restarting", c.expect(0, apply))
+			c.Expect(0, "certs renew cluster.yaml")
+			c.wantNo("restarting", c.Expect(0, apply))
 			must.Get(c.logIn("web", password))
 
 			for _, name := range []string{"web", "admin", "etcd-1"} {
-				c.expect(0, fmt.Sprint("certs revoke cluster.yaml ", name))
+				c.Expect(0, fmt.Sprint("certs revoke cluster.yaml ", name))
 			}
-			c.expect(0, apply, "web: change its password")
+			c.Expect(0, apply, "web: change its password")
 			c.wantRefused(c.credentials("web"), web, admin, server, peer)
 			c.wantPeerRefused(c.Members()[0], peer)
 			c.mustLogIn("web")

@@ -47,7 +47,7 @@ func TestOneApplyTakesOverAnEarlierRelease(t *testing.T) {
 		t.Run(r.name, func(t *testing.T) {
 			t.Parallel()
 			config, checkout := testbed.Config(3, r.clients), filepath.Join(clustertest.Root(), "testdata", r.name, "checkout")
-			c := cluster{testbed.New(t, config), t}
+			c := cluster{testbed.New(t, config).Console()}
 			checkOut := func() {
 				for _, name := range []string{"cluster.lock", "secrets/test.yaml"} {
 					must.Succeed(t, os.WriteFile(filepath.Join(c.Dir, name), must.Get(os.ReadFile(checkout+"/"+name)), 0o600))
@@ -78,15 +78,15 @@ func TestOneApplyTakesOverAnEarlierRelease(t *testing.T) {
 func (c cluster) setLimits() {
 	admin, users := c.Client(), rbac.Users(c.Cluster, must.Get(secrets.Store{Cluster: c.Cluster}.Open()))
 	plan := must.Get(rbac.NewPlan(c.Cluster, users, rbac.State{}))
-	must.Succeed(c.t, plan.Execute(c.t.Context(), admin))
+	must.Succeed(c.T, plan.Execute(c.T.Context(), admin))
 	for _, name := range plan.EndWatches {
-		must.Succeed(c.t, rbac.MarkWatchesEnded(c.t.Context(), admin, name))
+		must.Succeed(c.T, rbac.MarkWatchesEnded(c.T.Context(), admin, name))
 	}
 }
 
 // takeOver has the clients keep the files in dir. boot starts a blank machine from the release's user-data.
 func (c cluster) takeOver(r release, dir string, boot func(*testbed.Machine)) {
-	t, last := c.t, c.Members()[2]
+	t, last := c.T, c.Members()[2]
 	app := handedOut(dir + "/app")
 	checkClients := func() {
 		t.Helper()
@@ -105,9 +105,9 @@ func (c cluster) takeOver(r release, dir string, boot func(*testbed.Machine)) {
 	t.Cleanup(writer.Stop)
 	c.WaitForWrite(writer)
 
-	c.wantNo("needs new files", c.expect(0, apply, "end the weekly reboot window", "recorded generation 1"))
-	c.wantNo("warning: etcd-", c.awaitStatus(0, "is healthy"))
-	c.expect(0, apply, nothingToDo)
+	c.wantNo("needs new files", c.Expect(0, apply, "end the weekly reboot window", "recorded generation 1"))
+	c.wantNo("warning: etcd-", c.Await(0, status, "is healthy"))
+	c.Expect(0, apply, nothingToDo)
 	checkClients()
 
 	t.Log("a machine from the earlier user-data joins with nobody present")
@@ -122,10 +122,10 @@ func (c cluster) takeOver(r release, dir string, boot func(*testbed.Machine)) {
 	writer.Stop()
 
 	t.Log("a rotation ends the keys in that user-data")
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	for range 3 {
-		c.expect(0, "certs rotate cluster.yaml --yes")
-		c.expect(0, apply)
+		c.Expect(0, "certs rotate cluster.yaml --yes")
+		c.Expect(0, apply)
 	}
 	// It trusts the new CA, so that only the members can object.
 	peer.RootCAs = c.credentials("admin").RootCAs

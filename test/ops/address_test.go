@@ -54,12 +54,12 @@ func TestRenumberingAStaticNetwork(t *testing.T) {
 	writer := c.startWriterAt(urlsAt(11, 12, 13, 21, 22, 23))
 
 	c.Render(metal(network, 12, 11, 13))
-	c.expect(1, apply, "etcd-1 is to get 10.20.0.12, which etcd-2 still has")
+	c.Expect(1, apply, "etcd-1 is to get 10.20.0.12, which etcd-2 still has")
 
 	t.Log("an address that cuts the member off")
 	hosts := c.Machine("etcd-1").ReadFile("/etc/hosts")
 	c.Render(metal(network, 11, 12, 99))
-	c.expect(1, apply+" --timeout 30s", "cut it off, and it has gone back")
+	c.Expect(1, apply+" --timeout 30s", "cut it off, and it has gone back")
 	c.Render(metal(network, 11, 12, 13))
 	c.awaitStatus(allVote)
 	if got := c.Machine("etcd-1").ReadFile("/etc/hosts"); got != hosts {
@@ -75,11 +75,11 @@ func TestRenumberingAStaticNetwork(t *testing.T) {
 	c.SetDNS(false)
 	c.Render(strings.Replace(metal(network, 21, 22, 23), leader+",",
 		fmt.Sprintf("%s, sshHost: %s,", leader, c.Machine(leader).IP), 1))
-	c.expect(0, apply, "activate the network settings")
+	c.Expect(0, apply, "activate the network settings")
 	c.publishDeclared()
 	c.checkHostKeys("10.20.0.2?")
 	c.awaitStatus(allVote)
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 	c.WaitForWrite(writer)
 	c.CheckWrites(writer, c.Members()...)
 }
@@ -97,18 +97,18 @@ func TestRenumberingByDNSAndByAddress(t *testing.T) {
 		"route replace "+testbed.Private4+" dev eth1 src "+moved.String())
 	c.SetRecord(third.Host, old)
 	c.Render(metal("advertise: dns", 11, 12, 23))
-	c.expect(1, apply+" --timeout 1s", "etcd-3.etcd.test resolves to "+old.String(), "point that record at "+moved.String())
+	c.Expect(1, apply+" --timeout 1s", "etcd-3.etcd.test resolves to "+old.String(), "point that record at "+moved.String())
 	restarted()
 	c.SetRecord(third.Host, moved)
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	restarted(third)
 	c.awaitStatus(allVote)
 
 	t.Log("from names to addresses, and a new name for a member")
 	c.Render(strings.Replace(metal("advertise: ip", 11, 12, 23), "etcd-1,", "etcd-a,", 1))
-	c.expect(0, apply, "https://etcd-3.etcd.test:2380 -> https://10.20.0.23:2380", "ETCD_NAME: etcd-1 -> etcd-a")
+	c.Expect(0, apply, "https://etcd-3.etcd.test:2380 -> https://10.20.0.23:2380", "ETCD_NAME: etcd-1 -> etcd-a")
 	c.awaitStatus(allVote)
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 	c.CheckWrites(writer, c.Machine("etcd-2"), third)
 	if !strings.Contains(first.ReadFile(etcdEnv), "ETCD_NAME=etcd-a\n") {
 		t.Error("etcd-a is not the machine that etcd-1 was")

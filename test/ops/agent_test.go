@@ -23,9 +23,9 @@ import (
 func agentMetrics(m *testbed.Machine) string { return "http://" + m.IP.String() + ":2382/metrics" }
 
 func (c cluster) awaitMetric(line string, machines ...*testbed.Machine) {
-	c.t.Helper()
+	c.T.Helper()
 	for _, m := range machines {
-		c.Eventually(line+" on "+m.Name, func() error { return lacks(c.from.Run("curl", "-s", agentMetrics(m)).Stdout, line) })
+		c.Eventually(line+" on "+m.Name, func() error { return testbed.Lacks(c.From.Run("curl", "-s", agentMetrics(m)).Stdout, line) })
 	}
 }
 
@@ -38,20 +38,20 @@ func TestApplyInstallsAndUpgradesTheAgent(t *testing.T) {
 
 	t.Log("there is no build for the member's architecture")
 	m.Hook("uname", "echo aarch64")
-	c.expect(1, apply, "no build of this etcdgen for linux/arm64", "put go in your PATH")
+	c.Expect(1, apply, "no build of this etcdgen for linux/arm64", "put go in your PATH")
 	m.Hook("uname", "")
 
 	t.Log("an upload is cut off")
 	m.Hook("head", "real -c 1000; exit 1")
-	c.expect(1, apply, "cannot install the agent")
+	c.Expect(1, apply, "cannot install the agent")
 	m.Hook("head", "")
-	c.expect(0, "status FILE", "etcd-1 has no agent")
+	c.Expect(0, "status FILE", "etcd-1 has no agent")
 
-	c.expect(0, apply, "as the agent")
+	c.Expect(0, apply, "as the agent")
 	c.awaitMetric("etcdgen_member_serving 1", m)
 	status := string(must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", m.AgentProcess().Pid))))
 	if !layout.OnlyRoot() {
-		must.Succeed(t, lacks(status, "Uid:\t232\t232", "CapEff:\t0000000000000000"))
+		must.Succeed(t, testbed.Lacks(status, "Uid:\t232\t232", "CapEff:\t0000000000000000"))
 	}
 	outsider := c.Outsider()
 	outsider.Net.IP("route add " + m.IP.String() + " via " + m.PublicIP.String())
@@ -63,14 +63,14 @@ func TestApplyInstallsAndUpgradesTheAgent(t *testing.T) {
 
 	t.Log("another build takes its place, and a stopped agent is started")
 	m.MustRun("systemctl", "stop", "etcd-agent")
-	c.expect(0, "status FILE", "the agent of etcd-1 does not run")
+	c.Expect(0, "status FILE", "the agent of etcd-1 does not run")
 	m.WriteFile(member.AgentProgram, "an earlier release", 0o755)
-	c.expect(0, apply, "as the agent")
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, "as the agent")
+	c.Expect(0, apply, nothingToDo)
 
 	t.Log("a program that is replaced under a running agent is noticed")
 	m.MustRun("sh", "-ec", `cp -p "$1" "$1.other"; echo >>"$1.other"; mv "$1.other" "$1"`, "-", member.AgentProgram)
-	c.expect(0, apply, "as the agent")
+	c.Expect(0, apply, "as the agent")
 	restarted()
 	if keys := must.Get(c.Client().Get(t.Context(), "/etcdgen/", clientv3.WithPrefix())); keys.Header.Revision != 1 {
 		t.Errorf("an agent that only serves metrics has written to etcd: revision %d", keys.Header.Revision)
@@ -86,13 +86,13 @@ func (c cluster) wasteSpace() int64 {
 	client, value := c.Client(), strings.Repeat("x", 1<<20)
 	for i := range 120 {
 		c.Eventually("a large write", func() error {
-			_, err := client.Put(c.t.Context(), fmt.Sprint("burst/", i), value)
+			_, err := client.Put(c.T.Context(), fmt.Sprint("burst/", i), value)
 			return err
 		})
 	}
-	revision := must.Get(client.Delete(c.t.Context(), "burst/", clientv3.WithPrefix())).Header.Revision + 1
-	must.Get(client.Put(c.t.Context(), "after", "the burst"))
-	must.Get(client.Compact(c.t.Context(), revision, clientv3.WithCompactPhysical()))
+	revision := must.Get(client.Delete(c.T.Context(), "burst/", clientv3.WithPrefix())).Header.Revision + 1
+	must.Get(client.Put(c.T.Context(), "after", "the burst"))
+	must.Get(client.Compact(c.T.Context(), revision, clientv3.WithCompactPhysical()))
 	return revision
 }
 
@@ -113,19 +113,19 @@ func TestAgentsDefragmentOneMemberAtATime(t *testing.T) {
 	}
 	// Each change of the metric takes a round, so a whole one runs with no pause.
 	for _, step := range []struct{ command, paused string }{{"pause", "1"}, {"resume", "0"}, {"pause", "1"}} {
-		c.expect(0, "maintenance "+step.command+" FILE")
+		c.Expect(0, "maintenance "+step.command+" FILE")
 		c.awaitMetric("etcdgen_maintenance_paused "+step.paused, all...)
 	}
 	wantLarge("with defrag off")
 
 	c.Render(testbed.Config(3, staggered, "maintenance: {defrag: auto}"))
-	c.expect(0, apply, "staggered reboots ignore that")
+	c.Expect(0, apply, "staggered reboots ignore that")
 	for _, m := range all {
 		m.WaitForJournal("the database is not defragmented yet: automatic maintenance is paused")
 	}
 	wantLarge("during a pause")
 
-	c.expect(0, "maintenance resume FILE")
+	c.Expect(0, "maintenance resume FILE")
 	var events []string
 	for _, m := range all {
 		m.WaitForJournal("released the maintenance lock: it serves again")
@@ -143,7 +143,7 @@ func TestAgentsDefragmentOneMemberAtATime(t *testing.T) {
 	c.CheckWrites(writer, all...)
 
 	t.Log("neither they nor defrag --no-compact have dropped any history")
-	c.expect(0, "defrag FILE --no-compact --yes", "defragmented")
+	c.Expect(0, "defrag FILE --no-compact --yes", "defragmented")
 	must.Succeed(t, all[0].Ask(func(ctx context.Context, client *clientv3.Client) error {
 		_, err := client.Get(ctx, "after", clientv3.WithRev(compacted))
 		return err
@@ -169,7 +169,7 @@ func BenchmarkIdleAgent(b *testing.B) {
 	for b.Loop() {
 		for range 4 {
 			time.Sleep(15 * time.Second)
-			c.from.MustRun("curl", "-sS", agentMetrics(m))
+			c.From.MustRun("curl", "-sS", agentMetrics(m))
 		}
 	}
 	b.ReportMetric((read("stat", ticks)-before)/b.Elapsed().Seconds(), "%-of-a-core")
@@ -179,7 +179,7 @@ func BenchmarkIdleAgent(b *testing.B) {
 func BenchmarkApplyWithNothingToDo(b *testing.B) {
 	c := start(b, testbed.Config(3))
 	for b.Loop() {
-		if result := c.run(apply); !strings.Contains(result.Stdout, "nothing to do") {
+		if result := c.Run(apply); !strings.Contains(result.Stdout, "nothing to do") {
 			b.Fatalf("%+v", result)
 		}
 	}

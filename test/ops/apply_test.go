@@ -19,7 +19,7 @@ import (
 func TestPushDeliveryFoundsACluster(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t, testbed.Config(3, jump, "dataDisk: /dev/vdb"))
-	c := cluster{bed, t, bed.Outsider()}
+	c := cluster{bed.ConsoleOn(bed.Outsider())}
 	first, second, third := c.three()
 	third.Provision()
 	if err := os.Symlink("/var/lib/etcd/etcdgen/tls", third.Path("/etc/etcd/tls")); err != nil {
@@ -27,30 +27,30 @@ func TestPushDeliveryFoundsACluster(t *testing.T) {
 	}
 	testbed.PowerOn(first, second, third)
 
-	c.expect(1, "apply FILE", "peer.key", "not confirmed")
-	c.expect(0, "apply FILE --dry-run", "via ssh", "peer.key")
+	c.Expect(1, "apply FILE", "peer.key", "not confirmed")
+	c.Expect(0, "apply FILE --dry-run", "via ssh", "peer.key")
 	if first.Exists("/etc/etcd/tls/ca.crt") {
 		t.Fatal("a run that was not confirmed wrote a file")
 	}
-	c.expect(0, apply, "applied")
+	c.Expect(0, apply, "applied")
 	c.awaitStatus(allVote)
 	if got := third.MustRun("stat", "-c", "%a", "/var/lib/etcd/etcdgen/tls/peer.key"); got != "600\n" {
 		t.Errorf("the key behind the link has mode %s", got)
 	}
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 
 	writer := c.StartWriter()
 	restarted := c.restarts(c.Members()...)
 	c.Render(testbed.Config(3, jump, "dataDisk: /dev/vdb",
 		"etcd: {options: {snapshot-count: 5000}}"))
-	said := c.expect(0, apply, "ETCD_SNAPSHOT_COUNT: (not set) -> 5000",
+	said := c.Expect(0, apply, "ETCD_SNAPSHOT_COUNT: (not set) -> 5000",
 		"3. "+c.awaitStatus(allVote).Leader+": transfer leadership")
 	if strings.Count(said, "restarting") != 3 {
 		t.Error("want three restarts")
 	}
 	restarted(c.Members()...)
 	c.CheckWrites(writer, c.Members()...)
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 }
 
 func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
@@ -62,22 +62,22 @@ func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
 
 	t.Log("a file that names no version keeps the running one")
 	c.Render(at(""))
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 	c.Render(at("options: {feature-gates: CompactHashCheck=true}"))
-	c.expect(1, apply, "stays on 3.5.36", "etcd 3.5 has no such option")
+	c.Expect(1, apply, "stays on 3.5.36", "etcd 3.5 has no such option")
 
 	t.Log("what is refused stops nothing")
 	c.Render(at("version: 3.7.4"))
-	c.expect(1, apply, "cluster.yaml:8:17: etcd.version: 3.7.4 would skip a series")
+	c.Expect(1, apply, "cluster.yaml:8:17: etcd.version: 3.7.4 would skip a series")
 	c.Render(at("version: 3.6.17, image: registry.test/missing:v3.6.17"))
-	c.expect(1, apply, "cannot pull registry.test/missing:v3.6.17")
+	c.Expect(1, apply, "cannot pull registry.test/missing:v3.6.17")
 	c.Render(at("version: 3.6.17"))
 	c.Machine("etcd-3").Hook("podman", `[[ $* = *--version ]] && echo "etcd Version: 3.7.4" || real "$@"`)
-	c.expect(1, apply, "holds etcd 3.7.4")
+	c.Expect(1, apply, "holds etcd 3.7.4")
 	c.Machine("etcd-3").Hook("podman", "")
 	restarted()
 
-	c.expect(0, apply, "save a snapshot")
+	c.Expect(0, apply, "save a snapshot")
 	for _, m := range c.awaitStatus(allVote).Members {
 		if m.Version != "3.6.17" {
 			t.Errorf("%s runs %s", m.Name, m.Version)
@@ -88,18 +88,18 @@ func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
 	}
 	c.CheckWrites(writer, c.Members()...)
 	c.Render(at("version: 3.5.36"))
-	c.expect(1, apply, "would be a downgrade")
+	c.Expect(1, apply, "would be a downgrade")
 
 	t.Log("another domain and other ports")
 	oldURLs := c.Cluster.Endpoints()
 	c.Render(strings.Replace(at("version: 3.6.17, clientPort: 3379, peerPort: 3380"), testbed.Domain,
 		"new."+testbed.Domain, 1))
 	second := c.startWriterAt(append(oldURLs, c.Cluster.Endpoints()...))
-	c.expect(0, apply, "update its peer URL: https://etcd-2.etcd.test:2380 -> https://etcd-2.new.etcd.test:3380")
+	c.Expect(0, apply, "update its peer URL: https://etcd-2.etcd.test:2380 -> https://etcd-2.new.etcd.test:3380")
 	c.awaitStatus(allVote)
 	c.CheckWrites(writer, c.Members()...)
 	c.CheckWrites(second, c.Members()...)
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 }
 
 func TestApplyKeepsTheQuorum(t *testing.T) {
@@ -113,7 +113,7 @@ func TestApplyKeepsTheQuorum(t *testing.T) {
 
 	t.Log("an option that keeps etcd from starting")
 	c.Render(config + `etcd: {options: {auth-token: "jwt,sign-method=RS256,priv-key=/etc/etcd/tls/missing.key"}}`)
-	said := c.expect(1, apply, "did not come back", "missing.key", "has its earlier files again")
+	said := c.Expect(1, apply, "did not come back", "missing.key", "has its earlier files again")
 	if files() != before || strings.Count(said, "rolling back") != 1 || strings.Contains(said, ": done") {
 		t.Fatal("the run did not stop, and go back, at the first member")
 	}
@@ -124,17 +124,17 @@ func TestApplyKeepsTheQuorum(t *testing.T) {
 	// Not rendered, since the certificates of etcd-4 would then be revoked, with a restart.
 	c.writeBeside("cluster.yaml", strings.Replace(config, "name: etcd-3", "{name: etcd-4, sshHost: "+first.Host+"}", 1)+
 		"etcd: {options: {snapshot-count: 5000}}")
-	c.expect(1, apply, "etcd-4: etcd-1.etcd.test leads to the machine of etcd-1")
+	c.Expect(1, apply, "etcd-4: etcd-1.etcd.test leads to the machine of etcd-1")
 
 	t.Log("one of three is down")
 	c.powerOff(third)
 	c.Render(config + "etcd: {options: {snapshot-count: 5000}}")
-	c.expect(1, apply, "would cost the quorum", "etcd-3:", "--allow-pause")
+	c.Expect(1, apply, "would cost the quorum", "etcd-3:", "--allow-pause")
 	if files() != before {
 		t.Fatal("a postponed restart has changed a file")
 	}
 	c.Render(config + "certs: {extraNames: [more.test]}")
-	c.expect(1, apply, "etcd-1: update, with no restart", "etcd-2: done", "etcd-3: ssh to")
+	c.Expect(1, apply, "etcd-1: update, with no restart", "etcd-2: done", "etcd-3: ssh to")
 	c.powerOnAgain(third)
 	c.awaitStatus(allVote)
 	restarted(third)
@@ -145,9 +145,9 @@ func TestApplyKeepsTheQuorum(t *testing.T) {
 		m.MustRun("systemctl", "restart", "etcd-member")
 	}
 	c.awaitStatus("unhealthy unhealthy unhealthy", "no quorum")
-	c.expect(0, "backup FILE --to .", "warning: the cluster has no quorum", "saved test-")
+	c.Expect(0, "backup FILE --to .", "warning: the cluster has no quorum", "saved test-")
 	restarted = c.restarts(first)
-	c.expect(0, apply, "ETCD_CIPHER_SUITES: ROT13 -> (not set)")
+	c.Expect(0, apply, "ETCD_CIPHER_SUITES: ROT13 -> (not set)")
 	restarted()
 	c.awaitStatus(allVote)
 	c.WaitForWrite(writer)
@@ -163,7 +163,7 @@ func TestApplyWithoutARestart(t *testing.T) {
 
 	t.Log("the firewall, and backups")
 	c.Render(config + "network: {firewall: false}\nbackups: {every: 1h, keep: 2}")
-	c.expect(0, apply, "with no restart", "write /etc/systemd/system/etcd-backup.timer")
+	c.Expect(0, apply, "with no restart", "write /etc/systemd/system/etcd-backup.timer")
 	if rules := m.MustRun("nft", "list", "ruleset"); rules != "" {
 		t.Errorf("the firewall is still there:\n%s", rules)
 	}
@@ -183,7 +183,7 @@ func TestApplyWithoutARestart(t *testing.T) {
 		t.Error(err)
 	}
 	c.Render(config)
-	c.expect(0, apply, "remove /etc/systemd/system/etcd-backup.timer")
+	c.Expect(0, apply, "remove /etc/systemd/system/etcd-backup.timer")
 	if m.Exists("/etc/systemd/system/timers.target.wants/etcd-backup.timer") ||
 		m.Exists("/usr/local/bin/etcd-backup") || !m.Exists(dir+"mine.db") {
 		t.Error("backups are off, but the timer is there or the snapshots are gone")
@@ -191,17 +191,17 @@ func TestApplyWithoutARestart(t *testing.T) {
 
 	t.Log("an address that cannot be found restarts nothing")
 	c.Render(config + "network: {interface: eth9}")
-	c.expect(1, apply, "no private address", "has its earlier files again")
+	c.Expect(1, apply, "no private address", "has its earlier files again")
 	c.Render(config)
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 
 	t.Log("ssh keys")
 	const keysFile, other = "/home/core/.ssh/authorized_keys.d/ignition", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g other"
 	own := c.Cluster.SSHKeys[0]
 	c.Render(config + fmt.Sprintf("sshKeys: [%q]", other))
-	c.expect(1, apply, "would lock you out", "has its earlier files again")
+	c.Expect(1, apply, "would lock you out", "has its earlier files again")
 	c.Render(config + fmt.Sprintf("sshKeys: [%q, %q]", own, other))
-	c.expect(0, apply, `add the key "other" (SHA256:`)
+	c.Expect(0, apply, `add the key "other" (SHA256:`)
 	if got := m.ReadFile(keysFile); got != own+"\n"+other+"\n" {
 		t.Errorf("the keys are\n%s", got)
 	}
@@ -210,14 +210,14 @@ func TestApplyWithoutARestart(t *testing.T) {
 	c.Operator.MustRun("sh", "-c",
 		`printf 'variant: flatcar\nversion: 1.1.0\npasswd: {users: [{name: visitor}]}\n' >more.bu`)
 	c.Render(config + fmt.Sprintf("sshKeys: [%q, %q]\nos: flatcar\ndataDisk: /dev/vdb\nbutane: [more.bu]", other, own))
-	c.expect(0, apply, nothingToDo,
+	c.Expect(0, apply, nothingToDo,
 		"etcd-1 needs a reinstall: os is flatcar, and it runs fcos; dataDisk is /dev/vdb, and it has none; its "+
 			"butane files have changed in their users")
 	restarted()
 
 	t.Log("but a lone member does restart, from its own machine, for a port")
 	c.Render(config + "etcd: {peerPort: 3380}")
-	c.on(m).expect(0, apply, "via local", "does not serve while one restarts")
+	c.on(m).Expect(0, apply, "via local", "does not serve while one restarts")
 	c.awaitStatus("voter")
 }
 
@@ -225,17 +225,17 @@ func TestKeysGoOnlyToAKnownHost(t *testing.T) {
 	t.Parallel()
 	netlab.Need(t, "script")
 	bed := testbed.New(t, testbed.Config(1))
-	c, m := cluster{bed, t, bed.Operator}, bed.Machine("etcd-1")
+	c, m := cluster{bed.Console()}, bed.Machine("etcd-1")
 	testbed.PowerOn(m)
 	c.checkHostKeys("elsewhere.test")
-	c.expect(1, apply, "Host key verification failed", "log in once with ssh")
+	c.Expect(1, apply, "Host key verification failed", "log in once with ssh")
 	if m.Exists("/etc/etcd/tls/peer.key") {
 		t.Fatal("an unknown host got a key")
 	}
 
 	t.Log("on a terminal ssh asks")
 	var screen strings.Builder
-	run := c.from.Command("script", "-qec", "etcdgen "+strings.Join(words(apply), " "), "/dev/null")
+	run := c.From.Command("script", "-qec", "etcdgen "+strings.Join(testbed.Words(apply), " "), "/dev/null")
 	keyboard, _ := run.StdinPipe()
 	output, _ := run.StdoutPipe()
 	if err := run.Start(); err != nil {

@@ -20,13 +20,13 @@ const (
 )
 
 func (c cluster) saveButane(butane string) {
-	c.t.Helper()
+	c.T.Helper()
 	c.Operator.MustRun("sh", "-c", `printf 'variant: fcos\nversion: 1.5.0\n%s\n' "$1" >site.bu`, "-", butane)
 }
 
 // editButane saves site.bu and renders a cluster of that size with it.
 func (c cluster) editButane(members int, butane string) {
-	c.t.Helper()
+	c.T.Helper()
 	c.saveButane(butane)
 	c.Render(withoutAgents(members, withButane))
 }
@@ -34,7 +34,7 @@ func (c cluster) editButane(members int, butane string) {
 // startWithButane boots a cluster from user-data that has this Butane.
 func startWithButane(t *testing.T, members int, butane string) cluster {
 	bed := testbed.New(t, testbed.Config(members))
-	c := cluster{bed, t, bed.Operator}
+	c := cluster{bed.Console()}
 	c.editButane(members, butane)
 	c.Boot()
 	return c
@@ -61,15 +61,15 @@ systemd:
 const keepsRunning = "sleep 1000"
 
 func (c cluster) wantOutput(m *testbed.Machine, script, want string) {
-	c.t.Helper()
+	c.T.Helper()
 	result := m.Run("bash", "-c", script)
 	if got := strings.TrimSpace(result.Stdout); got != want {
-		c.t.Fatalf("on %s, %s gives\n%s\nwant\n%s\n%s", m.Name, script, got, want, result.Stderr)
+		c.T.Fatalf("on %s, %s gives\n%s\nwant\n%s\n%s", m.Name, script, got, want, result.Stderr)
 	}
 }
 
 func (c cluster) wantGreeting(want string) {
-	c.t.Helper()
+	c.T.Helper()
 	for _, m := range c.Members() {
 		c.wantOutput(m, "cat /etc/site/greeting /run/greeting; systemctl is-active greeter; systemctl is-enabled greeter",
 			want+want+"active\nenabled")
@@ -80,28 +80,28 @@ func TestApplyDeliversUnitsOneMemberAtATime(t *testing.T) {
 	t.Parallel()
 	c := startWithButane(t, 3, greeter("hello", keepsRunning))
 	writer, restarted := c.StartWriter(), c.restarts(c.Members()...)
-	c.expect(0, check, nothingToDo)
+	c.Expect(0, check, nothingToDo)
 
 	t.Log("a unit restarts for a file that it names")
 	c.editButane(3, greeter(fileSecret, keepsRunning))
-	said := c.expect(0, apply, "write /etc/site/greeting", "restart greeter.service if it runs")
+	said := c.Expect(0, apply, "write /etc/site/greeting", "restart greeter.service if it runs")
 	if strings.Contains(said, fileSecret) || strings.Contains(said, "reinstall") {
 		t.Error("apply printed the file, or asks for a reinstall")
 	}
 	c.wantGreeting(fileSecret)
-	c.expect(0, check, nothingToDo)
+	c.Expect(0, check, nothingToDo)
 
 	t.Log("a unit that was disabled on the machine stays so")
 	first := c.Machine("etcd-1")
 	first.MustRun("systemctl", "disable", "--now", "greeter")
 	first.WriteFile("/etc/site/greeting", "edited", 0o600)
-	c.expect(0, apply, "restart greeter.service if it runs")
+	c.Expect(0, apply, "restart greeter.service if it runs")
 	c.wantOutput(first, "systemctl is-active greeter; systemctl is-enabled greeter", "inactive\ndisabled")
 	first.MustRun("systemctl", "enable", "--now", "greeter")
 
 	t.Log("a unit that fails is rolled back on the first member, and the others never see it")
 	c.editButane(3, greeter("broken", "false"))
-	if said := c.expect(1, apply, "journalctl -u greeter.service", "has its earlier files again"); strings.Count(said, "rolling back") != 1 {
+	if said := c.Expect(1, apply, "journalctl -u greeter.service", "has its earlier files again"); strings.Count(said, "rolling back") != 1 {
 		t.Error("more than one member was changed")
 	}
 	c.wantGreeting(fileSecret)
@@ -111,27 +111,27 @@ func TestApplyDeliversUnitsOneMemberAtATime(t *testing.T) {
 	third := c.Machine("etcd-3")
 	restarted()
 	c.powerOff(third)
-	c.expect(1, apply, "greeter.service could stop etcd", "etcd-3")
+	c.Expect(1, apply, "greeter.service could stop etcd", "etcd-3")
 	c.wantOutput(first, "cat /etc/site/greeting", fileSecret)
 	c.powerOnAgain(third)
 
 	t.Log("the next run finishes one that was killed with the files in place")
 	c.killAt(moment{program: "systemctl", argument: "is-enabled greeter", sudden: true}, c.awaitStatus(allVote).Leader, func() {})
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	c.editButane(3, greeter("last", keepsRunning))
 	c.killAt(moment{program: "systemctl", argument: "restart greeter", sudden: true}, c.awaitStatus(allVote).Leader, func() {})
-	c.expect(0, apply, "finish what an earlier run began")
+	c.Expect(0, apply, "finish what an earlier run began")
 	c.wantGreeting("last")
 
 	t.Log("a drop-in restarts etcd, and one that breaks it is rolled back")
 	const dropIn = `systemd: {units: [{name: etcd-member.service, dropins: [{name: site.conf, contents: "[Service]\n%s"}]}]}`
 	restarted = c.restarts(c.Members()...)
 	c.editButane(3, fmt.Sprintf(dropIn, "Environment=SITE=1"))
-	c.expect(0, apply, "update and restart", "remove /etc/site/greeting", "stop greeter.service")
+	c.Expect(0, apply, "update and restart", "remove /etc/site/greeting", "stop greeter.service")
 	restarted(c.Members()...)
 	c.wantOutput(third, "systemctl is-active greeter; find /etc/site /etc/systemd -name 'greet*'", "inactive")
 	c.editButane(3, fmt.Sprintf(dropIn, "ExecStartPre=false"))
-	c.expect(1, apply+" --timeout 20s", "has its earlier files again")
+	c.Expect(1, apply+" --timeout 20s", "has its earlier files again")
 	c.awaitStatus(allVote)
 	c.CheckWrites(writer, c.Members()...)
 }
@@ -166,36 +166,36 @@ storage:
 
 	t.Log("a change that locks etcdgen out is rolled back whole")
 	c.editButane(1, edited("server b\n", "- {path: /home/core/.ssh/authorized_keys.d/ignition, overwrite: true, contents: {inline: none}}"))
-	c.expect(1, apply, "would lock you out", "has its earlier files again")
+	c.Expect(1, apply, "would lock you out", "has its earlier files again")
 	c.wantOutput(m, listing, "link l 777 old\nold f 644\nturns f 644\nserver a")
 
 	t.Log("every kind of entry arrives")
 	c.editButane(1, edited("server b\n", ""))
-	c.expect(0, apply, "remove /etc/site/old")
+	c.Expect(0, apply, "remove /etc/site/old")
 	c.wantOutput(m, listing, delivered+"server b")
 	if m.ReadFile(awkward) != string(blob) {
 		t.Error("the binary file arrived changed")
 	}
-	c.expect(0, check, nothingToDo)
+	c.Expect(0, check, nothingToDo)
 
 	t.Log("an edit on the machine is drift, and appended text is replaced, not repeated")
 	m.WriteFile(awkward, "edited", 0o755)
-	c.expect(3, check, "write "+awkward)
+	c.Expect(3, check, "write "+awkward)
 	c.editButane(1, edited("server c\n", ""))
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	c.wantOutput(m, listing, delivered+"server c")
 
 	t.Log("what needs a new user waits for the reinstall, and the rest does not")
 	c.editButane(1, edited("server d\n", "- {path: /etc/site/theirs, user: {name: visitor}, contents: {inline: x}}")+
 		"\npasswd: {users: [{name: visitor}]}")
-	c.expect(0, apply, "gets /etc/site/theirs only with its reinstall", "have changed in their users")
+	c.Expect(0, apply, "gets /etc/site/theirs only with its reinstall", "have changed in their users")
 	c.wantOutput(m, listing, delivered+"server d")
 
 	t.Log("without the Butane only its directories stay")
 	c.Render(testbed.Config(1))
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	c.wantOutput(m, listing+"; stat -c %a /etc/system.conf", "private d 700\nserver a\n640")
-	c.expect(0, check, nothingToDo)
+	c.Expect(0, check, nothingToDo)
 	restarted()
 }
 
@@ -207,15 +207,15 @@ func TestTheButaneNeverTouchesWhatEtcdKeeps(t *testing.T) {
 
 	t.Log("a line for the hosts file stands once, whoever writes that file")
 	c.Render(testbed.Config(1, withButane, "network: {hostsFile: true}"))
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	c.editButane(1, hosts)
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	c.wantOutput(m, "grep -c site /etc/hosts", "1")
 
 	t.Log("the data directory keeps its owner and mode")
 	before := m.MustRun("stat", "-c", "%a %u", "/var/lib/etcd")
 	c.editButane(1, "storage: {directories: [{path: /var/lib/etcd, mode: 0500, user: {id: 0}}]}")
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	c.wantOutput(m, "stat -c '%a %u' /var/lib/etcd", strings.TrimSpace(before))
 
 	t.Log("what render refuses, apply and diff refuse too")
@@ -227,8 +227,8 @@ func TestTheButaneNeverTouchesWhatEtcdKeeps(t *testing.T) {
 		"systemd: {units: [{name: etcd-member.service, mask: true}]}",
 	} {
 		c.saveButane(butane)
-		c.expect(1, apply, "site.bu:3:", "clashes with what etcdgen keeps there")
-		c.expect(1, "diff old.yaml FILE", "clashes with what etcdgen keeps there")
+		c.Expect(1, apply, "site.bu:3:", "clashes with what etcdgen keeps there")
+		c.Expect(1, "diff old.yaml FILE", "clashes with what etcdgen keeps there")
 	}
 }
 
@@ -245,7 +245,7 @@ func TestAMemberWithoutARecordOfItsButane(t *testing.T) {
 	t.Log("an apply with the Butane that it booted with makes the record")
 	booted := m.ReadFile(recordFile)
 	m.Remove(recordFile)
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 	if got := m.ReadFile(recordFile); got != booted {
 		t.Fatalf("the record is %s, want %s", got, booted)
 	}
@@ -253,15 +253,15 @@ func TestAMemberWithoutARecordOfItsButane(t *testing.T) {
 	t.Log("an edit before that is delivered, and what cannot be known is said")
 	m.Remove(recordFile)
 	c.editButane(1, file("b"))
-	c.expect(0, apply, "whatever has left the Butane since stays", "it has no record of their users")
+	c.Expect(0, apply, "whatever has left the Butane since stays", "it has no record of their users")
 	c.wantOutput(m, "ls /etc/site", "a\nb")
 	c.editButane(1, file("a"))
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	c.wantOutput(m, "ls /etc/site", "a")
 	c.editButane(1, file("c"))
-	c.expect(0, apply)
-	c.expect(0, check, nothingToDo)
+	c.Expect(0, apply)
+	c.Expect(0, check, nothingToDo)
 
 	m.WriteFile(recordFile, "{", 0o600)
-	c.expect(1, apply, recordFile+" is damaged")
+	c.Expect(1, apply, recordFile+" is damaged")
 }

@@ -40,7 +40,7 @@ func TestDefragEndsNoSpace(t *testing.T) {
 		return nil
 	})
 	c.awaitStatus(allVote, "the alarm NOSPACE is raised", "etcdgen defrag")
-	if said := c.expect(0, "defrag FILE --compact --yes", "transferred leadership",
+	if said := c.Expect(0, "defrag FILE --compact --yes", "transferred leadership",
 		"cleared the alarm NOSPACE"); strings.Count(said, "MiB -> 1.") != 3 {
 		t.Error("not every member has shrunk to the one value")
 	}
@@ -49,13 +49,13 @@ func TestDefragEndsNoSpace(t *testing.T) {
 
 	t.Log("the keys alone fill the quota, which is then raised")
 	c.Render(quota(1 << 19))
-	c.expect(1, apply, "a quota of 512 KiB would stop all writes")
+	c.Expect(1, apply, "a quota of 512 KiB would stop all writes")
 	first.MustRun("sh", "-c", "sed -i s/=8388608/=524288/ "+etcdEnv+" && systemctl restart etcd-member")
 	c.awaitStatus(allVote, "NOSPACE")
-	c.expect(1, "defrag FILE --yes", "its quota is 512 KiB", "raise etcd.options.quota-backend-bytes")
+	c.Expect(1, "defrag FILE --yes", "its quota is 512 KiB", "raise etcd.options.quota-backend-bytes")
 	c.Render(quota(1 << 30))
-	c.expect(0, apply)
-	c.expect(0, "defrag FILE --yes", "cleared the alarm NOSPACE")
+	c.Expect(0, apply)
+	c.Expect(0, "defrag FILE --yes", "cleared the alarm NOSPACE")
 	c.WaitForWrite(writer)
 	c.CheckWrites(writer, c.Members()...)
 }
@@ -63,16 +63,16 @@ func TestDefragEndsNoSpace(t *testing.T) {
 func TestRestore(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t, withoutAgents(3, jump, "dataDisk: /dev/vdb"))
-	c := cluster{bed, t, bed.Outsider()}
+	c := cluster{bed.ConsoleOn(bed.Outsider())}
 	first, second, third := c.three()
 	testbed.PowerOn(first, second, third)
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	writer := c.StartWriter()
 	c.Eventually("a large value", func() error { return put(first, "large", strings.Repeat("x", 1<<20)) })
 	writer.Stop()
 
-	c.expect(1, "backup FILE --to cluster.yaml", "exists, and is no snapshot")
-	c.expect(0, "backup FILE --to saved.db", "saved saved.db")
+	c.Expect(1, "backup FILE --to cluster.yaml", "exists, and is no snapshot")
+	c.Expect(0, "backup FILE --to saved.db", "saved saved.db")
 	saved := filepath.Join(c.Dir, "saved.db")
 	if stat, err := os.Stat(saved); err != nil || stat.Mode() != 0o600 {
 		t.Fatal(stat, err)
@@ -96,19 +96,19 @@ func TestRestore(t *testing.T) {
 	t.Log("a truncated snapshot")
 	restarted := c.restarts(first, second, third)
 	c.Operator.MustRun("sh", "-c", "head -c -4096 saved.db >short.db")
-	c.expect(1, "restore FILE --from short.db --yes", "short.db: is truncated")
-	c.expect(1, "restore FILE --from saved.db", "not confirmed")
-	c.expect(0, "restore FILE --from saved.db --dry-run", "will be lost")
-	c.expect(1, "restore FILE --from-member etcd-1 --yes", "has a quorum")
+	c.Expect(1, "restore FILE --from short.db --yes", "short.db: is truncated")
+	c.Expect(1, "restore FILE --from saved.db", "not confirmed")
+	c.Expect(0, "restore FILE --from saved.db --dry-run", "will be lost")
+	c.Expect(1, "restore FILE --from-member etcd-1 --yes", "has a quorum")
 	restarted()
 
 	t.Log("every disk is destroyed")
 	testbed.Wipe(first, second, third)
 	testbed.PowerOn(first, second, third)
-	c.expect(0, "restore FILE --from saved.db --yes", "restored")
+	c.Expect(0, "restore FILE --from saved.db --yes", "restored")
 	c.awaitStatus(allVote)
 	c.CheckWrites(writer, first, second, third)
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 	restored := revision()
 	if restored < before+1e9 {
 		t.Errorf("the revision went from %d to %d", before, restored)
@@ -117,25 +117,25 @@ func TestRestore(t *testing.T) {
 	t.Log("onto the old machines, of which the first is gone; cut off, and run again")
 	c.Eventually("a later write", func() error { return put(second, "later", "x") })
 	c.powerOff(first)
-	c.expect(1, "restore FILE --from saved.db --yes", "--abandon etcd-1")
+	c.Expect(1, "restore FILE --from saved.db --yes", "--abandon etcd-1")
 	const again = "restore FILE --from saved.db --yes --abandon etcd-1"
 	third.Hook("systemctl", `[[ $1 = stop ]] && exit 1; real "$@"`)
-	c.expect(1, again, "loses revisions", "put back as they were")
+	c.Expect(1, again, "loses revisions", "put back as they were")
 	third.Hook("systemctl", "")
 	if second.Exists(member.HoldFile) || third.Exists(member.HoldFile) {
 		t.Fatal("a restore that could not stop a member has left a hold")
 	}
 	c.Eventually("the old cluster to serve", func() error { return put(second, "later", "y") })
 	second.Hook("mv", `[[ $* = *restore/data* ]] && exit 1; real "$@"`)
-	c.expect(1, again, "the restore is not finished")
+	c.Expect(1, again, "the restore is not finished")
 	second.Hook("mv", "")
-	c.expect(1, apply, "held by a restore")
-	c.expect(1, "restore FILE --cancel", "has moved the data of etcd-2, etcd-3")
+	c.Expect(1, apply, "held by a restore")
+	c.Expect(1, "restore FILE --cancel", "has moved the data of etcd-2, etcd-3")
 	third.Hook("rm", `[[ "$* " = *"etcdgen/hold "* ]] && exit 1; real "$@"`)
-	c.expect(1, "restore FILE --resume --yes --abandon etcd-1", "the restored cluster serves")
+	c.Expect(1, "restore FILE --resume --yes --abandon etcd-1", "the restored cluster serves")
 	third.Hook("rm", "")
 	c.Eventually("a write since", func() error { return put(second, "since", "x") })
-	c.expect(0, again, "finished the earlier restore")
+	c.Expect(0, again, "finished the earlier restore")
 	c.wantKey(third, "since")
 	c.awaitStatus("unjoined voter voter", "has not joined")
 	c.CheckWrites(writer, second, third)
@@ -158,7 +158,7 @@ func TestAMembersOwnBackupRestores(t *testing.T) {
 			writer.Stop()
 			m.MustRun("systemctl", "start", "etcd-backup.service")
 			m.MustRun("sh", "-c", "cp /var/lib/etcd/backups/*.db saved.db")
-			c.expect(0, "restore FILE --from saved.db --yes", "its data is now in")
+			c.Expect(0, "restore FILE --from saved.db --yes", "its data is now in")
 			c.awaitStatus("voter")
 			c.CheckWrites(writer, m)
 		})

@@ -56,14 +56,14 @@ func TestDefragDropsHistoryOnlyIfAskedOrFull(t *testing.T) {
 		_, err := client.Compact(ctx, last-2, clientv3.WithCompactPhysical())
 		return err
 	}))
-	c.expect(0, "defrag FILE --yes", "cleared the alarm NOSPACE")
+	c.Expect(0, "defrag FILE --yes", "cleared the alarm NOSPACE")
 	wantHistory(last-1, nil)
 
 	t.Log("the cluster is healthy")
-	c.expect(0, "defrag FILE --yes", "defragmented")
+	c.Expect(0, "defrag FILE --yes", "defragmented")
 	wantHistory(last-1, nil)
-	c.expect(2, "defrag FILE --yes --compact --no-compact")
-	c.expect(0, "defrag FILE --yes --compact", "compacted")
+	c.Expect(2, "defrag FILE --yes --compact --no-compact")
+	c.Expect(0, "defrag FILE --yes --compact", "compacted")
 	wantHistory(last-1, rpctypes.ErrCompacted)
 
 	t.Log("the history itself fills the quota")
@@ -73,10 +73,10 @@ func TestDefragDropsHistoryOnlyIfAskedOrFull(t *testing.T) {
 			t.Fatal("the history is never dropped")
 		}
 		last = fill()
-		c.run("defrag FILE --yes --no-compact")
+		c.Run("defrag FILE --yes --no-compact")
 		wantHistory(last-1, nil)
 		fill()
-		dropped = strings.Contains(c.expect(0, "defrag FILE --yes", "cleared the alarm NOSPACE"), "history is dropped")
+		dropped = strings.Contains(c.Expect(0, "defrag FILE --yes", "cleared the alarm NOSPACE"), "history is dropped")
 		must.Succeed(t, put(m, "key", large))
 	}
 	wantHistory(last-1, rpctypes.ErrCompacted)

@@ -38,18 +38,18 @@ func (p jsonPlan) inAnyOrder() string {
 }
 
 func (c cluster) decode(status int, line string, into any) {
-	c.t.Helper()
-	result := c.run(line)
+	c.T.Helper()
+	result := c.Run(line)
 	if result.Status != status {
-		c.t.Fatalf("%s: exit status %d, want %d\n%s%s", line, result.Status, status, result.Stdout, result.Stderr)
+		c.T.Fatalf("%s: exit status %d, want %d\n%s%s", line, result.Status, status, result.Stdout, result.Stderr)
 	}
-	must.Succeed(c.t, json.Unmarshal([]byte(result.Stdout), into))
+	must.Succeed(c.T, json.Unmarshal([]byte(result.Stdout), into))
 }
 
 func TestDiffSaysWhatApplyThenDoes(t *testing.T) {
 	t.Parallel()
 	c := start(t, withoutAgents(3))
-	c.expect(0, "apply FILE --check", nothingToDo)
+	c.Expect(0, "apply FILE --check", nothingToDo)
 	const option, limits = "etcd: {options: {snapshot-count: 5000}}", "clients: [{name: app, write: [/app/]}]"
 	c.saveButane(greeter("hello", keepsRunning))
 	for _, edit := range [][]string{
@@ -80,7 +80,7 @@ func TestDiffSaysWhatApplyThenDoes(t *testing.T) {
 		}
 		restarted(want...)
 	}
-	c.expect(3, "apply FILE --check", nothingToDo, "needs a reinstall")
+	c.Expect(3, "apply FILE --check", nothingToDo, "needs a reinstall")
 	c.powerOff(c.Machine("etcd-3"))
-	c.expect(1, "apply FILE --check", "etcd-3 cannot be reached")
+	c.Expect(1, "apply FILE --check", "etcd-3 cannot be reached")
 }

@@ -24,17 +24,17 @@ type findings struct {
 }
 
 func (c cluster) doctor(flags string) findings {
-	c.t.Helper()
-	netlab.Need(c.t, "ping")
+	c.T.Helper()
+	netlab.Need(c.T, "ping")
 	var report struct {
 		Passed bool
 		Checks []struct{ Name, Member, Verdict, Detail, Remedy string }
 	}
-	result := c.run("doctor FILE --json " + flags)
+	result := c.Run("doctor FILE --json " + flags)
 	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil {
-		c.t.Fatalf("%v\n%s", err, result.Stderr)
+		c.T.Fatalf("%v\n%s", err, result.Stderr)
 	}
-	found, status := findings{t: c.t}, 0
+	found, status := findings{t: c.T}, 0
 	for _, check := range report.Checks {
 		found.lines = append(found.lines,
 			fmt.Sprintf("%s %s %s: %s; %s", check.Member, check.Name, check.Verdict, check.Detail, check.Remedy))
@@ -42,19 +42,19 @@ func (c cluster) doctor(flags string) findings {
 			status = 3
 		}
 		if (check.Verdict == "fail" || check.Verdict == "warn") && check.Remedy == "" {
-			c.t.Errorf("%+v has no remedy", check)
+			c.T.Errorf("%+v has no remedy", check)
 		}
 	}
 	if result.Status != status || report.Passed != (status == 0) {
-		c.t.Errorf("exit status %d, passed %t", result.Status, report.Passed)
+		c.T.Errorf("exit status %d, passed %t", result.Status, report.Passed)
 	}
-	c.t.Log(strings.Join(found.lines, "\n"))
+	c.T.Log(strings.Join(found.lines, "\n"))
 	return found
 }
 
 func (f findings) want(start string, texts ...string) {
 	f.t.Helper()
-	matches := func(line string) bool { return strings.HasPrefix(line, start) && lacks(line, texts...) == nil }
+	matches := func(line string) bool { return strings.HasPrefix(line, start) && testbed.Lacks(line, texts...) == nil }
 	if !slices.ContainsFunc(f.lines, matches) {
 		f.t.Errorf("there is no finding %q with %q", start, texts)
 	}
@@ -72,7 +72,7 @@ func TestDoctorChecksMachinesBeforeThereIsACluster(t *testing.T) {
 	t.Parallel()
 	netlab.Need(t, "strace")
 	bed := testbed.New(t, testbed.Config(3, "os: flatcar"))
-	c := cluster{bed, t, bed.Operator}
+	c := cluster{bed.Console()}
 	first, second, third := c.three()
 	testbed.PowerOn(first, second, third)
 	for _, m := range c.Members() {
@@ -123,9 +123,9 @@ func TestDoctorChecksARunningCluster(t *testing.T) {
 	found.want(" etcd pass", "fault tolerance: 1")
 	found.want(" hashes pass")
 	found.want(" drift pass")
-	c.expect(1, "doctor FILE --bundle cluster.yaml", "exists already")
-	bundle := c.from.MustRun("tar", "-xzOf", "bundle.tar.gz")
-	must.Succeed(t, lacks(bundle, "founding a new cluster", "apply request took too long", "ETCD_NAME=etcd-3", "proxy.test"))
+	c.Expect(1, "doctor FILE --bundle cluster.yaml", "exists already")
+	bundle := c.From.MustRun("tar", "-xzOf", "bundle.tar.gz")
+	must.Succeed(t, testbed.Lacks(bundle, "founding a new cluster", "apply request took too long", "ETCD_NAME=etcd-3", "proxy.test"))
 	for _, secret := range []string{"PRIVATE KEY", storedKey, storedValue, login, "private-remark", "private-comment", "private-output"} {
 		if strings.Contains(bundle, secret) {
 			t.Errorf("the bundle has %q", secret)

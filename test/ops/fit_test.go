@@ -29,7 +29,7 @@ func TestALiveMemberIsNotGivenWhatItsDataCannotTake(t *testing.T) {
 	size := health.Size(c.awaitStatus("voter").Members[0].DBSize)
 	m.MustRun("systemctl", "stop", "etcd-member")
 	c.Render(config(lowQuota))
-	c.expect(1, apply, "the database of etcd-1 takes "+size, "a quota of 2.0 MiB would stop all writes")
+	c.Expect(1, apply, "the database of etcd-1 takes "+size, "a quota of 2.0 MiB would stop all writes")
 
 	for etcd, reason := range map[string]string{lowQuota: "is too low", "version: 3.5.36": "would be a downgrade"} {
 		c.Render(config(etcd))
@@ -39,6 +39,6 @@ func TestALiveMemberIsNotGivenWhatItsDataCannotTake(t *testing.T) {
 		testbed.PowerOn(m)
 		m.WaitForJournal(reason)
 		c.Eventually("a write", func() error { return put(m, "small", "x") })
-		c.expect(0, "status FILE", "the cluster cannot take etcd.")
+		c.Expect(0, "status FILE", "the cluster cannot take etcd.")
 	}
 }

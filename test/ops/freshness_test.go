@@ -17,9 +17,9 @@ func (c cluster) copyCheckout(directory string) {
 }
 
 func (c cluster) rotate() {
-	c.t.Helper()
-	c.expect(0, "certs rotate FILE --yes")
-	c.expect(0, apply)
+	c.T.Helper()
+	c.Expect(0, "certs rotate FILE --yes")
+	c.Expect(0, apply)
 }
 
 func TestAnOlderCheckoutUndoesNothingAndTheCurrentOneRepairs(t *testing.T) {
@@ -27,10 +27,10 @@ func TestAnOlderCheckoutUndoesNothingAndTheCurrentOneRepairs(t *testing.T) {
 	c := start(t, withoutAgents(3))
 	first := c.Machine("etcd-1")
 	c.copyCheckout("before-renewal")
-	c.expect(0, "certs renew FILE")
-	c.expect(0, apply, "certificates valid until: ")
+	c.Expect(0, "certs renew FILE")
+	c.Expect(0, apply, "certificates valid until: ")
 	renewed := first.ReadFile(member.ServerCert)
-	c.expect(1, "apply before-renewal/cluster.yaml --yes", "these secrets are out of date", "root@operator")
+	c.Expect(1, "apply before-renewal/cluster.yaml --yes", "these secrets are out of date", "root@operator")
 	if first.ReadFile(member.ServerCert) != renewed {
 		t.Fatal("the renewal was undone")
 	}
@@ -41,9 +41,9 @@ func TestAnOlderCheckoutUndoesNothingAndTheCurrentOneRepairs(t *testing.T) {
 	c.rotate()
 	c.rotate()
 	c.copyCheckout("step-2")
-	c.expect(1, "apply before-renewal/cluster.yaml --yes", "these secrets are out of date")
+	c.Expect(1, "apply before-renewal/cluster.yaml --yes", "these secrets are out of date")
 	c.rotate()
-	c.expect(1, "apply step-2/cluster.yaml --yes --allow-older-secrets", "has dropped")
+	c.Expect(1, "apply step-2/cluster.yaml --yes --allow-older-secrets", "has dropped")
 
 	t.Log("every member is back on the old CA, as release 1 would have left it")
 	for _, m := range c.Members() {
@@ -56,9 +56,9 @@ func TestAnOlderCheckoutUndoesNothingAndTheCurrentOneRepairs(t *testing.T) {
 				m.ClientURL()+"/health").Run()
 		})
 	}
-	c.expect(0, apply, "etcdgen cannot authenticate", "stop trusting the CA")
+	c.Expect(0, apply, "etcdgen cannot authenticate", "stop trusting the CA")
 	c.awaitStatus(allVote)
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 }
 
 func TestApplyRecordsAClusterAndKeepsToIt(t *testing.T) {
@@ -67,7 +67,7 @@ func TestApplyRecordsAClusterAndKeepsToIt(t *testing.T) {
 		return embedded(1, "dataDisk: /dev/vdb", "etcd: {version: "+version+"}")
 	}
 	bed := testbed.New(t, config("3.6.17"))
-	c, m := cluster{bed, t, bed.Operator}, bed.Members()[0]
+	c, m := cluster{bed.Console()}, bed.Members()[0]
 	m.ProvisionRelease1()
 	const usersJob = "/usr/local/bin/etcd-backup"
 	m.WriteFile(usersJob, "#!/bin/sh\n", 0o755)
@@ -76,7 +76,7 @@ func TestApplyRecordsAClusterAndKeepsToIt(t *testing.T) {
 
 	t.Log("a member of release 1 is taken over, and upgraded")
 	c.Render(config("3.7.4"))
-	c.expect(0, apply, "save a snapshot")
+	c.Expect(0, apply, "save a snapshot")
 	id := c.awaitStatus("voter").ClusterID
 	if lock := c.Operator.MustRun("cat", "cluster.lock"); !strings.Contains(lock, id) ||
 		!strings.Contains(m.ReadFile(member.RecordFile), id) {
@@ -94,9 +94,9 @@ func TestApplyRecordsAClusterAndKeepsToIt(t *testing.T) {
 	testbed.PowerOn(m)
 	m.WaitForJournal("Failed: exit status")
 	c.Render(config("3.6.17"))
-	c.expect(1, apply, "would be a downgrade")
+	c.Expect(1, apply, "would be a downgrade")
 	c.Render(config("3.7.4"))
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	c.CheckWrites(writer, m)
 
 	t.Log("it loses its data disk too, and founds another cluster")
@@ -105,10 +105,10 @@ func TestApplyRecordsAClusterAndKeepsToIt(t *testing.T) {
 	m.UserData = nil
 	testbed.PowerOn(m)
 	c.WaitForVoters(m)
-	said := c.expect(1, apply, id, "--accept-cluster")
-	c.expect(1, apply+" --accept-cluster abc", "abc")
+	said := c.Expect(1, apply, id, "--accept-cluster")
+	c.Expect(1, apply+" --accept-cluster abc", "abc")
 	founded := regexp.MustCompile(`--accept-cluster ([0-9a-f]+)`).FindStringSubmatch(said)[1]
-	c.expect(0, apply+" --accept-cluster "+founded)
+	c.Expect(0, apply+" --accept-cluster "+founded)
 	c.awaitStatus("voter")
-	c.expect(0, "apply stale/cluster.yaml --yes", nothingToDo)
+	c.Expect(0, "apply stale/cluster.yaml --yes", nothingToDo)
 }

@@ -17,17 +17,10 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-// A cluster is a testbed, and the host that etcdgen is run on.
-type cluster struct {
-	*testbed.Bed
-	t    testing.TB
-	from *testbed.Machine
-}
+// cluster adds the steps of this suite to a console.
+type cluster struct{ testbed.Console }
 
-func start(t testing.TB, config string) cluster {
-	bed := testbed.Start(t, config)
-	return cluster{bed, t, bed.Operator}
-}
+func start(t testing.TB, config string) cluster { return cluster{testbed.Start(t, config).Console()} }
 
 const staggered = "updates: {strategy: staggered}"
 
@@ -41,48 +34,10 @@ func embedded(n int, more ...string) string {
 	return testbed.Config(n, append(more, testbed.Embedded)...)
 }
 
-func (c cluster) on(host *testbed.Machine) cluster {
-	c.from = host
-	return c
-}
+func (c cluster) on(host *testbed.Machine) cluster { return cluster{c.ConsoleOn(host)} }
 
 func (c cluster) three() (first, second, third *testbed.Machine) {
 	return c.Machine("etcd-1"), c.Machine("etcd-2"), c.Machine("etcd-3")
-}
-
-// run runs a command line, in which FILE is the cluster file.
-func (c cluster) run(line string) testbed.Result {
-	c.t.Helper()
-	return c.from.Run("etcdgen", words(line)...)
-}
-
-func words(line string) []string {
-	return strings.Fields(strings.Replace(line, "FILE", "cluster.yaml", 1))
-}
-
-// expect runs a command line, checks its exit status and that it says all of the
-// texts, and returns all that it said.
-func (c cluster) expect(status int, line string, texts ...string) string {
-	c.t.Helper()
-	result := c.run(line)
-	said := result.Stdout + result.Stderr
-	if err := lacks(said, texts...); err != nil || result.Status != status {
-		c.t.Fatalf("etcdgen %s: exit status %d, want %d; %v\n%s", line, result.Status, status, err, said)
-	}
-	if strings.Contains(said, "PRIVATE KEY") {
-		c.t.Fatalf("etcdgen %s printed a key", line)
-	}
-	c.t.Logf("etcdgen %s\n%s", line, said)
-	return said
-}
-
-func lacks(said string, texts ...string) error {
-	for _, text := range texts {
-		if !strings.Contains(said, text) {
-			return fmt.Errorf("%q is missing", text)
-		}
-	}
-	return nil
 }
 
 // report is `status --json` as a script would read it.
@@ -100,22 +55,22 @@ type report struct {
 // awaitStatus polls until the members' states are these, with these texts among
 // the faults. Without texts the cluster must be healthy.
 func (c cluster) awaitStatus(states string, faults ...string) report {
-	c.t.Helper()
+	c.T.Helper()
 	var r report
 	c.Eventually("the status "+states, func() error {
-		result := c.run("status FILE --json")
+		result := c.Run("status FILE --json")
 		r = report{}
 		if err := json.Unmarshal([]byte(result.Stdout), &r); err != nil {
-			c.t.Fatalf("%v\n%s%s", err, result.Stdout, result.Stderr)
+			c.T.Fatalf("%v\n%s%s", err, result.Stdout, result.Stderr)
 		}
 		if want := map[bool]int{true: 0, false: 3}[r.Healthy]; result.Status != want {
-			c.t.Fatalf("exit status %d, want %d\n%s", result.Status, want, result.Stdout)
+			c.T.Fatalf("exit status %d, want %d\n%s", result.Status, want, result.Stdout)
 		}
 		var got []string
 		for _, m := range r.Members {
 			got = append(got, m.State)
 		}
-		if err := lacks(result.Stdout, faults...); err != nil || strings.Join(got, " ") != states ||
+		if err := testbed.Lacks(result.Stdout, faults...); err != nil || strings.Join(got, " ") != states ||
 			r.Healthy != (len(faults) == 0) {
 			return fmt.Errorf("it is %s", result.Stdout)
 		}
@@ -144,10 +99,10 @@ func invocations(machines ...*testbed.Machine) []string {
 func (c cluster) restarts(machines ...*testbed.Machine) func(want ...*testbed.Machine) {
 	before := invocations(machines...)
 	return func(want ...*testbed.Machine) {
-		c.t.Helper()
+		c.T.Helper()
 		for i, id := range invocations(machines...) {
 			if restarted := id != before[i]; restarted != slices.Contains(want, machines[i]) {
-				c.t.Fatalf("%s restarted: %t", machines[i].Name, restarted)
+				c.T.Fatalf("%s restarted: %t", machines[i].Name, restarted)
 			}
 		}
 	}
@@ -158,13 +113,13 @@ func (c cluster) startWriterAt(endpoints []string) *writecheck.Writer {
 	client := c.Client()
 	client.SetEndpoints(endpoints...)
 	writer := writecheck.Start(client, 25*time.Millisecond)
-	c.t.Cleanup(writer.Stop)
+	c.T.Cleanup(writer.Stop)
 	c.WaitForWrite(writer)
 	return writer
 }
 
 func (c cluster) awaitFile(m *testbed.Machine, path string) {
-	c.t.Helper()
+	c.T.Helper()
 	c.Eventually(path+" on "+m.Name, func() error {
 		_, err := os.Stat(m.Path(path))
 		return err
@@ -188,6 +143,6 @@ func (c cluster) powerOnAgain(m *testbed.Machine) {
 
 // checkHostKeys has the user's ssh know the testbed's host key for these hosts alone.
 func (c cluster) checkHostKeys(hosts string) {
-	c.from.WriteFile("/root/.ssh/config", "StrictHostKeyChecking ask\nUserKnownHostsFile /root/.ssh/known_hosts\n", 0o600)
-	c.from.WriteFile("/root/.ssh/known_hosts", hosts+" "+c.Cluster.SSHKeys[0]+"\n", 0o600)
+	c.From.WriteFile("/root/.ssh/config", "StrictHostKeyChecking ask\nUserKnownHostsFile /root/.ssh/known_hosts\n", 0o600)
+	c.From.WriteFile("/root/.ssh/known_hosts", hosts+" "+c.Cluster.SSHKeys[0]+"\n", 0o600)
 }

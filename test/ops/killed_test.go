@@ -5,6 +5,8 @@ package ops
 import (
 	"fmt"
 	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 // A moment is a call of a program, on a member, with some text among its arguments.
@@ -18,7 +20,7 @@ type moment struct {
 
 // killAt runs apply up to the moment, calls meanwhile, and kills it.
 func (c cluster) killAt(at moment, leader string, meanwhile func()) {
-	c.t.Helper()
+	c.T.Helper()
 	m := c.Machine(leader)
 	for _, other := range c.Members() {
 		if !at.leader && other.Name != leader {
@@ -38,14 +40,14 @@ real "$@"`, at.argument, ending))
 	m.Remove("/run/paused")
 	m.Remove("/run/resume")
 
-	run := c.from.Command("etcdgen", words(apply)...)
+	run := c.From.Command("etcdgen", testbed.Words(apply)...)
 	if err := run.Start(); err != nil {
-		c.t.Fatal(err)
+		c.T.Fatal(err)
 	}
 	c.awaitFile(m, "/run/paused")
 	meanwhile()
 	if err := run.Process.Kill(); err != nil {
-		c.t.Fatal(err)
+		c.T.Fatal(err)
 	}
 	_ = run.Wait() // it was killed
 	m.WriteFile("/run/resume", "", 0o644)
@@ -78,10 +80,10 @@ func TestApplyIsKilledAtEachStep(t *testing.T) {
 						"options: {quota-backend-bytes: %d}}", i, i, quota)))
 				c.killAt(at, c.awaitStatus(allVote).Leader, func() {
 					if i == 0 {
-						c.expect(1, apply+" --timeout 1s", "is locked by etcdgen apply, process")
+						c.Expect(1, apply+" --timeout 1s", "is locked by etcdgen apply, process")
 					}
 				})
-				c.expect(0, apply)
+				c.Expect(0, apply)
 				for _, m := range c.awaitStatus(allVote).Members {
 					if m.Quota != quota {
 						t.Fatalf("%s runs with a quota of %d, not %d", m.Name, m.Quota, quota)
@@ -91,7 +93,7 @@ func TestApplyIsKilledAtEachStep(t *testing.T) {
 						t.Fatalf("%s is left with %s", m.Name, left)
 					}
 				}
-				c.expect(0, apply, nothingToDo)
+				c.Expect(0, apply, nothingToDo)
 			}
 			c.CheckWrites(writer, c.Members()...)
 		})

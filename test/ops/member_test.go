@@ -21,7 +21,7 @@ func TestGrowingAndShrinking(t *testing.T) {
 
 	t.Log("a new member, which stays a learner for a while")
 	c.Render(config(11, 12, 13, 14))
-	c.expect(0, apply, "write /etc/hosts", "etcd-4 is not up yet")
+	c.Expect(0, apply, "write /etc/hosts", "etcd-4 is not up yet")
 	fourth := c.Machine("etcd-4")
 	fourth.Hook("curl", `[[ $* = *member/promote* && ! -e /run/promote ]] && exit 7; real "$@"`)
 	testbed.PowerOn(fourth)
@@ -33,12 +33,12 @@ func TestGrowingAndShrinking(t *testing.T) {
 
 	t.Log("a running unlisted member")
 	c.Render(config(11, 12, 13))
-	c.expect(1, apply, "etcd-4 is in the cluster but not in the file")
+	c.Expect(1, apply, "etcd-4 is in the cluster but not in the file")
 	if !strings.Contains(first.ReadFile("/etc/hosts"), fourth.Host) {
 		t.Error("an unlisted member lost its name while it was in the cluster")
 	}
 	restarted()
-	c.expect(0, apply+" --prune", "etcd is disabled on its machine")
+	c.Expect(0, apply+" --prune", "etcd is disabled on its machine")
 	c.awaitStatus(allVote)
 	if strings.Contains(first.ReadFile("/etc/hosts"), fourth.Host) {
 		t.Error("a removed member kept its name")
@@ -52,9 +52,9 @@ func TestGrowingAndShrinking(t *testing.T) {
 
 	t.Log("a machine that is gone")
 	c.powerOff(third)
-	c.expect(1, "member remove FILE etcd-2 --yes", "removing etcd-2 would cost the quorum")
-	c.expect(1, "member remove FILE etcd-9 --yes", "there are etcd-1, etcd-2, etcd-3")
-	c.expect(0, "member remove FILE etcd-3 --yes", "removed etcd-3", "its machine was not reached")
+	c.Expect(1, "member remove FILE etcd-2 --yes", "removing etcd-2 would cost the quorum")
+	c.Expect(1, "member remove FILE etcd-9 --yes", "there are etcd-1, etcd-2, etcd-3")
+	c.Expect(0, "member remove FILE etcd-3 --yes", "removed etcd-3", "its machine was not reached")
 	c.awaitStatus("voter voter unjoined", "has not joined")
 	c.CheckWrites(writer, first, second)
 }
@@ -71,9 +71,9 @@ func TestResettingAMember(t *testing.T) {
 	second.MustRun("sh", "-c", "head -c 65536 /dev/urandom >/var/lib/etcd/member/snap/db")
 	second.MustRun("systemctl", "start", "etcd-member")
 	c.awaitAdvice("its data is corrupt", "member reset FILE etcd-2")
-	c.expect(1, "member reset FILE etcd-1 --yes", "would cost the quorum")
-	c.expect(1, "member reset FILE etcd-2", "not confirmed")
-	c.expect(0, "member reset FILE etcd-2 --yes", "has joined again")
+	c.Expect(1, "member reset FILE etcd-1 --yes", "would cost the quorum")
+	c.Expect(1, "member reset FILE etcd-2", "not confirmed")
+	c.Expect(0, "member reset FILE etcd-2 --yes", "has joined again")
 	c.awaitStatus(allVote)
 	if aside, _ := filepath.Glob(second.Path("/var/lib/etcd/etcdgen/aside-*/member/snap/db")); len(aside) != 1 {
 		t.Errorf("the data that was set aside is %v", aside)
@@ -86,15 +86,15 @@ func TestResettingAMember(t *testing.T) {
 		systemctl start etcd-member`)
 	c.awaitStatus("unhealthy voter voter", "is in another cluster")
 	first.MustRun("sh", "-ec", "cp /run/cluster.env /etc/etcd/cluster.env; nft delete table ip apart")
-	c.expect(1, apply, "more than one cluster")
-	c.expect(0, "member reset FILE etcd-1 --yes")
+	c.Expect(1, apply, "more than one cluster")
+	c.Expect(0, "member reset FILE etcd-1 --yes")
 	c.awaitStatus(allVote)
 
 	t.Log("the leader is removed, and comes back")
 	leader := c.awaitStatus(allVote).Leader
-	c.expect(0, "member remove FILE "+leader+" --yes", "transferred leadership", "it is still in cluster.yaml")
-	c.expect(0, apply, nothingToDo, "this member was removed")
-	c.expect(0, "member reset FILE "+leader+" --yes")
+	c.Expect(0, "member remove FILE "+leader+" --yes", "transferred leadership", "it is still in cluster.yaml")
+	c.Expect(0, apply, nothingToDo, "this member was removed")
+	c.Expect(0, "member reset FILE "+leader+" --yes")
 	c.awaitStatus(allVote)
 	c.CheckWrites(writer, first, second, third)
 }

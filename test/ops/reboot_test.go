@@ -23,9 +23,9 @@ const withLock = "updates: {strategy: lock}"
 
 func startWithAgents(t testing.TB, config string) cluster {
 	bed := testbed.New(t, config)
-	c := cluster{bed, t, bed.Operator}
+	c := cluster{bed.Console()}
 	testbed.PowerOn(c.Members()...)
-	c.expect(0, apply+" --wait 3m", "as the agent")
+	c.Expect(0, apply+" --wait 3m", "as the agent")
 	return c
 }
 
@@ -47,7 +47,7 @@ func askAll(machines []*testbed.Machine) (granted []*testbed.Machine) {
 }
 
 func (c cluster) awaitConsent(m *testbed.Machine) {
-	c.t.Helper()
+	c.T.Helper()
 	c.Eventually(m.Name+" to be allowed a reboot", func() error {
 		if granted, reply := m.AskFleetLock(testbed.PreReboot); !granted {
 			return errors.New(reply)
@@ -58,13 +58,13 @@ func (c cluster) awaitConsent(m *testbed.Machine) {
 
 // wantRefusal waits only for the reason: a yes fails the test at once.
 func (c cluster) wantRefusal(m *testbed.Machine, reason string) {
-	c.t.Helper()
+	c.T.Helper()
 	c.Eventually(m.Name+" to be refused", func() error {
 		granted, reply := m.AskFleetLock(testbed.PreReboot)
 		if granted {
-			c.t.Fatalf("%s may reboot, want %q", m.Name, reason)
+			c.T.Fatalf("%s may reboot, want %q", m.Name, reason)
 		}
-		if lacks(reply, reason) != nil {
+		if testbed.Lacks(reply, reason) != nil {
 			return errors.New(reply)
 		}
 		return nil
@@ -72,9 +72,9 @@ func (c cluster) wantRefusal(m *testbed.Machine, reason string) {
 }
 
 func (c cluster) callOff(m *testbed.Machine) {
-	c.t.Helper()
+	c.T.Helper()
 	if released, reply := m.AskFleetLock(testbed.SteadyState); !released {
-		c.t.Fatal(reply)
+		c.T.Fatal(reply)
 	}
 }
 
@@ -89,21 +89,21 @@ func without(all []*testbed.Machine, one *testbed.Machine) []*testbed.Machine {
 
 // wantAllServe gives a member no time to start, only to answer.
 func (c cluster) wantAllServe() {
-	c.t.Helper()
+	c.T.Helper()
 	for _, m := range c.Members() {
 		err := m.Ask(func(ctx context.Context, client *clientv3.Client) error {
 			_, err := client.Get(ctx, "any")
 			return err
 		})
 		if err != nil {
-			c.t.Fatalf("a reboot was allowed while %s does not serve: %v", m.Name, err)
+			c.T.Fatalf("a reboot was allowed while %s does not serve: %v", m.Name, err)
 		}
 	}
 }
 
 // rebootAll is one round of updates, in which every machine keeps asking. disturb runs between the steps.
 func (c cluster) rebootAll(disturb func()) {
-	c.t.Helper()
+	c.T.Helper()
 	for waiting := c.Members(); len(waiting) > 0; {
 		var granted []*testbed.Machine
 		c.Eventually("a reboot to be allowed", func() error {
@@ -117,12 +117,12 @@ func (c cluster) rebootAll(disturb func()) {
 		waiting = without(waiting, m)
 		disturb()
 		if granted = append(granted, askAll(waiting)...); len(granted) > 1 {
-			c.t.Fatalf("%s and %s may both reboot", m.Name, granted[1].Name)
+			c.T.Fatalf("%s and %s may both reboot", m.Name, granted[1].Name)
 		}
 		shutDown(m)
 		disturb()
 		if granted := askAll(waiting); len(granted) > 0 {
-			c.t.Fatalf("%s may reboot while %s is down", granted[0].Name, m.Name)
+			c.T.Fatalf("%s may reboot while %s is down", granted[0].Name, m.Name)
 		}
 		testbed.PowerOn(m)
 	}
@@ -175,33 +175,33 @@ func TestNobodyRebootsUnlessTheClusterCanSpareIt(t *testing.T) {
 	if now := c.awaitStatus(allVote).Leader; now == leader.Name {
 		t.Errorf("%s still leads", now)
 	}
-	c.expect(0, "status FILE --json", `"holder": "`+leader.Name, `"reason": "reboot"`, `"agent": "running"`)
-	c.expect(0, "maintenance pause FILE", "may still go down")
+	c.Expect(0, "status FILE --json", `"holder": "`+leader.Name, `"reason": "reboot"`, `"agent": "running"`)
+	c.Expect(0, "maintenance pause FILE", "may still go down")
 	c.wantRefusal(leader, "is paused by")
-	c.expect(1, "maintenance resume FILE", "may be about to go down", "not confirmed")
+	c.Expect(1, "maintenance resume FILE", "may be about to go down", "not confirmed")
 	c.callOff(leader)
-	c.expect(0, "status FILE", "automatic maintenance is paused")
-	c.expect(0, "maintenance resume FILE")
+	c.Expect(0, "status FILE", "automatic maintenance is paused")
+	c.Expect(0, "maintenance resume FILE")
 
 	t.Log("a member never returns")
 	c.awaitConsent(third)
-	c.expect(0, "backup FILE --to held.db")
+	c.Expect(0, "backup FILE --to held.db")
 	c.powerOff(third)
 	c.wantRefusal(first, "etcd-3 holds the maintenance lock for a reboot")
-	c.expect(3, "status FILE", "etcd-3 holds the maintenance lock for a reboot since", "etcd-3 has not come back")
+	c.Expect(3, "status FILE", "etcd-3 holds the maintenance lock for a reboot since", "etcd-3 has not come back")
 
 	t.Log("its replacement has a new ID, and no agent until the next apply")
 	testbed.Wipe(third)
 	c.powerOnAgain(third)
 	c.awaitStatus(allVote)
-	c.expect(0, "status FILE", "etcd-3 has no agent, so it does not reboot for updates")
+	c.Expect(0, "status FILE", "etcd-3 has no agent, so it does not reboot for updates")
 	c.awaitConsent(first)
-	c.expect(0, "maintenance resume FILE --yes", "freed the maintenance lock of etcd-1")
+	c.Expect(0, "maintenance resume FILE --yes", "freed the maintenance lock of etcd-1")
 	c.CheckWrites(writer, c.Members()...)
 	writer.Stop()
 
 	t.Log("a restore brings the old hold back")
-	c.expect(0, "restore FILE --from held.db --yes")
+	c.Expect(0, "restore FILE --from held.db --yes")
 	c.awaitConsent(second)
 }
 
@@ -210,22 +210,22 @@ func TestApplyAndRebootsKeepApart(t *testing.T) {
 	c := start(t, withoutAgents(3))
 	first, second, third := c.three()
 	c.Render(testbed.Config(3, withLock))
-	c.expect(0, "status FILE", "etcd-1 still reboots in its own window")
-	c.expect(0, apply, "as the agent")
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, "status FILE", "etcd-1 still reboots in its own window")
+	c.Expect(0, apply, "as the agent")
+	c.Expect(0, apply, nothingToDo)
 
 	t.Log("apply waits for a reboot, even from a file that has dropped the lock")
 	c.awaitConsent(first)
 	restarted := c.restarts(first, second, third)
 	c.Render(withoutAgents(3, "agent: {}", "etcd: {options: {snapshot-count: 5000}}"))
-	c.expect(1, apply+" --timeout 5s", "etcd-1 holds the maintenance lock", "maintenance resume")
-	c.expect(1, "defrag FILE --no-compact --yes --timeout 2s", "etcd-1 holds the maintenance lock")
+	c.Expect(1, apply+" --timeout 5s", "etcd-1 holds the maintenance lock", "maintenance resume")
+	c.Expect(1, "defrag FILE --no-compact --yes --timeout 2s", "etcd-1 holds the maintenance lock")
 	restarted()
 
 	t.Log("it repairs the holder")
 	c.Render(testbed.Config(3, withLock))
 	first.MustRun("systemctl", "stop", "etcd-member")
-	c.expect(0, apply, "start etcd, which is stopped")
+	c.Expect(0, apply, "start etcd, which is stopped")
 	c.callOff(first)
 
 	t.Log("a reboot waits for apply, but not for one that was killed")
@@ -233,7 +233,7 @@ func TestApplyAndRebootsKeepApart(t *testing.T) {
 	for _, m := range c.Members() {
 		m.Hook("mv", `[[ $* = *etcd.env* ]] && while [[ ! -e /run/go-on ]]; do touch /run/stuck; sleep 0.2; done; real "$@"`)
 	}
-	run := c.from.Command("etcdgen", words(apply)...)
+	run := c.From.Command("etcdgen", testbed.Words(apply)...)
 	must.Succeed(t, run.Start())
 	var idle *testbed.Machine
 	c.Eventually("apply to reach a member", func() error {
@@ -244,7 +244,7 @@ func TestApplyAndRebootsKeepApart(t *testing.T) {
 		return errors.New("it has not")
 	})
 	c.wantRefusal(idle, "etcdgen apply (")
-	c.expect(0, "status FILE --json", `"reason": "command"`)
+	c.Expect(0, "status FILE --json", `"reason": "command"`)
 	must.Succeed(t, run.Process.Kill())
 	_ = run.Wait()
 	for _, m := range c.Members() {
@@ -253,8 +253,8 @@ func TestApplyAndRebootsKeepApart(t *testing.T) {
 	c.awaitConsent(idle)
 
 	t.Log("the holder can be removed")
-	c.expect(0, "member remove FILE "+idle.Name+" --yes --timeout 1m")
-	if said := c.expect(3, "status FILE"); lacks(said, "holds the maintenance lock") == nil {
+	c.Expect(0, "member remove FILE "+idle.Name+" --yes --timeout 1m")
+	if said := c.Expect(3, "status FILE"); testbed.Lacks(said, "holds the maintenance lock") == nil {
 		t.Error("the removed member still holds the lock")
 	}
 }
@@ -268,7 +268,7 @@ func TestFlatcarRebootsWithinItsWindow(t *testing.T) {
 	}
 	c := startWithAgents(t, config(2*time.Hour))
 	m := c.Members()[0]
-	must.Succeed(t, lacks(m.ReadFile(member.LocksmithConfig), "REBOOT_STRATEGY=off"))
+	must.Succeed(t, testbed.Lacks(m.ReadFile(member.LocksmithConfig), "REBOOT_STRATEGY=off"))
 	m.Hook("systemctl", `[[ $1 = reboot ]] && exec touch /run/rebooting; real "$@"`)
 	m.WriteFile(member.RebootRequired, "", 0o644)
 	m.WaitForJournal("UTC is closed")
@@ -278,7 +278,7 @@ func TestFlatcarRebootsWithinItsWindow(t *testing.T) {
 	}
 
 	c.Render(config(-time.Hour))
-	c.expect(0, apply, "restart the agent")
+	c.Expect(0, apply, "restart the agent")
 	c.awaitFile(m, "/run/rebooting")
 	restarted()
 
@@ -288,9 +288,9 @@ func TestFlatcarRebootsWithinItsWindow(t *testing.T) {
 	m.WaitForJournal("released the maintenance lock: it has rebooted")
 
 	c.Render(embedded(1, "os: flatcar", "dataDisk: /dev/vdb"))
-	c.expect(0, apply, "remove the agent")
+	c.Expect(0, apply, "remove the agent")
 	if m.Exists(member.AgentDir) || m.Exists(member.UnitDir+member.AgentUnit) || m.Exists("/run/rebooting") {
 		t.Error("the agent has left files behind, or has rebooted again")
 	}
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 }

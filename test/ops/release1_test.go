@@ -15,7 +15,7 @@ import (
 func TestAClusterOfRelease1IsTakenOverAndItsBackupRestores(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t, withoutAgents(3))
-	c := cluster{bed, t, bed.Operator}
+	c := cluster{bed.Console()}
 	for _, m := range c.Members() {
 		m.ProvisionRelease1()
 	}
@@ -23,18 +23,18 @@ func TestAClusterOfRelease1IsTakenOverAndItsBackupRestores(t *testing.T) {
 	c.WaitForVoters(c.Members()...)
 	writer := c.StartWriter()
 
-	c.expect(0, apply, "write /usr/local/bin/etcd-member")
+	c.Expect(0, apply, "write /usr/local/bin/etcd-member")
 	id := c.awaitStatus(allVote).ClusterID
 	for _, m := range c.Members() {
-		must.Succeed(t, lacks(m.ReadFile(member.RecordFile), id))
+		must.Succeed(t, testbed.Lacks(m.ReadFile(member.RecordFile), id))
 	}
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 	c.WaitForWrite(writer)
 	c.CheckWrites(writer, c.Members()...)
 
 	backup := must.Get(os.ReadFile("../../testdata/release-1/backup.db"))
 	must.Succeed(t, os.WriteFile(filepath.Join(c.Dir, "backup.db"), backup, 0o600))
-	c.expect(0, "restore FILE --from backup.db --yes", "restored 1 keys")
+	c.Expect(0, "restore FILE --from backup.db --yes", "restored 1 keys")
 	c.awaitStatus(allVote)
 	for _, m := range c.Members() {
 		c.wantKey(m, "saved-by-release-1")

@@ -26,12 +26,12 @@ import (
 )
 
 func (c cluster) wantKey(m *testbed.Machine, key string) {
-	c.t.Helper()
+	c.T.Helper()
 	c.Eventually("a read", func() error {
 		return m.Ask(func(ctx context.Context, client *clientv3.Client) error {
 			reply, err := client.Get(ctx, key)
 			if err == nil && reply.Count == 0 {
-				c.t.Fatalf("%s lacks the key %s", m.Name, key)
+				c.T.Fatalf("%s lacks the key %s", m.Name, key)
 			}
 			return err
 		})
@@ -48,12 +48,12 @@ func TestRestoreFromASurvivor(t *testing.T) {
 	testbed.PowerOff(survivor)
 	testbed.PowerOn(blank, survivor)
 	blank.WaitForJournal("no majority")
-	c.expect(0, "backup FILE --to saved.db", "over SSH", "1 keys", "no quorum")
+	c.Expect(0, "backup FILE --to saved.db", "over SSH", "1 keys", "no quorum")
 	must.Get(snapshot.Verify(filepath.Join(c.Dir, "saved.db")))
-	c.expect(1, "restore FILE --from-member etcd-1 --yes", "has no database")
+	c.Expect(1, "restore FILE --from-member etcd-1 --yes", "has no database")
 
 	survivor.MustRun("systemctl", "stop", "etcd-member")
-	c.expect(0, "restore FILE --from-member etcd-2 --yes", "replay its log", "restored 1 keys")
+	c.Expect(0, "restore FILE --from-member etcd-2 --yes", "replay its log", "restored 1 keys")
 	c.awaitStatus("voter voter")
 	c.wantKey(blank, "acknowledged")
 }
@@ -63,7 +63,7 @@ func TestRestoreOfOneMember(t *testing.T) {
 	c := start(t, testbed.Config(1))
 	m := c.Machine("etcd-1")
 	c.Eventually("a write", func() error { return put(m, "acknowledged", "x") })
-	c.expect(0, "backup FILE --to saved.db")
+	c.Expect(0, "backup FILE --to saved.db")
 
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
 		t.Log("cut off while the member stops:", signal)
@@ -71,7 +71,7 @@ func TestRestoreOfOneMember(t *testing.T) {
 		m.Remove("/run/resume")
 		m.Hook("systemctl", `[[ $1 = stop ]] && touch /run/paused && until [[ -e /run/resume ]]; do sleep .1; done
 real "$@"`)
-		run := c.from.Command("etcdgen", words("restore FILE --from saved.db --yes")...)
+		run := c.From.Command("etcdgen", testbed.Words("restore FILE --from saved.db --yes")...)
 		must.Succeed(t, run.Start())
 		c.awaitFile(m, "/run/paused")
 		if m.Exists(member.HoldFile) {
@@ -84,7 +84,7 @@ real "$@"`)
 			t.Fatal("the restore was not cut off")
 		}
 		if signal == syscall.SIGKILL {
-			c.expect(0, "restore FILE --cancel", "put back etcd-1")
+			c.Expect(0, "restore FILE --cancel", "put back etcd-1")
 		}
 		c.awaitStatus("voter")
 	}
@@ -105,10 +105,10 @@ real "$@"`)
 	must.Succeed(t, root.Close())
 	m.MustRun("sh", "-ec", `systemctl stop etcd-member; cp /var/lib/etcd/member/snap/db bare.db
 		rm /var/lib/etcd/member/wal/*.wal; systemctl start etcd-member`)
-	c.expect(0, "restore FILE --from bare.db --dry-run", "1 keys", "has no hash")
-	said := c.expect(0, "restore FILE --from-member etcd-1 --yes", "it will be disabled", "CORRUPT is raised")
+	c.Expect(0, "restore FILE --from bare.db --dry-run", "1 keys", "has no hash")
+	said := c.Expect(0, "restore FILE --from-member etcd-1 --yes", "it will be disabled", "CORRUPT is raised")
 	id := c.awaitStatus("voter").ClusterID
-	if lock := c.from.MustRun("cat", "cluster.lock"); !strings.Contains(lock, id) || strings.Contains(said, "instead") {
+	if lock := c.From.MustRun("cat", "cluster.lock"); !strings.Contains(lock, id) || strings.Contains(said, "instead") {
 		t.Errorf("cluster %s was not recorded before it served:\n%s", id, lock)
 	}
 	c.wantKey(m, "acknowledged")
@@ -120,7 +120,7 @@ var anonymousMemory = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
 // measure runs a command line, and reports its time and its peak of memory that is no mapped file.
 func (c cluster) measure(b *testing.B, name, line string) {
 	var said strings.Builder
-	run, began := c.from.Command("etcdgen", words(line)...), time.Now()
+	run, began := c.From.Command("etcdgen", testbed.Words(line)...), time.Now()
 	run.Stdout, run.Stderr = &said, &said
 	must.Succeed(b, run.Start())
 	ended := make(chan error)
@@ -163,7 +163,7 @@ func BenchmarkLargeDatabase(b *testing.B) {
 	for b.Loop() {
 		c.measure(b, "backup", "backup FILE --to saved.db")
 		c.measure(b, "restore", "restore FILE --from saved.db --yes")
-		c.from.MustRun("truncate", "-s", "-32", "saved.db")
+		c.From.MustRun("truncate", "-s", "-32", "saved.db")
 		c.measure(b, "bare-dry-run", "restore FILE --from saved.db --dry-run")
 	}
 }

@@ -26,14 +26,14 @@ func BenchmarkWriteStall(b *testing.B) {
 		}},
 		{"an option", testbed.Config(3), func(c cluster) {
 			c.Render(testbed.Config(3, "etcd: {options: {snapshot-count: 5000}}"))
-			c.from.MustRun("etcdgen", words(apply)...)
+			c.From.MustRun("etcdgen", testbed.Words(apply)...)
 		}},
 		{"an upgrade", testbed.Config(3), func(c cluster) {
 			c.Render(testbed.Config(3, "etcd: {version: 3.7.4}"))
-			c.from.MustRun("etcdgen", words(apply)...)
+			c.From.MustRun("etcdgen", testbed.Words(apply)...)
 		}},
 		{"a round of reboots", testbed.Config(3, withLock), func(c cluster) {
-			c.from.MustRun("etcdgen", words(apply)...)
+			c.From.MustRun("etcdgen", testbed.Words(apply)...)
 			c.rebootAll(func() {})
 		}},
 		{"a renumbering", metal(static, 11, 12, 13), func(c cluster) {
@@ -42,7 +42,7 @@ func BenchmarkWriteStall(b *testing.B) {
 			}
 			c.publishDeclared()
 			c.Render(metal(static, 21, 22, 23))
-			c.from.MustRun("etcdgen", words(apply)...)
+			c.From.MustRun("etcdgen", testbed.Words(apply)...)
 			c.publishDeclared()
 		}},
 	} {

@@ -21,12 +21,12 @@ func TestStatusNamesEachFault(t *testing.T) {
 	for via, from := range map[string]cluster{"direct": c, "ssh": outside, "local": c.on(second)} {
 		if r := from.awaitStatus(allVote); r.Via != via || r.Tolerance != 1 || r.Leader == "" ||
 			r.Members[2].CertExpires == "" || r.Members[2].Quota != 2<<30 {
-			t.Errorf("from %s: %+v", from.from.Name, r)
+			t.Errorf("from %s: %+v", from.From.Name, r)
 		}
 	}
-	outside.expect(0, "status FILE --via ssh --timeout 2m", "via ssh", "test is healthy; fault tolerance: 1")
-	c.expect(1, "status FILE --via local", "this machine is not a member of test")
-	c.expect(2, "status FILE --via pigeon", "choose one of auto, direct")
+	outside.Expect(0, "status FILE --via ssh --timeout 2m", "via ssh", "test is healthy; fault tolerance: 1")
+	c.Expect(1, "status FILE --via local", "this machine is not a member of test")
+	c.Expect(2, "status FILE --via pigeon", "choose one of auto, direct")
 
 	t.Log("wrong DNS")
 	c.SetRecord(third.Host)
@@ -70,5 +70,5 @@ func TestStatusDoesNotTakeAnElectionForALostQuorum(t *testing.T) {
 	t.Parallel()
 	c := start(t, withoutAgents(3))
 	testbed.PowerOff(c.Machine(c.awaitStatus(allVote).Leader))
-	c.expect(3, "status FILE --json", `"quorum": true`)
+	c.Expect(3, "status FILE --json", `"quorum": true`)
 }

@@ -20,7 +20,7 @@ func TestApplyChangesSystemSettingsAndKeepsTheUsersPart(t *testing.T) {
 	config := fmt.Sprintf("name: test\ndomain: %s\nplatform: vultr\nos: flatcar\nnetwork: {hostsFile: true}\n"+
 		"members: [{name: etcd-1, ip: %s}]\n", testbed.Domain, testbed.PrivateIP(1, false))
 	bed := testbed.New(t, config)
-	c, m := cluster{bed, t, bed.Operator}, bed.Machine("etcd-1")
+	c, m := cluster{bed.Console()}, bed.Machine("etcd-1")
 	must.Succeed(t, os.WriteFile(filepath.Join(bed.Dir, "mine.bu"), fmt.Appendf(nil, `storage:
   files:
     - {path: /etc/hostname, contents: {inline: rack-1}}
@@ -35,14 +35,14 @@ func TestApplyChangesSystemSettingsAndKeepsTheUsersPart(t *testing.T) {
 
 	// Ignition wrote the file, so no list of etcdgen's has it.
 	c.Render(config)
-	c.expect(0, apply)
+	c.Expect(0, apply)
 	if m.Exists(member.TimesyncdConfig) {
 		t.Error("the time servers outlive ntp")
 	}
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 
 	c.Render(config + "ntp: [10.9.9.2]\nupdates: {flatcar: {server: disabled}}\nkernelArguments: [quiet]\n")
-	c.expect(0, apply, "needs a reinstall: kernelArguments has changed")
+	c.Expect(0, apply, "needs a reinstall: kernelArguments has changed")
 	restarted()
 	for path, ending := range map[string]string{
 		member.Hostname: "rack-1\n", member.Hosts: "etcd-1." + testbed.Domain + "\n" + usersHosts,

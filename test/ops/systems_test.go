@@ -14,7 +14,7 @@ import (
 func TestApplyStartsAFlatcarClusterThatRelease1LeftWaiting(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t, testbed.Config(3, "os: flatcar", jump))
-	c := cluster{bed, t, bed.Outsider()}
+	c := cluster{bed.ConsoleOn(bed.Outsider())}
 	for _, m := range c.Members() {
 		m.ProvisionRelease1()
 		testbed.PowerOn(m)
@@ -22,11 +22,11 @@ func TestApplyStartsAFlatcarClusterThatRelease1LeftWaiting(t *testing.T) {
 	}
 	c.awaitStatus("unhealthy unhealthy unhealthy", "refuses the connection")
 
-	c.expect(0, apply, "write /opt/bin/etcd-member")
+	c.Expect(0, apply, "write /opt/bin/etcd-member")
 	if r := c.awaitStatus(allVote); r.Via != "ssh" {
 		t.Errorf("the route is %s", r.Via)
 	}
-	c.expect(0, apply, nothingToDo)
+	c.Expect(0, apply, nothingToDo)
 }
 
 func TestTheSSHRouteReachesIPv6Members(t *testing.T) {
@@ -35,17 +35,17 @@ func TestTheSSHRouteReachesIPv6Members(t *testing.T) {
 		"\nmembers: [{name: etcd-1, ip: '" + testbed.PrivateIP(11, true).String() + "'}]\n"
 	c := start(t, config)
 	outside := c.on(c.Outsider())
-	outside.expect(0, "status FILE --via ssh --timeout 2m")
+	outside.Expect(0, "status FILE --via ssh --timeout 2m")
 
 	// apply dials the address that the member listens on, and status its name.
 	c.Render(config + "etcd: {options: {snapshot-count: 5000}}\n")
-	outside.expect(0, apply+" --via ssh", "restarting")
+	outside.Expect(0, apply+" --via ssh", "restarting")
 }
 
 func TestApplyTurnsFlatcarUpdatesBackOn(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t, testbed.Config(1, "os: flatcar", "updates: {strategy: 'off'}"))
-	c, m := cluster{bed, t, bed.Operator}, bed.Members()[0]
+	c, m := cluster{bed.Console()}, bed.Members()[0]
 	m.Provision()
 	// Like the real locksmithd, this one exits at once while updates are off.
 	m.WriteFile("/opt/bin/locksmithd",
@@ -58,7 +58,7 @@ func TestApplyTurnsFlatcarUpdatesBackOn(t *testing.T) {
 	bed.Boot()
 
 	c.Render(testbed.Config(1, "os: flatcar"))
-	c.expect(0, apply, "write /etc/flatcar/update.conf")
+	c.Expect(0, apply, "write /etc/flatcar/update.conf")
 	c.Eventually("locksmithd to run with reboots on", func() error {
 		if m.Run("systemctl", "is-active", "locksmithd").Status != 0 || !strings.Contains(m.Journal(), "strategy reboot") {
 			return errors.New("it does not")
