@@ -89,7 +89,7 @@ func (b *backupCmd) run(cmd *cobra.Command, file string) (err error) {
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	view, err := health.Look(ctx, b.storeOf(p.Cluster), p.Secrets, b.via, b.timeout)
+	view, err := fleet.Look(ctx, b.storeOf(p.Cluster), p.Secrets, b.via, b.timeout)
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (b *backupCmd) run(cmd *cobra.Command, file string) (err error) {
 }
 
 func (b *backupCmd) save(
-	ctx context.Context, saver snapshot.Saver, p *project.Project, view *health.View,
+	ctx context.Context, saver snapshot.Saver, p *project.Project, view *fleet.View,
 ) (snapshot.Info, error) {
 	if view.Report.Quorum {
 		return saver.FromCluster(ctx, view.Observer, view.Report)
@@ -136,7 +136,7 @@ func (b *backupCmd) save(
 }
 
 func (b *backupCmd) upload(
-	ctx context.Context, cmd *cobra.Command, saver snapshot.Saver, p *project.Project, view *health.View, url spec.StoreURL,
+	ctx context.Context, cmd *cobra.Command, saver snapshot.Saver, p *project.Project, view *fleet.View, url spec.StoreURL,
 ) error {
 	// It would count as a backup of all that was written until now.
 	if !view.Report.Quorum {

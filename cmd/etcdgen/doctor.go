@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/doctor"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -62,7 +61,7 @@ func (d *doctorCmd) run(cmd *cobra.Command, args []string) error {
 	}
 	defer f.Close()
 	limit := min(d.options.Timeout, statusTimeout)
-	view, err := health.Look(ctx, store, s, d.options.Via, limit)
+	view, err := fleet.Look(ctx, store, s, d.options.Via, limit)
 	if err != nil {
 		return err
 	}

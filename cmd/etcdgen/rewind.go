@@ -14,8 +14,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
-	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/rewind"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -69,7 +69,7 @@ lease has ended. Before the first write it prints the command that undoes it.`,
 }
 
 func (r *rewindCmd) run(cmd *cobra.Command, store secrets.Store, s *secrets.Secrets) error {
-	view, err := health.Look(cmd.Context(), store, s, r.via, r.cluster.Timeout)
+	view, err := fleet.Look(cmd.Context(), store, s, r.via, r.cluster.Timeout)
 	if err != nil {
 		return err
 	}

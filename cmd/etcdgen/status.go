@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
-	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 )
 
 const statusTimeout = 15 * time.Second
@@ -33,7 +33,7 @@ journal. It changes nothing, and says what it could not check.`,
 			if err != nil {
 				return err
 			}
-			view, err := health.Look(cmd.Context(), store, s, via, limit)
+			view, err := fleet.Look(cmd.Context(), store, s, via, limit)
 			if err != nil {
 				return err
 			}

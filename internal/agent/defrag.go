@@ -8,9 +8,9 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
-	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // A database is defragmented once both this share of it and this much are wasted.
@@ -33,21 +33,21 @@ func isFragmented(size, inUse int64) bool {
 // defragmentIfDue compacts nothing: which history to keep is for the clients to decide.
 func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 	before := s.self.Status
-	if !isFragmented(before.DbSize, before.DbSizeInUse) || time.Now().Before(a.defragAfter) {
+	if !isFragmented(before.DBSize, before.DBSizeInUse) || time.Now().Before(a.defragAfter) {
 		return nil
 	}
 	if a.uploader != nil && a.uploader.IsTakingSnapshot() {
 		return errors.New("a snapshot is being uploaded")
 	}
 	// etcd writes a new file beside the old one, and stops if its log then finds no room.
-	if free, known := freeSpace(member.DataDir); known && free < before.DbSizeInUse+2*health.LogSegment {
+	if free, known := freeSpace(member.DataDir); known && free < before.DBSizeInUse+2*health.LogSegment {
 		return fmt.Errorf("%s has no room for a copy of it", member.DataDir)
 	}
-	if err := a.takeTurn(ctx, s, clusterlock.Defrag); err != nil {
+	if err := a.takeTurn(ctx, s, observed.ForDefrag); err != nil {
 		return err
 	}
 	a.journal.say(fmt.Sprintf("defragmenting: %s of %s are in use",
-		health.Size(before.DbSizeInUse), health.Size(before.DbSize)))
+		health.Size(before.DBSizeInUse), health.Size(before.DBSize)))
 	ctx, cancel := context.WithTimeout(ctx, defragTimeout)
 	defer cancel()
 	_, err := pb.NewMaintenanceClient(s.client.ActiveConnection()).Defragment(ctx, &pb.DefragmentRequest{})

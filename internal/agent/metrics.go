@@ -14,6 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // metrics are what etcd's own lack. They are as of the last round, so a scrape asks etcd nothing.
@@ -76,7 +77,7 @@ func setFlag(gauge prometheus.Gauge, on bool) {
 func (m *metrics) setMember(answer health.Answer) {
 	setFlag(m.serving, answer.Quorate)
 	for _, kind := range []string{health.NoSpace, health.Corrupt} {
-		isKind := func(alarm health.Alarm) bool { return alarm.Kind == kind }
+		isKind := func(alarm observed.Alarm) bool { return alarm.Kind == kind }
 		setFlag(m.alarms.WithLabelValues(kind), slices.ContainsFunc(answer.Alarms(), isKind))
 	}
 	// What it saw of the lock is out of date, and the other members tell.

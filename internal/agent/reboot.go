@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -23,7 +23,7 @@ func (a *agent) allowReboot(ctx context.Context, s *session) (err error) {
 	case exists(member.UndoDir):
 		err = errors.New("an apply has not finished on this member")
 	default:
-		err = a.takeTurn(ctx, s, clusterlock.Reboot)
+		err = a.takeTurn(ctx, s, observed.ForReboot)
 	}
 	if a.journal.waiting("reboot", "the machine may not reboot yet", err); err != nil {
 		return err

@@ -9,17 +9,18 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // A session is a connection to this machine's etcd, which has just served a read. Each
 // round makes its own, so it always has the current certificates and address, and
 // no open connection delays etcd's stop.
 type session struct {
-	observer *health.Observer
+	observer *etcdclient.Observer
 	self     health.Answer
 	client   *clientv3.Client
 	lock     clusterlock.State
@@ -48,7 +49,7 @@ func (a *agent) open(ctx context.Context) (*session, error) {
 }
 
 // newObserver uses the peer certificate, the one that a member may use as a client.
-func newObserver() (*health.Observer, error) {
+func newObserver() (*etcdclient.Observer, error) {
 	pair, err := tls.LoadX509KeyPair(member.PeerCert, member.PeerKey)
 	if err != nil {
 		return nil, err
@@ -57,13 +58,13 @@ func newObserver() (*health.Observer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return health.NewObserverAs(route.NewDirect(), pair, bundle, requestTimeout/3), nil
+	return etcdclient.NewObserver(etcdclient.Direct{}, pair, bundle, requestTimeout/3), nil
 }
 
 func ownEndpoint() health.Endpoint {
 	host, port := member.HostPort(member.ReadEnv(member.ListenEnv)[member.ListenClientURLsVar])
 	name := member.ReadEnv(member.EtcdEnv)[member.NameVar]
-	return health.Endpoint{Target: route.Target{Member: name, Host: host, Port: port}, Unknown: host == ""}
+	return health.Endpoint{Target: observed.Target{Member: name, Host: host, Port: port}, Unknown: host == ""}
 }
 
 // readLock succeeds only on a voter that has caught up, and that is not being defragmented.
@@ -85,10 +86,10 @@ func (s *session) readLock(ctx context.Context) (err error) {
 
 func (s *session) close() { _ = s.observer.Close() } // nothing is left to do about it
 
-func (s *session) memberID() member.ID { return member.ID(s.self.Status.Header.MemberId) }
+func (s *session) memberID() member.ID { return s.self.MemberID() }
 
 // holds reports whether this member has the lock for that reason.
-func (s *session) holds(reason clusterlock.Reason) bool {
+func (s *session) holds(reason observed.LockReason) bool {
 	holder := s.lock.Holder
 	return holder != nil && holder.MemberID == s.memberID() && holder.Reason == reason
 }

@@ -8,11 +8,10 @@ import (
 	"slices"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // abandonAfter is how long after its last consent a reboot counts as called off. Zincati
@@ -20,7 +19,7 @@ import (
 const abandonAfter = 20 * time.Minute
 
 // takeTurn gets the lock, if the cluster can do without this member, and hands the leadership over.
-func (a *agent) takeTurn(ctx context.Context, s *session, reason clusterlock.Reason) error {
+func (a *agent) takeTurn(ctx context.Context, s *session, reason observed.LockReason) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
 	heldBefore := s.holds(reason)
@@ -36,7 +35,7 @@ func (a *agent) takeTurn(ctx context.Context, s *session, reason clusterlock.Rea
 	if _, err := a.observeHealthy(ctx, s); err != nil {
 		return err
 	}
-	holder := clusterlock.Holder{Name: s.self.Member, Reason: reason, MemberID: s.memberID(), BootID: a.bootID}
+	holder := observed.LockHolder{Name: s.self.Member, Reason: reason, MemberID: s.memberID(), BootID: a.bootID}
 	if taken, err := s.lock.Take(ctx, s.client, holder, clientv3.NoLease); err != nil {
 		return fmt.Errorf("cannot take the maintenance lock: %w", err)
 	} else if !taken {
@@ -57,13 +56,13 @@ func (a *agent) stepBack(ctx context.Context, s *session) error {
 		return err
 	}
 	self, others := answers[0].Status, answers[1:]
-	if self.Leader != self.Header.MemberId || len(others) == 0 {
+	if self.Leader != self.MemberID || len(others) == 0 {
 		return nil
 	}
 	next := slices.MaxFunc(others, func(x, y health.Answer) int {
 		return cmp.Compare(x.Status.RaftAppliedIndex, y.Status.RaftAppliedIndex)
 	})
-	if _, err := s.client.MoveLeader(ctx, next.Status.Header.MemberId); err != nil {
+	if _, err := s.client.MoveLeader(ctx, uint64(next.MemberID())); err != nil {
 		return fmt.Errorf("cannot transfer leadership to %s: %w", next.Member, err)
 	}
 	a.journal.say("transferred leadership to " + next.Member)
@@ -88,7 +87,7 @@ func checkHealthy(expected []string, answers []health.Answer) error {
 		return fmt.Errorf("the alarm %s is raised", alarms[0].Kind)
 	}
 	for _, name := range expected {
-		if !slices.ContainsFunc(self.Members, func(m *pb.Member) bool { return m.Name == name }) {
+		if !slices.ContainsFunc(self.Members, func(m *observed.Peer) bool { return m.Name == name }) {
 			return errors.New(name + " has not joined")
 		}
 	}
@@ -96,8 +95,7 @@ func checkHealthy(expected []string, answers []health.Answer) error {
 		name := cmp.Or(m.Name, "a new member")
 		// By ID, since a name may lead to another machine.
 		isServing := func(answer health.Answer) bool {
-			header := answer.Status.GetHeader()
-			return header.GetMemberId() == m.ID && header.GetClusterId() == self.Status.Header.ClusterId && answer.Quorate
+			return answer.MemberID() == m.ID && answer.ClusterID() == self.ClusterID() && answer.Quorate
 		}
 		switch {
 		case m.IsLearner:
@@ -116,9 +114,9 @@ func checkHealthy(expected []string, answers []health.Answer) error {
 func (a *agent) releaseIfDone(ctx context.Context, s *session) error {
 	var outcome string
 	switch {
-	case s.holds(clusterlock.Defrag):
+	case s.holds(observed.ForDefrag):
 		outcome = "it serves again"
-	case !s.holds(clusterlock.Reboot):
+	case !s.holds(observed.ForReboot):
 		return nil
 	case s.lock.Holder.BootID != a.bootID:
 		outcome = "it has rebooted and caught up"

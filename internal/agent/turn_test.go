@@ -4,17 +4,16 @@ import (
 	"fmt"
 	"testing"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // healthy is what a, b and c answer.
 func healthy() (answers []health.Answer) {
-	members := []*pb.Member{{ID: 1, Name: "a"}, {ID: 2, Name: "b"}, {ID: 3, Name: "c"}}
+	members := []*observed.Peer{{ID: 1, Name: "a"}, {ID: 2, Name: "b"}, {ID: 3, Name: "c"}}
 	for _, m := range members {
 		answers = append(answers, health.Answer{
-			Status:  &pb.StatusResponse{Header: &pb.ResponseHeader{ClusterId: 9, MemberId: m.ID}, Leader: 1},
+			Status:  &observed.Status{ClusterID: 9, MemberID: m.ID, Leader: 1},
 			Members: members, Quorate: true,
 		})
 	}
@@ -29,16 +28,16 @@ func TestOnlyAWholeClusterIsHealthy(t *testing.T) {
 		"all serve":       {func([]health.Answer) {}, "<nil>"},
 		"one is silent":   {func(a []health.Answer) { a[2] = health.Answer{} }, "c does not serve"},
 		"one is cut off":  {func(a []health.Answer) { a[1].Quorate = false }, "b does not serve"},
-		"one is foreign":  {func(a []health.Answer) { a[1].Status.Header.ClusterId = 8 }, "b does not serve"},
+		"one is foreign":  {func(a []health.Answer) { a[1].Status.ClusterID = 8 }, "b does not serve"},
 		"a wrong record":  {func(a []health.Answer) { a[2] = a[1] }, "c does not serve"},
 		"a learner":       {func(a []health.Answer) { a[0].Members[2].IsLearner = true }, "c is still a learner"},
 		"one was removed": {func(a []health.Answer) { a[0].Members = a[0].Members[:2] }, "c has not joined"},
 		"an alarm": {
-			func(a []health.Answer) { a[0].Status.Errors = []string{"memberID:2 alarm:NOSPACE "} },
+			func(a []health.Answer) { a[0].Status.Alarms = []observed.Alarm{{Kind: health.NoSpace, MemberID: 2}} },
 			"the alarm NOSPACE is raised",
 		},
 		"an unlisted member is down": {
-			func(a []health.Answer) { a[0].Members = append(a[0].Members, &pb.Member{ID: 4, Name: "d"}) },
+			func(a []health.Answer) { a[0].Members = append(a[0].Members, &observed.Peer{ID: 4, Name: "d"}) },
 			"d does not serve",
 		},
 	} {

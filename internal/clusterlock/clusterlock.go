@@ -8,7 +8,6 @@ package clusterlock
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // The keys, which agents of different releases share.
@@ -24,49 +24,9 @@ const (
 	pauseKey = member.AgentKeys + "maintenance/pause"
 )
 
-// A Reason is what the lock is held for.
-type Reason string
-
-// The reasons.
-const (
-	Reboot  Reason = "reboot"
-	Defrag  Reason = "defrag"
-	Command Reason = "command"
-)
-
-// A Holder is the value of the lock.
-type Holder struct {
-	// Name is a member's, or a command with its user and host.
-	Name   string    `json:"name"`
-	Reason Reason    `json:"reason"`
-	Since  time.Time `json:"since"`
-	// ClusterID tells a hold that has come back with a restore, and MemberID that of a removed member.
-	ClusterID member.ID `json:"clusterID"`
-	MemberID  member.ID `json:"memberID,omitzero"`
-	// BootID is the boot in which the member asked to reboot.
-	BootID string `json:"bootID,omitzero"`
-}
-
-func (h Holder) String() string {
-	purpose := map[Reason]string{Reboot: " for a reboot", Defrag: " to defragment"}[h.Reason]
-	return fmt.Sprintf("%s holds the maintenance lock%s since %s", h.Name, purpose, h.Since.Format(time.RFC3339))
-}
-
-// A Pause keeps the agents from taking the lock.
-type Pause struct {
-	By    string    `json:"by"`
-	Since time.Time `json:"since"`
-}
-
-func (p Pause) String() string {
-	return fmt.Sprintf("automatic maintenance is paused by %s since %s", p.By, p.Since.Format(time.RFC3339))
-}
-
 // State is both keys at one moment.
 type State struct {
-	// Holder is nil if the lock is free, and Pause if there is none.
-	Holder *Holder
-	Pause  *Pause
+	observed.Maintenance
 
 	clusterID member.ID
 	// The revisions are 0 for a key that does not exist.
@@ -82,11 +42,11 @@ func Read(ctx context.Context, client *clientv3.Client) (State, error) {
 	state := State{clusterID: member.ID(reply.Header.ClusterId)}
 	// A value that cannot be read still counts, since it may be a later release's.
 	for _, pair := range reply.Responses[1].GetResponseRange().Kvs {
-		state.Pause, state.pauseRevision = &Pause{By: "an unknown user"}, pair.ModRevision
+		state.Pause, state.pauseRevision = &observed.Pause{By: "an unknown user"}, pair.ModRevision
 		_ = json.Unmarshal(pair.Value, state.Pause)
 	}
 	for _, pair := range reply.Responses[0].GetResponseRange().Kvs {
-		state.Holder = &Holder{Name: "an unknown holder", ClusterID: state.clusterID}
+		state.Holder = &observed.LockHolder{Name: "an unknown holder", ClusterID: state.clusterID}
 		state.lockRevision = pair.ModRevision
 		_ = json.Unmarshal(pair.Value, state.Holder)
 	}
@@ -107,7 +67,7 @@ func Read(ctx context.Context, client *clientv3.Client) (State, error) {
 }
 
 // Take makes that holder's the lock, unless either key has changed since the state was read.
-func (s *State) Take(ctx context.Context, kv clientv3.KV, holder Holder, lease clientv3.LeaseID) (bool, error) {
+func (s *State) Take(ctx context.Context, kv clientv3.KV, holder observed.LockHolder, lease clientv3.LeaseID) (bool, error) {
 	holder.ClusterID, holder.Since = s.clusterID, now()
 	reply, err := kv.Txn(ctx).If(unchanged(lockKey, s.lockRevision), unchanged(pauseKey, s.pauseRevision)).
 		Then(clientv3.OpPut(lockKey, encode(holder), clientv3.WithLease(lease))).Commit()
@@ -129,7 +89,7 @@ func (s *State) Release(ctx context.Context, kv clientv3.KV) error {
 
 // SetPause keeps the agents from taking the lock. One that has it goes on.
 func SetPause(ctx context.Context, kv clientv3.KV, by string) error {
-	_, err := kv.Txn(ctx).If(unchanged(pauseKey, 0)).Then(clientv3.OpPut(pauseKey, encode(Pause{by, now()}))).Commit()
+	_, err := kv.Txn(ctx).If(unchanged(pauseKey, 0)).Then(clientv3.OpPut(pauseKey, encode(observed.Pause{By: by, Since: now()}))).Commit()
 	return err
 }
 
@@ -143,7 +103,7 @@ func unchanged(key string, revision int64) clientv3.Cmp {
 	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
 }
 
-func encode[T Holder | Pause](value T) string {
+func encode[T observed.LockHolder | observed.Pause](value T) string {
 	text, _ := json.Marshal(value) // their fields all have a JSON form
 	return string(text)
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-var errNoAddress = errors.New("its private address is not known")
+// ErrNoAddress is why an [Endpoint] that is Unknown gives no answer.
+var ErrNoAddress = errors.New("its private address is not known")
 
 // WithFoundAddresses returns the cluster with the addresses that its machines have now.
 // For a machine that is out of reach, what the others know is newer than any lock file.

@@ -9,9 +9,6 @@ import (
 	"testing"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-
-	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -56,7 +53,7 @@ func (w *world) down(n int, change func(*Machine)) {
 			continue
 		}
 		up := slices.DeleteFunc(slices.Clone(w.answers), func(other Answer) bool {
-			return !other.isIn(ID(a.Status.Header.ClusterId))
+			return !other.isIn(a.ClusterID())
 		})
 		a.Quorate = len(up) >= Majority(len(a.Members))
 	}
@@ -64,7 +61,7 @@ func (w *world) down(n int, change func(*Machine)) {
 
 // split moves members into a cluster of their own. Each side lists only its own members.
 func (w *world) split(id ID, numbers ...int) {
-	var moved, staying []*pb.Member
+	var moved, staying []*observed.Peer
 	for i, entry := range w.answers[0].Members {
 		if slices.Contains(numbers, i+1) {
 			moved = append(moved, entry)
@@ -75,7 +72,7 @@ func (w *world) split(id ID, numbers ...int) {
 	for i := range w.answers {
 		w.answers[i].Members = staying
 		if slices.Contains(numbers, i+1) {
-			w.answers[i].Members, w.answers[i].Status.Header.ClusterId = moved, uint64(id)
+			w.answers[i].Members, w.answers[i].Status.ClusterID = moved, id
 			w.edit(i+1, func(m *Machine) { m.State.DataCluster = id })
 		}
 	}
@@ -85,10 +82,10 @@ func (w *world) record(n int, cluster member.Lineage) {
 	w.edit(n, func(m *Machine) { m.State.Record.Cluster = cluster })
 }
 
-func (w *world) alarm(kind pb.AlarmType, id uint64) {
+func (w *world) alarm(kind string, id ID) {
 	for _, a := range w.answers {
 		if a.Status != nil {
-			a.Status.Errors = append(a.Status.Errors, (&pb.AlarmMember{MemberID: id, Alarm: kind}).String())
+			a.Status.Alarms = append(a.Status.Alarms, observed.Alarm{Kind: kind, MemberID: id})
 		}
 	}
 }
@@ -99,10 +96,10 @@ func unreachable(m *Machine) { *m = Machine{Err: errors.New("no route")} }
 
 func wiped(m *Machine) {
 	*m = Machine{State: observed.State{Active: true, ServerCert: "PEM"}}
-	m.Diagnosis.Failure, m.Diagnosis.Cause = remote.Waiting, "waiting: no majority"
+	m.Diagnosis.Failure, m.Diagnosis.Cause = observed.Waiting, "waiting: no majority"
 }
 
-func failing(failure remote.Failure) func(*Machine) {
+func failing(failure observed.Failure) func(*Machine) {
 	return func(m *Machine) { m.Diagnosis.Failure, m.Diagnosis.Cause = failure, "the logged cause" }
 }
 
@@ -120,7 +117,7 @@ func rebooted(commitIndex uint64, voters int) func(*Machine) {
 	return func(m *Machine) {
 		m.Diagnosis.CommitIndex = commitIndex
 		for i := range voters {
-			m.Diagnosis.Peers = append(m.Diagnosis.Peers, remote.Peer{Name: fmt.Sprint("m", i+1)})
+			m.Diagnosis.Peers = append(m.Diagnosis.Peers, observed.Peer{Name: fmt.Sprint("m", i+1)})
 		}
 	}
 }
@@ -247,26 +244,29 @@ func TestAdvice(t *testing.T) {
 		"a hold on a running member": {3, func(w *world) {
 			w.edit(2, func(m *Machine) { m.State.Hold = member.HeldAsRemoved })
 		}, "apply", "would not start again", false},
-		"a corrupt database": {3, func(w *world) { w.down(3, failing(remote.CorruptDatabase)) },
+		"a corrupt database": {3, func(w *world) { w.down(3, failing(observed.CorruptDatabase)) },
 			"member reset m3", "the logged cause", false},
-		"no reset under authentication": {3, func(w *world) { w.down(3, failing(remote.CorruptLog)); w.Auth = Auth{Enabled: true, BlocksJoins: true} },
+		"no reset under authentication": {3, func(w *world) {
+			w.down(3, failing(observed.CorruptLog))
+			w.Auth = Auth{Enabled: true, BlocksJoins: true}
+		},
 			"", "could not join again", false},
 		"an unknown panic": {
-			3, func(w *world) { w.down(3, failing(remote.Panic)) }, "member reset m3", "crash-looping", false,
+			3, func(w *world) { w.down(3, failing(observed.Panic)) }, "member reset m3", "crash-looping", false,
 		},
-		"another crash": {3, func(w *world) { w.down(3, failing(remote.Crash)) }, "", "crash-looping", false},
+		"another crash": {3, func(w *world) { w.down(3, failing(observed.Crash)) }, "", "crash-looping", false},
 		"two corrupt members go together": {5, func(w *world) {
-			w.down(2, failing(remote.CorruptLog))
-			w.down(4, failing(remote.CorruptDatabase))
+			w.down(2, failing(observed.CorruptLog))
+			w.down(4, failing(observed.CorruptDatabase))
 		}, "member reset m2 m4", "", false},
-		"a start comes before a reset": {5, func(w *world) { w.down(2, failing(remote.CorruptLog)); w.down(4, stopped) },
+		"a start comes before a reset": {5, func(w *world) { w.down(2, failing(observed.CorruptLog)); w.down(4, stopped) },
 			"apply; member reset m2", "", false},
 		"a full disk": {3, func(w *world) {
-			w.down(3, failing(remote.DiskFull))
-			w.edit(3, func(m *Machine) { m.Diagnosis.Space = &remote.Space{Data: 130 << 20} })
+			w.down(3, failing(observed.DiskFull))
+			w.edit(3, func(m *Machine) { m.Diagnosis.Space = &observed.Space{Data: 130 << 20} })
 		}, "member reset m3 --discard-data", "disk is full", false},
 		"a full disk under a running member": {3, func(w *world) {
-			w.edit(3, func(m *Machine) { m.Diagnosis.Space = &remote.Space{} })
+			w.edit(3, func(m *Machine) { m.Diagnosis.Space = &observed.Space{} })
 		}, "", "disk is full", false},
 		"a member ID that the cluster does not list": {3, func(w *world) {
 			w.down(3, func(m *Machine) { m.State.Active, m.State.DataMember = false, 0xab })
@@ -274,19 +274,19 @@ func TestAdvice(t *testing.T) {
 		"a join that waits": {3, func(w *world) { w.down(3, wiped) }, "apply", "waiting: no majority", false},
 
 		"the quota": {
-			3, func(w *world) { w.answers[0].Status.DbSize = DefaultQuota }, "defrag", "quota", false,
+			3, func(w *world) { w.answers[0].Status.DBSize = DefaultQuota }, "defrag", "quota", false,
 		},
-		"NOSPACE":    {3, func(w *world) { w.alarm(pb.AlarmType_NOSPACE, 0xab) }, "defrag", "NOSPACE", false},
+		"NOSPACE":    {3, func(w *world) { w.alarm(NoSpace, 0xab) }, "defrag", "NOSPACE", false},
 		"other data": {3, func(w *world) { w.Differing = []string{"m2"} }, "member reset m2", "differs", false},
 		"no majority": {
 			3, func(w *world) { w.Differing = []string{"m1", "m2", "m3"} }, "", "no majority agrees", false,
 		},
 		"CORRUPT, ID 0": {
-			3, func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 0); w.HashesAgree = true }, "alarm disarm", "", false,
+			3, func(w *world) { w.alarm(Corrupt, 0); w.HashesAgree = true }, "alarm disarm", "", false,
 		},
-		"CORRUPT without hashes": {3, func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 0) }, "", "CORRUPT", false},
+		"CORRUPT without hashes": {3, func(w *world) { w.alarm(Corrupt, 0) }, "", "CORRUPT", false},
 		"CORRUPT blames the wrong member": {3,
-			func(w *world) { w.alarm(pb.AlarmType_CORRUPT, 2); w.Differing = []string{"m1"} },
+			func(w *world) { w.alarm(Corrupt, 2); w.Differing = []string{"m1"} },
 			"member reset m1", "", false},
 
 		"the others are only unreachable": {3, func(w *world) { w.down(2, unreachable); w.down(3, unreachable) },
@@ -295,7 +295,7 @@ func TestAdvice(t *testing.T) {
 			"", "bring a majority", false},
 		"one is wiped and one stopped": {3, func(w *world) { w.down(2, wiped); w.down(3, stopped) }, "apply", "", false},
 		"the others have lost their data": {3,
-			func(w *world) { w.down(1, wiped); w.down(3, failing(remote.CorruptDatabase)) },
+			func(w *world) { w.down(1, wiped); w.down(3, failing(observed.CorruptDatabase)) },
 			"restore --from-member m2", "loses any write that had not reached m2", false},
 		"the further of two rebooted survivors": {5, func(w *world) {
 			w.down(1, rebooted(7, 5))

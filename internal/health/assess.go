@@ -7,9 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-
-	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -23,7 +21,7 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	answers = slices.DeleteFunc(slices.Clone(answers), isJoin)
 	a := assessment{
 		Report: &Report{
-			Cluster: c.Name, Alarms: []Alarm{}, Faults: []Fault{}, AuthEnabled: evidence.Auth.Enabled, Auth: evidence.Auth,
+			Cluster: c.Name, Alarms: []observed.Alarm{}, Faults: []Fault{}, AuthEnabled: evidence.Auth.Enabled, Auth: evidence.Auth,
 			file: c.File, lockPath: evidence.LockPath, backups: restoreSource(c),
 		},
 		cluster: c, answers: answers, evidence: evidence,
@@ -70,11 +68,11 @@ type subject struct {
 	Member
 	answer Answer
 	// entry is its entry in the cluster's list, if it has one.
-	entry *pb.Member
+	entry *observed.Peer
 	// self is the member ID that it runs under, or that its data has.
 	self ID
 	// leadsTo is the entry of the other member that answered at its address, if one did.
-	leadsTo   *pb.Member
+	leadsTo   *observed.Peer
 	machine   Machine
 	inspected bool
 }
@@ -92,7 +90,7 @@ func bestReference(answers []Answer, cluster ID) Answer {
 }
 
 func (a Answer) isIn(cluster ID) bool {
-	return a.Status != nil && ID(a.Status.Header.ClusterId) == cluster
+	return a.Status != nil && a.ClusterID() == cluster
 }
 
 func count(b bool) uint64 {
@@ -116,11 +114,11 @@ func (a *assessment) addMembers() (subjects []subject) {
 			continue
 		}
 		answer := Answer{Unlisted: true}
-		if i := slices.IndexFunc(a.answers, func(s Answer) bool { return s.Unlisted && s.hasPeerURL(entry) }); i >= 0 {
+		if i := slices.IndexFunc(a.answers, func(s Answer) bool { return s.Unlisted && s.HasPeerURL(entry) }); i >= 0 {
 			answer = a.answers[i]
 		}
 		if answer.Member = entry.Name; entry.Name == "" || a.Member(entry.Name).Name != "" {
-			answer.Member = ID(entry.ID).String()
+			answer.Member = entry.ID.String()
 		}
 		add(a.describe(answer, entry))
 	}
@@ -129,17 +127,17 @@ func (a *assessment) addMembers() (subjects []subject) {
 
 // match finds each answer's entry in the cluster's list: by peer URL, which a
 // member has before it has a name, and else by name.
-func (a *assessment) match() []*pb.Member {
-	entries := make([]*pb.Member, len(a.answers))
-	for _, fits := range []func(Answer, *pb.Member) bool{
-		func(s Answer, m *pb.Member) bool { return s.hasPeerURL(m) && m.Name == s.Member },
-		func(s Answer, m *pb.Member) bool { return m.Name == s.Member },
-		func(s Answer, m *pb.Member) bool { return s.hasPeerURL(m) },
+func (a *assessment) match() []*observed.Peer {
+	entries := make([]*observed.Peer, len(a.answers))
+	for _, fits := range []func(Answer, *observed.Peer) bool{
+		func(s Answer, m *observed.Peer) bool { return s.HasPeerURL(m) && m.Name == s.Member },
+		func(s Answer, m *observed.Peer) bool { return m.Name == s.Member },
+		func(s Answer, m *observed.Peer) bool { return s.HasPeerURL(m) },
 	} {
 		for i, answer := range a.answers {
 			for _, entry := range a.reference.Members {
 				if !answer.Unlisted && entries[i] == nil && !slices.Contains(entries, entry) && fits(answer, entry) &&
-					(answer.hasPeerURL(entry) || !a.isOldEntry(entry)) {
+					(answer.HasPeerURL(entry) || !a.isOldEntry(entry)) {
 					entries[i] = entry
 				}
 			}
@@ -149,25 +147,25 @@ func (a *assessment) match() []*pb.Member {
 }
 
 // isOldEntry keeps an old member from being taken for the file's member of the same name.
-func (a *assessment) isOldEntry(entry *pb.Member) bool {
-	return slices.ContainsFunc(a.answers, func(s Answer) bool { return s.Certificate != nil && a.isOld(s) && s.hasPeerURL(entry) })
+func (a *assessment) isOldEntry(entry *observed.Peer) bool {
+	return slices.ContainsFunc(a.answers, func(s Answer) bool { return s.Certificate != nil && a.isOld(s) && s.HasPeerURL(entry) })
 }
 
 // entryOf finds a member ID in the cluster's list.
-func (a *assessment) entryOf(id ID) *pb.Member {
-	if i := slices.IndexFunc(a.reference.Members, func(e *pb.Member) bool { return ID(e.ID) == id }); i >= 0 {
+func (a *assessment) entryOf(id ID) *observed.Peer {
+	if i := slices.IndexFunc(a.reference.Members, func(e *observed.Peer) bool { return e.ID == id }); i >= 0 {
 		return a.reference.Members[i]
 	}
 	return nil
 }
 
 // describe gives a member's standing.
-func (a *assessment) describe(answer Answer, entry *pb.Member) subject {
+func (a *assessment) describe(answer Answer, entry *observed.Peer) subject {
 	s := subject{answer: answer, entry: entry}
 	s.Member = Member{Name: answer.Member, State: Unhealthy, InFile: !answer.Unlisted, Target: answer.Target}
 	s.Old = a.isOld(answer)
 	if entry != nil {
-		s.ID, s.PeerURL, s.Votes = ID(entry.ID), strings.Join(entry.PeerURLs, ","), !entry.IsLearner
+		s.ID, s.PeerURL, s.Votes = entry.ID, strings.Join(entry.PeerURLs, ","), !entry.IsLearner
 		s.ListedAs = entry.Name
 	}
 	if s.InFile {
@@ -210,14 +208,14 @@ func (a *assessment) describe(answer Answer, entry *pb.Member) subject {
 func (a *assessment) addFigures(s *subject) {
 	status := s.answer.Status
 	s.Answered, s.hasDatabase, s.Version = true, true, status.Version
-	s.Revision, s.CommitIndex = status.Header.Revision, status.RaftIndex
+	s.Revision, s.CommitIndex = status.Revision, status.RaftIndex
 	setting := a.cluster.Etcd.Options["quota-backend-bytes"]
 	if s.inspected {
 		setting = s.machine.State.Earlier["ETCD_QUOTA_BACKEND_BYTES"]
 	}
 	configured, _ := strconv.ParseInt(setting, 10, 64) // 0 if unset
-	s.DBSize, s.DBSizeInUse, s.toldQuota = status.DbSize, status.DbSizeInUse, status.DbSizeQuota
-	s.Quota = max(cmp.Or(status.DbSizeQuota, configured, DefaultQuota), 0)
+	s.DBSize, s.DBSizeInUse, s.toldQuota = status.DBSize, status.DBSizeInUse, status.DBSizeQuota
+	s.Quota = max(cmp.Or(status.DBSizeQuota, configured, DefaultQuota), 0)
 	if s.Foreign {
 		return
 	}
@@ -246,11 +244,11 @@ func (a *assessment) addTotals() {
 
 // isCorrupt reports whether the member's etcd cannot start from its data.
 func (m Member) isCorrupt() bool {
-	return m.failure == remote.CorruptDatabase || m.failure == remote.CorruptLog
+	return m.failure == observed.CorruptDatabase || m.failure == observed.CorruptLog
 }
 
 // listing is a member list in a form that can be compared.
-func listing(members []*pb.Member) string {
+func listing(members []*observed.Peer) string {
 	lines := make([]string, len(members))
 	for i, m := range members {
 		lines[i] = fmt.Sprint(m.ID, m.PeerURLs)

@@ -12,11 +12,7 @@ import (
 	"testing"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -30,16 +26,16 @@ func healthy(t *testing.T, size int) (*spec.Cluster, []Answer) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var list []*pb.Member
+	var list []*observed.Peer
 	for i, m := range c.Members {
-		list = append(list, &pb.Member{ID: uint64(i + 1), Name: m.Name, PeerURLs: []string{c.PeerURL(m)}})
+		list = append(list, &observed.Peer{ID: ID(i + 1), Name: m.Name, PeerURLs: []string{c.PeerURL(m)}})
 	}
 	var answers []Answer
 	for i, endpoint := range Endpoints(c) {
 		answers = append(answers, Answer{
 			Endpoint: endpoint, LookedUp: true, Addresses: []netip.Addr{c.Members[i].IP}, Members: list, Quorate: true,
-			Status: &pb.StatusResponse{
-				Header: &pb.ResponseHeader{ClusterId: 0xc1, MemberId: uint64(i + 1)}, Leader: 1, RaftIndex: 10,
+			Status: &observed.Status{
+				ClusterID: 0xc1, MemberID: ID(i + 1), Leader: 1, RaftIndex: 10,
 				RaftAppliedIndex: 10,
 			},
 		})
@@ -72,10 +68,10 @@ func TestAssess(t *testing.T) {
 		},
 		"silent": {third(Contact{DialErr: context.DeadlineExceeded}, failed), thirdDown, "does not answer", 0},
 		"ssh denied": {
-			third(Contact{DialErr: &ssh.Error{Host: "m3", Output: "Permission denied"}}, failed), thirdDown, "ssh agent", 0,
+			third(Contact{DialErr: &observed.SSHError{Host: "m3", Output: "Permission denied"}}, failed), thirdDown, "ssh agent", 0,
 		},
 		"never served": {
-			third(Contact{Connected: true}, status.Error(codes.DeadlineExceeded, "")), thirdDown,
+			third(Contact{Connected: true}, context.DeadlineExceeded), thirdDown,
 			"no quorum since it started", 0,
 		},
 		"expired": {third(Contact{Connected: true, Certificate: leaf,
@@ -86,7 +82,7 @@ func TestAssess(t *testing.T) {
 			thirdDown, `foreign certificate, issued by "other CA"`, 0,
 		},
 		"distrusts us": {third(Contact{Connected: true, Certificate: leaf},
-			status.Error(codes.Unavailable, "remote error: tls: unknown certificate authority")),
+			errors.New("remote error: tls: unknown certificate authority")),
 			thirdDown, "refuses the admin certificate", 0},
 		"no record": {
 			func(a []Answer) { a[2].Addresses = nil }, "voter voter voter", "m3.etcd.test does not resolve", 1,
@@ -101,7 +97,7 @@ func TestAssess(t *testing.T) {
 		},
 		"a leader without quorum": {func(a []Answer) { a[0].Quorate = false }, "unhealthy voter voter", "cut off", 0},
 		"two cluster IDs": {
-			func(a []Answer) { a[0].Status.Header.ClusterId = 0xc2 }, "unhealthy voter voter",
+			func(a []Answer) { a[0].Status.ClusterID = 0xc2 }, "unhealthy voter voter",
 			"its cluster ID is c2, not c1", 0,
 		},
 		"two member lists": {
@@ -120,13 +116,13 @@ func TestAssess(t *testing.T) {
 		}, "voter voter unjoined", "has not joined", 0},
 		"a dead answer with a member's name": {func(a []Answer) {
 			for i := range a {
-				a[i].Members = append(slices.Clone(a[i].Members), &pb.Member{
+				a[i].Members = append(slices.Clone(a[i].Members), &observed.Peer{
 					ID: 0xab, Name: "m3", PeerURLs: []string{"https://old:1"},
 				})
 			}
 		}, "voter voter voter unhealthy", "member remove cluster.yaml ab", 0},
 		"corrupt": {func(a []Answer) {
-			a[0].Status.Errors = []string{(&pb.AlarmMember{MemberID: 2, Alarm: pb.AlarmType_CORRUPT}).String()}
+			a[0].Status.Alarms = []observed.Alarm{{Kind: Corrupt, MemberID: 2}}
 		}, "voter voter voter", "member reset cluster.yaml m2", 1},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -2,18 +2,9 @@ package health
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"sync"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/access/route"
-	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -39,57 +30,6 @@ func (b Backups) String() string {
 
 func (b Backups) age() time.Duration {
 	return time.Duration(*b.AgeSeconds * float64(time.Second)).Round(time.Second)
-}
-
-// askUploaders needs no quorum: after a loss of it, the backups' age matters most.
-func (v *View) askUploaders(ctx context.Context, timeout time.Duration) error {
-	if !v.cluster.UploadsBackups() {
-		return nil
-	}
-	if v.Route.Via == route.Kube {
-		return errors.New("the agents cannot be reached through Kubernetes; see `etcdgen backup list`")
-	}
-	ctx, cancel := context.WithTimeout(ctx, min(timeout, loginTimeout))
-	defer cancel()
-	var (
-		wg sync.WaitGroup
-		mu sync.Mutex
-	)
-	v.evidence.Uploads = map[string]member.UploadStatus{}
-	for _, answer := range v.answers {
-		// A foreign member's backups are another cluster's.
-		if answer.Unknown || answer.Unlisted || answer.IsJoin || v.Report.Member(answer.Member).Foreign {
-			continue
-		}
-		wg.Go(func() {
-			target := answer.Target
-			target.Port, target.IsOtherPort = v.cluster.Agent.MetricsPort, true
-			if status, err := v.askAgent(ctx, target); err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				v.evidence.Uploads[answer.Member] = status
-			}
-		})
-	}
-	wg.Wait()
-	return nil
-}
-
-func (o *Observer) askAgent(ctx context.Context, target route.Target) (status member.UploadStatus, err error) {
-	client := http.Client{Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext:       func(context.Context, string, string) (net.Conn, error) { return o.dialer.Dial(ctx, target) },
-	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+target.Address()+member.UploadStatusPath, nil)
-	if err != nil {
-		return status, err
-	}
-	reply, err := client.Do(request)
-	if err != nil {
-		return status, err
-	}
-	defer reply.Body.Close()
-	return status, json.NewDecoder(io.LimitReader(reply.Body, 1<<16)).Decode(&status)
 }
 
 // addBackups gives only warnings, since the cluster serves without backups.

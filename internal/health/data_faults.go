@@ -2,10 +2,9 @@ package health
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -24,21 +23,9 @@ func (m Member) IsAtQuota() bool { return m.Quota > 0 && m.DBSize+smallWrite >= 
 // RoomToJoin is the free space that a member needs to get the cluster's data.
 func (r *Report) RoomToJoin() int64 { return LogSegment + r.Member(r.Leader).DBSize }
 
-// A status lists alarms as text, which leaves out a member ID of 0. Unlike the alarm API, it needs no quorum.
-var alarmText = regexp.MustCompile(`(?:memberID:\s*(\d+)\s+)?alarm:\s*(\w+)`)
-
-// Alarms are the whole cluster's, as this member knows them.
-func (a Answer) Alarms() (alarms []Alarm) {
-	for _, match := range alarmText.FindAllStringSubmatch(strings.Join(a.Status.GetErrors(), "\n"), -1) {
-		id, _ := strconv.ParseUint(match[1], 10, 64)
-		alarms = append(alarms, Alarm{Kind: match[2], MemberID: ID(id)})
-	}
-	return alarms
-}
-
 // Raiser is the member that an alarm names. It is false if that member is gone, or
 // if etcd could not tell which is at fault.
-func (r *Report) Raiser(alarm Alarm) (Member, bool) {
+func (r *Report) Raiser(alarm observed.Alarm) (Member, bool) {
 	raisers := r.Where(func(m Member) bool { return m.ID == alarm.MemberID && m.ID != 0 })
 	if len(raisers) == 0 {
 		return Member{}, false
@@ -79,7 +66,7 @@ func (a *assessment) addDiffering() {
 	}
 }
 
-func (a *assessment) alarmFault(alarm Alarm) Fault {
+func (a *assessment) alarmFault(alarm observed.Alarm) Fault {
 	raiser, named := a.Raiser(alarm)
 	cause := "the alarm " + alarm.Kind + " is raised, and the cluster takes no writes"
 	disarm := a.command("alarm disarm")

@@ -8,10 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -41,8 +38,8 @@ func diagnose(a Answer) Fault {
 	if a.Err == nil {
 		return Fault{}
 	}
-	if errors.Is(a.Err, errNoAddress) {
-		return advise(investigate, a.Member, errNoAddress.Error(),
+	if errors.Is(a.Err, ErrNoAddress) {
+		return advise(investigate, a.Member, ErrNoAddress.Error(),
 			"boot its machine, make sure that ssh reaches it by its name or sshHost, and run `etcdgen apply`")
 	}
 	where := a.Address()
@@ -57,7 +54,7 @@ func diagnose(a Answer) Fault {
 	silent := fault("does not answer", "check that the machine is on, and that this is its address")
 
 	if a.DialErr != nil {
-		if sshErr, ok := errors.AsType[*ssh.Error](a.DialErr); ok {
+		if sshErr, ok := errors.AsType[*observed.SSHError](a.DialErr); ok {
 			return Fault{Member: a.Member, Cause: sshErr.Error(), Remedy: sshErr.Remedy()}
 		}
 		// By its text, since through a tunnel the error is another machine's.
@@ -77,14 +74,14 @@ func diagnose(a Answer) Fault {
 		}
 		return outdated("serves a certificate that expired on " + invalid.Cert.NotAfter.Format(time.DateOnly))
 	}
-	message := status.Convert(a.Err).Message()
+	message := a.Err.Error()
 	switch {
 	case a.CertErr != nil:
 		return fault(fmt.Sprintf("serves a foreign certificate, issued by %q", a.Certificate.Issuer.CommonName),
 			"check that the address is this member's, and that the secrets file is this cluster's")
 	case !a.Connected:
 		return silent
-	case status.Code(a.Err) == codes.DeadlineExceeded || strings.Contains(message, "deadline exceeded"):
+	case strings.Contains(message, "deadline exceeded"):
 		return fault("accepts a connection but does not serve",
 			"etcd has had no quorum since it started, or is overloaded: "+journal)
 	case strings.Contains(message, "expired certificate"):

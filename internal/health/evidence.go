@@ -1,17 +1,11 @@
 package health
 
 import (
-	"time"
-
-	"github.com/etcdgen/etcdgen/internal/access/git"
-	"github.com/etcdgen/etcdgen/internal/access/remote"
-	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/rbac"
-	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
 // Evidence is what is known besides the answers of the members' etcd. Any part may be missing.
@@ -23,7 +17,7 @@ type Evidence struct {
 	Accept ID
 
 	// Secrets are this checkout's. StaleSecrets is true if the lock file records newer ones.
-	Secrets                      *secrets.Secrets
+	Secrets                      Secrets
 	StaleSecrets, ExpiredSecrets bool
 
 	// Credentials are what the lock file and the secrets record.
@@ -32,7 +26,7 @@ type Evidence struct {
 	Behind *history.Generation
 	// Machines are what SSH showed, by member name.
 	Machines map[string]Machine
-	// Differing is the result of [Observer.CompareHashes].
+	// Differing are the voters whose data differs from that of most.
 	Differing []string
 	// HashesAgree is true if the hashes were compared, and none differs.
 	HashesAgree bool
@@ -41,7 +35,7 @@ type Evidence struct {
 	Rights    *rbac.Plan
 	RightsErr error
 	// Maintenance is nil unless the maintenance lock is in use, and was read.
-	Maintenance *clusterlock.State
+	Maintenance *observed.Maintenance
 	// Uploads has each agent that answered, by member name. It is nil if none was asked.
 	Uploads map[string]member.UploadStatus
 }
@@ -51,39 +45,8 @@ type Machine struct {
 	// Err is why the machine could not be inspected. The other fields are then empty.
 	Err   error
 	State observed.State
-	// Diagnosis is read only by [Look].
-	Diagnosis remote.Diagnosis
-}
-
-// ReadEvidence gathers what the checkout knows.
-func ReadEvidence(store secrets.Store, s *secrets.Secrets) (Evidence, error) {
-	e := Evidence{LockPath: store.LockPath(), Secrets: s, StaleSecrets: store.CheckFresh(s) != nil}
-	var err error
-	if e.Lock, err = store.RecordedCluster(); err == nil {
-		e.Credentials, err = store.Credentials(s, time.Now())
-	}
-	return e, err
-}
-
-// ReadCheckout is the cluster file and its lock file, for a comparison with the members' generations.
-func ReadCheckout(store secrets.Store) (history.Checkout, error) {
-	c := store.Cluster
-	locked, err := store.Generations()
-	aliases := c.Aliases()
-	files := git.Files{Main: aliases[len(aliases)-1], All: c.Sources()}
-	return history.Checkout{Locked: locked, Settings: c.RecordedSettings(), Files: c.RecordedFiles(), Repository: files}, err
-}
-
-// Behind finds the machines' generation that the checkout would undo.
-func Behind(checkout history.Checkout, machines map[string]Machine) *history.Generation {
-	var members history.Members
-	for _, machine := range machines {
-		members = append(members, machine.State.Generations)
-	}
-	if unknown, found := checkout.Unknown(members); found {
-		return &unknown
-	}
-	return nil
+	// Diagnosis is read only for status.
+	Diagnosis observed.Diagnosis
 }
 
 // machine returns a member's machine, if it was inspected.

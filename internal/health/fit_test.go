@@ -6,17 +6,15 @@ import (
 	"strings"
 	"testing"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-
-	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 // An oldCluster is one member that etcdgen did not create, while the file's member is off.
 type oldCluster struct {
-	entry  *pb.Member
-	status *pb.StatusResponse
+	entry  *observed.Peer
+	status *observed.Status
 	// unreachable is true if it answers only at the endpoint of etcd.join.
 	unreachable bool
 }
@@ -26,9 +24,9 @@ func (o oldCluster) assess(options string) *Report {
 		"members: [{name: m1, ip: 10.0.0.1}]\n"+
 		"etcd: {join: {endpoints: ['https://10.0.0.9:2379'], peerNames: [cp1]}, options: {"+options+"}}")))
 	off := Answer{Endpoint: Endpoints(c)[0], Err: errors.New("off")}
-	endpoint := Answer{Endpoint: JoinEndpoints(c)[0], Status: o.status, Members: []*pb.Member{o.entry}, Quorate: true}
+	endpoint := Answer{Endpoint: JoinEndpoints(c)[0], Status: o.status, Members: []*observed.Peer{o.entry}, Quorate: true}
 	own := endpoint
-	own.Endpoint, own.Unlisted = Endpoint{Target: route.Target{Member: "cp1"}, PeerURLs: o.entry.PeerURLs}, true
+	own.Endpoint, own.Unlisted = Endpoint{Target: observed.Target{Member: "cp1"}, PeerURLs: o.entry.PeerURLs}, true
 	if o.unreachable {
 		fail(&own, Contact{}, errors.New("refused"))
 	}
@@ -39,7 +37,7 @@ func TestStatusBeforeAnAdoption(t *testing.T) {
 	const gib = 1 << 30
 	peer := func(url string) func(*oldCluster) { return func(o *oldCluster) { o.entry.PeerURLs = []string{url} } }
 	database := func(size, quota int64) func(*oldCluster) {
-		return func(o *oldCluster) { o.status.DbSize, o.status.DbSizeQuota = size, quota }
+		return func(o *oldCluster) { o.status.DBSize, o.status.DBSizeQuota = size, quota }
 	}
 	runs := func(version string) func(*oldCluster) { return func(o *oldCluster) { o.status.Version = version } }
 	for name, test := range map[string]struct {
@@ -64,10 +62,10 @@ func TestStatusBeforeAnAdoption(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := oldCluster{
-				entry: &pb.Member{
+				entry: &observed.Peer{
 					ID: 9, Name: "cp1", PeerURLs: []string{"https://10.0.0.9:2380"}, ClientURLs: []string{"https://10.0.0.9:2379"},
 				},
-				status: &pb.StatusResponse{Header: &pb.ResponseHeader{ClusterId: 0xc1, MemberId: 9}, Leader: 9, Version: "3.6.17"},
+				status: &observed.Status{ClusterID: 0xc1, MemberID: 9, Leader: 9, Version: "3.6.17"},
 			}
 			test.spoil(&o)
 			report := o.assess(test.options)
@@ -88,7 +86,7 @@ func TestStatusBeforeAnAdoption(t *testing.T) {
 
 func TestAMisfitLeavesAClusterHealthy(t *testing.T) {
 	c, answers := healthy(t, 3)
-	answers[1].Status.DbSize, answers[1].Status.DbSizeQuota = 3<<30, 8<<30
+	answers[1].Status.DBSize, answers[1].Status.DBSizeQuota = 3<<30, 8<<30
 	report := Assess(c, answers, Evidence{})
 	const want = "cannot take etcd.options.quota-backend-bytes: the database of m2"
 	if !report.Healthy || !strings.Contains(strings.Join(report.Warnings, "\n"), want) {

@@ -31,7 +31,7 @@ func (c liveCluster) String() string {
 // identityOf is the cluster and the member that an etcd runs as, or else that its data belongs to.
 func (a *assessment) identityOf(answer Answer) (cluster, self ID) {
 	if answer.Status != nil {
-		return ID(answer.Status.Header.ClusterId), ID(answer.Status.Header.MemberId)
+		return answer.ClusterID(), answer.MemberID()
 	}
 	if machine, ok := a.evidence.machine(answer.Member); ok && !answer.Unlisted {
 		return machine.State.DataCluster, machine.State.DataMember
@@ -50,7 +50,7 @@ func (a *assessment) findClusters() {
 		}
 		c := a.live(id)
 		c.members, c.serves = append(c.members, answer.Member), c.serves || answer.Quorate
-		c.revision = max(c.revision, answer.Status.GetHeader().GetRevision())
+		c.revision = max(c.revision, answer.status().Revision)
 	}
 }
 

@@ -1,19 +1,16 @@
 package health
 
 import (
-	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
-	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -25,7 +22,7 @@ func JoinEndpoints(c *spec.Cluster) (endpoints []Endpoint) {
 	}
 	for _, url := range c.Etcd.Join.Endpoints {
 		host, port := member.HostPort(url)
-		endpoints = append(endpoints, Endpoint{Target: route.Target{Member: url, Host: host, Port: port}, IsJoin: true})
+		endpoints = append(endpoints, Endpoint{Target: observed.Target{Member: url, Host: host, Port: port}, IsJoin: true})
 	}
 	return endpoints
 }
@@ -35,32 +32,6 @@ type PeerContact struct {
 	Certificate *x509.Certificate
 	// Err is why there is no certificate, or why a new member would not accept it.
 	Err error
-}
-
-// peerPortTime is short, since a firewall may well drop all but the peers there.
-const peerPortTime = 2 * time.Second
-
-// askPeerPort ends the handshake once it has the certificate, and so needs none of its own.
-func (o *Observer) askPeerPort(ctx context.Context, a *Answer) {
-	ctx, cancel := context.WithTimeout(ctx, peerPortTime)
-	defer cancel()
-	target := a.Target
-	target.Host, target.Port = member.HostPort(a.PeerURLs[0])
-	target.IsOtherPort = true
-	conn, err := o.dialer.Dial(ctx, target)
-	if err != nil {
-		a.Peer.Err = err
-		return
-	}
-	defer conn.Close()
-	seen := errors.New("seen")
-	err = tls.Client(conn, &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		a.Peer = PeerContact{state.PeerCertificates[0], o.verify(state, target.Host)}
-		return seen
-	}}).HandshakeContext(ctx)
-	if !errors.Is(err, seen) {
-		a.Peer.Err = err
-	}
 }
 
 // isOld reports whether an unlisted member is not one of etcdgen's. One that is down counts as old during an adoption.
@@ -109,7 +80,7 @@ func (a *assessment) addJoinFaults(subjects []subject, endpoints []Answer) {
 		}
 	}
 	if a.Auth.BlocksJoins {
-		fail("", "the old cluster's authentication is on", grantRoot(certs.PeerCommonName)+", and the same for admin")
+		fail("", "the old cluster's authentication is on", GrantRoot(certs.PeerCommonName)+", and the same for admin")
 	}
 	for _, s := range subjects {
 		if !s.Old || !s.Answered {
@@ -131,7 +102,7 @@ func (a *assessment) addJoinFaults(subjects []subject, endpoints []Answer) {
 		if isLocal(entry.PeerURLs) {
 			fail(entry.Name, "has the peer URL "+entry.PeerURLs[0]+", which leads each new member to itself", fmt.Sprintf(
 				"have it listen on its private address, and run `etcdctl member update %s --peer-urls https://ADDRESS:PORT`",
-				ID(entry.ID)))
+				entry.ID))
 		}
 		if isLocal(entry.ClientURLs) {
 			fail(entry.Name, "has the client URL "+entry.ClientURLs[0]+", which leads each new member to itself",

@@ -1,29 +1,28 @@
 package health
 
 import (
-	"context"
 	"fmt"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/clusterlock"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // Maintenance is the state of the maintenance lock, in a cluster that uses it.
 type Maintenance struct {
-	Lock   *LockHolder        `json:"lock,omitzero"`
-	Paused *clusterlock.Pause `json:"paused,omitzero"`
+	Lock   *LockHolder     `json:"lock,omitzero"`
+	Paused *observed.Pause `json:"paused,omitzero"`
 }
 
 // A LockHolder is a member, or one of the operator's commands.
 type LockHolder struct {
-	Holder string             `json:"holder"`
-	Reason clusterlock.Reason `json:"reason"`
-	Since  time.Time          `json:"since"`
+	Holder string              `json:"holder"`
+	Reason observed.LockReason `json:"reason"`
+	Since  time.Time           `json:"since"`
 }
 
 func (h LockHolder) String() string {
-	return clusterlock.Holder{Name: h.Holder, Reason: h.Reason, Since: h.Since}.String()
+	return observed.LockHolder{Name: h.Holder, Reason: h.Reason, Since: h.Since}.String()
 }
 
 // An AgentState is known only for a machine that was inspected.
@@ -35,26 +34,6 @@ const (
 	AgentStopped AgentState = "stopped"
 	AgentMissing AgentState = "missing"
 )
-
-// readLock does nothing in a cluster whose members do not use the lock.
-func (v *View) readLock(ctx context.Context) error {
-	used := v.cluster.UsesLock()
-	for _, machine := range v.evidence.Machines {
-		used = used || machine.State.Agent.Settings.UsesLock()
-	}
-	if !used {
-		return nil
-	}
-	client, err := v.Client(v.Report.Serving()[0].Target)
-	if err != nil {
-		return err
-	}
-	lock, err := clusterlock.Read(ctx, client)
-	if err == nil {
-		v.evidence.Maintenance = &lock
-	}
-	return err
-}
 
 func (a *assessment) addMaintenance() {
 	lock := a.evidence.Maintenance

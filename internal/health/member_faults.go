@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // rejoins is the effect of a reset on a member whose writes the others have too.
@@ -126,7 +125,7 @@ func (a *assessment) downFault(s subject) Fault {
 	state, diagnosis := s.machine.State, s.machine.Diagnosis
 	outside := diagnose(s.answer)
 	journal := a.seeJournal(s.Name, "etcd-member")
-	switch sshErr, _ := errors.AsType[*ssh.Error](cmp.Or(s.machine.Err, s.answer.DialErr)); {
+	switch sshErr, _ := errors.AsType[*observed.SSHError](cmp.Or(s.machine.Err, s.answer.DialErr)); {
 	case s.answer.failsTLS():
 		return a.tlsFault(s, outside)
 	case sshErr != nil && sshErr.ForgetHostKey() != nil:
@@ -144,7 +143,7 @@ func (a *assessment) downFault(s subject) Fault {
 		return act(resetDown, s.Name, "its data is corrupt, and etcd cannot start: "+diagnosis.Cause, runReset, rejoins)
 	case !state.Active:
 		return a.stoppedFault(s, outside.Cause+": etcd-member.service is stopped")
-	case diagnosis.Failure == remote.DiskFull:
+	case diagnosis.Failure == observed.DiskFull:
 		cause := "its disk is full, and etcd cannot start: " + diagnosis.Cause
 		if space := diagnosis.Space; a.needsRoom(s.Name) && space.Free+space.Data >= a.RoomToJoin() {
 			return act(resetDown, s.Name, cause, runReset, rejoins+"; or "+freeSpaceHint)
@@ -154,18 +153,18 @@ func (a *assessment) downFault(s subject) Fault {
 
 	cause := outside.Cause
 	switch diagnosis.Failure {
-	case remote.NoFailure:
-	case remote.Waiting:
+	case observed.NoFailure:
+	case observed.Waiting:
 		cause += "; its journal says: " + diagnosis.Cause
 	default:
 		cause = "etcd is crash-looping: " + diagnosis.Cause
 	}
 	// The others run the same etcd, so what differs is this member's data.
-	if diagnosis.Failure == remote.Panic && state.HasData && a.Quorum && !a.needsApply(s) {
+	if diagnosis.Failure == observed.Panic && state.HasData && a.Quorum && !a.needsApply(s) {
 		return act(resetDown, s.Name, cause, runReset, rejoins)
 	}
 	// A machine without data may have booted from user-data that the cluster has outgrown, or that has no keys.
-	waitsForApply := diagnosis.Failure == remote.Waiting && (a.Quorum || strings.HasSuffix(diagnosis.Cause, "etcdgen apply"))
+	waitsForApply := diagnosis.Failure == observed.Waiting && (a.Quorum || strings.HasSuffix(diagnosis.Cause, "etcdgen apply"))
 	if a.needsApply(s) || state.ServerCert == "" || waitsForApply {
 		return act(applyFile, s.Name, cause, runApply, " to bring its files up to date; if that does not help, "+journal)
 	}

@@ -46,7 +46,7 @@ func (r *Report) CheckReset(names ...string) error {
 		return r.CheckOneCluster()
 	case r.Auth.BlocksJoins:
 		return problem.New("etcd's authentication is on, so a member could not join again",
-			grantRoot(certs.PeerCommonName))
+			GrantRoot(certs.PeerCommonName))
 	}
 	for _, name := range names {
 		if r.HasNoFaultTolerance() && r.Member(name).Votes {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -148,7 +147,7 @@ func (a *assessment) needsRoom(name string) bool {
 // onMachine is the ssh command that runs a shell command on a member of the file.
 func (a *assessment) onMachine(name, command string) []string {
 	declared, _ := a.cluster.Member(name) // callers pass a member of the file
-	return ssh.Login{SSH: a.cluster.SSH, Host: ssh.HostOf(a.cluster, declared)}.CommandLine(command)
+	return slices.Concat([]string{"ssh"}, a.cluster.SSH.Args(), []string{a.cluster.SSHHost(declared), command})
 }
 
 // seeJournal is the hint for a cause that only the member's journal can tell.

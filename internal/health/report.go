@@ -4,17 +4,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
-	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // A Report is the live cluster against the file. It is what `status --json` prints.
 type Report struct {
-	Cluster string    `json:"cluster"`
-	Via     route.Via `json:"via"`
-	Healthy bool      `json:"healthy"`
+	Cluster string `json:"cluster"`
+	Via     string `json:"via"`
+	Healthy bool   `json:"healthy"`
 	// ClusterID is the recorded cluster, if there is one. The fields below describe that cluster.
 	ClusterID ID     `json:"clusterID,omitzero"`
 	Leader    string `json:"leader,omitzero"`
@@ -22,8 +21,8 @@ type Report struct {
 	// Tolerance is how many more voters may fail.
 	Tolerance int `json:"tolerance"`
 	// Members are the file's, in its order, and then the unlisted members.
-	Members []Member `json:"members"`
-	Alarms  []Alarm  `json:"alarms"`
+	Members []Member         `json:"members"`
+	Alarms  []observed.Alarm `json:"alarms"`
 	// Faults are in the order in which to fix them.
 	Faults []Fault `json:"faults"`
 	// Warnings and NotChecked do not make a cluster unhealthy.
@@ -118,9 +117,9 @@ type Member struct {
 	// Votes is true if the cluster counts it for its quorum, alive or not.
 	Votes bool `json:"-"`
 	// Answered is true if its etcd gave its status, with a quorum or without.
-	Answered bool         `json:"-"`
-	Revision int64        `json:"-"`
-	Target   route.Target `json:"-"`
+	Answered bool            `json:"-"`
+	Revision int64           `json:"-"`
+	Target   observed.Target `json:"-"`
 	// CommitIndex is the last log entry that it knows to be committed, or 0 if it did not tell.
 	CommitIndex uint64 `json:"-"`
 
@@ -128,13 +127,7 @@ type Member struct {
 	// toldQuota is the quota by its own word: 0 if it gave none, and negative if it has none.
 	toldQuota int64
 	// failure is why its etcd does not start, if its journal tells.
-	failure remote.Failure
-}
-
-// An Alarm is raised by one member, and stops writes on all.
-type Alarm struct {
-	Kind     string `json:"kind"`
-	MemberID ID     `json:"memberID"`
+	failure observed.Failure
 }
 
 // The kinds of alarm.
@@ -181,7 +174,7 @@ func (r *Report) VotersDown() []Member {
 
 // Alarmed reports whether an alarm of that kind is raised.
 func (r *Report) Alarmed(kind string) bool {
-	return slices.ContainsFunc(r.Alarms, func(a Alarm) bool { return a.Kind == kind })
+	return slices.ContainsFunc(r.Alarms, func(a observed.Alarm) bool { return a.Kind == kind })
 }
 
 // FaultOf is a member's first fault.

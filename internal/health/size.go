@@ -1,16 +1,8 @@
 package health
 
 import (
-	"fmt"
+	"github.com/dustin/go-humanize"
 )
 
 // Size writes bytes in the largest unit that fits.
-func Size(bytes int64) string {
-	switch {
-	case bytes >= 1<<30:
-		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
-	case bytes >= 1<<20:
-		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
-	}
-	return fmt.Sprintf("%d KiB", bytes>>10)
-}
+func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

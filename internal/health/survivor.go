@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -18,7 +18,7 @@ func (r *Report) BestSurvivor() (name string, ok bool) {
 		return "", false
 	}
 	rank := func(m Member) []uint64 {
-		return []uint64{count(m.isIntact()), count(m.failure != remote.CorruptDatabase), m.CommitIndex}
+		return []uint64{count(m.isIntact()), count(m.failure != observed.CorruptDatabase), m.CommitIndex}
 	}
 	return slices.MaxFunc(survivors, func(a, b Member) int { return slices.Compare(rank(a), rank(b)) }).Name, true
 }
@@ -92,7 +92,7 @@ func (a *assessment) lostQuorumFault(best Member) Fault {
 	inspected := func(name string) bool { _, ok := a.evidence.machine(name); return ok }
 	mayBeAhead := func(m Member) bool { return m.CommitIndex == 0 && !a.isLearner(best, m) }
 	switch {
-	case best.failure == remote.CorruptDatabase:
+	case best.failure == observed.CorruptDatabase:
 		return advise(fixCluster, "", cause,
 			"run "+a.Hint("restore", "--from", a.backups)+"; the writes since that snapshot are lost")
 	case !a.everyMember(inspected), len(intact) > 1 && slices.ContainsFunc(intact, mayBeAhead):
@@ -103,13 +103,13 @@ func (a *assessment) lostQuorumFault(best Member) Fault {
 }
 
 // peersOf is the member list as a survivor has it, or nil if it gave none.
-func (a *assessment) peersOf(survivor Member) []remote.Peer {
+func (a *assessment) peersOf(survivor Member) []observed.Peer {
 	peers := a.evidence.Machines[survivor.Name].Diagnosis.Peers
 	for _, answer := range a.answers {
 		if answer.Member == survivor.Name && answer.Members != nil {
 			peers = nil
 			for _, m := range answer.Members {
-				peers = append(peers, remote.Peer{Name: m.Name, IsLearner: m.IsLearner})
+				peers = append(peers, *m)
 			}
 		}
 	}
@@ -117,7 +117,7 @@ func (a *assessment) peersOf(survivor Member) []remote.Peer {
 }
 
 func (a *assessment) isLearner(survivor, m Member) bool {
-	return slices.ContainsFunc(a.peersOf(survivor), func(p remote.Peer) bool { return p.Name == m.Name && p.IsLearner })
+	return slices.ContainsFunc(a.peersOf(survivor), func(p observed.Peer) bool { return p.Name == m.Name && p.IsLearner })
 }
 
 // lostVoters lists the voters that have lost their data, and tells whether the rest are too few for a quorum.

@@ -3,9 +3,8 @@ package health
 import (
 	"errors"
 	"fmt"
-	"time"
 
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -44,7 +43,7 @@ func (a *assessment) addWarnings() {
 }
 
 func whyNoLogin(err error) string {
-	if sshErr, ok := errors.AsType[*ssh.Error](err); ok && sshErr.ForgetHostKey() != nil {
+	if sshErr, ok := errors.AsType[*observed.SSHError](err); ok && sshErr.ForgetHostKey() != nil {
 		return sshErr.Error() + "; " + sshErr.Remedy()
 	}
 	return problem.OneLine(err)
@@ -57,26 +56,4 @@ func (r *Report) StaleLock() string {
 	}
 	return fmt.Sprintf("%s records the cluster %s, which the members record as replaced by %s; "+
 		"get the current lock file, or run %s", r.lockPath, r.staleLock, r.Recorded.ID, r.Hint("apply"))
-}
-
-// staleSecrets says what shows that this checkout's secrets are out of date, if anything does.
-func (a *assessment) staleSecrets() string {
-	const stale = "this checkout's secrets are out of date: "
-	if a.evidence.StaleSecrets {
-		return stale + a.lockPath + " records newer ones"
-	}
-	for _, m := range a.cluster.Members {
-		s, record := a.evidence.Secrets, a.evidence.Machines[m.Name].State.Record
-		if s != nil && record.Secrets != "" && !s.DescendsFrom(record.Secrets) && !s.Cancels(record.Secrets) {
-			return fmt.Sprintf("%s%s got other ones from %s on %s", stale, m.Name, record.AppliedBy,
-				record.AppliedAt.Format(time.DateOnly))
-		}
-	}
-	return ""
-}
-
-// hasOlderSecrets reports whether this checkout's secrets are a later version of those that the machine got.
-func (a *assessment) hasOlderSecrets(machine Machine) bool {
-	s, theirs := a.evidence.Secrets, machine.State.Record.Secrets
-	return s != nil && theirs != "" && theirs != s.Hash() && s.DescendsFrom(theirs)
 }

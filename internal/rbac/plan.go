@@ -1,14 +1,9 @@
 package rbac
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -22,16 +17,40 @@ type Plan struct {
 	TurnsOn bool
 	// EndWatches are the members on which a watch may outlive the right to it, once the plan is carried out.
 	EndWatches []string
+	// Requests are in the order in which to send them.
+	Requests []Request
 
-	requests  []request
 	takesAway bool
 	have      State
 }
 
-type request func(context.Context, clientv3.Auth) error
+// A Request is one call of etcd's API. It has only the arguments that its Op takes.
+type Request struct {
+	Op                   Op
+	User, Role, Password string
+	Permission           Permission
+}
+
+// An Op is named as in etcd's API.
+type Op int
+
+// The calls.
+const (
+	AuthEnable Op = iota
+	AuthDisable
+	UserAdd
+	UserDelete
+	UserChangePassword
+	UserGrantRole
+	UserRevokeRole
+	RoleAdd
+	RoleDelete
+	RoleGrantPermission
+	RoleRevokePermission
+)
 
 // IsEmpty reports whether the users and roles are as the file asks.
-func (p *Plan) IsEmpty() bool { return len(p.requests) == 0 }
+func (p *Plan) IsEmpty() bool { return len(p.Requests) == 0 }
 
 // NewPlan is a pure function. It gives before it takes, so no right that a client keeps is ever missing.
 func NewPlan(c *spec.Cluster, users []User, have State) (*Plan, error) {
@@ -66,7 +85,7 @@ func NewPlanWithAuth(c *spec.Cluster, users []User, have State) (*Plan, error) {
 	if !have.Enabled {
 		p.describe("turn etcd's authentication on")
 		p.addRole(EnabledRole)
-		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.AuthEnable(ctx)) })
+		p.send(Request{Op: AuthEnable})
 		p.TurnsOn, p.takesAway = true, true
 	}
 	p.markWatches(c)
@@ -77,19 +96,17 @@ func (p *Plan) describe(format string, args ...any) {
 	p.Lines = append(p.Lines, fmt.Sprintf(format, args...))
 }
 
-func (p *Plan) send(r request) { p.requests = append(p.requests, r) }
-
-func failure[Reply any](_ Reply, err error) error { return err }
+func (p *Plan) send(r Request) { p.Requests = append(p.Requests, r) }
 
 func (p *Plan) addRole(name string) {
 	if !p.have.hasRole(name) {
-		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.RoleAdd(ctx, name)) })
+		p.send(Request{Op: RoleAdd, Role: name})
 	}
 }
 
 func (p *Plan) deleteRole(name string) {
 	if p.have.hasRole(name) {
-		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.RoleDelete(ctx, name)) })
+		p.send(Request{Op: RoleDelete, Role: name})
 	}
 }
 
@@ -103,7 +120,7 @@ func (p *Plan) deletePasswordRoles(user, except string) {
 
 func (p *Plan) deleteUser(name string) {
 	if _, exists := p.have.Users[name]; exists {
-		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.UserDelete(ctx, name)) })
+		p.send(Request{Op: UserDelete, User: name})
 	}
 	p.deletePasswordRoles(name, "")
 	p.deleteRole(RoleOf(name))
@@ -116,7 +133,7 @@ func (p *Plan) turnOff(c *spec.Cluster) {
 			names = append(names, client.Name)
 		}
 		p.describe("turn etcd's authentication off, which gives every certificate full access: %s", strings.Join(names, ", "))
-		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.AuthDisable(ctx)) })
+		p.send(Request{Op: AuthDisable})
 	}
 	p.deleteRole(EnabledRole)
 	for _, member := range p.have.named(watchesRole) {
@@ -132,8 +149,8 @@ func (p *Plan) turnOff(c *spec.Cluster) {
 
 // markWatches comes before any right is taken, so that a run which is cut off leaves the restarts to the next.
 func (p *Plan) markWatches(c *spec.Cluster) {
-	changes := p.requests
-	p.requests = nil
+	changes := p.Requests
+	p.Requests = nil
 	for _, m := range c.Members {
 		if p.takesAway {
 			p.addRole(watchesRole + m.Name)
@@ -142,29 +159,11 @@ func (p *Plan) markWatches(c *spec.Cluster) {
 			p.EndWatches = append(p.EndWatches, m.Name)
 		}
 	}
-	p.requests = append(p.requests, changes...)
+	p.Requests = append(p.Requests, changes...)
 	for _, name := range p.have.named(watchesRole) {
 		if _, err := c.Member(name); err != nil {
 			p.describe("forget %s, which has left the file", name)
 			p.deleteRole(watchesRole + name)
 		}
 	}
-}
-
-// Execute stops at the first request that fails. A new plan goes on from there.
-func (p *Plan) Execute(ctx context.Context, auth clientv3.Auth) error {
-	for _, send := range p.requests {
-		if err := send(ctx, auth); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// MarkWatchesEnded takes a member out of [Plan.EndWatches].
-func MarkWatchesEnded(ctx context.Context, auth clientv3.Auth, member string) error {
-	if _, err := auth.RoleDelete(ctx, watchesRole+member); !errors.Is(err, rpctypes.ErrRoleNotFound) {
-		return err
-	}
-	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -62,5 +64,13 @@ func TestTheServersUserIsRefused(t *testing.T) {
 	c := clusterWith("{name: a, write: [/a/]}")
 	if _, err := NewPlan(c, Users(c, nil), State{Users: map[string][]string{ServerUser: nil}}); err == nil {
 		t.Error("limits are set although any client could act as that user")
+	}
+}
+
+func TestAPrefixHasTheRangeThatEtcdGivesIt(t *testing.T) {
+	for _, prefix := range []string{"", "/a/", "é", "a\xff", "\xff\xff"} {
+		if got, want := onPrefix(prefix, false).End, clientv3.GetPrefixRangeEnd(prefix); got != want {
+			t.Errorf("%q ends at %q, not at %q", prefix, got, want)
+		}
 	}
 }

@@ -1,12 +1,9 @@
 package rbac
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -17,20 +14,18 @@ func (p *Plan) addUser(user User) error {
 	if exists && !p.have.hasRole(role) {
 		return checkOthersUser(user, roles)
 	}
-	before := len(p.requests)
+	before := len(p.Requests)
 	p.addRole(role)
 	granted := p.setPassword(user, exists)
 	have := p.have.Roles[role]
 	for _, want := range user.Permissions {
 		if !slices.Contains(have, want) {
-			p.grant(role, want)
+			p.send(Request{Op: RoleGrantPermission, Role: role, Permission: want})
 		}
 	}
 	for _, name := range user.Roles() {
 		if !slices.Contains(granted, name) {
-			p.send(func(ctx context.Context, auth clientv3.Auth) error {
-				return failure(auth.UserGrantRole(ctx, user.Name, name))
-			})
+			p.send(Request{Op: UserGrantRole, User: user.Name, Role: name})
 		}
 	}
 
@@ -38,9 +33,7 @@ func (p *Plan) addUser(user User) error {
 	for _, name := range granted {
 		if !slices.Contains(user.Roles(), name) {
 			lost, p.takesAway = append(lost, "have the role "+name), p.takesAway || !user.IsRoot()
-			p.send(func(ctx context.Context, auth clientv3.Auth) error {
-				return failure(auth.UserRevokeRole(ctx, user.Name, name))
-			})
+			p.send(Request{Op: UserRevokeRole, User: user.Name, Role: name})
 		}
 	}
 	for _, old := range have {
@@ -50,15 +43,13 @@ func (p *Plan) addUser(user User) error {
 		if !user.IsRoot() && !slices.ContainsFunc(user.Permissions, func(kept Permission) bool { return kept.includes(old) }) {
 			lost, p.takesAway = append(lost, old.String()), true
 		}
-		p.send(func(ctx context.Context, auth clientv3.Auth) error {
-			return failure(auth.RoleRevokePermission(ctx, role, old.Key, old.End))
-		})
+		p.send(Request{Op: RoleRevokePermission, Role: role, Permission: old})
 	}
 	// A user that is made anew has had all its roles taken.
 	if exists && granted == nil && !user.IsRoot() && slices.Contains(roles, Root) {
 		p.takesAway = true
 	}
-	if len(p.requests) > before {
+	if len(p.Requests) > before {
 		p.describeUser(user, lost)
 	}
 	return nil
@@ -82,35 +73,20 @@ func (p *Plan) setPassword(user User, exists bool) (roles []string) {
 		roles = p.have.Users[user.Name]
 		if hasPassword && !isCurrent {
 			p.describe("%s: change its password, after which it needs its new files", user.Name)
-			p.send(func(ctx context.Context, auth clientv3.Auth) error {
-				return failure(auth.UserChangePassword(ctx, user.Name, user.Password))
-			})
+			p.send(Request{Op: UserChangePassword, User: user.Name, Password: user.Password})
 		}
 	// Whether a user can have a password is fixed when it is created.
 	case exists:
-		p.send(func(ctx context.Context, auth clientv3.Auth) error { return failure(auth.UserDelete(ctx, user.Name)) })
+		p.send(Request{Op: UserDelete, User: user.Name})
 		fallthrough
 	default:
-		p.send(func(ctx context.Context, auth clientv3.Auth) error {
-			return failure(auth.UserAddWithOptions(ctx, user.Name, user.Password,
-				&clientv3.UserAddOptions{NoPassword: !hasPassword}))
-		})
+		p.send(Request{Op: UserAdd, User: user.Name, Password: user.Password})
 	}
 	if user.Password != "" {
 		p.addRole(user.PasswordRole())
 	}
 	p.deletePasswordRoles(user.Name, user.PasswordRole())
 	return roles
-}
-
-func (p *Plan) grant(role string, permission Permission) {
-	kind := clientv3.PermissionType(clientv3.PermRead)
-	if permission.Write {
-		kind = clientv3.PermissionType(clientv3.PermReadWrite)
-	}
-	p.send(func(ctx context.Context, auth clientv3.Auth) error {
-		return failure(auth.RoleGrantPermission(ctx, role, permission.Key, permission.End, kind))
-	})
 }
 
 func (p *Plan) describeUser(user User, lost []string) {

@@ -9,10 +9,7 @@ import (
 	"fmt"
 	"strings"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/etcdgen/etcdgen/certs"
-	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -41,6 +38,16 @@ func IsOwn(role string) bool { return strings.HasPrefix(role, ownRole) }
 // RoleOf is the role that marks a user as etcdgen's.
 func RoleOf(user string) string { return userRole + user }
 
+// WatchesRoleOf is the role that keeps a member in [Plan.EndWatches].
+func WatchesRoleOf(member string) string { return watchesRole + member }
+
+// UserOfPasswordRole undoes [User.PasswordRole]. It is false for any other role.
+func UserOfPasswordRole(role string) (user string, found bool) {
+	rest, found := strings.CutPrefix(role, passwordRole)
+	user, _, _ = strings.Cut(rest, ":")
+	return user, found
+}
+
 // A Permission is to read a range of keys, or to read and write it. With no End it is for one key.
 type Permission struct {
 	Key, End string
@@ -51,7 +58,15 @@ type Permission struct {
 const noEnd = "\x00"
 
 func onPrefix(prefix string, write bool) Permission {
-	return Permission{max(prefix, "\x00"), clientv3.GetPrefixRangeEnd(prefix), write}
+	// The range ends at the first key without the prefix.
+	end := []byte(prefix)
+	for i := len(end) - 1; i >= 0; i-- {
+		if end[i] < 0xff {
+			end[i]++
+			return Permission{prefix, string(end[:i+1]), write}
+		}
+	}
+	return Permission{max(prefix, "\x00"), noEnd, write}
 }
 
 func (p Permission) hasRangeOf(other Permission) bool {
@@ -111,8 +126,11 @@ func (u User) PasswordRole() string {
 // compactionKey is where kube-apiserver notes how far the history is compacted.
 const compactionKey = "compact_rev_key"
 
+// Passwords gives each client its own, as the secrets do.
+type Passwords interface{ Password(client string) string }
+
 // Users are root, which etcd insists on, the members, and the clients.
-func Users(c *spec.Cluster, s *secrets.Secrets) []User {
+func Users(c *spec.Cluster, s Passwords) []User {
 	users := []User{{Name: Root}, {Name: certs.PeerCommonName}}
 	for _, client := range c.Clients {
 		user := User{Name: client.Name}

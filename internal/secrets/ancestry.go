@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // stepOneOf joins the two halves of the hash of a rotation's step 1.
@@ -69,3 +70,6 @@ func (s *Secrets) addPredecessors(hashes ...string) {
 		}
 	}
 }
+
+// RenewedAt is when the leaf certificates become valid.
+func (s *Secrets) RenewedAt() time.Time { return s.NotBefore }

@@ -12,23 +12,81 @@ import (
 
 const internal = "github.com/etcdgen/etcdgen/internal/"
 
-// Render is a function of the cluster file and the secrets, so it must have no way to ask a running cluster.
-func TestSpecAndRenderImportNothingThatReachesACluster(t *testing.T) {
-	var stderr strings.Builder
-	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`,
-		internal+"spec/...", internal+"render/...")
-	list.Dir, list.Stderr = clustertest.Root(), &stderr
-	output, err := list.Output()
-	if err != nil || !strings.Contains(string(output), " "+internal+"spec") {
-		t.Fatalf("go list does not show that render imports spec: %v\n%s", err, &stderr)
+// impure is the code that reaches a cluster, starts a process or holds the keys.
+var impure = []string{
+	internal + "access", internal + "ops/fleet", internal + "secrets",
+	"go.etcd.io/etcd/client/v3", "google.golang.org/grpc", "os/exec",
+}
+
+// A rule keeps packages from importing some paths and all below them, directly or through others.
+type rule struct {
+	// packages are patterns of go list, below internal/.
+	packages  []string
+	forbidden []string
+}
+
+var rules = map[string]rule{
+	"render cannot ask a running cluster": {
+		[]string{"spec/...", "render/..."}, []string{internal + "access", internal + "health", internal + "ops"},
+	},
+	"the judge is pure": {[]string{"health/...", "rbac/...", "member/..."}, impure},
+	"the agent has neither SSH nor the secrets": {
+		[]string{"agent/..."}, []string{internal + "access/ssh", internal + "access/remote", internal + "secrets"},
+	},
+}
+
+func TestImports(t *testing.T) {
+	for name, rule := range rules {
+		t.Run(name, func(t *testing.T) {
+			for _, violation := range rule.violations(t) {
+				t.Error(violation)
+			}
+		})
 	}
-	for line := range strings.Lines(string(output)) {
-		packages := strings.Fields(line)
-		for _, imported := range packages[1:] {
-			layer, _, _ := strings.Cut(strings.TrimPrefix(imported, internal), "/")
-			if slices.Contains([]string{"access", "health", "ops"}, layer) {
-				t.Errorf("%s imports %s, directly or through another package", packages[0], imported)
+}
+
+// The commands do import all of that, so a path that is misspelt or has moved shows here.
+func TestEachForbiddenImportIsFoundWhereItExists(t *testing.T) {
+	found := rule{[]string{"../cmd/etcdgen"}, nil}.imports(t)["github.com/etcdgen/etcdgen/cmd/etcdgen"]
+	for name, rule := range rules {
+		for _, path := range rule.forbidden {
+			if !slices.ContainsFunc(found, isWithin(path)) {
+				t.Errorf("%s: nothing imports %s, so the rule cannot fail", name, path)
 			}
 		}
 	}
+}
+
+func (r rule) violations(t *testing.T) (all []string) {
+	for name, imported := range r.imports(t) {
+		for _, path := range r.forbidden {
+			if i := slices.IndexFunc(imported, isWithin(path)); i >= 0 {
+				all = append(all, name+" imports "+imported[i]+", directly or through another package")
+			}
+		}
+	}
+	return all
+}
+
+func isWithin(path string) func(string) bool {
+	return func(imported string) bool { return strings.HasPrefix(imported+"/", path+"/") }
+}
+
+// imports maps each of the rule's packages to all that it depends on.
+func (r rule) imports(t *testing.T) map[string][]string {
+	all := map[string][]string{}
+	for _, pattern := range r.packages {
+		var stderr strings.Builder
+		list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./internal/"+pattern)
+		list.Dir, list.Stderr = clustertest.Root(), &stderr
+		output, err := list.Output()
+		if err != nil || len(output) == 0 {
+			t.Fatalf("go list finds no package for %s: %v\n%s", pattern, err, &stderr)
+		}
+		for line := range strings.Lines(string(output)) {
+			packages := strings.Fields(line)
+			all[packages[0]] = packages[1:]
+		}
+	}
+	return all
 }

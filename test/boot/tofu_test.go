@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
@@ -178,7 +177,7 @@ output "ssh_config" {
 	f.write("ssh_config", f.tofu("output", "-raw", "ssh_config").ok(t))
 
 	c := must.Get(spec.Load(f.path("cluster.yaml")))
-	settings := finish(f.command("ssh", "-G", "-F", c.SSH.Config, ssh.HostOf(c, c.Members[1]))).ok(t)
+	settings := finish(f.command("ssh", "-G", "-F", c.SSH.Config, c.SSHHost(c.Members[1]))).ok(t)
 	wantText(t, "ssh's settings", settings, "\nhostname 192.0.2.12\n", "\nhostkeyalias vultr-id-of-etcd-2\n")
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
+	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -78,9 +79,9 @@ func TestOneApplyTakesOverAnEarlierRelease(t *testing.T) {
 func (c cluster) setLimits() {
 	admin, users := c.Client(), rbac.Users(c.Cluster, must.Get(secrets.Store{Cluster: c.Cluster}.Open()))
 	plan := must.Get(rbac.NewPlan(c.Cluster, users, rbac.State{}))
-	must.Succeed(c.T, plan.Execute(c.T.Context(), admin))
+	must.Succeed(c.T, etcdclient.ExecuteRBAC(c.T.Context(), admin, plan))
 	for _, name := range plan.EndWatches {
-		must.Succeed(c.T, rbac.MarkWatchesEnded(c.T.Context(), admin, name))
+		must.Succeed(c.T, etcdclient.MarkWatchesEnded(c.T.Context(), admin, name))
 	}
 }
 

@@ -15,66 +15,30 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
-// A Diagnosis is what a machine shows of why its etcd does not serve.
-type Diagnosis struct {
-	// Failure is how etcd last failed, unless it has got further since, and Cause is what it logged.
-	Failure Failure
-	Cause   string
-	// CommitIndex and Peers are those of an etcd that has had no quorum since it started.
-	CommitIndex uint64
-	Peers       []Peer
-	// Space is nil if it could not be measured.
-	Space *Space
-}
-
-// A Failure is a kind of reason why etcd does not start.
-type Failure int
-
-// The failures.
-const (
-	NoFailure Failure = iota
-	// Waiting is the member script's, before it starts etcd.
-	Waiting
-	DiskFull
-	CorruptDatabase
-	CorruptLog
-	// Panic is a crash of unknown cause that a wrong setting would not explain.
-	Panic
-	// Crash is any other.
-	Crash
-)
-
-// Space is that of the data disk, in bytes.
-type Space struct {
-	Free int64
-	// Data is what etcd's data takes.
-	Data int64
-}
-
 // Space measures the data disk.
-func (s *Session) Space(ctx context.Context) (*Space, error) {
+func (s *Session) Space(ctx context.Context) (*observed.Space, error) {
 	output, err := s.call(ctx, "space")
 	return parseSpace(output), err
 }
 
-func parseSpace(output string) *Space {
+func parseSpace(output string) *observed.Space {
 	var all, free, blockSize, dataKiB int64
 	// A file system in memory may count no blocks at all.
 	if _, err := fmt.Sscan(output, &all, &free, &blockSize, &dataKiB); err != nil || all == 0 {
 		return nil
 	}
-	return &Space{Free: free * blockSize, Data: dataKiB << 10}
+	return &observed.Space{Free: free * blockSize, Data: dataKiB << 10}
 }
 
 // Survey logs in, reads the machine's state and diagnosis, and logs out. It writes nothing there.
-func Survey(ctx context.Context, login ssh.Login) (observed.State, Diagnosis, error) {
+func Survey(ctx context.Context, login ssh.Login) (observed.State, observed.Diagnosis, error) {
 	return survey(ctx, login, "")
 }
 
-func survey(ctx context.Context, login ssh.Login, root string) (observed.State, Diagnosis, error) {
+func survey(ctx context.Context, login ssh.Login, root string) (observed.State, observed.Diagnosis, error) {
 	stream, err := startShell(login)
 	if err != nil {
-		return observed.State{}, Diagnosis{}, err
+		return observed.State{}, observed.Diagnosis{}, err
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
@@ -90,7 +54,7 @@ func survey(ctx context.Context, login ssh.Login, root string) (observed.State, 
 		err = errors.New("no answer over SSH within the timeout")
 	}
 	if err != nil {
-		return observed.State{}, Diagnosis{}, err
+		return observed.State{}, observed.Diagnosis{}, err
 	}
 	state, err := parseState(output)
 	return state, parseDiagnosis(splitParts(output)), err
@@ -98,8 +62,8 @@ func survey(ctx context.Context, login ssh.Login, root string) (observed.State, 
 
 var raftCommit = regexp.MustCompile(`commit: (\d+)`)
 
-func parseDiagnosis(part map[string]string) Diagnosis {
-	d := Diagnosis{Space: parseSpace(part["space"])}
+func parseDiagnosis(part map[string]string) observed.Diagnosis {
+	d := observed.Diagnosis{Space: parseSpace(part["space"])}
 	d.Failure, d.Cause = lastFailure(part["journal"])
 	if json.Unmarshal([]byte(part["peers"]), &d.Peers) != nil {
 		d.Peers = nil
@@ -112,8 +76,8 @@ func parseDiagnosis(part map[string]string) Diagnosis {
 }
 
 // lastFailure reads the lines that survey.sh has picked, from the newest back to one that shows progress.
-func lastFailure(journal string) (Failure, string) {
-	failure, cause := NoFailure, ""
+func lastFailure(journal string) (observed.Failure, string) {
+	failure, cause := observed.NoFailure, ""
 	for _, line := range slices.Backward(strings.Split(strings.TrimSpace(journal), "\n")) {
 		var entry struct{ Level, Msg, Error string }
 		_ = json.Unmarshal([]byte(line), &entry) // the scripts and the Go runtime log plain text
@@ -121,18 +85,18 @@ func lastFailure(journal string) (Failure, string) {
 		case entry.Level == "fatal" || entry.Level == "panic":
 			// Go repeats a panic's message below it, without the error.
 			text := strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
-			if failure == NoFailure || strings.Contains(cause, entry.Msg) {
+			if failure == observed.NoFailure || strings.Contains(cause, entry.Msg) {
 				return classify(text, entry.Level == "panic"), text
 			}
 			return failure, cause
-		case failure != NoFailure:
+		case failure != observed.NoFailure:
 			return failure, cause
 		case strings.HasPrefix(line, "waiting: "):
-			return Waiting, line
+			return observed.Waiting, line
 		case strings.HasPrefix(line, "panic"), strings.HasPrefix(line, "fatal error"), strings.HasPrefix(line, "Error"):
 			failure, cause = classify(line, !strings.HasPrefix(line, "Error")), line
 		default:
-			return NoFailure, ""
+			return observed.NoFailure, ""
 		}
 	}
 	return failure, cause
@@ -147,21 +111,21 @@ var (
 		`cannot allocate|already locked|\bversion\b.*\b(higher|lower|downgrad|support)|downgrad`)
 )
 
-func classify(cause string, panicked bool) Failure {
+func classify(cause string, panicked bool) observed.Failure {
 	switch {
 	case strings.Contains(cause, "no space left"):
-		return DiskFull
+		return observed.DiskFull
 	case notCorruption.MatchString(cause):
-		return Crash
+		return observed.Crash
 	// The database is missing or behind the log, though the message goes on to name a snapshot file.
 	case strings.Contains(cause, "failed to recover v3 backend"):
-		return CorruptDatabase
+		return observed.CorruptDatabase
 	case corruptLog.MatchString(cause):
-		return CorruptLog
+		return observed.CorruptLog
 	case corruptDatabase.MatchString(cause):
-		return CorruptDatabase
+		return observed.CorruptDatabase
 	case panicked:
-		return Panic
+		return observed.Panic
 	}
-	return Crash
+	return observed.Crash
 }

@@ -3,6 +3,8 @@ package remote
 import (
 	"strings"
 	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 func TestTheJournalTellsHowEtcdLastFailed(t *testing.T) {
@@ -13,31 +15,31 @@ func TestTheJournalTellsHowEtcdLastFailed(t *testing.T) {
 	fatal := func(err string) string { return `{"level":"fatal","msg":"discovery failed","error":"` + err + `"}` }
 	for name, test := range map[string]struct {
 		lines []string
-		want  Failure
+		want  observed.Failure
 		cause string
 	}{
-		"nothing": {nil, NoFailure, ""},
+		"nothing": {nil, observed.NoFailure, ""},
 		"a corrupt database": {
-			[]string{ready, badDatabase, "panic: failed to open database"}, CorruptDatabase, "invalid database",
+			[]string{ready, badDatabase, "panic: failed to open database"}, observed.CorruptDatabase, "invalid database",
 		},
-		"it has recovered": {[]string{badDatabase, ready}, NoFailure, ""},
-		"a corrupt log":    {[]string{fatal("walpb: crc mismatch")}, CorruptLog, "crc mismatch"},
+		"it has recovered": {[]string{badDatabase, ready}, observed.NoFailure, ""},
+		"a corrupt log":    {[]string{fatal("walpb: crc mismatch")}, observed.CorruptLog, "crc mismatch"},
 		"a deleted database": {
 			[]string{`{"level":"panic","msg":"failed to recover v3 backend from snapshot",` +
 				`"error":"failed to find database snapshot file (snap: snapshot file doesn't exist)"}`},
-			CorruptDatabase, "failed to recover",
+			observed.CorruptDatabase, "failed to recover",
 		},
 		"a bare panic": {
-			[]string{ready, "panic: freepages: failed to get all reachable pages"}, CorruptDatabase, "freepages",
+			[]string{ready, "panic: freepages: failed to get all reachable pages"}, observed.CorruptDatabase, "freepages",
 		},
-		"an unknown panic": {[]string{"panic: runtime error: invalid memory address"}, Panic, "invalid memory"},
+		"an unknown panic": {[]string{"panic: runtime error: invalid memory address"}, observed.Panic, "invalid memory"},
 		"a full disk": {
-			[]string{fatal("write /var/lib/etcd/member/wal/0.tmp: no space left on device")}, DiskFull, "no space",
+			[]string{fatal("write /var/lib/etcd/member/wal/0.tmp: no space left on device")}, observed.DiskFull, "no space",
 		},
-		"a wrong owner": {[]string{fatal("open /var/lib/etcd/member/wal: permission denied")}, Crash, "denied"},
-		"a port in use": {[]string{fatal("bind: address already in use")}, Crash, "in use"},
+		"a wrong owner": {[]string{fatal("open /var/lib/etcd/member/wal: permission denied")}, observed.Crash, "denied"},
+		"a port in use": {[]string{fatal("bind: address already in use")}, observed.Crash, "in use"},
 		"a failing join": {
-			[]string{fatal("x"), "waiting: etcd failed to join, next try in 4 s: x"}, Waiting, "failed to join",
+			[]string{fatal("x"), "waiting: etcd failed to join, next try in 4 s: x"}, observed.Waiting, "failed to join",
 		},
 	} {
 		if got, cause := lastFailure(strings.Join(test.lines, "\n")); got != test.want ||

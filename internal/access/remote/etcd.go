@@ -58,16 +58,9 @@ func (s *Session) Listens(ctx context.Context, state observed.State) bool {
 	return host != "" && s.do(ctx, "listens", net.JoinHostPort(host, strconv.Itoa(port))) == nil
 }
 
-// A Peer is an entry of a member's own list.
-type Peer struct {
-	Name      string
-	PeerURLs  []string
-	IsLearner bool
-}
-
 // Peers is the member's own list, which it gives without a quorum; none if it gives none.
-func (s *Session) Peers(ctx context.Context, state observed.State) []Peer {
-	var peers []Peer
+func (s *Session) Peers(ctx context.Context, state observed.State) []observed.Peer {
+	var peers []observed.Peer
 	output, err := s.call(ctx, "ask", spec.URL(state.PeerListener())+"/members")
 	if err != nil || json.Unmarshal([]byte(output), &peers) != nil {
 		return nil

@@ -7,13 +7,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // probeTime is how long a member may take to accept a connection on its own network.
 const probeTime = 1500 * time.Millisecond
 
-func choose(ctx context.Context, c *spec.Cluster, targets []Target) (via Via, why string) {
+func choose(ctx context.Context, c *spec.Cluster, targets []observed.Target) (via Via, why string) {
 	if member := ThisMember(c); member != "" {
 		return Local, "this machine is " + member
 	}
@@ -32,7 +34,7 @@ func choose(ctx context.Context, c *spec.Cluster, targets []Target) (via Via, wh
 	return SSH, "no member answers directly"
 }
 
-func anyAccepts(ctx context.Context, targets []Target) bool {
+func anyAccepts(ctx context.Context, targets []observed.Target) bool {
 	limit := probeTime
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)/4)
@@ -42,7 +44,7 @@ func anyAccepts(ctx context.Context, targets []Target) bool {
 	accepted := make(chan bool, len(targets))
 	for _, target := range targets {
 		go func() {
-			conn, err := direct{}.Dial(ctx, target)
+			conn, err := etcdclient.Direct{}.Dial(ctx, target)
 			if err == nil {
 				defer conn.Close()
 			}

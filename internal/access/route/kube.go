@@ -6,7 +6,9 @@ import (
 	"net"
 	"os"
 
+	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/access/portforward"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -14,7 +16,7 @@ import (
 // proxy knows the addresses.
 type forwarded struct{ *portforward.Forwarder }
 
-func openKube(ctx context.Context, c *spec.Cluster) (Dialer, error) {
+func openKube(ctx context.Context, c *spec.Cluster) (etcdclient.Dialer, error) {
 	forwarder, err := portforward.NewForwarder(ctx, c)
 	if err != nil {
 		return nil, err
@@ -22,7 +24,7 @@ func openKube(ctx context.Context, c *spec.Cluster) (Dialer, error) {
 	return forwarded{forwarder}, nil
 }
 
-func (f forwarded) Dial(ctx context.Context, target Target) (net.Conn, error) {
+func (f forwarded) Dial(ctx context.Context, target observed.Target) (net.Conn, error) {
 	if target.IsOtherPort {
 		return nil, errors.New("only the client port can be reached through Kubernetes")
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"net"
 
+	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -12,11 +14,11 @@ import (
 // local reaches this machine's member where it listens, whatever DNS says, and
 // the others directly.
 type local struct {
-	direct
+	etcdclient.Direct
 	name string
 }
 
-func openLocal(c *spec.Cluster) (Dialer, error) {
+func openLocal(c *spec.Cluster) (etcdclient.Dialer, error) {
 	name := ThisMember(c)
 	if name == "" {
 		return nil, problem.New("--via local: this machine is not a member of "+c.Name,
@@ -25,13 +27,13 @@ func openLocal(c *spec.Cluster) (Dialer, error) {
 	return local{name: name}, nil
 }
 
-func (l local) Dial(ctx context.Context, target Target) (net.Conn, error) {
+func (l local) Dial(ctx context.Context, target observed.Target) (net.Conn, error) {
 	if target.Member == l.name && !target.IsOtherPort {
 		if host, port := member.HostPort(member.ReadEnv(member.ListenEnv)[member.ListenClientURLsVar]); host != "" {
 			target.Host, target.Port = host, port
 		}
 	}
-	return l.direct.Dial(ctx, target)
+	return l.Direct.Dial(ctx, target)
 }
 
 // ThisMember names the member of c that etcdgen is running on, if any.

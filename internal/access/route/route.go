@@ -5,12 +5,11 @@ package route
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -45,38 +44,9 @@ func (v *Via) Set(text string) error {
 	return nil
 }
 
-// A Target is the client port of one member.
-type Target struct {
-	Member string
-	// Host is a name or an address on the private network.
-	Host string
-	Port int
-	// IsOtherPort is true if it is not the client port after all, but the agent's or the peers'.
-	IsOtherPort bool
-	// SSHHost is where ssh finds the machine, if that is known, and KnownAs the
-	// name that its host key is known by, if that is another.
-	SSHHost, KnownAs string
-}
-
-// Address is the host and port.
-func (t Target) Address() string { return net.JoinHostPort(t.Host, strconv.Itoa(t.Port)) }
-
-// A Dialer is a way to the members. It may be used from several goroutines.
-type Dialer interface {
-	// Dial connects to a target. The context bounds the attempt, not the connection.
-	Dial(ctx context.Context, target Target) (net.Conn, error)
-	Close() error
-}
-
-// A Resolver is a [Dialer] that can look a name up as the private network would.
-type Resolver interface {
-	// Resolve gives no address and no error for a name that does not exist.
-	Resolve(ctx context.Context, target Target, name string) ([]netip.Addr, error)
-}
-
 // A Route is a dialer, and how it came to be chosen.
 type Route struct {
-	Dialer
+	etcdclient.Dialer
 	Via Via
 	// Why is set if the choice was automatic.
 	Why string
@@ -90,7 +60,7 @@ func (r *Route) String() string {
 }
 
 // Open returns the route to the targets that via names.
-func Open(ctx context.Context, c *spec.Cluster, via Via, targets []Target) (*Route, error) {
+func Open(ctx context.Context, c *spec.Cluster, via Via, targets []observed.Target) (*Route, error) {
 	route := &Route{Via: via}
 	if via == Auto {
 		route.Via, route.Why = choose(ctx, c, targets)
@@ -104,7 +74,7 @@ func Open(ctx context.Context, c *spec.Cluster, via Via, targets []Target) (*Rou
 	case Kube:
 		route.Dialer, err = openKube(ctx, c)
 	default:
-		route.Dialer = direct{}
+		route.Dialer = etcdclient.Direct{}
 	}
 	return route, err
 }

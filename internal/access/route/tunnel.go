@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -30,10 +31,10 @@ var plainHost = regexp.MustCompile(`^[\w.:-]+$`)
 // tunnels runs an ssh for each connection, and opens no port on this machine.
 type tunnels struct {
 	cluster  *spec.Cluster
-	gateways []Target
+	gateways []observed.Target
 }
 
-func (t *tunnels) Dial(ctx context.Context, target Target) (net.Conn, error) {
+func (t *tunnels) Dial(ctx context.Context, target observed.Target) (net.Conn, error) {
 	// A host from etcd's member list could otherwise carry options for socat.
 	if !plainHost.MatchString(target.Host) {
 		return nil, fmt.Errorf("%q is not a host name or an address", target.Host)
@@ -55,7 +56,7 @@ func (t *tunnels) Dial(ctx context.Context, target Target) (net.Conn, error) {
 	return ours, nil
 }
 
-func (t *tunnels) Resolve(ctx context.Context, target Target, name string) ([]netip.Addr, error) {
+func (t *tunnels) Resolve(ctx context.Context, target observed.Target, name string) ([]netip.Addr, error) {
 	stream, err := t.run(ctx, target, resolveScript, name)
 	if err != nil {
 		return nil, err
@@ -80,14 +81,14 @@ func Addresses(text string) []netip.Addr {
 func (*tunnels) Close() error { return nil }
 
 // run starts a script on the target's own machine or, failing that, on another member.
-func (t *tunnels) run(ctx context.Context, target Target, script string, args ...string) (*ssh.Stream, error) {
+func (t *tunnels) run(ctx context.Context, target observed.Target, script string, args ...string) (*ssh.Stream, error) {
 	login := ssh.Login{SSH: t.cluster.SSH, Timeout: 15 * time.Second}
 	if deadline, ok := ctx.Deadline(); ok {
 		login.Timeout = min(login.Timeout, time.Until(deadline)/2)
 	}
 	var tried []string
 	var first error
-	for _, gateway := range slices.Concat([]Target{target}, t.gateways) {
+	for _, gateway := range slices.Concat([]observed.Target{target}, t.gateways) {
 		if login.Host, login.KnownAs = gateway.SSHHost, gateway.KnownAs; login.Host == "" ||
 			slices.Contains(tried, login.Host) {
 			continue
@@ -105,7 +106,7 @@ func (t *tunnels) run(ctx context.Context, target Target, script string, args ..
 		if ctx.Err() != nil {
 			return nil, cmp.Or(first, ctx.Err())
 		}
-		sshErr, ok := errors.AsType[*ssh.Error](err)
+		sshErr, ok := errors.AsType[*observed.SSHError](err)
 		if !ok {
 			return nil, err
 		}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -33,16 +34,6 @@ type Login struct {
 	KnownAs string
 	// Unverified neither checks nor stores the host key. It is for a question whose answer nothing depends on.
 	Unverified bool
-}
-
-// HostOf is where ssh is to look for m first.
-func HostOf(c *spec.Cluster, m spec.Member) string {
-	// The names in the members' /etc/hosts need not be known here.
-	if m.SSHHost == "" && c.Network.NeedsAddresses() && m.IP.IsValid() {
-		return m.IP.String()
-	}
-	// Not a found address: only the name still leads to the member once its machine is replaced.
-	return cmp.Or(m.SSHHost, m.Hostname, m.Name)
 }
 
 func (l Login) command(argv []string) *exec.Cmd {
@@ -71,7 +62,7 @@ func (l Login) command(argv []string) *exec.Cmd {
 	for _, option := range options {
 		args = append(args, "-o", option)
 	}
-	args = append(args, l.wayIn()...)
+	args = append(args, l.Args()...)
 	words := make([]string, len(argv))
 	for i, word := range argv {
 		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
@@ -81,24 +72,6 @@ func (l Login) command(argv []string) *exec.Cmd {
 		cmd.Env = append(os.Environ(), "SSH_ASKPASS=false", "SSH_ASKPASS_REQUIRE=force")
 	}
 	return cmd
-}
-
-func (l Login) wayIn() (args []string) {
-	if l.Config != "" {
-		args = append(args, "-F", l.Config)
-	}
-	if l.User != "" {
-		args = append(args, "-l", l.User)
-	}
-	if l.Jump != "" {
-		args = append(args, "-J", l.Jump)
-	}
-	return args
-}
-
-// CommandLine is what a user would type to run a shell command on the machine.
-func (l Login) CommandLine(command string) []string {
-	return slices.Concat([]string{"ssh"}, l.wayIn(), []string{l.Host, command})
 }
 
 // Ready is the line that a command prints once it is set up. What comes before
@@ -175,7 +148,7 @@ func (s *Stream) Failure() error {
 	})
 	said := cmp.Or(strings.Join(lines[max(len(lines)-3, 0):], "; "), s.cmd.ProcessState.String())
 	if s.host != "" && s.cmd.ProcessState.ExitCode() == 255 {
-		return newError(s.host, said, s.stderr.String())
+		return observed.NewSSHError(s.host, said, s.stderr.String())
 	}
 	return errors.New(said)
 }

@@ -36,7 +36,7 @@ func (n *Node) findPredecessor(ctx context.Context, f *fleet.Fleet, report *heal
 		n.Predecessor.Address = known
 	}
 	for _, address := range append(f.Machines.OtherPeers(ctx), known) {
-		if isElsewhere(address) && health.ID(f.Etcd.AskAt(ctx, n.Name, address).Status.GetHeader().GetMemberId()) == seen.ID {
+		if isElsewhere(address) && f.Etcd.AskAt(ctx, n.Name, address).MemberID() == seen.ID {
 			n.Predecessor = Predecessor{address, true}
 			return
 		}
@@ -86,8 +86,8 @@ func (e *executor) replace(ctx context.Context, n *Node) error {
 		return err
 	}
 	leaving := e.report.Member(n.Name)
-	if !n.Predecessor.Runs && e.etcd.AskAt(ctx, n.Name, n.Predecessor.Address).Status.GetHeader().GetMemberId() ==
-		uint64(leaving.ID) {
+	if !n.Predecessor.Runs && e.etcd.AskAt(ctx, n.Name, n.Predecessor.Address).MemberID() ==
+		leaving.ID {
 		return problem.New(fmt.Sprintf("the run stopped, because %s has come back at %s", n.Name, n.Predecessor.Address),
 			"run `etcdgen apply` again, and review the new plan")
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
@@ -86,7 +85,7 @@ func (p *Plan) addNotesOn(n *Node) {
 	notUpYet := p.isNotUpYet(n) && !p.options.Wait
 	switch {
 	case notUpYet && p.cluster.FindsAddresses():
-		p.note("ssh does not find %s at %s; once it does, apply again", n.Name, ssh.HostOf(p.cluster, n.Member))
+		p.note("ssh does not find %s at %s; once it does, apply again", n.Name, p.cluster.SSHHost(n.Member))
 	case notUpYet && p.cluster.Certs.Delivery == spec.Push:
 		p.note("%s is not up yet; it will need an apply for its keys", n.Name)
 	case notUpYet:

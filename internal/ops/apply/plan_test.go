@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -132,7 +131,7 @@ func (w *world) plan(text string, options Options) (*Plan, error) {
 	var nodes Nodes
 	var members []health.Member
 	for _, m := range c.Members {
-		n := &Node{Unreachable: &ssh.Error{}}
+		n := &Node{Unreachable: &observed.SSHError{}}
 		if machine := w.machines[m.Name]; machine != nil {
 			n = new(*machine)
 		}
@@ -154,7 +153,7 @@ func (w *world) plan(text string, options Options) (*Plan, error) {
 		}
 	}
 	for _, seen := range report.Where(func(m health.Member) bool { return !m.InFile && !m.Old }) {
-		u := Unlisted{Member: seen, Unreachable: &ssh.Error{}}
+		u := Unlisted{Member: seen, Unreachable: &observed.SSHError{}}
 		if machine := w.machines[seen.Name]; machine != nil {
 			u.Unreachable, u.State = nil, machine.State
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -32,7 +31,7 @@ func Predict(before, after *spec.Cluster, keys *secrets.Secrets, at spec.Address
 	before = withoutBootstrap(before)
 	var nodes Nodes
 	for _, m := range after.Members {
-		n := &Node{Unreachable: &ssh.Error{}}
+		n := &Node{Unreachable: &observed.SSHError{}}
 		if earlier, err := before.Member(m.Name); err == nil {
 			if n, err = installedFrom(before, earlier, keys, at); err != nil {
 				return p, err

@@ -35,12 +35,11 @@ func ReadRecords(ctx context.Context, f *fleet.Fleet, options Options) (*Records
 	r := &Records{stored: f.Secrets}
 	var behind error
 	r.Generation, behind = f.PlanGeneration(ctx, options.Overwrite, options.Version)
-	nodes := nodesOf(f)
-	stale := CheckSecrets(f.Store, f.Secrets, nodes)
+	stale := f.CheckSecrets()
 	if r.older = stale != nil; options.AllowOlderSecrets {
-		stale = checkNoDroppedCA(f.Store, f.Secrets, nodes)
+		stale = f.CheckNoDroppedCA()
 	} else if r.older {
-		stale = errors.Join(stale, checkNoLostRevocation(f.Cluster, f.Secrets, nodes))
+		stale = errors.Join(stale, f.CheckNoLostRevocation())
 	}
 	if err := errors.Join(behind, stale); err != nil {
 		return nil, err

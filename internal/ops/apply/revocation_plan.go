@@ -13,6 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // An Unlisted member is in the cluster and not in the file. Until it is removed it gets the revocation list too.
@@ -227,4 +228,8 @@ func (p *Plan) describeRevocation(step Step) string {
 		return strings.Join(lines[1:], "\n     ")
 	}
 	return strings.Join(lines, "\n     ")
+}
+
+func revokeCommand(c *spec.Cluster, h credentials.Holder) string {
+	return problem.Command([]string{"etcdgen", "certs", "revoke", c.File, h.Name()})
 }

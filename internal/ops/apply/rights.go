@@ -8,6 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
@@ -167,7 +168,9 @@ func (e *executor) setRights(ctx context.Context, step Step) error {
 				return err
 			}
 			return e.etcd.SendTo(ctx, e.report.Serving()[0], e.progress.Timeout,
-				func(ctx context.Context, client *clientv3.Client) error { return plan.Execute(ctx, client) })
+				func(ctx context.Context, client *clientv3.Client) error {
+					return etcdclient.ExecuteRBAC(ctx, client, plan)
+				})
 		})
 	}
 	if err != nil {
@@ -213,7 +216,7 @@ func (e *executor) endWatches(ctx context.Context, step Step) error {
 		}
 		return e.progress.WaitAtMost(ctx, fleet.SettleTime, func() error {
 			return e.etcd.Send(ctx, e.report, n.Name, func(ctx context.Context, client *clientv3.Client) error {
-				return rbac.MarkWatchesEnded(ctx, client, n.Name)
+				return etcdclient.MarkWatchesEnded(ctx, client, n.Name)
 			})
 		})
 	})

@@ -205,3 +205,7 @@ func (e *executor) checkNewCertificates(ctx context.Context, m *fleet.Machine) e
 	}
 	return nil
 }
+
+func isIssuerOf(leaf *x509.Certificate) func(ca *x509.Certificate) bool {
+	return func(ca *x509.Certificate) bool { return leaf.CheckSignatureFrom(ca) == nil }
+}

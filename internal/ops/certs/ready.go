@@ -10,10 +10,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
@@ -54,7 +56,7 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 		// What the files on a member say proves nothing, since etcd reads ca.crt only
 		// when it starts. The admin client of the coming step gets through exactly
 		// where that step is safe.
-		observer, err := health.NewObserver(way, s.after, timeout)
+		observer, err := fleet.NewObserver(way, s.after, timeout)
 		if err != nil {
 			return errors.Join(err, way.Close())
 		}
@@ -88,12 +90,12 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 }
 
 // keepPasswords covers the clients that another checkout has added, and that this one's file does not list yet.
-func (s Step) keepPasswords(ctx context.Context, observer *health.Observer, member route.Target) error {
+func (s Step) keepPasswords(ctx context.Context, observer *etcdclient.Observer, member observed.Target) error {
 	client, err := observer.Client(member)
 	if err != nil {
 		return err
 	}
-	names, err := rbac.UsersWithPasswords(ctx, client)
+	names, err := etcdclient.UsersWithPasswords(ctx, client)
 	if err != nil {
 		return fmt.Errorf("cannot ask etcd which clients have a password, so nothing was changed: %w", err)
 	}
@@ -147,7 +149,7 @@ type handshake struct {
 	trustedCAs int
 }
 
-func handshakeAll(ctx context.Context, dialer route.Dialer, targets []route.Target) []handshake {
+func handshakeAll(ctx context.Context, dialer etcdclient.Dialer, targets []observed.Target) []handshake {
 	handshakes := make([]handshake, len(targets))
 	var group sync.WaitGroup
 	for i, target := range targets {
@@ -157,7 +159,7 @@ func handshakeAll(ctx context.Context, dialer route.Dialer, targets []route.Targ
 	return handshakes
 }
 
-func handshakeWith(ctx context.Context, dialer route.Dialer, target route.Target) handshake {
+func handshakeWith(ctx context.Context, dialer etcdclient.Dialer, target observed.Target) handshake {
 	h := handshake{member: target.Member}
 	conn, err := dialer.Dial(ctx, target)
 	if err != nil {

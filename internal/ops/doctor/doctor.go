@@ -14,8 +14,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -62,7 +62,7 @@ func fail(detail, remedy string) Check { return Check{Verdict: Fail, Detail: det
 // noLogin splits the error of a login into its cause and its hint.
 func noLogin(err error) Check {
 	const remedy = "check that the machine is up, and its DNS record, sshHost and sshKeys"
-	if sshErr, ok := errors.AsType[*ssh.Error](err); ok {
+	if sshErr, ok := errors.AsType[*observed.SSHError](err); ok {
 		return fail(sshErr.Error(), sshErr.Remedy())
 	}
 	if unreachable, ok := errors.AsType[*fleet.UnreachableError](err); ok {

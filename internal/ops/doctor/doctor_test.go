@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -69,7 +70,7 @@ func TestRoundTripsAreHeldToTheClustersTimeouts(t *testing.T) {
 
 func TestFreeSpaceMustHoldALogFileAndShouldHoldADefragmentation(t *testing.T) {
 	for free, want := range map[int64]Verdict{100 << 20: Fail, 3 << 30: Warn, 5 << 30: Pass} {
-		m := &machine{Machine: &fleet.Machine{}, space: &remote.Space{Free: free}}
+		m := &machine{Machine: &fleet.Machine{}, space: &observed.Space{Free: free}}
 		if got := checkSpace(m, &health.Report{}); got.Verdict != want {
 			t.Errorf("%d bytes: %+v", free, got)
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 )
 
@@ -21,7 +22,7 @@ type machine struct {
 	fsyncErr error
 	// earlier and later are etcd's histograms before and after the other measurements.
 	earlier, later string
-	space          *remote.Space
+	space          *observed.Space
 
 	// mtu is 0 if the machine has no private address.
 	mtu   int

@@ -10,11 +10,12 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // Disarm disarms the alarms that pass a test.
-func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(health.Alarm) bool) error {
+func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(observed.Alarm) bool) error {
 	for _, alarm := range report.Alarms {
 		if !test(alarm) {
 			continue
@@ -53,17 +54,17 @@ func (e *Etcd) CheckAgreement(ctx context.Context, report *health.Report) error 
 // would keep for good. It leaves a CORRUPT alarm, and says so, unless the members agree.
 func (e *Etcd) DisarmOrphans(ctx context.Context) error {
 	report := e.Observe(ctx)
-	isOrphan := func(alarm health.Alarm) bool {
+	isOrphan := func(alarm observed.Alarm) bool {
 		_, named := report.Raiser(alarm)
 		return !named
 	}
 	var disagreement error
-	if slices.ContainsFunc(report.Alarms, func(a health.Alarm) bool { return a.Kind == health.Corrupt && isOrphan(a) }) {
+	if slices.ContainsFunc(report.Alarms, func(a observed.Alarm) bool { return a.Kind == health.Corrupt && isOrphan(a) }) {
 		if disagreement = e.CheckAgreement(ctx, report); disagreement != nil {
 			e.progress.Logf("warning: the alarm CORRUPT stays raised: %v", disagreement)
 		}
 	}
-	return e.Disarm(ctx, report, func(alarm health.Alarm) bool {
+	return e.Disarm(ctx, report, func(alarm observed.Alarm) bool {
 		return isOrphan(alarm) && (alarm.Kind != health.Corrupt || disagreement == nil)
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // The pause between two rounds of logins to machines that are not up yet grows from the one to the other.
@@ -45,7 +46,7 @@ func (ms *Machines) logIn(ctx context.Context, wait time.Duration, progress Prog
 
 // mayComeUp is false for a host key that ssh refuses, since only a person can accept it.
 func (r *loginResult) mayComeUp() bool {
-	sshErr, ok := errors.AsType[*ssh.Error](r.err)
+	sshErr, ok := errors.AsType[*observed.SSHError](r.err)
 	return r.machine == nil && (!ok || !sshErr.RefusedHostKey())
 }
 

@@ -11,10 +11,16 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"crypto/tls"
+
+	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/rbac"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // requestTimeout is how long a member has for one request.
@@ -22,7 +28,7 @@ const requestTimeout = 10 * time.Second
 
 // Etcd calls the members' etcd as the admin client.
 type Etcd struct {
-	observer *health.Observer
+	observer *etcdclient.Observer
 	// machines are asked anew for each call, since a member may move or change during a run.
 	machines *Machines
 	progress Progress
@@ -37,14 +43,14 @@ type Etcd struct {
 }
 
 func openEtcd(
-	ctx context.Context, machines *Machines, evidence health.Evidence, via route.Via, progress Progress,
+	ctx context.Context, machines *Machines, evidence health.Evidence, s *secrets.Secrets, via route.Via, progress Progress,
 ) (*Etcd, error) {
 	way, err := route.Open(ctx, machines.cluster, via, health.Targets(machines.endpoints()))
 	if err != nil {
 		return nil, err
 	}
 	progress.Logf("%s", way)
-	observer, err := health.NewObserver(way.Dialer, evidence.Secrets, requestTimeout)
+	observer, err := NewObserver(way.Dialer, s, requestTimeout)
 	if err != nil {
 		return nil, errors.Join(err, way.Close())
 	}
@@ -97,7 +103,7 @@ func (e *Etcd) Observe(ctx context.Context) *health.Report {
 	return report
 }
 
-// ReadRights is [health.Observer.ReadRights] for this command's file.
+// ReadRights is [etcdclient.Observer.ReadRights] for this command's file.
 func (e *Etcd) ReadRights(ctx context.Context, report *health.Report) (rbac.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
@@ -118,7 +124,7 @@ func (e *Etcd) setLock(cluster member.Lineage) {
 	e.evidence.Lock, e.evidence.Accept = cluster, cluster.ID
 }
 
-// CompareHashes is [health.Observer.CompareHashes] within the command's timeout.
+// CompareHashes is [etcdclient.Observer.CompareHashes] within the command's timeout.
 func (e *Etcd) CompareHashes(ctx context.Context, report *health.Report) (differing []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, e.progress.Timeout)
 	defer cancel()
@@ -138,7 +144,7 @@ func (e *Etcd) ObserveSettled(ctx context.Context) (report *health.Report) {
 }
 
 // Client is a client of one member. The fleet closes it.
-func (e *Etcd) Client(target route.Target) (*clientv3.Client, error) {
+func (e *Etcd) Client(target observed.Target) (*clientv3.Client, error) {
 	return e.observer.Client(target)
 }
 
@@ -193,4 +199,19 @@ func (e *Etcd) TransferLeadership(ctx context.Context, report *health.Report, fr
 	}
 	e.progress.Logf("%s: transferred leadership to %s", from, next.Name)
 	return nil
+}
+
+// adminIdentity is the certificate with which commands call etcd.
+func adminIdentity(s *secrets.Secrets) (tls.Certificate, error) {
+	pair, err := s.IssueClient(spec.Client{Name: spec.Admin})
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(pair.Cert, pair.Key)
+}
+
+// NewObserver returns an observer with the admin's certificate that has not connected yet.
+func NewObserver(dialer etcdclient.Dialer, s *secrets.Secrets, timeout time.Duration) (*etcdclient.Observer, error) {
+	admin, err := adminIdentity(s)
+	return etcdclient.NewObserver(dialer, admin, s.Bundle(), timeout), err
 }

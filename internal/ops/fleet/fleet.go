@@ -55,11 +55,11 @@ type Fleet struct {
 // no error, but one that turns out to be another machine is.
 func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options Options) (*Fleet, error) {
 	c := store.Cluster
-	evidence, err := health.ReadEvidence(store, s)
+	evidence, err := ReadEvidence(store, s)
 	if err != nil {
 		return nil, err
 	}
-	checkout, err := health.ReadCheckout(store)
+	checkout, err := ReadCheckout(store)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options 
 	if err == nil {
 		machines.findAddresses(ctx, options.Lock != "", progress)
 		c, store.Cluster = machines.cluster, machines.cluster
-		etcd, err = openEtcd(ctx, machines, evidence, options.Via, progress)
+		etcd, err = openEtcd(ctx, machines, evidence, s, options.Via, progress)
 	}
 	if err != nil {
 		machines.close()
@@ -95,7 +95,7 @@ func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options 
 
 // UseSecrets goes on with secrets in which some holders have new keys. The admin may be among them.
 func (f *Fleet) UseSecrets(s *secrets.Secrets) error {
-	admin, err := health.AdminIdentity(s)
+	admin, err := adminIdentity(s)
 	if err != nil {
 		return err
 	}

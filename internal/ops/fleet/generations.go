@@ -22,7 +22,7 @@ func (f *Fleet) generations() (members history.Members) {
 
 // CompareGenerations sets [Fleet.Behind] by the machines as they were last read.
 func (f *Fleet) CompareGenerations() {
-	f.Behind = health.Behind(f.checkout, f.Machines.evidence())
+	f.Behind = Behind(f.checkout, f.Machines.evidence())
 	f.Etcd.evidence.Behind = f.Behind
 }
 

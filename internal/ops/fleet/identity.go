@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"bytes"
-	"encoding/pem"
 	"fmt"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -23,7 +21,7 @@ func identify(c *spec.Cluster, s *secrets.Secrets, m spec.Member, state observed
 	const checkHost = "check the member's DNS record, ip and sshHost, and your ssh config"
 	// The record is on the data disk, so it also tells after a reinstall from user-data with an earlier CA.
 	recorded := state.Record.Secrets
-	ours := SharesCA(state.CA, s.Bundle()) || recorded != "" && s.DescendsFrom(recorded)
+	ours := state.SharesCA(s.Bundle()) || recorded != "" && s.DescendsFrom(recorded)
 	_, notInFile := c.Member(state.Name())
 	switch {
 	case state.Name() == "":
@@ -45,14 +43,4 @@ func identify(c *spec.Cluster, s *secrets.Secrets, m spec.Member, state observed
 			checkHost+"; if it is the right machine, delete /etc/etcd/tls/ca.crt on it")
 	}
 	return nil
-}
-
-// SharesCA reports whether two PEM bundles have a certificate in common.
-func SharesCA(theirs string, ours []byte) bool {
-	for block, rest := pem.Decode([]byte(theirs)); block != nil; block, rest = pem.Decode(rest) {
-		if bytes.Contains(ours, pem.EncodeToMemory(block)) {
-			return true
-		}
-	}
-	return false
 }

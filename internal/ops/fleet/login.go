@@ -13,6 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -69,7 +70,7 @@ func (f finder) findAll(ctx context.Context, results []*loginResult) error {
 		if r.tried = nil; r.machine != nil {
 			return
 		}
-		login := f.loginAt(ssh.HostOf(f.cluster, r.member))
+		login := f.loginAt(f.cluster.SSHHost(r.member))
 		if r.member.Name == f.localMember {
 			login = ssh.Login{}
 		}
@@ -114,14 +115,14 @@ func (f finder) tryEach(ctx context.Context, results []*loginResult, try func(*l
 
 // deniedBy is the host that answered and refused a key, if there is one.
 func deniedBy(err error) (host string) {
-	if sshErr, ok := errors.AsType[*ssh.Error](err); ok && sshErr.Denied() {
+	if sshErr, ok := errors.AsType[*observed.SSHError](err); ok && sshErr.Denied() {
 		return sshErr.Host
 	}
 	return ""
 }
 
 func (f finder) declaredHosts(m spec.Member) []string {
-	hosts := []string{ssh.HostOf(f.cluster, m)}
+	hosts := []string{f.cluster.SSHHost(m)}
 	if m.Address().IsValid() {
 		hosts = append(hosts, m.Address().String())
 	}
@@ -132,7 +133,7 @@ func (f finder) declaredHosts(m spec.Member) []string {
 }
 
 func (f finder) tryHosts(ctx context.Context, r *loginResult, hosts []string) {
-	usual := ssh.HostOf(f.cluster, r.member)
+	usual := f.cluster.SSHHost(r.member)
 	for _, host := range hosts {
 		if r.machine != nil || host == "" || host == usual || slices.Contains(r.tried, host) {
 			continue

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -57,7 +56,7 @@ type UnreachableError struct {
 }
 
 func (e *UnreachableError) Error() string {
-	if sshErr, ok := errors.AsType[*ssh.Error](e.Err); ok {
+	if sshErr, ok := errors.AsType[*observed.SSHError](e.Err); ok {
 		return e.Member + ": " + problem.New(sshErr.Error(), sshErr.Remedy()).Error()
 	}
 	return e.Member + ": " + e.Err.Error()
@@ -67,6 +66,6 @@ func (e *UnreachableError) Unwrap() error { return e.Err }
 
 // IsAbsent reports whether a login failed because nothing answered, as when the machine is off.
 func IsAbsent(err error) bool {
-	sshErr, ok := errors.AsType[*ssh.Error](err)
+	sshErr, ok := errors.AsType[*observed.SSHError](err)
 	return ok && !sshErr.Denied()
 }

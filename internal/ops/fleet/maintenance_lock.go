@@ -14,6 +14,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -72,7 +73,7 @@ func (e *Etcd) awaitLock(ctx context.Context, names []string, evicts bool) error
 	if !e.UsesLock() {
 		return nil
 	}
-	var announced clusterlock.Holder
+	var announced observed.LockHolder
 	return e.progress.Wait(ctx, func() error {
 		report := e.Observe(ctx)
 		holder, err := e.claim(ctx, report)
@@ -97,7 +98,7 @@ func (e *Etcd) awaitLock(ctx context.Context, names []string, evicts bool) error
 }
 
 // claim returns the agent that has the lock. There is none if this command has it now, or if nobody can take it.
-func (e *Etcd) claim(ctx context.Context, report *health.Report) (holder *clusterlock.Holder, err error) {
+func (e *Etcd) claim(ctx context.Context, report *health.Report) (holder *observed.LockHolder, err error) {
 	if !e.UsesLock() || !report.Quorum || len(report.Alarms) > 0 {
 		return nil, nil
 	}
@@ -107,7 +108,7 @@ func (e *Etcd) claim(ctx context.Context, report *health.Report) (holder *cluste
 		case err != nil:
 			return err
 		// The locks on the machines keep commands apart, so another's hold is left from one that was killed.
-		case lock.Holder != nil && lock.Holder.Reason != clusterlock.Command:
+		case lock.Holder != nil && lock.Holder.Reason != observed.ForCommand:
 			holder = lock.Holder
 			return nil
 		case lock.Holder != nil && e.lease != nil && *lock.Holder == e.lease.holder:
@@ -127,7 +128,7 @@ func (e *Etcd) take(ctx context.Context, client *clientv3.Client, lock clusterlo
 		return err
 	}
 	name := fmt.Sprintf("%s (%s)", e.machines.locker.command, Operator())
-	taken, err := lock.Take(ctx, client, clusterlock.Holder{Name: name, Reason: clusterlock.Command}, granted.ID)
+	taken, err := lock.Take(ctx, client, observed.LockHolder{Name: name, Reason: observed.ForCommand}, granted.ID)
 	if err != nil {
 		return err
 	}
@@ -141,13 +142,13 @@ func (e *Etcd) take(ctx context.Context, client *clientv3.Client, lock clusterlo
 
 // A heldLease is renewed in the background until it is ended.
 type heldLease struct {
-	holder clusterlock.Holder
+	holder observed.LockHolder
 	cancel context.CancelFunc
 	done   chan struct{}
 }
 
 // keep stays with one member for as long as that answers, since the command may restart any.
-func (e *Etcd) keep(id clientv3.LeaseID, holder clusterlock.Holder, members []health.Member) *heldLease {
+func (e *Etcd) keep(id clientv3.LeaseID, holder observed.LockHolder, members []health.Member) *heldLease {
 	ctx, cancel := context.WithCancel(context.Background())
 	lease := &heldLease{holder, cancel, make(chan struct{})}
 	current := 0

@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -111,7 +112,7 @@ func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []
 	if !report.Quorum {
 		return report.NoQuorum()
 	}
-	return f.Etcd.Disarm(ctx, report, func(alarm health.Alarm) bool { return alarm.Kind == health.NoSpace })
+	return f.Etcd.Disarm(ctx, report, func(alarm observed.Alarm) bool { return alarm.Kind == health.NoSpace })
 }
 
 // round defragments each member once, and returns the cluster as it is then.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -25,5 +26,5 @@ func CheckDisarm(ctx context.Context, f *fleet.Fleet, report *health.Report) (ne
 
 // Disarm clears the CORRUPT alarms that [CheckDisarm] has passed.
 func Disarm(ctx context.Context, f *fleet.Fleet, report *health.Report) error {
-	return f.Etcd.Disarm(ctx, report, func(alarm health.Alarm) bool { return alarm.Kind == health.Corrupt })
+	return f.Etcd.Disarm(ctx, report, func(alarm observed.Alarm) bool { return alarm.Kind == health.Corrupt })
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -32,15 +33,15 @@ func Pause(ctx context.Context, f *fleet.Fleet, report *health.Report) (clusterl
 }
 
 // AgentsHold is the hold that [Resume] frees, if there is one. A command's ends by itself.
-func AgentsHold(lock clusterlock.State) *clusterlock.Holder {
-	if lock.Holder == nil || lock.Holder.Reason == clusterlock.Command {
+func AgentsHold(lock clusterlock.State) *observed.LockHolder {
+	if lock.Holder == nil || lock.Holder.Reason == observed.ForCommand {
 		return nil
 	}
 	return lock.Holder
 }
 
 // MayBeAboutToStop reports whether freeing the hold could let a second member go down along with its holder.
-func MayBeAboutToStop(holder clusterlock.Holder, report *health.Report, now time.Time) bool {
+func MayBeAboutToStop(holder observed.LockHolder, report *health.Report, now time.Time) bool {
 	return report.Member(holder.Name).State == health.Voter && now.Sub(holder.Since) < 10*time.Minute
 }
 

@@ -264,7 +264,7 @@ func (r *Reset) waitUntilVoter(ctx context.Context, m *fleet.Machine) error {
 		answer := f.Etcd.Ask(ctx, m.Name)
 		fault, down := answer.Fault()
 		switch {
-		case answer.Status != nil && health.ID(answer.Status.Header.ClusterId) != r.report.ClusterID:
+		case answer.Status != nil && answer.ClusterID() != r.report.ClusterID:
 			return fleet.Permanent(problem.New("has joined another cluster than the recorded one",
 				"run "+r.report.Hint("status")+" for the remedy"))
 		case down && !m.State.HasData && time.Since(began) > 2*fleet.SettleTime:

@@ -207,7 +207,7 @@ func (j *Job) startFirst(ctx context.Context) error {
 	}
 	f.Progress.Logf("%s: serves the snapshot, as cluster %s", first.Name, j.note.Cluster.ID)
 	// The ID was worked out in advance, in the way of every etcd so far.
-	if id := member.ID(f.Etcd.Ask(ctx, first.Name).Status.GetHeader().GetClusterId()); id != 0 && id != j.note.Cluster.ID {
+	if id := f.Etcd.Ask(ctx, first.Name).ClusterID(); id != 0 && id != j.note.Cluster.ID {
 		f.Progress.Logf("%s: etcd has given the cluster the ID %s instead", first.Name, id)
 		j.note.Cluster = member.Replace(id, j.note.Cluster)
 		return f.RecordCluster(ctx, j.note.Cluster)

@@ -15,8 +15,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -53,12 +53,12 @@ func Source(report *health.Report, differing []string) (health.Member, error) {
 }
 
 func isCorrupt(report *health.Report, m health.Member) bool {
-	return m.ID != 0 && slices.Contains(report.Alarms, health.Alarm{Kind: health.Corrupt, MemberID: m.ID})
+	return m.ID != 0 && slices.Contains(report.Alarms, observed.Alarm{Kind: health.Corrupt, MemberID: m.ID})
 }
 
 // Clients reaches the members' client ports.
 type Clients interface {
-	Client(route.Target) (*clientv3.Client, error)
+	Client(observed.Target) (*clientv3.Client, error)
 	CompareHashes(context.Context, *health.Report) (differing []string, err error)
 }
 

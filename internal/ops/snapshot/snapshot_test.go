@@ -23,6 +23,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -113,7 +114,7 @@ func TestSource(t *testing.T) {
 	serving := []health.Member{member("a", health.Voter, 0), member("b", health.Voter, 3)}
 	for want, report := range map[string]*health.Report{
 		"b": {Quorum: true, Members: serving},
-		"a": {Quorum: true, Members: serving, Alarms: []health.Alarm{{Kind: health.Corrupt, MemberID: 'b'}}},
+		"a": {Quorum: true, Members: serving, Alarms: []observed.Alarm{{Kind: health.Corrupt, MemberID: 'b'}}},
 		"d": {Members: []health.Member{{Name: "b"}, member("c", health.Unhealthy, 5), member("d", health.Unhealthy, 0)}},
 		"":  {Members: []health.Member{{Name: "a"}}},
 	} {

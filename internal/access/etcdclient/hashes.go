@@ -1,4 +1,4 @@
-package health
+package etcdclient
 
 import (
 	"context"
@@ -11,6 +11,8 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/etcdgen/etcdgen/internal/health"
 )
 
 const (
@@ -30,8 +32,8 @@ type memberHash struct {
 // no hash has a majority, it lists them all. Learners give no hash.
 //
 // An error means that nothing is known.
-func (o *Observer) CompareHashes(ctx context.Context, report *Report) (differing []string, err error) {
-	return compareHashes(ctx, report.Serving(), func(m Member, revision int64) (*pb.HashKVResponse, error) {
+func (o *Observer) CompareHashes(ctx context.Context, report *health.Report) (differing []string, err error) {
+	return compareHashes(ctx, report.Serving(), func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
 		client, err := o.Client(m.Target)
 		if err != nil {
 			return nil, err
@@ -42,9 +44,9 @@ func (o *Observer) CompareHashes(ctx context.Context, report *Report) (differing
 }
 
 // A hashFunc asks a member for its hash up to a revision, or up to its newest if that is 0.
-type hashFunc func(m Member, revision int64) (*pb.HashKVResponse, error)
+type hashFunc func(m health.Member, revision int64) (*pb.HashKVResponse, error)
 
-func compareHashes(ctx context.Context, members []Member, ask hashFunc) ([]string, error) {
+func compareHashes(ctx context.Context, members []health.Member, ask hashFunc) ([]string, error) {
 	if len(members) < 2 {
 		return nil, nil
 	}
@@ -86,7 +88,7 @@ func compareHashes(ctx context.Context, members []Member, ask hashFunc) ([]strin
 	return nil, errors.New("cannot compare the members' hashes: they have not compacted to the same revision")
 }
 
-func askHashes(members []Member, revision int64, ask hashFunc) ([]memberHash, error) {
+func askHashes(members []health.Member, revision int64, ask hashFunc) ([]memberHash, error) {
 	hashes, errs := make([]memberHash, len(members)), make([]error, len(members))
 	var wg sync.WaitGroup
 	for i, m := range members {
@@ -126,7 +128,7 @@ func outsideMajority(hashes []memberHash) (differing []string) {
 		return nil
 	}
 	for _, h := range hashes {
-		if votes[h.hash] < Majority(len(hashes)) {
+		if votes[h.hash] < health.Majority(len(hashes)) {
 			differing = append(differing, h.name)
 		}
 	}

@@ -1,4 +1,4 @@
-package health
+package fleet
 
 import (
 	"context"
@@ -9,15 +9,17 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
-	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 // fakeMembers is a route on which each member is a function.
 type fakeMembers map[string]func(net.Conn)
 
-func (p fakeMembers) Dial(_ context.Context, target route.Target) (net.Conn, error) {
+func (p fakeMembers) Dial(_ context.Context, target observed.Target) (net.Conn, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -34,7 +36,8 @@ func (p fakeMembers) Dial(_ context.Context, target route.Target) (net.Conn, err
 func (fakeMembers) Close() error { return nil }
 
 func TestObserveTellsRealCertificatesApartAndEnds(t *testing.T) {
-	c, _ := healthy(t, 3)
+	c := must.Get(spec.Parse("cluster.yaml",
+		[]byte("name: test\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: m1}, {name: m2}, {name: m3}]")))
 	ours, err := secrets.New(c, time.Now().Add(-100*time.Hour))
 	must.Succeed(t, err)
 	foreign, err := secrets.New(c, time.Now())
@@ -61,7 +64,7 @@ func TestObserveTellsRealCertificatesApartAndEnds(t *testing.T) {
 	must.Succeed(t, err)
 	defer observer.Close()
 
-	endpoints := Endpoints(c)
+	endpoints := health.Endpoints(c)
 	for i, want := range []string{"certificate that expired on", "foreign certificate"} {
 		if fault, _ := observer.Ask(t.Context(), endpoints[i]).Fault(); !strings.Contains(fault.Cause, want) {
 			t.Errorf("got %q, want %q", fault.Cause, want)

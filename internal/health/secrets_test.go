@@ -1,18 +1,22 @@
-package apply
+package health
 
 import (
+	"cmp"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/secrets"
-	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 // Release 1 recorded nothing on the members, so their certificates have to tell.
 func TestOlderSecretsAreToldFromNewerOnes(t *testing.T) {
-	c := must.Get(spec.Parse("cluster.yaml", []byte(config(1))))
+	c := newWorld(t, 1).cluster
 	now := time.Now()
 	first := must.Get(secrets.New(c, now))
 	renewed := *first
@@ -25,8 +29,9 @@ func TestOlderSecretsAreToldFromNewerOnes(t *testing.T) {
 	const stepOne, stepThree = 2, 4
 
 	for applied, onMember := range history {
-		n := &Node{Member: c.Members[0]}
-		n.State.CA, n.State.ServerCert = string(onMember.Bundle()), string(must.Get(onMember.IssueMember(certs.Server,
+		w := newWorld(t, 1)
+		state := observed.State{Etcd: member.Env{member.NameVar: "m1"}}
+		state.CA, state.ServerCert = string(onMember.Bundle()), string(must.Get(onMember.IssueMember(certs.Server,
 			"m1")).Cert)
 		for checkout, s := range history {
 			// A member that shares no CA with the checkout is refused at the login.
@@ -35,10 +40,14 @@ func TestOlderSecretsAreToldFromNewerOnes(t *testing.T) {
 			}
 			cancelsRotation := applied == stepOne && checkout == stepOne-1
 			want := checkout < applied && !cancelsRotation
-			err := CheckSecrets(secrets.Store{Cluster: c}, s, Nodes{n})
-			if (err != nil) != want {
+			cause := cmp.Or(NewerSecrets(s, state), DroppedCA(s, state))
+			w.Secrets, w.Machines["m1"] = s, Machine{State: state}
+			if warned := strings.Contains(fmt.Sprint(w.assess().Warnings), "out of date"); warned != want {
+				t.Errorf("secrets %d against a member with secrets %d: status warns: %t", checkout, applied, warned)
+			}
+			if (cause != "") != want {
 				t.Errorf("secrets %d against a member with secrets %d: got %v, want a refusal: %t", checkout,
-					applied, err, want)
+					applied, cause, want)
 			}
 		}
 	}

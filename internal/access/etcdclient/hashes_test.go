@@ -1,4 +1,4 @@
-package health
+package etcdclient
 
 import (
 	"strings"
@@ -8,6 +8,8 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/etcdgen/etcdgen/internal/health"
 )
 
 func TestOnlyARealDifferenceIsReported(t *testing.T) {
@@ -36,13 +38,13 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 		"a difference in an upgrade": {stores: []store{same, same, {9, 0, 1}}, versions: "3.5.36 3.6.17 3.5.33", want: "c"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var members []Member
+			var members []health.Member
 			versions := strings.Fields(test.versions + " 3.6.1 3.6.1 3.6.1")
 			for i, s := range test.stores {
-				members = append(members, Member{Name: string(rune('a' + i)), Revision: s.revision, Version: versions[i]})
+				members = append(members, health.Member{Name: string(rune('a' + i)), Revision: s.revision, Version: versions[i]})
 			}
 			var asked sync.Map
-			ask := func(m Member, revision int64) (*pb.HashKVResponse, error) {
+			ask := func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
 				s := test.stores[m.Name[0]-'a']
 				if _, again := asked.LoadOrStore(m.Name, true); again && test.later != nil {
 					s = test.later[m.Name[0]-'a']

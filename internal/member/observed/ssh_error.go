@@ -1,4 +1,4 @@
-package ssh
+package observed
 
 import (
 	"fmt"
@@ -8,8 +8,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// An Error is a failure of ssh itself, as opposed to the command that it ran.
-type Error struct {
+// An SSHError is a failure of ssh itself, as opposed to the command that it ran.
+type SSHError struct {
 	Host, Output string
 	// changedHost is the name, in the file knownHosts, of a host whose key has changed. It may be a jump host.
 	changedHost, knownHosts string
@@ -20,8 +20,9 @@ var (
 	knownHostsLine  = regexp.MustCompile(`Offending \S+ key in (.+):\d+`)
 )
 
-func newError(host, summary, stderr string) *Error {
-	e := &Error{Host: host, Output: summary}
+// NewSSHError reads what ssh has printed, of which summary is the last few lines.
+func NewSSHError(host, summary, stderr string) *SSHError {
+	e := &SSHError{Host: host, Output: summary}
 	changed, file := changedHostLine.FindStringSubmatch(stderr), knownHostsLine.FindStringSubmatch(stderr)
 	if changed != nil && file != nil {
 		e.changedHost, e.knownHosts = changed[1], file[1]
@@ -31,28 +32,28 @@ func newError(host, summary, stderr string) *Error {
 }
 
 // ForgetHostKey is the command that removes a host key that has changed, or nil if none has.
-func (e *Error) ForgetHostKey() []string {
+func (e *SSHError) ForgetHostKey() []string {
 	if e.changedHost == "" {
 		return nil
 	}
 	return []string{"ssh-keygen", "-R", e.changedHost, "-f", e.knownHosts}
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("ssh to %s: %s", e.Host, e.Output) }
+func (e *SSHError) Error() string { return fmt.Sprintf("ssh to %s: %s", e.Host, e.Output) }
 
 // RefusedHostKey reports whether a host answered with a key that ssh does not accept for it.
-func (e *Error) RefusedHostKey() bool {
+func (e *SSHError) RefusedHostKey() bool {
 	return e.changedHost != "" || strings.Contains(e.Output, "Host key verification failed")
 }
 
 // Denied reports whether a host answered, but one side did not accept the other's key.
-func (e *Error) Denied() bool {
+func (e *SSHError) Denied() bool {
 	return e.RefusedHostKey() || strings.Contains(e.Output, "Permission denied") ||
 		strings.Contains(e.Output, "authentication failures")
 }
 
 // Remedy is what to check.
-func (e *Error) Remedy() string {
+func (e *SSHError) Remedy() string {
 	if command := e.ForgetHostKey(); command != nil {
 		return "if that machine was reinstalled, run " + problem.Command(command) +
 			", and log in once to accept its new key"

@@ -1,4 +1,6 @@
-package health
+// Package etcdclient calls the members' etcd, and gives their answers as the plain values that health judges.
+// It knows nothing of SSH or the secrets, so the agent can use it.
+package etcdclient
 
 import (
 	"context"
@@ -14,77 +16,53 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/etcdgen/etcdgen/certs"
-	"github.com/etcdgen/etcdgen/internal/access/route"
-	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // An Observer talks to members, and keeps a connection to each.
 type Observer struct {
-	dialer   route.Dialer
+	dialer   Dialer
 	identity tls.Certificate
 	roots    *x509.CertPool
 	// timeout bounds an attempt to connect.
 	timeout time.Duration
 
 	mu    sync.Mutex
-	links map[route.Target]*link
+	links map[observed.Target]*link
 }
 
-// AdminIdentity is the certificate with which commands call etcd.
-func AdminIdentity(s *secrets.Secrets) (tls.Certificate, error) {
-	pair, err := s.IssueClient(spec.Client{Name: spec.Admin})
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	return tls.X509KeyPair(pair.Cert, pair.Key)
-}
-
-// NewObserver returns an observer with the admin's certificate that has not connected yet.
-func NewObserver(dialer route.Dialer, s *secrets.Secrets, timeout time.Duration) (*Observer, error) {
-	admin, err := AdminIdentity(s)
-	return NewObserverAs(dialer, admin, s.Bundle(), timeout), err
-}
-
-// NewObserverAs is [NewObserver] with another client's certificate, and the CAs in PEM.
-func NewObserverAs(dialer route.Dialer, identity tls.Certificate, bundle []byte, timeout time.Duration) *Observer {
+// NewObserver returns one that has not connected yet. It calls with that certificate, and trusts the CAs in the PEM bundle.
+func NewObserver(dialer Dialer, identity tls.Certificate, bundle []byte, timeout time.Duration) *Observer {
 	o := &Observer{
-		dialer: dialer, identity: identity, roots: x509.NewCertPool(), timeout: timeout, links: map[route.Target]*link{},
+		dialer: dialer, identity: identity, roots: x509.NewCertPool(), timeout: timeout, links: map[observed.Target]*link{},
 	}
 	o.roots.AppendCertsFromPEM(bundle)
 	return o
-}
-
-// Contact is how far the latest attempt to connect came.
-type Contact struct {
-	Connected bool
-	DialErr   error
-	// Certificate is the one served, even if CertErr says why it was not accepted.
-	Certificate *x509.Certificate
-	CertErr     error
 }
 
 type link struct {
 	client *clientv3.Client
 
 	mu     sync.Mutex
-	latest Contact
+	latest health.Contact
 }
 
-func (l *link) contact() Contact {
+func (l *link) contact() health.Contact {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.latest
 }
 
-func (l *link) record(c Contact) {
+func (l *link) record(c health.Contact) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.latest = c
 }
 
 // Client returns a client of that one member. The observer closes it.
-func (o *Observer) Client(target route.Target) (*clientv3.Client, error) {
+func (o *Observer) Client(target observed.Target) (*clientv3.Client, error) {
 	l, err := o.link(target)
 	if err != nil {
 		return nil, err
@@ -92,7 +70,7 @@ func (o *Observer) Client(target route.Target) (*clientv3.Client, error) {
 	return l.client, nil
 }
 
-func (o *Observer) link(target route.Target) (*link, error) {
+func (o *Observer) link(target observed.Target) (*link, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if l := o.links[target]; l != nil {
@@ -103,7 +81,7 @@ func (o *Observer) link(target route.Target) (*link, error) {
 		ctx, cancel := context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 		conn, err := o.dialer.Dial(ctx, target)
-		l.record(Contact{Connected: err == nil, DialErr: err})
+		l.record(health.Contact{Connected: err == nil, DialErr: err})
 		return conn, err
 	}
 	// Verified here and not by crypto/tls, to keep a certificate that fails. The
@@ -116,7 +94,7 @@ func (o *Observer) link(target route.Target) (*link, error) {
 			state.PeerCertificates[0].Subject.CommonName != certs.PeerCommonName {
 			err = o.verify(state, target.Host)
 		}
-		l.record(Contact{Connected: true, Certificate: state.PeerCertificates[0], CertErr: err})
+		l.record(health.Contact{Connected: true, Certificate: state.PeerCertificates[0], CertErr: err})
 		return err
 	}
 	var err error
@@ -142,7 +120,7 @@ func (o *Observer) verify(state tls.ConnectionState, name string) error {
 }
 
 // Disconnect drops the connection to a member, so that the next question makes a new one.
-func (o *Observer) Disconnect(target route.Target) {
+func (o *Observer) Disconnect(target observed.Target) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if l := o.links[target]; l != nil {

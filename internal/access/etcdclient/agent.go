@@ -1,0 +1,30 @@
+package etcdclient
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+)
+
+// AskAgent asks a member's agent, at its own port, what it knows of the backups.
+func (o *Observer) AskAgent(ctx context.Context, target observed.Target) (status member.UploadStatus, err error) {
+	client := http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(context.Context, string, string) (net.Conn, error) { return o.dialer.Dial(ctx, target) },
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+target.Address()+member.UploadStatusPath, nil)
+	if err != nil {
+		return status, err
+	}
+	reply, err := client.Do(request)
+	if err != nil {
+		return status, err
+	}
+	defer reply.Body.Close()
+	return status, json.NewDecoder(io.LimitReader(reply.Body, 1<<16)).Decode(&status)
+}

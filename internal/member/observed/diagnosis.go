@@ -1,0 +1,37 @@
+package observed
+
+// A Diagnosis is what a machine shows of why its etcd does not serve.
+type Diagnosis struct {
+	// Failure is how etcd last failed, unless it has got further since, and Cause is what it logged.
+	Failure Failure
+	Cause   string
+	// CommitIndex and Peers are those of an etcd that has had no quorum since it started.
+	CommitIndex uint64
+	Peers       []Peer
+	// Space is nil if it could not be measured.
+	Space *Space
+}
+
+// A Failure is a kind of reason why etcd does not start.
+type Failure int
+
+// The failures.
+const (
+	NoFailure Failure = iota
+	// Waiting is the member script's, before it starts etcd.
+	Waiting
+	DiskFull
+	CorruptDatabase
+	CorruptLog
+	// Panic is a crash of unknown cause that a wrong setting would not explain.
+	Panic
+	// Crash is any other.
+	Crash
+)
+
+// Space is that of the data disk, in bytes.
+type Space struct {
+	Free int64
+	// Data is what etcd's data takes.
+	Data int64
+}
