@@ -98,17 +98,14 @@ func TestPackingChangesNothingThatIgnitionSees(t *testing.T) {
 			t.Fatal(err)
 		}
 		plain := built.Bytes()
-		packed := b.Pack(config, 20_000)
+		packed := b.pack(config, 20_000)
 		forms[bytes.Contains(packed, []byte(`"replace":`))]++
 		if got := Differences(plain, packed); len(got) > 0 || len(parts(packed)) < 6 {
 			t.Errorf("%d: packing changed %q", i, got)
 		}
 		config.TLS[0].Content += "more"
-		if got := Differences(packed, b.Pack(config, 20_000)); !slices.Equal(got, []string{"/etc/key"}) {
+		if got := Differences(packed, b.pack(config, 20_000)); !slices.Equal(got, []string{"/etc/key"}) {
 			t.Errorf("%d: a new key changed %q", i, got)
-		}
-		if estimate := b.Estimate(config); estimate < len(plain) {
-			t.Errorf("%d: %d bytes were estimated at %d", i, len(plain), estimate)
 		}
 	}
 	if forms[true] != 20 || forms[false] != 20 {

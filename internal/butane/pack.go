@@ -12,13 +12,17 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 )
 
-// Pack returns an Ignition config that has the effect of the one from
-// [Builder.Build], in fewer bytes. It checks nothing, so c must have been built.
+// Pack is [Builder.Build] with an Ignition config that has the same effect in fewer bytes.
+// It checks nothing, so c, or a config with more in it, must have been built.
 //
-// The result replaces itself with the gzip of the whole config. If that is over
+// The Ignition config replaces itself with the gzip of the whole config. If that is over
 // limit, and it is smaller to leave the user's keys and snippets outside the
 // gzip, they stay outside: random data grows when it is compressed again.
-func (b *Builder) Pack(c Config, limit int) []byte {
+func (b *Builder) Pack(c Config, limit int) (butane, ignition Parts) {
+	return expand(c.text(), c.resolve), Parts{b.pack(c, limit)}
+}
+
+func (b *Builder) pack(c Config, limit int) []byte {
 	var whole types.Config
 	whole.Ignition.Version = types.MaxVersion.String()
 	whole.Ignition.Config.Replace = compressed(c)
@@ -100,30 +104,4 @@ var unfitForURL = func() (unfit [256]bool) {
 func translateModel(m base.Config) types.Config {
 	config, _, _ := m.ToIgn3_4Unvalidated(common.TranslateOptions{}) // Build reports the remarks
 	return config
-}
-
-// Estimate is a quick upper bound on the size of the Ignition config that [Builder.Build] makes of c.
-func (b *Builder) Estimate(c Config) int {
-	const perEntry = 160 // field names and punctuation
-	quoted := func(text string) int {
-		data, _ := json.Marshal(text)
-		return len(data)
-	}
-	size := perEntry
-	for _, text := range slices.Concat(c.SSHKeys, c.KernelArguments) {
-		size += perEntry + quoted(text)
-	}
-	for _, s := range c.Snippets {
-		size += perEntry + b.SnippetSize(s)
-	}
-	for _, f := range c.allFiles() {
-		size += perEntry + len(f.Path) + len(*b.resource(f.Content).Source)
-	}
-	for _, l := range c.Links {
-		size += perEntry + len(l.Path) + len(l.Target)
-	}
-	for _, u := range c.Units {
-		size += perEntry + quoted(u.Content)
-	}
-	return size
 }

@@ -24,7 +24,7 @@ const (
 	// PullVar names the program that fetches the image, and ArchiveVar has it load an archive.
 	PullVar    = "PULL"
 	ArchiveVar = "ARCHIVE"
-	// WaitingVar is there in place of all these until apply has found the addresses.
+	// WaitingVar is there in place of all these on a machine that has booted from the placeholder.
 	WaitingVar = "WAITING_FOR"
 
 	// In [MetadataEnv].

@@ -138,7 +138,7 @@ func TestValidateRefusesTheCAsThatRenderRefuses(t *testing.T) {
 		"expired":     {testca.Request{}, soon.AddDate(2, 0, 0), "expired"},
 		"too narrow":  {with("nameConstraints=critical,permitted;DNS:etcd.test"), soon, `"localhost"`},
 		"wide enough": {with("nameConstraints=critical,permitted;DNS:etcd.test,permitted;DNS:localhost"), soon, ""},
-		"too large":   {with("nsComment=" + strings.Repeat("x", 9000)), soon, "user-data limit"},
+		"a large one": {with("nsComment=" + strings.Repeat("x", 9000)), soon, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

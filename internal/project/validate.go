@@ -21,7 +21,7 @@ func Validate(c *spec.Cluster, now time.Time) (warnings problem.List, err error)
 		withoutLogin.Etcd.Pull.Auth, c = "", &withoutLogin
 	}
 	if c.Certs.CA == nil {
-		return nil, validateWithoutCA(c, now)
+		return validateWithoutCA(c, now)
 	}
 	recorded, hasSecrets := secrets.Store{Cluster: c}.RecordedCA()
 	// The user's own CA is a secret too, and need not be at hand.
@@ -30,36 +30,42 @@ func Validate(c *spec.Cluster, now time.Time) (warnings problem.List, err error)
 			warnings.Add(c.Problem(field, "cannot be read, so the CA was not checked",
 				"the first render needs it; give the path of a PEM file, relative to this one"))
 		}
-		return warnings, validateWithoutCA(c, now)
+		more, err := validateWithoutCA(c, now)
+		return append(warnings, more...), err
 	}
 
 	s, err := secrets.New(c, now)
 	if err == nil {
-		if !hasSecrets {
-			warnings = s.ChainWarnings(c)
+		if warnings, err = trialRender(c, s); !hasSecrets {
+			warnings = append(warnings, s.ChainWarnings(c)...)
 		}
-		_, err = render.New(c, s).Files()
 	}
 	if err == nil || !hasSecrets || s != nil && s.Issuer().Fingerprint() == recorded {
 		return warnings, err
 	}
 	// A render uses the stored CA, so this one can stop only a rotation.
-	if otherErr := validateWithoutCA(c, now); otherErr != nil {
+	warnings, otherErr := validateWithoutCA(c, now)
+	if otherErr != nil {
 		return nil, otherErr
 	}
 	warnings.Absorb(err)
 	return warnings, nil
 }
 
-func validateWithoutCA(c *spec.Cluster, now time.Time) error {
+func validateWithoutCA(c *spec.Cluster, now time.Time) (problem.List, error) {
 	withoutCA := *c
 	withoutCA.Certs.CA = nil
 	s, err := secrets.New(&withoutCA, now)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = render.New(c, s).Files()
-	return err
+	return trialRender(c, s)
+}
+
+func trialRender(c *spec.Cluster, s *secrets.Secrets) (problem.List, error) {
+	renderer := render.New(c, s)
+	_, err := renderer.Files()
+	return renderer.Warnings(), err
 }
 
 // missingCAFile is the field of certs.ca whose file is absent, or is not this user's to read.

@@ -24,20 +24,20 @@ type Machine struct {
 	Installed butane.File
 }
 
-// Machine renders what m is to have.
+// Machine renders what m is to have. The scripts and units are as written, whatever the user-data has room for.
 func (r *Renderer) Machine(m spec.Member) (Machine, error) {
-	machine, _, err := r.machine(m, r.cluster.LacksAddress(m))
+	machine, err := r.machine(m, r.cluster.LacksAddress(m))
 	if err != nil || r.cluster.Certs.Delivery == spec.Embedded {
 		return machine, err
 	}
+	// The configs lack the logins for the proxy and the registry.
 	login, err := r.loginFiles()
-	machine.Files = append(r.withProxyLogin(machine.Files), login...)
+	machine.Files = append(replaceFiles(machine.Files, proxyFile(r.cluster.Etcd.Pull.Proxy)), login...)
 	return machine, err
 }
 
-// machine also returns the form of the scripts and units. A machine that waits has
-// nothing that names an address.
-func (r *Renderer) machine(m spec.Member, waits bool) (Machine, form, error) {
+// machine is what the member's configs have. A machine that waits has nothing that names an address.
+func (r *Renderer) machine(m spec.Member, waits bool) (Machine, error) {
 	shared := r.shared()
 	tls, err := r.memberTLS(m)
 	own := []butane.File{
@@ -61,17 +61,13 @@ func (r *Renderer) machine(m spec.Member, waits bool) (Machine, form, error) {
 		TLS: tls, Installed: r.installedFile(m),
 	}
 	if waits {
-		machine = r.waitingForAddresses(m, machine)
+		machine = r.waitingForApply(m, machine)
 	}
 	// The user's lines come last, where they cannot hide a member's name.
 	if i := slices.IndexFunc(machine.Files, func(f butane.File) bool { return f.Path == member.Hosts }); i >= 0 {
 		machine.Files[i].Content += m.FromButane.Hosts
 	}
-	f := r.formOf(m, machine)
-	if machine = r.inForm(machine, f); f == shortened && !waits {
-		machine = r.withoutUnusedCode(m, machine)
-	}
-	return machine, f, err
+	return machine, err
 }
 
 func (r *Renderer) sharedMachine() Machine {
@@ -102,6 +98,17 @@ func (r *Renderer) sharedMachine() Machine {
 
 func plainFile(path, content string) butane.File {
 	return butane.File{Path: path, Mode: 0o644, Content: content}
+}
+
+// replaceFiles puts each replacement in the place of the file with its path, if there is one.
+func replaceFiles(files []butane.File, replacements ...butane.File) []butane.File {
+	files = slices.Clone(files)
+	for _, replacement := range replacements {
+		if i := slices.IndexFunc(files, func(f butane.File) bool { return f.Path == replacement.Path }); i >= 0 {
+			files[i] = replacement
+		}
+	}
+	return files
 }
 
 // BinDir is where a system lets scripts be written and run.

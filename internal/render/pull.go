@@ -2,7 +2,6 @@ package render
 
 import (
 	"net/url"
-	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -50,15 +49,6 @@ func (r *Renderer) proxyInConfig() string {
 	}
 	proxy.User = nil
 	return proxy.String()
-}
-
-// withProxyLogin replaces the config's proxy with the one that apply delivers.
-func (r *Renderer) withProxyLogin(files []butane.File) []butane.File {
-	files = slices.Clone(files)
-	if i := slices.IndexFunc(files, func(file butane.File) bool { return file.Path == member.ProxyEnv }); i >= 0 {
-		files[i] = proxyFile(r.cluster.Etcd.Pull.Proxy)
-	}
-	return files
 }
 
 // loginFiles are delivered like keys.

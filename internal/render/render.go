@@ -28,11 +28,10 @@ type Renderer struct {
 	builder  butane.Builder
 	// shared is the part of a machine that all members have in common.
 	shared func() Machine
-	// reduced caches scripts in their smaller forms, by [scriptInForm].
-	reduced sync.Map
-	// revocations is [Renderer.embeddedRevocations], and lacksRevocations is true once a config had no room for them.
-	revocations      func() ([]butane.File, error)
-	lacksRevocations atomic.Bool
+	// revocations is [Renderer.embeddedRevocations].
+	revocations func() ([]butane.File, error)
+	// usedPlaceholder is true once a config had no room for more than that.
+	usedPlaceholder atomic.Bool
 }
 
 // New returns a renderer of c.
@@ -66,63 +65,26 @@ type configParts struct {
 }
 
 func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
-	if size, hopeless := r.hopelessSize(m); hopeless {
-		return configParts{}, r.tooLarge(m, size)
-	}
 	// User-data never depends on the addresses that were found.
-	machine, f, err := r.machine(m, r.cluster.FindsAddresses())
+	machine, err := r.machine(m, r.cluster.FindsAddresses())
 	if err != nil {
 		return configParts{}, err
 	}
-	config := r.config(m, machine, f)
+	config := r.config(m, machine)
 	list, err := r.revocations()
 	if err != nil {
 		return configParts{}, err
 	}
 	config.TLS = slices.Concat(list, config.TLS)
-	parts, err := r.fit(m, config, f)
-	if parts.tls = machine.TLS; err == nil && r.cluster.FindsAddresses() && !r.cluster.LacksAddress(m) {
+	if record := m.Delivery().Record(); !record.IsEmpty() {
+		config.Files = append(slices.Clip(config.Files), ButaneRecordFile(record.String()))
+	}
+	parts := configParts{member: m, tls: machine.TLS}
+	parts.butane, parts.ignition, err = r.userData(m, config)
+	if err == nil && r.cluster.FindsAddresses() && !r.cluster.LacksAddress(m) {
 		parts.tls, err = r.memberTLS(m)
 	}
 	return parts, err
-}
-
-// fit builds the config, without whatever the platform has no room for.
-func (r *Renderer) fit(m spec.Member, config butane.Config, f form) (configParts, error) {
-	if f == shortened && r.cluster.Certs.Delivery == spec.Push && !r.cluster.FindsAddresses() {
-		config = r.withPlaceholderIfNeeded(config)
-	}
-	// The first apply writes the record where there is no room for it.
-	if record := m.Delivery().Record(); !record.IsEmpty() {
-		recorded := config
-		recorded.Files = append(slices.Clip(config.Files), ButaneRecordFile(record.String()))
-		if parts, err := r.build(m, recorded); err == nil {
-			return parts, nil
-		}
-	}
-	parts, err := r.build(m, config)
-	for _, reduce := range r.lastResorts(f) {
-		if err == nil {
-			break
-		}
-		config = reduce(config)
-		parts, err = r.build(m, config)
-	}
-	if list, _ := r.revocations(); len(list) > 0 && !slices.ContainsFunc(config.TLS, isRevocationList) {
-		r.lacksRevocations.Store(true)
-	}
-	return parts, err
-}
-
-// Warnings are about the configs that were rendered so far.
-func (r *Renderer) Warnings() (warnings problem.List) {
-	if r.lacksRevocations.Load() {
-		warnings.Add(r.cluster.Problem("certs.delivery",
-			"the user-data has no room for the revocation list, so a machine that boots from it accepts the "+
-				"revoked certificates until the next apply",
-			"delete the line; `etcdgen apply` then delivers the list before the keys"))
-	}
-	return warnings
 }
 
 // CheckButane refuses what would keep the member's configs from being rendered, but for their size.
@@ -130,24 +92,15 @@ func (r *Renderer) CheckButane(m spec.Member) error {
 	if len(m.Snippets) == 0 {
 		return nil
 	}
-	machine, f, err := r.machine(m, r.cluster.LacksAddress(m))
+	machine, err := r.machine(m, r.cluster.LacksAddress(m))
 	if err == nil {
-		_, _, err = r.builder.Build(r.config(m, machine, f))
+		_, _, err = r.builder.Build(r.config(m, machine))
 	}
 	return err
 }
 
-func (r *Renderer) build(m spec.Member, config butane.Config) (configParts, error) {
-	text, plain, err := r.builder.Build(config)
-	if err != nil {
-		return configParts{}, err
-	}
-	ignition, err := r.userData(m, config, plain)
-	return configParts{member: m, butane: text, ignition: ignition}, err
-}
-
 // config adds to a machine what only Ignition sets up.
-func (r *Renderer) config(m spec.Member, machine Machine, f form) butane.Config {
+func (r *Renderer) config(m spec.Member, machine Machine) butane.Config {
 	config := butane.Config{
 		Variant: butane.Variant(r.cluster.OS), SSHKeys: r.cluster.SSHKeys, Snippets: m.FromButane.Rest,
 		Files: machine.Files, Links: machine.Links, Units: machine.Units,
@@ -163,7 +116,7 @@ func (r *Renderer) config(m spec.Member, machine Machine, f form) butane.Config 
 		config.Files = append(slices.Clip(config.Files), machine.Installed)
 	}
 	if m.DataDisk != "" {
-		disk := r.inForm(r.dataDisk(m.DataDisk), f)
+		disk := r.dataDisk(m.DataDisk)
 		config.Devices = []string{m.DataDisk}
 		config.Files, config.Units = slices.Concat(config.Files, disk.Files), slices.Concat(config.Units, disk.Units)
 	}

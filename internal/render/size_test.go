@@ -9,7 +9,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/url"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/metadata"
@@ -78,7 +78,7 @@ func installed(t *testing.T, ign []byte) types.Config {
 
 // checkUserData holds the first member's user-data to the limit, to its Butane,
 // and to what apply would deliver. It returns the user-data.
-func checkUserData(t *testing.T, r *Renderer, mayBeReduced ...string) []byte {
+func checkUserData(t *testing.T, r *Renderer) []byte {
 	t.Helper()
 	m := r.cluster.Members[0]
 	configs, err := r.Member(m)
@@ -90,19 +90,28 @@ func checkUserData(t *testing.T, r *Renderer, mayBeReduced ...string) []byte {
 	}
 	checkStrict(t, configs.Butane, configs.Ignition)
 
-	config, onDisk := installed(t, configs.Ignition), map[string]string{}
-	for _, file := range config.Storage.Files {
-		onDisk[file.Path] = *file.Contents.Source
-	}
-	for _, unit := range config.Systemd.Units {
-		onDisk[member.UnitDir+unit.Name] = *unit.Contents
-	}
+	files := onDisk(t, configs.Ignition)
 	for path, content := range delivered(r) {
-		if onDisk[path] != content && (onDisk[path] == "" || !slices.Contains(mayBeReduced, path)) {
+		leftToApply := hasPlaceholder(configs) && (files[path] == "" || strings.HasSuffix(path, "/etcd-member") ||
+			path == member.EtcdEnv || path == member.ClusterEnv)
+		if !SameProgram(files[path], content) && !leftToApply {
 			t.Errorf("apply would change %s on a new machine", path)
 		}
 	}
 	return configs.Ignition
+}
+
+// onDisk is the files and units that Ignition writes.
+func onDisk(t *testing.T, ign []byte) map[string]string {
+	t.Helper()
+	config, files := installed(t, ign), map[string]string{}
+	for _, file := range config.Storage.Files {
+		files[file.Path] = *file.Contents.Source
+	}
+	for _, unit := range config.Systemd.Units {
+		files[member.UnitDir+unit.Name] = *unit.Contents
+	}
+	return files
 }
 
 // delivered is what apply gives the first member, apart from keys and certificates.
@@ -135,12 +144,12 @@ backups: {every: 1h}
 				t.Parallel()
 				for _, delivery := range []string{"embedded", "push"} {
 					r := rendererOf(fmt.Sprintf(fullest, platform, system, rsaKey, delivery) + clustertest.Numbered(7))
-					var reduced []string
-					// With keys too, the least room of all leaves the tuning for apply.
-					if platform == "akamai" && delivery == "embedded" {
-						reduced = []string{member.FCOSBinDir + "/etcd-member", "/opt/bin/etcd-member"}
+					ign := checkUserData(t, r)
+					waits := hasPlaceholder(must.Get(r.Member(r.cluster.Members[0])))
+					t.Logf("%s: %d of %d bytes, placeholder: %t", delivery, len(ign), r.platform.UserDataLimit, waits)
+					if waits && platform != "akamai" && (platform != "aws" || delivery == "push") {
+						t.Errorf("with %s there is room only for the placeholder", delivery)
 					}
-					t.Logf("%s: %d of %d bytes", delivery, len(checkUserData(t, r, reduced...)), r.platform.UserDataLimit)
 				}
 			})
 		}
@@ -155,7 +164,7 @@ func TestScriptsAndUnitsKeepTheirCommentsWhereThereIsRoom(t *testing.T) {
 		if bytes.Contains(configs.Butane, []byte(`inline: "`)) || bytes.Contains(configs.Butane, []byte(`contents: "`)) {
 			t.Errorf("%s: the .bu has a file in quotes, and not as a block", platform)
 		}
-		roomy := !slices.Contains([]string{"aws", "akamai", "hetzner", "openstack", "oracle"}, platform)
+		roomy := !slices.Contains([]string{"aws", "akamai", "oracle"}, platform)
 		if roomy && isPacked(configs.Ignition) {
 			t.Errorf("%s: a config that fits was packed", platform)
 		}
@@ -186,22 +195,29 @@ func hasLayout(text string) bool {
 	return strings.Contains(text, "\n#") || strings.Contains(text, "\n\n") || strings.Contains(text, "\n\t")
 }
 
-func TestOnlyWholeLineCommentsAreDropped(t *testing.T) {
-	got := new(Renderer).inForm(Machine{
-		Files: []butane.File{
-			{Mode: scriptMode, Content: "#!/bin/bash\n# why\n\nf() {\n\t# why\n\techo ${#a} '\n  b' # c\n}\n"},
-			plainFile("/etc/hosts", "# kept\n\n"),
-		},
-		Units: []butane.Unit{{Content: "# why\n[Unit]\n\n[Service]\nExecStart=a \\\n  # why\n  b\n"}},
-	}, stripped)
-	want := Machine{
-		Files: []butane.File{
-			{Mode: scriptMode, Content: "#!/bin/bash\nf() {\necho ${#a} '\n  b' # c\n}\n"},
-			plainFile("/etc/hosts", "# kept\n\n"),
-		},
-		Units: []butane.Unit{{Content: "[Unit]\n[Service]\nExecStart=a \\\nb\n"}},
+func TestOnlyCommentsBlankLinesAndIndentationAreStripped(t *testing.T) {
+	const script = "#!/bin/bash\n# why\n\nf() {\n\t# why\n\techo ${#a} '\n  b' # c\n}\n"
+	for written, want := range map[string]string{
+		script: "#!/bin/bash\nf() {\necho ${#a} '\n  b' # c\n}\n",
+		"# why\n[Unit]\n\n[Service]\nExecStart=a \\\n  # why\n  b\n": "[Unit]\n[Service]\nExecStart=a \\\nb\n",
+	} {
+		if got := Stripped(written); got != want || !SameProgram(got, written) {
+			t.Errorf("%q became %q", written, got)
+		}
 	}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v", got)
+	for _, edit := range [][2]string{{"echo", "# echo"}, {"  b", "b"}, {"bash", "sh"}} {
+		if SameProgram(script, strings.Replace(script, edit[0], edit[1], 1)) {
+			t.Errorf("%q in place of %q is taken for the same program", edit[1], edit[0])
+		}
+	}
+	settings := butane.Config{Files: []butane.File{plainFile("/etc/hosts", "# kept\n\n")}}
+	if got := withStrippedPrograms(settings); !slices.Equal(got.Files, settings.Files) {
+		t.Errorf("a file that is no script became %+v", got.Files)
+	}
+}
+
+func TestAMemberThatBootsFromTheNetworkHasNoLimit(t *testing.T) {
+	if metal, _ := metadata.Lookup(spec.Metal); metal.UserDataLimit != 0 {
+		t.Error("a live member could get the placeholder, and would then wait for an apply after each reboot")
 	}
 }

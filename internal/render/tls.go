@@ -22,7 +22,16 @@ func (r *Renderer) memberTLS(m spec.Member) ([]butane.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return tlsFiles(r.bundle, server, peer), nil
+	keyFile := func(path string, key []byte) butane.File {
+		return butane.File{Path: path, Mode: 0o600, Owner: member.User, Content: string(key)}
+	}
+	return []butane.File{
+		plainFile(member.CACert, string(r.bundle)),
+		plainFile(member.ServerCert, string(server.Cert)),
+		keyFile(member.ServerKey, server.Key),
+		plainFile(member.PeerCert, string(peer.Cert)),
+		keyFile(member.PeerKey, peer.Key),
+	}, nil
 }
 
 // embeddedRevocations is the list for a config with keys, if the secrets have revoked anything.
@@ -66,19 +75,6 @@ func (r *Renderer) issue(role certs.Role, name string, hosts ...string) (certs.P
 				"localhost, 127.0.0.1 and ::1")
 	}
 	return pair, nil
-}
-
-func tlsFiles(bundle []byte, server, peer certs.Pair) []butane.File {
-	keyFile := func(path string, key []byte) butane.File {
-		return butane.File{Path: path, Mode: 0o600, Owner: member.User, Content: string(key)}
-	}
-	return []butane.File{
-		plainFile(member.CACert, string(bundle)),
-		plainFile(member.ServerCert, string(server.Cert)),
-		keyFile(member.ServerKey, server.Key),
-		plainFile(member.PeerCert, string(peer.Cert)),
-		keyFile(member.PeerKey, peer.Key),
-	}
 }
 
 // serverNames is every name and address by which a client may dial m: the bare

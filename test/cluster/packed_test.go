@@ -3,37 +3,18 @@
 package cluster
 
 import (
-	"crypto/rand"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/etcdgen/etcdgen/internal/render"
-	"github.com/etcdgen/etcdgen/internal/secrets"
-	"github.com/etcdgen/etcdgen/internal/spec"
-	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 	"github.com/etcdgen/etcdgen/templates"
 )
 
-// The testbed's platforms have no limit, so the script comes from a crowded config for another.
-func TestTheShortenedScriptFoundsAndJoins(t *testing.T) {
+// The testbed's platforms have no limit, so the test puts the scripts of smaller user-data in place.
+func TestTheStrippedScriptFoundsAndJoins(t *testing.T) {
 	t.Parallel()
 	const path = "/usr/local/bin/etcd-member"
-	crowded := must.Get(spec.Parse("c.yaml", []byte(metal(false, []int{1}, "platform: aws"))))
-	for range 500 {
-		crowded.SSHKeys = append(crowded.SSHKeys, rand.Text())
-	}
-	var script string
-	for _, file := range must.Get(render.New(crowded,
-		must.Get(secrets.New(crowded, time.Now()))).Machine(crowded.Members[0])).Files {
-		if file.Path == path {
-			script = file.Content
-		}
-	}
-	if script == "" || strings.Contains(script, "data_dir") {
-		t.Fatalf("the script is not shortened:\n%s", script)
-	}
+	script := render.Stripped(templates.Read("scripts/etcd-member"))
 
 	bed := testbed.New(t, embedded(3))
 	first, second, third := three(bed)

@@ -1,6 +1,8 @@
 package certs
 
 import (
+	"crypto/rand"
+	"encoding/hex"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -82,7 +84,7 @@ func TestACAThatMayNotCertifyTheMembersIsRefusedAtTheFirstStep(t *testing.T) {
 	wantError(t, err, "name constraints")
 }
 
-func TestACAThatTheUserDataHasNoRoomForIsRefusedAtTheFirstStep(t *testing.T) {
+func TestACAThatTheUserDataHasNoRoomForGivesAWarning(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	c, err := spec.Parse(filepath.Join(dir, "cluster.yaml"),
@@ -91,18 +93,15 @@ func TestACAThatTheUserDataHasNoRoomForIsRefusedAtTheFirstStep(t *testing.T) {
 	store := secrets.Store{Cluster: c}
 	_, err = project.Render(store, "", now)
 	must.Succeed(t, err)
-	before := must.Get(os.ReadFile(store.Path()))
 
-	padding := "1.2.3.4=DER:" + strings.Repeat("ab", 5000)
+	noise := make([]byte, 5000)
+	rand.Read(noise)
+	padding := "1.2.3.4=DER:" + hex.EncodeToString(noise)
 	large := testca.Make(t, dir, "large", testca.Request{Extensions: []string{padding}})
 	c.Certs.CA = &spec.CAFiles{Cert: large.Cert, Key: large.Key}
-	_, err = NextStep(store, now)
-	for _, part := range []string{"over the user-data limit", "rotate to a smaller CA", "the secrets were not changed"} {
-		wantError(t, err, part)
-	}
-	if string(must.Get(os.ReadFile(store.Path()))) != string(before) {
-		t.Error("the secrets changed")
-	}
+	result, err := must.Get(NextStep(store, now)).commit("")
+	must.Succeed(t, err)
+	wantError(t, result.Warnings, "needs one `etcdgen apply`")
 }
 
 func TestAFailedRenderSaysThatTheSecretsChanged(t *testing.T) {

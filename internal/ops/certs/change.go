@@ -36,7 +36,6 @@ func plan(store secrets.Store, now time.Time, derive derivation) (change, error)
 		return change{}, err
 	}
 	// A new CA is tried as the issuer, so that one that cannot sign is never rolled out.
-	// A render also requires room in the user-data for all the steps that are left.
 	trial := *after
 	if trial.Phase == secrets.TrustBoth {
 		trial.Phase = secrets.IssueNew

@@ -120,7 +120,7 @@ func stepsAfterRevoking(h credentials.Holder, result *project.Result, store secr
 			h.Client, filepath.Join(clientsDir(result), h.Client)))
 	}
 	steps = append(steps, "Back up "+store.Path()+", and commit the lock file.")
-	if c.Certs.Delivery == spec.Embedded && len(result.Renderer.Warnings()) == 0 {
+	if c.Certs.Delivery == spec.Embedded {
 		steps = append(steps, "Refresh any stored user-data: a machine reinstalled from it accepts them until an apply.")
 	}
 	return steps
