@@ -84,7 +84,6 @@ The earlier certificates stay valid. To end one client's, use revoke; for all, r
 		},
 	}
 	outFlag(cmd, &out)
-	cmd.Flags().BoolP("yes", "y", false, "has no effect, since renew never asks for confirmation")
 	a.secretsFlags(cmd)
 	return cmd
 }
@@ -115,7 +114,6 @@ cluster's first generation.`,
 	}
 	outFlag(cmd, &out)
 	cmd.Flags().BoolVar(&revocation.Force, "force", false, "revoke a client of which neither the file nor the lock file knows")
-	cmd.Flags().BoolP("yes", "y", false, "has no effect, since revoke never asks for confirmation")
 	a.secretsFlags(cmd)
 	return cmd
 }

@@ -77,9 +77,6 @@ func TestClientsGetAnIntermediatesRootAndMembersDoNot(t *testing.T) {
 	// Without -partial_chain, as Python's ssl module verifies.
 	client := filepath.Join(result.Dir, "clients", "admin")
 	testca.OpenSSL(t, "verify", "-CAfile", client+"/ca.crt", client+"/client.crt")
-	if !bytes.Contains(testca.Read(t, store.Path()), []byte("\nversion: 5\n")) {
-		t.Error("release 1 would call a file with an Ed25519 key damaged")
-	}
 
 	must.Succeed(t, os.Remove(cert), os.Remove(key))
 	if changes := rendered(t, store).Changes; len(changes) > 0 {

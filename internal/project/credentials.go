@@ -27,9 +27,9 @@ func UnlistedClients(c *spec.Cluster, directory string) (names []string) {
 // recordCredentials notes what the render hands out, so that it can be revoked even if no apply ever sees it.
 func (r *Result) recordCredentials(now time.Time) error {
 	unlisted := UnlistedClients(r.Cluster, r.Dir)
-	// An earlier release can go on with the lock file, until a client would be forgotten.
-	if r.store.LockIsOld() && len(unlisted) == 0 {
-		return r.store.NoteClients(r.Secrets)
+	// A render that hands out nothing new leaves a committed file as it is.
+	if len(unlisted) == 0 && r.store.OldLockHasClients(r.Secrets) {
+		return nil
 	}
 	record, err := r.store.Credentials(r.Secrets, now, unlisted...)
 	if err != nil {

@@ -155,7 +155,7 @@ func renderWith(store secrets.Store, stored *secrets.Secrets, directory string, 
 // ConfigWarnings are for a command that has rendered the members' configs.
 func (p *Project) ConfigWarnings() problem.List {
 	warnings := p.Renderer.Warnings()
-	if !p.Cluster.Certs.DeliveryNamed && p.store.LockIsOld() {
+	if !p.Cluster.Certs.DeliveryNamed && p.store.UpgradeIsUnapplied() {
 		warnings.Add(p.Cluster.Problem("certs.delivery",
 			"is now push by default, so a machine that boots from these configs has no keys, and does not join by itself",
 			"run `etcdgen apply` for each new machine before you replace the next, or set `certs.delivery: embedded`"))

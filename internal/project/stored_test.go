@@ -55,17 +55,9 @@ func publicKey(pair certs.Pair) string {
 	return hex.EncodeToString(must.Get(public.Bytes()))
 }
 
-// lockFields leaves out the version and the clients.
-func lockFields(path ...string) map[string]string {
-	var nodes map[string]yaml.Node
-	if err := yaml.Unmarshal([]byte(read(path...)), &nodes); err != nil {
+func lockFields(path ...string) (fields map[string]any) {
+	if err := yaml.Unmarshal([]byte(read(path...)), &fields); err != nil {
 		panic(err)
-	}
-	fields := map[string]string{}
-	for name, node := range nodes {
-		if name != "version" && name != "clients" {
-			fields[name] = string(must.Get(yaml.Marshal(node)))
-		}
 	}
 	return fields
 }
@@ -89,9 +81,22 @@ func renderStored(t *testing.T, format string) (dir string, stores map[string]se
 	}
 	for name, store := range stores {
 		before, after := lockFields(testdata, format, name+".lock"), lockFields(store.LockPath())
-		// The clients are all that it may gain, in a format that release 2 reads.
-		if store.LockIsOld() != (format < "format-5") || !reflect.DeepEqual(before, after) {
-			t.Errorf("a render changed %s.lock to\n%s", name, read(store.LockPath()))
+		// A render that has a client to record writes the newest format, which has them under credentials.
+		if after["version"] != before["version"] && after["credentials"] != nil {
+			delete(before, "version")
+			delete(before, "clients")
+		}
+		for field, value := range before {
+			if !reflect.DeepEqual(after[field], value) {
+				t.Errorf("a render changed %s in %s.lock:\n%s", field, name, read(store.LockPath()))
+			}
+		}
+		if store.UpgradeIsUnapplied() != (format < "format-5") {
+			t.Errorf("%s.lock no longer tells which release made it", name)
+		}
+		written := read(store.LockPath())
+		if must.Get(Render(store, "", renderDate)); read(store.LockPath()) != written {
+			t.Errorf("a second render changed %s.lock", name)
 		}
 	}
 	for line := range strings.Lines(read(dir, "public-keys.txt")) {

@@ -129,18 +129,12 @@ func (st Store) CatchUp(s *Secrets, now time.Time) error {
 	return err
 }
 
-// NoteClients adds to a lock file of an earlier release, in that release's format.
-func (st Store) NoteClients(s *Secrets) error {
-	return st.editLockAs(clientsFormat, func(lock *lockFile) error {
-		for _, client := range st.Cluster.Clients {
-			if client.Name != spec.Admin && s.NotBefore.After(lock.Clients[client.Name]) {
-				if lock.Clients == nil {
-					lock.Clients = map[string]time.Time{}
-				}
-				lock.Clients[client.Name] = s.NotBefore
-			}
-		}
-		return nil
+// OldLockHasClients reports whether the lock file has an earlier release's format, and knows
+// of the certificates that s gives to the file's clients.
+func (st Store) OldLockHasClients(s *Secrets) bool {
+	lock, _ := st.readLock() // opening the secrets has reported it
+	return lock.isOld() && !slices.ContainsFunc(st.Cluster.Clients, func(client spec.Client) bool {
+		return client.Name != spec.Admin && s.NotBefore.After(lock.Clients[client.Name])
 	})
 }
 

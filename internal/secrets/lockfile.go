@@ -41,9 +41,11 @@ type lockFile struct {
 	// Limits is a digest of the clients' rights, as they were last applied.
 	Limits string `yaml:"limits,omitempty"`
 	// Format 5 adds these. File is the name of the cluster file.
-	File        string             `yaml:"file,omitempty"`
-	Generation  history.Locked     `yaml:"generation,omitempty"`
-	Credentials credentials.Record `yaml:"credentials,omitempty"`
+	// UpgradedFrom is the format in which an earlier release left the lock file.
+	File         string             `yaml:"file,omitempty"`
+	UpgradedFrom int                `yaml:"upgradedFrom,omitempty"`
+	Generation   history.Locked     `yaml:"generation,omitempty"`
+	Credentials  credentials.Record `yaml:"credentials,omitempty"`
 }
 
 // maxLockSize has room for the most clients, renewed every week for years.
@@ -133,13 +135,8 @@ func (st Store) lockWriteError(err error) error {
 }
 
 // editLock changes some of the lock file's records and keeps the others. If the
-// edit changes nothing, it writes nothing. It may call edit twice.
-func (st Store) editLock(edit func(*lockFile) error) error { return st.editLockAs(newestFormat, edit) }
-
-// clientsFormat is the first that has lockFile.Clients.
-const clientsFormat = 3
-
-func (st Store) editLockAs(format int, edit func(*lockFile) error) error {
+// edit changes nothing, it writes nothing, and otherwise the newest format. It may call edit twice.
+func (st Store) editLock(edit func(*lockFile) error) error {
 	edited := func() (text []byte, changed bool, err error) {
 		lock, err := st.readLock()
 		if err != nil {
@@ -153,9 +150,10 @@ func (st Store) editLockAs(format int, edit func(*lockFile) error) error {
 		if bytes.Equal(after, before) {
 			return nil, false, errors.Join(beforeErr, afterErr)
 		}
-		if lock.Version = max(lock.Version, format); format == newestFormat {
-			lock.File = filepath.Base(st.home())
+		if lock.Version != 0 && lock.Version < newestFormat {
+			lock.UpgradedFrom = lock.Version
 		}
+		lock.Version, lock.File = newestFormat, filepath.Base(st.home())
 		text, err = lock.text()
 		return text, true, err
 	}

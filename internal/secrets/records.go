@@ -118,7 +118,15 @@ func (st Store) RecordGenerations(generations history.Locked) error {
 // LockIsOld reports whether an earlier release was the last to write the lock file.
 func (st Store) LockIsOld() bool {
 	lock, _ := st.readLock() // opening the secrets has reported it
-	return lock.exists() && lock.Version < newestFormat
+	return lock.isOld()
+}
+
+func (l lockFile) isOld() bool { return l.exists() && l.Version < newestFormat }
+
+// UpgradeIsUnapplied reports whether an earlier release made the lock file, and no apply has succeeded since.
+func (st Store) UpgradeIsUnapplied() bool {
+	lock, _ := st.readLock() // opening the secrets has reported it
+	return lock.isOld() || lock.UpgradedFrom != 0 && lock.Generation.Confirmed.Number == 0
 }
 
 // beginLock fills in what every lock file has, if there is no file.

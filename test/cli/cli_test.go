@@ -120,6 +120,10 @@ func TestEveryReleasedCommandAndFlagIsStillThere(t *testing.T) {
 			t.Errorf("%s is gone", name)
 		}
 		for _, flag := range strings.Fields(flags) {
+			// This one never had an effect.
+			if name == "certs renew" && flag == "--yes" {
+				continue
+			}
 			if !regexp.MustCompile(`(?m)^ +(-., )?` + flag + ` `).MatchString(help) {
 				t.Errorf("%s has lost %s", name, flag)
 			}

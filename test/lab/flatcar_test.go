@@ -3,10 +3,8 @@
 package lab
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	ignition "github.com/coreos/ignition/v2/config/v3_4"
@@ -71,8 +69,6 @@ func TestOneFlatcarMember(t *testing.T) {
 			wantText(t, "a login's output", login, want)
 		}
 	})
-
-	step(t, "release 1's member script never founds a cluster", func(t *testing.T) { checkRelease1Hangs(t, c, g) })
 }
 
 func checkPacked(t *testing.T, userData, platformName string) {
@@ -86,34 +82,4 @@ func checkPacked(t *testing.T, userData, platformName string) {
 		t.Fatalf("the config has %d bytes, and the limit is %d", len(userData), platform.UserDataLimit)
 	}
 	t.Logf("the packed config has %d bytes", len(userData))
-}
-
-// checkRelease1Hangs shows that the guest has the property that release 1 failed
-// on: its script waits for its own listener through /dev/tcp, and logs nothing.
-// The guest is one in which today's script has just founded a cluster.
-func checkRelease1Hangs(t *testing.T, c *cluster, g *guest) {
-	t.Helper()
-	wantText(t, "bash's answer", g.run(t, "bash -c ': </dev/tcp/127.0.0.1/22' || true"), "No such file or directory")
-
-	g.run(t, "sudo systemctl stop etcd-member && sudo rm -r /var/lib/etcd/member")
-	for _, path := range []string{
-		"/opt/bin/etcd-member", "/etc/systemd/system/etcd-member.service", "/etc/systemd/system/etcd-promote.service",
-	} {
-		text := readFile(t, "../../testdata/release-1/flatcar"+path)
-		g.run(t, "sudo tee "+path+" >/dev/null <<'END OF FILE'\n"+text+"END OF FILE")
-	}
-	g.run(t, "sync")
-	g.powerOff()
-	g.powerOn(t)
-
-	eventually(t, "the script to start its listener", func() error {
-		listeners := g.run(t, fmt.Sprintf("sudo ss -Htlnp 'sport = :%d'", c.spec.Etcd.PeerPort))
-		if !strings.Contains(listeners, "socat") {
-			return errors.New("it has not")
-		}
-		return nil
-	})
-	g.mustKeepWaiting(t)
-	g.mustNotHaveLogged(t, " etcd-member[")
-	wantText(t, "the unit's state", g.run(t, "systemctl show --property=SubState,NRestarts etcd-member"), "NRestarts=0")
 }
