@@ -74,7 +74,7 @@ func TestTentativeAddressIsAwaited(t *testing.T) {
 // on no interface yet.
 func TestAddressesAreReadAsNetipReadsThem(t *testing.T) {
 	t.Parallel()
-	netlab.Need(t, "bash")
+	netlab.NeedLinux(t, "bash")
 	var questions, want []string
 	ask := func(text string, network netip.Prefix) {
 		address, err := netip.ParseAddr(text)

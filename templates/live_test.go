@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 	"github.com/etcdgen/etcdgen/templates"
 )
 
@@ -21,6 +22,7 @@ func database(series string) string {
 }
 
 func TestALiveMemberTakesOnlyWhatItsDataCan(t *testing.T) {
+	netlab.NeedLinux(t, "bash", "od", "sync")
 	const (
 		starts, keeps, waits = "started", "keeping the settings", "waiting: "
 		v35, v36             = "VERSION=3.5.36", "VERSION=3.6.17 UPGRADES_FROM=3.5.32"

@@ -143,10 +143,7 @@ func TestAnOptionsValueStaysText(t *testing.T) {
 }
 
 func TestOnlyABlankDataDiskIsFormatted(t *testing.T) {
-	t.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin")
-	for _, program := range []string{"bash", "blkid", "mkfs.ext4", "mkswap", "sfdisk"} {
-		netlab.Need(t, program)
-	}
+	netlab.NeedLinux(t, "bash", "blkid", "mkfs.ext4", "mkswap", "sfdisk", "truncate")
 	script := filepath.Join(t.TempDir(), "etcd-disk")
 	bu := rendererOf(demo + "platform: gcp\ndataDisk: /dev/sdb\n" + clustertest.Numbered(1)).output()["members/etcd-1.bu"]
 	if !strings.Contains(bu, "ExecStart=/usr/local/bin/etcd-disk /dev/sdb\n") || !strings.Contains(bu, "What=/dev/sdb\n") {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testca"
 )
 
 func TestMain(m *testing.M) {
@@ -25,7 +26,8 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(bin) //nolint:errcheck // a temporary directory
-	if output, err := exec.Command("go", "build", "-o", bin, "../../cmd/etcdgen").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin, "../../cmd/etcdgen")
+	if output, err := build.CombinedOutput(); err != nil {
 		log.Fatalf("%v\n%s", err, output)
 	}
 	if err := os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH")); err != nil {
@@ -34,10 +36,22 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// testKey finds a script's own test among its values.
+type testKey struct{}
+
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Values[testKey{}] = env.T()
+			return nil
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// make-ca NAME writes NAME.crt and NAME.key, as another tool would have made them.
+			"make-ca": func(ts *testscript.TestScript, _ bool, args []string) {
+				testca.Make(ts.Value(testKey{}).(testing.TB), ts.MkAbs("."), args[0],
+					testca.Request{Key: testca.PKCS1, Extensions: []string{"keyUsage=keyCertSign"}})
+			},
 			// exits CODE ARG... runs etcdgen, and wants that exit code.
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 				code := 0

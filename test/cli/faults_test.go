@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
 func TestTwentyFirstRendersAtOnceMakeOneCA(t *testing.T) {
@@ -125,9 +128,8 @@ func TestAFullDiskChangesNothing(t *testing.T) {
 	}
 	t.Parallel()
 	unshare := []string{"--map-root-user", "--mount"}
-	if output, err := exec.Command("unshare", append(unshare, "true")...).CombinedOutput(); err != nil &&
-		os.Getenv("CI") == "" {
-		t.Skipf("needs user namespaces: %v %s", err, output)
+	if output, err := exec.Command("unshare", append(unshare, "true")...).CombinedOutput(); err != nil {
+		netlab.Unavailable(t, fmt.Sprintf("needs user namespaces: %v %s", err, output))
 	}
 	dir := t.TempDir()
 	writeCluster(t, dir, clusterOf(4))

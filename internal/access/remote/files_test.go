@@ -121,6 +121,8 @@ if [ "$left" = 1 ]; then kill -KILL $PPID; exit 1; fi
 var realMv, _ = exec.LookPath("mv") // the fake fails without it
 
 func TestAnUpdateThatIsCutOffAnywhereCanBeRolledBackAndRepeated(t *testing.T) {
+	// A step that skipped would never finish the update, and so never end the loop.
+	needPrograms(t)
 	mixed, finished := false, false
 	for step := 1; !finished && !t.Failed(); step++ {
 		t.Run(fmt.Sprint("step ", step), func(t *testing.T) {

@@ -27,9 +27,14 @@ type machine struct {
 	root, bin string
 }
 
-func newMachine(t *testing.T) *machine {
+func needPrograms(t *testing.T) {
 	t.Helper()
 	netlab.Need(t, "bash", "flock", "setsid")
+}
+
+func newMachine(t *testing.T) *machine {
+	t.Helper()
+	needPrograms(t)
 	m := &machine{t: t, root: t.TempDir(), bin: t.TempDir()}
 	t.Setenv("PATH", m.bin+":"+os.Getenv("PATH"))
 	t.Setenv("FAKES", m.bin)

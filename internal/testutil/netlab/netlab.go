@@ -10,6 +10,7 @@ package netlab
 import (
 	"os"
 	"os/exec"
+	"runtime"
 	"testing"
 	"time"
 )
@@ -47,6 +48,16 @@ func Need(t testing.TB, programs ...string) {
 			Unavailable(t, "needs "+program+", which is not installed")
 		}
 	}
+}
+
+// NeedLinux is [Need] for a test that runs a script written for Linux. Other systems
+// have programs of the same names with other flags, and macOS has bash 3.2.
+func NeedLinux(t testing.TB, programs ...string) {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		Unavailable(t, "needs the bash and the basic programs of Linux")
+	}
+	Need(t, programs...)
 }
 
 // An ordinary user's PATH often lacks the directories of ip, nft and dnsmasq.

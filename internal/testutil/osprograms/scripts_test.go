@@ -72,7 +72,7 @@ func TestWhatASystemLacksIsFound(t *testing.T) {
 // call the functions of a part, which is a file without a #! line.
 func check(t *testing.T, scripts map[string]string) (problems []string) {
 	t.Helper()
-	netlab.Need(t, "bash")
+	netlab.NeedLinux(t, "bash")
 	builtins, err := exec.Command("bash", "-c", "compgen -b").Output()
 	must.Succeed(t, err)
 

@@ -2,12 +2,15 @@
 package testca
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
 
@@ -59,10 +62,23 @@ func Make(t testing.TB, dir, name string, r Request) *Files {
 	return f
 }
 
+// Need ends the test as [netlab.Unavailable] does unless openssl is OpenSSL 3 or later.
+// Earlier ones lack flags that the tests use, as does the LibreSSL of macOS.
+func Need(t testing.TB) {
+	t.Helper()
+	netlab.Need(t, "openssl")
+	version := must.Get(opensslVersion())
+	if !bytes.HasPrefix(version, []byte("OpenSSL ")) || bytes.HasPrefix(version, []byte("OpenSSL 1.")) {
+		netlab.Unavailable(t, "needs OpenSSL 3, and openssl is "+string(bytes.TrimSpace(version)))
+	}
+}
+
+var opensslVersion = sync.OnceValues(func() ([]byte, error) { return exec.Command("openssl", "version").Output() })
+
 // OpenSSL runs openssl, and returns its output.
 func OpenSSL(t testing.TB, args ...string) []byte {
 	t.Helper()
-	netlab.Need(t, "openssl")
+	Need(t)
 	var log strings.Builder
 	cmd := exec.Command("openssl", args...)
 	cmd.Stderr = &log

@@ -17,7 +17,7 @@ var systems = []string{"fcos", "flatcar"}
 
 func needPrograms(t *testing.T) {
 	t.Helper()
-	netlab.Need(t, "bash", "curl", "gpg", "gpg-agent", "gpgconf", "jq", "xz")
+	netlab.NeedLinux(t, "bash", "curl", "gpg", "gpg-agent", "gpgconf", "jq", "realpath", "sync", "xz")
 }
 
 // wantImage runs the script, which must print the path of the release's image.
