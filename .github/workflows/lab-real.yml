@@ -35,7 +35,7 @@ jobs:
       - run: make lab-real KVM=1
       - name: Keep the guests' consoles and journals
         if: failure() || cancelled()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: lab-evidence
           path: test/lab/evidence
