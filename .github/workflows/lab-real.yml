@@ -1,5 +1,5 @@
 # Runs the lab on the current stable images of Fedora CoreOS and Flatcar, which
-# change without any commit here. See docs/lab.md.
+# change without any commit here. See CONTRIBUTING.md.
 name: Lab on real images
 
 on:

@@ -1,5 +1,5 @@
 # For .github/workflows/ in a repository with staging/cluster.yaml, production/cluster.yaml
-# and the script ci/operate. See docs/review.md.
+# and the script ci/operate. See docs/teams.md.
 name: etcd
 
 on:

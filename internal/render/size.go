@@ -62,7 +62,7 @@ func (r *Renderer) Warnings() (warnings problem.List) {
 			fmt.Sprintf("the user-data limit of %d bytes on %s leaves no room for embedded keys, so a new machine "+
 				"needs one `etcdgen apply` before it starts etcd", r.platform.UserDataLimit, r.platform.Name),
 			"run `etcdgen apply` for each new machine before you replace the next, or make room "+
-				`(see "Size" in docs/render.md)`))
+				`(see "The size of user-data" in docs/configuration.md)`))
 	}
 	return warnings
 }
@@ -73,5 +73,5 @@ func (r *Renderer) tooLarge(m spec.Member, size int, how string) error {
 		fmt.Sprintf("the config of %s is %d bytes, over the user-data limit of %d on %s, %s",
 			m.Name, size, r.platform.UserDataLimit, r.platform.Name, how),
 		"serve your large Butane files from a URL, and name only a pointer config that fetches them "+
-			`with ignition.config.merge (see "Size" in docs/render.md)`)
+			`with ignition.config.merge (see "The size of user-data" in docs/configuration.md)`)
 }

@@ -127,6 +127,7 @@ func TestTheReferenceHasEveryFieldWithItsDefaultAndChoices(t *testing.T) {
 	fields := map[string]reflect.StructTag{}
 	leafFields(reflect.TypeFor[Cluster](), "", fields)
 	page := string(must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "docs", "reference.md"))))
+	page, _, _ = strings.Cut(page, "\n## Files\n")
 	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\|([^|]*)\\|(.*)").FindAllStringSubmatch(page, -1) {
 		name, documentedDefault, text := row[1], row[2], row[3]
 		tag, ok := fields[name]

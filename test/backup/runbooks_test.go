@@ -27,7 +27,7 @@ import (
 // follow runs one block of a runbook as it is printed, but for the replacements, and answers yes.
 func (c cluster) follow(heading string, block int, oldAndNew ...string) {
 	c.T.Helper()
-	page := string(must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "docs", "runbooks.md"))))
+	page := string(must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "docs", "troubleshooting.md"))))
 	_, section, _ := strings.Cut(page, "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	commands := regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(section, -1)[block][1]

@@ -142,8 +142,9 @@ func (a adoption) oldCredentials() *tls.Config {
 
 // move follows the manual's commands under a writing client, and gives the longest stall. Meanwhile is called once the new members vote.
 func (a adoption) move(meanwhile func()) time.Duration {
-	page := must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "docs", "adoption.md")))
-	steps, _, _ := strings.Cut(string(page), "## Separate CAs")
+	page := must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "docs", "operations.md")))
+	_, steps, _ := strings.Cut(string(page), "## Adopt a running cluster")
+	steps, _, _ = strings.Cut(steps, "\n#")
 	commands := regexp.MustCompile(`(?m)^ *\$ etcdgen (.*)`).FindAllStringSubmatch(steps, -1)
 	next := func(exit int, texts ...string) string {
 		a.T.Helper()

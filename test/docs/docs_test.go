@@ -28,7 +28,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 func forEachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	root := clustertest.Root()
 	for _, path := range append(must.Get(filepath.Glob(filepath.Join(root, "docs", "*.md"))),
-		filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md")) {
+		filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md"), filepath.Join(root, "CONTRIBUTING.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			check(t, path, string(must.Get(os.ReadFile(path))))

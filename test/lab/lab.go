@@ -57,7 +57,7 @@ func checkMachine() error {
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("the lab needs %s; docs/lab.md lists the packages", strings.Join(missing, ", "))
+		return fmt.Errorf("the lab needs %s; make tools installs them", strings.Join(missing, ", "))
 	}
 	return nil
 }
