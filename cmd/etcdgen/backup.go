@@ -15,13 +15,13 @@ import (
 	"golang.org/x/term"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/backups"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/project"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 type backupCmd struct {
@@ -58,13 +58,13 @@ Without a quorum it copies the member that is furthest ahead, over SSH if need b
 }
 
 func (b *backupCmd) run(cmd *cobra.Command, file string) (err error) {
-	var url spec.StoreURL
+	var url target.URL
 	switch {
 	case b.to == "":
 		return usageError{errors.New("backup needs --to PATH, --to URL or --to -")}
 	case b.to == "-" && term.IsTerminal(int(os.Stdout.Fd())):
 		return usageError{errors.New("--to - needs a pipe or a file as standard output")}
-	case spec.IsURL(b.to):
+	case target.IsURL(b.to):
 		if url, err = parseStoreURL("--to", b.to); err != nil {
 			return err
 		}
@@ -136,7 +136,7 @@ func (b *backupCmd) save(
 }
 
 func (b *backupCmd) upload(
-	ctx context.Context, cmd *cobra.Command, saver snapshot.Saver, p *project.Project, view *fleet.View, url spec.StoreURL,
+	ctx context.Context, cmd *cobra.Command, saver snapshot.Saver, p *project.Project, view *fleet.View, url target.URL,
 ) error {
 	// It would count as a backup of all that was written until now.
 	if !view.Report.Quorum {

@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/backups"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // A backupList is what `backup list --json` prints.
 type backupList struct {
-	Store     spec.StoreURL     `json:"store"`
+	Store     target.URL        `json:"store"`
 	Histories []backups.Summary `json:"histories"`
 }
 

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/ops/backups"
 	"github.com/etcdgen/etcdgen/internal/ops/restore"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 type restoreCmd struct {
@@ -73,11 +73,11 @@ A restore that was cut off can be cancelled until it has moved data. After that,
 var errInterrupted = errors.New("the restore was interrupted")
 
 func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
-	if !spec.IsURL(r.from) && (!r.choice.At.IsZero() || r.choice.History != 0) {
+	if !target.IsURL(r.from) && (!r.choice.At.IsZero() || r.choice.History != 0) {
 		return usageError{errors.New("--at and --history need --from URL")}
 	}
 	stopCleaningUp := func() {}
-	if spec.IsURL(r.from) {
+	if target.IsURL(r.from) {
 		database, err := r.download(cmd, file)
 		if err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/ops/backups"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -36,7 +37,7 @@ func (f *storeFlags) addChoice(cmd *cobra.Command, atUsage string) {
 	cmd.Flags().Var((*clusterID)(&f.choice.History), "history", "take the backups of the cluster with this ID")
 }
 
-func (f *storeFlags) url(c *spec.Cluster) (spec.StoreURL, error) {
+func (f *storeFlags) url(c *spec.Cluster) (target.URL, error) {
 	if f.from != "" {
 		return parseStoreURL("--from", f.from)
 	}
@@ -46,8 +47,8 @@ func (f *storeFlags) url(c *spec.Cluster) (spec.StoreURL, error) {
 	return c.Backups.To, nil
 }
 
-func parseStoreURL(flag, text string) (spec.StoreURL, error) {
-	url, err := spec.ParseStoreURL(text)
+func parseStoreURL(flag, text string) (target.URL, error) {
+	url, err := target.ParseURL(text)
 	if err != nil {
 		return "", usageError{fmt.Errorf("%s: %w", flag, err)}
 	}

@@ -15,10 +15,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
 	"github.com/etcdgen/etcdgen/internal/agent/upload"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 var ErrReboot = errors.New("rebooting for an update")
 
 type agent struct {
-	settings spec.AgentSettings
+	settings settings.Agent
 	bootID   string
 	journal  *journal
 	metrics  *metrics
@@ -93,13 +93,13 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 	}
 }
 
-func readSettings() (spec.AgentSettings, error) {
+func readSettings() (settings.Agent, error) {
 	const hint = "the agent runs on a member, where `etcdgen apply` installs it"
 	text, err := os.ReadFile(member.AgentSettings)
 	if err != nil {
-		return spec.AgentSettings{}, problem.InFile(member.AgentSettings, problem.Cause(err), hint)
+		return settings.Agent{}, problem.InFile(member.AgentSettings, problem.Cause(err), hint)
 	}
-	settings, err := spec.ParseAgentSettings(text)
+	settings, err := settings.Parse(text)
 	if err != nil {
 		return settings, problem.InFile(member.AgentSettings, err.Error(), hint)
 	}
@@ -110,8 +110,8 @@ func readSettings() (spec.AgentSettings, error) {
 func (a *agent) round(ctx context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	wantsReboot := a.settings.Reboots && a.settings.OS == spec.Flatcar && exists(member.RebootRequired)
-	if a.settings.OS == spec.Flatcar {
+	wantsReboot := a.settings.Reboots && a.settings.IsFlatcar() && exists(member.RebootRequired)
+	if a.settings.IsFlatcar() {
 		a.metrics.setRebootPending(wantsReboot)
 	}
 	a.metrics.readCertificates()

@@ -11,10 +11,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/etcdgen/etcdgen/internal/agent/upload"
+	"github.com/etcdgen/etcdgen/internal/awsprofile"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // setUpBackups leaves the uploader nil if there are none to upload.
@@ -23,9 +23,9 @@ func (a *agent) setUpBackups() (err error) {
 	if !settings.IsSet() {
 		return nil
 	}
-	var keys spec.Credentials
+	var keys awsprofile.Credentials
 	if settings.NeedsCredentials() {
-		if keys, err = spec.ReadCredentials(member.AgentCredentials, ""); err != nil {
+		if keys, err = awsprofile.Read(member.AgentCredentials, ""); err != nil {
 			return problem.InFile(member.AgentCredentials, problem.Cause(err), "run `etcdgen apply`, which delivers it")
 		}
 	}

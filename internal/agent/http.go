@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 const loopbackAddress = "127.0.0.1"
@@ -16,7 +15,7 @@ const loopbackAddress = "127.0.0.1"
 // loopbackRoutes are the metrics, by which apply sees that the agent runs, and FleetLock.
 func (a *agent) loopbackRoutes() http.Handler {
 	routes := a.metrics.routes()
-	if a.settings.Reboots && a.settings.OS == spec.FCOS {
+	if a.settings.Reboots && !a.settings.IsFlatcar() {
 		routes.Handle("POST /v1/pre-reboot", a.fleetLock(a.preReboot))
 		routes.Handle("POST /v1/steady-state", a.fleetLock(a.steadyState))
 	}

@@ -224,3 +224,14 @@ func (s *Snippet) reader(r types.Resource) content {
 		return string(text), err == nil && len(text) <= large
 	}
 }
+
+// SettingLines are the fields of each line that is neither blank nor a comment.
+func SettingLines(text string) (lines [][]string) {
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		line, _, _ = strings.Cut(line, "#")
+		if fields := strings.Fields(line); len(fields) > 0 {
+			lines = append(lines, fields)
+		}
+	}
+	return lines
+}

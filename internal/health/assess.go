@@ -7,12 +7,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // DefaultQuota is etcd's. Before 3.6 a member does not tell its quota.
-const DefaultQuota = spec.DefaultQuota
+const DefaultQuota = etcdconfig.DefaultQuota
 
 // Assess judges the answers and the evidence against the file.
 func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {

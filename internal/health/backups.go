@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // Backups is what the agents know of the store.
 type Backups struct {
-	Store spec.StoreURL `json:"store"`
+	Store target.URL `json:"store"`
 	// Uploader is the member whose turn it is, if there is one.
 	Uploader string `json:"uploader,omitzero"`
 	// Every write before SafeTime is in the store, and that was AgeSeconds ago. The three

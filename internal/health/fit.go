@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -17,15 +18,15 @@ type Incumbent struct {
 	// Machine is the zero State if it was not inspected.
 	Machine observed.State
 	// Release is the etcd that has its data; zero if it has none, or that is unknown.
-	Release spec.Version
+	Release etcdconfig.Version
 }
 
 // options are those that it had before any unfinished apply. They are nil if they are unknown.
-func (m Incumbent) options() spec.Options {
+func (m Incumbent) options() etcdconfig.Options {
 	if len(m.Machine.Earlier) == 0 {
 		return nil
 	}
-	return spec.OptionsIn(m.Machine.Earlier)
+	return etcdconfig.OptionsIn(m.Machine.Earlier)
 }
 
 // Incumbents lists the members that have the cluster's data or may get it, with the machines that were inspected.

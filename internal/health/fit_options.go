@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 )
 
 const optionPrefix = "etcd.options."
@@ -30,7 +30,7 @@ func (f fitting) quota() Misfit {
 		return Misfit{}
 	}
 	quota := "a quota of " + Size(want)
-	if !f.cluster.NamesOption(spec.QuotaOption) {
+	if !f.cluster.NamesOption(etcdconfig.QuotaOption) {
 		quota = "etcd's default quota of " + Size(want)
 	}
 	const gibibyte = 1 << 30
@@ -39,7 +39,7 @@ func (f fitting) quota() Misfit {
 	if largest.Old {
 		shrink = "with `etcdctl compact` and `etcdctl defrag`"
 	}
-	return Misfit{optionPrefix + spec.QuotaOption,
+	return Misfit{optionPrefix + etcdconfig.QuotaOption,
 		fmt.Sprintf("the database of %s takes %s, so %s would stop all writes", largest.Name, Size(size), quota),
 		fmt.Sprintf("set it to %d (%s), or shrink the database first, %s", ample, Size(ample), shrink)}
 }
@@ -59,12 +59,12 @@ func (m Incumbent) mayAllowMoreThan(quota int64) bool {
 // Nothing else would compact, and the history would fill the quota.
 func (f fitting) compaction() Misfit {
 	c := f.cluster
-	if c.Etcd.Join == nil || c.NamesOption(spec.RetentionOption) || !f.report.Quorum || len(f.report.Old()) > 0 ||
+	if c.Etcd.Join == nil || c.NamesOption(etcdconfig.RetentionOption) || !f.report.Quorum || len(f.report.Old()) > 0 ||
 		!slices.ContainsFunc(f.members, func(m Incumbent) bool { return m.State == Voter && m.options().Compacts() }) {
 		return Misfit{}
 	}
 	return Misfit{"etcd.join", "would stop the members from compacting their history, though no old member is left",
-		"delete it and set etcd.bootstrap to false, or set " + optionPrefix + spec.RetentionOption}
+		"delete it and set etcd.bootstrap to false, or set " + optionPrefix + etcdconfig.RetentionOption}
 }
 
 // tlsVersion refuses a change after which the first member to restart could not talk to the others.
@@ -73,9 +73,9 @@ func (f fitting) tlsVersion() Misfit {
 	if want == "" || len(f.members) == 1 {
 		return Misfit{}
 	}
-	field := optionPrefix + spec.MaxTLSOption
+	field := optionPrefix + etcdconfig.MaxTLSOption
 	if want == "TLS1.3" {
-		field = optionPrefix + spec.MinTLSOption
+		field = optionPrefix + etcdconfig.MinTLSOption
 	}
 	for _, m := range f.members {
 		if has := m.options().OnlyTLS(m.Release); m.State == Voter && m.Release.Minor != 0 && has != "" && has != want {

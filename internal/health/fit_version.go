@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 const versionField = "etcd.version"
@@ -33,7 +33,7 @@ func (f fitting) version() Misfit {
 	return Misfit{}
 }
 
-func versionMisfit(m Incumbent, want spec.Version) Misfit {
+func versionMisfit(m Incumbent, want etcdconfig.Version) Misfit {
 	runs := fmt.Sprintf("%s runs %s", m.Name, m.Release)
 	switch {
 	case m.Release.Minor > want.Minor:
@@ -48,14 +48,14 @@ func versionMisfit(m Incumbent, want spec.Version) Misfit {
 		fmt.Sprintf("apply the newest release of %s first", m.Release.Series())}
 }
 
-func versionMisfitOfOld(m Incumbent, want spec.Version) Misfit {
+func versionMisfitOfOld(m Incumbent, want etcdconfig.Version) Misfit {
 	cause := fmt.Sprintf("%s runs etcd %s, which %s cannot join", m.Name, m.Release, want)
 	if m.Release.Minor > want.Minor {
 		return Misfit{versionField, cause, "set etcd.version to a release of " + m.Release.Series()}
 	}
 	return Misfit{versionField, cause + " safely",
 		fmt.Sprintf("set etcd.version to a release of %s, or upgrade the old members to %s first",
-			spec.Version{Minor: max(m.Release.Minor, 5)}.Series(), want.OldestToUpgradeFrom())}
+			etcdconfig.Version{Minor: max(m.Release.Minor, 5)}.Series(), want.OldestToUpgradeFrom())}
 }
 
 // image refuses a version that no member would get, since the image stays what it is.

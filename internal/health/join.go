@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/rbac"
@@ -133,14 +134,14 @@ func (a *assessment) addJoinWarnings() {
 		a.warn("the cluster upgrades itself to %s when the last old member leaves; to avoid that, set etcd.version "+
 			"to the old members' series before the new ones boot", c.Etcd.Version.Series())
 	}
-	i := slices.IndexFunc(old, func(m Incumbent) bool { return m.toldQuota > spec.DefaultQuota })
-	if i >= 0 && !c.NamesOption(spec.QuotaOption) {
+	i := slices.IndexFunc(old, func(m Incumbent) bool { return m.toldQuota > etcdconfig.DefaultQuota })
+	if i >= 0 && !c.NamesOption(etcdconfig.QuotaOption) {
 		a.warn("the new members would lower the quota to %s; to keep that of %s, set %s to %d",
-			Size(spec.DefaultQuota), old[i].Name, optionPrefix+spec.QuotaOption, old[i].toldQuota)
+			Size(etcdconfig.DefaultQuota), old[i].Name, optionPrefix+etcdconfig.QuotaOption, old[i].toldQuota)
 	}
-	if a.Member(a.Leader).InFile && !c.NamesOption(spec.RetentionOption) {
+	if a.Member(a.Leader).InFile && !c.NamesOption(etcdconfig.RetentionOption) {
 		a.warn("%s leads, and compacts no history until the move is over; if the old members did, set %s as they have it",
-			a.Leader, optionPrefix+spec.RetentionOption)
+			a.Leader, optionPrefix+etcdconfig.RetentionOption)
 	}
 }
 

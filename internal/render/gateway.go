@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -32,7 +33,7 @@ func (r *Renderer) gatewayCommand(port int, to ...spec.Member) []string {
 func (r *Renderer) gatewayImage() string {
 	c := r.cluster
 	if c.Etcd.Version.Minor == 5 && c.IPv6() && c.Network.NeedsAddresses() {
-		return spec.DefaultVersion.Image()
+		return etcdconfig.DefaultVersion.Image()
 	}
 	return c.Etcd.Image
 }

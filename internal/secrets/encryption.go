@@ -15,8 +15,8 @@ import (
 	"filippo.io/age/armor"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
@@ -36,7 +36,7 @@ func encrypt(text []byte, to []string) ([]byte, error) {
 	recipients := make([]age.Recipient, len(to))
 	for i, r := range to {
 		var err error
-		if recipients[i], err = spec.ParseRecipient(r); err != nil {
+		if recipients[i], err = target.ParseRecipient(r); err != nil {
 			return nil, err
 		}
 	}

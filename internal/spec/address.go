@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 var paddedIPv4 = regexp.MustCompile(`^([0-9]+\.)*0[0-9][0-9.]*$`)
 
-func parseAddr(text string) (netip.Addr, *valueError) {
+func parseAddr(text string) (netip.Addr, *scalar.Error) {
 	bare := text
 	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		bare = text[1 : len(text)-1]
@@ -23,13 +25,13 @@ func parseAddr(text string) (netip.Addr, *valueError) {
 	case err == nil && addr.Zone() == "":
 		return addr.Unmap(), nil
 	case paddedIPv4.MatchString(text):
-		return netip.Addr{}, &valueError{quote(text) + " could be octal or decimal", "drop the leading zeros"}
+		return netip.Addr{}, scalar.NewError(scalar.Quote(text)+" could be octal or decimal", "drop the leading zeros")
 	}
-	return netip.Addr{}, invalid(text, "an IP address", "write one such as 10.20.0.11 or fd00:20::11")
+	return netip.Addr{}, scalar.Invalid(text, "an IP address", "write one such as 10.20.0.11 or fd00:20::11")
 }
 
-func parsePrefix(text string) (netip.Prefix, *valueError) {
-	malformed := invalid(text, "a network", "write one such as 10.20.0.0/24 or fd00:20::/64")
+func parsePrefix(text string) (netip.Prefix, *scalar.Error) {
+	malformed := scalar.Invalid(text, "a network", "write one such as 10.20.0.0/24 or fd00:20::/64")
 	addrText, bitsText, found := strings.Cut(text, "/")
 	if !found {
 		return netip.Prefix{}, malformed
@@ -88,13 +90,13 @@ func ParseMAC(text string) (string, bool) {
 	return net.HardwareAddr(mac).String(), true
 }
 
-func formatMAC(text string) (string, *valueError) {
+func formatMAC(text string) (string, *scalar.Error) {
 	mac, ok := ParseMAC(text)
 	switch {
 	case !ok:
-		return "", invalid(text, "a MAC address", "write one such as 52:54:00:aa:00:11")
+		return "", scalar.Invalid(text, "a MAC address", "write one such as 52:54:00:aa:00:11")
 	case mac == "00:00:00:00:00:00" || strings.ContainsRune("13579bdf", rune(mac[1])):
-		return "", invalid(text, "the address of one interface",
+		return "", scalar.Invalid(text, "the address of one interface",
 			"copy it from `ip link` on the machine; this one is multicast or zero")
 	}
 	return mac, nil

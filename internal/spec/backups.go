@@ -5,81 +5,35 @@ import (
 	"encoding/pem"
 	"errors"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
-// A StoreURL is s3://bucket or s3://bucket/prefix, with no slash at its end.
-type StoreURL string
-
-const storeScheme = "s3://"
-
-// IsURL tells an argument that is meant as a URL, valid or not, from a path.
-func IsURL(text string) bool {
-	return regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`).MatchString(text)
-}
-
-// ParseStoreURL reads a URL from the command line.
-func ParseStoreURL(text string) (StoreURL, error) {
-	normal, err := formatStoreURL(text)
-	if err != nil {
-		return "", errors.New("the URL " + err.msg + "; " + err.hint)
-	}
-	return StoreURL(normal), nil
-}
-
-// Split gives the bucket, and the prefix with a slash at its end unless it is empty.
-func (u StoreURL) Split() (bucket, prefix string) {
-	bucket, prefix, _ = strings.Cut(strings.TrimPrefix(string(u), storeScheme)+"/", "/")
-	return bucket, prefix
-}
-
-// formatStoreURL never repeats its input, which may have a login.
-func formatStoreURL(text string) (string, *valueError) {
-	const pattern = `^(?i:s3)://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/[\w=+-][\w.=+-]*)*)/*$`
-	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
-	if match == nil {
-		return "", &valueError{"is not of the form s3://bucket/prefix",
-			"write the bucket in lower case, and the prefix with letters, digits and . _ - = + only; " +
-				"the store's address goes in backups.s3.endpoint"}
-	}
-	return storeScheme + match[1], nil
-}
-
 // formatEndpoint never repeats its input, which may have a login.
-func formatEndpoint(text string) (string, *valueError) {
-	if !IsURL(text) {
+func formatEndpoint(text string) (string, *scalar.Error) {
+	if !target.IsURL(text) {
 		text = "https://" + text // as the providers' consoles show it
 	}
 	normal, invalid := formatURL(text)
 	if u, err := url.Parse(normal); invalid != nil || err != nil || u.Path != "" {
-		return "", &valueError{"is not the URL of a store",
-			"write one such as https://ewr1.vultrobjects.com, with no login; the bucket goes in backups.to"}
+		return "", scalar.NewError("is not the URL of a store",
+			"write one such as https://ewr1.vultrobjects.com, with no login; the bucket goes in backups.to")
 	}
 	return normal, nil
 }
 
-// A Store is a place for backups, and the way to it.
-type Store struct {
-	URL StoreURL `json:"url"`
-	// Endpoint is empty for Amazon S3.
-	Endpoint string `json:"endpoint,omitzero"`
-	Region   string `json:"region,omitzero"`
-	// CA is PEM, or empty for the system's CAs.
-	CA string `json:"ca,omitzero"`
-}
-
 // Store is the store at that URL, reached as backups.s3 says.
-func (c *Cluster) Store(at StoreURL) Store {
+func (c *Cluster) Store(at target.URL) target.Store {
 	if c.Backups == nil {
-		return Store{URL: at}
+		return target.Store{URL: at}
 	}
 	s3 := c.Backups.S3
-	return Store{URL: at, Endpoint: s3.Endpoint, Region: s3.Region, CA: s3.bundle}
+	return target.Store{URL: at, Endpoint: s3.Endpoint, Region: s3.Region, CA: s3.bundle}
 }
 
 // UploadsBackups reports whether the agents upload backups.
@@ -106,7 +60,7 @@ func (c *Cluster) MaxSnapshotAge() time.Duration { return 2*c.Backups.Every + la
 // BackupRecipients are those to whom uploads are encrypted. There are none only if the file says so.
 func (c *Cluster) BackupRecipients() ([]string, error) {
 	switch {
-	case c.has("backups.encryptTo"):
+	case c.Has("backups.encryptTo"):
 		return c.Backups.EncryptTo, nil
 	case len(c.Certs.EncryptTo) > 0:
 		return c.Certs.EncryptTo, nil
@@ -118,19 +72,19 @@ func (c *Cluster) BackupRecipients() ([]string, error) {
 func (r *reader) checkBackups() {
 	b := r.Backups
 	if b.Every < time.Minute {
-		r.fail("backups.every", "is less than a minute", "use a duration such as 6h")
+		r.Fail("backups.every", "is less than a minute", "use a duration such as 6h")
 	}
 	b.EncryptTo = withoutRepeats(b.EncryptTo)
-	if b.S3.CA != "" && r.isValid("backups.s3.ca") {
+	if b.S3.CA != "" && r.IsValid("backups.s3.ca") {
 		r.loadStoreCA()
 	}
-	if r.has("backups.to") {
+	if r.Has("backups.to") {
 		r.checkUploads()
 		return
 	}
 	for _, field := range []string{"backups.changes", "backups.retain"} {
-		if r.has(field) {
-			r.warn(field, "has no effect without backups.to", "add a store, such as `to: s3://bucket/prefix`")
+		if r.Has(field) {
+			r.Warn(field, "has no effect without backups.to", "add a store, such as `to: s3://bucket/prefix`")
 		}
 	}
 }
@@ -139,20 +93,20 @@ func (r *reader) checkUploads() {
 	b := r.Backups
 	if recipients, err := r.BackupRecipients(); err != nil {
 		missing, _ := errors.AsType[problem.Problem](err)
-		r.fail(missing.Field, missing.Msg, missing.Hint)
-	} else if r.isValid("backups.encryptTo", "certs.encryptTo") && mixesPostQuantum(recipients) {
-		r.fail("backups.encryptTo", "mixes post-quantum recipients with others, which age refuses", "use one kind")
+		r.Fail(missing.Field, missing.Msg, missing.Hint)
+	} else if r.IsValid("backups.encryptTo", "certs.encryptTo") && mixesPostQuantum(recipients) {
+		r.Fail("backups.encryptTo", "mixes post-quantum recipients with others, which age refuses", "use one kind")
 	}
-	if r.isValid("backups.retain", "backups.every") && b.Retain < b.Every {
-		r.warn("backups.retain", "is shorter than backups.every, so the store keeps little more than the newest backup",
+	if r.IsValid("backups.retain", "backups.every") && b.Retain < b.Every {
+		r.Warn("backups.retain", "is shorter than backups.every, so the store keeps little more than the newest backup",
 			"use a duration such as 30d")
 	}
 	switch {
-	case !r.isValid("backups.s3", "platform"):
+	case !r.IsValid("backups.s3", "platform"):
 	case b.S3.Credentials != "":
 		r.checkStoreCredentials()
 	case r.Platform != "aws":
-		r.warn("backups.to", "members without credentials use their instance's role, which only AWS provides",
+		r.Warn("backups.to", "members without credentials use their instance's role, which only AWS provides",
 			"name an AWS credentials file in backups.s3.credentials")
 	}
 }
@@ -172,7 +126,7 @@ func (r *reader) loadStoreCA() {
 	path := r.Input(s3.CA)
 	data, err := yamltext.ReadFile(path)
 	if err != nil {
-		r.fail(field, "cannot read "+path+": "+problem.Cause(err), "paths are relative to this file")
+		r.Fail(field, "cannot read "+path+": "+problem.Cause(err), "paths are relative to this file")
 		return
 	}
 	data, _ = yamltext.Decode(path, data) // what is no text has no certificate
@@ -182,6 +136,6 @@ func (r *reader) loadStoreCA() {
 		}
 	}
 	if s3.bundle == "" {
-		r.fail(field, path+" has no certificate", "give the CA of the store's certificate, in PEM")
+		r.Fail(field, path+" has no certificate", "give the CA of the store's certificate, in PEM")
 	}
 }

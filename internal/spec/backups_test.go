@@ -11,6 +11,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
+	"github.com/etcdgen/etcdgen/internal/awsprofile"
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -44,9 +47,9 @@ func TestBackupsThatCannotWorkAreRefused(t *testing.T) {
 }
 
 func TestSpellingsOfTheSameBackups(t *testing.T) {
-	want := UploadSettings{
+	want := settings.Uploads{
 		Cluster: must.Get(Parse("c.yaml", []byte(oneOnAWS))).Name, UsesRole: true, Recipients: []string{recipient},
-		Store: Store{URL: "s3://bucket/Etcd/prod", Endpoint: "https://s3.test"}, Every: 6 * time.Hour, Retain: 30 * day,
+		Store: target.Store{URL: "s3://bucket/Etcd/prod", Endpoint: "https://s3.test"}, Every: 6 * time.Hour, Retain: 30 * day,
 	}
 	for _, text := range []string{
 		"backups: {to: s3://bucket/Etcd/prod, s3: {endpoint: 'https://s3.test'}, changes: off, encryptTo: " + recipient + "}",
@@ -60,12 +63,12 @@ func TestSpellingsOfTheSameBackups(t *testing.T) {
 }
 
 func TestCredentialsAsPeopleSaveThem(t *testing.T) {
-	want := Credentials{AccessKey: "AKID", SecretKey: `hunter2/+=#;\`}
+	want := awsprofile.Credentials{AccessKey: "AKID", SecretKey: `hunter2/+=#;\`}
 	clean := want.File()
-	read := func(text string) (Credentials, error) {
+	read := func(text string) (awsprofile.Credentials, error) {
 		path := filepath.Join(t.TempDir(), "credentials")
 		must.Succeed(t, os.WriteFile(path, []byte(text), 0o600))
-		return ReadCredentials(path, "")
+		return awsprofile.Read(path, "")
 	}
 	for name, text := range map[string]string{
 		"clean":           clean,
@@ -91,7 +94,7 @@ func TestCredentialsAsPeopleSaveThem(t *testing.T) {
 
 func TestTheAgentsSettingsOfFormat3AreRead(t *testing.T) {
 	stored := must.Get(os.ReadFile("../../testdata/format-3/settings.json"))
-	got := must.Get(ParseAgentSettings(stored))
+	got := must.Get(settings.Parse(stored))
 	if b := got.Backups; got.Text() != string(stored) || b.Changes != time.Second || !b.NeedsCredentials() ||
 		!slices.ContainsFunc(b.Recipients, func(r string) bool { return strings.HasPrefix(r, "age1") }) {
 		t.Errorf("they are read as %+v", got)

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"io/fs"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -73,7 +72,7 @@ func (r *reader) divideButane(m *Member, added *butane.Additions, rests map[*but
 		case path == member.Hostname:
 			from.Hostname = r.readHostname(*m, entry, text)
 		case path == member.Hosts:
-			from.Hosts = r.readHosts(entry, text)
+			from.Hosts = r.readHosts(text)
 		default:
 			from.UpdateConf = r.readUpdateConf(entry, text)
 		}
@@ -92,19 +91,8 @@ func (r *reader) divideButane(m *Member, added *butane.Additions, rests map[*but
 	}
 }
 
-// settingLines are the fields of each line that is neither blank nor a comment.
-func settingLines(text string) (lines [][]string) {
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		line, _, _ = strings.Cut(line, "#")
-		if fields := strings.Fields(line); len(fields) > 0 {
-			lines = append(lines, fields)
-		}
-	}
-	return lines
-}
-
 func (r *reader) readHostname(m Member, entry *butane.Entry, text string) string {
-	lines := settingLines(text)
+	lines := butane.SettingLines(text)
 	if len(lines) == 0 {
 		return ""
 	}
@@ -123,17 +111,13 @@ func (r *reader) readHostname(m Member, entry *butane.Entry, text string) string
 }
 
 // readHosts leaves out what etcdgen's own lines say already.
-func (r *reader) readHosts(entry *butane.Entry, text string) string {
+func (r *reader) readHosts(text string) string {
 	var hosts strings.Builder
 	isMember := func(name string) bool {
 		return slices.ContainsFunc(r.Members, func(m Member) bool { return strings.EqualFold(name, m.Hostname) })
 	}
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		line, fields := strings.TrimRight(line, "\r\n"), slices.Concat(settingLines(line)...)
-		if m, ok := r.misplacedMember(fields); ok {
-			r.add(entry.Problem(member.Hosts+" gives "+m.Hostname+" another address than network.hostsFile does",
-				"delete that name; the member's ip decides"))
-		}
+		line, fields := strings.TrimRight(line, "\r\n"), slices.Concat(butane.SettingLines(line)...)
 		// apply moves a member's name when its address changes, so only etcdgen's line may have it.
 		if slices.ContainsFunc(fields, isMember) {
 			if fields = slices.DeleteFunc(fields, isMember); len(fields) < 2 {
@@ -146,21 +130,6 @@ func (r *reader) readHosts(entry *butane.Entry, text string) string {
 		}
 	}
 	return hosts.String()
-}
-
-// misplacedMember finds a member to whose name a line of /etc/hosts gives an address that is not its own.
-func (r *reader) misplacedMember(fields []string) (Member, bool) {
-	if len(fields) < 2 {
-		return Member{}, false
-	}
-	address, err := netip.ParseAddr(fields[0])
-	for _, m := range r.Members {
-		named := slices.ContainsFunc(fields[1:], func(name string) bool { return strings.EqualFold(name, m.Hostname) })
-		if err == nil && named && (address.IsLoopback() || m.IP.IsValid() && m.IP != address) {
-			return m, true
-		}
-	}
-	return Member{}, false
 }
 
 func (r *reader) readUpdateConf(entry *butane.Entry, text string) UpdateConf {

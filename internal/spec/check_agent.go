@@ -2,11 +2,11 @@ package spec
 
 import (
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
 	"github.com/etcdgen/etcdgen/internal/butane"
-	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/butane/lint"
 )
 
 // defaultAgentPort is also the default of [Agent.MetricsPort].
@@ -23,32 +23,13 @@ func (r *reader) chooseStrategy() {
 	if r.Updates.Strategy != "" {
 		return
 	}
+	configuresReboots := func(m Member) bool {
+		return !slices.Contains(m.Snippets, nil) && lint.ConfiguresReboots(butane.Merge(m.Snippets))
+	}
 	r.Updates.Strategy = UpdatesLock
 	if r.Certs.Delivery != Push || len(r.Members) < 3 || r.LiveBoot() || slices.ContainsFunc(r.Members, configuresReboots) {
 		r.Updates.Strategy = Staggered
 	}
-}
-
-// configuresReboots reports whether the member's Butane has a say in Zincati or locksmithd.
-func configuresReboots(m Member) bool {
-	if len(m.Snippets) == 0 || slices.Contains(m.Snippets, nil) {
-		return false
-	}
-	added := butane.Merge(m.Snippets)
-	for _, unit := range []string{"zincati.service", "locksmithd.service"} {
-		if len(added.Below(member.UnitDir+unit)) > 0 || added.Disables(unit) {
-			return true
-		}
-	}
-	if entry := added.Entry(member.LocksmithConfig); entry != nil {
-		text, _ := entry.Text() // one that cannot be read is refused later
-		for name := range member.ParseEnv(text) {
-			if strings.Contains(name, "REBOOT_") || strings.Contains(name, "LOCKSMITHD_") {
-				return true
-			}
-		}
-	}
-	return len(added.Below("/etc/zincati/")) > 0
 }
 
 // checkAgent sets [Cluster.Agent] if any feature needs it.
@@ -60,11 +41,11 @@ func (r *reader) checkAgent() {
 			r.Agent.MetricsPort++
 		}
 	}
-	if r.isValid("updates.strategy", "updates.window") {
+	if r.IsValid("updates.strategy", "updates.window") {
 		r.checkRebootLock()
 	}
 	if n := len(r.Members); r.Maintenance.Defrag == DefragAuto && n > 0 && n < 3 {
-		r.warn("maintenance.defrag", "with fewer than three members, the cluster does not serve while one is defragmented",
+		r.Warn("maintenance.defrag", "with fewer than three members, the cluster does not serve while one is defragmented",
 			"add members, or run `etcdgen defrag` at a time of your choice")
 	}
 }
@@ -75,18 +56,37 @@ func (r *reader) checkRebootLock() {
 	window := r.Updates.Window
 	switch n := len(r.Members); {
 	case r.Updates.Strategy != UpdatesLock:
-		if window != (Window{}) {
-			r.fail("updates.window", "is for the strategy lock, and the strategy is "+string(r.Updates.Strategy),
+		if window != (settings.Window{}) {
+			r.Fail("updates.window", "is for the strategy lock, and the strategy is "+string(r.Updates.Strategy),
 				"add `strategy: lock`, or delete the window")
 		}
 	case r.LiveBoot():
-		r.warn("updates.strategy", "lock has no effect, since a live system does not update itself",
+		r.Warn("updates.strategy", "lock has no effect, since a live system does not update itself",
 			"change pxe.version to update")
-	case window == (Window{}) && n > 0 && n < 3:
-		r.fail("updates.strategy", "lock needs a window with fewer than three members, since each reboot is an outage",
+	case window == (settings.Window{}) && n > 0 && n < 3:
+		r.Fail("updates.strategy", "lock needs a window with fewer than three members, since each reboot is an outage",
 			`add one such as window: "Sat 02:00-05:00"`)
-	case window != (Window{}) && window.length < shortWindow:
-		r.warn("updates.window", "is so short that not every member may get its turn",
+	case window != (settings.Window{}) && window.Length() < shortWindow:
+		r.Warn("updates.window", "is so short that not every member may get its turn",
 			"allow at least half an hour")
 	}
+}
+
+// AgentSettings is for a cluster that has an agent.
+func (c *Cluster) AgentSettings() settings.Agent {
+	agent := settings.Agent{
+		Version: settings.Version, OS: string(c.OS), Port: c.Agent.MetricsPort,
+		Reboots: c.Updates.Strategy == UpdatesLock, Window: c.Updates.Window, Defrag: c.Maintenance.Defrag == DefragAuto,
+	}
+	for _, m := range c.Members {
+		agent.Members = append(agent.Members, m.Name)
+	}
+	if b := c.Backups; c.UploadsBackups() {
+		recipients, _ := c.BackupRecipients() // a valid file with a store has made that choice
+		agent.Backups = settings.Uploads{
+			Cluster: c.Name, Store: c.Store(b.To), UsesRole: b.S3.Credentials == "", Recipients: recipients,
+			Every: b.Every, Changes: time.Duration(b.Changes), Retain: b.Retain,
+		}
+	}
+	return agent
 }

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -30,7 +31,7 @@ func TestTheAgentsSettingsKeepTheirFormat(t *testing.T) {
 		`"reboots":true,"window":"Sat 02:00-05:00","defrag":true}` + "\n"
 	c := must.Get(Parse("c.yaml",
 		[]byte(threeOnVultr+"updates: {strategy: lock, window: sat 2:00-5:00}\nmaintenance: {defrag: auto}")))
-	if got := c.AgentSettings(); got.Text() != stored || !reflect.DeepEqual(got, must.Get(ParseAgentSettings([]byte(stored)))) {
+	if got := c.AgentSettings(); got.Text() != stored || !reflect.DeepEqual(got, must.Get(settings.Parse([]byte(stored)))) {
 		t.Error(got.Text())
 	}
 }

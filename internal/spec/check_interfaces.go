@@ -10,22 +10,23 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 // maxInterfaceName is the kernel's limit.
 const maxInterfaceName = 15
 
-func formatInterface(text string) (string, *valueError) {
+func formatInterface(text string) (string, *scalar.Error) {
 	return matching(`[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}`, "an interface name",
 		"write one such as eth1, of at most 15 characters")(text)
 }
 
-func formatBondPort(text string) (string, *valueError) {
+func formatBondPort(text string) (string, *scalar.Error) {
 	if mac, err := formatMAC(text); err == nil {
 		return mac, nil
 	}
 	if _, err := formatInterface(text); err != nil {
-		return "", invalid(text, "an interface name or a MAC address", "write one such as eno1 or 52:54:00:aa:00:11")
+		return "", scalar.Invalid(text, "an interface name or a MAC address", "write one such as eno1 or 52:54:00:aa:00:11")
 	}
 	return text, nil
 }
@@ -46,11 +47,11 @@ func (r *reader) checkInterfaces() {
 		m := &r.Members[i]
 		if r.Network.Static == nil {
 			if m.Bond != nil {
-				r.fail(memberField(i, "bond"), "needs network.static", "add network.static, and each member's ip")
+				r.Fail(memberField(i, "bond"), "needs network.static", "add network.static, and each member's ip")
 			}
 			continue
 		}
-		if !r.isValid("network.static", "network.interface", memberField(i, "interface"), memberField(i, "bond")) {
+		if !r.IsValid("network.static", "network.interface", memberField(i, "interface"), memberField(i, "bond")) {
 			continue
 		}
 		field := r.inheritedField(i, "interface", "network.interface")
@@ -67,7 +68,7 @@ func (r *reader) checkInterfaces() {
 
 // inheritedField is the member's own field if the file has it, and otherwise the cluster's.
 func (r *reader) inheritedField(i int, own, clusters string) string {
-	if r.has(memberField(i, own)) {
+	if r.Has(memberField(i, own)) {
 		return memberField(i, own)
 	}
 	return clusters
@@ -79,23 +80,23 @@ func (r *reader) checkBond(i int, m *Member, macs firstUses) {
 	}
 	bond, common := *cmp.Or(m.Bond, &Bond{}), cmp.Or(r.Network.Static.Bond, &Bond{})
 	if bond.Mode = cmp.Or(bond.Mode, common.Mode); bond.Mode == "" &&
-		r.isValid("network.static.bond.mode", memberField(i, "bond.mode")) {
-		r.fail(r.inheritedField(i, "bond", "network.static.bond"), "has no mode",
+		r.IsValid("network.static.bond.mode", memberField(i, "bond.mode")) {
+		r.Fail(r.inheritedField(i, "bond", "network.static.bond"), "has no mode",
 			"add `mode: 802.3ad` if the switch has LACP on these ports, and otherwise `mode: active-backup`")
 	}
 	field := r.inheritedField(i, "bond.interfaces", "network.static.bond.interfaces")
-	if !r.has(memberField(i, "bond.interfaces")) {
+	if !r.Has(memberField(i, "bond.interfaces")) {
 		bond.Interfaces = common.Interfaces
 	}
 	if n := len(bond.Interfaces); n == 0 || n > member.MaxBondPorts {
-		r.fail(field, fmt.Sprintf("lists %d interfaces", n),
+		r.Fail(field, fmt.Sprintf("lists %d interfaces", n),
 			fmt.Sprintf("list the bond's ports, at most %d, such as [eno1, eno2]", member.MaxBondPorts))
 	}
 	ports := firstUses{}
 	for j, port := range bond.Interfaces {
 		r.unique(ports, item(field, j), port)
 		if owner, taken := macs[port]; IsMAC(port) && taken && owner != m.Name {
-			r.fail(item(field, j), fmt.Sprintf("%s would be a port of both %s and %s", port, owner, m.Name),
+			r.Fail(item(field, j), fmt.Sprintf("%s would be a port of both %s and %s", port, owner, m.Name),
 				"give each member a bond of its own, or list the interfaces by name")
 		}
 		macs[port] = m.Name
@@ -107,7 +108,7 @@ func (r *reader) checkBond(i int, m *Member, macs firstUses) {
 func (r *reader) vlanParent(field, name string, vlan int) string {
 	parent, number, isVLAN := strings.Cut(name, ".")
 	if isVLAN && number != strconv.Itoa(vlan) {
-		r.fail(field, fmt.Sprintf("%s is not on VLAN %d, which network.static.vlan names", name, vlan),
+		r.Fail(field, fmt.Sprintf("%s is not on VLAN %d, which network.static.vlan names", name, vlan),
 			"write "+parent+", or correct the VLAN")
 	}
 	return parent
@@ -127,19 +128,19 @@ func (r *reader) checkBase(i int, field string, m *Member) {
 	case m.Bond != nil && m.Interface == "":
 		m.Interface = "bond0"
 	case m.Bond != nil && (slices.Contains(m.Bond.Interfaces, m.Interface) || isNamed(`(en|eth).*|.*\..*`)):
-		r.fail(field, "names the bond when there is one, and "+m.Interface+" looks like another kind of interface",
+		r.Fail(field, "names the bond when there is one, and "+m.Interface+" looks like another kind of interface",
 			"delete the line, and the bond is bond0; its ports go in bond.interfaces, and a VLAN in network.static.vlan")
 	case m.Bond != nil: // any other name will do for a bond
-	case m.Interface == "" && m.MAC == "" && r.isValid(memberField(i, "mac")):
-		r.fail(memberField(i, "interface"), "the interface for the static address cannot be determined",
+	case m.Interface == "" && m.MAC == "" && r.IsValid(memberField(i, "mac")):
+		r.Fail(memberField(i, "interface"), "the interface for the static address cannot be determined",
 			"set network.interface, or this member's interface or mac")
 	case isNamed(`.+\.[0-9]+|(vlan|bond|team)[0-9]+`):
 		cause := m.Interface + " looks like a bond or a VLAN, and network.static would set it up as plain Ethernet"
 		const hint = "describe it with network.static.bond and network.static.vlan"
 		if len(r.Butane)+len(m.Butane) > 0 {
-			r.warn(field, cause, hint+", unless your Butane files create it")
+			r.Warn(field, cause, hint+", unless your Butane files create it")
 		} else {
-			r.fail(field, cause, hint)
+			r.Fail(field, cause, hint)
 		}
 	}
 }

@@ -8,19 +8,19 @@ import (
 
 func (r *reader) checkNetwork() {
 	n := r.Network
-	if r.Domain == "" && r.isValid("network.advertise", "network.hostsFile") {
+	if r.Domain == "" && r.IsValid("network.advertise", "network.hostsFile") {
 		if n.Advertise == AdvertiseDNS {
-			r.fail("domain", "is required", "add one such as etcd.example.internal, or set network.advertise to ip")
+			r.Fail("domain", "is required", "add one such as etcd.example.internal, or set network.advertise to ip")
 		} else if n.HostsFile {
-			r.fail("domain", "is required with network.hostsFile", "add one such as etcd.example.internal")
+			r.Fail("domain", "is required with network.hostsFile", "add one such as etcd.example.internal")
 		}
 	}
 	r.checkCIDR()
 	r.checkStatic()
 	r.checkInterfaces()
 	for field, length := range r.prefixLengths {
-		if (!n.CIDR.IsValid() || length != strconv.Itoa(n.CIDR.Bits())) && r.isValid("network.cidr") {
-			r.fail(field, "has a prefix length that network.cidr does not give",
+		if (!n.CIDR.IsValid() || length != strconv.Itoa(n.CIDR.Bits())) && r.IsValid("network.cidr") {
+			r.Fail(field, "has a prefix length that network.cidr does not give",
 				"write the address alone; the network goes in network.cidr")
 		}
 	}
@@ -35,10 +35,10 @@ func (r *reader) checkNetwork() {
 		}
 		r.checkIP(at, m.IP)
 		r.unique(addresses, at, m.IP.String())
-		if !first.IsValid() && r.isValid(at) {
+		if !first.IsValid() && r.IsValid(at) {
 			first = m.IP
 		} else if first.IsValid() && first.Is4() != m.IP.Is4() {
-			r.fail(at, fmt.Sprintf("%s and %s are not both IPv4 or both IPv6", m.IP, first),
+			r.Fail(at, fmt.Sprintf("%s and %s are not both IPv4 or both IPv6", m.IP, first),
 				"put all members on one private network")
 		}
 	}
@@ -49,10 +49,10 @@ func (r *reader) checkCIDR() {
 	switch {
 	case !cidr.IsValid(), isPrivate(cidr):
 	case !cidr.Addr().IsGlobalUnicast() || cidr.Bits() < 8 || cidr.Addr().Is6() && cidr.Bits() < 32:
-		r.fail("network.cidr", cidr.String()+" cannot be a private network",
+		r.Fail("network.cidr", cidr.String()+" cannot be a private network",
 			"name the one network that the members share, such as 10.20.0.0/24")
 	default:
-		r.warn("network.cidr", cidr.String()+" is not within a private range",
+		r.Warn("network.cidr", cidr.String()+" is not within a private range",
 			"make sure that it cannot be reached from outside")
 	}
 }
@@ -62,23 +62,23 @@ func (r *reader) checkIP(field string, ip netip.Addr) {
 	private := isPrivate(netip.PrefixFrom(ip, ip.BitLen()))
 	switch {
 	case !ip.IsGlobalUnicast():
-		r.fail(field, ip.String()+" cannot be reached from other machines", "use this member's private address")
-	case !r.isValid("network.cidr"):
+		r.Fail(field, ip.String()+" cannot be reached from other machines", "use this member's private address")
+	case !r.IsValid("network.cidr"):
 	case !cidr.IsValid() && !private:
-		r.fail(field, ip.String()+" is a public address",
+		r.Fail(field, ip.String()+" is a public address",
 			"use this member's private address; if this range is private to you, name it in network.cidr")
 	case !cidr.IsValid():
 	case !cidr.Contains(ip) && !private:
-		r.fail(field, fmt.Sprintf("%s is a public address, outside the private network %s", ip, cidr),
+		r.Fail(field, fmt.Sprintf("%s is a public address, outside the private network %s", ip, cidr),
 			"use this member's private address")
 	case !cidr.Contains(ip):
-		r.fail(field, fmt.Sprintf("%s is outside the private network %s", ip, cidr),
+		r.Fail(field, fmt.Sprintf("%s is outside the private network %s", ip, cidr),
 			"use this member's private address, or widen network.cidr")
 	case isEdge(ip, cidr):
-		r.fail(field, fmt.Sprintf("%s is the network or broadcast address of %s", ip, cidr),
+		r.Fail(field, fmt.Sprintf("%s is the network or broadcast address of %s", ip, cidr),
 			"use this member's own address")
 	case r.Network.Static != nil && ip == r.Network.Static.Gateway:
-		r.fail(field, ip.String()+" is the gateway's address", "use this member's own address")
+		r.Fail(field, ip.String()+" is the gateway's address", "use this member's own address")
 	}
 }
 
@@ -87,38 +87,38 @@ func (r *reader) checkWithoutIP(i int, m Member) {
 	const hint = "add this member's private address"
 	switch {
 	case n.NeedsAddresses() && r.LiveBoot():
-		r.fail(at, "is required for a live boot without DNS, which would forget the others' addresses at each reboot",
+		r.Fail(at, "is required for a live boot without DNS, which would forget the others' addresses at each reboot",
 			hint+", or install to a disk with pxe.installDisk")
 	case n.Static != nil:
-		r.fail(at, "is required with network.static", hint)
+		r.Fail(at, "is required with network.static", hint)
 	case r.Platform == Metal && !n.CIDR.IsValid() && m.Interface == "" &&
-		r.isValid("platform", "network.cidr", "network.interface", memberField(i, "interface")):
-		r.fail(at, "this member's private address cannot be determined",
+		r.IsValid("platform", "network.cidr", "network.interface", memberField(i, "interface")):
+		r.Fail(at, "this member's private address cannot be determined",
 			"set its ip, network.cidr, network.interface, or a cloud platform")
 	}
 }
 
 func (r *reader) checkStatic() {
 	static, cidr := r.Network.Static, r.Network.CIDR
-	if static == nil || !r.isValid("network.static") {
+	if static == nil || !r.IsValid("network.static") {
 		return
 	}
 	if !cidr.IsValid() {
-		r.fail("network.cidr", "is required with network.static", "add the private network, such as 10.20.0.0/24")
+		r.Fail("network.cidr", "is required with network.static", "add the private network, such as 10.20.0.0/24")
 	}
 	gateway := static.Gateway
 	onLink := cidr.Contains(gateway) || cidr.Addr().Is6() && gateway.Is6() && gateway.IsLinkLocalUnicast()
-	if gateway.IsValid() && r.isValid("network.cidr") && !onLink {
-		r.fail("network.static.gateway", fmt.Sprintf("%s is outside the private network %s", gateway, cidr),
+	if gateway.IsValid() && r.IsValid("network.cidr") && !onLink {
+		r.Fail("network.static.gateway", fmt.Sprintf("%s is outside the private network %s", gateway, cidr),
 			"name a router on that network, or delete the line")
 	}
 	for i, server := range static.Nameservers {
-		if server.IsValid() && r.isValid("network.cidr") && server.Is4() != cidr.Addr().Is4() {
-			r.fail(item("network.static.nameservers", i), fmt.Sprintf("%s and %s are not both IPv4 or both IPv6",
+		if server.IsValid() && r.IsValid("network.cidr") && server.Is4() != cidr.Addr().Is4() {
+			r.Fail(item("network.static.nameservers", i), fmt.Sprintf("%s and %s are not both IPv4 or both IPv6",
 				server, cidr), "name a server that this interface can reach")
 		}
 	}
 	if r.IPv6() && static.MTU != 0 && static.MTU < 1280 {
-		r.fail("network.static.mtu", "is too small for IPv6", "use 1280 or more")
+		r.Fail("network.static.mtu", "is too small for IPv6", "use 1280 or more")
 	}
 }

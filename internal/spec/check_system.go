@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 // maxKernelArguments leaves the system half of the kernel's command line.
@@ -15,16 +16,16 @@ const maxKernelArguments = 1024
 func (r *reader) checkSystem() {
 	r.checkKernelArguments()
 	r.NTP = withoutRepeats(r.NTP)
-	if r.Updates.Flatcar == (FlatcarUpdates{}) || !r.isValid("os") {
+	if r.Updates.Flatcar == (FlatcarUpdates{}) || !r.IsValid("os") {
 		return
 	}
 	if r.OS != Flatcar {
-		r.fail("updates.flatcar", "is for Flatcar, and os is "+string(r.OS), "delete it, or set os to flatcar")
+		r.Fail("updates.flatcar", "is for Flatcar, and os is "+string(r.OS), "delete it, or set os to flatcar")
 	} else if r.LiveBoot() {
-		r.warn("updates.flatcar", "has no effect, since a live system does not update itself",
+		r.Warn("updates.flatcar", "has no effect, since a live system does not update itself",
 			"change pxe.version to update")
 	} else if u := r.Updates.Flatcar; u.Server == "" && u.Group != "" && !isFlatcarChannel(u.Group) {
-		r.warn("updates.flatcar.group", "Flatcar's own server has no such group, so the members would get no updates",
+		r.Warn("updates.flatcar.group", "Flatcar's own server has no such group, so the members would get no updates",
 			"write stable, beta, alpha or lts, or name your own server")
 	}
 }
@@ -34,17 +35,17 @@ func (r *reader) checkKernelArguments() {
 	for i, argument := range r.KernelArguments {
 		at := item("kernelArguments", i)
 		if i > 0 && r.isSplitAtComma(i) {
-			r.fail(at, "YAML takes the comma before this for the end of an entry",
+			r.Fail(at, "YAML takes the comma before this for the end of an entry",
 				"put quotes around an argument that has a comma, or else a space after the comma")
 		}
 		if IsBootArgument(argument) {
-			r.fail(at, "decides how the machine gets its config, which etcdgen and the image see to", "delete it")
+			r.Fail(at, "decides how the machine gets its config, which etcdgen and the image see to", "delete it")
 		}
 		// Dropping a repeat could change the meaning, as with hugepages, and Ignition refuses one.
 		r.unique(seen, at, argument)
 	}
 	if length := len(strings.Join(r.KernelArguments, " ")); length > maxKernelArguments {
-		r.fail("kernelArguments", fmt.Sprintf("%d bytes are more than the limit of %d", length, maxKernelArguments),
+		r.Fail("kernelArguments", fmt.Sprintf("%d bytes are more than the limit of %d", length, maxKernelArguments),
 			"remove some")
 	}
 }
@@ -79,21 +80,21 @@ func (c *Cluster) TimeConfig() string {
 }
 
 // formatKernelArgument admits nothing that GRUB or iPXE would interpret. Neither system escapes an argument.
-func formatKernelArgument(text string) (string, *valueError) {
+func formatKernelArgument(text string) (string, *scalar.Error) {
 	if len(strings.Fields(text)) > 1 {
-		return "", invalid(text, "one kernel argument", "give each argument an entry of its own")
+		return "", scalar.Invalid(text, "one kernel argument", "give each argument an entry of its own")
 	}
 	return matching(`\w[\w.,:=/+@%^~*?!()\[\]-]*`, "a kernel argument that every boot loader passes on as it is",
 		"write one such as console=ttyS1,115200, without quotes, backslashes or any of $ ; & | < > { } #")(text)
 }
 
-func formatTimeServer(text string) (string, *valueError) {
+func formatTimeServer(text string) (string, *scalar.Error) {
 	if addr, err := parseAddr(text); err == nil {
 		return addr.String(), nil
 	}
 	name, err := formatDNSName(text)
 	if err != nil {
-		return "", invalid(text, "a DNS name or an IP address",
+		return "", scalar.Invalid(text, "a DNS name or an IP address",
 			"give each server an entry of its own, with no port or options")
 	}
 	return name, nil
@@ -105,7 +106,7 @@ func isFlatcarChannel(group string) bool {
 }
 
 // formatUpdateGroup keeps the letter case of a group on the user's own server, where it may matter.
-func formatUpdateGroup(text string) (string, *valueError) {
+func formatUpdateGroup(text string) (string, *scalar.Error) {
 	if isFlatcarChannel(strings.ToLower(text)) {
 		text = strings.ToLower(text)
 	}
@@ -113,17 +114,17 @@ func formatUpdateGroup(text string) (string, *valueError) {
 }
 
 // formatUpdateServer keeps a final slash, which is part of the server's route.
-func formatUpdateServer(text string) (string, *valueError) {
+func formatUpdateServer(text string) (string, *scalar.Error) {
 	if strings.EqualFold(text, "disabled") {
 		return "disabled", nil
 	}
 	if strings.ContainsAny(text, "?@") {
-		return "", &valueError{"has a login or a query, which every process on a member could read",
-			"write a plain URL such as https://updates.example.internal/v1/update/"}
+		return "", scalar.NewError("has a login or a query, which every process on a member could read",
+			"write a plain URL such as https://updates.example.internal/v1/update/")
 	}
 	plain, err := formatURL(text)
 	if err != nil {
-		return "", invalid(text, "an http or https URL",
+		return "", scalar.Invalid(text, "an http or https URL",
 			"write one such as https://updates.example.internal/v1/update/, or disabled")
 	}
 	if strings.HasSuffix(text, "/") {

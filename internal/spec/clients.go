@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 // HasLimits reports whether the client may use only some keys.
@@ -42,15 +44,15 @@ func (c Client) MayWrite(key string) bool {
 const fullAccessHint = "list prefixes, or delete read and write for full access"
 
 // firstWithoutBypass is, for each series, the first release with no known way around etcd's permissions.
-var firstWithoutBypass = map[int]Version{5: {5, 33}, 6: {6, 14}, 7: {7, 1}}
+var firstWithoutBypass = map[int]etcdconfig.Version{5: {Minor: 5, Patch: 33}, 6: {Minor: 6, Patch: 14}, 7: {Minor: 7, Patch: 1}}
 
-func formatKeyPrefix(text string) (string, *valueError) {
+func formatKeyPrefix(text string) (string, *scalar.Error) {
 	switch {
-	case hasControl(text):
-		return "", invalid(text, "a key prefix", "write one such as /registry/, without control characters")
+	case scalar.HasControl(text):
+		return "", scalar.Invalid(text, "a key prefix", "write one such as /registry/, without control characters")
 	case strings.HasSuffix(text, "*"):
-		return "", &valueError{quote(text) + " would cover only keys that have a * there",
-			"drop the *: a prefix covers every key that starts with it"}
+		return "", scalar.NewError(scalar.Quote(text)+" would cover only keys that have a * there",
+			"drop the *: a prefix covers every key that starts with it")
 	}
 	return text, nil
 }
@@ -61,8 +63,8 @@ func (r *reader) checkClients() {
 		client, at := &r.Clients[i], item("clients", i)
 		r.unique(names, at+".name", client.Name)
 		if client.Connect == ConnectLocal {
-			if r.has("network.loopback") && !r.Network.Loopback && r.isValid("network.loopback") {
-				r.fail(at+".connect", "local needs loopback, but network.loopback is false",
+			if r.Has("network.loopback") && !r.Network.Loopback && r.IsValid("network.loopback") {
+				r.Fail(at+".connect", "local needs loopback, but network.loopback is false",
 					"set network.loopback to true, or connect by network")
 			}
 			r.Network.Loopback = true
@@ -81,24 +83,24 @@ func (r *reader) checkClients() {
 }
 
 func (r *reader) checkRights(client *Client, at string) {
-	if !r.isValid(at+".read", at+".write") {
+	if !r.IsValid(at+".read", at+".write") {
 		return
 	}
 	for _, field := range []string{at + ".read", at + ".write"} {
-		if r.has(field) && !client.HasLimits() {
-			r.fail(field, "is empty, which could mean no key or every key",
+		if r.Has(field) && !client.HasLimits() {
+			r.Fail(field, "is empty, which could mean no key or every key",
 				fullAccessHint)
 		}
 	}
 	r.checkOnePrefixEach(at+".read", client.Read)
 	r.checkOnePrefixEach(at+".write", client.Write)
 	if i := slices.Index(client.Write, ""); i >= 0 {
-		r.fail(item(at+".write", i), "is empty, and so covers every key", "for full access, delete read and write")
+		r.Fail(item(at+".write", i), "is empty, and so covers every key", "for full access, delete read and write")
 	} else if client.MayWrite(member.AgentKeys) && r.Agent != nil {
-		r.warn(at+".write", "covers "+member.AgentKeys+", where the agents keep their locks", "use longer prefixes")
+		r.Warn(at+".write", "covers "+member.AgentKeys+", where the agents keep their locks", "use longer prefixes")
 	}
 	if client.Name == Admin && (client.HasLimits() || client.Auth == AuthPassword) {
-		r.fail(at+".name", "etcdgen itself works as admin, with its certificate and full access",
+		r.Fail(at+".name", "etcdgen itself works as admin, with its certificate and full access",
 			"give this client another name")
 	}
 	client.Write = slices.Compact(slices.Sorted(slices.Values(client.Write)))
@@ -108,7 +110,7 @@ func (r *reader) checkRights(client *Client, at string) {
 func (r *reader) checkOnePrefixEach(field string, prefixes []string) {
 	for i, prefix := range prefixes {
 		if strings.Contains(prefix, " /") || strings.Contains(prefix, ",/") {
-			r.warn(item(field, i), quote(prefix)+" is one prefix", "for several, write a list such as [/a/, /b/]")
+			r.Warn(item(field, i), scalar.Quote(prefix)+" is one prefix", "for several, write a list such as [/a/, /b/]")
 		}
 	}
 }
@@ -116,20 +118,20 @@ func (r *reader) checkOnePrefixEach(field string, prefixes []string) {
 // checkLimitsCanHold refuses what would let a client around them.
 func (r *reader) checkLimitsCanHold(limited string) {
 	if i := slices.IndexFunc(r.Clients, func(c Client) bool { return c.Name == "root" }); i >= 0 {
-		r.fail(item("clients", i)+".name", "is etcd's own user, which no limit and no removal can take access from",
+		r.Fail(item("clients", i)+".name", "is etcd's own user, which no limit and no removal can take access from",
 			"give this client another name, and then run `etcdgen certs revoke "+r.File+" root`")
 	}
 	version := r.Etcd.Version
-	if fixed := firstWithoutBypass[version.Minor]; r.isValid("etcd.version", "etcd.image") && version.Compare(fixed) < 0 {
-		r.fail("etcd.version", fmt.Sprintf("etcd %s has known ways around the limits of %s", version, limited),
-			fmt.Sprintf("use %s; the fixes came in %s", knownReleases[version.Minor], fixed))
+	if fixed := firstWithoutBypass[version.Minor]; r.IsValid("etcd.version", "etcd.image") && version.Compare(fixed) < 0 {
+		r.Fail("etcd.version", fmt.Sprintf("etcd %s has known ways around the limits of %s", version, limited),
+			fmt.Sprintf("use %s; the fixes came in %s", version.Tested(), fixed))
 	}
 	if r.Etcd.Join != nil {
-		r.fail("etcd.join", "the old members and their clients would be locked out by the limits of "+limited,
+		r.Fail("etcd.join", "the old members and their clients would be locked out by the limits of "+limited,
 			"finish the move first, and then add read and write")
 	}
-	if retention, set := r.Etcd.Options["auto-compaction-retention"]; set && strings.Trim(retention, "0hms") == "" {
-		r.warn(optionField("auto-compaction-retention"), "is off, and a client with limits may not compact the history",
+	if r.NamesOption(etcdconfig.RetentionOption) && !r.Etcd.Options.Compacts() {
+		r.Warn(etcdconfig.Field(etcdconfig.RetentionOption), "is off, and a client with limits may not compact the history",
 			"delete it, unless a client with full access compacts")
 	}
 }

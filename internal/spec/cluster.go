@@ -14,7 +14,10 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -115,15 +118,15 @@ type Bond struct {
 
 // Etcd is the server's settings.
 type Etcd struct {
-	Version     Version `yaml:"version" default:"3.6.17" doc:"A release of etcd 3.5, 3.6 or 3.7."`
-	Bootstrap   bool    `yaml:"bootstrap" default:"true" doc:"If false, no member ever bootstraps a new cluster. apply delivers false once there is one."`
-	Image       string  `yaml:"image" as:"image" doc:"The container image, for a mirror or a digest."`
-	ClientPort  int     `yaml:"clientPort" default:"2379" range:"1024,65535" doc:"The port for clients."`
-	PeerPort    int     `yaml:"peerPort" default:"2380" range:"1024,65535" doc:"The port for other members."`
-	MetricsPort int     `yaml:"metricsPort" range:"1024,65535" doc:"A port for metrics and health, plain HTTP on the private address."`
-	Options     Options `yaml:"options" doc:"etcd's own flags, by name, checked against its version."`
-	Pull        Pull    `yaml:"pull" doc:"How the image reaches the members. None of it affects etcd's own traffic."`
-	Join        *Join   `yaml:"join" doc:"A running cluster that etcdgen did not create, for the members to join. It implies bootstrap: false."`
+	Version     etcdconfig.Version `yaml:"version" default:"3.6.17" doc:"A release of etcd 3.5, 3.6 or 3.7."`
+	Bootstrap   bool               `yaml:"bootstrap" default:"true" doc:"If false, no member ever bootstraps a new cluster. apply delivers false once there is one."`
+	Image       string             `yaml:"image" as:"image" doc:"The container image, for a mirror or a digest."`
+	ClientPort  int                `yaml:"clientPort" default:"2379" range:"1024,65535" doc:"The port for clients."`
+	PeerPort    int                `yaml:"peerPort" default:"2380" range:"1024,65535" doc:"The port for other members."`
+	MetricsPort int                `yaml:"metricsPort" range:"1024,65535" doc:"A port for metrics and health, plain HTTP on the private address."`
+	Options     etcdconfig.Options `yaml:"options" doc:"etcd's own flags, by name, checked against its version."`
+	Pull        Pull               `yaml:"pull" doc:"How the image reaches the members. None of it affects etcd's own traffic."`
+	Join        *Join              `yaml:"join" doc:"A running cluster that etcdgen did not create, for the members to join. It implies bootstrap: false."`
 
 	// VersionNamed is false when Version is only the default.
 	VersionNamed bool
@@ -144,9 +147,6 @@ type Pull struct {
 	// login is what [Cluster.RegistryLogin] returns.
 	login string
 }
-
-// Options maps etcd's flag names, without dashes in front, to their values.
-type Options map[string]string
 
 // Certs is how certificates are issued and delivered.
 type Certs struct {
@@ -177,9 +177,9 @@ const (
 
 // Updates is when members may reboot into a new operating system.
 type Updates struct {
-	Strategy Strategy       `yaml:"strategy" enum:"staggered,lock,off" doc:"A weekly reboot window for each member, one reboot at a time while the cluster is healthy, or no automatic reboots. The default is lock with push and three or more installed members, else staggered."`
-	Window   Window         `yaml:"window" doc:"With lock, when a reboot may start, in UTC: such as Sat 02:00-05:00."`
-	Flatcar  FlatcarUpdates `yaml:"flatcar" doc:"Where Flatcar gets its updates."`
+	Strategy Strategy        `yaml:"strategy" enum:"staggered,lock,off" doc:"A weekly reboot window for each member, one reboot at a time while the cluster is healthy, or no automatic reboots. The default is lock with push and three or more installed members, else staggered."`
+	Window   settings.Window `yaml:"window" doc:"With lock, when a reboot may start, in UTC: such as Sat 02:00-05:00."`
+	Flatcar  FlatcarUpdates  `yaml:"flatcar" doc:"Where Flatcar gets its updates."`
 }
 
 // FlatcarUpdates overrides the image's own settings; an empty field overrides nothing.
@@ -226,7 +226,7 @@ type SSH struct {
 type Backups struct {
 	Every time.Duration `yaml:"every" default:"6h" doc:"The time between snapshots, on each member and in the store."`
 	Keep  int           `yaml:"keep" default:"8" range:"1,10000" doc:"How many snapshots each member keeps."`
-	To    StoreURL      `yaml:"to" as:"store" doc:"Where the agents upload backups: s3://bucket/prefix."`
+	To    target.URL    `yaml:"to" as:"store" doc:"Where the agents upload backups: s3://bucket/prefix."`
 	S3    S3            `yaml:"s3" doc:"How to reach the store."`
 	// EncryptTo is as the file has it; see [Cluster.BackupRecipients].
 	EncryptTo []string      `yaml:"encryptTo" as:"recipient" doc:"age or SSH recipients to whom uploads are encrypted. The default is certs.encryptTo; [] means no encryption."`

@@ -8,7 +8,9 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
@@ -71,7 +73,7 @@ func (r *reader) decode(n *yaml.Node, v reflect.Value, tag reflect.StructTag, pa
 				text = strings.TrimSpace(text)
 			}
 			if err := setScalar(v, tag, r.withoutPrefixLength(v, path, text)); err != nil {
-				r.failAt(n, path, err.msg, err.hint)
+				r.failAt(n, path, err.Msg, err.Hint)
 			}
 		}
 	case v.Kind() == reflect.Pointer:
@@ -97,7 +99,7 @@ func (r *reader) scalarText(n *yaml.Node, path string) (string, bool) {
 		r.failAt(n, path, "this is a private key, which must never be in this file",
 			"use the public key (the .pub file), and replace the key if this file was shared")
 	case !strings.HasPrefix(n.Tag, "!!") || n.Tag == "!!binary":
-		r.failAt(n, path, "YAML tags such as "+quote(n.Tag)+" are not supported",
+		r.failAt(n, path, "YAML tags such as "+scalar.Quote(n.Tag)+" are not supported",
 			"write the value itself, in quotes if it starts with !")
 	default:
 		return n.Value, true
@@ -163,8 +165,8 @@ func (r *reader) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 		}
 	}
 	for _, f := range fields {
-		if at := child(path, f.name); f.required && !r.has(at) {
-			r.fail(at, "is required", "add it. "+f.Tag.Get("doc"))
+		if at := child(path, f.name); f.required && !r.Has(at) {
+			r.Fail(at, "is required", "add it. "+f.Tag.Get("doc"))
 		}
 	}
 }
@@ -174,13 +176,13 @@ func (r *reader) unknownField(p pair, fields []field, path string) {
 	for i, f := range fields {
 		names[i] = f.name
 	}
-	hint := suggest(p.name, names)
+	hint := scalar.Suggest(p.name, names)
 	if home := homeOf(p.name, reflect.TypeFor[Cluster](), ""); home != "" {
 		hint = "did you mean " + home + "? Check the indentation"
-	} else if meant, ok := nearest(p.name, names); ok {
+	} else if meant, ok := scalar.Nearest(p.name, names); ok {
 		r.invalidFields[child(path, meant)] = true // its absence is this same fault
 	}
-	r.failAt(p.key, child(path, printable(p.name)), "unknown field", hint)
+	r.failAt(p.key, child(path, scalar.Printable(p.name)), "unknown field", hint)
 }
 
 // homeOf finds where in the file a field of this name belongs.
@@ -220,9 +222,9 @@ func (r *reader) decodeOptions(n *yaml.Node, path string) {
 		r.failAt(n, path, "expected options, found "+describe(n), "write each as `name: value`")
 		return
 	}
-	r.Etcd.Options = Options{}
-	for _, p := range r.pairs(n, path, optionName) {
-		at := child(path, printable(p.name))
+	r.Etcd.Options = etcdconfig.Options{}
+	for _, p := range r.pairs(n, path, etcdconfig.OptionName) {
+		at := child(path, scalar.Printable(p.name))
 		r.positions[at] = r.pos(p.key)
 		if value := r.visit(p.value, at); value != nil {
 			if text, ok := r.optionText(value, p.name, at); ok {
@@ -235,7 +237,7 @@ func (r *reader) decodeOptions(n *yaml.Node, path string) {
 // optionText joins a YAML list with commas, if the option takes a list.
 func (r *reader) optionText(n *yaml.Node, name, path string) (string, bool) {
 	// An unknown or owned name gets its own error, which says more than one about the list.
-	if opt, known := knownOptions()[name]; n.Kind != yaml.SequenceNode || known && opt.kind != listKind {
+	if n.Kind != yaml.SequenceNode || etcdconfig.TakesOneValue(name) {
 		text, ok := r.scalarText(n, path)
 		return strings.TrimSpace(text), ok
 	}
@@ -289,7 +291,7 @@ func (r *reader) pairs(n *yaml.Node, path string, normalise func(string) string)
 			case key.Tag == "!!merge":
 				merged = append(merged, value)
 			case lines[name] > 0:
-				r.failAt(key, child(path, printable(name)),
+				r.failAt(key, child(path, scalar.Printable(name)),
 					fmt.Sprintf("duplicate key, first given on line %d", lines[name]), "keep one of the two")
 			case !taken[name]:
 				pairs = append(pairs, pair{name, key, value})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/metadata"
@@ -21,16 +22,16 @@ import (
 func TestDefaults(t *testing.T) {
 	c := meaning(t, "c.yaml", head+members)
 	wantEtcd := Etcd{
-		Version: DefaultVersion, Bootstrap: true, Image: "gcr.io/etcd-development/etcd:v3.6.17",
+		Version: etcdconfig.DefaultVersion, Bootstrap: true, Image: "gcr.io/etcd-development/etcd:v3.6.17",
 		ClientPort: 2379, PeerPort: 2380,
-		Options: Options{"auto-compaction-mode": "periodic", "auto-compaction-retention": "1h",
+		Options: etcdconfig.Options{"auto-compaction-mode": "periodic", "auto-compaction-retention": "1h",
 			"feature-gates": "InitialCorruptCheck=true,CompactHashCheck=true"},
 	}
 	if !reflect.DeepEqual(c.Etcd, wantEtcd) {
 		t.Errorf("got %+v", c.Etcd)
 	}
 	if c.OS != FCOS || c.Platform != Metal || c.Network != (Network{Advertise: AdvertiseDNS, Firewall: true}) ||
-		c.Certs.Validity != 3*year || c.Certs.Delivery != Push || c.Updates.Strategy != Staggered ||
+		c.Certs.Validity != 3*365*day || c.Certs.Delivery != Push || c.Updates.Strategy != Staggered ||
 		c.Members[0].Hostname != "a.etcd.test" ||
 		!reflect.DeepEqual(c.Clients, []Client{{Name: Admin, Connect: ConnectNetwork, Auth: AuthCertificate}}) {
 		t.Errorf("got %+v", c)
@@ -150,8 +151,8 @@ func TestTheReferenceHasEveryFieldWithItsDefaultAndChoices(t *testing.T) {
 }
 
 func TestAtVersionChangesOnlyAVersionThatTheFileDoesNotName(t *testing.T) {
-	running := Version{5, 32}
-	for etcd, want := range map[string]Version{"": running, "etcd: {version: 3.7.4}": {7, 4}} {
+	running := etcdconfig.Version{Minor: 5, Patch: 32}
+	for etcd, want := range map[string]etcdconfig.Version{"": running, "etcd: {version: 3.7.4}": {Minor: 7, Patch: 4}} {
 		c := must.Get(must.Get(Parse("c.yaml", []byte(reachable(head+members+etcd)))).AtVersion(running))
 		if c.Etcd.Image != want.Image() || (c.Etcd.Options["feature-gates"] != "") != want.HasFeatureGates() {
 			t.Errorf("%q: got %+v", etcd, c.Etcd)

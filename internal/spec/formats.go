@@ -5,17 +5,17 @@ import (
 	"path"
 	"regexp"
 	"strings"
-	"unicode"
 
-	"filippo.io/age"
-	"filippo.io/age/agessh"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/etcdgen/etcdgen/internal/backup/target"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 // formats check and normalise text fields, by their "as" tag. They admit no
 // character that a shell, a unit, iPXE or a zone file would interpret, except
 // in paths, key prefixes and the comments of SSH keys.
-var formats = map[string]func(string) (string, *valueError){
+var formats = map[string]func(string) (string, *scalar.Error){
 	"label":      formatLabel,
 	"dns":        formatDNSName,
 	"certName":   formatCertName,
@@ -31,7 +31,7 @@ var formats = map[string]func(string) (string, *valueError){
 	"keyPrefix":  formatKeyPrefix,
 	"clientURL":  formatClientURL,
 	"commonName": matching(`\w[\w.:@-]*`, "a common name that etcd can take in a list", "write one such as etcd-peer"),
-	"store":      formatStoreURL,
+	"store":      target.FormatURL,
 	"endpoint":   formatEndpoint,
 	"region":     matching(`[A-Za-z0-9][\w.-]*`, "a region", "write one such as us-east-1"),
 	"image": matching(`[a-zA-Z0-9][a-zA-Z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+`+
@@ -52,11 +52,11 @@ var formats = map[string]func(string) (string, *valueError){
 
 const jumpHost = `(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9A-Fa-f:]+\])(:[0-9]+)?`
 
-func matching(pattern, what, hint string) func(string) (string, *valueError) {
-	return func(text string) (string, *valueError) {
+func matching(pattern, what, hint string) func(string) (string, *scalar.Error) {
+	return func(text string) (string, *scalar.Error) {
 		// Compiled on use: most runs need none of these.
 		if !regexp.MustCompile(`^(` + pattern + `)$`).MatchString(text) {
-			return "", invalid(text, what, hint)
+			return "", scalar.Invalid(text, what, hint)
 		}
 		return text, nil
 	}
@@ -67,16 +67,16 @@ func isLabel(text string) bool {
 	return text != "" && len(text) <= 63 && strings.Trim(text, allowed) == "" && strings.Trim(text, "-") == text
 }
 
-func formatLabel(text string) (string, *valueError) {
+func formatLabel(text string) (string, *scalar.Error) {
 	if label := strings.ToLower(text); isLabel(label) {
 		return label, nil
 	}
-	return "", invalid(text, "a DNS label", "use at most 63 letters, digits and inner hyphens, such as etcd-1")
+	return "", scalar.Invalid(text, "a DNS label", "use at most 63 letters, digits and inner hyphens, such as etcd-1")
 }
 
 const maxDNSName = 253
 
-func formatDNSName(text string) (string, *valueError) {
+func formatDNSName(text string) (string, *scalar.Error) {
 	name := strings.TrimSuffix(strings.ToLower(text), ".")
 	labels := strings.Split(name, ".")
 	valid := len(name) <= maxDNSName && strings.Trim(labels[len(labels)-1], "0123456789") != ""
@@ -84,20 +84,20 @@ func formatDNSName(text string) (string, *valueError) {
 		valid = valid && isLabel(label)
 	}
 	if !valid {
-		return "", invalid(text, "a DNS name",
+		return "", scalar.Invalid(text, "a DNS name",
 			"join labels of ASCII letters, digits and inner hyphens with dots, such as etcd.example.internal")
 	}
 	return name, nil
 }
 
-func formatCertName(text string) (string, *valueError) {
+func formatCertName(text string) (string, *scalar.Error) {
 	if addr, err := parseAddr(text); err == nil {
 		return addr.String(), nil
 	}
 	bare, wildcard := strings.CutPrefix(text, "*.")
 	name, err := formatDNSName(bare)
 	if err != nil {
-		return "", invalid(text, "a DNS name or an IP address",
+		return "", scalar.Invalid(text, "a DNS name or an IP address",
 			"write one such as etcd.example.com, with no scheme or port")
 	}
 	if wildcard {
@@ -106,7 +106,7 @@ func formatCertName(text string) (string, *valueError) {
 	return name, nil
 }
 
-func formatSSHHost(text string) (string, *valueError) {
+func formatSSHHost(text string) (string, *scalar.Error) {
 	if addr, err := parseAddr(text); err == nil {
 		return addr.String(), nil
 	}
@@ -114,60 +114,43 @@ func formatSSHHost(text string) (string, *valueError) {
 		"write a name, an address, or a Host of your ssh config, which is also the place for a port")(text)
 }
 
-func hasControl(text string) bool {
-	return strings.ContainsFunc(text,
-		func(r rune) bool { return unicode.IsControl(r) || unicode.In(r, unicode.Zl, unicode.Zp) })
-}
-
 // formatSSHKey never repeats its input, which may be part of a private key.
-func formatSSHKey(text string) (string, *valueError) {
+func formatSSHKey(text string) (string, *scalar.Error) {
 	text = strings.ReplaceAll(text, "\t", " ")
 	key, comment, options, _, err := ssh.ParseAuthorizedKey([]byte(text))
-	if err != nil || hasControl(text) {
-		return "", &valueError{"is not an SSH public key",
-			"paste the one line of a .pub file, such as ~/.ssh/id_ed25519.pub"}
+	if err != nil || scalar.HasControl(text) {
+		return "", scalar.NewError("is not an SSH public key",
+			"paste the one line of a .pub file, such as ~/.ssh/id_ed25519.pub")
 	}
 	line := strings.Join(options, ",") + " " + strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))) + " " + comment
 	return strings.TrimSpace(line), nil
 }
 
-// ParseRecipient reads an entry of certs.encryptTo or backups.encryptTo.
-func ParseRecipient(text string) (age.Recipient, error) {
-	if strings.HasPrefix(text, "ssh-") {
-		return agessh.ParseRecipient(text)
-	}
-	recipients, err := age.ParseRecipients(strings.NewReader(text))
-	if err != nil {
-		return nil, err
-	}
-	return recipients[0], nil
-}
-
-func formatRecipient(text string) (string, *valueError) {
-	if fields := strings.Fields(text); len(fields) >= 2 && strings.HasPrefix(text, "ssh-") && !hasControl(text) {
+func formatRecipient(text string) (string, *scalar.Error) {
+	if fields := strings.Fields(text); len(fields) >= 2 && strings.HasPrefix(text, "ssh-") && !scalar.HasControl(text) {
 		text = fields[0] + " " + fields[1]
 	} else {
 		text = strings.ToLower(text)
 	}
-	if _, err := ParseRecipient(text); err != nil || hasControl(text) {
-		return "", &valueError{"is not an age recipient", "give a public key: age1..., ssh-ed25519 ... or ssh-rsa ..."}
+	if _, err := target.ParseRecipient(text); err != nil || scalar.HasControl(text) {
+		return "", scalar.NewError("is not an age recipient", "give a public key: age1..., ssh-ed25519 ... or ssh-rsa ...")
 	}
 	return text, nil
 }
 
-func formatPath(text string) (string, *valueError) {
-	if text == "" || hasControl(text) {
-		return "", invalid(text, "a path", "name a file, relative to this one")
+func formatPath(text string) (string, *scalar.Error) {
+	if text == "" || scalar.HasControl(text) {
+		return "", scalar.Invalid(text, "a path", "name a file, relative to this one")
 	}
 	return path.Clean(strings.ReplaceAll(text, `\`, "/")), nil
 }
 
-func formatDevice(text string) (string, *valueError) {
+func formatDevice(text string) (string, *scalar.Error) {
 	return matching(`/dev/[\w.:+=@/-]+`, "a disk",
 		"write its path, preferably one under /dev/disk/by-id/")(path.Clean(text))
 }
 
-func formatURL(text string) (string, *valueError) {
+func formatURL(text string) (string, *scalar.Error) {
 	u, err := url.Parse(text)
 	if err == nil {
 		u.Host = strings.ToLower(u.Host)

@@ -6,6 +6,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
@@ -34,12 +35,12 @@ func (l Loader) Parse(path string, data []byte) (*Cluster, error) {
 	if err != nil {
 		return nil, source.Attach(err)
 	}
-	return l.read(path, source, root, DefaultVersion)
+	return l.read(path, source, root, etcdconfig.DefaultVersion)
 }
 
 // AtVersion is the cluster as it would be if v were the default of etcd.version:
 // its options are checked against v, and its image is that of v.
-func (c *Cluster) AtVersion(v Version) (*Cluster, error) {
+func (c *Cluster) AtVersion(v etcdconfig.Version) (*Cluster, error) {
 	at, err := Loader{}.read(c.File, c.source, c.root, v)
 	if err != nil {
 		return nil, err
@@ -47,7 +48,7 @@ func (c *Cluster) AtVersion(v Version) (*Cluster, error) {
 	return at.WithAddresses(c.FoundAddresses()), nil
 }
 
-func (l Loader) read(path string, source problem.Source, root *yaml.Node, defaultVersion Version) (*Cluster, error) {
+func (l Loader) read(path string, source problem.Source, root *yaml.Node, defaultVersion etcdconfig.Version) (*Cluster, error) {
 	r := &reader{
 		Cluster:       &Cluster{File: path, source: source, root: root, positions: map[string]problem.Pos{}},
 		invalidFields: map[string]bool{},
@@ -56,7 +57,7 @@ func (l Loader) read(path string, source problem.Source, root *yaml.Node, defaul
 	r.guard = sync.OnceValue(func() *leakguard.Guard { return l.Guard(r.Cluster) })
 	r.positions[""] = r.pos(root)
 	r.decode(root, reflect.ValueOf(r.Cluster).Elem(), "", "")
-	if !r.has("etcd.version") {
+	if !r.Has("etcd.version") {
 		r.Etcd.Version = defaultVersion
 	}
 	if !r.stopped {
@@ -98,15 +99,15 @@ func (r *reader) add(p problem.Problem) {
 	r.problems.Add(p)
 }
 
-// fail reports a problem with a field that has none yet.
-func (r *reader) fail(field, msg, hint string) {
-	if r.isValid(field) {
+// Fail reports a problem with a field that has none yet.
+func (r *reader) Fail(field, msg, hint string) {
+	if r.IsValid(field) {
 		r.add(r.Problem(field, msg, hint))
 	}
 }
 
-// isValid reports whether the fields, and all that enclose them, were read without a problem.
-func (r *reader) isValid(fields ...string) bool {
+// IsValid reports whether the fields, and all that enclose them, were read without a problem.
+func (r *reader) IsValid(fields ...string) bool {
 	for _, field := range fields {
 		for ; field != ""; field = parent(field) {
 			if r.invalidFields[field] {
@@ -117,6 +118,9 @@ func (r *reader) isValid(fields ...string) bool {
 	return !r.invalidFields[""]
 }
 
-func (r *reader) warn(field, msg, hint string) {
+func (r *reader) Warn(field, msg, hint string) {
 	r.Warnings.Add(r.Problem(field, msg, hint))
 }
+
+// HasStopped is true once the file has too many problems, or too many aliases, to read on.
+func (r *reader) HasStopped() bool { return r.stopped }

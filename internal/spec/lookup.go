@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 // Host is the name or address that m advertises. For an address that has not been found it
@@ -77,7 +79,7 @@ func find[T any](items []T, nameOf func(T) string, kind, name, file string) (T, 
 		}
 	}
 	var none T
-	return none, problem.InFile(file, fmt.Sprintf("no %s is named %s", kind, quote(name)), suggest(name, names))
+	return none, problem.InFile(file, fmt.Sprintf("no %s is named %s", kind, scalar.Quote(name)), scalar.Suggest(name, names))
 }
 
 // Path resolves a path that the file gives, which is relative to the file.
@@ -93,14 +95,14 @@ func (c *Cluster) Path(path string) string {
 // enclosing field that the file has.
 func (c *Cluster) Problem(field, msg, hint string) problem.Problem {
 	at := field
-	for !c.has(at) && at != "" {
+	for !c.Has(at) && at != "" {
 		at = parent(at)
 	}
 	return problem.Problem{Pos: c.positions[at], Field: field, Msg: msg, Hint: hint}
 }
 
-// has reports whether the file itself gives the field.
-func (c *Cluster) has(field string) bool {
+// Has reports whether the file itself gives the field.
+func (c *Cluster) Has(field string) bool {
 	_, ok := c.positions[field]
 	return ok
 }
@@ -115,4 +117,12 @@ func child(field, name string) string {
 
 func item(field string, i int) string {
 	return field + "[" + strconv.Itoa(i) + "]"
+}
+
+// NamesOption reports whether the file itself sets an option, rather than leave it to a default.
+func (c *Cluster) NamesOption(name string) bool { return c.Has(etcdconfig.Field(name)) }
+
+// ImageFollowsVersion reports whether a tag chooses the image's release. A digest overrules the tag beside it.
+func (e Etcd) ImageFollowsVersion() bool {
+	return imageTag.MatchString(e.Image) && !strings.Contains(e.Image, "@")
 }

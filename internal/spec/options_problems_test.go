@@ -151,3 +151,9 @@ func TestAnOptionOfALaterReleaseIsIgnoredWhateverItsValue(t *testing.T) {
 		"restore", "promoted", "tls-min-version: etcd 3.5.7 ignores this option, which came in 3.5.8")
 	wantEach(t, problemsOf(t, withOptions("3.5.8", options)), "cannot be chosen for TLS 1.3")
 }
+
+// HTTP/2 requires one of these two in any list of cipher suites.
+const (
+	ecdsaHTTP2Suite = "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256"
+	rsaHTTP2Suite   = "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"
+)

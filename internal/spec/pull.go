@@ -10,11 +10,12 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
 // formatProxy never repeats its input, which may have a password.
-func formatProxy(text string) (string, *valueError) {
+func formatProxy(text string) (string, *scalar.Error) {
 	u, err := url.Parse(text)
 	if err == nil {
 		u.Host, u.Path = strings.ToLower(u.Host), strings.TrimSuffix(u.Path, "/")
@@ -25,8 +26,8 @@ func formatProxy(text string) (string, *valueError) {
 			return u.String(), nil
 		}
 	}
-	return "", &valueError{"is not the URL of a proxy",
-		"write one such as http://proxy.example.internal:3128, and percent-encode a login in it"}
+	return "", scalar.NewError("is not the URL of a proxy",
+		"write one such as http://proxy.example.internal:3128, and percent-encode a login in it")
 }
 
 // IsSet reports whether the image arrives in any other way than by a plain pull.
@@ -50,11 +51,11 @@ func loginHint(c *Cluster) string {
 // checkPull only warns of a file that is missing. Neither belongs in a repository, and most commands need neither.
 func (r *reader) checkPull() {
 	pull := &r.Etcd.Pull
-	if !r.isValid("etcd.pull", "etcd.image") {
+	if !r.IsValid("etcd.pull", "etcd.image") {
 		return
 	}
 	if r.PXE != nil && strings.Contains(pull.Proxy, "@") {
-		r.warn("etcd.pull.proxy", "with pxe, anyone on the boot network can read the proxy's login",
+		r.Warn("etcd.pull.proxy", "with pxe, anyone on the boot network can read the proxy's login",
 			"use a login that is good for nothing else")
 	}
 	if pull.Archive != "" {
@@ -71,14 +72,14 @@ func (r *reader) checkArchive() {
 	info, err := os.Stat(r.Input(pull.Archive))
 	switch {
 	case pull.Proxy != "" || pull.Auth != "":
-		r.fail(field, "takes the place of a pull, so proxy and auth would have no effect", "keep one or the other")
+		r.Fail(field, "takes the place of a pull, so proxy and auth would have no effect", "keep one or the other")
 	case strings.Contains(r.Etcd.Image, "@"):
-		r.fail(field, "cannot hold an image that etcd.image names by digest, since loading it loses the digest",
+		r.Fail(field, "cannot hold an image that etcd.image names by digest, since loading it loses the digest",
 			"name the image by its tag")
 	case err != nil:
-		r.warn(field, "cannot read "+r.Input(pull.Archive)+": "+problem.Cause(err), r.ArchiveHint())
+		r.Warn(field, "cannot read "+r.Input(pull.Archive)+": "+problem.Cause(err), r.ArchiveHint())
 	case info.IsDir():
-		r.fail(field, r.Input(pull.Archive)+" is a directory", r.ArchiveHint())
+		r.Fail(field, r.Input(pull.Archive)+" is a directory", r.ArchiveHint())
 	}
 }
 
@@ -103,22 +104,22 @@ func (r *reader) loadLogin() {
 	path := r.Input(r.Etcd.Pull.Auth)
 	data, err := yamltext.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		r.warn(field, path+" does not exist, so the members cannot be given the login", loginHint(r.Cluster))
+		r.Warn(field, path+" does not exist, so the members cannot be given the login", loginHint(r.Cluster))
 		return
 	}
 	if err != nil {
-		r.fail(field, "cannot read "+path+": "+problem.Cause(err), "paths are relative to this file")
+		r.Fail(field, "cannot read "+path+": "+problem.Cause(err), "paths are relative to this file")
 		return
 	}
 	var file authFile
 	// Neither error is repeated, since it may quote the file.
 	if data, err = yamltext.Decode(path, data); err != nil || json.Unmarshal(data, &file) != nil {
-		r.fail(field, path+" is not the JSON that podman and docker store their logins in", loginHint(r.Cluster))
+		r.Fail(field, path+" is not the JSON that podman and docker store their logins in", loginHint(r.Cluster))
 		return
 	}
 	registry, entry := file.entryFor(qualified(r.Etcd.Image))
 	if entry == (authEntry{}) {
-		r.fail(field, path+" has no login for "+registry+"; one in a credential helper cannot be used", loginHint(r.Cluster))
+		r.Fail(field, path+" has no login for "+registry+"; one in a credential helper cannot be used", loginHint(r.Cluster))
 		return
 	}
 	if registry == dockerHub {

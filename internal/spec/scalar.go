@@ -2,45 +2,48 @@ package spec
 
 import (
 	"fmt"
-	"math"
 	"net/netip"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 	"github.com/etcdgen/etcdgen/metadata"
 )
 
+const day = 24 * time.Hour
+
 func isScalar(t reflect.Type) bool {
 	switch t {
-	case reflect.TypeFor[netip.Addr](), reflect.TypeFor[netip.Prefix](), reflect.TypeFor[Version](),
-		reflect.TypeFor[Window]():
+	case reflect.TypeFor[netip.Addr](), reflect.TypeFor[netip.Prefix](), reflect.TypeFor[etcdconfig.Version](),
+		reflect.TypeFor[settings.Window]():
 		return true
 	}
 	return !slices.Contains([]reflect.Kind{reflect.Struct, reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind())
 }
 
-func setScalar(v reflect.Value, tag reflect.StructTag, text string) (err *valueError) {
+func setScalar(v reflect.Value, tag reflect.StructTag, text string) (err *scalar.Error) {
 	switch target := v.Addr().Interface().(type) {
 	case *bool:
-		*target, err = parseBool(text)
+		*target, err = scalar.ParseBool(text)
 	case *int:
 		*target, err = parseInt(text, tag)
 	case *time.Duration:
-		*target, err = parseDuration(text)
+		*target, err = scalar.ParseDuration(text)
 	case *Interval:
 		*target, err = parseInterval(text)
 	case *netip.Addr:
 		*target, err = parseAddr(text)
 	case *netip.Prefix:
 		*target, err = parsePrefix(text)
-	case *Version:
-		*target, err = parseVersion(text)
-	case *Window:
-		*target, err = parseWindow(text)
+	case *etcdconfig.Version:
+		*target, err = etcdconfig.ReadVersion(text)
+	case *settings.Window:
+		*target, err = settings.ParseWindow(text)
 	default:
 		if choices := choicesOf(tag); choices != nil {
 			text, err = parseChoice(text, choices)
@@ -73,23 +76,13 @@ var otherNames = map[string]string{
 	"false": "off",
 }
 
-func parseChoice(text string, choices []string) (string, *valueError) {
+func parseChoice(text string, choices []string) (string, *scalar.Error) {
 	for _, name := range []string{strings.ToLower(text), otherNames[strings.ToLower(text)]} {
 		if slices.Contains(choices, name) {
 			return name, nil
 		}
 	}
-	return "", invalid(text, "a choice here", suggest(text, choices))
-}
-
-func parseBool(text string) (bool, *valueError) {
-	switch strings.ToLower(text) {
-	case "true", "yes", "on":
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
-	}
-	return false, invalid(text, "true or false", "write true or false")
+	return "", scalar.Invalid(text, "a choice here", scalar.Suggest(text, choices))
 }
 
 func rangeOf(tag reflect.StructTag) (low, high int) {
@@ -99,33 +92,8 @@ func rangeOf(tag reflect.StructTag) (low, high int) {
 	return low, high
 }
 
-var wholeNumber = regexp.MustCompile(`^\+?(-?[0-9][0-9_]*)(\.0*)?$`)
-
-func parseWhole(text string) (int64, *valueError) {
-	// Programs that write JSON or YAML give a large number an exponent.
-	if f, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, "eE") && math.Abs(f) < 1<<53 {
-		text = strconv.FormatFloat(f, 'f', -1, 64)
-	}
-	m := wholeNumber.FindStringSubmatch(text)
-	if m == nil {
-		return 0, invalid(text, "a whole number", "write digits only, with no unit")
-	}
-	digits := strings.ReplaceAll(m[1], "_", "")
-	if len(digits) > 1 && digits[0] == '0' {
-		return 0, &valueError{quote(text) + " could be octal or decimal", "drop the leading zeros"}
-	}
-	if m[2] == ".000" {
-		return 0, &valueError{quote(text) + " could have decimals or thousands", "write digits only"}
-	}
-	n, err := strconv.ParseInt(digits, 10, 64)
-	if err != nil {
-		return 0, &valueError{quote(text) + " is too large", "use a smaller number"}
-	}
-	return n, nil
-}
-
-func parseInt(text string, tag reflect.StructTag) (int, *valueError) {
-	n, err := parseWhole(text)
+func parseInt(text string, tag reflect.StructTag) (int, *scalar.Error) {
+	n, err := scalar.ParseWhole(text)
 	low, high := rangeOf(tag)
 	switch {
 	case err != nil:
@@ -133,8 +101,22 @@ func parseInt(text string, tag reflect.StructTag) (int, *valueError) {
 	case n >= int64(low) && n <= int64(high):
 		return int(n), nil
 	case low == high:
-		return 0, &valueError{fmt.Sprintf("this etcdgen reads only version %d, not %d", low, n),
-			"upgrade etcdgen; etcd's version goes in etcd.version"}
+		return 0, scalar.NewError(fmt.Sprintf("this etcdgen reads only version %d, not %d", low, n),
+			"upgrade etcdgen; etcd's version goes in etcd.version")
 	}
-	return 0, &valueError{fmt.Sprintf("%d is out of range", n), fmt.Sprintf("use %d to %d", low, high)}
+	return 0, scalar.NewError(fmt.Sprintf("%d is out of range", n), fmt.Sprintf("use %d to %d", low, high))
+}
+
+// An Interval is the time between two runs of something, or 0 if that is off.
+type Interval time.Duration
+
+func parseInterval(text string) (Interval, *scalar.Error) {
+	if _, err := parseChoice(text, []string{"off"}); err == nil {
+		return 0, nil
+	}
+	d, err := scalar.ParseDuration(text)
+	if err == nil && d < time.Second {
+		err = scalar.NewError(scalar.Quote(text)+" is less than a second", "use a duration such as 10s, or off")
+	}
+	return Interval(d), err
 }

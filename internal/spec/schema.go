@@ -3,7 +3,8 @@ package spec
 import (
 	"encoding/json"
 	"reflect"
-	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 )
 
 // schema is the part of JSON Schema that describes a cluster file.
@@ -48,12 +49,8 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) *schema {
 	}
 	s := &schema{Type: "object", Properties: map[string]*schema{}, Additional: new(false)}
 	if t.Kind() == reflect.Map {
-		for name, opt := range knownOptions() {
-			s.Properties[name] = &schema{Description: "In etcd " + opt.first.String() + " to " + opt.last + ": " +
-				strings.ReplaceAll(opt.kind, "|", " or ") + "."}
-		}
-		for name, value := range fixedOptions {
-			s.Properties[name] = &schema{Description: "Always " + value + "; no other value is accepted."}
+		for name, description := range etcdconfig.Descriptions() {
+			s.Properties[name] = &schema{Description: description}
 		}
 		return s
 	}

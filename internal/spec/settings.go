@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/awsprofile"
 	"github.com/etcdgen/etcdgen/internal/butane"
 )
 
@@ -24,7 +25,7 @@ func (c *Cluster) Settings() map[string]string {
 	}
 	// Their order decides which member founds the cluster.
 	settings["members"] = "[" + strings.Join(names, ", ") + "]"
-	if c.has("backups.encryptTo") && len(c.Backups.EncryptTo) == 0 {
+	if c.Has("backups.encryptTo") && len(c.Backups.EncryptTo) == 0 {
 		settings["backups.encryptTo"] = "[], which is no encryption"
 	}
 	if c.sshConfig != "" {
@@ -76,7 +77,7 @@ func (c *Cluster) RecordedFiles() map[string]string {
 	if login, _ := c.RegistryLogin(); login != "" {
 		digests["etcd.pull.auth.contents"] = c.digest(login)
 	}
-	if keys, err := c.StoreCredentials(); err == nil && keys != (Credentials{}) {
+	if keys, err := c.StoreCredentials(); err == nil && keys != (awsprofile.Credentials{}) {
 		digests["backups.s3.credentials.contents"] = c.digest(keys.File())
 	}
 	if c.Backups != nil && c.Backups.S3.bundle != "" {
@@ -143,7 +144,6 @@ func isUnsetScalar(v reflect.Value) bool {
 }
 
 func settingText(v reflect.Value) string {
-	const day = 24 * time.Hour
 	if interval, ok := v.Interface().(Interval); ok {
 		v = reflect.ValueOf(time.Duration(interval))
 	}

@@ -10,7 +10,9 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 //go:embed starter.yaml.tmpl
@@ -29,7 +31,7 @@ type starterValues struct {
 	Starter
 	Names   []string
 	Keys    []string
-	Version Version
+	Version etcdconfig.Version
 	// ExampleIP is an address in the private network.
 	ExampleIP netip.Addr
 }
@@ -44,19 +46,19 @@ const standInKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzp
 // the flag that gave the value.
 func (s Starter) Text() ([]byte, error) {
 	var problems problem.List
-	check := func(flag string, value *string, format func(string) (string, *valueError)) {
+	check := func(flag string, value *string, format func(string) (string, *scalar.Error)) {
 		normal, err := format(strings.TrimSpace(*value))
 		if err != nil {
-			problems.Add(problem.Problem{Field: flag, Msg: err.msg, Hint: err.hint})
+			problems.Add(problem.Problem{Field: flag, Msg: err.Msg, Hint: err.Hint})
 		}
 		*value = normal
 	}
-	choice := func(list string) func(string) (string, *valueError) {
-		return func(text string) (string, *valueError) {
+	choice := func(list string) func(string) (string, *scalar.Error) {
+		return func(text string) (string, *scalar.Error) {
 			return parseChoice(text, choicesOf(reflect.StructTag(`enum:"`+list+`"`)))
 		}
 	}
-	v := starterValues{Starter: s, Version: DefaultVersion, Names: strings.Split(s.Members, ",")}
+	v := starterValues{Starter: s, Version: etcdconfig.DefaultVersion, Names: strings.Split(s.Members, ",")}
 	check("--name", &v.Name, formatLabel)
 	check("--domain", &v.Domain, formatDNSName)
 	check("--platform", &v.Platform, choice("platforms"))
@@ -67,7 +69,7 @@ func (s Starter) Text() ([]byte, error) {
 		v.CIDR = starterCIDR
 	}
 	if v.CIDR != "" {
-		check("--cidr", &v.CIDR, func(text string) (string, *valueError) {
+		check("--cidr", &v.CIDR, func(text string) (string, *scalar.Error) {
 			prefix, err := parsePrefix(text)
 			v.ExampleIP = prefix.Addr()
 			return prefix.String(), err
@@ -93,7 +95,7 @@ func (s Starter) Text() ([]byte, error) {
 	for _, given := range s.SSHKeys {
 		keys, err := readSSHKeys(given, OS(v.OS))
 		if err != nil {
-			problems.Add(problem.Problem{Field: "--ssh-key", Msg: err.msg, Hint: err.hint})
+			problems.Add(problem.Problem{Field: "--ssh-key", Msg: err.Msg, Hint: err.Hint})
 		}
 		v.Keys = withoutRepeats(append(v.Keys, keys...))
 	}
@@ -120,7 +122,7 @@ func (s Starter) Text() ([]byte, error) {
 
 // asText quotes a label that YAML would take for something else.
 func asText(label string) string {
-	if _, err := parseBool(label); err == nil || label == "null" || label[0] <= '9' {
+	if _, err := scalar.ParseBool(label); err == nil || label == "null" || label[0] <= '9' {
 		return strconv.Quote(label)
 	}
 	return label

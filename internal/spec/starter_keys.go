@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
@@ -25,7 +26,7 @@ func (s Starter) UsualSSHKey(home string) string {
 
 // readSSHKeys takes public keys, one on a line, or the path of a file with them.
 // No error repeats what it was given unless that is a file's name, since it may be a private key.
-func readSSHKeys(given string, system OS) (keys []string, _ *valueError) {
+func readSSHKeys(given string, system OS) (keys []string, _ *scalar.Error) {
 	const hint = "name a .pub file such as ~/.ssh/id_ed25519.pub, or give its line; `ssh-keygen -t ed25519` makes one"
 	text, subject, path := given, "the value", given
 	// A shell leaves the tilde in --ssh-key=~/key.pub as it is.
@@ -39,13 +40,13 @@ func readSSHKeys(given string, system OS) (keys []string, _ *valueError) {
 			data, err = yamltext.Decode(path, data)
 		}
 		if err != nil {
-			return nil, &valueError{"cannot read " + path + ": " + problem.Cause(err), hint}
+			return nil, scalar.NewError("cannot read "+path+": "+problem.Cause(err), hint)
 		}
 		text, subject, notAKey = string(data), path, path+" does not hold SSH public keys, one on each line"
 	}
 	if strings.Contains(text, "PRIVATE KEY") || strings.Contains(text, "PuTTY-User-Key-File") {
-		return nil, &valueError{subject + " is a private key, which must stay with you",
-			"name the .pub file beside it, or make that with `ssh-keygen -y -f KEY`"}
+		return nil, scalar.NewError(subject+" is a private key, which must stay with you",
+			"name the .pub file beside it, or make that with `ssh-keygen -y -f KEY`")
 	}
 	members := reader{Cluster: &Cluster{OS: system}}
 	for line := range strings.Lines(text) {
@@ -54,15 +55,15 @@ func readSSHKeys(given string, system OS) (keys []string, _ *valueError) {
 		}
 		key, err := formatSSHKey(line)
 		if err != nil {
-			return nil, &valueError{notAKey, hint}
+			return nil, scalar.NewError(notAKey, hint)
 		}
 		if err := members.checkLogin(key); err != nil {
-			return nil, &valueError{subject + " " + err.msg, err.hint}
+			return nil, scalar.NewError(subject+" "+err.Msg, err.Hint)
 		}
 		keys = append(keys, key)
 	}
 	if len(keys) == 0 {
-		return nil, &valueError{notAKey, hint}
+		return nil, scalar.NewError(notAKey, hint)
 	}
 	return keys, nil
 }

@@ -29,6 +29,10 @@ var rules = map[string]rule{
 	"render cannot ask a running cluster": {
 		[]string{"spec/...", "render/..."}, []string{internal + "access", internal + "health", internal + "ops"},
 	},
+	"spec is below render": {[]string{"spec/..."}, []string{internal + "render"}},
+	"what spec uses does not need spec": {
+		[]string{"butane/...", "etcdconfig", "awsprofile", "agent/settings", "backup/target"}, []string{internal + "spec"},
+	},
 	"the judge is pure": {[]string{"health/...", "rbac/...", "member/..."}, impure},
 	"the agent has neither SSH nor the secrets": {
 		[]string{"agent/..."}, []string{internal + "access/ssh", internal + "access/remote", internal + "secrets"},

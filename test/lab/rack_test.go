@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -33,7 +34,7 @@ func vlanOverABond(t *testing.T, system spec.OS) {
 		return fmt.Sprintf("bond: {interfaces: [%s, '%s']}", privateNIC, secondMAC(g.number))
 	}
 	c.moveHubToVLAN(t, 20)
-	c.serveBehindProxy(t, newImage(t, spec.DefaultVersion.Image(), "etcd"))
+	c.serveBehindProxy(t, newImage(t, etcdconfig.DefaultVersion.Image(), "etcd"))
 	all := c.grow(t, 3)
 	c.publishNames(t, all...)
 	for _, g := range all {
@@ -126,7 +127,7 @@ func pullInEachWay(t *testing.T, system spec.OS) {
 	// Only a machine that has its keys gets as far as the pull by itself.
 	c := newCluster(t, system, onVultr+embedded+"etcd: {version: 3.5.36, "+throughProxy+"}\n")
 	imageOf := func(version string) image {
-		release, _ := spec.ParseVersion(version)
+		release, _ := etcdconfig.ParseVersion(version)
 		return newImage(t, release.Image(), "etcd")
 	}
 	c.serveBehindProxy(t, imageOf("3.5.36"), imageOf("3.6.17"))

@@ -25,6 +25,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -37,7 +38,7 @@ func TestMain(m *testing.M) { netlab.Main(m) }
 
 // A series is the release of one series that tools/ builds.
 type series struct {
-	version spec.Version
+	version etcdconfig.Version
 	program string
 }
 
@@ -47,7 +48,7 @@ func eachSeries(t *testing.T, test func(*testing.T, series)) {
 		t.Run(name, func(t *testing.T) {
 			program := filepath.Join(netlab.Tool(t, "etcd-"+name), "etcd")
 			banner := string(must.Get(exec.Command(program, "--version").Output()))
-			version, ok := spec.ParseVersion(strings.Fields(banner)[2])
+			version, ok := etcdconfig.ParseVersion(strings.Fields(banner)[2])
 			if !ok {
 				t.Fatalf("%s names no release", program)
 			}
@@ -57,7 +58,7 @@ func eachSeries(t *testing.T, test func(*testing.T, series)) {
 }
 
 // parse reads a cluster of one with the options. Its name is short, for max-request-bytes.
-func (s series) parse(options spec.Options, more string) (*spec.Cluster, error) {
+func (s series) parse(options etcdconfig.Options, more string) (*spec.Cluster, error) {
 	text := fmt.Sprintf("name: demo\ndomain: test\nplatform: vultr\nmembers: [{name: a, ip: 10.0.0.11}]\n%s\n"+
 		"etcd:\n  version: %s\n  options:\n", more, s.version)
 	for _, name := range slices.Sorted(maps.Keys(options)) {

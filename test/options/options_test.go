@@ -9,15 +9,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testca"
 )
 
 func sortedNames[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-func merged(all ...spec.Options) spec.Options {
-	options := spec.Options{}
+func merged(all ...etcdconfig.Options) etcdconfig.Options {
+	options := etcdconfig.Options{}
 	for _, some := range all {
 		maps.Copy(options, some)
 	}
@@ -25,9 +25,9 @@ func merged(all ...spec.Options) spec.Options {
 }
 
 // cases are every option's edge values and every interaction, split by what validation says of them.
-func cases(s series) (accepted, refused []spec.Options) {
+func cases(s series) (accepted, refused []etcdconfig.Options) {
 	values := edges(s)
-	var all []spec.Options
+	var all []etcdconfig.Options
 	for _, choices := range interactions {
 		all = append(all, combinations(choices)...)
 	}
@@ -49,9 +49,9 @@ func cases(s series) (accepted, refused []spec.Options) {
 }
 
 // batches puts each case into the first batch that stays valid with it, so that few starts cover them all.
-func batches(s series, accepted []spec.Options) (all [][]spec.Options) {
+func batches(s series, accepted []etcdconfig.Options) (all [][]etcdconfig.Options) {
 	for _, options := range accepted {
-		i := slices.IndexFunc(all, func(batch []spec.Options) bool {
+		i := slices.IndexFunc(all, func(batch []etcdconfig.Options) bool {
 			others := merged(batch...)
 			for name, value := range options {
 				if other, set := others[name]; set && other != value {
@@ -100,7 +100,7 @@ func TestEtcdDoesNotServeWithWhatIsRefused(t *testing.T) {
 		t.Logf("%d cases", len(refused))
 		for _, options := range refused {
 			// etcd takes the default retention of 1h for 3.6e12 revisions, and starts, but never compacts.
-			if maps.Equal(options, spec.Options{"auto-compaction-mode": "revision"}) {
+			if maps.Equal(options, etcdconfig.Options{"auto-compaction-mode": "revision"}) {
 				continue
 			}
 			t.Run(fmt.Sprint(options), func(t *testing.T) {
@@ -124,7 +124,7 @@ func TestEtcdServesUnderEveryKindOfCA(t *testing.T) {
 		for name, key := range map[string]string{"ed25519": "genpkey -algorithm ed25519", "rsa": testca.PKCS1} {
 			ca := testca.Make(t, dir, name, testca.Request{Key: key, Issuer: root})
 			for _, version := range []string{"TLS1.2", "TLS1.3"} {
-				c := must.Get(s.parse(spec.Options{"tls-max-version": version},
+				c := must.Get(s.parse(etcdconfig.Options{"tls-max-version": version},
 					fmt.Sprintf("certs: {ca: {cert: %q, key: %q}}", ca.Cert, ca.Key)))
 				if err := s.serve(t, c, startLimit); err != nil {
 					t.Errorf("%s with %s: %v", name, version, err)

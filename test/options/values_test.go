@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -62,7 +62,7 @@ var edgesOfOption = map[string][]string{
 
 // edges lists the values to try for each option of the series.
 func edges(s series) map[string][]string {
-	table := must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "internal", "spec", "etcd-options.txt")))
+	table := must.Get(os.ReadFile(filepath.Join(clustertest.Root(), "internal", "etcdconfig", "etcd-options.txt")))
 	values := map[string][]string{}
 	for line := range strings.Lines(string(table)) {
 		f := strings.Fields(line)
@@ -113,16 +113,16 @@ var interactions = []map[string][]string{
 	{"compaction-batch-limit": {"1"}, "experimental-compaction-batch-limit": {"1"}},
 }
 
-func combinations(choices map[string][]string) []spec.Options {
-	all := []spec.Options{{}}
+func combinations(choices map[string][]string) []etcdconfig.Options {
+	all := []etcdconfig.Options{{}}
 	for _, name := range sortedNames(choices) {
-		var longer []spec.Options
+		var longer []etcdconfig.Options
 		for _, options := range all {
 			for _, value := range choices[name] {
 				if value == "" {
 					longer = append(longer, options)
 				} else {
-					longer = append(longer, merged(options, spec.Options{name: value}))
+					longer = append(longer, merged(options, etcdconfig.Options{name: value}))
 				}
 			}
 		}

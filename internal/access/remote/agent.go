@@ -4,7 +4,7 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
 )
 
 // Architecture is the machine's, by Go's name.
@@ -23,7 +23,7 @@ func (s *Session) AgentDigest(ctx context.Context) (string, error) {
 
 // InstallAgent starts the agent anew. With no path, the member keeps the program that it
 // has. With no credentials it keeps those that it has, if the settings need any.
-func (s *Session) InstallAgent(ctx context.Context, program string, settings spec.AgentSettings, credentials string) error {
+func (s *Session) InstallAgent(ctx context.Context, program string, settings settings.Agent, credentials string) error {
 	if credentials == "" && settings.Backups.NeedsCredentials() {
 		credentials = "keep"
 	}

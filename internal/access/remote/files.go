@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // A Digest tells whether a file is as it should be, without its content.
@@ -112,11 +112,11 @@ func (s *Session) HasLine(ctx context.Context, path, line string) (bool, error) 
 
 // DataSeries is the series of etcd that the member's data is in, with patch 0; zero
 // if it has no database. No older series can start on that data.
-func (s *Session) DataSeries(ctx context.Context) (spec.Version, error) {
+func (s *Session) DataSeries(ctx context.Context) (etcdconfig.Version, error) {
 	output, err := s.call(ctx, "cluster_versions")
-	var newest spec.Version
+	var newest etcdconfig.Version
 	for line := range strings.FieldsSeq(output) {
-		if series, ok := spec.ParseVersion(strings.TrimPrefix(line, "clusterVersion")); ok && series.Minor > newest.Minor {
+		if series, ok := etcdconfig.ParseVersion(strings.TrimPrefix(line, "clusterVersion")); ok && series.Minor > newest.Minor {
 			newest = series
 		}
 	}

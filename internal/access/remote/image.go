@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -67,15 +68,15 @@ func (s *Session) uploadArchive(ctx context.Context, c *spec.Cluster) error {
 
 var versionLine = regexp.MustCompile(`etcd Version: (\d+\.\d+\.\d+)`)
 
-func (s *Session) versionIn(ctx context.Context, image string) (spec.Version, error) {
+func (s *Session) versionIn(ctx context.Context, image string) (etcdconfig.Version, error) {
 	output, err := s.call(ctx, "version", image)
 	if err != nil {
-		return spec.Version{}, fmt.Errorf("%s does not run etcd: %w", image, err)
+		return etcdconfig.Version{}, fmt.Errorf("%s does not run etcd: %w", image, err)
 	}
 	if match := versionLine.FindStringSubmatch(output); match != nil {
-		if version, ok := spec.ParseVersion(match[1]); ok {
+		if version, ok := etcdconfig.ParseVersion(match[1]); ok {
 			return version, nil
 		}
 	}
-	return spec.Version{}, fmt.Errorf("%s does not tell its version of etcd", image)
+	return etcdconfig.Version{}, fmt.Errorf("%s does not tell its version of etcd", image)
 }

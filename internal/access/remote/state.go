@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // Inspect changes nothing.
@@ -53,7 +53,7 @@ func parseState(output string) (observed.State, error) {
 		SSHKeys: part["keys"], OtherSSHKeys: part["otherkeys"],
 	}
 	state.Agent = observed.AgentState{Installed: slices.Contains(flags, "agent"), Running: slices.Contains(flags, "agentruns")}
-	state.Agent.Settings, _ = spec.ParseAgentSettings([]byte(part["agent"])) // apply replaces what cannot be read
+	state.Agent.Settings, _ = settings.Parse([]byte(part["agent"])) // apply replaces what cannot be read
 	for line := range strings.Lines(part["pendingunits"]) {
 		name, _, _ := strings.Cut(line, " ")
 		state.PendingUnits = append(state.PendingUnits, name)

@@ -16,10 +16,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/connectivity"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 const (
@@ -37,7 +37,7 @@ type Connection struct {
 
 // An Uploader takes its turns until its context ends.
 type Uploader struct {
-	Settings spec.UploadSettings
+	Settings settings.Uploads
 	Store    *s3store.Store
 	// Connect fails unless the member votes and has caught up.
 	Connect func(context.Context) (Connection, error)

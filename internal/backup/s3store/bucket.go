@@ -18,8 +18,9 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"github.com/etcdgen/etcdgen/internal/awsprofile"
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 const (
@@ -33,7 +34,7 @@ const (
 
 // A Store is a prefix in a bucket. All names are relative to it.
 type Store struct {
-	URL spec.StoreURL
+	URL target.URL
 
 	client         *minio.Client
 	endpoint       string
@@ -41,7 +42,7 @@ type Store struct {
 }
 
 // Open contacts nothing yet. Without credentials it uses the instance's role.
-func Open(place spec.Store, keys spec.Credentials) (*Store, error) {
+func Open(place target.Store, keys awsprofile.Credentials) (*Store, error) {
 	s := &Store{URL: place.URL, endpoint: cmp.Or(place.Endpoint, amazonS3)}
 	s.bucket, s.prefix = place.URL.Split()
 	endpoint, err := url.Parse(s.endpoint)
@@ -57,7 +58,7 @@ func Open(place spec.Store, keys spec.Credentials) (*Store, error) {
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(place.CA))
 	}
 	login := credentials.NewStaticV4(keys.AccessKey, keys.SecretKey, keys.SessionToken)
-	if keys == (spec.Credentials{}) {
+	if keys == (awsprofile.Credentials{}) {
 		// Not through a proxy, which would answer with its own role.
 		direct := &http.Client{Transport: &http.Transport{}, Timeout: connectTimeout}
 		login = credentials.New(&instanceRole{credentials.IAM{Client: direct}})

@@ -12,8 +12,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 	"github.com/etcdgen/etcdgen/internal/testutil/teststore"
@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { netlab.Main(m) }
 
 func startStore(t *testing.T) (*teststore.Server, *Store) {
 	server := teststore.Start(t)
-	place := spec.Store{URL: "s3://" + teststore.Bucket + "/etcd", Endpoint: server.Endpoint(), CA: server.CA}
+	place := target.Store{URL: "s3://" + teststore.Bucket + "/etcd", Endpoint: server.Endpoint(), CA: server.CA}
 	return server, must.Get(Open(place, teststore.Keys))
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 )
 
 // A Writer adds to one series. A snapshot and changes may be written at the same time.
@@ -31,7 +31,7 @@ type Writer struct {
 func (s *Store) Begin(id SeriesID, head Head, recipients []string) (*Writer, error) {
 	w := &Writer{ID: id, store: s, head: head}
 	for _, text := range recipients {
-		recipient, err := spec.ParseRecipient(text)
+		recipient, err := target.ParseRecipient(text)
 		if err != nil {
 			return nil, err
 		}

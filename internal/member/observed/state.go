@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -112,7 +113,7 @@ func (s State) PeerListener() (host string, port int) {
 type AgentState struct {
 	Installed, Running bool
 	// Settings are zero if they cannot be read.
-	Settings spec.AgentSettings
+	Settings settings.Agent
 }
 
 // Revocations are a member's revocation list, and how far that is in force.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -140,7 +140,7 @@ func (w *world) blank(names ...string) {
 	w.down(names...)
 	for _, name := range names {
 		n := w.machines[name]
-		n.State.HasData, n.State.CA, n.State.ServerCert, n.State.PeerCert, n.Running = false, "", "", "", spec.Version{}
+		n.State.HasData, n.State.CA, n.State.ServerCert, n.State.PeerCert, n.Running = false, "", "", "", etcdconfig.Version{}
 		maps.DeleteFunc(n.Have, func(path string, _ remote.Digest) bool { return strings.HasPrefix(path, member.TLSDir) })
 	}
 }

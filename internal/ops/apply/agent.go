@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -115,7 +116,7 @@ func (p *Plan) describeAgents(step Step) string {
 }
 
 // describeUploads names the changes that decide whether a backup is there when it is needed.
-func describeUploads(have, want spec.UploadSettings) (text string) {
+func describeUploads(have, want settings.Uploads) (text string) {
 	switch {
 	case have.IsSet() && !want.IsSet():
 		return fmt.Sprintf("\n   stop uploading backups; those in %s stay", have.Store.URL)

@@ -6,8 +6,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/agent/settings"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // String lists the steps. Of the files' contents it shows only the settings.
@@ -85,7 +85,7 @@ func (p *Plan) describeNewKeys() string {
 }
 
 func (p *Plan) describeWindow() string {
-	if p.cluster.Updates.Window == (spec.Window{}) {
+	if p.cluster.Updates.Window == (settings.Window{}) {
 		return "at any time at which the cluster is healthy"
 	}
 	return fmt.Sprint("within ", p.cluster.Updates.Window)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -32,15 +33,15 @@ func checkFit(c *spec.Cluster, nodes Nodes, report *health.Report) error {
 // dropsHistoryByDefault reports whether the members are to compact history that they have kept so
 // far, although the file does not ask for it: at the end of an adoption, or once the option is deleted.
 func (p *Plan) dropsHistoryByDefault() bool {
-	return !p.cluster.NamesOption(spec.RetentionOption) && slices.ContainsFunc(p.nodes.reached(), func(n *Node) bool {
+	return !p.cluster.NamesOption(etcdconfig.RetentionOption) && slices.ContainsFunc(p.nodes.reached(), func(n *Node) bool {
 		return p.report.Member(n.Name).State == health.Voter &&
-			spec.OptionsIn(n.State.Earlier).MayKeepMoreThan(p.cluster.Etcd.Options)
+			etcdconfig.OptionsIn(n.State.Earlier).MayKeepMoreThan(p.cluster.Etcd.Options)
 	})
 }
 
 func (p *Plan) addFitNotes() {
 	if p.dropsHistoryByDefault() {
 		p.note("from now on etcd drops history that is older than %s, and only the snapshot keeps what there is; "+
-			"to keep more, set etcd.options.%s", p.cluster.Etcd.Options[spec.RetentionOption], spec.RetentionOption)
+			"to keep more, set etcd.options.%s", p.cluster.Etcd.Options[etcdconfig.RetentionOption], etcdconfig.RetentionOption)
 	}
 }

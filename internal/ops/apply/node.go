@@ -13,6 +13,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -31,7 +32,7 @@ type Node struct {
 	State observed.State
 	Have  map[string]remote.Digest
 	// Running is the etcd that has its data; zero if it has none, or that is unknown.
-	Running spec.Version
+	Running etcdconfig.Version
 	// ServesUnseen is true if its etcd has a quorum, as seen on the machine, but did not answer etcdgen.
 	ServesUnseen bool
 
@@ -103,7 +104,7 @@ func nodesOf(f *fleet.Fleet) (nodes Nodes) {
 func Inspect(ctx context.Context, f *fleet.Fleet, report *health.Report, mayFound bool) (Nodes, error) {
 	nodes := nodesOf(f)
 	for _, n := range nodes {
-		n.Running, _ = spec.ParseVersion(report.Member(n.Name).Version)
+		n.Running, _ = etcdconfig.ParseVersion(report.Member(n.Name).Version)
 	}
 	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
 		n := nodes.named(m.Name)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -335,7 +336,7 @@ func TestNewPlan(t *testing.T) {
 
 		"an upgrade that one member has had": {to: config(3, version("3.7.4")),
 			want: "pull m1 m2 m3, snapshot, " + rolling, spoil: func(w *world) {
-				w.machines["m2"].Running = spec.Version{Minor: 7, Patch: 4}
+				w.machines["m2"].Running = etcdconfig.Version{Minor: 7, Patch: 4}
 			}},
 		"an upgrade":    {to: config(3, version("3.7.4")), want: "pull m1 m2 m3, snapshot, " + rolling},
 		"another patch": {to: config(3, version("3.6.16")), want: "pull m1 m2 m3, " + rolling},

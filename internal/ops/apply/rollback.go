@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // A rollback is what it takes to undo an update.
@@ -37,10 +37,10 @@ func (e *executor) rollBack(ctx context.Context, n *Node, m *fleet.Machine, undo
 }
 
 // hasOutgrown reports whether the cluster's data is of a newer series than the member's earlier image.
-func (e *executor) hasOutgrown(ctx context.Context, n *Node, before observed.State) (spec.Version, bool) {
+func (e *executor) hasOutgrown(ctx context.Context, n *Node, before observed.State) (etcdconfig.Version, bool) {
 	earlier := cmp.Or(taggedVersion(before.Earlier[member.ImageVar]), n.Running) // an image may have only a digest
 	if earlier.Minor == 0 || !before.HasData || earlier.Minor == n.Cluster.Etcd.Version.Minor {
-		return spec.Version{}, false
+		return etcdconfig.Version{}, false
 	}
 	for _, m := range e.machines.Reached() {
 		// A machine that cannot tell is no reason to keep files that failed.
@@ -48,7 +48,7 @@ func (e *executor) hasOutgrown(ctx context.Context, n *Node, before observed.Sta
 			return series, true
 		}
 	}
-	return spec.Version{}, false
+	return etcdconfig.Version{}, false
 }
 
 func (e *executor) undo(ctx context.Context, n *Node, m *fleet.Machine, undo rollback) error {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -13,22 +14,22 @@ import (
 var imageTag = regexp.MustCompile(`:v?(3\.\d+\.\d+)[^/:]*(@.*)?$`)
 
 // taggedVersion is the release in an image's name; zero if there is none.
-func taggedVersion(image string) (version spec.Version) {
+func taggedVersion(image string) (version etcdconfig.Version) {
 	if match := imageTag.FindStringSubmatch(image); match != nil {
-		version, _ = spec.ParseVersion(match[1])
+		version, _ = etcdconfig.ParseVersion(match[1])
 	}
 	return version
 }
 
 // versionOfData is the release to assume for a member that does not answer. Its image
 // tells the patch, but may be older than its data, as after a reinstall from old user-data.
-func versionOfData(series spec.Version, n *Node, report *health.Report) spec.Version {
+func versionOfData(series etcdconfig.Version, n *Node, report *health.Report) etcdconfig.Version {
 	image := taggedVersion(n.State.Earlier[member.ImageVar])
 	if series.Minor <= image.Minor {
 		return image
 	}
 	for _, other := range report.Members {
-		if version, _ := spec.ParseVersion(other.Version); version.Minor == series.Minor {
+		if version, _ := etcdconfig.ParseVersion(other.Version); version.Minor == series.Minor {
 			return version
 		}
 	}

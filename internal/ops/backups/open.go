@@ -15,7 +15,9 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/etcdgen/etcdgen/internal/awsprofile"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -23,26 +25,26 @@ import (
 
 // OpenStore takes the credentials from the file that the cluster file names, else from
 // where AWS's own tools look, and else, as the members on AWS do, from the instance's role.
-func OpenStore(c *spec.Cluster, url spec.StoreURL) (*s3store.Store, error) {
+func OpenStore(c *spec.Cluster, url target.URL) (*s3store.Store, error) {
 	keys, err := c.StoreCredentials()
 	missing := errors.Is(err, spec.ErrNoCredentialsFile)
 	if err != nil && !missing {
 		return nil, err
 	}
-	if keys == (spec.Credentials{}) {
+	if keys == (awsprofile.Credentials{}) {
 		if keys, err = ownCredentials(); err != nil {
 			return nil, err
 		}
 	}
-	if keys == (spec.Credentials{}) && (missing || c.Platform != "aws") {
+	if keys == (awsprofile.Credentials{}) && (missing || c.Platform != "aws") {
 		return nil, problem.New("there are no credentials for "+string(url),
 			"put them in the file that backups.s3.credentials names, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	return s3store.Open(c.Store(url), keys)
 }
 
-func ownCredentials() (spec.Credentials, error) {
-	keys := spec.Credentials{
+func ownCredentials() (awsprofile.Credentials, error) {
+	keys := awsprofile.Credentials{
 		AccessKey: os.Getenv("AWS_ACCESS_KEY_ID"), SecretKey: os.Getenv("AWS_SECRET_ACCESS_KEY"),
 		SessionToken: os.Getenv("AWS_SESSION_TOKEN"),
 	}
@@ -51,7 +53,7 @@ func ownCredentials() (spec.Credentials, error) {
 	}
 	home, _ := os.UserHomeDir() // without one there is no such file
 	path := cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(home, ".aws", "credentials"))
-	keys, err := spec.ReadCredentials(path, os.Getenv("AWS_PROFILE"))
+	keys, err := awsprofile.Read(path, os.Getenv("AWS_PROFILE"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return keys, problem.InFile(path, problem.Cause(err), "choose a profile with keys in AWS_PROFILE")
 	}
@@ -60,7 +62,7 @@ func ownCredentials() (spec.Credentials, error) {
 
 // A Catalog is what a store held when it was listed.
 type Catalog struct {
-	URL spec.StoreURL
+	URL target.URL
 	// Histories are in the order in which they began.
 	Histories []*s3store.History
 
@@ -69,7 +71,7 @@ type Catalog struct {
 }
 
 // List reads a store's listing. The identity, as [secrets.ParseIdentity] takes it, is needed only to read objects.
-func List(ctx context.Context, c *spec.Cluster, url spec.StoreURL, identity string, log io.Writer) (*Catalog, error) {
+func List(ctx context.Context, c *spec.Cluster, url target.URL, identity string, log io.Writer) (*Catalog, error) {
 	store, err := OpenStore(c, url)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -20,7 +21,7 @@ type Destination struct {
 }
 
 // OpenDestination fails if the store cannot be listed, or if the file does not say how to encrypt.
-func OpenDestination(ctx context.Context, c *spec.Cluster, url spec.StoreURL, id member.ID) (d Destination, err error) {
+func OpenDestination(ctx context.Context, c *spec.Cluster, url target.URL, id member.ID) (d Destination, err error) {
 	if d.recipients, err = c.BackupRecipients(); err != nil {
 		return d, err
 	}

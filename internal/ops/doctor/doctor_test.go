@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
@@ -48,10 +49,10 @@ func TestEtcdsOwnMeasurementsCountAgainstADisk(t *testing.T) {
 }
 
 func TestRoundTripsAreHeldToTheClustersTimeouts(t *testing.T) {
-	tuned := spec.Options{"heartbeat-interval": "300", "election-timeout": "3000"}
+	tuned := etcdconfig.Options{"heartbeat-interval": "300", "election-timeout": "3000"}
 	for name, test := range map[string]struct {
 		path    remote.Path
-		options spec.Options
+		options etcdconfig.Options
 		want    Verdict
 	}{
 		"near":          {remote.Path{Reaches: true, Pings: 5, RoundTrip: time.Millisecond}, nil, Pass},

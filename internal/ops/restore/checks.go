@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
@@ -17,7 +18,7 @@ import (
 const logSpace = 128 << 20
 
 // firstWithBump is the first release whose etcdutl can raise the revision.
-var firstWithBump = spec.Version{Minor: 5, Patch: 10}
+var firstWithBump = etcdconfig.Version{Minor: 5, Patch: 10}
 
 func checkVersion(c *spec.Cluster, info snapshot.Info) error {
 	runs, taken := c.Etcd.Version, info.Version

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -36,7 +37,7 @@ func TestNoRevisionComesAgain(t *testing.T) {
 
 func TestASnapshotMustFitTheQuota(t *testing.T) {
 	for quota, fits := range map[string]bool{"": true, "-1": true, "1073741824": false, "1200000000": true} {
-		c := &spec.Cluster{Etcd: spec.Etcd{Options: spec.Options{"quota-backend-bytes": quota}}}
+		c := &spec.Cluster{Etcd: spec.Etcd{Options: etcdconfig.Options{"quota-backend-bytes": quota}}}
 		if err := checkQuota(c, snapshot.Info{DatabaseSize: 1 << 30}); (err == nil) != fits {
 			t.Errorf("with the quota %q: %v", quota, err)
 		}

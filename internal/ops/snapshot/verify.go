@@ -17,8 +17,8 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // Info describes a snapshot that has been verified.
@@ -37,7 +37,7 @@ type Info struct {
 	// Keys counts those that exist at that revision.
 	Keys int
 	// Version is the cluster's series, with patch 0; zero if it is none that etcdgen runs.
-	Version spec.Version
+	Version etcdconfig.Version
 	// AuthEnabled is true if etcd's own authentication is on.
 	AuthEnabled bool
 	// Alarms are the kinds of the alarms that are raised.
@@ -154,7 +154,7 @@ func (i *Info) readDatabase(tx *bolt.Tx) error {
 		return errors.New("it has no key space")
 	}
 	if cluster := tx.Bucket(clusterBucket); cluster != nil {
-		i.Version, _ = spec.ParseVersion(string(cluster.Get([]byte("clusterVersion"))))
+		i.Version, _ = etcdconfig.ParseVersion(string(cluster.Get([]byte("clusterVersion"))))
 	}
 	if auth := tx.Bucket(authBucket); auth != nil {
 		i.AuthEnabled = bytes.Equal(auth.Get(authEnabledKey), []byte{1})

@@ -25,7 +25,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/awsprofile"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 	"github.com/etcdgen/etcdgen/internal/testutil/testca"
@@ -37,7 +37,7 @@ const Bucket = "backups"
 const diskSize = "size=8g"
 
 // Keys open the store. The secret has characters that a shell or an INI file could take for its own.
-var Keys = spec.Credentials{AccessKey: "test-access", SecretKey: `s3cr3t/+#;$(x)'\`}
+var Keys = awsprofile.Credentials{AccessKey: "test-access", SecretKey: `s3cr3t/+#;$(x)'\`}
 
 // A Server is MinIO with TLS, on a file system in memory.
 type Server struct {

@@ -1,4 +1,4 @@
-package spec
+package settings
 
 import (
 	"testing"
@@ -23,18 +23,18 @@ func TestAWindowIsReadAsPeopleWriteIt(t *testing.T) {
 		"Sat 2am-5am":                  "",
 		"Sat 02:00-05:00, Sun 02:00-3": "",
 	} {
-		window, err := parseWindow(text)
+		window, err := ParseWindow(text)
 		if (err != nil) != (want == "") || err == nil && window.String() != want {
 			t.Errorf("%q: got %v, %v; want %q", text, window, err, want)
 		}
-		if again, _ := parseWindow(want); again != window {
+		if again, _ := ParseWindow(want); again != window {
 			t.Errorf("%q is another window than %q", want, text)
 		}
 	}
 }
 
 func TestAWindowClosesOnTheNextDay(t *testing.T) {
-	window, _ := parseWindow("Sat 22:00-02:00")
+	window, _ := ParseWindow("Sat 22:00-02:00")
 	for moment, want := range map[string]bool{
 		"2026-01-03T01:00:00Z":      false, // Saturday
 		"2026-01-03T21:59:59Z":      false,

@@ -1,4 +1,4 @@
-package spec
+package lint
 
 import (
 	"cmp"
@@ -14,7 +14,10 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
-const fullWeek = 7 * day
+const (
+	day      = 24 * time.Hour
+	fullWeek = 7 * day
+)
 
 // A window is a time of the week, from Sunday 00:00, in which a member may reboot.
 type window struct {
@@ -31,31 +34,31 @@ func (w window) overlaps(other window) bool {
 }
 
 // checkReboots warns if the user's Butane lets two members reboot at once, or any against updates.strategy.
-func (r *reader) checkReboots(additions []*butane.Additions) {
-	windows := make([][]window, len(r.Members))
-	for i, m := range r.Members {
-		own := window{start: time.Duration(RebootHour(r.Members, m.Name)) * time.Hour, length: time.Hour}
-		if r.OS == Flatcar {
-			windows[i] = r.locksmithWindows(additions[i], m.FromButane.UpdateConf.Settings, own)
+func (l *linter) checkReboots() {
+	windows := make([][]window, len(l.Members))
+	for i, m := range l.Members {
+		own := window{start: time.Duration(m.RebootHour) * time.Hour, length: time.Hour}
+		if l.Flatcar {
+			windows[i] = l.locksmithWindows(m.Added, m.UpdateSettings, own)
 		} else {
-			windows[i] = r.zincatiWindows(additions[i], own)
+			windows[i] = l.zincatiWindows(m.Added, own)
 		}
 	}
 	// One warning for each place, however many members it affects.
 	warned := map[butane.Origin]bool{}
-	for i, m := range r.Members {
+	for i, m := range l.Members {
 		for _, w := range windows[i] {
 			if w.from == nil || warned[w.from.Origin] {
 				continue
 			}
 			cause := ""
-			switch r.Updates.Strategy {
-			case UpdatesOff:
+			switch {
+			case l.UpdatesOff:
 				cause = "this lets members reboot for updates, although updates.strategy is off"
-			case UpdatesLock:
+			case l.UpdatesLock:
 				cause = "this lets members reboot for updates without the maintenance lock"
 			}
-			for j, other := range r.Members {
+			for j, other := range l.Members {
 				if j != i && slices.ContainsFunc(windows[j], w.overlaps) {
 					cause = fmt.Sprintf("this lets %s and %s reboot for an update at the same time, "+
 						"which can cost the cluster its quorum", m.Name, other.Name)
@@ -64,7 +67,7 @@ func (r *reader) checkReboots(additions []*butane.Additions) {
 			}
 			if cause != "" {
 				warned[w.from.Origin] = true
-				r.Warnings.Add(w.from.Problem(cause,
+				l.warnings.Add(w.from.Problem(cause,
 					"leave reboots to updates.strategy, or give each member a window of its own in its own butane"))
 			}
 		}
@@ -88,15 +91,15 @@ type zincatiFragment struct {
 
 // zincatiWindows reads the files as Zincati does: in the order of their names, with the
 // last value of each setting, and the windows of all.
-func (r *reader) zincatiWindows(added *butane.Additions, own window) []window {
+func (l *linter) zincatiWindows(added *butane.Additions, own window) []window {
 	if masks(added, "zincati.service") != nil {
 		return nil
 	}
-	off := r.Updates.Strategy == UpdatesOff
+	off := l.UpdatesOff
 	enabled, strategy, windows := !off, "periodic", []window{own}
 	if off {
 		strategy, windows = "immediate", nil
-	} else if r.Updates.Strategy == UpdatesLock {
+	} else if l.UpdatesLock {
 		strategy, windows = "fleet_lock", nil
 	}
 	var decidedBy *butane.Entry
@@ -108,7 +111,7 @@ func (r *reader) zincatiWindows(added *butane.Additions, own window) []window {
 		}
 		var fragment zincatiFragment
 		if toml.Unmarshal([]byte(text), &fragment) != nil {
-			r.Warnings.Add(entry.Problem("Zincati cannot read this file, and so would install no update",
+			l.warnings.Add(entry.Problem("Zincati cannot read this file, and so would install no update",
 				"correct its TOML; Zincati's documentation has the settings"))
 			return nil
 		}
@@ -119,7 +122,7 @@ func (r *reader) zincatiWindows(added *butane.Additions, own window) []window {
 		if set.Strategy != "" && (off || !beforeOurs) {
 			strategy, decidedBy = set.Strategy, entry
 		} else if set.Strategy != "" && set.Strategy != strategy {
-			r.Warnings.Add(entry.Problem("this strategy has no effect, since Zincati reads "+
+			l.warnings.Add(entry.Problem("this strategy has no effect, since Zincati reads "+
 				path.Base(member.ZincatiConfig)+" later", "delete it, or start the file's name with 60-"))
 		}
 		for _, w := range set.Periodic.Window {
@@ -137,9 +140,9 @@ func (r *reader) zincatiWindows(added *butane.Additions, own window) []window {
 	return nil // or a lock server decides
 }
 
-func (r *reader) locksmithWindows(added *butane.Additions, settings member.Env, own window) []window {
+func (l *linter) locksmithWindows(added *butane.Additions, settings member.Env, own window) []window {
 	// With the lock too, locksmithd is off.
-	entry, off := added.Entry(member.LocksmithConfig), r.Updates.Strategy != Staggered
+	entry, off := added.Entry(member.LocksmithConfig), l.UpdatesOff || l.UpdatesLock
 	strategy, setsStrategy := settings[member.RebootStrategyVar]
 	start, setsStart := settings[member.WindowStartVar]
 	lengthText, setsLength := settings[member.WindowLengthVar]
@@ -147,7 +150,7 @@ func (r *reader) locksmithWindows(added *butane.Additions, settings member.Env, 
 	case masks(added, "locksmithd.service") != nil, strategy == "off", off && !setsStrategy:
 		return nil
 	case cmp.Or(strategy, "reboot") != "reboot":
-		r.Warnings.Add(entry.Problem("locksmithd can take no lock in this cluster, which has TLS and no v2 API; "+
+		l.warnings.Add(entry.Problem("locksmithd can take no lock in this cluster, which has TLS and no v2 API; "+
 			"without another etcd for it, the members never reboot for updates",
 			"delete "+member.RebootStrategyVar+", and each member gets a window of its own"))
 		return nil
@@ -165,7 +168,7 @@ func (r *reader) locksmithWindows(added *butane.Additions, settings member.Env, 
 		windows = []window{{own.start, length, entry}}
 	}
 	if err != nil || len(windows) == 0 {
-		r.Warnings.Add(entry.Problem("locksmithd cannot read this reboot window, and so would never reboot for updates",
+		l.warnings.Add(entry.Problem("locksmithd cannot read this reboot window, and so would never reboot for updates",
 			`give a start such as "Thu 04:00" and a length such as 1h, or neither`))
 		return nil
 	}
@@ -188,4 +191,22 @@ func windowsAt(start string, length time.Duration, from *butane.Entry) (windows 
 		}
 	}
 	return windows
+}
+
+// ConfiguresReboots reports whether a member's Butane has a say in Zincati or locksmithd.
+func ConfiguresReboots(added *butane.Additions) bool {
+	for _, unit := range []string{"zincati.service", "locksmithd.service"} {
+		if len(added.Below(member.UnitDir+unit)) > 0 || added.Disables(unit) {
+			return true
+		}
+	}
+	if entry := added.Entry(member.LocksmithConfig); entry != nil {
+		text, _ := entry.Text() // one that cannot be read is refused later
+		for name := range member.ParseEnv(text) {
+			if strings.Contains(name, "REBOOT_") || strings.Contains(name, "LOCKSMITHD_") {
+				return true
+			}
+		}
+	}
+	return len(added.Below("/etc/zincati/")) > 0
 }

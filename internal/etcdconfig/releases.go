@@ -1,6 +1,10 @@
-package spec
+package etcdconfig
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/etcdgen/etcdgen/internal/scalar"
+)
 
 // releaseFaults are the known faults that can cost data or a recovery, each with
 // the first release of its series that is free of it. They are from etcd's change logs.
@@ -16,23 +20,20 @@ var releaseFaults = []struct {
 	{Version{6, 5}, "can corrupt a member that is defragmented while it receives a snapshot"},
 }
 
-func (r *reader) warnOfRelease() {
-	version, field := r.Etcd.Version, "etcd.version"
-	if !r.isValid(field, "etcd.image") {
-		return
-	}
-	if !r.has(field) && r.has("etcd.image") {
-		field = "etcd.image"
-	}
-	for _, f := range releaseFaults {
-		if version.Minor == f.fixed.Minor && version.Patch < f.fixed.Patch {
-			r.warn(field, fmt.Sprintf("etcd %s %s", version, f.fault),
-				fmt.Sprintf("use %s; the fix came in %s", knownReleases[version.Minor], f.fixed))
-		}
-	}
-}
-
 // OldestToUpgradeFrom is the oldest release that etcd's upgrade guide lets every member run before v's series.
 func (v Version) OldestToUpgradeFrom() Version {
 	return map[int]Version{5: {4, 0}, 6: {5, 32}, 7: {6, 11}}[v.Minor]
+}
+
+// Faults are the known faults of the release, each with its remedy.
+func (v Version) Faults() (faults []scalar.Error) {
+	for _, f := range releaseFaults {
+		if v.Minor == f.fixed.Minor && v.Patch < f.fixed.Patch {
+			faults = append(faults, scalar.Error{
+				Msg:  fmt.Sprintf("etcd %s %s", v, f.fault),
+				Hint: fmt.Sprintf("use %s; the fix came in %s", knownReleases[v.Minor], f.fixed),
+			})
+		}
+	}
+	return faults
 }

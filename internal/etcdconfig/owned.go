@@ -1,4 +1,4 @@
-package spec
+package etcdconfig
 
 import (
 	"regexp"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 // ownedOptions are those on which binding, TLS or safe joining depend, with what to use instead.
@@ -37,27 +38,27 @@ var fixedOptions = Options{
 }
 
 // ownSetting is the value that an owned option has on all members, or "" if they differ in it.
-func (r *reader) ownSetting(name string) string {
-	if len(r.Members) == 1 {
-		switch m := r.Members[0]; name {
+func (c *checker) ownSetting(name string) string {
+	if len(c.Members) == 1 {
+		switch m := c.Members[0]; name {
 		case "name":
 			return m.Name
 		case "advertise-client-urls":
-			return r.ClientURL(m)
+			return m.ClientURL
 		case "initial-advertise-peer-urls":
-			return r.PeerURL(m)
+			return m.PeerURL
 		}
 	}
 	return fixedOptions[name]
 }
 
 // isOwnSetting reports whether the option only repeats what the members have anyway.
-func (r *reader) isOwnSetting(name, text string) bool {
-	switch own := r.ownSetting(name); own {
+func (c *checker) isOwnSetting(name, text string) bool {
+	switch own := c.ownSetting(name); own {
 	case "":
 		return false
 	case "true", "false":
-		on, err := parseBool(text)
+		on, err := scalar.ParseBool(text)
 		return err == nil && strconv.FormatBool(on) == own
 	case member.DataDir:
 		return text == own || text == own+"/"
@@ -66,15 +67,15 @@ func (r *reader) isOwnSetting(name, text string) bool {
 	}
 }
 
-func (r *reader) checkNotOwned(name string) *valueError {
+func (c *checker) checkNotOwned(name string) *scalar.Error {
 	for _, owned := range ownedOptions {
 		if !regexp.MustCompile(owned.pattern).MatchString(name) {
 			continue
 		}
-		if own := r.ownSetting(name); own != "" {
-			return &valueError{"etcdgen sets this option itself, to " + own, owned.hint}
+		if own := c.ownSetting(name); own != "" {
+			return scalar.NewError("etcdgen sets this option itself, to "+own, owned.hint)
 		}
-		return &valueError{"etcdgen sets this option itself", owned.hint}
+		return scalar.NewError("etcdgen sets this option itself", owned.hint)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package spec
+package etcdconfig
 
 import (
 	"os/exec"

@@ -1,10 +1,12 @@
-package spec
+package etcdconfig
 
 import (
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 // featureGates maps each gate to the minor version that brought it.
@@ -24,20 +26,20 @@ var gateOfSwitch = map[string]string{
 	"experimental-txn-mode-write-with-shared-buffer": "TxnModeWriteWithSharedBuffer",
 }
 
-func (r *reader) gatesValue(text string) (string, *valueError) {
+func (c *checker) gatesValue(text string) (string, *scalar.Error) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(featureGates)),
-		func(n string) bool { return featureGates[n] > r.Etcd.Version.Minor })
+		func(n string) bool { return featureGates[n] > c.Version.Minor })
 	var gates []string
 	for _, setting := range listEntries(text) {
 		name, value, _ := strings.Cut(setting, "=")
 		name = strings.TrimSpace(name)
 		i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
 		if i < 0 {
-			return "", invalid(name, "a feature gate of etcd "+r.Etcd.Version.Series(), suggest(name, names))
+			return "", scalar.Invalid(name, "a feature gate of etcd "+c.Version.Series(), scalar.Suggest(name, names))
 		}
-		on, err := parseBool(strings.TrimSpace(value))
+		on, err := scalar.ParseBool(strings.TrimSpace(value))
 		if err != nil {
-			return "", &valueError{names[i] + " is not set to true or false", "write " + names[i] + "=true"}
+			return "", scalar.NewError(names[i]+" is not set to true or false", "write "+names[i]+"=true")
 		}
 		gates = append(gates, names[i]+"="+strconv.FormatBool(on))
 	}
@@ -55,22 +57,22 @@ func (o Options) isOn(switchName string) bool {
 	return on
 }
 
-func (r *reader) checkGates(options Options) {
+func (c *checker) checkGates(options Options) {
 	for _, name := range slices.Sorted(maps.Keys(gateOfSwitch)) {
 		// As in etcd, a part of a name counts: LeaseCheckpointPersist excludes the switch of LeaseCheckpoint.
 		if gate := gateOfSwitch[name]; options[name] != "" && strings.Contains(options["feature-gates"], gate) {
-			r.fail(optionField(name), "etcd does not start with both this option and a feature gate for it",
+			c.Fail(Field(name), "etcd does not start with both this option and a feature gate for it",
 				"delete the option, and have "+gate+"="+options[name]+" in feature-gates")
 		}
 	}
 	const checkpoint, persist = "experimental-enable-lease-checkpoint", "experimental-enable-lease-checkpoint-persist"
 	if !options.isOn(persist) || options.isOn(checkpoint) ||
-		!r.isValid(optionField(checkpoint), optionField("feature-gates")) {
+		!c.IsValid(Field(checkpoint), Field("feature-gates")) {
 		return
 	}
 	if options[persist] != "" {
-		r.fail(optionField(persist), "needs lease checkpoints, which are off", "set "+checkpoint+" to true")
+		c.Fail(Field(persist), "needs lease checkpoints, which are off", "set "+checkpoint+" to true")
 	} else {
-		r.fail(optionField("feature-gates"), "LeaseCheckpointPersist needs LeaseCheckpoint", "add LeaseCheckpoint=true")
+		c.Fail(Field("feature-gates"), "LeaseCheckpointPersist needs LeaseCheckpoint", "add LeaseCheckpoint=true")
 	}
 }

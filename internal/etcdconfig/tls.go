@@ -1,9 +1,11 @@
-package spec
+package etcdconfig
 
 import (
 	"crypto/tls"
 	"slices"
 	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 const (
@@ -24,7 +26,7 @@ func cipherSuiteNames() []string {
 // openSSLName is what OpenSSL calls a suite, without the hyphens, which it places irregularly.
 var openSSLName = strings.NewReplacer("TLS_RSA_WITH_", "", "TLS_", "", "WITH_", "", "CBC_", "", "_", "")
 
-func cipherSuitesValue(text string) (string, *valueError) {
+func cipherSuitesValue(text string) (string, *scalar.Error) {
 	// OpenSSL separates with colons, and a folded block of YAML leaves only spaces.
 	suites := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(", :", r) })
 	names := cipherSuiteNames()
@@ -37,7 +39,7 @@ func cipherSuitesValue(text string) (string, *valueError) {
 		if j := slices.IndexFunc(names, func(n string) bool { return openSSLName.Replace(n) == bare }); j >= 0 {
 			hint = "that is OpenSSL's name; write " + names[j]
 		}
-		return "", invalid(given, "a cipher suite that etcd knows", hint)
+		return "", scalar.Invalid(given, "a cipher suite that etcd knows", hint)
 	}
 	return strings.Join(suites, ","), nil
 }
@@ -48,27 +50,27 @@ func servesGRPC(suite string) bool {
 		(strings.Contains(suite, "_GCM_") || strings.Contains(suite, "_CHACHA20_"))
 }
 
-func (r *reader) checkTLSOptions(options Options) {
+func (c *checker) checkTLSOptions(options Options) {
 	onlyTLS13 := options["tls-min-version"] == "TLS1.3"
-	onlyTLS12 := options["tls-max-version"] == "TLS1.2" || !r.Etcd.Version.hasTLS13()
+	onlyTLS12 := options["tls-max-version"] == "TLS1.2" || !c.Version.hasTLS13()
 	if onlyTLS13 && onlyTLS12 {
-		r.fail(optionField("tls-max-version"), "is below tls-min-version", "delete one of the two")
+		c.Fail(Field("tls-max-version"), "is below tls-min-version", "delete one of the two")
 	}
 	const add = "add " + ecdsaHTTP2Suite
-	switch field, suites := optionField("cipher-suites"), listEntries(options["cipher-suites"]); {
+	switch field, suites := Field("cipher-suites"), listEntries(options["cipher-suites"]); {
 	case len(suites) == 0:
 	case onlyTLS13:
-		r.fail(field, "cannot be chosen for TLS 1.3", "delete it, or lower tls-min-version")
+		c.Fail(field, "cannot be chosen for TLS 1.3", "delete it, or lower tls-min-version")
 	case !slices.ContainsFunc(suites, func(suite string) bool { return strings.Contains(suite, "_WITH_") }):
-		r.fail(field, "lists only suites of TLS 1.3, which cannot be chosen, and etcd does not start with such a list",
+		c.Fail(field, "lists only suites of TLS 1.3, which cannot be chosen, and etcd does not start with such a list",
 			"delete it; to allow only TLS 1.3, set tls-min-version to TLS1.3")
 	case !slices.Contains(suites, ecdsaHTTP2Suite) && !slices.Contains(suites, rsaHTTP2Suite):
-		r.fail(field, "lacks the suite that HTTP/2 requires, so etcd would not start", add)
+		c.Fail(field, "lacks the suite that HTTP/2 requires, so etcd would not start", add)
 	case slices.ContainsFunc(suites, servesGRPC):
 	case onlyTLS12:
-		r.fail(field, "has no suite for gRPC with the members' ECDSA keys, and TLS 1.3 is off, so no client could connect",
+		c.Fail(field, "has no suite for gRPC with the members' ECDSA keys, and TLS 1.3 is off, so no client could connect",
 			add)
 	default:
-		r.warn(field, "has no suite for gRPC with the members' ECDSA keys, so only TLS 1.3 clients can connect", add)
+		c.Warn(field, "has no suite for gRPC with the members' ECDSA keys, so only TLS 1.3 clients can connect", add)
 	}
 }

@@ -1,4 +1,4 @@
-package spec
+package etcdconfig
 
 import (
 	"path"
@@ -6,41 +6,41 @@ import (
 	"strings"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 const tokenField = "etcd.options.auth-token"
 
 // checkAuthToken checks a value such as jwt,priv-key=FILE,sign-method=ES256.
 // etcd reads the keys when it starts, even with authentication off.
-func (r *reader) checkAuthToken(text string) {
+func (c *checker) checkAuthToken(text string) {
 	entries := listEntries(text)
 	if len(entries) == 0 {
 		return
 	}
 	if entries[0] != "simple" && entries[0] != "jwt" {
-		r.fail(tokenField, quote(entries[0])+" is not a kind of token", "start with simple or jwt")
+		c.Fail(tokenField, scalar.Quote(entries[0])+" is not a kind of token", "start with simple or jwt")
 		return
 	}
 	settings := map[string]string{}
 	for _, entry := range entries[1:] {
 		name, value, _ := strings.Cut(entry, "=")
 		if _, repeated := settings[name]; repeated || strings.Count(entry, "=") != 1 {
-			r.fail(tokenField, quote(entry)+" is not NAME=VALUE, or repeats a name",
+			c.Fail(tokenField, scalar.Quote(entry)+" is not NAME=VALUE, or repeats a name",
 				"write for example jwt,priv-key="+member.TLSDir+"/jwt.key,sign-method=ES256")
 			return
 		}
 		settings[name] = value
 	}
 	if entries[0] == "jwt" {
-		r.checkJWT(settings)
+		c.checkJWT(settings)
 	}
 }
 
-func (r *reader) checkJWT(settings map[string]string) {
+func (c *checker) checkJWT(settings map[string]string) {
 	methods := strings.Fields("ES256 ES384 ES512 HS256 HS384 HS512 PS256 PS384 PS512 RS256 RS384 RS512")
-	if r.Etcd.Version.Minor > 5 {
+	if c.Version.Minor > 5 {
 		methods = append(methods, "EdDSA")
 	}
 	method, private, public := settings["sign-method"], inContainer(settings["priv-key"]), inContainer(settings["pub-key"])
@@ -48,19 +48,19 @@ func (r *reader) checkJWT(settings map[string]string) {
 	_, ttlErr := time.ParseDuration(settings["ttl"])
 	switch {
 	case !slices.Contains(methods, method):
-		r.fail(tokenField, "jwt needs a sign-method that etcd "+r.Etcd.Version.Series()+" knows",
+		c.Fail(tokenField, "jwt needs a sign-method that etcd "+c.Version.Series()+" knows",
 			"use one of: "+strings.Join(methods, ", "))
 	case settings["ttl"] != "" && ttlErr != nil:
-		r.fail(tokenField, "its ttl is not a duration", "write one such as ttl=10m, in s, m or h")
+		c.Fail(tokenField, "its ttl is not a duration", "write one such as ttl=10m, in s, m or h")
 	case private == "" && (public == "" || isHMAC):
-		r.fail(tokenField, "jwt needs a key to sign with", "add priv-key="+member.TLSDir+"/jwt.key")
+		c.Fail(tokenField, "jwt needs a key to sign with", "add priv-key="+member.TLSDir+"/jwt.key")
 	case !isHMAC && !suitsOwnFiles(method, private, public):
-		r.fail(tokenField, "etcdgen's own keys are ECDSA, and do not suit this sign-method or each other",
+		c.Fail(tokenField, "etcdgen's own keys are ECDSA, and do not suit this sign-method or each other",
 			"name a key of your own, which all members share")
 	}
 	for _, file := range []string{private, public} {
-		if file != "" && !slices.Contains(ownTLSFiles, file) && r.isValid(tokenField) {
-			r.checkTokenFile(file)
+		if file != "" && !slices.Contains(ownTLSFiles, file) && c.IsValid(tokenField) {
+			c.checkTokenFile(file)
 		}
 	}
 }
@@ -93,26 +93,17 @@ func suitsOwnFiles(method, private, public string) bool {
 	return path.Ext(public) == ".crt"
 }
 
-func (r *reader) checkTokenFile(file string) {
+func (c *checker) checkTokenFile(file string) {
 	hint := "put the key under " + member.TLSDir + " with your own Butane, readable by user 232"
-	if r.LiveBoot() && r.Certs.Delivery == Push { // the directory is a link to the data disk, which Ignition cannot write
+	if c.TLSDirIsLink {
 		hint = "copy the key into " + member.TLSDir + " on each member, readable by user 232"
 	}
-	writes := map[*butane.Snippet]bool{nil: false} // members share their snippets, which can be large
-	lacksFile := func(m Member) bool {
-		return !slices.ContainsFunc(m.Snippets, func(s *butane.Snippet) bool {
-			if _, known := writes[s]; !known {
-				writes[s] = strings.Contains(s.Ignition(), `"path":"`+file+`"`)
-			}
-			return writes[s]
-		})
-	}
 	switch mounted := strings.HasPrefix(file, member.TLSDir+"/") || strings.HasPrefix(file, member.DataDir+"/"); {
-	case !mounted && r.Etcd.Image == r.Etcd.Version.Image():
-		r.fail(tokenField, "etcd's container cannot see "+quote(file)+", so etcd would not start", hint)
+	case !mounted && c.Image == c.Version.Image():
+		c.Fail(tokenField, "etcd's container cannot see "+scalar.Quote(file)+", so etcd would not start", hint)
 	case !mounted:
-		r.warn(tokenField, "etcd does not start unless etcd.image itself holds "+quote(file), hint)
-	case slices.ContainsFunc(r.Members, lacksFile):
-		r.warn(tokenField, "etcd does not start without "+quote(file)+", and not every member's Butane writes it", hint)
+		c.Warn(tokenField, "etcd does not start unless etcd.image itself holds "+scalar.Quote(file), hint)
+	case !c.ButaneWrites(file):
+		c.Warn(tokenField, "etcd does not start without "+scalar.Quote(file)+", and not every member's Butane writes it", hint)
 	}
 }

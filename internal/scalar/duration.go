@@ -1,4 +1,4 @@
-package spec
+package scalar
 
 import (
 	"regexp"
@@ -26,8 +26,9 @@ var (
 	}
 )
 
-func parseDuration(text string) (time.Duration, *valueError) {
-	malformed := invalid(text, "a duration", "give a number and a unit, such as 30m, 6h, 90d or 3y")
+// ParseDuration reads units from milliseconds to years, also spelt out or in ISO 8601.
+func ParseDuration(text string) (time.Duration, *Error) {
+	malformed := Invalid(text, "a duration", "give a number and a unit, such as 30m, 6h, 90d or 3y")
 	var total float64
 	for rest := fromISO8601(text); ; {
 		m := durationPart.FindStringSubmatch(rest)
@@ -35,7 +36,7 @@ func parseDuration(text string) (time.Duration, *valueError) {
 			return 0, malformed
 		}
 		if m[2] == "M" {
-			return 0, &valueError{quote(text) + " could be minutes or months", "write min or mo"}
+			return 0, &Error{Quote(text) + " could be minutes or months", "write min or mo"}
 		}
 		name := strings.ToLower(m[2])
 		if len(name) > 2 {
@@ -47,26 +48,12 @@ func parseDuration(text string) (time.Duration, *valueError) {
 			return 0, malformed
 		}
 		if total += count * float64(unit); total > float64(100*year) {
-			return 0, &valueError{quote(text) + " is more than 100 years", "use a shorter duration"}
+			return 0, &Error{Quote(text) + " is more than 100 years", "use a shorter duration"}
 		}
 		if rest = rest[len(m[0]):]; rest == "" {
 			return time.Duration(total).Round(time.Millisecond), nil
 		}
 	}
-}
-
-// An Interval is the time between two runs of something, or 0 if that is off.
-type Interval time.Duration
-
-func parseInterval(text string) (Interval, *valueError) {
-	if _, err := parseChoice(text, []string{"off"}); err == nil {
-		return 0, nil
-	}
-	d, err := parseDuration(text)
-	if err == nil && d < time.Second {
-		err = &valueError{quote(text) + " is less than a second", "use a duration such as 10s, or off"}
-	}
-	return Interval(d), err
 }
 
 // fromISO8601 rewrites P1Y6M or PT6H in our units, and leaves any other text alone.

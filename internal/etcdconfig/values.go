@@ -1,4 +1,4 @@
-package spec
+package etcdconfig
 
 import (
 	"slices"
@@ -7,17 +7,19 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/types"
+
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 // optionValue checks a value and spells it as etcd reads it.
-func (r *reader) optionValue(name, text string) (string, *valueError) {
+func (c *checker) optionValue(name, text string) (string, *scalar.Error) {
 	kind := knownOptions()[name].kind
 	switch {
-	case text == "" || hasControl(text) || kind == listKind && len(listEntries(text)) == 0:
-		return "", &valueError{"its value is empty, or has a line break or control character",
-			"give one line of text, or delete the option"}
+	case text == "" || scalar.HasControl(text) || kind == listKind && len(listEntries(text)) == 0:
+		return "", scalar.NewError("its value is empty, or has a line break or control character",
+			"give one line of text, or delete the option")
 	case name == "feature-gates":
-		return r.gatesValue(text)
+		return c.gatesValue(text)
 	case name == "cipher-suites":
 		return cipherSuitesValue(text)
 	case name == "auth-token":
@@ -25,9 +27,9 @@ func (r *reader) optionValue(name, text string) (string, *valueError) {
 	case name == "cors":
 		return text, checkOrigins(text)
 	case name == "v2-deprecation":
-		return r.v2DeprecationValue(text)
+		return c.v2DeprecationValue(text)
 	case name == "auto-compaction-retention":
-		if n, err := parseWhole(text); err == nil && n >= 0 {
+		if n, err := scalar.ParseWhole(text); err == nil && n >= 0 {
 			return strconv.FormatInt(n, 10), nil
 		}
 		fallthrough
@@ -35,18 +37,18 @@ func (r *reader) optionValue(name, text string) (string, *valueError) {
 		if d, err := time.ParseDuration(text); err == nil && d >= 0 {
 			return shortDuration(d), nil
 		}
-		d, err := parseDuration(text)
+		d, err := scalar.ParseDuration(text)
 		return shortDuration(d), err
 	case kind == "bool":
-		b, err := parseBool(text)
+		b, err := scalar.ParseBool(text)
 		return strconv.FormatBool(b), err
 	case kind == "int" || kind == "uint":
-		n, err := parseWhole(text)
+		n, err := scalar.ParseWhole(text)
 		if unit := unitOf(name); err != nil && unit != "" {
-			err.hint = "write the number of " + unit + " in digits, with no unit"
+			err.Hint = "write the number of " + unit + " in digits, with no unit"
 		}
 		if n < 0 && kind == "uint" {
-			err = &valueError{"cannot be negative", "use 0 or more"}
+			err = scalar.NewError("cannot be negative", "use 0 or more")
 		}
 		return strconv.FormatInt(n, 10), err
 	case kind == "text" || kind == listKind:
@@ -55,11 +57,11 @@ func (r *reader) optionValue(name, text string) (string, *valueError) {
 	return choiceValue(text, strings.Split(kind, "|"))
 }
 
-func choiceValue(text string, choices []string) (string, *valueError) {
-	if i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, text) }); i >= 0 {
+func choiceValue(text string, choices []string) (string, *scalar.Error) {
+	if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, text) }); i >= 0 {
 		return choices[i], nil
 	}
-	return "", invalid(text, "a choice here", suggest(text, choices))
+	return "", scalar.Invalid(text, "a choice here", scalar.Suggest(text, choices))
 }
 
 // shortDuration is 1h where Go would write 1h0m0s.
@@ -78,9 +80,9 @@ func listEntries(text string) []string {
 	return entries
 }
 
-func checkOrigins(text string) *valueError {
+func checkOrigins(text string) *scalar.Error {
 	if _, err := types.NewURLs(strings.Split(text, ",")); err != nil && text != "*" {
-		return invalid(text, "a list of origins that etcd accepts",
+		return scalar.Invalid(text, "a list of origins that etcd accepts",
 			"give each a scheme and a port but no path, as in https://app.example.com:8443, or write '*' alone")
 	}
 	return nil
@@ -89,16 +91,16 @@ func checkOrigins(text string) *valueError {
 // firstWithSkipCheck holds the release of each series that brought the stage write-only-skip-check.
 var firstWithSkipCheck = map[int]Version{5: {5, 32}, 6: {6, 13}}
 
-func (r *reader) v2DeprecationValue(text string) (string, *valueError) {
+func (c *checker) v2DeprecationValue(text string) (string, *scalar.Error) {
 	const skipCheck = "write-only-skip-check"
-	version := r.Etcd.Version
+	version := c.Version
 	stage, err := choiceValue(text, []string{"not-yet", "write-only", skipCheck, "write-only-drop-data", "gone"})
 	switch first := firstWithSkipCheck[version.Minor]; {
 	case stage == "not-yet" && version.Minor > 5:
-		return "", &valueError{"etcd " + version.Series() + " has no v2 API, and refuses not-yet", "delete the option"}
+		return "", scalar.NewError("etcd "+version.Series()+" has no v2 API, and refuses not-yet", "delete the option")
 	case stage == skipCheck && version.Compare(first) < 0:
-		return "", &valueError{"etcd " + version.String() + " refuses " + skipCheck,
-			"set etcd.version to " + first.String() + " or later"}
+		return "", scalar.NewError("etcd "+version.String()+" refuses "+skipCheck,
+			"set etcd.version to "+first.String()+" or later")
 	}
 	return stage, err
 }

@@ -1,10 +1,12 @@
-package spec
+package etcdconfig
 
 import (
 	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
+
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
 // Version is a release of etcd 3.
@@ -17,6 +19,9 @@ var knownReleases = map[int]Version{5: {5, 36}, 6: {6, 17}, 7: {7, 4}}
 var DefaultVersion = knownReleases[6]
 
 func (v Version) String() string { return fmt.Sprintf("3.%d.%d", v.Minor, v.Patch) }
+
+// Tested is the release of the same series that the tests run.
+func (v Version) Tested() Version { return knownReleases[v.Minor] }
 
 // Series is the minor version, such as "3.6".
 func (v Version) Series() string { return fmt.Sprintf("3.%d", v.Minor) }
@@ -37,14 +42,15 @@ func (v Version) Image() string { return "gcr.io/etcd-development/etcd:v" + v.St
 
 // ParseVersion reads a supported release, such as 3.6.17 or v3.6.17.
 func ParseVersion(text string) (Version, bool) {
-	v, err := parseVersion(text)
+	v, err := ReadVersion(text)
 	return v, err == nil
 }
 
 var versionPattern = regexp.MustCompile(`^[vV]?3\.([0-9]{1,3})(?:\.([0-9]{1,3}))?$`)
 
-func parseVersion(text string) (Version, *valueError) {
-	unsupported := invalid(text, "a supported release of etcd",
+// ReadVersion is [ParseVersion] with the reason for a refusal.
+func ReadVersion(text string) (Version, *scalar.Error) {
+	unsupported := scalar.Invalid(text, "a supported release of etcd",
 		"name a release of 3.5, 3.6 or 3.7, such as "+DefaultVersion.String())
 	m := versionPattern.FindStringSubmatch(text)
 	if m == nil {
@@ -57,8 +63,8 @@ func parseVersion(text string) (Version, *valueError) {
 	}
 	patch, err := strconv.Atoi(m[2])
 	if err != nil {
-		return Version{}, &valueError{quote(text) + " is a series, not a release",
-			"add the patch number, such as " + known.String()}
+		return Version{}, scalar.NewError(scalar.Quote(text)+" is a series, not a release",
+			"add the patch number, such as "+known.String())
 	}
 	return Version{minor, patch}, nil
 }

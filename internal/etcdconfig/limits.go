@@ -1,4 +1,4 @@
-package spec
+package etcdconfig
 
 import (
 	"fmt"
@@ -7,54 +7,54 @@ import (
 )
 
 // checkOptionLimits refuses the values that etcd parses, and then cannot start or serve with.
-func (r *reader) checkOptionLimits(options Options) {
-	r.checkQuota(options)
-	r.checkRequestSize(options)
+func (c *checker) checkOptionLimits(options Options) {
+	c.checkQuota(options)
+	c.checkRequestSize(options)
 	if n, _ := options.number("max-concurrent-streams"); n > math.MaxUint32 {
-		r.fail(optionField("max-concurrent-streams"), "is too large", fmt.Sprintf("use at most %d", math.MaxUint32))
+		c.Fail(Field("max-concurrent-streams"), "is too large", fmt.Sprintf("use at most %d", math.MaxUint32))
 	}
 	for _, name := range spellings("compact-hash-check-time") {
 		if options[name] == "0s" {
-			r.fail(optionField(name), "must be more than zero", "use a duration such as 1m, or delete the option")
+			c.Fail(Field(name), "must be more than zero", "use a duration such as 1m, or delete the option")
 		}
 	}
 	for _, name := range spellings("watch-progress-notify-interval") {
 		// etcd adds up to a tenth, and panics at a watch if the sum overflows.
 		if d, _ := time.ParseDuration(options[name]); d+d/10 < 0 {
-			r.fail(optionField(name), "is so long that a watch would crash etcd", "use a duration such as 10m")
+			c.Fail(Field(name), "is so long that a watch would crash etcd", "use a duration such as 10m")
 		}
 	}
 	// etcd divides by a tenth of the retention.
 	if d, _ := time.ParseDuration(options["auto-compaction-retention"]); d > 0 && d/10 == 0 {
-		r.fail(optionField("auto-compaction-retention"), "is so short that etcd would crash", "use a duration such as 1h")
+		c.Fail(Field("auto-compaction-retention"), "is so short that etcd would crash", "use a duration such as 1h")
 	}
 }
 
-func (r *reader) checkQuota(options Options) {
+func (c *checker) checkQuota(options Options) {
 	const (
 		emptyDatabase = 20 << 10
 		suggested     = 8 << 30
 		addressSpace  = 1 << 47
 		hint          = "give the size in bytes, such as 8589934592 for 8 GiB"
 	)
-	field := optionField("quota-backend-bytes")
+	field := Field("quota-backend-bytes")
 	switch quota, _ := options.number("quota-backend-bytes"); {
 	case quota > 0 && quota <= emptyDatabase:
-		r.fail(field, fmt.Sprintf("an empty database takes %d bytes, so etcd would refuse every write", emptyDatabase),
+		c.Fail(field, fmt.Sprintf("an empty database takes %d bytes, so etcd would refuse every write", emptyDatabase),
 			hint)
 	// etcd maps a tenth more than the quota. Where that sum overflows, it maps only what it needs.
 	case quota > 0 && quota+quota/10 >= addressSpace:
-		r.fail(field, "is more than etcd can map into memory", hint)
+		c.Fail(field, "is more than etcd can map into memory", hint)
 	case quota > 0 && quota < 256<<10:
-		r.warn(field, fmt.Sprintf("%d bytes are full after a few writes", quota), hint)
+		c.Warn(field, fmt.Sprintf("%d bytes are full after a few writes", quota), hint)
 	case quota > suggested:
-		r.warn(field, "is more than the 8 GiB that etcd suggests as a maximum",
+		c.Warn(field, "is more than the 8 GiB that etcd suggests as a maximum",
 			"make sure that each member has that much memory, or use 8589934592")
 	}
 }
 
 // A member is ready once it has published its name and client URL, in a request like any other.
-func (r *reader) checkRequestSize(options Options) {
+func (c *checker) checkRequestSize(options Options) {
 	const (
 		envelope     = 40
 		grpcOverhead = 512 << 10
@@ -65,15 +65,15 @@ func (r *reader) checkRequestSize(options Options) {
 		return
 	}
 	needed := 0
-	for _, m := range r.Members {
-		needed = max(needed, envelope+len(m.Name)+len(r.ClientURL(m)))
+	for _, m := range c.Members {
+		needed = max(needed, envelope+len(m.Name)+len(m.ClientURL))
 	}
-	switch field := optionField("max-request-bytes"); {
+	switch field := Field("max-request-bytes"); {
 	case size < int64(needed):
-		r.fail(field, fmt.Sprintf("%d bytes are too few for etcd's own requests", size), hint)
+		c.Fail(field, fmt.Sprintf("%d bytes are too few for etcd's own requests", size), hint)
 	case size > math.MaxInt64-grpcOverhead:
-		r.fail(field, "is so large that it overflows in etcd, which then refuses every request", hint)
+		c.Fail(field, "is so large that it overflows in etcd, which then refuses every request", hint)
 	case size < 64<<10:
-		r.warn(field, fmt.Sprintf("etcd will refuse every write of more than %d bytes", size), hint)
+		c.Warn(field, fmt.Sprintf("etcd will refuse every write of more than %d bytes", size), hint)
 	}
 }

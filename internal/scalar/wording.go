@@ -1,4 +1,4 @@
-package spec
+package scalar
 
 import (
 	"strconv"
@@ -9,35 +9,38 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// A valueError is what is wrong with a value, before it is placed in the file.
-type valueError struct{ msg, hint string }
+// An Error is what is wrong with a value, before it is placed in the file.
+type Error struct{ Msg, Hint string }
 
-// invalid says that text is not what, such as "an IP address".
-func invalid(text, what, hint string) *valueError {
-	return &valueError{quote(text) + " is not " + what, hint}
+// NewError has the cause and the remedy.
+func NewError(msg, hint string) *Error { return &Error{msg, hint} }
+
+// Invalid says that text is not what, such as "an IP address".
+func Invalid(text, what, hint string) *Error {
+	return &Error{Quote(text) + " is not " + what, hint}
 }
 
 // maxShown is shorter than a line of PEM, so that a pasted key is never repeated.
 const maxShown = 60
 
-// quote shows a user's text in a message.
-func quote(text string) string {
+// Quote shows a user's text in a message.
+func Quote(text string) string {
 	if problem.HoldsKey(text) || problem.HoldsLogin(text) || len(text) > maxShown {
 		return "this text of " + strconv.Itoa(len(text)) + " bytes"
 	}
 	return strconv.Quote(text)
 }
 
-// printable shows a user's key as part of a field's path.
-func printable(key string) string {
-	if quoted := quote(key); quoted != `"`+key+`"` || key == "" {
+// Printable shows a user's key as part of a field's path.
+func Printable(key string) string {
+	if quoted := Quote(key); quoted != `"`+key+`"` || key == "" {
 		return "(" + quoted + ")"
 	}
 	return key
 }
 
-// nearest finds the choice that text is most likely a misspelling of.
-func nearest(text string, choices []string) (string, bool) {
+// Nearest finds the choice that text is most likely a misspelling of.
+func Nearest(text string, choices []string) (string, bool) {
 	if len(text) > maxShown {
 		return "", false
 	}
@@ -51,9 +54,9 @@ func nearest(text string, choices []string) (string, bool) {
 	return best, best != ""
 }
 
-// suggest names the nearest choice, or else the choices.
-func suggest(text string, choices []string) string {
-	if meant, ok := nearest(text, choices); ok {
+// Suggest names the nearest choice, or else the choices.
+func Suggest(text string, choices []string) string {
+	if meant, ok := Nearest(text, choices); ok {
 		return "did you mean " + meant + "?"
 	}
 	const maxListed = 20

@@ -1,4 +1,4 @@
-package spec
+package settings
 
 import (
 	"fmt"
@@ -6,7 +6,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/etcdgen/etcdgen/internal/scalar"
 )
+
+const day = 24 * time.Hour
 
 // A Window is a time of day, on some days of the week, in UTC. The zero Window is always open.
 type Window struct {
@@ -17,8 +21,9 @@ type Window struct {
 
 var windowSyntax = regexp.MustCompile(`^([a-z][a-z, -]*?)?,? ?(\d\d?):(\d\d) ?- ?(\d\d?):(\d\d)(?: ?utc)?$`)
 
-func parseWindow(text string) (Window, *valueError) {
-	malformed := invalid(text, "a window",
+// ParseWindow reads days and times such as "Mon-Fri 22:00-02:00".
+func ParseWindow(text string) (Window, *scalar.Error) {
+	malformed := scalar.Invalid(text, "a window",
 		`write days and a time in UTC, such as "Sat 02:00-05:00", "Mon-Fri 22:00-02:00" or "03:00-04:00"`)
 	plain := strings.NewReplacer("–", "-", "—", "-").Replace(strings.ToLower(strings.Join(strings.Fields(text), " ")))
 	match := windowSyntax.FindStringSubmatch(plain)
@@ -32,7 +37,7 @@ func parseWindow(text string) (Window, *valueError) {
 	case !daysValid || !startValid || !endValid || start == day:
 		return Window{}, malformed
 	case start == end:
-		return Window{}, &valueError{quote(text) + " ends when it starts", "for the whole day, write 00:00-24:00"}
+		return Window{}, scalar.NewError(scalar.Quote(text)+" ends when it starts", "for the whole day, write 00:00-24:00")
 	case end < start:
 		end += day
 	}
@@ -78,6 +83,9 @@ func weekdayOf(word string) time.Weekday {
 	return -1
 }
 
+// Length is how long the window stays open.
+func (w Window) Length() time.Duration { return w.length }
+
 // IsOpen reports whether the time is within the window.
 func (w Window) IsOpen(t time.Time) bool {
 	t = t.UTC()
@@ -111,9 +119,9 @@ func (w Window) MarshalText() ([]byte, error) { return []byte(w.String()), nil }
 
 // UnmarshalText reads any spelling that the cluster file may have.
 func (w *Window) UnmarshalText(text []byte) error {
-	parsed, err := parseWindow(string(text))
+	parsed, err := ParseWindow(string(text))
 	if err != nil {
-		return fmt.Errorf("%s; %s", err.msg, err.hint)
+		return fmt.Errorf("%s; %s", err.Msg, err.Hint)
 	}
 	*w = parsed
 	return nil

@@ -1,4 +1,4 @@
-package spec
+package etcdconfig
 
 import (
 	"cmp"
@@ -24,15 +24,12 @@ const DefaultQuota = 2 << 30
 func OptionsIn(env member.Env) Options {
 	options := Options{}
 	for variable, value := range env {
-		if _, known := knownOptions()[optionName(variable)]; known && strings.HasPrefix(variable, "ETCD_") {
-			options[optionName(variable)] = value
+		if _, known := knownOptions()[OptionName(variable)]; known && strings.HasPrefix(variable, "ETCD_") {
+			options[OptionName(variable)] = value
 		}
 	}
 	return options
 }
-
-// NamesOption reports whether the file itself sets an option, rather than leave it to a default.
-func (c *Cluster) NamesOption(name string) bool { return c.has(optionField(name)) }
 
 // Quota is the database size at which etcd stops taking writes. It is negative if there is none.
 func (o Options) Quota() int64 {
@@ -67,9 +64,4 @@ func (o Options) OnlyTLS(v Version) string {
 		return "TLS1.3"
 	}
 	return ""
-}
-
-// ImageFollowsVersion reports whether a tag chooses the image's release. A digest overrules the tag beside it.
-func (e Etcd) ImageFollowsVersion() bool {
-	return imageTag.MatchString(e.Image) && !strings.Contains(e.Image, "@")
 }

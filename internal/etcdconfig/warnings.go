@@ -1,4 +1,4 @@
-package spec
+package etcdconfig
 
 import (
 	"math"
@@ -7,10 +7,10 @@ import (
 )
 
 // warnOfOptions covers the values with which etcd starts, and does harm later.
-func (r *reader) warnOfOptions(options Options) {
+func (c *checker) warnOfOptions(options Options) {
 	warnIf := func(condition bool, name, msg, hint string) {
-		if condition && r.isValid(optionField(name)) {
-			r.warn(optionField(name), msg, hint)
+		if condition && c.IsValid(Field(name)) {
+			c.Warn(Field(name), msg, hint)
 		}
 	}
 	warnIf(slices.Contains([]string{"error", "panic", "fatal"}, options["log-level"]), "log-level",
