@@ -89,13 +89,12 @@ func (b *backupCmd) run(cmd *cobra.Command, file string) (err error) {
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	view, err := fleet.Look(ctx, b.storeOf(p.Cluster), p.Secrets, b.via, b.timeout)
+	view, err := fleet.Look(ctx, b.storeOf(p.Cluster), p.Secrets, fleet.Options{Via: b.via, Timeout: b.timeout, Log: cmd.ErrOrStderr()})
 	if err != nil {
 		return err
 	}
 	defer view.Close()
-	fmt.Fprintln(cmd.ErrOrStderr(), view.Route)
-	warnIfBehind(cmd, view.Report.Behind)
+	view.WarnIfBehind()
 	saver := snapshot.Saver{Path: path, Timeout: b.timeout, Log: cmd.ErrOrStderr()}
 	if url != "" {
 		return b.upload(ctx, cmd, saver, p, view, url)
@@ -115,11 +114,11 @@ func (b *backupCmd) save(
 	ctx context.Context, saver snapshot.Saver, p *project.Project, view *fleet.View,
 ) (snapshot.Info, error) {
 	if view.Report.Quorum {
-		return saver.FromCluster(ctx, view.Observer, view.Report)
+		return saver.FromCluster(ctx, view.Etcd, view.Report)
 	}
 	// Over SSH, since a member that has had no quorum since it started answers no client.
 	info, err := snapshot.Info{}, snapshot.ErrNoSurvivor
-	options := fleet.Options{Via: view.Route.Via, Timeout: b.timeout, Log: io.Discard}
+	options := fleet.Options{Via: route.Via(view.Report.Via), Timeout: b.timeout, Log: io.Discard}
 	if f, openErr := fleet.Open(ctx, b.storeOf(p.Cluster), p.Secrets, options); openErr != nil {
 		fmt.Fprintln(saver.Log, "warning:", openErr)
 	} else {
@@ -127,7 +126,7 @@ func (b *backupCmd) save(
 		f.Close()
 	}
 	if errors.Is(err, snapshot.ErrNoSurvivor) {
-		info, err = saver.FromCluster(ctx, view.Observer, view.Report)
+		info, err = saver.FromCluster(ctx, view.Etcd, view.Report)
 	}
 	if err == nil {
 		fmt.Fprintln(saver.Log, "warning: the cluster has no quorum, so the snapshot may lack the latest writes")

@@ -10,11 +10,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
-	"github.com/etcdgen/etcdgen/internal/health"
-	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
-	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // A changer is what the commands that change a cluster share.
@@ -49,15 +46,9 @@ func (c *changer) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.
 	}
 	f, err := fleet.Open(cmd.Context(), c.storeOf(p.Cluster), p.Secrets, options)
 	if err == nil && !c.deliversSettings {
-		warnIfBehind(cmd, f.Behind)
+		f.WarnIfBehind()
 	}
 	return f, err
-}
-
-func warnIfBehind(cmd *cobra.Command, behind *history.Generation) {
-	if behind != nil {
-		printWarnings(cmd.ErrOrStderr(), problem.List{{Msg: health.BehindWarning(*behind), Hint: health.UpdateCheckout}})
-	}
 }
 
 // overwriteFlag gives a command that delivers settings the flag --overwrite.

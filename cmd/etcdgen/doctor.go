@@ -61,11 +61,7 @@ func (d *doctorCmd) run(cmd *cobra.Command, args []string) error {
 	}
 	defer f.Close()
 	limit := min(d.options.Timeout, statusTimeout)
-	view, err := fleet.Look(ctx, store, s, d.options.Via, limit)
-	if err != nil {
-		return err
-	}
-	defer view.Close()
+	view := f.View(ctx, limit)
 	view.Examine(ctx, d.now(), limit)
 
 	report := doctor.Run(ctx, f, view.Report, releaseVersion())

@@ -69,13 +69,12 @@ lease has ended. Before the first write it prints the command that undoes it.`,
 }
 
 func (r *rewindCmd) run(cmd *cobra.Command, store secrets.Store, s *secrets.Secrets) error {
-	view, err := fleet.Look(cmd.Context(), store, s, r.via, r.cluster.Timeout)
+	view, err := fleet.Look(cmd.Context(), store, s, fleet.Options{Via: r.via, Timeout: r.cluster.Timeout, Log: cmd.ErrOrStderr()})
 	if err != nil {
 		return err
 	}
 	defer view.Close()
-	fmt.Fprintln(cmd.ErrOrStderr(), view.Route)
-	warnIfBehind(cmd, view.Report.Behind)
+	view.WarnIfBehind()
 	source, err := snapshot.Source(view.Report, nil)
 	if err == nil && !view.Report.Quorum {
 		err = view.Report.NoQuorum()
@@ -83,7 +82,7 @@ func (r *rewindCmd) run(cmd *cobra.Command, store secrets.Store, s *secrets.Secr
 	if err != nil {
 		return err
 	}
-	if r.cluster.Client, err = view.Client(source.Target); err != nil {
+	if r.cluster.Client, err = view.Etcd.Client(source.Target); err != nil {
 		return err
 	}
 	steps, origin, err := r.plan(cmd, store, source.ClusterID)

@@ -6,15 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 )
 
 const statusTimeout = 15 * time.Second
 
 func newStatusCmd(a *app) *cobra.Command {
-	var via route.Via
-	var limit time.Duration
+	var options fleet.Options
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status FILE",
@@ -33,13 +31,13 @@ journal. It changes nothing, and says what it could not check.`,
 			if err != nil {
 				return err
 			}
-			view, err := fleet.Look(cmd.Context(), store, s, via, limit)
+			options.Log = cmd.ErrOrStderr()
+			view, err := fleet.Look(cmd.Context(), store, s, options)
 			if err != nil {
 				return err
 			}
 			defer view.Close()
-			fmt.Fprintln(cmd.ErrOrStderr(), view.Route)
-			view.Examine(cmd.Context(), a.now(), limit)
+			view.Examine(cmd.Context(), a.now(), options.Timeout)
 			if asJSON {
 				err = printJSON(cmd.OutOrStdout(), view.Report)
 			} else {
@@ -51,8 +49,8 @@ journal. It changes nothing, and says what it could not check.`,
 			return err
 		},
 	}
-	viaFlag(cmd, &via)
-	timeoutFlag(cmd, &limit, statusTimeout, "how long the members have to answer")
+	viaFlag(cmd, &options.Via)
+	timeoutFlag(cmd, &options.Timeout, statusTimeout, "how long the members have to answer")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a table")
 	a.secretsFlags(cmd)
 	return cmd

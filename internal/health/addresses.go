@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -15,10 +16,10 @@ var ErrNoAddress = errors.New("its private address is not known")
 
 // WithFoundAddresses returns the cluster with the addresses that its machines have now.
 // For a machine that is out of reach, what the others know is newer than any lock file.
-func WithFoundAddresses(c *spec.Cluster, machines map[string]Machine) *spec.Cluster {
+func WithFoundAddresses(c *spec.Cluster, machines map[string]observed.State) *spec.Cluster {
 	found := spec.Addresses{}
 	for name, machine := range machines {
-		if address := machine.State.NextAddress(); address.IsValid() {
+		if address := machine.NextAddress(); address.IsValid() {
 			found[name] = address
 		}
 	}
@@ -39,12 +40,12 @@ func WithFoundAddresses(c *spec.Cluster, machines map[string]Machine) *spec.Clus
 }
 
 // KnownAddress is the address that the latest apply gave the other machines for m, if it gave one.
-func KnownAddress(c *spec.Cluster, m spec.Member, machines map[string]Machine) (address netip.Addr) {
-	var latest Machine
+func KnownAddress(c *spec.Cluster, m spec.Member, machines map[string]observed.State) (address netip.Addr) {
+	var latest observed.State
 	for _, other := range c.Members {
 		machine := machines[other.Name]
-		known := machine.State.AddressOf(m)
-		if known.IsValid() && (!address.IsValid() || machine.State.Record.AppliedAt.After(latest.State.Record.AppliedAt)) {
+		known := machine.AddressOf(m)
+		if known.IsValid() && (!address.IsValid() || machine.Record.AppliedAt.After(latest.Record.AppliedAt)) {
 			address, latest = known, machine
 		}
 	}
@@ -53,19 +54,19 @@ func KnownAddress(c *spec.Cluster, m spec.Member, machines map[string]Machine) (
 
 // addressFault is that of a member whose address has not reached every machine.
 func (a *assessment) addressFault(m spec.Member) (Fault, bool) {
-	own, inspected := a.evidence.machine(m.Name)
+	own, inspected := a.evidence.Machines[m.Name]
 	switch {
 	case !a.cluster.FindsAddresses() || !inspected:
 		return Fault{}, false
-	case own.State.LostAddress:
-		cause := fmt.Sprintf("no longer has the address %s, on which etcd listens", own.State.Address())
+	case own.LostAddress:
+		cause := fmt.Sprintf("no longer has the address %s, on which etcd listens", own.Address())
 		return act(startMember, m.Name, cause, runApply, ", which finds the new one"), true
-	case !own.State.NextAddress().IsValid():
+	case !own.NextAddress().IsValid():
 		return advise(investigate, m.Name, "has found no private address", a.seeJournal(m.Name, "etcd-metadata")), true
 	}
 	for _, other := range a.cluster.Members {
-		if machine, ok := a.evidence.machine(other.Name); ok && machine.State.HasData &&
-			machine.State.PeerURL() != "" && machine.State.AddressOf(m) != m.Address() {
+		if machine, ok := a.evidence.Machines[other.Name]; ok && machine.HasData &&
+			machine.PeerURL() != "" && machine.AddressOf(m) != m.Address() {
 			cause := fmt.Sprintf("is at %s, which %s does not know yet", m.Address(), other.Name)
 			return act(startMember, m.Name, cause, runApply, ""), true
 		}

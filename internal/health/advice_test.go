@@ -24,19 +24,21 @@ type world struct {
 }
 
 func newWorld(t *testing.T, size int) *world {
-	w := &world{Evidence: Evidence{LockPath: "cluster.lock", Machines: map[string]Machine{}}}
+	w := &world{Evidence: Evidence{
+		LockPath: "cluster.lock", Machines: map[string]observed.State{}, Unreached: map[string]error{},
+	}}
 	w.cluster, w.answers = healthy(t, size)
 	for i, m := range w.cluster.Members {
-		w.Machines[m.Name] = Machine{State: observed.State{
+		w.Machines[m.Name] = observed.State{
 			Active: true, HasData: true, HasDatabase: true, DataCluster: 0xc1, DataMember: ID(i + 1), ServerCert: "PEM",
-		}}
+		}
 	}
 	return w
 }
 
 func (w *world) assess() *Report { return Assess(w.cluster, w.answers, w.Evidence) }
 
-func (w *world) edit(n int, change func(*Machine)) {
+func (w *world) edit(n int, change func(*observed.State)) {
 	name := w.answers[n-1].Member
 	machine := w.Machines[name]
 	change(&machine)
@@ -44,7 +46,7 @@ func (w *world) edit(n int, change func(*Machine)) {
 }
 
 // down makes a member's etcd refuse connections, and has the rest lose their quorum if they are too few.
-func (w *world) down(n int, change func(*Machine)) {
+func (w *world) down(n int, change func(*observed.State)) {
 	fail(&w.answers[n-1], Contact{DialErr: errors.New("connection refused")}, errors.New("failed"))
 	w.edit(n, change)
 	for i := range w.answers {
@@ -73,13 +75,13 @@ func (w *world) split(id ID, numbers ...int) {
 		w.answers[i].Members = staying
 		if slices.Contains(numbers, i+1) {
 			w.answers[i].Members, w.answers[i].Status.ClusterID = moved, id
-			w.edit(i+1, func(m *Machine) { m.State.DataCluster = id })
+			w.edit(i+1, func(m *observed.State) { m.DataCluster = id })
 		}
 	}
 }
 
 func (w *world) record(n int, cluster member.Lineage) {
-	w.edit(n, func(m *Machine) { m.State.Record.Cluster = cluster })
+	w.edit(n, func(m *observed.State) { m.Record.Cluster = cluster })
 }
 
 func (w *world) alarm(kind string, id ID) {
@@ -90,31 +92,35 @@ func (w *world) alarm(kind string, id ID) {
 	}
 }
 
-func stopped(m *Machine) { m.State.Active = false }
+func stopped(m *observed.State) { m.Active = false }
 
-func unreachable(m *Machine) { *m = Machine{Err: errors.New("no route")} }
+func (w *world) unreachable(n int) {
+	name := w.answers[n-1].Member
+	delete(w.Machines, name)
+	w.Unreached[name] = errors.New("no route")
+}
 
-func wiped(m *Machine) {
-	*m = Machine{State: observed.State{Active: true, ServerCert: "PEM"}}
+func wiped(m *observed.State) {
+	*m = observed.State{Active: true, ServerCert: "PEM"}
 	m.Diagnosis.Failure, m.Diagnosis.Cause = observed.Waiting, "waiting: no majority"
 }
 
-func failing(failure observed.Failure) func(*Machine) {
-	return func(m *Machine) { m.Diagnosis.Failure, m.Diagnosis.Cause = failure, "the logged cause" }
+func failing(failure observed.Failure) func(*observed.State) {
+	return func(m *observed.State) { m.Diagnosis.Failure, m.Diagnosis.Cause = failure, "the logged cause" }
 }
 
-func held(hold member.Hold, more ...func(*Machine)) func(*Machine) {
-	return func(m *Machine) {
+func held(hold member.Hold, more ...func(*observed.State)) func(*observed.State) {
+	return func(m *observed.State) {
 		for _, change := range more {
 			change(m)
 		}
-		m.State.Active, m.State.Hold = false, hold
+		m.Active, m.Hold = false, hold
 	}
 }
 
 // rebooted is a survivor that serves no client, and lists the voters m1 to mN.
-func rebooted(commitIndex uint64, voters int) func(*Machine) {
-	return func(m *Machine) {
+func rebooted(commitIndex uint64, voters int) func(*observed.State) {
+	return func(m *observed.State) {
 		m.Diagnosis.CommitIndex = commitIndex
 		for i := range voters {
 			m.Diagnosis.Peers = append(m.Diagnosis.Peers, observed.Peer{Name: fmt.Sprint("m", i+1)})
@@ -171,7 +177,7 @@ func TestWhichClusterIsKept(t *testing.T) {
 			undecided: true, unaccepted: true, says: "--accept-cluster c1",
 		},
 		"only the replaced cluster serves": {
-			spoil:    func(w *world) { w.split(0xc2, 3); w.Lock = restored; w.down(3, unreachable) },
+			spoil:    func(w *world) { w.split(0xc2, 3); w.Lock = restored; w.down(3, stopped); w.unreachable(3) },
 			recorded: 0xc2, foreign: "m1 m2", unaccepted: true, says: "bring the members of the recorded cluster back",
 		},
 		"a reused disk records a cluster that is gone": {
@@ -229,7 +235,7 @@ func TestAdvice(t *testing.T) {
 		for i := range w.answers {
 			fail(&w.answers[i], Contact{Connected: true, Certificate: &x509.Certificate{}},
 				errors.New("remote error: tls: bad"))
-			w.edit(i+1, func(m *Machine) { m.State.Record.Secrets = theirs.Hash() })
+			w.edit(i+1, func(m *observed.State) { m.Record.Secrets = theirs.Hash() })
 		}
 	}
 	for name, test := range map[string]struct {
@@ -238,11 +244,11 @@ func TestAdvice(t *testing.T) {
 		commands, says string
 		healthy        bool
 	}{
-		"no SSH is no fault": {3, func(w *world) { w.edit(1, unreachable) }, "", "journal of m1: no route", true},
+		"no SSH is no fault": {3, func(w *world) { w.unreachable(1) }, "", "journal of m1: no route", true},
 		"authentication":     {3, func(w *world) { w.Auth = Auth{Enabled: true, BlocksJoins: true} }, "", "authentication is on", true},
 		"a stopped member":   {3, func(w *world) { w.down(3, stopped) }, "apply", "is stopped", false},
 		"a hold on a running member": {3, func(w *world) {
-			w.edit(2, func(m *Machine) { m.State.Hold = member.HeldAsRemoved })
+			w.edit(2, func(m *observed.State) { m.Hold = member.HeldAsRemoved })
 		}, "apply", "would not start again", false},
 		"a corrupt database": {3, func(w *world) { w.down(3, failing(observed.CorruptDatabase)) },
 			"member reset m3", "the logged cause", false},
@@ -263,13 +269,13 @@ func TestAdvice(t *testing.T) {
 			"apply; member reset m2", "", false},
 		"a full disk": {3, func(w *world) {
 			w.down(3, failing(observed.DiskFull))
-			w.edit(3, func(m *Machine) { m.Diagnosis.Space = &observed.Space{Data: 130 << 20} })
+			w.edit(3, func(m *observed.State) { m.Diagnosis.Space = &observed.Space{Data: 130 << 20} })
 		}, "member reset m3 --discard-data", "disk is full", false},
 		"a full disk under a running member": {3, func(w *world) {
-			w.edit(3, func(m *Machine) { m.Diagnosis.Space = &observed.Space{} })
+			w.edit(3, func(m *observed.State) { m.Diagnosis.Space = &observed.Space{} })
 		}, "", "disk is full", false},
 		"a member ID that the cluster does not list": {3, func(w *world) {
-			w.down(3, func(m *Machine) { m.State.Active, m.State.DataMember = false, 0xab })
+			w.down(3, func(m *observed.State) { m.Active, m.DataMember = false, 0xab })
 		}, "member reset m3", "member ab, which the cluster does not list", false},
 		"a join that waits": {3, func(w *world) { w.down(3, wiped) }, "apply", "waiting: no majority", false},
 
@@ -289,9 +295,9 @@ func TestAdvice(t *testing.T) {
 			func(w *world) { w.alarm(Corrupt, 2); w.Differing = []string{"m1"} },
 			"member reset m1", "", false},
 
-		"the others are only unreachable": {3, func(w *world) { w.down(2, unreachable); w.down(3, unreachable) },
+		"the others are only unreachable": {3, func(w *world) { w.down(2, stopped); w.unreachable(2); w.down(3, stopped); w.unreachable(3) },
 			"", "only if they are lost for good, run `etcdgen restore cluster.yaml --from-member m1`", false},
-		"one is wiped and one unreachable": {3, func(w *world) { w.down(2, wiped); w.down(3, unreachable) },
+		"one is wiped and one unreachable": {3, func(w *world) { w.down(2, wiped); w.down(3, stopped); w.unreachable(3) },
 			"", "bring a majority", false},
 		"one is wiped and one stopped": {3, func(w *world) { w.down(2, wiped); w.down(3, stopped) }, "apply", "", false},
 		"the others have lost their data": {3,
@@ -305,7 +311,8 @@ func TestAdvice(t *testing.T) {
 			}
 		}, "restore --from-member m2", "at commit index 9", false},
 		"a silent member may have later writes": {5, func(w *world) {
-			w.down(2, unreachable)
+			w.down(2, stopped)
+			w.unreachable(2)
 			for n := 3; n <= 5; n++ {
 				w.down(n, wiped)
 			}
@@ -316,7 +323,7 @@ func TestAdvice(t *testing.T) {
 			w.down(3, wiped)
 		}, "apply", "", false},
 		"a lone member without its log": {1, func(w *world) {
-			w.down(1, func(m *Machine) { wiped(m); m.State.HasDatabase = true })
+			w.down(1, func(m *observed.State) { wiped(m); m.HasDatabase = true })
 		}, "restore --from-member m1", "", false},
 		"the recorded member is stopped beside a foreign majority": {3, func(w *world) {
 			w.split(0xc2, 3)
@@ -336,11 +343,12 @@ func TestAdvice(t *testing.T) {
 		}, "restore --resume", "has moved the members' data", false},
 		"a second restore, which also holds a member that the first abandoned": {2, func(w *world) {
 			w.Lock = restored
-			w.down(1, func(m *Machine) { held(member.HeldForRestore)(m); m.State.DataCluster = 0xc2 })
-			w.down(2, held(member.HeldForRestore))
+			noted := func(m *observed.State) { m.Restore.Note = &member.RestoreNote{Cluster: member.Replace(0xc3, restored)} }
+			w.down(1, held(member.HeldForRestore, noted, func(m *observed.State) { m.DataCluster = 0xc2 }))
+			w.down(2, held(member.HeldForRestore, noted))
 		}, "restore --cancel", "", false},
 		"release 1's restore, which cannot be resumed": {1, func(w *world) {
-			w.down(1, held("held: a restore is under way; if it was cut off, run etcdgen restore again", wiped))
+			w.down(1, held(member.HeldForOldRestore, wiped))
 		}, "", "--from SNAPSHOT` again", false},
 		"a member left over from a restore": {3, func(w *world) {
 			w.split(0xc2, 1, 2)

@@ -74,7 +74,7 @@ type subject struct {
 	self ID
 	// leadsTo is the entry of the other member that answered at its address, if one did.
 	leadsTo   *observed.Peer
-	machine   Machine
+	machine   observed.State
 	inspected bool
 }
 
@@ -170,13 +170,13 @@ func (a *assessment) describe(answer Answer, entry *observed.Peer) subject {
 		s.ListedAs = entry.Name
 	}
 	if s.InFile {
-		s.machine, s.inspected = a.evidence.machine(s.Name)
+		s.machine, s.inspected = a.evidence.Machines[s.Name]
 	}
 	s.ClusterID, s.self = a.identityOf(answer)
 	s.Foreign = s.ClusterID != 0 && s.ClusterID != a.ClusterID
-	s.Hold, s.hasDatabase = s.machine.State.Hold, s.machine.State.HasDatabase
+	s.Hold, s.hasDatabase = s.machine.Hold, s.machine.HasDatabase
 
-	s.Replaced = s.inspected && s.machine.State.HasData && !s.Foreign && a.reference.Quorate && s.ListedAs != "" &&
+	s.Replaced = s.inspected && s.machine.HasData && !s.Foreign && a.reference.Quorate && s.ListedAs != "" &&
 		s.self != 0 && a.entryOf(s.self) == nil
 	status := answer.Status
 	if other := a.entryOf(s.self); status != nil && !s.Foreign && other != nil && other != entry {
@@ -212,7 +212,7 @@ func (a *assessment) addFigures(s *subject) {
 	s.Revision, s.CommitIndex = status.Revision, status.RaftIndex
 	setting := a.cluster.Etcd.Options["quota-backend-bytes"]
 	if s.inspected {
-		setting = s.machine.State.Earlier["ETCD_QUOTA_BACKEND_BYTES"]
+		setting = s.machine.Earlier["ETCD_QUOTA_BACKEND_BYTES"]
 	}
 	configured, _ := strconv.ParseInt(setting, 10, 64) // 0 if unset
 	s.DBSize, s.DBSizeInUse, s.toldQuota = status.DBSize, status.DBSizeInUse, status.DBSizeQuota

@@ -16,7 +16,7 @@ import (
 
 func TestACheckoutThatIsBehindGetsNoAdviceToApply(t *testing.T) {
 	for name, spoil := range map[string]func(*world){
-		"a member without keys": func(w *world) { w.down(3, func(m *Machine) { wiped(m); m.State.ServerCert = "" }) },
+		"a member without keys": func(w *world) { w.down(3, func(m *observed.State) { wiped(m); m.ServerCert = "" }) },
 		"another peer URL":      func(w *world) { w.answers[0].Members[1].PeerURLs = []string{"https://old:1"} },
 		"a member that the file lacks": func(w *world) {
 			w.cluster.Members = w.cluster.Members[:2]
@@ -24,7 +24,7 @@ func TestACheckoutThatIsBehindGetsNoAdviceToApply(t *testing.T) {
 		},
 		"a damaged list": func(w *world) {
 			w.Secrets = must.Get(secrets.New(w.cluster, time.Now()))
-			w.edit(1, func(m *Machine) { m.State.Revocations.Damaged = true })
+			w.edit(1, func(m *observed.State) { m.Revocations.Damaged = true })
 		},
 	} {
 		w := newWorld(t, 3)
@@ -67,7 +67,7 @@ func TestARevocationThatIsNotInForceIsNamed(t *testing.T) {
 		},
 	} {
 		w := withClientGone(t, test.state, inForce)
-		w.edit(2, func(m *Machine) { m.State.Revocations = test.onM2 })
+		w.edit(2, func(m *observed.State) { m.Revocations = test.onM2 })
 		wantWarning(t, name, w, test.want)
 	}
 	empty := observed.Revocations{Exists: true, Checked: true}
@@ -83,7 +83,7 @@ func withClientGone(t *testing.T, state credentials.State, list observed.Revocat
 		Certificates: map[credentials.Serial]credentials.Date{"A1": ""},
 	}}
 	for n := range 3 {
-		w.edit(n+1, func(m *Machine) { m.State.Revocations = list })
+		w.edit(n+1, func(m *observed.State) { m.Revocations = list })
 	}
 	return w
 }
@@ -99,7 +99,7 @@ func TestBlankMachinesGetNoAdviceToApplyWhenOnlyARestoreHelps(t *testing.T) {
 	for blank, want := range map[int]string{1: "apply", 2: "restore"} {
 		w := newWorld(t, 3)
 		for n := 1; n <= blank; n++ {
-			w.down(n, func(m *Machine) { wiped(m); m.State.ServerCert = "" })
+			w.down(n, func(m *observed.State) { wiped(m); m.ServerCert = "" })
 		}
 		var commands []string
 		for _, f := range w.assess().Faults {

@@ -24,8 +24,9 @@ type Evidence struct {
 	Credentials credentials.Record
 	// Behind is the members' generation of which this checkout does not know, if there is one.
 	Behind *history.Generation
-	// Machines are what SSH showed, by member name.
-	Machines map[string]Machine
+	// Machines are what SSH showed, by member name, and Unreached says why it showed nothing of the others.
+	Machines  map[string]observed.State
+	Unreached map[string]error
 	// Differing are the voters whose data differs from that of most.
 	Differing []string
 	// HashesAgree is true if the hashes were compared, and none differs.
@@ -38,19 +39,4 @@ type Evidence struct {
 	Maintenance *observed.Maintenance
 	// Uploads has each agent that answered, by member name. It is nil if none was asked.
 	Uploads map[string]member.UploadStatus
-}
-
-// A Machine is what a member's machine showed over SSH.
-type Machine struct {
-	// Err is why the machine could not be inspected. The other fields are then empty.
-	Err   error
-	State observed.State
-	// Diagnosis is read only for status.
-	Diagnosis observed.Diagnosis
-}
-
-// machine returns a member's machine, if it was inspected.
-func (e Evidence) machine(name string) (Machine, bool) {
-	m, found := e.Machines[name]
-	return m, found && m.Err == nil
 }

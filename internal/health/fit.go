@@ -60,11 +60,7 @@ func (r *Report) Misfits(c *spec.Cluster, members []Incumbent) []Misfit {
 // addMisfits makes them faults during an adoption, where a machine that boots may bring
 // the settings to the old cluster. Otherwise the cluster is healthy, and only the file is wrong.
 func (a *assessment) addMisfits() {
-	machines := map[string]observed.State{}
-	for name, machine := range a.evidence.Machines {
-		machines[name] = machine.State
-	}
-	for _, m := range a.Misfits(a.cluster, a.Incumbents(machines)) {
+	for _, m := range a.Misfits(a.cluster, a.Incumbents(a.evidence.Machines)) {
 		if a.cluster.Etcd.Join != nil {
 			a.add(advise(fixAccess, "", m.Field+": "+m.Cause, m.Remedy))
 		} else {

@@ -33,8 +33,8 @@ func (a *assessment) identityOf(answer Answer) (cluster, self ID) {
 	if answer.Status != nil {
 		return answer.ClusterID(), answer.MemberID()
 	}
-	if machine, ok := a.evidence.machine(answer.Member); ok && !answer.Unlisted {
-		return machine.State.DataCluster, machine.State.DataMember
+	if machine, ok := a.evidence.Machines[answer.Member]; ok && !answer.Unlisted {
+		return machine.DataCluster, machine.DataMember
 	}
 	return 0, 0
 }
@@ -107,7 +107,7 @@ func (a *assessment) identify() {
 func (a *assessment) records() []member.Lineage {
 	records := []member.Lineage{a.evidence.Lock}
 	for _, name := range slices.Sorted(maps.Keys(a.evidence.Machines)) {
-		records = append(records, a.evidence.Machines[name].State.Record.Cluster)
+		records = append(records, a.evidence.Machines[name].Record.Cluster)
 	}
 	return slices.DeleteFunc(records, func(l member.Lineage) bool { return l.ID == 0 })
 }

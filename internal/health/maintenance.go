@@ -58,15 +58,15 @@ func (a *assessment) addAgents() {
 	}
 	for i := range a.Members {
 		m := &a.Members[i]
-		machine, inspected := a.evidence.machine(m.Name)
+		machine, inspected := a.evidence.Machines[m.Name]
 		effect := ""
-		if wantsLock := a.cluster.Updates.Strategy == spec.UpdatesLock; wantsLock && machine.State.Staggered {
+		if wantsLock := a.cluster.Updates.Strategy == spec.UpdatesLock; wantsLock && machine.Staggered {
 			a.Warnings = append(a.Warnings,
 				fmt.Sprintf("%s still reboots in its own window, without the lock; run %s", m.Name, a.Hint("apply")))
 		} else if wantsLock {
 			effect = ", so it does not reboot for updates"
 		}
-		switch agent := machine.State.Agent; {
+		switch agent := machine.Agent; {
 		case !inspected:
 		case agent.Running:
 			m.Agent = AgentRunning

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -28,7 +27,7 @@ func (a *assessment) addFaultsOf(s subject) {
 		a.add(dnsFault)
 	}
 	if known := KnownAddress(a.cluster, declared, a.evidence.Machines); s.Replaced && known.IsValid() &&
-		known != s.machine.State.Address() {
+		known != s.machine.Address() {
 		a.add(advise(fixAccess, s.Name, fmt.Sprintf("ssh leads to its earlier machine, and not to the one at %s", known),
 			"correct its sshHost, or your ssh config"))
 		return
@@ -50,7 +49,7 @@ func (a *assessment) addFaultsOf(s subject) {
 	case s.answer.Certificate != nil && s.answer.Certificate.VerifyHostname(host) != nil:
 		a.add(act(applyFile, s.Name, "serves a certificate that is not for "+host, runApply, ""))
 	}
-	if s.Hold != "" && s.machine.State.Active && !s.Foreign {
+	if s.Hold != "" && s.machine.Active && !s.Foreign {
 		cause := fmt.Sprintf("runs, but is on hold and would not start again (%s)", s.Hold)
 		a.add(act(applyFile, s.Name, cause, runApply, ", which lifts the hold"))
 	}
@@ -81,7 +80,7 @@ func (a *assessment) faultOf(s subject) Fault {
 	case a.reference.Quorate && s.self != 0 && a.entryOf(s.self) == nil:
 		cause := fmt.Sprintf("has the data of member %s, which the cluster does not list", s.self)
 		if s.Hold != "" {
-			cause += " (" + string(s.Hold) + ")"
+			cause += " (" + s.Hold.String() + ")"
 		}
 		return act(resetDown, s.Name, cause, runReset, ", or delete the member from the file if it is to stay out")
 	case !s.Answered:
@@ -117,15 +116,15 @@ func (a *assessment) foreignFault(s subject) Fault {
 
 // needsApply reports whether the member's machine shows that an apply has missed it, or was cut off.
 func (a *assessment) needsApply(s subject) bool {
-	return len(s.machine.State.Pending) > 0 || a.hasOlderSecrets(s.machine)
+	return len(s.machine.Pending) > 0 || a.hasOlderSecrets(s.machine)
 }
 
 // downFault tells why a member's etcd does not answer.
 func (a *assessment) downFault(s subject) Fault {
-	state, diagnosis := s.machine.State, s.machine.Diagnosis
+	state, diagnosis := s.machine, s.machine.Diagnosis
 	outside := diagnose(s.answer)
 	journal := a.seeJournal(s.Name, "etcd-member")
-	switch sshErr, _ := errors.AsType[*observed.SSHError](cmp.Or(s.machine.Err, s.answer.DialErr)); {
+	switch sshErr, _ := errors.AsType[*observed.SSHError](cmp.Or(a.evidence.Unreached[s.Name], s.answer.DialErr)); {
 	case s.answer.failsTLS():
 		return a.tlsFault(s, outside)
 	case sshErr != nil && sshErr.ForgetHostKey() != nil:
@@ -154,7 +153,7 @@ func (a *assessment) downFault(s subject) Fault {
 	cause := outside.Cause
 	switch diagnosis.Failure {
 	case observed.NoFailure:
-	case observed.Waiting:
+	case observed.Waiting, observed.WaitingForApply:
 		cause += "; its journal says: " + diagnosis.Cause
 	default:
 		cause = "etcd is crash-looping: " + diagnosis.Cause
@@ -164,7 +163,7 @@ func (a *assessment) downFault(s subject) Fault {
 		return act(resetDown, s.Name, cause, runReset, rejoins)
 	}
 	// A machine without data may have booted from user-data that the cluster has outgrown, or that has no keys.
-	waitsForApply := diagnosis.Failure == observed.Waiting && (a.Quorum || strings.HasSuffix(diagnosis.Cause, "etcdgen apply"))
+	waitsForApply := diagnosis.Failure == observed.WaitingForApply || diagnosis.Failure == observed.Waiting && a.Quorum
 	if a.needsApply(s) || state.ServerCert == "" || waitsForApply {
 		return act(applyFile, s.Name, cause, runApply, " to bring its files up to date; if that does not help, "+journal)
 	}

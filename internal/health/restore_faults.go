@@ -1,29 +1,45 @@
 package health
 
 import (
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 func (a *assessment) heldByRestore() []Member {
 	return a.Where(func(m Member) bool { return m.Hold.IsRestore() })
 }
 
-// mayCancelRestore reports whether the data of every member that a restore holds is in place, and still counts.
-func (a *assessment) mayCancelRestore() bool {
-	// A restore that holds a member of the recorded cluster began after the one that made it.
-	isLater := slices.ContainsFunc(a.heldByRestore(), func(m Member) bool { return m.ClusterID == a.Recorded.ID })
-	return !slices.ContainsFunc(a.heldByRestore(), func(m Member) bool {
+// WhyNotCancel says what keeps an unfinished restore from being cancelled, if anything does. The data
+// of every machine that it holds must be in place, and must still be that of the cluster to keep.
+func (r *Report) WhyNotCancel(machines []observed.State) string {
+	held := slices.DeleteFunc(slices.Clone(machines), func(m observed.State) bool { return !m.HeldByRestore() })
+	note := observed.LatestNote(held)
+	var moved, replaced []string
+	for _, m := range held {
 		switch {
-		case m.Hold == member.HeldForRestoredData:
-			return true
-		// A cluster that serves without it may be the restored one. And release 1's hold does not tell.
-		case a.Quorum || m.Hold != member.HeldForRestore:
-			return m.ClusterID == 0 || m.Foreign
+		case m.MovedByRestore():
+			moved = append(moved, m.Name())
+		case note != nil && r.Recorded.Generation >= note.Cluster.Generation,
+			note == nil && m.DataCluster != 0 && m.DataCluster != r.ClusterID:
+			replaced = append(replaced, m.Name())
 		}
-		return !isLater && slices.Contains(a.Recorded.Replaces, m.ClusterID)
-	})
+	}
+	switch {
+	case len(moved) > 0:
+		return "it has moved the data of " + strings.Join(moved, ", ")
+	case len(replaced) > 0:
+		return fmt.Sprintf("cluster %s has replaced the data of %s", r.ClusterID, strings.Join(replaced, ", "))
+	}
+	return ""
+}
+
+func (a *assessment) mayCancelRestore() bool {
+	return a.WhyNotCancel(slices.Collect(maps.Values(a.evidence.Machines))) == ""
 }
 
 // restoreFault is that of a restore that was cut off before its cluster served.

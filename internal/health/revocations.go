@@ -10,12 +10,12 @@ func (a *assessment) addRevocationWarnings() {
 	}
 	revoked := a.evidence.Credentials.RevokedSerials()
 	for _, machine := range a.evidence.Machines {
-		revoked = credentials.Union(revoked, machine.State.Revocations.All())
+		revoked = credentials.Union(revoked, machine.Revocations.All())
 	}
 	for _, m := range a.cluster.Members {
-		machine, inspected := a.evidence.machine(m.Name)
-		switch list := machine.State.Revocations; {
-		case !inspected || !machine.State.HasData:
+		machine, inspected := a.evidence.Machines[m.Name]
+		switch list := machine.Revocations; {
+		case !inspected || !machine.HasData:
 		case list.RefusesEveryone():
 			a.warn("%s refuses every new connection, since its revocation list is missing or damaged%s", m.Name, run)
 		case len(revoked) == 0:

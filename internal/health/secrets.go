@@ -67,7 +67,7 @@ func (a *assessment) staleSecrets() string {
 		return stale + a.lockPath + " records newer ones"
 	}
 	for _, m := range a.cluster.Members {
-		s, state := a.evidence.Secrets, a.evidence.Machines[m.Name].State
+		s, state := a.evidence.Secrets, a.evidence.Machines[m.Name]
 		// Without a record or a CA in common it may be another cluster's, and its dates say nothing.
 		if s == nil || state.HasData && state.Record.Secrets == "" && !state.SharesCA(s.Bundle()) {
 			continue
@@ -80,7 +80,7 @@ func (a *assessment) staleSecrets() string {
 }
 
 // hasOlderSecrets reports whether this checkout's secrets are a later version of those that the machine got.
-func (a *assessment) hasOlderSecrets(machine Machine) bool {
-	s, theirs := a.evidence.Secrets, machine.State.Record.Secrets
+func (a *assessment) hasOlderSecrets(machine observed.State) bool {
+	s, theirs := a.evidence.Secrets, machine.Record.Secrets
 	return s != nil && theirs != "" && theirs != s.Hash() && s.DescendsFrom(theirs)
 }

@@ -41,7 +41,7 @@ func TestOlderSecretsAreToldFromNewerOnes(t *testing.T) {
 			cancelsRotation := applied == stepOne && checkout == stepOne-1
 			want := checkout < applied && !cancelsRotation
 			cause := cmp.Or(NewerSecrets(s, state), DroppedCA(s, state))
-			w.Secrets, w.Machines["m1"] = s, Machine{State: state}
+			w.Secrets, w.Machines["m1"] = s, state
 			if warned := strings.Contains(fmt.Sprint(w.assess().Warnings), "out of date"); warned != want {
 				t.Errorf("secrets %d against a member with secrets %d: status warns: %t", checkout, applied, warned)
 			}

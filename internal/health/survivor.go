@@ -28,8 +28,8 @@ func (m Member) isIntact() bool { return m.ClusterID != 0 && !m.Foreign && !m.is
 
 // hasLostData reports whether the member's machine shows that it has no such data. Silence proves nothing.
 func (a *assessment) hasLostData(name string) bool {
-	machine, inspected := a.evidence.machine(name)
-	return inspected && !machine.State.Unmounted && !a.Member(name).isIntact()
+	machine, inspected := a.evidence.Machines[name]
+	return inspected && !machine.Unmounted && !a.Member(name).isIntact()
 }
 
 // addQuorumFault says why no member of the cluster serves, and what brings it back.
@@ -89,7 +89,7 @@ func (a *assessment) lostQuorumFault(best Member) Fault {
 
 	cause += "; the data of " + strings.Join(lost, ", ") + " is gone or corrupt"
 	intact := a.Where(Member.isIntact)
-	inspected := func(name string) bool { _, ok := a.evidence.machine(name); return ok }
+	inspected := func(name string) bool { _, ok := a.evidence.Machines[name]; return ok }
 	mayBeAhead := func(m Member) bool { return m.CommitIndex == 0 && !a.isLearner(best, m) }
 	switch {
 	case best.failure == observed.CorruptDatabase:

@@ -23,8 +23,8 @@ func (a *assessment) addWarnings() {
 	}
 	for _, m := range a.Where(func(m Member) bool { return m.InFile }) {
 		machine := a.evidence.Machines[m.Name]
-		if machine.Err != nil {
-			a.NotChecked = append(a.NotChecked, "the hold, record and journal of "+m.Name+": "+whyNoLogin(machine.Err))
+		if err := a.evidence.Unreached[m.Name]; err != nil {
+			a.NotChecked = append(a.NotChecked, "the hold, record and journal of "+m.Name+": "+whyNoLogin(err))
 		}
 		if m.State != Voter {
 			continue
@@ -33,7 +33,7 @@ func (a *assessment) addWarnings() {
 		case stale != "":
 		case a.hasOlderSecrets(machine):
 			a.warn("%s has older secrets than this checkout; run %s", m.Name, a.Hint("apply"))
-		case len(machine.State.Pending) > 0:
+		case len(machine.Pending) > 0:
 			a.warn("an apply has not finished on %s; unless it is still running, run %s", m.Name, a.Hint("apply"))
 		}
 		if space := machine.Diagnosis.Space; space != nil && space.Free >= fullDisk && space.Free < 2*LogSegment {

@@ -48,3 +48,21 @@ func ParseRecord(text string) (Record, error) {
 	}
 	return stored.Record, nil
 }
+
+// A RestoreNote is what a restore leaves on each member from its stop until the end, so that
+// another run, from any checkout, can finish or cancel it.
+type RestoreNote struct {
+	Cluster Lineage `json:"cluster"`
+	// First is the member that starts from the snapshot.
+	First string `json:"first"`
+	// Source is the snapshot's hash, or the member whose data it is.
+	Source string    `json:"source"`
+	Began  time.Time `json:"began"`
+	// Unlisted maps the members that are not in the file to their peer URLs.
+	Unlisted map[string]string `json:"unlisted,omitzero"`
+	// EarlierHold is the hold that this member had before, and WasStopped says that it did not run.
+	EarlierHold Hold `json:"earlierHold,omitzero"`
+	WasStopped  bool `json:"wasStopped,omitzero"`
+	// Settings is the digest of those that it began with.
+	Settings string `json:"settings,omitzero"`
+}

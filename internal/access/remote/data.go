@@ -7,7 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"encoding/json"
+
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // SetAside moves a stopped member's data, and tells where to; "" if it had none.
@@ -52,38 +55,28 @@ func (s *Session) LabelUnpacked(ctx context.Context, cluster member.ID) error {
 	return s.do(ctx, "label_unpacked", cluster.String())
 }
 
-// RestoreState gives that label, if the data is still there, and the note of an unfinished restore.
-func (s *Session) RestoreState(ctx context.Context) (unpacked member.ID, note string, err error) {
-	output, err := s.call(ctx, "restore_state")
-	label, note, _ := strings.Cut(output, "\n")
-	if err == nil && label != "" {
-		err = unpacked.UnmarshalText([]byte(label))
-	}
-	return unpacked, note, err
-}
-
 // ForgetRestore removes a restore's note and whatever it has unpacked.
 func (s *Session) ForgetRestore(ctx context.Context) error { return s.do(ctx, "forget_restore") }
-
-// RestoreSpace is how many bytes a restore can use. It is not known on a file system without a size.
-func (s *Session) RestoreSpace(ctx context.Context) (free int64, known bool, err error) {
-	var total, available, blockSize, leftKiB int64
-	output, err := s.call(ctx, "restore_space")
-	if err == nil {
-		_, err = fmt.Sscan(output, &total, &available, &blockSize, &leftKiB)
-	}
-	return available*blockSize + leftKiB<<10, total > 0, err
-}
 
 // CheckWritable fails unless a hold could be written.
 func (s *Session) CheckWritable(ctx context.Context) error { return s.do(ctx, "check_writable") }
 
 // StopForRestore leaves a note, stops etcd and then holds it. If it fails, etcd runs as before.
 func (s *Session) StopForRestore(ctx context.Context, why member.Hold, note string) error {
-	return s.do(ctx, "stop_for_restore", string(why), note)
+	return s.do(ctx, "stop_for_restore", why.String(), note)
 }
 
 // MoveForRestore is [Session.SetAside] under the hold that rules out cancelling the restore.
 func (s *Session) MoveForRestore(ctx context.Context) (string, error) {
-	return s.call(ctx, "move_for_restore", string(member.HeldForRestoredData))
+	return s.call(ctx, "move_for_restore", member.HeldForRestoredData.String())
+}
+
+func parseRestore(part map[string]string) (r observed.Restore) {
+	_ = r.Unpacked.UnmarshalText([]byte(strings.TrimSpace(part["unpacked"]))) // data without a label is unpacked again
+	if text := part["restorenote"]; text != "" {
+		if err := json.Unmarshal([]byte(text), &r.Note); err != nil {
+			r.Note, r.Err = nil, fmt.Errorf("%s/restore.json is damaged; delete it: %w", member.StateDir, err)
+		}
+	}
+	return r
 }

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 
@@ -63,20 +62,12 @@ func (s *Session) CopyDatabase(ctx context.Context, path string, running bool, t
 		wait = "0"
 	}
 	// A reply in the session is text, so the bytes need a connection of their own.
-	argv := []string{"sudo", "-n", "bash", "-s", path, wait}
-	if s.Login.Host == "" && os.Geteuid() == 0 {
-		argv = argv[2:]
-	}
-	stream, err := s.Login.Start(argv...)
+	stream, err := startShell(ctx, s.Login, dataScript+`send_database "$@"; exit`+"\n", path, wait)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	_, _ = io.WriteString(stream, dataScript+`send_database "$@"; exit`+"\n") // AwaitReady tells why not
-	if err := stream.AwaitReady(); err != nil {
-		return err
-	}
+	defer stream.CloseWith(ctx)()
 	var size int64
 	if _, err := fmt.Fscanln(stream.Reader, &size); err != nil {
 		return err

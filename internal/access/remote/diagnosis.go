@@ -3,15 +3,12 @@ package remote
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
@@ -22,48 +19,21 @@ func (s *Session) Space(ctx context.Context) (*observed.Space, error) {
 }
 
 func parseSpace(output string) *observed.Space {
-	var all, free, blockSize, dataKiB int64
+	var all, free, blockSize, dataKiB, unpackedKiB int64
 	// A file system in memory may count no blocks at all.
-	if _, err := fmt.Sscan(output, &all, &free, &blockSize, &dataKiB); err != nil || all == 0 {
+	if _, err := fmt.Sscan(output, &all, &free, &blockSize, &dataKiB, &unpackedKiB); err != nil || all == 0 {
 		return nil
 	}
-	return &observed.Space{Free: free * blockSize, Data: dataKiB << 10}
-}
-
-// Survey logs in, reads the machine's state and diagnosis, and logs out. It writes nothing there.
-func Survey(ctx context.Context, login ssh.Login) (observed.State, observed.Diagnosis, error) {
-	return survey(ctx, login, "")
-}
-
-func survey(ctx context.Context, login ssh.Login, root string) (observed.State, observed.Diagnosis, error) {
-	stream, err := startShell(login)
-	if err != nil {
-		return observed.State{}, observed.Diagnosis{}, err
-	}
-	defer stream.Close()
-	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	request := fmt.Sprintf("echo %s; survey </dev/null && printf '\\0'; exit\n", ssh.Ready)
-	_, _ = io.WriteString(stream, functions(root)+request) // AwaitReady tells why not
-	var output string
-	if err = stream.AwaitReady(); err == nil {
-		if output, err = stream.ReadString(0); err != nil {
-			err = stream.Failure()
-		}
-	}
-	if err != nil && ctx.Err() != nil {
-		err = errors.New("no answer over SSH within the timeout")
-	}
-	if err != nil {
-		return observed.State{}, observed.Diagnosis{}, err
-	}
-	state, err := parseState(output)
-	return state, parseDiagnosis(splitParts(output)), err
+	return &observed.Space{Free: free * blockSize, Data: dataKiB << 10, Unpacked: unpackedKiB << 10}
 }
 
 var raftCommit = regexp.MustCompile(`commit: (\d+)`)
 
-func parseDiagnosis(part map[string]string) observed.Diagnosis {
-	d := observed.Diagnosis{Space: parseSpace(part["space"])}
+// Diagnose changes nothing. What cannot be read is left out.
+func (s *Session) Diagnose(ctx context.Context) observed.Diagnosis {
+	output, _ := s.call(ctx, "diagnose") // the next request fails too, if the session has ended
+	part := splitParts(output)
+	d := observed.Diagnosis{Space: parseSpace(part["space"]), Complaint: parseEntry(part["complaint"]).text}
 	d.Failure, d.Cause = lastFailure(part["journal"])
 	if json.Unmarshal([]byte(part["peers"]), &d.Peers) != nil {
 		d.Peers = nil
@@ -75,22 +45,31 @@ func parseDiagnosis(part map[string]string) observed.Diagnosis {
 	return d
 }
 
-// lastFailure reads the lines that survey.sh has picked, from the newest back to one that shows progress.
+// A logEntry is a line of the journal. The scripts and the Go runtime log plain text, which has no level.
+type logEntry struct{ Level, Msg, Error, text string }
+
+func parseEntry(line string) (entry logEntry) {
+	if entry.text = strings.TrimSpace(line); json.Unmarshal([]byte(line), &entry) == nil {
+		entry.text = strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
+	}
+	return entry
+}
+
+// lastFailure reads the lines that diagnose.sh has picked, from the newest back to one that shows progress.
 func lastFailure(journal string) (observed.Failure, string) {
 	failure, cause := observed.NoFailure, ""
 	for _, line := range slices.Backward(strings.Split(strings.TrimSpace(journal), "\n")) {
-		var entry struct{ Level, Msg, Error string }
-		_ = json.Unmarshal([]byte(line), &entry) // the scripts and the Go runtime log plain text
-		switch {
+		switch entry := parseEntry(line); {
 		case entry.Level == "fatal" || entry.Level == "panic":
 			// Go repeats a panic's message below it, without the error.
-			text := strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
 			if failure == observed.NoFailure || strings.Contains(cause, entry.Msg) {
-				return classify(text, entry.Level == "panic"), text
+				return classify(entry.text, entry.Level == "panic"), entry.text
 			}
 			return failure, cause
 		case failure != observed.NoFailure:
 			return failure, cause
+		case strings.HasPrefix(line, "waiting: ") && strings.HasSuffix(line, "etcdgen apply"):
+			return observed.WaitingForApply, line
 		case strings.HasPrefix(line, "waiting: "):
 			return observed.Waiting, line
 		case strings.HasPrefix(line, "panic"), strings.HasPrefix(line, "fatal error"), strings.HasPrefix(line, "Error"):

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,30 +14,6 @@ import (
 
 // Restart returns when the old etcd has stopped, not when the new one serves.
 func (s *Session) Restart(ctx context.Context) error { return s.do(ctx, "restart") }
-
-// LastLogError is the line of etcd's journal that best tells why it does not serve.
-func (s *Session) LastLogError(ctx context.Context) string {
-	output, _ := s.call(ctx, "journal") // the caller has an error of its own to tell
-	return lastLogError(output)
-}
-
-func lastLogError(journal string) string {
-	var plain string
-	for _, line := range slices.Backward(strings.Split(journal, "\n")) {
-		var entry struct{ Level, Msg, Error string }
-		switch {
-		case json.Unmarshal([]byte(line), &entry) == nil && entry.Error != "" && entry.Level != "info":
-			return entry.Msg + ": " + entry.Error
-		case entry.Level == "fatal" || entry.Level == "panic":
-			return entry.Msg
-		case strings.HasPrefix(line, "waiting: "), strings.HasPrefix(line, "panic: "), strings.HasPrefix(line, "Error"):
-			return line
-		case plain == "" && entry.Level == "":
-			plain = line
-		}
-	}
-	return plain
-}
 
 // Serves asks the member's etcd, from its own machine, whether it has a quorum.
 func (s *Session) Serves(ctx context.Context, state observed.State) bool {
@@ -70,7 +45,7 @@ func (s *Session) Peers(ctx context.Context, state observed.State) []observed.Pe
 
 // Hold keeps etcd from starting. It does not stop it.
 func (s *Session) Hold(ctx context.Context, why member.Hold) error {
-	return s.do(ctx, "place_hold", string(why))
+	return s.do(ctx, "place_hold", why.String())
 }
 
 // LiftHold undoes [Session.Hold].
@@ -87,7 +62,7 @@ func (s *Session) Release(ctx context.Context) error { return s.do(ctx, "release
 
 // Retire stops and disables etcd, and then holds it.
 func (s *Session) Retire(ctx context.Context, why member.Hold) error {
-	return s.do(ctx, "retire", string(why))
+	return s.do(ctx, "retire", why.String())
 }
 
 // Rejoin stops etcd, sets its data aside or discards it, lifts any hold and starts

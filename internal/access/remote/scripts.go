@@ -33,8 +33,8 @@ var (
 	recordsScript string
 	//go:embed scripts/probe.sh
 	probeScript string
-	//go:embed scripts/survey.sh
-	surveyScript string
+	//go:embed scripts/diagnose.sh
+	diagnoseScript string
 )
 
 // paths are the shell variables by which the scripts know the member's files.
@@ -73,9 +73,7 @@ var paths = []struct{ variable, path string }{
 
 // script is all that a session's shell is sent before its requests. The member's
 // files are below root, which is empty except in tests.
-func script(root string) string { return functions(root) + "serve\n" }
-
-func functions(root string) string {
+func script(root string) string {
 	var text strings.Builder
 	variables := []string{"etcd_user"}
 	fmt.Fprintf(&text, "etcd_user=%d\n", member.User)
@@ -87,9 +85,9 @@ func functions(root string) string {
 	fmt.Fprintf(&text, "member_variables=(%s)\n", strings.Join(variables, " "))
 	for _, part := range []string{
 		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, imageScript, dataScript,
-		butaneScript, agentScript, recordsScript, probeScript, surveyScript,
+		butaneScript, agentScript, recordsScript, probeScript, diagnoseScript,
 	} {
 		text.WriteString(part)
 	}
-	return text.String()
+	return text.String() + "serve\n"
 }

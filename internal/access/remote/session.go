@@ -1,12 +1,11 @@
 // Package remote does on one member what takes a shell there.
 //
 // A [Session] is one login, in which the scripts beside this file answer
-// requests. Nothing is installed, and the member's lock ends with the session.
+// requests. Nothing is installed, and the machine's lock ends with the session.
 package remote
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -32,24 +31,19 @@ type Session struct {
 // Open logs in.
 func Open(ctx context.Context, login ssh.Login) (*Session, error) { return open(ctx, login, "") }
 
-// startShell starts a root shell that reads its script from the stream.
-func startShell(login ssh.Login) (*ssh.Stream, error) {
-	argv := []string{"sudo", "-n", "bash", "-s"}
+// startShell has a root shell run a script, up to its line [ssh.Ready].
+func startShell(ctx context.Context, login ssh.Login, script string, args ...string) (*ssh.Stream, error) {
+	argv := append([]string{"sudo", "-n", "bash", "-s"}, args...)
 	if login.Host == "" && os.Geteuid() == 0 {
 		argv = argv[2:]
 	}
-	return login.Start(argv...)
+	return login.Start(ctx, script, argv...)
 }
 
 func open(ctx context.Context, login ssh.Login, root string) (*Session, error) {
-	stream, err := startShell(login)
+	stream, err := startShell(ctx, login, script(root))
 	if err != nil {
 		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	_, _ = io.WriteString(stream, script(root)) // AwaitReady tells why not
-	if err := stream.AwaitReady(); err != nil {
-		return nil, errors.Join(err, stream.Close())
 	}
 	alive, stop := context.WithCancel(context.Background())
 	s := &Session{Login: login, stream: stream, stop: stop}
@@ -100,7 +94,7 @@ func (s *Session) send(ctx context.Context, payload io.Reader, request ...string
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	defer context.AfterFunc(ctx, func() { _ = s.stream.Close() })()
+	defer s.stream.CloseWith(ctx)()
 	var status, output string
 	_, err := io.Copy(s.stream, io.MultiReader(strings.NewReader(encode(request)), payload))
 	if err == nil {
@@ -138,7 +132,7 @@ func encode(request []string) string {
 	return line.String() + "\n"
 }
 
-// Lock waits for the member's lock. A [CommandError] names who has it.
+// Lock waits for the machine's lock, which keeps commands apart. A [CommandError] names who has it.
 func (s *Session) Lock(ctx context.Context, wait time.Duration, holder string) error {
 	return s.do(ctx, "lock", fmt.Sprint(wait.Seconds()), holder)
 }

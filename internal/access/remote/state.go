@@ -47,7 +47,7 @@ func parseState(output string) (observed.State, error) {
 
 		Active:   unit["ActiveState"] != "inactive" && unit["ActiveState"] != "failed",
 		Restarts: restarts, HasData: slices.Contains(flags, "data"), Unmounted: slices.Contains(flags, "unmounted"),
-		Hold: member.Hold(strings.TrimSpace(part["hold"])),
+		Hold: member.ParseHold(part["hold"]), Restore: parseRestore(part),
 
 		CA: part["ca"], Hosts: part["hosts"], HostsLinked: slices.Contains(flags, "hostslink"),
 		SSHKeys: part["keys"], OtherSSHKeys: part["otherkeys"],

@@ -62,7 +62,7 @@ func (t *tunnels) Resolve(ctx context.Context, target observed.Target, name stri
 		return nil, err
 	}
 	defer stream.Close()
-	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	defer stream.CloseWith(ctx)()
 	text, err := io.ReadAll(stream)
 	return Addresses(string(text)), err
 }
@@ -94,15 +94,10 @@ func (t *tunnels) run(ctx context.Context, target observed.Target, script string
 			continue
 		}
 		tried = append(tried, login.Host)
-		stream, err := login.Start(append([]string{"bash", "-c", script, "etcdgen"}, args...)...)
-		if err != nil {
-			return nil, err
-		}
-		release := context.AfterFunc(ctx, func() { _ = stream.Close() })
-		if err = stream.AwaitReady(); release() && err == nil {
+		stream, err := login.Start(ctx, "", append([]string{"bash", "-c", script, "etcdgen"}, args...)...)
+		if err == nil {
 			return stream, nil
 		}
-		_ = stream.Close()
 		if ctx.Err() != nil {
 			return nil, cmp.Or(first, ctx.Err())
 		}

@@ -5,6 +5,7 @@ package ssh
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -90,8 +91,28 @@ type Stream struct {
 	ended  chan struct{}
 }
 
-// Start runs a command, which ends when its input does.
-func (l Login) Start(argv ...string) (*Stream, error) {
+// Start runs a command, sends it the input, and waits for its line [Ready]. The context
+// bounds only that. The command ends when the stream is closed.
+func (l Login) Start(ctx context.Context, input string, argv ...string) (*Stream, error) {
+	s, err := l.start(argv)
+	if err != nil {
+		return nil, err
+	}
+	release := s.CloseWith(ctx)
+	_, _ = io.WriteString(s, input) // awaitReady tells why not
+	if err = s.awaitReady(); release() && err == nil {
+		return s, nil
+	}
+	_ = s.Close()
+	return nil, cmp.Or(ctx.Err(), err)
+}
+
+// CloseWith ends the command if the context ends before release is called.
+func (s *Stream) CloseWith(ctx context.Context) (release func() bool) {
+	return context.AfterFunc(ctx, func() { _ = s.Close() })
+}
+
+func (l Login) start(argv []string) (*Stream, error) {
 	s := &Stream{host: l.Host, cmd: l.command(argv), ended: make(chan struct{})}
 	// Not StdoutPipe, which Wait would close under the reader.
 	output, theirs, err := os.Pipe()
@@ -116,8 +137,7 @@ func (l Login) Start(argv ...string) (*Stream, error) {
 	return s, nil
 }
 
-// AwaitReady reads up to and including the line [Ready].
-func (s *Stream) AwaitReady() error {
+func (s *Stream) awaitReady() error {
 	for {
 		line, err := s.ReadString('\n')
 		if err != nil {

@@ -5,6 +5,8 @@ type Diagnosis struct {
 	// Failure is how etcd last failed, unless it has got further since, and Cause is what it logged.
 	Failure Failure
 	Cause   string
+	// Complaint is the latest error or plain line in its journal, whether or not etcd has failed of it.
+	Complaint string
 	// CommitIndex and Peers are those of an etcd that has had no quorum since it started.
 	CommitIndex uint64
 	Peers       []Peer
@@ -20,6 +22,8 @@ const (
 	NoFailure Failure = iota
 	// Waiting is the member script's, before it starts etcd.
 	Waiting
+	// WaitingForApply is a wait for what only apply brings.
+	WaitingForApply
 	DiskFull
 	CorruptDatabase
 	CorruptLog
@@ -32,6 +36,6 @@ const (
 // Space is that of the data disk, in bytes.
 type Space struct {
 	Free int64
-	// Data is what etcd's data takes.
-	Data int64
+	// Data is what etcd's data takes, and Unpacked what an unfinished restore has left, which the next removes.
+	Data, Unpacked int64
 }

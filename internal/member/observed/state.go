@@ -41,7 +41,10 @@ type State struct {
 	// Unmounted is true if there is a data disk, and it is not mounted.
 	Unmounted bool
 	// Hold is why etcd may not start, if it may not.
-	Hold member.Hold
+	Hold    member.Hold
+	Restore Restore
+	// Diagnosis is read only for status, since it takes longer than all the rest.
+	Diagnosis Diagnosis
 
 	Agent AgentState
 	// Staggered is true if the system reboots for updates in a window of its own, and asks no agent.

@@ -14,7 +14,7 @@ import (
 
 func checkHold(m *machine, status *health.Report) Check {
 	if m.State.Hold != "" {
-		return fail(string(m.State.Hold), "run "+status.Hint("status")+" for the command that frees it")
+		return fail(m.State.Hold.String(), "run "+status.Hint("status")+" for the command that frees it")
 	}
 	return pass("none")
 }

@@ -24,7 +24,8 @@ func (ms *Machines) findAddresses(ctx context.Context, mayChange bool, progress 
 		// The plan reports each machine that has no address in the end.
 		_ = Each(ms.Reached(), func(m *Machine) error { return m.awaitAddress(ctx, progress) })
 	}
-	ms.cluster = health.WithFoundAddresses(ms.cluster, ms.evidence())
+	states, _ := ms.states()
+	ms.cluster = health.WithFoundAddresses(ms.cluster, states)
 	ms.finder.cluster = ms.cluster
 	for i, result := range ms.results {
 		if result.member = ms.cluster.Members[i]; result.machine != nil {
@@ -52,7 +53,8 @@ func (m *Machine) awaitAddress(ctx context.Context, progress Progress) error {
 
 // KnownAddress is the address that the other machines have for a member, if they have one.
 func (ms *Machines) KnownAddress(m spec.Member) netip.Addr {
-	return health.KnownAddress(ms.cluster, m, ms.evidence())
+	states, _ := ms.states()
+	return health.KnownAddress(ms.cluster, m, states)
 }
 
 // AskAt asks whatever listens on a member's client port at another address.

@@ -66,15 +66,13 @@ var errInstalling = errors.New("it is being installed")
 // checkInstalled keeps ssh from learning the host key of an installer, for which it would then refuse the installed system.
 func checkInstalled(ctx context.Context, login ssh.Login) error {
 	login.Unverified = true
-	stream, err := login.Start("sh", "-c", "echo "+ssh.Ready+"; if test -e "+member.InstallerEnv+"; then echo yes; else echo no; fi")
+	stream, err := login.Start(ctx, "", "sh", "-c",
+		"echo "+ssh.Ready+"; if test -e "+member.InstallerEnv+"; then echo yes; else echo no; fi")
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	if err := stream.AwaitReady(); err != nil {
-		return err
-	}
+	defer stream.CloseWith(ctx)()
 	if answer, _ := stream.ReadString('\n'); answer != "no\n" {
 		return errInstalling
 	}

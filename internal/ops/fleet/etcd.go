@@ -26,9 +26,13 @@ import (
 // requestTimeout is how long a member has for one request.
 const requestTimeout = 10 * time.Second
 
+// hashTimeout is the least time that the members get to read their whole databases.
+const hashTimeout = 2 * time.Minute
+
 // Etcd calls the members' etcd as the admin client.
 type Etcd struct {
 	observer *etcdclient.Observer
+	via      route.Via
 	// machines are asked anew for each call, since a member may move or change during a run.
 	machines *Machines
 	progress Progress
@@ -42,26 +46,22 @@ type Etcd struct {
 	lease *heldLease
 }
 
-func openEtcd(
-	ctx context.Context, machines *Machines, evidence health.Evidence, s *secrets.Secrets, via route.Via, progress Progress,
-) (*Etcd, error) {
-	way, err := route.Open(ctx, machines.cluster, via, health.Targets(machines.endpoints()))
+func (e *Etcd) connect(ctx context.Context, s *secrets.Secrets, via route.Via) error {
+	way, err := route.Open(ctx, e.machines.cluster, via, health.Targets(e.machines.endpoints()))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	progress.Logf("%s", way)
-	observer, err := NewObserver(way.Dialer, s, requestTimeout)
-	if err != nil {
-		return nil, errors.Join(err, way.Close())
-	}
-	return &Etcd{
-		observer: observer, machines: machines, progress: progress, evidence: evidence, auth: map[health.ID]health.Auth{},
-	}, nil
+	e.progress.Logf("%s", way)
+	e.via = way.Via
+	e.observer, err = NewObserver(way.Dialer, s, requestTimeout)
+	return err
 }
 
 func (e *Etcd) close() {
 	e.lease.end()
-	_ = e.observer.Close() // nothing is left to do about it
+	if e.observer != nil {
+		_ = e.observer.Close() // nothing is left to do about it
+	}
 }
 
 // endpoint is that of a member of the file.
@@ -90,7 +90,7 @@ func (e *Etcd) Observe(ctx context.Context) *health.Report {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	evidence := e.evidence
-	evidence.Machines = e.machines.evidence()
+	evidence.Machines, evidence.Unreached = e.machines.states()
 	report := health.Assess(e.machines.cluster, answers, evidence)
 	if _, known := e.auth[report.ClusterID]; !known && report.Quorum {
 		if auth, err := e.observer.AskAuth(ctx, report); err == nil {
@@ -124,9 +124,9 @@ func (e *Etcd) setLock(cluster member.Lineage) {
 	e.evidence.Lock, e.evidence.Accept = cluster, cluster.ID
 }
 
-// CompareHashes is [etcdclient.Observer.CompareHashes] within the command's timeout.
+// CompareHashes is [etcdclient.Observer.CompareHashes] with a timeout.
 func (e *Etcd) CompareHashes(ctx context.Context, report *health.Report) (differing []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, e.progress.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, max(e.progress.Timeout, hashTimeout))
 	defer cancel()
 	return e.observer.CompareHashes(ctx, report)
 }

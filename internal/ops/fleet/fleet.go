@@ -4,11 +4,13 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/access/git"
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/history"
@@ -35,6 +37,9 @@ type Options struct {
 	SkipWrongMachines bool
 	// Log gets a line for each thing that is done.
 	Log io.Writer
+
+	// glance is for a command that can do without SSH: it tries each machine once, briefly and with no prompt.
+	glance bool
 }
 
 // A Fleet is an open cluster.
@@ -54,43 +59,69 @@ type Fleet struct {
 // Open logs in to every member that can be reached. A member that cannot be is
 // no error, but one that turns out to be another machine is.
 func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options Options) (*Fleet, error) {
-	c := store.Cluster
-	evidence, err := ReadEvidence(store, s)
-	if err != nil {
+	c, progress := store.Cluster, Progress{Log: options.Log, Timeout: options.Timeout}
+	f := &Fleet{Cluster: c, Store: store, Secrets: s, Machines: newMachines(c, s, options, progress), Progress: progress}
+	f.Etcd = &Etcd{machines: f.Machines, progress: progress, auth: map[health.ID]health.Auth{}}
+	if err := f.open(ctx, options); err != nil {
+		f.Close()
 		return nil, err
-	}
-	checkout, err := ReadCheckout(store)
-	if err != nil {
-		return nil, err
-	}
-	evidence.Accept = options.AcceptCluster
-	progress := Progress{Log: options.Log, Timeout: options.Timeout}
-	machines := newMachines(c, s, options, progress)
-	if err = machines.logIn(ctx, options.Wait, progress); err == nil || options.SkipWrongMachines {
-		err = machines.locker.lockAll(ctx, machines.Reached())
-	}
-	var etcd *Etcd
-	if err == nil {
-		machines.findAddresses(ctx, options.Lock != "", progress)
-		c, store.Cluster = machines.cluster, machines.cluster
-		etcd, err = openEtcd(ctx, machines, evidence, s, options.Via, progress)
-	}
-	if err != nil {
-		machines.close()
-		return nil, err
-	}
-	f := &Fleet{
-		Cluster: c, Store: store, Secrets: s, Machines: machines, Etcd: etcd, Progress: progress,
-		checkout: checkout,
-	}
-	f.CompareGenerations()
-	if options.AcceptCluster != 0 {
-		if err := f.checkAccepted(ctx, options.AcceptCluster); err != nil {
-			f.Close()
-			return nil, err
-		}
 	}
 	return f, nil
+}
+
+func (f *Fleet) open(ctx context.Context, options Options) error {
+	if err := f.readCheckout(options.AcceptCluster); err != nil {
+		return err
+	}
+	if err := f.logIn(ctx, options); err != nil {
+		return err
+	}
+	f.CompareGenerations()
+	if err := f.Etcd.connect(ctx, f.Secrets, options.Via); err != nil || options.AcceptCluster == 0 {
+		return err
+	}
+	return f.checkAccepted(ctx, options.AcceptCluster)
+}
+
+// readCheckout gathers what the cluster file, its lock file and the secrets know.
+func (f *Fleet) readCheckout(accept member.ID) error {
+	c, store := f.Cluster, f.Store
+	recorded, err := store.RecordedCluster()
+	issued, issuedErr := store.Credentials(f.Secrets, time.Now())
+	locked, lockedErr := store.Generations()
+	f.Etcd.evidence = health.Evidence{
+		Lock: recorded, LockPath: store.LockPath(), Accept: accept, Credentials: issued,
+		Secrets: f.Secrets, StaleSecrets: store.CheckFresh(f.Secrets) != nil,
+	}
+	aliases := c.Aliases()
+	files := git.Files{Main: aliases[len(aliases)-1], All: c.Sources()}
+	f.checkout = history.Checkout{Locked: locked, Settings: c.RecordedSettings(), Files: c.RecordedFiles(), Repository: files}
+	return cmp.Or(err, issuedErr, lockedErr)
+}
+
+func (f *Fleet) logIn(ctx context.Context, options Options) error {
+	if options.glance {
+		// Where the file has the addresses, the logins are left to the view, which asks etcd meanwhile.
+		if !f.Cluster.FindsAddresses() {
+			return nil
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, options.Timeout/2)
+		defer cancel()
+	}
+	if err := f.Machines.logIn(ctx, options.Wait, f.Progress); err != nil && !options.SkipWrongMachines {
+		return err
+	}
+	if err := f.Machines.locker.lockAll(ctx, f.Machines.Reached()); err != nil {
+		return err
+	}
+	f.findAddresses(ctx, options.Lock != "")
+	return nil
+}
+
+func (f *Fleet) findAddresses(ctx context.Context, mayChange bool) {
+	f.Machines.findAddresses(ctx, mayChange, f.Progress)
+	f.Cluster, f.Store.Cluster = f.Machines.cluster, f.Machines.cluster
 }
 
 // UseSecrets goes on with secrets in which some holders have new keys. The admin may be among them.
@@ -118,8 +149,7 @@ func (f *Fleet) DropReplaced(ctx context.Context, report *health.Report) bool {
 	}
 	if len(replaced) > 0 {
 		f.Machines.cluster = f.Machines.cluster.WithAddresses(nil)
-		f.Machines.findAddresses(ctx, false, f.Progress)
-		f.Cluster, f.Store.Cluster = f.Machines.cluster, f.Machines.cluster
+		f.findAddresses(ctx, false)
 	}
 	return len(replaced) > 0
 }

@@ -22,8 +22,18 @@ func (f *Fleet) generations() (members history.Members) {
 
 // CompareGenerations sets [Fleet.Behind] by the machines as they were last read.
 func (f *Fleet) CompareGenerations() {
-	f.Behind = Behind(f.checkout, f.Machines.evidence())
+	f.Behind = nil
+	if unknown, found := f.checkout.Unknown(f.generations()); found {
+		f.Behind = &unknown
+	}
 	f.Etcd.evidence.Behind = f.Behind
+}
+
+// WarnIfBehind is for a command that delivers no settings, and so may go on.
+func (f *Fleet) WarnIfBehind() {
+	if f.Behind != nil {
+		f.Progress.Logf("warning: %v", problem.New(health.BehindWarning(*f.Behind), health.UpdateCheckout))
+	}
 }
 
 // readGeneration takes it from the first member that has it whole.

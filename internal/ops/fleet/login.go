@@ -18,8 +18,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// loginTimeout bounds ssh's connection and key exchange.
-const loginTimeout = 20 * time.Second
+// These bound ssh's connection and key exchange. That of a glance is short, since where SSH is filtered every run waits for it.
+const loginTimeout, glanceTimeout = 20 * time.Second, 5 * time.Second
 
 // A finder finds members' machines and logs in to them.
 type finder struct {
@@ -29,6 +29,8 @@ type finder struct {
 	localMember string
 	// interactive lets ssh ask on the terminal.
 	interactive bool
+	// glances is [Options.glance].
+	glances bool
 	// mayBeInstalling is true while machines are awaited that an installer runs on first.
 	mayBeInstalling bool
 }
@@ -74,8 +76,13 @@ func (f finder) findAll(ctx context.Context, results []*loginResult) error {
 		if r.member.Name == f.localMember {
 			login = ssh.Login{}
 		}
-		r.machine, r.err = f.open(ctx, r.member, login)
+		if r.machine, r.err = f.open(ctx, r.member, login); errors.Is(r.err, context.DeadlineExceeded) {
+			r.err = errors.New("no answer over SSH within the timeout")
+		}
 	})
+	if f.glances {
+		return nil
+	}
 	if len(reached(results)) == 0 {
 		f.tryEach(ctx, results, func(r *loginResult) { f.tryHosts(ctx, r, f.declaredHosts(r.member)) })
 	}
@@ -201,6 +208,9 @@ func (f finder) hostsAfterSwitch(m *Machine) []string {
 }
 
 func (f finder) loginAt(host string) ssh.Login {
+	if f.glances {
+		return ssh.Login{SSH: f.cluster.SSH, Host: host, Timeout: glanceTimeout, NoPrompt: true}
+	}
 	return ssh.Login{SSH: f.cluster.SSH, Host: host, Timeout: loginTimeout}
 }
 
@@ -227,8 +237,13 @@ func (f finder) open(ctx context.Context, declared spec.Member, login ssh.Login)
 		return nil, err
 	}
 	state, err := session.Inspect(ctx)
-	if err == nil {
-		err = identify(f.cluster, f.secrets, declared, state, cmp.Or(login.Host, "this machine"))
+	switch host, cluster := cmp.Or(login.Host, "this machine"), state.Installed[member.ClusterVar]; {
+	case err != nil:
+	case !f.glances:
+		err = identify(f.cluster, f.secrets, declared, state, host)
+	// A glance takes a machine with any CA, since its record may show whose secrets are out of date.
+	case state.Name() != declared.Name, cluster != "" && cluster != f.cluster.Name:
+		err = fmt.Errorf("%s leads to another machine", host)
 	}
 	if err != nil {
 		return nil, errors.Join(err, session.Close())

@@ -30,6 +30,11 @@ func (m *Machine) Refresh(ctx context.Context) error {
 	return err
 }
 
+// Refresh reads the state of all the machines again.
+func Refresh(ctx context.Context, machines []*Machine) error {
+	return Each(machines, func(m *Machine) error { return m.Refresh(ctx) })
+}
+
 // Wrap puts the member's name before an error.
 func (m *Machine) Wrap(err error) error {
 	if err == nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -21,12 +22,12 @@ type Machines struct {
 	locker  locker
 	// results are in the file's order.
 	results []*loginResult
-	// unlisted are the machines from [Machines.KeepUnlisted].
-	unlisted []*Machine
+	// unlisted are the machines from [Machines.OpenUnlisted], and kept those from [Machines.KeepUnlisted].
+	unlisted, kept []*Machine
 }
 
 func newMachines(c *spec.Cluster, s *secrets.Secrets, options Options, progress Progress) *Machines {
-	find := finder{cluster: c, secrets: s, interactive: options.Interactive}
+	find := finder{cluster: c, secrets: s, interactive: options.Interactive, glances: options.glance}
 	if options.Via != route.SSH {
 		find.localMember = route.ThisMember(c)
 	}
@@ -34,7 +35,7 @@ func newMachines(c *spec.Cluster, s *secrets.Secrets, options Options, progress 
 }
 
 func (ms *Machines) close() {
-	for _, m := range ms.WithUnlisted() {
+	for _, m := range slices.Concat(ms.Reached(), ms.unlisted) {
 		_ = m.Session.Close() // nothing is left to do about it
 	}
 }
@@ -65,7 +66,7 @@ func (ms *Machines) Get(name string) (*Machine, error) {
 }
 
 // OpenUnlisted logs in to the machine of a member that is in the cluster but not
-// in the file. The caller closes its session.
+// in the file. The fleet closes its session.
 func (ms *Machines) OpenUnlisted(ctx context.Context, unlisted health.Member) (*Machine, error) {
 	host, _ := member.HostPort(unlisted.PeerURL)
 	hosts := []string{host}
@@ -78,23 +79,24 @@ func (ms *Machines) OpenUnlisted(ctx context.Context, unlisted health.Member) (*
 		login.Interactive = ms.finder.interactive
 		var m *Machine
 		if m, err = ms.finder.open(ctx, spec.Member{Name: unlisted.Name}, login); err == nil {
+			ms.unlisted = append(ms.unlisted, m)
 			return m, nil
 		}
 	}
 	return nil, &UnreachableError{unlisted.Name, err}
 }
 
-// KeepUnlisted is [Machines.OpenUnlisted] for as long as the fleet is open.
+// KeepUnlisted is [Machines.OpenUnlisted] for a machine that [Machines.WithUnlisted] is to list.
 func (ms *Machines) KeepUnlisted(ctx context.Context, unlisted health.Member) (*Machine, error) {
 	m, err := ms.OpenUnlisted(ctx, unlisted)
 	if err == nil {
-		ms.unlisted = append(ms.unlisted, m)
+		ms.kept = append(ms.kept, m)
 	}
 	return m, err
 }
 
 // WithUnlisted is [Machines.Reached], and then the machines from [Machines.KeepUnlisted].
-func (ms *Machines) WithUnlisted() []*Machine { return slices.Concat(ms.Reached(), ms.unlisted) }
+func (ms *Machines) WithUnlisted() []*Machine { return slices.Concat(ms.Reached(), ms.kept) }
 
 // Reconnect logs in again to a machine whose network has been switched, at its
 // declared or its old address, and takes its lock again. If that fails, the
@@ -152,15 +154,15 @@ func (ms *Machines) endpoints() []health.Endpoint {
 	return append(endpoints, health.JoinEndpoints(ms.cluster)...)
 }
 
-// evidence is what the logins have shown of each machine.
-func (ms *Machines) evidence() map[string]health.Machine {
-	machines := map[string]health.Machine{}
+// states is what the logins have shown of each machine, and why there is none on the others.
+func (ms *Machines) states() (states map[string]observed.State, unreached map[string]error) {
+	states, unreached = map[string]observed.State{}, map[string]error{}
 	for _, result := range ms.results {
 		if result.machine == nil {
-			machines[result.member.Name] = health.Machine{Err: result.err}
+			unreached[result.member.Name] = result.err
 		} else {
-			machines[result.member.Name] = health.Machine{State: result.machine.State}
+			states[result.member.Name] = result.machine.State
 		}
 	}
-	return machines
+	return states, unreached
 }

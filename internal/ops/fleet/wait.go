@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,8 @@ func WaitForMember(ctx context.Context, progress Progress, m *Machine, check fun
 	if err == nil {
 		return nil
 	}
-	if logged := m.Session.LastLogError(ctx); logged != "" {
+	diagnosis := m.Session.Diagnose(ctx)
+	if logged := cmp.Or(diagnosis.Cause, diagnosis.Complaint); logged != "" {
 		return fmt.Errorf("%w; its journal says: %s", err, logged)
 	}
 	return err

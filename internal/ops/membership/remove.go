@@ -51,9 +51,7 @@ func Remove(
 	machine, err := machines.Get(leaving.Name)
 	// An old member's machine is not etcdgen's to log in to.
 	if !leaving.InFile && !leaving.Old {
-		if machine, err = machines.OpenUnlisted(ctx, leaving); err == nil {
-			defer machine.Session.Close()
-		}
+		machine, err = machines.OpenUnlisted(ctx, leaving)
 	}
 	// An unlisted member's old address may lead to a member that stays.
 	hasItsURL := func(m *fleet.Machine) bool { return m.State.PeerURL() == leaving.PeerURL }

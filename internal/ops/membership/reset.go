@@ -14,9 +14,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// heldAsForeign is the hold of a member whose cluster a reset member must not join.
-const heldAsForeign member.Hold = "held: this member is not in the recorded cluster; to join that, run etcdgen member reset"
-
 // A Reset is a checked plan to have members join the recorded cluster without their data.
 type Reset struct {
 	fleet   *fleet.Fleet
@@ -204,7 +201,7 @@ func (r *Reset) stopOtherClusters(ctx context.Context) error {
 	for _, m := range stopping {
 		f.Etcd.Disconnect(m.Name)
 	}
-	err := fleet.Each(stopping, func(m *fleet.Machine) error { return retire(ctx, f.Progress, m, heldAsForeign) })
+	err := fleet.Each(stopping, func(m *fleet.Machine) error { return retire(ctx, f.Progress, m, member.HeldAsForeign) })
 	if err == nil && f.Etcd.Observe(ctx).OtherServes() {
 		return problem.New("another cluster still serves from machines that etcdgen has no login on, and could be joined",
 			"stop etcd on those machines, then run "+r.report.Hint("member reset", r.Names()...)+" again")

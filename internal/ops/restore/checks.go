@@ -9,13 +9,11 @@ import (
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
-
-// logSpace is the two files of 64 MB that etcd reserves for its log.
-const logSpace = 128 << 20
 
 // firstWithBump is the first release whose etcdutl can raise the revision.
 var firstWithBump = etcdconfig.Version{Minor: 5, Patch: 10}
@@ -69,17 +67,18 @@ func cleaningNotes(c *spec.Cluster, info snapshot.Info, withAuth bool) (notes []
 
 // checkSpace counts on the old data staying on the disk. The first member also has the snapshot for a while.
 func (j *Job) checkSpace(ctx context.Context) error {
-	return j.participants.listed().each(func(p *participant) error {
-		need := j.plan.Snapshot.Size + logSpace
+	return fleet.Each(j.fleet.Machines.Reached(), func(p *fleet.Machine) error {
+		need := j.plan.Snapshot.Size + 2*health.LogSegment
 		if p.Name == j.note.First {
 			need += j.plan.Snapshot.Size
 		}
-		free, known, err := p.Session.RestoreSpace(ctx)
-		if err != nil || !known || free >= need {
+		space, err := p.Session.Space(ctx)
+		if err != nil || space == nil || space.Free+space.Unpacked >= need {
 			return err
 		}
 		return problem.New(
-			fmt.Sprintf("the restore needs %s on the data disk, and %s is free", health.Size(need), health.Size(free)),
+			fmt.Sprintf("the restore needs %s on the data disk, and %s is free",
+				health.Size(need), health.Size(space.Free+space.Unpacked)),
 			"make room in "+member.DataDir+"; data that was set aside earlier is in "+member.StateDir)
 	})
 }

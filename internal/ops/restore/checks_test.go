@@ -59,7 +59,7 @@ func TestEachClusterIsToldWhatItLoses(t *testing.T) {
 func TestWhatFollowsACut(t *testing.T) {
 	const stopped, moved = member.HeldForRestore, member.HeldForRestoredData
 	old := member.Lineage{ID: 1}
-	n := note{Cluster: member.Replace(2, old), First: "a"}
+	n := member.RestoreNote{Cluster: member.Replace(2, old), First: "a"}
 	for name, test := range map[string]struct {
 		first, other    member.Hold
 		recorded        member.Lineage
@@ -77,13 +77,13 @@ func TestWhatFollowsACut(t *testing.T) {
 		"a later one replaced it": {other: stopped, recorded: member.Replace(3, old)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			with := func(name string, hold member.Hold) *participant {
-				machine := &fleet.Machine{Member: spec.Member{Name: name}, State: observed.State{Hold: hold}}
-				return &participant{Machine: machine, note: &n}
+			with := func(name string, hold member.Hold) *fleet.Machine {
+				state := observed.State{Hold: hold, Restore: observed.Restore{Note: &n}}
+				return &fleet.Machine{Member: spec.Member{Name: name}, State: state}
 			}
 			ps := participants{with("a", test.first), with("b", test.other)}
 			if !test.adopted {
-				ps[0].unpacked = n.Cluster.ID
+				ps[0].State.Restore.Unpacked = n.Cluster.ID
 			}
 			report := &health.Report{Recorded: test.recorded, ClusterID: test.recorded.ID, Quorum: test.quorum}
 			if got := resumeAt(report, n, ps, test.adopted, false); got != test.resumeAt {

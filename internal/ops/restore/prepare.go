@@ -12,6 +12,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
@@ -63,7 +64,7 @@ type Job struct {
 	request      Request
 
 	plan  *Plan
-	note  note
+	note  member.RestoreNote
 	start step
 	token string
 	// highest is the highest revision that any member is known to have.
@@ -123,14 +124,14 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	j.token = rand.Text()
 	// The zero Lineage puts a first record, too, a generation after a cluster that had none.
 	earlier := append([]member.Lineage{{}}, j.report.Records...)
-	if unfinished := j.participants.latestNote(); unfinished != nil {
+	if unfinished := observed.LatestNote(j.participants.states()); unfinished != nil {
 		earlier = append(earlier, unfinished.Cluster)
 	}
 	positions := j.positions(ctx)
 	for _, p := range positions {
 		earlier, j.highest = append(earlier, member.Lineage{ID: p.Cluster}), max(j.highest, p.Revision)
 	}
-	j.note = note{
+	j.note = member.RestoreNote{
 		Cluster: member.Replace(clusterID(first.Cluster.PeerURL(first.Member), j.token), earlier...),
 		First:   first.Name, Source: j.request.source(), Began: time.Now().UTC(), Unlisted: map[string]string{},
 		Settings: j.records.Generation.Digest,
@@ -160,13 +161,13 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 // positions lists how far each running member is, in whichever cluster.
 func (j *Job) positions(ctx context.Context) []snapshot.Position {
 	var positions []snapshot.Position
-	silent := j.participants
 	for _, m := range j.report.Where(func(m health.Member) bool { return m.Answered }) {
 		positions = append(positions, snapshot.Position{Member: m.Name, Cluster: m.ClusterID, Revision: m.Revision})
-		silent = silent.where(func(p *participant) bool { return p.Name != m.Name })
 	}
-	silent = silent.where(func(p *participant) bool { return p.State.Active && p.State.HasData })
-	return slices.Concat(positions, snapshot.AskPositions(ctx, silent.machines()))
+	silent := slices.DeleteFunc(slices.Clone(j.participants), func(p *fleet.Machine) bool {
+		return j.report.Member(p.Name).Answered || !p.State.Active || !p.State.HasData
+	})
+	return slices.Concat(positions, snapshot.AskPositions(ctx, silent))
 }
 
 // use makes a snapshot the one to restore, and fails unless the cluster could serve it.
@@ -219,9 +220,8 @@ func (j *Job) tempFile() (path string, err error) {
 	return filepath.Join(j.tempDir, rand.Text()+".db"), nil
 }
 
-// Close logs out of the unlisted members, and removes the job's copies of the snapshot.
+// Close removes the job's copies of the snapshot.
 func (j *Job) Close() {
-	j.participants.close()
 	if j.tempDir != "" {
 		_ = os.RemoveAll(j.tempDir) // nothing is left to do about it
 	}
@@ -232,7 +232,7 @@ func (j *Job) Resumes() bool { return j.start != unpackSnapshot }
 
 // WithoutAgent names the members that need an agent and have none, as new machines do.
 func (j *Job) WithoutAgent() (names []string) {
-	for _, p := range j.participants.listed() {
+	for _, p := range j.fleet.Machines.Reached() {
 		if j.fleet.Cluster.Agent != nil && !p.State.Agent.Installed {
 			names = append(names, p.Name)
 		}

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -55,7 +58,7 @@ func (j *Job) Run(ctx context.Context) error {
 	if err := j.joinOthers(ctx); err != nil {
 		return fmt.Errorf("%w\nthe restored cluster serves; `etcdgen restore --resume` lets the rest join it", err)
 	}
-	if err := j.participants.each(func(p *participant) error { return p.Session.ForgetRestore(ctx) }); err != nil {
+	if err := fleet.Each(j.participants, func(p *fleet.Machine) error { return p.Session.ForgetRestore(ctx) }); err != nil {
 		return err
 	}
 	return j.checkInForce(ctx)
@@ -66,14 +69,14 @@ func (j *Job) checkInForce(ctx context.Context) error {
 	if !j.Resumes() {
 		return nil
 	}
-	members := j.participants.listed()
-	if err := members.each(func(p *participant) error { return p.Refresh(ctx) }); err != nil {
+	members := j.fleet.Machines.Reached()
+	if err := fleet.Refresh(ctx, members); err != nil {
 		return err
 	}
-	behind := members.where(func(p *participant) bool {
+	isBehind := slices.ContainsFunc(members, func(p *fleet.Machine) bool {
 		return !j.report.Member(p.Name).Foreign && !p.State.Revocations.Listed.HasAll(j.records.Access.Refused)
 	})
-	if len(behind) == 0 && (j.note.Settings == "" || j.note.Settings == j.records.Generation.Digest) {
+	if !isBehind && (j.note.Settings == "" || j.note.Settings == j.records.Generation.Digest) {
 		return nil
 	}
 	return problem.New("the restore is finished, but the settings or revocations that came after it began are not in force",
@@ -86,7 +89,7 @@ func notFinished(err error) error {
 
 // unpack does all that can fail on account of the snapshot, the image or a disk, before anything stops.
 func (j *Job) unpack(ctx context.Context) error {
-	err := j.participants.each(func(p *participant) error { return p.Session.CheckWritable(ctx) })
+	err := fleet.Each(j.participants, func(p *fleet.Machine) error { return p.Session.CheckWritable(ctx) })
 	if err == nil {
 		err = j.pullImages(ctx)
 	}
@@ -109,7 +112,7 @@ func (j *Job) unpack(ctx context.Context) error {
 func (j *Job) pullImages(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, j.fleet.Progress.Timeout)
 	defer cancel()
-	return j.participants.each(func(p *participant) error {
+	return fleet.Each(j.participants, func(p *fleet.Machine) error {
 		for _, n := range j.plan.Members {
 			if n.Name == p.Name {
 				return p.Session.FetchImage(ctx, n.Cluster)
@@ -119,7 +122,7 @@ func (j *Job) pullImages(ctx context.Context) error {
 	})
 }
 
-func (j *Job) send(ctx context.Context, first *participant) error {
+func (j *Job) send(ctx context.Context, first *fleet.Machine) error {
 	info, c, progress := j.plan.Snapshot, j.plan.Members[0].Cluster, j.fleet.Progress
 	bump, err := j.bump()
 	if err != nil {
@@ -146,15 +149,15 @@ func (j *Job) send(ctx context.Context, first *participant) error {
 }
 
 func (j *Job) stop(ctx context.Context) error {
-	for _, p := range j.participants.listed() {
+	for _, p := range j.fleet.Machines.Reached() {
 		j.fleet.Etcd.Disconnect(p.Name)
 	}
-	return j.participants.each(func(p *participant) error { return p.stop(ctx, j.note) })
+	return fleet.Each(j.participants, func(p *fleet.Machine) error { return stop(ctx, p, j.note) })
 }
 
 // undo puts the members back after a failed stop, unless an earlier restore has moved data.
 func (j *Job) undo(ctx context.Context, cause error) error {
-	if len(j.participants.where((*participant).hasMoved)) > 0 {
+	if len(j.participants.where(observed.State.MovedByRestore)) > 0 {
 		return notFinished(cause)
 	}
 	if ctx.Err() != nil || putBack(ctx, j.fleet, j.participants) != nil {
@@ -176,19 +179,19 @@ func (j *Job) replaceData(ctx context.Context) error {
 	if !j.Resumes() {
 		_ = f.Store.RecordLimits() // the cluster's record has warned if it cannot be written
 	}
-	if err := apply.UpdateHeld(ctx, f, j.records, j.nodes, j.participants.listed().machines()); err != nil {
+	if err := apply.UpdateHeld(ctx, f, j.records, j.nodes, j.fleet.Machines.Reached()); err != nil {
 		return err
 	}
 	first := j.participants.named(j.note.First)
 	return first.Wrap(first.Session.AdoptUnpacked(ctx))
 }
 
-func (j *Job) moveData(ctx context.Context, p *participant) error {
+func (j *Job) moveData(ctx context.Context, p *fleet.Machine) error {
 	aside, err := p.Session.MoveForRestore(ctx)
 	if aside != "" {
 		j.fleet.Progress.Logf("%s: stopped; its data is now in %s", p.Name, aside)
 	}
-	if err == nil && p.unlisted {
+	if err == nil && !slices.Contains(j.fleet.Machines.Reached(), p) {
 		if err = p.Session.Disable(ctx); err == nil {
 			err = p.Session.Hold(ctx, member.HeldAsRemoved)
 		}
@@ -200,7 +203,7 @@ func (j *Job) startFirst(ctx context.Context) error {
 	f, first := j.fleet, j.participants.named(j.note.First)
 	err := first.Session.Release(ctx)
 	if err == nil {
-		err = f.Etcd.WaitUntilServing(ctx, first.Machine)
+		err = f.Etcd.WaitUntilServing(ctx, first)
 	}
 	if err != nil {
 		return first.Wrap(err)
@@ -216,18 +219,18 @@ func (j *Job) startFirst(ctx context.Context) error {
 }
 
 func (j *Job) joinOthers(ctx context.Context) error {
-	f, members := j.fleet, j.participants.listed()
-	if err := members.each(func(p *participant) error { return p.Refresh(ctx) }); err != nil && j.Resumes() {
+	f, members := j.fleet, participants(j.fleet.Machines.Reached())
+	if err := fleet.Refresh(ctx, members); err != nil && j.Resumes() {
 		return err
 	}
 	if j.start >= startFirst {
-		if err := j.catchUp(ctx, members.where((*participant).isHeld)); err != nil {
+		if err := j.catchUp(ctx, members.where(observed.State.HeldByRestore)); err != nil {
 			return err
 		}
 	}
 	// A cut may have come between lifting a hold and starting etcd.
-	waiting := members.where(func(p *participant) bool { return p.isHeld() || p.State.Hold == "" && !p.State.Active })
-	if err := waiting.each(func(p *participant) error { return p.Session.Release(ctx) }); err != nil {
+	waiting := members.where(func(s observed.State) bool { return s.HeldByRestore() || s.Hold == "" && !s.Active })
+	if err := fleet.Each(waiting, func(p *fleet.Machine) error { return p.Session.Release(ctx) }); err != nil {
 		return err
 	}
 	for _, p := range members {
@@ -237,7 +240,7 @@ func (j *Job) joinOthers(ctx context.Context) error {
 			continue
 		}
 		f.Progress.Logf("%s: waiting for it to join", p.Name)
-		if err := f.Etcd.WaitUntilVoter(ctx, p.Machine); err != nil {
+		if err := f.Etcd.WaitUntilVoter(ctx, p); err != nil {
 			return p.Wrap(err)
 		}
 	}
@@ -254,5 +257,5 @@ func (j *Job) catchUp(ctx context.Context, held participants) error {
 	if err := j.fleet.RecordCluster(ctx, j.note.Cluster); err != nil {
 		return err
 	}
-	return apply.UpdateHeld(ctx, j.fleet, j.records, j.nodes, held.machines())
+	return apply.UpdateHeld(ctx, j.fleet, j.records, j.nodes, held)
 }

@@ -78,7 +78,7 @@ func (j *Job) copySurvivor(ctx context.Context, m *fleet.Machine, running bool) 
 
 // replayLog starts a stopped survivor, which applies its log even without a quorum, and copies it again.
 func (j *Job) replayLog(ctx context.Context) error {
-	f, m := j.fleet, j.participants.named(j.request.Member).Machine
+	f, m := j.fleet, j.participants.named(j.request.Member)
 	f.Progress.Logf("%s: waiting for etcd to replay its log", m.Name)
 	if !m.State.Active {
 		if err := m.Session.Restart(ctx); err != nil {

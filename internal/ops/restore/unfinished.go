@@ -3,12 +3,12 @@ package restore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -21,7 +21,7 @@ const retryTime = 24 * time.Hour
 // moved any data. One that has not is simply done again.
 func (j *Job) findUnfinished(ctx context.Context) (resumes bool, err error) {
 	ps, source := j.participants, j.request.source()
-	n := ps.latestNote()
+	n := observed.LatestNote(ps.states())
 	if n == nil || source != "" && source != n.Source {
 		return false, j.checkHasSource()
 	}
@@ -30,7 +30,7 @@ func (j *Job) findUnfinished(ctx context.Context) (resumes bool, err error) {
 	}
 	first := ps.named(n.First)
 	// The record is written after the old data has moved, and before the new data takes its place.
-	adopted := first != nil && first.unpacked != n.Cluster.ID && first.State.HasData &&
+	adopted := first != nil && first.State.Restore.Unpacked != n.Cluster.ID && first.State.HasData &&
 		first.State.Record.Cluster.ID == n.Cluster.ID && j.report.Recorded.ID == n.Cluster.ID
 	if adopted && first.State.Active && !j.report.Quorum {
 		_ = j.fleet.Progress.WaitAtMost(ctx, fleet.SettleTime, func() error { // the last report stands
@@ -48,8 +48,8 @@ func (j *Job) findUnfinished(ctx context.Context) (resumes bool, err error) {
 }
 
 // resumeAt is the first step that a restore has left to do; unpackSnapshot if it has to start over.
-func resumeAt(report *health.Report, n note, ps participants, adopted, asked bool) step {
-	first, held := ps.named(n.First), len(ps.where((*participant).isHeld)) > 0
+func resumeAt(report *health.Report, n member.RestoreNote, ps participants, adopted, asked bool) step {
+	first, held := ps.named(n.First), len(ps.where(observed.State.HeldByRestore)) > 0
 	switch {
 	case report.Quorum && report.ClusterID == n.Cluster.ID && (held || asked || time.Since(n.Began) < retryTime):
 		return joinOthers
@@ -58,7 +58,7 @@ func resumeAt(report *health.Report, n note, ps participants, adopted, asked boo
 	// A first member that runs and does not serve is no reason to refuse a new start.
 	case adopted && held && (asked || !first.State.Active):
 		return startFirst
-	case first != nil && first.unpacked == n.Cluster.ID && len(ps.where((*participant).hasMoved)) > 0 &&
+	case first != nil && first.State.Restore.Unpacked == n.Cluster.ID && len(ps.where(observed.State.MovedByRestore)) > 0 &&
 		!isOvertaken(report, n):
 		return stopMembers
 	}
@@ -66,18 +66,18 @@ func resumeAt(report *health.Report, n note, ps participants, adopted, asked boo
 }
 
 // isOvertaken reports whether another cluster has been recorded since the restore began.
-func isOvertaken(report *health.Report, n note) bool {
+func isOvertaken(report *health.Report, n member.RestoreNote) bool {
 	return report.Recorded.ID != n.Cluster.ID && report.Recorded.Generation >= n.Cluster.Generation
 }
 
 func (j *Job) checkHasSource() error {
-	held := j.participants.where((*participant).isHeld)
+	held := j.participants.where(observed.State.HeldByRestore)
 	switch {
 	case j.request.source() != "":
 		return nil
 	case len(held) == 0:
 		return problem.New("there is no unfinished restore to resume", "see `etcdgen status`")
-	case len(held.where((*participant).hasMoved)) == 0:
+	case len(held.where(observed.State.MovedByRestore)) == 0:
 		return problem.New("the unfinished restore has moved no data", "run it again, or undo it with --cancel")
 	case j.report.Quorum:
 		return problem.New("the cluster that serves is not that of the unfinished restore",
@@ -103,7 +103,6 @@ func Cancel(ctx context.Context, f *fleet.Fleet, dryRun bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer ps.close()
 	if err := checkCancel(report, ps); err != nil {
 		return "", err
 	}
@@ -113,7 +112,7 @@ func Cancel(ctx context.Context, f *fleet.Fleet, dryRun bool) (string, error) {
 				declared.Name)
 		}
 	}
-	held := ps.where((*participant).isHeld)
+	held := ps.where(observed.State.HeldByRestore)
 	switch {
 	case dryRun && len(held) > 0:
 		return "cancelling would put back " + held.names(), nil
@@ -127,35 +126,31 @@ func Cancel(ctx context.Context, f *fleet.Fleet, dryRun bool) (string, error) {
 }
 
 func checkCancel(report *health.Report, ps participants) error {
-	held := ps.where((*participant).isHeld)
+	held := ps.where(observed.State.HeldByRestore)
 	hint := "finish it with `etcdgen restore --resume`; the earlier data is in " + member.StateDir
 	if report.Quorum {
 		hint = "the cluster serves; run `etcdgen member reset` for " + held.names()
 	}
-	if moved := held.where((*participant).hasMoved); len(moved) > 0 {
-		return problem.New("the restore cannot be cancelled, since it has moved the data of "+moved.names(), hint)
-	}
-	if n := held.latestNote(); n != nil && report.Recorded.Generation >= n.Cluster.Generation {
-		return problem.New(fmt.Sprintf("the restore cannot be cancelled, since cluster %s has replaced the data of %s",
-			report.Recorded.ID, held.names()), hint)
+	if cause := report.WhyNotCancel(ps.states()); cause != "" {
+		return problem.New("the restore cannot be cancelled, since "+cause, hint)
 	}
 	return nil
 }
 
 // putBack returns the members, none of whose data has moved, to what they were before the restore.
 func putBack(ctx context.Context, f *fleet.Fleet, ps participants) error {
-	err := ps.each(func(p *participant) (err error) {
-		if err := p.read(ctx); err != nil {
+	err := fleet.Each(ps, func(p *fleet.Machine) (err error) {
+		if err := p.Refresh(ctx); err != nil {
 			return err
 		}
-		before := note{}
-		if p.note != nil {
-			before = *p.note
+		before := member.RestoreNote{}
+		if p.State.Restore.Note != nil {
+			before = *p.State.Restore.Note
 		}
 		switch {
-		case !p.isHeld():
+		case !p.State.HeldByRestore():
 			// A cut may have come between the stop and the hold.
-			if p.note != nil && p.State.Hold == "" && !p.State.Active && !before.WasStopped {
+			if p.State.Restore.Note != nil && p.State.Hold == "" && !p.State.Active && !before.WasStopped {
 				err = p.Session.Restart(ctx)
 			}
 		case before.EarlierHold != "":
@@ -170,7 +165,7 @@ func putBack(ctx context.Context, f *fleet.Fleet, ps participants) error {
 		}
 		return p.Session.ForgetRestore(ctx)
 	})
-	if len(ps.where((*participant).isHeld)) > 0 {
+	if len(ps.where(observed.State.HeldByRestore)) > 0 {
 		// So that the next command finds the cluster as it was. It may have had no quorum before.
 		_ = f.Progress.WaitAtMost(ctx, fleet.SettleTime, func() error {
 			if report := f.Etcd.Observe(ctx); !report.Quorum || len(report.VotersDown()) > 0 {

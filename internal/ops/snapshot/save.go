@@ -20,9 +20,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// hashTimeout is the least time that the members get to read their whole databases.
-const hashTimeout = 2 * time.Minute
-
 // Source picks the member to take a snapshot from, among those of the recorded
 // cluster whose data does not differ. One that serves has every acknowledged
 // write; without a quorum, the furthest one is the best there is.
@@ -81,9 +78,7 @@ func Take(
 
 // FromCluster compares the members' hashes, and saves a snapshot of the [Source].
 func (s Saver) FromCluster(ctx context.Context, clients Clients, report *health.Report) (Info, error) {
-	hashing, cancel := context.WithTimeout(ctx, max(s.Timeout, hashTimeout))
-	defer cancel()
-	differing, err := clients.CompareHashes(hashing, report)
+	differing, err := clients.CompareHashes(ctx, report)
 	if err != nil {
 		return Info{}, fmt.Errorf("no snapshot was saved: %w", err)
 	}

@@ -55,23 +55,7 @@ adopt_unpacked() { mv -T "$(restore_dir)/data/member" "$etcd_data" && sync -f "$
 
 restore_note() { echo "$state_dir/restore.json"; }
 
-# restore_state prints the cluster ID of the unpacked data, and then the restore's note.
-restore_state() {
-	[[ ! -d $(restore_dir)/data/member ]] || cat "$(restore_dir)/cluster" 2>/dev/null
-	echo
-	[[ ! -e $(restore_note) ]] || cat "$(restore_note)"
-}
-
 forget_restore() { discard_unpacked && rm -f "$(restore_note)"; }
-
-# restore_space prints the data disk's blocks in all, those that are free, their size,
-# and the KiB that an earlier restore has left, which the next one removes.
-restore_space() {
-	local left=0
-	require_disk || return
-	[[ ! -d $(restore_dir) ]] || left=$(du -sk "$(restore_dir)" | cut -f 1)
-	echo "$(stat -f -c '%b %a %S' "$(data_file_system)") $left"
-}
 
 check_writable() { require_disk && write_whole "$state_dir/probe" probe && rm "$state_dir/probe"; }
 

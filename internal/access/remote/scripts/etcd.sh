@@ -16,8 +16,6 @@ stop() { systemctl stop etcd-member.service; }
 
 disable() { systemctl disable -q --now etcd-member.service; }
 
-journal() { journalctl -u etcd-member.service -n 200 -o cat; }
-
 # ask URL [SECONDS] sends a request to this machine's etcd, as one of its peers.
 ask() { curl -sk --http1.1 --noproxy '*' -m "${2:-4}" --cert "$tls_dir/peer.crt" --key "$tls_dir/peer.key" "$1"; }
 

@@ -30,6 +30,8 @@ show_records() {
 		printf 'newest\t%s\n' "$(head -n 1 "${generations[-1]}")"
 	fi
 	[[ ! -e $revocation_list ]] || printf 'revoked\t%s\n' "$(base64 -w0 "$revocation_list")"
+	show_file restorenote "$(restore_note)"
+	[[ ! -d $(restore_dir)/data/member ]] || show_file unpacked "$(restore_dir)/cluster"
 	show_file revokedpem "$tls_dir/revoked.crl"
 	[[ ! $1 ]] || ! grep -qsxF "$1" "$run_dir/outdated-connections" || show_flag outdatedconnections
 }

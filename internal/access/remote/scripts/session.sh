@@ -58,9 +58,9 @@ lock() {
 }
 
 serve() {
-	local request word output status
+	local request word output status has_lock_file=
 	trap '' HUP INT
-	mkdir -p "$run_dir" && chmod 700 "$run_dir" && exec 8<&0 9>>"$run_dir/lock" || exit
+	exec 8<&0
 	echo etcdgen-ready
 	# etcdgen sends a request every few seconds. One whose network is gone must not keep the lock.
 	while read -rt 60 -a request; do
@@ -69,6 +69,11 @@ serve() {
 			printf -v word %b "${word#=}"
 			set -- "$@" "$word"
 		done
+		# A session that only looks, as that of status does, writes nothing.
+		if [[ ! $has_lock_file && ! $1 =~ ^(inspect|diagnose|true)$ ]]; then
+			mkdir -p "$run_dir" && chmod 700 "$run_dir" && exec 9>>"$run_dir/lock" || exit
+			has_lock_file=yes
+		fi
 		# No container or daemon that a request starts may inherit the lock.
 		output=$(
 			[[ $1 = lock ]] || exec 9>&-

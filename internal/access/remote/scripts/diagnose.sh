@@ -1,17 +1,27 @@
 # shellcheck shell=bash disable=SC2154
 # Shows why this member's etcd does not serve, and changes nothing. diagnosis.go reads the output.
 
-# survey is all that status runs. It needs no session, and so no lock file.
-survey() {
+diagnose() {
 	local log
-	inspect || return
 	space | show space
 	# A crash can print a stack trace of many hundred lines after its cause.
-	log=$(journalctl -b -u etcd-member.service -n 2000 -o cat | telling_lines | tail -n 20)
+	log=$(journal -n 2000)
+	tail -n 200 <<<"$log" | complaints | tail -n 1 | show complaint
+	log=$(telling_lines <<<"$log" | tail -n 20)
 	show journal <<<"$log"
 	if [[ $log == *"starting a new election"* || $log == *"failed to publish"* ]]; then
 		show_unserved_state
 	fi
+}
+
+journal() { journalctl -b -u etcd-member.service -o cat "$@"; }
+
+# complaints puts the errors that etcd has logged after the plain lines, since they tell more.
+complaints() {
+	local lines
+	lines=$(cat)
+	grep -av '^{' <<<"$lines"
+	grep -aE '"level":"(warn|error)".*"error":"[^"]' <<<"$lines"
 }
 
 telling_lines() {
@@ -23,15 +33,20 @@ telling_lines() {
 # logged its commit index, and it gives its member list to a peer.
 show_unserved_state() {
 	local url
-	journalctl -b -u etcd-member.service -o cat | grep -a newRaft | tail -n 1 | show raft
-	# A wait for an answer that cannot come would cost status the rest of the survey.
+	journal | grep -a newRaft | tail -n 1 | show raft
+	# A wait for an answer that cannot come would cost status the rest of the diagnosis.
 	has_lost_address && return
 	url=$(sed -n 's/^ETCD_LISTEN_PEER_URLS=//p' "$listen_env")
 	ask "${url%%,*}/members" 2 | show peers
 }
 
-# space prints the data disk's blocks, its free blocks, their size, and the KiB that etcd's data takes.
+# space prints the data disk's blocks, its free blocks, their size, and the KiB
+# that etcd's data and an unfinished restore take.
 space() {
+	local dir kib
 	stat -f -c '%b %a %S' "$(data_file_system)" || return
-	du -sk "$etcd_data" 2>/dev/null || echo 0
+	for dir in "$etcd_data" "$(restore_dir)"; do
+		kib=$(du -sk "$dir" 2>/dev/null | cut -f 1)
+		echo "${kib:-0}"
+	done
 }

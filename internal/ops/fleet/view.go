@@ -1,0 +1,176 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/access/route"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/rbac"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+)
+
+// hashLimit is the database size up to which status compares hashes. Each member reads all of its keys for one.
+const hashLimit = 100 << 20
+
+// askTimeout bounds the questions that come after the first.
+const askTimeout = 5 * time.Second
+
+// A View is a cluster seen once, as its clients see it: each member is asked where the file
+// puts it, and its name is looked up. It locks and changes nothing.
+type View struct {
+	*Fleet
+	Report *health.Report
+
+	answers  []health.Answer
+	evidence health.Evidence
+}
+
+// Look opens a fleet for a command that can do without SSH, and views it, all within the timeout. The caller closes it.
+func Look(ctx context.Context, store secrets.Store, s *secrets.Secrets, options Options) (*View, error) {
+	ctx, cancel := context.WithTimeout(ctx, options.Timeout)
+	defer cancel()
+	options.glance = true
+	f, err := Open(ctx, store, s, options)
+	if err != nil {
+		return nil, err
+	}
+	return f.View(ctx, options.Timeout), nil
+}
+
+// View asks every member, and meanwhile has the machines tell why one does not serve.
+func (f *Fleet) View(ctx context.Context, timeout time.Duration) *View {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var machines sync.WaitGroup
+	machines.Go(func() {
+		if f.Machines.results == nil {
+			_ = f.Machines.logIn(ctx, 0, f.Progress) // a glance cannot fail
+		}
+		for _, m := range f.Machines.Reached() {
+			machines.Go(func() { m.State.Diagnosis = m.Session.Diagnose(ctx) })
+		}
+	})
+	answers := f.Etcd.observer.Observe(ctx, append(health.Endpoints(f.Cluster), health.JoinEndpoints(f.Cluster)...))
+	machines.Wait()
+	f.CompareGenerations()
+	v := &View{Fleet: f, answers: answers, evidence: f.Etcd.evidence}
+	v.evidence.Machines, v.evidence.Unreached = f.Machines.states()
+	v.assess()
+	return v
+}
+
+func (v *View) assess() {
+	v.Report = health.Assess(v.Cluster, v.answers, v.evidence)
+	v.Report.Via = string(v.Etcd.via)
+}
+
+// Examine adds to the report what only members with a quorum can tell: whether
+// their data agrees, whether etcd's authentication is on, and who holds the maintenance
+// lock. It also asks the agents about the backups. It has a timeout of its own,
+// since a silent member uses up that of the view.
+func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration) {
+	_, expired := v.Secrets.CheckExpiry(now)
+	v.evidence.ExpiredSecrets = expired != nil
+	var notChecked []string
+	v.awaitElection(ctx, timeout)
+	if err := v.askUploaders(ctx, timeout); err != nil {
+		notChecked = append(notChecked, "the age of the backups: "+err.Error())
+	}
+	if v.Report.Quorum {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		var err error
+		if v.evidence.Auth, err = v.Etcd.observer.AskAuth(ctx, v.Report); err != nil {
+			notChecked = append(notChecked, "whether etcd's authentication is on: "+err.Error())
+		}
+		if v.Cluster.HasLimits() || v.evidence.Auth.Enabled {
+			var have rbac.State
+			if have, v.evidence.RightsErr = v.Etcd.ReadRights(ctx, v.Report); v.evidence.RightsErr == nil {
+				v.evidence.Rights, v.evidence.RightsErr = rbac.NewPlan(v.Cluster, rbac.Users(v.Cluster, v.Secrets), have)
+			}
+		}
+		if lock, err := v.Etcd.ReadLock(ctx, v.Report); err != nil {
+			notChecked = append(notChecked, "the maintenance lock: "+err.Error())
+		} else if v.Etcd.UsesLock() {
+			v.evidence.Maintenance = &lock.Maintenance
+		}
+		if err := v.compareHashes(ctx); err != nil {
+			notChecked = append(notChecked, "whether the members' data agrees: "+err.Error())
+		}
+	}
+	v.assess()
+	v.Report.NotChecked = append(v.Report.NotChecked, notChecked...)
+}
+
+// awaitElection asks again while a majority answers and has no leader. An election is no lost quorum.
+func (v *View) awaitElection(ctx context.Context, timeout time.Duration) {
+	const electionTime, pause = 4 * time.Second, 500 * time.Millisecond
+	deadline := time.Now().Add(min(electionTime, timeout))
+	answered := func(m health.Member) bool { return m.Answered && m.Votes && !m.Foreign }
+	majority := health.Majority(len(v.Report.Voters()))
+	for !v.Report.Quorum && len(v.Report.Where(answered)) >= majority && time.Now().Before(deadline) {
+		time.Sleep(pause)
+		ctx, cancel := context.WithTimeout(ctx, min(askTimeout, timeout))
+		var wg sync.WaitGroup
+		for i := range v.answers {
+			if answer := &v.answers[i]; answer.Status != nil {
+				wg.Go(func() { v.Etcd.observer.AskAgain(ctx, answer) })
+			}
+		}
+		wg.Wait()
+		cancel()
+		v.assess()
+	}
+}
+
+func (v *View) compareHashes(ctx context.Context) (err error) {
+	large := slices.ContainsFunc(v.Report.Serving(), func(m health.Member) bool { return m.DBSize >= hashLimit })
+	// Under a CORRUPT alarm the cluster serves nobody, and the remedy depends on the hashes.
+	if large && !v.Report.Alarmed(health.Corrupt) {
+		return fmt.Errorf("the database is larger than %s; %s compares them", health.Size(hashLimit),
+			v.Report.Hint("backup", "--to", "PATH"))
+	}
+	v.evidence.Differing, err = v.Etcd.observer.CompareHashes(ctx, v.Report)
+	v.evidence.HashesAgree = err == nil && len(v.evidence.Differing) == 0
+	return err
+}
+
+// askUploaders needs no quorum: after a loss of it, the backups' age matters most.
+func (v *View) askUploaders(ctx context.Context, timeout time.Duration) error {
+	if !v.Cluster.UploadsBackups() {
+		return nil
+	}
+	if v.Etcd.via == route.Kube {
+		return errors.New("the agents cannot be reached through Kubernetes; see `etcdgen backup list`")
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(timeout, askTimeout))
+	defer cancel()
+	var (
+		wg sync.WaitGroup
+		mu sync.Mutex
+	)
+	v.evidence.Uploads = map[string]member.UploadStatus{}
+	for _, answer := range v.answers {
+		// A foreign member's backups are another cluster's.
+		if answer.Unknown || answer.Unlisted || answer.IsJoin || v.Report.Member(answer.Member).Foreign {
+			continue
+		}
+		wg.Go(func() {
+			target := answer.Target
+			target.Port, target.IsOtherPort = v.Cluster.Agent.MetricsPort, true
+			if status, err := v.Etcd.observer.AskAgent(ctx, target); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				v.evidence.Uploads[answer.Member] = status
+			}
+		})
+	}
+	wg.Wait()
+	return nil
+}
