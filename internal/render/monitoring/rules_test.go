@@ -22,25 +22,32 @@ func rulesOf(settings string) Rules {
 
 func TestPromtoolPassesTheRulesUnitTests(t *testing.T) {
 	netlab.Need(t, "promtool")
-	runUnitTests(t, rulesOf("etcd: {metricsPort: 2381}\nupdates: {strategy: lock}"), "testdata/rules_test.yaml")
+	runUnitTests(t, rulesOf("etcd: {metricsPort: 2381}\nupdates: {strategy: lock}"),
+		"rules_test.yaml", "week_rules_test.yaml")
 
 	rules := rulesOf("backups: {every: 1h, to: s3://bucket, encryptTo: []}")
 	rules.Groups[0].Rules = slices.DeleteFunc(rules.Groups[0].Rules, func(r rule) bool {
 		return !strings.HasPrefix(r.Alert, "EtcdBackup")
 	})
-	runUnitTests(t, rules, "testdata/backup_rules_test.yaml")
+	runUnitTests(t, rules, "backup_rules_test.yaml")
 }
 
-func runUnitTests(t *testing.T, rules Rules, file string) {
-	dir, tests := t.TempDir(), must.Get(os.ReadFile(file))
+func runUnitTests(t *testing.T, rules Rules, files ...string) {
+	dir := t.TempDir()
+	must.Succeed(t, os.CopyFS(dir, os.DirFS("testdata")),
+		os.WriteFile(filepath.Join(dir, "rules.yaml"), must.Get(yaml.Marshal(rules)), 0o644))
+	var tests string
+	for _, file := range files {
+		tests += string(must.Get(os.ReadFile(filepath.Join(dir, file))))
+	}
 	for _, r := range rules.Groups[0].Rules {
-		if !strings.Contains(string(tests), `alertname="`+r.Alert+`"`) || r.Annotations.Remedy == "" {
+		if !strings.Contains(tests, `alertname="`+r.Alert+`"`) || r.Annotations.Remedy == "" {
 			t.Errorf("%s has no test, or no remedy", r.Alert)
 		}
 	}
-	must.Succeed(t, os.WriteFile(filepath.Join(dir, "rules.yaml"), must.Get(yaml.Marshal(rules)), 0o644),
-		os.WriteFile(filepath.Join(dir, "test.yaml"), tests, 0o644))
-	if out, err := exec.Command("promtool", "test", "rules", filepath.Join(dir, "test.yaml")).CombinedOutput(); err != nil {
+	promtool := exec.Command("promtool", append([]string{"test", "rules"}, files...)...)
+	promtool.Dir = dir
+	if out, err := promtool.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}
 }

@@ -253,16 +253,3 @@ tests:
         eval_time: 8m
         exp_samples:
           - {labels: '{alertname="EtcdDefragmentationFailed", member="a"}', value: 1}
-  - name: an update waits
-    interval: 5m
-    input_series:
-      - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
-        values: '1+0x2400'
-      - series: 'etcdgen_reboot_pending{job="agent-c",member="a"}'
-        values: '1+0x2400'
-    promql_expr_test:
-      - {expr: *firing, eval_time: 7d, exp_samples: []}
-      - expr: *firing
-        eval_time: 8d1h
-        exp_samples:
-          - {labels: '{alertname="EtcdRebootPending", member="a"}', value: 1}
