@@ -13,11 +13,14 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// reservedPaths are filled after the first boot, so a config need not name them.
-var reservedPaths = []string{
+// tlsPaths are etcdgen's part of [member.TLSDir]. The user may put other files there, such as a key for tokens.
+var tlsPaths = []string{
 	member.CACert, member.ServerCert, member.ServerKey, member.PeerCert, member.PeerKey,
-	member.ListenEnv, member.EtcdData, member.ButaneRecordFile,
+	member.RevocationList, member.PEMRevocationList,
 }
+
+// reservedPaths are filled after the first boot, so a config need not name them.
+var reservedPaths = append([]string{member.ListenEnv, member.EtcdData, member.ButaneRecordFile}, tlsPaths...)
 
 // checkSnippets refuses what would silently replace a part of ours, since in
 // Ignition's merge the snippet wins, and then validates the merged whole.

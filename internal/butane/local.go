@@ -12,9 +12,9 @@ import (
 	"github.com/coreos/vcontext/report"
 )
 
-// MaxLocalSize is how many bytes of local files one Butane file may bring in.
+// MaxSize is how many bytes of files a member's Butane may hold once they are unpacked.
 // Ignition holds the whole config in memory, several times over, at the first boot.
-const MaxLocalSize = 128 << 20
+const MaxSize = 128 << 20
 
 // An advice is a remark of etcdgen's own. It reaches the user through Butane's report, which keeps only text.
 type advice struct{ cause, hint string }
@@ -32,6 +32,8 @@ type localFiles struct {
 	// size and paths are those of the files seen so far.
 	size  int64
 	paths []string
+	// unpacked is the size of all content, local or not.
+	unpacked int64
 	// treeOf maps each entry that came from storage.trees to its tree.
 	treeOf map[listEntry]int
 }
@@ -47,7 +49,7 @@ func (l *localFiles) load(trees []treeOptions) map[string][]byte {
 		}
 	})
 	l.measureTexts()
-	if l.remarks.IsFatal() {
+	if l.unpacked = l.checkPacked(); l.remarks.IsFatal() {
 		return nil
 	}
 
@@ -98,13 +100,13 @@ func (l *localFiles) measure(name *string, at vpath.ContextPath) bool {
 		return false
 	case !info.Mode().IsRegular():
 		l.remarks.AddOnError(at, advice{*name + " is not a regular file", "save its content in a file, and name that"})
-	case l.size <= MaxLocalSize && l.size+info.Size() > MaxLocalSize:
+	case l.size <= MaxSize && l.size+info.Size() > MaxSize:
 		l.remarks.AddOnError(at, advice{
 			fmt.Sprintf("with %s the local files come to %d bytes, over the limit of %d MiB",
-				*name, l.size+info.Size(), MaxLocalSize>>20),
-			"serve large files over HTTP, and name them with `source:` and `verification.hash`",
+				*name, l.size+info.Size(), MaxSize>>20),
+			SizeHint,
 		})
-	case l.size <= MaxLocalSize:
+	case l.size <= MaxSize:
 		l.remarks.AddOnError(at, l.guards.check(Guard.File, path, *name))
 	}
 	l.size, l.paths = l.size+info.Size(), append(l.paths, path)

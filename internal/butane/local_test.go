@@ -96,7 +96,7 @@ func TestLocalFilesAndTreesTranslateExactlyAsButaneDoes(t *testing.T) {
 func TestAProblemWithLocalFilesPointsAtTheirField(t *testing.T) {
 	dir := filesDir(t)
 	// Sparse, and never read.
-	must.Succeed(t, os.Truncate(filepath.Join(dir, "tree", "a"), MaxLocalSize-100))
+	must.Succeed(t, os.Truncate(filepath.Join(dir, "tree", "a"), MaxSize-100))
 	must.Succeed(t, os.Truncate(filepath.Join(dir, "empty"), 1<<36))
 	must.Succeed(t, os.Symlink(os.DevNull, filepath.Join(dir, "device")))
 	const overTheLimit = "over the limit of 128 MiB\n  hint: serve large files"

@@ -28,6 +28,8 @@ type Snippet struct {
 	Warnings problem.List
 	// Sources are the paths of the Butane file, and of its local files and trees.
 	Sources []string
+	// Size is that of its files and merged configs once they are unpacked.
+	Size int64
 
 	file   string
 	source problem.Source
@@ -148,6 +150,7 @@ func ParseSnippet(variant Variant, path string, data []byte, guards ...Guard) (*
 		return nil, problems
 	}
 	s.locals, s.Sources = translated.locals, append([]string{path}, translated.paths...)
+	s.Size = translated.size
 	s.setConfig(translated.config)
 	return s, nil
 }

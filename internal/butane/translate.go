@@ -25,6 +25,7 @@ type translation struct {
 	remarks report.Report
 	// paths are those of all local files.
 	paths []string
+	size  int64
 }
 
 type document interface {
@@ -60,7 +61,7 @@ func translate(variant Variant, text []byte, filesDir string, guards guards) (t 
 
 	files := localFiles{dir: filesDir, config: shared, guards: guards}
 	t.locals = files.load(newer.Storage.Trees)
-	t.paths = files.paths
+	t.paths, t.size = files.paths, files.unpacked
 	remarks := files.remarks
 	if !remarks.IsFatal() {
 		t.config, remarks, err = doc.ToIgn3_4(common.TranslateOptions{FilesDir: filesDir})

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
@@ -27,10 +28,21 @@ func (r *reader) loadSnippets() {
 	common := load("butane", r.Butane)
 	for i := range r.Members {
 		m := &r.Members[i]
+		var size int64
 		for _, s := range slices.Concat(common, load(memberField(i, "butane"), m.Butane)) {
-			if !slices.Contains(m.Snippets, s) {
-				m.Snippets = append(m.Snippets, s)
+			if slices.Contains(m.Snippets, s) {
+				continue
 			}
+			if m.Snippets = append(m.Snippets, s); s != nil {
+				size += s.Size
+			}
+		}
+		if field := "butane"; size > butane.MaxSize {
+			if len(m.Butane) > 0 {
+				field = memberField(i, "butane")
+			}
+			r.Fail(field, fmt.Sprintf("the Butane files of %s unpack to %d bytes together, over the limit of %d MiB",
+				m.Name, size, butane.MaxSize>>20), butane.SizeHint)
 		}
 	}
 }

@@ -1,0 +1,97 @@
+package butane
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+func zipped(text string) []byte {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	must.Get(w.Write([]byte(text)))
+	_ = w.Close()
+	return out.Bytes()
+}
+
+// asResource is both JSON and YAML.
+func asResource(gzipData []byte) string {
+	return `{"compression": "gzip", "source": "data:;base64,` + base64.StdEncoding.EncodeToString(gzipData) + `"}`
+}
+
+func merging(config string) string {
+	return `{"ignition": {"version": "3.4.0", "config": {"merge": [` + asResource(zipped(config)) + `]}}}`
+}
+
+func mergedInButane(config string) string {
+	return "# mine\nignition: {config: {merge: [" + asResource(zipped(config)) + "]}}\n"
+}
+
+func TestWhatUnpacksToTooMuchIsRefusedInLittleMemory(t *testing.T) {
+	mebibyte := zipped(strings.Repeat("\x00", 1<<20))
+	// gzip takes one stream after another for a single file.
+	file := func(path string, mebibytes int) string {
+		return fmt.Sprintf(`{"path": %q, "contents": %s}`, path, asResource(bytes.Repeat(mebibyte, mebibytes)))
+	}
+	ignition := func(files string) string {
+		return `{"ignition": {"version": "3.4.0"}, "storage": {"files": [` + files + `]}}`
+	}
+	dir := t.TempDir()
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "blank.gz"), bytes.Repeat(mebibyte, 4000), 0o600))
+	const files = "storage:\n  files:\n    - "
+	for name, test := range map[string]struct{ text, place string }{
+		"within the limit":  {files + file("/a", 64) + "\n    - " + file("/b", 64), ""},
+		"one file":          {files + file("/a", 600), "mine.bu:3:"},
+		"two together":      {files + file("/a", 65) + "\n    - " + file("/b", 64), "mine.bu:4:"},
+		"a local file":      {files + "{path: /a, append: [{local: blank.gz, compression: gzip}]}", "mine.bu:3:"},
+		"a merged config":   {mergedInButane(ignition(file("/a", 600))), "mine.bu:2:"},
+		"two levels down":   {mergedInButane(merging(ignition(file("/a", 65) + "," + file("/b", 64)))), "mine.bu:2:"},
+		"a config's length": {"ignition: {config: {merge: [{local: blank.gz, compression: gzip}]}}", "mine.bu:1:"},
+		"countless entries": {mergedInButane(ignition(strings.Repeat("{},", 5<<20) + "{}")), "mine.bu:2:"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, err := parseIn(dir, test.text+"\nvariant: fcos\nversion: 1.5.0\n")
+			runtime.ReadMemStats(&after)
+			if got := fmt.Sprint(err); (err == nil) != (test.place == "") ||
+				err != nil && !(strings.Contains(got, test.place) && strings.Contains(got, "limit of 128 MiB") && strings.Contains(got, SizeHint)) {
+				t.Errorf("got %.300s", got)
+			}
+			if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 2*MaxSize {
+				t.Errorf("the check allocated %d MiB", allocated>>20)
+			}
+		})
+	}
+}
+
+func TestOnlyEtcdgensOwnPathsBelowTheTLSDirectoryAreRefused(t *testing.T) {
+	for name, refused := range map[string]bool{
+		"/ca.crt": true, "/peer.key": true, "/revoked.der": true, "/revoked.crl": true, "/revoked.der/x": true,
+		"/jwt.key": false, "/mine/ca.crt": false, "/revoked.der.old": false,
+	} {
+		for _, list := range []string{"files", "links", "directories"} {
+			target := map[string]string{"links": `, "target": "/var/x"`}[list]
+			storage := fmt.Sprintf(`"storage": {%q: [{"path": %q%s}]}`, list, member.TLSDir+name, target)
+			config := `{"ignition": {"version": "3.4.0"}, ` + storage + "}"
+			for depth, text := range []string{storage + "\n", mergedInButane(config), mergedInButane(merging(config))} {
+				s, err := parseIn(t.TempDir(), text+"variant: fcos\nversion: 1.5.0\n")
+				if err == nil {
+					_, _, err = new(Builder).Build(Config{Variant: FCOS, Snippets: []*Snippet{s}})
+				}
+				if (err != nil) != refused || refused && !strings.Contains(err.Error(), "clashes with what etcdgen keeps") {
+					t.Errorf("%s in %s, %d levels down: got %v", name, list, depth, err)
+				}
+			}
+		}
+	}
+}
