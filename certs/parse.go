@@ -19,9 +19,12 @@ import (
 // belongs to the key is kept. Other blocks are skipped, so one file may serve as
 // both arguments. No error repeats any part of the input.
 func ParseCA(certPEM, keyPEM []byte) (*CA, error) {
-	chain, err := parseChain(certPEM)
-	if err != nil {
-		return nil, err
+	chain := Certificates(certPEM)
+	if len(chain) < len(blocks(certPEM, "CERTIFICATE")) {
+		return nil, errors.New("the certificate cannot be read")
+	}
+	if len(chain) == 0 {
+		return nil, errors.New("the certificate is missing, or is not in PEM")
 	}
 	key, err := parseKey(keyPEM)
 	if err != nil {
@@ -40,6 +43,17 @@ func ParseCA(certPEM, keyPEM []byte) (*CA, error) {
 	return &CA{cert: chain[i], key: key}, nil
 }
 
+// Certificates are those in PEM text that can be read. Other blocks, such as keys, are skipped.
+func Certificates(data []byte) []*x509.Certificate {
+	var all []*x509.Certificate
+	for _, block := range blocks(data, "CERTIFICATE") {
+		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
+			all = append(all, cert)
+		}
+	}
+	return all
+}
+
 // blocks returns the PEM blocks whose type ends in kind.
 func blocks(data []byte, kind string) []*pem.Block {
 	var found []*pem.Block
@@ -49,21 +63,6 @@ func blocks(data []byte, kind string) []*pem.Block {
 		}
 	}
 	return found
-}
-
-func parseChain(data []byte) ([]*x509.Certificate, error) {
-	var chain []*x509.Certificate
-	for _, block := range blocks(data, "CERTIFICATE") {
-		cert, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			return nil, errors.New("the certificate cannot be read")
-		}
-		chain = append(chain, cert)
-	}
-	if len(chain) == 0 {
-		return nil, errors.New("the certificate is missing, or is not in PEM")
-	}
-	return chain, nil
 }
 
 func parseKey(data []byte) (crypto.Signer, error) {

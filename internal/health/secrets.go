@@ -36,7 +36,7 @@ func NewerSecrets(s Secrets, state observed.State) (cause string) {
 	}
 
 	// No apply has recorded anything on it, so its certificates must tell.
-	leaf, trusted := state.ServerCertificate(), observed.Certificates(state.CA)
+	leaf, trusted := state.ServerCertificate(), certs.Certificates([]byte(state.CA))
 	ours := slices.IndexFunc(trusted, s.Issuer().Certificate().Equal)
 	isIssuer := func(ca *x509.Certificate) bool { return leaf.CheckSignatureFrom(ca) == nil }
 	switch {
@@ -53,7 +53,7 @@ func NewerSecrets(s Secrets, state observed.State) (cause string) {
 
 // DroppedCA says so if a member has finished the rotation that s is in the middle of.
 func DroppedCA(s Secrets, state observed.State) (cause string) {
-	cas := observed.Certificates(string(s.Bundle()))
+	cas := certs.Certificates(s.Bundle())
 	if state.Trusts(cas[len(cas)-1]) && !state.Trusts(cas[0]) {
 		return "they trust a CA that " + state.Name() + " has dropped, whose certificates would work again"
 	}

@@ -1,11 +1,10 @@
 package secrets
 
 import (
-	"bytes"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
@@ -86,12 +85,7 @@ func (s *Secrets) namesAnotherCA(c *spec.Cluster) bool {
 			return ca.Fingerprint() != s.Newest().Fingerprint()
 		}
 	}
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if bytes.Equal(block.Bytes, s.Newest().Certificate().Raw) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(certs.Certificates(data), s.Newest().Certificate().Equal)
 }
 
 // Unfinished warns of a rotation that is under way, and of a certs.ca or a

@@ -3,8 +3,9 @@ package secrets
 import (
 	"bytes"
 	"crypto/x509"
-	"encoding/pem"
 	"slices"
+
+	"github.com/cloudflare/cfssl/helpers"
 
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -23,7 +24,7 @@ func (s *Secrets) ClientBundle() []byte {
 			}
 		}
 	}
-	return encodeCertificates(all...)
+	return helpers.EncodeCertificatesPEM(all)
 }
 
 // ChainWarnings points out an intermediate CA that came without its root.
@@ -73,16 +74,9 @@ func (s *Secrets) addParentsFrom(c *spec.Cluster) {
 
 // addParents never appends in place, since copies of s share the list.
 func (s *Secrets) addParents(data []byte) {
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if cert, err := x509.ParseCertificate(block.Bytes); err == nil && !slices.ContainsFunc(s.parents, cert.Equal) {
+	for _, cert := range certs.Certificates(data) {
+		if !slices.ContainsFunc(s.parents, cert.Equal) {
 			s.parents = append(slices.Clip(s.parents), cert)
 		}
 	}
-}
-
-func encodeCertificates(list ...*x509.Certificate) (text []byte) {
-	for _, cert := range list {
-		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})...)
-	}
-	return text
 }

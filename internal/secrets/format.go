@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cloudflare/cfssl/helpers"
 	"gopkg.in/yaml.v3"
 
 	"github.com/etcdgen/etcdgen/certs"
@@ -54,7 +55,7 @@ func (s *Secrets) marshal() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		file.CAs = append(file.CAs, storedCA{string(encodeCertificates(s.chain(ca)...)), string(pair.Key)})
+		file.CAs = append(file.CAs, storedCA{string(helpers.EncodeCertificatesPEM(s.chain(ca))), string(pair.Key)})
 	}
 	return encodeYAML(secretsHeader, file)
 }

@@ -11,6 +11,8 @@ import (
 	"crypto/x509"
 	"time"
 
+	"github.com/cloudflare/cfssl/helpers"
+
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -107,7 +109,7 @@ func (s *Secrets) Issuer() *certs.CA {
 func (s *Secrets) Bundle() []byte {
 	var bundle []byte
 	for _, ca := range s.CAs {
-		bundle = append(bundle, encodeCertificates(ca.Certificate())...)
+		bundle = append(bundle, helpers.EncodeCertificatePEM(ca.Certificate())...)
 	}
 	return bundle
 }

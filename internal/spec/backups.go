@@ -1,13 +1,14 @@
 package spec
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"net/url"
 	"strings"
 	"time"
 
+	"github.com/cloudflare/cfssl/helpers"
+
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/scalar"
@@ -130,11 +131,7 @@ func (r *reader) loadStoreCA() {
 		return
 	}
 	data, _ = yamltext.Decode(path, data) // what is no text has no certificate
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if _, err := x509.ParseCertificate(block.Bytes); err == nil {
-			s3.bundle += string(pem.EncodeToMemory(block))
-		}
-	}
+	s3.bundle = string(helpers.EncodeCertificatesPEM(certs.Certificates(data)))
 	if s3.bundle == "" {
 		r.Fail(field, path+" has no certificate", "give the CA of the store's certificate, in PEM")
 	}

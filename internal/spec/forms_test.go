@@ -75,7 +75,6 @@ var savedForms = map[string]func(string) string{
 	"CR":              func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 	"UTF-16LE":        inUTF16(unicode.LittleEndian, unicode.UseBOM),
 	"UTF-16BE":        inUTF16(unicode.BigEndian, unicode.UseBOM),
-	"UTF-16, no BOM":  inUTF16(unicode.LittleEndian, unicode.IgnoreBOM),
 	"document marks":  func(s string) string { return "%YAML 1.1\n---\n" + s + "...\n" },
 	"empty documents": func(s string) string { return "---\n---\n" + s + "---\n" },
 	"no last newline": strings.TrimSpace,

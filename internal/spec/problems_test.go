@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 )
@@ -153,6 +155,8 @@ func TestEachFaultGetsOnePlacedProblem(t *testing.T) {
 		"second document": {head + members + "---\nname: other\n", "4:1: a second YAML document", "one document"},
 		"open quote":      {with(`os: "fcos`), "not valid YAML", "quotes"},
 		"unknown alias":   {with("os: *x"), "3:5: this alias names no anchor", "quote"},
+		"UTF-16, no mark": {inUTF16(unicode.LittleEndian, unicode.IgnoreBOM)(with("")), "1:2: the file is not UTF-8", "save it as UTF-8"},
+		"BOM and Latin-1": {"\ufeff" + with("# caf\xe9"), "3:6: the file is not UTF-8", "save it as UTF-8"},
 		"Latin-1":         {with("# caf\xe9"), "3:6: the file is not UTF-8", "save it as UTF-8"},
 		"tag":             {with("os: !env OS"), "3:5: os: YAML tags", "value itself"},
 		"merges itself":   {with("network: &n {<<: *n}"), "cannot be merged", "itself"},

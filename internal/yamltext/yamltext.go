@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -55,13 +56,8 @@ func (l Limit) normalize(file string, data []byte) ([]byte, error) {
 	if len(data) > int(l) {
 		return nil, errorAt(file, 1, 1, fmt.Sprintf("the file is larger than %d MiB", l>>20), "check that this is the right file")
 	}
-	if order, ok := utf16Order(data); ok {
-		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
-		if err != nil {
-			return nil, errorAt(file, 1, 1, "the file is not valid UTF-16", "save it as UTF-8")
-		}
-		data = decoded
-	}
+	// Neither decoder fails: one replaces what is not UTF-16, and the other passes its input on.
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	data = bytes.TrimLeft(data, "\ufeff")
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
@@ -81,8 +77,8 @@ func (l Limit) Decode(file string, data []byte) ([]byte, error) {
 	for rest := data; len(rest) > 0; col++ {
 		r, size := utf8.DecodeRune(rest)
 		switch {
-		case r == utf8.RuneError && size == 1:
-			return nil, errorAt(file, line, col, "the file is not UTF-8 or UTF-16 text", "save it as UTF-8")
+		case r == utf8.RuneError && size == 1, r == 0:
+			return nil, errorAt(file, line, col, "the file is not UTF-8, nor UTF-16 with a byte order mark", "save it as UTF-8")
 		case r == '\n':
 			line, col = line+1, 0
 		case r < ' ' && r != '\t', r == 0x7f:
@@ -101,19 +97,6 @@ func emptyLeadingTabs(data []byte) []byte {
 		return data
 	}
 	return regexp.MustCompile(`(?m)^\t[ \t]*$`).ReplaceAll(data, nil)
-}
-
-// utf16Order recognises UTF-16 by its mark, or by the zero half of a first ASCII character.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	if len(data) < 2 {
-		return unicode.BigEndian, false
-	}
-	little := data[0] == 0xff && data[1] == 0xfe || data[0] != 0 && data[1] == 0
-	big := data[0] == 0xfe && data[1] == 0xff || data[0] == 0 && data[1] != 0
-	if little {
-		return unicode.LittleEndian, true
-	}
-	return unicode.BigEndian, big
 }
 
 // Parse returns the root of the one document in text, which comes from [Decode].
