@@ -1,5 +1,6 @@
 // Package golden holds the whole output of each example, from fixed secrets.
 //
+// A text that several files share is written out once, in the first example that has it.
 // After a change that is meant to alter the output, run
 //
 //	go test ./test/golden -update
@@ -41,20 +42,20 @@ func TestEachExampleRendersItsGoldenFile(t *testing.T) {
 	keys := must.Get(secrets.Store{Cluster: stored}.Open())
 	forTerraform := must.Get(filepath.Glob(filepath.Join(root, "examples", "terraform", "*", "cluster.yaml")))
 
+	first := map[string]string{}
 	for _, example := range slices.Concat(clustertest.Examples(t), forTerraform) {
 		name := filepath.ToSlash(must.Get(filepath.Rel(filepath.Join(root, "examples"), example)))
 		name = strings.NewReplacer("/cluster.yaml", "", ".yaml", "", "/", "-").Replace(name)
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			var out archive
-			for _, file := range must.Get(render.New(must.Get(spec.Load(example)), keys).Files()) {
-				if file.Secret {
-					file.Path += " (secret)"
-				}
-				out.add(file.Path, file.Data)
+		// Outside the subtest, so that -run does not change which example is the first to have a text.
+		out := archive{example: name, first: first}
+		for _, file := range must.Get(render.New(must.Get(spec.Load(example)), keys).Files()) {
+			if file.Secret {
+				file.Path += " (secret)"
 			}
-			out.shortenButane()
-			path, got := filepath.Join("testdata", name+".txtar"), txtar.Format(&out.Archive)
+			out.files = append(out.files, txtar.File{Name: file.Path, Data: file.Data})
+		}
+		path, got := filepath.Join("testdata", name+".txtar"), out.text()
+		t.Run(name, func(t *testing.T) {
 			if *update {
 				must.Succeed(t, os.WriteFile(path, got, 0o644))
 			}
@@ -68,61 +69,75 @@ func TestEachExampleRendersItsGoldenFile(t *testing.T) {
 
 // An archive is an output directory in a form that reads well in a diff.
 type archive struct {
-	txtar.Archive
-	// first maps each content to the first file that had it.
+	example string
+	files   []txtar.File
+	// first maps each text to the example and the file that had it first.
 	first map[string]string
 }
 
 var (
-	dataURL      = regexp.MustCompile(`"data:[^"]*"`)
-	lineWithText = regexp.MustCompile(`(?m)^.+$`)
+	// embedded finds the files and the units in an Ignition config.
+	embedded = regexp.MustCompile(`"data:[^"]*"|"contents": "(?:[^"\\]|\\.)*"`)
+	// block finds them in a Butane config.
+	block = regexp.MustCompile(`(?m)(?:^ {8}inline: \|\n(?:(?: {10}.*)?\n)+|^ {6}contents: \|\n(?:(?: {8}.*)?\n)+)`)
 )
 
-// add indents JSON, and gives the content of each data URL in it a file of its own.
-// A content that members share is written out once.
-func (a *archive) add(name string, data []byte) {
-	if earlier, repeated := a.first[string(data)]; repeated && len(data) > 200 {
-		a.Files = append(a.Files, txtar.File{Name: name, Data: []byte("the same as " + earlier + "\n")})
-		return
+func (a *archive) text() []byte {
+	var out txtar.Archive
+	for _, file := range a.files {
+		out.Files = append(out.Files, a.entries(file.Name, file.Data)...)
 	}
-	if a.first == nil {
-		a.first = map[string]string{}
-	}
-	a.first[string(data)] = name
+	return txtar.Format(&out)
+}
 
-	var contents [][]byte
+// entries indents JSON, and gives each file and unit in a config an entry of its own.
+func (a *archive) entries(name string, data []byte) []txtar.File {
+	var contents []txtar.File
+	setAside := func(content []byte) string {
+		label := fmt.Sprintf("(content %d)", len(contents)+1)
+		contents = append(contents, txtar.File{Name: name + " " + label, Data: content})
+		return label
+	}
 	var indented bytes.Buffer
 	if json.Indent(&indented, data, "", "  ") == nil {
-		data = dataURL.ReplaceAllFunc(indented.Bytes(), func(quoted []byte) []byte {
-			contents = append(contents, decode(quoted))
-			return fmt.Appendf(nil, `"(content %d)"`, len(contents))
+		data = embedded.ReplaceAllFunc(indented.Bytes(), func(match []byte) []byte {
+			if unit, ok := bytes.CutPrefix(match, []byte(`"contents": `)); ok {
+				return fmt.Appendf(nil, `"contents": %q`, setAside([]byte(unquote(unit))))
+			}
+			return fmt.Appendf(nil, "%q", setAside(decode(unquote(match))))
+		})
+	} else if strings.Contains(name, ".bu") {
+		data = block.ReplaceAllFunc(data, func(match []byte) []byte {
+			key, lines, _ := strings.Cut(string(match), "\n")
+			indent := "\n  " + key[:len(key)-len(strings.TrimLeft(key, " "))]
+			return []byte(key + " " + setAside([]byte(strings.ReplaceAll("\n"+lines, indent, "\n")[1:])) + "\n")
 		})
 	}
-	a.Files = append(a.Files, txtar.File{Name: name, Data: data})
-	for i, content := range contents {
-		a.add(fmt.Sprintf("%s (content %d)", name, i+1), content)
+	entries := []txtar.File{{Name: name, Data: a.once(name, data)}}
+	for _, content := range contents {
+		entries = append(entries, a.entries(content.Name, content.Data)...)
 	}
+	return entries
 }
 
-// shortenButane leaves out of each .bu the scripts that the archive has as files of their own.
-func (a *archive) shortenButane() {
-	const indent = "          "
-	for _, script := range a.Files {
-		if !bytes.HasPrefix(script.Data, []byte("#!/bin/bash")) {
-			continue
-		}
-		inline := lineWithText.ReplaceAll(script.Data, []byte(indent+"$0"))
-		for i, file := range a.Files {
-			a.Files[i].Data = bytes.ReplaceAll(file.Data, inline, []byte(indent+"the same as "+script.Name+"\n"))
-		}
+// once gives a text itself the first time, and after that its place. A short text is quicker to read than to look up.
+func (a *archive) once(name string, data []byte) []byte {
+	const short = 100
+	if earlier, repeated := a.first[string(data)]; repeated && len(data) > short {
+		return []byte("the same as " + earlier + "\n")
 	}
+	a.first[string(data)] = a.example + ": " + name
+	return data
 }
 
-func decode(quoted []byte) []byte {
-	var url string
-	if err := json.Unmarshal(quoted, &url); err != nil {
+func unquote(quoted []byte) (text string) {
+	if err := json.Unmarshal(quoted, &text); err != nil {
 		panic(err)
 	}
+	return text
+}
+
+func decode(url string) []byte {
 	data := must.Get(dataurl.DecodeString(url)).Data
 	if compressed, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
 		return must.Get(io.ReadAll(compressed))
