@@ -1,10 +1,6 @@
 package main
 
 import (
-	"os"
-	"os/signal"
-	"syscall"
-
 	"github.com/spf13/cobra"
 
 	"github.com/etcdgen/etcdgen/internal/agent"
@@ -20,7 +16,7 @@ with 75 to have its unit reboot the machine.`,
 		Example: "  etcdgen agent",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := interruptible(cmd)
 			defer stop()
 			return agent.Run(ctx, releaseVersion(), cmd.ErrOrStderr())
 		},

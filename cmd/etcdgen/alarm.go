@@ -21,7 +21,7 @@ alarm is cleared by defrag.`,
 		Args:    takes("FILE"),
 	}
 	c := changerOf(a, disarm)
-	disarm.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
+	disarm.RunE = c.onFleet(locked, func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
 		report := f.Etcd.ObserveSettled(cmd.Context())
 		needed, err := maintenance.CheckDisarm(cmd.Context(), f, report)
 		if err != nil {

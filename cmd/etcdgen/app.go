@@ -23,6 +23,7 @@ type app struct {
 	now func() time.Time
 
 	secretsFile, identity string
+	asJSON                bool
 }
 
 // secretsFlags gives cmd the flags that [app.store] and [app.open] read.
@@ -45,18 +46,29 @@ func (a *app) store(file string) (secrets.Store, error) {
 	return a.storeOf(c), err
 }
 
+// onStore is a command whose first argument is a cluster file.
+func (a *app) onStore(run func(*cobra.Command, secrets.Store) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		store, err := a.store(args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd, store)
+	}
+}
+
 // open reads the cluster file and its secrets, and prints their warnings.
-func (a *app) open(cmd *cobra.Command, file string) (*project.Project, error) {
+func (a *app) open(cmd *cobra.Command, file string) (secrets.Store, *secrets.Secrets, error) {
 	store, err := a.store(file)
 	if err != nil {
-		return nil, err
+		return store, nil, err
 	}
 	p, err := project.Open(store, a.now())
 	if err != nil {
-		return nil, err
+		return store, nil, err
 	}
 	printWarnings(cmd.ErrOrStderr(), p.Warnings)
-	return p, nil
+	return a.storeOf(p.Cluster), p.Secrets, nil
 }
 
 // openEvenIfExpired is for the commands to which expired certificates are a fault to show.
@@ -87,6 +99,24 @@ func printWarnings(w io.Writer, warnings problem.List) {
 	for _, p := range warnings {
 		fmt.Fprintln(w, "warning:", p.Error())
 	}
+}
+
+// jsonFlag gives cmd the flag that [app.print] reads.
+func (a *app) jsonFlag(cmd *cobra.Command, insteadOf string) {
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print JSON instead of "+insteadOf)
+}
+
+// print writes a command's result in the form that was asked for, and then fails unless its check has passed.
+func (a *app) print(cmd *cobra.Command, value any, text string, passed bool) (err error) {
+	if a.asJSON {
+		err = printJSON(cmd.OutOrStdout(), value)
+	} else {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+	}
+	if err == nil && !passed {
+		return errCheckFailed
+	}
+	return err
 }
 
 func printJSON(w io.Writer, value any) error {

@@ -2,26 +2,26 @@ package main
 
 import (
 	"fmt"
-	"io"
+	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/health"
-	"github.com/etcdgen/etcdgen/internal/ops/backups"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
 // A backupList is what `backup list --json` prints.
 type backupList struct {
-	Store     target.URL        `json:"store"`
-	Histories []backups.Summary `json:"histories"`
+	Store     target.URL     `json:"store"`
+	Histories []pitr.Summary `json:"histories"`
 }
 
 func newBackupListCmd(a *app) *cobra.Command {
 	var flags storeFlags
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "list FILE",
 		Short: "Show the times and revisions that can be restored from the store",
@@ -30,33 +30,27 @@ every revision can be restored. It needs the store's credentials, and neither th
 cluster, the secrets nor an identity.`,
 		Example: "  etcdgen backup list cluster.yaml\n  etcdgen backup list cluster.yaml --from s3://bucket/prefix --json",
 		Args:    takes("FILE"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			store, err := a.store(args[0])
-			if err != nil {
-				return err
-			}
+		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
 			catalog, err := flags.list(cmd.Context(), cmd, store)
 			if err != nil {
 				return err
 			}
-			list := backupList{Store: catalog.URL, Histories: []backups.Summary{}}
+			list := backupList{Store: catalog.URL, Histories: []pitr.Summary{}}
 			for _, h := range catalog.Histories {
-				list.Histories = append(list.Histories, backups.Summarize(h))
+				list.Histories = append(list.Histories, pitr.Summarize(h))
 			}
-			if asJSON {
-				return printJSON(cmd.OutOrStdout(), list)
-			}
-			return list.print(cmd.OutOrStdout())
-		},
+			return a.print(cmd, list, list.table(), true)
+		}),
 	}
 	flags.addFrom(cmd)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a table")
+	a.jsonFlag(cmd, "a table")
 	a.secretsFlags(cmd)
 	return cmd
 }
 
-func (l backupList) print(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+func (l backupList) table() string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	if len(l.Histories) == 0 {
 		fmt.Fprintln(table, "there is no backup in", l.Store)
 	}
@@ -82,5 +76,6 @@ func (l backupList) print(out io.Writer) error {
 			fmt.Fprintln(table, "warning:", damage)
 		}
 	}
-	return table.Flush()
+	_ = table.Flush() // a Builder cannot fail
+	return text.String()
 }

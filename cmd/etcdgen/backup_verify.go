@@ -6,14 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/ops/backups"
+	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
 type verifyCmd struct {
 	storeFlags
-	check backups.Check
+	check pitr.Check
 }
 
 func newBackupVerifyCmd(a *app) *cobra.Command {
@@ -29,11 +29,7 @@ It needs the store's credentials and an identity, and neither the cluster nor th
 secrets. It checks the cluster that cluster.lock records, or the one restored from it.`,
 		Example: "  etcdgen backup verify cluster.yaml --identity key.txt\n  etcdgen backup verify cluster.yaml --all --max-age 5m",
 		Args:    takes("FILE"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			store, err := a.store(args[0])
-			if err != nil {
-				return err
-			}
+		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
 			if _, err := v.url(store.Cluster); err != nil {
 				return err
 			}
@@ -43,7 +39,7 @@ secrets. It checks the cluster that cluster.lock records, or the one restored fr
 				return errCheckFailed
 			}
 			return nil
-		},
+		}),
 	}
 	v.addFrom(cmd)
 	v.addChoice(cmd, "verify this time or revision, whatever its age")

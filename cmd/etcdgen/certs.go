@@ -10,6 +10,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/ops/certs"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
 func newCertsCmd(a *app) *cobra.Command {
@@ -23,20 +24,15 @@ func newCertsCmd(a *app) *cobra.Command {
 }
 
 func newCertsListCmd(a *app) *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "list FILE",
-		Short: "Show when each certificate expires, and each client's rights",
+		Short: "Show when each certificate expires, and each client's permissions",
 		Long: `List shows the certificates that are derived from the secrets file, including
 expired ones, and those from earlier that are revoked or still valid. It needs no
 network; status shows those that the members serve.`,
 		Example: "  etcdgen certs list cluster.yaml\n  etcdgen certs list cluster.yaml --json",
 		Args:    takes("FILE"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			store, err := a.store(args[0])
-			if err != nil {
-				return err
-			}
+		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
 			s, err := store.Open()
 			if err != nil {
 				return err
@@ -49,14 +45,10 @@ network; status shows those that the members serve.`,
 			warnings.Absorb(expired)
 			warnings = slices.Concat(warnings, s.Unfinished(store.Cluster), store.FreshnessWarnings(s))
 			printWarnings(cmd.ErrOrStderr(), warnings)
-			if asJSON {
-				return printJSON(cmd.OutOrStdout(), listing)
-			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), listing.Table())
-			return err
-		},
+			return a.print(cmd, listing, listing.Table(), true)
+		}),
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a table")
+	a.jsonFlag(cmd, "a table")
 	a.secretsFlags(cmd)
 	return cmd
 }
@@ -74,14 +66,10 @@ the one that the lock file records.
 The earlier certificates stay valid. To end one client's, use revoke; for all, rotate.`,
 		Example: "  etcdgen certs renew cluster.yaml\n  etcdgen apply cluster.yaml",
 		Args:    takes("FILE"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			store, err := a.store(args[0])
-			if err != nil {
-				return err
-			}
+		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
 			summary, warnings, err := certs.Renew(store, out, a.now())
 			return printOutcome(cmd, summary, warnings, err)
-		},
+		}),
 	}
 	outFlag(cmd, &out)
 	a.secretsFlags(cmd)
@@ -102,15 +90,11 @@ Apply revokes by itself what has left the file, unless that was before the
 cluster's first generation.`,
 		Example: "  etcdgen certs revoke cluster.yaml ci\n  etcdgen apply cluster.yaml",
 		Args:    takes("FILE", "NAME"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			store, err := a.store(args[0])
-			if err != nil {
-				return err
-			}
-			revocation.Name = args[1]
+		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
+			revocation.Name = cmd.Flags().Arg(1)
 			summary, warnings, err := certs.Revoke(store, revocation, out, a.now())
 			return printOutcome(cmd, summary, warnings, err)
-		},
+		}),
 	}
 	outFlag(cmd, &out)
 	cmd.Flags().BoolVar(&revocation.Force, "force", false, "revoke a client of which neither the file nor the lock file knows")
@@ -138,11 +122,7 @@ It also refuses a secrets file that is older than the lock file's record or the
 members' certificates. Use rotate when a key or the secrets file has been stolen.`,
 		Example: "  etcdgen certs rotate cluster.yaml\n  etcdgen apply cluster.yaml",
 		Args:    takes("FILE"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			store, err := a.store(args[0])
-			if err != nil {
-				return err
-			}
+		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
 			step, err := certs.NextStep(store, a.now())
 			if err != nil {
 				return err
@@ -155,7 +135,7 @@ members' certificates. Use rotate when a key or the secrets file has been stolen
 			}
 			summary, warnings, err := step.Take(out)
 			return printOutcome(cmd, summary, warnings, err)
-		},
+		}),
 	}
 	outFlag(cmd, &out)
 	viaFlag(cmd, &via)

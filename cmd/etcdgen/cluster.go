@@ -35,7 +35,7 @@ func changerOf(a *app, cmd *cobra.Command) *changer {
 
 // openFleet logs in to the members and, if lock is true, keeps other runs out.
 func (c *changer) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.Fleet, error) {
-	p, err := c.open(cmd, file)
+	store, s, err := c.open(cmd, file)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (c *changer) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.
 	if lock {
 		options.Lock = cmd.CommandPath()
 	}
-	f, err := fleet.Open(cmd.Context(), c.storeOf(p.Cluster), p.Secrets, options)
+	f, err := fleet.Open(cmd.Context(), store, s, options)
 	if err == nil && !c.deliversSettings {
 		f.WarnIfBehind()
 	}
@@ -57,12 +57,15 @@ func (c *changer) overwriteFlag(cmd *cobra.Command, generation *int) {
 	cmd.Flags().IntVar(generation, "overwrite", 0, "undo the members' generation `N`, of which this checkout does not know")
 }
 
-// locked is a command that runs on the locked fleet of its first argument.
-func (c *changer) locked(
-	run func(cmd *cobra.Command, f *fleet.Fleet, args []string) error,
+// Whether a command keeps others out, with a file lock on each machine.
+const locked, unlocked = true, false
+
+// onFleet is a command that runs on the fleet of its first argument.
+func (c *changer) onFleet(
+	lock bool, run func(cmd *cobra.Command, f *fleet.Fleet, args []string) error,
 ) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		f, err := c.openFleet(cmd, args[0], true)
+		f, err := c.openFleet(cmd, args[0], lock)
 		if err != nil {
 			return err
 		}

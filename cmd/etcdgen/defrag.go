@@ -26,7 +26,7 @@ current one, which --compact always does and --no-compact never.`,
 	cmd.Flags().BoolVar(&keepHistory, "no-compact", false, "keep the history of the keys, even if NOSPACE then stays")
 	cmd.Flags().BoolVar(&dropHistory, "compact", false, "drop all revisions but the current one first")
 	cmd.MarkFlagsMutuallyExclusive("compact", "no-compact")
-	cmd.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
+	cmd.RunE = c.onFleet(locked, func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
 		report := f.Etcd.ObserveSettled(cmd.Context())
 		names, err := maintenance.PlanDefrag(report)
 		if err != nil {

@@ -19,7 +19,6 @@ import (
 type doctorCmd struct {
 	*app
 	options fleet.Options
-	asJSON  bool
 	bundle  string
 }
 
@@ -38,7 +37,7 @@ member is down. Each finding has a remedy. It exits 3 if a check fails.`,
 	}
 	viaFlag(cmd, &d.options.Via)
 	timeoutFlag(cmd, &d.options.Timeout, 2*time.Minute, "how long a member has for each check")
-	cmd.Flags().BoolVar(&d.asJSON, "json", false, "print JSON instead of a table")
+	a.jsonFlag(cmd, "a table")
 	cmd.Flags().StringVar(&d.bundle, "bundle", "",
 		"also save logs and settings for a bug report, as a .tar.gz at `PATH`; it has no key and no stored data")
 	a.secretsFlags(cmd)
@@ -65,11 +64,7 @@ func (d *doctorCmd) run(cmd *cobra.Command, args []string) error {
 	view.Examine(ctx, d.now(), limit)
 
 	report := doctor.Run(ctx, f, view.Report, releaseVersion())
-	if d.asJSON {
-		err = printJSON(cmd.OutOrStdout(), report)
-	} else {
-		_, err = fmt.Fprint(cmd.OutOrStdout(), doctorTable(report))
-	}
+	err = d.print(cmd, report, doctorTable(report), true)
 	if err == nil && d.bundle != "" {
 		if err = doctor.WriteBundle(ctx, f, d.bundle, report, view.Report, releaseVersion()); err == nil {
 			fmt.Fprintf(cmd.ErrOrStderr(), "saved %s; it names your machines and their addresses\n", d.bundle)

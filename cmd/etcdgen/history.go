@@ -1,17 +1,16 @@
 package main
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/etcdgen/etcdgen/internal/history"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 func newHistoryCmd(a *app) *cobra.Command {
-	var asJSON bool
 	var number int
 	cmd := &cobra.Command{
 		Use:   "history FILE",
@@ -24,15 +23,10 @@ that brought new settings. It reads them over SSH, and changes nothing.`,
 	c := &changer{app: a}
 	viaFlag(cmd, &c.options.Via)
 	timeoutFlag(cmd, &c.options.Timeout, time.Minute, "how long to wait for a member")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a table")
+	a.jsonFlag(cmd, "a table")
 	cmd.Flags().IntVar(&number, "diff", 0, "show what generation `N` changed")
 	a.secretsFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		f, err := c.openFleet(cmd, args[0], false)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
+	cmd.RunE = c.onFleet(unlocked, func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
 		all, err := f.History(cmd.Context())
 		if err != nil {
 			return err
@@ -45,11 +39,7 @@ that brought new settings. It reads them over SSH, and changes nothing.`,
 			}
 			show = log.Diff
 		}
-		if asJSON {
-			return printJSON(cmd.OutOrStdout(), log)
-		}
-		_, err = fmt.Fprint(cmd.OutOrStdout(), show())
-		return err
-	}
+		return a.print(cmd, log, show(), true)
+	})
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/maintenance"
 )
 
@@ -28,12 +29,7 @@ Work that is under way goes on, and your own commands are not affected.`,
 		Args:    takes("FILE"),
 	}
 	c := changerOf(a, cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		f, err := c.openFleet(cmd, args[0], false)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
+	cmd.RunE = c.onFleet(unlocked, func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
 		lock, err := maintenance.Pause(cmd.Context(), f, f.Etcd.ObserveSettled(cmd.Context()))
 		if err != nil {
 			return err
@@ -43,26 +39,21 @@ Work that is under way goes on, and your own commands are not affected.`,
 			fmt.Fprintf(cmd.OutOrStdout(), "note: %s, and may still go down\n", holder)
 		}
 		return nil
-	}
+	})
 	return cmd
 }
 
 func newResumeCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume FILE",
-		Short: "End a pause, and free the lock of a member that has not come back",
+		Short: "End a pause, and free the maintenance lock of a member that has not come back",
 		Long: `Resume lets the agents reboot and defragment members again, and frees the
 maintenance lock if a member holds it. The agents still wait for a healthy cluster.`,
 		Example: "  etcdgen maintenance resume cluster.yaml",
 		Args:    takes("FILE"),
 	}
 	c := changerOf(a, cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		f, err := c.openFleet(cmd, args[0], false)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
+	cmd.RunE = c.onFleet(unlocked, func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
 		report := f.Etcd.ObserveSettled(cmd.Context())
 		lock, err := f.Etcd.ReadLock(cmd.Context(), report)
 		if err != nil {
@@ -87,6 +78,6 @@ maintenance lock if a member holds it. The agents still wait for a healthy clust
 			fmt.Fprintln(cmd.OutOrStdout(), "automatic maintenance of", f.Cluster.Name, "was not paused")
 		}
 		return nil
-	}
+	})
 	return cmd
 }

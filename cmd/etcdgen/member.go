@@ -30,7 +30,7 @@ one that has left the file, or the ID that status shows.`,
 		Args:    takes("FILE", "NAME"),
 	}
 	c := changerOf(a, cmd)
-	cmd.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
+	cmd.RunE = c.onFleet(locked, func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
 		report := f.Etcd.ObserveSettled(cmd.Context())
 		member, err := membership.Find(report, args[1])
 		if err != nil {
@@ -77,7 +77,7 @@ The members of any other cluster are stopped first, so that it cannot join them.
 	c := changerOf(a, cmd)
 	c.acceptClusterFlag(cmd)
 	cmd.Flags().BoolVar(&discard, "discard-data", false, "delete the member's data instead of keeping it, on a full disk")
-	cmd.RunE = c.locked(func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
+	cmd.RunE = c.onFleet(locked, func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
 		reset, err := membership.PrepareReset(cmd.Context(), f, args[1:], discard)
 		if err != nil {
 			return err

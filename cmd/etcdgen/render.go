@@ -4,11 +4,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdgen/etcdgen/internal/project"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
 func newRenderCmd(a *app) *cobra.Command {
 	var out string
-	var check, asJSON bool
+	var check bool
 	cmd := &cobra.Command{
 		Use:   "render FILE",
 		Short: "Write every member's Butane and Ignition config, client certificates and DNS records",
@@ -18,11 +19,7 @@ in secrets/<name>.yaml: keep that file. Everything else can be rendered again,
 with identical output.`,
 		Example: "  etcdgen render cluster.yaml\n  etcdgen render cluster.yaml --check",
 		Args:    takes("FILE"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			store, err := a.store(args[0])
-			if err != nil {
-				return err
-			}
+		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
 			do := project.Render
 			if check {
 				do = project.Check
@@ -33,20 +30,12 @@ with identical output.`,
 			}
 			printWarnings(cmd.ErrOrStderr(), result.Warnings)
 			report := result.Report(store.Path(), check)
-			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), report)
-			} else {
-				_, err = cmd.OutOrStdout().Write([]byte(result.Summary(report)))
-			}
-			if err == nil && check && report.Changed {
-				return errCheckFailed
-			}
-			return err
-		},
+			return a.print(cmd, report, result.Summary(report), !check || !report.Changed)
+		}),
 	}
-	cmd.Flags().StringVar(&out, "out", "", "the output `DIR` (default: out/<name> beside the cluster file)")
+	outFlag(cmd, &out)
 	cmd.Flags().BoolVar(&check, "check", false, "show what would change without writing, and exit 3 if there are changes")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a summary")
+	a.jsonFlag(cmd, "a summary")
 	a.secretsFlags(cmd)
 	return cmd
 }

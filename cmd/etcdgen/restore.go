@@ -1,18 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
+	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/backup/target"
-	"github.com/etcdgen/etcdgen/internal/ops/backups"
 	"github.com/etcdgen/etcdgen/internal/ops/restore"
-	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
-	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 type restoreCmd struct {
@@ -86,7 +83,7 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 		stopCleaningUp = cleanUpOnInterrupt(database.Close)
 		defer stopCleaningUp()
 	} else if r.from != "" {
-		info, err := snapshot.VerifyAny(r.from, cmd.ErrOrStderr())
+		info, err := etcddb.VerifyAny(r.from, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
@@ -108,11 +105,7 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 	if r.dryRun {
 		return nil
 	}
-	question := fmt.Sprintf("Replace all that %s holds with this snapshot?", f.Cluster.Name)
-	if job.Resumes() {
-		question = "Finish that restore?"
-	}
-	if err := confirm(cmd, r.yes, question); err != nil {
+	if err := confirm(cmd, r.yes, job.Question()); err != nil {
 		return err
 	}
 	ctx, stop := interruptible(cmd)
@@ -123,20 +116,13 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 		return errInterrupted
 	case err != nil:
 		return err
-	case job.Resumes():
-		fmt.Fprintln(cmd.OutOrStdout(), "finished the earlier restore")
-	default:
-		fmt.Fprintf(cmd.OutOrStdout(), "restored %d keys\n", job.Keys())
 	}
-	if names := job.WithoutAgent(); len(names) > 0 {
-		fmt.Fprintf(cmd.ErrOrStderr(), "warning: no agent is on %s yet, for backups and maintenance; run %s\n",
-			strings.Join(names, ", "), problem.Command([]string{"etcdgen", "apply", file}))
-	}
+	fmt.Fprintln(cmd.OutOrStdout(), job.Outcome())
 	return nil
 }
 
-// download makes the chosen backup the one to restore. It touches no member.
-func (r *restoreCmd) download(cmd *cobra.Command, file string) (*backups.Database, error) {
+// download may first ask which backup is meant.
+func (r *restoreCmd) download(cmd *cobra.Command, file string) (*pitr.Database, error) {
 	store, err := r.store(file)
 	if err != nil {
 		return nil, err
@@ -151,20 +137,7 @@ func (r *restoreCmd) download(cmd *cobra.Command, file string) (*backups.Databas
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	database, err := catalog.Rebuild(ctx, point)
-	if err != nil {
-		return nil, err
-	}
-	info, err := database.Snapshot()
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		database.Close()
-		return nil, err
-	}
-	r.request.Snapshot, r.request.Backup = &info, &restore.Backup{
-		Description: database.String(), ClusterID: point.History.ID,
-		Command: fmt.Sprintf("%s at %q of %s", catalog.URL, r.choice.At.String(), r.choice.History),
-	}
-	return database, nil
+	return r.request.Download(ctx, catalog, r.choice, point)
 }
 
 // runCancel asks nothing, since it loses nothing.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +12,6 @@ const statusTimeout = 15 * time.Second
 
 func newStatusCmd(a *app) *cobra.Command {
 	var options fleet.Options
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status FILE",
 		Short: "Show each member's health, and how many more may fail",
@@ -38,20 +36,12 @@ journal. It changes nothing, and says what it could not check.`,
 			}
 			defer view.Close()
 			view.Examine(cmd.Context(), a.now(), options.Timeout)
-			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), view.Report)
-			} else {
-				_, err = fmt.Fprint(cmd.OutOrStdout(), statusTable(view.Report))
-			}
-			if err == nil && !view.Report.Healthy {
-				return errCheckFailed
-			}
-			return err
+			return a.print(cmd, view.Report, statusTable(view.Report), view.Report.Healthy)
 		},
 	}
 	viaFlag(cmd, &options.Via)
 	timeoutFlag(cmd, &options.Timeout, statusTimeout, "how long the members have to answer")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a table")
+	a.jsonFlag(cmd, "a table")
 	a.secretsFlags(cmd)
 	return cmd
 }

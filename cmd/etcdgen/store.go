@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/backup/target"
-	"github.com/etcdgen/etcdgen/internal/ops/backups"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -25,7 +25,7 @@ import (
 // storeFlags are those of the commands that read the backups in a store.
 type storeFlags struct {
 	from   string
-	choice backups.Choice
+	choice pitr.Choice
 }
 
 func (f *storeFlags) addFrom(cmd *cobra.Command) {
@@ -56,36 +56,36 @@ func parseStoreURL(flag, text string) (target.URL, error) {
 }
 
 // list needs the cluster file and the identity of store, and not its secrets.
-func (f *storeFlags) list(ctx context.Context, cmd *cobra.Command, store secrets.Store) (*backups.Catalog, error) {
+func (f *storeFlags) list(ctx context.Context, cmd *cobra.Command, store secrets.Store) (*pitr.Catalog, error) {
 	url, err := f.url(store.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	return backups.List(ctx, store.Cluster, url, store.Identity, cmd.ErrOrStderr())
+	return pitr.List(ctx, store.Cluster, url, store.Identity, cmd.ErrOrStderr())
 }
 
 // choose asks which history is meant, if there is someone to ask.
-func (f *storeFlags) choose(cmd *cobra.Command, catalog *backups.Catalog, yes bool) (s3store.Point, error) {
+func (f *storeFlags) choose(cmd *cobra.Command, catalog *pitr.Catalog, yes bool) (s3store.Point, error) {
 	point, err := catalog.Choose(cmd.Context(), f.choice)
-	ambiguous, ok := errors.AsType[backups.AmbiguousError](err)
+	ambiguous, ok := errors.AsType[pitr.AmbiguousError](err)
 	if !ok || yes || !term.IsTerminal(int(os.Stdin.Fd())) {
 		return point, err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "%s has the backups of several clusters:\n", catalog.URL)
 	for i, h := range ambiguous.Candidates {
-		fmt.Fprintf(cmd.ErrOrStderr(), "%d. %s\n", i+1, backups.Summarize(h))
+		fmt.Fprintf(cmd.ErrOrStderr(), "%d. %s\n", i+1, pitr.Summarize(h))
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), "Which one? ")
 	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no answer chooses none
 	for i, h := range ambiguous.Candidates {
 		if answer := strings.TrimSpace(answer); answer == strconv.Itoa(i+1) || answer == h.ID.String() {
-			return catalog.Choose(cmd.Context(), backups.Choice{At: f.choice.At, History: h.ID})
+			return catalog.Choose(cmd.Context(), pitr.Choice{At: f.choice.At, History: h.ID})
 		}
 	}
 	return point, err
 }
 
-// interruptible is for work with temporary copies of etcd's data, which an interrupt must not leave behind.
+// interruptible is for work that must end in order, as by removing its temporary copies of etcd's data.
 func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 }

@@ -45,16 +45,8 @@ func (a *agent) setUpBackups() (err error) {
 func connect(ctx context.Context) (upload.Connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	observer, err := newObserver()
-	if err != nil {
-		return upload.Connection{}, err
-	}
-	s := &session{observer: observer, self: observer.Ask(ctx, ownEndpoint())}
-	if err := s.readLock(ctx); err != nil {
-		s.close()
-		return upload.Connection{}, err
-	}
-	return upload.Connection{Client: s.client, Member: s.self.Member, Close: s.close}, nil
+	s, err := dial(ctx)
+	return upload.Connection{Client: s.client, Member: s.self.Member, Close: s.close}, err
 }
 
 func (m *metrics) addBackups(status func() member.UploadStatus) {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -30,17 +31,11 @@ type session struct {
 func (a *agent) open(ctx context.Context) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	observer, err := newObserver()
-	if err != nil {
-		a.metrics.setMember(health.Answer{})
+	s, err := dial(ctx)
+	if a.metrics.setMember(s.self); err != nil {
 		return nil, err
 	}
-	s := &session{observer: observer, self: observer.Ask(ctx, ownEndpoint())}
-	a.metrics.setMember(s.self)
-	if err = s.readLock(ctx); err == nil {
-		err = a.releaseIfDone(ctx, s)
-	}
-	if err != nil {
+	if err := a.releaseIfDone(ctx, s); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -48,23 +43,23 @@ func (a *agent) open(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
-// newObserver uses the peer certificate, the one that a member may use as a client.
-func newObserver() (*etcdclient.Observer, error) {
-	pair, err := tls.LoadX509KeyPair(member.PeerCert, member.PeerKey)
-	if err != nil {
-		return nil, err
-	}
+// dial uses the peer certificate, the one that a member may use as a client. If it
+// fails, the session is closed and has only the member's answer.
+func dial(ctx context.Context) (*session, error) {
+	s := &session{}
+	pair, pairErr := tls.LoadX509KeyPair(member.PeerCert, member.PeerKey)
 	bundle, err := os.ReadFile(member.CACert)
-	if err != nil {
-		return nil, err
+	if err = cmp.Or(pairErr, err); err != nil {
+		return s, err
 	}
-	return etcdclient.NewObserver(etcdclient.Direct{}, pair, bundle, requestTimeout/3), nil
-}
-
-func ownEndpoint() health.Endpoint {
 	host, port := member.HostPort(member.ReadEnv(member.ListenEnv)[member.ListenClientURLsVar])
-	name := member.ReadEnv(member.EtcdEnv)[member.NameVar]
-	return health.Endpoint{Target: observed.Target{Member: name, Host: host, Port: port}, Unknown: host == ""}
+	own := observed.Target{Member: member.ReadEnv(member.EtcdEnv)[member.NameVar], Host: host, Port: port}
+	s.observer = etcdclient.NewObserver(etcdclient.Direct{}, pair, bundle, requestTimeout/3)
+	s.self = s.observer.Ask(ctx, health.Endpoint{Target: own, Unknown: host == ""})
+	if err = s.readLock(ctx); err != nil {
+		s.close()
+	}
+	return s, err
 }
 
 // readLock succeeds only on a voter that has caught up, and that is not being defragmented.
@@ -86,10 +81,8 @@ func (s *session) readLock(ctx context.Context) (err error) {
 
 func (s *session) close() { _ = s.observer.Close() } // nothing is left to do about it
 
-func (s *session) memberID() member.ID { return s.self.MemberID() }
-
 // holds reports whether this member has the lock for that reason.
 func (s *session) holds(reason observed.LockReason) bool {
 	holder := s.lock.Holder
-	return holder != nil && holder.MemberID == s.memberID() && holder.Reason == reason
+	return holder != nil && holder.MemberID == s.self.MemberID() && holder.Reason == reason
 }

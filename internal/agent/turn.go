@@ -35,7 +35,7 @@ func (a *agent) takeTurn(ctx context.Context, s *session, reason observed.LockRe
 	if _, err := a.observeHealthy(ctx, s); err != nil {
 		return err
 	}
-	holder := observed.LockHolder{Name: s.self.Member, Reason: reason, MemberID: s.memberID(), BootID: a.bootID}
+	holder := observed.LockHolder{Name: s.self.Member, Reason: reason, MemberID: s.self.MemberID(), BootID: a.bootID}
 	if taken, err := s.lock.Take(ctx, s.client, holder, clientv3.NoLease); err != nil {
 		return fmt.Errorf("cannot take the maintenance lock: %w", err)
 	} else if !taken {

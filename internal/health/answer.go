@@ -5,6 +5,7 @@ package health
 
 import (
 	"cmp"
+	"errors"
 	"net/netip"
 	"slices"
 
@@ -86,6 +87,17 @@ func (a Answer) Fault() (fault Fault, found bool) {
 			"check the others, and the private network and DNS between them"), true
 	}
 	return Fault{}, false
+}
+
+// CheckVotes fails unless a member that was asked alone has joined, and serves as a voter.
+func (a Answer) CheckVotes() error {
+	if fault, found := a.Fault(); found {
+		return errors.New("has not joined: " + fault.Cause)
+	}
+	if a.Status.IsLearner {
+		return errors.New("is still a learner")
+	}
+	return nil
 }
 
 // HasPeerURL reports whether an entry of the member list is at one of its peer URLs.

@@ -23,18 +23,18 @@ func GrantRoot(user string) string {
 
 // addAuthWarnings are no faults, since the cluster serves its clients either way.
 func (a *assessment) addAuthWarnings() {
-	plan, run := a.evidence.Rights, "; run "+a.Hint("apply")
+	plan, run := a.evidence.RBAC, "; run "+a.Hint("apply")
 	switch {
-	case a.evidence.RightsErr != nil && a.cluster.HasLimits():
-		a.warn("the clients' limits may not be in force: %s", problem.OneLine(a.evidence.RightsErr))
+	case a.evidence.RBACErr != nil && a.cluster.HasLimits():
+		a.warn("the clients' roles and permissions may not be in force: %s", problem.OneLine(a.evidence.RBACErr))
 	case plan == nil:
 	case plan.TurnsOn:
-		a.warn("the clients' limits are not in force, and every certificate has full access%s", run)
+		a.warn("the clients' roles and permissions are not in force, and every certificate has full access%s", run)
 	case !plan.IsEmpty() && a.cluster.HasLimits():
-		a.warn("etcd's users have other rights or passwords than this checkout; get the current one, or run %s",
+		a.warn("etcd's users have other permissions or passwords than this checkout; get the current one, or run %s",
 			a.Hint("apply"))
 	case !plan.IsEmpty():
-		a.warn("etcd has users or limits from etcdgen that this file does not ask for; get the current file, or run %s",
+		a.warn("etcd has users or roles from etcdgen that this file does not ask for; get the current file, or run %s",
 			a.Hint("apply"))
 	case len(plan.EndWatches) > 0:
 		a.warn("%s may still serve watches on keys that a client has lost%s", strings.Join(plan.EndWatches, ", "), run)

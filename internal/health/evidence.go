@@ -32,9 +32,9 @@ type Evidence struct {
 	// HashesAgree is true if the hashes were compared, and none differs.
 	HashesAgree bool
 	Auth        Auth
-	// Rights is what apply would do to etcd's users and roles. It is nil if that was not asked, or if RightsErr says why.
-	Rights    *rbac.Plan
-	RightsErr error
+	// RBAC is what apply would do to etcd's users and roles. It is nil if that was not asked, or if RBACErr says why.
+	RBAC    *rbac.Plan
+	RBACErr error
 	// Maintenance is nil unless the maintenance lock is in use, and was read.
 	Maintenance *observed.Maintenance
 	// Uploads has each agent that answered, by member name. It is nil if none was asked.

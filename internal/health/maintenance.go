@@ -62,7 +62,7 @@ func (a *assessment) addAgents() {
 		effect := ""
 		if wantsLock := a.cluster.Updates.Strategy == spec.UpdatesLock; wantsLock && machine.Staggered {
 			a.Warnings = append(a.Warnings,
-				fmt.Sprintf("%s still reboots in its own window, without the lock; run %s", m.Name, a.Hint("apply")))
+				fmt.Sprintf("%s still reboots in its own window, without the maintenance lock; run %s", m.Name, a.Hint("apply")))
 		} else if wantsLock {
 			effect = ", so it does not reboot for updates"
 		}

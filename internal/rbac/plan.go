@@ -15,7 +15,7 @@ type Plan struct {
 	Lines []string
 	// TurnsOn is true if it enables authentication.
 	TurnsOn bool
-	// EndWatches are the members on which a watch may outlive the right to it, once the plan is carried out.
+	// EndWatches are the members on which a watch may outlive the permission for it, once the plan is carried out.
 	EndWatches []string
 	// Requests are in the order in which to send them.
 	Requests []Request
@@ -52,7 +52,7 @@ const (
 // IsEmpty reports whether the users and roles are as the file asks.
 func (p *Plan) IsEmpty() bool { return len(p.Requests) == 0 }
 
-// NewPlan is a pure function. It gives before it takes, so no right that a client keeps is ever missing.
+// NewPlan is a pure function. It gives before it takes, so no permission that a client keeps is ever missing.
 func NewPlan(c *spec.Cluster, users []User, have State) (*Plan, error) {
 	// Authentication that someone else has turned on stays on, and the clients then still need their users.
 	if !c.HasLimits() && (!have.Enabled || have.hasRole(EnabledRole) || len(have.Roles) == 0) {
@@ -63,7 +63,7 @@ func NewPlan(c *spec.Cluster, users []User, have State) (*Plan, error) {
 	return NewPlanWithAuth(c, users, have)
 }
 
-// NewPlanWithAuth is [NewPlan] with authentication on, even if no client has limits.
+// NewPlanWithAuth is [NewPlan] with authentication on, even if every client has full access.
 func NewPlanWithAuth(c *spec.Cluster, users []User, have State) (*Plan, error) {
 	p := &Plan{have: have}
 	if _, exists := have.Users[ServerUser]; exists {
@@ -147,7 +147,7 @@ func (p *Plan) turnOff(c *spec.Cluster) {
 	}
 }
 
-// markWatches comes before any right is taken, so that a run which is cut off leaves the restarts to the next.
+// markWatches comes before any permission is taken, so that a run which is cut off leaves the restarts to the next.
 func (p *Plan) markWatches(c *spec.Cluster) {
 	changes := p.Requests
 	p.Requests = nil

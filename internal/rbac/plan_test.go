@@ -63,7 +63,7 @@ func TestAuthenticationThatSomeoneElseTurnedOnStaysOn(t *testing.T) {
 func TestTheServersUserIsRefused(t *testing.T) {
 	c := clusterWith("{name: a, write: [/a/]}")
 	if _, err := NewPlan(c, Users(c, nil), State{Users: map[string][]string{ServerUser: nil}}); err == nil {
-		t.Error("limits are set although any client could act as that user")
+		t.Error("roles are set although any client could act as that user")
 	}
 }
 

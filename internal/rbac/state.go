@@ -43,7 +43,7 @@ func (s State) named(prefix string) (names []string) {
 	return names
 }
 
-// Applied is what etcd has once the file's rights are set.
+// Applied is what etcd has once the file's roles and permissions are set.
 func Applied(c *spec.Cluster, s Passwords) State {
 	if !c.HasLimits() {
 		return State{}

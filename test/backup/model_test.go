@@ -19,8 +19,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
-	"github.com/etcdgen/etcdgen/internal/ops/backups"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
@@ -302,7 +302,7 @@ func (g *game) check(inGap int64) {
 	}
 	catalog := g.catalog()
 	for _, i := range g.dice.Perm(len(covered))[:20] {
-		point := must.Get(catalog.Choose(context.Background(), backups.Choice{At: s3store.At{Revision: covered[i]}}))
+		point := must.Get(catalog.Choose(context.Background(), pitr.Choice{At: s3store.At{Revision: covered[i]}}))
 		database, err := catalog.Rebuild(context.Background(), point)
 		must.Succeed(t, err)
 		got := state{}
@@ -346,11 +346,11 @@ func (g *game) compare(what string, revision int64, got state) {
 }
 
 // catalog reads the store from the test's own process.
-func (c cluster) catalog() *backups.Catalog {
+func (c cluster) catalog() *pitr.Catalog {
 	c.T.Helper()
 	text := strings.Replace(string(must.Get(os.ReadFile(c.Cluster.File))), c.Cluster.Backups.S3.Endpoint, c.store.Endpoint(), 1)
 	file := must.Get(spec.Parse(c.Cluster.File, []byte(text)))
-	catalog, err := backups.List(context.Background(), file, testbed.StoreURL, c.store.Identity.String(), io.Discard)
+	catalog, err := pitr.List(context.Background(), file, testbed.StoreURL, c.store.Identity.String(), io.Discard)
 	must.Succeed(c.T, err)
 	return catalog
 }

@@ -122,7 +122,7 @@ func TestLimitsOnEverySeries(t *testing.T) {
 			userData := must.Get(os.ReadFile(c.Out("members", last.Name+".ign")))
 			c.Render(config(limited))
 			c.Expect(0, "render cluster.yaml", "the limits in read and write are not in force")
-			c.Await(0, status, "limits are not in force")
+			c.Await(0, status, "roles and permissions are not in force")
 
 			stop := c.countRefusals(c.client("app"))
 			said := c.Expect(0, apply, "turn etcd's authentication on", "first release", `app: may read "/config/", read and write "/app/"`)
@@ -183,7 +183,7 @@ func TestRightsChange(t *testing.T) {
 	<-events
 	narrow := strings.Replace(limited, ", read: [/config/]", "", 1)
 	c.Render(testbed.Config(1, compacting, narrow))
-	c.Await(0, status, "other rights or passwords than this checkout")
+	c.Await(0, status, "other permissions or passwords than this checkout")
 	m.Hook("systemctl", `[[ $1 != restart ]] && real "$@"`)
 	c.Expect(1, apply, `may no longer read "/config/"`, "not yet for the watches")
 	m.Hook("systemctl", "")
@@ -206,7 +206,7 @@ func TestRightsChange(t *testing.T) {
 	})
 
 	t.Log("a restore does not bring the right back")
-	c.Expect(0, "restore cluster.yaml --from wide.db --yes", "the rights of cluster.yaml")
+	c.Expect(0, "restore cluster.yaml --from wide.db --yes", "the roles and permissions of cluster.yaml")
 	c.denied(get(app, "/config/"))
 	c.allowed(put(app, "/app/a"), c.gateway("web", c.mustLogIn("web"), "kv/put", keyField("/web/a")))
 	c.Expect(0, apply, nothingToDo)
@@ -228,7 +228,7 @@ func TestRightsChange(t *testing.T) {
 	c.Render(testbed.Config(1, strings.Replace(narrow, "  - {name: ops}", "", 1)))
 	c.Expect(0, apply, "ops: delete its user", "ops, which has left the file")
 	c.Render(testbed.Config(1, unlimited))
-	c.Await(0, status, "limits from etcdgen that this file does not ask for")
+	c.Await(0, status, "roles from etcdgen that this file does not ask for")
 	c.Expect(0, apply, "turn etcd's authentication off")
 	c.allowed(put(app, "/config/a"), func(ctx context.Context) error {
 		users, err := admin.UserList(ctx)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -179,7 +179,7 @@ func TestApplyWithoutARestart(t *testing.T) {
 	if len(kept) != 3 || m.Exists(dir+"20200101T000000Z.db") || !m.Exists(dir+"mine.db") {
 		t.Fatalf("the backups are %v", kept)
 	}
-	if _, err := snapshot.Verify(kept[1]); err != nil {
+	if _, err := etcddb.VerifySnapshot(kept[1], io.Discard); err != nil {
 		t.Error(err)
 	}
 	c.Render(config)

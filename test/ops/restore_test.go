@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,8 +20,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -49,7 +50,7 @@ func TestRestoreFromASurvivor(t *testing.T) {
 	testbed.PowerOn(blank, survivor)
 	blank.WaitForJournal("no majority")
 	c.Expect(0, "backup FILE --to saved.db", "over SSH", "1 keys", "no quorum")
-	must.Get(snapshot.Verify(filepath.Join(c.Dir, "saved.db")))
+	must.Get(etcddb.VerifySnapshot(filepath.Join(c.Dir, "saved.db"), io.Discard))
 	c.Expect(1, "restore FILE --from-member etcd-1 --yes", "has no database")
 
 	survivor.MustRun("systemctl", "stop", "etcd-member")

@@ -45,8 +45,8 @@ func isDenied(err error) bool {
 		func(denied error) bool { return errors.Is(rpctypes.Error(err), denied) })
 }
 
-// ReadRights gives etcd's users and roles, as far as the file needs them.
-func (o *Observer) ReadRights(ctx context.Context, c *spec.Cluster, report *health.Report) (rbac.State, error) {
+// ReadRBAC gives etcd's users and roles, as far as the file needs them.
+func (o *Observer) ReadRBAC(ctx context.Context, c *spec.Cluster, report *health.Report) (rbac.State, error) {
 	serving := report.Serving()
 	if len(serving) == 0 {
 		return rbac.State{}, report.NoQuorum()

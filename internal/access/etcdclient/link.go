@@ -88,11 +88,11 @@ func (o *Observer) link(target observed.Target) (*link, error) {
 	// name is the one that all server certificates have, since a member may be at
 	// an address that its own lacks; Assess tells which member has answered.
 	verify := func(state tls.ConnectionState) error {
-		err := o.verify(state, "localhost")
+		err := o.verify(state.PeerCertificates[0], "localhost")
 		// An adopted cluster's certificates need not have that name.
 		if _, otherName := errors.AsType[x509.HostnameError](err); otherName &&
 			state.PeerCertificates[0].Subject.CommonName != certs.PeerCommonName {
-			err = o.verify(state, target.Host)
+			err = o.verify(state.PeerCertificates[0], target.Host)
 		}
 		l.record(health.Contact{Connected: true, Certificate: state.PeerCertificates[0], CertErr: err})
 		return err
@@ -114,8 +114,8 @@ func (o *Observer) link(target observed.Target) (*link, error) {
 	return l, err
 }
 
-func (o *Observer) verify(state tls.ConnectionState, name string) error {
-	_, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: o.roots, DNSName: name})
+func (o *Observer) verify(leaf *x509.Certificate, name string) error {
+	_, err := leaf.Verify(x509.VerifyOptions{Roots: o.roots, DNSName: name})
 	return err
 }
 

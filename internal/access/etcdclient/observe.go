@@ -2,8 +2,6 @@ package etcdclient
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -110,32 +108,6 @@ func (o *Observer) ask(ctx context.Context, a *health.Answer, listed func([]*obs
 	// Not a key: that would take a role if etcd's own users are on, and fails under a CORRUPT alarm.
 	if list, err := cluster.MemberList(ctx, &pb.MemberListRequest{Linearizable: true}); err == nil {
 		a.Members, a.Quorate = peersOf(list), true
-	}
-}
-
-// peerPortTime is short, since a firewall may well drop all but the peers there.
-const peerPortTime = 2 * time.Second
-
-// askPeerPort ends the handshake once it has the certificate, and so needs none of its own.
-func (o *Observer) askPeerPort(ctx context.Context, a *health.Answer) {
-	ctx, cancel := context.WithTimeout(ctx, peerPortTime)
-	defer cancel()
-	target := a.Target
-	target.Host, target.Port = member.HostPort(a.PeerURLs[0])
-	target.IsOtherPort = true
-	conn, err := o.dialer.Dial(ctx, target)
-	if err != nil {
-		a.Peer.Err = err
-		return
-	}
-	defer conn.Close()
-	seen := errors.New("seen")
-	err = tls.Client(conn, &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		a.Peer = health.PeerContact{Certificate: state.PeerCertificates[0], Err: o.verify(state, target.Host)}
-		return seen
-	}}).HandshakeContext(ctx)
-	if !errors.Is(err, seen) {
-		a.Peer.Err = err
 	}
 }
 

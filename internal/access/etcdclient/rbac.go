@@ -13,11 +13,12 @@ import (
 	"github.com/etcdgen/etcdgen/internal/rbac"
 )
 
-// readRBAC takes the root role if authentication is on. Without limits it stops once it has seen that nothing is etcdgen's.
-func readRBAC(ctx context.Context, auth clientv3.Auth, hasLimits bool) (rbac.State, error) {
+// readRBAC takes the root role if authentication is on. Unless the file asks for roles and
+// permissions, it stops once it has seen that nothing is etcdgen's.
+func readRBAC(ctx context.Context, auth clientv3.Auth, wantsRoles bool) (rbac.State, error) {
 	state := rbac.State{Users: map[string][]string{}, Roles: map[string][]rbac.Permission{}}
 	roles, err := auth.RoleList(ctx)
-	if err != nil || !hasLimits && !slices.ContainsFunc(roles.Roles, rbac.IsOwn) {
+	if err != nil || !wantsRoles && !slices.ContainsFunc(roles.Roles, rbac.IsOwn) {
 		return state, err
 	}
 	status, err := auth.AuthStatus(ctx)

@@ -13,9 +13,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
-// SetAside moves a stopped member's data, and tells where to; "" if it had none.
-func (s *Session) SetAside(ctx context.Context) (string, error) { return s.call(ctx, "set_aside") }
-
 // Receive copies a snapshot to the member's data disk.
 func (s *Session) Receive(ctx context.Context, snapshot io.Reader, size int64, sha256 string) error {
 	_, err := s.send(ctx, &exactly{snapshot, size}, "receive", strconv.FormatInt(size, 10), sha256)
@@ -66,7 +63,8 @@ func (s *Session) StopForRestore(ctx context.Context, why member.Hold, note stri
 	return s.do(ctx, "stop_for_restore", why.String(), note)
 }
 
-// MoveForRestore is [Session.SetAside] under the hold that rules out cancelling the restore.
+// MoveForRestore moves a stopped member's data, under the hold that rules out cancelling the
+// restore. It tells where to, or "" if the member had none.
 func (s *Session) MoveForRestore(ctx context.Context) (string, error) {
 	return s.call(ctx, "move_for_restore", member.HeldForRestoredData.String())
 }

@@ -185,7 +185,7 @@ func (s *Store) explain(err error) error {
 		}}
 	case reply.StatusCode == http.StatusForbidden:
 		return fail("the store refuses access: "+said,
-			"check the credentials, this machine's clock, and the rights to list, get, put and delete objects")
+			"check the credentials, this machine's clock, and the permission to list, get, put and delete objects")
 	}
 	return fail("the store answers: "+said, "check the store, and backups.s3")
 }

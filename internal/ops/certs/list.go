@@ -139,7 +139,7 @@ func (l *Listing) addRecord(c *spec.Cluster, s *secrets.Secrets, record credenti
 // nilIfEmpty leaves a list out of the JSON.
 func nilIfEmpty[T any](list []T) []T { return append([]T(nil), list...) }
 
-func (e Entry) rights() string {
+func (e Entry) permissions() string {
 	var parts []string
 	if len(e.Write) > 0 {
 		parts = append(parts, fmt.Sprintf("write %q", e.Write))
@@ -173,14 +173,14 @@ func describe(role certs.Role, name string, cert *x509.Certificate, ca *certs.CA
 func (l *Listing) Table() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ROLE\tNAME\tEXPIRES\tLEFT\tCA\tRIGHTS")
+	fmt.Fprintln(table, "ROLE\tNAME\tEXPIRES\tLEFT\tCA\tPERMISSIONS")
 	for _, e := range l.Certificates {
 		left := fmt.Sprintf("%dd", e.DaysLeft)
 		if e.Expired {
 			left = "expired"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.19s\t%s\n", e.Role, e.Name, e.NotAfter.Format(time.DateOnly), left, e.CA,
-			e.rights())
+			e.permissions())
 	}
 	_ = table.Flush() // a Builder takes everything
 	for _, g := range l.Earlier {

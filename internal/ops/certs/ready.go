@@ -2,7 +2,6 @@ package certs
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -46,10 +45,17 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 	if s.after.Phase == secrets.TrustBoth {
 		defer way.Close()
 		// A member that does not answer is no obstacle, since step 1 takes nothing away from it.
-		for _, h := range handshakeAll(ctx, way, health.Targets(endpoints)) {
-			ahead = append(ahead, newerCertificate(s.before, h.member, h.certificate)...)
-			if h.trustedCAs > 1 {
-				faults.Add(problem.Problem{Field: h.member, Msg: "still trusts the CA that was dropped"})
+		// The certificates are not verified, since a lie can only cause a refusal.
+		handshakes := make([]etcdclient.Handshake, len(endpoints))
+		var wg sync.WaitGroup
+		for i, endpoint := range endpoints {
+			wg.Go(func() { handshakes[i] = etcdclient.Shake(ctx, way, endpoint.Target) })
+		}
+		wg.Wait()
+		for i, h := range handshakes {
+			ahead = append(ahead, newerCertificate(s.before, endpoints[i].Member, h.Certificate)...)
+			if h.TrustedCAs > 1 {
+				faults.Add(problem.Problem{Field: endpoints[i].Member, Msg: "still trusts the CA that was dropped"})
 			}
 		}
 	} else {
@@ -138,45 +144,4 @@ func newerCertificate(s *secrets.Secrets, member string, served *x509.Certificat
 		return nil
 	}
 	return problem.List{{Field: member, Msg: "serves a certificate from a later renewal or rotation"}}
-}
-
-// A handshake is what a member shows to a client that has no certificate. It is
-// empty if the member does not answer.
-type handshake struct {
-	member      string
-	certificate *x509.Certificate
-	// trustedCAs is the length of the list that the member sends when it asks for a certificate.
-	trustedCAs int
-}
-
-func handshakeAll(ctx context.Context, dialer etcdclient.Dialer, targets []observed.Target) []handshake {
-	handshakes := make([]handshake, len(targets))
-	var group sync.WaitGroup
-	for i, target := range targets {
-		group.Go(func() { handshakes[i] = handshakeWith(ctx, dialer, target) })
-	}
-	group.Wait()
-	return handshakes
-}
-
-func handshakeWith(ctx context.Context, dialer etcdclient.Dialer, target observed.Target) handshake {
-	h := handshake{member: target.Member}
-	conn, err := dialer.Dial(ctx, target)
-	if err != nil {
-		return h
-	}
-	defer conn.Close()
-	// Unverified, since nothing is sent and a lie can only cause a refusal.
-	_ = tls.Client(conn, &tls.Config{
-		InsecureSkipVerify: true, MinVersion: tls.VersionTLS12,
-		VerifyConnection: func(state tls.ConnectionState) error {
-			h.certificate = state.PeerCertificates[0] // never empty for a client
-			return nil
-		},
-		GetClientCertificate: func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			h.trustedCAs = len(request.AcceptableCAs)
-			return &tls.Certificate{}, nil
-		},
-	}).HandshakeContext(ctx)
-	return h
 }

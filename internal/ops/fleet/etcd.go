@@ -26,9 +26,6 @@ import (
 // requestTimeout is how long a member has for one request.
 const requestTimeout = 10 * time.Second
 
-// hashTimeout is the least time that the members get to read their whole databases.
-const hashTimeout = 2 * time.Minute
-
 // Etcd calls the members' etcd as the admin client.
 type Etcd struct {
 	observer *etcdclient.Observer
@@ -70,8 +67,7 @@ func (e *Etcd) endpoint(name string) health.Endpoint {
 	return all[slices.IndexFunc(all, func(endpoint health.Endpoint) bool { return endpoint.Member == name })]
 }
 
-// AskAll asks every member for its status.
-func (e *Etcd) AskAll(ctx context.Context) []health.Answer {
+func (e *Etcd) askAll(ctx context.Context) []health.Answer {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return e.observer.Observe(ctx, e.machines.endpoints())
@@ -86,7 +82,7 @@ func (e *Etcd) Ask(ctx context.Context, name string) health.Answer {
 
 // Observe tells how the cluster is now.
 func (e *Etcd) Observe(ctx context.Context) *health.Report {
-	answers := e.AskAll(ctx)
+	answers := e.askAll(ctx)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	evidence := e.evidence
@@ -103,11 +99,11 @@ func (e *Etcd) Observe(ctx context.Context) *health.Report {
 	return report
 }
 
-// ReadRights is [etcdclient.Observer.ReadRights] for this command's file.
+// ReadRights is [etcdclient.Observer.ReadRBAC] for this command's file.
 func (e *Etcd) ReadRights(ctx context.Context, report *health.Report) (rbac.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
-	return e.observer.ReadRights(ctx, e.machines.cluster, report)
+	return e.observer.ReadRBAC(ctx, e.machines.cluster, report)
 }
 
 // Accept makes the reports go by that cluster, as [Options.AcceptCluster] does. It is
@@ -124,10 +120,13 @@ func (e *Etcd) setLock(cluster member.Lineage) {
 	e.evidence.Lock, e.evidence.Accept = cluster, cluster.ID
 }
 
-// CompareHashes is [etcdclient.Observer.CompareHashes] with a timeout.
+// CompareHashes is [etcdclient.Observer.CompareHashes] within the context's deadline, or else the command's timeout.
 func (e *Etcd) CompareHashes(ctx context.Context, report *health.Report) (differing []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, max(e.progress.Timeout, hashTimeout))
-	defer cancel()
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, e.progress.Timeout)
+		defer cancel()
+	}
 	return e.observer.CompareHashes(ctx, report)
 }
 

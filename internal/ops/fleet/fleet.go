@@ -1,5 +1,5 @@
 // Package fleet holds a whole cluster open for one command. [Machines] has a
-// login and a lock on each member's machine, [Etcd] calls the members' etcd, and
+// login and a file lock on each member's machine, [Etcd] calls the members' etcd, and
 // [Progress] reports and waits.
 package fleet
 

@@ -48,7 +48,7 @@ func (l locker) lock(ctx context.Context, m *Machine) error {
 		err = m.Session.Lock(ctx, min(lockTimeout, l.progress.Timeout), holder)
 	}
 	if _, busy := errors.AsType[*remote.CommandError](err); busy {
-		return problem.New("is locked by "+err.Error(), "wait for that run; its lock ends with it")
+		return problem.New("is locked by "+err.Error(), "wait for that run; its file lock on the machine ends with it")
 	}
 	if err != nil {
 		return err

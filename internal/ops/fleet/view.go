@@ -91,8 +91,8 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 		}
 		if v.Cluster.HasLimits() || v.evidence.Auth.Enabled {
 			var have rbac.State
-			if have, v.evidence.RightsErr = v.Etcd.ReadRights(ctx, v.Report); v.evidence.RightsErr == nil {
-				v.evidence.Rights, v.evidence.RightsErr = rbac.NewPlan(v.Cluster, rbac.Users(v.Cluster, v.Secrets), have)
+			if have, v.evidence.RBACErr = v.Etcd.ReadRights(ctx, v.Report); v.evidence.RBACErr == nil {
+				v.evidence.RBAC, v.evidence.RBACErr = rbac.NewPlan(v.Cluster, rbac.Users(v.Cluster, v.Secrets), have)
 			}
 		}
 		if lock, err := v.Etcd.ReadLock(ctx, v.Report); err != nil {

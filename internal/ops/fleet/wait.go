@@ -64,13 +64,6 @@ func (e *Etcd) WaitUntilVoter(ctx context.Context, m *Machine) error {
 		if !m.State.HasData {
 			return errors.New("has not joined")
 		}
-		answer := e.Ask(ctx, m.Name)
-		if fault, found := answer.Fault(); found {
-			return errors.New("has not joined: " + fault.Cause)
-		}
-		if answer.Status.IsLearner {
-			return errors.New("is still a learner")
-		}
-		return nil
+		return e.Ask(ctx, m.Name).CheckVotes()
 	})
 }

@@ -259,7 +259,7 @@ func (r *Reset) waitUntilVoter(ctx context.Context, m *fleet.Machine) error {
 	f, began := r.fleet, time.Now()
 	return fleet.WaitForMember(ctx, f.Progress, m, func() error {
 		answer := f.Etcd.Ask(ctx, m.Name)
-		fault, down := answer.Fault()
+		_, down := answer.Fault()
 		switch {
 		case answer.Status != nil && answer.ClusterID() != r.report.ClusterID:
 			return fleet.Permanent(problem.New("has joined another cluster than the recorded one",
@@ -269,13 +269,8 @@ func (r *Reset) waitUntilVoter(ctx context.Context, m *fleet.Machine) error {
 			if err := r.checkOtherVoters(ctx); err != nil {
 				return fleet.Permanent(err)
 			}
-			fallthrough
-		case down:
-			return errors.New("has not joined: " + fault.Cause)
-		case answer.Status.IsLearner:
-			return errors.New("is still a learner")
 		}
-		return nil
+		return answer.CheckVotes()
 	})
 }
 

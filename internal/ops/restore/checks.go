@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -18,7 +19,7 @@ import (
 // firstWithBump is the first release whose etcdutl can raise the revision.
 var firstWithBump = etcdconfig.Version{Minor: 5, Patch: 10}
 
-func checkVersion(c *spec.Cluster, info snapshot.Info) error {
+func checkVersion(c *spec.Cluster, info etcddb.Info) error {
 	runs, taken := c.Etcd.Version, info.Version
 	if gap := runs.Minor - taken.Minor; taken.Minor != 0 && (gap < 0 || gap > 1) {
 		return c.Problem("etcd.version", fmt.Sprintf("etcd %s cannot take over a snapshot of %s", runs, taken.Series()),
@@ -31,11 +32,11 @@ func checkVersion(c *spec.Cluster, info snapshot.Info) error {
 	return nil
 }
 
-func fillsQuota(c *spec.Cluster, info snapshot.Info) bool {
+func fillsQuota(c *spec.Cluster, info etcddb.Info) bool {
 	return health.FillsQuota(info.DatabaseSize, c.Etcd.Options.Quota())
 }
 
-func checkQuota(c *spec.Cluster, info snapshot.Info) error {
+func checkQuota(c *spec.Cluster, info etcddb.Info) error {
 	if !fillsQuota(c, info) {
 		return nil
 	}
@@ -45,15 +46,15 @@ func checkQuota(c *spec.Cluster, info snapshot.Info) error {
 		"raise etcd.options.quota-backend-bytes in "+c.File)
 }
 
-// cleaningNotes says what [snapshot.CleanCopy] has to change for the cluster to serve.
-func cleaningNotes(c *spec.Cluster, info snapshot.Info, withAuth bool) (notes []string) {
+// cleaningNotes says what [etcddb.CleanCopy] has to change for the cluster to serve.
+func cleaningNotes(c *spec.Cluster, info etcddb.Info, withAuth bool) (notes []string) {
 	if info.Bare {
 		notes = append(notes, "a member's database file has no hash, and may lack the last writes in that member's log")
 	}
 	if withAuth {
-		notes = append(notes, "the clients will have the rights of "+c.File+" from the start, and not those in the snapshot")
+		notes = append(notes, "the clients will have the roles and permissions of "+c.File+" from the start, and not those in the snapshot")
 	} else if info.AuthEnabled {
-		notes = append(notes, "etcd's authentication is enabled in the snapshot, and no client in the file has limits; "+
+		notes = append(notes, "etcd's authentication is enabled in the snapshot, and no client in the file has read or write; "+
 			"it will be disabled, so every client certificate has full access")
 	}
 	for _, kind := range slices.Compact(slices.Sorted(slices.Values(info.Alarms))) {
@@ -85,7 +86,7 @@ func (j *Job) checkSpace(ctx context.Context) error {
 
 // losses says what goes with each cluster that runs. The source is the snapshot's
 // own cluster, or 0 for a file, which does not say.
-func losses(info snapshot.Info, source member.ID, positions []snapshot.Position) []string {
+func losses(info etcddb.Info, source member.ID, positions []snapshot.Position) []string {
 	var clusters []member.ID
 	names, highest := map[member.ID][]string{}, map[member.ID]int64{}
 	for _, p := range positions {

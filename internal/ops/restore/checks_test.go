@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -38,14 +39,14 @@ func TestNoRevisionComesAgain(t *testing.T) {
 func TestASnapshotMustFitTheQuota(t *testing.T) {
 	for quota, fits := range map[string]bool{"": true, "-1": true, "1073741824": false, "1200000000": true} {
 		c := &spec.Cluster{Etcd: spec.Etcd{Options: etcdconfig.Options{"quota-backend-bytes": quota}}}
-		if err := checkQuota(c, snapshot.Info{DatabaseSize: 1 << 30}); (err == nil) != fits {
+		if err := checkQuota(c, etcddb.Info{DatabaseSize: 1 << 30}); (err == nil) != fits {
 			t.Errorf("with the quota %q: %v", quota, err)
 		}
 	}
 }
 
 func TestEachClusterIsToldWhatItLoses(t *testing.T) {
-	got := strings.Join(losses(snapshot.Info{Revision: 10}, 0, []snapshot.Position{
+	got := strings.Join(losses(etcddb.Info{Revision: 10}, 0, []snapshot.Position{
 		{Member: "a", Cluster: 1, Revision: 12}, {Member: "b", Cluster: 2, Revision: 4},
 		{Member: "c", Cluster: 1, Revision: 15},
 	}), "\n")

@@ -16,9 +16,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
-	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -26,7 +26,7 @@ import (
 type Plan struct {
 	// Source names the data for the user, and Snapshot is the copy of it that will be sent.
 	Source   string
-	Snapshot snapshot.Info
+	Snapshot etcddb.Info
 	// Members take part, and the first is restored.
 	Members apply.Nodes
 	// Unlisted are members of the old cluster alone, which are stopped for good.

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
-	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -46,7 +46,7 @@ func TestNewPlan(t *testing.T) {
 				report.Members = append(report.Members, health.Member{Name: m.Name, InFile: true, Votes: true})
 			}
 			report.Members = slices.Concat(report.Members, []health.Member{{Name: "extra"}})
-			info := snapshot.Info{Version: etcdconfig.Version{Minor: test.minor}}
+			info := etcddb.Info{Version: etcdconfig.Version{Minor: test.minor}}
 			plan, err := NewPlan(nodes, report, unreached, strings.Fields(test.abandon))
 			if err == nil {
 				err = checkVersion(c, info)

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
+	"github.com/etcdgen/etcdgen/internal/backup/pitr"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -16,36 +20,47 @@ import (
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
-	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/rbac"
 )
 
 // A Request says what to restore. With neither a snapshot nor a member, it is
 // whatever an unfinished restore was restoring.
 type Request struct {
-	Snapshot *snapshot.Info
-	// Backup is set if the snapshot was rebuilt from a store.
-	Backup  *Backup
-	Member  string
-	Abandon []string
+	Snapshot *etcddb.Info
+	Member   string
+	Abandon  []string
 	// Overwrite and Version are as in [apply.Options].
 	Overwrite int
 	Version   string
+
+	// backup is set if the snapshot was rebuilt from a store, and asked is how it was asked for.
+	// The newest point moves on, and the same command must still finish a restore.
+	backup *pitr.Database
+	asked  string
 }
 
-// A Backup is a point in a store.
-type Backup struct {
-	Description string
-	ClusterID   member.ID
-	// Command is what was asked for. The newest point moves on, and the same command must still finish a restore.
-	Command string
+// Download makes a point in a store the snapshot to restore. It touches no member.
+// The caller closes the database, which holds the snapshot.
+func (r *Request) Download(ctx context.Context, catalog *pitr.Catalog, choice pitr.Choice, point s3store.Point) (*pitr.Database, error) {
+	database, err := catalog.Rebuild(ctx, point)
+	if err != nil {
+		return nil, err
+	}
+	info, err := database.Snapshot()
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		database.Close()
+		return nil, err
+	}
+	r.Snapshot, r.backup = &info, database
+	r.asked = fmt.Sprintf("%s at %q of %s", catalog.URL, choice.At.String(), choice.History)
+	return database, nil
 }
 
 // source tells whether two runs restore the same data. It is "" for a request to resume.
 func (r Request) source() string {
 	switch {
-	case r.Backup != nil:
-		return "backup " + r.Backup.Command
+	case r.backup != nil:
+		return "backup " + r.asked
 	case r.Snapshot != nil:
 		return "snapshot " + r.Snapshot.SHA256
 	case r.Member != "":
@@ -150,8 +165,8 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 		return err
 	}
 	source := j.report.Member(j.request.Member).ClusterID
-	if backup := j.request.Backup; backup != nil {
-		j.plan.Source, source = backup.Description, backup.ClusterID
+	if backup := j.request.backup; backup != nil {
+		j.plan.Source, source = backup.String(), backup.Point.History.ID
 	}
 	j.plan.Losses = append(losses(j.plan.Snapshot, source, positions), j.plan.Losses...)
 	_, err = j.bump()
@@ -171,7 +186,7 @@ func (j *Job) positions(ctx context.Context) []snapshot.Position {
 }
 
 // use makes a snapshot the one to restore, and fails unless the cluster could serve it.
-func (j *Job) use(ctx context.Context, info snapshot.Info) error {
+func (j *Job) use(ctx context.Context, info etcddb.Info) error {
 	c := j.plan.Members[0].Cluster
 	if err := checkVersion(c, info); err != nil {
 		return err
@@ -194,7 +209,7 @@ func (j *Job) use(ctx context.Context, info snapshot.Info) error {
 		if withAuth {
 			users = rbac.Users(c, j.fleet.Secrets)
 		}
-		if info, err = snapshot.CleanCopy(info, path, users, j.fleet.Progress.Log); err != nil {
+		if info, err = etcddb.CleanCopy(info, path, users, j.fleet.Progress.Log); err != nil {
 			return err
 		}
 	}
@@ -213,8 +228,8 @@ func (j *Job) bump() (int64, error) {
 
 func (j *Job) tempFile() (path string, err error) {
 	if j.tempDir == "" {
-		if j.tempDir, err = os.MkdirTemp("", "etcdgen-restore-"); err != nil {
-			return "", problem.New("cannot make a temporary directory: "+err.Error(), "set TMPDIR")
+		if j.tempDir, err = etcddb.TempDir("restore"); err != nil {
+			return "", err
 		}
 	}
 	return filepath.Join(j.tempDir, rand.Text()+".db"), nil
@@ -230,18 +245,21 @@ func (j *Job) Close() {
 // Resumes reports whether the job finishes an earlier restore.
 func (j *Job) Resumes() bool { return j.start != unpackSnapshot }
 
-// WithoutAgent names the members that need an agent and have none, as new machines do.
-func (j *Job) WithoutAgent() (names []string) {
-	for _, p := range j.fleet.Machines.Reached() {
-		if j.fleet.Cluster.Agent != nil && !p.State.Agent.Installed {
-			names = append(names, p.Name)
-		}
+// Question asks for consent to the job.
+func (j *Job) Question() string {
+	if j.Resumes() {
+		return "Finish that restore?"
 	}
-	return names
+	return fmt.Sprintf("Replace all that %s holds with this snapshot?", j.fleet.Cluster.Name)
 }
 
-// Keys is how many keys a job that does not resume restores.
-func (j *Job) Keys() int { return j.plan.Snapshot.Keys }
+// Outcome is what a job that has run has done.
+func (j *Job) Outcome() string {
+	if j.Resumes() {
+		return "finished the earlier restore"
+	}
+	return fmt.Sprintf("restored %d keys", j.plan.Snapshot.Keys)
+}
 
 // accessNotes say who loses access, and who keeps it against the file.
 func (j *Job) accessNotes() []string {

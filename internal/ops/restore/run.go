@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
-	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -61,10 +61,21 @@ func (j *Job) Run(ctx context.Context) error {
 	if err := fleet.Each(j.participants, func(p *fleet.Machine) error { return p.Session.ForgetRestore(ctx) }); err != nil {
 		return err
 	}
+	j.warnOfMissingAgents()
 	return j.checkInForce(ctx)
 }
 
-// checkInForce is for a restore that was resumed. Its rights, and the members that served already, are as it began.
+// warnOfMissingAgents is for new machines, which get their agent only from apply.
+func (j *Job) warnOfMissingAgents() {
+	missing := participants(j.fleet.Machines.Reached()).where(func(s observed.State) bool { return !s.Agent.Installed })
+	if j.fleet.Cluster.Agent != nil && len(missing) > 0 {
+		j.fleet.Progress.Logf("warning: no agent is on %s yet, for backups and maintenance; run %s",
+			missing.names(), j.report.Hint("apply"))
+	}
+}
+
+// checkInForce is for a restore that was resumed. Its roles and permissions, and the members
+// that served already, are as it began.
 func (j *Job) checkInForce(ctx context.Context) error {
 	if !j.Resumes() {
 		return nil
@@ -133,7 +144,7 @@ func (j *Job) send(ctx context.Context, first *fleet.Machine) error {
 		return err
 	}
 	defer file.Close()
-	meter := snapshot.NewMeter(progress.Log, first.Name+": uploading", info.Size)
+	meter := etcddb.NewMeter(progress.Log, first.Name+": uploading", info.Size)
 	if err := first.Session.Receive(ctx, io.TeeReader(file, meter), info.Size, info.SHA256); err != nil {
 		return err
 	}

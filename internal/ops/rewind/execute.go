@@ -3,12 +3,15 @@ package rewind
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
+	"io"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // A transaction stays within etcd's default limits. Under lower ones it is split.
@@ -17,16 +20,44 @@ const (
 	transactionBytes = 1 << 20
 )
 
-// A Result is how far a plan was carried out.
-type Result struct {
-	Written int
-	// Changed are the keys that someone wrote after the plan, and LeaseEnded those whose lease ended after it.
-	Changed, LeaseEnded [][]byte
+// A result is how far a plan was carried out.
+type result struct {
+	written int
+	// changed are the keys that someone wrote after the plan, and leaseEnded those whose lease ended after it.
+	changed, leaseEnded [][]byte
 }
 
-// Execute writes each key only if it is still as the plan found it. The result also holds after an error.
-func (c Cluster) Execute(ctx context.Context, steps []Step) (result Result, err error) {
-	steps = slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Action == Leave })
+// Run first prints the command that undoes it, and last what it has done.
+func (j *Job) Run(ctx context.Context, out io.Writer) error {
+	reading, cancel := context.WithTimeout(ctx, j.timeout)
+	defer cancel()
+	before, err := j.client.Get(reading, j.Prefix, clientv3.WithCountOnly())
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "revision %d undoes this: %s\n", before.Header.Revision,
+		j.report.Hint("rewind", "--prefix", j.Prefix, "--at", fmt.Sprint(before.Header.Revision)))
+	result, err := j.execute(ctx)
+	for _, key := range result.leaseEnded {
+		fmt.Fprintf(out, "left %s, whose lease has ended since the plan\n", showKey(key))
+	}
+	for _, key := range result.changed {
+		fmt.Fprintf(out, "left %s, which has changed since the plan\n", showKey(key))
+	}
+	fmt.Fprintf(out, "wrote %d keys\n", result.written)
+	switch {
+	case err != nil:
+		return problem.New("the rewind stopped partway: "+err.Error(), "run the same command again, which plans the rest")
+	case len(result.changed) > 0:
+		return problem.New(fmt.Sprintf("%d keys changed after the plan, and were not rewound", len(result.changed)),
+			"to rewind them too, run the same command again")
+	}
+	return nil
+}
+
+// execute writes each key only if it is still as the plan found it. The result also holds after an error.
+func (j *Job) execute(ctx context.Context) (result result, err error) {
+	steps := j.toWrite()
 	for len(steps) > 0 && err == nil {
 		count, size := 0, 0
 		for _, step := range steps[:min(len(steps), transactionKeys)] {
@@ -35,37 +66,37 @@ func (c Cluster) Execute(ctx context.Context, steps []Step) (result Result, err 
 			}
 			count++
 		}
-		err = c.write(ctx, steps[:count], &result)
+		err = j.write(ctx, steps[:count], &result)
 		steps = steps[count:]
 	}
 	return result, err
 }
 
 // write halves a transaction that etcd refuses, until it has found the keys that are the cause.
-func (c Cluster) write(ctx context.Context, steps []Step, result *Result) error {
-	written, err := c.commit(ctx, steps)
+func (j *Job) write(ctx context.Context, steps []Step, result *result) error {
+	written, err := j.commit(ctx, steps)
 	leaseEnded := errors.Is(err, rpctypes.ErrLeaseNotFound)
 	tooLarge := errors.Is(err, rpctypes.ErrTooManyOps) || errors.Is(err, rpctypes.ErrRequestTooLarge) ||
 		status.Code(err) == codes.ResourceExhausted
 	switch {
 	case written:
-		result.Written += len(steps)
+		result.written += len(steps)
 	case len(steps) > 1 && (err == nil || leaseEnded || tooLarge):
-		if err := c.write(ctx, steps[:len(steps)/2], result); err != nil {
+		if err := j.write(ctx, steps[:len(steps)/2], result); err != nil {
 			return err
 		}
-		return c.write(ctx, steps[len(steps)/2:], result)
+		return j.write(ctx, steps[len(steps)/2:], result)
 	case leaseEnded:
-		result.LeaseEnded = append(result.LeaseEnded, steps[0].Key)
+		result.leaseEnded = append(result.leaseEnded, steps[0].Key)
 	case err == nil:
-		result.Changed = append(result.Changed, steps[0].Key)
+		result.changed = append(result.changed, steps[0].Key)
 	default:
 		return err
 	}
 	return nil
 }
 
-func (c Cluster) commit(ctx context.Context, steps []Step) (bool, error) {
+func (j *Job) commit(ctx context.Context, steps []Step) (bool, error) {
 	var unchanged []clientv3.Cmp
 	var writes []clientv3.Op
 	for _, step := range steps {
@@ -77,8 +108,8 @@ func (c Cluster) commit(ctx context.Context, steps []Step) (bool, error) {
 			writes = append(writes, clientv3.OpPut(key, string(step.Then), clientv3.WithLease(step.Lease)))
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, j.timeout)
 	defer cancel()
-	reply, err := c.Client.Txn(ctx).If(unchanged...).Then(writes...).Commit()
+	reply, err := j.client.Txn(ctx).If(unchanged...).Then(writes...).Commit()
 	return err == nil && reply.Succeeded, err
 }

@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -42,28 +41,15 @@ type Step struct {
 	modRevision int64
 }
 
-// A Past gives the keys under the prefix as they were.
-type Past func(visit func(*mvccpb.KeyValue)) error
-
-// A Cluster is the prefix in the running cluster.
-type Cluster struct {
-	Client *clientv3.Client
-	Prefix string
-	// Timeout bounds each request.
-	Timeout time.Duration
-}
-
-// At is the past from etcd's own history. It fails with rpctypes.ErrCompacted where that does not reach.
-func (c Cluster) At(ctx context.Context, revision int64) Past {
-	return func(visit func(*mvccpb.KeyValue)) error { return c.read(ctx, revision, visit) }
-}
+// A past gives the keys under the prefix as they were.
+type past func(visit func(*mvccpb.KeyValue)) error
 
 // read takes 0 for the present revision.
-func (c Cluster) read(ctx context.Context, revision int64, visit func(*mvccpb.KeyValue)) error {
-	from, end := c.Prefix, clientv3.GetPrefixRangeEnd(c.Prefix)
+func (j *Job) read(ctx context.Context, revision int64, visit func(*mvccpb.KeyValue)) error {
+	from, end := j.Prefix, clientv3.GetPrefixRangeEnd(j.Prefix)
 	for {
-		ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-		page, err := c.Client.Get(ctx, from, clientv3.WithRange(end), clientv3.WithRev(revision), clientv3.WithLimit(pageSize))
+		ctx, cancel := context.WithTimeout(ctx, j.timeout)
+		page, err := j.client.Get(ctx, from, clientv3.WithRange(end), clientv3.WithRev(revision), clientv3.WithLimit(pageSize))
 		cancel()
 		if err != nil {
 			return err
@@ -89,12 +75,12 @@ type presentKey struct {
 	value              []byte
 }
 
-// Plan compares the past with the present, and changes nothing. The steps are in the order of their keys.
-func (c Cluster) Plan(ctx context.Context, past Past, keepValues bool) (steps []Step, err error) {
+// compare holds the past against the present, and changes nothing. The steps are in the order of their keys.
+func (j *Job) compare(ctx context.Context, then past) (steps []Step, err error) {
 	present := map[string]presentKey{}
-	err = c.read(ctx, 0, func(pair *mvccpb.KeyValue) {
+	err = j.read(ctx, 0, func(pair *mvccpb.KeyValue) {
 		key := presentKey{digest: sha256.Sum256(pair.Value), lease: pair.Lease, modRevision: pair.ModRevision}
-		if keepValues {
+		if j.ShowValues {
 			key.value = pair.Value
 		}
 		present[string(pair.Key)] = key
@@ -103,7 +89,7 @@ func (c Cluster) Plan(ctx context.Context, past Past, keepValues bool) (steps []
 		// Not wrapped: a compaction here says nothing of the past.
 		return nil, fmt.Errorf("cannot read the keys as they are now: %s", err.Error())
 	}
-	err = past(func(pair *mvccpb.KeyValue) {
+	err = then(func(pair *mvccpb.KeyValue) {
 		now, exists := present[string(pair.Key)]
 		delete(present, string(pair.Key))
 		step := Step{Create, pair.Key, pair.Value, now.value, clientv3.LeaseID(pair.Lease), now.modRevision}
@@ -122,15 +108,15 @@ func (c Cluster) Plan(ctx context.Context, past Past, keepValues bool) (steps []
 	}
 	steps = slices.DeleteFunc(steps, func(s Step) bool { return isAgents(s.Key) })
 	slices.SortFunc(steps, func(a, b Step) int { return bytes.Compare(a.Key, b.Key) })
-	return steps, c.leaveEndedLeases(ctx, steps)
+	return steps, j.leaveEndedLeases(ctx, steps)
 }
 
-func (c Cluster) leaveEndedLeases(ctx context.Context, steps []Step) error {
+func (j *Job) leaveEndedLeases(ctx context.Context, steps []Step) error {
 	alive := map[clientv3.LeaseID]bool{clientv3.NoLease: true}
 	for i, step := range steps {
 		if _, known := alive[step.Lease]; !known {
-			ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-			reply, err := c.Client.TimeToLive(ctx, step.Lease)
+			ctx, cancel := context.WithTimeout(ctx, j.timeout)
+			reply, err := j.client.TimeToLive(ctx, step.Lease)
 			cancel()
 			if err != nil {
 				return fmt.Errorf("cannot read the lease %s: %w", member.ID(step.Lease), err)
@@ -142,15 +128,4 @@ func (c Cluster) leaveEndedLeases(ctx context.Context, steps []Step) error {
 		}
 	}
 	return nil
-}
-
-// Revision is the cluster's present one.
-func (c Cluster) Revision(ctx context.Context) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	reply, err := c.Client.Get(ctx, c.Prefix, clientv3.WithCountOnly())
-	if err != nil {
-		return 0, err
-	}
-	return reply.Header.Revision, nil
 }

@@ -1,9 +1,9 @@
+// Package snapshot takes a snapshot of a running cluster, or of a member that has survived it.
 package snapshot
 
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -15,10 +15,15 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
+
+// hashTimeout is the least time that the members get to read their whole databases.
+const hashTimeout = 2 * time.Minute
 
 // Source picks the member to take a snapshot from, among those of the recorded
 // cluster whose data does not differ. One that serves has every acknowledged
@@ -53,12 +58,6 @@ func isCorrupt(report *health.Report, m health.Member) bool {
 	return m.ID != 0 && slices.Contains(report.Alarms, observed.Alarm{Kind: health.Corrupt, MemberID: m.ID})
 }
 
-// Clients reaches the members' client ports.
-type Clients interface {
-	Client(observed.Target) (*clientv3.Client, error)
-	CompareHashes(context.Context, *health.Report) (differing []string, err error)
-}
-
 // A Saver writes a snapshot to Path, for its owner alone. Nothing is at Path, or
 // replaced there, until it is whole and verified.
 type Saver struct {
@@ -71,27 +70,29 @@ type Saver struct {
 
 // Take is [Saver.FromCluster] without a log.
 func Take(
-	ctx context.Context, clients Clients, report *health.Report, path string, timeout time.Duration,
-) (Info, error) {
-	return Saver{Path: path, Timeout: timeout, Log: io.Discard}.FromCluster(ctx, clients, report)
+	ctx context.Context, etcd *fleet.Etcd, report *health.Report, path string, timeout time.Duration,
+) (etcddb.Info, error) {
+	return Saver{Path: path, Timeout: timeout, Log: io.Discard}.FromCluster(ctx, etcd, report)
 }
 
 // FromCluster compares the members' hashes, and saves a snapshot of the [Source].
-func (s Saver) FromCluster(ctx context.Context, clients Clients, report *health.Report) (Info, error) {
-	differing, err := clients.CompareHashes(ctx, report)
+func (s Saver) FromCluster(ctx context.Context, etcd *fleet.Etcd, report *health.Report) (etcddb.Info, error) {
+	hashing, cancel := context.WithTimeout(ctx, max(s.Timeout, hashTimeout))
+	defer cancel()
+	differing, err := etcd.CompareHashes(hashing, report)
 	if err != nil {
-		return Info{}, fmt.Errorf("no snapshot was saved: %w", err)
+		return etcddb.Info{}, fmt.Errorf("no snapshot was saved: %w", err)
 	}
 	source, err := Source(report, differing)
 	if err != nil {
-		return Info{}, err
+		return etcddb.Info{}, err
 	}
 	for _, name := range differing {
 		fmt.Fprintf(s.Log, "warning: the data of %s differs from the others', and is not copied\n", name)
 	}
-	client, err := clients.Client(source.Target)
+	client, err := etcd.Client(source.Target)
 	if err != nil {
-		return Info{}, err
+		return etcddb.Info{}, err
 	}
 	return s.FromMember(ctx, client, source.DBSize)
 }
@@ -101,33 +102,21 @@ func Name(cluster string, now time.Time) string {
 	return cluster + "-" + now.UTC().Format("20060102T150405Z") + ".db"
 }
 
-// CheckPlace fails if a snapshot at path would replace anything but a snapshot.
-func CheckPlace(path string) error {
+// checkPlace fails if a snapshot at path would replace anything but a snapshot.
+func checkPlace(path string) error {
 	const hint = "name a new file in a directory that exists"
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return problem.InFile(filepath.Dir(path), problem.Cause(err), hint)
 	}
 	stat, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && stat.Mode().IsRegular() && (stat.Size() == 0 || isDatabase(path)) {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && stat.Mode().IsRegular() && (stat.Size() == 0 || etcddb.IsDatabase(path)) {
 		return nil
 	}
 	return problem.InFile(path, "exists, and is no snapshot", hint)
 }
 
-func isDatabase(path string) bool {
-	const magicAt, magic = 16, 0xED0CDAED
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	var word [4]byte
-	_, err = file.ReadAt(word[:], magicAt)
-	return err == nil && binary.LittleEndian.Uint32(word[:]) == magic
-}
-
 // FromMember saves what etcd's snapshot API sends, which is about size bytes.
-func (s Saver) FromMember(ctx context.Context, member clientv3.Maintenance, size int64) (Info, error) {
+func (s Saver) FromMember(ctx context.Context, member clientv3.Maintenance, size int64) (etcddb.Info, error) {
 	return s.save(ctx, size, func(ctx context.Context, to io.Writer) error {
 		stream, err := member.SnapshotWithVersion(ctx)
 		if err != nil {
@@ -142,19 +131,19 @@ func (s Saver) FromMember(ctx context.Context, member clientv3.Maintenance, size
 // A sendFunc writes a whole snapshot, with its hash.
 type sendFunc func(ctx context.Context, to io.Writer) error
 
-func (s Saver) save(ctx context.Context, size int64, send sendFunc) (Info, error) {
+func (s Saver) save(ctx context.Context, size int64, send sendFunc) (etcddb.Info, error) {
 	temp, err := os.CreateTemp(filepath.Dir(s.Path), "."+filepath.Base(s.Path)+".*.part")
 	if err != nil {
-		return Info{}, problem.InFile(s.Path, problem.Cause(err), "name a file in a directory that you may write to")
+		return etcddb.Info{}, problem.InFile(s.Path, problem.Cause(err), "name a file in a directory that you may write to")
 	}
 	defer func() { _ = os.Remove(temp.Name()) }() // gone already, if all went well
-	to := io.MultiWriter(temp, NewMeter(s.Log, "downloading", size))
+	to := io.MultiWriter(temp, etcddb.NewMeter(s.Log, "downloading", size))
 	if err := errors.Join(s.download(ctx, send, to), temp.Sync(), temp.Close()); err != nil {
-		return Info{}, fmt.Errorf("no snapshot was saved: %w", err)
+		return etcddb.Info{}, fmt.Errorf("no snapshot was saved: %w", err)
 	}
-	info, err := read(temp.Name(), false, s.Log)
+	info, err := etcddb.VerifySnapshot(temp.Name(), s.Log)
 	if err != nil {
-		return Info{}, problem.New("no snapshot was saved: what the member sent "+problem.Cause(err),
+		return etcddb.Info{}, problem.New("no snapshot was saved: what the member sent "+problem.Cause(err),
 			"see `etcdgen status`, and try again")
 	}
 	info.Path = s.Path

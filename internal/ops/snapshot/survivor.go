@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
@@ -64,13 +65,13 @@ func AskPositions(ctx context.Context, machines []*fleet.Machine) []Position {
 }
 
 // FromDisk saves a member's database file. running says that its etcd is up, and idle.
-func (s Saver) FromDisk(ctx context.Context, m *fleet.Machine, running bool) (info Info, err error) {
+func (s Saver) FromDisk(ctx context.Context, m *fleet.Machine, running bool) (info etcddb.Info, err error) {
 	path, err := m.Session.DatabasePath(ctx)
 	if err != nil {
-		return Info{}, err
+		return etcddb.Info{}, err
 	}
 	if path == "" {
-		return Info{}, problem.New("has no database", "`etcdgen status` names the member with the newest data")
+		return etcddb.Info{}, problem.New("has no database", "`etcdgen status` names the member with the newest data")
 	}
 	fmt.Fprintf(s.Log, "%s: copying %s over SSH\n", m.Name, path)
 	for range copyAttempts {
@@ -84,22 +85,22 @@ func (s Saver) FromDisk(ctx context.Context, m *fleet.Machine, running bool) (in
 	return info, err
 }
 
-// ErrNoSurvivor means that SSH leads to no running member that is ahead of those that answer clients.
-var ErrNoSurvivor = errors.New("no survivor was found over SSH")
+// errNoSurvivor means that SSH leads to no running member that is ahead of those that answer clients.
+var errNoSurvivor = errors.New("no survivor was found over SSH")
 
-// FromSurvivor saves the data of the furthest running member of a cluster without a quorum.
-func (s Saver) FromSurvivor(ctx context.Context, f *fleet.Fleet) (Info, error) {
+// fromSurvivor saves the data of the furthest running member of a cluster without a quorum.
+func (s Saver) fromSurvivor(ctx context.Context, f *fleet.Fleet) (etcddb.Info, error) {
 	report := f.Etcd.Observe(ctx)
 	if report.Quorum {
-		return Info{}, ErrNoSurvivor
+		return etcddb.Info{}, errNoSurvivor
 	}
 	best, err := furthest(report, AskPositions(ctx, f.Machines.Reached()))
 	if err != nil {
-		return Info{}, err
+		return etcddb.Info{}, err
 	}
 	m, err := f.Machines.Get(best.Member)
 	if err != nil {
-		return Info{}, err
+		return etcddb.Info{}, err
 	}
 	info, err := s.FromDisk(ctx, m, true)
 	return info, m.Wrap(err)
@@ -110,7 +111,7 @@ func furthest(report *health.Report, positions []Position) (Position, error) {
 		return report.Recorded.ID != 0 && p.Cluster != report.Recorded.ID || isCorrupt(report, report.Member(p.Member))
 	})
 	if len(positions) == 0 {
-		return Position{}, ErrNoSurvivor
+		return Position{}, errNoSurvivor
 	}
 	best := slices.MaxFunc(positions, func(a, b Position) int { return cmp.Compare(a.Revision, b.Revision) })
 	for _, other := range positions {
@@ -123,7 +124,7 @@ func furthest(report *health.Report, positions []Position) (Position, error) {
 	}
 	isAhead := func(m health.Member) bool { return m.Answered && !m.Foreign && m.Revision > best.Revision }
 	if len(report.Where(isAhead)) > 0 {
-		return Position{}, ErrNoSurvivor
+		return Position{}, errNoSurvivor
 	}
 	return best, nil
 }

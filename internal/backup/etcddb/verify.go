@@ -1,5 +1,6 @@
-// Package snapshot saves etcd's snapshots, checks them, and replays changes onto them.
-package snapshot
+// Package etcddb works on a file of etcd's database, and needs no etcd: it checks a snapshot,
+// cleans it for a restore, and replays changes onto it.
+package etcddb
 
 import (
 	"bytes"
@@ -55,13 +56,11 @@ var (
 	compactionMarks                      = [][]byte{[]byte("finishedCompactRev"), []byte("scheduledCompactRev")}
 )
 
-// Verify checks the hash that ends a snapshot, and then reads all of it.
-func Verify(path string) (Info, error) {
-	info, err := read(path, false, io.Discard)
-	return info, inFile(path, err)
-}
+// VerifySnapshot checks the hash that ends a snapshot, and then reads all of it. It logs its
+// progress. An error does not name the file, and reads as the rest of a sentence that does.
+func VerifySnapshot(path string, log io.Writer) (Info, error) { return read(path, false, log) }
 
-// VerifyAny is [Verify] for a snapshot or a member's database file, and logs its progress.
+// VerifyAny is [VerifySnapshot] for a file that the user has named, which may also be a member's database.
 func VerifyAny(path string, log io.Writer) (Info, error) {
 	info, err := read(path, true, log)
 	return info, inFile(path, err)
@@ -107,7 +106,7 @@ func (i *Info) checkHash(mayBeBare bool, log io.Writer) error {
 	}
 	// A database is a whole number of pages, and a snapshot's hash follows it.
 	i.Size = stat.Size()
-	i.Bare = mayBeBare && i.Size%512 == 0 && isDatabase(i.Path)
+	i.Bare = mayBeBare && i.Size%512 == 0 && IsDatabase(i.Path)
 	if !stat.Mode().IsRegular() || !i.Bare && i.Size%512 != sha256.Size {
 		return errors.New("is truncated, or no snapshot: it does not end in a hash")
 	}
@@ -231,4 +230,17 @@ func (i *Info) readKeys(bucket *bolt.Bucket, perPass uint64) error {
 		clear(live)
 	}
 	return nil
+}
+
+// IsDatabase reports whether a file begins as etcd's database does.
+func IsDatabase(path string) bool {
+	const magicAt, magic = 16, 0xED0CDAED
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var word [4]byte
+	_, err = file.ReadAt(word[:], magicAt)
+	return err == nil && binary.LittleEndian.Uint32(word[:]) == magic
 }

@@ -1,6 +1,6 @@
 //go:build linux
 
-package backups
+package pitr
 
 import (
 	"fmt"

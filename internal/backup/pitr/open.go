@@ -1,6 +1,6 @@
-// Package backups is the operator's side of the backups in a store: it chooses a point, rebuilds
+// Package pitr is point-in-time recovery from the backups in a store: it chooses a point, rebuilds
 // etcd's database at that point, and checks it. None of that needs the cluster.
-package backups
+package pitr
 
 import (
 	"cmp"

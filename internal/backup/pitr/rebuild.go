@@ -1,4 +1,4 @@
-package backups
+package pitr
 
 import (
 	"context"
@@ -8,14 +8,14 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
-	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // A Database is etcd's at one point, in a temporary directory.
 type Database struct {
-	*snapshot.Replay
+	*etcddb.Replay
 	Point s3store.Point
 	// Proven is the highest revision at which it has the hash that the live cluster had, or 0.
 	Proven int64
@@ -27,9 +27,9 @@ type Database struct {
 // Rebuild downloads, decrypts and replays a point, and compares it with the first and
 // the last hash that were recorded along the way. The caller closes the database.
 func (c *Catalog) Rebuild(ctx context.Context, point s3store.Point) (*Database, error) {
-	dir, err := os.MkdirTemp("", "etcdgen-backup-")
+	dir, err := etcddb.TempDir("backup")
 	if err != nil {
-		return nil, problem.New("cannot make a temporary directory: "+err.Error(), "set TMPDIR")
+		return nil, err
 	}
 	d := &Database{Point: point, catalog: c, dir: dir}
 	if err := d.rebuild(ctx); err != nil {
@@ -41,7 +41,7 @@ func (c *Catalog) Rebuild(ctx context.Context, point s3store.Point) (*Database, 
 
 func (d *Database) rebuild(ctx context.Context) error {
 	reader, point := d.catalog.reader, d.Point
-	reader.Progress = snapshot.NewMeter(d.catalog.log, "downloading", point.Size())
+	reader.Progress = etcddb.NewMeter(d.catalog.log, "downloading", point.Size())
 	path := filepath.Join(d.dir, "replay.db")
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
@@ -51,7 +51,7 @@ func (d *Database) rebuild(ctx context.Context) error {
 	if err = errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	if d.Replay, err = snapshot.OpenReplay(path, point.Snapshot.Revision, point.Revision, d.catalog.log); err != nil {
+	if d.Replay, err = etcddb.OpenReplay(path, point.Snapshot.Revision, point.Revision, d.catalog.log); err != nil {
 		return d.mismatch(point.Snapshot.Name + " " + problem.Cause(err))
 	}
 	var last s3store.Hash
@@ -68,7 +68,7 @@ func (d *Database) rebuild(ctx context.Context) error {
 		return err
 	}
 	// One that was taken just before the snapshot may cover entries which that no longer has.
-	if err := d.compare(last); !errors.Is(err, snapshot.ErrHashOutOfReach) {
+	if err := d.compare(last); !errors.Is(err, etcddb.ErrHashOutOfReach) {
 		return err
 	}
 	return nil
@@ -104,7 +104,7 @@ func (d *Database) mismatch(cause string) error {
 }
 
 // Snapshot writes the database as a snapshot, which lasts until [Database.Close].
-func (d *Database) Snapshot() (snapshot.Info, error) {
+func (d *Database) Snapshot() (etcddb.Info, error) {
 	return d.Save(filepath.Join(d.dir, "snapshot.db"), d.catalog.log)
 }
 

@@ -1,4 +1,4 @@
-package backups
+package pitr
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package snapshot
+package etcddb
 
 import (
 	"bytes"
@@ -15,9 +15,9 @@ import (
 
 var usersBucket, rolesBucket = []byte("authUsers"), []byte("authRoles")
 
-// setRights replaces etcdgen's users and roles, and any user with one of the names.
+// setRBAC replaces etcdgen's users and roles, and any user with one of the names.
 // Authentication is then on if there are users, and else off.
-func setRights(tx *bolt.Tx, users []rbac.User) error {
+func setRBAC(tx *bolt.Tx, users []rbac.User) error {
 	var buckets [3]*bolt.Bucket
 	for i, name := range [][]byte{authBucket, usersBucket, rolesBucket} {
 		var err error

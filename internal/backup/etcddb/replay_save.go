@@ -1,10 +1,9 @@
-package snapshot
+package etcddb
 
 import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 
 	bolt "go.etcd.io/bbolt"
@@ -19,30 +18,17 @@ const endedLeaseTTL = 10
 // Save writes the revision that was reached as a snapshot. It is compacted: the cluster's own
 // compactions are not among the changes, and without them the history could exceed the quota.
 func (r *Replay) Save(path string, log io.Writer) (Info, error) {
-	db, err := openForWriting(path)
+	to, err := newWriter(path)
 	if err != nil {
 		return Info{}, err
 	}
-	var size int64
-	if err = r.copyTo(&copier{db: db}); err == nil {
-		err = db.View(func(tx *bolt.Tx) error { size = tx.Size(); return nil })
-	}
-	if err = errors.Join(err, db.Close()); err == nil {
-		err = appendHash(path, size)
-	}
-	if err != nil {
-		return Info{}, fmt.Errorf("cannot write the snapshot to %s: %w", path, err)
-	}
-	info, err := read(path, false, log)
-	return info, inFile(path, err)
+	err = r.copyTo(to)
+	_ = to.tx.Rollback() // it is closed, if all went well
+	return finish(to.db, err, log)
 }
 
-func (r *Replay) copyTo(to *copier) (err error) {
-	if to.tx, err = to.db.Begin(true); err != nil {
-		return err
-	}
-	defer func() { _ = to.tx.Rollback() }() // it is closed, if all went well
-	err = r.tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
+func (r *Replay) copyTo(to *writer) error {
+	err := r.tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
 		if _, err := to.tx.CreateBucket(name); err != nil || bytes.Equal(name, keyBucket) {
 			return err
 		}
@@ -71,7 +57,7 @@ func (r *Replay) copyTo(to *copier) (err error) {
 }
 
 // addLease writes etcd's record of a lease that was granted after the snapshot.
-func (r *Replay) addLease(to *copier, id int64) error {
+func (r *Replay) addLease(to *writer, id int64) error {
 	key, ttl := binary.BigEndian.AppendUint64(nil, uint64(id)), r.leases[id]
 	if ttl == 0 {
 		if to.tx.Bucket(leaseBucket).Get(key) != nil {
@@ -83,30 +69,4 @@ func (r *Replay) addLease(to *copier, id int64) error {
 	record := protowire.AppendVarint(protowire.AppendTag(nil, idField, protowire.VarintType), uint64(id))
 	record = protowire.AppendVarint(protowire.AppendTag(record, ttlField, protowire.VarintType), uint64(ttl))
 	return to.put(leaseBucket, key, record)
-}
-
-// A copier fills a database in transactions of a bounded size.
-type copier struct {
-	db      *bolt.DB
-	tx      *bolt.Tx
-	written int
-}
-
-func (c *copier) put(name, key, value []byte) error {
-	bucket := c.tx.Bucket(name)
-	bucket.FillPercent = 1
-	if err := bucket.Put(key, value); err != nil {
-		return err
-	}
-	if c.written += len(key) + len(value); c.written < transactionSize {
-		return nil
-	}
-	if err := c.tx.Commit(); err != nil {
-		return err
-	}
-	next, err := c.db.Begin(true)
-	if err == nil {
-		c.tx, c.written = next, 0
-	}
-	return err
 }

@@ -1,4 +1,4 @@
-package snapshot
+package etcddb
 
 import (
 	"bytes"
@@ -10,17 +10,13 @@ import (
 	"slices"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 )
 
 // A Replay turns a snapshot into the database that etcd had at a later revision. It adds
 // entries to the file as etcd would, and runs no etcd, so no lease expires meanwhile.
 type Replay struct {
-	db *bolt.DB
-	tx *bolt.Tx
-	// written is the size of what tx holds.
-	written int
+	*writer
 
 	// revision is the last that was added, and index counts its events.
 	revision, index int64
@@ -45,37 +41,14 @@ func OpenReplay(path string, base, target int64, log io.Writer) (*Replay, error)
 		return nil, err
 	}
 	r := &Replay{revision: base, target: target, leases: map[int64]int64{}}
-	if r.db, err = openForWriting(path); err != nil {
+	if r.writer, err = newWriter(path); err != nil {
 		return nil, err
 	}
-	if err = r.begin(); err == nil {
-		err = r.trim()
-	}
-	if err != nil {
+	if err := r.trim(); err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
-}
-
-// openForWriting is for a working copy, which need not survive a crash.
-func openForWriting(path string) (*bolt.DB, error) {
-	return bolt.Open(path, 0o600, &bolt.Options{
-		NoSync: true, NoGrowSync: true, NoFreelistSync: true, FreelistType: bolt.FreelistMapType, PageSize: 4096,
-	})
-}
-
-func (r *Replay) begin() (err error) {
-	r.tx, err = r.db.Begin(true)
-	r.written = 0
-	return err
-}
-
-func (r *Replay) commit() error {
-	if err := r.tx.Commit(); err != nil {
-		return err
-	}
-	return r.begin()
 }
 
 // trim drops what etcd applied between the reading of the revision and the snapshot.
@@ -106,9 +79,7 @@ func storedRevision(revision, index int64) []byte {
 
 // Close leaves the file to the caller to remove.
 func (r *Replay) Close() {
-	if r.tx != nil {
-		_ = r.tx.Rollback() // nothing is left to do about it
-	}
+	_ = r.tx.Rollback() // nothing is left to do about it
 	_ = r.db.Close()
 }
 
@@ -140,16 +111,9 @@ func (r *Replay) add(mark string, value []byte) error {
 	if r.skipping {
 		return nil
 	}
-	keys := r.tx.Bucket(keyBucket)
-	keys.FillPercent = 1
-	if err := keys.Put(append(storedRevision(r.revision, r.index), mark...), value); err != nil {
-		return err
-	}
+	entry := append(storedRevision(r.revision, r.index), mark...)
 	r.index++
-	if r.written += len(value) + revisionSize; r.written > transactionSize {
-		return r.commit()
-	}
-	return nil
+	return r.put(keyBucket, entry, value)
 }
 
 // Lease notes the seconds that a lease was granted for, or 0 if they are not known.
