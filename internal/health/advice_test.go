@@ -288,7 +288,7 @@ func TestAdvice(t *testing.T) {
 			3, func(w *world) { w.Differing = []string{"m1", "m2", "m3"} }, "", "no majority agrees", false,
 		},
 		"CORRUPT, ID 0": {
-			3, func(w *world) { w.alarm(Corrupt, 0); w.HashesAgree = true }, "alarm disarm", "", false,
+			3, func(w *world) { w.alarm(Corrupt, 0); w.HashesCompared = true }, "alarm disarm", "", false,
 		},
 		"CORRUPT without hashes": {3, func(w *world) { w.alarm(Corrupt, 0) }, "", "CORRUPT", false},
 		"CORRUPT blames the wrong member": {3,
@@ -330,6 +330,12 @@ func TestAdvice(t *testing.T) {
 			w.Lock = restored
 			w.down(3, stopped)
 		}, "ssh m3.etcd.test sudo systemctl enable --now etcd-member", "", false},
+
+		"no defrag that would be refused": {3, func(w *world) {
+			w.answers[0].Status.DBSize = DefaultQuota
+			w.down(3, stopped)
+			w.unreachable(3)
+		}, "", "would cost the quorum", false},
 
 		"a restore that has moved no data": {3, func(w *world) {
 			for n := 1; n <= 3; n++ {

@@ -79,7 +79,7 @@ func (a *assessment) alarmFault(alarm observed.Alarm) Fault {
 			"fix the members whose data differs, then run "+problem.Command(disarm))
 	case named && raiser.InFile && a.CheckReset(raiser.Name) == nil:
 		return act(clearCorrupt, raiser.Name, cause, runReset, rejoins)
-	case a.evidence.HashesAgree && len(a.VotersDown()) == 0 && !a.Split:
+	case a.evidence.HashesCompared && a.CheckOneCluster() == nil && a.CheckAgreement(a.evidence.Differing) == nil:
 		return run(clearCorrupt, raiser.Name, cause, disarm, ", since the members' data agrees")
 	}
 	return advise(clearCorrupt, raiser.Name, cause,

@@ -29,9 +29,9 @@ type Evidence struct {
 	Unreached map[string]error
 	// Differing are the voters whose data differs from that of most.
 	Differing []string
-	// HashesAgree is true if the hashes were compared, and none differs.
-	HashesAgree bool
-	Auth        Auth
+	// HashesCompared is false if Differing says nothing.
+	HashesCompared bool
+	Auth           Auth
 	// RBAC is what apply would do to etcd's users and roles. It is nil if that was not asked, or if RBACErr says why.
 	RBAC    *rbac.Plan
 	RBACErr error

@@ -23,6 +23,40 @@ func (r *Report) CheckBriefStop(name string) error {
 	return r.CheckStop(name)
 }
 
+// CheckDefrag fails unless these members may be defragmented, one at a time. Each serves nothing meanwhile.
+func (r *Report) CheckDefrag(members ...Member) error {
+	switch {
+	case !r.Quorum:
+		return r.NoQuorum()
+	case r.Alarmed(Corrupt):
+		return problem.New("etcd compacts nothing while the alarm CORRUPT is raised", "run "+r.Hint("status")+" for the remedy")
+	// There are no writes to hold up, and this is what brings them back.
+	case r.Alarmed(NoSpace):
+		return nil
+	}
+	for _, m := range members {
+		if err := r.CheckBriefStop(m.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckAgreement fails unless every voter serves, and none is among those whose hash
+// differs. Only then may a CORRUPT alarm be cleared.
+func (r *Report) CheckAgreement(differing []string) error {
+	hint := "run " + r.Hint("status") + " for the remedy"
+	switch down := r.VotersDown(); {
+	case !r.Quorum:
+		return r.NoQuorum()
+	case len(down) > 0:
+		return problem.New(down[0].Name+" does not serve, so its data cannot be compared with the others'", hint)
+	case len(differing) > 0:
+		return problem.New("the data of "+strings.Join(differing, ", ")+" differs from that of the other members", hint)
+	}
+	return nil
+}
+
 // HasNoFaultTolerance reports whether the cluster is too small to lose any voter.
 func (r *Report) HasNoFaultTolerance() bool { return r.Quorum && len(r.Voters()) <= 2 }
 

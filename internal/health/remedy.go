@@ -91,13 +91,7 @@ func (a *assessment) commandFor(f Fault) (command []string, obstacle string) {
 	case runRemove:
 		return a.command("member remove", f.Member), cmp.Or(obstacle, summary(a.CheckRemoval(f.Member)))
 	case runDefrag:
-		switch {
-		case !a.Quorum:
-			obstacle = "the cluster has no quorum"
-		case a.Alarmed(Corrupt):
-			obstacle = "the alarm CORRUPT is raised"
-		}
-		return a.command("defrag"), obstacle
+		return a.command("defrag"), cmp.Or(obstacle, summary(a.CheckDefrag(a.Serving()...)))
 	}
 	switch {
 	case a.staleSecrets() != "":

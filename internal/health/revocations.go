@@ -1,6 +1,18 @@
 package health
 
-import "github.com/etcdgen/etcdgen/internal/credentials"
+import (
+	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+)
+
+// Revoked is all that every member is to refuse: what the checkout records, and what any machine refuses already.
+func Revoked(record credentials.Record, machines map[string]observed.State) credentials.Serials {
+	revoked := record.RevokedSerials()
+	for _, machine := range machines {
+		revoked = credentials.Union(revoked, machine.Revocations.All())
+	}
+	return revoked
+}
 
 // addRevocationWarnings names each credential that still works although it should not, and each member where it does.
 func (a *assessment) addRevocationWarnings() {
@@ -8,10 +20,7 @@ func (a *assessment) addRevocationWarnings() {
 	if s == nil {
 		return
 	}
-	revoked := a.evidence.Credentials.RevokedSerials()
-	for _, machine := range a.evidence.Machines {
-		revoked = credentials.Union(revoked, machine.Revocations.All())
-	}
+	revoked := Revoked(a.evidence.Credentials, a.evidence.Machines)
 	for _, m := range a.cluster.Members {
 		machine, inspected := a.evidence.Machines[m.Name]
 		switch list := machine.Revocations; {

@@ -78,7 +78,7 @@ const (
 	OwnedFiles = "/etc/etcd/owned-files"
 	// ButaneRecordFile contains a [ButaneRecord]. Ignition writes it if user-data has room, and apply keeps it current.
 	ButaneRecordFile = "/etc/etcd/butane.json"
-	// RunDir holds the lock.
+	// RunDir holds the file lock that keeps commands apart.
 	RunDir = "/run/etcdgen"
 )
 

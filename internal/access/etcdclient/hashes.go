@@ -1,16 +1,18 @@
 package etcdclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 )
@@ -89,28 +91,19 @@ func compareHashes(ctx context.Context, members []health.Member, ask hashFunc) (
 }
 
 func askHashes(members []health.Member, revision int64, ask hashFunc) ([]memberHash, error) {
-	hashes, errs := make([]memberHash, len(members)), make([]error, len(members))
-	var wg sync.WaitGroup
+	hashes := make([]memberHash, len(members))
+	var group errgroup.Group
 	for i, m := range members {
-		wg.Go(func() {
+		group.Go(func() error {
 			reply, err := ask(m, revision)
 			if err != nil {
-				errs[i] = fmt.Errorf("%s: %w", m.Name, err)
-				return
+				return fmt.Errorf("%s: %w", m.Name, err)
 			}
-			hashes[i] = memberHash{m.Name, m.Version, reply.Hash, reply.CompactRevision, revision}
-			if revision == 0 {
-				hashes[i].revision = reply.Header.Revision
-			}
+			hashes[i] = memberHash{m.Name, m.Version, reply.Hash, reply.CompactRevision, cmp.Or(revision, reply.Header.Revision)}
+			return nil
 		})
 	}
-	wg.Wait()
-	for _, err := range errs {
-		if err != nil {
-			return nil, err
-		}
-	}
-	return hashes, nil
+	return hashes, group.Wait()
 }
 
 func outsideMajority(hashes []memberHash) (differing []string) {

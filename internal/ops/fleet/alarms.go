@@ -1,17 +1,16 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
-	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // Disarm disarms the alarms that pass a test.
@@ -33,21 +32,10 @@ func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(obse
 	return nil
 }
 
-// CheckAgreement fails unless every voter serves, and all have the same data. Only
-// then may a CORRUPT alarm be cleared.
+// CheckAgreement compares the hashes for [health.Report.CheckAgreement].
 func (e *Etcd) CheckAgreement(ctx context.Context, report *health.Report) error {
-	if !report.Quorum {
-		return report.NoQuorum()
-	}
-	hint := "run " + report.Hint("status") + " for the remedy"
-	if down := report.VotersDown(); len(down) > 0 {
-		return problem.New(down[0].Name+" does not serve, so its data cannot be compared with the others'", hint)
-	}
 	differing, err := e.CompareHashes(ctx, report)
-	if len(differing) > 0 {
-		return problem.New("the data of "+strings.Join(differing, ", ")+" differs from that of the other members", hint)
-	}
-	return err
+	return cmp.Or(report.CheckAgreement(differing), err)
 }
 
 // DisarmOrphans disarms the alarms that name no member of the cluster, which etcd

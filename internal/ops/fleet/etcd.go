@@ -67,12 +67,6 @@ func (e *Etcd) endpoint(name string) health.Endpoint {
 	return all[slices.IndexFunc(all, func(endpoint health.Endpoint) bool { return endpoint.Member == name })]
 }
 
-func (e *Etcd) askAll(ctx context.Context) []health.Answer {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return e.observer.Observe(ctx, e.machines.endpoints())
-}
-
 // Ask asks one member of the file for its status.
 func (e *Etcd) Ask(ctx context.Context, name string) health.Answer {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -82,7 +76,9 @@ func (e *Etcd) Ask(ctx context.Context, name string) health.Answer {
 
 // Observe tells how the cluster is now.
 func (e *Etcd) Observe(ctx context.Context) *health.Report {
-	answers := e.askAll(ctx)
+	asking, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	answers := e.observer.Observe(asking, e.machines.endpoints())
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	evidence := e.evidence

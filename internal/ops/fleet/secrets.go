@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -48,4 +49,10 @@ func (f *Fleet) CheckNoLostRevocation() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// Revoked is [health.Revoked] for the machines as they were last read.
+func (f *Fleet) Revoked() credentials.Serials {
+	states, _ := f.Machines.states()
+	return health.Revoked(f.Etcd.evidence.Credentials, states)
 }

@@ -137,7 +137,7 @@ func (v *View) compareHashes(ctx context.Context) (err error) {
 			v.Report.Hint("backup", "--to", "PATH"))
 	}
 	v.evidence.Differing, err = v.Etcd.observer.CompareHashes(ctx, v.Report)
-	v.evidence.HashesAgree = err == nil && len(v.evidence.Differing) == 0
+	v.evidence.HashesCompared = err == nil
 	return err
 }
 

@@ -22,18 +22,11 @@ func PlanDefrag(report *health.Report) ([]string, error) {
 	if err := report.CheckOneCluster(); err != nil {
 		return nil, err
 	}
-	if !report.Quorum {
-		return nil, report.NoQuorum()
-	}
-	if report.Alarmed(health.Corrupt) {
-		return nil, problem.New("etcd compacts nothing while the alarm CORRUPT is raised",
-			"run "+report.Hint("status")+" for the remedy")
+	if err := report.CheckDefrag(report.Serving()...); err != nil {
+		return nil, err
 	}
 	var names []string
 	for _, m := range report.Serving() {
-		if err := mayBlock(report, m.Name); err != nil {
-			return nil, err
-		}
 		if !m.Leader {
 			names = append(names, m.Name)
 		}
@@ -42,15 +35,6 @@ func PlanDefrag(report *health.Report) ([]string, error) {
 		names = append(names, report.Leader)
 	}
 	return names, nil
-}
-
-// mayBlock is the safety check: a member serves nothing while it is defragmented. Under
-// NOSPACE there are no writes to hold up, and this is what brings them back.
-func mayBlock(report *health.Report, name string) error {
-	if report.Quorum && report.Alarmed(health.NoSpace) {
-		return nil
-	}
-	return report.CheckBriefStop(name)
 }
 
 // History is what a defragmentation does with the keys' old revisions.
@@ -155,7 +139,7 @@ func defragment(ctx context.Context, f *fleet.Fleet, name string) error {
 		if before = report.Member(name); before.State != health.Voter {
 			return errors.New("no longer serves: " + report.FaultOf(name).Cause)
 		}
-		if err := mayBlock(report, name); err != nil {
+		if err := report.CheckDefrag(before); err != nil {
 			return err
 		}
 		return f.Etcd.TransferLeadership(ctx, report, name)

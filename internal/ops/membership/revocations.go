@@ -4,24 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // shareRevocations gives the targets what was revoked while they were out of the cluster.
 func (r *Reset) shareRevocations(ctx context.Context) error {
-	f := r.fleet
-	record, err := f.Store.Credentials(f.Secrets, time.Now())
-	if err != nil {
-		return err
-	}
-	revoked := record.RevokedSerials()
-	for _, m := range f.Machines.Reached() {
-		revoked = credentials.Union(revoked, m.State.Revocations.All())
-	}
+	f, revoked := r.fleet, r.fleet.Revoked()
 	list, err := f.Secrets.RevocationList(revoked)
 	if err != nil {
 		return err
