@@ -2,6 +2,7 @@ package butane
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_4"
@@ -78,27 +79,30 @@ func within(inner, outer string) bool {
 	return strings.HasPrefix(resolved(inner)+"/", resolved(outer)+"/")
 }
 
+// clashingPaths are the config's entries that would take the place of an owned file, or of its directory.
+func clashingPaths(c types.Config, owned []string) []string {
+	paths := slices.DeleteFunc(leafPaths(c), func(leaf string) bool {
+		return !slices.ContainsFunc(owned, func(own string) bool { return within(leaf, own) || within(own, leaf) })
+	})
+	for _, d := range c.Storage.Directories {
+		if slices.ContainsFunc(owned, func(own string) bool { return within(d.Path, own) }) {
+			paths = append(paths, d.Path)
+		}
+	}
+	return paths
+}
+
 func (s *Snippet) findClashes(owned, devices []string, problems *problem.List) {
 	clash := func(value, what, hint string) {
 		problems.Add(s.problem(s.find(value), "", what, hint))
 	}
 	const elsewhere = "use another path, or set it in the cluster file; a unit can be changed with a drop-in"
-	leaves := leafPaths(s.config)
-	for _, own := range owned {
-		for _, theirs := range leaves {
-			if within(theirs, own) || within(own, theirs) {
-				value := strings.TrimPrefix(theirs, member.UnitDir)
-				if !s.declaresUnit(value) {
-					value = theirs
-				}
-				clash(value, theirs+" clashes with what etcdgen keeps there", elsewhere)
-			}
+	for _, theirs := range clashingPaths(s.config, owned) {
+		value := strings.TrimPrefix(theirs, member.UnitDir)
+		if !slices.ContainsFunc(s.config.Systemd.Units, func(u types.Unit) bool { return u.Name == value }) {
+			value = theirs
 		}
-		for _, d := range s.config.Storage.Directories {
-			if within(d.Path, own) {
-				clash(d.Path, d.Path+" clashes with what etcdgen keeps there", elsewhere)
-			}
-		}
+		clash(value, theirs+" clashes with what etcdgen keeps there", elsewhere)
 	}
 	for _, device := range devices {
 		const oneOwner = "set the disk up either here or with dataDisk"
@@ -116,13 +120,4 @@ func (s *Snippet) findClashes(owned, devices []string, problems *problem.List) {
 	if s.config.Ignition.Config.Replace.Source != nil {
 		clash("replace", "ignition.config.replace would drop the rest of this file", "use ignition.config.merge")
 	}
-}
-
-func (s *Snippet) declaresUnit(name string) bool {
-	for _, u := range s.config.Systemd.Units {
-		if u.Name == name {
-			return true
-		}
-	}
-	return false
 }

@@ -96,9 +96,9 @@ func (u *unpacker) add(content io.Reader, compression *string, isConfig bool, de
 func (u *unpacker) addConfig(text []byte, depth int) error {
 	var config types.Config
 	_ = json.Unmarshal(text, &config) // a config that Ignition cannot read writes nothing
-	if path := ownTLSPathIn(config); path != "" {
+	if paths := clashingPaths(config, tlsPaths); len(paths) > 0 {
 		return advice{
-			"a config that this merges writes " + path + ", which clashes with what etcdgen keeps there",
+			"a config that this merges writes " + paths[0] + ", which clashes with what etcdgen keeps there",
 			"use another name; the certificates, keys and revocation list in " + member.TLSDir + " are etcdgen's",
 		}
 	}
@@ -118,21 +118,4 @@ func (u *unpacker) addConfig(text []byte, depth int) error {
 		}
 	}
 	return nil
-}
-
-// ownTLSPathIn finds an entry that would take the place of one of [tlsPaths], or of their directory.
-func ownTLSPathIn(config types.Config) string {
-	for _, own := range tlsPaths {
-		for _, leaf := range leafPaths(config) {
-			if within(leaf, own) || within(own, leaf) {
-				return leaf
-			}
-		}
-		for _, d := range config.Storage.Directories {
-			if within(d.Path, own) {
-				return d.Path
-			}
-		}
-	}
-	return ""
 }

@@ -63,8 +63,9 @@ func TestWhatUnpacksToTooMuchIsRefusedInLittleMemory(t *testing.T) {
 			runtime.ReadMemStats(&before)
 			_, err := parseIn(dir, test.text+"\nvariant: fcos\nversion: 1.5.0\n")
 			runtime.ReadMemStats(&after)
-			if got := fmt.Sprint(err); (err == nil) != (test.place == "") ||
-				err != nil && !(strings.Contains(got, test.place) && strings.Contains(got, "limit of 128 MiB") && strings.Contains(got, SizeHint)) {
+			got := fmt.Sprint(err)
+			says := strings.Contains(got, test.place) && strings.Contains(got, "limit of 128 MiB") && strings.Contains(got, SizeHint)
+			if (err == nil) != (test.place == "") || err != nil && !says {
 				t.Errorf("got %.300s", got)
 			}
 			if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 2*MaxSize {

@@ -1,15 +1,12 @@
 package butane
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"io"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_4/types"
-	"github.com/vincent-petithory/dataurl"
 )
 
 // unpack reads a config from [Builder.Build] or [Builder.Pack]. Both give the
@@ -46,15 +43,9 @@ func decode(r *types.Resource) error {
 	if r.Source == nil || strings.HasPrefix(*r.Source, referencePrefix) {
 		return nil
 	}
-	url, err := dataurl.DecodeString(*r.Source)
+	reader, err := openDataURL(*r.Source, valueOf(r.Compression))
 	if err != nil {
 		return err
-	}
-	var reader io.Reader = bytes.NewReader(url.Data)
-	if r.Compression != nil && *r.Compression == "gzip" {
-		if reader, err = gzip.NewReader(reader); err != nil {
-			return err
-		}
 	}
 	content, err := io.ReadAll(reader)
 	*r = types.Resource{Source: new(string(content))}

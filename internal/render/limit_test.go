@@ -25,12 +25,6 @@ func keyFiller(_ *testing.T, _ string, n int) string {
 	return "sshKeys: [" + clustertest.SSHKey + " x" + noise(n) + "]\n"
 }
 
-func butaneFiller(t *testing.T, dir string, n int) string {
-	writeFile(t, filepath.Join(dir, "fill.bu"),
-		"storage: {files: [{path: /var/fill, contents: {inline: x"+noise(n)+"}}]}\n")
-	return "butane: [fill.bu]\n"
-}
-
 // filled has embedded keys, which leave the least room, unless the text asks for push.
 func filled(t *testing.T, text string, fill filler, n int) *spec.Cluster {
 	dir := t.TempDir()

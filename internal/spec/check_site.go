@@ -40,9 +40,9 @@ var missingImages = map[OS]map[string]scalar.Error{
 		"upcloud": {Msg: "Flatcar neither publishes an image for UpCloud nor documents it", Hint: ownImageHint},
 	},
 	FCOS: {
-		"akamai":   {"Fedora CoreOS publishes no image for Akamai", "use os: flatcar, or " + ownImageHint},
+		"akamai":   {Msg: "Fedora CoreOS publishes no image for Akamai", Hint: "use os: flatcar, or " + ownImageHint},
 		"scaleway": {Msg: "Fedora CoreOS publishes no image for Scaleway", Hint: "use os: flatcar, or " + ownImageHint},
-		"upcloud":  {"Fedora CoreOS publishes no image for UpCloud", ownImageHint},
+		"upcloud":  {Msg: "Fedora CoreOS publishes no image for UpCloud", Hint: ownImageHint},
 	},
 }
 
