@@ -8,11 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
+	"github.com/etcdgen/etcdgen/internal/planner"
 )
 
 func newApplyCmd(a *app) *cobra.Command {
 	var dryRun, check, asJSON bool
-	options := apply.Options{Version: releaseVersion()}
+	options := planner.Options{Version: releaseVersion()}
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Apply configuration changes to running members",
@@ -87,7 +88,7 @@ refuses a checkout that would undo a generation of which it does not know.`,
 		if err := confirm(cmd, c.yes || len(plan.Steps) == 0, "Apply this to "+f.Cluster.Name+"?"); err != nil {
 			return err
 		}
-		if err := apply.Execute(cmd.Context(), f, plan); err != nil {
+		if err := plan.Execute(cmd.Context()); err != nil {
 			return err
 		}
 		if len(plan.Steps) > 0 {

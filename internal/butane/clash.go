@@ -21,7 +21,7 @@ var tlsPaths = []string{
 }
 
 // reservedPaths are filled after the first boot, so a config need not name them.
-var reservedPaths = append([]string{member.ListenEnv, member.EtcdData, member.ButaneRecordFile}, tlsPaths...)
+var reservedPaths = append([]string{member.ListenEnv, member.EtcdData, member.WrittenFile, member.ButaneRecordFile}, tlsPaths...)
 
 // checkSnippets refuses what would silently replace a part of ours, since in
 // Ignition's merge the snippet wins, and then validates the merged whole.
@@ -70,13 +70,13 @@ func leafPaths(c types.Config) []string {
 	return paths
 }
 
-// resolved follows the links by which Fedora CoreOS makes these directories writable.
-func resolved(p string) string { return writableLinks.Replace(path.Clean(p)) }
+// Resolved follows the links by which Fedora CoreOS makes these directories writable.
+func Resolved(p string) string { return writableLinks.Replace(path.Clean(p)) }
 
 var writableLinks = strings.NewReplacer("/var/usrlocal/", "/usr/local/", "/var/opt/", "/opt/")
 
 func within(inner, outer string) bool {
-	return strings.HasPrefix(resolved(inner)+"/", resolved(outer)+"/")
+	return strings.HasPrefix(Resolved(inner)+"/", Resolved(outer)+"/")
 }
 
 // clashingPaths are the config's entries that would take the place of an owned file, or of its directory.

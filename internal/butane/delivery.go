@@ -3,9 +3,7 @@ package butane
 import (
 	"bytes"
 	"compress/gzip"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -24,8 +22,14 @@ import (
 
 // A Delivery divides a machine's snippets into what apply can put on it while it runs, and what only Ignition can.
 type Delivery struct {
-	// Items are sorted by path, so a directory comes before what it holds.
-	Items []Item
+	// Entries are sorted by path.
+	Entries []member.Entry
+	// SSHKeys are the lines that it adds to core's authorized keys.
+	SSHKeys []string
+	// MergesUnknown is true if it merges a config that only the machine can read.
+	MergesUnknown bool
+	// Config is all of it, with a short reference for each local file.
+	Config types.Config
 	// Enabled has the units that are enabled or disabled.
 	Enabled map[string]bool
 
@@ -33,34 +37,6 @@ type Delivery struct {
 	// provided are the accounts and paths that exist only once Ignition has set them up.
 	provided []provision
 	locals   map[string][]byte
-}
-
-// An ItemKind is what an [Item] puts at its path.
-type ItemKind int
-
-// The kinds.
-const (
-	WholeFile ItemKind = iota
-	// Addition keeps the file that the system has, and appends to it.
-	Addition
-	SymbolicLink
-	Directory
-)
-
-// An Item is a file, a link or a directory. Units and drop-ins are files, and a mask is a link to /dev/null.
-type Item struct {
-	Path string
-	Kind ItemKind
-	// Mode is nil, and User and Group are empty, where the Butane leaves them to what is there.
-	// User and Group are names or numbers.
-	Mode        *fs.FileMode
-	User, Group string
-	// Overwrite is false if Ignition would stop at something that is already at the path.
-	Overwrite bool
-	// Text is a link's target, or an addition's text.
-	Text string
-	// Read gives a whole file's content.
-	Read func() ([]byte, error)
 }
 
 // NewDelivery merges the snippets as Ignition does. shared are the paths that etcdgen writes itself.
@@ -74,43 +50,57 @@ func NewDelivery(snippets []*Snippet, shared []string) *Delivery {
 			config = v3_4.Merge(config, d.flatten(s.config, 0))
 		}
 	}
+	d.Config = config
 	d.addInstallOnly(config)
-	items := map[string]Item{}
-	for _, item := range slices.Concat(d.storageItems(config.Storage), d.unitItems(config.Systemd.Units)) {
+	entries := map[string]member.Entry{}
+	for _, entry := range slices.Concat(d.storageEntries(config.Storage), d.unitEntries(config.Systemd.Units)) {
 		switch {
-		case slices.Contains(shared, item.Path):
+		case slices.Contains(shared, entry.Path):
 		// etcd's own unit gives these their owner and mode at each start.
-		case item.Kind == Directory && (item.Path == member.DataDir || item.Path == member.TLSDir):
-		case strings.ContainsFunc(item.Path, unicode.IsControl), item.endangersEtcd():
-			d.leaveToIgnition(member.SpecialFiles, item.Path)
+		case entry.Kind == member.Directory && (entry.Path == member.DataDir || entry.Path == member.TLSDir):
+		case strings.ContainsFunc(entry.Path, unicode.IsControl), endangersEtcd(entry):
+			d.leaveToIgnition(member.SpecialFiles, entry.Path)
 		default:
-			items[item.Path] = item
+			entries[entry.Path] = entry
 		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(items)) {
-		d.Items = append(d.Items, items[path])
+	for _, path := range slices.Sorted(maps.Keys(entries)) {
+		d.Entries = append(d.Entries, entries[path])
 	}
 	return d
 }
 
-// Record is that of a machine that has booted with the snippets.
-func (d *Delivery) Record() member.ButaneRecord {
-	record := member.ButaneRecord{
-		Appended: map[string]string{}, Enabled: maps.Clone(d.Enabled), Installed: map[member.InstallPart]string{},
+// Record is that of a machine that has booted with the snippets, and with these further keys of core's.
+func (d *Delivery) Record(sshKeys []string) member.Written {
+	record := member.Written{Enabled: maps.Clone(d.Enabled), Installed: d.Installed()}
+	for _, entry := range d.Entries {
+		record.Entries = append(record.Entries, member.Created(entry))
 	}
-	for _, item := range d.Items {
-		switch item.Kind {
-		case WholeFile, SymbolicLink:
-			record.Paths = append(record.Paths, item.Path)
-		case Addition:
-			record.Appended[item.Path] = item.Text
-		case Directory: // it stays when the Butane no longer names it
+	if d.MergesUnknown {
+		for _, key := range KeyLines(slices.Concat(sshKeys, d.SSHKeys)...) {
+			record.SSHKeys = append(record.SSHKeys, member.KeyID(key))
 		}
 	}
-	for part, config := range d.installOnly {
-		record.Installed[part] = fmt.Sprintf("%.8x", sha256.Sum256(config))
-	}
 	return record
+}
+
+// Installed has a hash of each part that only Ignition sets up.
+func (d *Delivery) Installed() map[member.InstallPart]string {
+	hashes := map[member.InstallPart]string{}
+	for part, config := range d.installOnly {
+		hashes[part] = member.Hash(config)[:16]
+	}
+	return hashes
+}
+
+// KeyLines are the lines of authorized_keys files that are neither blank nor comments.
+func KeyLines(texts ...string) (keys []string) {
+	for line := range strings.Lines(strings.Join(texts, "\n")) {
+		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+			keys = append(keys, line)
+		}
+	}
+	return keys
 }
 
 // flatten merges in the configs that c holds inline or as local files.
@@ -122,6 +112,7 @@ func (d *Delivery) flatten(c types.Config, depth int) types.Config {
 		child, _, invalid := v3_4.ParseCompatibleVersion(text)
 		if unreadable != nil || invalid != nil || depth == maxDepth || child.Ignition.Config.Replace.Source != nil {
 			d.leaveToIgnition(member.RemoteContent, resource)
+			d.MergesUnknown = true
 			continue
 		}
 		c = v3_4.Merge(c, d.flatten(child, depth+1))
@@ -129,13 +120,13 @@ func (d *Delivery) flatten(c types.Config, depth int) types.Config {
 	return c
 }
 
-func (d *Delivery) storageItems(storage types.Storage) (items []Item) {
+func (d *Delivery) storageEntries(storage types.Storage) (entries []member.Entry) {
 	for _, directory := range storage.Directories {
-		items = append(items, newItem(Directory, directory.Node, directory.Mode))
+		entries = append(entries, newEntry(member.Directory, directory.Node, directory.Mode))
 	}
 	for _, file := range storage.Files {
-		if item, ok := d.fileItem(file); ok {
-			items = append(items, item)
+		if entry, ok := d.fileEntry(file); ok {
+			entries = append(entries, entry)
 		}
 	}
 	for _, link := range storage.Links {
@@ -143,42 +134,42 @@ func (d *Delivery) storageItems(storage types.Storage) (items []Item) {
 			d.leaveToIgnition(member.SpecialFiles, link)
 			continue
 		}
-		item := newItem(SymbolicLink, link.Node, nil)
-		item.Text = valueOf(link.Target)
-		items = append(items, item)
+		entry := newEntry(member.Link, link.Node, nil)
+		entry.Read = member.Text(valueOf(link.Target))
+		entries = append(entries, entry)
 	}
-	return items
+	return entries
 }
 
-func (d *Delivery) fileItem(file types.File) (Item, bool) {
+func (d *Delivery) fileEntry(file types.File) (member.Entry, bool) {
 	resources := append([]types.Resource{file.Contents}, file.Append...)
 	if slices.ContainsFunc(resources, isRemote) {
 		d.leaveToIgnition(member.RemoteContent, file)
 		d.provide(member.RemoteContent, file.Path)
-		return Item{}, false
+		return member.Entry{}, false
 	}
 	read := func() ([]byte, error) { return d.read(resources...) }
 	if file.Contents.Source != nil {
-		item := newItem(WholeFile, file.Node, file.Mode)
-		item.Read = read
-		return item, true
+		entry := newEntry(member.File, file.Node, file.Mode)
+		entry.Read = read
+		return entry, true
 	}
 	// The record has to hold an addition's text, to take it out again.
 	text, err := read()
 	if err != nil || len(text) > large || !utf8.Valid(text) {
 		d.leaveToIgnition(member.SpecialFiles, file)
-		return Item{}, false
+		return member.Entry{}, false
 	}
-	item := newItem(Addition, file.Node, file.Mode)
-	item.Text = string(text)
-	return item, true
+	entry := newEntry(member.Addition, file.Node, file.Mode)
+	entry.Read = member.Text(string(text))
+	return entry, true
 }
 
-func (d *Delivery) unitItems(units []types.Unit) (items []Item) {
+func (d *Delivery) unitEntries(units []types.Unit) (entries []member.Entry) {
 	write := func(path, text string) {
-		item := newItem(WholeFile, types.Node{Path: path, Overwrite: new(true)}, nil)
-		item.Read = func() ([]byte, error) { return []byte(text), nil }
-		items = append(items, item)
+		entry := newEntry(member.File, types.Node{Path: path, Overwrite: new(true)}, nil)
+		entry.Read = member.Text(text)
+		entries = append(entries, entry)
 	}
 	for _, unit := range units {
 		if mountsSomething(unit.Name) {
@@ -194,7 +185,7 @@ func (d *Delivery) unitItems(units []types.Unit) (items []Item) {
 		}
 		switch {
 		case valueOf(unit.Mask):
-			items = append(items, Item{Path: path, Kind: SymbolicLink, Text: "/dev/null", Overwrite: true})
+			entries = append(entries, member.Entry{Path: path, Kind: member.Link, Read: member.Text("/dev/null"), Overwrite: true})
 			continue
 		case valueOf(unit.Contents) != "":
 			write(path, *unit.Contents)
@@ -203,19 +194,19 @@ func (d *Delivery) unitItems(units []types.Unit) (items []Item) {
 			d.Enabled[unit.Name] = *unit.Enabled
 		}
 	}
-	return items
+	return entries
 }
 
-func newItem(kind ItemKind, node types.Node, mode *int) Item {
-	item := Item{
+func newEntry(kind member.EntryKind, node types.Node, mode *int) member.Entry {
+	entry := member.Entry{
 		Path: node.Path, Kind: kind, Overwrite: valueOf(node.Overwrite),
-		User: account(node.User.ID, node.User.Name), Group: account(node.Group.ID, node.Group.Name),
 	}
+	entry.User, entry.Group = account(node.User.ID, node.User.Name), account(node.Group.ID, node.Group.Name)
 	if mode != nil {
 		// With spec 3.4.0, Ignition drops the setuid, setgid and sticky bits too.
-		item.Mode = new(fs.FileMode(*mode).Perm())
+		entry.Mode = member.Octal(fs.FileMode(*mode).Perm())
 	}
-	return item
+	return entry
 }
 
 func account(id *int, name *string) string {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -30,9 +31,13 @@ func TestTheRecordOfFormat4(t *testing.T) {
 	must.Succeed(t, err)
 	text, err := os.ReadFile(dir + "butane.json")
 	must.Succeed(t, err)
-	stored, err := member.ParseButaneRecord(text)
+	stored, err := member.ParseWritten("butane.json", string(text))
 	must.Succeed(t, err)
-	if got := NewDelivery([]*Snippet{s}, nil).Record(); !reflect.DeepEqual(got, stored) {
+	// That format has no directories, and does not say which attributes an entry sets.
+	got := NewDelivery([]*Snippet{s}, nil).Record(nil)
+	got.Entries = slices.DeleteFunc(got.Entries, func(e member.WrittenEntry) bool { return e.Kind == member.Directory })
+	slices.SortFunc(stored.Entries, func(a, b member.WrittenEntry) int { return strings.Compare(a.Path, b.Path) })
+	if !reflect.DeepEqual(got, stored) {
 		t.Errorf("the record is %s, want %s", got, stored)
 	}
 }
@@ -59,9 +64,9 @@ func TestOnlySomeEditsTakeAReinstall(t *testing.T) {
 		`storage: {files: [{path: "/etc/a\nb", contents: {inline: a}}]}`:               member.SpecialFiles,
 	} {
 		d := deliveryOf(t, text)
-		installed := d.Record().Installed
-		if want == "" && len(installed) > 0 || want != "" && (len(installed) != 1 || installed[want] == "" || len(d.Items) > 0) {
-			t.Errorf("%s: leaves %v to Ignition and delivers %v, want only %q", text, installed, d.Items, want)
+		installed := d.Installed()
+		if want == "" && len(installed) > 0 || want != "" && (len(installed) != 1 || installed[want] == "" || len(d.Entries) > 0) {
+			t.Errorf("%s: leaves %v to Ignition and delivers %v, want only %q", text, installed, d.Entries, want)
 		}
 	}
 }
@@ -79,12 +84,12 @@ ignition:
 storage:
   files: [{path: /etc/a, contents: {inline: second}, append: [{inline: " two"}]}]
   links: [{path: /etc/b, target: a}]`)
-	if len(d.Items) != 2 {
-		t.Fatalf("the items are %v", d.Items)
+	if len(d.Entries) != 2 {
+		t.Fatalf("the items are %v", d.Entries)
 	}
-	content, err := d.Items[0].Read()
+	content, err := d.Entries[0].Read()
 	must.Succeed(t, err)
-	got := fmt.Sprintf("%s %o; %t %s", content, *d.Items[0].Mode, d.Items[1].Kind == SymbolicLink, d.Items[1].Text)
+	got := fmt.Sprintf("%s %s; %t %s", content, d.Entries[0].Mode, d.Entries[1].Kind == member.Link, d.Entries[1].Text())
 	if want := "merged one two 600; true a"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -113,7 +118,7 @@ systemd:
 		member.Disks:         nil,
 	} {
 		var got []string
-		for _, item := range d.Items {
+		for _, item := range d.Entries {
 			if d.Needs(item, []member.InstallPart{part}) {
 				got = append(got, item.Path)
 			}

@@ -46,6 +46,9 @@ func (d *Delivery) addInstallOnly(c types.Config) {
 	}
 	for _, user := range c.Passwd.Users {
 		if user.Name == "core" {
+			for _, key := range user.SSHAuthorizedKeys {
+				d.SSHKeys = append(d.SSHKeys, string(key))
+			}
 			user.SSHAuthorizedKeys = nil // apply delivers them along with sshKeys
 		} else {
 			d.provide(member.Users, user.Name)
@@ -69,45 +72,45 @@ func mountsSomething(unit string) bool {
 	return slices.Contains([]string{".mount", ".automount", ".swap"}, path.Ext(unit))
 }
 
-// endangersEtcd reports whether the item would replace what etcd or etcdgen keeps on a running machine.
+// endangersEtcd reports whether the entry would replace what etcd or etcdgen keeps on a running machine.
 // Not all of it is a clash: a first boot finds nothing there, and a merged config is not checked.
-func (i Item) endangersEtcd() bool {
-	state := []string{member.StateDir, member.UndoDir, member.RunDir, member.OwnedFiles, member.InstalledEnv}
+func endangersEtcd(e member.Entry) bool {
+	state := []string{member.StateDir, member.UndoDir, member.RunDir, member.OwnedFiles, member.OriginalsDir, member.InstalledEnv}
 	return slices.ContainsFunc(slices.Concat(reservedPaths, state), func(path string) bool {
-		return within(i.Path, path) || i.Kind != Directory && within(path, i.Path)
+		return within(e.Path, path) || e.Kind != member.Directory && within(path, e.Path)
 	})
 }
 
-// Needs reports whether the item belongs to an account, lies below a path, or is a
+// Needs reports whether the entry belongs to an account, lies below a path, or is a
 // unit that names either, which one of these parts provides.
-func (d *Delivery) Needs(item Item, parts []member.InstallPart) bool {
+func (d *Delivery) Needs(entry member.Entry, parts []member.InstallPart) bool {
 	return slices.ContainsFunc(d.provided, func(p provision) bool {
 		if !slices.Contains(parts, p.part) {
 			return false
 		}
 		if p.part == member.Users {
-			return item.User == p.name || item.Group == p.name || item.names("User="+p.name) || item.names("Group="+p.name) ||
-				within(item.Path, "/home/"+p.name) || within(item.Path, "/var/home/"+p.name)
+			return entry.User == p.name || entry.Group == p.name || names(entry, "User="+p.name) || names(entry, "Group="+p.name) ||
+				within(entry.Path, "/home/"+p.name) || within(entry.Path, "/var/home/"+p.name)
 		}
-		return within(item.Path, p.name) || item.names(p.name)
+		return within(entry.Path, p.name) || names(entry, p.name)
 	})
 }
 
-// names reports whether the item is a unit, a drop-in or a quadlet whose text has this word, or a path below it.
-func (i Item) names(word string) bool {
-	return slices.ContainsFunc(i.Words(), func(own string) bool {
+// names reports whether the entry is a unit, a drop-in or a quadlet whose text has this word, or a path below it.
+func names(e member.Entry, word string) bool {
+	return slices.ContainsFunc(Words(e), func(own string) bool {
 		return own == word || strings.HasPrefix(own, word+"/")
 	})
 }
 
-// Words are the paths and names in a unit, a drop-in or a quadlet, and each of its lines. Other items have none.
-func (i Item) Words() []string {
-	if i.Kind != WholeFile || !strings.HasPrefix(i.Path, member.UnitDir) && !strings.HasPrefix(i.Path, member.QuadletDir) {
+// Words are the paths and names in a unit, a drop-in, a quadlet or etcd's settings, and each of its lines. Other entries have none.
+func Words(e member.Entry) []string {
+	if e.Kind != member.File || !strings.HasPrefix(e.Path, member.UnitDir) && !strings.HasPrefix(e.Path, member.QuadletDir) &&
+		e.Path != member.EtcdEnv {
 		return nil
 	}
-	text, _ := i.Read() // apply reports what it cannot read
 	var words []string
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(e.Text()) {
 		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") {
 			continue
 		}
@@ -119,8 +122,12 @@ func (i Item) Words() []string {
 	return words
 }
 
-// Has reports whether the snippets put anything at the path, be it an item or remote content.
-func (d *Delivery) Has(path string) bool {
-	_, found := slices.BinarySearchFunc(d.Items, path, func(item Item, path string) int { return strings.Compare(item.Path, path) })
-	return found || slices.Contains(d.provided, provision{member.RemoteContent, path})
+// Fetched are the files whose content only Ignition can get.
+func (d *Delivery) Fetched() (paths []string) {
+	for _, p := range d.provided {
+		if p.part == member.RemoteContent {
+			paths = append(paths, p.name)
+		}
+	}
+	return paths
 }

@@ -74,9 +74,13 @@ const (
 const (
 	// UndoDir holds the earlier files of an update that has not been seen to work.
 	UndoDir = "/etc/etcd/undo"
-	// OwnedFiles lists the files that etcdgen wrote, one to a line. apply removes no others.
-	OwnedFiles = "/etc/etcd/owned-files"
-	// ButaneRecordFile contains a [ButaneRecord]. Ignition writes it if user-data has room, and apply keeps it current.
+	// WrittenFile contains a [Written]. Ignition writes it if user-data has room, and apply keeps it current.
+	WrittenFile = "/etc/etcd/written.json"
+	// OriginalsDir has the files and links that apply has replaced.
+	OriginalsDir = "/etc/etcd/originals"
+	// OwnedFiles and ButaneRecordFile are what formats 2 to 4 have in place of [WrittenFile]: a list
+	// of etcdgen's own files, one to a line, and the record of the user's.
+	OwnedFiles       = "/etc/etcd/owned-files"
 	ButaneRecordFile = "/etc/etcd/butane.json"
 	// RunDir holds the file lock that keeps commands apart.
 	RunDir = "/run/etcdgen"
@@ -99,6 +103,10 @@ const (
 	SSHKeys      = "/home/core/.ssh/authorized_keys.d/ignition"
 	OtherSSHKeys = "/home/core/.ssh/authorized_keys"
 
+	// FCOSShipped and FlatcarShipped are where each system keeps its own copy of /etc.
+	FCOSShipped    = "/usr/etc"
+	FlatcarShipped = "/usr/share/flatcar/etc"
+
 	FCOSBinDir    = "/usr/local/bin"
 	ZincatiConfig = "/etc/zincati/config.d/55-etcdgen.toml"
 	ChronyConfig  = "/etc/chrony.conf"
@@ -115,5 +123,5 @@ const (
 const LocalHosts = "127.0.0.1 localhost\n::1 localhost\n"
 
 // TimeSignature is the first line of each time daemon's file that etcdgen writes. Two of
-// those paths also exist on a stock system, so only this tells whose the file is.
+// those paths also exist on a stock system, so only this tells whose the file is before the first apply.
 const TimeSignature = "# Written by etcdgen, from ntp in the cluster file."

@@ -30,7 +30,7 @@ const (
 	ReloadZincati   Reload = "zincati"
 	ReloadLocksmith Reload = "locksmith"
 	ReloadSSHKeys   Reload = "ssh-keys"
-	// These restart the time daemon. Where a removed file had replaced the system's own, that comes back.
+	// These restart the time daemon.
 	ReloadChrony    Reload = "chrony"
 	ReloadNtpd      Reload = "ntpd"
 	ReloadTimesyncd Reload = "timesyncd"

@@ -17,24 +17,75 @@ type Effect struct {
 	Units []string
 }
 
-// Effects works that out from a file's path, and from the user's units that name it.
+// Effects works that out from a file's path, and from the user's units and etcd's options that name it.
 type Effects struct {
 	os spec.OS
 	// namedBy maps a path or a unit to the units whose text has it.
 	namedBy map[string][]string
+	// links maps each of the user's links to the path that it leads to.
+	links map[string]string
 }
 
-// NewEffects reads the units among the items.
-func NewEffects(os spec.OS, items []butane.Item) Effects {
-	e := Effects{os, map[string][]string{}}
-	for _, item := range items {
-		if unit := UnitOf(item.Path); unit != "" {
-			for _, word := range item.Words() {
+// NewEffects reads the units, the links and etcd's settings among the entries.
+func NewEffects(os spec.OS, entries []member.Entry) Effects {
+	e := Effects{os, map[string][]string{}, map[string]string{}}
+	for _, entry := range entries {
+		unit := UnitOf(entry.Path)
+		if entry.Path == member.EtcdEnv {
+			unit = "etcd-member.service"
+		}
+		for _, word := range butane.Words(entry) {
+			if path.IsAbs(word) {
+				word = butane.Resolved(word)
+			}
+			if unit != "" {
 				e.namedBy[word] = append(e.namedBy[word], unit)
 			}
 		}
+		if entry.Kind == member.Link {
+			target := entry.Text()
+			if !path.IsAbs(target) {
+				target = path.Join(path.Dir(entry.Path), target)
+			}
+			e.links[butane.Resolved(entry.Path)] = butane.Resolved(target)
+		}
 	}
 	return e
+}
+
+// spellings are the paths, and the others that lead there through the user's links.
+func (e Effects) spellings(paths []string) (all []string) {
+	for _, file := range paths {
+		all = append(all, butane.Resolved(file))
+	}
+	// Links may go in a circle.
+	const most = 64
+	for i := 0; i < min(len(all), most); i++ {
+		for link, target := range e.links {
+			if rest, ok := strings.CutPrefix(all[i]+"/", target+"/"); ok && !slices.Contains(all, path.Join(link, rest)) {
+				all = append(all, path.Join(link, rest))
+			}
+		}
+	}
+	return all
+}
+
+// readersOf are the units that read the file, or what is below it if it is a link.
+func (e Effects) readersOf(file string) (units []string) {
+	for at := file; len(at) > 1; at = path.Dir(at) {
+		if unit, ok := systemReaders[at]; ok {
+			units = append(units, unit)
+		}
+	}
+	for word, readers := range e.namedBy {
+		if word == file || strings.HasPrefix(word, file) && word[len(file)] == '/' {
+			units = append(units, readers...)
+		}
+	}
+	if unit := UnitOf(file); unit != "" {
+		units = append(units, unit)
+	}
+	return units
 }
 
 // systemReaders are the system's units that read a file, or the files below a directory, when they start.
@@ -55,19 +106,13 @@ var systemReaders = map[string]string{
 	"/etc/docker/daemon.json":       "docker.service",
 }
 
-// OfFile is the effect of writing or removing a file or a link.
-func (e Effects) OfFile(file string) Effect {
+// OfFile is the effect of writing or removing a file or a link, which may have other paths too.
+func (e Effects) OfFile(file string, others ...string) Effect {
 	var units []string
-	for at := file; len(at) > 1; at = path.Dir(at) {
-		if unit, ok := systemReaders[at]; ok {
-			units = append(units, unit)
-		}
+	for _, spelling := range e.spellings(append(others, file)) {
+		units = append(units, e.readersOf(spelling)...)
 	}
-	units = append(units, e.namedBy[file]...)
-	if unit := UnitOf(file); unit != "" {
-		units = append(units, unit)
-	}
-	effect := e.OfUnits(units...)
+	effect := e.OfUnits(slices.Compact(slices.Sorted(slices.Values(units)))...)
 	switch {
 	case file == member.Hosts:
 		effect.Restart = member.RestartAlways // etcd's container has the earlier file mounted

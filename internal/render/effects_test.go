@@ -4,28 +4,33 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 func TestEffectsOfTheUsersFiles(t *testing.T) {
-	unit := func(path, text string) butane.Item {
-		return butane.Item{Path: path, Read: func() ([]byte, error) { return []byte(text), nil }}
+	unit := func(path, text string) member.Entry {
+		return member.Entry{Path: path, Kind: member.File, Read: member.Text(text)}
 	}
 	const dir = member.UnitDir
-	effects := NewEffects(spec.Flatcar, []butane.Item{
+	effects := NewEffects(spec.Flatcar, []member.Entry{
 		unit(dir+"etcd-member.service.d/site.conf", "Requires=vault.service\nEnvironmentFile=-/etc/site/etcd.env"),
 		unit(dir+"site.service", "ExecStart=/opt/bin/site --config=/etc/site/site.toml"),
 		unit(dir+"first.service", "RequiredBy=etcd-member.service"),
+		unit(member.EtcdEnv, "ETCD_AUTH_TOKEN=jwt,priv-key=/etc/etcd/tls/keys/jwt.key,ttl=1h"),
+		{Path: "/etc/etcd/tls/keys", Kind: member.Link, Read: member.Text("2026")},
 	})
 	const systemd, always = member.ReloadSystemd, member.RestartAlways
 	for path, want := range map[string]Effect{
-		"/etc/motd":               {},
-		"/etc/site/site.toml":     {Units: []string{"site.service"}},
-		"/etc/sysctl.d/site.conf": {Units: []string{"systemd-sysctl.service"}},
-		"/etc/site/etcd.env":      {Requirement: member.Requirement{Restart: always}},
-		"/etc/docker/daemon.json": {Requirement: member.Requirement{Reload: member.ReloadDocker, Restart: always}},
+		"/etc/etcd/tls/keys":         {Requirement: member.Requirement{Restart: always}},
+		"/etc/etcd/tls/2026/jwt.key": {Requirement: member.Requirement{Restart: always}},
+		"/etc/etcd/tls/2026/other":   {},
+		"/var/opt/bin/site":          {Units: []string{"site.service"}},
+		"/etc/motd":                  {},
+		"/etc/site/site.toml":        {Units: []string{"site.service"}},
+		"/etc/sysctl.d/site.conf":    {Units: []string{"systemd-sysctl.service"}},
+		"/etc/site/etcd.env":         {Requirement: member.Requirement{Restart: always}},
+		"/etc/docker/daemon.json":    {Requirement: member.Requirement{Reload: member.ReloadDocker, Restart: always}},
 
 		dir + "site.service":                     {member.Requirement{Reload: systemd}, []string{"site.service"}},
 		dir + "vault.service":                    {member.Requirement{Reload: systemd, Restart: always}, []string{"vault.service"}},

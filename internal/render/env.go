@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -73,4 +74,9 @@ func (r *Renderer) metadataEnv(m spec.Member) string {
 	env.SetIf(c.Network.Loopback, member.LoopbackVar, "true")
 	env.SetIf(c.Network.Firewall, "FIREWALL", "true")
 	return env.String()
+}
+
+// ClusterEnv is the one file of a member's that depends on whether it may found a cluster.
+func ClusterEnv(c *spec.Cluster) butane.File {
+	return plainFile(member.ClusterEnv, (&Renderer{cluster: c}).clusterEnv())
 }

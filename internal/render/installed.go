@@ -18,8 +18,3 @@ func (r *Renderer) installedFile(m spec.Member) butane.File {
 	env.SetIf(r.cluster.Certs.Delivery == spec.Push, member.ClusterVar, r.cluster.Name)
 	return plainFile(member.InstalledEnv, env.String())
 }
-
-// ButaneRecordFile is for root alone, since it holds the text that the Butane appends to files.
-func ButaneRecordFile(record string) butane.File {
-	return butane.File{Path: member.ButaneRecordFile, Mode: 0o600, Content: record}
-}

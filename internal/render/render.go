@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -76,8 +77,9 @@ func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
 		return configParts{}, err
 	}
 	config.TLS = slices.Concat(list, config.TLS)
-	if record := m.Delivery().Record(); !record.IsEmpty() {
-		config.Files = append(slices.Clip(config.Files), ButaneRecordFile(record.String()))
+	if record := m.Delivery().Record(r.cluster.SSHKeys); !record.IsEmpty() {
+		// It is for root alone, since it holds the text that the Butane appends to files.
+		config.Files = append(slices.Clip(config.Files), butane.File{Path: member.WrittenFile, Mode: 0o600, Content: record.String()})
 	}
 	parts := configParts{member: m, tls: machine.TLS}
 	parts.butane, parts.ignition, err = r.userData(m, config)

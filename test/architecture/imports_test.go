@@ -34,6 +34,10 @@ var rules = map[string]rule{
 		[]string{"butane/...", "etcdconfig", "awsprofile", "agent/settings", "backup/target"}, []string{internal + "spec"},
 	},
 	"the judge is pure": {[]string{"health/...", "rbac/...", "member/..."}, impure},
+	"the planner is pure, though it renders with the secrets": {
+		[]string{"planner/...", "delivery/..."},
+		slices.DeleteFunc(slices.Clone(impure), func(path string) bool { return path == internal+"secrets" }),
+	},
 	"the agent has neither SSH nor the secrets": {
 		[]string{"agent/..."}, []string{internal + "access/ssh", internal + "access/remote", internal + "secrets"},
 	},

@@ -3,11 +3,14 @@
 package lab
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/site"
 )
 
 // firstButane and secondButane differ in every way that apply delivers.
@@ -115,8 +118,6 @@ func deliverButane(t *testing.T, system spec.OS) {
 		out, _ := c.command("apply", c.file(), "--yes").CombinedOutput()
 		wantText(t, "apply", string(out), "journalctl -u site-wrong.service")
 		wantText(t, "apply", string(out), "has its earlier files again")
-		// Directories that were made on the way to a file stay.
-		g.run(t, "sudo rmdir '/etc/site/new dir' /etc/systemd/system/site-each@.service.d")
 		wantSite(t, first)
 		stillRuns(t)
 	})
@@ -139,4 +140,47 @@ func deliverButane(t *testing.T, system spec.OS) {
 		g.await(t, logBooted)
 		wantSite(t, second)
 	})
+}
+
+// TestRandomButaneEditsGiveWhatIgnitionDoes plays seeded edits, and compares each sequence's end with a reinstall.
+func TestRandomButaneEditsGiveWhatIgnitionDoes(t *testing.T) {
+	const shipped = "/etc/shells"
+	random := rand.New(rand.NewPCG(1, 2))
+	c := newCluster(t, spec.FCOS, "network: {cidr: 10.20.0.0/24, static: {}}\nbutane: [site.bu]")
+	c.pinned = true
+	current := site.Site{}.Edited(random).Edited(random)
+	c.setButane(t, current.String())
+	g := c.grow(t, 1)[0]
+	c.serveImage(c.spec.Etcd.Image, "etcd")
+	c.publishNames(t, g)
+	g.powerOn(t)
+	g.await(t, logBooted)
+	describe := func(t *testing.T) string {
+		return g.run(t, "cd /; sudo sh <<'END'\n"+site.Describe(shipped)+"\nEND\nsystemctl is-active site-one site-two || true")
+	}
+	const sequences = 3
+	for sequence := range sequences {
+		step(t, fmt.Sprint("sequence ", sequence), func(t *testing.T) {
+			c.applyAndWait(t, "--new-cluster")
+			// The test image keeps no copy of /etc, so nothing could tell what that file was before Ignition came to it.
+			if sequence == sequences-1 {
+				current.Shipped = shipped
+			}
+			for range 4 {
+				current = current.Edited(random).Edited(random)
+				t.Log(current)
+				c.setButane(t, current.String())
+				c.apply(t)
+			}
+			applied := describe(t)
+			c.etcdgen(t, "render", c.file())
+			writeFile(t, g.config, readFile(t, c.output("members", g.name+".ign")))
+			g.wipe(t)
+			g.powerOn(t)
+			g.await(t, logBooted)
+			if installed := describe(t); installed != applied || !strings.Contains(installed, "etc/s") {
+				t.Fatalf("apply gave\n%s\nand Ignition\n%s", applied, installed)
+			}
+		})
+	}
 }

@@ -14,7 +14,7 @@ import (
 const (
 	withButane = "butane: [site.bu]"
 	check      = "apply FILE --check"
-	recordFile = "/etc/etcd/butane.json"
+	recordFile = "/etc/etcd/written.json"
 	// fileSecret is in the Butane's files, and so must be in no output.
 	fileSecret = "hunter2"
 )
@@ -191,10 +191,10 @@ storage:
 	c.Expect(0, apply, "gets /etc/site/theirs only with its reinstall", "have changed in their users")
 	c.wantOutput(m, listing, delivered+"server d")
 
-	t.Log("without the Butane only its directories stay")
+	t.Log("without the Butane nothing of it stays")
 	c.Render(testbed.Config(1))
 	c.Expect(0, apply)
-	c.wantOutput(m, listing+"; stat -c %a /etc/system.conf", "private d 700\nserver a\n640")
+	c.wantOutput(m, listing+"; stat -c %a /etc/system.conf", "server a\n640")
 	c.Expect(0, check, nothingToDo)
 	restarted()
 }
@@ -243,11 +243,10 @@ func TestAMemberWithoutARecordOfItsButane(t *testing.T) {
 	m := c.Machine("etcd-1")
 
 	t.Log("an apply with the Butane that it booted with makes the record")
-	booted := m.ReadFile(recordFile)
 	m.Remove(recordFile)
 	c.Expect(0, apply, nothingToDo)
-	if got := m.ReadFile(recordFile); got != booted {
-		t.Fatalf("the record is %s, want %s", got, booted)
+	if got := m.ReadFile(recordFile); !strings.Contains(got, `"/etc/site/a"`) || !strings.Contains(got, `"users"`) {
+		t.Fatalf("the record is %s", got)
 	}
 
 	t.Log("an edit before that is delivered, and what cannot be known is said")

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
@@ -79,30 +78,6 @@ func TestEveryReloadIsActedOn(t *testing.T) {
 	wantCommandError(t, s.Activate(t.Context(), m.changed(unit, member.Requirement{Reload: "other"})), "unknown reload")
 }
 
-func TestTheSystemsOwnTimeSettingsComeBackWhenOursAreRemoved(t *testing.T) {
-	const cloudsCopy = "/run/coreos/sysconfig-chrony"
-	m := newMachine(t)
-	s := m.login()
-	m.write(cloudsCopy, "")
-	for reload, test := range map[member.Reload]struct{ path, stock string }{
-		member.ReloadChrony: {member.ChronyConfig, "/usr/etc/chrony.conf"},
-		member.ReloadNtpd:   {member.NtpdConfig, "/usr/share/flatcar/etc/ntp.conf"},
-	} {
-		m.write(test.stock, "stock")
-		m.write(test.path, "ours")
-		for _, want := range []string{"ours", "stock"} {
-			must.Succeed(t, s.Activate(t.Context(), m.changed(test.path, member.Requirement{Reload: reload})))
-			if got := m.read(test.path); got != want {
-				t.Errorf("%s is %q, want %q", test.path, got, want)
-			}
-			must.Succeed(t, os.Remove(m.root+test.path))
-		}
-	}
-	if m.read(cloudsCopy) != absent {
-		t.Error("chronyd would go on reading the cloud's settings")
-	}
-}
-
 func TestUnitsThatMustNotStartAreNotEnabled(t *testing.T) {
 	m := newMachine(t)
 	s := m.login()
@@ -162,7 +137,7 @@ func (m *machine) switchTo(s *Session, change member.AddressChange) member.Chang
 	const path = member.NetworkManagerProfile
 	m.write(path, "old")
 	must.Succeed(m.t, s.Lock(m.t.Context(), 0, "apply"))
-	must.Succeed(m.t, s.Install(m.t.Context(), []butane.File{m.file(path, "new")}, nil))
+	must.Succeed(m.t, m.change(s, m.put(path, "new")))
 	m.calls()
 	return m.changed(path, member.Requirement{Address: change})
 }

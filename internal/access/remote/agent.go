@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/etcdgen/etcdgen/internal/agent/settings"
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // Architecture is the machine's, by Go's name.
@@ -24,8 +25,14 @@ func (s *Session) AgentDigest(ctx context.Context) (string, error) {
 // InstallAgent starts the agent anew. With no path, the member keeps the program that it
 // has. With no credentials it keeps those that it has, if the settings need any.
 func (s *Session) InstallAgent(ctx context.Context, program string, settings settings.Agent, credentials string) error {
-	if credentials == "" && settings.Backups.NeedsCredentials() {
-		credentials = "keep"
+	keys := ""
+	if credentials != "" {
+		if err := s.stage(ctx, member.FileEntry(s.root+member.AgentCredentials, 0o600, member.User, credentials)); err != nil {
+			return err
+		}
+		keys = "staged"
+	} else if settings.Backups.NeedsCredentials() {
+		keys = "keep"
 	}
 	hasProgram := ""
 	if program != "" {
@@ -34,7 +41,7 @@ func (s *Session) InstallAgent(ctx context.Context, program string, settings set
 		}
 		hasProgram = "yes"
 	}
-	return s.do(ctx, "start_agent", settings.Text(), hasProgram, credentials)
+	return s.do(ctx, "start_agent", settings.Text(), hasProgram, keys)
 }
 
 // AgentAnswers fails unless the agent serves on that port.

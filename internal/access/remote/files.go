@@ -1,113 +1,126 @@
 package remote
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
-// A Digest tells whether a file is as it should be, without its content.
-type Digest struct {
-	SHA256 string
-	Mode   fs.FileMode
-}
-
-// DigestOf is the digest that a member with this file would give.
-func DigestOf(file butane.File) Digest {
-	return Digest{Hash([]byte(file.Content)), file.Mode}
-}
-
-// Digests maps those of the paths that exist to their digests.
-func (s *Session) Digests(ctx context.Context, paths []string) (map[string]Digest, error) {
-	output, err := s.call(ctx, append([]string{"digests"}, paths...)...)
-	digests := map[string]Digest{}
-	for line := range strings.Lines(output) {
-		value, path, _ := strings.Cut(line, " ")
-		path = strings.TrimSpace(path)
-		digest := digests[path]
-		if len(value) == 2*sha256.Size {
-			digest.SHA256 = value
-		} else if mode, err := strconv.ParseUint(value, 8, 32); err == nil {
-			digest.Mode = fs.FileMode(mode)
-		}
-		digests[path] = digest
-	}
-	return digests, err
-}
-
-// KeepOwner is the owner of a file that is to belong to whom it does.
-const KeepOwner = -1
-
-// Install writes and removes files. They stay in [observed.State.Pending] until
-// [Session.Commit]. None is in place before all have arrived, and what is staged goes along.
-func (s *Session) Install(ctx context.Context, write []butane.File, remove []string, staged ...Staged) error {
-	swap := []string{"swap"}
-	for _, entry := range staged {
-		swap = append(swap, string(entry))
-	}
-	for _, file := range write {
-		owner := ""
-		if file.Owner != KeepOwner {
-			owner = strconv.Itoa(file.Owner)
-		}
-		if err := s.do(ctx, "stage", file.Path, fmt.Sprintf("%o", file.Mode), owner, file.Content); err != nil {
-			return fmt.Errorf("cannot write %s: %w", file.Path, err)
-		}
-		swap = append(swap, "+"+file.Path)
-	}
-	for _, path := range remove {
-		swap = append(swap, "-"+path)
-	}
-	if len(swap) == 1 {
-		return nil
-	}
-	return s.do(ctx, swap...)
-}
-
-// Activate does all that the pending files require, but for restarting etcd and switching the network.
-func (s *Session) Activate(ctx context.Context, changed member.ChangedFiles) error {
-	return s.do(ctx, append([]string{"activate"}, activateArguments(changed)...)...)
-}
-
-func activateArguments(changed member.ChangedFiles) []string {
-	arguments := []string{string(changed.Address())}
-	if slices.ContainsFunc(changed, func(file member.ChangedFile) bool { return file.Reload.NeedsDaemonReload() }) {
-		arguments = append(arguments, "systemd:")
-	}
-	for _, file := range changed {
-		if file.Reload != "" && file.Reload != member.ReloadSystemd {
-			arguments = append(arguments, string(file.Reload)+":"+file.Path)
+// Find says what the member has at some paths, with the text of those to read. For a pending path it gives
+// what was there at the last commit, and apart what is there now.
+func (s *Session) Find(ctx context.Context, pending, paths, read []string) (found, now map[string]member.Found, err error) {
+	content, attributes := map[string]string{}, map[string]string{}
+	var saved []string
+	if len(pending) > 0 {
+		if saved, err = s.lines(ctx, 2*len(pending), "committed", pending); err != nil {
+			return nil, nil, err
 		}
 	}
-	return arguments
+	for i, path := range pending {
+		content[path], attributes[path] = saved[2*i], saved[2*i+1]
+	}
+	if found, err = s.describe(ctx, slices.Concat(paths, pending, saved)); err != nil {
+		return nil, nil, err
+	}
+	now = map[string]member.Found{}
+	for _, path := range pending {
+		was, earlier := found[content[path]], found[attributes[path]]
+		was.Real, was.Attributes, was.UserName, was.GroupName = found[path].Real, earlier.Attributes, earlier.UserName, earlier.GroupName
+		now[path], found[path] = found[path], was
+	}
+	sources := make([]string, len(read))
+	for i, path := range read {
+		sources[i] = cmp.Or(content[path], path)
+	}
+	texts, err := s.readFiles(ctx, sources...)
+	for i, text := range texts {
+		entry := found[read[i]]
+		entry.Text = string(text)
+		found[read[i]] = entry
+	}
+	return found, now, err
 }
 
-// RollBack restores the pending files to what they were. They stay pending.
-func (s *Session) RollBack(ctx context.Context) error { return s.do(ctx, "roll_back") }
-
-// Commit forgets what the pending files were.
-func (s *Session) Commit(ctx context.Context) error { return s.do(ctx, "commit") }
-
-// WriteHosts replaces the text of /etc/hosts.
-func (s *Session) WriteHosts(ctx context.Context, text string) error {
-	return s.do(ctx, "write_hosts", text)
+// lines makes a request whose reply has that many.
+func (s *Session) lines(ctx context.Context, count int, request string, arguments []string) ([]string, error) {
+	output, err := s.call(ctx, append([]string{request}, arguments...)...)
+	lines := strings.Split(output, "\n")
+	if err == nil && len(lines) != count {
+		err = fmt.Errorf("%s gave %d lines for %d", request, len(lines), count)
+	}
+	return lines, err
 }
 
-// HasLine reports whether a file exists and has exactly that line.
-func (s *Session) HasLine(ctx context.Context, path, line string) (bool, error) {
-	output, err := s.call(ctx, "count_lines", path, line)
-	count, _ := strconv.Atoi(output) // there is no output if there is no file
-	return count > 0, err
+// kinds go by the type in a file's raw mode.
+var kinds = map[uint32]member.EntryKind{0o100000: member.File, 0o120000: member.Link, 0o040000: member.Directory}
+
+func (s *Session) describe(ctx context.Context, paths []string) (map[string]member.Found, error) {
+	found := map[string]member.Found{}
+	if len(paths) == 0 {
+		return found, nil
+	}
+	output, err := s.call(ctx, append([]string{"describe"}, paths...)...)
+	if err != nil {
+		return nil, err
+	}
+	lines := bufio.NewScanner(strings.NewReader(output))
+	lines.Buffer(nil, len(output)+1)
+	next := func() string { lines.Scan(); return lines.Text() }
+	entries := make([]member.Found, len(paths))
+	for i, name := range paths {
+		entries[i].Real = path.Join(next(), path.Base(name))
+	}
+	for number := range strings.FieldsSeq(next()) {
+		var e member.Found
+		var i, mode uint32
+		_, err := fmt.Sscanf(number+" "+next(), "%d %x %d %s %s %s %s", &i, &mode, &e.Size, &e.User, &e.Group, &e.UserName, &e.GroupName)
+		if err != nil || int(i) >= len(paths) {
+			return nil, errors.New("the member's description of its files cannot be read")
+		}
+		e.Kind, e.Mode, e.Real = kinds[mode&0o170000], strconv.FormatUint(uint64(mode&0o7777), 8), entries[i].Real
+		entries[i] = e
+	}
+	for _, kind := range []member.EntryKind{member.File, member.Link} {
+		for i := range entries {
+			if entries[i].Kind == kind {
+				// sha256sum marks a line in which it has escaped the name.
+				entries[i].SHA256, _, _ = strings.Cut(strings.TrimPrefix(next(), `\`), " ")
+			}
+			found[paths[i]] = entries[i]
+		}
+	}
+	return found, nil
+}
+
+func (s *Session) readFiles(ctx context.Context, paths ...string) ([][]byte, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	lines, err := s.lines(ctx, len(paths), "read_files", paths)
+	texts := make([][]byte, len(paths))
+	for i := 0; i < len(paths) && err == nil; i++ {
+		texts[i], err = base64.StdEncoding.DecodeString(strings.TrimSuffix(lines[i], "."))
+	}
+	return texts, err
+}
+
+// ReadFile gives nothing for a file that does not exist.
+func (s *Session) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	texts, err := s.readFiles(ctx, path)
+	return texts[0], err
 }
 
 // DataSeries is the series of etcd that the member's data is in, with patch 0; zero

@@ -4,14 +4,14 @@ package remote
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -41,11 +41,11 @@ func machineBeforeUpdate(t *testing.T) *machine {
 }
 
 func (m *machine) update(s *Session) error {
-	var write []butane.File
+	var changes []member.Change
 	for _, path := range []string{member.EtcdEnv, member.PeerKey, member.ClusterEnv} {
-		write = append(write, m.file(path, afterUpdate[path]))
+		changes = append(changes, m.put(path, afterUpdate[path]))
 	}
-	return s.Install(m.t.Context(), write, []string{m.root + backupTimer})
+	return m.change(s, append(changes, m.remove(backupTimer))...)
 }
 
 func TestAnUpdateIsPendingUntilItIsCommitted(t *testing.T) {
@@ -54,7 +54,7 @@ func TestAnUpdateIsPendingUntilItIsCommitted(t *testing.T) {
 	must.Succeed(t, m.update(s))
 	m.wantFiles("after the update", afterUpdate)
 	calls := m.calls()
-	for _, want := range []string{"chown 232:232 /etc/etcd/tls/", "systemctl disable -q --now etcd-backup.timer"} {
+	for _, want := range []string{"chown -h 232:232 /etc/etcd/tls/", "systemctl disable -q --now etcd-backup.timer"} {
 		if !strings.Contains(calls, want) {
 			t.Errorf("%q is not among the calls:\n%s", want, calls)
 		}
@@ -74,20 +74,75 @@ func TestAnUpdateIsPendingUntilItIsCommitted(t *testing.T) {
 	}
 }
 
-func TestDigestsMatchWhatWasInstalled(t *testing.T) {
+func TestFindGivesTheLastCommitAndApartWhatIsPending(t *testing.T) {
 	m := newMachine(t)
-	s, file := m.login(), m.file(member.PeerKey, "key\n")
-	must.Succeed(t, s.Install(t.Context(), []butane.File{file}, nil))
-	got, err := s.Digests(t.Context(), []string{file.Path, m.root + member.CACert})
-	if want := map[string]Digest{file.Path: DigestOf(file)}; err != nil || !maps.Equal(got, want) {
-		t.Errorf("got %v and %v, want %v", got, err, want)
+	m.write("/etc/replaced", "old")
+	m.write("/etc/edited", "ab")
+	m.write(`/etc/real/back\slash`, "x")
+	must.Succeed(t, os.Symlink("real", m.root+"/etc/link"))
+	s, edit := m.login(), m.put("/etc/edited", "XY")
+	edit.Action, edit.Offset, edit.Length = member.Edit, 0, 1
+	must.Succeed(t, m.change(s, edit, m.put("/etc/replaced", "new"), m.put("/etc/added", "")))
+
+	var paths []string
+	for _, name := range []string{"replaced", "edited", "added", "link", `link/back\slash`, "none"} {
+		paths = append(paths, m.root+"/etc/"+name)
 	}
+	found, now, err := s.Find(t.Context(), m.inspect(s).Pending, paths, paths[:3])
+	must.Succeed(t, err)
+	describe := func(f member.Found) string {
+		return fmt.Sprintf("%s %s %s %.4s %s", path.Base(path.Dir(f.Real)), f.Kind, f.Mode, f.SHA256, f.Text)
+	}
+	hash := func(text string) string { return member.Hash(text)[:4] }
+	for i, want := range [][2]string{
+		{"etc file 640 " + hash("old") + " old", "etc file 600 " + hash("new") + " "},
+		{"etc file 640 " + hash("ab") + " ab", "etc file 600 " + hash("XYb") + " "},
+		{"etc    ", "etc file 600 " + hash("") + " "},
+		{"etc link 777 " + hash("real") + " ", ".    "},
+		{"real file 640 " + hash("x") + " ", ".    "},
+		{"etc    ", ".    "},
+	} {
+		if got := [2]string{describe(found[paths[i]]), describe(now[paths[i]])}; got != want {
+			t.Errorf("%s: got %q, want %q", paths[i], got, want)
+		}
+	}
+}
+
+func TestAnEditAndItsRollbackKeepTheFileThatOthersHaveOpen(t *testing.T) {
+	m := newMachine(t)
+	m.write("/etc/log", "one\nours\ntwo\n")
+	s, edit := m.login(), m.put("/etc/log", "ours again\n")
+	before := must.Get(os.Stat(edit.Path))
+	edit.Action, edit.Offset, edit.Length = member.Edit, 4, 5
+	want := func(text string, mode os.FileMode) {
+		t.Helper()
+		if now := must.Get(os.Stat(edit.Path)); m.read("/etc/log") != text || now.Mode() != mode || !os.SameFile(before, now) {
+			t.Errorf("it is another file, or has %q and mode %v", m.read("/etc/log"), now.Mode())
+		}
+	}
+	must.Succeed(t, m.change(s, edit))
+	want("one\nours again\ntwo\n", 0o600)
+	must.Succeed(t, os.WriteFile(edit.Path, []byte("one\nours again\ntwo\nthree\n"), 0))
+	must.Succeed(t, s.RollBack(t.Context()), s.RollBack(t.Context()), s.Commit(t.Context()))
+	want("one\nours\ntwo\nthree\n", 0o640)
+
+	t.Log("a change of mode alone takes back nothing that was written since")
+	edit.Read = nil
+	must.Succeed(t, m.change(s, edit), os.WriteFile(edit.Path, []byte("later"), 0), s.RollBack(t.Context()))
+	want("later", 0o640)
+}
+
+func TestAFileInADirectoryBelowTheCertificatesStaysThere(t *testing.T) {
+	m := machineBeforeUpdate(t)
+	const below = member.TLSDir + "/tracing/peer.key"
+	must.Succeed(t, m.change(m.login(), m.put(below, "theirs")))
+	m.wantFiles("afterwards", map[string]string{below: "theirs", member.PeerKey: "old key"})
 }
 
 func TestARollBackReturnsToTheFilesThatLastWorked(t *testing.T) {
 	m := machineBeforeUpdate(t)
 	s := m.login()
-	must.Succeed(t, m.update(s), s.Install(t.Context(), []butane.File{m.file(member.EtcdEnv, "newer")}, nil))
+	must.Succeed(t, m.update(s), m.change(s, m.put(member.EtcdEnv, "newer")))
 	for range 2 {
 		must.Succeed(t, s.RollBack(t.Context()))
 		m.wantFiles("after the rollback", beforeUpdate)
@@ -100,12 +155,14 @@ func TestARollBackReturnsToTheFilesThatLastWorked(t *testing.T) {
 func TestNoFileIsReplacedUnlessAllHaveArrived(t *testing.T) {
 	m := machineBeforeUpdate(t)
 	s := m.login()
-	files := []butane.File{m.file(member.EtcdEnv, "new"), m.file(member.PeerKey+"/below-a-file", "new")}
-	wantCommandError(t, s.Install(t.Context(), files, []string{m.root + backupTimer}), "below-a-file")
+	err := m.change(s, m.put(member.EtcdEnv, "new"), m.put(member.PeerKey+"/below-a-file", "new"), m.remove(backupTimer))
+	wantCommandError(t, err, "below-a-file")
 	m.wantFiles("after the failure", beforeUpdate)
 	if pending := m.inspect(s).Pending; len(pending) > 0 {
 		t.Errorf("%v are pending", pending)
 	}
+	must.Succeed(t, s.Lock(t.Context(), time.Second, "the next run"))
+	m.wantFiles("once the next run has begun", map[string]string{"/etc/etcd/.etcd.env.new": absent})
 }
 
 // cutOffAt kills the request that makes the nth call of mv or sync from here on.
@@ -170,5 +227,38 @@ func TestHostsIsEditedInPlaceUnlessItIsALink(t *testing.T) {
 	m.wantFiles("after two writes", map[string]string{member.Hosts: "é\n", "/etc/shipped-hosts": "shipped\n"})
 	if !os.SameFile(must.Get(mounted.Stat()), must.Get(os.Lstat(hosts))) {
 		t.Error("etcd's container would not see the second write")
+	}
+}
+
+func TestAnyPathIsRolledBack(t *testing.T) {
+	m := newMachine(t)
+	s := m.login()
+	want := map[string]string{}
+	var changes []member.Change
+	for _, path := range []string{"/etc/a/b", "/etc/a%b", "/etc/ends in a space ", "/etc" + strings.Repeat("/long", 60)} {
+		want[path] = "was " + path
+		m.write(path, want[path])
+		changes = append(changes, m.put(path, "new\x00\n\n"))
+	}
+	must.Succeed(t, m.change(s, changes...))
+	if got := must.Get(s.ReadFile(t.Context(), m.root+"/etc/a%b")); string(got) != "new\x00\n\n" {
+		t.Errorf("the file holds %q", got)
+	}
+	if pending := m.inspect(s).Pending; len(pending) != len(want) {
+		t.Errorf("pending are %q", pending)
+	}
+	must.Succeed(t, s.RollBack(t.Context()))
+	m.wantFiles("after a rollback", want)
+}
+
+func TestAFailedUploadIsNotTakenForRequests(t *testing.T) {
+	m := newMachine(t)
+	s := m.login()
+	m.write("/etc/file", "")
+	content := strings.Repeat(encode([]string{"touch", m.root + "/ran"}), 10_000)
+	wantCommandError(t, m.change(s, m.put("/etc/file/below", content)), "cannot write")
+	m.inspect(s)
+	if _, err := os.Stat(m.root + "/ran"); err == nil {
+		t.Error("the file's content was run")
 	}
 }

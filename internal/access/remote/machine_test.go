@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
-	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
@@ -112,8 +112,17 @@ func (m *machine) wantFiles(when string, want map[string]string) {
 	}
 }
 
-func (m *machine) file(path, content string) butane.File {
-	return butane.File{Path: m.root + path, Mode: 0o600, Owner: 232, Content: content}
+// put and remove are changes below the machine's root.
+func (m *machine) put(path, content string) member.Change {
+	return member.Change{Action: member.Put, Entry: member.FileEntry(m.root+path, 0o600, 232, content)}
+}
+
+func (m *machine) remove(path string) member.Change {
+	return member.Change{Action: member.Remove, Entry: member.Entry{Path: m.root + path}}
+}
+
+func (m *machine) change(s *Session, changes ...member.Change) error {
+	return s.Change(m.t.Context(), changes)
 }
 
 func wantCommandError(t *testing.T, err error, text string) {

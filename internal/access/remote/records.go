@@ -19,11 +19,6 @@ func (s *Session) WriteRecord(ctx context.Context, record member.Record) error {
 	return s.do(ctx, "write_record", record.Text())
 }
 
-// WriteOwnedFiles replaces the list of the files that etcdgen wrote.
-func (s *Session) WriteOwnedFiles(ctx context.Context, paths []string) error {
-	return s.do(ctx, "write_owned_files", strings.Join(paths, "\n")+"\n")
-}
-
 func parseRevocations(part map[string]string) (r observed.Revocations) {
 	if block, _ := pem.Decode([]byte(part["revokedpem"])); block != nil {
 		r.Earlier, _ = credentials.ParseList(block.Bytes) // the secrets and the other members have them too
@@ -57,11 +52,7 @@ func parseGenerations(part map[string]string) (held history.Held) {
 
 // put stages a file and has a request move it into place.
 func (s *Session) put(ctx context.Context, path string, mode fs.FileMode, content []byte, request ...string) error {
-	err := s.do(ctx, "require_disk")
-	if err == nil {
-		_, err = s.Stage(ctx, Upload{Path: path, Kind: File, Mode: mode, User: "0", Group: "0", Content: content})
-	}
-	if err != nil {
+	if err := s.stage(ctx, member.FileEntry(path, mode, 0, string(content))); err != nil {
 		return err
 	}
 	return s.do(ctx, request...)

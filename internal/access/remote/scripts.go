@@ -17,8 +17,10 @@ var (
 	filesScript string
 	//go:embed scripts/activate.sh
 	activateScript string
-	//go:embed scripts/butane.sh
-	butaneScript string
+	//go:embed scripts/change.sh
+	changeScript string
+	//go:embed scripts/units.sh
+	unitsScript string
 	//go:embed scripts/network.sh
 	networkScript string
 	//go:embed scripts/etcd.sh
@@ -47,8 +49,7 @@ var paths = []struct{ variable, path string }{
 	{"record_file", member.RecordFile},
 	{"generation_dir", member.GenerationDir},
 	{"revocation_list", member.RevocationList},
-	{"owned_files", member.OwnedFiles},
-	{"butane_record", member.ButaneRecordFile},
+	{"originals_dir", member.OriginalsDir},
 	{"tls_dir", member.TLSDir},
 	{"undo_dir", member.UndoDir},
 	{"run_dir", member.RunDir},
@@ -85,7 +86,7 @@ func script(root string) string {
 	fmt.Fprintf(&text, "member_variables=(%s)\n", strings.Join(variables, " "))
 	for _, part := range []string{
 		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, imageScript, dataScript,
-		butaneScript, agentScript, recordsScript, probeScript, diagnoseScript,
+		changeScript, unitsScript, agentScript, recordsScript, probeScript, diagnoseScript,
 	} {
 		text.WriteString(part)
 	}

@@ -23,6 +23,8 @@ const heartbeat = 10 * time.Second
 type Session struct {
 	Login ssh.Login
 
+	// root is what the member's paths are below. It is empty except in tests.
+	root   string
 	mu     sync.Mutex
 	stream *ssh.Stream
 	stop   context.CancelFunc
@@ -46,7 +48,7 @@ func open(ctx context.Context, login ssh.Login, root string) (*Session, error) {
 		return nil, err
 	}
 	alive, stop := context.WithCancel(context.Background())
-	s := &Session{Login: login, stream: stream, stop: stop}
+	s := &Session{Login: login, root: root, stream: stream, stop: stop}
 	go s.keepAlive(alive)
 	return s, nil
 }

@@ -58,6 +58,7 @@ func parseState(output string) (observed.State, error) {
 		name, _, _ := strings.Cut(line, " ")
 		state.PendingUnits = append(state.PendingUnits, name)
 	}
+	state.Switched = strings.Fields(part["switched"])
 	state.Revocations = parseRevocations(part)
 	state.Revocations.Checked = state.Earlier[member.ClientCRLVar] != "" && state.Earlier[member.PeerCRLVar] != ""
 	state.Revocations.OutdatedConnections = state.Active && slices.Contains(flags, "outdatedconnections")
@@ -68,9 +69,6 @@ func parseState(output string) (observed.State, error) {
 	state.DataCluster, state.DataMember = walIdentity(part["wal"])
 	if state.Hold == "" && slices.Contains(flags, "held") {
 		state.Hold = member.HeldWithoutReason
-	}
-	if slices.Contains(flags, "owned") {
-		state.Owned = append([]string{}, strings.Fields(part["owned"])...)
 	}
 	return state, err
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +18,7 @@ import (
 func TestInspectDescribesTheMachineAndSendsNoKey(t *testing.T) {
 	m := newMachine(t)
 	s := m.login()
-	if state := m.inspect(s); state.Name() != "" || state.HasData || state.Hold != "" || state.Owned != nil {
+	if state := m.inspect(s); state.Name() != "" || state.HasData || state.Hold != "" {
 		t.Errorf("a blank machine is %+v", state)
 	}
 
@@ -50,19 +49,16 @@ func TestHoldsAndRecordsAreReplacedWholeOrNotAtAll(t *testing.T) {
 	m := newMachine(t)
 	s, ctx := m.login(), t.Context()
 	record := member.Record{Cluster: member.Lineage{ID: 0xab}, AppliedBy: `a "b"@$c\n`}
-	owned := []string{member.EtcdEnv, member.Hostname}
-	must.Succeed(t, s.Hold(ctx, member.HeldForReset), s.WriteRecord(ctx, record), s.WriteOwnedFiles(ctx, owned))
+	must.Succeed(t, s.Hold(ctx, member.HeldForReset), s.WriteRecord(ctx, record))
 
 	// Every write to /dev/full fails as on a full disk.
-	for _, path := range []string{member.HoldFile, member.RecordFile, member.OwnedFiles} {
+	for _, path := range []string{member.HoldFile, member.RecordFile} {
 		must.Succeed(t, os.Symlink("/dev/full", m.root+path+".new"))
 	}
 	wantCommandError(t, s.Hold(ctx, member.HeldAsRemoved), "cannot write")
 	wantCommandError(t, s.WriteRecord(ctx, member.Record{}), "cannot write")
-	wantCommandError(t, s.WriteOwnedFiles(ctx, nil), "cannot write")
 	state := m.inspect(s)
-	if state.Hold != member.HeldForReset || !reflect.DeepEqual(state.Record, record) ||
-		!slices.Equal(state.Owned, owned) {
+	if state.Hold != member.HeldForReset || !reflect.DeepEqual(state.Record, record) {
 		t.Errorf("after the failed writes, the state is %+v", state)
 	}
 

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -11,16 +10,13 @@ import (
 
 func TestWhatFormat2StoredOnAMemberIsRead(t *testing.T) {
 	t.Parallel()
-	output := "flag\towned\n"
-	for tag, name := range map[string]string{"owned": "owned-files", "record": "record.json"} {
+	output := ""
+	for tag, name := range map[string]string{"record": "record.json"} {
 		for line := range strings.Lines(string(must.Get(os.ReadFile("../../../testdata/format-2/member/" + name)))) {
 			output += tag + "\t" + line
 		}
 	}
 	state := must.Get(parseState(output))
-	if len(state.Owned) != 13 || !slices.Contains(state.Owned, "/etc/systemd/system/etcd-member.service") {
-		t.Errorf("the owned files are %q", state.Owned)
-	}
 	if state.Record.Cluster.ID != 0xf3c1a9e07b52d846 {
 		t.Errorf("the record is %+v", state.Record)
 	}

@@ -1,6 +1,7 @@
 package observed
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -67,4 +68,10 @@ func (e *SSHError) Remedy() string {
 			"from outside the private network, ssh.jump can resolve it"
 	}
 	return "check that the machine is on; from outside the private network set ssh.jump, or the member's sshHost"
+}
+
+// IsAbsent reports whether a login failed because nothing answered, as when the machine is off.
+func IsAbsent(err error) bool {
+	sshErr, ok := errors.AsType[*SSHError](err)
+	return ok && !sshErr.Denied()
 }

@@ -26,6 +26,8 @@ type State struct {
 	Pending []string
 	// PendingUnits are the user's units that such a run has begun to change.
 	PendingUnits []string
+	// Switched are those of them that it was to enable or disable.
+	Switched []string
 
 	// Active is true if systemd runs etcd-member.service, or is trying to.
 	Active bool
@@ -51,8 +53,6 @@ type State struct {
 	Staggered bool
 
 	Record member.Record
-	// Owned lists the files that etcdgen wrote. It is nil until an apply has written that list.
-	Owned []string
 
 	Generations history.Held
 	Revocations Revocations

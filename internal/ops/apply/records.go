@@ -12,6 +12,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -20,7 +21,7 @@ import (
 // Records are what a run writes down before it delivers anything: its generation, its secrets, and the credentials.
 type Records struct {
 	Generation fleet.NextGeneration
-	Access     *Access
+	Access     *planner.Access
 	// older is true if the secrets are not the recorded ones, and are to be used all the same.
 	older bool
 	// stored are the secrets as their file has them, without any new keys.
@@ -30,7 +31,7 @@ type Records struct {
 }
 
 // ReadRecords refuses a checkout that is behind the members. From then on the fleet has the secrets that the run delivers.
-func ReadRecords(ctx context.Context, f *fleet.Fleet, options Options) (*Records, error) {
+func ReadRecords(ctx context.Context, f *fleet.Fleet, options planner.Options) (*Records, error) {
 	awaitDisks(ctx, f)
 	r := &Records{stored: f.Secrets}
 	var behind error
@@ -47,7 +48,7 @@ func ReadRecords(ctx context.Context, f *fleet.Fleet, options Options) (*Records
 	if err := r.readAccess(ctx, f); err != nil || len(r.Access.NewKeys) == 0 {
 		return r, err
 	}
-	return r, f.UseSecrets(r.Access.secrets)
+	return r, f.UseSecrets(r.Access.Secrets)
 }
 
 // diskTime is how long a machine that has just booted may take to mount its data disk.
@@ -71,11 +72,9 @@ func awaitDisk(ctx context.Context, progress fleet.Progress, m *fleet.Machine) e
 		if err := m.Refresh(ctx); err != nil || !m.State.Unmounted {
 			return fleet.Permanent(err)
 		}
-		return errUnmounted
+		return planner.ErrUnmounted
 	})
 }
-
-var errUnmounted = problem.New("its data disk is not mounted", "see `journalctl -u etcd-disk` on it")
 
 func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
 	now, machines := time.Now(), f.Machines.Reached()
@@ -104,10 +103,10 @@ func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
 		listed = credentials.Union(listed, m.State.Revocations.All())
 	}
 	applied := credentials.Merge(onMembers...)
-	if r.Access, err = newAccess(f.Cluster, f.Secrets, credentials.Merge(local, applied), listed, now); err != nil {
+	if r.Access, err = planner.NewAccess(f.Cluster, f.Secrets, credentials.Merge(local, applied), listed, now); err != nil {
 		return err
 	}
-	r.Access.noteNewClients(applied)
+	r.Access.NoteNewClients(applied)
 	for _, m := range machines {
 		r.Access.AddMachine(m.State)
 	}
@@ -147,7 +146,7 @@ func (r *Records) Begin(ctx context.Context, f *fleet.Fleet) (unrecorded, err er
 
 // recordCredentials writes the lock file, and then each member that has another record.
 func (r *Records) recordCredentials(ctx context.Context, f *fleet.Fleet) error {
-	if err := f.Store.RecordCredentials(r.Access.Record, r.Access.now); err != nil {
+	if err := f.Store.RecordCredentials(r.Access.Record, r.Access.Now); err != nil {
 		f.Progress.Logf("warning: cannot record the certificates: %s", problem.OneLine(err))
 	}
 	text := r.Access.Record.Text()
@@ -188,61 +187,6 @@ func recordSecrets(ctx context.Context, f *fleet.Fleet, machines []*fleet.Machin
 	}
 }
 
-// lineageToRecord is the cluster to keep, going by a report; zero if the report does not tell.
-func (p *Plan) lineageToRecord(report *health.Report) member.Lineage {
-	switch {
-	case p.options.AcceptCluster != 0:
-		return report.Recorded
-	case report.Unaccepted && report.Split && p.allBlank && p.options.NewCluster:
-		return member.Replace(report.Foreign()[0].ClusterID, report.Records...)
-	case report.Unaccepted:
-		return member.Lineage{}
-	case report.Recorded.ID != 0:
-		return report.Recorded
-	case report.Quorum && !report.Split:
-		return member.Lineage{ID: report.ClusterID}
-	}
-	return member.Lineage{}
-}
-
-func allBlank(nodes Nodes) bool {
-	return !slices.ContainsFunc(nodes, func(n *Node) bool { return n.Unreachable != nil || n.State.HasData })
-}
-
-func recordCluster(ctx context.Context, f *fleet.Fleet, lineage member.Lineage) {
-	if lineage.ID == 0 {
-		return
-	}
-	if err := f.RecordCluster(ctx, lineage); err != nil {
-		f.Progress.Logf("warning: cannot record which cluster is current: %s", problem.OneLine(err))
-	}
-}
-
-// checkRecordsWereRead refuses to change a serving cluster on the word of a few machines, which may have missed a generation.
-func checkRecordsWereRead(nodes Nodes, unlisted []Unlisted, report *health.Report) error {
-	var unread []error
-	read := 0
-	for _, n := range nodes {
-		switch seen := report.Member(n.Name); {
-		case n.Unreachable != nil && seen.State == health.Voter:
-			unread = append(unread, n.Unreachable)
-		case n.Unreachable == nil && n.State.HasData && seen.ListedAs != "" && !seen.Foreign:
-			read++
-		}
-	}
-	for _, u := range unlisted {
-		if u.Unreachable != nil && u.Member.State == health.Voter && read == 0 {
-			unread = append(unread, u.Unreachable)
-		}
-	}
-	if !report.Quorum || len(unread) <= read {
-		return nil
-	}
-	return errors.Join(append(unread, problem.New(
-		"most members cannot be logged in to, so it is not known whether this checkout is behind them; nothing was changed",
-		"repair the login, and apply again"))...)
-}
-
 // ReadUsers is for a restore. It records the clients of which only the running cluster tells, and reports
 // whether its authentication is on. A cluster that cannot be asked is the usual reason for a restore.
 func (r *Records) ReadUsers(ctx context.Context, f *fleet.Fleet, report *health.Report) (authEnabled bool, err error) {
@@ -253,5 +197,40 @@ func (r *Records) ReadUsers(ctx context.Context, f *fleet.Fleet, report *health.
 	if unknown != nil {
 		return false, ctx.Err()
 	}
-	return have.Enabled, r.Access.addClients(have.Clients())
+	return have.Enabled, r.Access.AddClients(have.Clients())
+}
+
+// recordAddresses keeps the found addresses for render, and for commands that have no SSH.
+func recordAddresses(f *fleet.Fleet) {
+	changed, err := f.Store.RecordAddresses(f.Cluster.FoundAddresses())
+	if err != nil {
+		f.Progress.Logf("warning: cannot record the members' addresses: %s", problem.OneLine(err))
+	} else if changed && f.Cluster.FindsAddresses() {
+		f.Progress.Logf("recorded the addresses in %s; `etcdgen render %s` puts them into dns/ and the clients' files",
+			f.Store.LockPath(), f.Cluster.File)
+	}
+}
+
+// revoke records the entries as revoked, and gives each of the machines that lacks it the whole list.
+// It returns apart what members could not record.
+func (r *Records) revoke(
+	ctx context.Context, f *fleet.Fleet, entries credentials.Record, machines []*fleet.Machine,
+) (unrecorded, err error) {
+	if err := r.Access.Revoke(entries); err != nil {
+		return nil, err
+	}
+	unrecorded = r.recordCredentials(ctx, f)
+	list, err := f.Secrets.RevocationList(r.Access.Refused)
+	if err != nil {
+		return unrecorded, err
+	}
+	return unrecorded, fleet.Each(machines, func(m *fleet.Machine) error {
+		if !planner.LacksRevocations(m.State, r.Access.Refused) {
+			return nil
+		}
+		if err := m.Session.InstallRevocationList(ctx, list); err != nil {
+			return fmt.Errorf("cannot install the revocation list: %w", err)
+		}
+		return m.Refresh(ctx)
+	})
 }

@@ -1,16 +1,19 @@
 package diff
 
 import (
+	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/ops/apply"
+	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -29,7 +32,7 @@ type file struct {
 	withheld string
 }
 
-func fileChanges(before, after *spec.Cluster, p apply.Prediction, showContents bool) []FileChange {
+func fileChanges(before, after *spec.Cluster, p planner.Prediction, showContents bool) []FileChange {
 	changes := []FileChange{}
 	for _, m := range after.Members {
 		earlier, err := before.Member(m.Name)
@@ -69,12 +72,19 @@ func changeOf(path string, old, current file) FileChange {
 	return FileChange{Path: path, Diff: withoutCommand}
 }
 
+// ignitionSection stands in the place of a path for the settings of Ignition itself, such as its proxy.
+const ignitionSection = "(ignition)"
+
 const usersSecret = "your Butane may hold secrets; --show-contents prints it"
 
 func filesOf(m spec.Member, rendered []butane.File, showContents bool) map[string]file {
 	files, users := map[string]file{}, butane.Merge(m.Snippets)
 	for _, entry := range users.Below("/") {
 		files[entry.Path] = usersFile(entry, showContents)
+	}
+	if settings := m.Delivery().Config.Ignition; !reflect.DeepEqual(settings, types.Ignition{Version: settings.Version}) {
+		text, _ := json.MarshalIndent(settings, "", "  ") // Ignition's types always can be
+		files[ignitionSection] = file{text: string(text) + "\n", withheld: withheldUnless(showContents)}
 	}
 	for _, f := range rendered {
 		version := file{text: f.Content}
@@ -100,11 +110,25 @@ func usersFile(entry *butane.Entry, showContents bool) file {
 	switch {
 	case !known:
 		return file{withheld: "it is large, or the machine fetches it"}
-	case !showContents:
-		return file{text, usersSecret}
-	case !utf8.ValidString(text):
+	case showContents && !utf8.ValidString(text):
 		return file{text, "it is not text"}
-	default:
-		return file{text: text}
 	}
+	return file{text, withheldUnless(showContents)}
+}
+
+func withheldUnless(showContents bool) string {
+	if showContents {
+		return ""
+	}
+	return usersSecret
+}
+
+// withOtherButane are the members that Ignition would be given anything else for, whether or not a file or a step shows it.
+func withOtherButane(before, after *spec.Cluster) (names []string) {
+	for _, m := range after.Members {
+		if earlier, err := before.Member(m.Name); err == nil && !reflect.DeepEqual(earlier.Delivery().Config, m.Delivery().Config) {
+			names = append(names, m.Name)
+		}
+	}
+	return names
 }

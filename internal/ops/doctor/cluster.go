@@ -9,6 +9,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -75,7 +76,7 @@ func checkDrift(ctx context.Context, f *fleet.Fleet, status *health.Report, vers
 		return skip("no machine was reached")
 	}
 	review := "see " + status.Hint("apply", "--dry-run")
-	plan, err := apply.Prepare(ctx, f, apply.Options{Version: version})
+	plan, err := apply.Prepare(ctx, f, planner.Options{Version: version})
 	if err != nil {
 		cause, _, _ := strings.Cut(problem.Format(err), "\n")
 		return warn("apply would refuse: "+strings.TrimPrefix(cause, "error: "), review)

@@ -147,7 +147,7 @@ func (f finder) tryHosts(ctx context.Context, r *loginResult, hosts []string) {
 		}
 		r.tried = append(r.tried, host)
 		// Another machine at an address that the member once had is no news.
-		if m, err := f.openElsewhere(ctx, r.member, host, usual); err == nil || IsAbsent(r.err) && deniedBy(err) != "" {
+		if m, err := f.openElsewhere(ctx, r.member, host, usual); err == nil || observed.IsAbsent(r.err) && deniedBy(err) != "" {
 			r.machine, r.err, r.asked = m, err, false
 		}
 	}

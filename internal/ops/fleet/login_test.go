@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -47,7 +48,7 @@ func TestAnUnreachableMemberHasNoMachine(t *testing.T) {
 	n.put("a", usualA)
 	must.Succeed(t, n.logIn(t.Context(), 0, Progress{}))
 	n.wantAt("a", usualA)
-	if err := n.wantUnreachable("b", usualB+" port 22: No route to host"); !IsAbsent(err) {
+	if err := n.wantUnreachable("b", usualB+" port 22: No route to host"); !observed.IsAbsent(err) {
 		t.Errorf("%v does not count as absent", err)
 	}
 	_ = n.wantUnreachable("c", "is not in cluster.yaml")
@@ -121,7 +122,7 @@ func TestSSHAsksAboutADeniedKeyOnceAndOnlyOnATerminal(t *testing.T) {
 			}
 			if test.reached {
 				n.wantAt("b", test.host)
-			} else if err := n.wantUnreachable("b", "Host key verification failed"); IsAbsent(err) {
+			} else if err := n.wantUnreachable("b", "Host key verification failed"); observed.IsAbsent(err) {
 				t.Error("a machine that answers counts as absent")
 			}
 		})

@@ -68,9 +68,3 @@ func (e *UnreachableError) Error() string {
 }
 
 func (e *UnreachableError) Unwrap() error { return e.Err }
-
-// IsAbsent reports whether a login failed because nothing answered, as when the machine is off.
-func IsAbsent(err error) bool {
-	sshErr, ok := errors.AsType[*observed.SSHError](err)
-	return ok && !sshErr.Denied()
-}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/health"
-	"github.com/etcdgen/etcdgen/internal/ops/apply"
+	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -28,7 +28,7 @@ type Plan struct {
 	Source   string
 	Snapshot etcddb.Info
 	// Members take part, and the first is restored.
-	Members apply.Nodes
+	Members planner.Nodes
 	// Unlisted are members of the old cluster alone, which are stopped for good.
 	Unlisted  []string
 	Abandoned []string
@@ -39,7 +39,7 @@ type Plan struct {
 // NewPlan refuses unless every member of the old cluster and the new is either
 // within reach or abandoned. unlisted maps those that are not in the file to why
 // they cannot be reached, or nil.
-func NewPlan(nodes apply.Nodes, report *health.Report, unlisted map[string]error, abandon []string) (*Plan, error) {
+func NewPlan(nodes planner.Nodes, report *health.Report, unlisted map[string]error, abandon []string) (*Plan, error) {
 	p := &Plan{}
 	unknown := slices.Clone(abandon)
 	var errs []error

@@ -9,7 +9,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
-	"github.com/etcdgen/etcdgen/internal/ops/apply"
+	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -39,10 +39,10 @@ func TestNewPlan(t *testing.T) {
 			for _, name := range strings.Fields(test.off) {
 				unreached[name] = errors.New("off")
 			}
-			var nodes apply.Nodes
+			var nodes planner.Nodes
 			report := &health.Report{}
 			for _, m := range c.Members {
-				nodes = append(nodes, &apply.Node{Member: m, Cluster: c, Unreachable: unreached[m.Name]})
+				nodes = append(nodes, &planner.Node{Member: m, Cluster: c, Unreachable: unreached[m.Name]})
 				report.Members = append(report.Members, health.Member{Name: m.Name, InFile: true, Votes: true})
 			}
 			report.Members = slices.Concat(report.Members, []health.Member{{Name: "extra"}})

@@ -20,6 +20,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
+	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/rbac"
 )
 
@@ -29,7 +30,7 @@ type Request struct {
 	Snapshot *etcddb.Info
 	Member   string
 	Abandon  []string
-	// Overwrite and Version are as in [apply.Options].
+	// Overwrite and Version are as in [planner.Options].
 	Overwrite int
 	Version   string
 
@@ -73,7 +74,7 @@ func (r Request) source() string {
 type Job struct {
 	fleet        *fleet.Fleet
 	report       *health.Report
-	nodes        apply.Nodes
+	nodes        planner.Nodes
 	records      *apply.Records
 	participants participants
 	request      Request
@@ -109,7 +110,7 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 		}
 		j.request.Member = declared.Name
 	}
-	if j.records, err = apply.ReadRecords(ctx, f, apply.Options{Overwrite: j.request.Overwrite, Version: j.request.Version}); err != nil {
+	if j.records, err = apply.ReadRecords(ctx, f, planner.Options{Overwrite: j.request.Overwrite, Version: j.request.Version}); err != nil {
 		return err
 	}
 	j.report = f.Etcd.ObserveSettled(ctx)

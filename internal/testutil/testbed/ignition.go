@@ -89,16 +89,16 @@ func (m *Machine) unpackStorage(storage types.Storage) {
 		m.setOwner(dir.Node)
 	}
 	for _, file := range storage.Files {
-		data := m.contents(file.Contents)
-		if file.Contents.Source == nil {
-			data, _ = os.ReadFile(m.Path(file.Path))
-		} else if m.Exists(file.Path) && !or(file.Overwrite, false) {
+		data, mode := m.contents(file.Contents), 0o644
+		if info, err := os.Stat(m.Path(file.Path)); file.Contents.Source == nil && err == nil {
+			data, mode = []byte(m.ReadFile(file.Path)), int(info.Mode().Perm())
+		} else if err == nil && !or(file.Overwrite, false) {
 			m.t.Fatalf("%s: %s exists, and Ignition would stop at it", m.Name, file.Path)
 		}
 		for _, more := range file.Append {
 			data = append(data, m.contents(more)...)
 		}
-		m.WriteFile(file.Path, string(data), os.FileMode(or(file.Mode, 0o644)))
+		m.WriteFile(file.Path, string(data), os.FileMode(or(file.Mode, mode)))
 		m.setOwner(file.Node)
 	}
 	for _, link := range storage.Links {
@@ -124,6 +124,9 @@ func (m *Machine) unpackUnit(u types.Unit) {
 	for _, dropIn := range u.Dropins {
 		m.WriteFile(unitDir+u.Name+".d/"+dropIn.Name, or(dropIn.Contents, ""), 0o644)
 	}
+	if or(u.Mask, false) {
+		m.link("/dev/null", unitDir+u.Name)
+	}
 	if u.Contents == nil || or(u.Mask, false) {
 		return
 	}
@@ -132,7 +135,9 @@ func (m *Machine) unpackUnit(u types.Unit) {
 	must.Succeed(m.t, err)
 	for _, option := range options {
 		if option.Name == "WantedBy" && or(u.Enabled, false) {
-			m.link(unitDir+u.Name, unitDir+option.Value+".wants/"+u.Name)
+			for target := range strings.FieldsSeq(option.Value) {
+				m.link(unitDir+u.Name, unitDir+target+".wants/"+u.Name)
+			}
 		}
 		// A directory takes the place of a mount unit's disk, already formatted.
 		if option.Section == "Mount" && option.Name == "Where" {

@@ -34,22 +34,12 @@ reload() {
 	chrony)
 		# On a cloud, Fedora CoreOS has chronyd read a copy that it made at boot, until the next.
 		rm -f "${path%%/etc/*}/run/coreos/sysconfig-chrony"
-		restart_time_daemon chronyd "$path" /usr
+		systemctl try-restart --no-block chronyd.service || true
 		;;
-	ntpd) restart_time_daemon ntpd "$path" /usr/share/flatcar ;;
+	ntpd) systemctl try-restart --no-block ntpd.service || true ;;
 	timesyncd) systemctl try-restart --no-block systemd-timesyncd.service || true ;;
 	*) fail "unknown reload $1" ;;
 	esac
-}
-
-# restart_time_daemon NAME PATH DIRECTORY first brings back the system's own file, from
-# the /etc that it keeps in DIRECTORY, if etcdgen's has been removed.
-restart_time_daemon() {
-	local stock=${2%%/etc/*}$3/etc/${2#*/etc/}
-	if [[ ! -e $2 && -e $stock ]]; then
-		cp "$stock" "$2" && chmod 644 "$2" || return
-	fi
-	systemctl try-restart --no-block "$1.service" || true
 }
 
 # The running etcd goes on listening where it was started, whatever address is found next.

@@ -33,13 +33,13 @@ start_agent() {
 	systemctl enable -q etcd-agent.service && systemctl restart etcd-agent.service
 }
 
-# place_credentials takes their text, or "keep", or nothing to remove them.
+# place_credentials takes "staged", or "keep", or nothing to remove them.
 place_credentials() {
 	local path=$agent_dir/credentials
 	case $1 in
 	keep) ;;
 	'') rm -f "$path" ;;
-	*) stage "$path" 600 "$etcd_user" "$1" && mv -fT "$(staged_copy "$path")" "$path" ;;
+	staged) move_staged "$path" ;;
 	esac
 }
 

@@ -43,11 +43,11 @@ inspect() {
 	show_file hosts "$hosts_file"
 	show_file hold "$hold_file"
 	show_file record "$record_file"
-	show_file owned "$owned_files"
 	show_file servercert "$tls_dir/server.crt"
 	show_file peercert "$tls_dir/peer.crt"
 	show_file pending "$undo_dir/index"
 	show_file pendingunits "$undo_dir/units"
+	show_file switched "$undo_dir/switched"
 	show_file keys "$ssh_keys"
 	show_file otherkeys "$other_ssh_keys"
 	logs=("$etcd_data"/wal/*.wal)
@@ -60,7 +60,6 @@ inspect() {
 		od -An -v -tx1 -N64 "$etcd_data/snap/db" | show database
 	fi
 	[[ -e $hold_file ]] && show_flag held
-	[[ -e $owned_files ]] && show_flag owned
 	if [[ -e $agent_dir/etcdgen ]]; then
 		show_flag agent
 		show_file agent "$agent_dir/settings.json"
@@ -70,14 +69,4 @@ inspect() {
 	has_lost_address && show_flag lostaddress
 	disk_is_ready || show_flag unmounted
 	hosts_is_plain_file || show_flag hostslink
-}
-
-# digests PATH... prints the hash and the mode of each that exists.
-digests() {
-	local path present=()
-	for path; do
-		[[ -f $path ]] && present+=("$path")
-	done
-	((${#present[@]})) || return 0
-	sha256sum -- "${present[@]}" && stat -Lc '%a %n' -- "${present[@]}"
 }

@@ -3,7 +3,7 @@
 # them is ever rolled back.
 
 # move_staged PATH replaces the file by a rename, so that no reader finds half of it.
-move_staged() { mv -fT "$(staged_copy "$1")" "$1" && sync "${1%/*}/"; }
+move_staged() { mv -fT "$(staged_copy "$1")" "$1" && sync "${1%/*}/" && discard_staged; }
 
 # forget_generations NAME...
 forget_generations() { rm -f -- "${@/#/$generation_dir/}"; }

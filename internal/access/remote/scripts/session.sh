@@ -47,14 +47,13 @@ write_whole() {
 
 write_record() { require_disk && write_whole "$record_file" "$1"; }
 
-write_owned_files() { write_whole "$owned_files" "$1"; }
-
 # lock SECONDS HOLDER
 lock() {
 	flock -w "$1" 9 || fail "$(<"$run_dir/holder")" || return
 	echo "$2" >"$run_dir/holder"
 	# Someone has logged in, so a network change need not be rolled back.
 	rm -f "$run_dir/unconfirmed"
+	discard_staged
 }
 
 serve() {

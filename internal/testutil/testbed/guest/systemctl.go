@@ -189,19 +189,22 @@ func fileState(name string) string {
 	return "disabled"
 }
 
+// install makes the links that the unit's file names, or removes all links to it.
 func install(name string, enable bool) error {
 	file, err := readUnit(name)
 	if err != nil {
 		return err
 	}
+	if !enable {
+		links, _ := filepath.Glob(filepath.Join(unitDir, "*.wants", name)) // the pattern is valid
+		for _, link := range links {
+			err = errors.Join(err, os.Remove(link))
+		}
+		return err
+	}
 	for _, target := range file.list("WantedBy") {
 		link := filepath.Join(unitDir, target+".wants", name)
-		if err := os.RemoveAll(link); err != nil {
-			return err
-		}
-		if enable {
-			err = errors.Join(err, os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(filepath.Join(unitDir, name), link))
-		}
+		err = errors.Join(err, os.RemoveAll(link), os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(filepath.Join(unitDir, name), link))
 	}
 	return err
 }

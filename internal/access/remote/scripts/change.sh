@@ -1,0 +1,216 @@
+# shellcheck shell=bash disable=SC2154
+# Changes files so that they can be rolled back. From the first change until
+# commit, $undo_dir/index lists the changed paths and $undo_dir holds what they
+# were. So the member itself knows of a change that has not been seen to work.
+
+# A hash names the copy where the path would be too long for a name, or could stand for two.
+saved_copy() {
+	local name=${1//\//%}
+	if ((${#1} > 255)) || [[ $1 == *%* ]]; then
+		name=$(sha256sum <<<"$1")
+		name=${name%% *}
+	fi
+	echo "$undo_dir/$name"
+}
+
+# A path that is changed in place has a file here with its earlier attributes. Only if its text
+# changes does it have a saved copy, and that file then holds the size and the hash of the new text.
+saved_attributes() {
+	local copy
+	copy=$(saved_copy "$1")
+	echo "$undo_dir/in-place/${copy##*/}"
+}
+
+is_pending() { grep -qsxF "$1" "$undo_dir/index"; }
+
+# committed PATH... prints two lines for each pending path: where its content, and where its attributes, of the last commit are.
+committed() {
+	local path copy attributes
+	for path; do
+		copy=$(saved_copy "$path") attributes=$(saved_attributes "$path")
+		if [[ ! -e $attributes ]]; then
+			attributes=$copy
+		elif ! exists "$copy"; then
+			copy=$path
+		fi
+		printf '%s\n' "$copy" "$attributes"
+	done
+}
+
+# save_whole PATH leaves no half copy, which would pass for the file.
+save_whole() { copy_entry "$1" "$undo_dir/copy" && mv -fT "$undo_dir/copy" "$(saved_copy "$1")"; }
+
+# remember +PATH... -PATH... =PATH... ~PATH... keeps the oldest copy: the one that was last seen to work.
+remember() {
+	local entry path copy attributes
+	mkdir -p "$undo_dir/in-place" && chmod 700 "$undo_dir" || return
+	for entry; do
+		path=${entry:1}
+		copy=$(saved_copy "$path")
+		attributes=$undo_dir/in-place/${copy##*/}
+		if ! is_pending "$path"; then
+			rm -rf "$copy" "$attributes"
+			if [[ $entry == [=~]* ]]; then
+				: >"$attributes" && copy_attributes "$path" "$attributes" || return
+			elif exists "$path"; then
+				copy_entry "$path" "$copy" || return
+			fi
+			echo "$path" >>"$undo_dir/index" || return
+		fi
+		if [[ -e $attributes && $entry != =* ]]; then
+			exists "$copy" || save_whole "$path" || return
+			# It is no longer only changed in place.
+			[[ $entry == '~'* ]] || { copy_attributes "$attributes" "$copy" && rm "$attributes"; } || return
+		fi
+	done
+	sync "$undo_dir/index" "$undo_dir" "$undo_dir/in-place"
+}
+
+# swap +PATH... -PATH... moves staged entries into place, and removes others.
+swap() { remember "$@" && replace "$@"; }
+
+# edit PATH MODE OWNER [OFFSET LENGTH] sets the attributes, and puts the staged text in the place of those
+# bytes. Like Ignition it writes in place, and it never touches what comes before them.
+edit() {
+	local staged offset=$4
+	if (($# > 3)); then
+		staged=$(staged_copy "$1")
+		remember "~$1" || return
+		(($5)) || offset=$(stat -c %s "$1")
+		tail -c "+$((offset + $5 + 1))" "$1" >>"$staged" || return
+		echo "$((offset + $(stat -c %s "$staged"))) $({ head -c "$offset" "$1" && cat "$staged"; } | sha256sum)" >"$(saved_attributes "$1")" &&
+			sync "$(saved_attributes "$1")" || return
+		{ ((!$5)) || truncate -s "$offset" "$1"; } && cat "$staged" >>"$1" && sync "$1" && rm "$staged" || return
+	fi
+	remember "=$1" && set_attributes "$1" "$2" "$3"
+}
+
+# revert_text PATH keeps what others have appended since, whether or not the edit came to be made.
+revert_text() {
+	local copy size hash known=-1
+	copy=$(saved_copy "$1")
+	size=$(stat -c %s "$copy") || return
+	! cmp -s -n "$size" "$copy" "$1" || known=$size
+	read -r size hash <"$(saved_attributes "$1")"
+	[[ ${size:--1} -le $known || $(head -c "$size" "$1" | sha256sum) != "$hash" ]] || known=$size
+	{ cat "$copy" && { ((known < 0)) || tail -c "+$((known + 1))" "$1"; }; } >"$undo_dir/copy" &&
+		overwrite "$1" "$undo_dir/copy" && sync "$undo_dir/copy" && mv -fT "$undo_dir/copy" "$copy"
+}
+
+replace() {
+	local entry path tls_files=() directories=()
+	for entry; do
+		path=${entry:1}
+		if [[ $entry == -* ]]; then
+			remove_entry "$path" || return
+		elif [[ ${path%/*} == "$tls_dir" && ! -d $(staged_copy "$path") ]]; then
+			tls_files+=("$path")
+		else
+			move_into_place "$(staged_copy "$path")" "$path" || return
+		fi
+	done
+	for entry; do
+		path=${entry:1}
+		[[ -d ${path%/*}/ ]] && directories+=("${path%/*}/")
+	done
+	((!${#tls_files[@]})) || replace_tls_files "${tls_files[@]}" || return
+	((!${#directories[@]})) || sync "${directories[@]}"
+}
+
+# move_into_place STAGED PATH gives a directory that exists only its owner and mode.
+move_into_place() {
+	if is_directory "$1" && is_directory "$2"; then
+		copy_attributes "$1" "$2" && rmdir "$1"
+		return
+	fi
+	if [[ $1 -ef /dev/null ]]; then
+		retire_unit "$2"
+	fi
+	mv -fT "$1" "$2" || ! rm -rf "$1" || return
+	! type -P restorecon >/dev/null || restorecon "$2" || true
+}
+
+remove_entry() {
+	if is_directory "$1"; then
+		rmdir --ignore-fail-on-non-empty "$1"
+	elif exists "$1"; then
+		retire_unit "$1"
+		rm -f "$1"
+	fi
+}
+
+# retire_unit PATH comes before a file is removed or masked, since systemctl can disable
+# a unit only while its file exists. One that the system has too goes on with that file.
+retire_unit() {
+	if [[ ${1%/*} == "$unit_dir" && -f $1 && ! -e $system_root/usr/lib/systemd/system/${1##*/} ]]; then
+		systemctl disable -q --now "${1##*/}"
+	fi
+}
+
+# etcd reads a certificate and its key at each handshake, and its container has
+# the directory itself mounted. So one process renames them all, back to back.
+replace_tls_files() {
+	local path batch=()
+	rm -rf "$tls_dir/.new" && mkdir "$tls_dir/.new" || return
+	for path; do
+		batch+=("$tls_dir/.new/${path##*/}")
+		mv "$(staged_copy "$path")" "${batch[-1]}" || return
+	done
+	mv -f -t "$tls_dir/" "${batch[@]}" && rmdir "$tls_dir/.new"
+}
+
+# revert PATH... puts pending paths back as they were, in that order. They stay pending.
+revert() {
+	local path copy attributes tls_files=()
+	for path; do
+		copy=$(saved_copy "$path") attributes=$(saved_attributes "$path")
+		if [[ -e $attributes ]]; then
+			[[ ! -f $copy ]] || revert_text "$path" || return
+			! exists "$path" || copy_attributes "$attributes" "$path" || return
+		elif [[ $path == "$hosts_file" && (-L $copy || ! -e $copy) ]]; then
+			continue # etcdgen replaces it if it is a link or missing, which is not worth bringing back
+		elif ! exists "$copy"; then
+			replace "-$path" || return
+		elif [[ ${path%/*} == "$tls_dir" && -f $copy && -f $path ]]; then
+			stage_copy "$path" "$copy" && tls_files+=("+$path") || return
+		else
+			# A rename does not exchange a directory for anything else.
+			if is_directory "$copy"; then
+				is_directory "$path" || remove_entry "$path" || return
+			elif is_directory "$path"; then
+				rmdir "$path" || return
+			fi
+			stage_copy "$path" "$copy" && replace "+$path" || return
+		fi
+	done
+	replace "${tls_files[@]}"
+}
+
+roll_back() {
+	local paths=()
+	disable_new_units
+	discard_staged
+	[[ ! -e $undo_dir/index ]] || mapfile -t paths < <(tac "$undo_dir/index")
+	revert "${paths[@]}" && restore_units
+}
+
+commit() {
+	discard_staged
+	[[ -d $undo_dir ]] || return 0
+	rm -f "$undo_dir/index" && sync "$undo_dir" && rm -rf "$undo_dir"
+}
+
+# overwrite PATH FROM writes in place, and at no time leaves the file empty.
+overwrite() { cat "$2" 1<>"$1" && truncate -r "$2" "$1" && sync "$1"; }
+
+hosts_is_plain_file() { [[ -e $hosts_file && ! -L $hosts_file ]]; }
+
+# write_hosts takes the staged file. It writes in place, since etcd's container has the file
+# itself mounted. A link cannot be written, and replacing it takes a restart.
+write_hosts() {
+	if hosts_is_plain_file; then
+		overwrite "$hosts_file" "$(staged_copy "$hosts_file")" && discard_staged
+	else
+		swap "+$hosts_file"
+	fi
+}

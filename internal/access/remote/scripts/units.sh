@@ -1,0 +1,124 @@
+# shellcheck shell=bash disable=SC2154
+# Brings the user's units in line with their files. $undo_dir/units says how each was before, for a rollback.
+
+unit_property() { systemctl show -p "$2" --value "$1" 2>/dev/null; }
+
+# unit_before UNIT prints whether it was enabled, and whether it ran.
+unit_before() {
+	local unit state
+	[[ -e $undo_dir/units ]] || return 0
+	while read -r unit state; do
+		[[ $unit != "$1" ]] || echo "$state"
+	done <"$undo_dir/units"
+}
+
+# remember_unit UNIT [untouched] keeps the oldest state, as remember does. An untouched unit is never started or stopped.
+remember_unit() {
+	local enabled active
+	[[ $(unit_before "$1") ]] && return
+	enabled=$(systemctl is-enabled "$1" 2>/dev/null) active=${2:-$(unit_property "$1" ActiveState)}
+	mkdir -p "$undo_dir" && chmod 700 "$undo_dir" &&
+		echo "$1 ${enabled:-not-found} ${active:-inactive}" >>"$undo_dir/units" && sync "$undo_dir/units"
+}
+
+is_template() { [[ ${1%.*} == *@ ]]; }
+
+# preset UNIT prints yes if the system enables it at its first boot, and otherwise no.
+preset() {
+	local verb pattern
+	while read -r verb pattern _; do
+		# shellcheck disable=SC2053 # it is a pattern
+		[[ $verb =~ ^(en|dis)able$ && $1 == $pattern ]] && break
+		verb=
+	done < <(cat "$system_root"/usr/lib/systemd/system-preset/*.preset 2>/dev/null)
+	[[ $verb == enable ]] && echo yes || echo no
+}
+
+install_section() { sed -n '/^\[Install\]/,/^\[/p' "$1" 2>/dev/null; }
+
+# Enabling a unit makes the links that this section names.
+has_new_install_section() {
+	is_pending "$unit_dir/$1" && [[ $(install_section "$unit_dir/$1") != "$(install_section "$(saved_copy "$unit_dir/$1")")" ]]
+}
+
+# set_enabled UNIT yes|no|preset|again|''. Ignition too passes over a unit that does not exist.
+set_enabled() {
+	if [[ $2 == preset ]]; then
+		set -- "$1" "$(preset "$1")"
+	elif [[ $2 != no && $2 ]] && has_new_install_section "$1"; then
+		set_enabled "$1" no && set -- "$1" yes || return
+	fi
+	case $2:$(systemctl is-enabled "$1" 2>/dev/null) in
+	yes:disabled | yes:enabled | yes:indirect) systemctl enable -q "$1" ;;
+	no:enabled) systemctl disable -q "$1" ;;
+	esac
+}
+
+# change_unit SECONDS UNIT ENABLEMENT enables or disables the unit, and then starts it if it is newly enabled,
+# stops it if it is newly disabled or gone, and otherwise restarts it if it ran. It prints "started" if it did.
+change_unit() {
+	local unit=$2 was_enabled was_active enabled
+	read -r was_enabled was_active < <(unit_before "$unit")
+	[[ ! $3 ]] || { echo "$unit" >>"$undo_dir/switched" && sync "$undo_dir/switched"; } || return
+	set_enabled "$unit" "$3" || return
+	enabled=$(systemctl is-enabled "$unit" 2>/dev/null)
+	if [[ $was_active == untouched ]]; then
+		return
+	elif is_template "$unit"; then
+		timeout "$1" systemctl try-restart "${unit/@./@*.}"
+	elif [[ $(unit_property "$unit" LoadState) =~ ^(masked|not-found)$ || $was_enabled == enabled && $enabled != enabled ]]; then
+		stop_unit "$unit"
+	elif [[ $was_active != inactive || $was_enabled != enabled && $enabled == enabled ]]; then
+		systemctl reset-failed "$unit" 2>/dev/null
+		timeout "$1" systemctl restart "$unit" &>/dev/null || unit_failed "$unit" || return
+		echo started
+	fi
+}
+
+stop_unit() {
+	[[ $(unit_property "$1" ActiveState) == inactive ]] || systemctl stop "$1" || return
+	systemctl reset-failed "$1" 2>/dev/null || true
+}
+
+# Its journal is not quoted, since it may hold the user's secrets.
+unit_failed() { fail "$1 does not start, or does not keep running; see \`journalctl -u $1\` on the member"; }
+
+# check_units UNIT... fails if one has failed since it was started.
+check_units() {
+	local unit
+	for unit; do
+		case $(unit_property "$unit" SubState):$(unit_property "$unit" NRestarts) in
+		failed:* | auto-restart*:* | *:[1-9]*) unit_failed "$unit" || return ;;
+		esac
+	done
+}
+
+# A unit can be disabled only while the file that enabled it is there, so this comes before the files go back.
+disable_new_units() {
+	local unit enabled active
+	[[ -e $undo_dir/units ]] || return 0
+	while read -r unit enabled active; do
+		[[ $enabled == enabled ]] && ! has_new_install_section "$unit" || set_enabled "$unit" no </dev/null
+	done <"$undo_dir/units"
+}
+
+# restore_units goes on after a failure, since each unit that comes back counts.
+restore_units() {
+	local unit enabled active status=0
+	[[ -e $undo_dir/units ]] || return 0
+	systemctl daemon-reload
+	while read -r unit enabled active; do
+		[[ $enabled != enabled ]] || set_enabled "$unit" yes || status=1
+		if [[ $active == untouched ]]; then
+			continue
+		elif is_template "$unit"; then
+			systemctl try-restart "${unit/@./@*.}"
+		elif [[ $active == active ]]; then
+			systemctl reset-failed "$unit" 2>/dev/null
+			timeout 120 systemctl restart "$unit"
+		else
+			stop_unit "$unit"
+		fi || status=1
+	done <"$undo_dir/units"
+	return $status
+}

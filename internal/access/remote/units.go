@@ -1,0 +1,35 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// RememberUnits notes how the units are, for a rollback. It comes before their files change.
+func (s *Session) RememberUnits(ctx context.Context, units []member.UnitChange) error {
+	for _, unit := range units {
+		request := []string{"remember_unit", unit.Name}
+		if unit.Untouched {
+			request = append(request, "untouched")
+		}
+		if err := s.do(ctx, request...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ChangeUnit enables or disables a remembered unit, and starts, restarts or stops it to match.
+func (s *Session) ChangeUnit(ctx context.Context, unit member.UnitChange, timeout time.Duration) (started bool, err error) {
+	output, err := s.call(ctx, "change_unit", fmt.Sprint(timeout.Seconds()), unit.Name, string(unit.Enablement))
+	return strings.HasSuffix(output, "started"), err
+}
+
+// CheckUnits fails if one of the units has failed since it was started.
+func (s *Session) CheckUnits(ctx context.Context, units []string) error {
+	return s.do(ctx, append([]string{"check_units"}, units...)...)
+}

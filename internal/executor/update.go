@@ -1,0 +1,157 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/planner"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// update carries out one member's update, or rolls it back. It goes by the member as it was
+// last read, which differs from the step that was shown at most in what others have appended to its files.
+func (e *executor) update(ctx context.Context, n *planner.Node) error {
+	m, u := e.machine(n), n.Update(e.report)
+	// An earlier run may have restarted it on the files that are now in doubt.
+	undo := rollback{before: n.State, restart: u.Files.Unfinished || u.Restart == planner.Restart && len(u.Resumed) > 0}
+	undo.served = u.ChangesUsersFiles() && e.report.Quorum && e.report.Member(n.Name).Answered
+	// A restart puts certificates to the test by itself.
+	testsCertificates := u.Restart != planner.Restart && u.ChangesCertificates() && n.State.HasData &&
+		n.State.Active && m.Is(ctx, Serves)
+
+	err := m.Install(ctx, u)
+	if err == nil {
+		err = m.Refresh(ctx)
+	}
+	if err == nil && undo.served && u.Restart != planner.Restart {
+		if err = m.Await(ctx, Answers); err != nil {
+			err = fmt.Errorf("no longer serves with the new Butane: %w", err)
+		}
+	}
+	if err == nil && testsCertificates {
+		err = e.checkNewCertificates(ctx, n)
+	}
+	restarts := u.Restart == planner.Restart || u.SwitchesNetwork() || u.Restart == planner.RestartIfAddressChanges && n.HasNewListenAddresses()
+	if err == nil && restarts {
+		if err = e.prepareRestart(ctx, n, u); err == nil {
+			undo.restart = true
+			err = e.restart(ctx, n, u.Changed, u.PeerURL)
+		}
+	}
+	if err != nil {
+		return e.rollBack(ctx, n, undo, err)
+	}
+	return e.commit(ctx, n, !u.Files.Unfinished)
+}
+
+// commit ends an update that has been seen to work, if it leaves nothing of an earlier run unfinished.
+func (e *executor) commit(ctx context.Context, n *planner.Node, isFinished bool) error {
+	if isFinished {
+		if err := e.machine(n).Commit(ctx); err != nil {
+			return err
+		}
+	}
+	return e.machine(n).Refresh(ctx)
+}
+
+// writeAlone puts in place files that need no restart, outside the member's update.
+func (e *executor) writeAlone(ctx context.Context, n *planner.Node, files ...butane.File) error {
+	if err := e.machine(n).Refresh(ctx); err != nil {
+		return err
+	}
+	undo, isFinished := rollback{before: n.State}, len(n.State.Pending)+len(n.State.PendingUnits) == 0
+	if err := e.machine(n).Install(ctx, n.UpdateWith(files...)); err != nil && isFinished {
+		return e.rollBack(ctx, n, undo, err)
+	} else if err != nil {
+		return err
+	}
+	return e.commit(ctx, n, isFinished)
+}
+
+// A rollback is what it takes to undo an update.
+type rollback struct {
+	before observed.State
+	// restart is true if etcd may be running on the new files.
+	restart bool
+	// restartBy takes the place of the usual restart, where the cluster cannot be asked.
+	restartBy func() error
+	// served is true if etcd answered before a change to the user's Butane, whose units may have stopped it.
+	served bool
+}
+
+// rollBack restores the member's earlier files after a failure, and says how that went.
+func (e *executor) rollBack(ctx context.Context, n *planner.Node, undo rollback, cause error) error {
+	if series, upgraded := e.hasOutgrown(ctx, n, undo.before); upgraded {
+		return fmt.Errorf("%w\n%w", cause, problem.New(
+			"was not rolled back, because the data is of etcd "+series.Series()+" and its earlier etcd cannot read that",
+			"see `etcdgen status`, fix the cause, and apply again"))
+	}
+	if err := e.undo(ctx, n, undo); err != nil {
+		return fmt.Errorf("%w\nrolling back failed too: %w", cause,
+			problem.New(err.Error(), "see `etcdgen status`, fix the cause, and apply again"))
+	}
+	return fmt.Errorf("%w\nit has its earlier files again, and the run stopped there", cause)
+}
+
+// hasOutgrown reports whether the cluster's data is of a newer series than the member's earlier image.
+func (e *executor) hasOutgrown(ctx context.Context, n *planner.Node, before observed.State) (etcdconfig.Version, bool) {
+	earlier := cmp.Or(planner.TaggedVersion(before.Earlier[member.ImageVar]), n.Running) // an image may have only a digest
+	if earlier.Minor == 0 || !before.HasData || earlier.Minor == n.Cluster.Etcd.Version.Minor {
+		return etcdconfig.Version{}, false
+	}
+	for _, other := range e.nodes.Reached() {
+		// A machine that cannot tell is no reason to keep files that failed.
+		if series := e.machine(other).DataSeries(ctx); series.Minor > earlier.Minor {
+			return series, true
+		}
+	}
+	return etcdconfig.Version{}, false
+}
+
+func (e *executor) undo(ctx context.Context, n *planner.Node, undo rollback) error {
+	m := e.machine(n)
+	if err := m.Refresh(ctx); err != nil {
+		return err
+	}
+	changed := n.Requirements(n.State.Pending)
+	pending := len(changed)+len(n.State.PendingUnits) > 0
+	if pending {
+		e.progress.Logf("%s: rolling back to its earlier files", n.Name)
+		if err := errors.Join(m.RollBack(ctx, changed), m.Refresh(ctx)); err != nil {
+			return err
+		}
+		undo.restart = undo.restart || undo.served && !m.Is(ctx, Serves)
+	}
+	if err := e.undoHosts(ctx, n, undo.before.Address()); err != nil {
+		return err
+	}
+	var peerURL string
+	if n.ChangesPeerURL() {
+		peerURL = undo.before.EarlierPeerURL()
+	}
+	if peerURL != "" && e.report.Quorum && e.observeQuorum(ctx) == nil {
+		if err := e.updatePeerURL(ctx, n.Name, peerURL); err != nil {
+			return err
+		}
+	}
+	if !undo.restart || !pending {
+		return m.Commit(ctx)
+	}
+	if undo.restartBy != nil {
+		return errors.Join(undo.restartBy(), m.Commit(ctx))
+	}
+	// It may serve on the files in doubt, and then the others must be able to do without it.
+	if m.Is(ctx, Answers) {
+		if err := e.waitUntilSafeToRestart(ctx, n); err != nil {
+			return err
+		}
+	}
+	// The earlier files are in place, whether or not etcd comes back on them.
+	return errors.Join(e.restart(ctx, n, changed, peerURL), m.Commit(ctx))
+}

@@ -1,0 +1,126 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// Access is who has been given credentials, as the lock file, the secrets and the members record it.
+type Access struct {
+	// Record has the file's clients and members as managed.
+	Record credentials.Record
+	// Refused are the serial numbers that any record or list has revoked.
+	Refused credentials.Serials
+	// NewKeys are in the file, and their earlier keys were revoked.
+	NewKeys []credentials.Holder
+	// Secrets are those to deliver, with any new keys.
+	Secrets *secrets.Secrets
+	Now     time.Time
+	// newClients have not been in any file that was applied.
+	newClients []string
+
+	cluster *spec.Cluster
+}
+
+// NewAccess adds what the file gives now to the records. Where that was revoked, the secrets become others.
+func NewAccess(
+	c *spec.Cluster, s *secrets.Secrets, record credentials.Record, listed credentials.Serials, now time.Time,
+) (*Access, error) {
+	a := &Access{cluster: c, Secrets: s, Now: now, Refused: credentials.Union(listed, record.RevokedSerials())}
+	current, err := render.New(c, s).Credentials(now)
+	if err != nil {
+		return nil, err
+	}
+	if a.Record, err = s.WithLateCertificates(credentials.Merge(record, current).WithRevoked(a.Refused), now); err != nil {
+		return nil, err
+	}
+	if a.Secrets, a.NewKeys, err = s.WithNewKeys(a.Record, c.Holders(), now); err != nil {
+		return nil, err
+	}
+	if len(a.NewKeys) > 0 {
+		if current, err = render.New(c, a.Secrets).Credentials(now); err != nil {
+			return nil, err
+		}
+	}
+	a.Record = credentials.Merge(a.Record, current.As(credentials.Managed)).WithoutExpired(now)
+	a.Refused = credentials.Union(a.Refused, a.Record.RevokedSerials(), a.Secrets.RevokedSerials())
+	return a, nil
+}
+
+// NoteNewClients takes the members' record.
+func (a *Access) NoteNewClients(applied credentials.Record) {
+	for _, client := range a.cluster.Clients {
+		h := credentials.Holder{Client: client.Name}
+		if applied.StateOf(credentials.Entry{Holder: h, Keys: a.Secrets.KeysOf(h)}) != credentials.Managed &&
+			!client.HasLimits() && client.Name != spec.Admin {
+			a.newClients = append(a.newClients, client.Name)
+		}
+	}
+}
+
+// certificatesOn are the server's and the peer's.
+func certificatesOn(state observed.State) map[credentials.Serial]credentials.Date {
+	found := map[credentials.Serial]credentials.Date{}
+	for _, certificate := range parseCertificates(state.ServerCert + state.PeerCert) {
+		found[credentials.SerialOf(certificate.SerialNumber)] = credentials.DateOf(certificate.NotAfter)
+	}
+	return found
+}
+
+// AddMachine records the certificates that a machine has from before there were records.
+func (a *Access) AddMachine(state observed.State) {
+	h := credentials.Holder{Member: state.Name()}
+	// Earlier releases gave members no other keys than their first.
+	entry := credentials.Entry{Holder: h, Keys: secrets.FirstKeys, State: credentials.Managed, Certificates: certificatesOn(state)}
+	if a.Record.StateOf(entry) == credentials.Revoked {
+		entry.Keys = a.Secrets.KeysOf(h)
+	}
+	known := a.Record.Where(func(e credentials.Entry) bool { return e.Holder == h }).Serials()
+	maps.DeleteFunc(entry.Certificates, func(serial credentials.Serial, _ credentials.Date) bool { return known.Has(serial) })
+	// It is a member, or about to be one, so it is not in use without the cluster's knowledge.
+	own := a.Record.Where(func(e credentials.Entry) bool { return e.Holder == h }).As(credentials.Managed)
+	a.Record = credentials.Merge(a.Record, own, credentials.Record{entry}).WithoutExpired(a.Now)
+	a.Refused = credentials.Union(a.Refused, state.Revocations.All())
+}
+
+// AddClients records those of which only etcd's users tell.
+func (a *Access) AddClients(names []string) error {
+	for _, name := range names {
+		if a.Record.Has(credentials.Holder{Client: name}) {
+			continue
+		}
+		entry, err := a.Secrets.EveryCertificateOf(name, a.Now)
+		if err != nil {
+			return err
+		}
+		a.Record = credentials.Merge(a.Record, credentials.Record{entry})
+	}
+	return nil
+}
+
+// Surplus is [credentials.Record.Surplus] for the file.
+func (a *Access) Surplus() (due, undecided credentials.Record) {
+	return a.Record.Surplus(a.cluster.Holders(), a.Secrets.KeysOf)
+}
+
+// Revoke also covers each certificate that the secrets can have given such a client, whether or not it is on record.
+func (a *Access) Revoke(entries credentials.Record) error {
+	entries = slices.Clone(entries)
+	for _, e := range entries.Where(func(e credentials.Entry) bool { return e.Client != "" && e.Keys == a.Secrets.KeysOf(e.Holder) }) {
+		every, err := a.Secrets.EveryCertificateOf(e.Client, a.Now)
+		if err != nil {
+			return err
+		}
+		entries = append(entries, every)
+	}
+	a.Record = credentials.Merge(a.Record, entries.As(credentials.Revoked))
+	a.Refused = credentials.Union(a.Refused, a.Record.RevokedSerials())
+	return nil
+}

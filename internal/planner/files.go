@@ -1,0 +1,228 @@
+package planner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/delivery"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render"
+)
+
+// usersButane is what the user's own Butane asks of a member.
+type usersButane struct {
+	*butane.Delivery
+	wanted  []delivery.Wanted
+	effects render.Effects
+}
+
+func (n *Node) readButane() error {
+	n.users = &usersButane{Delivery: n.Delivery()}
+	n.users.effects = render.NewEffects(n.Cluster.OS, append(slices.Clip(n.users.Entries), entryOf(n.wanted(member.EtcdEnv))))
+	for _, entry := range n.users.Entries {
+		w := delivery.Wanted{Entry: entry}
+		if entry.Read != nil {
+			content, err := entry.Read()
+			if err != nil {
+				return problem.New(fmt.Sprintf("cannot read %s from the Butane of %s: %v", entry.Path, n.Name, err),
+					"check that entry's source and compression")
+			}
+			w.SHA256 = member.Hash(content)
+		}
+		n.users.wanted = append(n.users.wanted, w)
+	}
+	return nil
+}
+
+func entryOf(file butane.File) member.Entry {
+	return member.FileEntry(file.Path, file.Mode, file.Owner, file.Content)
+}
+
+// entries are all that the member should have, etcdgen's and the user's.
+func (n *Node) entries() []delivery.Wanted {
+	var all []delivery.Wanted
+	// Where a path is named twice, the later entry counts.
+	if keys, exists := n.sshKeysEntry(); exists {
+		all = append(all, keys)
+	}
+	lacking := n.changedInstallParts()
+	for _, w := range n.users.wanted {
+		w.Deferred = n.users.Needs(w.Entry, lacking)
+		all = append(all, w)
+	}
+	for _, path := range n.users.Fetched() {
+		all = append(all, delivery.Wanted{Entry: member.Entry{Path: path}, Deferred: true})
+	}
+	for _, file := range n.Want {
+		w := delivery.Wanted{Entry: entryOf(file), SHA256: member.Hash(file.Content)}
+		// The user may have had a backup job of that name before etcdgen had one.
+		w.Overwrite = !slices.Contains(render.BackupPaths(n.Cluster.OS), file.Path)
+		all = append(all, w)
+	}
+	if n.Hosts != "" {
+		// It follows the members as they move, in steps of its own.
+		all = append(all, delivery.Wanted{Entry: member.Entry{Path: member.Hosts, Owner: member.ByEtcdgen}, Deferred: true})
+	}
+	return all
+}
+
+// Paths are those that [Node.Files] has to describe, and those of which it needs the text.
+func (n *Node) Paths() (describe, read []string) { return n.Files.Paths(n.entries()) }
+
+func (n *Node) items() []delivery.Item { return n.Files.Compare(n.entries()) }
+
+// has reports whether the member has that file of etcdgen's now.
+func (n *Node) has(file butane.File) bool {
+	found := n.Files.Current(file.Path)
+	return found.SHA256 == member.Hash(file.Content) && found.Mode == member.Octal(file.Mode)
+}
+
+// assume has the member hold files that an earlier step will have given it.
+func (n *Node) assume(files ...butane.File) {
+	n.Files.Found, n.Files.Now = maps.Clone(n.Files.Found), maps.Clone(n.Files.Now)
+	for _, file := range files {
+		found := member.Found{Kind: member.File, SHA256: member.Hash(file.Content), Attributes: entryOf(file).Attributes}
+		found.Real = n.Files.Found[file.Path].Real
+		if _, isPending := n.Files.Now[file.Path]; isPending {
+			n.Files.Now[file.Path] = found
+		} else {
+			n.Files.Found[file.Path] = found
+		}
+	}
+}
+
+// checkFiles refuses what would destroy a file that is somebody else's.
+func (n *Node) checkFiles() error {
+	var errs []error
+	for _, item := range n.items() {
+		if item.Refusal != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", n.Name, item.Refusal))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// filesUpdate has those of etcdgen's files that are chosen, and with users all of the user's Butane.
+func (n *Node) filesUpdate(chosen func(path string) bool, users bool) Update {
+	earlier, items := n.Files.Record, n.items()
+	record := earlier
+	if users {
+		record.Enabled = n.enabledUnits(items)
+	}
+	if _, added, removed := n.sshKeysChange(); chosen(member.SSHKeys) || len(added)+len(removed) == 0 {
+		record.SSHKeys = n.wantedKeyIDs()
+	}
+	record.InstalledUnknown = earlier.InstalledUnknown && len(n.users.Installed()) > 0
+	u := Update{Resumed: n.State.Pending}
+	u.Files = n.Files.Batch(items, func(item delivery.Item) bool {
+		return item.Owner == member.ByEtcdgen && chosen(item.Path) || item.Owner == member.ByUser && users
+	}, record)
+	u.Changed = n.Requirements(slices.Concat(u.paths(), u.Resumed))
+	if users {
+		n.addUnits(&u, record.Enabled)
+	}
+	return u
+}
+
+// UpdateWith is an update that gives the member these files, and changes nothing else.
+func (n *Node) UpdateWith(files ...butane.File) Update {
+	with := *n
+	isGiven := func(path string) bool {
+		return slices.ContainsFunc(files, func(f butane.File) bool { return f.Path == path })
+	}
+	with.Want = append(slices.DeleteFunc(slices.Clone(n.Want), func(f butane.File) bool { return isGiven(f.Path) }), files...)
+	u := with.filesUpdate(isGiven, false)
+	u.Changed = with.Requirements(u.paths())
+	return u
+}
+
+// HeldUpdate is for a machine on which etcd is stopped and held. The user's Butane waits for
+// an apply, which can check it and roll it back.
+func (n *Node) HeldUpdate() Update { return n.filesUpdate(n.isDue, false) }
+
+// isDue is false for a file that has a later step of its own.
+func (n *Node) isDue(path string) bool {
+	later, switches := n.LockFile()
+	return !switches || path != later.Path
+}
+
+// Requirements says what a change to each of the paths requires.
+func (n *Node) Requirements(paths []string) member.ChangedFiles {
+	declared, owners := render.Requirements(n.Cluster.OS), n.owners()
+	var files member.ChangedFiles
+	for _, path := range sortedUnion(paths) {
+		required, isDeclared := declared[path]
+		if owner, isKnown := owners[path]; !isDeclared || isKnown && owner == member.ByUser {
+			required = n.effectOf(path).Requirement
+		} else if n.onlyGainsComments(path) {
+			required = member.Requirement{}
+			if strings.HasPrefix(path, member.UnitDir) {
+				required.Reload = member.ReloadSystemd
+			}
+		}
+		files = append(files, member.ChangedFile{Path: path, Requirement: required})
+	}
+	return files
+}
+
+// owners has each path that is on record or wanted.
+func (n *Node) owners() map[string]member.Owner {
+	owners := map[string]member.Owner{}
+	for _, written := range n.Files.Record.Entries {
+		owners[written.Path] = written.Owner
+	}
+	for _, entry := range n.users.Entries {
+		owners[entry.Path] = member.ByUser
+	}
+	for _, file := range n.Rendered() {
+		owners[file.Path] = member.ByEtcdgen
+	}
+	return owners
+}
+
+// effectOf is that of a change to one of the user's paths. A directory has none.
+func (n *Node) effectOf(path string) render.Effect {
+	found := n.Files.Found[path]
+	kinds := []member.EntryKind{found.Kind, n.Files.Current(path).Kind}
+	if i, wanted := slices.BinarySearchFunc(n.users.Entries, path, byPath); wanted {
+		kinds = append(kinds, n.users.Entries[i].Kind)
+	}
+	if !slices.ContainsFunc(kinds, func(kind member.EntryKind) bool { return kind != member.Absent && kind != member.Directory }) {
+		return render.Effect{}
+	}
+	return n.users.effects.OfFile(path, cmp.Or(found.Real, path))
+}
+
+func byPath(entry member.Entry, path string) int { return strings.Compare(entry.Path, path) }
+
+// onlyGainsComments reports whether the member has the script or unit as user-data with little room has it.
+func (n *Node) onlyGainsComments(path string) bool {
+	file := n.wanted(path)
+	stripped := render.Stripped(file.Content)
+	isProgram := file.Mode&0o111 != 0 || strings.HasPrefix(path, member.UnitDir)
+	_, isPending := n.Files.Now[path]
+	return isProgram && stripped != file.Content && n.Files.Found[path].SHA256 == member.Hash(stripped) && (!isPending || n.has(file))
+}
+
+// Rendered are all of etcdgen's files, with /etc/hosts.
+func (n *Node) Rendered() []butane.File {
+	files := slices.Clone(n.Want)
+	if n.Hosts != "" {
+		files = append(files, butane.File{Path: member.Hosts, Mode: 0o644, Content: n.Hosts})
+	}
+	return files
+}
+
+func sortedUnion[T ~string](lists ...[]T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+func keysOfBoth[K ~string, V any](a, b map[K]V) []K {
+	return sortedUnion(slices.Collect(maps.Keys(a)), slices.Collect(maps.Keys(b)))
+}

@@ -1,0 +1,107 @@
+package planner
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+// withButane has the file name a Butane with this text.
+func withButane(t *testing.T, text string, more ...string) string {
+	path := filepath.Join(t.TempDir(), "site.bu")
+	must.Succeed(t, os.WriteFile(path, []byte("variant: fcos\nversion: 1.5.0\n"+text), 0o600))
+	return config(3, append(more, "butane: ["+path+"]")...)
+}
+
+func mergesKey(key string) string {
+	return `ignition: {config: {merge: [{inline: '{"ignition": {"version": "3.4.0"}, ` +
+		`"passwd": {"users": [{"name": "core", "sshAuthorizedKeys": ["` + key + `"]}]}}'}]}}`
+}
+
+func TestPlansForFiles(t *testing.T) {
+	const (
+		jwt    = `etcd: {options: {auth-token: "jwt,priv-key=/etc/etcd/tls/jwt.key,sign-method=HS256"}}`
+		remote = `ignition: {config: {merge: [{source: "https://a.example/"}]}}`
+	)
+	key := func(text string) string {
+		return withButane(t, "storage: {files: [{path: /etc/etcd/tls/jwt.key, contents: {inline: "+text+"}}]}", jwt)
+	}
+	colleague := strings.Join(strings.Fields(clustertest.SSHKey)[:2], " ") + " colleague"
+	eachMember := func(do func(*Node)) func(*world) {
+		return func(w *world) {
+			for _, n := range w.machines {
+				do(n)
+			}
+		}
+	}
+	hasKey := eachMember(func(n *Node) { n.State.SSHKeys += "\n" + colleague })
+	stripped := func(w *world) {
+		for _, file := range must.Get(render.New(w.parse(config(3)), w.keys).Machine(w.parse(config(3)).Members[0])).Files {
+			if file.Mode == 0o755 {
+				eachMember(func(n *Node) {
+					n.assume(butane.File{Path: file.Path, Mode: file.Mode, Content: render.Stripped(file.Content)})
+				})(w)
+			}
+		}
+	}
+	checkPlans(t, map[string]planCase{
+		"a file that an option names":  {from: key("old"), to: key("new"), want: rolling},
+		"the readable scripts":         {to: config(3), spoil: stripped, want: quiet, note: "m2: update, with no restart\n"},
+		"a merged config's key stays":  {from: withButane(t, mergesKey(colleague)), to: withButane(t, mergesKey(colleague))},
+		"and goes with that config":    {from: withButane(t, mergesKey(colleague)), to: config(3), want: quiet, note: "remove the key"},
+		"a key from a config at a URL": {from: withButane(t, remote), to: withButane(t, remote), spoil: hasKey},
+		"any other key":                {to: config(3), spoil: hasKey, want: quiet, note: "remove the key"},
+		"a leaver's, beside such a URL": {
+			from: withButane(t, remote+"\npasswd: {users: [{name: core, ssh_authorized_keys: ["+colleague+"]}]}"),
+			to:   withButane(t, remote), want: quiet, note: "remove the key",
+		},
+		"the system's time settings come back": {
+			from: config(3, "ntp: [time.example]"), to: config(3), want: quiet, note: "bring back the earlier " + member.ChronyConfig,
+			spoil: eachMember(func(n *Node) {
+				n.Files.Shipped, n.Files.Found["/usr/etc/chrony.conf"] = member.FCOSShipped, member.Found{Kind: member.File}
+			}),
+		},
+	})
+}
+
+func TestTheRecordsOfEveryFormatAreRead(t *testing.T) {
+	stored := func(name string) member.Found {
+		return member.Found{Kind: member.File, Text: string(must.Get(os.ReadFile("../../testdata/" + name)))}
+	}
+	for name, found := range map[string]map[string]member.Found{
+		"formats 2 to 4": {member.OwnedFiles: stored("format-2/member/owned-files"), member.ButaneRecordFile: stored("format-4/butane.json")},
+		"format 5":       {member.WrittenFile: stored("format-5/member/written.json")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := installed(t, config(3)).machines["m1"]
+			n.State.Installed[member.ButaneVar] = "another"
+			must.Succeed(t, n.ReadRecord(found))
+			record := n.Files.Record
+			for _, want := range []member.WrittenEntry{
+				{Path: member.UnitDir + "etcd-member.service", Kind: member.File, Owner: member.ByEtcdgen},
+				{Path: "/etc/site/greeting", Kind: member.File},
+				{Path: member.ChronyConfig, Kind: member.Addition, Appended: "server time.example.com\n"},
+			} {
+				if !slices.ContainsFunc(record.Entries, func(e member.WrittenEntry) bool {
+					return e.Path == want.Path && e.Kind == want.Kind && e.Owner == want.Owner && e.Appended == want.Appended
+				}) {
+					t.Errorf("%+v is not among %+v", want, record.Entries)
+				}
+			}
+			if !record.Enabled["site.service"] || record.Installed[member.Disks] != "41bc8a5ee4bcdf1f" || n.Files.Unrecorded {
+				t.Errorf("the record is %s", record)
+			}
+			if text := found[member.WrittenFile].Text; text != "" && record.String() != text {
+				t.Errorf("part of it was not read: %s", record)
+			}
+		})
+	}
+}

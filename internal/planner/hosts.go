@@ -1,0 +1,67 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// HostsNow is the /etc/hosts that the member is to have while members are on their way:
+// the rendered one, but with each member other than moving at the address that
+// it still has, and with the names by which the cluster still knows any.
+func (n *Node) HostsNow(all Nodes, report *health.Report, moving string) string {
+	var text strings.Builder
+	var names []string
+	for line := range strings.Lines(n.Hosts) {
+		_, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		names = append(names, name)
+		for _, other := range all {
+			if address := other.State.Address(); other.Hostname == name && other.Name != moving &&
+				other.State.HasData && address.IsValid() {
+				line = address.String() + " " + name + "\n"
+			}
+		}
+		text.WriteString(line)
+	}
+	for line := range strings.Lines(n.State.Hosts) {
+		if strings.Contains(n.Hosts, "\n"+line) {
+			continue // such as a line from the user's Butane
+		}
+		if fields := strings.Fields(line); len(fields) == 2 && !slices.Contains(names, fields[1]) &&
+			inUse(fields[1], all, report) {
+			text.WriteString(line)
+		}
+	}
+	return text.String()
+}
+
+// inUse errs towards yes while there is a cluster that gives no member list.
+func inUse(name string, all Nodes, report *health.Report) bool {
+	if len(report.Voters()) == 0 {
+		return slices.ContainsFunc(all, func(n *Node) bool { return n.State.HasData })
+	}
+	return slices.ContainsFunc(report.Members, func(m health.Member) bool { return HostOf(m.PeerURL) == name })
+}
+
+func HostOf(url string) string {
+	host, _ := member.HostPort(url)
+	return host
+}
+
+// DropsHosts reports whether the member has an /etc/hosts of ours that render no longer gives.
+func (n *Node) DropsHosts() bool {
+	members, ours := strings.CutPrefix(n.State.Hosts, member.LocalHosts)
+	return n.Hosts == "" && ours && !slices.ContainsFunc(n.users.Entries, func(e member.Entry) bool { return e.Path == member.Hosts }) &&
+		(strings.Contains(members, " "+HostOf(n.State.EarlierPeerURL())+"\n") || strings.Contains(members, " "+n.Name+"."))
+}
+
+// hostsDiffer reports whether a run would write the member's /etc/hosts.
+func (n *Node) hostsDiffer(all Nodes, report *health.Report, prune bool) bool {
+	if n.Hosts == "" || n.Hosts == n.State.Hosts {
+		return n.DropsHosts()
+	}
+	// An unlisted member keeps its line for as long as it stays.
+	return prune || n.HostsNow(all, report, "") != n.State.Hosts || !strings.HasPrefix(n.State.Hosts, n.Hosts)
+}

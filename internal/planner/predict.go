@@ -1,0 +1,121 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/rbac"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// A Prediction is the plan that apply would make for a healthy cluster with no leader in particular.
+type Prediction struct {
+	*Plan
+	// Before and After are etcdgen's files on each member that stays.
+	Before, After map[string][]butane.File
+}
+
+// Predict plans the way from one file to another with the same planner as apply, for
+// members that have all of the earlier file and are at these addresses.
+func Predict(before, after *spec.Cluster, keys *secrets.Secrets, at spec.Addresses, version string) (Prediction, error) {
+	p := Prediction{Before: map[string][]butane.File{}, After: map[string][]butane.File{}}
+	before = withoutBootstrap(before)
+	var nodes Nodes
+	for _, m := range after.Members {
+		n := &Node{Unreachable: &observed.SSHError{}}
+		if earlier, err := before.Member(m.Name); err == nil {
+			if n, err = Installed(before, earlier, keys, at); err != nil {
+				return p, err
+			}
+			p.Before[m.Name] = n.Rendered()
+			if before.Agent == nil {
+				n.Agent.NewProgram = true
+			}
+			n.LacksArchive = after.Etcd.Pull.Archive != "" &&
+				(before.Etcd.Pull.Archive == "" || after.Etcd.VersionNamed && before.Etcd.Image != after.Etcd.Image)
+		}
+		n.Member, n.Cluster, n.Want, n.Hosts = m, after, nil, ""
+		nodes = append(nodes, n)
+	}
+	for _, n := range nodes.Reached() {
+		if err := n.Render(keys, nodes, false); err != nil {
+			return p, err
+		}
+		p.After[n.Name] = n.Rendered()
+	}
+	now := keys.NotBefore
+	applied, err := render.New(before, keys).Credentials(now)
+	if err != nil {
+		return p, err
+	}
+	applied = applied.As(credentials.Managed)
+	facts := Facts{
+		Cluster: after, Nodes: nodes, Report: healthyReport(before, after),
+		Rights: &Rights{rbac.Applied(before, keys), rbac.Users(after, keys)},
+	}
+	if facts.Access, err = NewAccess(after, keys, applied, nil, now); err != nil {
+		return p, err
+	}
+	facts.Access.NoteNewClients(applied)
+	p.Plan, err = New(facts, Options{Version: version})
+	return p, err
+}
+
+// Installed is a running member as apply would find it, once it has all of that file.
+func Installed(c *spec.Cluster, m spec.Member, keys *secrets.Secrets, at spec.Addresses) (*Node, error) {
+	machine, err := render.New(c, keys).Machine(m)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{Member: m, Cluster: c, Running: c.Etcd.Version}
+	n.setWanted(machine)
+	if err := n.readButane(); err != nil {
+		return nil, err
+	}
+	env := func(path string) member.Env { return member.ParseEnv(n.wanted(path).Content) }
+	listen := member.Env{member.PrivateIPVar: at[m.Name].String()}
+	n.State = observed.State{
+		Etcd: env(member.EtcdEnv), Earlier: env(member.EtcdEnv), Metadata: env(member.MetadataEnv),
+		Cluster: env(member.ClusterEnv), Installed: member.ParseEnv(machine.Installed.Content),
+		Listen: listen, NextListen: listen, Active: true, HasData: true,
+		CA: string(keys.Bundle()), ServerCert: n.wanted(member.ServerCert).Content,
+		PeerCert: n.wanted(member.PeerCert).Content, Revocations: observed.Revocations{Exists: true, Checked: true},
+		Staggered: c.Updates.Strategy == spec.Staggered,
+		Hosts:     n.Hosts, SSHKeys: strings.Join(n.wantedKeys(), "\n"),
+	}
+	if c.Agent != nil {
+		n.State.Agent = observed.AgentState{Installed: true, Running: true, Settings: c.AgentSettings()}
+	}
+	n.Files.Record = n.users.Record(c.SSHKeys)
+	n.Files.Record.SSHKeys = n.wantedKeyIDs()
+	n.Files.Assume(n.entries())
+	return n, nil
+}
+
+// healthyReport lists the members of the later file first, as a real one does.
+func healthyReport(before, after *spec.Cluster) *health.Report {
+	report := &health.Report{Quorum: true}
+	for _, m := range after.Members {
+		report.Members = append(report.Members, health.Member{Name: m.Name, State: health.Unjoined, InFile: true})
+	}
+	for i, m := range before.Members {
+		voter := health.Member{
+			Name: m.Name, State: health.Voter, ID: health.ID(i + 1), PeerURL: before.PeerURL(m), Votes: true, Answered: true,
+			ListedAs: m.Name,
+		}
+		if j := slices.IndexFunc(after.Members, func(stays spec.Member) bool { return stays.Name == m.Name }); j >= 0 {
+			voter.InFile = true
+			report.Members[j] = voter
+		} else {
+			report.Members = append(report.Members, voter)
+		}
+	}
+	return report
+}

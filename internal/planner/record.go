@@ -1,0 +1,110 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/delivery"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// The record of what was written is missing, or lacks etcdgen's own files, until a machine's first apply.
+// This file is all that is inferred, and it is inferred only then.
+
+const (
+	backupUnit = member.UnitDir + "etcd-backup.service"
+	// backupSignature is a line of that unit in every release.
+	backupSignature = "Description=Save a snapshot of etcd"
+)
+
+// RecordPaths are the files whose text [Node.ReadRecord] needs.
+func (n *Node) RecordPaths() []string {
+	return []string{member.WrittenFile, member.ButaneRecordFile, member.OwnedFiles, backupUnit, n.Cluster.TimeConfig()}
+}
+
+// ReadRecord takes the texts of [Node.RecordPaths], as of the last commit.
+func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
+	n.Files = delivery.Machine{Pending: n.State.Pending, Shipped: member.FCOSShipped}
+	if n.Cluster.OS == spec.Flatcar {
+		n.Files.Shipped = member.FlatcarShipped
+	}
+	path, record := member.WrittenFile, &n.Files.Record
+	if found[path].Text == "" {
+		path = member.ButaneRecordFile
+	}
+	isStored := found[path].Text != ""
+	if isStored {
+		if *record, err = member.ParseWritten(path, found[path].Text); err != nil {
+			return problem.New(err.Error(), "use the latest release of etcdgen, or remove that file on the member; "+
+				"apply then leaves in place whatever has since left your Butane")
+		}
+	}
+	// installed.env tells whether it booted with this Butane, or with none.
+	switch booted, wanted := n.State.Installed[member.ButaneVar], n.users.Record(n.Cluster.SSHKeys); {
+	case booted == butane.Digest(n.Snippets) && !isStored:
+		*record = wanted
+	case booted == butane.Digest(n.Snippets) && record.InstalledUnknown:
+		record.Installed, record.InstalledUnknown = wanted.Installed, false
+	case booted != "" && !isStored:
+		record.InstalledUnknown, n.Files.Unrecorded = true, true
+	}
+	n.inferAdditions()
+	if !slices.ContainsFunc(record.Entries, func(e member.WrittenEntry) bool { return e.Owner == member.ByEtcdgen }) {
+		n.inferOwnFiles(found)
+	}
+	return nil
+}
+
+func (n *Node) isOnRecord(path string) bool {
+	return slices.ContainsFunc(n.Files.Record.Entries, func(e member.WrittenEntry) bool { return e.Path == path })
+}
+
+// inferAdditions has the user's text looked for where it may be from before the record, or from when etcdgen wrote the hosts file with it.
+func (n *Node) inferAdditions() {
+	for _, entry := range n.users.Entries {
+		mayBeThere := n.Files.Unrecorded || entry.Path == member.Hosts && strings.HasPrefix(n.State.Hosts, member.LocalHosts)
+		if entry.Kind == member.Addition && mayBeThere && !n.isOnRecord(entry.Path) {
+			written := member.Created(entry)
+			written.Existed = true
+			n.Files.Record.Entries = append(n.Files.Record.Entries, written)
+		}
+	}
+}
+
+// inferOwnFiles takes the list of formats 2 to 4. Without one Ignition wrote the files,
+// and the optional ones are etcdgen's only if they are recognisable as such.
+func (n *Node) inferOwnFiles(found map[string]member.Found) {
+	hasLine := func(path, line string) bool { return slices.Contains(strings.Split(found[path].Text, "\n"), line) }
+	backups, timeConfig := render.BackupPaths(n.Cluster.OS), n.Cluster.TimeConfig()
+	paths := strings.Fields(found[member.OwnedFiles].Text)
+	if len(paths) == 0 {
+		paths = slices.Concat(member.NetworkManagerFiles(), member.NetworkdFiles(), render.PullPaths(n.Cluster.OS),
+			[]string{member.UnitDir + member.AgentUnit})
+		if hasLine(backupUnit, backupSignature) {
+			paths = append(paths, backups...)
+		}
+	}
+	for _, file := range n.Want {
+		if !slices.Contains(backups, file.Path) {
+			paths = append(paths, file.Path)
+		}
+	}
+	for _, path := range sortedUnion(paths, []string{timeConfig, member.SSHKeys}) {
+		_, isUsers := slices.BinarySearchFunc(n.users.Entries, path, byPath)
+		isUsers = isUsers || n.isOnRecord(path) || slices.Contains(n.users.Fetched(), path)
+		// The system's own file comes back at that path when etcdgen's is removed, so no list can tell.
+		if !isUsers && (path != timeConfig || hasLine(path, member.TimeSignature)) {
+			n.Files.Record.Entries = append(n.Files.Record.Entries, member.WrittenEntry{Path: path, Kind: member.File, Owner: member.ByEtcdgen})
+		}
+	}
+}
+
+// changedInstallParts are those that only a reinstall brings up to date.
+func (n *Node) changedInstallParts() []member.InstallPart {
+	have, want := n.Files.Record.Installed, n.users.Installed()
+	return slices.DeleteFunc(keysOfBoth(have, want), func(part member.InstallPart) bool { return have[part] == want[part] })
+}

@@ -1,0 +1,84 @@
+package planner
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/etcdgen/etcdgen/internal/delivery"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/render"
+)
+
+// enabledUnits is what the record is to say of them. A unit that waits for a reinstall stays as it is on record.
+func (n *Node) enabledUnits(items []delivery.Item) map[string]bool {
+	enabled := maps.Clone(n.users.Enabled)
+	for _, item := range items {
+		if unit := render.UnitOf(item.Path); item.Wanted != nil && item.Wanted.Deferred && unit != "" {
+			delete(enabled, unit)
+			if was, named := n.Files.Record.Enabled[unit]; named {
+				enabled[unit] = was
+			}
+		}
+	}
+	return enabled
+}
+
+// addUnits lists the user's units that read a changed file, that are enabled or disabled anew, or that an earlier run left.
+func (n *Node) addUnits(u *Update, wanted map[string]bool) {
+	names, earlier := slices.Clone(n.State.PendingUnits), n.Files.Record.Enabled
+	for _, item := range u.Files.Items {
+		if item.Owner == member.ByUser {
+			names = append(names, n.effectOf(item.Path).Units...)
+		}
+	}
+	// Only an edit enables or disables, since a unit that is meant to run once may have disabled itself.
+	enablements := map[string]member.Enablement{}
+	for _, unit := range sortedUnion(keysOfBoth(earlier, wanted), n.State.PendingUnits) {
+		was, wasNamed := earlier[unit]
+		enabled, named := wanted[unit]
+		isEdited := named != wasNamed || enabled != was
+		switch isPending := slices.Contains(n.State.PendingUnits, unit); {
+		case n.wanted(member.UnitDir+unit).Path != "": // a hold, for one, decides that
+		case !named && (isEdited || slices.Contains(n.State.Switched, unit)):
+			enablements[unit] = member.Preset
+		case !named:
+		case enabled && (isEdited || isPending):
+			enablements[unit] = member.Enabled
+		case isEdited || isPending:
+			enablements[unit] = member.Disabled
+		case enabled && u.Touches(member.UnitDir+unit):
+			enablements[unit] = member.EnabledAgain
+		}
+	}
+	for _, name := range sortedUnion(names, slices.Collect(maps.Keys(enablements))) {
+		effect := n.users.effects.OfUnits(name)
+		u.Units = append(u.Units, member.UnitChange{Name: name, Enablement: enablements[name], Untouched: len(effect.Units) == 0})
+		if len(effect.Units) > 0 && effect.Restart != member.RestartNever {
+			u.Changed = append(u.Changed, member.ChangedFile{Path: member.UnitDir + name, Requirement: effect.Requirement})
+		}
+	}
+}
+
+func describeUnit(unit member.UnitChange, u Update) string {
+	var file delivery.Item
+	if i := slices.IndexFunc(u.Files.Items, func(item delivery.Item) bool { return item.Path == member.UnitDir+unit.Name }); i >= 0 {
+		file = u.Files.Items[i]
+	}
+	verb := map[member.Enablement]string{member.Enabled: "enable", member.EnabledAgain: "enable", member.Disabled: "disable"}[unit.Enablement]
+	switch {
+	case file.Path != "" && file.Wanted == nil:
+		return "stop " + unit.Name + ", unless the system has its own"
+	case file.Path != "" && file.Wanted.Kind == member.Link && file.Wanted.Text() == "/dev/null":
+		return "stop " + unit.Name
+	case unit.Enablement == member.Preset:
+		return "disable and stop " + unit.Name + ", unless the system enables it"
+	case unit.Untouched:
+		return cmp.Or(verb, "reload") + " " + unit.Name + ", from the next boot"
+	case unit.Enablement == member.Enabled:
+		return "enable and start " + unit.Name
+	case unit.Enablement == member.Disabled:
+		return "disable and stop " + unit.Name
+	}
+	return "restart " + unit.Name + " if it runs"
+}

@@ -1,0 +1,75 @@
+package planner
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+var imageTag = regexp.MustCompile(`:v?(3\.\d+\.\d+)[^/:]*(@.*)?$`)
+
+// TaggedVersion is the release in an image's name; zero if there is none.
+func TaggedVersion(image string) (version etcdconfig.Version) {
+	if match := imageTag.FindStringSubmatch(image); match != nil {
+		version, _ = etcdconfig.ParseVersion(match[1])
+	}
+	return version
+}
+
+// VersionOfData is the release to assume for a member that does not answer. Its image
+// tells the patch, but may be older than its data, as after a reinstall from old user-data.
+func VersionOfData(series etcdconfig.Version, n *Node, report *health.Report) etcdconfig.Version {
+	image := TaggedVersion(n.State.Earlier[member.ImageVar])
+	if series.Minor <= image.Minor {
+		return image
+	}
+	for _, other := range report.Members {
+		if version, _ := etcdconfig.ParseVersion(other.Version); version.Minor == series.Minor {
+			return version
+		}
+	}
+	if n.Cluster.Etcd.Version.Minor == series.Minor {
+		return n.Cluster.Etcd.Version
+	}
+	return series
+}
+
+// keepVersion reads a file that names no version as naming the one that runs,
+// so that a newer etcdgen, with a newer default, upgrades nothing.
+func keepVersion(n *Node, all Nodes) (*spec.Cluster, error) {
+	c := n.Cluster
+	if c.Etcd.VersionNamed {
+		return c, nil
+	}
+	// A member without data is to run what the others do.
+	model := n
+	if i := slices.IndexFunc(all, func(other *Node) bool { return other.State.HasData }); !n.State.HasData && i >= 0 {
+		model = all[i]
+	}
+	version := TaggedVersion(model.State.Earlier[member.ImageVar])
+	if model.Running.Minor != 0 && model.Running.Minor != version.Minor {
+		version = model.Running
+	}
+	if version.Minor == 0 && c.Etcd.Image != model.State.Earlier[member.ImageVar] {
+		return nil, c.Problem("etcd.version", "is not set, and the version that "+model.Name+" runs is unknown",
+			"set it to that version")
+	}
+	if version.Minor == 0 || version == c.Etcd.Version {
+		return c, nil
+	}
+	kept, err := c.AtVersion(version)
+	if err != nil {
+		return nil, fmt.Errorf("the file names no etcd.version, so %s stays on %s:\n%w", n.Name, version, err)
+	}
+	return kept, nil
+}
+
+// Upgrades reports whether the member is to move to a newer series.
+func (n *Node) Upgrades() bool {
+	return n.Cluster.Etcd.VersionNamed && n.Running.Minor != 0 && n.Running.Minor < n.Cluster.Etcd.Version.Minor
+}
