@@ -11,8 +11,8 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/butaneedit"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
-	"github.com/etcdgen/etcdgen/internal/testutil/site"
 )
 
 var seeds = flag.Int("seeds", 50, "how many sequences of edits to play")
@@ -59,7 +59,7 @@ func (d *disk) apply(t *testing.T, users *butane.Delivery) error {
 func TestAfterAnyEditsAndCutsAMemberEqualsOneThatWasInstalled(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		versions := []site.Site{site.Site{Shipped: shipped}.Edited(random).Edited(random)}
+		versions := []butaneedit.Site{butaneedit.Site{Shipped: shipped}.Edited(random).Edited(random)}
 		d, story := booted(parse(t, versions[0].String())), "boot with"+versions[0].String()
 		for range 12 {
 			next := versions[len(versions)-1].Edited(random)

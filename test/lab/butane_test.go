@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/spec"
-	"github.com/etcdgen/etcdgen/internal/testutil/site"
+	"github.com/etcdgen/etcdgen/internal/testutil/butaneedit"
 )
 
 // firstButane and secondButane differ in every way that apply delivers.
@@ -148,7 +148,7 @@ func TestRandomButaneEditsGiveWhatIgnitionDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	c := newCluster(t, spec.FCOS, "network: {cidr: 10.20.0.0/24, static: {}}\nbutane: [site.bu]")
 	c.pinned = true
-	current := site.Site{}.Edited(random).Edited(random)
+	current := butaneedit.Site{}.Edited(random).Edited(random)
 	c.setButane(t, current.String())
 	g := c.grow(t, 1)[0]
 	c.serveImage(c.spec.Etcd.Image, "etcd")
@@ -156,7 +156,7 @@ func TestRandomButaneEditsGiveWhatIgnitionDoes(t *testing.T) {
 	g.powerOn(t)
 	g.await(t, logBooted)
 	describe := func(t *testing.T) string {
-		return g.run(t, "cd /; sudo sh <<'END'\n"+site.Describe(shipped)+"\nEND\nsystemctl is-active site-one site-two || true")
+		return g.run(t, "cd /; sudo sh <<'END'\n"+butaneedit.Describe(shipped)+"\nEND\nsystemctl is-active site-one site-two || true")
 	}
 	const sequences = 3
 	for sequence := range sequences {

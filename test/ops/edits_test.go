@@ -13,8 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/etcdgen/etcdgen/internal/testutil/butaneedit"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
-	"github.com/etcdgen/etcdgen/internal/testutil/site"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
 )
@@ -33,10 +33,10 @@ func TestAfterAnyButaneEditsAMemberEqualsOneThatWasInstalled(t *testing.T) {
 
 func playEdits(t *testing.T, random *rand.Rand) {
 	// The testbed's systems keep no copy of /etc, so only apply can know what the shipped file was.
-	first := site.Site{RootOnly: layout.OnlyRoot()}.Edited(random).Edited(random)
+	first := butaneedit.Site{RootOnly: layout.OnlyRoot()}.Edited(random).Edited(random)
 	c := startWithButane(t, 1, first.String())
 	first.Shipped = shippedFile
-	m, versions := c.Machine("etcd-1"), []site.Site{first}
+	m, versions := c.Machine("etcd-1"), []butaneedit.Site{first}
 	for step := range 12 {
 		next := versions[len(versions)-1].Edited(random)
 		if random.IntN(4) == 0 {
@@ -64,7 +64,7 @@ func playEdits(t *testing.T, random *rand.Rand) {
 }
 
 func describeSite(t *testing.T, m *testbed.Machine) []byte {
-	describe := exec.Command("sh", "-c", site.Describe(shippedFile))
+	describe := exec.Command("sh", "-c", butaneedit.Describe(shippedFile))
 	describe.Dir = m.Path("/")
 	output, err := describe.Output()
 	if err != nil || !strings.Contains(string(output), shippedFile[1:]) {

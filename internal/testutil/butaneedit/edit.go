@@ -1,5 +1,5 @@
-// Package site makes seeded random edits of a user's Butane: files, additions, modes, owners, links and units.
-package site
+// Package butaneedit makes seeded random edits of a user's Butane: files, additions, modes, owners, links and units.
+package butaneedit
 
 import (
 	"fmt"
