@@ -44,9 +44,9 @@ func ParseCA(certPEM, keyPEM []byte) (*CA, error) {
 }
 
 // Certificates are those in PEM text that can be read. Other blocks, such as keys, are skipped.
-func Certificates(data []byte) []*x509.Certificate {
+func Certificates[Text string | []byte](data Text) []*x509.Certificate {
 	var all []*x509.Certificate
-	for _, block := range blocks(data, "CERTIFICATE") {
+	for _, block := range blocks([]byte(data), "CERTIFICATE") {
 		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
 			all = append(all, cert)
 		}

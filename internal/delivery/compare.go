@@ -58,7 +58,7 @@ func (m Machine) Compare(want []Wanted) []Item {
 			continue
 		}
 		item := m.bring(w, recorded[place], found)
-		anew[w.Path] = slices.ContainsFunc(item.Changes, makesDirectory)
+		anew[w.Path] = found.Kind != member.Absent && slices.ContainsFunc(item.Changes, makesDirectory)
 		items, taken[place] = append(items, item), w
 		delete(recorded, place)
 	}

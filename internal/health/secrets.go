@@ -36,7 +36,7 @@ func NewerSecrets(s Secrets, state observed.State) (cause string) {
 	}
 
 	// No apply has recorded anything on it, so its certificates must tell.
-	leaf, trusted := state.ServerCertificate(), certs.Certificates([]byte(state.CA))
+	leaf, trusted := state.ServerCertificate(), certs.Certificates(state.CA)
 	ours := slices.IndexFunc(trusted, s.Issuer().Certificate().Equal)
 	isIssuer := func(ca *x509.Certificate) bool { return leaf.CheckSignatureFrom(ca) == nil }
 	switch {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/render"
@@ -68,7 +69,7 @@ func (a *Access) NoteNewClients(applied credentials.Record) {
 // certificatesOn are the server's and the peer's.
 func certificatesOn(state observed.State) map[credentials.Serial]credentials.Date {
 	found := map[credentials.Serial]credentials.Date{}
-	for _, certificate := range parseCertificates(state.ServerCert + state.PeerCert) {
+	for _, certificate := range certs.Certificates(state.ServerCert + state.PeerCert) {
 		found[credentials.SerialOf(certificate.SerialNumber)] = credentials.DateOf(certificate.NotAfter)
 	}
 	return found

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/delivery"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -114,9 +115,9 @@ func (n *Node) details(path string) []string {
 	case member.ClusterEnv:
 		return changedSettings(n.State.Cluster, file)
 	case member.CACert:
-		return changedCAs(parseCertificates(n.State.CA), parseCertificates(file.Content))
+		return changedCAs(certs.Certificates(n.State.CA), certs.Certificates(file.Content))
 	case member.ServerCert:
-		return changedCertificate(n.serverCertificate(), parseCertificates(file.Content)[0])
+		return changedCertificate(n.serverCertificate(), certs.Certificates(file.Content)[0])
 	}
 	return nil
 }

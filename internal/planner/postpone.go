@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/delivery"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -33,7 +34,7 @@ func (n *Node) withoutRestart(u Update) Update {
 
 // takesLeavesAlone reports whether the new certificates suit the etcd that runs now.
 func (n *Node) takesLeavesAlone(u Update) bool {
-	have, want := n.serverCertificate(), parseCertificates(n.wanted(member.ServerCert).Content)
+	have, want := n.serverCertificate(), certs.Certificates(n.wanted(member.ServerCert).Content)
 	if have == nil || len(want) == 0 {
 		return false
 	}

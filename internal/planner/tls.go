@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/delivery"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -15,20 +16,9 @@ import (
 // so that no peer is locked out on the way: each learns the current CA, all get its
 // certificates, and only the ordinary updates that follow drop the other CAs.
 
-func parseCertificates(text string) []*x509.Certificate {
-	var all []*x509.Certificate
-	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
-		// One that is damaged is one that etcd cannot use either.
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
-			all = append(all, certificate)
-		}
-	}
-	return all
-}
-
 // serverCertificate is nil if the member has none.
 func (n *Node) serverCertificate() *x509.Certificate {
-	if all := parseCertificates(n.State.ServerCert); len(all) > 0 {
+	if all := certs.Certificates(n.State.ServerCert); len(all) > 0 {
 		return all[0]
 	}
 	return nil
@@ -50,7 +40,7 @@ func (n *Node) LeafFiles() []butane.File {
 
 // trustsIssuer reports whether the member's etcd is sure to have loaded the CA that signs now.
 func (n *Node) trustsIssuer() bool {
-	return slices.ContainsFunc(parseCertificates(n.State.CA), n.Issuer.Equal) &&
+	return slices.ContainsFunc(certs.Certificates(n.State.CA), n.Issuer.Equal) &&
 		!slices.Contains(n.State.Pending, member.CACert)
 }
 
@@ -58,14 +48,14 @@ func (n *Node) trustsIssuer() bool {
 func (n *Node) hasTLSMismatch() bool {
 	leaf := n.serverCertificate()
 	return !n.trustsIssuer() || leaf == nil ||
-		!slices.ContainsFunc(parseCertificates(n.wanted(member.CACert).Content), isIssuerOf(leaf))
+		!slices.ContainsFunc(certs.Certificates(n.wanted(member.CACert).Content), isIssuerOf(leaf))
 }
 
 // WidenedBundle is the rendered CA bundle, after any other CA that the member trusts.
 func (n *Node) WidenedBundle() butane.File {
 	bundle := n.wanted(member.CACert)
-	wanted := parseCertificates(bundle.Content)
-	for _, ca := range slices.Backward(parseCertificates(n.State.CA)) {
+	wanted := certs.Certificates(bundle.Content)
+	for _, ca := range slices.Backward(certs.Certificates(n.State.CA)) {
 		if !slices.ContainsFunc(wanted, ca.Equal) {
 			bundle.Content = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw})) + bundle.Content
 		}

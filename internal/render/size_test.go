@@ -94,7 +94,7 @@ func checkUserData(t *testing.T, r *Renderer) []byte {
 	for path, content := range delivered(r) {
 		leftToApply := hasPlaceholder(configs) && (files[path] == "" || strings.HasSuffix(path, "/etcd-member") ||
 			path == member.EtcdEnv || path == member.ClusterEnv)
-		if !SameProgram(files[path], content) && !leftToApply {
+		if !sameProgram(files[path], content) && !leftToApply {
 			t.Errorf("apply would change %s on a new machine", path)
 		}
 	}
@@ -201,12 +201,12 @@ func TestOnlyCommentsBlankLinesAndIndentationAreStripped(t *testing.T) {
 		script: "#!/bin/bash\nf() {\necho ${#a} '\n  b' # c\n}\n",
 		"# why\n[Unit]\n\n[Service]\nExecStart=a \\\n  # why\n  b\n": "[Unit]\n[Service]\nExecStart=a \\\nb\n",
 	} {
-		if got := Stripped(written); got != want || !SameProgram(got, written) {
+		if got := Stripped(written); got != want || !sameProgram(got, written) {
 			t.Errorf("%q became %q", written, got)
 		}
 	}
 	for _, edit := range [][2]string{{"echo", "# echo"}, {"  b", "b"}, {"bash", "sh"}} {
-		if SameProgram(script, strings.Replace(script, edit[0], edit[1], 1)) {
+		if sameProgram(script, strings.Replace(script, edit[0], edit[1], 1)) {
 			t.Errorf("%q in place of %q is taken for the same program", edit[1], edit[0])
 		}
 	}
@@ -221,3 +221,5 @@ func TestAMemberThatBootsFromTheNetworkHasNoLimit(t *testing.T) {
 		t.Error("a live member could get the placeholder, and would then wait for an apply after each reboot")
 	}
 }
+
+func sameProgram(a, b string) bool { return Stripped(a) == Stripped(b) }

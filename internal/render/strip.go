@@ -28,10 +28,6 @@ func Stripped(source string) string {
 	return text.String()
 }
 
-// SameProgram reports whether two texts of one of our scripts or units differ only in
-// what [Stripped] removes. Putting one in the place of the other requires no restart.
-func SameProgram(a, b string) bool { return Stripped(a) == Stripped(b) }
-
 func withStrippedPrograms(config butane.Config) butane.Config {
 	config.Files, config.Units = slices.Clone(config.Files), slices.Clone(config.Units)
 	for i, file := range config.Files {

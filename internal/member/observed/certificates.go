@@ -9,7 +9,7 @@ import (
 
 // ServerCertificate is nil if the member has none.
 func (s State) ServerCertificate() *x509.Certificate {
-	if all := certs.Certificates([]byte(s.ServerCert)); len(all) > 0 {
+	if all := certs.Certificates(s.ServerCert); len(all) > 0 {
 		return all[0]
 	}
 	return nil
@@ -17,7 +17,7 @@ func (s State) ServerCertificate() *x509.Certificate {
 
 // Trusts reports whether the member's bundle has that CA.
 func (s State) Trusts(ca *x509.Certificate) bool {
-	return slices.ContainsFunc(certs.Certificates([]byte(s.CA)), ca.Equal)
+	return slices.ContainsFunc(certs.Certificates(s.CA), ca.Equal)
 }
 
 // SharesCA reports whether the member's bundle and another have a CA in common.
