@@ -220,7 +220,7 @@ func (e *executor) finish(ctx context.Context) error {
 	if len(plan.Missed) > 0 || errors.Join(e.missed...) != nil {
 		return nil
 	}
-	// etcd itself keeps the rights and the list of members, so without a quorum nothing shows that they are the file's.
+	// etcd itself keeps the roles and the list of members, so without a quorum nothing shows that they are the file's.
 	if !plan.Report.Quorum && !plan.AllBlank && options.AcceptCluster == 0 {
 		if err := e.waitForQuorum(ctx); err != nil {
 			return fmt.Errorf("the members have their files, but the rest cannot be checked: %w", err)

@@ -135,6 +135,3 @@ func (n *Node) ChangesPeerURL() bool {
 
 // IsHeld reports whether etcd may not start on the machine.
 func (n *Node) IsHeld() bool { return n.State.Hold != "" }
-
-// IsPostponed reports whether the plan has found that the member would have to restart, and may not.
-func (n *Node) IsPostponed() bool { return n.postponed != nil }

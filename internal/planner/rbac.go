@@ -50,7 +50,7 @@ func (p *Plan) addRights() {
 	case plan == nil:
 		return
 	case !p.Report.Quorum && len(p.Steps) == 0 && !p.Options.Wait:
-		p.miss(fmt.Errorf("the clients' limits cannot be checked: %w", p.Report.NoQuorum()))
+		p.miss(fmt.Errorf("the clients' roles and permissions cannot be checked: %w", p.Report.NoQuorum()))
 		return
 	case !plan.IsEmpty() && !p.Rights.Have.Enabled:
 		p.Steps = append(p.Steps, Step{Kind: SetRights})
@@ -62,7 +62,7 @@ func (p *Plan) addRights() {
 			"serves only clients with `auth: password`")
 	}
 	if plan.TurnsOn && slices.ContainsFunc(p.Cluster.Clients, func(c spec.Client) bool { return c.MayWrite("/registry/") }) {
-		p.Note("a kube-apiserver with limits may not compact; give it the flags that render writes, and etcd compacts instead")
+		p.Note("a kube-apiserver with restricted permissions may not compact; give it the flags that render writes, and etcd compacts instead")
 	}
 }
 

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -48,7 +49,7 @@ func (n *Node) sshKeysEntry() (w delivery.Wanted, exists bool) {
 	text, added, removed := n.sshKeysChange()
 	found := n.Files.Current(member.SSHKeys)
 	w = delivery.Wanted{Entry: member.FileEntry(member.SSHKeys, 0o600, 0, text), SHA256: member.Hash(text)}
-	w.Attributes = found.Or(w.Attributes)
+	w.User, w.Group = cmp.Or(found.User, w.User), cmp.Or(found.Group, w.Group)
 	if len(added)+len(removed) == 0 {
 		w.SHA256 = found.SHA256
 	}
