@@ -137,7 +137,9 @@ func (c Checkout) Next(members Members) (g Generation, isNew bool) {
 	known := append([]ID{c.Confirmed, c.Pending}, c.Earlier...)
 	for _, before := range newest {
 		highest, known, g.Files = max(highest, before.Number), append(known, before.Follows...), c.FilesAfter(before)
-		g.Rollback = g.Rollback || g.Commit != "" && before.Commit != "" && !c.Contains(before.Commit)
+		// A rollback lasts until the members have moved on from its commit to a later one.
+		movesOn := g.Commit != "" && before.Commit != "" && g.Commit != before.Commit
+		g.Rollback = g.Rollback || movesOn && !c.Contains(before.Commit) || !movesOn && before.Rollback
 	}
 	g.ID = ID{highest + 1, digest}
 	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(known), ID.Compare)) {

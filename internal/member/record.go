@@ -63,6 +63,7 @@ type RestoreNote struct {
 	// EarlierHold is the hold that this member had before, and WasStopped says that it did not run.
 	EarlierHold Hold `json:"earlierHold,omitzero"`
 	WasStopped  bool `json:"wasStopped,omitzero"`
-	// Settings is the digest of those that it began with.
+	// Settings and Secrets are the digests of those that it began with.
 	Settings string `json:"settings,omitzero"`
+	Secrets  string `json:"secrets,omitzero"`
 }

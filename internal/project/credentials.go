@@ -68,7 +68,8 @@ func (p *Project) CheckNotRevoked(now time.Time, holders ...credentials.Holder) 
 // the client would revoke nothing. A cluster that is only a query's text, and was never applied, has no records.
 func (p *Project) CheckRecorded(now time.Time, client credentials.Holder, isFile bool) error {
 	record, err := p.store.Credentials(p.Secrets, now)
-	if err != nil || record.Has(client) || client.Client == spec.Admin || p.store.LockIsOld() {
+	isRecorded := record.StateOf(credentials.Entry{Holder: client, Keys: p.Secrets.KeysOf(client)}) != ""
+	if err != nil || isRecorded || client.Client == spec.Admin || p.store.LockIsOld() {
 		return err
 	}
 	generations, err := p.store.Generations()

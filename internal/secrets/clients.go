@@ -65,10 +65,10 @@ func (s *Secrets) IssueMember(role certs.Role, name string, hosts ...string) (ce
 func (s *Secrets) Password(name string) string {
 	revocation := s.RevocationOf(credentials.Holder{Client: name})
 	switch {
-	case revocation.Salt != "":
-		return hex.EncodeToString(derive([]byte(revocation.Salt), "etcdgen password v2"))
 	case s.passwords[name] != "":
 		return s.passwords[name]
+	case revocation.Salt != "":
+		return hex.EncodeToString(derive([]byte(revocation.Salt), "etcdgen password v2"))
 	}
 	return hex.EncodeToString(derive(s.passwordSeed(), "etcdgen password v1\x00%s\x00%d", name, revocation.Count))
 }

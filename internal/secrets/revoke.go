@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/credentials"
@@ -85,14 +86,21 @@ func (s *Secrets) WithNewKeys(
 	}
 	next := *s
 	for _, h := range revoked {
-		if err := next.Revoke(h, now); err != nil {
-			return nil, nil, err
+		for next.IsRevoked(record, h) {
+			if err := next.Revoke(h, now); err != nil {
+				return nil, nil, err
+			}
 		}
 	}
 	return &next, revoked, nil
 }
 
-// IsRevoked reports whether the record has revoked what s gives the holder.
+// IsRevoked reports whether the record has revoked what s gives the holder, or has keys from a later revocation than s knows of.
 func (s *Secrets) IsRevoked(record credentials.Record, h credentials.Holder) bool {
-	return record.StateOf(credentials.Entry{Holder: h, Keys: s.KeysOf(h)}) == credentials.Revoked
+	own := s.RevocationOf(h)
+	return slices.ContainsFunc(record, func(e credentials.Entry) bool {
+		number, _, _ := strings.Cut(e.Keys, "-")
+		count, _ := strconv.Atoi(number) // 0 if it is damaged
+		return e.Holder == h && (count > own.Count || e.Keys == own.keys() && e.State == credentials.Revoked)
+	})
 }

@@ -2,6 +2,8 @@ package secrets
 
 import (
 	"bytes"
+	"crypto/rand"
+	"encoding/hex"
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
@@ -39,7 +41,12 @@ func (s *Secrets) Rotated(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	}
 	// Whoever has the old CA's key must not be able to work out a later client's password.
 	if next.CAs[0] != s.CAs[0] {
-		next.keptPasswordSeed = nil
+		next.keptPasswordSeed, next.passwords = nil, map[string]string{}
+		for _, revoked := range s.Revoked {
+			if revoked.Client != "" && revoked.Salt != "" {
+				next.passwords[revoked.Client] = hex.EncodeToString(derive([]byte(rand.Text()), "etcdgen password v2"))
+			}
+		}
 		for _, client := range c.Clients {
 			if client.Auth == spec.AuthPassword {
 				next.KeepPasswords(s, client.Name)

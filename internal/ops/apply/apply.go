@@ -46,6 +46,9 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options planner.Options) (*Run
 	}
 	facts := planner.Facts{Cluster: f.Cluster, Nodes: nodes, Report: report, Access: records.Access}
 	facts.Unlisted = inspectUnlisted(ctx, f, report, records.Access)
+	if err := records.AddUnlisted(ctx, f); err != nil {
+		return nil, err
+	}
 	if facts.Rights, err = readRights(ctx, f, report); err == nil && facts.Rights != nil {
 		err = records.Access.AddClients(facts.Rights.Have.Clients())
 	}
@@ -86,7 +89,7 @@ func (r *Run) Execute(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(append([]error{err}, r.Missed...)...)
 	}
-	recordSecrets(ctx, f, f.Machines.Reached(), len(r.Steps) > 0 || r.records.Generation.IsNew)
+	recordSecrets(ctx, f, f.Machines.WithUnlisted(), len(r.Steps) > 0 || r.records.Generation.IsNew)
 	recordAddresses(f)
 	unrecorded = errors.Join(unrecorded, r.records.recordCredentials(ctx, f))
 	r.Record(ctx, r.LineageToRecord(r.Report))

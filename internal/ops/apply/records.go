@@ -22,6 +22,7 @@ import (
 type Records struct {
 	Generation fleet.NextGeneration
 	Access     *planner.Access
+	options    planner.Options
 	// older is true if the secrets are not the recorded ones, and are to be used all the same.
 	older bool
 	// stored are the secrets as their file has them, without any new keys.
@@ -30,25 +31,41 @@ type Records struct {
 	texts sync.Map
 }
 
-// ReadRecords refuses a checkout that is behind the members. From then on the fleet has the secrets that the run delivers.
+// ReadRecords refuses a checkout that is behind the file's members. From then on the fleet has the secrets that the run delivers.
 func ReadRecords(ctx context.Context, f *fleet.Fleet, options planner.Options) (*Records, error) {
 	awaitDisks(ctx, f)
-	r := &Records{stored: f.Secrets}
-	var behind error
-	r.Generation, behind = f.PlanGeneration(ctx, options.Overwrite, options.Version)
-	stale := f.CheckSecrets()
-	if r.older = stale != nil; options.AllowOlderSecrets {
-		stale = f.CheckNoDroppedCA()
-	} else if r.older {
-		stale = errors.Join(stale, f.CheckNoLostRevocation())
-	}
-	if err := errors.Join(behind, stale); err != nil {
+	r := &Records{stored: f.Secrets, options: options}
+	// The generation to overwrite may be that of a member which the file lacks.
+	if err := r.checkCheckout(ctx, f, options.Overwrite == 0); err != nil {
 		return nil, err
 	}
 	if err := r.readAccess(ctx, f); err != nil || len(r.Access.NewKeys) == 0 {
 		return r, err
 	}
 	return r, f.UseSecrets(r.Access.Secrets)
+}
+
+// AddUnlisted follows once the fleet has logged in to the members that the file lacks, which may be ahead of the others.
+func (r *Records) AddUnlisted(ctx context.Context, f *fleet.Fleet) error {
+	if err := r.checkCheckout(ctx, f, true); err != nil {
+		return err
+	}
+	theirs, err := r.readCredentials(ctx, f.Machines.WithUnlisted()[len(f.Machines.Reached()):])
+	r.Access.Record = credentials.Merge(r.Access.Record, theirs).WithoutExpired(r.Access.Now)
+	return err
+}
+
+func (r *Records) checkCheckout(ctx context.Context, f *fleet.Fleet, withGeneration bool) (behind error) {
+	if f.CompareGenerations(); withGeneration {
+		r.Generation, behind = f.PlanGeneration(ctx, r.options.Overwrite, r.options.Version)
+	}
+	stale := f.CheckSecrets()
+	if r.older = r.older || stale != nil; r.options.AllowOlderSecrets {
+		stale = f.CheckNoDroppedCA()
+	} else if stale != nil {
+		stale = errors.Join(stale, f.CheckNoLostRevocation())
+	}
+	return errors.Join(behind, stale)
 }
 
 // diskTime is how long a machine that has just booted may take to mount its data disk.
@@ -64,7 +81,6 @@ func awaitDisks(ctx context.Context, f *fleet.Fleet) {
 		f.Progress.Logf("%s: waiting for its data disk", m.Name)
 		return awaitDisk(ctx, f.Progress, m)
 	})
-	f.CompareGenerations()
 }
 
 func awaitDisk(ctx context.Context, progress fleet.Progress, m *fleet.Machine) error {
@@ -76,8 +92,7 @@ func awaitDisk(ctx context.Context, progress fleet.Progress, m *fleet.Machine) e
 	})
 }
 
-func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
-	now, machines := time.Now(), f.Machines.Reached()
+func (r *Records) readCredentials(ctx context.Context, machines []*fleet.Machine) (credentials.Record, error) {
 	onMembers := make([]credentials.Record, len(machines))
 	err := fleet.Each(machines, func(m *fleet.Machine) error {
 		text, err := m.Session.ReadFile(ctx, member.CredentialsFile)
@@ -91,6 +106,12 @@ func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
 		}
 		return nil
 	})
+	return credentials.Merge(onMembers...), err
+}
+
+func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
+	now, machines := time.Now(), f.Machines.Reached()
+	applied, err := r.readCredentials(ctx, machines)
 	if err != nil {
 		return err
 	}
@@ -102,7 +123,6 @@ func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
 	for _, m := range machines {
 		listed = credentials.Union(listed, m.State.Revocations.All())
 	}
-	applied := credentials.Merge(onMembers...)
 	if r.Access, err = planner.NewAccess(f.Cluster, f.Secrets, credentials.Merge(local, applied), listed, now); err != nil {
 		return err
 	}

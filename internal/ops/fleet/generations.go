@@ -14,7 +14,7 @@ import (
 )
 
 func (f *Fleet) generations() (members history.Members) {
-	for _, m := range f.Machines.Reached() {
+	for _, m := range f.Machines.WithUnlisted() {
 		members = append(members, m.State.Generations)
 	}
 	return members
@@ -38,7 +38,7 @@ func (f *Fleet) WarnIfBehind() {
 
 // readGeneration takes it from the first member that has it whole.
 func (f *Fleet) readGeneration(ctx context.Context, id history.ID) (g history.Generation, err error) {
-	for _, m := range f.Machines.Reached() {
+	for _, m := range f.Machines.WithUnlisted() {
 		if m.State.Generations.Has(id) {
 			if g, err = m.Session.ReadGeneration(ctx, id); err == nil {
 				return g, nil

@@ -28,7 +28,7 @@ func (f *Fleet) CheckNoDroppedCA() error {
 }
 
 func (f *Fleet) checkMachines(rule func(health.Secrets, observed.State) string, hint string) error {
-	for _, m := range f.Machines.Reached() {
+	for _, m := range f.Machines.WithUnlisted() {
 		if cause := rule(f.Secrets, m.State); cause != "" {
 			return problem.InFile(f.Store.Path(), "these secrets are out of date: "+cause, hint)
 		}

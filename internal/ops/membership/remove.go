@@ -80,7 +80,8 @@ func Remove(
 	} else if leaving.Old {
 		progress.Logf("%s: its machine is left as it is; stop its etcd for good", leaving.Name)
 	} else {
-		progress.Logf("%s: its machine was not reached, and is left as it is", leaving.Name)
+		progress.Logf("%s: its machine was not reached, and is left as it is; if it ever comes back, stop its etcd, "+
+			"which does not hear of the removal once its certificates are revoked", leaving.Name)
 	}
 	return etcd.DisarmOrphans(ctx)
 }

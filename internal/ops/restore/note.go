@@ -79,7 +79,7 @@ func gather(
 	}
 	unlisted = map[string]error{}
 	for _, seen := range report.Where(func(m health.Member) bool { return !m.InFile }) {
-		m, err := f.Machines.OpenUnlisted(ctx, seen)
+		m, err := f.Machines.KeepUnlisted(ctx, seen)
 		if unlisted[seen.Name] = err; err == nil {
 			ps = append(ps, m)
 		}

@@ -122,6 +122,9 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 	if j.participants, unlisted, err = gather(ctx, f, j.report); err != nil {
 		return err
 	}
+	if err := j.records.AddUnlisted(ctx, f); err != nil {
+		return err
+	}
 	for _, p := range j.participants {
 		j.records.Access.AddMachine(p.State)
 	}
@@ -150,7 +153,7 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	j.note = member.RestoreNote{
 		Cluster: member.Replace(clusterID(first.Cluster.PeerURL(first.Member), j.token), earlier...),
 		First:   first.Name, Source: j.request.source(), Began: time.Now().UTC(), Unlisted: map[string]string{},
-		Settings: j.records.Generation.Digest,
+		Settings: j.records.Generation.Digest, Secrets: j.fleet.Secrets.Hash(),
 	}
 	for _, name := range j.plan.Unlisted {
 		j.note.Unlisted[name] = j.report.Member(name).PeerURL

@@ -87,7 +87,7 @@ func (j *Job) checkInForce(ctx context.Context) error {
 	isBehind := slices.ContainsFunc(members, func(p *fleet.Machine) bool {
 		return !j.report.Member(p.Name).Foreign && !p.State.Revocations.Listed.HasAll(j.records.Access.Refused)
 	})
-	if !isBehind && (j.note.Settings == "" || j.note.Settings == j.records.Generation.Digest) {
+	if !isBehind && (j.note.Settings == "" || j.note.Settings == j.records.Generation.Digest && j.note.Secrets == j.fleet.Secrets.Hash()) {
 		return nil
 	}
 	return problem.New("the restore is finished, but the settings or revocations that came after it began are not in force",

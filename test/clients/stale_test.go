@@ -1,0 +1,130 @@
+//go:build linux
+
+package clients
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+func (c cluster) sh(script string) string { return c.Operator.MustRun("sh", "-ec", script) }
+
+func (c cluster) authenticate(as *tls.Config, name, password string) error {
+	return request(func(ctx context.Context) error {
+		body := must.Get(json.Marshal(map[string]string{"name": name, "password": password}))
+		return failure(c.overHTTP(ctx, as, c.Members()[0], "/v3/auth/authenticate", string(body), nil))
+	}).try()
+}
+
+func TestAStaleRestoreSeesTheGenerationOfAnUnlistedMember(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(1, "clients: [{name: app}]"))
+	c.Expect(0, "backup cluster.yaml --to saved.db")
+	c.sh("mkdir stale; cp -a cluster.yaml cluster.lock secrets stale")
+	c.Render(testbed.Config(2, "clients: [{name: app, read: [/app/]}]"))
+	c.Boot()
+	c.denied(put(c.client("app"), "/other"))
+
+	first := c.Members()[0]
+	testbed.Wipe(first)
+	first.UserData = nil
+	testbed.PowerOn(first)
+	c.Eventually("a login", func() error {
+		result := c.Run("history stale/cluster.yaml")
+		return testbed.Lacks(result.Stdout+result.Stderr, "no generation yet")
+	})
+	c.Expect(1, "restore stale/cluster.yaml --from saved.db --yes", "this checkout is behind", "--overwrite 2")
+	c.Expect(0, "restore stale/cluster.yaml --from saved.db --yes --overwrite 2")
+}
+
+func TestAMembersRevocationOutlivesItsSecretsFile(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(1))
+	stolen := c.memberCredentials("etcd-1", "peer")
+	c.sh("cp -a secrets before")
+	c.Expect(0, "certs revoke cluster.yaml etcd-1")
+	c.sh("rm -r secrets; mv before secrets")
+	c.Expect(1, apply, "--allow-older-secrets")
+	c.Expect(0, apply+" --allow-older-secrets", "the member etcd-1 was revoked")
+	c.wantRefused(c.TLS("admin"), stolen)
+}
+
+func TestTerraformHandsOutNoUnrecordedKeyForANameThatReturns(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(1, "clients: [{name: app}]"))
+	c.sh("cp cluster.yaml with.txt")
+	c.Render(testbed.Config(1))
+	c.Expect(0, apply)
+	c.Expect(0, "certs renew cluster.yaml")
+	c.Expect(0, apply)
+
+	c.sh("cp with.txt cluster.yaml")
+	result := c.Operator.Run("sh", "-c", `echo '{"config": "cluster.yaml", "client": "app"}' | etcdgen terraform`)
+	if result.Status != 1 || !strings.Contains(result.Stderr, "is not on record") {
+		t.Errorf("exit status %d: %s", result.Status, result.Stderr)
+	}
+}
+
+func TestStolenSecretsGiveNoPasswordThatIsSetAfterARotation(t *testing.T) {
+	t.Parallel()
+	const limited = "{name: app, auth: password, read: [/app/]}"
+	c := start(t, testbed.Config(1, "clients: [{name: ops}, "+limited+"]"))
+	c.Expect(0, "certs revoke cluster.yaml ops")
+	c.Expect(0, apply)
+	c.sh("mkdir stolen; cp -a secrets stolen")
+
+	t.Log("the manual's steps after a theft")
+	for range 3 {
+		c.Expect(0, "certs rotate cluster.yaml --yes")
+		c.Expect(0, apply)
+	}
+	c.Expect(0, "certs revoke cluster.yaml app")
+	c.Render(testbed.Config(1, "clients: [{name: ops, auth: password}, "+limited+"]"))
+	c.Expect(0, apply)
+
+	guess := c.sh("cp cluster.yaml stolen; etcdgen render stolen/cluster.yaml >/dev/null; cat stolen/out/test/clients/ops/password")
+	if c.authenticate(c.TLS("app"), "ops", guess) == nil {
+		t.Error("the stolen file gives the password that ops got after the rotation")
+	}
+	must.Succeed(t, c.authenticate(c.TLS("app"), "ops", c.password("ops")))
+}
+
+func TestAResumedRestoreLeavesNoRevokedPassword(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(1, "clients: [{name: web, auth: password, write: [/web/]}]"))
+	m, old := c.Members()[0], c.password("web")
+	c.Expect(0, "backup cluster.yaml --to saved.db")
+	m.Hook("mv", `[[ $* = */data/member\ * ]] && exit 1; real "$@"`)
+	c.Expect(1, "restore cluster.yaml --from saved.db --yes", "--resume")
+	m.Hook("mv", "")
+	c.Expect(0, "certs revoke cluster.yaml web")
+	c.Expect(1, "restore cluster.yaml --resume --yes", "the restore is finished", "etcdgen apply")
+	c.Expect(0, apply)
+	if c.authenticate(c.TLS("web"), "web", old) == nil {
+		t.Error("the revoked password works")
+	}
+}
+
+func TestARollbackSurvivesAnEditAndItsRevert(t *testing.T) {
+	t.Parallel()
+	const commit = "git add cluster.yaml cluster.lock; git -c user.name=a -c user.email=a@example.com commit -qm change"
+	c := start(t, testbed.Config(1, "clients: [{name: app, read: [/app/]}]"))
+	c.sh("git init -q .; " + commit + "; git tag good")
+	c.Render(testbed.Config(1, "clients: [{name: app, write: [/app/]}]"))
+	c.Expect(0, apply)
+	c.sh(commit + "; git clone -q . colleague; cp -a secrets colleague; git checkout -q good")
+	c.Expect(0, apply+" --overwrite 2")
+	c.Expect(1, "apply colleague/cluster.yaml --yes", "this checkout is behind")
+
+	c.sh("echo 'backups: {every: 1h}' >>cluster.yaml")
+	c.Expect(0, apply)
+	c.sh("git checkout -q cluster.yaml")
+	c.Expect(0, apply)
+	c.Expect(1, "apply colleague/cluster.yaml --yes", "this checkout is behind")
+}
