@@ -5,11 +5,10 @@ package health
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"net/netip"
 	"slices"
-
-	"crypto/x509"
 
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -48,15 +47,6 @@ func Endpoints(c *spec.Cluster) []Endpoint {
 	return endpoints
 }
 
-// Targets is where the endpoints are.
-func Targets(endpoints []Endpoint) []observed.Target {
-	targets := make([]observed.Target, len(endpoints))
-	for i, s := range endpoints {
-		targets[i] = s.Target
-	}
-	return targets
-}
-
 // An Answer is all that one member told.
 type Answer struct {
 	Endpoint
@@ -73,8 +63,8 @@ type Answer struct {
 	Members []*observed.Peer
 	// Quorate is true if a majority confirmed a read.
 	Quorate bool
-	// Peer is asked only of an unlisted member, during an adoption.
-	Peer PeerContact
+	// Peer is what its peer port has shown. It is asked only of an unlisted member, during an adoption.
+	Peer Contact
 }
 
 // Fault tells why a member that was asked alone does not serve, or follow as a learner.

@@ -28,13 +28,6 @@ func JoinEndpoints(c *spec.Cluster) (endpoints []Endpoint) {
 	return endpoints
 }
 
-// A PeerContact is what an old member's peer port showed.
-type PeerContact struct {
-	Certificate *x509.Certificate
-	// Err is why there is no certificate, or why a new member would not accept it.
-	Err error
-}
-
 // isOld reports whether an unlisted member is not one of etcdgen's. One that is down counts as old during an adoption.
 func (a *assessment) isOld(answer Answer) bool {
 	if answer.Certificate == nil {
@@ -147,7 +140,7 @@ func (a *assessment) addJoinWarnings() {
 
 func peerFault(s subject, join *spec.Join) (cause, remedy string) {
 	peer := s.answer.Peer
-	_, otherCA := errors.AsType[x509.UnknownAuthorityError](peer.Err)
+	_, otherCA := errors.AsType[x509.UnknownAuthorityError](peer.CertErr)
 	switch {
 	case !strings.HasPrefix(s.PeerURL, "https://"):
 		return "has no TLS between its peers (" + s.PeerURL + ")", "move its data with a snapshot instead"
@@ -156,8 +149,8 @@ func peerFault(s subject, join *spec.Join) (cause, remedy string) {
 			"a cluster with separate CAs for peers and clients can move only with a snapshot"
 	case peer.Certificate == nil:
 		return "", "" // its peer port need not be in reach from here
-	case peer.Err != nil:
-		return "has a peer certificate that a new member would refuse: " + peer.Err.Error(), "issue it a new one"
+	case peer.CertErr != nil:
+		return "has a peer certificate that a new member would refuse: " + peer.CertErr.Error(), "issue it a new one"
 	case !slices.Contains(join.PeerNames, peer.Certificate.Subject.CommonName):
 		return fmt.Sprintf("has a peer certificate with the common name %q", peer.Certificate.Subject.CommonName),
 			"add that to etcd.join.peerNames"

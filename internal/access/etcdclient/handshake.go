@@ -14,9 +14,8 @@ import (
 
 // A Handshake is what a port shows to a client that has no certificate.
 type Handshake struct {
-	// Certificate is nil if Err says why. Nothing has verified it.
+	// Certificate is nil if the port has shown none. Nothing has verified it.
 	Certificate *x509.Certificate
-	Err         error
 	// TrustedCAs is the length of the list that etcd sends when it asks for a certificate.
 	TrustedCAs int
 }
@@ -25,10 +24,11 @@ type Handshake struct {
 func Shake(ctx context.Context, dialer Dialer, target observed.Target) (h Handshake) {
 	conn, err := dialer.Dial(ctx, target)
 	if err != nil {
-		return Handshake{Err: err}
+		return h
 	}
 	defer conn.Close()
-	err = tls.Client(conn, &tls.Config{
+	// What it has shown counts, however the handshake ends.
+	_ = tls.Client(conn, &tls.Config{
 		InsecureSkipVerify: true, MinVersion: tls.VersionTLS12,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			h.Certificate = state.PeerCertificates[0] // never empty for a client
@@ -39,9 +39,6 @@ func Shake(ctx context.Context, dialer Dialer, target observed.Target) (h Handsh
 			return nil, errors.New("seen enough")
 		},
 	}).HandshakeContext(ctx)
-	if h.Certificate == nil {
-		h.Err = err
-	}
 	return h
 }
 
@@ -54,8 +51,7 @@ func (o *Observer) askPeerPort(ctx context.Context, a *health.Answer) {
 	target := a.Target
 	target.Host, target.Port = member.HostPort(a.PeerURLs[0])
 	target.IsOtherPort = true
-	h := Shake(ctx, o.dialer, target)
-	if a.Peer.Certificate, a.Peer.Err = h.Certificate, h.Err; h.Err == nil {
-		a.Peer.Err = o.verify(h.Certificate, target.Host)
+	if h := Shake(ctx, o.dialer, target); h.Certificate != nil {
+		a.Peer = health.Contact{Connected: true, Certificate: h.Certificate, CertErr: o.verify(h.Certificate, target.Host)}
 	}
 }

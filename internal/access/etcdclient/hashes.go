@@ -11,7 +11,6 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -53,10 +52,7 @@ func compareHashes(ctx context.Context, members []health.Member, ask hashFunc) (
 		return nil, nil
 	}
 	// Even the slowest member has applied this revision.
-	revision := members[0].Revision
-	for _, m := range members {
-		revision = min(revision, m.Revision)
-	}
+	revision := slices.MinFunc(members, func(a, b health.Member) int { return cmp.Compare(a.Revision, b.Revision) }).Revision
 	var suspected []string
 	for range hashAttempts {
 		hashes, err := askHashes(members, revision, ask)
@@ -66,10 +62,7 @@ func compareHashes(ctx context.Context, members []health.Member, ask hashFunc) (
 		case err != nil:
 			return nil, fmt.Errorf("cannot compare the members' hashes: %w", err)
 		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.revision != hashes[0].revision }):
-			revision = hashes[0].revision
-			for _, h := range hashes {
-				revision = min(revision, h.revision)
-			}
+			revision = slices.MinFunc(hashes, func(a, b memberHash) int { return cmp.Compare(a.revision, b.revision) }).revision
 			continue
 		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.compacted != hashes[0].compacted }):
 			// A compaction has reached only some of them.

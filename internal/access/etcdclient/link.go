@@ -9,6 +9,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -44,30 +45,13 @@ func NewObserver(dialer Dialer, identity tls.Certificate, bundle []byte, timeout
 
 type link struct {
 	client *clientv3.Client
-
-	mu     sync.Mutex
-	latest health.Contact
-}
-
-func (l *link) contact() health.Contact {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.latest
-}
-
-func (l *link) record(c health.Contact) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.latest = c
+	latest atomic.Pointer[health.Contact]
 }
 
 // Client returns a client of that one member. The observer closes it.
 func (o *Observer) Client(target observed.Target) (*clientv3.Client, error) {
 	l, err := o.link(target)
-	if err != nil {
-		return nil, err
-	}
-	return l.client, nil
+	return l.client, err
 }
 
 func (o *Observer) link(target observed.Target) (*link, error) {
@@ -77,11 +61,12 @@ func (o *Observer) link(target observed.Target) (*link, error) {
 		return l, nil
 	}
 	l := &link{}
+	l.latest.Store(&health.Contact{})
 	dial := func(ctx context.Context, _ string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 		conn, err := o.dialer.Dial(ctx, target)
-		l.record(health.Contact{Connected: err == nil, DialErr: err})
+		l.latest.Store(&health.Contact{Connected: err == nil, DialErr: err})
 		return conn, err
 	}
 	// Verified here and not by crypto/tls, to keep a certificate that fails. The
@@ -94,7 +79,7 @@ func (o *Observer) link(target observed.Target) (*link, error) {
 			state.PeerCertificates[0].Subject.CommonName != certs.PeerCommonName {
 			err = o.verify(state.PeerCertificates[0], target.Host)
 		}
-		l.record(health.Contact{Connected: true, Certificate: state.PeerCertificates[0], CertErr: err})
+		l.latest.Store(&health.Contact{Connected: true, Certificate: state.PeerCertificates[0], CertErr: err})
 		return err
 	}
 	var err error

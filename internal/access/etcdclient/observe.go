@@ -87,7 +87,7 @@ func (o *Observer) ask(ctx context.Context, a *health.Answer, listed func([]*obs
 	}
 	conn := link.client.ActiveConnection()
 	reply, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
-	a.Status, a.Err, a.Contact = statusOf(reply), plainError(err), link.contact()
+	a.Status, a.Err, a.Contact = statusOf(reply), plainError(err), *link.latest.Load()
 	if a.Err != nil {
 		o.Disconnect(a.Target)
 		return

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/render/kube"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -64,12 +65,15 @@ func NewForwarder(ctx context.Context, c *spec.Cluster) (*Forwarder, error) {
 	return f, nil
 }
 
-// Dial connects to the member's client port. The context bounds the attempt, not
-// the connection.
-func (f *Forwarder) Dial(ctx context.Context, member string) (conn net.Conn, err error) {
-	to := f.members[member]
+// Dial finds the member by name, since the proxy knows the addresses. The context
+// bounds the attempt, not the connection.
+func (f *Forwarder) Dial(ctx context.Context, target observed.Target) (conn net.Conn, err error) {
+	if target.IsOtherPort {
+		return nil, errors.New("only the client port can be reached through Kubernetes")
+	}
+	to := f.members[target.Member]
 	if to == nil {
-		return nil, errors.New("no pod of kubernetes/proxy.yaml has a running container for " + member)
+		return nil, errors.New("no pod of kubernetes/proxy.yaml has a running container for " + target.Member)
 	}
 	// Once for each pod, and once for a kubectl that was just ending.
 	for range len(to.proxies) + 1 {

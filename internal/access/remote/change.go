@@ -67,7 +67,7 @@ func (s *Session) stage(ctx context.Context, e member.Entry) (err error) {
 	switch {
 	case err != nil:
 	case e.Kind == member.File:
-		_, err = s.send(ctx, bytes.NewReader(content),
+		_, err = s.send(ctx, bytes.NewReader(content), int64(len(content)),
 			"receive_file", e.Path, e.Mode, owner, strconv.Itoa(len(content)), member.Hash(content))
 	default:
 		err = s.do(ctx, "stage_"+string(e.Kind), e.Path, e.Mode, owner, string(content))

@@ -2,12 +2,11 @@ package remote
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
-
-	"encoding/json"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -15,25 +14,8 @@ import (
 
 // Receive copies a snapshot to the member's data disk.
 func (s *Session) Receive(ctx context.Context, snapshot io.Reader, size int64, sha256 string) error {
-	_, err := s.send(ctx, &exactly{snapshot, size}, "receive", strconv.FormatInt(size, 10), sha256)
+	_, err := s.send(ctx, snapshot, size, "receive", strconv.FormatInt(size, 10), sha256)
 	return err
-}
-
-// exactly fails where its source ends early, which would leave the member waiting.
-type exactly struct {
-	source io.Reader
-	left   int64
-}
-
-func (e *exactly) Read(p []byte) (int, error) {
-	if e.left == 0 {
-		return 0, io.EOF
-	}
-	n, err := e.source.Read(p[:min(int64(len(p)), e.left)])
-	if e.left -= int64(n); err == io.EOF && e.left > 0 {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
 }
 
 // Unpack runs the image's `etcdutl snapshot restore` on what was received, beside the member's data.

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -62,7 +63,7 @@ func (s *Session) CopyDatabase(ctx context.Context, path string, running bool, t
 		wait = "0"
 	}
 	// A reply in the session is text, so the bytes need a connection of their own.
-	stream, err := startShell(ctx, s.Login, dataScript+`send_database "$@"; exit`+"\n", path, wait)
+	stream, err := startShell(ctx, s.Login, readScript("data.sh")+`send_database "$@"; exit`+"\n", path, wait)
 	if err != nil {
 		return err
 	}
@@ -85,4 +86,42 @@ func (s *Session) CopyDatabase(ctx context.Context, path string, running bool, t
 	}
 	_, err = to.Write(hash.Sum(nil))
 	return err
+}
+
+// walIdentity reads whose write-ahead log begins with these bytes, as od prints them.
+// Every file of the log starts with a checksum record and a metadata record. The
+// IDs are 0 if the file is damaged.
+func walIdentity(encoded string) (cluster, self member.ID) {
+	head, _ := hex.DecodeString(strings.Join(strings.Fields(encoded), "")) // what is damaged has no identity
+	_, rest := nextWALRecord(head)
+	record, _ := nextWALRecord(rest)
+	const dataField = 3
+	for len(record) > 0 {
+		field, _, length := protowire.ConsumeField(record)
+		if length < 0 {
+			break
+		}
+		if field == dataField {
+			var metadata pb.Metadata
+			if data, _ := protowire.ConsumeBytes(record[1:]); metadata.Unmarshal(data) == nil {
+				return member.ID(metadata.ClusterID), member.ID(metadata.NodeID)
+			}
+		}
+		record = record[length:]
+	}
+	return 0, 0
+}
+
+// nextWALRecord splits off one frame: its length in the low 56 bits of eight bytes,
+// then the record, padded to a multiple of eight.
+func nextWALRecord(log []byte) (record, rest []byte) {
+	if len(log) < 8 {
+		return nil, nil
+	}
+	length := binary.LittleEndian.Uint64(log) & (1<<56 - 1)
+	padded := (length + 7) &^ 7
+	if padded > uint64(len(log)-8) {
+		return nil, nil
+	}
+	return log[8:][:length], log[8+padded:]
 }

@@ -148,7 +148,7 @@ func (s *Session) sendFile(ctx context.Context, request, path string) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.send(ctx, &exactly{io.NewSectionReader(file, 0, size), size},
+	_, err = s.send(ctx, io.NewSectionReader(file, 0, size), size,
 		request, strconv.FormatInt(size, 10), fmt.Sprintf("%x", hash.Sum(nil)))
 	return err
 }

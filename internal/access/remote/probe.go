@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -122,10 +123,6 @@ func (s *Session) Collect(ctx context.Context, units ...string) (map[string]stri
 	output, err := s.call(ctx, append([]string{"collect"}, units...)...)
 	files := splitParts(output)
 	// What a command printed outside any file.
-	for name, text := range files {
-		if text == "" {
-			delete(files, name)
-		}
-	}
+	maps.DeleteFunc(files, func(_, text string) bool { return text == "" })
 	return files, err
 }

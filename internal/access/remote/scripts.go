@@ -1,43 +1,22 @@
 package remote
 
 import (
-	_ "embed"
+	"embed"
 	"fmt"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
-var (
-	//go:embed scripts/session.sh
-	sessionScript string
-	//go:embed scripts/inspect.sh
-	inspectScript string
-	//go:embed scripts/files.sh
-	filesScript string
-	//go:embed scripts/activate.sh
-	activateScript string
-	//go:embed scripts/change.sh
-	changeScript string
-	//go:embed scripts/units.sh
-	unitsScript string
-	//go:embed scripts/network.sh
-	networkScript string
-	//go:embed scripts/etcd.sh
-	etcdScript string
-	//go:embed scripts/image.sh
-	imageScript string
-	//go:embed scripts/data.sh
-	dataScript string
-	//go:embed scripts/agent.sh
-	agentScript string
-	//go:embed scripts/records.sh
-	recordsScript string
-	//go:embed scripts/probe.sh
-	probeScript string
-	//go:embed scripts/diagnose.sh
-	diagnoseScript string
-)
+// scripts only define functions and set up the shell, so their order does not matter.
+//
+//go:embed scripts/[a-z]*.sh
+var scripts embed.FS
+
+func readScript(name string) string {
+	text, _ := scripts.ReadFile("scripts/" + name) // it is part of the program
+	return string(text)
+}
 
 // paths are the shell variables by which the scripts know the member's files.
 var paths = []struct{ variable, path string }{
@@ -84,11 +63,9 @@ func script(root string) string {
 	}
 	// A job that outlives the session is given them too.
 	fmt.Fprintf(&text, "member_variables=(%s)\n", strings.Join(variables, " "))
-	for _, part := range []string{
-		sessionScript, inspectScript, filesScript, activateScript, networkScript, etcdScript, imageScript, dataScript,
-		changeScript, unitsScript, agentScript, recordsScript, probeScript, diagnoseScript,
-	} {
-		text.WriteString(part)
+	files, _ := scripts.ReadDir("scripts") // it is part of the program
+	for _, file := range files {
+		text.WriteString(readScript(file.Name()))
 	}
 	return text.String() + "serve\n"
 }

@@ -27,7 +27,6 @@ type Session struct {
 	root   string
 	mu     sync.Mutex
 	stream *ssh.Stream
-	stop   context.CancelFunc
 }
 
 // Open logs in.
@@ -47,28 +46,22 @@ func open(ctx context.Context, login ssh.Login, root string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	alive, stop := context.WithCancel(context.Background())
-	s := &Session{Login: login, root: root, stream: stream, stop: stop}
-	go s.keepAlive(alive)
+	s := &Session{Login: login, root: root, stream: stream}
+	go s.keepAlive()
 	return s, nil
 }
 
-func (s *Session) keepAlive(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
+// keepAlive returns once the session has ended, which the next request then reports.
+func (s *Session) keepAlive() {
+	for range time.Tick(heartbeat) {
+		if s.do(context.Background(), "true") != nil {
 			return
-		case <-time.After(heartbeat):
-			_ = s.do(ctx, "true") // the next request fails too, and is heard
 		}
 	}
 }
 
 // Close logs out, which gives up the lock.
-func (s *Session) Close() error {
-	s.stop()
-	return s.stream.Close()
-}
+func (s *Session) Close() error { return s.stream.Close() }
 
 // A CommandError is a request that ran and failed, in a session that goes on.
 type CommandError struct{ Request, Output string }
@@ -86,11 +79,11 @@ func (s *Session) do(ctx context.Context, request ...string) error {
 }
 
 func (s *Session) call(ctx context.Context, request ...string) (string, error) {
-	return s.send(ctx, strings.NewReader(""), request...)
+	return s.send(ctx, strings.NewReader(""), 0, request...)
 }
 
-// send makes a request that is followed by bytes. If the context ends first, so does the session.
-func (s *Session) send(ctx context.Context, payload io.Reader, request ...string) (string, error) {
+// send makes a request that is followed by so many bytes. If they or the context end first, so does the session.
+func (s *Session) send(ctx context.Context, payload io.Reader, size int64, request ...string) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := ctx.Err(); err != nil {
@@ -98,7 +91,8 @@ func (s *Session) send(ctx context.Context, payload io.Reader, request ...string
 	}
 	defer s.stream.CloseWith(ctx)()
 	var status, output string
-	_, err := io.Copy(s.stream, io.MultiReader(strings.NewReader(encode(request)), payload))
+	line := encode(request)
+	_, err := io.CopyN(s.stream, io.MultiReader(strings.NewReader(line), payload), int64(len(line))+size)
 	if err == nil {
 		status, err = s.stream.ReadString(0)
 	}

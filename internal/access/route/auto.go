@@ -4,18 +4,19 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
-	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // probeTime is how long a member may take to accept a connection on its own network.
 const probeTime = 1500 * time.Millisecond
 
-func choose(ctx context.Context, c *spec.Cluster, targets []observed.Target) (via Via, why string) {
+func choose(ctx context.Context, c *spec.Cluster, targets []health.Endpoint) (via Via, why string) {
 	if member := ThisMember(c); member != "" {
 		return Local, "this machine is " + member
 	}
@@ -24,7 +25,8 @@ func choose(ctx context.Context, c *spec.Cluster, targets []observed.Target) (vi
 	bySSH := c.SSH.Jump != "" || c.SSH.Config != "" ||
 		slices.ContainsFunc(c.Members, func(m spec.Member) bool { return m.SSHHost != "" })
 	switch {
-	case !bySSH && insideKubernetes():
+	// The kubelet gives every container this variable.
+	case !bySSH && os.Getenv("KUBERNETES_SERVICE_HOST") != "":
 		return Direct, "this is a Kubernetes pod"
 	case anyAccepts(ctx, targets):
 		return Direct, "the private network is in reach"
@@ -34,7 +36,7 @@ func choose(ctx context.Context, c *spec.Cluster, targets []observed.Target) (vi
 	return SSH, "no member answers directly"
 }
 
-func anyAccepts(ctx context.Context, targets []observed.Target) bool {
+func anyAccepts(ctx context.Context, targets []health.Endpoint) bool {
 	limit := probeTime
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)/4)
@@ -44,7 +46,7 @@ func anyAccepts(ctx context.Context, targets []observed.Target) bool {
 	accepted := make(chan bool, len(targets))
 	for _, target := range targets {
 		go func() {
-			conn, err := etcdclient.Direct{}.Dial(ctx, target)
+			conn, err := etcdclient.Direct{}.Dial(ctx, target.Target)
 			if err == nil {
 				defer conn.Close()
 			}

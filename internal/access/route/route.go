@@ -5,11 +5,13 @@ package route
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
-	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/access/portforward"
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -44,37 +46,25 @@ func (v *Via) Set(text string) error {
 	return nil
 }
 
-// A Route is a dialer, and how it came to be chosen.
-type Route struct {
-	etcdclient.Dialer
-	Via Via
-	// Why is set if the choice was automatic.
-	Why string
-}
-
-func (r *Route) String() string {
-	if r.Why == "" {
-		return "via " + string(r.Via)
-	}
-	return fmt.Sprintf("via %s: %s", r.Via, r.Why)
-}
-
-// Open returns the route to the targets that via names.
-func Open(ctx context.Context, c *spec.Cluster, via Via, targets []observed.Target) (*Route, error) {
-	route := &Route{Via: via}
+// Open returns the route to the members that via names, or that it chooses for [Auto]. It tells log which that is.
+func Open(ctx context.Context, c *spec.Cluster, via Via, members []health.Endpoint, log io.Writer) (etcdclient.Dialer, Via, error) {
+	why := ""
 	if via == Auto {
-		route.Via, route.Why = choose(ctx, c, targets)
+		via, why = choose(ctx, c, members)
 	}
+	var dialer etcdclient.Dialer = etcdclient.Direct{}
 	var err error
-	switch route.Via {
+	switch via {
 	case Local:
-		route.Dialer, err = openLocal(c)
+		dialer, err = openLocal(c)
 	case SSH:
-		route.Dialer = &tunnels{cluster: c, gateways: targets}
+		dialer = &tunnels{cluster: c, gateways: members}
 	case Kube:
-		route.Dialer, err = openKube(ctx, c)
-	default:
-		route.Dialer = etcdclient.Direct{}
+		dialer, err = portforward.NewForwarder(ctx, c)
 	}
-	return route, err
+	if err != nil {
+		return nil, via, err
+	}
+	fmt.Fprintln(log, strings.TrimSuffix("via "+string(via)+": "+why, ": "))
+	return dialer, via, nil
 }

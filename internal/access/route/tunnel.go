@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -31,7 +32,7 @@ var plainHost = regexp.MustCompile(`^[\w.:-]+$`)
 // tunnels runs an ssh for each connection, and opens no port on this machine.
 type tunnels struct {
 	cluster  *spec.Cluster
-	gateways []observed.Target
+	gateways []health.Endpoint
 }
 
 func (t *tunnels) Dial(ctx context.Context, target observed.Target) (net.Conn, error) {
@@ -88,7 +89,7 @@ func (t *tunnels) run(ctx context.Context, target observed.Target, script string
 	}
 	var tried []string
 	var first error
-	for _, gateway := range slices.Concat([]observed.Target{target}, t.gateways) {
+	for _, gateway := range slices.Concat([]health.Endpoint{{Target: target}}, t.gateways) {
 		if login.Host, login.KnownAs = gateway.SSHHost, gateway.KnownAs; login.Host == "" ||
 			slices.Contains(tried, login.Host) {
 			continue

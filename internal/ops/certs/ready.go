@@ -35,11 +35,10 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 	}
 	c := store.Cluster
 	endpoints := health.Endpoints(c)
-	way, err := route.Open(ctx, c, via, health.Targets(endpoints))
+	way, _, err := route.Open(ctx, c, via, endpoints, log)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(log, way)
 
 	var faults, ahead problem.List
 	if s.after.Phase == secrets.TrustBoth {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,8 +11,6 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"crypto/tls"
 
 	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/access/route"
@@ -44,13 +43,12 @@ type Etcd struct {
 }
 
 func (e *Etcd) connect(ctx context.Context, s *secrets.Secrets, via route.Via) error {
-	way, err := route.Open(ctx, e.machines.cluster, via, health.Targets(e.machines.endpoints()))
+	dialer, chosen, err := route.Open(ctx, e.machines.cluster, via, e.machines.endpoints(), e.progress.Log)
 	if err != nil {
 		return err
 	}
-	e.progress.Logf("%s", way)
-	e.via = way.Via
-	e.observer, err = NewObserver(way.Dialer, s, requestTimeout)
+	e.via = chosen
+	e.observer, err = NewObserver(dialer, s, requestTimeout)
 	return err
 }
 
