@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -26,7 +25,7 @@ type app struct {
 	asJSON                bool
 }
 
-// secretsFlags gives cmd the flags that [app.store] and [app.open] read.
+// secretsFlags gives cmd the flags that [app.store] and [clusterCmd.open] read.
 func (a *app) secretsFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.secretsFile, "secrets", "",
 		"the secrets `FILE` (default: secrets/<name>.yaml beside the cluster file)")
@@ -55,34 +54,6 @@ func (a *app) onStore(run func(*cobra.Command, secrets.Store) error) func(*cobra
 		}
 		return run(cmd, store)
 	}
-}
-
-// open reads the cluster file and its secrets, and prints their warnings.
-func (a *app) open(cmd *cobra.Command, file string) (secrets.Store, *secrets.Secrets, error) {
-	store, err := a.store(file)
-	if err != nil {
-		return store, nil, err
-	}
-	p, err := project.Open(store, a.now())
-	if err != nil {
-		return store, nil, err
-	}
-	printWarnings(cmd.ErrOrStderr(), p.Warnings)
-	return a.storeOf(p.Cluster), p.Secrets, nil
-}
-
-// openEvenIfExpired is for the commands to which expired certificates are a fault to show.
-func (a *app) openEvenIfExpired(cmd *cobra.Command, file string) (secrets.Store, *secrets.Secrets, error) {
-	store, err := a.store(file)
-	if err != nil {
-		return store, nil, err
-	}
-	s, err := store.Open()
-	if err == nil {
-		warnings, _ := s.CheckExpiry(a.now())
-		printWarnings(cmd.ErrOrStderr(), warnings)
-	}
-	return store, s, err
 }
 
 // takes checks that a command got exactly the named arguments.

@@ -7,20 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/ops/certs"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
 func newCertsCmd(a *app) *cobra.Command {
-	group := &cobra.Command{
-		Use:     "certs",
-		Short:   "List, renew and revoke certificates, and replace the CA",
-		Example: "  etcdgen certs list cluster.yaml\n  etcdgen certs renew cluster.yaml",
-	}
-	group.AddCommand(newCertsListCmd(a), newCertsRenewCmd(a), newCertsRevokeCmd(a), newCertsRotateCmd(a))
-	return group
+	return newGroupCmd("certs", "List, renew and revoke certificates, and replace the CA",
+		"  etcdgen certs list cluster.yaml\n  etcdgen certs renew cluster.yaml",
+		newCertsListCmd(a), newCertsRenewCmd(a), newCertsRevokeCmd(a), newCertsRotateCmd(a))
 }
 
 func newCertsListCmd(a *app) *cobra.Command {
@@ -104,9 +99,6 @@ cluster's first generation.`,
 
 func newCertsRotateCmd(a *app) *cobra.Command {
 	var out string
-	var via route.Via
-	var limit time.Duration
-	var yes bool
 	cmd := &cobra.Command{
 		Use:   "rotate FILE",
 		Short: "Take the next step in replacing the CA and every key",
@@ -122,26 +114,24 @@ It also refuses a secrets file that is older than the lock file's record or the
 members' certificates. Use rotate when a key or the secrets file has been stolen.`,
 		Example: "  etcdgen certs rotate cluster.yaml\n  etcdgen apply cluster.yaml",
 		Args:    takes("FILE"),
-		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
-			step, err := certs.NextStep(store, a.now())
-			if err != nil {
-				return err
-			}
-			if err := step.Check(cmd.Context(), via, limit, cmd.ErrOrStderr()); err != nil {
-				return err
-			}
-			if err := confirm(cmd, yes, step.Question()); err != nil {
-				return err
-			}
-			summary, warnings, err := step.Take(out)
-			return printOutcome(cmd, summary, warnings, err)
-		}),
 	}
+	c := clusterCmdOf(a, cmd, 15*time.Second, "how long the members have to answer")
 	outFlag(cmd, &out)
-	viaFlag(cmd, &via)
-	timeoutFlag(cmd, &limit, 15*time.Second, "how long the members have to answer")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
-	a.secretsFlags(cmd)
+	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask for confirmation")
+	cmd.RunE = a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
+		step, err := certs.NextStep(store, a.now())
+		if err != nil {
+			return err
+		}
+		if err := step.Check(cmd.Context(), c.options.Via, c.options.Timeout, c.options.Log); err != nil {
+			return err
+		}
+		if err := confirm(cmd, c.yes, step.Question()); err != nil {
+			return err
+		}
+		summary, warnings, err := step.Take(out)
+		return printOutcome(cmd, summary, warnings, err)
+	})
 	return cmd
 }
 

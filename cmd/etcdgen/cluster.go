@@ -12,47 +12,90 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/project"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
-// A changer is what the commands that change a cluster share.
-type changer struct {
+// A clusterCmd is what the commands that reach a running cluster share.
+type clusterCmd struct {
 	*app
 	options fleet.Options
 	yes     bool
 	// deliversSettings is true for a command that refuses a checkout which is behind. The others warn of it.
 	deliversSettings bool
+	// diagnoses is true for a command to which such a checkout, and expired certificates, are faults to show.
+	diagnoses bool
 }
 
-// changerOf gives cmd the flags of such a command.
-func changerOf(a *app, cmd *cobra.Command) *changer {
-	c := &changer{app: a}
-	viaFlag(cmd, &c.options.Via)
-	timeoutFlag(cmd, &c.options.Timeout, 5*time.Minute, "how long to wait for a member, at each step")
-	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+// clusterCmdOf gives cmd the flags of such a command, with this default and help for --timeout.
+func clusterCmdOf(a *app, cmd *cobra.Command, limit time.Duration, usage string) *clusterCmd {
+	c := &clusterCmd{app: a, options: fleet.Options{Via: route.Auto, Timeout: limit, Log: cmd.ErrOrStderr()}}
+	cmd.Flags().Var((*timeout)(&c.options.Timeout), "timeout", usage)
+	cmd.Flags().Var(&c.options.Via, "via", "the way to etcd: "+strings.Join(route.Choices(), ", "))
+	choices := cobra.FixedCompletions(route.Choices(), cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("via", choices) // the flag exists
 	a.secretsFlags(cmd)
 	return c
 }
 
+// changerOf is [clusterCmdOf] for a command that changes the members.
+func changerOf(a *app, cmd *cobra.Command) *clusterCmd {
+	c := clusterCmdOf(a, cmd, 5*time.Minute, "how long to wait for a member, at each step")
+	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	return c
+}
+
+// open reads the cluster file and its secrets, and prints their warnings.
+func (c *clusterCmd) open(file string) (secrets.Store, *secrets.Secrets, error) {
+	store, err := c.store(file)
+	if err != nil {
+		return store, nil, err
+	}
+	if c.diagnoses {
+		s, err := store.Open()
+		if err == nil {
+			warnings, _ := s.CheckExpiry(c.now())
+			printWarnings(c.options.Log, warnings)
+		}
+		return store, s, err
+	}
+	p, err := project.Open(store, c.now())
+	if err != nil {
+		return store, nil, err
+	}
+	printWarnings(c.options.Log, p.Warnings)
+	return c.storeOf(p.Cluster), p.Secrets, nil
+}
+
+// look views the cluster, for a command that can do without SSH.
+func (c *clusterCmd) look(cmd *cobra.Command, file string) (*fleet.View, error) {
+	store, s, err := c.open(file)
+	if err != nil {
+		return nil, err
+	}
+	return fleet.Look(cmd.Context(), store, s, c.options)
+}
+
 // openFleet logs in to the members and, if lock is true, keeps other runs out.
-func (c *changer) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.Fleet, error) {
-	store, s, err := c.open(cmd, file)
+func (c *clusterCmd) openFleet(cmd *cobra.Command, file string, lock bool) (*fleet.Fleet, error) {
+	store, s, err := c.open(file)
 	if err != nil {
 		return nil, err
 	}
 	options := c.options
-	options.Log, options.Interactive = cmd.ErrOrStderr(), term.IsTerminal(int(os.Stdin.Fd()))
+	options.Interactive = term.IsTerminal(int(os.Stdin.Fd()))
 	if lock {
 		options.Lock = cmd.CommandPath()
 	}
 	f, err := fleet.Open(cmd.Context(), store, s, options)
-	if err == nil && !c.deliversSettings {
+	if err == nil && !c.deliversSettings && !c.diagnoses {
 		f.WarnIfBehind()
 	}
 	return f, err
 }
 
 // overwriteFlag gives a command that delivers settings the flag --overwrite.
-func (c *changer) overwriteFlag(cmd *cobra.Command, generation *int) {
+func (c *clusterCmd) overwriteFlag(cmd *cobra.Command, generation *int) {
 	c.deliversSettings = true
 	cmd.Flags().IntVar(generation, "overwrite", 0, "undo the members' generation `N`, of which this checkout does not know")
 }
@@ -61,7 +104,7 @@ func (c *changer) overwriteFlag(cmd *cobra.Command, generation *int) {
 const locked, unlocked = true, false
 
 // onFleet is a command that runs on the fleet of its first argument.
-func (c *changer) onFleet(
+func (c *clusterCmd) onFleet(
 	lock bool, run func(cmd *cobra.Command, f *fleet.Fleet, args []string) error,
 ) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
@@ -74,16 +117,8 @@ func (c *changer) onFleet(
 	}
 }
 
-// viaFlag gives cmd the flag --via.
-func viaFlag(cmd *cobra.Command, via *route.Via) {
-	*via = route.Auto
-	cmd.Flags().Var(via, "via", "the way to etcd: "+strings.Join(route.Choices(), ", "))
-	choices := cobra.FixedCompletions(route.Choices(), cobra.ShellCompDirectiveNoFileComp)
-	_ = cmd.RegisterFlagCompletionFunc("via", choices) // the flag exists
-}
-
 // acceptClusterFlag gives cmd the flag --accept-cluster.
-func (c *changer) acceptClusterFlag(cmd *cobra.Command) {
+func (c *clusterCmd) acceptClusterFlag(cmd *cobra.Command) {
 	cmd.Flags().Var((*clusterID)(&c.options.AcceptCluster), "accept-cluster",
 		"record the cluster with this ID as the one to keep, whatever is recorded now")
 }
@@ -109,11 +144,6 @@ func (id *clusterID) Set(text string) error {
 
 // A timeout is a flag's duration that is above zero.
 type timeout time.Duration
-
-func timeoutFlag(cmd *cobra.Command, value *time.Duration, fallback time.Duration, usage string) {
-	*value = fallback
-	cmd.Flags().Var((*timeout)(value), "timeout", usage)
-}
 
 func (t *timeout) String() string { return time.Duration(*t).String() }
 

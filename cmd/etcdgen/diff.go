@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +10,6 @@ import (
 )
 
 func newDiffCmd(a *app) *cobra.Command {
-	var asJSON bool
 	options := diff.Options{Version: releaseVersion()}
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
@@ -35,18 +33,10 @@ Paths in each file are relative to that file, so give OLD a checkout of its own.
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), diff)
-			} else {
-				_, err = fmt.Fprint(cmd.OutOrStdout(), diff)
-			}
-			if err == nil && diff.Changed {
-				return errCheckFailed
-			}
-			return err
+			return a.print(cmd, diff, diff.String(), !diff.Changed)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&options.ShowContents, "show-contents", false, "print the files of your Butane, which may hold secrets")
 	return cmd
 }

@@ -9,21 +9,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/etcdgen/etcdgen/internal/ops/doctor"
-	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-type doctorCmd struct {
-	*app
-	options fleet.Options
-	bundle  string
-}
-
 func newDoctorCmd(a *app) *cobra.Command {
-	d := &doctorCmd{app: a, options: fleet.Options{SkipWrongMachines: true}}
+	var bundle string
 	cmd := &cobra.Command{
 		Use:   "doctor FILE",
 		Short: "Check the members' disks, network, clocks and DNS over SSH",
@@ -33,41 +25,35 @@ and the firewall. It also compares the members' files and hashes, and reads why 
 member is down. Each finding has a remedy. It exits 3 if a check fails.`,
 		Example: "  etcdgen doctor cluster.yaml\n  etcdgen doctor cluster.yaml --bundle report.tar.gz",
 		Args:    takes("FILE"),
-		RunE:    d.run,
 	}
-	viaFlag(cmd, &d.options.Via)
-	timeoutFlag(cmd, &d.options.Timeout, 2*time.Minute, "how long a member has for each check")
+	c := clusterCmdOf(a, cmd, 2*time.Minute, "how long a member has for each check")
+	c.diagnoses, c.options.SkipWrongMachines = true, true
 	a.jsonFlag(cmd, "a table")
-	cmd.Flags().StringVar(&d.bundle, "bundle", "",
+	cmd.Flags().StringVar(&bundle, "bundle", "",
 		"also save logs and settings for a bug report, as a .tar.gz at `PATH`; it has no key and no stored data")
-	a.secretsFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return runDoctor(c, cmd, args[0], bundle) }
 	return cmd
 }
 
-func (d *doctorCmd) run(cmd *cobra.Command, args []string) error {
+func runDoctor(c *clusterCmd, cmd *cobra.Command, file, bundle string) error {
 	ctx := cmd.Context()
-	if _, err := os.Lstat(d.bundle); err == nil {
-		return problem.InFile(d.bundle, "exists already", "give --bundle a new path")
+	if _, err := os.Lstat(bundle); err == nil {
+		return problem.InFile(bundle, "exists already", "give --bundle a new path")
 	}
-	store, s, err := d.openEvenIfExpired(cmd, args[0])
-	if err != nil {
-		return err
-	}
-	d.options.Log, d.options.Interactive = cmd.ErrOrStderr(), term.IsTerminal(int(os.Stdin.Fd()))
-	f, err := fleet.Open(ctx, store, s, d.options)
+	f, err := c.openFleet(cmd, file, unlocked)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	limit := min(d.options.Timeout, statusTimeout)
+	limit := min(c.options.Timeout, statusTimeout)
 	view := f.View(ctx, limit)
-	view.Examine(ctx, d.now(), limit)
+	view.Examine(ctx, c.now(), limit)
 
 	report := doctor.Run(ctx, f, view.Report, releaseVersion())
-	err = d.print(cmd, report, doctorTable(report), true)
-	if err == nil && d.bundle != "" {
-		if err = doctor.WriteBundle(ctx, f, d.bundle, report, view.Report, releaseVersion()); err == nil {
-			fmt.Fprintf(cmd.ErrOrStderr(), "saved %s; it names your machines and their addresses\n", d.bundle)
+	err = c.print(cmd, report, doctorTable(report), true)
+	if err == nil && bundle != "" {
+		if err = doctor.WriteBundle(ctx, f, bundle, report, view.Report, releaseVersion()); err == nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "saved %s; it names your machines and their addresses\n", bundle)
 		}
 	}
 	if err == nil && !report.Passed {

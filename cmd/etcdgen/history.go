@@ -20,12 +20,9 @@ that brought new settings. It reads them over SSH, and changes nothing.`,
 		Example: "  etcdgen history cluster.yaml\n  etcdgen history cluster.yaml --diff 7",
 		Args:    takes("FILE"),
 	}
-	c := &changer{app: a}
-	viaFlag(cmd, &c.options.Via)
-	timeoutFlag(cmd, &c.options.Timeout, time.Minute, "how long to wait for a member")
+	c := clusterCmdOf(a, cmd, time.Minute, "how long to wait for a member")
 	a.jsonFlag(cmd, "a table")
 	cmd.Flags().IntVar(&number, "diff", 0, "show what generation `N` changed")
-	a.secretsFlags(cmd)
 	cmd.RunE = c.onFleet(unlocked, func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
 		all, err := f.History(cmd.Context())
 		if err != nil {

@@ -36,7 +36,12 @@ func run(a *app) int {
 	root := newRootCmd(a)
 	// Cobra's own errors, about flags and arguments, all come before a command starts.
 	started := false
-	markStart(root, &started)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		// Cobra checks flags that exclude each other only after this hook.
+		err := cmd.ValidateFlagGroups()
+		started = err == nil
+		return err
+	}
 	cmd, err := root.ExecuteContextC(context.Background())
 	_, isUsage := errors.AsType[usageError](err)
 	switch {
@@ -54,16 +59,4 @@ func run(a *app) int {
 	}
 	fmt.Fprint(os.Stderr, problem.Format(err))
 	return exitFailure
-}
-
-func markStart(cmd *cobra.Command, started *bool) {
-	if runE := cmd.RunE; runE != nil {
-		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			*started = true
-			return runE(cmd, args)
-		}
-	}
-	for _, sub := range cmd.Commands() {
-		markStart(sub, started)
-	}
 }

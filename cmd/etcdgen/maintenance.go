@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -10,13 +11,9 @@ import (
 )
 
 func newMaintenanceCmd(a *app) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "maintenance",
-		Short:   "Stop and allow automatic reboots and defragmentation",
-		Example: "  etcdgen maintenance pause cluster.yaml\n  etcdgen maintenance resume cluster.yaml",
-	}
-	cmd.AddCommand(newPauseCmd(a), newResumeCmd(a))
-	return cmd
+	return newGroupCmd("maintenance", "Stop and allow automatic reboots and defragmentation",
+		"  etcdgen maintenance pause cluster.yaml\n  etcdgen maintenance resume cluster.yaml",
+		newPauseCmd(a), newResumeCmd(a))
 }
 
 func newPauseCmd(a *app) *cobra.Command {
@@ -80,4 +77,81 @@ maintenance lock if a member holds it. The agents still wait for a healthy clust
 		return nil
 	})
 	return cmd
+}
+
+func newDefragCmd(a *app) *cobra.Command {
+	var keepHistory, dropHistory bool
+	cmd := &cobra.Command{
+		Use:   "defrag FILE",
+		Short: "Defragment one member at a time, and clear NOSPACE",
+		Long: `Defrag gives unused space back on one member at a time, the leader last, and
+clears a NOSPACE alarm. It keeps the history of the keys, unless the database is
+full and that leaves no room for writes. Then it drops all revisions but the
+current one, which --compact always does and --no-compact never.`,
+		Example: "  etcdgen defrag cluster.yaml\n  etcdgen defrag cluster.yaml --compact",
+		Args:    takes("FILE"),
+	}
+	c := changerOf(a, cmd)
+	cmd.Flags().BoolVar(&keepHistory, "no-compact", false, "keep the history of the keys, even if NOSPACE then stays")
+	cmd.Flags().BoolVar(&dropHistory, "compact", false, "drop all revisions but the current one first")
+	cmd.MarkFlagsMutuallyExclusive("compact", "no-compact")
+	cmd.RunE = c.onFleet(locked, func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
+		report := f.Etcd.ObserveSettled(cmd.Context())
+		names, err := maintenance.PlanDefrag(report)
+		if err != nil {
+			return err
+		}
+		order := strings.Join(names, ", ")
+		history := maintenance.DropIfFull.For(report)
+		if dropHistory {
+			history = maintenance.Drop
+		} else if keepHistory {
+			history = maintenance.Keep
+		}
+		question := fmt.Sprintf(map[maintenance.History]string{
+			maintenance.Keep:       "Defragment %[1]s of %[2]s?",
+			maintenance.Drop:       "Drop the history of %[2]s's keys, and defragment %[1]s?",
+			maintenance.DropIfFull: "Defragment %[1]s of %[2]s, and drop the history of its keys if that frees too little?",
+		}[history], order, f.Cluster.Name)
+		if err := confirm(cmd, c.yes, question); err != nil {
+			return err
+		}
+		if err := maintenance.Defrag(cmd.Context(), f, report, names, history); err != nil {
+			return err
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), "defragmented", order)
+		return nil
+	})
+	return cmd
+}
+
+func newAlarmCmd(a *app) *cobra.Command {
+	const example = "  etcdgen alarm disarm cluster.yaml"
+	disarm := &cobra.Command{
+		Use:   "disarm FILE",
+		Short: "Clear a CORRUPT alarm, if the members' data agrees",
+		Long: `Disarm compares the hashes of all voters, and clears a CORRUPT alarm only if they
+agree. It is for an alarm that names no member, or one that is gone. A NOSPACE
+alarm is cleared by defrag.`,
+		Example: example,
+		Args:    takes("FILE"),
+	}
+	c := changerOf(a, disarm)
+	disarm.RunE = c.onFleet(locked, func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
+		report := f.Etcd.ObserveSettled(cmd.Context())
+		needed, err := maintenance.CheckDisarm(cmd.Context(), f, report)
+		if err != nil {
+			return err
+		}
+		if !needed {
+			fmt.Fprintln(cmd.OutOrStdout(), "nothing to do: no alarm is raised")
+			return nil
+		}
+		question := fmt.Sprintf("The members of %s agree. Clear the alarm?", f.Cluster.Name)
+		if err := confirm(cmd, c.yes, question); err != nil {
+			return err
+		}
+		return maintenance.Disarm(cmd.Context(), f, report)
+	})
+	return newGroupCmd("alarm", "Clear an alarm whose cause is gone", example, disarm)
 }

@@ -10,13 +10,9 @@ import (
 )
 
 func newMemberCmd(a *app) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "member",
-		Short:   "Remove a member, or have it join again without its data",
-		Example: "  etcdgen member remove cluster.yaml etcd-3\n  etcdgen member reset cluster.yaml etcd-2",
-	}
-	cmd.AddCommand(newMemberRemoveCmd(a), newMemberResetCmd(a))
-	return cmd
+	return newGroupCmd("member", "Remove a member, or have it join again without its data",
+		"  etcdgen member remove cluster.yaml etcd-3\n  etcdgen member reset cluster.yaml etcd-2",
+		newMemberRemoveCmd(a), newMemberResetCmd(a))
 }
 
 func newMemberRemoveCmd(a *app) *cobra.Command {

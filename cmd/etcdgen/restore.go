@@ -13,7 +13,7 @@ import (
 )
 
 type restoreCmd struct {
-	*changer
+	*clusterCmd
 	storeFlags
 	request                restore.Request
 	dryRun, cancel, resume bool
@@ -40,7 +40,7 @@ A restore that was cut off can be cancelled until it has moved data. After that,
   etcdgen restore cluster.yaml --from-member etcd-1`,
 		Args: takes("FILE"),
 	}
-	r := &restoreCmd{changer: changerOf(a, cmd)}
+	r := &restoreCmd{clusterCmd: changerOf(a, cmd)}
 	flags := cmd.Flags()
 	flags.StringVar(&r.from, "from", "", "the `PATH` of a snapshot or of a member's database file, or the URL of a store")
 	r.addChoice(cmd, "with a URL, the time or revision to go back to (default: the newest)")

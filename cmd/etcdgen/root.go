@@ -2,9 +2,12 @@ package main
 
 import (
 	"fmt"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/etcdgen/etcdgen/internal/agent"
 )
 
 func newRootCmd(a *app) *cobra.Command {
@@ -43,6 +46,13 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddCommand(commands...)
 }
 
+// newGroupCmd makes a command that only has subcommands.
+func newGroupCmd(name, short, example string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{Use: name, Short: short, Example: example}
+	group.AddCommand(commands...)
+	return group
+}
+
 // describeBuiltins gives cobra's own commands an example, as all others have.
 func describeBuiltins(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
@@ -75,5 +85,48 @@ func rejectUnknownSubcommands(root *cobra.Command) {
 			return usageError{fmt.Errorf("%s needs one of these subcommands: %s", cmd.CommandPath(),
 				strings.Join(names, ", "))}
 		}
+	}
+}
+
+// version is set by the linker in a release build.
+var version string
+
+func releaseVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func newVersionCmd() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print etcdgen's version",
+		Example: "  etcdgen version",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "etcdgen version", releaseVersion())
+			return err
+		},
+	}
+}
+
+func newAgentCmd() *cobra.Command {
+	return &cobra.Command{
+		Use:   "agent",
+		Short: "Run on a member, for safe reboots, defragmentation, backups and metrics",
+		Long: `The agent is this program on each member. apply installs it where the cluster file
+needs it, and systemd starts it, so there is no need to run it yourself. It exits
+with 75 to have its unit reboot the machine.`,
+		Example: "  etcdgen agent",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := interruptible(cmd)
+			defer stop()
+			return agent.Run(ctx, releaseVersion(), cmd.ErrOrStderr())
+		},
 	}
 }
