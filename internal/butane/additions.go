@@ -1,7 +1,6 @@
 package butane
 
 import (
-	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -20,11 +19,13 @@ type Additions struct {
 	KernelArguments []KernelArgument
 	// RemovesCore is set if the user core is deleted.
 	RemovesCore *Origin
-	// Incomplete is true if a snippet merges a config that cannot be read here.
-	Incomplete bool
+	// Config is all of it, with a short reference for each local file.
+	Config types.Config
 
+	// opaque are the merged configs that only the machine can read.
+	opaque  []types.Resource
+	locals  locals
 	entries map[string]*Entry
-	enabled map[string]bool
 }
 
 // An Origin is the place in a snippet that something comes from.
@@ -34,6 +35,14 @@ type Origin struct {
 
 	snippet *Snippet
 	value   string
+}
+
+// origin is the place of a value. One in a merged config has no line of its own.
+func (s *Snippet) origin(value string, nested bool) Origin {
+	if nested {
+		value = "merge"
+	}
+	return Origin{nested, s, value}
 }
 
 // Problem places an error or a warning there.
@@ -57,26 +66,16 @@ type Entry struct {
 	// Mode is zero if none is given.
 	Mode fs.FileMode
 
-	contents content
-	appended []content
+	contents types.Resource
+	appended []types.Resource
+	locals   locals
 }
 
-// A content gives a text, unless the machine fetches it or it is too long to be a setting.
-type content func() (text string, known bool)
-
-// Text is the file's contents and all that is appended to it.
+// Text is the file's contents and all that is appended to it. It is not
+// known if the machine fetches a part, or one is too long to be a setting.
 func (e *Entry) Text() (text string, known bool) {
-	for _, read := range append([]content{e.contents}, e.appended...) {
-		if read == nil {
-			continue
-		}
-		part, known := read()
-		if !known {
-			return "", false
-		}
-		text += part
-	}
-	return text, e.Target == ""
+	content, err := e.locals.read(large, append([]types.Resource{e.contents}, e.appended...)...)
+	return string(content), err == nil && e.Target == ""
 }
 
 // IsBlank reports whether the entry is empty or leads to /dev/null. Either masks a unit or an extension.
@@ -85,25 +84,44 @@ func (e *Entry) IsBlank() bool {
 	return e.Target == "/dev/null" || known && text == ""
 }
 
-// Merge finds out what the snippets add to a machine.
-func Merge(snippets []*Snippet) *Additions {
-	a := &Additions{entries: map[string]*Entry{}, enabled: map[string]bool{}}
-	for _, s := range snippets {
-		a.add(s, s.config, 0)
+// Merge merges the snippets, and the configs that they hold inline or as local files, as Ignition does.
+func Merge(snippets []*Snippet) Additions {
+	a := Additions{locals: locals{}, entries: map[string]*Entry{}}
+	for i, s := range snippets {
+		maps.Copy(a.locals, s.locals)
+		// Ignition gets a snippet that is named twice only once, at its last place.
+		if !slices.ContainsFunc(snippets[i+1:], s.Equal) {
+			a.Config = v3_4.Merge(a.Config, a.flatten(s, s.configTree, false))
+		}
 	}
 	return a
 }
 
+func (a *Additions) flatten(s *Snippet, tree configTree, nested bool) types.Config {
+	flat := tree.config
+	flat.Ignition.Config.Merge = nil
+	a.add(flat, func(value string) Origin { return s.origin(value, nested) })
+	for i, resource := range tree.config.Ignition.Config.Merge {
+		if child := tree.children[i]; child.opaque {
+			a.opaque = append(a.opaque, resource)
+		} else {
+			flat = v3_4.Merge(flat, a.flatten(s, child, true))
+		}
+	}
+	return flat
+}
+
+// MergesUnknown reports whether a snippet merges a config that only the machine can read.
+func (a *Additions) MergesUnknown() bool { return len(a.opaque) > 0 }
+
 // Entry is nil if nothing is at that path.
 func (a *Additions) Entry(path string) *Entry { return a.entries[path] }
 
-// Enables reports whether the unit is set to start at boot.
-func (a *Additions) Enables(unit string) bool { return a.enabled[unit] }
-
-// Disables reports whether the unit is set not to.
-func (a *Additions) Disables(unit string) bool {
-	enabled, named := a.enabled[unit]
-	return named && !enabled
+// Sets reports whether the unit is set to start at boot or, if enabled is false, not to.
+func (a *Additions) Sets(unit string, enabled bool) bool {
+	return slices.ContainsFunc(a.Config.Systemd.Units, func(u types.Unit) bool {
+		return u.Name == unit && u.Enabled != nil && *u.Enabled == enabled
+	})
 }
 
 // Below is the entries whose paths start with prefix, sorted.
@@ -117,21 +135,14 @@ func (a *Additions) Below(prefix string) []*Entry {
 	return entries
 }
 
-func (a *Additions) add(s *Snippet, c types.Config, depth int) {
-	origin := func(value string) Origin {
-		if depth > 0 {
-			return Origin{true, s, "merge"}
-		}
-		return Origin{false, s, value}
-	}
+// add notes what one config has, and where it comes from.
+func (a *Additions) add(c types.Config, origin func(value string) Origin) {
 	for _, f := range c.Storage.Files {
 		e := a.at(f.Path, origin(f.Path))
 		if e.Target = ""; f.Contents.Source != nil {
-			e.contents = s.reader(f.Contents)
+			e.contents = f.Contents
 		}
-		for _, r := range f.Append {
-			e.appended = append(e.appended, s.reader(r))
-		}
+		e.appended = append(e.appended, f.Append...)
 		if f.Mode != nil {
 			e.Mode = fs.FileMode(*f.Mode).Perm()
 		}
@@ -153,20 +164,12 @@ func (a *Additions) add(s *Snippet, c types.Config, depth int) {
 	for _, text := range c.KernelArguments.ShouldNotExist {
 		a.addKernelArgument(KernelArgument{origin(string(text)), string(text), false})
 	}
-	for _, r := range c.Ignition.Config.Merge {
-		text, known := s.reader(r)()
-		if child, _, err := v3_4.ParseCompatibleVersion([]byte(text)); known && err == nil && depth < maxDepth {
-			a.add(s, child, depth+1)
-		} else {
-			a.Incomplete = true
-		}
-	}
 }
 
 func (a *Additions) at(path string, origin Origin) *Entry {
 	e := a.entries[path]
 	if e == nil {
-		e = &Entry{Path: path}
+		e = &Entry{Path: path, locals: a.locals}
 		a.entries[path] = e
 	}
 	origin.Nested = origin.Nested || e.Nested
@@ -178,11 +181,8 @@ func (a *Additions) addUnit(u types.Unit, origin func(value string) Origin) {
 	path := member.UnitDir + u.Name
 	write := func(path, name string, text *string) {
 		if valueOf(text) != "" {
-			a.at(path, origin(name)).contents = func() (string, bool) { return *text, true }
+			a.at(path, origin(name)).contents = types.Resource{Source: new(textURL(*text))}
 		}
-	}
-	if u.Enabled != nil {
-		a.enabled[u.Name] = *u.Enabled
 	}
 	write(path, u.Name, u.Contents)
 	for _, dropin := range u.Dropins {
@@ -191,7 +191,7 @@ func (a *Additions) addUnit(u types.Unit, origin func(value string) Origin) {
 	switch e := a.entries[path]; {
 	case valueOf(u.Mask):
 		a.at(path, origin(u.Name)).Target = "/dev/null"
-	case u.Mask != nil && e != nil && e.contents != nil:
+	case u.Mask != nil && e != nil && e.contents.Source != nil:
 		e.Target = ""
 	case u.Mask != nil:
 		delete(a.entries, path)
@@ -204,24 +204,6 @@ func (a *Additions) addKernelArgument(argument KernelArgument) {
 		a.KernelArguments = append(a.KernelArguments, argument)
 	} else {
 		a.KernelArguments[i] = argument
-	}
-}
-
-func (s *Snippet) reader(r types.Resource) content {
-	return func() (string, bool) {
-		source := valueOf(r.Source)
-		if url, ok := s.locals[source]; ok && len(url) <= 3*large {
-			source = string(url)
-		}
-		if source == "" {
-			return "", true
-		}
-		reader, err := openDataURL(source, valueOf(r.Compression))
-		if err != nil || strings.HasPrefix(source, referencePrefix) {
-			return "", false
-		}
-		text, err := io.ReadAll(io.LimitReader(reader, large+1))
-		return string(text), err == nil && len(text) <= large
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	butanecli "github.com/coreos/butane/config"
 	"github.com/coreos/butane/config/common"
 
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -122,7 +123,7 @@ func TestAWarningAboutOurPartFailsTheBuild(t *testing.T) {
 
 func snippet(t *testing.T, variant Variant, text string) *Snippet {
 	t.Helper()
-	s, err := ParseSnippet(variant, "mine.bu", []byte(text))
+	s, err := ParseSnippet(variant, "mine.bu", []byte(text), leakguard.New(nil))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -141,7 +142,7 @@ func TestAnErrorInASnippetPointsIntoIt(t *testing.T) {
 		head + "a: &a [*a]":                                               "mine.bu:1:1: aliases expand",
 		"variant: flatcar\nversion: 1.0.0":                                "mine.bu:1:10: variant: is not the cluster's os",
 	} {
-		_, err := ParseSnippet(FCOS, "mine.bu", []byte(text))
+		_, err := ParseSnippet(FCOS, "mine.bu", []byte(text), leakguard.New(nil))
 		if err == nil || !strings.HasPrefix(err.Error(), want) || !strings.Contains(err.Error(), "\n  hint: ") {
 			t.Errorf("got %v\nwant %s", err, want)
 		}
@@ -153,8 +154,8 @@ func TestASnippetReadsLocalFilesBesideItAndKeepsButanesWarnings(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "motd"), []byte("hello"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s, err := ParseSnippet(FCOS, filepath.Join(dir, "mine.bu"),
-		[]byte("storage: {files: [{path: /a, mode: 644, contents: {local: motd}}]}"))
+	s, err := ParseSnippet(FCOS, filepath.Join(dir, "mine.bu"), []byte("storage: {files: [{path: /a, mode: 644, contents: {local: motd}}]}"), leakguard.New(nil))
+
 	if err != nil || !strings.Contains(s.Ignition(), "data:,hello") ||
 		!strings.Contains(s.Warnings.Error(), "mine.bu:1:36: storage.files[0].mode") {
 		t.Errorf("got %+v, %v", s, err)

@@ -14,14 +14,13 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// tlsPaths are etcdgen's part of [member.TLSDir]. The user may put other files there, such as a key for tokens.
-var tlsPaths = []string{
+// reservedPaths are filled after the first boot, so a config need not name them.
+// The user may put other files into [member.TLSDir], such as a key for tokens.
+var reservedPaths = []string{
+	member.ListenEnv, member.EtcdData, member.WrittenFile, member.ButaneRecordFile,
 	member.CACert, member.ServerCert, member.ServerKey, member.PeerCert, member.PeerKey,
 	member.RevocationList, member.PEMRevocationList,
 }
-
-// reservedPaths are filled after the first boot, so a config need not name them.
-var reservedPaths = append([]string{member.ListenEnv, member.EtcdData, member.WrittenFile, member.ButaneRecordFile}, tlsPaths...)
 
 // checkSnippets refuses what would silently replace a part of ours, since in
 // Ignition's merge the snippet wins, and then validates the merged whole.
@@ -29,12 +28,16 @@ func checkSnippets(ours types.Config, c Config) error {
 	if len(c.Snippets) == 0 {
 		return nil
 	}
-	owned := append(leafPaths(ours), reservedPaths...)
+	owned := slices.Concat(leafPaths(ours), reservedPaths, c.Shared)
 	var problems problem.List
 	merged := ours
 	for _, s := range c.Snippets {
 		before := len(problems)
-		s.findClashes(owned, c.Devices, &problems)
+		problems = append(problems, s.clashes(s.configTree, false, owned, c)...)
+		if s.config.Ignition.Config.Replace.Source != nil {
+			problems.Add(s.origin("replace", false).Problem("ignition.config.replace would drop the rest of this file",
+				"use ignition.config.merge"))
+		}
 		if len(problems) > before {
 			continue
 		}
@@ -92,32 +95,39 @@ func clashingPaths(c types.Config, owned []string) []string {
 	return paths
 }
 
-func (s *Snippet) findClashes(owned, devices []string, problems *problem.List) {
+// clashes looks through a config and all that it merges, even the opaque ones.
+func (s *Snippet) clashes(tree configTree, nested bool, owned []string, ours Config) (problems problem.List) {
 	clash := func(value, what, hint string) {
-		problems.Add(s.problem(s.find(value), "", what, hint))
+		if nested {
+			what = "in a config that this file merges, " + what
+		}
+		problems.Add(s.origin(value, nested).Problem(what, hint))
 	}
-	const elsewhere = "use another path, or set it in the cluster file; a unit can be changed with a drop-in"
-	for _, theirs := range clashingPaths(s.config, owned) {
+	c := tree.config
+	for _, theirs := range clashingPaths(c, owned) {
 		value := strings.TrimPrefix(theirs, member.UnitDir)
-		if !slices.ContainsFunc(s.config.Systemd.Units, func(u types.Unit) bool { return u.Name == value }) {
+		if !slices.ContainsFunc(c.Systemd.Units, func(u types.Unit) bool { return u.Name == value }) {
 			value = theirs
 		}
-		clash(value, theirs+" clashes with what etcdgen keeps there", elsewhere)
+		hint := "use another path, or set it in the cluster file; a unit can be changed with a drop-in"
+		if slices.Contains(ours.Shared, theirs) {
+			hint = "give it under storage.files in the Butane file itself, and etcdgen joins your text with its own"
+		}
+		clash(value, theirs+" clashes with what etcdgen keeps there", hint)
 	}
-	for _, device := range devices {
+	for _, device := range ours.Devices {
 		const oneOwner = "set the disk up either here or with dataDisk"
-		for _, fs := range s.config.Storage.Filesystems {
-			if fs.Device == device || fs.Path != nil && *fs.Path == member.DataDir {
+		for _, fs := range c.Storage.Filesystems {
+			if fs.Device == device || valueOf(fs.Path) == member.DataDir {
 				clash(fs.Device, "this file system clashes with dataDisk", oneOwner)
 			}
 		}
-		for _, disk := range s.config.Storage.Disks {
-			if disk.Device == device {
-				clash(disk.Device, "this disk clashes with dataDisk", oneOwner)
-			}
+		if slices.ContainsFunc(c.Storage.Disks, func(disk types.Disk) bool { return disk.Device == device }) {
+			clash(device, "this disk clashes with dataDisk", oneOwner)
 		}
 	}
-	if s.config.Ignition.Config.Replace.Source != nil {
-		clash("replace", "ignition.config.replace would drop the rest of this file", "use ignition.config.merge")
+	for _, child := range tree.children {
+		problems.Absorb(s.clashes(child, true, owned, ours))
 	}
+	return problems
 }

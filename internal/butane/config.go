@@ -42,6 +42,8 @@ type Config struct {
 	Units []Unit
 	// Devices are disks that the units set up, and that a snippet must leave alone.
 	Devices []string
+	// Shared are files of ours that hold the user's text too. No snippet may still name one.
+	Shared []string
 	// Snippets are merged in by Ignition, in order.
 	Snippets []*Snippet
 }

@@ -4,13 +4,57 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
 	"sync"
+
+	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/vincent-petithory/dataurl"
 )
 
-// A resource is file content as Ignition carries it.
-type resource struct{ source, compression string }
+// locals maps the reference that stands for each local file to its data URL.
+type locals map[string][]byte
+
+// read joins the content of resources, of at most limit bytes each. It fails at a remote one.
+func (l locals) read(limit int, resources ...types.Resource) ([]byte, error) {
+	tooLong := fmt.Errorf("it is longer than %d bytes", limit)
+	var content bytes.Buffer
+	for _, r := range resources {
+		source := valueOf(r.Source)
+		switch local, ok := l[source]; {
+		case source == "":
+			continue
+		// An escape takes three bytes, so this one need not even be decoded.
+		case len(local) > len(textScheme)+3*limit:
+			return nil, tooLong
+		case ok:
+			source = string(local)
+		}
+		url, err := dataurl.DecodeString(source)
+		if err != nil {
+			return nil, errors.New("its source is not a data URL") // the parser's error would quote it
+		}
+		reader, err := decompressed(bytes.NewReader(url.Data), r.Compression)
+		if err != nil {
+			return nil, err
+		}
+		if length, err := content.ReadFrom(io.LimitReader(reader, int64(limit)+1)); err != nil {
+			return nil, err
+		} else if length > int64(limit) {
+			return nil, tooLong
+		}
+	}
+	return content.Bytes(), nil
+}
+
+func decompressed(content io.Reader, compression *string) (io.Reader, error) {
+	if valueOf(compression) == "gzip" {
+		return gzip.NewReader(content)
+	}
+	return content, nil
+}
 
 // Butane allocates 0.8 MB for a new compressor with every file, which is most
 // of its time. encode makes the same choice with a reused one.

@@ -1,10 +1,6 @@
 package butane
 
 import (
-	"bytes"
-	"compress/gzip"
-	"errors"
-	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -13,47 +9,33 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
-	"github.com/vincent-petithory/dataurl"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // A Delivery divides a machine's snippets into what apply can put on it while it runs, and what only Ignition can.
 type Delivery struct {
+	Additions
 	// Entries are sorted by path.
 	Entries []member.Entry
 	// SSHKeys are the lines that it adds to core's authorized keys.
 	SSHKeys []string
-	// MergesUnknown is true if it merges a config that only the machine can read.
-	MergesUnknown bool
-	// Config is all of it, with a short reference for each local file.
-	Config types.Config
 	// Enabled has the units that are enabled or disabled.
 	Enabled map[string]bool
 
 	installOnly map[member.InstallPart][]byte
 	// provided are the accounts and paths that exist only once Ignition has set them up.
 	provided []provision
-	locals   map[string][]byte
 }
 
-// NewDelivery merges the snippets as Ignition does. shared are the paths that etcdgen writes itself.
-func NewDelivery(snippets []*Snippet, shared []string) *Delivery {
-	d := &Delivery{Enabled: map[string]bool{}, installOnly: map[member.InstallPart][]byte{}, locals: map[string][]byte{}}
-	var config types.Config
-	for i, s := range snippets {
-		maps.Copy(d.locals, s.locals)
-		// Ignition gets a snippet that is named twice only once, at its last place.
-		if !slices.ContainsFunc(snippets[i+1:], s.Equal) {
-			config = v3_4.Merge(config, d.flatten(s.config, 0))
-		}
-	}
-	d.Config = config
-	d.addInstallOnly(config)
+// Delivery divides the additions. shared are the paths that etcdgen writes itself.
+func (a *Additions) Delivery(shared []string) *Delivery {
+	d := &Delivery{Additions: *a, Enabled: map[string]bool{}, installOnly: map[member.InstallPart][]byte{}}
+	leaveAllToIgnition(d, member.RemoteContent, a.opaque)
+	d.addInstallOnly(a.Config)
 	entries := map[string]member.Entry{}
-	for _, entry := range slices.Concat(d.storageEntries(config.Storage), d.unitEntries(config.Systemd.Units)) {
+	for _, entry := range slices.Concat(d.storageEntries(a.Config.Storage), d.unitEntries(a.Config.Systemd.Units)) {
 		switch {
 		case slices.Contains(shared, entry.Path):
 		// etcd's own unit gives these their owner and mode at each start.
@@ -76,7 +58,7 @@ func (d *Delivery) Record(sshKeys []string) member.Written {
 	for _, entry := range d.Entries {
 		record.Entries = append(record.Entries, member.Created(entry))
 	}
-	if d.MergesUnknown {
+	if d.MergesUnknown() {
 		for _, key := range KeyLines(slices.Concat(sshKeys, d.SSHKeys)...) {
 			record.SSHKeys = append(record.SSHKeys, member.KeyID(key))
 		}
@@ -101,23 +83,6 @@ func KeyLines(texts ...string) (keys []string) {
 		}
 	}
 	return keys
-}
-
-// flatten merges in the configs that c holds inline or as local files.
-func (d *Delivery) flatten(c types.Config, depth int) types.Config {
-	children := c.Ignition.Config.Merge
-	c.Ignition.Config.Merge = nil
-	for _, resource := range children {
-		text, unreadable := d.read(resource)
-		child, _, invalid := v3_4.ParseCompatibleVersion(text)
-		if unreadable != nil || invalid != nil || depth == maxDepth || child.Ignition.Config.Replace.Source != nil {
-			d.leaveToIgnition(member.RemoteContent, resource)
-			d.MergesUnknown = true
-			continue
-		}
-		c = v3_4.Merge(c, d.flatten(child, depth+1))
-	}
-	return c
 }
 
 func (d *Delivery) storageEntries(storage types.Storage) (entries []member.Entry) {
@@ -148,7 +113,7 @@ func (d *Delivery) fileEntry(file types.File) (member.Entry, bool) {
 		d.provide(member.RemoteContent, file.Path)
 		return member.Entry{}, false
 	}
-	read := func() ([]byte, error) { return d.read(resources...) }
+	read := func() ([]byte, error) { return d.locals.read(MaxSize, resources...) }
 	if file.Contents.Source != nil {
 		entry := newEntry(member.File, file.Node, file.Mode)
 		entry.Read = read
@@ -218,36 +183,4 @@ func account(id *int, name *string) string {
 
 func isRemote(r types.Resource) bool {
 	return valueOf(r.Source) != "" && !strings.HasPrefix(*r.Source, "data:")
-}
-
-// read joins the content of resources. It fails at a remote one.
-func (d *Delivery) read(resources ...types.Resource) ([]byte, error) {
-	var content bytes.Buffer
-	for _, r := range resources {
-		source := valueOf(r.Source)
-		if local, ok := d.locals[source]; ok {
-			source = string(local)
-		} else if source == "" {
-			continue
-		}
-		reader, err := openDataURL(source, valueOf(r.Compression))
-		if err != nil {
-			return nil, err
-		}
-		if _, err := content.ReadFrom(reader); err != nil {
-			return nil, err
-		}
-	}
-	return content.Bytes(), nil
-}
-
-func openDataURL(source, compression string) (io.Reader, error) {
-	url, err := dataurl.DecodeString(source)
-	if err != nil {
-		return nil, errors.New("its source is not a data URL") // the parser's error would quote it
-	}
-	if compression == "gzip" {
-		return gzip.NewReader(bytes.NewReader(url.Data))
-	}
-	return bytes.NewReader(url.Data), nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -16,25 +17,25 @@ func deliveryOf(t *testing.T, files ...string) *Delivery {
 	t.Helper()
 	var snippets []*Snippet
 	for _, text := range files {
-		s, err := ParseSnippet(FCOS, "site.bu", []byte("variant: fcos\nversion: 1.5.0\n"+text))
+		s, err := ParseSnippet(FCOS, "site.bu", []byte("variant: fcos\nversion: 1.5.0\n"+text), leakguard.New(nil))
 		must.Succeed(t, err)
 		snippets = append(snippets, s)
 	}
-	return NewDelivery(snippets, []string{member.Hostname})
+	return new(Merge(snippets)).Delivery([]string{member.Hostname})
 }
 
 func TestTheRecordOfFormat4(t *testing.T) {
 	const dir = "../../testdata/format-4/"
 	source, err := os.ReadFile(dir + "site.bu")
 	must.Succeed(t, err)
-	s, err := ParseSnippet(FCOS, "site.bu", source)
+	s, err := ParseSnippet(FCOS, "site.bu", source, leakguard.New(nil))
 	must.Succeed(t, err)
 	text, err := os.ReadFile(dir + "butane.json")
 	must.Succeed(t, err)
 	stored, err := member.ParseWritten("butane.json", string(text))
 	must.Succeed(t, err)
 	// That format has no directories, and does not say which attributes an entry sets.
-	got := NewDelivery([]*Snippet{s}, nil).Record(nil)
+	got := new(Merge([]*Snippet{s})).Delivery(nil).Record(nil)
 	got.Entries = slices.DeleteFunc(got.Entries, func(e member.WrittenEntry) bool { return e.Kind == member.Directory })
 	slices.SortFunc(stored.Entries, func(a, b member.WrittenEntry) int { return strings.Compare(a.Path, b.Path) })
 	if !reflect.DeepEqual(got, stored) {

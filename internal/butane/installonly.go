@@ -73,7 +73,7 @@ func mountsSomething(unit string) bool {
 }
 
 // endangersEtcd reports whether the entry would replace what etcd or etcdgen keeps on a running machine.
-// Not all of it is a clash: a first boot finds nothing there, and a merged config is not checked.
+// Not all of it is a clash: a first boot finds nothing there.
 func endangersEtcd(e member.Entry) bool {
 	state := []string{member.StateDir, member.UndoDir, member.RunDir, member.OwnedFiles, member.OriginalsDir, member.InstalledEnv}
 	return slices.ContainsFunc(slices.Concat(reservedPaths, state), func(path string) bool {

@@ -6,8 +6,6 @@ import (
 	"sync"
 
 	"github.com/clarketm/json"
-	base "github.com/coreos/butane/base/v0_5"
-	"github.com/coreos/butane/config/common"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/coreos/ignition/v2/config/validate"
 )
@@ -15,19 +13,16 @@ import (
 // A Builder builds the configs of many machines, and encodes content that they
 // share only once. It may be used from several goroutines.
 type Builder struct {
-	// encoded has a func() resource for each content and each *Snippet.
+	// encoded has a func() types.Resource for each content and each *Snippet.
 	encoded sync.Map
 	// referenced has the [Parts] that each reference in those stands for.
 	referenced sync.Map
 }
 
-// Build returns the machine's Butane and Ignition configs. Any remark from
-// Butane or from Ignition's validator is an error.
+// Build returns the machine's Butane and Ignition configs. Any remark from Ignition's validator is an error.
 func (b *Builder) Build(c Config) (butane, ignition Parts, err error) {
-	// The variants differ only in fields that a Config does not have.
-	translated, _, remarks := model(c, b.resource, b.snippetResource).ToIgn3_4Unvalidated(common.TranslateOptions{})
-	remarks.Merge(validate.ValidateWithContext(translated, nil))
-	if len(remarks.Entries) > 0 {
+	translated := model(c, b.resource, b.snippetResource)
+	if remarks := validate.ValidateWithContext(translated, nil); len(remarks.Entries) > 0 {
 		return nil, nil, fmt.Errorf("etcdgen made an invalid config, which is a bug: %s", remarks.String())
 	}
 	if err := checkSnippets(translated, c); err != nil {
@@ -65,7 +60,7 @@ func (b *Builder) Embed(config Parts) string {
 		url = append(url, part)
 	}
 	reference := b.refer(url)
-	b.once(reference, func() resource { return resource{source: reference} })
+	b.once(reference, func() types.Resource { return resource(reference, "") })
 	return reference
 }
 
@@ -81,31 +76,34 @@ func marshal(config types.Config) []byte {
 	return append(text, '\n')
 }
 
-func (b *Builder) resource(content string) base.Resource {
-	return b.once(content, func() resource {
+func (b *Builder) resource(content string) types.Resource {
+	return b.once(content, func() types.Resource {
 		url, compression := encode(Parts{[]byte(content)}, true)
-		return resource{string(url), compression}
+		return resource(string(url), compression)
 	})
 }
 
-func (b *Builder) snippetResource(s *Snippet) base.Resource {
-	return b.once(s, func() resource {
+func (b *Builder) snippetResource(s *Snippet) types.Resource {
+	return b.once(s, func() types.Resource {
 		url, compression := encode(s.parts(), true)
 		if len(url) > large {
-			return resource{b.refer(Parts{url}), compression}
+			return resource(b.refer(Parts{url}), compression)
 		}
-		return resource{string(url), compression}
+		return resource(string(url), compression)
 	})
 }
 
 // once has one goroutine encode, while the others that need the same wait for it.
-func (b *Builder) once(key any, encode func() resource) base.Resource {
+func (b *Builder) once(key any, encode func() types.Resource) types.Resource {
 	cached, ok := b.encoded.Load(key)
 	if !ok {
 		cached, _ = b.encoded.LoadOrStore(key, sync.OnceValue(encode))
 	}
-	r := cached.(func() resource)()
-	return base.Resource{Source: &r.source, Compression: &r.compression}
+	return cached.(func() types.Resource)()
+}
+
+func resource(source, compression string) types.Resource {
+	return types.Resource{Source: &source, Compression: &compression}
 }
 
 // SnippetSize is how many bytes s takes in an Ignition config that is not packed.
@@ -114,24 +112,25 @@ func (b *Builder) SnippetSize(s *Snippet) int {
 	return max(len(source), b.resolve(source).Len())
 }
 
-// model is what Butane would read from c.text(), but with contents already encoded.
-func model(c Config, resource func(content string) base.Resource, snippet func(*Snippet) base.Resource) base.Config {
-	var m base.Config
+// model is what Butane would make of c.text(). The variants differ only in fields that a Config does not have.
+func model(c Config, resource func(content string) types.Resource, snippet func(*Snippet) types.Resource) types.Config {
+	m := types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
 	for _, s := range c.Snippets {
 		m.Ignition.Config.Merge = append(m.Ignition.Config.Merge, snippet(s))
 	}
 	for _, argument := range c.KernelArguments {
-		m.KernelArguments.ShouldExist = append(m.KernelArguments.ShouldExist, base.KernelArgument(argument))
+		m.KernelArguments.ShouldExist = append(m.KernelArguments.ShouldExist, types.KernelArgument(argument))
 	}
 	if len(c.SSHKeys) > 0 {
-		core := base.PasswdUser{Name: "core"}
+		core := types.PasswdUser{Name: "core"}
 		for _, key := range c.SSHKeys {
-			core.SSHAuthorizedKeys = append(core.SSHAuthorizedKeys, base.SSHAuthorizedKey(key))
+			core.SSHAuthorizedKeys = append(core.SSHAuthorizedKeys, types.SSHAuthorizedKey(key))
 		}
-		m.Passwd.Users = []base.PasswdUser{core}
+		m.Passwd.Users = []types.PasswdUser{core}
 	}
 	for _, f := range c.allFiles() {
-		file := base.File{Path: f.Path, Overwrite: new(true), Contents: resource(f.Content)}
+		file := types.File{Node: types.Node{Path: f.Path, Overwrite: new(true)}}
+		file.Contents = resource(f.Content)
 		if f.Mode != defaultMode {
 			file.Mode = new(int(f.Mode))
 		}
@@ -141,10 +140,12 @@ func model(c Config, resource func(content string) base.Resource, snippet func(*
 		m.Storage.Files = append(m.Storage.Files, file)
 	}
 	for _, l := range c.Links {
-		m.Storage.Links = append(m.Storage.Links, base.Link{Path: l.Path, Target: &l.Target, Overwrite: new(true)})
+		link := types.Link{Node: types.Node{Path: l.Path, Overwrite: new(true)}}
+		link.Target = &l.Target
+		m.Storage.Links = append(m.Storage.Links, link)
 	}
 	for _, u := range c.Units {
-		unit := base.Unit{Name: u.Name, Contents: &u.Content}
+		unit := types.Unit{Name: u.Name, Contents: &u.Content}
 		if u.Enabled {
 			unit.Enabled = new(true)
 		}

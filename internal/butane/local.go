@@ -10,6 +10,8 @@ import (
 	"github.com/coreos/butane/config/common"
 	vpath "github.com/coreos/vcontext/path"
 	"github.com/coreos/vcontext/report"
+
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 )
 
 // MaxSize is how many bytes of files a member's Butane may hold once they are unpacked.
@@ -26,35 +28,22 @@ func (a advice) Error() string { return a.cause + hintSeparator + a.hint }
 // localFiles reads the files that a config names with "local".
 type localFiles struct {
 	dir     string
-	guards  guards
+	guard   *leakguard.Guard
 	config  *base.Config
 	remarks report.Report
 	// size and paths are those of the files seen so far.
 	size  int64
 	paths []string
-	// unpacked is the size of all content, local or not.
-	unpacked int64
+	// named are the resources that name one.
+	named []*base.Resource
 	// treeOf maps each entry that came from storage.trees to its tree.
 	treeOf map[listEntry]int
 }
 
 // load puts a reference in place of each local file, and returns their data URLs.
-// It reads none unless all of them together are within the limit.
-func (l *localFiles) load(trees []treeOptions) map[string][]byte {
-	l.expandTrees(trees)
-	var named []*base.Resource
-	resources(l.config, func(r *base.Resource, at vpath.ContextPath) {
-		if l.measure(r.Local, at.Append("local")) && r.Source == nil && r.Inline == nil {
-			named = append(named, r)
-		}
-	})
-	l.measureTexts()
-	if l.unpacked = l.checkPacked(); l.remarks.IsFatal() {
-		return nil
-	}
-
-	urls := map[string][]byte{}
-	for _, r := range named {
+func (l *localFiles) load() locals {
+	urls := locals{}
+	for _, r := range l.named {
 		content, err := baseutil.ReadLocalFile(*r.Local, l.dir)
 		if err != nil {
 			continue // Butane tries too, and reports it
@@ -70,8 +59,15 @@ func (l *localFiles) load(trees []treeOptions) map[string][]byte {
 	return urls
 }
 
-// measureTexts counts the local files that Butane reads itself, since they go into the config as text.
-func (l *localFiles) measureTexts() {
+// measureAll finds the local files, so that none is read unless all of them together are within the limit.
+func (l *localFiles) measureAll(trees []treeOptions) {
+	l.expandTrees(trees)
+	resources(l.config, func(r *base.Resource, at vpath.ContextPath) {
+		if l.measure(r.Local, at.Append("local")) && r.Source == nil && r.Inline == nil {
+			l.named = append(l.named, r)
+		}
+	})
+	// Butane reads the others itself, since they go into the config as text.
 	for i, unit := range l.config.Systemd.Units {
 		l.measure(unit.ContentsLocal, field("systemd", "units", i, "contents_local"))
 		for j, dropin := range unit.Dropins {
@@ -107,7 +103,7 @@ func (l *localFiles) measure(name *string, at vpath.ContextPath) bool {
 			SizeHint,
 		})
 	case l.size <= MaxSize:
-		l.remarks.AddOnError(at, l.guards.check(Guard.File, path, *name))
+		l.remarks.AddOnError(at, leak(*name, l.guard.File(path)))
 	}
 	l.size, l.paths = l.size+info.Size(), append(l.paths, path)
 	return true
@@ -120,3 +116,15 @@ func (l *localFiles) locate(name string) (string, error) {
 	path := filepath.Join(l.dir, filepath.FromSlash(name))
 	return path, baseutil.EnsurePathWithinFilesDir(path, l.dir)
 }
+
+// leak is an error if the guard has found a secret in the file or the directory of that name.
+func leak(name, secret string) error {
+	if secret == "" {
+		return nil
+	}
+	return advice{"`" + name + "` would put " + secret + " on the members and into their user-data", LeakHint}
+}
+
+// LeakHint is the remedy for a secret of etcdgen's in the user's Butane.
+const LeakHint = "keep the members' files in a directory of their own, and give your services credentials of their own; " +
+	"if a member has had this secret, replace the secret"

@@ -12,6 +12,7 @@ import (
 	butanecli "github.com/coreos/butane/config"
 	"github.com/coreos/butane/config/common"
 
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -44,7 +45,7 @@ func filesDir(t *testing.T) string {
 }
 
 func parseIn(dir, text string) (*Snippet, error) {
-	return ParseSnippet(FCOS, filepath.Join(dir, "mine.bu"), []byte(text))
+	return ParseSnippet(FCOS, filepath.Join(dir, "mine.bu"), []byte(text), leakguard.New(nil))
 }
 
 func byButane(dir, text string) (string, error) {

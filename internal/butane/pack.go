@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/clarketm/json"
-	base "github.com/coreos/butane/base/v0_5"
-	"github.com/coreos/butane/config/common"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 )
 
@@ -23,15 +21,14 @@ func (b *Builder) Pack(c Config, limit int) (butane, ignition Parts) {
 }
 
 func (b *Builder) pack(c Config, limit int) []byte {
-	var whole types.Config
-	whole.Ignition.Version = types.MaxVersion.String()
+	whole := types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
 	whole.Ignition.Config.Replace = compressed(c)
 	packed := marshal(whole)
 	if len(packed) <= limit || len(c.SSHKeys)+len(c.Snippets) == 0 {
 		return packed
 	}
 
-	users := translateModel(model(Config{SSHKeys: c.SSHKeys, Snippets: c.Snippets}, b.resource, b.snippetResource))
+	users := model(Config{SSHKeys: c.SSHKeys, Snippets: c.Snippets}, b.resource, b.snippetResource)
 	c.SSHKeys, c.Snippets = nil, nil
 	// Ours goes first, so that the snippets are merged over it as they are without packing.
 	users.Ignition.Config.Merge = slices.Insert(users.Ignition.Config.Merge, 0, compressed(c))
@@ -44,8 +41,8 @@ func (b *Builder) pack(c Config, limit int) []byte {
 // compressed is c as one gzip stream. The files inside are not compressed, so
 // that what they have in common is stored once.
 func compressed(c Config) types.Resource {
-	asText := func(content string) base.Resource { return base.Resource{Source: new(textURL(content))} }
-	config := translateModel(model(c, asText, func(s *Snippet) base.Resource { return asText(s.Ignition()) }))
+	asText := func(content string) types.Resource { return types.Resource{Source: new(textURL(content))} }
+	config := model(c, asText, func(s *Snippet) types.Resource { return asText(s.Ignition()) })
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -72,7 +69,7 @@ func compressed(c Config) types.Resource {
 		}
 	}
 	blocks = append(blocks, Parts{text.Bytes()[previous:]})
-	return types.Resource{Source: new(string(base64URL(gzipped(blocks...)))), Compression: new("gzip")}
+	return resource(string(base64URL(gzipped(blocks...))), "gzip")
 }
 
 // textURL escapes only what a URL cannot hold. The escapers of net/url and
@@ -100,8 +97,3 @@ var unfitForURL = func() (unfit [256]bool) {
 	}
 	return unfit
 }()
-
-func translateModel(m base.Config) types.Config {
-	config, _, _ := m.ToIgn3_4Unvalidated(common.TranslateOptions{}) // Build reports the remarks
-	return config
-}

@@ -2,7 +2,6 @@ package butane
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,23 +9,33 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coreos/ignition/v2/config/v3_4"
+
 	base "github.com/coreos/butane/base/v0_5"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	vpath "github.com/coreos/vcontext/path"
 	"github.com/vincent-petithory/dataurl"
-
-	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // SizeHint is the remedy for Butane that is over [MaxSize].
 const SizeHint = "serve large files over HTTP, and name them with `source:` and `verification.hash`"
 
+// A configTree is an Ignition config with the configs that it merges, as far as they can be read here.
+type configTree struct {
+	config types.Config
+	// children has one for each entry of its ignition.config.merge, and then one for a replacement.
+	children []configTree
+	// opaque is true if only the machine can tell its effect: it is at a URL, is of a
+	// later spec, or replaces itself. config then has as much of it as spec 3.4.0 shares.
+	opaque bool
+}
+
 // An unpacker looks into what a Butane file holds in packed form: compressed files, and
 // the configs that it merges. It stops at [MaxSize], and keeps only those configs in memory.
 type unpacker struct{ size int64 }
 
-// checkPacked returns the size of all content once it is unpacked. It remarks on the first that is refused.
-func (l *localFiles) checkPacked() int64 {
+// unpack returns the merged configs, and the size of all content once it is unpacked. It remarks on the first that is refused.
+func (l *localFiles) unpack() (merged []configTree, size int64) {
 	var u unpacker
 	resources(l.config, func(r *base.Resource, at vpath.ContextPath) {
 		if l.remarks.IsFatal() {
@@ -47,9 +56,12 @@ func (l *localFiles) checkPacked() int64 {
 			defer file.Close()
 			content = file
 		}
-		l.remarks.AddOnError(at, u.add(content, r.Compression, at.Path[1] == "config", 0))
+		tree, err := u.add(content, r.Compression, at.Path[1] == "config", 0)
+		if l.remarks.AddOnError(at, err); at.Path[2] == "merge" {
+			merged = append(merged, tree)
+		}
 	})
-	return u.size
+	return merged, u.size
 }
 
 // dataIn is empty for a source that the machine fetches.
@@ -62,60 +74,61 @@ func dataIn(source *string) io.Reader {
 }
 
 // add counts content as far as it can be read, which is as far as Ignition or apply would get.
-func (u *unpacker) add(content io.Reader, compression *string, isConfig bool, depth int) error {
+func (u *unpacker) add(content io.Reader, compression *string, isConfig bool, depth int) (configTree, error) {
 	// Each entry of a config takes about this much memory once it is parsed, however short its text.
 	const entrySize = 256
-	if valueOf(compression) == "gzip" {
-		unzipped, err := gzip.NewReader(content)
-		if err != nil {
-			return nil //nolint:nilerr // nothing of it can be unpacked
-		}
-		content = unzipped
+	unread := configTree{opaque: true}
+	content, err := decompressed(content, compression)
+	if err != nil {
+		return unread, nil //nolint:nilerr // nothing of it can be unpacked
 	}
 	var text chunks
 	keep := io.Discard
 	if isConfig {
 		keep = &text
 	}
-	length, _ := io.CopyN(keep, content, MaxSize-u.size+1)
+	length, damaged := io.Copy(keep, io.LimitReader(content, MaxSize-u.size+1))
 	u.size += length
 	for _, part := range text {
 		u.size += entrySize * int64(bytes.Count(part, []byte(",")))
 	}
 	switch {
 	case u.size > MaxSize:
-		return advice{fmt.Sprintf("with this, the Butane file unpacks to more than the limit of %d MiB", MaxSize>>20), SizeHint}
+		return unread, advice{fmt.Sprintf("with this, the Butane file unpacks to more than the limit of %d MiB", MaxSize>>20), SizeHint}
 	case depth > maxDepth:
-		return advice{fmt.Sprintf("this merges configs more than %d levels deep", maxDepth), "merge them side by side"}
-	case isConfig:
+		return unread, advice{fmt.Sprintf("this merges configs more than %d levels deep", maxDepth), "merge them side by side"}
+	case isConfig && damaged == nil:
 		return u.addConfig(Parts(text).Bytes(), depth)
 	}
-	return nil
+	return unread, nil
 }
 
-func (u *unpacker) addConfig(text []byte, depth int) error {
-	var config types.Config
-	_ = json.Unmarshal(text, &config) // a config that Ignition cannot read writes nothing
-	if paths := clashingPaths(config, tlsPaths); len(paths) > 0 {
-		return advice{
-			"a config that this merges writes " + paths[0] + ", which clashes with what etcdgen keeps there",
-			"use another name; the certificates, keys and revocation list in " + member.TLSDir + " are etcdgen's",
-		}
+func (u *unpacker) addConfig(text []byte, depth int) (configTree, error) {
+	config, _, invalid := v3_4.ParseCompatibleVersion(text)
+	if invalid != nil {
+		_ = json.Unmarshal(text, &config) // what is no JSON writes nothing
 	}
-	files := config.Ignition.Security.TLS.CertificateAuthorities
+	references := config.Ignition.Config
+	tree := configTree{config: config, opaque: invalid != nil || depth == maxDepth || references.Replace.Source != nil}
+	files := slices.Clone(config.Ignition.Security.TLS.CertificateAuthorities)
 	for _, f := range config.Storage.Files {
 		files = append(append(files, f.Contents), f.Append...)
 	}
 	for _, volume := range config.Storage.Luks {
 		files = append(files, volume.KeyFile)
 	}
-	for i, r := range slices.Concat(files, config.Ignition.Config.Merge, []types.Resource{config.Ignition.Config.Replace}) {
+	for i, r := range slices.Concat(files, references.Merge, []types.Resource{references.Replace}) {
 		if r.Source == nil {
 			continue
 		}
-		if err := u.add(dataIn(r.Source), r.Compression, i >= len(files), depth+1); err != nil {
-			return err
+		isConfig := i >= len(files)
+		child, err := u.add(dataIn(r.Source), r.Compression, isConfig, depth+1)
+		if err != nil {
+			return tree, err
+		}
+		if isConfig {
+			tree.children = append(tree.children, child)
 		}
 	}
-	return nil
+	return tree, nil
 }

@@ -96,3 +96,39 @@ func TestOnlyEtcdgensOwnPathsBelowTheTLSDirectoryAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAMergedConfigCannotReplaceWhatIsOurs(t *testing.T) {
+	ours := Config{
+		Variant: FCOS, Devices: []string{"/dev/sdb"}, Shared: []string{member.Hosts},
+		Files: []File{{Path: member.EtcdEnv, Mode: 0o644}},
+		Units: []Unit{{Name: "etcd-member.service", Content: "[Unit]\n"}},
+	}
+	dir := t.TempDir()
+	for section, want := range map[string]string{
+		`"storage": {"files": [{"path": "/etc/etcd/etcd.env"}]}`:                "/etc/etcd/etcd.env clashes",
+		`"storage": {"links": [{"path": "/etc/etcd", "target": "/tmp"}]}`:       "/etc/etcd clashes",
+		`"storage": {"files": [{"path": "/etc/hosts"}]}`:                        "in the Butane file itself",
+		`"storage": {"disks": [{"device": "/dev/sdb"}]}`:                        "clashes with dataDisk",
+		`"systemd": {"units": [{"name": "etcd-member.service", "mask": true}]}`: "etcd-member.service clashes",
+
+		`"storage": {"files": [{"path": "/etc/etcd/mine"}]}`:                                       "",
+		`"systemd": {"units": [{"name": "etcd-member.service", "dropins": [{"name": "a.conf"}]}]}`: "",
+	} {
+		config := `{"ignition": {"version": "3.4.0"}, ` + section + "}"
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, "child.ign"), []byte(config), 0o600))
+		for how, text := range map[string]string{
+			"inline":           "# mine\nignition: {config: {merge: [{inline: '" + config + "'}]}}",
+			"local":            "# mine\nignition: {config: {merge: [{local: child.ign}]}}",
+			"two levels down":  mergedInButane(merging(config)),
+			"of a later spec":  mergedInButane(strings.Replace(config, "3.4.0", "3.5.0", 1)),
+			"as a replacement": mergedInButane(`{"ignition": {"version": "3.4.0", "config": {"replace": ` + asResource(zipped(config)) + `}}}`),
+		} {
+			ours.Snippets = []*Snippet{must.Get(parseIn(dir, text))}
+			_, _, err := new(Builder).Build(ours)
+			got := fmt.Sprint(err)
+			if (err == nil) != (want == "") || err != nil && !(strings.Contains(got, "mine.bu:2:") && strings.Contains(got, want)) {
+				t.Errorf("%s, %s: got %v, want %q", section, how, err, want)
+			}
+		}
+	}
+}

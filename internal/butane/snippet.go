@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -18,6 +17,7 @@ import (
 	"github.com/coreos/vcontext/tree"
 	"gopkg.in/yaml.v3"
 
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
@@ -34,17 +34,14 @@ type Snippet struct {
 	file   string
 	source problem.Source
 	root   *yaml.Node
-	// config has a reference in place of each local file, and so has outline, its JSON.
-	config  types.Config
+	// Its config has a reference in place of each local file, and so has outline, its JSON.
+	configTree
 	outline []byte
-	locals  map[string][]byte
+	locals  locals
 }
 
 // Ignition is the snippet as an Ignition config. It copies all of its local files.
 func (s *Snippet) Ignition() string { return string(s.parts().Bytes()) }
-
-// Outline is that config without the content of its local files.
-func (s *Snippet) Outline() []byte { return s.outline }
 
 // Equal reports whether both are the same Ignition config.
 func (s *Snippet) Equal(other *Snippet) bool { return bytes.Equal(s.outline, other.outline) }
@@ -102,11 +99,11 @@ func Digest(snippets []*Snippet) string {
 
 // ParseSnippet translates the Butane file at path, whose content is data. Files
 // that it names with "local" are relative to it. Errors are a [problem.List] or
-// a [problem.Problem]. It takes in no file that a guard objects to.
+// a [problem.Problem]. It takes in no file that the guard objects to.
 //
 // Whatever version the file names, it is read as the one that etcdgen writes:
 // older versions are subsets of it, and [newerFields] has what later ones added.
-func ParseSnippet(variant Variant, path string, data []byte, guards ...Guard) (*Snippet, error) {
+func ParseSnippet(variant Variant, path string, data []byte, guard *leakguard.Guard) (*Snippet, error) {
 	source := yamltext.Source(data)
 	text, err := yamltext.Decode(path, data)
 	if err != nil {
@@ -126,10 +123,10 @@ func ParseSnippet(variant Variant, path string, data []byte, guards ...Guard) (*
 			"write `variant: "+string(variant)+"`")
 	}
 
-	translated, err := translate(variant, text, filepath.Dir(path), guards)
+	remarks, err := s.translate(variant, text, guard)
 	reference := fmt.Sprintf("see Butane's specification for %s %s", variant, variant.version())
 	var problems problem.List
-	for _, e := range translated.remarks.Entries {
+	for _, e := range remarks.Entries {
 		steps := e.Context.Path
 		cause, hint, _ := strings.Cut(e.Message, hintSeparator)
 		p := s.problem(lookup(root, steps...), fieldName(steps), cause, cmp.Or(hint, reference))
@@ -149,9 +146,7 @@ func ParseSnippet(variant Variant, path string, data []byte, guards ...Guard) (*
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	s.locals, s.Sources = translated.locals, append([]string{path}, translated.paths...)
-	s.Size = translated.size
-	s.setConfig(translated.config)
+	s.setConfig(s.config)
 	return s, nil
 }
 

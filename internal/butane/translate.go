@@ -1,6 +1,7 @@
 package butane
 
 import (
+	"path/filepath"
 	"reflect"
 
 	base "github.com/coreos/butane/base/v0_5"
@@ -15,26 +16,17 @@ import (
 	"github.com/coreos/vcontext/validate"
 	vyaml "github.com/coreos/vcontext/yaml"
 	"gopkg.in/yaml.v3"
-)
 
-// A translation is what the butane program makes of a file, with a reference in place of each local file.
-type translation struct {
-	config types.Config
-	// locals maps those references to the data URLs that they stand for.
-	locals  map[string][]byte
-	remarks report.Report
-	// paths are those of all local files.
-	paths []string
-	size  int64
-}
+	"github.com/etcdgen/etcdgen/internal/leakguard"
+)
 
 type document interface {
 	ToIgn3_4(common.TranslateOptions) (types.Config, report.Report, error)
 }
 
-// translate has Butane do all but read the local files, which are in filesDir. Butane
+// translate has Butane do all but read the local files, which are beside the file. Butane
 // would hold a dozen copies of each. The remarks say more than the error, if there are any.
-func translate(variant Variant, text []byte, filesDir string, guards guards) (t translation, err error) {
+func (s *Snippet) translate(variant Variant, text []byte, guard *leakguard.Guard) (remarks report.Report, err error) {
 	var (
 		onFCOS    fcos.Config
 		onFlatcar flatcar.Config
@@ -45,31 +37,31 @@ func translate(variant Variant, text []byte, filesDir string, guards guards) (t 
 		doc, shared = &onFlatcar, &onFlatcar.Config
 	}
 	if err := yaml.Unmarshal(text, doc); err != nil {
-		return t, err
+		return remarks, err
 	}
 	if err := yaml.Unmarshal(text, &newer); err != nil {
-		return t, err
+		return remarks, err
 	}
 	positions, err := vyaml.UnmarshalToContext(text)
 	if err != nil {
-		return t, err
+		return remarks, err
 	}
-	t.remarks = newer.explain(unusedKeys(doc, positions), unusedKeys(&newer, positions))
+	remarks = newer.explain(unusedKeys(doc, positions), unusedKeys(&newer, positions))
 	if variant == FCOS {
-		t.remarks.Merge(newer.lowerBootDevice(&onFCOS))
+		remarks.Merge(newer.lowerBootDevice(&onFCOS))
 	}
 
-	files := localFiles{dir: filesDir, config: shared, guards: guards}
-	t.locals = files.load(newer.Storage.Trees)
-	t.paths, t.size = files.paths, files.unpacked
-	remarks := files.remarks
-	if !remarks.IsFatal() {
-		t.config, remarks, err = doc.ToIgn3_4(common.TranslateOptions{FilesDir: filesDir})
-		newer.setRootDevice(&t.config)
+	files := localFiles{dir: filepath.Dir(s.file), config: shared, guard: guard, paths: []string{s.file}}
+	files.measureAll(newer.Storage.Trees)
+	s.children, s.Size = files.unpack()
+	if s.Sources = files.paths; !files.remarks.IsFatal() {
+		s.locals = files.load()
+		s.config, files.remarks, err = doc.ToIgn3_4(common.TranslateOptions{FilesDir: files.dir})
+		newer.setRootDevice(&s.config)
 	}
-	t.remarks.Merge(files.blameTrees(remarks))
-	t.remarks.Correlate(positions)
-	return t, err
+	remarks.Merge(files.blameTrees(files.remarks))
+	remarks.Correlate(positions)
+	return remarks, err
 }
 
 func unusedKeys(value any, positions tree.Node) report.Report {

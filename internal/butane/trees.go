@@ -85,7 +85,7 @@ func (e *treeExpander) expand(tree base.Tree) error {
 	} else if !info.IsDir() {
 		return common.ErrTreeNotDirectory
 	}
-	if err := e.guards.check(Guard.Directory, root, tree.Local); err != nil {
+	if err := leak(tree.Local, e.guard.Directory(root)); err != nil {
 		return err
 	}
 	// Only its directory tells of a link, or of a file that was deleted.

@@ -10,6 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/butaneedit"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -19,9 +20,10 @@ var seeds = flag.Int("seeds", 50, "how many sequences of edits to play")
 
 func parse(t *testing.T, text string) *butane.Delivery {
 	t.Helper()
-	snippet, err := butane.ParseSnippet(butane.FCOS, "site.bu", []byte("variant: fcos\nversion: 1.5.0\n"+text))
+	snippet, err := butane.ParseSnippet(butane.FCOS, "site.bu", []byte("variant: fcos\nversion: 1.5.0\n"+text), leakguard.New(nil))
 	must.Succeed(t, err)
-	return butane.NewDelivery([]*butane.Snippet{snippet}, nil)
+	added := butane.Merge([]*butane.Snippet{snippet})
+	return added.Delivery(nil)
 }
 
 func booted(users *butane.Delivery) *disk {

@@ -30,7 +30,7 @@ func missingKeys(keys []string, from string) []string {
 // fetchedKeys are those that a config from a URL has given the member, since etcdgen has not.
 func (n *Node) fetchedKeys() []string {
 	record := n.Files.Record
-	if !n.users.MergesUnknown || record.Installed[member.RemoteContent] == "" && !record.InstalledUnknown {
+	if !n.users.MergesUnknown() || record.Installed[member.RemoteContent] == "" && !record.InstalledUnknown {
 		return nil
 	}
 	return slices.DeleteFunc(missingKeys(butane.KeyLines(n.State.SSHKeys), strings.Join(n.wantedKeys(), "\n")),

@@ -22,13 +22,13 @@ type FromButane struct {
 	KernelArguments []butane.KernelArgument
 	// Rest is all else, for Ignition to merge.
 	Rest []*butane.Snippet
-
-	shared []string
+	// Shared are the paths of the files that both write.
+	Shared []string
 }
 
 // Delivery is what apply does with the rest of the member's Butane.
 func (m Member) Delivery() *butane.Delivery {
-	return butane.NewDelivery(m.Snippets, m.FromButane.shared)
+	return m.Added.Delivery(m.FromButane.Shared)
 }
 
 // UpdateConf is the user's part of Flatcar's update.conf.
@@ -52,20 +52,17 @@ func (r *reader) sharedFiles() []string {
 }
 
 // divideButane fills in m.FromButane. rests keeps what is left of each snippet, so that members share it.
-func (r *reader) divideButane(m *Member, added *butane.Additions, rests map[*butane.Snippet]*butane.Snippet) {
+func (r *reader) divideButane(m *Member, rests map[*butane.Snippet]*butane.Snippet) {
 	from := &m.FromButane
-	from.shared = r.sharedFiles()
-	for _, path := range from.shared {
-		// A link there is a clash, which render reports.
-		entry := added.Entry(path)
-		if entry == nil || entry.Target != "" {
+	from.Shared = r.sharedFiles()
+	for _, path := range from.Shared {
+		// A link there, or a file in a merged config, is a clash, which render reports.
+		entry := m.Added.Entry(path)
+		if entry == nil || entry.Target != "" || entry.Nested {
 			continue
 		}
 		text, known := entry.Text()
 		switch {
-		case entry.Nested:
-			r.Warnings.Add(entry.Problem("a config that this file merges writes "+path+", which apply will replace",
-				"set that file in the Butane file itself"))
 		case !known:
 			r.add(entry.Problem("etcdgen writes "+path+" too, and cannot add your part without its text",
 				"give it with `inline:` or `local:`, in at most 256 KiB"))
@@ -78,11 +75,11 @@ func (r *reader) divideButane(m *Member, added *butane.Additions, rests map[*but
 		}
 	}
 	if r.LiveBoot() {
-		from.KernelArguments = added.KernelArguments
+		from.KernelArguments = m.Added.KernelArguments
 	}
 	for _, s := range m.Snippets {
 		if _, ok := rests[s]; !ok {
-			rests[s] = s.Without(r.sharedFiles(), r.LiveBoot())
+			rests[s] = s.Without(from.Shared, r.LiveBoot())
 		}
 		if rest := rests[s]; rest != nil {
 			// Ignition refuses to merge the same config twice.

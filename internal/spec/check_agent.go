@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/agent/settings"
-	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/butane/lint"
 )
 
@@ -23,9 +22,7 @@ func (r *reader) chooseStrategy() {
 	if r.Updates.Strategy != "" {
 		return
 	}
-	configuresReboots := func(m Member) bool {
-		return !slices.Contains(m.Snippets, nil) && lint.ConfiguresReboots(butane.Merge(m.Snippets))
-	}
+	configuresReboots := func(m Member) bool { return lint.ConfiguresReboots(&m.Added) }
 	r.Updates.Strategy = UpdatesLock
 	if r.Certs.Delivery != Push || len(r.Members) < 3 || r.LiveBoot() || slices.ContainsFunc(r.Members, configuresReboots) {
 		r.Updates.Strategy = Staggered

@@ -21,7 +21,11 @@ func (r *reader) loadSnippets() {
 			if _, ok := loaded[path]; !ok {
 				loaded[path] = r.loadSnippet(item(field, i), r.Input(path))
 			}
-			snippets = append(snippets, loaded[path])
+			if s := loaded[path]; s != nil {
+				snippets = append(snippets, s)
+			} else {
+				r.hasBadButane = true
+			}
 		}
 		return snippets
 	}
@@ -30,13 +34,11 @@ func (r *reader) loadSnippets() {
 		m := &r.Members[i]
 		var size int64
 		for _, s := range slices.Concat(common, load(memberField(i, "butane"), m.Butane)) {
-			if slices.Contains(m.Snippets, s) {
-				continue
-			}
-			if m.Snippets = append(m.Snippets, s); s != nil {
-				size += s.Size
+			if !slices.Contains(m.Snippets, s) {
+				m.Snippets, size = append(m.Snippets, s), size+s.Size
 			}
 		}
+		m.Added = butane.Merge(m.Snippets)
 		if field := "butane"; size > butane.MaxSize {
 			if len(m.Butane) > 0 {
 				field = memberField(i, "butane")
@@ -70,9 +72,8 @@ func (r *reader) loadSnippet(field, path string) *butane.Snippet {
 
 // checkButane divides each member's Butane, and has it compared with the cluster file.
 func (r *reader) checkButane() {
-	unread := func(m Member) bool { return slices.Contains(m.Snippets, nil) }
 	hasButane := func(m Member) bool { return len(m.Snippets) > 0 }
-	if slices.ContainsFunc(r.Members, unread) || !slices.ContainsFunc(r.Members, hasButane) {
+	if r.hasBadButane || !slices.ContainsFunc(r.Members, hasButane) {
 		return
 	}
 	cluster := lint.Cluster{
@@ -87,10 +88,9 @@ func (r *reader) checkButane() {
 	rests := map[*butane.Snippet]*butane.Snippet{}
 	for i := range r.Members {
 		m := &r.Members[i]
-		added := butane.Merge(m.Snippets)
-		r.divideButane(m, added, rests)
+		r.divideButane(m, rests)
 		cluster.Members = append(cluster.Members, lint.Member{
-			Name: m.Name, Hostname: m.Hostname, IP: m.IP, Added: added,
+			Name: m.Name, Hostname: m.Hostname, IP: m.IP, Added: &m.Added,
 			OwnHostname: m.FromButane.Hostname, UpdateSettings: m.FromButane.UpdateConf.Settings,
 		})
 		// A window follows from valid names. A file with problems is refused, and its warnings are not shown.

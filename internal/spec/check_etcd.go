@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 )
 
@@ -51,9 +50,7 @@ func (r *reader) checkOptions() {
 		Version: r.Etcd.Version, Image: r.Etcd.Image, Adopts: r.Etcd.Join != nil,
 		TLSDirIsLink: r.LiveBoot() && r.Certs.Delivery == Push,
 		ButaneWrites: func(path string) bool {
-			return !slices.ContainsFunc(r.Members, func(m Member) bool {
-				return slices.Contains(m.Snippets, nil) || butane.Merge(m.Snippets).Entry(path) == nil
-			})
+			return !slices.ContainsFunc(r.Members, func(m Member) bool { return m.Added.Entry(path) == nil })
 		},
 	}
 	for _, m := range r.Members {

@@ -273,6 +273,8 @@ type Member struct {
 	FoundIP netip.Addr
 	// Snippets are the cluster's Butane files and then the member's, translated.
 	Snippets []*butane.Snippet
+	// Added is what they come to.
+	Added butane.Additions
 	// FromButane is the part of them that etcdgen delivers itself.
 	FromButane FromButane
 }

@@ -82,7 +82,9 @@ type reader struct {
 	visited int
 	// prefixLengths holds what followed a slash in an address field.
 	prefixLengths map[string]string
-	stopped       bool
+	// hasBadButane is true if a Butane file is left out for its problems.
+	hasBadButane bool
+	stopped      bool
 }
 
 // maxProblems is more than anyone reads; a file with so many is the wrong file.

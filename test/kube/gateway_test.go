@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -31,7 +32,7 @@ members: [{name: etcd-1, ip: "fd00:20::11"}]
 			t.Parallel()
 			bed := testbed.Start(t, config+"clients: [{name: app, connect: gateway}]\n")
 			path := bed.Out("clients", "app", "gateway.bu")
-			snippet, err := butane.ParseSnippet(butane.Variant(bed.Cluster.OS), path, []byte(read(t, path)))
+			snippet, err := butane.ParseSnippet(butane.Variant(bed.Cluster.OS), path, []byte(read(t, path)), leakguard.New(nil))
 			must.Succeed(t, err)
 			must.Succeed(t, snippet.Warnings.Err())
 			bed.SetDNS(!bed.Cluster.Network.HostsFile)

@@ -98,7 +98,7 @@ func (l *linter) checkDocker(added *butane.Additions) {
 
 // mayBringDocker errs towards yes.
 func mayBringDocker(added *butane.Additions) bool {
-	return added.Incomplete || slices.ContainsFunc(added.Below("/"), func(entry *butane.Entry) bool {
+	return added.MergesUnknown() || slices.ContainsFunc(added.Below("/"), func(entry *butane.Entry) bool {
 		directory, name := path.Split(entry.Path)
 		switch text, known := entry.Text(); {
 		case entry.IsBlank():
@@ -129,7 +129,7 @@ func (l *linter) checkMasks(added *butane.Additions) {
 	if l.PushesKeys {
 		noLogin += " to deliver its keys"
 	}
-	runsAsService := l.Flatcar && added.Enables("sshd.service")
+	runsAsService := l.Flatcar && added.Sets("sshd.service", true)
 	if entry := masks(added, ssh); entry != nil && !runsAsService {
 		l.warnings.Add(entry.Problem("this masks "+ssh+", "+noLogin, "delete this, unless another SSH server runs"))
 	}

@@ -196,7 +196,7 @@ func windowsAt(start string, length time.Duration, from *butane.Entry) (windows 
 // ConfiguresReboots reports whether a member's Butane has a say in Zincati or locksmithd.
 func ConfiguresReboots(added *butane.Additions) bool {
 	for _, unit := range []string{"zincati.service", "locksmithd.service"} {
-		if len(added.Below(member.UnitDir+unit)) > 0 || added.Disables(unit) {
+		if len(added.Below(member.UnitDir+unit)) > 0 || added.Sets(unit, false) {
 			return true
 		}
 	}

@@ -78,11 +78,11 @@ const ignitionSection = "(ignition)"
 const usersSecret = "your Butane may hold secrets; --show-contents prints it"
 
 func filesOf(m spec.Member, rendered []butane.File, showContents bool) map[string]file {
-	files, users := map[string]file{}, butane.Merge(m.Snippets)
+	files, users := map[string]file{}, m.Added
 	for _, entry := range users.Below("/") {
 		files[entry.Path] = usersFile(entry, showContents)
 	}
-	if settings := m.Delivery().Config.Ignition; !reflect.DeepEqual(settings, types.Ignition{Version: settings.Version}) {
+	if settings := m.Added.Config.Ignition; !reflect.DeepEqual(settings, types.Ignition{Version: settings.Version}) {
 		text, _ := json.MarshalIndent(settings, "", "  ") // Ignition's types always can be
 		files[ignitionSection] = file{text: string(text) + "\n", withheld: withheldUnless(showContents)}
 	}
@@ -126,7 +126,7 @@ func withheldUnless(showContents bool) string {
 // withOtherButane are the members that Ignition would be given anything else for, whether or not a file or a step shows it.
 func withOtherButane(before, after *spec.Cluster) (names []string) {
 	for _, m := range after.Members {
-		if earlier, err := before.Member(m.Name); err == nil && !reflect.DeepEqual(earlier.Delivery().Config, m.Delivery().Config) {
+		if earlier, err := before.Member(m.Name); err == nil && !reflect.DeepEqual(earlier.Added.Config, m.Added.Config) {
 			names = append(names, m.Name)
 		}
 	}
