@@ -28,14 +28,19 @@ func (r *Renderer) userData(m spec.Member, config butane.Config) (text, ignition
 		return text, ignition, nil
 	}
 
+	record := slices.DeleteFunc(slices.Clone(config.Files), func(f butane.File) bool { return f.Path != member.WrittenFile })
 	if config, err = r.placeholder(m); err != nil {
 		return nil, nil, err
 	}
-	if text, ignition = r.builder.Pack(withStrippedPrograms(config), limit); ignition.Len() > limit {
-		return nil, nil, r.tooLarge(m, ignition.Len(), "when packed and without all that apply can deliver")
+	// Where there is no room for the record of the user's Butane, the first apply writes it.
+	for _, files := range [][]butane.File{slices.Concat(config.Files, record), config.Files} {
+		config.Files = files
+		if text, ignition = r.builder.Pack(withStrippedPrograms(config), limit); ignition.Len() <= limit {
+			r.usedPlaceholder.Store(true)
+			return text, ignition, nil
+		}
 	}
-	r.usedPlaceholder.Store(true)
-	return text, ignition, nil
+	return nil, nil, r.tooLarge(m, ignition.Len(), "when packed and without all that apply can deliver")
 }
 
 // placeholder is the config of a machine that boots, finds its address and waits for apply to bring the rest.
