@@ -61,15 +61,17 @@ func (ca *CA) Fingerprint() string {
 }
 
 // PEM is the authority as [ParseCA] reads it.
-func (ca *CA) PEM() (Pair, error) {
-	key, err := encodeKey(ca.key)
-	return Pair{Cert: helpers.EncodeCertificatePEM(ca.cert), Key: key}, err
+func (ca *CA) PEM() Pair {
+	return Pair{Cert: helpers.EncodeCertificatePEM(ca.cert), Key: encodeKey(ca.key)}
 }
 
 // A Pair is a certificate and its private key, both in PEM.
 type Pair struct{ Cert, Key []byte }
 
-func encodeKey(key crypto.Signer) ([]byte, error) {
+func encodeKey(key crypto.Signer) []byte {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
-	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
+	if err != nil {
+		panic(err) // PKCS #8 holds every kind of key that this package makes or accepts
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
 }

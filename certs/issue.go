@@ -74,14 +74,7 @@ func (ca *CA) Issue(seed []byte, leaf Leaf) (Pair, error) {
 		return Pair{}, fmt.Errorf("unknown role %q", leaf.Role)
 	}
 
-	key, err := deriveKey(seed, leaf.Role, leaf.Name)
-	if err != nil {
-		return Pair{}, err
-	}
-	keyPEM, err := encodeKey(key)
-	if err != nil {
-		return Pair{}, err
-	}
+	key := deriveKey(seed, leaf.Role, leaf.Name)
 	certPEM, err := ca.sign(key, subject,
 		&config.SigningProfile{Usage: usage, ClientProvidesSerialNumbers: true},
 		signer.SignRequest{Hosts: leaf.Hosts, NotBefore: leaf.NotBefore, NotAfter: leaf.NotAfter,
@@ -92,19 +85,15 @@ func (ca *CA) Issue(seed []byte, leaf Leaf) (Pair, error) {
 	if err != nil {
 		return Pair{}, err
 	}
-	return Pair{Cert: certPEM, Key: keyPEM}, nil
+	return Pair{Cert: certPEM, Key: encodeKey(key)}, nil
 }
 
 // Serial is the serial number of the certificate that [CA.Issue] gives, and far quicker to find.
-func (ca *CA) Serial(seed []byte, leaf Leaf) (*big.Int, error) {
-	key, err := deriveKey(seed, leaf.Role, leaf.Name)
-	if err != nil {
-		return nil, err
-	}
+func (ca *CA) Serial(seed []byte, leaf Leaf) *big.Int {
 	if leaf.NotAfter.After(ca.cert.NotAfter) {
 		leaf.NotAfter = ca.cert.NotAfter
 	}
-	return ca.serial(key, leaf), nil
+	return ca.serial(deriveKey(seed, leaf.Role, leaf.Name), leaf)
 }
 
 // checkConstraints refuses a leaf that etcd would, for a name that the CA may
@@ -130,16 +119,16 @@ func (ca *CA) checkConstraints(leafPEM []byte) error {
 }
 
 // deriveKey must never change: the keys of running clusters exist nowhere else.
-func deriveKey(seed []byte, role Role, name string) (*ecdsa.PrivateKey, error) {
+func deriveKey(seed []byte, role Role, name string) *ecdsa.PrivateKey {
 	// About one draw in four billion is not a valid P-256 scalar.
 	for attempt := 0; ; attempt++ {
 		scalar, err := hkdf.Key(sha256.New, seed, nil,
 			fmt.Sprintf("etcdgen leaf key v1\x00%s\x00%s\x00%d", role, name, attempt), 32)
 		if err != nil {
-			return nil, err
+			panic(err) // HKDF takes any seed of SeedSize
 		}
 		if key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar); err == nil {
-			return key, nil
+			return key
 		}
 	}
 }

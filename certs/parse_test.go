@@ -53,8 +53,7 @@ func TestEveryUsualFormOfACASignsWhatOpenSSLAccepts(t *testing.T) {
 			files := testca.Make(t, dir, "intermediate", testca.Request{Key: c.key, Issuer: root})
 			ca, err := certs.ParseCA(c.input(files))
 			must.Succeed(t, err)
-			stored, err := ca.PEM()
-			must.Succeed(t, err)
+			stored := ca.PEM()
 			if !bytes.Equal(stored.Cert, testca.Read(t, files.Cert)) {
 				t.Fatalf("kept another certificate than the intermediate alone:\n%s", stored.Cert)
 			}

@@ -6,6 +6,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"io"
+	"math/big"
 	"sync"
 
 	"github.com/cloudflare/cfssl/config"
@@ -34,6 +35,24 @@ func (ca *CA) sign(
 		return nil, err
 	}
 	return cfssl.Sign(request)
+}
+
+// RevocationList is in DER. It depends on nothing but the CA and the serial numbers.
+func (ca *CA) RevocationList(serials []*big.Int) ([]byte, error) {
+	// etcd looks at the numbers alone, so a CA that was imported without the right to sign a list may sign this one.
+	issuer := *ca.cert
+	issuer.KeyUsage |= x509.KeyUsageCRLSign
+	if len(issuer.SubjectKeyId) == 0 {
+		issuer.SubjectKeyId = []byte{0}
+	}
+	list := &x509.RevocationList{
+		Number: big.NewInt(int64(len(serials))), ThisUpdate: issuer.NotBefore, NextUpdate: issuer.NotAfter,
+	}
+	for _, serial := range serials {
+		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries,
+			x509.RevocationListEntry{SerialNumber: serial, RevocationTime: issuer.NotBefore})
+	}
+	return x509.CreateRevocationList(nil, list, &issuer, repeatable{ca.key})
 }
 
 // repeatable withholds randomness, which makes ECDSA sign by RFC 6979. RSA with

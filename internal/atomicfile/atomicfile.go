@@ -18,13 +18,8 @@ func Temp(path string) string {
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".tmp")
 }
 
-// Stage writes data to Temp(path), for the caller to rename.
-func Stage(path string, data []byte, mode fs.FileMode) error {
-	return StageFrom(path, bytes.NewReader(data), mode)
-}
-
-// StageFrom is [Stage] for content that is not in one piece.
-func StageFrom(path string, content io.WriterTo, mode fs.FileMode) error {
+// Stage writes content to Temp(path), for the caller to rename.
+func Stage(path string, content io.WriterTo, mode fs.FileMode) error {
 	return stage(path, content, mode, false)
 }
 
@@ -52,15 +47,11 @@ func stage(path string, content io.WriterTo, mode fs.FileMode, durable bool) err
 
 // Replace replaces path with data, without waiting for the disk.
 func Replace(path string, data []byte, mode fs.FileMode) error {
-	if err := Stage(path, data, mode); err != nil {
-		return err
-	}
-	return os.Rename(Temp(path), path)
+	return replace(path, data, mode, false)
 }
 
-// WriteWhole replaces path with data. A power cut may undo that, but tears nothing.
-func WriteWhole(path string, data []byte, mode fs.FileMode) error {
-	if err := stage(path, bytes.NewReader(data), mode, true); err != nil {
+func replace(path string, data []byte, mode fs.FileMode, durable bool) error {
+	if err := stage(path, bytes.NewReader(data), mode, durable); err != nil {
 		return err
 	}
 	if err := os.Rename(Temp(path), path); err != nil {
@@ -71,7 +62,7 @@ func WriteWhole(path string, data []byte, mode fs.FileMode) error {
 
 // Write replaces path with data, in a way that also survives a power cut.
 func Write(path string, data []byte, mode fs.FileMode) error {
-	if err := WriteWhole(path, data, mode); err != nil {
+	if err := replace(path, data, mode, true); err != nil {
 		return err
 	}
 	if runtime.GOOS == "windows" { // a directory cannot be synced there

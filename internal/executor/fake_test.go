@@ -113,7 +113,8 @@ func (f *fake) SetPeerURL(_ context.Context, _ *health.Report, name, url string)
 func (f *fake) Record(context.Context, member.Lineage) {}
 
 func (f *fake) Do(_ context.Context, step planner.Step, _ *health.Report) error {
-	return errors.Join(f.access.Revoke(step.Revokes), f.call(string(step.Kind), ""))
+	f.access.Revoke(step.Revokes)
+	return f.call(string(step.Kind), "")
 }
 
 // A fakeMachine has only its node for a disk.

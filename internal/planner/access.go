@@ -33,26 +33,16 @@ type Access struct {
 // NewAccess adds what the file gives now to the records. Where that was revoked, the secrets become others.
 func NewAccess(
 	c *spec.Cluster, s *secrets.Secrets, record credentials.Record, listed credentials.Serials, now time.Time,
-) (*Access, error) {
+) *Access {
 	a := &Access{cluster: c, Secrets: s, Now: now, Refused: credentials.Union(listed, record.RevokedSerials())}
-	current, err := render.New(c, s).Credentials(now)
-	if err != nil {
-		return nil, err
-	}
-	if a.Record, err = s.WithLateCertificates(credentials.Merge(record, current).WithRevoked(a.Refused), now); err != nil {
-		return nil, err
-	}
-	if a.Secrets, a.NewKeys, err = s.WithNewKeys(a.Record, c.Holders(), now); err != nil {
-		return nil, err
-	}
-	if len(a.NewKeys) > 0 {
-		if current, err = render.New(c, a.Secrets).Credentials(now); err != nil {
-			return nil, err
-		}
+	current := render.New(c, s).Credentials(now)
+	a.Record = s.WithLateCertificates(credentials.Merge(record, current).WithRevoked(a.Refused), now)
+	if a.Secrets, a.NewKeys = s.WithNewKeys(a.Record, c.Holders(), now); len(a.NewKeys) > 0 {
+		current = render.New(c, a.Secrets).Credentials(now)
 	}
 	a.Record = credentials.Merge(a.Record, current.As(credentials.Managed)).WithoutExpired(now)
 	a.Refused = credentials.Union(a.Refused, a.Record.RevokedSerials(), a.Secrets.RevokedSerials())
-	return a, nil
+	return a
 }
 
 // NoteNewClients takes the members' record.
@@ -92,18 +82,12 @@ func (a *Access) AddMachine(state observed.State) {
 }
 
 // AddClients records those of which only etcd's users tell.
-func (a *Access) AddClients(names []string) error {
+func (a *Access) AddClients(names []string) {
 	for _, name := range names {
-		if a.Record.Has(credentials.Holder{Client: name}) {
-			continue
+		if !a.Record.Has(credentials.Holder{Client: name}) {
+			a.Record = credentials.Merge(a.Record, credentials.Record{a.Secrets.EveryCertificateOf(name, a.Now)})
 		}
-		entry, err := a.Secrets.EveryCertificateOf(name, a.Now)
-		if err != nil {
-			return err
-		}
-		a.Record = credentials.Merge(a.Record, credentials.Record{entry})
 	}
-	return nil
 }
 
 // Surplus is [credentials.Record.Surplus] for the file.
@@ -112,16 +96,11 @@ func (a *Access) Surplus() (due, undecided credentials.Record) {
 }
 
 // Revoke also covers each certificate that the secrets can have given such a client, whether or not it is on record.
-func (a *Access) Revoke(entries credentials.Record) error {
+func (a *Access) Revoke(entries credentials.Record) {
 	entries = slices.Clone(entries)
 	for _, e := range entries.Where(func(e credentials.Entry) bool { return e.Client != "" && e.Keys == a.Secrets.KeysOf(e.Holder) }) {
-		every, err := a.Secrets.EveryCertificateOf(e.Client, a.Now)
-		if err != nil {
-			return err
-		}
-		entries = append(entries, every)
+		entries = append(entries, a.Secrets.EveryCertificateOf(e.Client, a.Now))
 	}
 	a.Record = credentials.Merge(a.Record, entries.As(credentials.Revoked))
 	a.Refused = credentials.Union(a.Refused, a.Record.RevokedSerials())
-	return nil
 }

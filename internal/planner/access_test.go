@@ -26,7 +26,7 @@ const (
 // revoked has the members hold a list with that client, and restart since or not.
 func revoked(client string, restarted bool) func(*world) {
 	return func(w *world) {
-		own := credentials.Record{must.Get(w.keys.EveryCertificateOf(client, time.Now()))}.As(credentials.Revoked)
+		own := credentials.Record{w.keys.EveryCertificateOf(client, time.Now())}.As(credentials.Revoked)
 		w.record = credentials.Merge(w.record, own)
 		for _, n := range w.machines {
 			n.State.Revocations.Listed, n.State.Revocations.OutdatedConnections = own.Serials(), !restarted
@@ -41,7 +41,7 @@ func TestWhatLeftTheFileIsRevoked(t *testing.T) {
 		"a client that stays": {
 			from: app, to: app, want: revokeAll + ", " + endAll, note: "revoke the earlier certificates of the client app",
 			spoil: func(w *world) {
-				every := credentials.Record{must.Get(w.keys.EveryCertificateOf("app", time.Now()))}
+				every := credentials.Record{w.keys.EveryCertificateOf("app", time.Now())}
 				w.record = credentials.Merge(w.record, every.As(credentials.Revoked))
 			},
 		},
@@ -75,10 +75,10 @@ func TestWhatLeftTheFileIsRevoked(t *testing.T) {
 		},
 		"a member's earlier keys, once it has its new ones": {
 			to: config(3), want: "update m2, revoke-members m1 m2 m3, " + endAll, note: "earlier certificates of the member m2",
-			spoil: func(w *world) { w.must(w.keys.Revoke(credentials.Holder{Member: "m2"}, time.Now())) },
+			spoil: func(w *world) { w.keys.Revoke(credentials.Holder{Member: "m2"}, time.Now()) },
 		},
 		"and not while it is off": {to: config(3), left: "a member may still need them", spoil: func(w *world) {
-			w.must(w.keys.Revoke(credentials.Holder{Member: "m2"}, time.Now()))
+			w.keys.Revoke(credentials.Holder{Member: "m2"}, time.Now())
 			w.off("m2")
 		}},
 	})

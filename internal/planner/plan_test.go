@@ -67,7 +67,7 @@ func installed(t *testing.T, text string) *world {
 	var err error
 	w.keys, err = secrets.New(c, time.Now())
 	w.must(err)
-	w.record = must.Get(render.New(c, w.keys).Credentials(time.Now())).As(credentials.Managed)
+	w.record = render.New(c, w.keys).Credentials(time.Now()).As(credentials.Managed)
 	w.rights = rbac.Applied(c, w.keys)
 	for i, m := range c.Members {
 		n := must.Get(Installed(c, m, w.keys, spec.Addresses{m.Name: m.IP}))
@@ -130,7 +130,7 @@ func (w *world) plan(text string, options Options) (*Plan, error) {
 	report := *w.report
 	report.Members = append(members, w.report.Where(func(m health.Member) bool { return nodes.Named(m.Name) == nil })...)
 	facts := Facts{Cluster: c, Nodes: nodes, Report: &report}
-	facts.Access = must.Get(NewAccess(c, w.keys, w.record, nil, time.Now()))
+	facts.Access = NewAccess(c, w.keys, w.record, nil, time.Now())
 	for _, n := range nodes.Reached() {
 		facts.Access.AddMachine(n.State)
 		if err := n.Render(facts.Access.Secrets, nodes, true); err != nil {

@@ -51,19 +51,14 @@ func Predict(before, after *spec.Cluster, keys *secrets.Secrets, at spec.Address
 		p.After[n.Name] = n.Rendered()
 	}
 	now := keys.NotBefore
-	applied, err := render.New(before, keys).Credentials(now)
-	if err != nil {
-		return p, err
-	}
-	applied = applied.As(credentials.Managed)
+	applied := render.New(before, keys).Credentials(now).As(credentials.Managed)
 	facts := Facts{
 		Cluster: after, Nodes: nodes, Report: healthyReport(before, after),
 		Rights: &Rights{rbac.Applied(before, keys), rbac.Users(after, keys)},
 	}
-	if facts.Access, err = NewAccess(after, keys, applied, nil, now); err != nil {
-		return p, err
-	}
+	facts.Access = NewAccess(after, keys, applied, nil, now)
 	facts.Access.NoteNewClients(applied)
+	var err error
 	p.Plan, err = New(facts, Options{Version: version})
 	return p, err
 }

@@ -35,10 +35,7 @@ func (r *Result) recordCredentials(now time.Time) error {
 	if err != nil {
 		return err
 	}
-	current, err := r.Renderer.Credentials(now)
-	if err != nil {
-		return err
-	}
+	current := r.Renderer.Credentials(now)
 	generations, err := r.store.Generations()
 	if err != nil {
 		return err

@@ -143,9 +143,7 @@ func renderWith(store secrets.Store, stored *secrets.Secrets, directory string, 
 	if err != nil {
 		return nil, err
 	}
-	if p.Secrets, result.NewKeys, err = stored.WithNewKeys(record, p.Cluster.Holders(), now); err != nil {
-		return nil, err
-	}
+	p.Secrets, result.NewKeys = stored.WithNewKeys(record, p.Cluster.Holders(), now)
 	p.Renderer = render.New(p.Cluster, p.Secrets)
 	result.Files, err = p.Renderer.Files()
 	p.Warnings = slices.Concat(p.Warnings, store.LimitWarnings(), p.ConfigWarnings())

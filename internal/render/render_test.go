@@ -166,7 +166,7 @@ func TestNoTwoHoldersShareAKey(t *testing.T) {
 	r := rendererOf(demo + "platform: aws\nclients: [{name: etcd-1}]\n" + clustertest.Numbered(2))
 	keys := []string{
 		r.output()["clients/etcd-1/client.key"], r.output()["clients/admin/client.key"],
-		string(must.Get(r.secrets.Issuer().PEM()).Key),
+		string(r.secrets.Issuer().PEM().Key),
 	}
 	for i := range 2 {
 		keys = append(keys, r.onMember(i)[member.TLSDir+"/server.key"], r.onMember(i)[member.TLSDir+"/peer.key"])

@@ -55,15 +55,15 @@ func certificateFiles(m spec.Member, tls []butane.File) (files []File) {
 }
 
 // Credentials has an entry, in the state issued, for each client and member of the file.
-func (r *Renderer) Credentials(now time.Time) (credentials.Record, error) {
-	clients, err := each(r.cluster.Clients, r.secrets.ClientEntry)
-	if err != nil {
-		return nil, err
+func (r *Renderer) Credentials(now time.Time) credentials.Record {
+	var record credentials.Record
+	for _, client := range r.cluster.Clients {
+		record = append(record, r.secrets.ClientEntry(client))
 	}
-	members, err := each(r.cluster.Members, func(m spec.Member) (credentials.Entry, error) {
-		return r.secrets.MemberEntry(m.Name, r.serverNames(m), r.cluster.Host(m), now)
-	})
-	return credentials.Merge(clients, members), err
+	for _, m := range r.cluster.Members {
+		record = append(record, r.secrets.MemberEntry(m.Name, r.serverNames(m), r.cluster.Host(m), now))
+	}
+	return credentials.Merge(record)
 }
 
 // issue places a failure at certs.ca: only the constraints of an imported CA can cause one.

@@ -21,17 +21,20 @@ const withApp = "clients: [{name: app, auth: password}]"
 var app = credentials.Holder{Client: "app"}
 
 // reread is a copy that has only what the file stores.
-func reread(s *Secrets) *Secrets { return must.Get(parse("secrets", must.Get(s.marshal()))) }
+func reread(s *Secrets) *Secrets { return must.Get(parse("secrets", s.marshal())) }
 
 func appEntry(s *Secrets) credentials.Record {
-	return credentials.Record{must.Get(s.ClientEntry(spec.Client{Name: "app", Auth: spec.AuthPassword}))}
+	return credentials.Record{s.ClientEntry(spec.Client{Name: "app", Auth: spec.AuthPassword})}
 }
 
 func TestNoEarlierFileGivesWhatFollowsARevocation(t *testing.T) {
 	t.Parallel()
 	before := generated(t, storeIn(t, t.TempDir()))
 	ours, stolen, m := reread(before), reread(before), credentials.Holder{Member: "a"}
-	must.Succeed(t, ours.Revoke(app, now), ours.Revoke(m, now), stolen.Revoke(app, now), stolen.Revoke(m, now))
+	ours.Revoke(app, now)
+	ours.Revoke(m, now)
+	stolen.Revoke(app, now)
+	stolen.Revoke(m, now)
 	gives := func(s *Secrets) []string {
 		return []string{
 			s.Password("app"), string(must.Get(s.IssueClient(spec.Client{Name: "app"})).Key),
@@ -61,8 +64,8 @@ func TestARotationKeepsPasswordsAndTheOldFileGivesNoLaterOne(t *testing.T) {
 			t.Fatalf("after step %d the old file gives a new client's password", step+1)
 		}
 	}
-	must.Succeed(t, s.Revoke(app, now))
-	if bytes.Contains(must.Get(s.marshal()), []byte(old.Password("app"))) || s.Password("app") == old.Password("app") {
+	s.Revoke(app, now)
+	if bytes.Contains(s.marshal(), []byte(old.Password("app"))) || s.Password("app") == old.Password("app") {
 		t.Error("the kept password outlasts a revocation")
 	}
 }
@@ -74,8 +77,7 @@ func TestANameThatReturnsGetsNewKeys(t *testing.T) {
 	first, hash := appEntry(s), s.Hash()
 	must.Succeed(t, st.RecordCredentials(first.As(credentials.Revoked), now))
 
-	next, renamed, err := s.WithNewKeys(must.Get(st.Credentials(s, now)), st.Cluster.Holders(), now)
-	must.Succeed(t, err)
+	next, renamed := s.WithNewKeys(must.Get(st.Credentials(s, now)), st.Cluster.Holders(), now)
 	if !slices.Equal(renamed, []credentials.Holder{app}) || s.Hash() != hash || next.Password("app") == s.Password("app") {
 		t.Fatalf("%v got new keys, the password stayed, or the earlier secrets changed", renamed)
 	}
@@ -85,7 +87,7 @@ func TestANameThatReturnsGetsNewKeys(t *testing.T) {
 	if refused := record.RevokedSerials(); !refused.HasAll(first.Serials()) || refused.HasAll(appEntry(stored).Serials()) {
 		t.Errorf("the revoked are %v", refused)
 	}
-	if again, _, _ := stored.WithNewKeys(record, st.Cluster.Holders(), now); again != stored {
+	if again, _ := stored.WithNewKeys(record, st.Cluster.Holders(), now); again != stored {
 		t.Error("it gets new keys once more")
 	}
 	wantError(t, st.Replace(s, next), "another run changed the secrets")
@@ -97,7 +99,7 @@ func TestARevocationCoversARenewalWhoseFileWasLost(t *testing.T) {
 	s := kept(t, st)
 	lost := reread(s)
 	must.Succeed(t, lost.Renew(st.Cluster.Certs.Validity, now), st.RecordCredentials(appEntry(lost), now))
-	must.Succeed(t, s.Revoke(app, now))
+	s.Revoke(app, now)
 	if serials := appEntry(lost).Serials(); s.RevokedSerials().HasAll(serials) ||
 		!must.Get(st.Credentials(s, now)).RevokedSerials().HasAll(serials) {
 		t.Error("the lock file should tell of that certificate, and only it")

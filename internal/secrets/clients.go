@@ -78,8 +78,7 @@ func (s *Secrets) passwordSeed() []byte {
 	if s.keptPasswordSeed != nil {
 		return s.keptPasswordSeed
 	}
-	pair, _ := s.CAs[0].PEM() // a key that was parsed can be encoded
-	return derive(pair.Key, "etcdgen password seed v1")
+	return derive(s.CAs[0].PEM().Key, "etcdgen password seed v1")
 }
 
 // KeepPasswords stores the passwords that these clients have in the earlier secrets, where s would give others.

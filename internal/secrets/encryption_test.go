@@ -136,11 +136,10 @@ func TestAClearCopyThatDiffersIsNeverDeleted(t *testing.T) {
 			dir := t.TempDir()
 			s := kept(t, storeIn(t, dir, encryptTo(key)))
 			must.Succeed(t, s.Renew(day, now))
-			text, err := s.marshal()
-			must.Succeed(t, err)
+			text := s.marshal()
 			must.Succeed(t, os.WriteFile(storeIn(t, dir).Path(), text, 0o600))
 			before := contents(t, dir)
-			_, err = storeIn(t, dir, encryptTo(recipients...)).as(key).Keep(s)
+			_, err := storeIn(t, dir, encryptTo(recipients...)).as(key).Keep(s)
 			wantError(t, err, "differs from")
 			if !maps.Equal(before, contents(t, dir)) {
 				t.Error("the files changed")

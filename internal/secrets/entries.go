@@ -1,7 +1,6 @@
 package secrets
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -12,27 +11,23 @@ import (
 )
 
 // entry has the certificates that the requests would give.
-func (s *Secrets) entry(h credentials.Holder, requests ...request) (credentials.Entry, error) {
+func (s *Secrets) entry(h credentials.Holder, requests ...request) credentials.Entry {
 	entry := credentials.Entry{
 		Holder: h, Keys: s.KeysOf(h), State: credentials.Issued, Certificates: map[credentials.Serial]credentials.Date{},
 	}
 	for _, r := range requests {
-		serial, err := r.ca.Serial(r.seed, r.leaf)
-		if err != nil {
-			return entry, err
-		}
-		entry.Certificates[credentials.SerialOf(serial)] = credentials.DateOf(r.leaf.NotAfter)
+		entry.Certificates[credentials.SerialOf(r.ca.Serial(r.seed, r.leaf))] = credentials.DateOf(r.leaf.NotAfter)
 	}
-	return entry, nil
+	return entry
 }
 
 // ClientEntry has the certificate that the client gets now.
-func (s *Secrets) ClientEntry(client spec.Client) (credentials.Entry, error) {
+func (s *Secrets) ClientEntry(client spec.Client) credentials.Entry {
 	return s.entry(credentials.Holder{Client: client.Name}, s.clientRequest(client))
 }
 
 // EveryCertificateOf has each valid certificate that a client of that name can have had since its last revocation.
-func (s *Secrets) EveryCertificateOf(client string, now time.Time) (credentials.Entry, error) {
+func (s *Secrets) EveryCertificateOf(client string, now time.Time) credentials.Entry {
 	h := credentials.Holder{Client: client}
 	var requests []request
 	for _, r := range append(s.Earlier(now), s.current()) {
@@ -44,7 +39,7 @@ func (s *Secrets) EveryCertificateOf(client string, now time.Time) (credentials.
 
 // MemberEntry has a member's certificates of every renewal. Unlike a client's, they cannot be
 // worked out once it has left the file, since they depend on its names.
-func (s *Secrets) MemberEntry(name string, serverNames []string, peerHost string, now time.Time) (credentials.Entry, error) {
+func (s *Secrets) MemberEntry(name string, serverNames []string, peerHost string, now time.Time) credentials.Entry {
 	h := credentials.Holder{Member: name}
 	var requests []request
 	for _, r := range append(s.Earlier(now), s.current()) {
@@ -90,13 +85,9 @@ func (st Store) Credentials(s *Secrets, now time.Time, unlisted ...string) (cred
 		}
 	}
 	for _, name := range unlisted {
-		entry, err := s.EveryCertificateOf(name, now)
-		if err != nil {
-			return nil, err
-		}
-		record = append(record, entry)
+		record = append(record, s.EveryCertificateOf(name, now))
 	}
-	return s.WithLateCertificates(record.WithRevoked(record.RevokedSerials()), now)
+	return s.WithLateCertificates(record.WithRevoked(record.RevokedSerials()), now), nil
 }
 
 // revokedWithSameKeys are the clients that a merged record has revoked, although s would still give them those keys.
@@ -107,16 +98,12 @@ func (s *Secrets) revokedWithSameKeys(record credentials.Record) []credentials.H
 }
 
 // WithLateCertificates adds what a checkout that did not know of a client's revocation can have given it since.
-func (s *Secrets) WithLateCertificates(record credentials.Record, now time.Time) (credentials.Record, error) {
+func (s *Secrets) WithLateCertificates(record credentials.Record, now time.Time) credentials.Record {
 	var late credentials.Record
 	for _, h := range s.revokedWithSameKeys(record) {
-		entry, err := s.EveryCertificateOf(h.Client, now)
-		if err != nil {
-			return nil, err
-		}
-		late = append(late, entry)
+		late = append(late, s.EveryCertificateOf(h.Client, now))
 	}
-	return credentials.Merge(record, late), nil
+	return credentials.Merge(record, late)
 }
 
 // CatchUp notes in s the revocations that only the lock file has. It comes before a renewal, whose
@@ -124,7 +111,7 @@ func (s *Secrets) WithLateCertificates(record credentials.Record, now time.Time)
 func (st Store) CatchUp(s *Secrets, now time.Time) error {
 	record, err := st.Credentials(s, now)
 	for _, h := range s.revokedWithSameKeys(record) {
-		err = cmp.Or(err, s.Revoke(h, now))
+		s.Revoke(h, now)
 	}
 	return err
 }
@@ -140,8 +127,7 @@ func (st Store) OldLockHasClients(s *Secrets) bool {
 
 // RecordCredentials adds to the lock file's record. It must be given all of [Store.Credentials], and the file's clients.
 func (st Store) RecordCredentials(record credentials.Record, now time.Time) error {
-	return st.editLock(func(lock *lockFile) error {
+	return st.editLock(func(lock *lockFile) {
 		lock.Credentials, lock.Clients = credentials.Merge(lock.Credentials, record).WithoutExpired(now), nil
-		return st.beginLock(lock)
 	})
 }

@@ -1,7 +1,6 @@
 package secrets
 
 import (
-	"bytes"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -38,7 +37,7 @@ type storedCA struct {
 	Key  string `yaml:"key"`
 }
 
-func (s *Secrets) marshal() ([]byte, error) {
+func (s *Secrets) marshal() []byte {
 	file := stored{
 		Version:      newestFormat,
 		Cluster:      s.Cluster,
@@ -51,29 +50,14 @@ func (s *Secrets) marshal() ([]byte, error) {
 		NotAfter:     s.NotAfter.Format(time.RFC3339),
 	}
 	for _, ca := range s.CAs {
-		pair, err := ca.PEM()
-		if err != nil {
-			return nil, err
-		}
-		file.CAs = append(file.CAs, storedCA{string(helpers.EncodeCertificatesPEM(s.chain(ca))), string(pair.Key)})
+		file.CAs = append(file.CAs, storedCA{string(helpers.EncodeCertificatesPEM(s.chain(ca))), string(ca.PEM().Key)})
 	}
-	return encodeYAML(secretsHeader, file)
+	return yamltext.Encode(secretsHeader, file)
 }
 
 const secretsHeader = `# etcdgen's secrets. Every key of the cluster comes from this file:
 # back it up, keep it private, and do not edit it.
 `
-
-func encodeYAML(header string, file any) ([]byte, error) {
-	text := bytes.NewBufferString(header)
-	encoder := yaml.NewEncoder(text)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(file); err != nil {
-		return nil, err
-	}
-	err := encoder.Close()
-	return text.Bytes(), err
-}
 
 const restoreHint = "restore the file from your backup; etcdgen never overwrites it"
 

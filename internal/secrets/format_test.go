@@ -24,8 +24,8 @@ func TestTheFirstFormatGivesTheSameBytesForGood(t *testing.T) {
 	text := testca.Read(t, version1)
 	s, err := parse(version1, text)
 	must.Succeed(t, err)
-	if again, err := s.marshal(); err != nil || string(again) != strings.Replace(string(text), "version: 1", "version: 5", 1) {
-		t.Errorf("more than the version changes when the file is written again: %v", err)
+	if string(s.marshal()) != strings.Replace(string(text), "version: 1", "version: 5", 1) {
+		t.Error("more than the version changes when the file is written again")
 	}
 	hash := sha256.New()
 	for _, role := range []certs.Role{certs.Server, certs.Peer, certs.Client} {
@@ -113,8 +113,7 @@ func FuzzParse(f *testing.F) {
 			wantNoEcho(t, whole, err)
 			return
 		}
-		text, err := s.marshal()
-		must.Succeed(t, err)
+		text := s.marshal()
 		again, err := parse("f", text)
 		must.Succeed(t, err)
 		if !again.Equal(s) {

@@ -10,12 +10,7 @@ import (
 
 // RecordLimits notes that the cluster has the file's limits, or that neither has any.
 func (st Store) RecordLimits() error {
-	return st.editLock(func(lock *lockFile) error {
-		if lock.Limits = limitsDigest(st.Cluster); lock.Limits == "" {
-			return nil
-		}
-		return st.beginLock(lock)
-	})
+	return st.editLock(func(lock *lockFile) { lock.Limits = limitsDigest(st.Cluster) })
 }
 
 // LimitWarnings go by the lock file, for commands that do not ask the cluster.

@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +59,7 @@ const lockHeader = `# Written by etcdgen; public. Commit it: it keeps a checkout
 # files from making a second CA, or from undoing an apply, a renewal or a revocation.
 `
 
-func (l lockFile) text() ([]byte, error) { return encodeYAML(lockHeader, l) }
+func (l lockFile) text() []byte { return yamltext.Encode(lockHeader, l) }
 
 // LockPath is the path of cluster.lock, which is named after the cluster file.
 func (st Store) LockPath() string { return lockBeside(st.home()) }
@@ -110,15 +112,10 @@ func readLockAt(path string) (lockFile, error) {
 
 // conflictLine is the number of the first line that is a conflict marker of git, or 0.
 func conflictLine(text []byte) int {
-	for i, line := range strings.Split(string(text), "\n") {
-		for _, marker := range []string{"<<<<<<<", "=======", ">>>>>>>"} {
-			if strings.HasPrefix(line, marker) {
-				return i + 1
-			}
-		}
-	}
-	return 0
+	return 1 + slices.IndexFunc(strings.Split(string(text), "\n"), conflictMarker.MatchString)
 }
+
+var conflictMarker = regexp.MustCompile(`^(<{7}|={7}|>{7})`)
 
 // A LockWriteError says that cluster.lock could not be written. Commands show it
 // as a warning and go on, since a lock file that is behind is still accepted.
@@ -136,26 +133,29 @@ func (st Store) lockWriteError(err error) error {
 
 // editLock changes some of the lock file's records and keeps the others. If the
 // edit changes nothing, it writes nothing, and otherwise the newest format. It may call edit twice.
-func (st Store) editLock(edit func(*lockFile) error) error {
+func (st Store) editLock(edit func(*lockFile)) error {
 	edited := func() (text []byte, changed bool, err error) {
 		lock, err := st.readLock()
 		if err != nil {
 			return nil, false, err
 		}
-		before, beforeErr := lock.text()
-		if err := edit(&lock); err != nil {
-			return nil, false, err
+		before := lock.text()
+		if edit(&lock); bytes.Equal(lock.text(), before) {
+			return nil, false, nil
 		}
-		after, afterErr := lock.text()
-		if bytes.Equal(after, before) {
-			return nil, false, errors.Join(beforeErr, afterErr)
+		// Every lock file names the cluster and its CA.
+		if !lock.exists() {
+			s, err := st.Open()
+			if err != nil {
+				return nil, false, err
+			}
+			lock.setCA(s)
 		}
 		if lock.Version != 0 && lock.Version < newestFormat {
 			lock.UpgradedFrom = lock.Version
 		}
 		lock.Version, lock.File = newestFormat, filepath.Base(st.home())
-		text, err = lock.text()
-		return text, true, err
+		return lock.text(), true, nil
 	}
 	if _, changed, err := edited(); err != nil || !changed {
 		return err

@@ -2,12 +2,14 @@ package secrets
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // belongsTo reports whether s are secrets of the lock file's cluster, of whatever age.
@@ -54,33 +56,31 @@ func (st Store) FreshnessWarnings(s *Secrets) (warnings problem.List) {
 
 // advanceLock records s, unless that would move the lock file backwards.
 func (st Store) advanceLock(s *Secrets) error {
-	return st.editLock(func(lock *lockFile) error {
+	return st.editLock(func(lock *lockFile) {
 		if !lock.precedes(s) {
-			return nil
+			return
 		}
 		lock.setCA(s)
 		// Nothing is older than secrets without predecessors.
 		if lock.Secrets != "" || len(s.Predecessors) > 0 {
 			lock.Secrets = s.Hash()
 		}
-		return nil
 	})
 }
 
 // RecordSecrets makes s the current secrets in the lock file, even if it records
 // later ones. Callers check first, with [Store.CheckFresh].
 func (st Store) RecordSecrets(s *Secrets) error {
-	return st.editLock(func(lock *lockFile) error {
+	return st.editLock(func(lock *lockFile) {
 		if lock.Secrets == s.Hash() {
-			return nil
+			return
 		}
 		// A renewal in this checkout may have overtaken the caller.
 		if stored, err := st.Open(); err == nil && stored.Hash() == lock.Secrets && stored.DescendsFrom(s.Hash()) {
-			return nil
+			return
 		}
 		lock.setCA(s)
 		lock.Secrets = s.Hash()
-		return nil
 	})
 }
 
@@ -92,12 +92,10 @@ func (st Store) RecordedCluster() (member.Lineage, error) {
 
 // RecordCluster writes lineage to the lock file, unless the record there supersedes it.
 func (st Store) RecordCluster(lineage member.Lineage) error {
-	return st.editLock(func(lock *lockFile) error {
-		if lineage.ID == 0 || lock.Lineage.Supersedes(lineage) {
-			return nil
+	return st.editLock(func(lock *lockFile) {
+		if lineage.ID != 0 && !lock.Lineage.Supersedes(lineage) {
+			lock.Lineage = lineage
 		}
-		lock.Lineage = lineage
-		return st.beginLock(lock)
 	})
 }
 
@@ -109,10 +107,7 @@ func (st Store) Generations() (history.Locked, error) {
 
 // RecordGenerations replaces them.
 func (st Store) RecordGenerations(generations history.Locked) error {
-	return st.editLock(func(lock *lockFile) error {
-		lock.Generation = generations
-		return st.beginLock(lock)
-	})
+	return st.editLock(func(lock *lockFile) { lock.Generation = generations })
 }
 
 // LockIsOld reports whether an earlier release was the last to write the lock file.
@@ -129,14 +124,21 @@ func (st Store) UpgradeIsUnapplied() bool {
 	return lock.isOld() || lock.UpgradedFrom != 0 && lock.Generation.Confirmed.Number == 0
 }
 
-// beginLock fills in what every lock file has, if there is no file.
-func (st Store) beginLock(lock *lockFile) error {
-	if lock.exists() {
-		return nil
+// WithRecordedAddresses returns the store with the addresses of the lock file in its cluster.
+func (st Store) WithRecordedAddresses() (Store, error) {
+	if !st.Cluster.FindsAddresses() {
+		return st, nil
 	}
-	s, err := st.Open()
-	if err == nil {
-		lock.setCA(s)
-	}
-	return err
+	lock, err := st.readLock()
+	st.Cluster = st.Cluster.WithAddresses(lock.Addresses)
+	return st, err
+}
+
+// RecordAddresses replaces the lock file's addresses, and reports whether they were others.
+func (st Store) RecordAddresses(found spec.Addresses) (changed bool, err error) {
+	err = st.editLock(func(lock *lockFile) {
+		changed = !maps.Equal(lock.Addresses, found)
+		lock.Addresses = found
+	})
+	return changed, err
 }

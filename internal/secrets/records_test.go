@@ -50,7 +50,7 @@ func TestWhatIsWrittenHasAFormatThatEarlierReleasesRefuse(t *testing.T) {
 		"a recorded ID":    {func(st Store, _ *Secrets) error { return st.RecordCluster(member.Lineage{ID: 1}) }, 1, 5},
 		"a renewal":        {func(st Store, _ *Secrets) error { renewed(t, st); return nil }, 5, 5},
 		"a client": {func(st Store, s *Secrets) error {
-			return st.RecordCredentials(credentials.Record{must.Get(s.ClientEntry(spec.Client{Name: "ci"}))}, now)
+			return st.RecordCredentials(credentials.Record{s.ClientEntry(spec.Client{Name: "ci"})}, now)
 		}, 1, 5},
 	} {
 		st := storeIn(t, t.TempDir())

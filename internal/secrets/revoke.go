@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,15 +48,12 @@ func (s *Secrets) RevocationOf(h credentials.Holder) Revocation {
 }
 
 // Revoke gives the holder new keys, and a new password. Of a client it lists each certificate that is still valid.
-func (s *Secrets) Revoke(h credentials.Holder, now time.Time) error {
+func (s *Secrets) Revoke(h credentials.Holder, now time.Time) {
 	predecessor, revocation := s.Hash(), s.RevocationOf(h)
 	s.beginRecords()
 	revocation.Serials = append(credentials.Serials{}, revocation.Serials...)
 	if h.Client != "" {
-		entry, err := s.EveryCertificateOf(h.Client, now)
-		if err != nil {
-			return err
-		}
+		entry := s.EveryCertificateOf(h.Client, now)
 		revocation.Serials = credentials.Union(revocation.Serials, credentials.Record{entry}.Serials())
 		s.passwords = maps.Clone(s.passwords)
 		delete(s.passwords, h.Client)
@@ -64,7 +62,6 @@ func (s *Secrets) Revoke(h credentials.Holder, now time.Time) error {
 	revocation.Count++
 	s.Revoked = append(slices.DeleteFunc(slices.Clone(s.Revoked), func(r Revocation) bool { return r.Holder == h }), revocation)
 	s.addPredecessors(predecessor)
-	return nil
 }
 
 // RevokedSerials are those of all clients.
@@ -75,24 +72,31 @@ func (s *Secrets) RevokedSerials() (serials credentials.Serials) {
 	return credentials.Union(serials)
 }
 
+// RevocationList is in DER, and is signed by the oldest CA.
+func (s *Secrets) RevocationList(serials credentials.Serials) ([]byte, error) {
+	numbers := make([]*big.Int, len(serials))
+	for i, serial := range serials {
+		numbers[i] = serial.Number()
+	}
+	return s.CAs[0].RevocationList(numbers)
+}
+
 // WithNewKeys returns secrets in which each of the holders that the record has revoked has new keys, and
 // names those. It returns s itself if there are none, and never changes s.
 func (s *Secrets) WithNewKeys(
 	record credentials.Record, holders []credentials.Holder, now time.Time,
-) (*Secrets, []credentials.Holder, error) {
+) (*Secrets, []credentials.Holder) {
 	revoked := slices.DeleteFunc(slices.Clone(holders), func(h credentials.Holder) bool { return !s.IsRevoked(record, h) })
 	if len(revoked) == 0 {
-		return s, nil, nil
+		return s, nil
 	}
 	next := *s
 	for _, h := range revoked {
 		for next.IsRevoked(record, h) {
-			if err := next.Revoke(h, now); err != nil {
-				return nil, nil, err
-			}
+			next.Revoke(h, now)
 		}
 	}
-	return &next, revoked, nil
+	return &next, revoked
 }
 
 // IsRevoked reports whether the record has revoked what s gives the holder, or has keys from a later revocation than s knows of.

@@ -45,9 +45,9 @@ func TestARevocationCoversAllThatAClientHasHadAndNoMore(t *testing.T) {
 				s = must.Get(s.Rotated(st.Cluster, at))
 			default:
 				revoked = []string{"a", "b"}[dice.IntN(2)]
-				must.Succeed(t, s.Revoke(credentials.Holder{Client: revoked}, at))
+				s.Revoke(credentials.Holder{Client: revoked}, at)
 			}
-			s = must.Get(parse("secrets", must.Get(s.marshal())))
+			s = must.Get(parse("secrets", s.marshal()))
 			if s.Hash() == before || !s.DescendsFrom(before) || (s.Password("b") != password) != (revoked == "b") {
 				t.Fatalf("seed %d, step %d: the hash or the password is wrong", seed, step)
 			}
@@ -77,9 +77,9 @@ func TestARenewalByRelease1IsOnNoRecordUntilARotation(t *testing.T) {
 		st := storeIn(t, t.TempDir())
 		must.Succeed(t, renew(st, kept(t, st)))
 		s := must.Get(st.Open())
-		must.Succeed(t, s.Revoke(credentials.Holder{Client: "a"}, now))
+		s.Revoke(credentials.Holder{Client: "a"}, now)
 		for step := range 3 {
-			if s = must.Get(parse("secrets", must.Get(s.marshal()))); !s.HasUnrecorded() {
+			if s = must.Get(parse("secrets", s.marshal())); !s.HasUnrecorded() {
 				t.Errorf("%s: it is forgotten after %d steps", name, step)
 			}
 			s = must.Get(s.Rotated(st.Cluster, now))

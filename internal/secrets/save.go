@@ -87,9 +87,7 @@ func (st Store) Update(change func(*Secrets) error) (*Secrets, error) {
 	if err := change(&later); err != nil {
 		return nil, err
 	}
-	if text, err := later.marshal(); err != nil {
-		return nil, err
-	} else if _, err := parse(st.Path(), text); err != nil {
+	if _, err := parse(st.Path(), later.marshal()); err != nil {
 		return nil, errors.New("the change would leave secrets that cannot be read, which is a bug; nothing was changed")
 	}
 	later.addPredecessors(earlier.Hash())
@@ -151,12 +149,7 @@ func (st Store) leftovers() []string {
 
 // upToDate reports whether the secrets are stored only where and how the cluster file says.
 func (st Store) upToDate(f found) bool {
-	for _, path := range st.leftovers() {
-		if exists(path) {
-			return false
-		}
-	}
-	return f.asWanted
+	return f.asWanted && !slices.ContainsFunc(st.leftovers(), exists)
 }
 
 // rewrite stores the secrets where and how the cluster file says. It writes before
@@ -219,11 +212,8 @@ func (s *Secrets) Equal(other *Secrets) bool {
 		slices.EqualFunc(s.Revoked, other.Revoked, func(a, b Revocation) bool { return a.Holder == b.Holder && a.keys() == b.keys() })
 }
 
-func (st Store) write(path string, s *Secrets) error {
-	text, err := s.marshal()
-	if err != nil {
-		return err
-	}
+func (st Store) write(path string, s *Secrets) (err error) {
+	text := s.marshal()
 	if st.encrypts() {
 		if text, err = encrypt(text, st.Cluster.Certs.EncryptTo); err != nil {
 			return err
@@ -252,7 +242,7 @@ func (st Store) lock() (unlock func(), err error) {
 	}
 	unlock = func() { _ = lock.Unlock() } // exiting releases it too
 	if path := filepath.Join(dir, ".gitignore"); ours && !exists(path) {
-		if err := atomicfile.WriteWhole(path, []byte(gitignore), 0o644); err != nil {
+		if err := atomicfile.Write(path, []byte(gitignore), 0o644); err != nil {
 			unlock()
 			return nil, err
 		}

@@ -144,6 +144,17 @@ func Document(file string, data []byte) (*yaml.Node, error) {
 	return Parse(file, text)
 }
 
+// Encode writes one of etcdgen's own structs below a header of comment lines.
+func Encode(header string, document any) []byte {
+	text := bytes.NewBufferString(header)
+	encoder := yaml.NewEncoder(text)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(document), encoder.Close()); err != nil {
+		panic(err) // the structs hold only strings, numbers and times
+	}
+	return text.Bytes()
+}
+
 // IsNull reports whether the node was left empty, or says null.
 func IsNull(n *yaml.Node) bool {
 	return n.Kind == yaml.ScalarNode && n.Tag == "!!null"

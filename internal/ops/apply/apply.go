@@ -50,7 +50,7 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options planner.Options) (*Run
 		return nil, err
 	}
 	if facts.Rights, err = readRights(ctx, f, report); err == nil && facts.Rights != nil {
-		err = records.Access.AddClients(facts.Rights.Have.Clients())
+		records.Access.AddClients(facts.Rights.Have.Clients())
 	}
 	if err != nil {
 		return nil, err

@@ -123,9 +123,7 @@ func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
 	for _, m := range machines {
 		listed = credentials.Union(listed, m.State.Revocations.All())
 	}
-	if r.Access, err = planner.NewAccess(f.Cluster, f.Secrets, credentials.Merge(local, applied), listed, now); err != nil {
-		return err
-	}
+	r.Access = planner.NewAccess(f.Cluster, f.Secrets, credentials.Merge(local, applied), listed, now)
 	r.Access.NoteNewClients(applied)
 	for _, m := range machines {
 		r.Access.AddMachine(m.State)
@@ -217,7 +215,8 @@ func (r *Records) ReadUsers(ctx context.Context, f *fleet.Fleet, report *health.
 	if unknown != nil {
 		return false, ctx.Err()
 	}
-	return have.Enabled, r.Access.AddClients(have.Clients())
+	r.Access.AddClients(have.Clients())
+	return have.Enabled, nil
 }
 
 // recordAddresses keeps the found addresses for render, and for commands that have no SSH.
@@ -236,9 +235,7 @@ func recordAddresses(f *fleet.Fleet) {
 func (r *Records) revoke(
 	ctx context.Context, f *fleet.Fleet, entries credentials.Record, machines []*fleet.Machine,
 ) (unrecorded, err error) {
-	if err := r.Access.Revoke(entries); err != nil {
-		return nil, err
-	}
+	r.Access.Revoke(entries)
 	unrecorded = r.recordCredentials(ctx, f)
 	list, err := f.Secrets.RevocationList(r.Access.Refused)
 	if err != nil {

@@ -72,12 +72,9 @@ func Revoke(store secrets.Store, r Revocation, dir string, now time.Time) (summa
 			return nil, err
 		}
 		// A lock file of an earlier release does not have them.
-		issued, err := render.New(c, &s).Credentials(now)
-		if err != nil {
-			return nil, err
-		}
-		record = credentials.Merge(record, issued)
-		return &s, s.Revoke(holder, now)
+		record = credentials.Merge(record, render.New(c, &s).Credentials(now))
+		s.Revoke(holder, now)
+		return &s, nil
 	})
 	if err != nil {
 		return "", nil, err
@@ -88,11 +85,8 @@ func Revoke(store secrets.Store, r Revocation, dir string, now time.Time) (summa
 	}
 	// These have the certificates that other secrets gave. apply would find them too, unless these secrets are lost first.
 	ended := record.Where(func(e credentials.Entry) bool { return e.Holder == holder && holder.Client != "" })
-	current, err := result.Renderer.Credentials(now)
-	if err == nil {
-		err = store.RecordCredentials(credentials.Merge(record, current, ended.As(credentials.Revoked)), now)
-	}
-	result.Warnings.Absorb(err)
+	record = credentials.Merge(record, result.Renderer.Credentials(now), ended.As(credentials.Revoked))
+	result.Warnings.Absorb(store.RecordCredentials(record, now))
 
 	which := "every certificate of " + holder.Name()
 	if revocation.after.HasUnrecorded() || holder.Member != "" {

@@ -49,7 +49,7 @@ func WriteBundle(
 	}
 	archive, err := pack(f.Cluster.Name+"-doctor/", files)
 	if err == nil {
-		err = atomicfile.WriteWhole(path, archive, 0o600)
+		err = atomicfile.Replace(path, archive, 0o600)
 	}
 	if err != nil {
 		return problem.InFile(path, "cannot write the bundle: "+problem.Cause(err), "choose a path in a directory of yours")

@@ -176,7 +176,7 @@ func (d Dir) stage(changes []Change) error {
 			}
 			made = dir
 		}
-		if err := atomicfile.StageFrom(d.join(c.Path), c.content, c.mode); err != nil {
+		if err := atomicfile.Stage(d.join(c.Path), c.content, c.mode); err != nil {
 			return err
 		}
 	}
