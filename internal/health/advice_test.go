@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -280,7 +281,7 @@ func TestAdvice(t *testing.T) {
 		"a join that waits": {3, func(w *world) { w.down(3, wiped) }, "apply", "waiting: no majority", false},
 
 		"the quota": {
-			3, func(w *world) { w.answers[0].Status.DBSize = DefaultQuota }, "defrag", "quota", false,
+			3, func(w *world) { w.answers[0].Status.DBSize = etcdconfig.DefaultQuota }, "defrag", "quota", false,
 		},
 		"NOSPACE":    {3, func(w *world) { w.alarm(NoSpace, 0xab) }, "defrag", "NOSPACE", false},
 		"other data": {3, func(w *world) { w.Differing = []string{"m2"} }, "member reset m2", "differs", false},
@@ -332,7 +333,7 @@ func TestAdvice(t *testing.T) {
 		}, "ssh m3.etcd.test sudo systemctl enable --now etcd-member", "", false},
 
 		"no defrag that would be refused": {3, func(w *world) {
-			w.answers[0].Status.DBSize = DefaultQuota
+			w.answers[0].Status.DBSize = etcdconfig.DefaultQuota
 			w.down(3, stopped)
 			w.unreachable(3)
 		}, "", "would cost the quorum", false},

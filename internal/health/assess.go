@@ -12,9 +12,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// DefaultQuota is etcd's. Before 3.6 a member does not tell its quota.
-const DefaultQuota = etcdconfig.DefaultQuota
-
 // Assess judges the answers and the evidence against the file.
 func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	isJoin := func(answer Answer) bool { return answer.IsJoin }
@@ -23,9 +20,12 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	a := assessment{
 		Report: &Report{
 			Cluster: c.Name, Alarms: []observed.Alarm{}, Faults: []Fault{}, AuthEnabled: evidence.Auth.Enabled, Auth: evidence.Auth,
-			file: c.File, lockPath: evidence.LockPath, backups: restoreSource(c),
+			file: c.File, lockPath: evidence.LockPath,
 		},
 		cluster: c, answers: answers, evidence: evidence,
+	}
+	if c.UploadsBackups() {
+		a.backups = string(c.Backups.To)
 	}
 	// First the facts, since every remedy depends on all of them.
 	a.identify()
@@ -114,10 +114,8 @@ func (a *assessment) addMembers() (subjects []subject) {
 		if slices.Contains(entries, entry) {
 			continue
 		}
-		answer := Answer{Unlisted: true}
-		if i := slices.IndexFunc(a.answers, func(s Answer) bool { return s.Unlisted && s.HasPeerURL(entry) }); i >= 0 {
-			answer = a.answers[i]
-		}
+		answer := first(a.answers, func(s Answer) bool { return s.Unlisted && s.HasPeerURL(entry) })
+		answer.Unlisted = true
 		if answer.Member = entry.Name; entry.Name == "" || a.Member(entry.Name).Name != "" {
 			answer.Member = entry.ID.String()
 		}
@@ -154,10 +152,7 @@ func (a *assessment) isOldEntry(entry *observed.Peer) bool {
 
 // entryOf finds a member ID in the cluster's list.
 func (a *assessment) entryOf(id ID) *observed.Peer {
-	if i := slices.IndexFunc(a.reference.Members, func(e *observed.Peer) bool { return e.ID == id }); i >= 0 {
-		return a.reference.Members[i]
-	}
-	return nil
+	return first(a.reference.Members, func(e *observed.Peer) bool { return e.ID == id })
 }
 
 // describe gives a member's standing.
@@ -216,7 +211,8 @@ func (a *assessment) addFigures(s *subject) {
 	}
 	configured, _ := strconv.ParseInt(setting, 10, 64) // 0 if unset
 	s.DBSize, s.DBSizeInUse, s.toldQuota = status.DBSize, status.DBSizeInUse, status.DBSizeQuota
-	s.Quota = max(cmp.Or(status.DBSizeQuota, configured, DefaultQuota), 0)
+	// Before 3.6 a member does not tell its quota.
+	s.Quota = max(cmp.Or(status.DBSizeQuota, configured, etcdconfig.DefaultQuota), 0)
 	if s.Foreign {
 		return
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/backup/target"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // Backups is what the agents know of the store.
@@ -81,11 +80,4 @@ func (a *assessment) uploadHint(cause string) string {
 		return cmp.Or(cause, "see `journalctl -u etcd-agent` on the members")
 	}
 	return a.seeJournal(a.Backups.Uploader, "etcd-agent")
-}
-
-func restoreSource(c *spec.Cluster) string {
-	if c.UploadsBackups() {
-		return string(c.Backups.To)
-	}
-	return "SNAPSHOT"
 }

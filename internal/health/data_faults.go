@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -26,11 +28,8 @@ func (r *Report) RoomToJoin() int64 { return LogSegment + r.Member(r.Leader).DBS
 // Raiser is the member that an alarm names. It is false if that member is gone, or
 // if etcd could not tell which is at fault.
 func (r *Report) Raiser(alarm observed.Alarm) (Member, bool) {
-	raisers := r.Where(func(m Member) bool { return m.ID == alarm.MemberID && m.ID != 0 })
-	if len(raisers) == 0 {
-		return Member{}, false
-	}
-	return raisers[0], true
+	raiser := first(r.Members, func(m Member) bool { return m.ID == alarm.MemberID && m.ID != 0 })
+	return raiser, raiser.ID != 0
 }
 
 // addDataFaults adds what keeps a write from succeeding, or the members from agreeing.
@@ -85,3 +84,6 @@ func (a *assessment) alarmFault(alarm observed.Alarm) Fault {
 	return advise(clearCorrupt, raiser.Name, cause,
 		"once every voter serves, run "+problem.Command(disarm)+", which first checks that their data agrees")
 }
+
+// Size writes bytes in the largest unit that fits.
+func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -20,7 +20,7 @@ type liveCluster struct {
 	revision int64
 }
 
-func (c liveCluster) String() string {
+func (c *liveCluster) String() string {
 	state := "has no quorum"
 	if c.serves {
 		state = fmt.Sprintf("serves at revision %d", c.revision)
@@ -46,7 +46,7 @@ func (a *assessment) findClusters() {
 			continue
 		}
 		if a.live(id) == nil {
-			a.clusters = append(a.clusters, liveCluster{id: id})
+			a.clusters = append(a.clusters, &liveCluster{id: id})
 		}
 		c := a.live(id)
 		c.members, c.serves = append(c.members, answer.Member), c.serves || answer.Quorate
@@ -55,10 +55,7 @@ func (a *assessment) findClusters() {
 }
 
 func (r *Report) live(id ID) *liveCluster {
-	if i := slices.IndexFunc(r.clusters, func(c liveCluster) bool { return c.id == id }); i >= 0 {
-		return &r.clusters[i]
-	}
-	return nil
+	return first(r.clusters, func(c *liveCluster) bool { return c.id == id })
 }
 
 // identify decides which cluster is the one to keep. Only records decide, never the clusters' sizes.
@@ -85,8 +82,9 @@ func (a *assessment) identify() {
 		a.Recorded = current[0]
 	}
 
-	if lock := a.evidence.Lock.ID; accept == 0 && a.Recorded.ID != 0 && a.Recorded.ID != lock {
-		a.staleLock = lock
+	if lock := a.evidence.Lock.ID; accept == 0 && lock != 0 && a.Recorded.ID != 0 && a.Recorded.ID != lock {
+		a.StaleLock = fmt.Sprintf("%s records the cluster %s, which the members record as replaced by %s; "+
+			"get the current lock file, or run %s", a.lockPath, lock, a.Recorded.ID, a.Hint("apply"))
 	}
 
 	a.accepted = accept != 0 && accept != a.evidence.Lock.ID
@@ -94,11 +92,11 @@ func (a *assessment) identify() {
 	a.ClusterID = a.Recorded.ID
 	if a.ClusterID == 0 && len(a.clusters) > 0 {
 		// The report has to describe one of them. No command acts on this choice.
-		a.ClusterID = slices.MaxFunc(a.clusters, func(x, y liveCluster) int {
+		a.ClusterID = slices.MaxFunc(a.clusters, func(x, y *liveCluster) int {
 			return cmp.Or(cmp.Compare(count(x.serves), count(y.serves)), cmp.Compare(len(x.members), len(y.members)))
 		}).id
 	}
-	a.Split = slices.ContainsFunc(a.clusters, func(c liveCluster) bool { return c.id != a.ClusterID })
+	a.Split = slices.ContainsFunc(a.clusters, func(c *liveCluster) bool { return c.id != a.ClusterID })
 	a.Undecided = a.Recorded.ID == 0 && (a.Split || len(current) > 1)
 	serving := a.servingClusters()
 	a.Unaccepted = len(serving) == 1 && (serving[0].id != a.ClusterID || a.Undecided && !a.Split)
@@ -112,13 +110,13 @@ func (a *assessment) records() []member.Lineage {
 	return slices.DeleteFunc(records, func(l member.Lineage) bool { return l.ID == 0 })
 }
 
-func (r *Report) servingClusters() []liveCluster {
-	return slices.DeleteFunc(slices.Clone(r.clusters), func(c liveCluster) bool { return !c.serves })
+func (r *Report) servingClusters() []*liveCluster {
+	return slices.DeleteFunc(slices.Clone(r.clusters), func(c *liveCluster) bool { return !c.serves })
 }
 
 // OtherServes reports whether a cluster other than [Report.ClusterID] has a quorum.
 func (r *Report) OtherServes() bool {
-	return slices.ContainsFunc(r.clusters, func(c liveCluster) bool { return c.serves && c.id != r.ClusterID })
+	return slices.ContainsFunc(r.clusters, func(c *liveCluster) bool { return c.serves && c.id != r.ClusterID })
 }
 
 // Foreign lists the members that are in another cluster than [Report.ClusterID].
@@ -148,7 +146,7 @@ func (r *Report) identityFault() Fault {
 	}
 	clusters := strings.Join(descriptions, "; ")
 	accept := func(id string) string { return r.Hint("apply", "--accept-cluster", id) }
-	restore := r.Hint("restore", "--from", r.backups)
+	restore := r.RestoreHint()
 	resetOthers := func(id string) string { return r.Hint("member reset", "NAME", "--accept-cluster", id) }
 	const split = "the members are in more than one cluster"
 
@@ -203,4 +201,4 @@ func (r *Report) identityFault() Fault {
 	}
 }
 
-func (r *Report) wasReplaced(c liveCluster) bool { return slices.Contains(r.Recorded.Replaces, c.id) }
+func (r *Report) wasReplaced(c *liveCluster) bool { return slices.Contains(r.Recorded.Replaces, c.id) }

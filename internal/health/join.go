@@ -89,8 +89,8 @@ func (a *assessment) addJoinFaults(subjects []subject, endpoints []Answer) {
 	}
 	// A member whose client URL is out of reach gives no answer of its own, so the endpoints' list counts too.
 	entries := a.reference.Members
-	if i := slices.IndexFunc(endpoints, func(e Answer) bool { return e.Members != nil }); entries == nil && i >= 0 {
-		entries = endpoints[i].Members
+	if entries == nil {
+		entries = first(endpoints, func(e Answer) bool { return e.Members != nil }).Members
 	}
 	for _, entry := range entries {
 		if isLocal(entry.PeerURLs) {
@@ -122,8 +122,8 @@ func isLocal(urls []string) bool {
 // addJoinWarnings tells what the move changes, although the cluster can take it.
 func (a *assessment) addJoinWarnings() {
 	c, old := a.cluster, slices.DeleteFunc(a.Incumbents(nil), func(m Incumbent) bool { return !m.Old || !m.Answered })
-	a.upgradesOnPrune = slices.ContainsFunc(old, func(m Incumbent) bool { return m.Release.Minor == c.Etcd.Version.Minor-1 })
-	if a.upgradesOnPrune {
+	a.UpgradesOnPrune = slices.ContainsFunc(old, func(m Incumbent) bool { return m.Release.Minor == c.Etcd.Version.Minor-1 })
+	if a.UpgradesOnPrune {
 		a.warn("the cluster upgrades itself to %s when the last old member leaves; to avoid that, set etcd.version "+
 			"to the old members' series before the new ones boot", c.Etcd.Version.Series())
 	}
@@ -157,6 +157,3 @@ func peerFault(s subject, join *spec.Join) (cause, remedy string) {
 	}
 	return "", ""
 }
-
-// UpgradesOnPrune reports whether only old members keep the cluster at an earlier series than the file's.
-func (r *Report) UpgradesOnPrune() bool { return r.upgradesOnPrune }

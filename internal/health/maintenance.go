@@ -1,7 +1,6 @@
 package health
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -47,8 +46,8 @@ func (a *assessment) addMaintenance() {
 	}
 	a.Maintenance.Lock = &LockHolder{holder.Name, holder.Reason, holder.Since}
 	if holder.MemberID != 0 && a.Member(holder.Name).State != Voter {
-		a.Warnings = append(a.Warnings, fmt.Sprintf("%s has not come back, which blocks the reboots and defragmentation "+
-			"of all others; if it is gone for good, replace it or run %s", holder.Name, a.Hint("member remove", holder.Name)))
+		a.warn("%s has not come back, which blocks the reboots and defragmentation "+
+			"of all others; if it is gone for good, replace it or run %s", holder.Name, a.Hint("member remove", holder.Name))
 	}
 }
 
@@ -61,8 +60,7 @@ func (a *assessment) addAgents() {
 		machine, inspected := a.evidence.Machines[m.Name]
 		effect := ""
 		if wantsLock := a.cluster.Updates.Strategy == spec.UpdatesLock; wantsLock && machine.Staggered {
-			a.Warnings = append(a.Warnings,
-				fmt.Sprintf("%s still reboots in its own window, without the maintenance lock; run %s", m.Name, a.Hint("apply")))
+			a.warn("%s still reboots in its own window, without the maintenance lock; run %s", m.Name, a.Hint("apply"))
 		} else if wantsLock {
 			effect = ", so it does not reboot for updates"
 		}
@@ -72,11 +70,11 @@ func (a *assessment) addAgents() {
 			m.Agent = AgentRunning
 		case agent.Installed:
 			m.Agent = AgentStopped
-			a.Warnings = append(a.Warnings, fmt.Sprintf("the agent of %s does not run%s; run %s, or %s",
-				m.Name, effect, a.Hint("apply"), a.seeJournal(m.Name, "etcd-agent")))
+			a.warn("the agent of %s does not run%s; run %s, or %s",
+				m.Name, effect, a.Hint("apply"), a.seeJournal(m.Name, "etcd-agent"))
 		default:
 			m.Agent = AgentMissing
-			a.Warnings = append(a.Warnings, fmt.Sprintf("%s has no agent%s; run %s", m.Name, effect, a.Hint("apply")))
+			a.warn("%s has no agent%s; run %s", m.Name, effect, a.Hint("apply"))
 		}
 	}
 }

@@ -86,7 +86,7 @@ func (r *Report) CheckReset(names ...string) error {
 		if r.HasNoFaultTolerance() && r.Member(name).Votes {
 			return problem.New("the others have no quorum without "+name+", so it could not join again",
 				"with two voters, run "+r.Hint("member remove", name)+" first; with one, only "+
-					r.Hint("restore", "--from", r.backups)+" replaces its data")
+					r.RestoreHint()+" replaces its data")
 		}
 	}
 	return r.checkLeft(len(r.Voters()), "stopping", names...)

@@ -28,7 +28,7 @@ type Report struct {
 	// Warnings and NotChecked do not make a cluster unhealthy.
 	Warnings   []string `json:"warnings,omitzero"`
 	NotChecked []string `json:"notChecked,omitzero"`
-	// Survivor is [Report.BestSurvivor] of a cluster that has lost its quorum.
+	// Survivor is the member from whose data a restore loses the fewest writes, in a cluster that has lost its quorum.
 	Survivor string `json:"bestSurvivor,omitzero"`
 
 	// Behind is the members' generation of which this checkout does not know.
@@ -55,17 +55,18 @@ type Report struct {
 	Unaccepted bool `json:"-"`
 	// CannotAuthenticate is true if TLS fails with members that are up, so that they may well have a quorum.
 	CannotAuthenticate bool `json:"-"`
+	// StaleLock is a warning, if a member's record replaces the cluster that the lock file records.
+	StaleLock string `json:"-"`
+	// UpgradesOnPrune is true if only old members keep the cluster at an earlier series than the file's.
+	UpgradesOnPrune bool `json:"-"`
 
 	// file and lockPath are the cluster file as it was given, and its lock file.
 	file, lockPath string
-	// backups is what a remedy has restore read: the store, or a placeholder.
+	// backups is the store, if there is one.
 	backups  string
-	clusters []liveCluster
-	// staleLock is the lock file's cluster, if a member's record replaces it.
-	staleLock ID
+	clusters []*liveCluster
 	// accepted is true if the cluster to keep is the operator's choice, which the lock file does not record.
-	accepted        bool
-	upgradesOnPrune bool
+	accepted bool
 }
 
 // An ID is a member's or a cluster's.
@@ -150,10 +151,15 @@ type Fault struct {
 
 // Member finds a member by name; it is the zero Member if there is none.
 func (r *Report) Member(name string) Member {
-	if i := slices.IndexFunc(r.Members, func(m Member) bool { return m.Name == name }); i >= 0 {
-		return r.Members[i]
+	return first(r.Members, func(m Member) bool { return m.Name == name })
+}
+
+// first is the first item that passes a test, or else the zero value.
+func first[T any](items []T, test func(T) bool) (item T) {
+	if i := slices.IndexFunc(items, test); i >= 0 {
+		return items[i]
 	}
-	return Member{}
+	return item
 }
 
 // Where lists the members that pass a test.
@@ -179,10 +185,7 @@ func (r *Report) Alarmed(kind string) bool {
 
 // FaultOf is a member's first fault.
 func (r *Report) FaultOf(name string) Fault {
-	if i := slices.IndexFunc(r.Faults, func(f Fault) bool { return f.Member == name }); i >= 0 {
-		return r.Faults[i]
-	}
-	return Fault{}
+	return first(r.Faults, func(f Fault) bool { return f.Member == name })
 }
 
 // Majority is the quorum of so many voters.

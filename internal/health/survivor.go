@@ -9,18 +9,18 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// BestSurvivor names the member from whose data a restore loses the fewest writes:
+// bestSurvivor is the member from whose data a restore loses the fewest writes:
 // the one that knows the most log entries to be committed. It is false if no member
 // is known to have the cluster's data.
-func (r *Report) BestSurvivor() (name string, ok bool) {
+func (r *Report) bestSurvivor() (best Member, ok bool) {
 	survivors := r.Where(func(m Member) bool { return m.hasDatabase && !m.Foreign })
 	if len(survivors) == 0 {
-		return "", false
+		return best, false
 	}
 	rank := func(m Member) []uint64 {
 		return []uint64{count(m.isIntact()), count(m.failure != observed.CorruptDatabase), m.CommitIndex}
 	}
-	return slices.MaxFunc(survivors, func(a, b Member) int { return slices.Compare(rank(a), rank(b)) }).Name, true
+	return slices.MaxFunc(survivors, func(a, b Member) int { return slices.Compare(rank(a), rank(b)) }), true
 }
 
 // isIntact reports whether the member is known to have data of the cluster that etcd can start from.
@@ -41,7 +41,7 @@ func (a *assessment) addQuorumFault() {
 	if a.Quorum {
 		return
 	}
-	best, hasSurvivor := a.BestSurvivor()
+	best, hasSurvivor := a.bestSurvivor()
 	switch {
 	case len(a.heldByRestore()) > 0:
 		a.add(a.restoreFault())
@@ -49,14 +49,14 @@ func (a *assessment) addQuorumFault() {
 		a.add(a.authenticationFault())
 	case a.Undecided:
 	case hasSurvivor:
-		a.Survivor = best
-		fault := a.lostQuorumFault(a.Member(best))
+		a.Survivor = best.Name
+		fault := a.lostQuorumFault(best)
 		a.add(fault)
 		a.needsRestore = fault.priority == fixCluster
 	case a.Recorded.ID != 0 && !a.Split && a.everyMember(a.hasLostData):
 		a.needsRestore = true
 		a.add(advise(fixCluster, "", fmt.Sprintf("no member has the data of the recorded cluster %s", a.Recorded.ID),
-			"run "+a.Hint("restore", "--from", a.backups)+"; the writes since that snapshot are lost"))
+			"run "+a.RestoreHint()+"; the writes since that snapshot are lost"))
 	}
 }
 
@@ -94,7 +94,7 @@ func (a *assessment) lostQuorumFault(best Member) Fault {
 	switch {
 	case best.failure == observed.CorruptDatabase:
 		return advise(fixCluster, "", cause,
-			"run "+a.Hint("restore", "--from", a.backups)+"; the writes since that snapshot are lost")
+			"run "+a.RestoreHint()+"; the writes since that snapshot are lost")
 	case !a.everyMember(inspected), len(intact) > 1 && slices.ContainsFunc(intact, mayBeAhead):
 		return advise(investigate, "", cause,
 			"start the other members first, since one may have later writes; then run "+problem.Command(restore)+loses)

@@ -14,8 +14,8 @@ func (a *assessment) warn(format string, args ...any) {
 
 // addWarnings adds what is no fault yet, and what could not be checked.
 func (a *assessment) addWarnings() {
-	if stale := a.StaleLock(); stale != "" {
-		a.warn("%s", stale)
+	if a.StaleLock != "" {
+		a.warn("%s", a.StaleLock)
 	}
 	stale := a.staleSecrets()
 	if stale != "" && !a.CannotAuthenticate {
@@ -47,13 +47,4 @@ func whyNoLogin(err error) string {
 		return sshErr.Error() + "; " + sshErr.Remedy()
 	}
 	return problem.OneLine(err)
-}
-
-// StaleLock is a warning if a member's record replaces the cluster that the lock file records.
-func (r *Report) StaleLock() string {
-	if r.staleLock == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%s records the cluster %s, which the members record as replaced by %s; "+
-		"get the current lock file, or run %s", r.lockPath, r.staleLock, r.Recorded.ID, r.Hint("apply"))
 }

@@ -214,7 +214,7 @@ func (p *Plan) addForAll(kind Kind, needs func(*Node) bool) {
 func (p *Plan) needsSnapshot() bool {
 	halfDone := slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.Running.Minor == p.Cluster.Etcd.Version.Minor })
 	return p.upgrading() != nil && (p.Report.Quorum || !halfDone) ||
-		p.Options.Prune && p.Report.UpgradesOnPrune()
+		p.Options.Prune && p.Report.UpgradesOnPrune
 }
 
 // upgrading is a member that this run moves to a newer series, or nil.

@@ -58,10 +58,8 @@ func (f Files) Commit() string {
 			return ""
 		}
 	}
-	if commit, ok := f.run("rev-parse", "--verify", "HEAD"); ok {
-		return commit
-	}
-	return ""
+	commit, _ := f.run("rev-parse", "--verify", "HEAD") // it prints nothing if it fails
+	return commit
 }
 
 var commitName = regexp.MustCompile(`^[0-9a-f]{40,64}$`)

@@ -3,9 +3,12 @@
 package observed
 
 import (
+	"crypto/x509"
 	"net/netip"
+	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/agent/settings"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/history"
@@ -136,3 +139,21 @@ func (r Revocations) All() credentials.Serials { return credentials.Union(r.List
 
 // RefusesEveryone reports whether etcd fails every handshake, for want of a list that it can read.
 func (r Revocations) RefusesEveryone() bool { return r.Damaged || r.Checked && !r.Exists }
+
+// ServerCertificate is nil if the member has none.
+func (s State) ServerCertificate() *x509.Certificate {
+	if all := certs.Certificates(s.ServerCert); len(all) > 0 {
+		return all[0]
+	}
+	return nil
+}
+
+// Trusts reports whether the member's bundle has that CA.
+func (s State) Trusts(ca *x509.Certificate) bool {
+	return slices.ContainsFunc(certs.Certificates(s.CA), ca.Equal)
+}
+
+// SharesCA reports whether the member's bundle and another have a CA in common.
+func (s State) SharesCA(bundle []byte) bool {
+	return slices.ContainsFunc(certs.Certificates(bundle), s.Trusts)
+}

@@ -20,6 +20,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
@@ -36,7 +37,7 @@ func WriteBundle(
 		"cluster.yaml": clusterFile,
 	}
 	for _, m := range f.Machines.Reached() {
-		collected, err := m.Session.Collect(ctx, ownUnits(f, m.Name)...)
+		collected, err := m.Session.Collect(ctx, ownUnits(f, m.Member)...)
 		if err != nil {
 			collected = map[string]string{"error.txt": err.Error() + "\n"}
 		}
@@ -58,11 +59,7 @@ func WriteBundle(
 }
 
 // ownUnits are the units that etcdgen gives the member. A unit of the user's may have a name like theirs, and print anything.
-func ownUnits(f *fleet.Fleet, name string) (units []string) {
-	m, err := f.Cluster.Member(name)
-	if err != nil {
-		return nil
-	}
+func ownUnits(f *fleet.Fleet, m spec.Member) (units []string) {
 	// What can fail is the keys and the registry login, and the units are complete without them.
 	machine, _ := render.New(f.Cluster, f.Secrets).Machine(m)
 	for _, unit := range machine.Units {

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -113,7 +114,7 @@ func checkSpace(m *machine, status *health.Report) Check {
 	const remedy = "free space in " + member.DataDir + ", such as old backups and " + member.StateDir +
 		"/aside-*, or enlarge the disk"
 	seen := status.Member(m.Name)
-	quota, free := cmp.Or(seen.Quota, health.DefaultQuota), health.Size(m.space.Free)
+	quota, free := cmp.Or(seen.Quota, etcdconfig.DefaultQuota), health.Size(m.space.Free)
 	// Defragmenting a database that has reached its quota takes a second copy.
 	switch wanted := 2*quota - seen.DBSize + 2*health.LogSegment; {
 	case m.space.Free < 2*health.LogSegment:

@@ -100,22 +100,15 @@ func Run(ctx context.Context, f *fleet.Fleet, status *health.Report, version str
 			r.add("ssh", declared.Name, noLogin(err))
 			continue
 		}
-		for _, c := range []struct {
-			name  string
-			check Check
-		}{
-			{"fsync", checkFsync(f.Cluster, m)},
-			{"space", checkSpace(m, status)},
-			{"address", checkAddress(m)},
-			{"round-trip", checkRoundTrips(f.Cluster, m)},
-			{"mtu", checkMTU(m)},
-			{"clock", checkClock(m, machines)},
-			{"dns", checkDNS(f.Cluster, m, machines)},
-			{"firewall", checkFirewall(f.Cluster, m, status)},
-			{"hold", checkHold(m, status)},
-		} {
-			r.add(c.name, m.Name, c.check)
-		}
+		r.add("fsync", m.Name, checkFsync(f.Cluster, m))
+		r.add("space", m.Name, checkSpace(m, status))
+		r.add("address", m.Name, checkAddress(m))
+		r.add("round-trip", m.Name, checkRoundTrips(f.Cluster, m))
+		r.add("mtu", m.Name, checkMTU(m))
+		r.add("clock", m.Name, checkClock(m, machines))
+		r.add("dns", m.Name, checkDNS(f.Cluster, m, machines))
+		r.add("firewall", m.Name, checkFirewall(f.Cluster, m, status))
+		r.add("hold", m.Name, checkHold(m, status))
 	}
 	r.addEtcd(status, machines)
 	r.add("hashes", "", checkHashes(ctx, f))

@@ -16,17 +16,16 @@ const addressTime = 45 * time.Second
 
 // findAddresses puts the machines' addresses into the cluster, where the file has none.
 // Only a command that may change the machines has them look again, and waits for them.
-func (ms *Machines) findAddresses(ctx context.Context, mayChange bool, progress Progress) {
+func (ms *Machines) findAddresses(ctx context.Context, mayChange bool) {
 	if !ms.cluster.FindsAddresses() {
 		return
 	}
 	if mayChange {
 		// The plan reports each machine that has no address in the end.
-		_ = Each(ms.Reached(), func(m *Machine) error { return m.awaitAddress(ctx, progress) })
+		_ = Each(ms.Reached(), func(m *Machine) error { return m.awaitAddress(ctx, ms.progress) })
 	}
 	states, _ := ms.states()
 	ms.cluster = health.WithFoundAddresses(ms.cluster, states)
-	ms.finder.cluster = ms.cluster
 	for i, result := range ms.results {
 		if result.member = ms.cluster.Members[i]; result.machine != nil {
 			result.machine.Member = result.member

@@ -15,22 +15,23 @@ import (
 // The pause between two rounds of logins to machines that are not up yet grows from the one to the other.
 const shortestBootPause, longestBootPause = 50 * time.Millisecond, 2 * time.Second
 
-// logIn goes on trying the machines that are not up, for as long as wait, and tells how far each has come.
-func (ms *Machines) logIn(ctx context.Context, wait time.Duration, progress Progress) error {
+// logIn goes on trying the machines that are not up, for as long as [Options.Wait], and tells how far each has come.
+func (ms *Machines) logIn(ctx context.Context) error {
 	for _, m := range ms.cluster.Members {
 		ms.results = append(ms.results, &loginResult{member: m})
 	}
-	find := ms.finder
-	find.mayBeInstalling = wait > 0 && ms.cluster.PXE != nil && !ms.cluster.LiveBoot()
+	wait := ms.options.Wait
+	ms.mayBeInstalling = wait > 0 && ms.cluster.PXE != nil && !ms.cluster.LiveBoot()
+	defer func() { ms.mayBeInstalling = false }()
 	told := map[string]string{}
 	for began := time.Now(); ; {
-		if err := find.findAll(ctx, ms.results); err != nil || wait == 0 {
+		if err := ms.findAll(ctx); err != nil || wait == 0 {
 			return err
 		}
 		for _, r := range ms.results {
 			if text := r.progress(); told[r.member.Name] != text {
 				told[r.member.Name] = text
-				progress.Logf("%s: %s", r.member.Name, text)
+				ms.progress.Logf("%s: %s", r.member.Name, text)
 			}
 		}
 		if !slices.ContainsFunc(ms.results, (*loginResult).mayComeUp) || time.Since(began) > wait {

@@ -38,8 +38,9 @@ type Etcd struct {
 	// auth has each cluster's answer to whether its authentication is on.
 	auth map[health.ID]health.Auth
 
-	// lease is that of the maintenance lock, once this command has taken it.
-	lease *heldLease
+	// held is this command's hold on the maintenance lock, once it has taken it, and endLease gives that up.
+	held     observed.LockHolder
+	endLease func()
 }
 
 func (e *Etcd) connect(ctx context.Context, s *secrets.Secrets, via route.Via) error {
@@ -53,7 +54,7 @@ func (e *Etcd) connect(ctx context.Context, s *secrets.Secrets, via route.Via) e
 }
 
 func (e *Etcd) close() {
-	e.lease.end()
+	e.endLease()
 	if e.observer != nil {
 		_ = e.observer.Close() // nothing is left to do about it
 	}
@@ -98,14 +99,6 @@ func (e *Etcd) ReadRights(ctx context.Context, report *health.Report) (rbac.Stat
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
 	return e.observer.ReadRBAC(ctx, e.machines.cluster, report)
-}
-
-// Accept makes the reports go by that cluster, as [Options.AcceptCluster] does. It is
-// for a command that has itself seen the cluster come into being.
-func (e *Etcd) Accept(id health.ID) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.evidence.Accept = id
 }
 
 func (e *Etcd) setLock(cluster member.Lineage) {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -64,9 +65,10 @@ network: {cidr: 192.0.2.0/24}
 platform: vultr
 members: [{name: a, ip: 192.0.2.1}, {name: b, ip: 192.0.2.2}]`)))
 	n.Machines = &Machines{
-		cluster: c,
-		finder:  finder{cluster: c, secrets: must.Get(secrets.New(c, time.Now()))},
-		locker:  locker{command: "apply", progress: Progress{Log: io.Discard, Timeout: time.Minute}},
+		cluster:  c,
+		secrets:  must.Get(secrets.New(c, time.Now())),
+		options:  Options{Lock: "apply", Via: route.SSH},
+		progress: Progress{Log: io.Discard, Timeout: time.Minute},
 	}
 	t.Cleanup(n.close)
 	return n
@@ -75,7 +77,7 @@ members: [{name: a, ip: 192.0.2.1}, {name: b, ip: 192.0.2.2}]`)))
 // put makes host lead to the machine of a member.
 func (n *fakeNetwork) put(name, host string) {
 	state := fmt.Sprintf("etcd\tETCD_NAME=%s\nlisten\tETCD_LISTEN_PEER_URLS=https://192.0.2.1:2380\n", name)
-	for line := range strings.Lines(string(n.finder.secrets.Bundle())) {
+	for line := range strings.Lines(string(n.secrets.Bundle())) {
 		state += "ca\t" + line
 	}
 	n.set(host, "inspect", state)

@@ -50,8 +50,6 @@ type Fleet struct {
 	Machines *Machines
 	Etcd     *Etcd
 	Progress Progress
-	// Behind is the members' generation of which this checkout does not know, or nil.
-	Behind *history.Generation
 
 	checkout history.Checkout
 }
@@ -60,8 +58,9 @@ type Fleet struct {
 // no error, but one that turns out to be another machine is.
 func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options Options) (*Fleet, error) {
 	c, progress := store.Cluster, Progress{Log: options.Log, Timeout: options.Timeout}
-	f := &Fleet{Cluster: c, Store: store, Secrets: s, Machines: newMachines(c, s, options, progress), Progress: progress}
-	f.Etcd = &Etcd{machines: f.Machines, progress: progress, auth: map[health.ID]health.Auth{}}
+	machines := &Machines{cluster: c, secrets: s, options: options, progress: progress}
+	etcd := &Etcd{machines: machines, progress: progress, auth: map[health.ID]health.Auth{}, endLease: func() {}}
+	f := &Fleet{Cluster: c, Store: store, Secrets: s, Machines: machines, Etcd: etcd, Progress: progress}
 	if err := f.open(ctx, options); err != nil {
 		f.Close()
 		return nil, err
@@ -109,10 +108,10 @@ func (f *Fleet) logIn(ctx context.Context, options Options) error {
 		ctx, cancel = context.WithTimeout(ctx, options.Timeout/2)
 		defer cancel()
 	}
-	if err := f.Machines.logIn(ctx, options.Wait, f.Progress); err != nil && !options.SkipWrongMachines {
+	if err := f.Machines.logIn(ctx); err != nil && !options.SkipWrongMachines {
 		return err
 	}
-	if err := f.Machines.locker.lockAll(ctx, f.Machines.Reached()); err != nil {
+	if err := f.Machines.lockAll(ctx); err != nil {
 		return err
 	}
 	f.findAddresses(ctx, options.Lock != "")
@@ -120,7 +119,7 @@ func (f *Fleet) logIn(ctx context.Context, options Options) error {
 }
 
 func (f *Fleet) findAddresses(ctx context.Context, mayChange bool) {
-	f.Machines.findAddresses(ctx, mayChange, f.Progress)
+	f.Machines.findAddresses(ctx, mayChange)
 	f.Cluster, f.Store.Cluster = f.Machines.cluster, f.Machines.cluster
 }
 
@@ -130,7 +129,7 @@ func (f *Fleet) UseSecrets(s *secrets.Secrets) error {
 	if err != nil {
 		return err
 	}
-	f.Secrets, f.Etcd.evidence.Secrets, f.Machines.finder.secrets = s, s, s
+	f.Secrets, f.Etcd.evidence.Secrets, f.Machines.secrets = s, s, s
 	f.Etcd.observer.SetIdentity(admin)
 	return nil
 }
@@ -140,7 +139,7 @@ func (f *Fleet) UseSecrets(s *secrets.Secrets) error {
 func (f *Fleet) DropReplaced(ctx context.Context, report *health.Report) bool {
 	replaced := report.Where(func(m health.Member) bool { return m.Replaced })
 	for _, m := range replaced {
-		result := resultOf(f.Machines.results, m.Name)
+		result := f.Machines.resultOf(m.Name)
 		cause := fmt.Sprintf("ssh leads to a machine with the data of member %s, and the cluster has %s in its place",
 			result.machine.State.DataMember, m.ID)
 		_ = result.machine.Session.Close() // nothing is left to do about it

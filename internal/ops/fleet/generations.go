@@ -20,19 +20,18 @@ func (f *Fleet) generations() (members history.Members) {
 	return members
 }
 
-// CompareGenerations sets [Fleet.Behind] by the machines as they were last read.
+// CompareGenerations finds out whether the checkout is behind, by the machines as they were last read.
 func (f *Fleet) CompareGenerations() {
-	f.Behind = nil
+	f.Etcd.evidence.Behind = nil
 	if unknown, found := f.checkout.Unknown(f.generations()); found {
-		f.Behind = &unknown
+		f.Etcd.evidence.Behind = &unknown
 	}
-	f.Etcd.evidence.Behind = f.Behind
 }
 
 // WarnIfBehind is for a command that delivers no settings, and so may go on.
 func (f *Fleet) WarnIfBehind() {
-	if f.Behind != nil {
-		f.Progress.Logf("warning: %v", problem.New(health.BehindWarning(*f.Behind), health.UpdateCheckout))
+	if behind := f.Etcd.evidence.Behind; behind != nil {
+		f.Progress.Logf("warning: %v", problem.New(health.BehindWarning(*behind), health.UpdateCheckout))
 	}
 }
 
@@ -80,14 +79,15 @@ type NextGeneration struct {
 // PlanGeneration refuses a checkout that would undo a generation of which it does not know, unless
 // overwrite is that one's number.
 func (f *Fleet) PlanGeneration(ctx context.Context, overwrite int, version string) (next NextGeneration, err error) {
-	if f.Behind != nil {
-		next.Overwrites, next.Undoes = f.Behind.Number, f.describeUndoing(ctx, *f.Behind)
+	behind := f.Etcd.evidence.Behind
+	if behind != nil {
+		next.Overwrites, next.Undoes = behind.Number, f.describeUndoing(ctx, *behind)
 	}
 	switch {
-	case f.Behind != nil && overwrite != f.Behind.Number:
-		return next, problem.InFile(f.Cluster.File, health.BehindWarning(*f.Behind)+"; nothing was changed\n"+next.Undoes,
-			fmt.Sprintf("%s; to undo that on purpose, pass --overwrite %d", health.UpdateCheckout, f.Behind.Number))
-	case f.Behind == nil && overwrite != 0 && !f.isNewest(overwrite):
+	case behind != nil && overwrite != behind.Number:
+		return next, problem.InFile(f.Cluster.File, health.BehindWarning(*behind)+"; nothing was changed\n"+next.Undoes,
+			fmt.Sprintf("%s; to undo that on purpose, pass --overwrite %d", health.UpdateCheckout, behind.Number))
+	case behind == nil && overwrite != 0 && !f.isNewest(overwrite):
 		return next, problem.New(fmt.Sprintf("--overwrite: the members' newest generation is not %d; nothing was changed", overwrite),
 			"leave the flag out, since this checkout is up to date")
 	}
@@ -117,12 +117,12 @@ func (f *Fleet) describeUndoing(ctx context.Context, g history.Generation) strin
 // RecordGeneration writes a new generation to the lock file as pending, then gives each member those that it
 // lacks, and then confirms it. It tries all of that before it fails for a member.
 func (f *Fleet) RecordGeneration(ctx context.Context, next NextGeneration) error {
-	members, locked := f.generations(), f.checkout.Locked
+	members, locked, behind := f.generations(), f.checkout.Locked, f.Etcd.evidence.Behind
 	var lockErr error
 	if next.IsNew {
 		next.At, locked.Pending = time.Now().UTC().Truncate(time.Second), next.ID
 		// The members' newest may be what was pending until now.
-		if newest := members.Newest(); len(newest) > 0 && f.Behind == nil && newest[len(newest)-1].Number > locked.Confirmed.Number {
+		if newest := members.Newest(); len(newest) > 0 && behind == nil && newest[len(newest)-1].Number > locked.Confirmed.Number {
 			locked.Confirmed, locked.Earlier = newest[len(newest)-1].ID, history.Confirm(next.Generation, members).Earlier
 		}
 		lockErr = f.Store.RecordGenerations(locked)
@@ -137,7 +137,7 @@ func (f *Fleet) RecordGeneration(ctx context.Context, next NextGeneration) error
 	}
 	err := Each(f.Machines.Reached(), func(m *Machine) error { return m.keepGenerations(ctx, wanted, whole) })
 	if slices.ContainsFunc(f.generations(), func(m history.Held) bool { return m.Has(next.ID) }) {
-		f.checkout.Locked, f.Behind, f.Etcd.evidence.Behind = history.Confirm(next.Generation, f.generations()), nil, nil
+		f.checkout.Locked, f.Etcd.evidence.Behind = history.Confirm(next.Generation, f.generations()), nil
 		lockErr = f.Store.RecordGenerations(f.checkout.Locked)
 	}
 	if lockErr != nil {

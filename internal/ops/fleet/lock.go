@@ -16,21 +16,15 @@ import (
 // lockTimeout is enough for a member to finish the last request of a run that was killed.
 const lockTimeout = 30 * time.Second
 
-// A locker takes a lock on each machine, not one in etcd, so that it works without a quorum.
-type locker struct {
-	// command is empty for one that only reads, and takes no lock.
-	command  string
-	progress Progress
-}
-
-// lockAll goes by name. All runs take the locks in the same order, so one of two always wins.
-func (l locker) lockAll(ctx context.Context, machines []*Machine) error {
-	if l.command == "" {
+// lockAll takes a lock on each machine, not one in etcd, so that it works without a quorum.
+// All runs take the locks in the order of the names, so one of two always wins.
+func (ms *Machines) lockAll(ctx context.Context) error {
+	if ms.options.Lock == "" {
 		return nil
 	}
 	byName := func(a, b *Machine) int { return cmp.Compare(a.Name, b.Name) }
-	for _, m := range slices.SortedFunc(slices.Values(machines), byName) {
-		if err := l.lock(ctx, m); err != nil {
+	for _, m := range slices.SortedFunc(slices.Values(ms.Reached()), byName) {
+		if err := ms.lock(ctx, m); err != nil {
 			return m.Wrap(err)
 		}
 	}
@@ -38,14 +32,14 @@ func (l locker) lockAll(ctx context.Context, machines []*Machine) error {
 }
 
 // lock also reads the state again, which the lock's last holder may have changed.
-func (l locker) lock(ctx context.Context, m *Machine) error {
+func (ms *Machines) lock(ctx context.Context, m *Machine) error {
 	host, _ := os.Hostname() // it only helps to find the holder
 	since := time.Now().UTC().Format(time.RFC3339)
-	holder := fmt.Sprintf("%s, process %d on %s, since %s", l.command, os.Getpid(), host, since)
+	holder := fmt.Sprintf("%s, process %d on %s, since %s", ms.options.Lock, os.Getpid(), host, since)
 	err := m.Session.Lock(ctx, 0, holder)
 	if _, busy := errors.AsType[*remote.CommandError](err); busy {
-		l.progress.Logf("%s: waiting for %s", m.Name, err)
-		err = m.Session.Lock(ctx, min(lockTimeout, l.progress.Timeout), holder)
+		ms.progress.Logf("%s: waiting for %s", m.Name, err)
+		err = m.Session.Lock(ctx, min(lockTimeout, ms.progress.Timeout), holder)
 	}
 	if _, busy := errors.AsType[*remote.CommandError](err); busy {
 		return problem.New("is locked by "+err.Error(), "wait for that run; its file lock on the machine ends with it")

@@ -31,10 +31,10 @@ func (n *fakeNetwork) wantUnreachable(name, cause string) error {
 
 func TestMembersAtTheirUsualHostsTakeOneLoginEach(t *testing.T) {
 	n := newFakeNetwork(t)
-	n.finder.interactive = true
+	n.options.Interactive = true
 	n.put("a", usualA)
 	n.put("b", usualB)
-	must.Succeed(t, n.logIn(t.Context(), 0, Progress{}))
+	must.Succeed(t, n.logIn(t.Context()))
 	n.wantAt("a", usualA)
 	n.wantAt("b", usualB)
 	if logins := n.count("logins", ""); logins != 2 {
@@ -44,9 +44,9 @@ func TestMembersAtTheirUsualHostsTakeOneLoginEach(t *testing.T) {
 
 func TestAnUnreachableMemberHasNoMachine(t *testing.T) {
 	n := newFakeNetwork(t)
-	n.finder.interactive = true
+	n.options.Interactive = true
 	n.put("a", usualA)
-	must.Succeed(t, n.logIn(t.Context(), 0, Progress{}))
+	must.Succeed(t, n.logIn(t.Context()))
 	n.wantAt("a", usualA)
 	if err := n.wantUnreachable("b", usualB+" port 22: No route to host"); !observed.IsAbsent(err) {
 		t.Errorf("%v does not count as absent", err)
@@ -63,7 +63,7 @@ func TestMembersWhoseNamesLeadNowhereAreFoundAtTheirAddresses(t *testing.T) {
 	n.put("b", "192.0.2.2")
 	// ssh knows this host key under the member's name only.
 	n.set("192.0.2.2", "accepts", "*HostKeyAlias="+usualB+" *")
-	must.Succeed(t, n.logIn(t.Context(), 0, Progress{}))
+	must.Succeed(t, n.logIn(t.Context()))
 	n.wantAt("a", "192.0.2.1")
 	n.wantAt("b", "192.0.2.2")
 }
@@ -76,7 +76,7 @@ func TestAMemberIsFoundWhereAnotherLastSawIt(t *testing.T) {
 			n.set(usualA, "ask", `[{"name": "b", "peerURLs": ["https://b.old.test:2380"]}]`)
 			n.set(usualA, "connections", "0 0 192.0.2.1:2380 192.0.2.77:40000")
 			n.put("b", host)
-			must.Succeed(t, n.logIn(t.Context(), 0, Progress{}))
+			must.Succeed(t, n.logIn(t.Context()))
 			n.wantAt("b", host)
 		})
 	}
@@ -86,13 +86,13 @@ func TestTheWrongMachineStopsTheRunOnlyAtTheUsualHost(t *testing.T) {
 	n := newFakeNetwork(t)
 	n.put("a", usualA)
 	n.put("a", "192.0.2.2")
-	must.Succeed(t, n.logIn(t.Context(), 0, Progress{}))
+	must.Succeed(t, n.logIn(t.Context()))
 	_ = n.wantUnreachable("b", "No route to host")
 	n.close()
 
 	n.put("a", usualB)
 	const cause = usualB + " leads to the machine of a"
-	if err := n.logIn(t.Context(), 0, Progress{}); err == nil || !strings.Contains(err.Error(), cause) {
+	if err := n.logIn(t.Context()); err == nil || !strings.Contains(err.Error(), cause) {
 		t.Errorf("got %v", err)
 	}
 	_ = n.wantUnreachable("b", cause)
@@ -112,11 +112,11 @@ func TestSSHAsksAboutADeniedKeyOnceAndOnlyOnATerminal(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newFakeNetwork(t)
-			n.finder.interactive = test.terminal
+			n.options.Interactive = test.terminal
 			n.put("a", usualA)
 			n.put("b", test.host)
 			n.set(test.host, "accepts", test.accepts)
-			must.Succeed(t, n.logIn(t.Context(), 0, Progress{}))
+			must.Succeed(t, n.logIn(t.Context()))
 			if asks := n.count("logins", "interactive "+test.host); asks != test.asks {
 				t.Errorf("ssh could ask %d times, want %d", asks, test.asks)
 			}
@@ -132,7 +132,7 @@ func TestSSHAsksAboutADeniedKeyOnceAndOnlyOnATerminal(t *testing.T) {
 // switched logs in to b, and then moves its machine from the usual host to its declared address.
 func (n *fakeNetwork) switched() *Machine {
 	n.put("b", usualB)
-	must.Succeed(n.t, n.logIn(n.t.Context(), 0, Progress{}))
+	must.Succeed(n.t, n.logIn(n.t.Context()))
 	m := n.wantAt("b", usualB)
 	must.Succeed(n.t, m.Session.Close(), os.Rename(filepath.Join(n.dir, usualB), filepath.Join(n.dir, "192.0.2.2")))
 	return m

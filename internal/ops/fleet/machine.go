@@ -46,12 +46,17 @@ func (m *Machine) Wrap(err error) error {
 // Each runs do on all the machines at once, and names the machine in each error.
 func Each(machines []*Machine, do func(*Machine) error) error {
 	errs := make([]error, len(machines))
+	atOnce(machines, func(i int, m *Machine) { errs[i] = m.Wrap(do(m)) })
+	return errors.Join(errs...)
+}
+
+// atOnce runs do on all the items in parallel, and waits for them.
+func atOnce[T any](items []T, do func(int, T)) {
 	var wg sync.WaitGroup
-	for i, m := range machines {
-		wg.Go(func() { errs[i] = m.Wrap(do(m)) })
+	for i, item := range items {
+		wg.Go(func() { do(i, item) })
 	}
 	wg.Wait()
-	return errors.Join(errs...)
 }
 
 // An UnreachableError says why there is no login on a member's machine.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -17,21 +16,16 @@ import (
 
 // Machines are the logins on the machines of the file's members.
 type Machines struct {
-	cluster *spec.Cluster
-	finder  finder
-	locker  locker
+	cluster  *spec.Cluster
+	secrets  *secrets.Secrets
+	options  Options
+	progress Progress
+	// mayBeInstalling is true while machines are awaited that an installer runs on first.
+	mayBeInstalling bool
 	// results are in the file's order.
 	results []*loginResult
 	// unlisted are the machines from [Machines.OpenUnlisted], and kept those from [Machines.KeepUnlisted].
 	unlisted, kept []*Machine
-}
-
-func newMachines(c *spec.Cluster, s *secrets.Secrets, options Options, progress Progress) *Machines {
-	find := finder{cluster: c, secrets: s, interactive: options.Interactive, glances: options.glance}
-	if options.Via != route.SSH {
-		find.localMember = route.ThisMember(c)
-	}
-	return &Machines{cluster: c, finder: find, locker: locker{command: options.Lock, progress: progress}}
 }
 
 func (ms *Machines) close() {
@@ -41,7 +35,14 @@ func (ms *Machines) close() {
 }
 
 // Reached lists the machines that have a login, in the file's order.
-func (ms *Machines) Reached() []*Machine { return reached(ms.results) }
+func (ms *Machines) Reached() (machines []*Machine) {
+	for _, result := range ms.results {
+		if result.machine != nil {
+			machines = append(machines, result.machine)
+		}
+	}
+	return machines
+}
 
 // Unreached has an [UnreachableError] for each of the others.
 func (ms *Machines) Unreached() (errs []error) {
@@ -55,7 +56,7 @@ func (ms *Machines) Unreached() (errs []error) {
 
 // Get returns the machine of a member of the file, or else an [UnreachableError].
 func (ms *Machines) Get(name string) (*Machine, error) {
-	result := resultOf(ms.results, name)
+	result := ms.resultOf(name)
 	switch {
 	case result == nil:
 		return nil, &UnreachableError{name, errors.New("is not in " + ms.cluster.File)}
@@ -71,14 +72,14 @@ func (ms *Machines) OpenUnlisted(ctx context.Context, unlisted health.Member) (*
 	host, _ := member.HostPort(unlisted.PeerURL)
 	hosts := []string{host}
 	if others := ms.Reached(); len(others) > 0 {
-		hosts = ms.finder.hostsOf(ctx, others[0], host)
+		hosts = ms.hostsOf(ctx, others[0], host)
 	}
 	err := errors.New("it has no peer URL")
 	for _, host := range slices.DeleteFunc(hosts, func(host string) bool { return host == "" }) {
-		login := ms.finder.loginAt(host)
-		login.Interactive = ms.finder.interactive
+		login := ms.loginAt(host)
+		login.Interactive = ms.options.Interactive
 		var m *Machine
-		if m, err = ms.finder.open(ctx, spec.Member{Name: unlisted.Name}, login); err == nil {
+		if m, err = ms.open(ctx, spec.Member{Name: unlisted.Name}, login); err == nil {
 			ms.unlisted = append(ms.unlisted, m)
 			return m, nil
 		}
@@ -103,17 +104,17 @@ func (ms *Machines) WithUnlisted() []*Machine { return slices.Concat(ms.Reached(
 // machine counts as unreachable from then on.
 func (ms *Machines) Reconnect(ctx context.Context, m *Machine, limit time.Duration) error {
 	old := m.Session.Login
-	hosts := ms.finder.hostsAfterSwitch(m)
-	err := poll(ctx, limit, func() (err error) {
+	hosts := ms.hostsAfterSwitch(m)
+	err := Progress{Timeout: limit}.Wait(ctx, func() (err error) {
 		for _, host := range hosts {
 			var found *Machine
-			if found, err = ms.finder.openElsewhere(ctx, m.Member, host, cmp.Or(old.KnownAs, old.Host)); err == nil {
+			if found, err = ms.openElsewhere(ctx, m.Member, host, cmp.Or(old.KnownAs, old.Host)); err == nil {
 				return ms.resume(ctx, m, found)
 			}
 		}
 		return err
 	})
-	if result := resultOf(ms.results, m.Name); err != nil && result != nil {
+	if result := ms.resultOf(m.Name); err != nil && result != nil {
 		result.machine, result.err = nil, err
 	}
 	return err
@@ -123,7 +124,7 @@ func (ms *Machines) Reconnect(ctx context.Context, m *Machine, limit time.Durati
 func (ms *Machines) resume(ctx context.Context, m, found *Machine) error {
 	err := found.Session.HasSwitched(ctx)
 	if err == nil {
-		err = ms.locker.lock(ctx, found)
+		err = ms.lock(ctx, found)
 	}
 	if err != nil {
 		return errors.Join(err, found.Session.Close())

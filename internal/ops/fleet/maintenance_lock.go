@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/user"
 	"slices"
+	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -111,7 +112,7 @@ func (e *Etcd) claim(ctx context.Context, report *health.Report) (holder *observ
 		case lock.Holder != nil && lock.Holder.Reason != observed.ForCommand:
 			holder = lock.Holder
 			return nil
-		case lock.Holder != nil && e.lease != nil && *lock.Holder == e.lease.holder:
+		case lock.Holder != nil && *lock.Holder == e.held:
 			return nil
 		}
 		return e.take(ctx, client, lock, report.Serving())
@@ -127,7 +128,7 @@ func (e *Etcd) take(ctx context.Context, client *clientv3.Client, lock clusterlo
 	if err != nil {
 		return err
 	}
-	name := fmt.Sprintf("%s (%s)", e.machines.locker.command, Operator())
+	name := fmt.Sprintf("%s (%s)", e.machines.options.Lock, Operator())
 	taken, err := lock.Take(ctx, client, observed.LockHolder{Name: name, Reason: observed.ForCommand}, granted.ID)
 	if err != nil {
 		return err
@@ -135,22 +136,15 @@ func (e *Etcd) take(ctx context.Context, client *clientv3.Client, lock clusterlo
 	if !taken {
 		return errors.New("another has just taken it")
 	}
-	e.lease.end()
-	e.lease = e.keep(granted.ID, *lock.Holder, via)
+	e.endLease()
+	e.held, e.endLease = *lock.Holder, e.keep(granted.ID, via)
 	return nil
 }
 
-// A heldLease is renewed in the background until it is ended.
-type heldLease struct {
-	holder observed.LockHolder
-	cancel context.CancelFunc
-	done   chan struct{}
-}
-
-// keep stays with one member for as long as that answers, since the command may restart any.
-func (e *Etcd) keep(id clientv3.LeaseID, holder observed.LockHolder, members []health.Member) *heldLease {
+// keep renews a lease in the background until it is ended. It stays with one
+// member for as long as that answers, since the command may restart any.
+func (e *Etcd) keep(id clientv3.LeaseID, members []health.Member) (end func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	lease := &heldLease{holder, cancel, make(chan struct{})}
 	current := 0
 	send := func(ctx context.Context, request Request) {
 		for range members {
@@ -161,8 +155,8 @@ func (e *Etcd) keep(id clientv3.LeaseID, holder observed.LockHolder, members []h
 			current = (current + 1) % len(members)
 		}
 	}
-	go func() {
-		defer close(lease.done)
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
 		for {
 			select {
 			case <-time.After(renewInterval):
@@ -178,13 +172,9 @@ func (e *Etcd) keep(id clientv3.LeaseID, holder observed.LockHolder, members []h
 				return
 			}
 		}
-	}()
-	return lease
-}
-
-func (l *heldLease) end() {
-	if l != nil {
-		l.cancel()
-		<-l.done
+	})
+	return func() {
+		cancel()
+		renewing.Wait()
 	}
 }

@@ -26,12 +26,23 @@ func (p Progress) Logf(format string, args ...any) { fmt.Fprintf(p.Log, format+"
 
 // Wait repeats check until it passes. After the timeout it returns check's last error.
 func (p Progress) Wait(ctx context.Context, check func() error) error {
-	return poll(ctx, p.Timeout, check)
+	deadline := time.Now().Add(p.Timeout)
+	for {
+		err := check()
+		if _, isPermanent := errors.AsType[permanent](err); err == nil || isPermanent || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pollInterval):
+		}
+	}
 }
 
 // WaitAtMost is [Progress.Wait] for what takes less than the timeout.
 func (p Progress) WaitAtMost(ctx context.Context, limit time.Duration, check func() error) error {
-	return poll(ctx, min(limit, p.Timeout), check)
+	return Progress{Timeout: min(limit, p.Timeout)}.Wait(ctx, check)
 }
 
 type permanent struct{ error }
@@ -44,19 +55,4 @@ func Permanent(err error) error {
 		return nil
 	}
 	return permanent{err}
-}
-
-func poll(ctx context.Context, limit time.Duration, check func() error) error {
-	deadline := time.Now().Add(limit)
-	for {
-		err := check()
-		if _, isPermanent := errors.AsType[permanent](err); err == nil || isPermanent || time.Now().After(deadline) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pollInterval):
-		}
-	}
 }

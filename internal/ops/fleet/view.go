@@ -50,7 +50,7 @@ func (f *Fleet) View(ctx context.Context, timeout time.Duration) *View {
 	var machines sync.WaitGroup
 	machines.Go(func() {
 		if f.Machines.results == nil {
-			_ = f.Machines.logIn(ctx, 0, f.Progress) // a glance cannot fail
+			_ = f.Machines.logIn(ctx) // a glance cannot fail
 		}
 		for _, m := range f.Machines.Reached() {
 			machines.Go(func() { m.State.Diagnosis = m.Session.Diagnose(ctx) })
@@ -117,13 +117,11 @@ func (v *View) awaitElection(ctx context.Context, timeout time.Duration) {
 	for !v.Report.Quorum && len(v.Report.Where(answered)) >= majority && time.Now().Before(deadline) {
 		time.Sleep(pause)
 		ctx, cancel := context.WithTimeout(ctx, min(askTimeout, timeout))
-		var wg sync.WaitGroup
-		for i := range v.answers {
-			if answer := &v.answers[i]; answer.Status != nil {
-				wg.Go(func() { v.Etcd.observer.AskAgain(ctx, answer) })
+		atOnce(v.answers, func(i int, answer health.Answer) {
+			if answer.Status != nil {
+				v.Etcd.observer.AskAgain(ctx, &v.answers[i])
 			}
-		}
-		wg.Wait()
+		})
 		cancel()
 		v.assess()
 	}
@@ -151,26 +149,20 @@ func (v *View) askUploaders(ctx context.Context, timeout time.Duration) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(timeout, askTimeout))
 	defer cancel()
-	var (
-		wg sync.WaitGroup
-		mu sync.Mutex
-	)
+	var mu sync.Mutex
 	v.evidence.Uploads = map[string]member.UploadStatus{}
-	for _, answer := range v.answers {
+	atOnce(v.answers, func(_ int, answer health.Answer) {
 		// A foreign member's backups are another cluster's.
 		if answer.Unknown || answer.Unlisted || answer.IsJoin || v.Report.Member(answer.Member).Foreign {
-			continue
+			return
 		}
-		wg.Go(func() {
-			target := answer.Target
-			target.Port, target.IsOtherPort = v.Cluster.Agent.MetricsPort, true
-			if status, err := v.Etcd.observer.AskAgent(ctx, target); err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				v.evidence.Uploads[answer.Member] = status
-			}
-		})
-	}
-	wg.Wait()
+		target := answer.Target
+		target.Port, target.IsOtherPort = v.Cluster.Agent.MetricsPort, true
+		if status, err := v.Etcd.observer.AskAgent(ctx, target); err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			v.evidence.Uploads[answer.Member] = status
+		}
+	})
 	return nil
 }

@@ -44,7 +44,7 @@ func PrepareReset(ctx context.Context, f *fleet.Fleet, names []string, discard b
 	if err := f.Progress.WaitAtMost(ctx, fleet.SettleTime/3, func() error { return r.observe(ctx) }); err != nil {
 		return nil, err
 	}
-	if warning := r.report.StaleLock(); warning != "" {
+	if warning := r.report.StaleLock; warning != "" {
 		f.Progress.Logf("warning: %s", warning)
 	}
 	for _, m := range f.Machines.Reached() {
