@@ -58,7 +58,7 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 		return err
 	}
 	a := &agent{
-		settings: settings, bootID: strings.TrimSpace(string(bootID)), journal: newJournal(log),
+		settings: settings, bootID: strings.TrimSpace(string(bootID)), journal: &journal{out: log, causes: map[string]string{}},
 		metrics: newMetrics(version), lastConsent: time.Now(),
 	}
 	if err := a.setUpBackups(); err != nil {
@@ -69,7 +69,7 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 		return err
 	}
 	defer loopback.Close()
-	private := privateListener{port: settings.Port, handler: a.metrics.routes()}
+	private := privateListener{port: settings.Port, handler: a.routes()}
 	defer private.close()
 	a.journal.say("started, version " + version)
 	if a.uploader != nil {
@@ -112,7 +112,7 @@ func (a *agent) round(ctx context.Context) error {
 	defer a.mu.Unlock()
 	wantsReboot := a.settings.Reboots && a.settings.IsFlatcar() && exists(member.RebootRequired)
 	if a.settings.IsFlatcar() {
-		a.metrics.setRebootPending(wantsReboot)
+		a.metrics.rebootPending.Set(flag(wantsReboot))
 	}
 	a.metrics.readCertificates()
 
@@ -142,8 +142,6 @@ type journal struct {
 	mu     sync.Mutex
 	causes map[string]string
 }
-
-func newJournal(out io.Writer) *journal { return &journal{out: out, causes: map[string]string{}} }
 
 func (j *journal) say(text string) { fmt.Fprintln(j.out, text) }
 

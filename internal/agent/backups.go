@@ -61,17 +61,12 @@ func (m *metrics) addBackups(status func() member.UploadStatus) {
 	gauge("etcdgen_backup_snapshot_timestamp_seconds",
 		"When the newest snapshot in the store was taken, as far as this agent knows. Take the highest of the members.",
 		func(s member.UploadStatus) float64 { return seconds(s.SnapshotTime) })
-	gauge("etcdgen_backup_uploading", "1 if it is this agent's turn to upload.", func(s member.UploadStatus) float64 {
-		if s.Uploading {
-			return 1
-		}
-		return 0
-	})
-	m.backups = status
+	gauge("etcdgen_backup_uploading", "1 if it is this agent's turn to upload.",
+		func(s member.UploadStatus) float64 { return flag(s.Uploading) })
 }
 
-func (m *metrics) serveBackups(w http.ResponseWriter, _ *http.Request) {
-	status := m.backups()
+func (a *agent) serveBackups(w http.ResponseWriter, _ *http.Request) {
+	status := a.uploader.Status()
 	status.Now = time.Now()
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(status) // the client has gone

@@ -51,10 +51,12 @@ func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 	ctx, cancel := context.WithTimeout(ctx, defragTimeout)
 	defer cancel()
 	_, err := pb.NewMaintenanceClient(s.client.ActiveConnection()).Defragment(ctx, &pb.DefragmentRequest{})
-	if a.metrics.countDefrag(err); err != nil {
+	if err != nil {
+		a.metrics.defrags.WithLabelValues("failure").Inc()
 		a.defragAfter = time.Now().Add(defragBackoff)
 		return fmt.Errorf("it failed, and the next attempt is in an hour: %w", err)
 	}
+	a.metrics.defrags.WithLabelValues("success").Inc()
 	// The next round releases the lock, once it has seen the member serve.
 	a.journal.say("defragmented")
 	return nil

@@ -7,14 +7,26 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 const loopbackAddress = "127.0.0.1"
 
+// routes are served on the private address too.
+func (a *agent) routes() *http.ServeMux {
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{DisableCompression: true}))
+	if a.uploader != nil {
+		routes.HandleFunc("GET "+member.UploadStatusPath, a.serveBackups)
+	}
+	return routes
+}
+
 // loopbackRoutes are the metrics, by which apply sees that the agent runs, and FleetLock.
 func (a *agent) loopbackRoutes() http.Handler {
-	routes := a.metrics.routes()
+	routes := a.routes()
 	if a.settings.Reboots && !a.settings.IsFlatcar() {
 		routes.Handle("POST /v1/pre-reboot", a.fleetLock(a.preReboot))
 		routes.Handle("POST /v1/steady-state", a.fleetLock(a.steadyState))

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"net/http"
 	"os"
 	"slices"
 
@@ -9,7 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -24,8 +22,6 @@ type metrics struct {
 	serving, lockTaken, paused, rebootPending prometheus.Gauge
 	alarms, expiry                            *prometheus.GaugeVec
 	defrags                                   *prometheus.CounterVec
-	// backups is nil if the agent uploads none.
-	backups func() member.UploadStatus
 }
 
 func newMetrics(version string) *metrics {
@@ -57,28 +53,19 @@ func newMetrics(version string) *metrics {
 	return m
 }
 
-func (m *metrics) routes() *http.ServeMux {
-	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true}))
-	if m.backups != nil {
-		routes.HandleFunc("GET "+member.UploadStatusPath, m.serveBackups)
-	}
-	return routes
-}
-
-func setFlag(gauge prometheus.Gauge, on bool) {
+// flag is the value of a gauge that is either on or off.
+func flag(on bool) float64 {
 	if on {
-		gauge.Set(1)
-	} else {
-		gauge.Set(0)
+		return 1
 	}
+	return 0
 }
 
 func (m *metrics) setMember(answer health.Answer) {
-	setFlag(m.serving, answer.Quorate)
+	m.serving.Set(flag(answer.Quorate))
 	for _, kind := range []string{health.NoSpace, health.Corrupt} {
 		isKind := func(alarm observed.Alarm) bool { return alarm.Kind == kind }
-		setFlag(m.alarms.WithLabelValues(kind), slices.ContainsFunc(answer.Alarms(), isKind))
+		m.alarms.WithLabelValues(kind).Set(flag(slices.ContainsFunc(answer.Alarms(), isKind)))
 	}
 	// What it saw of the lock is out of date, and the other members tell.
 	if !answer.Quorate {
@@ -87,21 +74,11 @@ func (m *metrics) setMember(answer health.Answer) {
 }
 
 func (m *metrics) setLock(lock clusterlock.State) {
-	setFlag(m.paused, lock.Pause != nil)
+	m.paused.Set(flag(lock.Pause != nil))
 	if lock.Holder == nil {
 		m.lockTaken.Set(0)
 	} else {
 		m.lockTaken.Set(float64(lock.Holder.Since.Unix()))
-	}
-}
-
-func (m *metrics) setRebootPending(pending bool) { setFlag(m.rebootPending, pending) }
-
-func (m *metrics) countDefrag(err error) {
-	if err == nil {
-		m.defrags.WithLabelValues("success").Inc()
-	} else {
-		m.defrags.WithLabelValues("failure").Inc()
 	}
 }
 

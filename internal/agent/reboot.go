@@ -35,7 +35,7 @@ func (a *agent) allowReboot(ctx context.Context, s *session) (err error) {
 
 // preReboot is Zincati's request once it has staged an update. It may be repeated, and the answer may change.
 func (a *agent) preReboot(ctx context.Context) error {
-	a.metrics.setRebootPending(true)
+	a.metrics.rebootPending.Set(1)
 	s, err := a.open(ctx)
 	if err != nil {
 		return fmt.Errorf("this member does not serve: %w", err)
@@ -46,7 +46,7 @@ func (a *agent) preReboot(ctx context.Context) error {
 
 // steadyState is Zincati's request at each of its starts. It repeats it until the lock is known to be released.
 func (a *agent) steadyState(ctx context.Context) error {
-	a.metrics.setRebootPending(false)
+	a.metrics.rebootPending.Set(0)
 	a.calledOff = true
 	s, err := a.open(ctx)
 	if err != nil {

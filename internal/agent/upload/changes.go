@@ -22,40 +22,40 @@ const (
 // A changeUploader moves the events of a watch to the store.
 type changeUploader struct {
 	*turn
-	watch *watch
-	batch *s3store.Batch
+	writer *s3store.Writer
+	watch  *watch
+	batch  *s3store.Batch
 	// reached is the last revision that has arrived whole.
 	reached int64
 }
 
 // resumeOrBegin goes on with the store's newest series if this cluster's history continues it.
-func (t *turn) resumeOrBegin(ctx context.Context) (*s3store.Writer, *changeUploader, error) {
-	var err error
+func (t *turn) resumeOrBegin(ctx context.Context) (c *changeUploader, err error) {
 	// Again, since the last uploader may have written until the turn was taken.
 	if t.history, err = t.Store.Heads(ctx, t.Settings.Cluster, t.clusterID); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	c := &changeUploader{turn: t, batch: s3store.NewBatch()}
+	c = &changeUploader{turn: t, batch: s3store.NewBatch()}
 	if series := t.resumable(); series != nil {
 		err := c.resume(ctx, series.Head)
 		if err == nil {
 			t.Say(fmt.Sprintf("uploading the changes after revision %d to %s", series.Head.Revision, t.Store.URL))
-			writer, err := t.Store.Begin(series.SeriesID, series.Head, t.Settings.Recipients)
-			return writer, c, err
+			c.writer, err = t.Store.Begin(series.SeriesID, series.Head, t.Settings.Recipients)
+			return c, err
 		}
 		if !errors.Is(err, errCompacted) && !errors.Is(err, errOtherPast) {
-			return nil, nil, err
+			return nil, err
 		}
 		t.Say(fmt.Sprintf("the backups have a gap after revision %d, so a new snapshot follows: %v",
 			series.Head.Revision, err))
 	}
 	t.Say(fmt.Sprintf("uploading a snapshot, and the changes from revision %d, to %s", t.first, t.Store.URL))
 	if c.watch, err = startWatch(ctx, t.Client, t.first); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	c.reached = t.first - 1
-	writer, err := t.newSeries()
-	return writer, c, err
+	c.writer, err = t.newSeries()
+	return c, err
 }
 
 // resumable passes over a snapshot that an operator has uploaded, which has the number of the series before it.
@@ -92,35 +92,35 @@ func (c *changeUploader) resume(ctx context.Context, head s3store.Head) (err err
 }
 
 // upload returns only with an error.
-func (c *changeUploader) upload(ctx context.Context, writer *s3store.Writer) error {
+func (c *changeUploader) upload(ctx context.Context) error {
 	ticker := time.NewTicker(c.Settings.Changes)
 	defer ticker.Stop()
 	for {
-		if err := c.catchUp(ctx, writer); err != nil {
+		if err := c.catchUp(ctx); err != nil {
 			return err
 		}
-		if err := c.receive(ctx, writer, ticker.C, func() bool { return false }); err != nil {
+		if err := c.receive(ctx, ticker.C, func() bool { return false }); err != nil {
 			return err
 		}
 	}
 }
 
 // catchUp uploads all that has been acknowledged so far.
-func (c *changeUploader) catchUp(ctx context.Context, writer *s3store.Writer) error {
+func (c *changeUploader) catchUp(ctx context.Context) error {
 	began := time.Now()
 	revision, err := c.position(ctx)
 	if err != nil {
 		return err
 	}
-	if err := c.receive(ctx, writer, nil, func() bool { return c.reached >= revision }); err != nil {
+	if err := c.receive(ctx, nil, func() bool { return c.reached >= revision }); err != nil {
 		return err
 	}
-	head := writer.Head()
+	head := c.writer.Head()
 	if !c.batch.IsEmpty() || began.Sub(head.Time).Abs() >= heartbeat {
-		if err := writer.PutChanges(ctx, c.batch, c.hashIfDue(ctx), began); err != nil {
+		if err := c.writer.PutChanges(ctx, c.batch, c.hashIfDue(ctx), began); err != nil {
 			return err
 		}
-		head = writer.Head()
+		head = c.writer.Head()
 	}
 	if head.Time = began; c.hasSnapshot.Load() {
 		c.noteSafe(head)
@@ -131,9 +131,7 @@ func (c *changeUploader) catchUp(ctx context.Context, writer *s3store.Writer) er
 
 // receive gathers events until the tick or until done, and uploads each batch that is full.
 // It stops only between revisions.
-func (c *changeUploader) receive(
-	ctx context.Context, writer *s3store.Writer, tick <-chan time.Time, done func() bool,
-) error {
+func (c *changeUploader) receive(ctx context.Context, tick <-chan time.Time, done func() bool) error {
 	for !done() {
 		part, err := c.watch.next(ctx, tick)
 		if err != nil || part == nil {
@@ -143,7 +141,7 @@ func (c *changeUploader) receive(
 			return err
 		}
 		if c.batch.Size >= batchSize {
-			if err := writer.PutChanges(ctx, c.batch, s3store.Hash{}, time.Time{}); err != nil {
+			if err := c.writer.PutChanges(ctx, c.batch, s3store.Hash{}, time.Time{}); err != nil {
 				return err
 			}
 		}

@@ -134,12 +134,12 @@ func (t *turn) upload(ctx context.Context) error {
 		if t.Settings.Changes == 0 {
 			return t.uploadSnapshotsAlone(ctx)
 		}
-		writer, changes, err := t.resumeOrBegin(ctx)
+		changes, err := t.resumeOrBegin(ctx)
 		if err != nil {
 			return err
 		}
-		group.Go(func() error { return t.uploadSnapshots(ctx, writer) })
-		return changes.upload(ctx, writer)
+		group.Go(func() error { return t.uploadSnapshots(ctx, changes.writer) })
+		return changes.upload(ctx)
 	})
 	return group.Wait()
 }
