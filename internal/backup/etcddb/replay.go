@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"slices"
@@ -56,16 +58,9 @@ func (r *Replay) trim() error {
 	if compacted := r.compacted(); compacted > r.revision {
 		return fmt.Errorf("is compacted to revision %d, after %d", compacted, r.revision)
 	}
-	keys, first := r.tx.Bucket(keyBucket), storedRevision(r.revision+1, 0)
-	var later [][]byte
-	cursor := keys.Cursor()
-	for entry, _ := cursor.Seek(first); entry != nil; entry, _ = cursor.Next() {
-		later = append(later, bytes.Clone(entry))
-	}
-	for _, entry := range later {
-		if err := keys.Delete(entry); err != nil {
-			return err
-		}
+	isLater := func(entry []byte) bool { return revisionOf(entry) > r.revision }
+	if err := deleteWhere(r.tx.Bucket(keyBucket), isLater); err != nil {
+		return err
 	}
 	return r.commit()
 }
@@ -189,4 +184,30 @@ func (r *Replay) Keys(prefix string, visit func(*mvccpb.KeyValue)) error {
 		}
 		return nil
 	})
+}
+
+// ErrHashOutOfReach is for a hash that covers history which the database does not have.
+var ErrHashOutOfReach = errors.New("the hash covers other revisions than the database has")
+
+// HashKV is what etcd answers for a revision while it is compacted to an earlier one, or to
+// -1 if never. It covers all later entries, and of the rest those that are still current.
+// etcd hashes otherwise if no key exists, but a backup's hash is taken while the uploader's does.
+func (r *Replay) HashKV(revision, compacted int64) (uint32, error) {
+	if revision > r.revision || max(compacted, 0) < r.compacted() {
+		return 0, ErrHashOutOfReach
+	}
+	live, err := r.liveAt(revision)
+	if err != nil {
+		return 0, err
+	}
+	hash := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	hash.Write(keyBucket)
+	err = r.eachEntry(revision, func(entry, stored []byte, pair *mvccpb.KeyValue) error {
+		if revisionOf(entry) > compacted || live.has(entry, pair.Key) {
+			hash.Write(entry)
+			hash.Write(stored)
+		}
+		return nil
+	})
+	return hash.Sum32(), err
 }

@@ -1,6 +1,7 @@
 package etcddb
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -24,13 +25,6 @@ func TempDir(purpose string) (string, error) {
 // transactionSize bounds the memory that a copy takes.
 const transactionSize = 8 << 20
 
-// openForWriting is for a working copy, which need not survive a crash.
-func openForWriting(path string) (*bolt.DB, error) {
-	return bolt.Open(path, 0o600, &bolt.Options{
-		NoSync: true, NoGrowSync: true, NoFreelistSync: true, FreelistType: bolt.FreelistMapType, PageSize: 4096,
-	})
-}
-
 // A writer fills a working copy in transactions of a bounded size.
 type writer struct {
 	db *bolt.DB
@@ -39,8 +33,11 @@ type writer struct {
 	written int
 }
 
+// newWriter does not sync, since a working copy need not survive a crash.
 func newWriter(path string) (*writer, error) {
-	db, err := openForWriting(path)
+	db, err := bolt.Open(path, 0o600, &bolt.Options{
+		NoSync: true, NoGrowSync: true, NoFreelistSync: true, FreelistType: bolt.FreelistMapType, PageSize: 4096,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +68,21 @@ func (w *writer) commit() error {
 	next, err := w.db.Begin(true)
 	if err == nil {
 		w.tx, w.written = next, 0
+	}
+	return err
+}
+
+// deleteWhere first gathers the keys, since a deletion would make a cursor skip the next one.
+func deleteWhere(bucket *bolt.Bucket, test func(key []byte) bool) (err error) {
+	var keys [][]byte
+	cursor := bucket.Cursor()
+	for key, _ := cursor.First(); key != nil; key, _ = cursor.Next() {
+		if test(key) {
+			keys = append(keys, bytes.Clone(key))
+		}
+	}
+	for _, key := range keys {
+		err = errors.Join(err, bucket.Delete(key))
 	}
 	return err
 }

@@ -126,6 +126,19 @@ func (s *Store) list(ctx context.Context, prefix string) iter.Seq2[Object, error
 	}
 }
 
+// collect lists a prefix, and keeps the objects that parse takes.
+func collect[T any](ctx context.Context, s *Store, prefix string, parse func(Object) (T, bool)) (found []T, err error) {
+	for object, err := range s.list(ctx, prefix) {
+		if err != nil {
+			return nil, err
+		}
+		if value, ok := parse(object); ok {
+			found = append(found, value)
+		}
+	}
+	return found, nil
+}
+
 // put takes -1 for a size that is not known. If content fails, no object appears.
 func (s *Store) put(ctx context.Context, name string, content io.Reader, size int64) (int64, error) {
 	info, err := s.client.PutObject(ctx, s.bucket, s.prefix+name, content, size, minio.PutObjectOptions{
@@ -136,12 +149,10 @@ func (s *Store) put(ctx context.Context, name string, content io.Reader, size in
 	return info.Size, s.explain(err)
 }
 
-var errMissing = errors.New("is missing")
-
 func (s *Store) get(ctx context.Context, name string) (io.ReadCloser, error) {
 	body, _, _, err := minio.Core{Client: s.client}.GetObject(ctx, s.bucket, s.prefix+name, minio.GetObjectOptions{})
 	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
-		return nil, errMissing
+		return nil, s.damaged(name, "is missing")
 	}
 	return body, s.explain(err)
 }

@@ -35,10 +35,7 @@ func (s *Series) lastRevision() int64 {
 
 // hasNewestSnapshot is also true if the head names none.
 func (s *Series) hasNewestSnapshot() bool {
-	want := s.Head.Snapshot
-	return want.Revision == 0 || slices.ContainsFunc(s.Snapshots, func(snapshot Snapshot) bool {
-		return snapshot.Revision == want.Revision && snapshot.Size == want.Size
-	})
+	return s.Head.Snapshot.Revision == 0 || slices.ContainsFunc(s.Snapshots, s.Head.Snapshot.matches)
 }
 
 // A History is the backups of one cluster ID.
@@ -150,47 +147,22 @@ func (h *History) sort() {
 }
 
 // listObjects comes after the heads were read, so that an upload meanwhile does not look like a loss.
-func (h *History) listObjects(ctx context.Context, withChanges bool) error {
+func (h *History) listObjects(ctx context.Context, withChanges bool) (err error) {
 	for _, series := range h.Series {
-		if err := h.store.listSnapshots(ctx, series); err != nil {
+		series.Snapshots, err = collect(ctx, h.store, series.dir()+snapshotsDir, series.parseSnapshot)
+		if err == nil && withChanges {
+			series.Changes, err = collect(ctx, h.store, series.dir()+changesDir, series.parseChanges)
+		}
+		if err != nil {
 			return err
-		}
-		if !withChanges {
-			continue
-		}
-		for object, err := range h.store.list(ctx, series.dir()+changesDir) {
-			if err != nil {
-				return err
-			}
-			if changes, ours := series.parseChanges(object); ours {
-				series.Changes = append(series.Changes, changes)
-			}
 		}
 	}
 	h.sort()
 	return nil
 }
 
-func (s *Store) listSnapshots(ctx context.Context, series *Series) error {
-	for object, err := range s.list(ctx, series.dir()+snapshotsDir) {
-		if err != nil {
-			return err
-		}
-		if snapshot, ours := series.parseSnapshot(object); ours {
-			series.Snapshots = append(series.Snapshots, snapshot)
-		}
-	}
-	return nil
-}
-
-func (s *Store) directories(ctx context.Context, prefix string) (dirs []string, err error) {
-	for object, err := range s.list(ctx, prefix) {
-		if err != nil {
-			return nil, err
-		}
-		if strings.HasSuffix(object.Name, "/") && object.Name != prefix {
-			dirs = append(dirs, object.Name)
-		}
-	}
-	return dirs, nil
+func (s *Store) directories(ctx context.Context, prefix string) ([]string, error) {
+	return collect(ctx, s, prefix, func(object Object) (string, bool) {
+		return object.Name, strings.HasSuffix(object.Name, "/") && object.Name != prefix
+	})
 }

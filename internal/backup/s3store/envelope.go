@@ -112,9 +112,7 @@ func (r Reader) read(ctx context.Context, object Object, use func(io.Reader) err
 		}
 	}
 	body, err := r.get(ctx, object.Name)
-	if errors.Is(err, errMissing) {
-		return Hash{}, r.damaged(object.Name, err.Error())
-	} else if err != nil {
+	if err != nil {
 		return Hash{}, err
 	}
 	defer body.Close()

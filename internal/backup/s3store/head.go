@@ -36,6 +36,8 @@ type HeadSnapshot struct {
 
 func (s Snapshot) inHead() HeadSnapshot { return HeadSnapshot{s.Revision, s.Time, s.Size} }
 
+func (h HeadSnapshot) matches(s Snapshot) bool { return s.Revision == h.Revision && s.Size == h.Size }
+
 // putHead compresses it for the sake of zstd's checksum.
 func (s *Store) putHead(ctx context.Context, id SeriesID, head Head) error {
 	var content bytes.Buffer
@@ -51,9 +53,7 @@ func (s *Store) putHead(ctx context.Context, id SeriesID, head Head) error {
 func (s *Store) getHead(ctx context.Context, id SeriesID) (head Head, err error) {
 	name := id.dir() + headName
 	body, err := s.get(ctx, name)
-	if errors.Is(err, errMissing) {
-		return head, s.damaged(name, err.Error())
-	} else if err != nil {
+	if err != nil {
 		return head, err
 	}
 	defer body.Close()

@@ -58,11 +58,9 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 			e.changesUpTo, e.ended = math.MaxInt64, true
 		case len(series.Snapshots) == 0:
 			continue
-		default:
-			if base > 0 {
-				base--
-				e.changesUpTo = series.Snapshots[base].Revision
-			}
+		case base > 0:
+			base--
+			e.changesUpTo = series.Snapshots[base].Revision
 		}
 		for i, snapshot := range series.Snapshots {
 			day := snapshot.Time.Format(time.DateOnly)
@@ -101,56 +99,44 @@ func (s *Store) Prune(ctx context.Context, cluster string, now time.Time, retain
 	if storeTime.Before(now) {
 		now = storeTime
 	}
-	p := pruner{store: s}
 	for _, h := range histories {
 		for _, e := range h.expired(now, retain) {
 			// A full store refuses a new head, and the other series may make room for it.
-			err = cmp.Or(err, p.expire(ctx, e))
+			count, expireErr := s.expire(ctx, e)
+			deleted, err = deleted+count, cmp.Or(err, expireErr)
 		}
 	}
-	return p.deleted, cmp.Or(err, s.abortUploads(ctx, cluster, now.Add(-24*time.Hour)))
-}
-
-type pruner struct {
-	store   *Store
-	deleted int
-}
-
-func (p *pruner) remove(ctx context.Context, name string) error {
-	err := p.store.remove(ctx, name)
-	if err == nil {
-		p.deleted++
-	}
-	return err
+	return deleted, cmp.Or(err, s.abortUploads(ctx, cluster, now.Add(-24*time.Hour)))
 }
 
 // expire works from the head down and from the oldest up, so that what is left never looks damaged.
-func (p *pruner) expire(ctx context.Context, e expiry) error {
+func (s *Store) expire(ctx context.Context, e expiry) (deleted int, err error) {
 	if was, head := e.series.Head, e.head(); was.Revision != head.Revision || was.Snapshot.Revision != head.Snapshot.Revision {
-		if err := p.store.putHead(ctx, e.series.SeriesID, head); err != nil {
-			return err
+		if err := s.putHead(ctx, e.series.SeriesID, head); err != nil {
+			return 0, err
 		}
 	}
-	for object, err := range p.store.list(ctx, e.series.dir()+changesDir) {
+	var names []string
+	for object, err := range s.list(ctx, e.series.dir()+changesDir) {
 		if err != nil {
-			return err
+			return 0, err
 		}
-		changes, ours := e.series.parseChanges(object)
-		if ours && changes.Last > e.changesUpTo {
+		if changes, ours := e.series.parseChanges(object); ours && changes.Last > e.changesUpTo {
 			break
 		} else if ours {
-			if err := p.remove(ctx, changes.Name); err != nil {
-				return err
-			}
+			names = append(names, changes.Name)
 		}
 	}
 	for _, snapshot := range e.snapshots {
-		if err := p.remove(ctx, snapshot.Name); err != nil {
-			return err
-		}
+		names = append(names, snapshot.Name)
 	}
 	if e.ended && len(e.kept) == 0 {
-		return p.remove(ctx, e.series.dir()+headName)
+		names = append(names, e.series.dir()+headName)
 	}
-	return nil
+	for i, name := range names {
+		if err := s.remove(ctx, name); err != nil {
+			return i, err
+		}
+	}
+	return len(names), nil
 }

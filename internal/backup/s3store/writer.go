@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -150,7 +151,7 @@ func (w *Writer) PutChanges(ctx context.Context, b *Batch, hash Hash, complete t
 
 // HasSnapshot reports whether the snapshot that the head names is in the store, and whole by its size.
 func (w *Writer) HasSnapshot(ctx context.Context) (bool, error) {
-	series := &Series{SeriesID: w.ID, Head: w.Head()}
-	err := w.store.listSnapshots(ctx, series)
-	return series.Head.Snapshot.Revision != 0 && series.hasNewestSnapshot(), err
+	want := w.Head().Snapshot
+	snapshots, err := collect(ctx, w.store, w.ID.dir()+snapshotsDir, w.ID.parseSnapshot)
+	return want.Revision != 0 && slices.ContainsFunc(snapshots, want.matches), err
 }
