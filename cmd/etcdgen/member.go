@@ -38,7 +38,7 @@ one that has left the file, or the ID that status shows.`,
 		if err := confirm(cmd, c.yes, fmt.Sprintf("Remove %s from %s?", member.Name, f.Cluster.Name)); err != nil {
 			return err
 		}
-		if err := membership.Remove(cmd.Context(), f.Machines, f.Etcd, f.Progress, member); err != nil {
+		if err := membership.Remove(cmd.Context(), f, member); err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "removed", member.Name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,7 +82,7 @@ func (l *live) Do(ctx context.Context, step planner.Step, report *health.Report)
 	case planner.ReplaceMember:
 		return l.evict(ctx, l.nodes.Named(step.Members[0]), report)
 	case planner.RemoveMember:
-		return membership.Remove(ctx, f.Machines, f.Etcd, f.Progress, report.Member(step.Members[0]))
+		return membership.Remove(ctx, f, report.Member(step.Members[0]))
 	case planner.SetRights, planner.DisableAuth:
 		return l.setRights(ctx, report, step.Kind == planner.DisableAuth)
 	case planner.EndWatches:
@@ -137,7 +138,7 @@ func (l *live) saveSnapshot(ctx context.Context, report *health.Report) error {
 		}
 	}
 	path := filepath.Join(dir, snapshot.Name(f.Cluster.Name, time.Now()))
-	info, err := snapshot.Take(ctx, f.Etcd, report, path, f.Progress.Timeout)
+	info, err := snapshot.Saver{Path: path, Timeout: f.Progress.Timeout, Log: io.Discard}.FromCluster(ctx, f.Etcd, report)
 	if err == nil {
 		f.Progress.Logf("saved %s: %s", info.Path, info)
 	}
@@ -156,7 +157,7 @@ func (l *live) evict(ctx context.Context, n *planner.Node, report *health.Report
 		return problem.New(fmt.Sprintf("the run stopped, because %s has come back at %s", n.Name, n.Predecessor.Address),
 			"run `etcdgen apply` again, and review the new plan")
 	}
-	if err := membership.RemoveEntry(ctx, f.Etcd, f.Progress, leaving); err != nil {
+	if err := membership.RemoveEntry(ctx, f, leaving); err != nil {
 		return err
 	}
 	f.Progress.Logf("%s: its machine at %s is out of the cluster", n.Name, n.Predecessor.Address)

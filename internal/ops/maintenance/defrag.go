@@ -64,12 +64,11 @@ func lacksRoom(m health.Member) bool {
 	return m.IsAtQuota() || m.Quota > 0 && m.DBSize+min(max(m.Quota/100, largeWrite), m.Quota/4) > m.Quota
 }
 
-// Defrag defragments the members in that order, and clears NOSPACE.
+// Defrag defragments the members in that order, and clears NOSPACE. It takes the history that [History.For] gives.
 func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []string, history History) error {
 	if err := f.Etcd.AwaitLock(ctx, names...); err != nil {
 		return err
 	}
-	history = history.For(report)
 	report, err := round(ctx, f, report, names, history == Drop)
 	if err != nil {
 		return err
@@ -148,20 +147,15 @@ func defragment(ctx context.Context, f *fleet.Fleet, name string) error {
 		return err
 	}
 	return f.Etcd.SendTo(ctx, before, f.Progress.Timeout, func(ctx context.Context, client *clientv3.Client) error {
-		after, err := defragmentAndMeasure(ctx, client)
+		// clientv3's own methods would dial the member anew.
+		member := pb.NewMaintenanceClient(client.ActiveConnection())
+		if _, err := member.Defragment(ctx, &pb.DefragmentRequest{}); err != nil {
+			return fmt.Errorf("cannot defragment: %w", err)
+		}
+		after, err := member.Status(ctx, &pb.StatusRequest{})
 		if err == nil {
-			f.Progress.Logf("%s: %s -> %s", name, health.Size(before.DBSize), health.Size(after))
+			f.Progress.Logf("%s: %s -> %s", name, health.Size(before.DBSize), health.Size(after.DbSize))
 		}
 		return err
 	})
-}
-
-// defragmentAndMeasure does without clientv3's methods, which would dial the member anew.
-func defragmentAndMeasure(ctx context.Context, client *clientv3.Client) (size int64, err error) {
-	member := pb.NewMaintenanceClient(client.ActiveConnection())
-	if _, err := member.Defragment(ctx, &pb.DefragmentRequest{}); err != nil {
-		return 0, fmt.Errorf("cannot defragment: %w", err)
-	}
-	status, err := member.Status(ctx, &pb.StatusRequest{})
-	return status.GetDbSize(), err
 }

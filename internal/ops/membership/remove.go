@@ -42,48 +42,46 @@ func CheckRemoval(report *health.Report, m health.Member) error {
 }
 
 // Remove takes a member out of the cluster and, if its machine answers, disables etcd there.
-func Remove(
-	ctx context.Context, machines *fleet.Machines, etcd *fleet.Etcd, progress fleet.Progress, leaving health.Member,
-) error {
-	if err := etcd.AwaitLockToEvict(ctx, leaving.Name); err != nil {
+func Remove(ctx context.Context, f *fleet.Fleet, leaving health.Member) error {
+	if err := f.Etcd.AwaitLockToEvict(ctx, leaving.Name); err != nil {
 		return err
 	}
-	machine, err := machines.Get(leaving.Name)
+	machine, err := f.Machines.Get(leaving.Name)
 	// An old member's machine is not etcdgen's to log in to.
 	if !leaving.InFile && !leaving.Old {
-		machine, err = machines.OpenUnlisted(ctx, leaving)
+		machine, err = f.Machines.OpenUnlisted(ctx, leaving)
 	}
 	// An unlisted member's old address may lead to a member that stays.
 	hasItsURL := func(m *fleet.Machine) bool { return m.State.PeerURL() == leaving.PeerURL }
 	isItsOwn := err == nil && (leaving.InFile ||
-		hasItsURL(machine) && !slices.ContainsFunc(machines.Reached(), hasItsURL))
+		hasItsURL(machine) && !slices.ContainsFunc(f.Machines.Reached(), hasItsURL))
 
 	// A member with data stays out once it is removed, so a run that is cut off needs no
 	// hold. One without would join again by itself, and is stopped first.
 	stopFirst := isItsOwn && !machine.State.HasData
 	if stopFirst {
-		if err := retire(ctx, progress, machine, member.HeldAsRemoved); err != nil {
+		if err := retire(ctx, f.Progress, machine, member.HeldAsRemoved); err != nil {
 			return machine.Wrap(err)
 		}
 	}
-	if err := RemoveEntry(ctx, etcd, progress, leaving); err != nil {
+	if err := RemoveEntry(ctx, f, leaving); err != nil {
 		return err
 	}
-	progress.Logf("%s: is out of the cluster", leaving.Name)
+	f.Progress.Logf("%s: is out of the cluster", leaving.Name)
 	if isItsOwn && !stopFirst {
-		if err := retire(ctx, progress, machine, member.HeldAsRemoved); err != nil {
+		if err := retire(ctx, f.Progress, machine, member.HeldAsRemoved); err != nil {
 			return machine.Wrap(err)
 		}
 	}
 	if isItsOwn {
-		progress.Logf("%s: etcd is disabled on its machine; its data is kept", leaving.Name)
+		f.Progress.Logf("%s: etcd is disabled on its machine; its data is kept", leaving.Name)
 	} else if leaving.Old {
-		progress.Logf("%s: its machine is left as it is; stop its etcd for good", leaving.Name)
+		f.Progress.Logf("%s: its machine is left as it is; stop its etcd for good", leaving.Name)
 	} else {
-		progress.Logf("%s: its machine was not reached, and is left as it is; if it ever comes back, stop its etcd, "+
+		f.Progress.Logf("%s: its machine was not reached, and is left as it is; if it ever comes back, stop its etcd, "+
 			"which does not hear of the removal once its certificates are revoked", leaving.Name)
 	}
-	return etcd.DisarmOrphans(ctx)
+	return f.Etcd.DisarmOrphans(ctx)
 }
 
 // retire disables and holds etcd on a machine. On a full disk it is enough that etcd has stopped.
@@ -99,10 +97,10 @@ func retire(ctx context.Context, progress fleet.Progress, m *fleet.Machine, why 
 }
 
 // RemoveEntry takes a member out of the cluster, and leaves its machine as it is.
-func RemoveEntry(ctx context.Context, etcd *fleet.Etcd, progress fleet.Progress, leaving health.Member) error {
+func RemoveEntry(ctx context.Context, f *fleet.Fleet, leaving health.Member) error {
 	// etcd refuses until the voters have been connected for five seconds.
-	return progress.WaitAtMost(ctx, 2*fleet.SettleTime, func() error {
-		report := etcd.Observe(ctx)
+	return f.Progress.WaitAtMost(ctx, 2*fleet.SettleTime, func() error {
+		report := f.Etcd.Observe(ctx)
 		listed := report.Where(func(m health.Member) bool { return m.ID == leaving.ID && m.ID != 0 })
 		if len(listed) == 0 && report.Quorum {
 			return nil
@@ -110,10 +108,10 @@ func RemoveEntry(ctx context.Context, etcd *fleet.Etcd, progress fleet.Progress,
 		if err := CheckRemoval(report, leaving); err != nil {
 			return err
 		}
-		if err := etcd.TransferLeadership(ctx, report, leaving.Name); err != nil {
+		if err := f.Etcd.TransferLeadership(ctx, report, leaving.Name); err != nil {
 			return err
 		}
-		err := etcd.Send(ctx, report, leaving.Name, func(ctx context.Context, client *clientv3.Client) error {
+		err := f.Etcd.Send(ctx, report, leaving.Name, func(ctx context.Context, client *clientv3.Client) error {
 			_, err := client.MemberRemove(ctx, uint64(leaving.ID))
 			return err
 		})

@@ -60,16 +60,13 @@ func PrepareReset(ctx context.Context, f *fleet.Fleet, names []string, discard b
 	return r, nil
 }
 
-func namesOf(machines []*fleet.Machine) []string {
-	names := make([]string, len(machines))
-	for i, m := range machines {
-		names[i] = m.Name
+// Names lists the members that are to be reset.
+func (r *Reset) Names() (names []string) {
+	for _, m := range r.targets {
+		names = append(names, m.Name)
 	}
 	return names
 }
-
-// Names lists the members that are to be reset.
-func (r *Reset) Names() []string { return namesOf(r.targets) }
 
 // observe looks at the cluster afresh, and fails unless it allows the reset.
 func (r *Reset) observe(ctx context.Context) error {
@@ -283,4 +280,36 @@ func (r *Reset) checkOtherVoters(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// shareRevocations gives the targets what was revoked while they were out of the cluster.
+func (r *Reset) shareRevocations(ctx context.Context) error {
+	f, revoked := r.fleet, r.fleet.Revoked()
+	list, err := f.Secrets.RevocationList(revoked)
+	if err != nil {
+		return err
+	}
+	return fleet.Each(r.targets, func(m *fleet.Machine) error {
+		if m.State.Revocations.Listed.HasAll(revoked) {
+			return nil
+		}
+		if err := m.Session.InstallRevocationList(ctx, list); err != nil {
+			return fmt.Errorf("cannot install the revocation list: %w", err)
+		}
+		return nil
+	})
+}
+
+// checkRevocations is for a target that was out of the cluster when the others began to check a list.
+func (r *Reset) checkRevocations(ctx context.Context) error {
+	refuses := func(m *fleet.Machine) bool { return m.State.Revocations.Checked && len(m.State.Revocations.Listed) > 0 }
+	if !slices.ContainsFunc(r.fleet.Machines.Reached(), refuses) {
+		return nil
+	}
+	return fleet.Each(r.targets, func(m *fleet.Machine) error {
+		if err := m.Refresh(ctx); err != nil || refuses(m) {
+			return err
+		}
+		return problem.New("has joined, but accepts revoked certificates", "run "+r.report.Hint("apply"))
+	})
 }

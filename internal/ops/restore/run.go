@@ -124,10 +124,8 @@ func (j *Job) pullImages(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, j.fleet.Progress.Timeout)
 	defer cancel()
 	return fleet.Each(j.participants, func(p *fleet.Machine) error {
-		for _, n := range j.plan.Members {
-			if n.Name == p.Name {
-				return p.Session.FetchImage(ctx, n.Cluster)
-			}
+		if n := j.plan.Members.Named(p.Name); n != nil {
+			return p.Session.FetchImage(ctx, n.Cluster)
 		}
 		return nil
 	})
@@ -178,23 +176,27 @@ func (j *Job) undo(ctx context.Context, cause error) error {
 }
 
 func (j *Job) replaceData(ctx context.Context) error {
-	f := j.fleet
-	for _, p := range j.participants {
-		if err := j.moveData(ctx, p); err != nil {
-			return p.Wrap(err)
-		}
-	}
-	if err := f.RecordCluster(ctx, j.note.Cluster); err != nil {
-		return err
-	}
-	if !j.Resumes() {
-		_ = f.Store.RecordLimits() // the cluster's record has warned if it cannot be written
-	}
-	if err := apply.UpdateHeld(ctx, f, j.records, j.nodes, j.fleet.Machines.Reached()); err != nil {
+	if err := j.moveAndRecord(ctx, j.participants, j.fleet.Machines.Reached()); err != nil {
 		return err
 	}
 	first := j.participants.named(j.note.First)
 	return first.Wrap(first.Session.AdoptUnpacked(ctx))
+}
+
+// moveAndRecord sets the data of the moving machines aside, records the new cluster, and updates the held members.
+func (j *Job) moveAndRecord(ctx context.Context, moving, held participants) error {
+	for _, p := range moving {
+		if err := j.moveData(ctx, p); err != nil {
+			return p.Wrap(err)
+		}
+	}
+	if err := j.fleet.RecordCluster(ctx, j.note.Cluster); err != nil {
+		return err
+	}
+	if !j.Resumes() {
+		_ = j.fleet.Store.RecordLimits() // the cluster's record has warned if it cannot be written
+	}
+	return apply.UpdateHeld(ctx, j.fleet, j.records, j.nodes, held)
 }
 
 func (j *Job) moveData(ctx context.Context, p *fleet.Machine) error {
@@ -235,7 +237,9 @@ func (j *Job) joinOthers(ctx context.Context) error {
 		return err
 	}
 	if j.start >= startFirst {
-		if err := j.catchUp(ctx, members.where(observed.State.HeldByRestore)); err != nil {
+		// The restore that was cut off may not have got so far with these.
+		held := members.where(observed.State.HeldByRestore)
+		if err := j.moveAndRecord(ctx, held, held); err != nil {
 			return err
 		}
 	}
@@ -256,17 +260,4 @@ func (j *Job) joinOthers(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// catchUp does for held members what the restore that was cut off may not have done.
-func (j *Job) catchUp(ctx context.Context, held participants) error {
-	for _, p := range held {
-		if err := j.moveData(ctx, p); err != nil {
-			return p.Wrap(err)
-		}
-	}
-	if err := j.fleet.RecordCluster(ctx, j.note.Cluster); err != nil {
-		return err
-	}
-	return apply.UpdateHeld(ctx, j.fleet, j.records, j.nodes, held)
 }

@@ -3,7 +3,6 @@ package restore
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -85,14 +84,6 @@ func (j *Job) checkHasSource() error {
 	}
 	return problem.New("the data that the unfinished restore had unpacked is gone or cannot be reached",
 		"start over with --from; the members' earlier data is in "+member.StateDir)
-}
-
-func (ps participants) names() string {
-	var names []string
-	for _, p := range ps {
-		names = append(names, p.Name)
-	}
-	return strings.Join(names, ", ")
 }
 
 // Cancel undoes a restore that has moved no data, and tells what it did. It loses no write.

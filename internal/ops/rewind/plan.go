@@ -66,9 +66,6 @@ func (j *Job) read(ctx context.Context, revision int64, visit func(*mvccpb.KeyVa
 	}
 }
 
-// isAgents reports whether the key is one by which the agents coordinate. Those are never rewound.
-func isAgents(key []byte) bool { return bytes.HasPrefix(key, []byte(member.AgentKeys)) }
-
 type presentKey struct {
 	digest             [sha256.Size]byte
 	lease, modRevision int64
@@ -106,7 +103,8 @@ func (j *Job) compare(ctx context.Context, then past) (steps []Step, err error) 
 	for key, now := range present {
 		steps = append(steps, Step{Action: Delete, Key: []byte(key), Now: now.value, modRevision: now.modRevision})
 	}
-	steps = slices.DeleteFunc(steps, func(s Step) bool { return isAgents(s.Key) })
+	// The keys by which the agents coordinate are never rewound.
+	steps = slices.DeleteFunc(steps, func(s Step) bool { return bytes.HasPrefix(s.Key, []byte(member.AgentKeys)) })
 	slices.SortFunc(steps, func(a, b Step) int { return bytes.Compare(a.Key, b.Key) })
 	return steps, j.leaveEndedLeases(ctx, steps)
 }

@@ -68,13 +68,6 @@ type Saver struct {
 	Log io.Writer
 }
 
-// Take is [Saver.FromCluster] without a log.
-func Take(
-	ctx context.Context, etcd *fleet.Etcd, report *health.Report, path string, timeout time.Duration,
-) (etcddb.Info, error) {
-	return Saver{Path: path, Timeout: timeout, Log: io.Discard}.FromCluster(ctx, etcd, report)
-}
-
 // FromCluster compares the members' hashes, and saves a snapshot of the [Source].
 func (s Saver) FromCluster(ctx context.Context, etcd *fleet.Etcd, report *health.Report) (etcddb.Info, error) {
 	hashing, cancel := context.WithTimeout(ctx, max(s.Timeout, hashTimeout))
