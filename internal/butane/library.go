@@ -15,7 +15,7 @@ import (
 type Builder struct {
 	// encoded has a func() types.Resource for each content and each *Snippet.
 	encoded sync.Map
-	// referenced has the [Parts] that each reference in those stands for.
+	// referenced has the [Parts] that each reference in those, and in their snippets, stands for.
 	referenced sync.Map
 }
 
@@ -28,16 +28,7 @@ func (b *Builder) Build(c Config) (butane, ignition Parts, err error) {
 	if err := checkSnippets(translated, c); err != nil {
 		return nil, nil, err
 	}
-	return expand(c.text(), c.resolve), expand(marshal(translated), b.resolve), nil
-}
-
-func (c Config) resolve(reference string) Parts {
-	for _, s := range c.Snippets {
-		if url := s.resolve(reference); url != nil {
-			return url
-		}
-	}
-	return nil
+	return expand(c.text(), b.resolve), expand(marshal(translated), b.resolve), nil
 }
 
 func (b *Builder) resolve(reference string) Parts {
@@ -47,7 +38,7 @@ func (b *Builder) resolve(reference string) Parts {
 }
 
 // Embed gives the [File.Content] of a file that is to hold config. A large one is neither copied nor
-// compressed again, and then only the Ignition config from [Builder.Build] has it, not the Butane one.
+// compressed again, and then only the Ignition config from [Builder.Build] is of use, not the Butane one.
 func (b *Builder) Embed(config Parts) string {
 	if config.Len() <= large {
 		return string(config.Bytes())
@@ -85,6 +76,9 @@ func (b *Builder) resource(content string) types.Resource {
 
 func (b *Builder) snippetResource(s *Snippet) types.Resource {
 	return b.once(s, func() types.Resource {
+		for reference, url := range s.locals {
+			b.referenced.Store(reference, Parts{url})
+		}
 		url, compression := encode(s.parts(), true)
 		if len(url) > large {
 			return resource(b.refer(Parts{url}), compression)

@@ -12,18 +12,12 @@ import (
 	"github.com/coreos/vcontext/report"
 
 	"github.com/etcdgen/etcdgen/internal/leakguard"
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // MaxSize is how many bytes of files a member's Butane may hold once they are unpacked.
 // Ignition holds the whole config in memory, several times over, at the first boot.
 const MaxSize = 128 << 20
-
-// An advice is a remark of etcdgen's own. It reaches the user through Butane's report, which keeps only text.
-type advice struct{ cause, hint string }
-
-const hintSeparator = "\n  hint: "
-
-func (a advice) Error() string { return a.cause + hintSeparator + a.hint }
 
 // localFiles reads the files that a config names with "local".
 type localFiles struct {
@@ -95,13 +89,13 @@ func (l *localFiles) measure(name *string, at vpath.ContextPath) bool {
 	case err != nil || info.IsDir():
 		return false
 	case !info.Mode().IsRegular():
-		l.remarks.AddOnError(at, advice{*name + " is not a regular file", "save its content in a file, and name that"})
+		l.remarks.AddOnError(at, problem.New(*name+" is not a regular file", "save its content in a file, and name that"))
 	case l.size <= MaxSize && l.size+info.Size() > MaxSize:
-		l.remarks.AddOnError(at, advice{
+		l.remarks.AddOnError(at, problem.New(
 			fmt.Sprintf("with %s the local files come to %d bytes, over the limit of %d MiB",
 				*name, l.size+info.Size(), MaxSize>>20),
 			SizeHint,
-		})
+		))
 	case l.size <= MaxSize:
 		l.remarks.AddOnError(at, leak(*name, l.guard.File(path)))
 	}
@@ -122,7 +116,7 @@ func leak(name, secret string) error {
 	if secret == "" {
 		return nil
 	}
-	return advice{"`" + name + "` would put " + secret + " on the members and into their user-data", LeakHint}
+	return problem.New("`"+name+"` would put "+secret+" on the members and into their user-data", LeakHint)
 }
 
 // LeakHint is the remedy for a secret of etcdgen's in the user's Butane.

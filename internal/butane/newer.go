@@ -8,6 +8,8 @@ import (
 	fcos16 "github.com/coreos/butane/config/fcos/v1_6"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/coreos/vcontext/report"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // newerFields are what later Butane specs have added, as far as Ignition spec 3.4.0 can express it.
@@ -21,10 +23,10 @@ type newerFields struct {
 var (
 	listIndex = regexp.MustCompile(`\[\d+\]`)
 
-	needsSpec35 = advice{
+	needsSpec35 = problem.New(
 		"is a field of Butane's fcos 1.6.0 that needs Ignition spec 3.5.0, and etcdgen writes 3.4.0",
 		"translate this part with `butane`, and name the result under ignition.config.merge with `local:`",
-	}
+	)
 	// newerKeys maps the keys of later specs to why they are refused, or to nil if they are not.
 	newerKeys = map[string]error{
 		"boot_device.luks.device": nil,
@@ -34,10 +36,10 @@ var (
 		"storage.trees.dir_mode":  nil,
 		"boot_device.luks.cex":    needsSpec35,
 		"storage.luks.cex":        needsSpec35,
-		"systemd.quadlets": advice{
+		"systemd.quadlets": problem.New(
 			"is a field of Butane's experimental spec, which etcdgen does not read",
 			"write each quadlet as a file under /etc/containers/systemd/, in storage.files",
-		},
+		),
 	}
 )
 

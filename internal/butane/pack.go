@@ -11,13 +11,13 @@ import (
 )
 
 // Pack is [Builder.Build] with an Ignition config that has the same effect in fewer bytes.
-// It checks nothing, so c, or a config with more in it, must have been built.
+// It checks nothing, so c, or a config with more in it, must have been built by b.
 //
 // The Ignition config replaces itself with the gzip of the whole config. If that is over
 // limit, and it is smaller to leave the user's keys and snippets outside the
 // gzip, they stay outside: random data grows when it is compressed again.
 func (b *Builder) Pack(c Config, limit int) (butane, ignition Parts) {
-	return expand(c.text(), c.resolve), Parts{b.pack(c, limit)}
+	return expand(c.text(), b.resolve), Parts{b.pack(c, limit)}
 }
 
 func (b *Builder) pack(c Config, limit int) []byte {

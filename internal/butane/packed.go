@@ -15,6 +15,8 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	vpath "github.com/coreos/vcontext/path"
 	"github.com/vincent-petithory/dataurl"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 // SizeHint is the remedy for Butane that is over [MaxSize].
@@ -94,9 +96,9 @@ func (u *unpacker) add(content io.Reader, compression *string, isConfig bool, de
 	}
 	switch {
 	case u.size > MaxSize:
-		return unread, advice{fmt.Sprintf("with this, the Butane file unpacks to more than the limit of %d MiB", MaxSize>>20), SizeHint}
+		return unread, problem.New(fmt.Sprintf("with this, the Butane file unpacks to more than the limit of %d MiB", MaxSize>>20), SizeHint)
 	case depth > maxDepth:
-		return unread, advice{fmt.Sprintf("this merges configs more than %d levels deep", maxDepth), "merge them side by side"}
+		return unread, problem.New(fmt.Sprintf("this merges configs more than %d levels deep", maxDepth), "merge them side by side")
 	case isConfig && damaged == nil:
 		return u.addConfig(Parts(text).Bytes(), depth)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 )
 
 // Parts are a text in pieces, so that the configs of all members can share one
@@ -47,10 +48,9 @@ const large = 256 << 10
 
 // A reference is a short data URL that takes the place of a long one while Butane and
 // Ignition's validator, which copy all that they see many times, work on a config.
-const (
-	referencePrefix = "data:,etcdgen-reference-"
-	referenceLength = len(referencePrefix) + 2*sha256.Size
-)
+const referencePrefix = "data:,etcdgen-reference-"
+
+var referencePattern = regexp.MustCompile(referencePrefix + `[0-9a-f]{64}`)
 
 func referenceTo(text Parts) string {
 	hash := sha256.New()
@@ -61,19 +61,13 @@ func referenceTo(text Parts) string {
 // expand puts back what the references in text stand for. resolve gives nil for one that it does not know.
 func expand(text []byte, resolve func(reference string) Parts) Parts {
 	var parts Parts
-	for from := 0; ; {
-		at := bytes.Index(text[from:], []byte(referencePrefix))
-		if at < 0 || from+at+referenceLength > len(text) {
-			return append(parts, text)
-		}
-		at += from
-		if content := resolve(string(text[at : at+referenceLength])); content != nil {
-			parts = append(append(parts, text[:at]), content...)
-			text, from = text[at+referenceLength:], 0
-		} else {
-			from = at + len(referencePrefix)
+	done := 0
+	for _, at := range referencePattern.FindAllIndex(text, -1) {
+		if content := resolve(string(text[at[0]:at[1]])); content != nil {
+			parts, done = append(append(parts, text[done:at[0]]), content...), at[1]
 		}
 	}
+	return append(parts, text[done:])
 }
 
 // Abridge reads a config, and puts a digest in place of each large string. The results

@@ -128,7 +128,8 @@ func ParseSnippet(variant Variant, path string, data []byte, guard *leakguard.Gu
 	var problems problem.List
 	for _, e := range remarks.Entries {
 		steps := e.Context.Path
-		cause, hint, _ := strings.Cut(e.Message, hintSeparator)
+		// A problem of our own comes through Butane's report, which keeps only its text.
+		cause, hint, _ := strings.Cut(e.Message, "\n  hint: ")
 		p := s.problem(lookup(root, steps...), fieldName(steps), cause, cmp.Or(hint, reference))
 		if e.Marker.StartP != nil {
 			p.Pos.Line, p.Pos.Col = int(e.Marker.StartP.Line), int(e.Marker.StartP.Column)

@@ -1,7 +1,6 @@
 package etcdconfig
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -54,14 +53,7 @@ func (c *checker) optionValue(name, text string) (string, *scalar.Error) {
 	case kind == "text" || kind == listKind:
 		return text, nil
 	}
-	return choiceValue(text, strings.Split(kind, "|"))
-}
-
-func choiceValue(text string, choices []string) (string, *scalar.Error) {
-	if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, text) }); i >= 0 {
-		return choices[i], nil
-	}
-	return "", scalar.Invalid(text, "a choice here", scalar.Suggest(text, choices))
+	return scalar.ParseChoice(text, strings.Split(kind, "|"))
 }
 
 // shortDuration is 1h where Go would write 1h0m0s.
@@ -94,7 +86,7 @@ var firstWithSkipCheck = map[int]Version{5: {5, 32}, 6: {6, 13}}
 func (c *checker) v2DeprecationValue(text string) (string, *scalar.Error) {
 	const skipCheck = "write-only-skip-check"
 	version := c.Version
-	stage, err := choiceValue(text, []string{"not-yet", "write-only", skipCheck, "write-only-drop-data", "gone"})
+	stage, err := scalar.ParseChoice(text, []string{"not-yet", "write-only", skipCheck, "write-only-drop-data", "gone"})
 	switch first := firstWithSkipCheck[version.Minor]; {
 	case stage == "not-yet" && version.Minor > 5:
 		return "", scalar.NewError("etcd "+version.Series()+" has no v2 API, and refuses not-yet", "delete the option")

@@ -86,9 +86,6 @@ func beginning(file *os.File, size int64) []byte {
 }
 
 func unpacked(start []byte) []byte {
-	if !bytes.HasPrefix(start, []byte("\x1f\x8b")) {
-		return start
-	}
 	unpacker, err := gzip.NewReader(bytes.NewReader(start))
 	if err != nil {
 		return start

@@ -23,9 +23,7 @@ func (g *Guard) findPlaces() (places []place) {
 			continue
 		}
 		p := place{what: s.What}
-		if info, err := os.Stat(s.Path); err == nil {
-			p.info = info
-		}
+		p.info, _ = os.Stat(s.Path) // it need not exist
 		for _, dir := range ancestors(resolve(s.Path)) {
 			if info, err := os.Stat(dir); err == nil {
 				p.above = append(p.above, info)

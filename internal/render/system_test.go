@@ -194,3 +194,13 @@ func TestChronyReadsItsFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestAMergedConfigMayNotWriteASharedFile(t *testing.T) {
+	for _, path := range []string{member.Hostname, member.LocksmithConfig} {
+		_, err := withButane(t, "os: flatcar\n", `ignition: {config: {merge: [{inline: '{"ignition": {"version": "3.4.0"}, `+
+			`"storage": {"files": [{"path": "`+path+`", "contents": {"source": "data:,a"}}]}}'}]}}`).Files()
+		if err == nil || !strings.Contains(err.Error(), path+" clashes") || !strings.Contains(err.Error(), "the Butane file itself") {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}

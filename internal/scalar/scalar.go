@@ -5,6 +5,7 @@ package scalar
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -51,4 +52,12 @@ func ParseWhole(text string) (int64, *Error) {
 func HasControl(text string) bool {
 	return strings.ContainsFunc(text,
 		func(r rune) bool { return unicode.IsControl(r) || unicode.In(r, unicode.Zl, unicode.Zp) })
+}
+
+// ParseChoice takes one of the choices in any letter case.
+func ParseChoice(text string, choices []string) (string, *Error) {
+	if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, text) }); i >= 0 {
+		return choices[i], nil
+	}
+	return "", Invalid(text, "a choice here", Suggest(text, choices))
 }

@@ -33,9 +33,7 @@ func (r *reader) check() {
 	r.checkOptions()
 	r.checkSSHKeys()
 
-	if r.SSH.Config != "" {
-		r.sshConfig, r.SSH.Config = r.SSH.Config, r.Input(r.SSH.Config)
-	}
+	r.sshConfig, r.SSH.Config = r.SSH.Config, r.Input(r.SSH.Config)
 	if r.Backups != nil {
 		r.checkBackups()
 	}
@@ -106,27 +104,18 @@ func (r *reader) checkMembers() {
 }
 
 func (r *reader) checkPorts() {
-	e := &r.Etcd
-	type port struct {
-		field  string
-		number int
-	}
-	var given, defaulted []port
-	ports := []port{{"etcd.clientPort", e.ClientPort}, {"etcd.peerPort", e.PeerPort}, {"etcd.metricsPort", e.MetricsPort}}
+	ports := map[string]int{"etcd.clientPort": r.Etcd.ClientPort, "etcd.peerPort": r.Etcd.PeerPort, "etcd.metricsPort": r.Etcd.MetricsPort}
 	if r.Agent != nil {
-		ports = append(ports, port{"agent.metricsPort", r.Agent.MetricsPort})
-	}
-	for _, p := range ports {
-		if r.Has(p.field) {
-			given = append(given, p)
-		} else if p.number != 0 {
-			defaulted = append(defaulted, p)
-		}
+		ports["agent.metricsPort"] = r.Agent.MetricsPort
 	}
 	// Defaults go first, so that a clash is reported on a line that the file has.
 	seen := firstUses{}
-	for _, p := range append(defaulted, given...) {
-		r.unique(seen, p.field, fmt.Sprint(p.number))
+	for _, given := range []bool{false, true} {
+		for _, field := range []string{"etcd.clientPort", "etcd.peerPort", "etcd.metricsPort", "agent.metricsPort"} {
+			if r.Has(field) == given && ports[field] != 0 {
+				r.unique(seen, field, fmt.Sprint(ports[field]))
+			}
+		}
 	}
 }
 

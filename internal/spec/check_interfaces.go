@@ -16,10 +16,8 @@ import (
 // maxInterfaceName is the kernel's limit.
 const maxInterfaceName = 15
 
-func formatInterface(text string) (string, *scalar.Error) {
-	return matching(`[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}`, "an interface name",
-		"write one such as eth1, of at most 15 characters")(text)
-}
+var formatInterface = matching(`[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}`, "an interface name",
+	"write one such as eth1, of at most 15 characters")
 
 func formatBondPort(text string) (string, *scalar.Error) {
 	if mac, err := formatMAC(text); err == nil {

@@ -89,9 +89,6 @@ func formatKernelArgument(text string) (string, *scalar.Error) {
 }
 
 func formatTimeServer(text string) (string, *scalar.Error) {
-	if addr, err := parseAddr(text); err == nil {
-		return addr.String(), nil
-	}
 	name, err := formatDNSName(text)
 	if err != nil {
 		return "", scalar.Invalid(text, "a DNS name or an IP address",

@@ -12,13 +12,16 @@ import (
 	"github.com/etcdgen/etcdgen/internal/scalar"
 )
 
+// A format checks a text, and returns its normal spelling.
+type format func(string) (string, *scalar.Error)
+
 // formats check and normalise text fields, by their "as" tag. They admit no
 // character that a shell, a unit, iPXE or a zone file would interpret, except
 // in paths, key prefixes and the comments of SSH keys.
-var formats = map[string]func(string) (string, *scalar.Error){
+var formats = map[string]format{
 	"label":      formatLabel,
 	"dns":        formatDNSName,
-	"certName":   formatCertName,
+	"certName":   addressOr(formatCertName),
 	"mac":        formatMAC,
 	"sshKey":     formatSSHKey,
 	"recipient":  formatRecipient,
@@ -39,10 +42,11 @@ var formats = map[string]func(string) (string, *scalar.Error){
 		"a full image name", "write one such as registry.example.com/etcd:v3.6.17"),
 	"release": matching(`[A-Za-z0-9][A-Za-z0-9._-]*`, "a release", "write one such as 44.20260802.3.1 or 4593.2.5"),
 	"user":    matching(`\w[\w.-]*`, "a login name", "write one such as core"),
-	"sshHost": formatSSHHost,
+	"sshHost": addressOr(matching(`\w[\w.-]*`, "a host",
+		"write a name, an address, or a Host of your ssh config, which is also the place for a port")),
 
 	"kernelArgument": formatKernelArgument,
-	"timeServer":     formatTimeServer,
+	"timeServer":     addressOr(formatTimeServer),
 	"updateGroup":    formatUpdateGroup,
 	"updateServer":   formatUpdateServer,
 
@@ -52,13 +56,22 @@ var formats = map[string]func(string) (string, *scalar.Error){
 
 const jumpHost = `(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9A-Fa-f:]+\])(:[0-9]+)?`
 
-func matching(pattern, what, hint string) func(string) (string, *scalar.Error) {
+func matching(pattern, what, hint string) format {
 	return func(text string) (string, *scalar.Error) {
 		// Compiled on use: most runs need none of these.
 		if !regexp.MustCompile(`^(` + pattern + `)$`).MatchString(text) {
 			return "", scalar.Invalid(text, what, hint)
 		}
 		return text, nil
+	}
+}
+
+func addressOr(name format) format {
+	return func(text string) (string, *scalar.Error) {
+		if addr, err := parseAddr(text); err == nil {
+			return addr.String(), nil
+		}
+		return name(text)
 	}
 }
 
@@ -91,9 +104,6 @@ func formatDNSName(text string) (string, *scalar.Error) {
 }
 
 func formatCertName(text string) (string, *scalar.Error) {
-	if addr, err := parseAddr(text); err == nil {
-		return addr.String(), nil
-	}
 	bare, wildcard := strings.CutPrefix(text, "*.")
 	name, err := formatDNSName(bare)
 	if err != nil {
@@ -104,14 +114,6 @@ func formatCertName(text string) (string, *scalar.Error) {
 		name = "*." + name
 	}
 	return name, nil
-}
-
-func formatSSHHost(text string) (string, *scalar.Error) {
-	if addr, err := parseAddr(text); err == nil {
-		return addr.String(), nil
-	}
-	return matching(`\w[\w.-]*`, "a host",
-		"write a name, an address, or a Host of your ssh config, which is also the place for a port")(text)
 }
 
 // formatSSHKey never repeats its input, which may be part of a private key.

@@ -1,9 +1,9 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"net"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,15 +82,6 @@ func find[T any](items []T, nameOf func(T) string, kind, name, file string) (T, 
 	return none, problem.InFile(file, fmt.Sprintf("no %s is named %s", kind, scalar.Quote(name)), scalar.Suggest(name, names))
 }
 
-// Path resolves a path that the file gives, which is relative to the file.
-func (c *Cluster) Path(path string) string {
-	path = filepath.FromSlash(path)
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(filepath.Dir(c.File), path)
-}
-
 // Problem places an error at a field such as "members[2].ip", or at the nearest
 // enclosing field that the file has.
 func (c *Cluster) Problem(field, msg, hint string) problem.Problem {
@@ -125,4 +116,28 @@ func (c *Cluster) NamesOption(name string) bool { return c.Has(etcdconfig.Field(
 // ImageFollowsVersion reports whether a tag chooses the image's release. A digest overrules the tag beside it.
 func (e Etcd) ImageFollowsVersion() bool {
 	return imageTag.MatchString(e.Image) && !strings.Contains(e.Image, "@")
+}
+
+// SSHHost is where ssh is to look for m first.
+func (c *Cluster) SSHHost(m Member) string {
+	// The names in the members' /etc/hosts need not be known here.
+	if m.SSHHost == "" && c.Network.NeedsAddresses() && m.IP.IsValid() {
+		return m.IP.String()
+	}
+	// Not a found address: only the name still leads to the member once its machine is replaced.
+	return cmp.Or(m.SSHHost, m.Hostname, m.Name)
+}
+
+// Args are these settings as arguments of ssh.
+func (s SSH) Args() (args []string) {
+	if s.Config != "" {
+		args = append(args, "-F", s.Config)
+	}
+	if s.User != "" {
+		args = append(args, "-l", s.User)
+	}
+	if s.Jump != "" {
+		args = append(args, "-J", s.Jump)
+	}
+	return args
 }

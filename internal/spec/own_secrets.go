@@ -29,24 +29,18 @@ func (l Loader) Guard(c *Cluster) *leakguard.Guard {
 		own = append(own, leakguard.Secret{What: "the snapshots", Path: snapshots, Files: filesIn(snapshots, "*.db")})
 	}
 	own = append(own, l.identity(c))
-	input := func(path string) string {
-		if path == "" {
-			return ""
-		}
-		return c.Input(path)
-	}
 	if ca := c.Certs.CA; ca != nil {
-		own = append(own, leakguard.Secret{What: "the CA's key", Path: input(ca.Key), KeyFiles: []string{input(ca.Cert)}})
+		own = append(own, leakguard.Secret{What: "the CA's key", Path: c.Input(ca.Key), KeyFiles: []string{c.Input(ca.Cert)}})
 	}
 	var login authFile
 	_ = json.Unmarshal([]byte(c.Etcd.Pull.login), &login) // it is empty if there is none
-	registry := leakguard.Secret{What: "the registry login", Path: input(c.Etcd.Pull.Auth)}
+	registry := leakguard.Secret{What: "the registry login", Path: c.Input(c.Etcd.Pull.Auth)}
 	for _, entry := range login.Auths {
 		registry.Values = append(registry.Values, entry.Auth, entry.IdentityToken)
 	}
 	own = append(own, registry)
 	if c.Backups != nil {
-		store := leakguard.Secret{What: "the store's credentials", Path: input(c.Backups.S3.Credentials)}
+		store := leakguard.Secret{What: "the store's credentials", Path: c.Input(c.Backups.S3.Credentials)}
 		// A pipe can be read only once.
 		if info, err := os.Stat(store.Path); err == nil && info.Mode().IsRegular() {
 			keys, _ := c.StoreCredentials() // checkStoreCredentials reports the error

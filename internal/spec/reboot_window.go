@@ -16,12 +16,11 @@ const (
 )
 
 // RebootHour is the hour of the week, counted from Sunday 00:00 UTC, in which the member of that name may reboot.
-func RebootHour(members []Member, name string) int { return rebootSlot(members, name) * slotHours }
-
-// rebootSlot gives each member the slot that its name asks for, or the next free
+//
+// Each member gets the slot that its name asks for, or the next free
 // one if a member above it has that. So a member added at the end moves nobody,
 // nor does one added anywhere among names that differ only in their number.
-func rebootSlot(members []Member, name string) int {
+func RebootHour(members []Member, name string) int {
 	var taken [slots]bool
 	for _, m := range members {
 		slot := preferredSlot(m.Name)
@@ -29,7 +28,7 @@ func rebootSlot(members []Member, name string) int {
 			slot = (slot + slotStride) % slots
 		}
 		if m.Name == name {
-			return slot
+			return slot * slotHours
 		}
 		taken[slot] = true
 	}

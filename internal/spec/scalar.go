@@ -46,7 +46,7 @@ func setScalar(v reflect.Value, tag reflect.StructTag, text string) (err *scalar
 		*target, err = settings.ParseWindow(text)
 	default:
 		if choices := choicesOf(tag); choices != nil {
-			text, err = parseChoice(text, choices)
+			text, err = oneOf(choices...)(text)
 		} else {
 			text, err = formats[tag.Get("as")](text)
 		}
@@ -76,13 +76,13 @@ var otherNames = map[string]string{
 	"false": "off",
 }
 
-func parseChoice(text string, choices []string) (string, *scalar.Error) {
-	for _, name := range []string{strings.ToLower(text), otherNames[strings.ToLower(text)]} {
-		if slices.Contains(choices, name) {
+func oneOf(choices ...string) format {
+	return func(text string) (string, *scalar.Error) {
+		if name := otherNames[strings.ToLower(text)]; slices.Contains(choices, name) {
 			return name, nil
 		}
+		return scalar.ParseChoice(text, choices)
 	}
-	return "", scalar.Invalid(text, "a choice here", scalar.Suggest(text, choices))
 }
 
 func rangeOf(tag reflect.StructTag) (low, high int) {
@@ -111,7 +111,7 @@ func parseInt(text string, tag reflect.StructTag) (int, *scalar.Error) {
 type Interval time.Duration
 
 func parseInterval(text string) (Interval, *scalar.Error) {
-	if _, err := parseChoice(text, []string{"off"}); err == nil {
+	if _, err := oneOf("off")(text); err == nil {
 		return 0, nil
 	}
 	d, err := scalar.ParseDuration(text)

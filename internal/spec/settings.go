@@ -110,7 +110,8 @@ func addSettings(settings map[string]string, path string, v reflect.Value) {
 	switch {
 	case v.Type() == reflect.TypeFor[Interval]() && v.IsZero():
 		settings[path] = "off"
-	case v.Kind() != reflect.Bool && v.Kind() != reflect.Struct && v.IsZero(), isUnsetScalar(v):
+	// A switch that is off has a value, and a section may hold one.
+	case v.IsZero() && v.Kind() != reflect.Bool && (isScalar(v.Type()) || v.Kind() != reflect.Struct):
 	case isScalar(v.Type()):
 		settings[path] = settingText(v)
 	case v.Kind() == reflect.Pointer:
@@ -137,10 +138,6 @@ func addSettings(settings map[string]string, path string, v reflect.Value) {
 		}
 		settings[path] = "[" + strings.Join(items, ", ") + "]"
 	}
-}
-
-func isUnsetScalar(v reflect.Value) bool {
-	return v.Kind() == reflect.Struct && isScalar(v.Type()) && v.IsZero()
 }
 
 func settingText(v reflect.Value) string {

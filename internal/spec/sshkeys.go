@@ -13,14 +13,11 @@ import (
 
 // checkSSHKeys only warns: a cloud or the user's Butane may give another way in.
 func (r *reader) checkSSHKeys() {
-	usable := 0
+	usable := len(r.SSHKeys)
 	for i, line := range r.SSHKeys {
-		if !r.IsValid(item("sshKeys", i)) {
-			usable++
-		} else if err := r.checkLogin(line); err != nil {
+		if err := checkLogin(line, r.OS); err != nil && r.IsValid(item("sshKeys", i)) {
 			r.Warn(item("sshKeys", i), err.Msg, err.Hint)
-		} else {
-			usable++
+			usable--
 		}
 	}
 	const consequence = ", so `etcdgen apply` cannot reach the members"
@@ -41,7 +38,7 @@ var keyOptions = strings.Fields(`agent-forwarding cert-authority command environ
 	x11-forwarding`)
 
 // checkLogin says why a line of authorized_keys gives no shell on the members.
-func (r *reader) checkLogin(line string) *scalar.Error {
+func checkLogin(line string, system OS) *scalar.Error {
 	const replace = "use an Ed25519 key; `ssh-keygen -t ed25519` makes one"
 	key, _, options, _, err := ssh.ParseAuthorizedKey([]byte(line))
 	if err != nil {
@@ -55,7 +52,7 @@ func (r *reader) checkLogin(line string) *scalar.Error {
 		return scalar.NewError("is a DSA key, which OpenSSH no longer accepts", replace)
 	}
 	// OpenSSH needs 1024 bits, and Fedora's crypto policy 2048.
-	if bits, least := rsaBits(key), map[OS]int{FCOS: 2048, Flatcar: 1024}[r.OS]; bits > 0 && bits < least {
+	if bits, least := rsaBits(key), map[OS]int{FCOS: 2048, Flatcar: 1024}[system]; bits > 0 && bits < least {
 		return scalar.NewError(fmt.Sprintf("is an RSA key of %d bits, and the members' sshd needs %d", bits, least), replace)
 	}
 	names := make([]string, len(options))

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"fmt"
 	"net/netip"
-	"reflect"
 	"strconv"
 	"strings"
 	"text/template"
@@ -13,6 +12,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/scalar"
+	"github.com/etcdgen/etcdgen/metadata"
 )
 
 //go:embed starter.yaml.tmpl
@@ -46,23 +46,18 @@ const standInKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzp
 // the flag that gave the value.
 func (s Starter) Text() ([]byte, error) {
 	var problems problem.List
-	check := func(flag string, value *string, format func(string) (string, *scalar.Error)) {
-		normal, err := format(strings.TrimSpace(*value))
+	check := func(flag string, value *string, parse format) {
+		normal, err := parse(strings.TrimSpace(*value))
 		if err != nil {
 			problems.Add(problem.Problem{Field: flag, Msg: err.Msg, Hint: err.Hint})
 		}
 		*value = normal
 	}
-	choice := func(list string) func(string) (string, *scalar.Error) {
-		return func(text string) (string, *scalar.Error) {
-			return parseChoice(text, choicesOf(reflect.StructTag(`enum:"`+list+`"`)))
-		}
-	}
 	v := starterValues{Starter: s, Version: etcdconfig.DefaultVersion, Names: strings.Split(s.Members, ",")}
 	check("--name", &v.Name, formatLabel)
 	check("--domain", &v.Domain, formatDNSName)
-	check("--platform", &v.Platform, choice("platforms"))
-	check("--os", &v.OS, choice("fcos,flatcar"))
+	check("--platform", &v.Platform, oneOf(metadata.Names()...))
+	check("--os", &v.OS, oneOf(string(FCOS), string(Flatcar)))
 
 	v.ExampleIP = netip.MustParsePrefix(starterCIDR).Addr()
 	if v.CIDR == "" && v.Platform == Metal {

@@ -48,7 +48,6 @@ func readSSHKeys(given string, system OS) (keys []string, _ *scalar.Error) {
 		return nil, scalar.NewError(subject+" is a private key, which must stay with you",
 			"name the .pub file beside it, or make that with `ssh-keygen -y -f KEY`")
 	}
-	members := reader{Cluster: &Cluster{OS: system}}
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
@@ -57,7 +56,7 @@ func readSSHKeys(given string, system OS) (keys []string, _ *scalar.Error) {
 		if err != nil {
 			return nil, scalar.NewError(notAKey, hint)
 		}
-		if err := members.checkLogin(key); err != nil {
+		if err := checkLogin(key, system); err != nil {
 			return nil, scalar.NewError(subject+" "+err.Msg, err.Hint)
 		}
 		keys = append(keys, key)

@@ -30,8 +30,11 @@ func (c *Cluster) Aliases() []string {
 }
 
 // Input is [Cluster.Path] for a file that is only read. If the cluster file is a
-// link and has no such file beside it, the one beside its target is meant.
+// link and has no such file beside it, the one beside its target is meant. An unset path stays empty.
 func (c *Cluster) Input(path string) string {
+	if path == "" {
+		return ""
+	}
 	var candidates []string
 	for _, file := range c.Aliases() {
 		candidates = append(candidates, (&Cluster{File: file}).Path(path))
@@ -40,4 +43,13 @@ func (c *Cluster) Input(path string) string {
 		_, err := os.Lstat(candidate)
 		return err == nil
 	}), 0)]
+}
+
+// Path resolves a path that the file gives, which is relative to the file.
+func (c *Cluster) Path(path string) string {
+	path = filepath.FromSlash(path)
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(c.File), path)
 }
