@@ -51,9 +51,6 @@ func (s *Session) Hold(ctx context.Context, why member.Hold) error {
 // LiftHold undoes [Session.Hold].
 func (s *Session) LiftHold(ctx context.Context) error { return s.do(ctx, "lift_hold") }
 
-// Stop stops etcd.
-func (s *Session) Stop(ctx context.Context) error { return s.do(ctx, "stop") }
-
 // Disable stops etcd, and takes it out of the machine's boot.
 func (s *Session) Disable(ctx context.Context) error { return s.do(ctx, "disable") }
 
