@@ -76,7 +76,7 @@ func leafPaths(c types.Config) []string {
 // Resolved follows the links by which Fedora CoreOS makes these directories writable.
 func Resolved(p string) string { return writableLinks.Replace(path.Clean(p)) }
 
-var writableLinks = strings.NewReplacer("/var/usrlocal/", "/usr/local/", "/var/opt/", "/opt/")
+var writableLinks = strings.NewReplacer("/var/usrlocal/", "/usr/local/", "/var/opt/", "/opt/", "/var/home/", "/home/")
 
 func within(inner, outer string) bool {
 	return strings.HasPrefix(Resolved(inner)+"/", Resolved(outer)+"/")

@@ -38,6 +38,8 @@ func (a *Additions) Delivery(shared []string) *Delivery {
 	for _, entry := range slices.Concat(d.storageEntries(a.Config.Storage), d.unitEntries(a.Config.Systemd.Units)) {
 		switch {
 		case slices.Contains(shared, entry.Path):
+		case entry.Kind == member.Addition && Resolved(entry.Path) == member.SSHKeys:
+			d.SSHKeys = append(d.SSHKeys, entry.Text())
 		// etcd's own unit gives these their owner and mode at each start.
 		case entry.Kind == member.Directory && (entry.Path == member.DataDir || entry.Path == member.TLSDir):
 		case strings.ContainsFunc(entry.Path, unicode.IsControl), endangersEtcd(entry):

@@ -37,12 +37,17 @@ func (i Item) IsImplied() bool {
 
 // Compare gives an item for each path that is wanted, on record or pending, sorted by path.
 func (m Machine) Compare(want []Wanted) []Item {
+	// Of two spellings of a directory, the one that is on record counts.
 	recorded := map[string]*member.WrittenEntry{}
-	for _, written := range recordedWithParents(m.Record) {
+	for _, written := range slices.Concat(recordedWithParents(m.Record), m.Record.Entries) {
 		recorded[m.real(written.Path)] = &written
 	}
 	var items []Item
 	taken, anew := map[string]Wanted{}, map[string]bool{}
+	named := map[string]bool{}
+	for _, w := range want {
+		named[m.real(w.Path)] = named[m.real(w.Path)] || w.Kind == member.Directory
+	}
 	for _, w := range withParents(want) {
 		found := m.Found[w.Path]
 		// What is below a link that gives way to a directory is somewhere else.
@@ -50,9 +55,9 @@ func (m Machine) Compare(want []Wanted) []Item {
 			found = member.Found{}
 		}
 		place := cmp.Or(found.Real, w.Path)
-		if other, isTaken := taken[place]; isTaken && w.implied {
+		if other, isTaken := taken[place]; w.implied && (isTaken || named[place]) {
 			continue
-		} else if isTaken && !other.implied {
+		} else if isTaken {
 			items = append(items, Item{Path: w.Path, Refusal: problem.New(
 				fmt.Sprintf("%s is the same as %s, through a link", w.Path, other.Path), "take one of them out of your Butane")})
 			continue
@@ -81,10 +86,15 @@ func makesDirectory(c member.Change) bool {
 // bring has a path hold what Ignition would make of the entry, from what was there before any of ours.
 func (m Machine) bring(w Wanted, before *member.WrittenEntry, found member.Found) Item {
 	item := Item{Path: w.Path, Owner: w.Owner, Wanted: &w, before: before, after: before}
+	if !w.Deferred || w.Delivered {
+		item.after = new(member.Created(w.Entry))
+	}
+	if w.Delivered && w.Kind == member.Absent {
+		item.after = nil
+	}
 	if w.Deferred {
 		return item
 	}
-	item.after = new(member.Created(w.Entry))
 	if before != nil && before.Kind != item.after.Kind {
 		item.Changes, found = m.takeAway(*before, found)
 		for i := range item.Changes {
@@ -111,6 +121,7 @@ func (m Machine) bring(w Wanted, before *member.WrittenEntry, found member.Found
 func (m Machine) replace(item *Item, before *member.WrittenEntry, found member.Found) {
 	w := *item.Wanted
 	isSame := found.Kind == w.Kind && found.SHA256 == w.SHA256
+	keep := member.Change{Action: member.Copy, Entry: member.Entry{Path: member.OriginalsDir + "/" + member.Hash(w.Path)}, From: w.Path}
 	switch {
 	case found.Kind == member.Directory:
 		item.Refusal = problem.New(w.Path+" is a directory, which apply does not replace", "use another path, or remove it on the member")
@@ -121,12 +132,17 @@ func (m Machine) replace(item *Item, before *member.WrittenEntry, found member.F
 	case found.Kind == member.Absent, isSame && !w.Overwrite && w.Kind == member.File:
 	case !isSame && !w.Overwrite && w.Owner == member.ByEtcdgen:
 		item.Refusal = problem.New(w.Path+" is a file that etcdgen did not write, and would have to replace", "rename that file on the member")
-	case !isSame && !w.Overwrite && !m.Unrecorded:
+	// It is most likely the user's own earlier version, which must not come back.
+	case m.Unrecorded && w.Owner == member.ByUser:
+		if !isSame {
+			item.add(keep)
+		}
+	case !isSame && !w.Overwrite:
 		item.Refusal = problem.New(w.Path+" exists already, and your Butane may not overwrite it",
 			"give that entry `overwrite: true`; what is there then comes back if the entry is deleted")
 	default:
-		item.after.Original = member.OriginalsDir + "/" + member.Hash(w.Path)
-		item.add(member.Change{Action: member.Copy, Entry: member.Entry{Path: item.after.Original}, From: w.Path})
+		item.after.Original = keep.Path
+		item.add(keep)
 	}
 	attributes := w.Or(defaults(w.Kind))
 	switch {

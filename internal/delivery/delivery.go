@@ -22,6 +22,8 @@ type Wanted struct {
 	SHA256 string
 	// Deferred leaves the path as it is, and in the record as it is.
 	Deferred bool
+	// Delivered goes with Deferred, and puts the entry on record all the same, since another step brings it.
+	Delivered bool
 	// implied is true for a directory that is wanted only for what it holds.
 	implied bool
 }
@@ -101,8 +103,8 @@ func withParents(want []Wanted) []Wanted {
 	}
 	for _, w := range want {
 		for _, dir := range parentsOf(w.Path) {
-			if _, named := all[dir]; !named && w.Owner == member.ByUser && !w.Deferred {
-				all[dir] = Wanted{Entry: member.Entry{Path: dir, Kind: member.Directory}, implied: true}
+			if other, named := all[dir]; (!named || other.implied && other.Deferred) && w.Owner == member.ByUser {
+				all[dir] = Wanted{Entry: member.Entry{Path: dir, Kind: member.Directory}, Deferred: w.Deferred, implied: true}
 			}
 		}
 	}

@@ -105,13 +105,14 @@ func TestWhatOthersWroteStays(t *testing.T) {
 		// The file has before, then gets the first Butane, is edited to meanwhile, and gets the second.
 		before, first, meanwhile, second, want string
 	}{
-		"a later line that ends like ours":    {"a\n", appends("alice\n"), "a\nalice\nmalice\n", "", "a\nmalice\n"},
-		"an earlier one, which moves ours":    {"a\n", appends("alice\n"), "malice\na\nalice\n", appends("bob\n"), "malice\na\nbob\n"},
-		"the same line of the system's":       {"alice\n", appends("alice\n"), "alice\nalice\n", "", "alice\n"},
-		"that line, once ours is gone":        {"alice\n", appends("alice\n"), "alice\n", "", "alice\n"},
-		"ours comes back if it was deleted":   {"alice\n", appends("alice\n"), "alice\nb\n", appends("alice\n"), "alice\nb\nalice\n"},
-		"a file whose mode we only set":       {"a\n", "storage: {files: [{path: " + file + ", mode: 0600}]}", "a\nb\n", appends("a\n"), "a\nb\na\n"},
-		"a file that we were told to replace": {"a\n", "storage: {files: [{path: " + file + ", overwrite: true, contents: {inline: x}}]}", "x", "", "a\n"},
+		"a later line that ends like ours":       {"a\n", appends("alice\n"), "a\nalice\nmalice\n", "", "a\nmalice\n"},
+		"an earlier one, which moves ours":       {"a\n", appends("alice\n"), "malice\na\nalice\n", appends("bob\n"), "malice\na\nbob\n"},
+		"text after a last line with no newline": {"a", appends("\nb\n"), "#\na\nb\n", "", "#\na"},
+		"the same line of the system's":          {"alice\n", appends("alice\n"), "alice\nalice\n", "", "alice\n"},
+		"that line, once ours is gone":           {"alice\n", appends("alice\n"), "alice\n", "", "alice\n"},
+		"ours comes back if it was deleted":      {"alice\n", appends("alice\n"), "alice\nb\n", appends("alice\n"), "alice\nb\nalice\n"},
+		"a file whose mode we only set":          {"a\n", "storage: {files: [{path: " + file + ", mode: 0600}]}", "a\nb\n", appends("a\n"), "a\nb\na\n"},
+		"a file that we were told to replace":    {"a\n", "storage: {files: [{path: " + file + ", overwrite: true, contents: {inline: x}}]}", "x", "", "a\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := stockDisk()
@@ -157,5 +158,24 @@ func TestAnotherSpellingOfAPathIsTheSameEntry(t *testing.T) {
 	must.Succeed(t, d.apply(t, replaces("/var/site/stock")), d.apply(t, parse(t, "")))
 	if d.String() != stock {
 		t.Errorf("the original has not come back:\n%s", d)
+	}
+}
+
+func TestADirectoryAndItsFileMayBeSpelledDifferently(t *testing.T) {
+	d := stockDisk()
+	d.write("/etc/link", node{member.Link, "/var/site", defaults(member.Link)})
+	users := parse(t, "storage: {directories: [{path: /var/site/keys, mode: 0700}], files: [{path: /etc/link/keys/a}]}")
+	must.Succeed(t, d.apply(t, users))
+	if again := must.Get(d.plan(t, users)); d.nodes["/var/site/keys"].Mode != "700" || len(again.Changes) > 0 {
+		t.Errorf("it would go on with %+v after\n%s", again.Changes, d)
+	}
+}
+
+func TestAHomeDirectoryDoesNotBecomeRoots(t *testing.T) {
+	const dir, file = "/home/core/.ssh", "files: [{path: /home/core/.ssh/config}]"
+	d := booted(parse(t, "storage: {directories: [{path: "+dir+", mode: 0700, user: {id: 1000}}], "+file+"}"))
+	must.Succeed(t, d.apply(t, parse(t, "storage: {"+file+"}")))
+	if got := d.nodes[dir]; got.Mode != "700" || got.User != "1000" {
+		t.Errorf("it is %+v", got)
 	}
 }

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -28,7 +29,8 @@ func (m Machine) share(item *Item, before *member.WrittenEntry, found member.Fou
 	edit := member.Change{Action: member.Edit, Entry: member.Entry{Path: w.Path, Attributes: attributes.Or(found.Attributes)}}
 	offset, length := locate(found, *before)
 	if after.Appended != "" {
-		after.Place = &member.Place{Offset: offset, Copies: len(lineStarts(found.Text[:offset], after.Appended))}
+		midLine := offset > 0 && found.Text[offset-1] != '\n'
+		after.Place = &member.Place{Offset: offset, MidLine: midLine, Copies: len(copiesOf(after.Appended, found.Text[:offset], midLine))}
 	}
 	if length != len(after.Appended) || length > 0 && before.Appended != after.Appended {
 		edit.Read, edit.SHA256, edit.Offset, edit.Length = w.Read, member.Hash(after.Appended), offset, length
@@ -63,10 +65,16 @@ func (m Machine) unshare(before member.WrittenEntry, found member.Found) ([]memb
 	return []member.Change{edit}, rest
 }
 
+var homes = regexp.MustCompile(`^(/root|/var/roothome|(/var)?/home/[^/]+)(/\.ssh(/authorized_keys\.d)?)?$`)
+
 // earlier are the attributes that an entry has changed, as they would be without it.
 func (m Machine) earlier(written *member.WrittenEntry, kind member.EntryKind) member.Attributes {
 	if written == nil {
 		return member.Attributes{}
+	}
+	// Ignition makes the home directories before the user's entries, with other owners and modes than its defaults.
+	if homes.MatchString(written.Path) && kind == member.Directory {
+		return resolve(written.Earlier, member.Attributes{})
 	}
 	return resolve(written.Earlier, m.Found[m.basePath(*written)].Or(defaults(kind)))
 }
@@ -84,7 +92,7 @@ func resolve(a, shipped member.Attributes) member.Attributes {
 // locate gives the bytes of the file that the entry has appended. If there are none, it gives the file's end.
 func locate(found member.Found, written member.WrittenEntry) (offset, length int) {
 	text, ours, place := found.Text, written.Appended, written.Place
-	starts := lineStarts(text, ours)
+	starts := copiesOf(ours, text, place != nil && place.MidLine)
 	switch {
 	case ours == "":
 	case place != nil && place.Offset <= len(text) && strings.HasPrefix(text[place.Offset:], ours):
@@ -100,14 +108,16 @@ func locate(found member.Found, written member.WrittenEntry) (offset, length int
 	return len(text), 0
 }
 
-// lineStarts are the offsets at which a line starts with a part that is not empty.
-func lineStarts(text, part string) (starts []int) {
-	offset := 0
-	for line := range strings.Lines(text) {
-		if part != "" && strings.HasPrefix(text[offset:], part) {
-			starts = append(starts, offset)
+// copiesOf gives the offsets of a part that is not empty, at the start of a line or anywhere.
+func copiesOf(part, text string, anywhere bool) (offsets []int) {
+	for from := 0; part != ""; from++ {
+		i := strings.Index(text[from:], part)
+		if i < 0 {
+			break
 		}
-		offset += len(line)
+		if from += i; anywhere || from == 0 || text[from-1] == '\n' {
+			offsets = append(offsets, from)
+		}
 	}
-	return starts
+	return offsets
 }

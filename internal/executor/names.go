@@ -120,7 +120,7 @@ func (e *executor) finishHosts(ctx context.Context) error {
 }
 
 func (e *executor) dropHosts(ctx context.Context, n *planner.Node) error {
-	if err := e.machine(n).WriteHosts(ctx, member.LocalHosts); err != nil {
+	if err := e.machine(n).WriteHosts(ctx, n.PlainHosts()); err != nil {
 		return err
 	}
 	for _, peer := range e.nodes.Reached() {

@@ -51,7 +51,9 @@ const AsShipped = "-"
 // A Place is where a text starts in a file.
 type Place struct {
 	Offset int `json:"offset"`
-	// Copies counts the earlier lines that start with the same text, which tells it apart if the offset changes.
+	// MidLine is true if the file had no newline at its end.
+	MidLine bool `json:"midLine,omitzero"`
+	// Copies counts the same text before it, at the start of a line unless MidLine. That tells it apart if the offset changes.
 	Copies int `json:"copies,omitzero"`
 }
 

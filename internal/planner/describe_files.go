@@ -75,7 +75,7 @@ func (p *Plan) addFileNotes(n *Node) {
 	var waiting []string
 	for _, item := range n.items() {
 		w := item.Wanted
-		if w != nil && w.Deferred && w.Kind != member.Absent && !n.hasAlready(*w) {
+		if w != nil && w.Deferred && !w.Delivered && !item.IsImplied() && w.Kind != member.Absent && !n.hasAlready(*w) {
 			waiting = append(waiting, item.Path)
 		}
 		if item.StopsIgnition {
@@ -86,9 +86,10 @@ func (p *Plan) addFileNotes(n *Node) {
 		p.Note("%s gets %s only with its reinstall", n.Name, strings.Join(waiting, ", "))
 	}
 	if n.Files.Unrecorded {
-		p.Note("%s has no record of the Butane that it booted with, so whatever has left the Butane since stays on it", n.Name)
+		p.Note("%s has no record of the Butane that it booted with, so whatever has left the Butane since stays on it; "+
+			"a file that is replaced is set aside in %s", n.Name, member.OriginalsDir)
 	}
-	if keys := n.fetchedKeys(); len(keys) > 0 && n.Files.Record.SSHKeys == nil {
+	if keys := n.fetchedKeys(); len(keys) > 0 {
 		p.Note("%s keeps keys that may be from the config which your Butane merges from a URL:\n%s", n.Name,
 			strings.Join(describeSSHKeys("keep", keys), "\n"))
 	}

@@ -65,9 +65,13 @@ func (n *Node) entries() []delivery.Wanted {
 		w.Overwrite = !slices.Contains(render.BackupPaths(n.Cluster.OS), file.Path)
 		all = append(all, w)
 	}
-	if n.Hosts != "" {
+	if n.Hosts != "" || n.DropsHosts() {
 		// It follows the members as they move, in steps of its own.
-		all = append(all, delivery.Wanted{Entry: member.Entry{Path: member.Hosts, Owner: member.ByEtcdgen}, Deferred: true})
+		hosts := delivery.Wanted{Entry: member.Entry{Path: member.Hosts, Owner: member.ByEtcdgen}, Deferred: true, Delivered: true}
+		if users, exists := n.usersHosts(); exists {
+			hosts.Entry = users
+		}
+		all = append(all, hosts)
 	}
 	return all
 }
@@ -193,7 +197,8 @@ func (n *Node) effectOf(path string) render.Effect {
 	if i, wanted := slices.BinarySearchFunc(n.users.Entries, path, byPath); wanted {
 		kinds = append(kinds, n.users.Entries[i].Kind)
 	}
-	if !slices.ContainsFunc(kinds, func(kind member.EntryKind) bool { return kind != member.Absent && kind != member.Directory }) {
+	if slices.Contains(kinds, member.Directory) &&
+		!slices.ContainsFunc(kinds, func(kind member.EntryKind) bool { return kind != member.Absent && kind != member.Directory }) {
 		return render.Effect{}
 	}
 	return n.users.effects.OfFile(path, cmp.Or(found.Real, path))

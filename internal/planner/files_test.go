@@ -53,11 +53,15 @@ func TestPlansForFiles(t *testing.T) {
 		}
 	}
 	checkPlans(t, map[string]planCase{
-		"a file that an option names":  {from: key("old"), to: key("new"), want: rolling},
+		"a file that an option names": {from: key("old"), to: key("new"), want: rolling},
+		"a file that waits for a reinstall": {
+			from: withButane(t, "storage: {files: [{path: /etc/site/a}]}"), note: "only with its reinstall",
+			to: withButane(t, "storage: {files: [{path: /etc/site/a, user: {name: visitor}}]}\npasswd: {users: [{name: visitor}]}"),
+		},
 		"the readable scripts":         {to: config(3), spoil: stripped, want: quiet, note: "m2: update, with no restart\n"},
 		"a merged config's key stays":  {from: withButane(t, mergesKey(colleague)), to: withButane(t, mergesKey(colleague))},
 		"and goes with that config":    {from: withButane(t, mergesKey(colleague)), to: config(3), want: quiet, note: "remove the key"},
-		"a key from a config at a URL": {from: withButane(t, remote), to: withButane(t, remote), spoil: hasKey},
+		"a key from a config at a URL": {from: withButane(t, remote), to: withButane(t, remote), spoil: hasKey, note: "keep the key"},
 		"any other key":                {to: config(3), spoil: hasKey, want: quiet, note: "remove the key"},
 		"a leaver's, beside such a URL": {
 			from: withButane(t, remote+"\npasswd: {users: [{name: core, ssh_authorized_keys: ["+colleague+"]}]}"),

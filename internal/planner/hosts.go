@@ -50,10 +50,26 @@ func HostOf(url string) string {
 	return host
 }
 
+func (n *Node) usersHosts() (entry member.Entry, exists bool) {
+	if i, exists := slices.BinarySearchFunc(n.users.Entries, member.Hosts, byPath); exists {
+		return n.users.Entries[i], true
+	}
+	return entry, false
+}
+
+// PlainHosts is the member's /etc/hosts once it no longer lists the members.
+func (n *Node) PlainHosts() string {
+	users, _ := n.usersHosts()
+	return member.LocalHosts + users.Text()
+}
+
 // DropsHosts reports whether the member has an /etc/hosts of ours that render no longer gives.
 func (n *Node) DropsHosts() bool {
 	members, ours := strings.CutPrefix(n.State.Hosts, member.LocalHosts)
-	return n.Hosts == "" && ours && !slices.ContainsFunc(n.users.Entries, func(e member.Entry) bool { return e.Path == member.Hosts }) &&
+	users, _ := n.usersHosts()
+	isUsersOwn := users.Kind == member.File || users.Kind == member.Link || slices.Contains(n.users.Fetched(), member.Hosts) ||
+		n.State.Hosts == n.PlainHosts()
+	return n.Hosts == "" && ours && !isUsersOwn &&
 		(strings.Contains(members, " "+HostOf(n.State.EarlierPeerURL())+"\n") || strings.Contains(members, " "+n.Name+"."))
 }
 

@@ -46,13 +46,15 @@ func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
 	// installed.env tells whether it booted with this Butane, or with none.
 	switch booted, wanted := n.State.Installed[member.ButaneVar], n.users.Record(n.Cluster.SSHKeys); {
 	case booted == butane.Digest(n.Snippets) && !isStored:
+		// Its sshKeys may have been others.
 		*record = wanted
+		record.SSHKeys = nil
 	case booted == butane.Digest(n.Snippets) && record.InstalledUnknown:
 		record.Installed, record.InstalledUnknown = wanted.Installed, false
 	case booted != "" && !isStored:
 		record.InstalledUnknown, n.Files.Unrecorded = true, true
+		n.inferAdditions()
 	}
-	n.inferAdditions()
 	if !slices.ContainsFunc(record.Entries, func(e member.WrittenEntry) bool { return e.Owner == member.ByEtcdgen }) {
 		n.inferOwnFiles(found)
 	}
@@ -63,11 +65,10 @@ func (n *Node) isOnRecord(path string) bool {
 	return slices.ContainsFunc(n.Files.Record.Entries, func(e member.WrittenEntry) bool { return e.Path == path })
 }
 
-// inferAdditions has the user's text looked for where it may be from before the record, or from when etcdgen wrote the hosts file with it.
+// inferAdditions has the user's text looked for in the files, since it may be there from the boot.
 func (n *Node) inferAdditions() {
 	for _, entry := range n.users.Entries {
-		mayBeThere := n.Files.Unrecorded || entry.Path == member.Hosts && strings.HasPrefix(n.State.Hosts, member.LocalHosts)
-		if entry.Kind == member.Addition && mayBeThere && !n.isOnRecord(entry.Path) {
+		if entry.Kind == member.Addition {
 			written := member.Created(entry)
 			written.Existed = true
 			n.Files.Record.Entries = append(n.Files.Record.Entries, written)

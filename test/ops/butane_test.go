@@ -261,6 +261,12 @@ func TestAMemberWithoutARecordOfItsButane(t *testing.T) {
 	c.Expect(0, apply)
 	c.Expect(0, check, nothingToDo)
 
+	t.Log("a file that is replaced there is set aside, and does not come back")
+	m.Remove(recordFile)
+	c.deliver(strings.Replace(file("c"), "inline: x", "inline: y", 1))
+	c.deliver(file("a"))
+	c.wantOutput(m, "ls /etc/site; cat /etc/etcd/originals/*", "a\nx")
+
 	m.WriteFile(recordFile, "{", 0o600)
 	c.Expect(1, apply, recordFile+" is damaged")
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/executor"
-	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -133,7 +132,7 @@ func (m machine) updateHeld(ctx context.Context) error {
 		err = m.switchNetwork(ctx, update.Changed)
 	}
 	if err == nil && (n.Hosts != "" || n.DropsHosts()) {
-		err = m.WriteHosts(ctx, cmp.Or(n.Hosts, member.LocalHosts))
+		err = m.WriteHosts(ctx, cmp.Or(n.Hosts, n.PlainHosts()))
 	}
 	if err != nil || update.Files.Unfinished {
 		return err

@@ -14,7 +14,8 @@ saved_copy() {
 }
 
 # A path that is changed in place has a file here with its earlier attributes. Only if its text
-# changes does it have a saved copy, and that file then holds the size and the hash of the new text.
+# changes does it have a saved copy, and that file then holds the offset and the length
+# of the old text, and from its second line on the new text.
 saved_attributes() {
 	local copy
 	copy=$(saved_copy "$1")
@@ -30,7 +31,10 @@ committed() {
 		copy=$(saved_copy "$path") attributes=$(saved_attributes "$path")
 		if [[ ! -e $attributes ]]; then
 			attributes=$copy
-		elif ! exists "$copy"; then
+		elif exists "$copy"; then
+			copy=$run_dir/${copy##*/}
+			(umask 077 && text_before "$path" >"$copy") || return
+		else
 			copy=$path
 		fi
 		printf '%s\n' "$copy" "$attributes"
@@ -77,24 +81,42 @@ edit() {
 		staged=$(staged_copy "$1")
 		remember "~$1" || return
 		(($5)) || offset=$(stat -c %s "$1")
+		# A path that has been replaced whole is brought back whole.
+		if [[ -e $(saved_attributes "$1") ]]; then
+			{ echo "$offset $5" && cat "$staged"; } >"$(saved_attributes "$1")" && sync "$(saved_attributes "$1")" || return
+		fi
 		tail -c "+$((offset + $5 + 1))" "$1" >>"$staged" || return
-		echo "$((offset + $(stat -c %s "$staged"))) $({ head -c "$offset" "$1" && cat "$staged"; } | sha256sum)" >"$(saved_attributes "$1")" &&
-			sync "$(saved_attributes "$1")" || return
 		{ ((!$5)) || truncate -s "$offset" "$1"; } && cat "$staged" >>"$1" && sync "$1" && rm "$staged" || return
 	fi
 	remember "=$1" && set_attributes "$1" "$2" "$3"
 }
 
-# revert_text PATH keeps what others have appended since, whether or not the edit came to be made.
-revert_text() {
-	local copy size hash known=-1
+# holds_at PATH OFFSET TEXT
+holds_at() { cmp -s -i "$2:0" -n "${#3}" "$1" <(printf %s "$3"); }
+
+# text_before PATH prints the file without the edit, if that came to be made, and with all that others have changed since.
+text_before() {
+	local copy offset length old new text
 	copy=$(saved_copy "$1")
-	size=$(stat -c %s "$copy") || return
-	! cmp -s -n "$size" "$copy" "$1" || known=$size
-	read -r size hash <"$(saved_attributes "$1")"
-	[[ ${size:--1} -le $known || $(head -c "$size" "$1" | sha256sum) != "$hash" ]] || known=$size
-	{ cat "$copy" && { ((known < 0)) || tail -c "+$((known + 1))" "$1"; }; } >"$undo_dir/copy" &&
-		overwrite "$1" "$undo_dir/copy" && sync "$undo_dir/copy" && mv -fT "$undo_dir/copy" "$copy"
+	{ read -r offset length && IFS= read -rd '' new; } <"$(saved_attributes "$1")"
+	IFS= read -rd '' old < <(tail -c "+$((offset + 1))" "$copy" | head -c "${length:-0}")
+	if [[ ! -f $1 ]] || { [[ $length -gt 0 && $(stat -c %s "$1") == "$offset" ]] && cmp -s -n "$offset" "$copy" "$1"; }; then
+		cat "$copy" # the edit was cut off halfway
+	# One of the two texts may start with the other, so the longer is looked for first.
+	elif [[ ! $offset ]] || { ((${#old} > ${#new})) && holds_at "$1" "$offset" "$old"; }; then
+		cat "$1"
+	elif [[ $new ]] && holds_at "$1" "$offset" "$new" || { [[ ! $new ]] && cmp -s -n "$offset" "$copy" "$1"; }; then
+		head -c "$offset" "$1" && printf %s "$old" && tail -c "+$((offset + ${#new} + 1))" "$1"
+	elif ! IFS= read -rd '' text <"$1" && [[ $new && $text == *"$new"* && (${#old} -lt ${#new} || $text != *"$old"*) ]]; then
+		printf %s "${text%"$new"*}$old${text##*"$new"}"
+	else
+		cat "$1"
+	fi
+}
+
+revert_text() {
+	text_before "$1" >"$undo_dir/copy" && overwrite "$1" "$undo_dir/copy" && sync "$undo_dir/copy" &&
+		mv -fT "$undo_dir/copy" "$(saved_copy "$1")" && : >"$(saved_attributes "$1")"
 }
 
 replace() {
@@ -164,6 +186,10 @@ revert() {
 	local path copy attributes tls_files=()
 	for path; do
 		copy=$(saved_copy "$path") attributes=$(saved_attributes "$path")
+		# systemctl can take away the links of a unit's new [Install] section only while that is there.
+		if [[ ${path%/*} == "$unit_dir" ]] && grep -qsxF "${path##*/}" "$undo_dir/switched" && has_new_install_section "${path##*/}"; then
+			set_enabled "${path##*/}" no
+		fi
 		if [[ -e $attributes ]]; then
 			[[ ! -f $copy ]] || revert_text "$path" || return
 			! exists "$path" || copy_attributes "$attributes" "$path" || return
@@ -197,7 +223,7 @@ roll_back() {
 commit() {
 	discard_staged
 	[[ -d $undo_dir ]] || return 0
-	rm -f "$undo_dir/index" && sync "$undo_dir" && rm -rf "$undo_dir"
+	rm -f "$run_dir"/%* "$undo_dir/index" && sync "$undo_dir" && rm -rf "$undo_dir"
 }
 
 # overwrite PATH FROM writes in place, and at no time leaves the file empty.

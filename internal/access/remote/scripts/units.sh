@@ -98,7 +98,7 @@ disable_new_units() {
 	local unit enabled active
 	[[ -e $undo_dir/units ]] || return 0
 	while read -r unit enabled active; do
-		[[ $enabled == enabled ]] && ! has_new_install_section "$unit" || set_enabled "$unit" no </dev/null
+		[[ $enabled == enabled ]] || set_enabled "$unit" no </dev/null
 	done <"$undo_dir/units"
 }
 
