@@ -139,9 +139,7 @@ func (c Change) String() string {
 // Changes lists the fields that differ, sorted.
 func Changes(before, after Settings) []Change {
 	changes := []Change{}
-	fields := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	slices.Sort(fields)
-	for _, field := range slices.Compact(fields) {
+	for _, field := range slices.Sorted(maps.Keys(before.with(after))) {
 		if before[field] != after[field] {
 			changes = append(changes, Change{field, before[field], after[field]})
 		}

@@ -53,12 +53,18 @@ func (r *Result) Summary(report Report) string {
 	}
 	fmt.Fprintf(&text, "Certificates expire on %s.\n", report.CertificatesExpire.Format(time.DateOnly))
 	if steps := r.nextSteps(report); !report.Check && len(steps) > 0 {
-		text.WriteString("\nNext:\n")
-		for i, step := range steps {
-			fmt.Fprintf(&text, "  %d. %s\n", i+1, step)
-		}
+		text.WriteString(NextSteps(steps))
 	}
 	return text.String()
+}
+
+// NextSteps numbers what the user is to do next, below a blank line.
+func NextSteps(steps []string) string {
+	text := "\nNext:\n"
+	for i, step := range steps {
+		text += fmt.Sprintf("  %d. %s\n", i+1, step)
+	}
+	return text
 }
 
 func abridged(lines []string) []string {

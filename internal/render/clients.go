@@ -37,20 +37,20 @@ func (r *Renderer) clientFiles(client spec.Client) ([]File, error) {
 		login = "unset ETCDCTL_USER\n"
 	}
 	files := []File{
-		{Path: dir + "ca.crt", Data: bundle},
-		{Path: dir + "client.crt", Data: pair.Cert},
-		{Path: dir + "client.key", Data: pair.Key, Secret: true},
-		{Path: dir + "etcdctl.env", Data: fmt.Appendf(nil, etcdctlEnv, strings.Join(endpoints, ","), login)},
+		publicFile(dir+"ca.crt", bundle),
+		publicFile(dir+"client.crt", pair.Cert),
+		secretFile(dir+"client.key", pair.Key),
+		publicFile(dir+"etcdctl.env", fmt.Appendf(nil, etcdctlEnv, strings.Join(endpoints, ","), login)),
 	}
 	if password != "" {
-		files = append(files, File{Path: dir + "password", Data: []byte(password), Secret: true})
+		files = append(files, secretFile(dir+"password", password))
 	}
 	if client.Connect == spec.ConnectGateway {
 		snippet, err := r.gatewaySnippet()
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, File{Path: dir + "gateway.bu", Data: snippet})
+		files = append(files, publicFile(dir+"gateway.bu", snippet))
 	}
 	return append(files, kubernetesClientFiles(kube.Client{Cluster: r.cluster.Name, Name: client.Name,
 		Endpoints: endpoints, CA: bundle, Pair: pair, Password: password, Limited: client.HasLimits()})...), nil

@@ -65,7 +65,7 @@ func AddressType(c *spec.Cluster) string {
 func (r *Renderer) dnsFiles() []File {
 	c, records := r.cluster, Records(r.cluster)
 	if len(records) == 0 && c.PXE != nil {
-		return []File{{Path: dnsmasqPath, Data: []byte(r.dhcpConfig())}}
+		return []File{publicFile(dnsmasqPath, r.dhcpConfig())}
 	}
 	if len(records) == 0 {
 		return nil
@@ -94,10 +94,10 @@ func (r *Renderer) dnsFiles() []File {
 	}
 	asJSON, _ := json.MarshalIndent(records, "", "  ") // strings and numbers cannot fail
 	return []File{
-		{Path: "dns/zone", Data: []byte(strings.ReplaceAll(missing.String(), "#", ";") + zone.String())},
-		{Path: "dns/hosts", Data: []byte(missing.String() + r.hostsLines())},
-		{Path: dnsmasqPath, Data: []byte(missing.String() + dnsmasq.String() + r.dhcpConfig())},
-		{Path: "dns/records.json", Data: append(asJSON, '\n')},
+		publicFile("dns/zone", strings.ReplaceAll(missing.String(), "#", ";")+zone.String()),
+		publicFile("dns/hosts", missing.String()+r.hostsLines()),
+		publicFile(dnsmasqPath, missing.String()+dnsmasq.String()+r.dhcpConfig()),
+		publicFile("dns/records.json", append(asJSON, '\n')),
 	}
 }
 

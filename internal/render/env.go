@@ -38,24 +38,24 @@ func (r *Renderer) etcdEnv(m spec.Member) string {
 	return env.String()
 }
 
-// clusterEnv holds what matters only to a member without data, so that a new
-// member restarts nobody.
-func (r *Renderer) clusterEnv() string {
-	members := make([]string, len(r.cluster.Members))
-	for i, m := range r.cluster.Members {
-		members[i] = m.Name + "=" + r.cluster.PeerURL(m)
+// ClusterEnv holds what matters only to a member without data, so that a new
+// member restarts nobody. It is the one file that depends on whether a member may found a cluster.
+func ClusterEnv(c *spec.Cluster) butane.File {
+	members := make([]string, len(c.Members))
+	for i, m := range c.Members {
+		members[i] = m.Name + "=" + c.PeerURL(m)
 	}
 	var env member.EnvWriter
 	env.Set(member.MembersVar, strings.Join(members, ","))
-	env.Set(member.BootstrapVar, strconv.FormatBool(r.cluster.Etcd.Bootstrap))
-	if join := r.cluster.Etcd.Join; join != nil {
+	env.Set(member.BootstrapVar, strconv.FormatBool(c.Etcd.Bootstrap))
+	if join := c.Etcd.Join; join != nil {
 		env.Set("JOIN", strings.Join(join.Endpoints, ","))
 	}
-	env.SetIf(r.cluster.LiveBoot() && r.cluster.Etcd.VersionNamed, "UPGRADES_FROM",
-		r.cluster.Etcd.Version.OldestToUpgradeFrom().String())
-	env.SetIf(r.cluster.Etcd.Pull.IsSet(), member.PullVar, pullScriptPath(r.cluster.OS))
-	env.SetIf(r.cluster.Etcd.Pull.Archive != "", member.ArchiveVar, "true")
-	return env.String()
+	env.SetIf(c.LiveBoot() && c.Etcd.VersionNamed, "UPGRADES_FROM",
+		c.Etcd.Version.OldestToUpgradeFrom().String())
+	env.SetIf(c.Etcd.Pull.IsSet(), member.PullVar, pullScriptPath(c.OS))
+	env.SetIf(c.Etcd.Pull.Archive != "", member.ArchiveVar, "true")
+	return plainFile(member.ClusterEnv, env.String())
 }
 
 func (r *Renderer) metadataEnv(m spec.Member) string {
@@ -76,7 +76,13 @@ func (r *Renderer) metadataEnv(m spec.Member) string {
 	return env.String()
 }
 
-// ClusterEnv is the one file of a member's that depends on whether it may found a cluster.
-func ClusterEnv(c *spec.Cluster) butane.File {
-	return plainFile(member.ClusterEnv, (&Renderer{cluster: c}).clusterEnv())
+func (r *Renderer) installedFile(m spec.Member) butane.File {
+	var env member.EnvWriter
+	env.Set(member.DataDiskVar, m.DataDisk)
+	env.Set(member.ButaneVar, butane.Digest(m.Snippets))
+	env.Set(member.KernelArgumentsVar, strings.Join(r.cluster.KernelArguments, " "))
+	env.SetIf(r.cluster.LiveBoot(), member.LiveBootVar, "true")
+	// Until it has the CA, nothing else tells which cluster a member waits for.
+	env.SetIf(r.cluster.Certs.Delivery == spec.Push, member.ClusterVar, r.cluster.Name)
+	return plainFile(member.InstalledEnv, env.String())
 }

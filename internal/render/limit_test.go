@@ -148,5 +148,5 @@ systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents:
 }
 
 func hasPlaceholder(configs Configs) bool {
-	return strings.Contains(string(configs.Butane), "this is the placeholder")
+	return strings.Contains(string(configs.Butane.Bytes()), "this is the placeholder")
 }

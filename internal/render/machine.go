@@ -73,9 +73,9 @@ func (r *Renderer) machine(m spec.Member, waits bool) (Machine, error) {
 func (r *Renderer) sharedMachine() Machine {
 	machine := Machine{
 		Files: []butane.File{
-			plainFile(member.ClusterEnv, r.clusterEnv()),
-			r.script("etcd-metadata", r.platform.Script()),
-			r.script("etcd-member", templates.Read("scripts/etcd-member")),
+			ClusterEnv(r.cluster),
+			r.program("etcd-metadata", r.platform.Script()),
+			r.script("etcd-member"),
 		},
 		Units: []butane.Unit{
 			r.unit("etcd-metadata.service"), r.unit("etcd-member.service"), r.unit("etcd-promote.service"),
@@ -91,7 +91,10 @@ func (r *Renderer) sharedMachine() Machine {
 		machine.Units = append(machine.Units, r.unit(member.AgentUnit))
 	}
 	r.addPull(&machine)
-	r.addBackups(&machine)
+	if r.cluster.Backups != nil {
+		machine.Files = append(machine.Files, r.script(backupScript))
+		machine.Units = append(machine.Units, r.unit(backupService), r.unit(backupTimer))
+	}
 	r.addNetBoot(&machine)
 	return machine
 }
@@ -127,7 +130,12 @@ func Runtime(os spec.OS) string {
 	return "podman"
 }
 
-func (r *Renderer) script(name, source string) butane.File {
+// script is one of the embedded scripts, under its own name.
+func (r *Renderer) script(name string) butane.File {
+	return r.program(name, templates.Read("scripts/"+name))
+}
+
+func (r *Renderer) program(name, source string) butane.File {
 	return butane.File{Path: BinDir(r.cluster.OS) + "/" + name, Mode: scriptMode, Content: source}
 }
 
@@ -149,4 +157,15 @@ func (r *Renderer) deviceUnit(name, device string) butane.Unit {
 		panic(err) // the templates are ours, and the tests fill in each
 	}
 	return butane.Unit{Name: name, Enabled: strings.Contains(text.String(), "\n[Install]\n"), Content: text.String()}
+}
+
+const (
+	backupScript  = "etcd-backup"
+	backupService = "etcd-backup.service"
+	backupTimer   = "etcd-backup.timer"
+)
+
+// BackupPaths are the files that a member has only with backups, the timer first.
+func BackupPaths(os spec.OS) []string {
+	return []string{member.UnitDir + backupTimer, member.UnitDir + backupService, BinDir(os) + "/" + backupScript}
 }

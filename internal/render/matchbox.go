@@ -28,7 +28,7 @@ type matchboxProfile struct {
 }
 
 // pxeFiles is matchbox's data directory.
-func (r *Renderer) pxeFiles(members []configParts) ([]File, error) {
+func (r *Renderer) pxeFiles(members []Configs) ([]File, error) {
 	if r.cluster.PXE == nil {
 		return nil, nil
 	}
@@ -41,7 +41,7 @@ func (r *Renderer) pxeFiles(members []configParts) ([]File, error) {
 			files = append(files,
 				matchboxJSON("groups", id, matchboxGroup{id, id, matchboxSelector{b.Member.MAC, stage}}),
 				matchboxJSON("profiles", id, matchboxProfile{id, id + ".ign", b.Boot}),
-				configFile("matchbox/ignition/"+id+".ign", ignition, secret))
+				File{Path: "matchbox/ignition/" + id + ".ign", Content: ignition, Secret: secret})
 		}
 		// No name holds a dot, so clusters that share a matchbox cannot collide.
 		id := r.cluster.Name + "." + b.Member.Name
@@ -59,5 +59,5 @@ func matchboxJSON(directory, id string, value any) File {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // strings cannot fail
-	return File{Path: "matchbox/" + directory + "/" + id + ".json", Data: text.Bytes()}
+	return publicFile("matchbox/"+directory+"/"+id+".json", text.Bytes())
 }

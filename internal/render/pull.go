@@ -6,7 +6,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
-	"github.com/etcdgen/etcdgen/templates"
 )
 
 func pullScriptPath(os spec.OS) string { return BinDir(os) + "/etcd-pull" }
@@ -19,7 +18,7 @@ func PullPaths(os spec.OS) []string {
 func (r *Renderer) addPull(machine *Machine) {
 	c, pull := r.cluster, r.cluster.Etcd.Pull
 	if pull.IsSet() {
-		machine.Files = append(machine.Files, r.script("etcd-pull", templates.Read("scripts/etcd-pull")))
+		machine.Files = append(machine.Files, r.script("etcd-pull"))
 	}
 	if pull.Proxy != "" {
 		machine.Files = append(machine.Files, proxyFile(r.proxyInConfig()))

@@ -8,7 +8,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
-	"github.com/etcdgen/etcdgen/templates"
 )
 
 // A request for /ignition with this parameter gets the installer's config in
@@ -20,9 +19,8 @@ const (
 
 // A NetBoot is all that a boot server hands to one member.
 type NetBoot struct {
-	Member   spec.Member
-	Boot     Boot
-	Ignition butane.Parts
+	Configs
+	Boot Boot
 	// Installer is nil for a live boot.
 	Installer butane.Parts
 }
@@ -42,20 +40,20 @@ func (b Boot) Script() string {
 
 // NetBoots renders what a boot server needs, for a cluster that has pxe.
 func (r *Renderer) NetBoots() ([]NetBoot, error) {
-	members, err := each(r.cluster.Members, r.memberParts)
+	members, err := r.Members()
 	if err != nil {
 		return nil, err
 	}
 	return each(members, r.netBoot)
 }
 
-func (r *Renderer) netBoot(configs configParts) (boot NetBoot, err error) {
-	boot = NetBoot{Member: configs.member, Ignition: configs.ignition}
+func (r *Renderer) netBoot(configs Configs) (boot NetBoot, err error) {
+	boot = NetBoot{Configs: configs}
 	// The member's own MAC, since iPXE's ${mac} is that of the first interface.
-	configURL := r.cluster.PXE.URL + "/ignition?mac=" + strings.ReplaceAll(configs.member.MAC, ":", "-")
+	configURL := r.cluster.PXE.URL + "/ignition?mac=" + strings.ReplaceAll(configs.Member.MAC, ":", "-")
 	if r.cluster.LiveBoot() {
 		boot.Boot = r.liveSystem(configURL)
-		boot.Boot.Args, err = r.withKernelArguments(boot.Boot.Args, configs.member.FromButane.KernelArguments)
+		boot.Boot.Args, err = r.withKernelArguments(boot.Boot.Args, configs.Member.FromButane.KernelArguments)
 		return boot, err
 	}
 	boot.Boot = r.liveSystem(configURL + "&" + StageParameter + "=" + InstallStage)
@@ -96,7 +94,7 @@ func (r *Renderer) liveSystem(configURL string) Boot {
 // installer is the config of the live system that installs a member. Fedora
 // CoreOS could do that from kernel arguments alone, but would then erase the
 // disk at every network boot.
-func (r *Renderer) installer(configs configParts) (butane.Parts, error) {
+func (r *Renderer) installer(configs Configs) (butane.Parts, error) {
 	c := r.cluster
 	var env member.EnvWriter
 	env.Set("OS", string(c.OS))
@@ -111,30 +109,26 @@ func (r *Renderer) installer(configs configParts) (butane.Parts, error) {
 		Files: []butane.File{
 			plainFile(member.Hostname, "installer\n"),
 			plainFile(member.InstallerEnv, env.String()),
-			{Path: member.InstallerConfig, Mode: 0o600, Content: r.builder.Embed(configs.ignition)},
-			r.installScript(),
+			{Path: member.InstallerConfig, Mode: 0o600, Content: r.builder.Embed(configs.Ignition)},
+			r.script("etcd-install"),
 		},
 		Units: []butane.Unit{r.unit("etcd-install.service")},
 	})
 	return ignition, err
 }
 
-func (r *Renderer) installScript() butane.File {
-	return r.script("etcd-install", templates.Read("scripts/etcd-install"))
-}
-
 // addNetBoot adds what a member needs for having come from the network.
 func (r *Renderer) addNetBoot(machine *Machine) {
 	switch {
 	case r.cluster.LiveBoot():
-		machine.Files = append(machine.Files, r.script("etcd-hostkeys", templates.Read("scripts/etcd-hostkeys")),
-			r.script("etcd-live", templates.Read("scripts/etcd-live")))
+		machine.Files = append(machine.Files, r.script("etcd-hostkeys"),
+			r.script("etcd-live"))
 		machine.Units = append(machine.Units, r.unit("etcd-hostkeys.service"))
 		if r.cluster.Certs.Delivery == spec.Push {
 			machine.Links = append(machine.Links, butane.Link{Path: member.TLSDir, Target: member.LiveTLSDir})
 		}
 	case r.cluster.PXE != nil:
-		machine.Files = append(machine.Files, r.installScript())
+		machine.Files = append(machine.Files, r.script("etcd-install"))
 		machine.Units = append(machine.Units, r.unit("etcd-installed.service"))
 	}
 }

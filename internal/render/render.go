@@ -5,6 +5,7 @@
 package render
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/yamltext"
 	"github.com/etcdgen/etcdgen/metadata"
 )
 
@@ -25,7 +27,6 @@ type Renderer struct {
 	cluster  *spec.Cluster
 	secrets  *secrets.Secrets
 	platform metadata.Platform
-	bundle   []byte
 	builder  butane.Builder
 	// shared is the part of a machine that all members have in common.
 	shared func() Machine
@@ -37,56 +38,45 @@ type Renderer struct {
 
 // New returns a renderer of c.
 func New(c *spec.Cluster, s *secrets.Secrets) *Renderer {
-	r := &Renderer{cluster: c, secrets: s, bundle: s.Bundle()}
+	r := &Renderer{cluster: c, secrets: s}
 	r.platform, _ = metadata.Lookup(c.Platform) // spec admits no other name
 	r.shared, r.revocations = sync.OnceValue(r.sharedMachine), sync.OnceValues(r.embeddedRevocations)
 	return r
 }
 
-// Configs are one member's boot configs.
+// Configs are one member's boot configs. They share the user's large files with those of the other members.
 type Configs struct {
 	Member spec.Member
-	Butane []byte
+	Butane butane.Parts
 	// Ignition is the user-data. It is packed if the platform has no room for it otherwise.
-	Ignition []byte
-}
-
-// Member renders the configs of m.
-func (r *Renderer) Member(m spec.Member) (Configs, error) {
-	parts, err := r.memberParts(m)
-	return Configs{Member: m, Butane: parts.butane.Bytes(), Ignition: parts.ignition.Bytes()}, err
-}
-
-// configParts are [Configs] that share the user's large files with those of the other members.
-type configParts struct {
-	member           spec.Member
-	butane, ignition butane.Parts
+	Ignition butane.Parts
 	// tls are the member's certificates and keys, whether or not the configs have them.
 	tls []butane.File
 }
 
-func (r *Renderer) memberParts(m spec.Member) (configParts, error) {
+// Member renders the configs of m.
+func (r *Renderer) Member(m spec.Member) (Configs, error) {
 	// User-data never depends on the addresses that were found.
 	machine, err := r.machine(m, r.cluster.FindsAddresses())
 	if err != nil {
-		return configParts{}, err
+		return Configs{}, err
 	}
 	config := r.config(m, machine)
 	list, err := r.revocations()
 	if err != nil {
-		return configParts{}, err
+		return Configs{}, err
 	}
 	config.TLS = slices.Concat(list, config.TLS)
 	if record := m.Delivery().Record(r.cluster.SSHKeys); !record.IsEmpty() {
 		// It is for root alone, since it holds the text that the Butane appends to files.
 		config.Files = append(slices.Clip(config.Files), butane.File{Path: member.WrittenFile, Mode: 0o600, Content: record.String()})
 	}
-	parts := configParts{member: m, tls: machine.TLS}
-	parts.butane, parts.ignition, err = r.userData(m, config)
+	configs := Configs{Member: m, tls: machine.TLS}
+	configs.Butane, configs.Ignition, err = r.userData(m, config)
 	if err == nil && r.cluster.FindsAddresses() && !r.cluster.LacksAddress(m) {
-		parts.tls, err = r.memberTLS(m)
+		configs.tls, err = r.memberTLS(m)
 	}
-	return parts, err
+	return configs, err
 }
 
 // CheckButane refuses what would keep the member's configs from being rendered, but for their size.
@@ -118,9 +108,12 @@ func (r *Renderer) config(m spec.Member, machine Machine) butane.Config {
 		config.Files = append(slices.Clip(config.Files), machine.Installed)
 	}
 	if m.DataDisk != "" {
-		disk := r.dataDisk(m.DataDisk)
+		// These are units, and not Ignition's storage.filesystems: Ignition takes a
+		// disk with a partition table for a blank one, and formats it.
 		config.Devices = []string{m.DataDisk}
-		config.Files, config.Units = slices.Concat(config.Files, disk.Files), slices.Concat(config.Units, disk.Units)
+		config.Files = append(slices.Clip(config.Files), r.script("etcd-disk"))
+		config.Units = append(slices.Clip(config.Units),
+			r.deviceUnit("etcd-disk.service", m.DataDisk), r.deviceUnit("var-lib-etcd.mount", m.DataDisk))
 	}
 	return config
 }
@@ -133,62 +126,48 @@ func (r *Renderer) Members() ([]Configs, error) {
 // A File is one file of the output directory.
 type File struct {
 	// Path is relative, with forward slashes.
-	Path string
-	// Data is the content, or the start of it if there is a Rest.
-	Data []byte
-	// Rest is for configs with large files of the user's, which all members share. Read both with [File.Parts].
-	Rest butane.Parts
+	Path    string
+	Content butane.Parts
 	// Secret files are for their owner's eyes only.
 	Secret bool
 }
 
-// Parts is the whole content.
-func (f File) Parts() butane.Parts { return append(butane.Parts{f.Data}, f.Rest...) }
+func publicFile[Text string | []byte](path string, content Text) File {
+	return File{Path: path, Content: butane.Parts{[]byte(content)}}
+}
 
-func configFile(path string, content butane.Parts, secret bool) File {
-	const worthSharing = 1 << 20
-	if content.Len() < worthSharing {
-		return File{Path: path, Data: content.Bytes(), Secret: secret}
-	}
-	return File{Path: path, Data: content[0], Rest: content[1:], Secret: secret}
+func secretFile[Text string | []byte](path string, content Text) File {
+	return File{Path: path, Content: butane.Parts{[]byte(content)}, Secret: true}
+}
+
+// yamlFile writes the documents under a line that says what they are for.
+func yamlFile(path, purpose string, documents ...any) File {
+	return publicFile(path, yamltext.Encode("# Written by etcdgen. "+purpose+"\n", documents...))
 }
 
 // Files renders the whole output directory.
 func (r *Renderer) Files() ([]File, error) {
-	// Side by side, so that no core idles while the last of a few members finishes.
-	var members []configParts
-	var clients [][]File
-	var kubernetes []File
-	var group errgroup.Group
-	group.Go(func() (err error) {
-		members, err = each(r.cluster.Members, r.memberParts)
-		return err
-	})
-	group.Go(func() (err error) {
-		if clients, err = each(r.cluster.Clients, r.clientFiles); err == nil {
-			kubernetes, err = r.kubernetesFiles()
-		}
-		return err
-	})
-	if err := group.Wait(); err != nil {
+	members, err := r.Members()
+	if err != nil {
 		return nil, err
 	}
-	var files []File
+	clients, err := each(r.cluster.Clients, r.clientFiles)
+	if err != nil {
+		return nil, err
+	}
+	var files, certificates []File
 	for _, m := range members {
 		// Always secret: the user's own Butane may hold keys where ours does not.
 		files = append(files,
-			configFile("members/"+m.member.Name+".bu", m.butane, true),
-			configFile("members/"+m.member.Name+".ign", m.ignition, true))
+			File{Path: "members/" + m.Member.Name + ".bu", Content: m.Butane, Secret: true},
+			File{Path: "members/" + m.Member.Name + ".ign", Content: m.Ignition, Secret: true})
+		certificates = append(certificates, certificateFiles(m)...)
 	}
-	for _, m := range members {
-		files = append(files, certificateFiles(m.member, m.tls)...)
-	}
-	files = append(files, File{Path: "ca.crt", Data: r.secrets.ClientBundle()})
-	files = append(files, slices.Concat(clients...)...)
-	files = append(files, r.dnsFiles()...)
-
-	pxe, err := r.pxeFiles(members)
-	return slices.Concat(files, pxe, kubernetes), err
+	ca := []File{publicFile("ca.crt", r.secrets.ClientBundle())}
+	kubernetes, kubernetesErr := r.kubernetesFiles()
+	pxe, pxeErr := r.pxeFiles(members)
+	files = slices.Concat(files, certificates, ca, slices.Concat(clients...), r.dnsFiles(), pxe, r.prometheusFiles(), kubernetes)
+	return files, cmp.Or(kubernetesErr, pxeErr)
 }
 
 // each applies f to the items on all cores, and keeps their order. Problems with

@@ -52,7 +52,7 @@ func (r *Renderer) onMember(i int) map[string]string {
 func (r *Renderer) output() map[string]string {
 	files := map[string]string{}
 	for _, f := range must.Get(r.Files()) {
-		files[f.Path] = string(f.Parts().Bytes())
+		files[f.Path] = string(f.Content.Bytes())
 	}
 	return files
 }
@@ -80,7 +80,7 @@ func TestEveryValidClusterRendersStrictConfigsAndFittingCertificates(t *testing.
 				}
 			}
 			for _, f := range must.Get(r.Files()) {
-				if bytes.Contains(f.Data, []byte("PRIVATE KEY")) && !f.Secret {
+				if bytes.Contains(f.Content.Bytes(), []byte("PRIVATE KEY")) && !f.Secret {
 					t.Errorf("%s holds a key, and others may read it", f.Path)
 				}
 			}

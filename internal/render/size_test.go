@@ -85,12 +85,12 @@ func checkUserData(t *testing.T, r *Renderer) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if limit := r.platform.UserDataLimit; limit > 0 && len(configs.Ignition) > limit {
-		t.Errorf("%d bytes are over the limit of %d", len(configs.Ignition), limit)
+	if limit := r.platform.UserDataLimit; limit > 0 && len(configs.Ignition.Bytes()) > limit {
+		t.Errorf("%d bytes are over the limit of %d", len(configs.Ignition.Bytes()), limit)
 	}
-	checkStrict(t, configs.Butane, configs.Ignition)
+	checkStrict(t, configs.Butane.Bytes(), configs.Ignition.Bytes())
 
-	files := onDisk(t, configs.Ignition)
+	files := onDisk(t, configs.Ignition.Bytes())
 	for path, content := range delivered(r) {
 		leftToApply := hasPlaceholder(configs) && (files[path] == "" || strings.HasSuffix(path, "/etcd-member") ||
 			path == member.EtcdEnv || path == member.ClusterEnv)
@@ -98,7 +98,7 @@ func checkUserData(t *testing.T, r *Renderer) []byte {
 			t.Errorf("apply would change %s on a new machine", path)
 		}
 	}
-	return configs.Ignition
+	return configs.Ignition.Bytes()
 }
 
 // onDisk is the files and units that Ignition writes.
@@ -161,14 +161,14 @@ func TestScriptsAndUnitsKeepTheirCommentsWhereThereIsRoom(t *testing.T) {
 		r := rendererOf(demo + "dataDisk: /dev/sdb\nbackups: {every: 1h}\nnetwork: {cidr: 10.0.0.0/16}\nplatform: " +
 			platform + "\n" + clustertest.Numbered(1))
 		configs := must.Get(r.Member(r.cluster.Members[0]))
-		if bytes.Contains(configs.Butane, []byte(`inline: "`)) || bytes.Contains(configs.Butane, []byte(`contents: "`)) {
+		if bytes.Contains(configs.Butane.Bytes(), []byte(`inline: "`)) || bytes.Contains(configs.Butane.Bytes(), []byte(`contents: "`)) {
 			t.Errorf("%s: the .bu has a file in quotes, and not as a block", platform)
 		}
 		roomy := !slices.Contains([]string{"aws", "akamai", "oracle"}, platform)
-		if roomy && isPacked(configs.Ignition) {
+		if roomy && isPacked(configs.Ignition.Bytes()) {
 			t.Errorf("%s: a config that fits was packed", platform)
 		}
-		config := installed(t, configs.Ignition)
+		config := installed(t, configs.Ignition.Bytes())
 		sources := map[string]string{
 			"/usr/local/bin/etcd-metadata": r.platform.Script(),
 			"/usr/local/bin/etcd-disk":     templates.Read("scripts/etcd-disk"),

@@ -9,6 +9,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/render/kube"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -26,7 +27,7 @@ func (r *Renderer) memberTLS(m spec.Member) ([]butane.File, error) {
 		return butane.File{Path: path, Mode: 0o600, Owner: member.User, Content: string(key)}
 	}
 	return []butane.File{
-		plainFile(member.CACert, string(r.bundle)),
+		plainFile(member.CACert, string(r.secrets.Bundle())),
 		plainFile(member.ServerCert, string(server.Cert)),
 		keyFile(member.ServerKey, server.Key),
 		plainFile(member.PeerCert, string(peer.Cert)),
@@ -45,10 +46,11 @@ func (r *Renderer) embeddedRevocations() ([]butane.File, error) {
 }
 
 // certificateFiles are for people who deliver a member's keys by their own means.
-func certificateFiles(m spec.Member, tls []butane.File) (files []File) {
-	for _, file := range tls {
+func certificateFiles(configs Configs) (files []File) {
+	for _, file := range configs.tls {
 		files = append(files, File{
-			Path: "certs/" + m.Name + "/" + path.Base(file.Path), Data: []byte(file.Content), Secret: file.Mode == 0o600,
+			Path: "certs/" + configs.Member.Name + "/" + path.Base(file.Path), Content: butane.Parts{[]byte(file.Content)},
+			Secret: file.Mode == 0o600,
 		})
 	}
 	return files
@@ -84,8 +86,12 @@ func (r *Renderer) serverNames(m spec.Member) []string {
 	if m.Address().IsValid() {
 		names = append(names, m.Address().String())
 	}
+	names = append(names, r.cluster.Certs.ExtraNames...)
+	if r.hasService() {
+		names = append(names, kube.ServiceNames(r.cluster)...)
+	}
 	var distinct []string
-	for _, name := range slices.Concat(names, r.cluster.Certs.ExtraNames, r.serviceNames()) {
+	for _, name := range names {
 		if name != "" && !slices.Contains(distinct, name) {
 			distinct = append(distinct, name)
 		}

@@ -144,12 +144,16 @@ func Document(file string, data []byte) (*yaml.Node, error) {
 	return Parse(file, text)
 }
 
-// Encode writes one of etcdgen's own structs below a header of comment lines.
-func Encode(header string, document any) []byte {
+// Encode writes etcdgen's own structs below a header of comment lines.
+func Encode(header string, documents ...any) []byte {
 	text := bytes.NewBufferString(header)
 	encoder := yaml.NewEncoder(text)
 	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(document), encoder.Close()); err != nil {
+	var err error
+	for _, document := range documents {
+		err = errors.Join(err, encoder.Encode(document))
+	}
+	if err = errors.Join(err, encoder.Close()); err != nil {
 		panic(err) // the structs hold only strings, numbers and times
 	}
 	return text.Bytes()

@@ -52,7 +52,7 @@ func TestEachExampleRendersItsGoldenFile(t *testing.T) {
 			if file.Secret {
 				file.Path += " (secret)"
 			}
-			out.files = append(out.files, txtar.File{Name: file.Path, Data: file.Data})
+			out.files = append(out.files, txtar.File{Name: file.Path, Data: file.Content.Bytes()})
 		}
 		path, got := filepath.Join("testdata", name+".txtar"), out.text()
 		t.Run(name, func(t *testing.T) {

@@ -26,7 +26,7 @@ func TestOneApplyStartsMachinesThatBootedFromThePlaceholder(t *testing.T) {
 		crowded.SSHKeys = append(crowded.SSHKeys, "#"+rand.Text())
 	}
 	for i, m := range c.Members() {
-		m.UserData = must.Get(render.New(&crowded, keys).Member(crowded.Members[i])).Ignition
+		m.UserData = must.Get(render.New(&crowded, keys).Member(crowded.Members[i])).Ignition.Bytes()
 		m.Provision()
 		// It finds its address as the testbed's own platform does.
 		for _, file := range must.Get(render.New(c.Cluster, keys).Machine(c.Cluster.Members[i])).Files {

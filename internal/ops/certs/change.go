@@ -6,11 +6,13 @@ package certs
 
 import (
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // A change is new secrets that are known to render, and are not stored yet.
@@ -20,10 +22,8 @@ type change struct {
 	now           time.Time
 }
 
-// A derivation makes the next secrets from a copy of the stored ones.
-type derivation func(secrets.Secrets) (*secrets.Secrets, error)
-
-func plan(store secrets.Store, now time.Time, derive derivation) (change, error) {
+// plan has derive make the next secrets from a copy of the stored ones.
+func plan(store secrets.Store, now time.Time, derive func(secrets.Secrets) (*secrets.Secrets, error)) (change, error) {
 	before, err := store.Open()
 	if err != nil {
 		return change{}, err
@@ -60,4 +60,17 @@ func (c change) commit(dir string) (*project.Result, error) {
 	}
 	result.Warnings = append(result.Warnings, cancelled...)
 	return result, nil
+}
+
+// advice says what was done, and numbers what the user is to do next.
+func advice(done string, steps ...string) string { return done + "\n" + project.NextSteps(steps) }
+
+func clientsDir(result *project.Result) string { return filepath.Join(result.Dir, "clients") }
+
+// refreshUserData is a step wherever configs carry certificates.
+func refreshUserData(c *spec.Cluster) []string {
+	if c.Certs.Delivery != spec.Embedded {
+		return nil
+	}
+	return []string{"Refresh any stored user-data: a machine reinstalled from it gets the earlier certificates."}
 }

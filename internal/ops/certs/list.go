@@ -11,8 +11,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/cloudflare/cfssl/helpers"
-
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/render"
@@ -81,12 +79,8 @@ func List(store secrets.Store, s *secrets.Secrets, now time.Time) (*Listing, err
 		cert := ca.Certificate()
 		l.Certificates = append(l.Certificates, describe(roleCA, cert.Subject.CommonName, cert, ca, now))
 	}
-	addLeaf := func(role certs.Role, name string, certPEM []byte) error {
-		cert, err := helpers.ParseCertificatePEM(certPEM)
-		if err == nil {
-			l.Certificates = append(l.Certificates, describe(role, name, cert, s.Issuer(), now))
-		}
-		return err
+	leaf := func(role certs.Role, name, certPEM string) Entry {
+		return describe(role, name, certs.Certificates(certPEM)[0], s.Issuer(), now)
 	}
 	renderer := render.New(c, s)
 	for _, m := range c.Members {
@@ -96,22 +90,18 @@ func List(store secrets.Store, s *secrets.Secrets, now time.Time) (*Listing, err
 		}
 		for _, file := range machine.TLS {
 			if role, isCert := strings.CutSuffix(path.Base(file.Path), ".crt"); isCert && certs.Role(role) != roleCA {
-				if err := addLeaf(certs.Role(role), m.Name, []byte(file.Content)); err != nil {
-					return nil, err
-				}
+				l.Certificates = append(l.Certificates, leaf(certs.Role(role), m.Name, file.Content))
 			}
 		}
 	}
 	for _, client := range c.Clients {
 		pair, err := s.IssueClient(client)
-		if err == nil {
-			err = addLeaf(certs.Client, client.Name, pair.Cert)
-		}
 		if err != nil {
 			return nil, err
 		}
-		entry := &l.Certificates[len(l.Certificates)-1]
+		entry := leaf(certs.Client, client.Name, string(pair.Cert))
 		entry.Read, entry.Write, entry.Auth = nilIfEmpty(client.Read), nilIfEmpty(client.Write), client.Auth
+		l.Certificates = append(l.Certificates, entry)
 	}
 	return l, nil
 }

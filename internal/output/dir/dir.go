@@ -7,8 +7,11 @@ package dir
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
+	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path"
 	"path/filepath"
@@ -44,7 +47,7 @@ const (
 type Change struct {
 	Path   string
 	Action Action
-	// Old and New are nil where there is no such version. Those of a large file are abridged.
+	// Old and New are abridged, and are set only for a file that has changed.
 	Old, New []byte
 
 	content butane.Parts
@@ -70,11 +73,11 @@ func (d Dir) diff(files []render.File, listed manifest) ([]Change, error) {
 	wanted := make(map[string]bool, len(files))
 	for _, f := range files {
 		wanted[f.Path] = true
-		change := Change{Path: f.Path, Action: Created, New: abridged(f), content: f.Parts(), mode: modeOf(f)}
+		change := Change{Path: f.Path, Action: Created, content: f.Content, mode: modeOf(f)}
 		info, err := os.Stat(d.join(f.Path))
 		if err == nil {
 			change.Action = Changed
-			change.Old, err = readAbridged(d.join(f.Path), info.Size())
+			change.Old, change.New, err = d.versions(f)
 		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
@@ -92,6 +95,30 @@ func (d Dir) diff(files []render.File, listed manifest) ([]Change, error) {
 		}
 	}
 	return changes, nil
+}
+
+// versions abridges the file as it is on disk, and as it is wanted.
+func (d Dir) versions(f render.File) (old, wanted []byte, err error) {
+	file, err := os.Open(d.join(f.Path))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	// Reading uses up the list of parts.
+	wanted, _ = abridge(f.Path, new(net.Buffers(slices.Clone(f.Content)))) // reading memory cannot fail
+	old, err = abridge(f.Path, file)
+	return old, wanted, err
+}
+
+// abridge keeps enough of a file to compare it, and of an Ignition config also to say where it differs.
+// With large files of the user's, the old configs of all members would not fit in memory together.
+func abridge(name string, content io.Reader) ([]byte, error) {
+	if path.Ext(name) == ".ign" {
+		return butane.Abridge(content)
+	}
+	hash := sha256.New()
+	_, err := io.Copy(hash, content)
+	return hash.Sum(nil), err
 }
 
 func readableByOthers(info fs.FileInfo) bool {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -34,8 +35,8 @@ func content(d Dir, path string) string {
 }
 
 var (
-	key   = render.File{Path: "clients/a/key", Data: []byte("key"), Secret: true}
-	other = render.File{Path: "clients/b/key", Data: []byte("other"), Secret: true}
+	key   = render.File{Path: "clients/a/key", Content: butane.Parts{[]byte("key")}, Secret: true}
+	other = render.File{Path: "clients/b/key", Content: butane.Parts{[]byte("other")}, Secret: true}
 )
 
 func TestOnlyWhatDiffersIsTouchedAndOnlyOursIsRemoved(t *testing.T) {
@@ -68,7 +69,7 @@ func TestAFailedWriteReplacesNothingAndLeavesNoKeyBehind(t *testing.T) {
 	d := Dir{Path: t.TempDir(), Cluster: "demo"}
 	write(t, d, "created clients/a/key", key)
 	must.Succeed(t, os.MkdirAll(filepath.Join(atomicfile.Temp(d.join(other.Path)), "in the way"), 0o755))
-	if _, err := d.Write([]render.File{{Path: key.Path, Data: []byte("new")}, other}); err == nil {
+	if _, err := d.Write([]render.File{{Path: key.Path, Content: butane.Parts{[]byte("new")}}, other}); err == nil {
 		t.Fatal("no error")
 	}
 	if _, err := os.Stat(atomicfile.Temp(d.join(key.Path))); err == nil || content(d, key.Path) != "key" {

@@ -16,7 +16,7 @@ import (
 )
 
 func (s *Server) serveAsset(r *reply, request *http.Request, name string) {
-	file, info, err := openAsset(s.assets, name)
+	file, info, err := openAsset(s.config.Assets, name)
 	if errors.Is(err, fs.ErrPermission) {
 		r.refuse(http.StatusForbidden, "the asset cannot be read")
 		return
@@ -27,8 +27,8 @@ func (s *Server) serveAsset(r *reply, request *http.Request, name string) {
 	}
 	defer file.Close()
 	// At each request, since files and the cluster file change while the server runs.
-	store := s.source.current().store
-	if what := store.Loader().Guard(store.Cluster).OpenFile(file, filepath.Join(s.assets, name)); what != "" {
+	store := s.current().store
+	if what := store.Loader().Guard(store.Cluster).OpenFile(file, filepath.Join(s.config.Assets, name)); what != "" {
 		r.refuse(http.StatusNotFound, "no such asset")
 		r.note = "refused: it would give away " + what
 		return

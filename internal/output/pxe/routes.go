@@ -50,7 +50,7 @@ func (s *Server) member(r *reply, request *http.Request) (render.NetBoot, bool) 
 		r.refuse(http.StatusBadRequest, "missing or malformed MAC")
 		return render.NetBoot{}, false
 	}
-	boot, ok := s.source.current().byMAC[mac.String()]
+	boot, ok := s.current().byMAC[mac.String()]
 	if !ok {
 		r.refuse(http.StatusNotFound, "unknown MAC %s", mac)
 		return boot, false

@@ -12,6 +12,8 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -34,29 +36,31 @@ type Config struct {
 
 // A Server is a boot server.
 type Server struct {
-	source *source
-	assets string
+	config Config
 	log    *log.Logger
+
+	// begun counts the reads of the cluster's files that have begun.
+	begun atomic.Uint64
+	mu    sync.Mutex
+	good  *site
+	// failure is why the last read failed, if it did.
+	failure string
 }
 
 // New fails unless the cluster can be served as it is now.
 func New(config Config) (*Server, error) {
-	logger := log.New(config.Log, "", log.LstdFlags|log.LUTC)
-	s := &Server{
-		source: &source{read: config.Read, now: config.Now, log: logger},
-		assets: config.Assets, log: logger,
-	}
-	first, err := s.source.load()
+	s := &Server{config: config, log: log.New(config.Log, "", log.LstdFlags|log.LUTC)}
+	first, err := s.load()
 	if err != nil {
 		return nil, err
 	}
-	missing, err := checkAssets(s.assets, first.store)
+	missing, err := checkAssets(s.config.Assets, first.store)
 	if err != nil {
 		return nil, err
 	}
-	s.source.good = first
-	s.source.warn(first.Warnings)
-	s.source.warn(missing)
+	s.good = first
+	s.warn(first.Warnings)
+	s.warn(missing)
 	return s, nil
 }
 
@@ -81,7 +85,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		ReadHeaderTimeout: clientTimeout / 3, ReadTimeout: clientTimeout, WriteTimeout: clientTimeout,
 		IdleTimeout: clientTimeout,
 	}
-	s.log.Printf("serving %s on http://%s", s.source.good.Cluster.Name, listener.Addr())
+	s.log.Printf("serving %s on http://%s", s.good.Cluster.Name, listener.Addr())
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

@@ -1,18 +1,13 @@
 package pxe
 
 import (
-	"log"
 	"reflect"
 	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // A site is one state of the cluster's files, rendered. It never changes.
@@ -22,24 +17,10 @@ type site struct {
 	byMAC map[string]render.NetBoot
 }
 
-// A source reads the cluster's files anew for each request. That notices every
-// edit, also of a file that a Butane file pulls in, which no list of files to
-// watch would.
-type source struct {
-	read func() (secrets.Store, error)
-	now  func() time.Time
-	log  *log.Logger
-
-	// begun counts the reads that have begun.
-	begun atomic.Uint64
-	mu    sync.Mutex
-	good  *site
-	// failure is why the last read failed, if it did.
-	failure string
-}
-
-// current is the files as they are now, or else as they were when last good.
-func (s *source) current() *site {
+// current is the files as they are now, or else as they were when last good. Reading them
+// anew for each request notices every edit, also of a file that a Butane file pulls in,
+// which no list of files to watch would.
+func (s *Server) current() *site {
 	arrived := s.begun.Load()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -64,8 +45,8 @@ func (s *source) current() *site {
 }
 
 // load returns s.good itself if nothing has changed.
-func (s *source) load() (*site, error) {
-	store, err := s.read()
+func (s *Server) load() (*site, error) {
+	store, err := s.config.Read()
 	if err != nil {
 		return nil, err
 	}
@@ -73,15 +54,16 @@ func (s *source) load() (*site, error) {
 		return nil, store.Cluster.Problem("pxe", "is required for a boot server",
 			`add a line such as pxe: {url: "http://10.20.0.2:8080", version: 44.20260802.3.1}`)
 	}
-	p, err := project.Open(store, s.now())
+	p, err := project.Open(store, s.config.Now())
 	if err != nil {
 		return nil, err
 	}
-	if err := p.CheckNotRevoked(s.now(), p.EmbeddedHolders()...); err != nil {
+	if err := p.CheckNotRevoked(s.config.Now(), p.EmbeddedHolders()...); err != nil {
 		return nil, err
 	}
 	// A warning can come from the lock file alone, as when a pull shows the secrets to be out of date.
-	if s.good != nil && s.good.is(p.Cluster, p.Secrets) && slices.Equal(s.good.Warnings, p.Warnings) {
+	if s.good != nil && s.good.Secrets.Equal(p.Secrets) && reflect.DeepEqual(s.good.Cluster, p.Cluster) &&
+		slices.Equal(s.good.Warnings, p.Warnings) {
 		return s.good, nil
 	}
 	boots, err := p.Renderer.NetBoots()
@@ -92,11 +74,7 @@ func (s *source) load() (*site, error) {
 	return next, err
 }
 
-func (s *site) is(c *spec.Cluster, kept *secrets.Secrets) bool {
-	return s.Secrets.Equal(kept) && reflect.DeepEqual(s.Cluster, c)
-}
-
-func (s *source) warn(warnings problem.List) {
+func (s *Server) warn(warnings problem.List) {
 	for _, w := range warnings {
 		s.log.Printf("warning: %s", problem.OneLine(w))
 	}

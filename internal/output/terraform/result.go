@@ -62,7 +62,7 @@ func (r Result) addIgnition(p *project.Project, name string) error {
 	if name == "" {
 		all, err := p.Renderer.Members()
 		for _, configs := range all {
-			r["ignition."+configs.Member.Name] = string(configs.Ignition)
+			r["ignition."+configs.Member.Name] = string(configs.Ignition.Bytes())
 		}
 		return err
 	}
@@ -71,7 +71,7 @@ func (r Result) addIgnition(p *project.Project, name string) error {
 		return err
 	}
 	configs, err := p.Renderer.Member(m)
-	r["ignition"] = string(configs.Ignition)
+	r["ignition"] = string(configs.Ignition.Bytes())
 	return err
 }
 

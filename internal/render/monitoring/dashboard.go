@@ -1,74 +1,30 @@
 package monitoring
 
 import (
+	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// A Dashboard is Grafana's JSON model of one.
-type Dashboard struct {
-	UID           string     `json:"uid"`
-	Title         string     `json:"title"`
-	Tags          []string   `json:"tags"`
-	SchemaVersion int        `json:"schemaVersion"`
-	Refresh       string     `json:"refresh"`
-	Time          timeRange  `json:"time"`
-	Templating    templating `json:"templating"`
-	Panels        []panel    `json:"panels"`
-}
-
-type timeRange struct {
-	From string `json:"from"`
-	To   string `json:"to"`
-}
-
-type templating struct {
-	List []variable `json:"list"`
-}
-
-type variable struct {
-	Name  string `json:"name"`
-	Type  string `json:"type"`
-	Query string `json:"query"`
-}
-
-type panel struct {
-	ID          int         `json:"id"`
-	Type        string      `json:"type"`
-	Title       string      `json:"title"`
-	Datasource  datasource  `json:"datasource"`
-	GridPos     gridPos     `json:"gridPos"`
-	FieldConfig fieldConfig `json:"fieldConfig"`
-	Targets     []target    `json:"targets"`
-}
-
-type datasource struct {
-	Type string `json:"type"`
-	UID  string `json:"uid"`
-}
-
-type gridPos struct {
-	X int `json:"x"`
-	Y int `json:"y"`
-	W int `json:"w"`
-	H int `json:"h"`
-}
-
-type fieldConfig struct {
-	Defaults fieldDefaults `json:"defaults"`
-}
-
-type fieldDefaults struct {
-	Unit string `json:"unit"`
-}
-
-type target struct {
-	RefID  string `json:"refId"`
-	Expr   string `json:"expr"`
-	Legend string `json:"legendFormat"`
-}
+// These are Grafana's JSON models. Their values are ASCII, which Go and JSON quote alike.
+const (
+	dashboardModel = `{
+		"uid": "etcdgen-%08x", "title": %q, "tags": ["etcd"], "schemaVersion": 39, "refresh": "30s",
+		"time": {"from": "now-6h", "to": "now"},
+		"templating": {"list": [{"name": "datasource", "type": "datasource", "query": "prometheus"}]},
+		"panels": [%s]
+	}`
+	panelModel = `{
+		"id": %d, "type": "timeseries", "title": %q,
+		"datasource": {"type": "prometheus", "uid": "${datasource}"},
+		"gridPos": {"x": %d, "y": %d, "w": %d, "h": %d},
+		"fieldConfig": {"defaults": {"unit": %q}},
+		"targets": [{"refId": "A", "expr": %q, "legendFormat": %q}]
+	}`
+)
 
 // plots go three to a row: first whether the cluster serves, then why not, then its upkeep.
 var plots = []struct{ title, unit, query, legend string }{
@@ -94,24 +50,17 @@ var plots = []struct{ title, unit, query, legend string }{
 }
 
 // NewDashboard leaves out the plots whose metrics the cluster does not serve.
-func NewDashboard(c *spec.Cluster) Dashboard {
-	d := Dashboard{
-		// Grafana allows 40 characters, and a cluster's name may have more.
-		UID:   fmt.Sprintf("etcdgen-%08x", crc32.ChecksumIEEE([]byte(c.Name))),
-		Title: "etcd: " + c.Name, Tags: []string{"etcd"}, SchemaVersion: 39, Refresh: "30s",
-		Time:       timeRange{"now-6h", "now"},
-		Templating: templating{[]variable{{Name: "datasource", Type: "datasource", Query: "prometheus"}}},
-	}
+func NewDashboard(c *spec.Cluster) json.RawMessage {
 	const perRow, width, height = 3, 8, 7
+	var panels []string
 	for _, plot := range plots {
 		if expr, available := query(c, plot.query); available {
-			n := len(d.Panels)
-			d.Panels = append(d.Panels, panel{
-				ID: n + 1, Type: "timeseries", Title: plot.title, Datasource: datasource{"prometheus", "${datasource}"},
-				GridPos:     gridPos{n % perRow * width, n / perRow * height, width, height},
-				FieldConfig: fieldConfig{fieldDefaults{plot.unit}}, Targets: []target{{"A", expr, plot.legend}},
-			})
+			n := len(panels)
+			panels = append(panels, fmt.Sprintf(panelModel, n+1, plot.title,
+				n%perRow*width, n/perRow*height, width, height, plot.unit, expr, plot.legend))
 		}
 	}
-	return d
+	// Grafana allows 40 characters in a UID, and a cluster's name may have more.
+	uid := crc32.ChecksumIEEE([]byte(c.Name))
+	return fmt.Appendf(nil, dashboardModel, uid, "etcd: "+c.Name, strings.Join(panels, ","))
 }

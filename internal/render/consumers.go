@@ -1,16 +1,18 @@
 package render
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/render/kube"
+	"github.com/etcdgen/etcdgen/internal/render/monitoring"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// kubernetesFiles are the files for consumers that belong to no one client.
+// kubernetesFiles are those that belong to no one client.
 func (r *Renderer) kubernetesFiles() ([]File, error) {
-	files := append(r.prometheusFiles(), yamlFile("kubernetes/proxy.yaml", "What `--via kube` forwards to.",
-		kube.NewProxy(r.cluster, r.gatewayImage(), r.gatewayCommand)))
+	files := []File{yamlFile("kubernetes/proxy.yaml", "What `--via kube` forwards to.",
+		kube.NewProxy(r.cluster, r.gatewayImage(), r.gatewayCommand))}
 	if !r.hasService() {
 		return files, nil
 	}
@@ -27,7 +29,7 @@ func kubernetesClientFiles(client kube.Client) []File {
 	needs := " Copy clients/" + client.Name + "/ to "
 	return []File{
 		secret,
-		{Path: dir + "kube-apiserver.flags", Data: client.APIServerFlags()},
+		publicFile(dir+"kube-apiserver.flags", client.APIServerFlags()),
 		yamlFile(dir+"kubeadm.yaml", "For your ClusterConfiguration."+needs+kube.PKIDir+"/.", client.Kubeadm()),
 		yamlFile(dir+"k3s.yaml", "For /etc/rancher/k3s/config.yaml.d/."+needs+kube.K3sDir+"/.", client.K3s()),
 	}
@@ -37,9 +39,15 @@ func (r *Renderer) hasService() bool {
 	return slices.ContainsFunc(r.cluster.Clients, func(c spec.Client) bool { return c.Connect == spec.ConnectService })
 }
 
-func (r *Renderer) serviceNames() []string {
-	if !r.hasService() {
+func (r *Renderer) prometheusFiles() []File {
+	c := r.cluster
+	if !monitoring.IsWanted(c) {
 		return nil
 	}
-	return kube.ServiceNames(r.cluster)
+	dashboard, _ := json.MarshalIndent(monitoring.NewDashboard(c), "", "  ") // the models are ours, and the tests read the result
+	return []File{
+		yamlFile("prometheus.yaml", "For Prometheus's scrape_config_files.", monitoring.NewConfig(c, r.outsideAddress)),
+		yamlFile("prometheus-rules.yaml", "For Prometheus's rule_files.", monitoring.NewRules(c)),
+		publicFile("grafana-dashboard.json", append(dashboard, '\n')),
+	}
 }
