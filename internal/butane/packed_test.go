@@ -126,7 +126,7 @@ func TestAMergedConfigCannotReplaceWhatIsOurs(t *testing.T) {
 			ours.Snippets = []*Snippet{must.Get(parseIn(dir, text))}
 			_, _, err := new(Builder).Build(ours)
 			got := fmt.Sprint(err)
-			if (err == nil) != (want == "") || err != nil && !(strings.Contains(got, "mine.bu:2:") && strings.Contains(got, want)) {
+			if (err == nil) != (want == "") || err != nil && (!strings.Contains(got, "mine.bu:2:") || !strings.Contains(got, want)) {
 				t.Errorf("%s, %s: got %v, want %q", section, how, err, want)
 			}
 		}
