@@ -17,7 +17,7 @@ const stepOneOf = "-step-1-of-"
 var hashPattern = regexp.MustCompile(`^[0-9a-f]{32}(` + stepOneOf + `[0-9a-f]{32})?$`)
 
 // Hash names these secrets in the lock file and on the members, and is public. It
-// depends on what [Secrets.Equal] compares, and not on how the file is stored.
+// depends on all that the keys and certificates come from, and not on how the file is stored.
 // Every later release must compute the same.
 //
 // At step 1 of a rotation it ends with the hash of the secrets that the rotation
@@ -38,6 +38,9 @@ func (s *Secrets) Hash() string {
 	}
 	return hash
 }
+
+// Equal reports whether both give the same keys and certificates.
+func (s *Secrets) Equal(other *Secrets) bool { return s.Hash() == other.Hash() }
 
 // withoutNewCA undoes step 1. After a renewal at step 1 it gives secrets that
 // never existed, so no file can cancel that renewal.

@@ -65,12 +65,6 @@ func (s *Secrets) unrecordedCAs() (fingerprints []string) {
 // beginRecords comes before each change, which would hide what is known of the time before it.
 func (s *Secrets) beginRecords() { s.unrecorded, s.keepsRenewals = s.unrecordedCAs(), true }
 
-// retire records the current renewal, before it is replaced.
-func (s *Secrets) retire(now time.Time) {
-	s.beginRecords()
-	s.earlier = append(s.Earlier(now), s.current())
-}
-
 // forget drops what only a CA that is no longer trusted, or the time before now, gave meaning to.
 func (s *Secrets) forget(now time.Time) {
 	s.earlier, s.unrecorded = s.Earlier(now), s.unrecordedCAs()

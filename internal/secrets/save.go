@@ -1,7 +1,6 @@
 package secrets
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -203,13 +202,6 @@ func (st Store) checkOtherForm(s *Secrets) error {
 			"name "+target+" with --secrets instead")
 	}
 	return nil
-}
-
-// Equal reports whether both give the same keys and certificates.
-func (s *Secrets) Equal(other *Secrets) bool {
-	return s.Phase == other.Phase && bytes.Equal(s.Seed, other.Seed) && bytes.Equal(s.Bundle(), other.Bundle()) &&
-		s.NotBefore.Equal(other.NotBefore) && s.NotAfter.Equal(other.NotAfter) &&
-		slices.EqualFunc(s.Revoked, other.Revoked, func(a, b Revocation) bool { return a.Holder == b.Holder && a.keys() == b.keys() })
 }
 
 func (st Store) write(path string, s *Secrets) (err error) {

@@ -68,7 +68,8 @@ func New(c *spec.Cluster, now time.Time) (*Secrets, error) {
 // Renew generates a new seed and sets new dates, which replaces every leaf certificate.
 func (s *Secrets) Renew(validity time.Duration, now time.Time) error {
 	next := *s
-	next.retire(now)
+	next.beginRecords()
+	next.earlier = append(s.Earlier(now), s.current())
 	if err := next.reissue(validity, now); err != nil {
 		return err
 	}

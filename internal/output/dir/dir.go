@@ -192,16 +192,12 @@ func (d Dir) replace(changes []Change, listed, final manifest) error {
 }
 
 func (d Dir) stage(changes []Change) error {
-	made := ""
 	for _, c := range changes {
 		if c.Action == Removed {
 			continue
 		}
-		if dir := path.Dir(c.Path); dir != made {
-			if err := os.MkdirAll(d.join(dir), 0o755); err != nil {
-				return err
-			}
-			made = dir
+		if err := os.MkdirAll(d.join(path.Dir(c.Path)), 0o755); err != nil {
+			return err
 		}
 		if err := atomicfile.Stage(d.join(c.Path), c.content, c.mode); err != nil {
 			return err
