@@ -60,6 +60,11 @@ func (d *Delivery) Record(sshKeys []string) member.Written {
 	for _, entry := range d.Entries {
 		record.Entries = append(record.Entries, member.Created(entry))
 	}
+	for _, file := range d.Config.Storage.Files {
+		if file.Contents.Source != nil && slices.Contains(d.LeftToIgnition(), file.Path) {
+			record.Entries = append(record.Entries, member.WrittenEntry{Path: file.Path, Kind: member.File})
+		}
+	}
 	if d.MergesUnknown() {
 		for _, key := range KeyLines(slices.Concat(sshKeys, d.SSHKeys)...) {
 			record.SSHKeys = append(record.SSHKeys, member.KeyID(key))
@@ -99,6 +104,7 @@ func (d *Delivery) storageEntries(storage types.Storage) (entries []member.Entry
 	for _, link := range storage.Links {
 		if valueOf(link.Hard) {
 			d.leaveToIgnition(member.SpecialFiles, link)
+			d.provide(member.SpecialFiles, link.Path)
 			continue
 		}
 		entry := newEntry(member.Link, link.Node, nil)
@@ -125,6 +131,7 @@ func (d *Delivery) fileEntry(file types.File) (member.Entry, bool) {
 	text, err := read()
 	if err != nil || len(text) > large || !utf8.Valid(text) {
 		d.leaveToIgnition(member.SpecialFiles, file)
+		d.provide(member.SpecialFiles, file.Path)
 		return member.Entry{}, false
 	}
 	entry := newEntry(member.Addition, file.Node, file.Mode)

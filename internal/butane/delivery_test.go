@@ -34,9 +34,9 @@ func TestTheRecordOfFormat4(t *testing.T) {
 	must.Succeed(t, err)
 	stored, err := member.ParseWritten("butane.json", string(text))
 	must.Succeed(t, err)
-	// That format has no directories, and does not say which attributes an entry sets.
+	// That format has neither directories nor fetched files, and does not say which attributes an entry sets.
 	got := new(Merge([]*Snippet{s})).Delivery(nil).Record(nil)
-	got.Entries = slices.DeleteFunc(got.Entries, func(e member.WrittenEntry) bool { return e.Kind == member.Directory })
+	got.Entries = slices.DeleteFunc(got.Entries, func(e member.WrittenEntry) bool { return e.Kind == member.Directory || e.Path == "/usr/local/bin/tool" })
 	slices.SortFunc(stored.Entries, func(a, b member.WrittenEntry) int { return strings.Compare(a.Path, b.Path) })
 	if !reflect.DeepEqual(got, stored) {
 		t.Errorf("the record is %s, want %s", got, stored)

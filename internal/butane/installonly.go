@@ -122,10 +122,10 @@ func Words(e member.Entry) []string {
 	return words
 }
 
-// Fetched are the files whose content only Ignition can get.
-func (d *Delivery) Fetched() (paths []string) {
+// LeftToIgnition are the files and links that only Ignition can write.
+func (d *Delivery) LeftToIgnition() (paths []string) {
 	for _, p := range d.provided {
-		if p.part == member.RemoteContent {
+		if p.part == member.RemoteContent || p.part == member.SpecialFiles {
 			paths = append(paths, p.name)
 		}
 	}

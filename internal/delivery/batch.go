@@ -58,23 +58,22 @@ func (m Machine) recordChanges(record member.Written) (changes []member.Change) 
 
 // inOrder has each change find the place that it needs. Those at one path keep their order.
 func (m Machine) inOrder(changes []member.Change) []member.Change {
-	cleared, pendingAt := map[string]bool{}, map[string]int{}
+	cleared := map[string]bool{}
 	for _, c := range changes {
-		cleared[c.Path] = cleared[c.Path] || c.First && c.Action == member.Remove
-	}
-	for i, path := range m.Pending {
-		pendingAt[path] = i
+		cleared[c.Path] = cleared[c.Path] || c.First && c.Action == member.Remove && m.Found[c.Path].Kind == member.Directory
 	}
 	for i, c := range changes {
 		// A directory that gives way must be emptied before.
-		changes[i].First = c.First ||
-			c.Action == member.Remove && slices.ContainsFunc(parentsOf(c.Path), func(dir string) bool { return cleared[dir] })
+		changes[i].First = c.First || (c.Action == member.Remove || c.Action == member.Edit) &&
+			slices.ContainsFunc(parentsOf(c.Path), func(dir string) bool { return cleared[dir] })
 	}
 	rank := func(c member.Change) []int {
 		depth := strings.Count(c.Path, "/")
 		switch {
+		case c.Action == member.Revert && m.Found[c.Path].Kind == member.Absent:
+			return []int{0, -depth}
 		case c.Action == member.Revert:
-			return []int{0, -pendingAt[c.Path]}
+			return []int{0, depth}
 		case makesDirectory(c):
 			return []int{3, depth}
 		case c.First && c.Action == member.Remove:

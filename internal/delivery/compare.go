@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -30,13 +31,14 @@ type Item struct {
 // IsImplied reports whether the item is a directory that only follows what it holds.
 func (i Item) IsImplied() bool {
 	if i.Wanted != nil {
-		return i.Wanted.implied && (i.before == nil || i.before.Earlier == member.Attributes{})
+		return i.Wanted.implied && (i.before == nil || i.before.Kind == member.Directory && i.before.Earlier == member.Attributes{})
 	}
 	return i.before != nil && i.before.Kind == member.Directory && i.before.Earlier == member.Attributes{}
 }
 
 // Compare gives an item for each path that is wanted, on record or pending, sorted by path.
 func (m Machine) Compare(want []Wanted) []Item {
+	m.Found = m.withoutDisplaced()
 	// Of two spellings of a directory, the one that is on record counts.
 	recorded := map[string]*member.WrittenEntry{}
 	for _, written := range slices.Concat(recordedWithParents(m.Record), m.Record.Entries) {
@@ -55,9 +57,9 @@ func (m Machine) Compare(want []Wanted) []Item {
 			found = member.Found{}
 		}
 		place := cmp.Or(found.Real, w.Path)
-		if other, isTaken := taken[place]; w.implied && (isTaken || named[place]) {
+		if other, isTaken := taken[place]; w.implied && named[place] || isTaken && (w.implied || w.Deferred) {
 			continue
-		} else if isTaken {
+		} else if isTaken && !other.Deferred {
 			items = append(items, Item{Path: w.Path, Refusal: problem.New(
 				fmt.Sprintf("%s is the same as %s, through a link", w.Path, other.Path), "take one of them out of your Butane")})
 			continue
@@ -75,6 +77,23 @@ func (m Machine) Compare(want []Wanted) []Item {
 	items = m.resume(items)
 	slices.SortStableFunc(items, func(a, b Item) int { return cmp.Compare(a.Path, b.Path) })
 	return items
+}
+
+// withoutDisplaced forgets what was seen through a link that an unfinished run has made.
+func (m Machine) withoutDisplaced() map[string]member.Found {
+	all := maps.Clone(m.Found)
+	isNewLink := func(dir string) bool {
+		return m.Now[dir].Kind == member.Link && m.Found[dir].SHA256 != m.Now[dir].SHA256
+	}
+	for path, found := range all {
+		if _, isPending := m.Now[path]; len(m.Now) > 0 && slices.ContainsFunc(parentsOf(path), isNewLink) {
+			if found.Real = ""; !isPending {
+				found = member.Found{}
+			}
+			all[path] = found
+		}
+	}
+	return all
 }
 
 func (m Machine) real(path string) string { return cmp.Or(m.Found[path].Real, path) }
@@ -129,7 +148,7 @@ func (m Machine) replace(item *Item, before *member.WrittenEntry, found member.F
 		base := m.Found[m.basePath(*before)]
 		item.after.Original = before.Original
 		item.StopsIgnition = !w.Overwrite && base.Kind != member.Absent && (w.Kind == member.File || base.SHA256 != w.SHA256)
-	case found.Kind == member.Absent, isSame && !w.Overwrite && w.Kind == member.File:
+	case found.Kind == member.Absent, isSame && w.Owner == member.ByEtcdgen && !w.Overwrite:
 	case !isSame && !w.Overwrite && w.Owner == member.ByEtcdgen:
 		item.Refusal = problem.New(w.Path+" is a file that etcdgen did not write, and would have to replace", "rename that file on the member")
 	// It is most likely the user's own earlier version, which must not come back.

@@ -128,17 +128,19 @@ func recordedWithParents(record member.Written) []member.WrittenEntry {
 	return slices.SortedFunc(maps.Values(all), func(a, b member.WrittenEntry) int { return strings.Compare(a.Path, b.Path) })
 }
 
-// Assume has the machine be one that has the entries, and nothing else. A file that is appended to holds only that text.
+// Assume has the machine be one that has the entries, and nothing else. A file that is appended to is taken to be the system's.
 func (m *Machine) Assume(want []Wanted) {
 	m.Found, m.Record.Entries = map[string]member.Found{}, nil
 	for _, w := range withParents(want) {
-		if w.Deferred {
+		if w.Deferred && !w.Delivered {
 			continue
 		}
 		found := member.Found{Kind: w.Kind, SHA256: w.SHA256, Attributes: w.Or(defaults(w.Kind))}
 		if w.Kind == member.Addition {
 			found.Kind, found.Text, found.Size = member.File, w.Text(), len(w.Text())
 		}
-		m.Found[w.Path], m.Record.Entries = found, append(m.Record.Entries, member.Created(w.Entry))
+		written := member.Created(w.Entry)
+		written.Existed = w.Kind == member.Addition
+		m.Found[w.Path], m.Record.Entries = found, append(m.Record.Entries, written)
 	}
 }

@@ -112,6 +112,7 @@ func TestWhatOthersWroteStays(t *testing.T) {
 		"that line, once ours is gone":           {"alice\n", appends("alice\n"), "alice\n", "", "alice\n"},
 		"ours comes back if it was deleted":      {"alice\n", appends("alice\n"), "alice\nb\n", appends("alice\n"), "alice\nb\nalice\n"},
 		"a file whose mode we only set":          {"a\n", "storage: {files: [{path: " + file + ", mode: 0600}]}", "a\nb\n", appends("a\n"), "a\nb\na\n"},
+		"a file with our very content":           {"a", "storage: {files: [{path: " + file + ", contents: {inline: a}}]}", "a", "", "a"},
 		"a file that we were told to replace":    {"a\n", "storage: {files: [{path: " + file + ", overwrite: true, contents: {inline: x}}]}", "x", "", "a\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -177,5 +178,25 @@ func TestAHomeDirectoryDoesNotBecomeRoots(t *testing.T) {
 	must.Succeed(t, d.apply(t, parse(t, "storage: {"+file+"}")))
 	if got := d.nodes[dir]; got.Mode != "700" || got.User != "1000" {
 		t.Errorf("it is %+v", got)
+	}
+}
+
+func TestADirectoryThatStaysGrantsNoMoreThanBefore(t *testing.T) {
+	for mode, want := range map[string]string{"0777": "755", "0700": "700"} {
+		d := booted(parse(t, "storage: {directories: [{path: /var/site, mode: "+mode+"}]}"))
+		must.Succeed(t, d.apply(t, parse(t, "")))
+		if got := d.nodes["/var/site"].Mode; got != want {
+			t.Errorf("%s becomes %s, want %s", mode, got, want)
+		}
+	}
+}
+
+func TestAModeOfAnEarlierFormatGoesWithItsField(t *testing.T) {
+	entry := func(more string) *butane.Delivery { return parse(t, "storage: {files: [{path: "+shipped+more+"}]}") }
+	d := booted(entry(", mode: 0666"))
+	d.nodes[member.WrittenFile] = node{kind: member.File, text: `{"version":1,"appended":{"` + shipped + `":""}}`}
+	must.Succeed(t, d.apply(t, entry(", mode: 0666")), d.apply(t, entry("")))
+	if got := d.nodes[shipped].Mode; got != "640" {
+		t.Errorf("the mode is %s", got)
 	}
 }

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -34,7 +35,7 @@ func stockDisk() *disk {
 	for _, path := range []string{shipped, member.FCOSShipped + "/shipped.conf"} {
 		d.write(path, node{member.File, "stock\nalice\n", member.Attributes{Mode: "640", User: "0", Group: "4"}})
 	}
-	for _, path := range []string{member.EtcdEnv, member.UnitDir + "stock.service", "/var/site/stock", "/var/tmp/stock"} {
+	for _, path := range []string{member.EtcdEnv, member.UnitDir + "stock.service", "/var/site/stock", "/var/tmp/x", "/var/tmp/deep/y"} {
 		d.write(path, node{member.File, "stock", defaults(member.File)})
 	}
 	return d
@@ -135,12 +136,15 @@ func (d *disk) change(changes []member.Change, count int) error {
 		isFull := was.kind == member.Directory && d.holdsAnything(at)
 		switch c.Action {
 		case member.Edit:
-			next = node{was.kind, was.text[:c.Offset] + c.Text() + was.text[c.Offset+c.Length:], c.Attributes}
+			next = node{cmp.Or(was.kind, member.File), was.text[:c.Offset] + c.Text() + was.text[c.Offset+c.Length:], c.Attributes}
 		case member.Remove:
 			next = node{}
 		case member.Revert:
+			if slices.ContainsFunc(parentsOf(c.Path), func(dir string) bool { return d.nodes[dir].kind == member.Link && slices.Contains(d.pending, dir) }) {
+				continue
+			}
 			if next = d.saved[c.Path]; isFull && next.kind != member.Absent && next.kind != member.Directory {
-				return fmt.Errorf("cannot revert %s, which is not empty", c.Path)
+				return fmt.Errorf("cannot revert %s, which is not empty; pending are %q, of\n%s", c.Path, d.pending, d)
 			}
 		case member.Put, member.Copy:
 			parent := d.nodes[path.Dir(at)].kind

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -10,21 +11,26 @@ import (
 // share is for a directory or an addition, which others may write to as well. So it changes them in place.
 func (m Machine) share(item *Item, before *member.WrittenEntry, found member.Found) {
 	w, after := *item.Wanted, item.after
-	if found.Kind == member.Absent {
-		if w.Kind == member.Addition {
-			w.Kind, w.SHA256 = member.File, member.Hash(after.Appended)
-		}
-		if after.Appended != "" {
-			after.Place = &member.Place{}
-		}
+	if found.Kind == member.Absent && w.Kind == member.Directory {
 		item.add(w.put(w.Or(defaults(w.Kind))))
+		return
+	} else if found.Kind == member.Absent {
+		edit := member.Change{Action: member.Edit, Entry: member.Entry{Path: w.Path, Attributes: w.Or(defaults(w.Kind))}}
+		if after.Appended != "" {
+			edit.Read, edit.SHA256, after.Place = w.Read, member.Hash(after.Appended), &member.Place{}
+		}
+		item.add(edit)
 		return
 	}
 	attributes := w.Or(m.earlier(before, w.Kind))
 	if before == nil {
 		before = &member.WrittenEntry{Existed: true}
 	}
-	after.Existed, after.Earlier = before.Existed, before.Earlier.Or(found.Attributes).Where(w.Attributes)
+	// Formats 2 to 4 do not say which attributes an entry has set. Those that the file has already are then taken to be ours.
+	if before.Existed || !found.Has(w.Attributes) {
+		after.Earlier = found.Attributes
+	}
+	after.Existed, after.Earlier = before.Existed, before.Earlier.Or(after.Earlier).Where(w.Attributes)
 
 	edit := member.Change{Action: member.Edit, Entry: member.Entry{Path: w.Path, Attributes: attributes.Or(found.Attributes)}}
 	offset, length := locate(found, *before)
@@ -47,22 +53,29 @@ func (m Machine) unshare(before member.WrittenEntry, found member.Found) ([]memb
 	}
 	offset, length := locate(found, before)
 	shipped := m.Found[m.basePath(before)]
-	isOurs := !before.Existed && shipped.Kind == member.Absent
-	if isOurs && (found.Kind == member.Directory || found.Size == length) {
-		return []member.Change{removal(before.Path)}, member.Found{}
+	// Where the earlier mode is not known, what others have written becomes no more open than it is, or than Ignition's default.
+	unknown := member.Attributes{Mode: narrower(found.Mode, defaults(before.Kind).Mode)}
+	attributes := resolve(before.Earlier, shipped.Or(unknown)).Or(found.Attributes)
+	var changes []member.Change
+	if !found.Has(attributes) {
+		changes = append(changes, member.Change{Action: member.Edit, Entry: member.Entry{Path: before.Path, Attributes: attributes}})
 	}
-	// What others have written keeps the attributes that it was written under, unless the earlier ones are known.
-	attributes := resolve(before.Earlier, shipped.Attributes).Or(found.Attributes)
-	if length == 0 && found.Has(attributes) {
-		return nil, found
+	if !before.Existed && shipped.Kind == member.Absent && (found.Kind == member.Directory || found.Size == length) {
+		return append(changes, removal(before.Path)), member.Found{}
 	}
-	edit := member.Change{Action: member.Edit, Entry: member.Entry{Path: before.Path, Attributes: attributes}}
-	rest := member.Found{Kind: found.Kind, Size: found.Size - length, Attributes: attributes}
+	rest := member.Found{Kind: found.Kind, Size: found.Size - length, Attributes: attributes, Text: found.Text[:offset] + found.Text[offset+length:]}
 	if length > 0 {
-		edit.Read, edit.Offset, edit.Length = member.Text(""), offset, length
-		rest.Text = found.Text[:offset] + found.Text[offset+length:]
+		entry := member.Entry{Path: before.Path, Attributes: attributes, Read: member.Text("")}
+		changes = []member.Change{{Action: member.Edit, Entry: entry, Offset: offset, Length: length}}
 	}
-	return []member.Change{edit}, rest
+	return changes, rest
+}
+
+// narrower has the permissions that both modes have.
+func narrower(a, b string) string {
+	first, _ := strconv.ParseUint(a, 8, 32) // both are from member.Octal or stat
+	second, _ := strconv.ParseUint(b, 8, 32)
+	return strconv.FormatUint(first&second, 8)
 }
 
 var homes = regexp.MustCompile(`^(/root|/var/roothome|(/var)?/home/[^/]+)(/\.ssh(/authorized_keys\.d)?)?$`)

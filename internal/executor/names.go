@@ -133,5 +133,5 @@ func (e *executor) dropHosts(ctx context.Context, n *planner.Node) error {
 				e.machine(n).WriteHosts(ctx, n.State.Hosts))
 		}
 	}
-	return nil
+	return e.writeAlone(ctx, n) // for the record
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -111,8 +112,11 @@ func (c Checkout) hasSettingsOf(g Generation) bool {
 			return false
 		}
 	}
-	return g.Digest == c.Settings.Digest() || !g.Rollback && c.Contains(g.Commit)
+	return g.Digest == c.Settings.Digest() || !g.Rollback && c.Contains(g.Commit) && !slices.ContainsFunc(g.Undone, c.has)
 }
+
+// has takes one of [Generation.Undone].
+func (c Checkout) has(undone string) bool { return undone == c.Settings.Digest() || c.Contains(undone) }
 
 // FilesAfter are the files that the members have once the checkout is applied over g. They keep one that it lacks.
 func (c Checkout) FilesAfter(g Generation) Settings {
@@ -139,9 +143,15 @@ func (c Checkout) Next(members Members) (g Generation, isNew bool) {
 		highest, known, g.Files = max(highest, before.Number), append(known, before.Follows...), c.FilesAfter(before)
 		// A rollback lasts until the members have moved on from its commit to a later one.
 		movesOn := g.Commit != "" && before.Commit != "" && g.Commit != before.Commit
-		g.Rollback = g.Rollback || movesOn && !c.Contains(before.Commit) || !movesOn && before.Rollback
+		wasApplied := slices.ContainsFunc(members.IDs(), func(id ID) bool { return id.Digest == digest })
+		goesBack := overwrites || movesOn && !c.Contains(before.Commit) || !movesOn && wasApplied && before.Digest != digest
+		g.Rollback = g.Rollback || movesOn && goesBack || !movesOn && before.Rollback
+		if g.Undone = append(g.Undone, before.Undone...); goesBack {
+			g.Undone = append(g.Undone, before.Digest, cmp.Or(before.Commit, before.Digest))
+		}
 	}
-	g.ID = ID{highest + 1, digest}
+	g.ID, g.Undone = ID{highest + 1, digest}, slices.Compact(slices.DeleteFunc(g.Undone, c.has))
+	g.Undone = g.Undone[max(len(g.Undone)-Keep, 0):]
 	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(known), ID.Compare)) {
 		if id.Number > max(highest-Keep, 0) && !members.has(id) {
 			g.Follows = append(g.Follows, id)

@@ -59,6 +59,8 @@ type Generation struct {
 	// Rollback is true if it took the place of a generation that its commit does not contain.
 	// Having that commit then says nothing of knowing this generation.
 	Rollback bool `json:"rollback,omitzero"`
+	// Undone are the commits, or else the digests of the settings, that rollbacks have taken back and that it still lacks.
+	Undone []string `json:"undone,omitzero"`
 	// Files are digests of the credentials that the settings name. Digest leaves them out, since a checkout may lack them.
 	Files Settings `json:"files,omitzero"`
 	// Follows are earlier generations that its checkout knew of, and that no member in reach had.

@@ -263,3 +263,22 @@ func TestOtherCredentialsAreAnotherGeneration(t *testing.T) {
 		t.Errorf("the members keep their credentials, and the generation has %v", g.Files)
 	}
 }
+
+func TestARollbackOutlastsLaterGenerations(t *testing.T) {
+	t.Run("a step forward that stops short of the undone commit", func(t *testing.T) {
+		c, ours, theirs := founded(t)
+		ours.Repository, theirs.Repository = commits{"good"}, commits{"good", "harmless", "bad"}
+		c.apply(t, &theirs, "bad", everyone)
+		ours.Locked = theirs.Locked
+		c.apply(t, &ours, "first", everyone)
+		ours.Repository = commits{"good", "harmless"}
+		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "harmless", everyone))
+	})
+	t.Run("of settings that were applied before they were committed", func(t *testing.T) {
+		c, ours, theirs := founded(t)
+		theirs.Repository = commits{}
+		c.apply(t, &theirs, "bad", everyone)
+		ours.Locked, ours.Repository, theirs.Repository = theirs.Locked, commits{"good"}, commits{"good", "bad"}
+		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "first", everyone))
+	})
+}

@@ -45,6 +45,12 @@ func NewAccess(
 	return a
 }
 
+// Add takes in another record, which may have revoked more.
+func (a *Access) Add(record credentials.Record) {
+	more := NewAccess(a.cluster, a.Secrets, credentials.Merge(a.Record, record), a.Refused, a.Now)
+	a.Record, a.Refused, a.Secrets, a.NewKeys = more.Record, more.Refused, more.Secrets, append(a.NewKeys, more.NewKeys...)
+}
+
 // NoteNewClients takes the members' record.
 func (a *Access) NoteNewClients(applied credentials.Record) {
 	for _, client := range a.cluster.Clients {

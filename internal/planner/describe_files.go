@@ -34,9 +34,9 @@ func (n *Node) describeFiles(u Update) (lines []string) {
 		case isOwnTLS(item):
 			tls, tlsDetails = append(tls, path.Base(item.Path)), append(tlsDetails, n.details(item.Path)...)
 		case item.Owner == member.ByEtcdgen && item.Wanted != nil:
-			lines = append(append(lines, describeItem(item)), n.details(item.Path)...)
+			lines = append(append(lines, n.describeItem(item)), n.details(item.Path)...)
 		default:
-			lines = append(lines, describeItem(item))
+			lines = append(lines, n.describeItem(item))
 		}
 	}
 	if len(tls) == 1 {
@@ -47,7 +47,8 @@ func (n *Node) describeFiles(u Update) (lines []string) {
 	return append(lines, tlsDetails...)
 }
 
-func describeItem(item delivery.Item) string {
+func (n *Node) describeItem(item delivery.Item) string {
+	found := n.Files.Found[item.Path].Kind
 	changes := slices.DeleteFunc(slices.Clone(item.Changes), func(c member.Change) bool { return c.Path != item.Path })
 	if len(changes) == 0 {
 		return "keep a copy of " + item.Path
@@ -55,6 +56,8 @@ func describeItem(item delivery.Item) string {
 	switch last := changes[len(changes)-1]; {
 	case last.Action == member.Revert:
 		return "undo what an earlier run did to " + item.Path
+	case last.Action == member.Remove && found == member.Directory:
+		return "remove the directory " + item.Path + " if it is empty"
 	case last.Action == member.Remove:
 		return "remove " + item.Path
 	case last.Action == member.Copy:
@@ -72,11 +75,15 @@ func describeItem(item delivery.Item) string {
 }
 
 func (p *Plan) addFileNotes(n *Node) {
-	var waiting []string
+	var waiting, kept []string
 	for _, item := range n.items() {
 		w := item.Wanted
-		if w != nil && w.Deferred && !w.Delivered && !item.IsImplied() && w.Kind != member.Absent && !n.hasAlready(*w) {
+		switch {
+		case w == nil || !w.Deferred || w.Delivered || item.IsImplied():
+		case w.Kind != member.Absent && !n.hasAlready(*w):
 			waiting = append(waiting, item.Path)
+		case w.Kind == member.Absent && !slices.Contains(n.users.LeftToIgnition(), item.Path):
+			kept = append(kept, item.Path)
 		}
 		if item.StopsIgnition {
 			p.Note("%s had %s before your Butane did; if the system ships it, a reinstall fails without `overwrite: true`", n.Name, item.Path)
@@ -84,6 +91,9 @@ func (p *Plan) addFileNotes(n *Node) {
 	}
 	if len(waiting) > 0 {
 		p.Note("%s gets %s only with its reinstall", n.Name, strings.Join(waiting, ", "))
+	}
+	if len(kept) > 0 {
+		p.Note("%s keeps %s until its reinstall, since it may need them until then", n.Name, strings.Join(kept, ", "))
 	}
 	if n.Files.Unrecorded {
 		p.Note("%s has no record of the Butane that it booted with, so whatever has left the Butane since stays on it; "+

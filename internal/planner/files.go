@@ -48,6 +48,17 @@ func entryOf(file butane.File) member.Entry {
 func (n *Node) entries() []delivery.Wanted {
 	var all []delivery.Wanted
 	// Where a path is named twice, the later entry counts.
+	stays := n.users.LeftToIgnition()
+	if n.holdsRemovals() {
+		for _, written := range n.Files.Record.Entries {
+			if written.Owner == member.ByUser && written.Kind != member.Directory {
+				stays = append(stays, written.Path)
+			}
+		}
+	}
+	for _, path := range stays {
+		all = append(all, delivery.Wanted{Entry: member.Entry{Path: path}, Deferred: true})
+	}
 	if keys, exists := n.sshKeysEntry(); exists {
 		all = append(all, keys)
 	}
@@ -56,24 +67,27 @@ func (n *Node) entries() []delivery.Wanted {
 		w.Deferred = n.users.Needs(w.Entry, lacking)
 		all = append(all, w)
 	}
-	for _, path := range n.users.Fetched() {
-		all = append(all, delivery.Wanted{Entry: member.Entry{Path: path}, Deferred: true})
-	}
 	for _, file := range n.Want {
 		w := delivery.Wanted{Entry: entryOf(file), SHA256: member.Hash(file.Content)}
 		// The user may have had a backup job of that name before etcdgen had one.
 		w.Overwrite = !slices.Contains(render.BackupPaths(n.Cluster.OS), file.Path)
 		all = append(all, w)
 	}
-	if n.Hosts != "" || n.DropsHosts() {
-		// It follows the members as they move, in steps of its own.
-		hosts := delivery.Wanted{Entry: member.Entry{Path: member.Hosts, Owner: member.ByEtcdgen}, Deferred: true, Delivered: true}
-		if users, exists := n.usersHosts(); exists {
-			hosts.Entry = users
-		}
-		all = append(all, hosts)
+	// It follows the members as they move, in steps of its own.
+	if hosts, isOurs := n.hostsEntry(); isOurs {
+		all = append(all, delivery.Wanted{Entry: hosts, Deferred: true, Delivered: true})
 	}
 	return all
+}
+
+// holdsRemovals reports whether what has left the Butane may be needed until the reinstall: by a unit
+// that keeps its earlier text until then, or because it may have moved into a config at a URL.
+func (n *Node) holdsRemovals() bool {
+	lacking := n.changedInstallParts()
+	return n.users.MergesUnknown() && slices.Contains(lacking, member.RemoteContent) ||
+		slices.ContainsFunc(n.users.Entries, func(e member.Entry) bool {
+			return len(lacking) > 0 && render.UnitOf(e.Path) != "" && n.isOnRecord(e.Path) && n.users.Needs(e, lacking)
+		})
 }
 
 // Paths are those that [Node.Files] has to describe, and those of which it needs the text.
@@ -127,11 +141,22 @@ func (n *Node) filesUpdate(chosen func(path string) bool, users bool) Update {
 	u.Files = n.Files.Batch(items, func(item delivery.Item) bool {
 		return item.Owner == member.ByEtcdgen && chosen(item.Path) || item.Owner == member.ByUser && users
 	}, record)
+	if !users {
+		u.Files.Unfinished = u.Files.Unfinished || len(n.State.PendingUnits) > 0
+		// A record would have the user's files from the boot pass for somebody else's.
+		u.Files.Changes = slices.DeleteFunc(u.Files.Changes, func(c member.Change) bool {
+			return n.Files.Unrecorded && slices.ContainsFunc(items, isUsersChange) && (c.Path == member.WrittenFile || c.Path == member.OwnedFiles)
+		})
+	}
 	u.Changed = n.Requirements(slices.Concat(u.paths(), u.Resumed))
 	if users {
 		n.addUnits(&u, record.Enabled)
 	}
 	return u
+}
+
+func isUsersChange(item delivery.Item) bool {
+	return item.Owner == member.ByUser && len(item.Changes) > 0
 }
 
 // UpdateWith is an update that gives the member these files, and changes nothing else.

@@ -42,7 +42,7 @@ func TestPlansForFiles(t *testing.T) {
 			}
 		}
 	}
-	hasKey := eachMember(func(n *Node) { n.State.SSHKeys += "\n" + colleague })
+	hasKey := eachMember(func(n *Node) { n.State.SSHKeys += "\n" + colleague; n.committedKeys = n.State.SSHKeys })
 	stripped := func(w *world) {
 		for _, file := range must.Get(render.New(w.parse(config(3)), w.keys).Machine(w.parse(config(3)).Members[0])).Files {
 			if file.Mode == 0o755 {
@@ -52,7 +52,30 @@ func TestPlansForFiles(t *testing.T) {
 			}
 		}
 	}
+	quadlet := func(name, text string) string {
+		return withButane(t, "storage: {files: [{path: "+member.QuadletDir+name+", contents: {inline: "+text+"}}]}")
+	}
+	script := func(path, more string) string {
+		return "storage: {files: [{path: " + path + ", contents: {inline: x}}]}\n" +
+			`systemd: {units: [{name: site.service, enabled: true, contents: "[Service]\nExecStart=` + path + more + `\n[Install]\nWantedBy=a.target"}]}`
+	}
 	checkPlans(t, map[string]planCase{
+		"a quadlet's drop-in": {
+			from: quadlet("site.kube.d/a.conf", "old"), to: quadlet("site.kube.d/a.conf", "new"), want: quiet, note: "restart site.service",
+		},
+		"what moves to a URL stays": {from: withButane(t, script("/etc/old", "")), to: withButane(t, remote), note: "keeps /etc/old"},
+		"and so does the script of a unit that waits": {
+			from: withButane(t, script("/etc/old", "")), want: quiet, note: "keeps /etc/old",
+			to: withButane(t, script("/etc/new", `\nUser=visitor`)+"\npasswd: {users: [{name: visitor}]}"),
+		},
+		"and a link that becomes a hard one": {
+			from: withButane(t, "storage: {links: [{path: /etc/a, target: /etc/b}]}"), note: "needs a reinstall",
+			to: withButane(t, "storage: {links: [{path: /etc/a, target: /etc/b, hard: true}]}"),
+		},
+		"the key of a reverted run, beside a URL": {
+			from: withButane(t, remote), to: withButane(t, remote), want: quiet, note: "remove the key",
+			spoil: eachMember(func(n *Node) { n.State.SSHKeys += "\n" + colleague }),
+		},
 		"a file that an option names": {from: key("old"), to: key("new"), want: rolling},
 		"a file that waits for a reinstall": {
 			from: withButane(t, "storage: {files: [{path: /etc/site/a}]}"), note: "only with its reinstall",

@@ -50,28 +50,35 @@ func HostOf(url string) string {
 	return host
 }
 
-func (n *Node) usersHosts() (entry member.Entry, exists bool) {
-	if i, exists := slices.BinarySearchFunc(n.users.Entries, member.Hosts, byPath); exists {
-		return n.users.Entries[i], true
+var ownHosts = member.Entry{Path: member.Hosts, Kind: member.File, Owner: member.ByEtcdgen}
+
+// hostsEntry is what the record is to say of /etc/hosts, if the steps for that file have it or have just given it back.
+func (n *Node) hostsEntry() (entry member.Entry, isOurs bool) {
+	if n.Hosts != "" || n.DropsHosts() {
+		return ownHosts, true
 	}
-	return entry, false
+	return n.usersHosts(), n.givesHostsBack()
+}
+
+func (n *Node) usersHosts() member.Entry {
+	if i, exists := slices.BinarySearchFunc(n.users.Entries, member.Hosts, byPath); exists {
+		return n.users.Entries[i]
+	}
+	return member.Entry{Path: member.Hosts, Owner: member.ByEtcdgen}
+}
+
+// givesHostsBack reports whether the record has an /etc/hosts of ours that neither render nor a whole file of the user's replaces.
+func (n *Node) givesHostsBack() bool {
+	kind := n.usersHosts().Kind
+	return n.Hosts == "" && (kind == member.Absent || kind == member.Addition) &&
+		slices.Contains(n.Files.Record.Entries, member.Created(ownHosts))
 }
 
 // PlainHosts is the member's /etc/hosts once it no longer lists the members.
-func (n *Node) PlainHosts() string {
-	users, _ := n.usersHosts()
-	return member.LocalHosts + users.Text()
-}
+func (n *Node) PlainHosts() string { return member.LocalHosts + n.usersHosts().Text() }
 
 // DropsHosts reports whether the member has an /etc/hosts of ours that render no longer gives.
-func (n *Node) DropsHosts() bool {
-	members, ours := strings.CutPrefix(n.State.Hosts, member.LocalHosts)
-	users, _ := n.usersHosts()
-	isUsersOwn := users.Kind == member.File || users.Kind == member.Link || slices.Contains(n.users.Fetched(), member.Hosts) ||
-		n.State.Hosts == n.PlainHosts()
-	return n.Hosts == "" && ours && !isUsersOwn &&
-		(strings.Contains(members, " "+HostOf(n.State.EarlierPeerURL())+"\n") || strings.Contains(members, " "+n.Name+"."))
-}
+func (n *Node) DropsHosts() bool { return n.givesHostsBack() && n.State.Hosts != n.PlainHosts() }
 
 // hostsDiffer reports whether a run would write the member's /etc/hosts.
 func (n *Node) hostsDiffer(all Nodes, report *health.Report, prune bool) bool {

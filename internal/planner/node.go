@@ -44,6 +44,8 @@ type Node struct {
 	Hosts string
 	// Issuer is the CA that signs the leaf certificates.
 	Issuer *x509.Certificate
+	// committedKeys is the file of core's SSH keys, before any unfinished run.
+	committedKeys string
 	// bootChanges lists what differs in the cluster file and cannot be applied.
 	bootChanges []string
 	// users is the user's own Butane. It is nil until [Node.Render].

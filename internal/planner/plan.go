@@ -153,8 +153,13 @@ func planAcceptOnly(facts Facts, options Options) *Plan {
 	for _, m := range report.Foreign() {
 		p.Note("%s is in another cluster, whose writes are given up by %s", m.Name, report.Hint("member reset", m.Name))
 	}
-	if slices.ContainsFunc(nodes.Reached(), func(n *Node) bool { return len(n.HeldUpdate().Files.Items) > 0 }) {
-		p.Missed = append(p.Missed, problem.New("no member was updated, because they are in more than one cluster",
+	due, _ := p.Access.Surplus()
+	differs := func(n *Node) bool {
+		return len(n.filesUpdate(n.isDue, true).Files.Items) > 0 || LacksRevocations(n.State, p.Access.Refused)
+	}
+	// Two clusters cannot be asked for their roles.
+	if len(due) > 0 || p.Cluster.HasLimits() || slices.ContainsFunc(nodes.Reached(), differs) {
+		p.Missed = append(p.Missed, problem.New("no member was updated, and no access was revoked or checked, because they are in more than one cluster",
 			"reset the members of the other cluster, and apply again"))
 	}
 	return p

@@ -253,6 +253,10 @@ func TestNewPlan(t *testing.T) {
 		"a lone member": {
 			from: config(1), to: config(1, option), want: "restart m1", note: "does not serve while one restarts",
 		},
+		"a client that is left while one of two clusters is accepted": {
+			from: config(3, "clients: [{name: app}]"), to: config(3), options: Options{AcceptCluster: 1}, want: "accept-cluster",
+			spoil: func(w *world) { w.report.Split = true }, left: "no access was revoked",
+		},
 		"two clusters": {
 			to: config(3), spoil: func(w *world) { w.report.Split = true }, refusal: "more than one cluster",
 		},

@@ -23,7 +23,7 @@ const (
 
 // RecordPaths are the files whose text [Node.ReadRecord] needs.
 func (n *Node) RecordPaths() []string {
-	return []string{member.WrittenFile, member.ButaneRecordFile, member.OwnedFiles, backupUnit, n.Cluster.TimeConfig()}
+	return []string{member.WrittenFile, member.ButaneRecordFile, member.OwnedFiles, member.SSHKeys, backupUnit, n.Cluster.TimeConfig()}
 }
 
 // ReadRecord takes the texts of [Node.RecordPaths], as of the last commit.
@@ -32,6 +32,7 @@ func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
 	if n.Cluster.OS == spec.Flatcar {
 		n.Files.Shipped = member.FlatcarShipped
 	}
+	n.committedKeys = found[member.SSHKeys].Text
 	path, record := member.WrittenFile, &n.Files.Record
 	if found[path].Text == "" {
 		path = member.ButaneRecordFile
@@ -53,7 +54,10 @@ func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
 		record.Installed, record.InstalledUnknown = wanted.Installed, false
 	case booted != "" && !isStored:
 		record.InstalledUnknown, n.Files.Unrecorded = true, true
-		n.inferAdditions()
+		n.infer(member.Addition)
+	}
+	if isStored && path == member.ButaneRecordFile {
+		n.infer(member.Directory)
 	}
 	if !slices.ContainsFunc(record.Entries, func(e member.WrittenEntry) bool { return e.Owner == member.ByEtcdgen }) {
 		n.inferOwnFiles(found)
@@ -65,10 +69,10 @@ func (n *Node) isOnRecord(path string) bool {
 	return slices.ContainsFunc(n.Files.Record.Entries, func(e member.WrittenEntry) bool { return e.Path == path })
 }
 
-// inferAdditions has the user's text looked for in the files, since it may be there from the boot.
-func (n *Node) inferAdditions() {
+// infer takes the user's entries of a kind that the record lacks to be there from the boot. Whatever they are in stays.
+func (n *Node) infer(kind member.EntryKind) {
 	for _, entry := range n.users.Entries {
-		if entry.Kind == member.Addition {
+		if entry.Kind == kind {
 			written := member.Created(entry)
 			written.Existed = true
 			n.Files.Record.Entries = append(n.Files.Record.Entries, written)
@@ -94,9 +98,14 @@ func (n *Node) inferOwnFiles(found map[string]member.Found) {
 			paths = append(paths, file.Path)
 		}
 	}
+	members, mayBeOurs := strings.CutPrefix(strings.TrimSuffix(n.State.Hosts, n.usersHosts().Text()), member.LocalHosts)
+	if mayBeOurs && (strings.Contains(members, " "+HostOf(n.State.EarlierPeerURL())+"\n") || strings.Contains(members, " "+n.Name+".")) {
+		n.Files.Record.Entries = append(slices.DeleteFunc(n.Files.Record.Entries,
+			func(e member.WrittenEntry) bool { return e.Path == member.Hosts }), member.Created(ownHosts))
+	}
 	for _, path := range sortedUnion(paths, []string{timeConfig, member.SSHKeys}) {
 		_, isUsers := slices.BinarySearchFunc(n.users.Entries, path, byPath)
-		isUsers = isUsers || n.isOnRecord(path) || slices.Contains(n.users.Fetched(), path)
+		isUsers = isUsers || n.isOnRecord(path) || slices.Contains(n.users.LeftToIgnition(), path)
 		// The system's own file comes back at that path when etcdgen's is removed, so no list can tell.
 		if !isUsers && (path != timeConfig || hasLine(path, member.TimeSignature)) {
 			n.Files.Record.Entries = append(n.Files.Record.Entries, member.WrittenEntry{Path: path, Kind: member.File, Owner: member.ByEtcdgen})

@@ -33,7 +33,7 @@ func (n *Node) fetchedKeys() []string {
 	if !n.users.MergesUnknown() || record.Installed[member.RemoteContent] == "" && !record.InstalledUnknown {
 		return nil
 	}
-	return slices.DeleteFunc(missingKeys(butane.KeyLines(n.State.SSHKeys), strings.Join(n.wantedKeys(), "\n")),
+	return slices.DeleteFunc(missingKeys(butane.KeyLines(n.committedKeys), strings.Join(n.wantedKeys(), "\n")),
 		func(key string) bool { return slices.Contains(record.SSHKeys, member.KeyID(key)) })
 }
 

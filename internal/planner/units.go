@@ -21,6 +21,13 @@ func (n *Node) enabledUnits(items []delivery.Item) map[string]bool {
 			}
 		}
 	}
+	if n.holdsRemovals() {
+		for unit, was := range n.Files.Record.Enabled {
+			if _, named := enabled[unit]; !named {
+				enabled[unit] = was
+			}
+		}
+	}
 	return enabled
 }
 
@@ -34,18 +41,16 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 	}
 	// Only an edit enables or disables, since a unit that is meant to run once may have disabled itself.
 	enablements := map[string]member.Enablement{}
-	for _, unit := range sortedUnion(keysOfBoth(earlier, wanted), n.State.PendingUnits) {
+	for _, unit := range keysOfBoth(earlier, wanted) {
 		was, wasNamed := earlier[unit]
 		enabled, named := wanted[unit]
-		isEdited := named != wasNamed || enabled != was
-		switch isPending := slices.Contains(n.State.PendingUnits, unit); {
+		switch isEdited := named != wasNamed || enabled != was; {
 		case n.wanted(member.UnitDir+unit).Path != "": // a hold, for one, decides that
-		case !named && (isEdited || slices.Contains(n.State.Switched, unit)):
-			enablements[unit] = member.Preset
 		case !named:
-		case enabled && (isEdited || isPending):
+			enablements[unit] = member.Preset
+		case isEdited && enabled:
 			enablements[unit] = member.Enabled
-		case isEdited || isPending:
+		case isEdited:
 			enablements[unit] = member.Disabled
 		case enabled && u.Touches(member.UnitDir+unit):
 			enablements[unit] = member.EnabledAgain

@@ -125,7 +125,7 @@ func (u Update) paths() (paths []string) {
 
 // ChangesUsersFiles reports whether the update does what etcdgen cannot foresee the effect of.
 func (u Update) ChangesUsersFiles() bool {
-	return len(u.Units) > 0 || slices.ContainsFunc(u.Files.Items, func(item delivery.Item) bool { return item.Owner == member.ByUser })
+	return len(u.Units) > 0 || slices.ContainsFunc(u.Files.Items, isUsersChange)
 }
 
 // ChangesCertificates reports whether it writes any of etcd's own certificates or keys.

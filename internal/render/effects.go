@@ -154,10 +154,21 @@ func mayRestart(unit string) bool {
 		!slices.ContainsFunc(keptRunning, func(prefix string) bool { return strings.HasPrefix(unit, prefix) })
 }
 
-// UnitOf is the unit that a unit file, a drop-in or a container's quadlet describes, or else empty.
+// quadletUnits has what podman puts in the place of a quadlet's extension, to name its unit.
+var quadletUnits = map[string]string{
+	".container": ".service", ".kube": ".service", ".pod": "-pod.service", ".volume": "-volume.service",
+	".network": "-network.service", ".image": "-image.service", ".build": "-build.service",
+}
+
+// UnitOf is the unit that a unit file, a drop-in or a quadlet describes, or else empty.
 func UnitOf(file string) string {
-	if quadlet, ok := strings.CutPrefix(file, member.QuadletDir); ok && path.Ext(quadlet) == ".container" {
-		return strings.TrimSuffix(path.Base(quadlet), ".container") + ".service"
+	if quadlet, ok := strings.CutPrefix(file, member.QuadletDir); ok {
+		if dir, isDropIn := strings.CutSuffix(path.Dir(quadlet), ".d"); isDropIn {
+			quadlet = dir
+		}
+		if suffix, isKnown := quadletUnits[path.Ext(quadlet)]; isKnown {
+			return strings.TrimSuffix(path.Base(quadlet), path.Ext(quadlet)) + suffix
+		}
 	}
 	name, ok := strings.CutPrefix(file, member.UnitDir)
 	directory, _, isNested := strings.Cut(name, "/")

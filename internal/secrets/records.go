@@ -46,7 +46,7 @@ func (st Store) CheckFresh(s *Secrets) error {
 // points out a cancelled rotation, which looks the same as a file that is one step behind.
 func (st Store) FreshnessWarnings(s *Secrets) (warnings problem.List) {
 	warnings.Absorb(st.CheckFresh(s))
-	if lock, err := st.readLock(); err == nil && s.Cancels(lock.Secrets) {
+	if st.RecordsCancelledStep(s) {
 		warnings.Absorb(problem.InFile(st.Path(),
 			fmt.Sprintf("%s records step 1 of a CA rotation, which these earlier secrets cancel", st.LockPath()),
 			"if you do not mean to cancel it, get the current secrets file before you run `etcdgen apply`"))
@@ -172,4 +172,10 @@ func limitsDigest(c *spec.Cluster) string {
 	}
 	slices.Sort(lines)
 	return fmt.Sprintf("%.16x", derive(nil, "%q", lines))
+}
+
+// RecordsCancelledStep reports whether the lock file has step 1 of a rotation that s cancels.
+func (st Store) RecordsCancelledStep(s *Secrets) bool {
+	lock, err := st.readLock()
+	return err == nil && s.Cancels(lock.Secrets)
 }

@@ -2,7 +2,6 @@ package secrets
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/hex"
 	"time"
 
@@ -44,7 +43,7 @@ func (s *Secrets) Rotated(c *spec.Cluster, now time.Time) (*Secrets, error) {
 		next.keptPasswordSeed, next.passwords = nil, map[string]string{}
 		for _, revoked := range s.Revoked {
 			if revoked.Client != "" && revoked.Salt != "" {
-				next.passwords[revoked.Client] = hex.EncodeToString(derive([]byte(rand.Text()), "etcdgen password v2"))
+				next.passwords[revoked.Client] = hex.EncodeToString(derive(next.passwordSeed(), "etcdgen password v3\x00%s", revoked.Salt))
 			}
 		}
 		for _, client := range c.Clients {

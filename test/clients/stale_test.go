@@ -6,8 +6,11 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
@@ -24,12 +27,13 @@ func (c cluster) authenticate(as *tls.Config, name, password string) error {
 
 func TestAStaleRestoreSeesTheGenerationOfAnUnlistedMember(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(1, "clients: [{name: app}]"))
+	c := start(t, testbed.Config(1, "clients: [{name: app, auth: password}, {name: web, auth: password, write: [/web/]}]"))
+	revoked := c.password("web")
+	must.Succeed(t, c.authenticate(c.TLS("app"), "web", revoked))
 	c.Expect(0, "backup cluster.yaml --to saved.db")
 	c.sh("mkdir stale; cp -a cluster.yaml cluster.lock secrets stale")
-	c.Render(testbed.Config(2, "clients: [{name: app, read: [/app/]}]"))
+	c.Render(testbed.Config(2, "clients: [{name: app, auth: password, read: [/app/]}]"))
 	c.Boot()
-	c.denied(put(c.client("app"), "/other"))
 
 	first := c.Members()[0]
 	testbed.Wipe(first)
@@ -40,7 +44,10 @@ func TestAStaleRestoreSeesTheGenerationOfAnUnlistedMember(t *testing.T) {
 		return testbed.Lacks(result.Stdout+result.Stderr, "no generation yet")
 	})
 	c.Expect(1, "restore stale/cluster.yaml --from saved.db --yes", "this checkout is behind", "--overwrite 2")
-	c.Expect(0, "restore stale/cluster.yaml --from saved.db --yes --overwrite 2")
+	c.Expect(0, "restore stale/cluster.yaml --from saved.db --yes --overwrite 2", "web")
+	if c.authenticate(c.TLS("app"), "web", revoked) == nil {
+		t.Error("the password that only etcd-2 knew to be revoked works again")
+	}
 }
 
 func TestAMembersRevocationOutlivesItsSecretsFile(t *testing.T) {
@@ -80,15 +87,27 @@ func TestStolenSecretsGiveNoPasswordThatIsSetAfterARotation(t *testing.T) {
 	c.sh("mkdir stolen; cp -a secrets stolen")
 
 	t.Log("the manual's steps after a theft")
-	for range 3 {
+	c.sh("cp cluster.yaml cluster.lock stolen")
+	for step := range 3 {
+		if step == 1 {
+			c.Expect(1, "apply stolen/cluster.yaml --yes", "got step 1 of a CA rotation")
+		} else if step == 2 {
+			c.sh("mkdir stale; cp -a cluster.yaml cluster.lock secrets stale")
+		}
 		c.Expect(0, "certs rotate cluster.yaml --yes")
 		c.Expect(0, apply)
+	}
+	c.Render(testbed.Config(1, "clients: [{name: later, auth: password}, {name: ops}, "+limited+"]"))
+	c.Expect(0, apply)
+	c.Expect(0, "certs rotate stale/cluster.yaml --yes")
+	if again := c.sh("cp cluster.yaml stale; etcdgen render stale/cluster.yaml >/dev/null; cat stale/out/test/clients/later/password"); strings.TrimSpace(again) != strings.TrimSpace(c.password("later")) {
+		t.Error("a checkout that repeats the last step gives a later client another password")
 	}
 	c.Expect(0, "certs revoke cluster.yaml app")
 	c.Render(testbed.Config(1, "clients: [{name: ops, auth: password}, "+limited+"]"))
 	c.Expect(0, apply)
 
-	guess := c.sh("cp cluster.yaml stolen; etcdgen render stolen/cluster.yaml >/dev/null; cat stolen/out/test/clients/ops/password")
+	guess := c.sh("cp cluster.yaml stolen; rm stolen/cluster.lock; etcdgen render stolen/cluster.yaml >/dev/null; cat stolen/out/test/clients/ops/password")
 	if c.authenticate(c.TLS("app"), "ops", guess) == nil {
 		t.Error("the stolen file gives the password that ops got after the rotation")
 	}
@@ -127,4 +146,45 @@ func TestARollbackSurvivesAnEditAndItsRevert(t *testing.T) {
 	c.sh("git checkout -q cluster.yaml")
 	c.Expect(0, apply)
 	c.Expect(1, "apply colleague/cluster.yaml --yes", "this checkout is behind")
+}
+
+func TestTheUsersOwnAuthenticationStaysOnAfterARestore(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(1, "clients: [{name: app}]"))
+	m := c.Members()[0]
+	must.Succeed(t, m.Ask(func(ctx context.Context, client *clientv3.Client) error {
+		errs := []error{failure(client.RoleAdd(ctx, "root"))}
+		for _, name := range []string{"root", "admin", "etcd:peer"} {
+			errs = append(errs, failure(client.UserAddWithOptions(ctx, name, "", &clientv3.UserAddOptions{NoPassword: true})),
+				failure(client.UserGrantRole(ctx, name, "root")))
+		}
+		return errors.Join(append(errs, failure(client.AuthEnable(ctx)))...)
+	}))
+	isOn := func() (on bool) {
+		c.Eventually("the state of authentication", func() error {
+			return m.Ask(func(ctx context.Context, client *clientv3.Client) error {
+				reply, err := client.AuthStatus(ctx)
+				on = err == nil && reply.Enabled
+				return err
+			})
+		})
+		return on
+	}
+	const limited = "clients: [{name: app, read: [/app/]}]"
+	c.Render(testbed.Config(1, limited))
+	c.Expect(0, apply)
+	c.Expect(0, "backup cluster.yaml --to saved.db")
+	c.Render(testbed.Config(1, "clients: [{name: app}]"))
+	c.Expect(0, apply)
+	if !isOn() {
+		t.Fatal("authentication is off even without a restore")
+	}
+
+	c.Render(testbed.Config(1, limited))
+	c.Expect(0, "restore cluster.yaml --from saved.db --yes")
+	c.Render(testbed.Config(1, "clients: [{name: app}]"))
+	c.Expect(0, apply)
+	if !isOn() {
+		t.Error("apply has turned off the authentication that the user turned on")
+	}
 }

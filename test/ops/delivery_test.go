@@ -4,6 +4,7 @@ package ops
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -64,6 +65,23 @@ func TestACutOrFailedRunLeavesNothingOfItself(t *testing.T) {
 	c.deliver(sleeper(keepsRunning, "multi-user.target"))
 	c.wantOutput(m, "cd /etc/systemd/system; ls *.wants/site.service", "multi-user.target.wants/site.service")
 
+	t.Log("a unit that was disabled on the member stays so, and one that only the cut run enabled stops")
+	m.MustRun("systemctl", "disable", "--now", "site")
+	c.cutOff(sleeper("sleep 999", "multi-user.target"), beforeTheCommit)
+	c.deliver(sleeper("sleep 999", "multi-user.target"))
+	c.wantOutput(m, "systemctl is-active site; systemctl is-enabled site", "inactive\ndisabled")
+	disabled := strings.Replace(sleeper(keepsRunning, "multi-user.target"), "true", "false", 1)
+	c.deliver(disabled)
+	c.cutOff(sleeper(keepsRunning, "multi-user.target"), beforeTheCommit)
+	c.deliver(disabled)
+	c.wantOutput(m, "systemctl is-active site; systemctl is-enabled site", "inactive\ndisabled")
+
+	t.Log("what others write to a file that the cut run made stays")
+	c.cutOff(appends("/var/log/site.log", "start\n"), beforeTheCommit)
+	m.MustRun("sh", "-c", "echo theirs >>/var/log/site.log")
+	c.deliver(noButane)
+	c.wantOutput(m, "cat /var/log/site.log", "theirs")
+
 	t.Log("a file that was only staged goes too")
 	c.cutOff("storage: {files: [{path: /etc/site/key, contents: {inline: x}}]}", moment{program: "sync", argument: ".key.new"})
 	c.deliver(noButane)
@@ -89,6 +107,10 @@ func TestFilesThatOthersUseToo(t *testing.T) {
 	c.wantOutput(m, "grep -v localhost /etc/hosts", "10.9.9.8 site")
 	c.deliver(appends(member.Hosts, "10.9.9.7 site\n"))
 	c.wantOutput(m, "grep -v localhost /etc/hosts", "10.9.9.7 site")
+
+	c.deliver(appends(member.Hosts, m.IP.String()+" "+m.Host+"\n"))
+	m.MustRun("sh", "-c", "echo 10.9.9.6 theirs >>/etc/hosts")
+	c.Expect(0, check, nothingToDo)
 
 	t.Log("an addition to core's keys joins sshKeys")
 	c.deliver(appends(member.SSHKeys, c.Cluster.SSHKeys[0]+" again\n"))

@@ -118,8 +118,8 @@ func readRBAC(ctx context.Context, auth clientv3.Auth, wantsRoles bool) (rbac.St
 	return state, group.Wait()
 }
 
-// UsersWithPasswords lists those to which etcdgen has given one.
-func UsersWithPasswords(ctx context.Context, auth clientv3.Auth) (names []string, err error) {
+// UsersWithPasswords lists those to which etcdgen has given the one that these secrets give.
+func UsersWithPasswords(ctx context.Context, auth clientv3.Auth, s rbac.Passwords) (names []string, err error) {
 	roles, err := auth.RoleList(ctx)
 	// Under someone else's authentication, an admin that may not ask has set none.
 	if errors.Is(err, rpctypes.ErrPermissionDenied) {
@@ -128,7 +128,7 @@ func UsersWithPasswords(ctx context.Context, auth clientv3.Auth) (names []string
 		return nil, err
 	}
 	for _, role := range roles.Roles {
-		if name, found := rbac.UserOfPasswordRole(role); found {
+		if name, found := rbac.UserOfPasswordRole(role); found && role == (rbac.User{Name: name, Password: s.Password(name)}).PasswordRole() {
 			names = append(names, name)
 		}
 	}

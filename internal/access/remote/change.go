@@ -24,7 +24,8 @@ func (s *Session) Change(ctx context.Context, changes []member.Change) error {
 		} else {
 			requests = append(requests, request)
 		}
-		if !c.First && i < len(changes)-1 {
+		// The member puts the reverts in order itself.
+		if i < len(changes)-1 && (!c.First || changes[i+1].Action == member.Revert) {
 			continue
 		}
 		for _, request := range requests {

@@ -126,10 +126,25 @@ func TestAnEditAndItsRollbackKeepTheFileThatOthersHaveOpen(t *testing.T) {
 	must.Succeed(t, s.RollBack(t.Context()), s.RollBack(t.Context()), s.Commit(t.Context()))
 	want("one\nours\ntwo\nthree\n", 0o640)
 
+	t.Log("also if the file is then replaced")
+	must.Succeed(t, m.change(s, edit), m.change(s, m.put("/etc/log", "whole")), s.RollBack(t.Context()), s.Commit(t.Context()))
+	before = must.Get(os.Stat(edit.Path))
+	want("one\nours\ntwo\nthree\n", 0o640)
+
 	t.Log("a change of mode alone takes back nothing that was written since")
 	edit.Read = nil
 	must.Succeed(t, m.change(s, edit), os.WriteFile(edit.Path, []byte("later"), 0), s.RollBack(t.Context()))
 	want("later", 0o640)
+}
+
+func TestARepeatedRollbackRemovesNothingThroughALink(t *testing.T) {
+	m := newMachine(t)
+	m.write("/etc/real/file", "theirs")
+	must.Succeed(t, os.Symlink("real", m.root+"/etc/link"))
+	s, removal, directory := m.login(), m.remove("/etc/link"), m.put("/etc/link", "")
+	removal.First, directory.First, directory.Kind, directory.Mode = true, true, member.Directory, "755"
+	must.Succeed(t, m.change(s, removal, directory, m.put("/etc/link/file", "ours")), s.RollBack(t.Context()), s.RollBack(t.Context()))
+	m.wantFiles("after two rollbacks", map[string]string{"/etc/link/file": "theirs"})
 }
 
 func TestAFileInADirectoryBelowTheCertificatesStaysThere(t *testing.T) {

@@ -58,7 +58,6 @@ func parseState(output string) (observed.State, error) {
 		name, _, _ := strings.Cut(line, " ")
 		state.PendingUnits = append(state.PendingUnits, name)
 	}
-	state.Switched = strings.Fields(part["switched"])
 	state.Revocations = parseRevocations(part)
 	state.Revocations.Checked = state.Earlier[member.ClientCRLVar] != "" && state.Earlier[member.PeerCRLVar] != ""
 	state.Revocations.OutdatedConnections = state.Active && slices.Contains(flags, "outdatedconnections")

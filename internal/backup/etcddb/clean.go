@@ -49,6 +49,7 @@ func setRBAC(tx *bolt.Tx, users []rbac.User) error {
 		}
 	}
 	auth, storedUsers, storedRoles := buckets[0], buckets[1], buckets[2]
+	isUsersOwn := bytes.Equal(auth.Get(authEnabledKey), []byte{1}) && storedRoles.Get([]byte(rbac.EnabledRole)) == nil
 	err := errors.Join(
 		deleteWhere(storedUsers, func(name []byte) bool { return storedRoles.Get([]byte(rbac.RoleOf(string(name)))) != nil }),
 		deleteWhere(storedRoles, func(name []byte) bool { return rbac.IsOwn(string(name)) }))
@@ -65,8 +66,11 @@ func setRBAC(tx *bolt.Tx, users []rbac.User) error {
 	if auth.Get(revisionKey) == nil {
 		err = errors.Join(err, auth.Put(revisionKey, binary.BigEndian.AppendUint64(nil, 1)))
 	}
-	return errors.Join(err, storedUsers.Delete([]byte(rbac.ServerUser)), putRole(storedRoles, rbac.EnabledRole, nil),
-		auth.Put(authEnabledKey, []byte{1}))
+	// That role lets apply turn authentication off again.
+	if !isUsersOwn {
+		err = errors.Join(err, putRole(storedRoles, rbac.EnabledRole, nil))
+	}
+	return errors.Join(err, storedUsers.Delete([]byte(rbac.ServerUser)), auth.Put(authEnabledKey, []byte{1}))
 }
 
 func hasRootRole(stored []byte) bool {

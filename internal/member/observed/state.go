@@ -29,8 +29,6 @@ type State struct {
 	Pending []string
 	// PendingUnits are the user's units that such a run has begun to change.
 	PendingUnits []string
-	// Switched are those of them that it was to enable or disable.
-	Switched []string
 
 	// Active is true if systemd runs etcd-member.service, or is trying to.
 	Active bool

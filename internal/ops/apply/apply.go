@@ -35,6 +35,10 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options planner.Options) (*Run
 	if f.DropReplaced(ctx, report) {
 		report = f.Etcd.ObserveSettled(ctx)
 	}
+	unlisted := inspectUnlisted(ctx, f, report, records.Access)
+	if err := records.AddUnlisted(ctx, f); err != nil {
+		return nil, err
+	}
 	nodes, err := Inspect(ctx, f, report, options.NewCluster || !planner.HasCluster(report))
 	if err != nil {
 		return nil, err
@@ -43,11 +47,7 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options planner.Options) (*Run
 	if run.agents, err = inspectAgents(ctx, f, nodes, options.Version); err != nil {
 		return nil, err
 	}
-	facts := planner.Facts{Cluster: f.Cluster, Nodes: nodes, Report: report, Access: records.Access}
-	facts.Unlisted = inspectUnlisted(ctx, f, report, records.Access)
-	if err := records.AddUnlisted(ctx, f); err != nil {
-		return nil, err
-	}
+	facts := planner.Facts{Cluster: f.Cluster, Nodes: nodes, Report: report, Access: records.Access, Unlisted: unlisted}
 	if facts.Rights, err = readRights(ctx, f, report); err == nil && facts.Rights != nil {
 		records.Access.AddClients(facts.Rights.Have.Clients())
 	}

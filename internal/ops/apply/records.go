@@ -51,8 +51,13 @@ func (r *Records) AddUnlisted(ctx context.Context, f *fleet.Fleet) error {
 		return err
 	}
 	theirs, err := r.readCredentials(ctx, f.Machines.WithUnlisted()[len(f.Machines.Reached()):])
-	r.Access.Record = credentials.Merge(r.Access.Record, theirs).WithoutExpired(r.Access.Now)
-	return err
+	if err != nil || len(theirs) == 0 {
+		return err
+	}
+	if r.Access.Add(theirs); r.Access.Secrets == f.Secrets {
+		return nil
+	}
+	return f.UseSecrets(r.Access.Secrets)
 }
 
 func (r *Records) checkCheckout(ctx context.Context, f *fleet.Fleet, withGeneration bool) (behind error) {

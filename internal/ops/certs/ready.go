@@ -100,7 +100,7 @@ func (s Step) keepPasswords(ctx context.Context, observer *etcdclient.Observer, 
 	if err != nil {
 		return err
 	}
-	names, err := etcdclient.UsersWithPasswords(ctx, client)
+	names, err := etcdclient.UsersWithPasswords(ctx, client, s.before)
 	if err != nil {
 		return fmt.Errorf("cannot ask etcd which clients have a password, so nothing was changed: %w", err)
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/planner"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -56,6 +58,14 @@ func Compare(before, after *spec.Cluster, options Options) (Diff, error) {
 		return Diff{}, err
 	}
 	prediction.Notes = append(prediction.Notes, notes(before, after, prediction)...)
+	// apply does not need the user-data, but the next new machine does.
+	renderer := render.New(after, standIns)
+	if _, err := renderer.Members(); err != nil {
+		prediction.Note("render would fail: %s", problem.OneLine(err))
+	}
+	for _, warning := range renderer.Warnings() {
+		prediction.Note("%s", warning.Msg)
+	}
 	edited := withOtherButane(before, after)
 	if len(edited) > 0 {
 		prediction.Note("your Butane changes the user-data of %s, so render again and refresh what is stored", strings.Join(edited, ", "))

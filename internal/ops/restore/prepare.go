@@ -114,15 +114,15 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	j.report = f.Etcd.ObserveSettled(ctx)
-	if j.nodes, err = apply.Inspect(ctx, f, j.report, false); err != nil {
-		return err
-	}
 	addMachinesMembers(ctx, f, j.report, j.records.Access.Record)
 	var unlisted map[string]error
 	if j.participants, unlisted, err = gather(ctx, f, j.report); err != nil {
 		return err
 	}
 	if err := j.records.AddUnlisted(ctx, f); err != nil {
+		return err
+	}
+	if j.nodes, err = apply.Inspect(ctx, f, j.report, false); err != nil {
 		return err
 	}
 	for _, p := range j.participants {

@@ -22,6 +22,9 @@ saved_attributes() {
 	echo "$undo_dir/in-place/${copy##*/}"
 }
 
+# A file that an edit has made is removed again only if nobody else has written to it.
+was_created() { grep -qsxF "$1" "$undo_dir/created"; }
+
 is_pending() { grep -qsxF "$1" "$undo_dir/index"; }
 
 # committed PATH... prints two lines for each pending path: where its content, and where its attributes, of the last commit are.
@@ -37,12 +40,32 @@ committed() {
 		else
 			copy=$path
 		fi
+		if [[ -e $attributes && $attributes != "$copy" ]] && was_created "$path"; then
+			attributes=$path
+			[[ -s $copy ]] || copy=$undo_dir/absent attributes=$undo_dir/absent
+		fi
 		printf '%s\n' "$copy" "$attributes"
 	done
 }
 
 # save_whole PATH leaves no half copy, which would pass for the file.
 save_whole() { copy_entry "$1" "$undo_dir/copy" && mv -fT "$undo_dir/copy" "$(saved_copy "$1")"; }
+
+# save_edited PATH makes a whole copy of how a file was that is no longer only changed in place.
+save_edited() {
+	local copy
+	copy=$(saved_copy "$1")
+	if [[ -f $copy ]]; then
+		text_before "$1" >"$undo_dir/copy" && sync "$undo_dir/copy" && mv -fT "$undo_dir/copy" "$copy"
+	elif exists "$1"; then
+		save_whole "$1"
+	fi || return
+	if was_created "$1"; then
+		if [[ -s $copy ]]; then copy_attributes "$1" "$copy"; else rm -f "$copy"; fi
+	elif exists "$copy"; then
+		copy_attributes "$(saved_attributes "$1")" "$copy"
+	fi
+}
 
 # remember +PATH... -PATH... =PATH... ~PATH... keeps the oldest copy: the one that was last seen to work.
 remember() {
@@ -55,16 +78,20 @@ remember() {
 		if ! is_pending "$path"; then
 			rm -rf "$copy" "$attributes"
 			if [[ $entry == [=~]* ]]; then
-				: >"$attributes" && copy_attributes "$path" "$attributes" || return
+				: >"$attributes" || return
+				if exists "$path"; then copy_attributes "$path" "$attributes"; else echo "$path" >>"$undo_dir/created"; fi || return
 			elif exists "$path"; then
 				copy_entry "$path" "$copy" || return
 			fi
 			echo "$path" >>"$undo_dir/index" || return
 		fi
-		if [[ -e $attributes && $entry != =* ]]; then
+		if [[ $entry == [=~]* ]] && ! exists "$path"; then
+			(umask 077 && : >"$path") && relabel "$path" || return
+		fi
+		if [[ -e $attributes && $entry == '~'* ]]; then
 			exists "$copy" || save_whole "$path" || return
-			# It is no longer only changed in place.
-			[[ $entry == '~'* ]] || { copy_attributes "$attributes" "$copy" && rm "$attributes"; } || return
+		elif [[ -e $attributes && $entry != =* ]]; then
+			save_edited "$path" && rm "$attributes" || return
 		fi
 	done
 	sync "$undo_dir/index" "$undo_dir" "$undo_dir/in-place"
@@ -149,8 +176,10 @@ move_into_place() {
 		retire_unit "$2"
 	fi
 	mv -fT "$1" "$2" || ! rm -rf "$1" || return
-	! type -P restorecon >/dev/null || restorecon "$2" || true
+	relabel "$2"
 }
+
+relabel() { ! type -P restorecon >/dev/null || restorecon "$1" || true; }
 
 remove_entry() {
 	if is_directory "$1"; then
@@ -165,7 +194,7 @@ remove_entry() {
 # a unit only while its file exists. One that the system has too goes on with that file.
 retire_unit() {
 	if [[ ${1%/*} == "$unit_dir" && -f $1 && ! -e $system_root/usr/lib/systemd/system/${1##*/} ]]; then
-		systemctl disable -q --now "${1##*/}"
+		note_switched "${1##*/}" && systemctl disable -q --now "${1##*/}"
 	fi
 }
 
@@ -181,42 +210,70 @@ replace_tls_files() {
 	mv -f -t "$tls_dir/" "${batch[@]}" && rmdir "$tls_dir/.new"
 }
 
-# revert PATH... puts pending paths back as they were, in that order. They stay pending.
+# is_displaced PATH is true below a link that a run has replaced or made, since the path then leads somewhere else.
+is_displaced() {
+	local directory=$1
+	while directory=${directory%/*} && [[ $directory ]]; do
+		[[ -L $directory ]] && is_pending "$directory" && return
+	done
+	return 1
+}
+
+# revert PATH... puts pending paths back as they were. They stay pending. What is new goes first,
+# with each directory after what it holds, and then the rest comes back in the opposite order.
 revert() {
-	local path copy attributes tls_files=()
-	for path; do
-		copy=$(saved_copy "$path") attributes=$(saved_attributes "$path")
+	local path paths tls_files=()
+	(($#)) || return 0
+	mapfile -t paths < <(printf '%s\n' "$@" | sort -r)
+	for path in "${paths[@]}"; do
 		# systemctl can take away the links of a unit's new [Install] section only while that is there.
-		if [[ ${path%/*} == "$unit_dir" ]] && grep -qsxF "${path##*/}" "$undo_dir/switched" && has_new_install_section "${path##*/}"; then
+		if [[ ${path%/*} == "$unit_dir" ]] && was_switched "${path##*/}" && has_new_install_section "${path##*/}"; then
 			set_enabled "${path##*/}" no
 		fi
-		if [[ -e $attributes ]]; then
-			[[ ! -f $copy ]] || revert_text "$path" || return
-			! exists "$path" || copy_attributes "$attributes" "$path" || return
-		elif [[ $path == "$hosts_file" && (-L $copy || ! -e $copy) ]]; then
-			continue # etcdgen replaces it if it is a link or missing, which is not worth bringing back
-		elif ! exists "$copy"; then
-			replace "-$path" || return
-		elif [[ ${path%/*} == "$tls_dir" && -f $copy && -f $path ]]; then
-			stage_copy "$path" "$copy" && tls_files+=("+$path") || return
-		else
-			# A rename does not exchange a directory for anything else.
-			if is_directory "$copy"; then
-				is_directory "$path" || remove_entry "$path" || return
-			elif is_directory "$path"; then
-				rmdir "$path" || return
-			fi
-			stage_copy "$path" "$copy" && replace "+$path" || return
-		fi
+		is_displaced "$path" || remove_if_new "$path" || return
+	done
+	mapfile -t paths < <(printf '%s\n' "$@" | sort)
+	for path in "${paths[@]}"; do
+		is_displaced "$path" || bring_back "$path" || return
 	done
 	replace "${tls_files[@]}"
+}
+
+remove_if_new() {
+	if [[ -e $(saved_attributes "$1") ]]; then
+		[[ ! -f $(saved_copy "$1") ]] || revert_text "$1" || return
+		! was_created "$1" || [[ -s $1 ]] || rm -f "$1"
+	elif [[ $1 != "$hosts_file" ]] && ! exists "$(saved_copy "$1")"; then
+		replace "-$1"
+	fi
+}
+
+# bring_back PATH leaves etcd's certificates and keys to its caller, in tls_files.
+bring_back() {
+	local copy
+	copy=$(saved_copy "$1")
+	if [[ -e $(saved_attributes "$1") ]]; then
+		was_created "$1" || ! exists "$1" || copy_attributes "$(saved_attributes "$1")" "$1"
+	elif ! exists "$copy" || [[ $1 == "$hosts_file" && -L $copy ]]; then
+		return 0 # etcdgen replaces a hosts file that is a link or missing, which is not worth bringing back
+	elif [[ ${1%/*} == "$tls_dir" && -f $copy && -f $1 ]]; then
+		stage_copy "$1" "$copy" && tls_files+=("+$1")
+	else
+		# A rename does not exchange a directory for anything else.
+		if is_directory "$copy"; then
+			is_directory "$1" || remove_entry "$1" || return
+		elif is_directory "$1"; then
+			rmdir "$1" || return
+		fi
+		stage_copy "$1" "$copy" && replace "+$1"
+	fi
 }
 
 roll_back() {
 	local paths=()
 	disable_new_units
 	discard_staged
-	[[ ! -e $undo_dir/index ]] || mapfile -t paths < <(tac "$undo_dir/index")
+	[[ ! -e $undo_dir/index ]] || mapfile -t paths <"$undo_dir/index"
 	revert "${paths[@]}" && restore_units
 }
 

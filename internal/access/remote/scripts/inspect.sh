@@ -47,7 +47,6 @@ inspect() {
 	show_file peercert "$tls_dir/peer.crt"
 	show_file pending "$undo_dir/index"
 	show_file pendingunits "$undo_dir/units"
-	show_file switched "$undo_dir/switched"
 	show_file keys "$ssh_keys"
 	show_file otherkeys "$other_ssh_keys"
 	logs=("$etcd_data"/wal/*.wal)

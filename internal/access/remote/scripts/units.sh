@@ -21,6 +21,11 @@ remember_unit() {
 		echo "$1 ${enabled:-not-found} ${active:-inactive}" >>"$undo_dir/units" && sync "$undo_dir/units"
 }
 
+# A run notes each unit before it enables or disables it, so that a later one can tell what to take back.
+note_switched() { echo "$1" >>"$undo_dir/switched" && sync "$undo_dir/switched"; }
+
+was_switched() { grep -qsxF "$1" "$undo_dir/switched"; }
+
 is_template() { [[ ${1%.*} == *@ ]]; }
 
 # preset UNIT prints yes if the system enables it at its first boot, and otherwise no.
@@ -59,7 +64,10 @@ set_enabled() {
 change_unit() {
 	local unit=$2 was_enabled was_active enabled
 	read -r was_enabled was_active < <(unit_before "$unit")
-	[[ ! $3 ]] || { echo "$unit" >>"$undo_dir/switched" && sync "$undo_dir/switched"; } || return
+	if [[ $3 =~ ^(again)?$ ]] && was_switched "$unit"; then
+		set_enabled "$unit" "$([[ $was_enabled == enabled ]] && echo yes || echo no)" || return
+	fi
+	[[ ! $3 ]] || note_switched "$unit" || return
 	set_enabled "$unit" "$3" || return
 	enabled=$(systemctl is-enabled "$unit" 2>/dev/null)
 	if [[ $was_active == untouched ]]; then
@@ -68,10 +76,13 @@ change_unit() {
 		timeout "$1" systemctl try-restart "${unit/@./@*.}"
 	elif [[ $(unit_property "$unit" LoadState) =~ ^(masked|not-found)$ || $was_enabled == enabled && $enabled != enabled ]]; then
 		stop_unit "$unit"
-	elif [[ $was_active != inactive || $was_enabled != enabled && $enabled == enabled ]]; then
+	elif [[ $was_active != inactive || $was_enabled != enabled && $enabled == enabled ||
+		$was_enabled != generated && $enabled == generated && $(unit_property "$unit" WantedBy) ]]; then
 		systemctl reset-failed "$unit" 2>/dev/null
 		timeout "$1" systemctl restart "$unit" &>/dev/null || unit_failed "$unit" || return
 		echo started
+	elif was_switched "$unit" && [[ $enabled != enabled ]]; then
+		stop_unit "$unit" # a run that was cut off may have started it
 	fi
 }
 
