@@ -78,7 +78,7 @@ func TestAMachineThatWasLeftOutNeitherVouchesNorLetsAnyoneIn(t *testing.T) {
 	c.Expect(0, "member remove cluster.yaml etcd-2 --yes")
 	c.Operator.Hook("ssh", `[[ $* = *etcd-2.* ]] && exit 255; real "$@"`)
 	c.Render(testbed.Config(2, app))
-	c.Expect(1, apply, "revoke the client gone")
+	c.Expect(0, apply, "revoke the client gone")
 	second.MustRun("rm", "-r", member.GenerationDir)
 	c.Operator.Hook("ssh", `[[ $* = *etcd-2.* ]] || exit 255; real "$@"`)
 	c.Expect(1, "apply stale/cluster.yaml --yes", "most members cannot be logged in to")

@@ -89,9 +89,10 @@ func TestStolenSecretsGiveNoPasswordThatIsSetAfterARotation(t *testing.T) {
 	t.Log("the manual's steps after a theft")
 	c.sh("cp cluster.yaml cluster.lock stolen")
 	for step := range 3 {
-		if step == 1 {
+		switch step {
+		case 1:
 			c.Expect(1, "apply stolen/cluster.yaml --yes", "got step 1 of a CA rotation")
-		} else if step == 2 {
+		case 2:
 			c.sh("mkdir stale; cp -a cluster.yaml cluster.lock secrets stale")
 		}
 		c.Expect(0, "certs rotate cluster.yaml --yes")

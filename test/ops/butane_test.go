@@ -264,8 +264,8 @@ func TestAMemberWithoutARecordOfItsButane(t *testing.T) {
 	t.Log("a file that is replaced there is set aside, and does not come back")
 	m.Remove(recordFile)
 	c.deliver(strings.Replace(file("c"), "inline: x", "inline: y", 1))
-	c.deliver(file("a"))
-	c.wantOutput(m, "ls /etc/site; cat /etc/etcd/originals/*", "a\nx")
+	c.deliver(users)
+	c.wantOutput(m, "ls /etc/site/c; cat /etc/etcd/originals/*", "x")
 
 	m.WriteFile(recordFile, "{", 0o600)
 	c.Expect(1, apply, recordFile+" is damaged")

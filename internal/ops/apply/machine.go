@@ -183,7 +183,7 @@ func (m machine) check(ctx context.Context, condition executor.Condition) error 
 	case condition == executor.Serves && !m.Session.Serves(ctx, m.State):
 		return errors.New("etcd does not serve its own peer certificate")
 	// A member that a majority has confirmed a read through has applied the new permissions.
-	case condition == executor.HasNoWatches && !(m.fleet.Etcd.Ask(ctx, m.Name).Quorate && m.Session.HasNoWatches(ctx, m.State)):
+	case condition == executor.HasNoWatches && (!m.fleet.Etcd.Ask(ctx, m.Name).Quorate || !m.Session.HasNoWatches(ctx, m.State)):
 		return errors.New("may have open watches")
 	case condition == executor.IsSpare:
 		return m.checkOthersServe(ctx)
