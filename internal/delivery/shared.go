@@ -78,15 +78,15 @@ func narrower(a, b string) string {
 	return strconv.FormatUint(first&second, 8)
 }
 
-var homes = regexp.MustCompile(`^(/root|/var/roothome|(/var)?/home/[^/]+)(/\.ssh(/authorized_keys\.d)?)?$`)
+var homes = regexp.MustCompile(`^(/root|/var/roothome|(/var)?/home/[^/]+)(/\.[^/]+(/authorized_keys\.d)?)?$`)
 
 // earlier are the attributes that an entry has changed, as they would be without it.
 func (m Machine) earlier(written *member.WrittenEntry, kind member.EntryKind) member.Attributes {
 	if written == nil {
 		return member.Attributes{}
 	}
-	// Ignition makes the home directories before the user's entries, with other owners and modes than its defaults.
-	if homes.MatchString(written.Path) && kind == member.Directory {
+	// Ignition makes the home directories and their dot files before the user's entries, with other owners and modes than its defaults.
+	if homes.MatchString(written.Path) {
 		return resolve(written.Earlier, member.Attributes{})
 	}
 	return resolve(written.Earlier, m.Found[m.basePath(*written)].Or(defaults(kind)))
@@ -115,7 +115,7 @@ func locate(found member.Found, written member.WrittenEntry) (offset, length int
 	// Ignition appended it last, though others may have written since. The file before it may have lacked its last newline.
 	case place == nil && len(starts) > 0:
 		return starts[len(starts)-1], len(ours)
-	case place == nil && strings.Contains(text, ours):
+	case place == nil && (strings.HasSuffix(text, ours) || ours[0] == '\n' && strings.Contains(text, ours)):
 		return strings.LastIndex(text, ours), len(ours)
 	}
 	return len(text), 0

@@ -107,7 +107,8 @@ func (e *executor) refreshAll(ctx context.Context) error {
 func (e *executor) recordFiles(ctx context.Context) error {
 	return each(e.nodes.Reached(), func(n *planner.Node) error {
 		updates := func(s planner.Step) bool { return s.Kind == planner.UpdateMember && s.Members[0] == n.Name }
-		if slices.ContainsFunc(e.plan.Steps, updates) || len(n.UpdateWith().Files.Changes) == 0 {
+		// The hosts file is not rolled back along with an update, so it has to be on record before.
+		if slices.ContainsFunc(e.plan.Steps, updates) && n.Hosts == "" || len(n.UpdateWith().Files.Changes) == 0 {
 			return nil
 		}
 		return e.writeAlone(ctx, n)

@@ -82,7 +82,7 @@ func (p *Plan) addFileNotes(n *Node) {
 		case w == nil || !w.Deferred || w.Delivered || item.IsImplied():
 		case w.Kind != member.Absent && !n.hasAlready(*w):
 			waiting = append(waiting, item.Path)
-		case w.Kind == member.Absent && !slices.Contains(n.users.LeftToIgnition(), item.Path):
+		case w.Kind == member.Absent && n.Files.Found[item.Path].Kind != member.Directory && !slices.Contains(n.users.LeftToIgnition(), item.Path):
 			kept = append(kept, item.Path)
 		}
 		if item.StopsIgnition {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,7 +25,10 @@ type usersButane struct {
 
 func (n *Node) readButane() error {
 	n.users = &usersButane{Delivery: n.Delivery()}
-	n.users.effects = render.NewEffects(n.Cluster.OS, append(slices.Clip(n.users.Entries), entryOf(n.wanted(member.EtcdEnv))))
+	// etcd needs what its options name until it has restarted without them.
+	settings := n.wanted(member.EtcdEnv)
+	settings.Content += strings.Join(slices.Collect(maps.Values(n.State.Earlier)), "\n")
+	n.users.effects = render.NewEffects(n.Cluster.OS, append(slices.Clip(n.users.Entries), entryOf(settings)))
 	for _, entry := range n.users.Entries {
 		w := delivery.Wanted{Entry: entry}
 		if entry.Read != nil {
@@ -51,7 +55,8 @@ func (n *Node) entries() []delivery.Wanted {
 	stays := n.users.LeftToIgnition()
 	if n.holdsRemovals() {
 		for _, written := range n.Files.Record.Entries {
-			if written.Owner == member.ByUser && written.Kind != member.Directory {
+			holdsWanted := func(e member.Entry) bool { return strings.HasPrefix(e.Path, written.Path+"/") }
+			if written.Owner == member.ByUser && !slices.ContainsFunc(n.users.Entries, holdsWanted) {
 				stays = append(stays, written.Path)
 			}
 		}
@@ -62,9 +67,9 @@ func (n *Node) entries() []delivery.Wanted {
 	if keys, exists := n.sshKeysEntry(); exists {
 		all = append(all, keys)
 	}
-	lacking := n.changedInstallParts()
+	deferred := n.deferred()
 	for _, w := range n.users.wanted {
-		w.Deferred = n.users.Needs(w.Entry, lacking)
+		w.Deferred = deferred[w.Path]
 		all = append(all, w)
 	}
 	for _, file := range n.Want {
@@ -78,6 +83,29 @@ func (n *Node) entries() []delivery.Wanted {
 		all = append(all, delivery.Wanted{Entry: hosts, Deferred: true, Delivered: true})
 	}
 	return all
+}
+
+// deferred has the paths of the entries that need what only a reinstall brings, and of the units that need those.
+func (n *Node) deferred() map[string]bool {
+	lacking, deferred := n.changedInstallParts(), map[string]bool{}
+	var missing []string
+	for count := -1; len(lacking) > 0 && count < len(deferred); {
+		count = len(deferred)
+		for _, e := range n.users.Entries {
+			unit := render.UnitOf(e.Path)
+			needs := func(other string) bool {
+				// A timer, a socket or a path starts the service of its name.
+				return other == strings.TrimSuffix(unit, path.Ext(unit))+".service" || slices.Contains(butane.Words(e), other)
+			}
+			if deferred[e.Path] || !n.users.Needs(e, lacking) && !slices.ContainsFunc(missing, needs) {
+				continue
+			}
+			if deferred[e.Path] = true; e.Path == member.UnitDir+unit && !n.isOnRecord(e.Path) {
+				missing = append(missing, unit)
+			}
+		}
+	}
+	return deferred
 }
 
 // holdsRemovals reports whether what has left the Butane may be needed until the reinstall: by a unit

@@ -81,11 +81,18 @@ func TestPlansForFiles(t *testing.T) {
 			from: withButane(t, "storage: {files: [{path: /etc/site/a}]}"), note: "only with its reinstall",
 			to: withButane(t, "storage: {files: [{path: /etc/site/a, user: {name: visitor}}]}\npasswd: {users: [{name: visitor}]}"),
 		},
-		"the readable scripts":         {to: config(3), spoil: stripped, want: quiet, note: "m2: update, with no restart\n"},
-		"a merged config's key stays":  {from: withButane(t, mergesKey(colleague)), to: withButane(t, mergesKey(colleague))},
-		"and goes with that config":    {from: withButane(t, mergesKey(colleague)), to: config(3), want: quiet, note: "remove the key"},
-		"a key from a config at a URL": {from: withButane(t, remote), to: withButane(t, remote), spoil: hasKey, note: "keep the key"},
-		"any other key":                {to: config(3), spoil: hasKey, want: quiet, note: "remove the key"},
+		"stays while that option waits for a restart": {from: key("old"), to: config(3), spoil: off("m3"), left: "jwt.key"},
+		"a timer waits with its service": {
+			to: withButane(t, `passwd: {users: [{name: visitor}]}
+systemd: {units: [{name: a.service, contents: "[Service]\nUser=visitor"}, {name: a.timer, enabled: true, contents: "[Install]\nWantedBy=a.target"}]}`),
+			note: "a.timer only with its reinstall",
+		},
+		"a directory that may have moved to a URL": {from: withButane(t, "storage: {directories: [{path: /etc/site}]}"), to: withButane(t, remote)},
+		"the readable scripts":                     {to: config(3), spoil: stripped, want: quiet, note: "m2: update, with no restart\n"},
+		"a merged config's key stays":              {from: withButane(t, mergesKey(colleague)), to: withButane(t, mergesKey(colleague))},
+		"and goes with that config":                {from: withButane(t, mergesKey(colleague)), to: config(3), want: quiet, note: "remove the key"},
+		"a key from a config at a URL":             {from: withButane(t, remote), to: withButane(t, remote), spoil: hasKey, note: "keep the key"},
+		"any other key":                            {to: config(3), spoil: hasKey, want: quiet, note: "remove the key"},
 		"a leaver's, beside such a URL": {
 			from: withButane(t, remote+"\npasswd: {users: [{name: core, ssh_authorized_keys: ["+colleague+"]}]}"),
 			to:   withButane(t, remote), want: quiet, note: "remove the key",

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -52,6 +53,7 @@ func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
 		record.SSHKeys = nil
 	case booted == butane.Digest(n.Snippets) && record.InstalledUnknown:
 		record.Installed, record.InstalledUnknown = wanted.Installed, false
+		record.Entries = append(record.Entries, slices.DeleteFunc(wanted.Entries, func(e member.WrittenEntry) bool { return n.isOnRecord(e.Path) })...)
 	case booted != "" && !isStored:
 		record.InstalledUnknown, n.Files.Unrecorded = true, true
 		n.infer(member.Addition)
@@ -74,7 +76,10 @@ func (n *Node) infer(kind member.EntryKind) {
 	for _, entry := range n.users.Entries {
 		if entry.Kind == kind {
 			written := member.Created(entry)
-			written.Existed = true
+			// Nothing shows that the text is there, so a part of somebody's line must not pass for it.
+			if written.Existed = true; written.Appended != "" {
+				written.Place = &member.Place{Offset: math.MaxInt}
+			}
 			n.Files.Record.Entries = append(n.Files.Record.Entries, written)
 		}
 	}

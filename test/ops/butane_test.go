@@ -267,6 +267,19 @@ func TestAMemberWithoutARecordOfItsButane(t *testing.T) {
 	c.deliver(users)
 	c.wantOutput(m, "ls /etc/site/c; cat /etc/etcd/originals/*", "x")
 
+	t.Log("a part of a line does not pass for an addition from the boot")
+	m.Remove(recordFile)
+	m.WriteFile("/etc/site.conf", "#option\n", 0o644)
+	c.deliver(appends("/etc/site.conf", "option\n"))
+	c.wantOutput(m, "cat /etc/site.conf", "#option\noption")
+
+	t.Log("what waited for the Butane of the boot is on record once that is back")
+	m.Remove(recordFile)
+	c.deliver(users)
+	c.deliver(file("a"))
+	c.deliver(users)
+	c.wantOutput(m, "ls /etc/site/a", "")
+
 	m.WriteFile(recordFile, "{", 0o600)
 	c.Expect(1, apply, recordFile+" is damaged")
 }

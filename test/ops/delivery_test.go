@@ -126,6 +126,13 @@ func TestFilesThatOthersUseToo(t *testing.T) {
 	c.deliver(key("second"), jwt)
 	restarted(m)
 
+	t.Log("a hosts file outlasts the rollback of its run, but not the revert")
+	c.saveButane(key("second") + sleeper("false", "multi-user.target"))
+	c.Render(withoutAgents(1, withButane, jwt, "network: {hostsFile: true}"))
+	c.Expect(1, apply, "has its earlier files again")
+	c.deliver(key("second"), jwt)
+	c.wantOutput(m, "grep -v localhost /etc/hosts", "")
+
 	t.Log("a file that somebody else put there is not replaced")
 	m.WriteFile("/var/lib/site/state", "theirs", 0o600)
 	c.editButane(1, "storage: {files: [{path: /var/lib/site/state, contents: {inline: ours}}]}")
