@@ -118,7 +118,12 @@ members' certificates. Use rotate when a key or the secrets file has been stolen
 	c := clusterCmdOf(a, cmd, 15*time.Second, "how long the members have to answer")
 	outFlag(cmd, &out)
 	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask for confirmation")
+	cancel := cmd.Flags().Bool("cancel", false, "after step 1, drop the new CA again")
 	cmd.RunE = a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
+		if *cancel {
+			summary, warnings, err := certs.CancelRotation(store, out, a.now())
+			return printOutcome(cmd, summary, warnings, err)
+		}
 		step, err := certs.NextStep(store, a.now())
 		if err != nil {
 			return err

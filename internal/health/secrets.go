@@ -16,7 +16,6 @@ import (
 type Secrets interface {
 	Hash() string
 	DescendsFrom(hash string) bool
-	Cancels(hash string) bool
 	KeysOf(credentials.Holder) string
 	RenewedAt() time.Time
 	Issuer() *certs.CA
@@ -28,7 +27,7 @@ type Secrets interface {
 // s would then undo a renewal or a rotation.
 func NewerSecrets(s Secrets, state observed.State) (cause string) {
 	if record := state.Record; record.Secrets != "" {
-		if s.DescendsFrom(record.Secrets) || s.Cancels(record.Secrets) {
+		if s.DescendsFrom(record.Secrets) {
 			return ""
 		}
 		return fmt.Sprintf("%s got other ones from %s on %s", state.Name(), record.AppliedBy,
@@ -47,6 +46,8 @@ func NewerSecrets(s Secrets, state observed.State) (cause string) {
 			leaf.NotAfter.Format(time.DateOnly))
 	case ours >= 0 && slices.ContainsFunc(trusted[ours+1:], isIssuer):
 		return state.Name() + " has a certificate from a later step of the CA rotation"
+	case ours >= 0 && !slices.ContainsFunc(certs.Certificates(s.Bundle()), trusted[len(trusted)-1].Equal):
+		return state.Name() + " trusts the new CA of a rotation"
 	}
 	return ""
 }

@@ -38,8 +38,7 @@ func TestOlderSecretsAreToldFromNewerOnes(t *testing.T) {
 			if applied == stepThree && checkout < stepOne {
 				continue
 			}
-			cancelsRotation := applied == stepOne && checkout == stepOne-1
-			want := checkout < applied && !cancelsRotation
+			want := checkout < applied
 			cause := cmp.Or(NewerSecrets(s, state), DroppedCA(s, state))
 			w.Secrets, w.Machines["m1"] = s, state
 			if warned := strings.Contains(fmt.Sprint(w.assess().Warnings), "out of date"); warned != want {

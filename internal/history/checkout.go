@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -112,11 +111,8 @@ func (c Checkout) hasSettingsOf(g Generation) bool {
 			return false
 		}
 	}
-	return g.Digest == c.Settings.Digest() || !g.Rollback && c.Contains(g.Commit) && !slices.ContainsFunc(g.Undone, c.has)
+	return g.Digest == c.Settings.Digest() || c.Contains(g.Commit) && (g.Rollback == ID{} || c.knows(g.Rollback))
 }
-
-// has takes one of [Generation.Undone].
-func (c Checkout) has(undone string) bool { return undone == c.Settings.Digest() || c.Contains(undone) }
 
 // FilesAfter are the files that the members have once the checkout is applied over g. They keep one that it lacks.
 func (c Checkout) FilesAfter(g Generation) Settings {
@@ -136,22 +132,24 @@ func (c Checkout) Next(members Members) (g Generation, isNew bool) {
 		maps.Equal(c.FilesAfter(newest[0]), newest[0].Files) {
 		return newest[0], false
 	}
-	_, overwrites := c.Unknown(members)
-	g = Generation{Commit: c.Commit(), Rollback: overwrites, Files: c.FilesAfter(Generation{}), Settings: c.Settings}
+	_, goesBack := c.Unknown(members)
+	g = Generation{Commit: c.Commit(), Files: c.FilesAfter(Generation{}), Settings: c.Settings}
 	known := append([]ID{c.Confirmed, c.Pending}, c.Earlier...)
 	for _, before := range newest {
 		highest, known, g.Files = max(highest, before.Number), append(known, before.Follows...), c.FilesAfter(before)
-		// A rollback lasts until the members have moved on from its commit to a later one.
-		movesOn := g.Commit != "" && before.Commit != "" && g.Commit != before.Commit
-		wasApplied := slices.ContainsFunc(members.IDs(), func(id ID) bool { return id.Digest == digest })
-		goesBack := overwrites || movesOn && !c.Contains(before.Commit) || !movesOn && wasApplied && before.Digest != digest
-		g.Rollback = g.Rollback || movesOn && goesBack || !movesOn && before.Rollback
-		if g.Undone = append(g.Undone, before.Undone...); goesBack {
-			g.Undone = append(g.Undone, before.Digest, cmp.Or(before.Commit, before.Digest))
+		if before.Rollback.Number > g.Rollback.Number {
+			g.Rollback = before.Rollback
+		}
+		// Without two commits to compare, only the settings show a way back.
+		if g.Commit != "" && before.Commit != "" {
+			goesBack = goesBack || !c.Contains(before.Commit)
+		} else if before.Digest != digest {
+			goesBack = goesBack || slices.ContainsFunc(members.IDs(), func(id ID) bool { return id.Digest == digest })
 		}
 	}
-	g.ID, g.Undone = ID{highest + 1, digest}, slices.Compact(slices.DeleteFunc(g.Undone, c.has))
-	g.Undone = g.Undone[max(len(g.Undone)-Keep, 0):]
+	if g.ID = (ID{highest + 1, digest}); goesBack {
+		g.Rollback = g.ID
+	}
 	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(known), ID.Compare)) {
 		if id.Number > max(highest-Keep, 0) && !members.has(id) {
 			g.Follows = append(g.Follows, id)

@@ -56,11 +56,9 @@ type Generation struct {
 	Version string    `json:"etcdgenVersion"`
 	// Commit is empty unless the files were those of a git commit.
 	Commit string `json:"commit,omitzero"`
-	// Rollback is true if it took the place of a generation that its commit does not contain.
-	// Having that commit then says nothing of knowing this generation.
-	Rollback bool `json:"rollback,omitzero"`
-	// Undone are the commits, or else the digests of the settings, that rollbacks have taken back and that it still lacks.
-	Undone []string `json:"undone,omitzero"`
+	// Rollback is the last generation, this one included, that took another back. Having the commit
+	// of a later one says nothing of knowing that, since the commits that were taken back contain it too.
+	Rollback ID `json:"rollback,omitzero"`
 	// Files are digests of the credentials that the settings name. Digest leaves them out, since a checkout may lack them.
 	Files Settings `json:"files,omitzero"`
 	// Follows are earlier generations that its checkout knew of, and that no member in reach had.

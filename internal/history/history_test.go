@@ -274,6 +274,15 @@ func TestARollbackOutlastsLaterGenerations(t *testing.T) {
 		ours.Repository = commits{"good", "harmless"}
 		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "harmless", everyone))
 	})
+	t.Run("after an uncommitted attempt at repair", func(t *testing.T) {
+		c, ours, theirs := founded(t)
+		theirs.Repository = commits{"good", "bad"}
+		c.apply(t, &theirs, "bad", everyone)
+		ours.Locked, ours.Repository = theirs.Locked, commits{}
+		c.apply(t, &ours, "attempt", everyone)
+		ours.Repository = commits{"good"}
+		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "first", everyone))
+	})
 	t.Run("of settings that were applied before they were committed", func(t *testing.T) {
 		c, ours, theirs := founded(t)
 		theirs.Repository = commits{}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -21,7 +20,7 @@ var hashPattern = regexp.MustCompile(`^[0-9a-f]{32}(` + stepOneOf + `[0-9a-f]{32
 // Every later release must compute the same.
 //
 // At step 1 of a rotation it ends with the hash of the secrets that the rotation
-// started from, which could not recognise it otherwise: they lack the new CA.
+// started from.
 func (s *Secrets) Hash() string {
 	// Keyed with the seed, so that it reveals nothing and cannot be worked out from certificates.
 	mac := hmac.New(sha256.New, s.Seed)
@@ -42,8 +41,7 @@ func (s *Secrets) Hash() string {
 // Equal reports whether both give the same keys and certificates.
 func (s *Secrets) Equal(other *Secrets) bool { return s.Hash() == other.Hash() }
 
-// withoutNewCA undoes step 1. After a renewal at step 1 it gives secrets that
-// never existed, so no file can cancel that renewal.
+// withoutNewCA has what the hash takes of the secrets before step 1.
 func (s *Secrets) withoutNewCA() *Secrets {
 	return &Secrets{
 		CAs: s.CAs[:1], Phase: Steady, Seed: s.Seed, NotBefore: s.NotBefore, NotAfter: s.NotAfter, Revoked: s.Revoked,
@@ -55,14 +53,6 @@ func (s *Secrets) DescendsFrom(hash string) bool {
 	// A format 1 file lists no predecessors, but at step 1 it implies one.
 	return hash == s.Hash() || slices.Contains(s.Predecessors, hash) ||
 		s.Phase == TrustBoth && hash == s.withoutNewCA().Hash()
-}
-
-// Cancels reports whether hash is step 1 of a rotation that started from s. Going
-// back to s then only drops a CA that has signed nothing. That also holds after
-// the new CA was exchanged; the step 1 that had the exchanged CA cancels nothing,
-// since it would have the members trust that CA again.
-func (s *Secrets) Cancels(hash string) bool {
-	return strings.HasSuffix(hash, stepOneOf+s.Hash())
 }
 
 // addPredecessors never appends in place, since copies of s share the list.

@@ -2,7 +2,6 @@ package secrets
 
 import (
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 
@@ -42,7 +41,7 @@ func TestTheHashCannotBeWorkedOutFromWhatIsPublic(t *testing.T) {
 }
 
 // Each version is made from a random earlier one, as by checkouts that never meet.
-func TestDescentAndCancellingFollowTheHistory(t *testing.T) {
+func TestDescentFollowsTheHistory(t *testing.T) {
 	t.Parallel()
 	c := storeIn(t, t.TempDir()).Cluster
 	random := rand.New(rand.NewPCG(1, 2))
@@ -59,7 +58,6 @@ func TestDescentAndCancellingFollowTheHistory(t *testing.T) {
 			versions, parents = append(versions, next), append(parents, parent)
 		}
 	}
-	cancellable := 0
 	for i, s := range versions {
 		var ancestors []int
 		for a := i; a >= 0; a = parents[a] {
@@ -69,48 +67,26 @@ func TestDescentAndCancellingFollowTheHistory(t *testing.T) {
 			if got := s.DescendsFrom(other.Hash()); got != slices.Contains(ancestors, j) {
 				t.Errorf("version %d descends from %d: %t", i, j, got)
 			}
-			want := parents[j] == i && s.Phase == Steady && other.Phase == TrustBoth
-			if s.Cancels(other.Hash()) != want {
-				t.Errorf("version %d (%s) cancels %d (%s): %t", i, s.Phase, j, other.Phase, !want)
-			}
-			if want {
-				cancellable++
-			}
 		}
-	}
-	if cancellable == 0 {
-		t.Error("the history has no step 1")
 	}
 }
 
-func TestAfterTheNewCAIsExchangedOnlyTheFileFromBeforeTheRotationCancelsIt(t *testing.T) {
+func TestOnlyACancelledRotationIsCurrentOnceItIsCancelled(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	testca.Make(t, dir, "mistaken", testca.Request{})
-	testca.Make(t, dir, "right", testca.Request{})
 	start := kept(t, storeIn(t, dir))
-	mistaken := rotated(t, storeIn(t, dir, ownCA("mistaken")), now, TrustBoth)
-	st := storeIn(t, dir, ownCA("right"))
-	exchanged := rotated(t, st, now, TrustBoth)
-	must.Succeed(t, st.CheckFresh(start))
-	wantError(t, st.CheckFresh(mistaken), "older than")
-	if !must.Get(st.read(previous(st.Path()))).Equal(start) {
-		t.Error("the .previous file does not cancel the rotation")
+	stepOne := rotated(t, storeIn(t, dir, ownCA("mistaken")), now, TrustBoth)
+	st := storeIn(t, dir)
+	wantError(t, st.CheckFresh(start), "older than")
+	cancelled := must.Get(stepOne.Cancelled(st.Cluster, now))
+	must.Succeed(t, st.Replace(stepOne, cancelled), st.CheckFresh(cancelled))
+	if string(cancelled.Bundle()) != string(start.Bundle()) || len(cancelled.Unfinished(st.Cluster)) > 0 {
+		t.Error("something of the rotation is left")
 	}
-	rotated(t, st, now, IssueNew)
-	for _, s := range []*Secrets{start, mistaken, exchanged} {
+	for _, s := range []*Secrets{start, stepOne} {
 		wantError(t, st.CheckFresh(s), "older than")
 	}
-}
-
-func TestAChangeAfterCancellingDescendsFromTheCancelledStep(t *testing.T) {
-	t.Parallel()
-	st := storeIn(t, t.TempDir())
-	start := kept(t, st)
-	stepOne := rotated(t, st, now, TrustBoth)
-	must.Succeed(t, os.Rename(previous(st.Path()), st.Path()))
-	wantError(t, st.FreshnessWarnings(kept(t, st)), "which these earlier secrets cancel")
-	if s := renewed(t, st); !s.DescendsFrom(stepOne.Hash()) || !s.DescendsFrom(start.Hash()) {
-		t.Error("members that record step 1 would refuse the renewal")
-	}
+	_, err := cancelled.Cancelled(st.Cluster, now)
+	wantError(t, err, "at step 1")
 }

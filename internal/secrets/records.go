@@ -29,11 +29,10 @@ func (l lockFile) precedes(s *Secrets) bool {
 
 func (l *lockFile) setCA(s *Secrets) { l.Cluster, l.CA = s.Cluster, s.Issuer().Fingerprint() }
 
-// CheckFresh fails unless s equals or descends from the secrets that the lock file
-// records, or cancels their rotation.
+// CheckFresh fails unless s equals or descends from the secrets that the lock file records.
 func (st Store) CheckFresh(s *Secrets) error {
 	lock, err := st.readLock()
-	if err != nil || lock.precedes(s) || s.Cancels(lock.Secrets) {
+	if err != nil || lock.precedes(s) {
 		return err
 	}
 	return problem.InFile(st.Path(),
@@ -42,15 +41,9 @@ func (st Store) CheckFresh(s *Secrets) error {
 			"`etcdgen apply %s --allow-older-secrets`", st.Cluster.File))
 }
 
-// FreshnessWarnings is [Store.CheckFresh] for commands that go on regardless. It also
-// points out a cancelled rotation, which looks the same as a file that is one step behind.
+// FreshnessWarnings is [Store.CheckFresh] for commands that go on regardless.
 func (st Store) FreshnessWarnings(s *Secrets) (warnings problem.List) {
 	warnings.Absorb(st.CheckFresh(s))
-	if st.RecordsCancelledStep(s) {
-		warnings.Absorb(problem.InFile(st.Path(),
-			fmt.Sprintf("%s records step 1 of a CA rotation, which these earlier secrets cancel", st.LockPath()),
-			"if you do not mean to cancel it, get the current secrets file before you run `etcdgen apply`"))
-	}
 	return warnings
 }
 
@@ -172,10 +165,4 @@ func limitsDigest(c *spec.Cluster) string {
 	}
 	slices.Sort(lines)
 	return fmt.Sprintf("%.16x", derive(nil, "%q", lines))
-}
-
-// RecordsCancelledStep reports whether the lock file has step 1 of a rotation that s cancels.
-func (st Store) RecordsCancelledStep(s *Secrets) bool {
-	lock, err := st.readLock()
-	return err == nil && s.Cancels(lock.Secrets)
 }

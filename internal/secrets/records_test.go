@@ -69,7 +69,7 @@ func TestWhatIsWrittenHasAFormatThatEarlierReleasesRefuse(t *testing.T) {
 
 func TestOlderSecretsOpenButChangeNothingUntilTheyAreRecorded(t *testing.T) {
 	t.Parallel()
-	for _, last := range []int{0, 2, 3} { // going back from step 1 cancels it instead
+	for _, last := range []int{0, 1, 2, 3} {
 		dir, lineage := t.TempDir(), member.Lineage{ID: 7}
 		st := storeIn(t, dir)
 		kept(t, st)

@@ -86,6 +86,18 @@ func (s *Secrets) nextStep(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	return &next, next.reissue(c.Certs.Validity, now)
 }
 
+// Cancelled returns the secrets without the CA of step 1. They are renewed too, which makes
+// them later than that step, and unlike those of a checkout that has never heard of it.
+func (s *Secrets) Cancelled(c *spec.Cluster, now time.Time) (*Secrets, error) {
+	if s.Phase != TrustBoth {
+		return nil, problem.New("only a rotation that is at step 1 can be cancelled", "see `etcdgen certs list`; after step 2, finish it")
+	}
+	next := *s
+	next.CAs, next.Phase, next.ImportedFrom = s.CAs[:1], Steady, source(c)
+	next.addPredecessors(s.Hash())
+	return &next, next.Renew(c.Certs.Validity, now)
+}
+
 // successor is a CA under which none of the current leaf certificates is valid.
 func (s *Secrets) successor(c *spec.Cluster, now time.Time) (*certs.CA, error) {
 	const hint = "point certs.ca at the next CA, or delete certs.ca to have etcdgen make one"

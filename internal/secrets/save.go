@@ -90,18 +90,12 @@ func (st Store) Update(change func(*Secrets) error) (*Secrets, error) {
 		return nil, errors.New("the change would leave secrets that cannot be read, which is a bug; nothing was changed")
 	}
 	later.addPredecessors(earlier.Hash())
-	if earlier.Cancels(lock.Secrets) { // the members may still record the cancelled step
-		later.addPredecessors(lock.Secrets)
-	}
 	if !lock.belongsTo(&later) {
 		return nil, problem.InFile(st.LockPath(), "names the CA that this step drops, and cannot be written",
 			"make its directory writable, and run the command again")
 	}
-	// When step 1 is repeated, the file that cancels the rotation is the one to keep.
-	if earlier.Phase != TrustBoth || !earlier.withoutNewCA().Cancels(later.Hash()) {
-		if err := st.write(previous(st.Path()), earlier); err != nil {
-			return nil, err
-		}
+	if err := st.write(previous(st.Path()), earlier); err != nil {
+		return nil, err
 	}
 	if err := st.write(st.Path(), &later); err != nil {
 		return nil, err

@@ -27,7 +27,10 @@ func start(t testing.TB, config string) cluster { return cluster{testbed.Start(t
 
 func (c cluster) etcdgen(command ...string) string {
 	c.T.Helper()
-	return c.Expect(0, strings.Join(command, " ")+" FILE --yes")
+	if command[0] == "apply" {
+		command = append(command, "--yes")
+	}
+	return c.Expect(0, strings.Join(command, " ")+" FILE")
 }
 
 func (c cluster) store() secrets.Store { return secrets.Store{Cluster: c.Cluster} }

@@ -36,7 +36,7 @@ func TestARotationIsCancelledAndThenFinishedFromAnOlderSecretsFile(t *testing.T)
 	c.rotate("Step 1 of 3")
 	c.etcdgen("apply")
 	wantTrusted(2)
-	must.Succeed(t, os.Rename(store.Path()+".previous", store.Path()))
+	c.etcdgen("certs", "rotate", "--cancel")
 	c.etcdgen("apply")
 	wantTrusted(1)
 

@@ -91,7 +91,7 @@ func TestStolenSecretsGiveNoPasswordThatIsSetAfterARotation(t *testing.T) {
 	for step := range 3 {
 		switch step {
 		case 1:
-			c.Expect(1, "apply stolen/cluster.yaml --yes", "got step 1 of a CA rotation")
+			c.Expect(1, "apply stolen/cluster.yaml --yes", "these secrets are out of date")
 		case 2:
 			c.sh("mkdir stale; cp -a cluster.yaml cluster.lock secrets stale")
 		}
@@ -100,10 +100,7 @@ func TestStolenSecretsGiveNoPasswordThatIsSetAfterARotation(t *testing.T) {
 	}
 	c.Render(testbed.Config(1, "clients: [{name: later, auth: password}, {name: ops}, "+limited+"]"))
 	c.Expect(0, apply)
-	c.Expect(0, "certs rotate stale/cluster.yaml --yes")
-	if again := c.sh("cp cluster.yaml stale; etcdgen render stale/cluster.yaml >/dev/null; cat stale/out/test/clients/later/password"); strings.TrimSpace(again) != strings.TrimSpace(c.password("later")) {
-		t.Error("a checkout that repeats the last step gives a later client another password")
-	}
+	c.Expect(1, "certs rotate stale/cluster.yaml --yes", "this checkout is behind")
 	c.Expect(0, "certs revoke cluster.yaml app")
 	c.Render(testbed.Config(1, "clients: [{name: ops, auth: password}, "+limited+"]"))
 	c.Expect(0, apply)

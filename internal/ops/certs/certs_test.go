@@ -136,13 +136,3 @@ func TestOlderSecretsAreNotRotated(t *testing.T) {
 	_, err = NextStep(store, now)
 	wantError(t, err, "older than")
 }
-
-func TestARenewalThatCancelsARotationSaysSo(t *testing.T) {
-	t.Parallel()
-	store, _ := rendered(t)
-	_, _, err := must.Get(NextStep(store, now)).Take("")
-	must.Succeed(t, err, os.Rename(store.Path()+".previous", store.Path()))
-	_, warnings, err := Renew(store, "", now)
-	must.Succeed(t, err)
-	wantError(t, warnings, "which these earlier secrets cancel")
-}

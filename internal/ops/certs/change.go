@@ -48,8 +48,6 @@ func plan(store secrets.Store, now time.Time, derive func(secrets.Secrets) (*sec
 
 // commit stores the secrets, and renders them into dir.
 func (c change) commit(dir string) (*project.Result, error) {
-	// Once the change is stored, nothing shows that it cancelled a rotation.
-	cancelled := c.store.FreshnessWarnings(c.before)
 	if err := c.store.Replace(c.before, c.after); err != nil {
 		return nil, err
 	}
@@ -58,7 +56,6 @@ func (c change) commit(dir string) (*project.Result, error) {
 		return nil, fmt.Errorf("%w\nthe secrets were changed, but not rendered\n"+
 			"  hint: do not repeat this command; run `etcdgen render %s`", err, c.store.Cluster.File)
 	}
-	result.Warnings = append(result.Warnings, cancelled...)
 	return result, nil
 }
 

@@ -71,7 +71,7 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 			ahead = append(ahead, newerCertificate(s.before, a.Member, a.Certificate)...)
 		}
 		if faults = notReady(answers); len(faults) == 0 && s.after.Phase == secrets.Steady {
-			if err := s.keepPasswords(ctx, observer, answers[0].Target); err != nil {
+			if err := errors.Join(s.checkNotBehind(ctx, via, timeout), s.keepPasswords(ctx, observer, answers[0].Target)); err != nil {
 				return err
 			}
 		}
@@ -94,7 +94,17 @@ func (s Step) Check(ctx context.Context, via route.Via, timeout time.Duration, l
 	})
 }
 
-// keepPasswords covers the clients that another checkout has added, and that this one's file does not list yet.
+// checkNotBehind comes before the last step, after which the password of a client that this file lacks could not be derived.
+func (s Step) checkNotBehind(ctx context.Context, via route.Via, timeout time.Duration) error {
+	view, err := fleet.Look(ctx, s.store, s.before, fleet.Options{Via: via, Timeout: timeout / 2, Log: io.Discard})
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	return view.CheckNotBehind()
+}
+
+// keepPasswords covers the clients that another checkout has added, where no login shows that this one is behind.
 func (s Step) keepPasswords(ctx context.Context, observer *etcdclient.Observer, member observed.Target) error {
 	client, err := observer.Client(member)
 	if err != nil {

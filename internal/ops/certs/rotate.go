@@ -26,6 +26,27 @@ func NextStep(store secrets.Store, now time.Time) (Step, error) {
 	return Step{planned}, err
 }
 
+// CancelRotation drops the CA of step 1, renders into dir, and says what to do next. It needs no network.
+func CancelRotation(store secrets.Store, dir string, now time.Time) (summary string, warnings problem.List, err error) {
+	planned, err := plan(store, now, func(s secrets.Secrets) (*secrets.Secrets, error) {
+		if err := store.CatchUp(&s, now); err != nil {
+			return nil, err
+		}
+		return s.Cancelled(store.Cluster, now)
+	})
+	if err != nil {
+		return "", nil, err
+	}
+	result, err := planned.commit(dir)
+	if err != nil {
+		return "", nil, err
+	}
+	return advice("The new CA is dropped, and the certificates are renewed from the old one. The earlier ones stay valid.",
+		"Restart the members without it, one at a time: etcdgen apply "+store.Cluster.File,
+		"Give each client that got the ca.crt of step 1 the one from "+clientsDir(result)+".",
+		"Back up "+store.Path()+", and commit the lock file."), result.Warnings, nil
+}
+
 func (s Step) caExpired() bool { return s.before.CAExpired(s.now) }
 
 func (s Step) newCA() string {

@@ -28,10 +28,18 @@ func (f *Fleet) CompareGenerations() {
 	}
 }
 
+// CheckNotBehind fails if the members have a generation of which the checkout does not know.
+func (f *Fleet) CheckNotBehind() error {
+	if behind := f.Etcd.evidence.Behind; behind != nil {
+		return problem.New(health.BehindWarning(*behind), health.UpdateCheckout)
+	}
+	return nil
+}
+
 // WarnIfBehind is for a command that delivers no settings, and so may go on.
 func (f *Fleet) WarnIfBehind() {
-	if behind := f.Etcd.evidence.Behind; behind != nil {
-		f.Progress.Logf("warning: %v", problem.New(health.BehindWarning(*behind), health.UpdateCheckout))
+	if err := f.CheckNotBehind(); err != nil {
+		f.Progress.Logf("warning: %v", err)
 	}
 }
 

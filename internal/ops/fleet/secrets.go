@@ -17,18 +17,7 @@ func (f *Fleet) CheckSecrets() error {
 		return err
 	}
 	hint := "get the current secrets file; only if it is lost, run `etcdgen apply " + f.Cluster.File + " --allow-older-secrets`"
-	return cmp.Or(f.checkMachines(health.NewerSecrets, hint), f.checkMachines(f.unknownRotation, hint), f.CheckNoDroppedCA())
-}
-
-// unknownRotation tells secrets that cancel a rotation from those of a checkout that has never heard of it.
-func (f *Fleet) unknownRotation(s health.Secrets, state observed.State) (cause string) {
-	wasCancelled := slices.ContainsFunc(f.Machines.Reached(), func(m *Machine) bool {
-		return !s.Cancels(m.State.Record.Secrets) && m.State.Record.AppliedAt.After(state.Record.AppliedAt)
-	})
-	if s.DescendsFrom(state.Record.Secrets) || !s.Cancels(state.Record.Secrets) || wasCancelled || f.Store.RecordsCancelledStep(f.Secrets) {
-		return ""
-	}
-	return state.Name() + " got step 1 of a CA rotation from " + state.Record.AppliedBy
+	return cmp.Or(f.checkMachines(health.NewerSecrets, hint), f.CheckNoDroppedCA())
 }
 
 // CheckNoDroppedCA is the part of [Fleet.CheckSecrets] that no flag overrides, since
