@@ -55,8 +55,11 @@ func NewCA(commonName string, notBefore, notAfter time.Time) (*CA, error) {
 func (ca *CA) Certificate() *x509.Certificate { return ca.cert }
 
 // Fingerprint is "sha256:" and the hexadecimal hash of the certificate.
-func (ca *CA) Fingerprint() string {
-	sum := sha256.Sum256(ca.cert.Raw)
+func (ca *CA) Fingerprint() string { return Fingerprint(ca.cert) }
+
+// Fingerprint is [CA.Fingerprint] for any certificate.
+func Fingerprint(cert *x509.Certificate) string {
+	sum := sha256.Sum256(cert.Raw)
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
 

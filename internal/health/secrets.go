@@ -16,6 +16,7 @@ import (
 type Secrets interface {
 	Hash() string
 	DescendsFrom(hash string) bool
+	CancelledCAs() []string
 	KeysOf(credentials.Holder) string
 	RenewedAt() time.Time
 	Issuer() *certs.CA
@@ -46,16 +47,19 @@ func NewerSecrets(s Secrets, state observed.State) (cause string) {
 			leaf.NotAfter.Format(time.DateOnly))
 	case ours >= 0 && slices.ContainsFunc(trusted[ours+1:], isIssuer):
 		return state.Name() + " has a certificate from a later step of the CA rotation"
-	case ours >= 0 && !slices.ContainsFunc(certs.Certificates(s.Bundle()), trusted[len(trusted)-1].Equal):
+	case ours >= 0 && !slices.ContainsFunc(certs.Certificates(s.Bundle()), trusted[len(trusted)-1].Equal) &&
+		!slices.Contains(s.CancelledCAs(), certs.Fingerprint(trusted[len(trusted)-1])):
 		return state.Name() + " trusts the new CA of a rotation"
 	}
 	return ""
 }
 
-// DroppedCA says so if a member has finished the rotation that s is in the middle of.
+// DroppedCA says so if a member has finished or cancelled the rotation that s is in the middle of.
 func DroppedCA(s Secrets, state observed.State) (cause string) {
 	cas := certs.Certificates(s.Bundle())
-	if state.Trusts(cas[len(cas)-1]) && !state.Trusts(cas[0]) {
+	newest, record := cas[len(cas)-1], state.Record
+	if state.Trusts(newest) && !state.Trusts(cas[0]) ||
+		slices.Contains(record.CancelledCAs, certs.Fingerprint(newest)) && !s.DescendsFrom(record.Secrets) {
 		return "they trust a CA that " + state.Name() + " has dropped, whose certificates would work again"
 	}
 	return ""

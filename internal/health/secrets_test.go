@@ -51,3 +51,12 @@ func TestOlderSecretsAreToldFromNewerOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestACancellationIsNewerThanAMemberThatBootedAtStepOne(t *testing.T) {
+	c, now := newWorld(t, 1).cluster, time.Now()
+	stepOne := must.Get(must.Get(secrets.New(c, now)).Rotated(c, now))
+	state := observed.State{CA: string(stepOne.Bundle()), ServerCert: string(must.Get(stepOne.IssueMember(certs.Server, "m1")).Cert)}
+	if cause := NewerSecrets(must.Get(stepOne.Cancelled(c, now)), state); cause != "" {
+		t.Error(cause)
+	}
+}

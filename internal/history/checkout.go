@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -140,14 +141,18 @@ func (c Checkout) Next(members Members) (g Generation, isNew bool) {
 		if before.Rollback.Number > g.Rollback.Number {
 			g.Rollback = before.Rollback
 		}
+		if last := cmp.Or(before.Commit, before.LastCommit); g.Commit == "" {
+			g.LastCommit = last
+		} else if last != "" && !c.Contains(last) {
+			goesBack = true
+		}
 		// Without two commits to compare, only the settings show a way back.
-		if g.Commit != "" && before.Commit != "" {
-			goesBack = goesBack || !c.Contains(before.Commit)
-		} else if before.Digest != digest {
+		if (g.Commit == "" || before.Commit == "") && before.Digest != digest {
 			goesBack = goesBack || slices.ContainsFunc(members.IDs(), func(id ID) bool { return id.Digest == digest })
 		}
 	}
-	if g.ID = (ID{highest + 1, digest}); goesBack {
+	// After a total loss, nothing shows whether there was a rollback.
+	if g.ID = (ID{highest + 1, digest}); goesBack || len(newest) == 0 && c.Confirmed.Number > 0 {
 		g.Rollback = g.ID
 	}
 	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(known), ID.Compare)) {

@@ -56,6 +56,8 @@ type Generation struct {
 	Version string    `json:"etcdgenVersion"`
 	// Commit is empty unless the files were those of a git commit.
 	Commit string `json:"commit,omitzero"`
+	// LastCommit is that of the latest generation before it that had one, if it has none.
+	LastCommit string `json:"lastCommit,omitzero"`
 	// Rollback is the last generation, this one included, that took another back. Having the commit
 	// of a later one says nothing of knowing that, since the commits that were taken back contain it too.
 	Rollback ID `json:"rollback,omitzero"`

@@ -283,6 +283,24 @@ func TestARollbackOutlastsLaterGenerations(t *testing.T) {
 		ours.Repository = commits{"good"}
 		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "first", everyone))
 	})
+	t.Run("to a commit that was never applied, after an uncommitted edit", func(t *testing.T) {
+		c, ours, theirs := founded(t)
+		theirs.Repository = commits{"good", "bad"}
+		c.apply(t, &theirs, "bad", everyone)
+		ours.Locked, ours.Repository = theirs.Locked, commits{}
+		c.apply(t, &ours, "attempt", everyone)
+		ours.Repository = commits{"good"}
+		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "never applied", everyone))
+	})
+	t.Run("and a total loss", func(t *testing.T) {
+		c, ours, theirs := founded(t)
+		ours.Repository, theirs.Repository = commits{"good"}, commits{"good", "bad"}
+		c.apply(t, &theirs, "bad", everyone)
+		ours.Locked = theirs.Locked
+		c.apply(t, &ours, "first", everyone)
+		*c = cluster{}
+		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "first", everyone))
+	})
 	t.Run("of settings that were applied before they were committed", func(t *testing.T) {
 		c, ours, theirs := founded(t)
 		theirs.Repository = commits{}

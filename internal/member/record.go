@@ -17,6 +17,8 @@ type Record struct {
 	Cluster Lineage `json:"cluster,omitzero"`
 	// Secrets is the hash of the secrets that were applied last.
 	Secrets string `json:"secrets,omitzero"`
+	// CancelledCAs are the fingerprints of those that older secrets must not bring back.
+	CancelledCAs []string `json:"cancelledCAs,omitzero"`
 	// AppliedBy is the user and host of the last apply or restore that changed the member.
 	AppliedBy string    `json:"appliedBy,omitzero"`
 	AppliedAt time.Time `json:"appliedAt,omitzero"`

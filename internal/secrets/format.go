@@ -25,6 +25,7 @@ type stored struct {
 	Clients      storedClients `yaml:",inline"`
 	Phase        Phase         `yaml:"phase"`
 	ImportedFrom string        `yaml:"importedFrom,omitempty"`
+	CancelledCAs []string      `yaml:"cancelledCAs,omitempty"`
 	CAs          []storedCA    `yaml:"cas"`
 	Seed         string        `yaml:"seed"`
 	NotBefore    string        `yaml:"notBefore"`
@@ -45,6 +46,7 @@ func (s *Secrets) marshal() []byte {
 		Clients:      s.storedClients(),
 		Phase:        s.Phase,
 		ImportedFrom: s.ImportedFrom,
+		CancelledCAs: s.cancelledCAs,
 		Seed:         base64.StdEncoding.EncodeToString(s.Seed),
 		NotBefore:    s.NotBefore.Format(time.RFC3339),
 		NotAfter:     s.NotAfter.Format(time.RFC3339),
@@ -102,6 +104,7 @@ func parse(path string, data []byte) (*Secrets, error) {
 	}
 	s := &Secrets{
 		Cluster: file.Cluster, Phase: file.Phase, ImportedFrom: file.ImportedFrom, Predecessors: file.Predecessors,
+		cancelledCAs: file.CancelledCAs,
 	}
 	for _, entry := range file.CAs {
 		ca, err := certs.ParseCA([]byte(entry.Cert), []byte(entry.Key))

@@ -3,6 +3,7 @@ package secrets
 import (
 	"bytes"
 	"encoding/hex"
+	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
@@ -76,6 +77,7 @@ func (s *Secrets) nextStep(c *spec.Cluster, now time.Time) (*Secrets, error) {
 		}
 		next.CAs, next.Phase, next.ImportedFrom = []*certs.CA{s.Issuer(), ca}, TrustBoth, source(c)
 		next.addParentsFrom(c)
+		next.noteCancelled(s)
 		if !caExpired {
 			return &next, nil
 		}
@@ -94,9 +96,21 @@ func (s *Secrets) Cancelled(c *spec.Cluster, now time.Time) (*Secrets, error) {
 	}
 	next := *s
 	next.CAs, next.Phase, next.ImportedFrom = s.CAs[:1], Steady, source(c)
+	next.noteCancelled(s)
 	next.addPredecessors(s.Hash())
 	return &next, next.Renew(c.Certs.Validity, now)
 }
+
+func (s *Secrets) noteCancelled(before *Secrets) {
+	s.cancelledCAs = slices.Clone(before.cancelledCAs)
+	if before.Phase == TrustBoth {
+		s.cancelledCAs = append(s.cancelledCAs, before.Newest().Fingerprint())
+	}
+	s.cancelledCAs = slices.DeleteFunc(s.cancelledCAs, func(other string) bool { return other == s.Newest().Fingerprint() })
+}
+
+// CancelledCAs are the fingerprints of those that a rotation began with, and did not go on to.
+func (s *Secrets) CancelledCAs() []string { return s.cancelledCAs }
 
 // successor is a CA under which none of the current leaf certificates is valid.
 func (s *Secrets) successor(c *spec.Cluster, now time.Time) (*certs.CA, error) {

@@ -31,6 +31,8 @@ type Secrets struct {
 	// CAs is one CA, or during a rotation the old and then the new.
 	CAs   []*certs.CA
 	Phase Phase
+	// cancelledCAs are the fingerprints of those that were dropped or exchanged at step 1.
+	cancelledCAs []string
 	// ImportedFrom is what certs.ca.cert said when the newest CA was read from it.
 	ImportedFrom        string
 	Seed                []byte

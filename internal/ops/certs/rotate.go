@@ -41,10 +41,11 @@ func CancelRotation(store secrets.Store, dir string, now time.Time) (summary str
 	if err != nil {
 		return "", nil, err
 	}
-	return advice("The new CA is dropped, and the certificates are renewed from the old one. The earlier ones stay valid.",
-		"Restart the members without it, one at a time: etcdgen apply "+store.Cluster.File,
-		"Give each client that got the ca.crt of step 1 the one from "+clientsDir(result)+".",
-		"Back up "+store.Path()+", and commit the lock file."), result.Warnings, nil
+	return advice("The new CA is dropped, and the certificates are renewed from the old one. The earlier ones stay valid.", append([]string{
+		"Restart the members without it, one at a time: etcdgen apply " + store.Cluster.File,
+		"Give each client that got the ca.crt of step 1 the one from " + clientsDir(result) + ".",
+		"Back up " + store.Path() + ", and commit the lock file.",
+	}, refreshUserData(store.Cluster)...)...), result.Warnings, nil
 }
 
 func (s Step) caExpired() bool { return s.before.CAExpired(s.now) }

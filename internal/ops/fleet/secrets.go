@@ -24,7 +24,8 @@ func (f *Fleet) CheckSecrets() error {
 // the old CA may have been dropped because its key was stolen.
 func (f *Fleet) CheckNoDroppedCA() error {
 	return f.checkMachines(health.DroppedCA, "get the current secrets file; if it is lost, move "+f.Store.LockPath()+
-		" away, run `etcdgen certs renew`, finish the rotation with `etcdgen certs rotate`, and apply with --allow-older-secrets")
+		" away, run `etcdgen certs renew`, finish or cancel the rotation with `etcdgen certs rotate`, "+
+		"as the members have, and apply with --allow-older-secrets")
 }
 
 func (f *Fleet) checkMachines(rule func(health.Secrets, observed.State) string, hint string) error {
