@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -114,6 +116,10 @@ func (m Machine) bring(w Wanted, before *member.WrittenEntry, found member.Found
 	if w.Deferred {
 		return item
 	}
+	// A file that loses its contents in the Butane keeps what a program has made of them.
+	if before != nil && w.Kind == member.Addition && found.Kind == member.File && before.SHA256 != "" && before.SHA256 != found.SHA256 {
+		before = nil
+	}
 	if before != nil && before.Kind != item.after.Kind {
 		item.Changes, found = m.takeAway(*before, found)
 		for i := range item.Changes {
@@ -140,6 +146,9 @@ func (m Machine) bring(w Wanted, before *member.WrittenEntry, found member.Found
 func (m Machine) replace(item *Item, before *member.WrittenEntry, found member.Found) {
 	w := *item.Wanted
 	isSame := found.Kind == w.Kind && found.SHA256 == w.SHA256
+	if w.Owner == member.ByUser {
+		item.after.SHA256 = w.SHA256
+	}
 	keep := member.Change{Action: member.Copy, Entry: member.Entry{Path: member.OriginalsDir + "/" + member.Hash(w.Path)}, From: w.Path}
 	switch {
 	case found.Kind == member.Directory:
@@ -151,6 +160,8 @@ func (m Machine) replace(item *Item, before *member.WrittenEntry, found member.F
 	case found.Kind == member.Absent, isSame && w.Owner == member.ByEtcdgen && !w.Overwrite:
 	case !isSame && !w.Overwrite && w.Owner == member.ByEtcdgen:
 		item.Refusal = problem.New(w.Path+" is a file that etcdgen did not write, and would have to replace", "rename that file on the member")
+	// Enabling the unit has made that link.
+	case found.Kind == member.Link && strings.HasPrefix(w.Path, member.UnitDir) && m.Record.Enabled[path.Base(w.Path)]:
 	// It is most likely the user's own earlier version, which must not come back.
 	case m.Unrecorded && w.Owner == member.ByUser:
 		if !isSame {

@@ -112,8 +112,11 @@ func TestWhatOthersWroteStays(t *testing.T) {
 		"that line, once ours is gone":           {"alice\n", appends("alice\n"), "alice\n", "", "alice\n"},
 		"ours comes back if it was deleted":      {"alice\n", appends("alice\n"), "alice\nb\n", appends("alice\n"), "alice\nb\nalice\n"},
 		"a file whose mode we only set":          {"a\n", "storage: {files: [{path: " + file + ", mode: 0600}]}", "a\nb\n", appends("a\n"), "a\nb\na\n"},
-		"a file with our very content":           {"a", "storage: {files: [{path: " + file + ", contents: {inline: a}}]}", "a", "", "a"},
-		"a file that we were told to replace":    {"a\n", "storage: {files: [{path: " + file + ", overwrite: true, contents: {inline: x}}]}", "x", "", "a\n"},
+		"a file that a program has taken over": {
+			"", "storage: {files: [{path: " + file + ", overwrite: true, contents: {inline: x}}]}", "state", "storage: {files: [{path: " + file + "}]}", "state",
+		},
+		"a file with our very content":        {"a", "storage: {files: [{path: " + file + ", contents: {inline: a}}]}", "a", "", "a"},
+		"a file that we were told to replace": {"a\n", "storage: {files: [{path: " + file + ", overwrite: true, contents: {inline: x}}]}", "x", "", "a\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := stockDisk()

@@ -33,6 +33,8 @@ type WrittenEntry struct {
 	// Kind is [File] for a link too.
 	Kind  EntryKind `json:"kind"`
 	Owner Owner     `json:"owner,omitzero"`
+	// SHA256 is that of what apply wrote for the user, which tells whether a program has changed the file since.
+	SHA256 string `json:"sha256,omitzero"`
 	// Original is where apply keeps the file or link that this one replaced.
 	Original string `json:"original,omitzero"`
 	// Existed is true if apply found the directory, or the file of an addition, in place.

@@ -85,7 +85,7 @@ func (n *Node) entries() []delivery.Wanted {
 	return all
 }
 
-// deferred has the paths of the entries that need what only a reinstall brings, and of the units that need those.
+// deferred has the paths of the entries that need what only a reinstall brings, and of the units that need those entries.
 func (n *Node) deferred() map[string]bool {
 	lacking, deferred := n.changedInstallParts(), map[string]bool{}
 	var missing []string
@@ -100,8 +100,11 @@ func (n *Node) deferred() map[string]bool {
 			if deferred[e.Path] || !n.users.Needs(e, lacking) && !slices.ContainsFunc(missing, needs) {
 				continue
 			}
-			if deferred[e.Path] = true; e.Path == member.UnitDir+unit && !n.isOnRecord(e.Path) {
-				missing = append(missing, unit)
+			if deferred[e.Path] = true; e.Kind != member.Directory && !n.isOnRecord(e.Path) {
+				missing = append(missing, e.Path)
+				if unit != "" && path.Ext(e.Path) != ".conf" {
+					missing = append(missing, unit)
+				}
 			}
 		}
 	}
@@ -143,10 +146,15 @@ func (n *Node) assume(files ...butane.File) {
 	}
 }
 
-// checkFiles refuses what would destroy a file that is somebody else's.
+// checkFiles refuses what would destroy a file that is somebody else's, or leave etcd without one that it needs.
 func (n *Node) checkFiles() error {
 	var errs []error
+	named := butane.Words(entryOf(n.wanted(member.EtcdEnv)))
 	for _, item := range n.items() {
+		if item.Wanted != nil && item.Wanted.Deferred && n.Files.Current(item.Path).Kind == member.Absent && slices.Contains(named, item.Path) {
+			item.Refusal = problem.New("etcd's options name "+item.Path+", which it gets only with a reinstall",
+				"reinstall it first, or give that file inline and with a numeric owner")
+		}
 		if item.Refusal != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", n.Name, item.Refusal))
 		}

@@ -88,11 +88,23 @@ systemd: {units: [{name: a.service, contents: "[Service]\nUser=visitor"}, {name:
 			note: "a.timer only with its reinstall",
 		},
 		"a directory that may have moved to a URL": {from: withButane(t, "storage: {directories: [{path: /etc/site}]}"), to: withButane(t, remote)},
-		"the readable scripts":                     {to: config(3), spoil: stripped, want: quiet, note: "m2: update, with no restart\n"},
-		"a merged config's key stays":              {from: withButane(t, mergesKey(colleague)), to: withButane(t, mergesKey(colleague))},
-		"and goes with that config":                {from: withButane(t, mergesKey(colleague)), to: config(3), want: quiet, note: "remove the key"},
-		"a key from a config at a URL":             {from: withButane(t, remote), to: withButane(t, remote), spoil: hasKey, note: "keep the key"},
-		"any other key":                            {to: config(3), spoil: hasKey, want: quiet, note: "remove the key"},
+		"a unit waits with its script": {
+			to: withButane(t, strings.Replace(script("/etc/new", ""), "contents: {inline", "user: {name: visitor}, contents: {inline", 1)+
+				"\npasswd: {users: [{name: visitor}]}"), note: "site.service only with its reinstall",
+		},
+		"but is disabled at once": {
+			from: withButane(t, script("/etc/a", `\nUser=alice`)+"\npasswd: {users: [{name: alice}]}"), want: quiet, note: "disable and stop site.service",
+			to: withButane(t, strings.Replace(script("/etc/a", `\nUser=alice`), "true", "false", 1)+"\npasswd: {users: [{name: alice}, {name: bob}]}"),
+		},
+		"an option whose file is at a URL": {
+			to:      withButane(t, `storage: {files: [{path: /etc/etcd/tls/jwt.key, contents: {source: "https://a.example/"}}]}`, jwt),
+			refusal: "only with a reinstall",
+		},
+		"the readable scripts":         {to: config(3), spoil: stripped, want: quiet, note: "m2: update, with no restart\n"},
+		"a merged config's key stays":  {from: withButane(t, mergesKey(colleague)), to: withButane(t, mergesKey(colleague))},
+		"and goes with that config":    {from: withButane(t, mergesKey(colleague)), to: config(3), want: quiet, note: "remove the key"},
+		"a key from a config at a URL": {from: withButane(t, remote), to: withButane(t, remote), spoil: hasKey, note: "keep the key"},
+		"any other key":                {to: config(3), spoil: hasKey, want: quiet, note: "remove the key"},
 		"a leaver's, beside such a URL": {
 			from: withButane(t, remote+"\npasswd: {users: [{name: core, ssh_authorized_keys: ["+colleague+"]}]}"),
 			to:   withButane(t, remote), want: quiet, note: "remove the key",

@@ -33,7 +33,10 @@ func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
 	if n.Cluster.OS == spec.Flatcar {
 		n.Files.Shipped = member.FlatcarShipped
 	}
-	n.committedKeys = found[member.SSHKeys].Text
+	// An apply of release 2 has left no keys but those that it knew of.
+	if n.committedKeys = ""; found[member.OwnedFiles].Text == "" {
+		n.committedKeys = found[member.SSHKeys].Text
+	}
 	path, record := member.WrittenFile, &n.Files.Record
 	if found[path].Text == "" {
 		path = member.ButaneRecordFile

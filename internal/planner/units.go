@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/delivery"
@@ -15,6 +16,9 @@ func (n *Node) enabledUnits(items []delivery.Item) map[string]bool {
 	enabled := maps.Clone(n.users.Enabled)
 	for _, item := range items {
 		if unit := render.UnitOf(item.Path); item.Wanted != nil && item.Wanted.Deferred && unit != "" {
+			if wanted, named := enabled[unit]; named && !wanted {
+				continue // that needs nothing
+			}
 			delete(enabled, unit)
 			if was, named := n.Files.Record.Enabled[unit]; named {
 				enabled[unit] = was
@@ -46,6 +50,7 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 		enabled, named := wanted[unit]
 		switch isEdited := named != wasNamed || enabled != was; {
 		case n.wanted(member.UnitDir+unit).Path != "": // a hold, for one, decides that
+		case !named && slices.ContainsFunc(n.users.Entries, linksTo(unit)): // disabling it would remove that link
 		case !named:
 			enablements[unit] = member.Preset
 		case isEdited && enabled:
@@ -62,6 +67,12 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 		if len(effect.Units) > 0 && effect.Restart != member.RestartNever {
 			u.Changed = append(u.Changed, member.ChangedFile{Path: member.UnitDir + name, Requirement: effect.Requirement})
 		}
+	}
+}
+
+func linksTo(unit string) func(member.Entry) bool {
+	return func(e member.Entry) bool {
+		return e.Kind == member.Link && path.Base(e.Path) == unit && path.Dir(path.Dir(e.Path))+"/" == member.UnitDir
 	}
 }
 

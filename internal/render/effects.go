@@ -116,6 +116,8 @@ func (e Effects) OfFile(file string, others ...string) Effect {
 	switch {
 	case file == member.Hosts:
 		effect.Restart = member.RestartAlways // etcd's container has the earlier file mounted
+	case path.Dir(butane.Resolved(file)) == path.Dir(member.SSHKeys):
+		effect.Reload = member.ReloadSSHKeys
 	case file == member.ChronyConfig:
 		effect.Reload = member.ReloadChrony
 	case effect.Reload == "" && (strings.HasPrefix(file, member.UnitDir) || strings.HasPrefix(file, member.QuadletDir)):

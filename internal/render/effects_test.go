@@ -22,15 +22,16 @@ func TestEffectsOfTheUsersFiles(t *testing.T) {
 	})
 	const systemd, always = member.ReloadSystemd, member.RestartAlways
 	for path, want := range map[string]Effect{
-		"/etc/etcd/tls/keys":         {Requirement: member.Requirement{Restart: always}},
-		"/etc/etcd/tls/2026/jwt.key": {Requirement: member.Requirement{Restart: always}},
-		"/etc/etcd/tls/2026/other":   {},
-		"/var/opt/bin/site":          {Units: []string{"site.service"}},
-		"/etc/motd":                  {},
-		"/etc/site/site.toml":        {Units: []string{"site.service"}},
-		"/etc/sysctl.d/site.conf":    {Units: []string{"systemd-sysctl.service"}},
-		"/etc/site/etcd.env":         {Requirement: member.Requirement{Restart: always}},
-		"/etc/docker/daemon.json":    {Requirement: member.Requirement{Reload: member.ReloadDocker, Restart: always}},
+		"/etc/etcd/tls/keys":                       {Requirement: member.Requirement{Restart: always}},
+		"/etc/etcd/tls/2026/jwt.key":               {Requirement: member.Requirement{Restart: always}},
+		"/etc/etcd/tls/2026/other":                 {},
+		"/var/opt/bin/site":                        {Units: []string{"site.service"}},
+		"/home/core/.ssh/authorized_keys.d/oncall": {Requirement: member.Requirement{Reload: member.ReloadSSHKeys}},
+		"/etc/motd":                                {},
+		"/etc/site/site.toml":                      {Units: []string{"site.service"}},
+		"/etc/sysctl.d/site.conf":                  {Units: []string{"systemd-sysctl.service"}},
+		"/etc/site/etcd.env":                       {Requirement: member.Requirement{Restart: always}},
+		"/etc/docker/daemon.json":                  {Requirement: member.Requirement{Reload: member.ReloadDocker, Restart: always}},
 
 		dir + "site.service":                     {member.Requirement{Reload: systemd}, []string{"site.service"}},
 		dir + "vault.service":                    {member.Requirement{Reload: systemd, Restart: always}, []string{"vault.service"}},

@@ -65,6 +65,18 @@ func TestACutOrFailedRunLeavesNothingOfItself(t *testing.T) {
 	c.deliver(sleeper(keepsRunning, "multi-user.target"))
 	c.wantOutput(m, "cd /etc/systemd/system; ls *.wants/site.service", "multi-user.target.wants/site.service")
 
+	t.Log("a link takes the place of enabled")
+	c.deliver(strings.Replace(sleeper(keepsRunning, "multi-user.target"), "enabled: true, ", "", 1) +
+		"\nstorage: {links: [{path: /etc/systemd/system/multi-user.target.wants/site.service, target: ../site.service}]}")
+	c.wantOutput(m, "systemctl is-enabled site", "enabled")
+	c.deliver(sleeper(keepsRunning, "multi-user.target"))
+
+	t.Log("a hosts file that was a link is one again")
+	m.MustRun("sh", "-ec", "mv /etc/hosts /etc/hosts.stock; ln -s hosts.stock /etc/hosts")
+	c.editButane(1, `storage: {files: [{path: /etc/hosts, overwrite: true, contents: {inline: "127.0.0.1 localhost"}}]}`+sleeper("false", "multi-user.target"))
+	c.Expect(1, apply, "has its earlier files again")
+	c.wantOutput(m, "readlink /etc/hosts", "hosts.stock")
+
 	t.Log("a unit that was disabled on the member stays so, and one that only the cut run enabled stops")
 	m.MustRun("systemctl", "disable", "--now", "site")
 	c.cutOff(sleeper("sleep 999", "multi-user.target"), beforeTheCommit)

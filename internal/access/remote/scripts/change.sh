@@ -239,11 +239,14 @@ revert() {
 	replace "${tls_files[@]}"
 }
 
+# The members' names are needed whatever is rolled back, so a link or the lack of a file is not brought back in their place.
+is_replaced_hosts() { [[ $1 == "$hosts_file" && -e $undo_dir/hosts-replaced ]]; }
+
 remove_if_new() {
 	if [[ -e $(saved_attributes "$1") ]]; then
 		[[ ! -f $(saved_copy "$1") ]] || revert_text "$1" || return
 		! was_created "$1" || [[ -s $1 ]] || rm -f "$1"
-	elif [[ $1 != "$hosts_file" ]] && ! exists "$(saved_copy "$1")"; then
+	elif ! is_replaced_hosts "$1" && ! exists "$(saved_copy "$1")"; then
 		replace "-$1"
 	fi
 }
@@ -254,8 +257,8 @@ bring_back() {
 	copy=$(saved_copy "$1")
 	if [[ -e $(saved_attributes "$1") ]]; then
 		was_created "$1" || ! exists "$1" || copy_attributes "$(saved_attributes "$1")" "$1"
-	elif ! exists "$copy" || [[ $1 == "$hosts_file" && -L $copy ]]; then
-		return 0 # etcdgen replaces a hosts file that is a link or missing, which is not worth bringing back
+	elif ! exists "$copy" || is_replaced_hosts "$1"; then
+		return 0
 	elif [[ ${1%/*} == "$tls_dir" && -f $copy && -f $1 ]]; then
 		stage_copy "$1" "$copy" && tls_files+=("+$1")
 	else
@@ -294,6 +297,6 @@ write_hosts() {
 	if hosts_is_plain_file; then
 		overwrite "$hosts_file" "$(staged_copy "$hosts_file")" && discard_staged
 	else
-		swap "+$hosts_file"
+		swap "+$hosts_file" && touch "$undo_dir/hosts-replaced"
 	fi
 }

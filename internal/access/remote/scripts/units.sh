@@ -64,7 +64,7 @@ set_enabled() {
 change_unit() {
 	local unit=$2 was_enabled was_active enabled
 	read -r was_enabled was_active < <(unit_before "$unit")
-	if [[ $3 =~ ^(again)?$ ]] && was_switched "$unit"; then
+	if [[ $3 =~ ^(again)?$ && $was_enabled != masked ]] && was_switched "$unit"; then
 		set_enabled "$unit" "$([[ $was_enabled == enabled ]] && echo yes || echo no)" || return
 	fi
 	[[ ! $3 ]] || note_switched "$unit" || return
@@ -73,7 +73,8 @@ change_unit() {
 	if [[ $was_active == untouched ]]; then
 		return
 	elif is_template "$unit"; then
-		timeout "$1" systemctl try-restart "${unit/@./@*.}"
+		systemctl reset-failed "${unit/@./@*.}" 2>/dev/null
+		timeout "$1" systemctl try-restart "${unit/@./@*.}" && echo started
 	elif [[ $(unit_property "$unit" LoadState) =~ ^(masked|not-found)$ || $was_enabled == enabled && $enabled != enabled ]]; then
 		stop_unit "$unit"
 	elif [[ $was_active != inactive || $was_enabled != enabled && $enabled == enabled ||
@@ -96,8 +97,14 @@ unit_failed() { fail "$1 does not start, or does not keep running; see \`journal
 
 # check_units UNIT... fails if one has failed since it was started.
 check_units() {
-	local unit
+	local unit units
+	# A template stands for those of its instances that systemd has loaded.
 	for unit; do
+		if is_template "$unit"; then
+			read -rd '' -a units < <(unit_property "${unit/@./@*.}" Id)
+			check_units "${units[@]}" || return
+			continue
+		fi
 		case $(unit_property "$unit" SubState):$(unit_property "$unit" NRestarts) in
 		failed:* | auto-restart*:* | *:[1-9]*) unit_failed "$unit" || return ;;
 		esac
@@ -109,7 +116,7 @@ disable_new_units() {
 	local unit enabled active
 	[[ -e $undo_dir/units ]] || return 0
 	while read -r unit enabled active; do
-		[[ $enabled == enabled ]] || set_enabled "$unit" no </dev/null
+		[[ $enabled =~ ^(enabled|masked)$ ]] || ! was_switched "$unit" || set_enabled "$unit" no </dev/null
 	done <"$undo_dir/units"
 }
 
@@ -124,7 +131,7 @@ restore_units() {
 			continue
 		elif is_template "$unit"; then
 			systemctl try-restart "${unit/@./@*.}"
-		elif [[ $active == active ]]; then
+		elif [[ $active =~ ^(active|activating|reloading)$ ]]; then
 			systemctl reset-failed "$unit" 2>/dev/null
 			timeout 120 systemctl restart "$unit"
 		else
