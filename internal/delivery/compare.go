@@ -149,6 +149,7 @@ func (m Machine) replace(item *Item, before *member.WrittenEntry, found member.F
 	if w.Owner == member.ByUser {
 		item.after.SHA256 = w.SHA256
 	}
+	shipped := m.Found[m.basePath(*item.after)]
 	keep := member.Change{Action: member.Copy, Entry: member.Entry{Path: member.OriginalsDir + "/" + member.Hash(w.Path)}, From: w.Path}
 	switch {
 	case found.Kind == member.Directory:
@@ -170,6 +171,8 @@ func (m Machine) replace(item *Item, before *member.WrittenEntry, found member.F
 	case !isSame && !w.Overwrite:
 		item.Refusal = problem.New(w.Path+" exists already, and your Butane may not overwrite it",
 			"give that entry `overwrite: true`; what is there then comes back if the entry is deleted")
+	// The system's own copy is the better one to bring back, since updates keep it current.
+	case shipped.Kind == found.Kind && shipped.SHA256 == found.SHA256 && shipped.Attributes == found.Attributes:
 	default:
 		item.after.Original = keep.Path
 		item.add(keep)

@@ -57,7 +57,7 @@ var recordFiles = []string{member.WrittenFile, member.OwnedFiles, member.ButaneR
 func (m Machine) Paths(want []Wanted) (describe, read []string) {
 	appendsTo := map[string]bool{}
 	for _, w := range withParents(want) {
-		describe = append(describe, w.Path)
+		describe = append(describe, w.Path, m.basePath(member.WrittenEntry{Path: w.Path}))
 		if w.Kind == member.Addition && w.Text() != "" {
 			read, appendsTo[w.Path] = append(read, w.Path), true
 		}
@@ -68,7 +68,7 @@ func (m Machine) Paths(want []Wanted) (describe, read []string) {
 			read = append(read, written.Path)
 		}
 		// Which path leads to which is not known yet, and a replaced file may be about to get an addition.
-		if written.Kind == member.File && written.Owner == member.ByUser && len(appendsTo) > 0 {
+		if written.Kind == member.File && len(appendsTo) > 0 {
 			read = append(read, m.basePath(written))
 		}
 	}

@@ -203,3 +203,13 @@ func TestAModeOfAnEarlierFormatGoesWithItsField(t *testing.T) {
 		t.Errorf("the mode is %s", got)
 	}
 }
+
+func TestTheSystemsFileComesBackAsItIsShippedByThen(t *testing.T) {
+	d := stockDisk()
+	must.Succeed(t, d.apply(t, parse(t, "storage: {files: [{path: "+shipped+", overwrite: true, contents: {inline: x}}]}")))
+	d.write(member.FCOSShipped+"/shipped.conf", node{member.File, "updated", defaults(member.File)})
+	must.Succeed(t, d.apply(t, parse(t, "")))
+	if got := d.nodes[shipped].text; got != "updated" {
+		t.Errorf("it is %q", got)
+	}
+}

@@ -57,9 +57,11 @@ func NewerSecrets(s Secrets, state observed.State) (cause string) {
 // DroppedCA says so if a member has finished or cancelled the rotation that s is in the middle of.
 func DroppedCA(s Secrets, state observed.State) (cause string) {
 	cas := certs.Certificates(s.Bundle())
-	newest, record := cas[len(cas)-1], state.Record
+	newest := cas[len(cas)-1]
+	// Secrets that know of the cancellation have taken that CA up again on purpose.
+	isCancelled := func(fingerprints []string) bool { return slices.Contains(fingerprints, certs.Fingerprint(newest)) }
 	if state.Trusts(newest) && !state.Trusts(cas[0]) ||
-		slices.Contains(record.CancelledCAs, certs.Fingerprint(newest)) && !s.DescendsFrom(record.Secrets) {
+		isCancelled(state.Record.CancelledCAs) && !isCancelled(s.CancelledCAs()) {
 		return "they trust a CA that " + state.Name() + " has dropped, whose certificates would work again"
 	}
 	return ""

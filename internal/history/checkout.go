@@ -151,8 +151,9 @@ func (c Checkout) Next(members Members) (g Generation, isNew bool) {
 			goesBack = goesBack || slices.ContainsFunc(members.IDs(), func(id ID) bool { return id.Digest == digest })
 		}
 	}
-	// After a total loss, nothing shows whether there was a rollback.
-	if g.ID = (ID{highest + 1, digest}); goesBack || len(newest) == 0 && c.Confirmed.Number > 0 {
+	// Once the latest generations are lost with the disks, nothing shows whether one was a rollback.
+	isLost := c.Confirmed.Number > 0 && !slices.ContainsFunc(newest, func(g Generation) bool { return g.Number >= c.Confirmed.Number })
+	if g.ID = (ID{highest + 1, digest}); goesBack || isLost {
 		g.Rollback = g.ID
 	}
 	for _, id := range slices.Compact(slices.SortedFunc(slices.Values(known), ID.Compare)) {

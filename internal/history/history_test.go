@@ -292,13 +292,13 @@ func TestARollbackOutlastsLaterGenerations(t *testing.T) {
 		ours.Repository = commits{"good"}
 		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "never applied", everyone))
 	})
-	t.Run("and a total loss", func(t *testing.T) {
+	t.Run("and the loss of every member that had it", func(t *testing.T) {
 		c, ours, theirs := founded(t)
 		ours.Repository, theirs.Repository = commits{"good"}, commits{"good", "bad"}
 		c.apply(t, &theirs, "bad", everyone)
 		ours.Locked = theirs.Locked
 		c.apply(t, &ours, "first", everyone)
-		*c = cluster{}
+		*c = cluster{c[0][:1]}
 		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "first", everyone))
 	})
 	t.Run("of settings that were applied before they were committed", func(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/rbac"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -204,4 +206,13 @@ func TestTheWeeklyWindowEndsOnlyAfterTheAgentIsInstalled(t *testing.T) {
 	if !strings.Contains(plan.String(), "weekly") {
 		t.Errorf("the plan does not tell:\n%s", plan)
 	}
+}
+
+func TestOnlyARevocationChangesAPassword(t *testing.T) {
+	web := config(3, "clients: [{name: web, auth: password, write: [/web/]}]")
+	checkPlans(t, map[string]planCase{
+		"other secrets": {from: web, to: web, refusal: "another password", spoil: func(w *world) {
+			w.rights = rbac.Applied(w.parse(web), must.Get(secrets.New(w.parse(web), time.Now())))
+		}},
+	})
 }

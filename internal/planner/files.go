@@ -170,7 +170,7 @@ func (n *Node) filesUpdate(chosen func(path string) bool, users bool) Update {
 		record.Enabled = n.enabledUnits(items)
 	}
 	if _, added, removed := n.sshKeysChange(); chosen(member.SSHKeys) || len(added)+len(removed) == 0 {
-		record.SSHKeys = n.wantedKeyIDs()
+		record.SSHKeys = keyIDs(n.wantedKeys())
 	}
 	record.InstalledUnknown = earlier.InstalledUnknown && len(n.users.Installed()) > 0
 	u := Update{Resumed: n.State.Pending}

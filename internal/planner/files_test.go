@@ -100,6 +100,10 @@ systemd: {units: [{name: a.service, contents: "[Service]\nUser=visitor"}, {name:
 			to:      withButane(t, `storage: {files: [{path: /etc/etcd/tls/jwt.key, contents: {source: "https://a.example/"}}]}`, jwt),
 			refusal: "only with a reinstall",
 		},
+		"a hosts file that a run did not get to": {
+			from: config(3, "network: {hostsFile: true}"), to: config(3),
+			spoil: eachMember(func(n *Node) { n.State.Hosts = member.LocalHosts + "10.9.9.9 registry\n" }),
+		},
 		"the readable scripts":         {to: config(3), spoil: stripped, want: quiet, note: "m2: update, with no restart\n"},
 		"a merged config's key stays":  {from: withButane(t, mergesKey(colleague)), to: withButane(t, mergesKey(colleague))},
 		"and goes with that config":    {from: withButane(t, mergesKey(colleague)), to: config(3), want: quiet, note: "remove the key"},
@@ -149,5 +153,19 @@ func TestTheRecordsOfEveryFormatAreRead(t *testing.T) {
 				t.Errorf("part of it was not read: %s", record)
 			}
 		})
+	}
+}
+
+func TestWhatIsInferredOfEtcdgensOwnFiles(t *testing.T) {
+	w := installed(t, withButane(t, "storage: {files: [{path: /etc/chrony.conf, append: [{inline: x}]}]}"))
+	n := w.machines["m1"]
+	must.Succeed(t, n.Render(w.keys, Nodes{n}, false), n.ReadRecord(map[string]member.Found{
+		member.ButaneRecordFile: {Text: `{"version":1}`}, member.OwnedFiles: {Text: member.EtcdEnv},
+		member.ChronyConfig: {Text: member.TimeSignature + "\n"}, member.SSHKeys: {Text: "leaver\n"},
+	}))
+	record := n.Files.Record
+	if !slices.Contains(record.Entries, member.WrittenEntry{Path: member.ChronyConfig, Kind: member.File, Owner: member.ByEtcdgen}) ||
+		!slices.Equal(record.SSHKeys, []string{member.KeyID("leaver")}) {
+		t.Errorf("the record is %s", record)
 	}
 }

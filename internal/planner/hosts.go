@@ -77,8 +77,15 @@ func (n *Node) givesHostsBack() bool {
 // PlainHosts is the member's /etc/hosts once it no longer lists the members.
 func (n *Node) PlainHosts() string { return member.LocalHosts + n.usersHosts().Text() }
 
+// hostsListsMembers reports whether the member's /etc/hosts has the form of ours, apart from what the user appends.
+func (n *Node) hostsListsMembers() bool {
+	members, ours := strings.CutPrefix(strings.TrimSuffix(n.State.Hosts, n.usersHosts().Text()), member.LocalHosts)
+	return ours && (strings.Contains(members, " "+HostOf(n.State.EarlierPeerURL())+"\n") || strings.Contains(members, " "+n.Name+"."))
+}
+
 // DropsHosts reports whether the member has an /etc/hosts of ours that render no longer gives.
-func (n *Node) DropsHosts() bool { return n.givesHostsBack() && n.State.Hosts != n.PlainHosts() }
+// The record alone does not tell, since it comes before the file is written.
+func (n *Node) DropsHosts() bool { return n.givesHostsBack() && n.hostsListsMembers() }
 
 // hostsDiffer reports whether a run would write the member's /etc/hosts.
 func (n *Node) hostsDiffer(all Nodes, report *health.Report, prune bool) bool {

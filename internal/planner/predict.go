@@ -89,7 +89,7 @@ func Installed(c *spec.Cluster, m spec.Member, keys *secrets.Secrets, at spec.Ad
 		n.State.Agent = observed.AgentState{Installed: true, Running: true, Settings: c.AgentSettings()}
 	}
 	n.Files.Record = n.users.Record(c.SSHKeys)
-	n.Files.Record.SSHKeys = n.wantedKeyIDs()
+	n.Files.Record.SSHKeys = keyIDs(n.wantedKeys())
 	n.Files.Assume(n.entries())
 	return n, nil
 }

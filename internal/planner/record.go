@@ -33,10 +33,7 @@ func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
 	if n.Cluster.OS == spec.Flatcar {
 		n.Files.Shipped = member.FlatcarShipped
 	}
-	// An apply of release 2 has left no keys but those that it knew of.
-	if n.committedKeys = ""; found[member.OwnedFiles].Text == "" {
-		n.committedKeys = found[member.SSHKeys].Text
-	}
+	n.committedKeys = found[member.SSHKeys].Text
 	path, record := member.WrittenFile, &n.Files.Record
 	if found[path].Text == "" {
 		path = member.ButaneRecordFile
@@ -94,7 +91,10 @@ func (n *Node) inferOwnFiles(found map[string]member.Found) {
 	hasLine := func(path, line string) bool { return slices.Contains(strings.Split(found[path].Text, "\n"), line) }
 	backups, timeConfig := render.BackupPaths(n.Cluster.OS), n.Cluster.TimeConfig()
 	paths := strings.Fields(found[member.OwnedFiles].Text)
-	if len(paths) == 0 {
+	if len(paths) > 0 {
+		// The apply that wrote that list has left no keys but those that it knew of.
+		n.Files.Record.SSHKeys = keyIDs(butane.KeyLines(n.committedKeys))
+	} else {
 		paths = slices.Concat(member.NetworkManagerFiles(), member.NetworkdFiles(), render.PullPaths(n.Cluster.OS),
 			[]string{member.UnitDir + member.AgentUnit})
 		if hasLine(backupUnit, backupSignature) {
@@ -106,16 +106,18 @@ func (n *Node) inferOwnFiles(found map[string]member.Found) {
 			paths = append(paths, file.Path)
 		}
 	}
-	members, mayBeOurs := strings.CutPrefix(strings.TrimSuffix(n.State.Hosts, n.usersHosts().Text()), member.LocalHosts)
-	if mayBeOurs && (strings.Contains(members, " "+HostOf(n.State.EarlierPeerURL())+"\n") || strings.Contains(members, " "+n.Name+".")) {
+	if n.hostsListsMembers() {
 		n.Files.Record.Entries = append(slices.DeleteFunc(n.Files.Record.Entries,
 			func(e member.WrittenEntry) bool { return e.Path == member.Hosts }), member.Created(ownHosts))
 	}
 	for _, path := range sortedUnion(paths, []string{timeConfig, member.SSHKeys}) {
 		_, isUsers := slices.BinarySearchFunc(n.users.Entries, path, byPath)
-		isUsers = isUsers || n.isOnRecord(path) || slices.Contains(n.users.LeftToIgnition(), path)
+		isOurs := !isUsers && !slices.Contains(n.users.LeftToIgnition(), path)
 		// The system's own file comes back at that path when etcdgen's is removed, so no list can tell.
-		if !isUsers && (path != timeConfig || hasLine(path, member.TimeSignature)) {
+		if path == timeConfig {
+			isOurs = hasLine(path, member.TimeSignature)
+		}
+		if isOurs && !n.isOnRecord(path) {
 			n.Files.Record.Entries = append(n.Files.Record.Entries, member.WrittenEntry{Path: path, Kind: member.File, Owner: member.ByEtcdgen})
 		}
 	}

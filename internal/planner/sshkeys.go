@@ -15,8 +15,8 @@ func (n *Node) wantedKeys() []string {
 	return butane.KeyLines(slices.Concat(n.Cluster.SSHKeys, n.users.SSHKeys)...)
 }
 
-func (n *Node) wantedKeyIDs() (ids []string) {
-	for _, key := range n.wantedKeys() {
+func keyIDs(keys []string) (ids []string) {
+	for _, key := range keys {
 		ids = append(ids, member.KeyID(key))
 	}
 	return sortedUnion(ids)

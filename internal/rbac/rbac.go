@@ -41,11 +41,18 @@ func RoleOf(user string) string { return userRole + user }
 // WatchesRoleOf is the role that keeps a member in [Plan.EndWatches].
 func WatchesRoleOf(member string) string { return watchesRole + member }
 
-// UserOfPasswordRole undoes [User.PasswordRole]. It is false for any other role.
-func UserOfPasswordRole(role string) (user string, found bool) {
-	rest, found := strings.CutPrefix(role, passwordRole)
-	user, _, _ = strings.Cut(rest, ":")
-	return user, found
+// ComparePasswords divides the users that have a [User.PasswordRole] by whether their password is the one that s gives.
+func ComparePasswords(roles []string, s Passwords) (same, other []string) {
+	for _, role := range roles {
+		rest, found := strings.CutPrefix(role, passwordRole)
+		name, _, _ := strings.Cut(rest, ":")
+		if found && role == (User{Name: name, Password: s.Password(name)}).PasswordRole() {
+			same = append(same, name)
+		} else if found {
+			other = append(other, name)
+		}
+	}
+	return same, other
 }
 
 // A Permission is to read a range of keys, or to read and write it. With no End it is for one key.

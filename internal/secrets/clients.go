@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/credentials"
@@ -91,4 +92,11 @@ func (s *Secrets) KeepPasswords(earlier *Secrets, names ...string) {
 		}
 	}
 	s.passwords = kept
+}
+
+// ForgetPasswords is for clients that never had the kept ones, which the old CA's key gives. A revocation's stays.
+func (s *Secrets) ForgetPasswords(names ...string) {
+	maps.DeleteFunc(s.passwords, func(name, _ string) bool {
+		return slices.Contains(names, name) && s.RevocationOf(credentials.Holder{Client: name}).Count == 0
+	})
 }

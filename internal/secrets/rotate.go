@@ -106,7 +106,6 @@ func (s *Secrets) noteCancelled(before *Secrets) {
 	if before.Phase == TrustBoth {
 		s.cancelledCAs = append(s.cancelledCAs, before.Newest().Fingerprint())
 	}
-	s.cancelledCAs = slices.DeleteFunc(s.cancelledCAs, func(other string) bool { return other == s.Newest().Fingerprint() })
 }
 
 // CancelledCAs are the fingerprints of those that a rotation began with, and did not go on to.

@@ -118,21 +118,17 @@ func readRBAC(ctx context.Context, auth clientv3.Auth, wantsRoles bool) (rbac.St
 	return state, group.Wait()
 }
 
-// UsersWithPasswords lists those to which etcdgen has given the one that these secrets give.
-func UsersWithPasswords(ctx context.Context, auth clientv3.Auth, s rbac.Passwords) (names []string, err error) {
+// UsersWithPasswords lists those to which etcdgen has given the one that these secrets give, and those that have another.
+func UsersWithPasswords(ctx context.Context, auth clientv3.Auth, s rbac.Passwords) (same, other []string, err error) {
 	roles, err := auth.RoleList(ctx)
 	// Under someone else's authentication, an admin that may not ask has set none.
 	if errors.Is(err, rpctypes.ErrPermissionDenied) {
-		return nil, nil
+		return nil, nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	for _, role := range roles.Roles {
-		if name, found := rbac.UserOfPasswordRole(role); found && role == (rbac.User{Name: name, Password: s.Password(name)}).PasswordRole() {
-			names = append(names, name)
-		}
-	}
-	return names, nil
+	same, other = rbac.ComparePasswords(roles.Roles, s)
+	return same, other, nil
 }
 
 // MarkWatchesEnded takes a member out of [rbac.Plan.EndWatches].

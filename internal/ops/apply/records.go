@@ -196,7 +196,7 @@ func recordSecrets(ctx context.Context, f *fleet.Fleet, machines []*fleet.Machin
 			return nil
 		}
 		record.Secrets, record.AppliedBy, record.AppliedAt = hash, fleet.Operator(), time.Now().UTC().Truncate(time.Second)
-		record.CancelledCAs = f.Secrets.CancelledCAs()
+		record.CancelledCAs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(record.CancelledCAs, f.Secrets.CancelledCAs()))))
 		if err := m.Session.WriteRecord(ctx, record); err != nil {
 			return err
 		}

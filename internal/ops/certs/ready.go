@@ -110,11 +110,12 @@ func (s Step) keepPasswords(ctx context.Context, observer *etcdclient.Observer, 
 	if err != nil {
 		return err
 	}
-	names, err := etcdclient.UsersWithPasswords(ctx, client, s.before)
+	names, others, err := etcdclient.UsersWithPasswords(ctx, client, s.before)
 	if err != nil {
 		return fmt.Errorf("cannot ask etcd which clients have a password, so nothing was changed: %w", err)
 	}
 	s.after.KeepPasswords(s.before, names...)
+	s.after.ForgetPasswords(others...)
 	return nil
 }
 
