@@ -63,7 +63,12 @@ type Entry struct {
 	Keys         string          `json:"keys" yaml:"keys"`
 	State        State           `json:"state" yaml:"state"`
 	Certificates map[Serial]Date `json:"certificates,omitempty" yaml:"certificates,omitempty"`
+	// Password is a digest of the one that the client was last applied with, or [NoPassword].
+	Password string `json:"password,omitzero" yaml:"password,omitempty"`
 }
+
+// NoPassword is the [Entry.Password] of a client that was applied without one.
+const NoPassword = "none"
 
 func (e Entry) compare(other Entry) int {
 	return cmp.Or(e.Holder.compare(other.Holder), cmp.Compare(e.Keys, other.Keys))
@@ -72,13 +77,14 @@ func (e Entry) compare(other Entry) int {
 // A Record is a list of entries. Those from [Merge] are sorted, and have no entry twice.
 type Record []Entry
 
-// Merge joins records. It changes none of them.
+// Merge joins records. It changes none of them. Of two passwords, the later record's counts.
 func Merge(records ...Record) (merged Record) {
 	for _, entry := range slices.SortedStableFunc(slices.Values(slices.Concat(records...)), Entry.compare) {
 		if len(merged) == 0 || merged[len(merged)-1].compare(entry) != 0 {
-			merged = append(merged, Entry{entry.Holder, entry.Keys, entry.State, map[Serial]Date{}})
+			merged = append(merged, Entry{Holder: entry.Holder, Keys: entry.Keys, State: entry.State, Certificates: map[Serial]Date{}})
 		}
 		last := &merged[len(merged)-1]
+		last.Password = cmp.Or(entry.Password, last.Password)
 		if entry.State.rank() > last.State.rank() {
 			last.State = entry.State
 		}

@@ -64,8 +64,8 @@ func TestMergeTakesRecordsInAnyOrderAndUndoesNoRevocation(t *testing.T) {
 
 func TestOneRevokedCertificateEndsItsEntryAndNoOther(t *testing.T) {
 	r := Record{
-		{app, "0", Managed, map[Serial]Date{"A1": "", "A2": ""}},
-		{app, "1", Managed, map[Serial]Date{"B1": ""}},
+		{Holder: app, Keys: "0", State: Managed, Certificates: map[Serial]Date{"A1": "", "A2": ""}},
+		{Holder: app, Keys: "1", State: Managed, Certificates: map[Serial]Date{"B1": ""}},
 	}
 	if got := r.WithRevoked(Serials{"A2", "C1"}).RevokedSerials(); !slices.Equal(got, Serials{"A1", "A2"}) {
 		t.Errorf("got %v", got)
@@ -74,8 +74,8 @@ func TestOneRevokedCertificateEndsItsEntryAndNoOther(t *testing.T) {
 
 func TestACertificateIsForgottenAWeekAfterItsEnd(t *testing.T) {
 	r := Record{
-		{app, "0", Managed, map[Serial]Date{"A1": "2030-06-07", "A2": "2030-06-08", "A3": ""}},
-		{gone, "0", Issued, map[Serial]Date{"B1": "2030-06-07"}},
+		{Holder: app, Keys: "0", State: Managed, Certificates: map[Serial]Date{"A1": "2030-06-07", "A2": "2030-06-08", "A3": ""}},
+		{Holder: gone, Keys: "0", State: Issued, Certificates: map[Serial]Date{"B1": "2030-06-07"}},
 	}.WithoutExpired(now)
 	if !slices.Equal(r.Serials(), Serials{"A2", "A3"}) || r.Has(gone) {
 		t.Errorf("got %v", r)
@@ -87,13 +87,13 @@ func TestSurplus(t *testing.T) {
 		entry          Entry
 		due, undecided int
 	}{
-		"listed":                           {entry: Entry{app, "1", Managed, nil}},
-		"listed, and never applied":        {entry: Entry{app, "1", Issued, nil}},
-		"earlier keys":                     {entry: Entry{app, "0", Issued, nil}, due: 1},
-		"left":                             {entry: Entry{gone, "1", Managed, nil}, due: 1},
-		"left before the first generation": {entry: Entry{gone, "1", Issued, nil}, undecided: 1},
-		"left, and revoked":                {entry: Entry{gone, "1", Revoked, nil}},
-		"a member with a client's name":    {entry: Entry{Holder{Member: "app"}, "1", Managed, nil}, due: 1},
+		"listed":                           {entry: Entry{Holder: app, Keys: "1", State: Managed}},
+		"listed, and never applied":        {entry: Entry{Holder: app, Keys: "1", State: Issued}},
+		"earlier keys":                     {entry: Entry{Holder: app, Keys: "0", State: Issued}, due: 1},
+		"left":                             {entry: Entry{Holder: gone, Keys: "1", State: Managed}, due: 1},
+		"left before the first generation": {entry: Entry{Holder: gone, Keys: "1", State: Issued}, undecided: 1},
+		"left, and revoked":                {entry: Entry{Holder: gone, Keys: "1", State: Revoked}},
+		"a member with a client's name":    {entry: Entry{Holder: Holder{Member: "app"}, Keys: "1", State: Managed}, due: 1},
 	} {
 		due, undecided := Record{test.entry}.Surplus([]Holder{app}, func(Holder) string { return "1" })
 		if len(due) != test.due || len(undecided) != test.undecided {
@@ -103,7 +103,7 @@ func TestSurplus(t *testing.T) {
 }
 
 func TestADamagedRecordIsToldFromANewerOne(t *testing.T) {
-	whole := string(Record{{app, "0", Revoked, map[Serial]Date{"A1": ""}}}.Text())
+	whole := string(Record{{Holder: app, Keys: "0", State: Revoked, Certificates: map[Serial]Date{"A1": ""}}}.Text())
 	for from, to := range map[string]string{
 		"]}": "", `"revoked"`: `"pardoned"`, `"A1"`: `"a1"`, `"keys":"0"`: `"keys":""`, `"client"`: `"member":"m","client"`,
 		`"version":5,`: "",

@@ -7,7 +7,9 @@ import (
 
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -40,9 +42,37 @@ func NewAccess(
 	if a.Secrets, a.NewKeys = s.WithNewKeys(a.Record, c.Holders(), now); len(a.NewKeys) > 0 {
 		current = render.New(c, a.Secrets).Credentials(now)
 	}
+	for i, entry := range current {
+		current[i].Password = a.passwordDigest(entry.Client)
+	}
 	a.Record = credentials.Merge(a.Record, current.As(credentials.Managed)).WithoutExpired(now)
 	a.Refused = credentials.Union(a.Refused, a.Record.RevokedSerials(), a.Secrets.RevokedSerials())
 	return a
+}
+
+// passwordDigest gives nothing away, since a password has 256 random bits. It is empty for a member.
+func (a *Access) passwordDigest(name string) string {
+	if client, err := a.cluster.Client(name); err != nil {
+		return ""
+	} else if client.Auth != spec.AuthPassword {
+		return credentials.NoPassword
+	}
+	return member.Hash(a.Secrets.Password(name))[:16]
+}
+
+// CheckPasswords takes the members' record. It refuses to lock out a client whose keys stay,
+// as secrets would that have finished a rotation without knowing of its password.
+func (a *Access) CheckPasswords(applied credentials.Record) error {
+	for _, e := range applied {
+		now := a.passwordDigest(e.Client)
+		if digests := []string{e.Password, now}; e.Password == now || e.Keys != a.Secrets.KeysOf(e.Holder) ||
+			slices.Contains(digests, "") || slices.Contains(digests, credentials.NoPassword) {
+			continue
+		}
+		return problem.New("these secrets give "+e.String()+" another password than it has; nothing was changed",
+			"to give it a new one on purpose, run "+revokeCommand(a.cluster, e.Holder)+", and hand out its new files")
+	}
+	return nil
 }
 
 // Add takes in another record, which may have revoked more.

@@ -14,8 +14,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -209,10 +209,24 @@ func TestTheWeeklyWindowEndsOnlyAfterTheAgentIsInstalled(t *testing.T) {
 }
 
 func TestOnlyARevocationChangesAPassword(t *testing.T) {
-	web := config(3, "clients: [{name: web, auth: password, write: [/web/]}]")
-	checkPlans(t, map[string]planCase{
-		"other secrets": {from: web, to: web, refusal: "another password", spoil: func(w *world) {
-			w.rights = rbac.Applied(w.parse(web), must.Get(secrets.New(w.parse(web), time.Now())))
-		}},
-	})
+	w := installed(t, config(3))
+	with, without := w.parse(config(3, "clients: [{name: web, auth: password}]")), w.parse(config(3, "clients: [{name: web}]"))
+	access := func(c *spec.Cluster, s *secrets.Secrets, record credentials.Record) *Access {
+		return NewAccess(c, s, record, nil, time.Now())
+	}
+	applied := access(with, w.keys, nil).Record
+	rotated := w.keys
+	for range 3 {
+		rotated = must.Get(rotated.Rotated(without, time.Now()))
+	}
+	if err := access(with, rotated, applied).CheckPasswords(applied); err == nil || !strings.Contains(err.Error(), "another password") {
+		t.Errorf("secrets that were rotated without knowing of it give %v", err)
+	}
+	must.Succeed(t, access(with, w.keys, applied).CheckPasswords(applied))
+
+	t.Log("unless the client has done without one in between, or is revoked")
+	between := access(without, w.keys, applied).Record
+	must.Succeed(t, access(with, rotated, between).CheckPasswords(between))
+	rotated.Revoke(credentials.Holder{Client: "web"}, time.Now())
+	must.Succeed(t, access(with, rotated, applied).CheckPasswords(applied))
 }

@@ -67,7 +67,7 @@ type Plan struct {
 // CheckRequest refuses what takes a flag that the run lacks, or a flag that does not fit the cluster as it is found.
 func CheckRequest(f Facts, options Options) error {
 	return cmp.Or(checkNoRestore(f.Nodes, f.Report), checkFounding(f.Cluster, f.Nodes, f.Report, options.NewCluster),
-		checkReplacements(f.Nodes, options.Replace), checkRecordsWereRead(f.Nodes, f.Unlisted, f.Report), checkPasswords(f, options))
+		checkReplacements(f.Nodes, options.Replace), checkRecordsWereRead(f.Nodes, f.Unlisted, f.Report))
 }
 
 // New orders the steps. It leaves for a later run each restart or removal that would cost the quorum.

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -117,21 +116,4 @@ func (p *Plan) describeRights(step Step) string {
 		title = "once every member refuses all that is revoked"
 	}
 	return strings.Join(append([]string{title}, plan.Lines...), "\n     ")
-}
-
-// checkPasswords refuses to lock out a client that was never revoked, as secrets would that finished a rotation without knowing of it.
-func checkPasswords(f Facts, options Options) error {
-	if f.Rights == nil || options.AllowOlderSecrets {
-		return nil
-	}
-	same, other := rbac.ComparePasswords(slices.Collect(maps.Keys(f.Rights.Have.Roles)), f.Access.Secrets)
-	for _, client := range f.Cluster.Clients {
-		h := credentials.Holder{Client: client.Name}
-		if client.Auth == spec.AuthPassword && slices.Contains(other, client.Name) && !slices.Contains(same, client.Name) &&
-			f.Access.Secrets.RevocationOf(h).Count == 0 {
-			return problem.New("these secrets give "+h.String()+" another password than it has; nothing was changed",
-				"get the secrets file with which it was added; or run "+revokeCommand(f.Cluster, h)+", apply, and give it its new files")
-		}
-	}
-	return nil
 }

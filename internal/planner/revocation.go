@@ -21,8 +21,8 @@ type Unlisted struct {
 	State       observed.State
 }
 
-// hasCertificateOf reports whether the member runs, or would, with one of the entry's certificates.
-func (n *Node) hasCertificateOf(e credentials.Entry) bool {
+// HasCertificateOf reports whether the member runs, or would, with one of the entry's certificates.
+func (n *Node) HasCertificateOf(e credentials.Entry) bool {
 	serials := credentials.Record{e}.Serials()
 	return n.State.HasData && slices.ContainsFunc(slices.Collect(maps.Keys(certificatesOn(n.State))), serials.Has)
 }
@@ -32,7 +32,7 @@ func MayRevoke(e credentials.Entry, nodes Nodes, report *health.Report) bool {
 	if e.Member == "" {
 		return true
 	}
-	if !report.Quorum || slices.ContainsFunc(nodes, func(n *Node) bool { return n.hasCertificateOf(e) }) {
+	if !report.Quorum || slices.ContainsFunc(nodes, func(n *Node) bool { return n.HasCertificateOf(e) }) {
 		return false
 	}
 	listed := report.Where(func(m health.Member) bool { return m.ListedAs == e.Member && !m.Old })
@@ -136,7 +136,7 @@ func (p *Plan) removes(name string) bool {
 
 // frees reports whether the steps so far leave no member that needs the entry's certificates.
 func (p *Plan) frees(e credentials.Entry) bool {
-	holders := p.Nodes.Where(func(n *Node) bool { return n.hasCertificateOf(e) })
+	holders := p.Nodes.Where(func(n *Node) bool { return n.HasCertificateOf(e) })
 	if len(holders) == 0 {
 		return p.removes(e.Member)
 	}

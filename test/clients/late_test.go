@@ -68,9 +68,9 @@ func TestAMachineThatWasLeftOutNeitherVouchesNorLetsAnyoneIn(t *testing.T) {
 	c.Operator.MustRun("sh", "-ec", "mkdir stale; cp -a cluster.yaml cluster.lock secrets stale")
 
 	t.Log("a restore is resumed with another file")
-	second.Hook("systemctl", `[[ " $* " =~ \ (start|restart|enable)\  ]] && exit 1; real "$@"`)
-	c.Expect(1, "restore cluster.yaml --from saved.db --yes", "--resume")
-	second.Hook("systemctl", "")
+	second.Hook("rm", `[[ "$* " = *"etcdgen/hold "* ]] && exit 1; real "$@"`)
+	c.Expect(1, "restore cluster.yaml --from saved.db --yes", "the restored cluster serves")
+	second.Hook("rm", "")
 	c.Render(testbed.Config(2, "clients: [{name: app}, {name: gone}, {name: more}]"))
 	c.Expect(1, "restore cluster.yaml --resume --yes", "the restore is finished", "etcdgen apply")
 
@@ -85,4 +85,18 @@ func TestAMachineThatWasLeftOutNeitherVouchesNorLetsAnyoneIn(t *testing.T) {
 	c.Operator.Hook("ssh", "")
 	c.Expect(0, "member reset cluster.yaml etcd-2 --yes")
 	c.wantRefused(c.credentials("admin"), gone)
+}
+
+func TestAResumedRestoreRevokesNoCertificateThatAMemberServes(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(2))
+	second, stolen := c.Members()[1], c.memberCredentials("etcd-1", "peer")
+	c.Expect(0, "backup cluster.yaml --to saved.db")
+	second.Hook("rm", `[[ "$* " = *"etcdgen/hold "* ]] && exit 1; real "$@"`)
+	c.Expect(1, "restore cluster.yaml --from saved.db --yes", "the restored cluster serves")
+	second.Hook("rm", "")
+	c.Expect(0, "certs revoke cluster.yaml etcd-1")
+	c.Expect(1, "restore cluster.yaml --resume --yes", "the restore is finished", "etcdgen apply")
+	c.Expect(0, apply)
+	c.wantRefused(c.credentials("admin"), stolen)
 }

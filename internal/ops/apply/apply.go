@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/executor"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/planner"
@@ -110,7 +111,14 @@ func (r *Run) Execute(ctx context.Context) error {
 func UpdateHeld(ctx context.Context, f *fleet.Fleet, records *Records, nodes planner.Nodes, machines []*fleet.Machine) error {
 	recordSecrets(ctx, f, machines, true)
 	recordAddresses(f)
+	// A member that serves already keeps its certificates until an apply gives it others.
+	serving := nodes.Where(func(n *planner.Node) bool {
+		return !slices.ContainsFunc(machines, func(m *fleet.Machine) bool { return m.Name == n.Name })
+	})
 	due, _ := records.Access.Surplus()
+	due = due.Where(func(e credentials.Entry) bool {
+		return !slices.ContainsFunc(serving, func(n *planner.Node) bool { return n.HasCertificateOf(e) })
+	})
 	if err := errors.Join(records.revoke(ctx, f, due, machines)); err != nil {
 		return err
 	}

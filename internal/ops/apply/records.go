@@ -129,6 +129,9 @@ func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
 		listed = credentials.Union(listed, m.State.Revocations.All())
 	}
 	r.Access = planner.NewAccess(f.Cluster, f.Secrets, credentials.Merge(local, applied), listed, now)
+	if err := r.Access.CheckPasswords(applied); err != nil && !r.options.AllowOlderSecrets {
+		return err
+	}
 	r.Access.NoteNewClients(applied)
 	for _, m := range machines {
 		r.Access.AddMachine(m.State)
