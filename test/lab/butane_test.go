@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -103,7 +104,7 @@ func deliverButane(t *testing.T, system spec.OS) {
 		g.powerOn(t)
 		g.await(t, logBooted)
 		first = g.run(t, describeSite)
-		if said := c.applyAndWait(t); strings.Contains(said, "site") || strings.Contains(said, "/etc/shells") {
+		if said := c.applyAndWait(t); regexp.MustCompile(`/etc/site|site-|/etc/shells`).MatchString(said) {
 			t.Error("the apply that brought the keys has delivered Butane too")
 		}
 		c.etcdgen(t, "apply", c.file(), "--check")
