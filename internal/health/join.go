@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/certs"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -28,10 +29,13 @@ func JoinEndpoints(c *spec.Cluster) (endpoints []Endpoint) {
 	return endpoints
 }
 
-// isOld reports whether an unlisted member is not one of etcdgen's. One that is down counts as old during an adoption.
+// isOld reports whether an unlisted member is not one of etcdgen's. One that is down counts as old during an adoption,
+// unless its certificates are on record.
 func (a *assessment) isOld(answer Answer) bool {
 	if answer.Certificate == nil {
-		return answer.Unlisted && a.cluster.Etcd.Join != nil
+		h := credentials.Holder{Member: answer.Member}
+		isOurs := a.evidence.Credentials.Has(h) && !slices.Contains(a.cluster.Holders(), h)
+		return answer.Unlisted && a.cluster.Etcd.Join != nil && !isOurs
 	}
 	return answer.Unlisted && answer.Certificate.Subject.CommonName != rbac.ServerUser
 }

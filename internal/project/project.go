@@ -143,6 +143,9 @@ func renderWith(store secrets.Store, stored *secrets.Secrets, directory string, 
 	if err != nil {
 		return nil, err
 	}
+	if err := p.store.CheckKnowsOfLeavers(stored); err != nil {
+		return nil, err
+	}
 	p.Secrets, result.NewKeys = stored.WithNewKeys(record, p.Cluster.Holders(), now)
 	p.Renderer = render.New(p.Cluster, p.Secrets)
 	result.Files, err = p.Renderer.Files()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -112,6 +113,22 @@ func (st Store) CatchUp(s *Secrets, now time.Time) error {
 	record, err := st.Credentials(s, now)
 	for _, h := range s.revokedWithSameKeys(record) {
 		s.Revoke(h, now)
+		s.Revoked[len(s.Revoked)-1].Left = true
+	}
+	return err
+}
+
+// CheckKnowsOfLeavers refuses a checkout that lists a client only because it is from before that one was deleted.
+// The key that it would render is one that nothing has revoked.
+func (st Store) CheckKnowsOfLeavers(s *Secrets) error {
+	lock, err := st.readLock()
+	for _, h := range st.Cluster.Holders() {
+		own := lock.Credentials.Where(func(e credentials.Entry) bool { return e.Holder == h })
+		knows := slices.ContainsFunc(own, func(e credentials.Entry) bool { return e.State == credentials.Revoked || e.Keys == s.KeysOf(h) })
+		if err == nil && s.RevocationOf(h).Left && len(own) > 0 && !knows {
+			return problem.InFile(st.LockPath(), h.String()+" has been deleted and revoked since this lock file was written",
+				"get the current cluster file and lock file")
+		}
 	}
 	return err
 }

@@ -21,6 +21,8 @@ type Revocation struct {
 	At    time.Time `json:"at" yaml:"at"`
 	// Serials are a client's. A member needs its certificates until apply has replaced them.
 	Serials credentials.Serials `json:"serials" yaml:"serials"`
+	// Left is true if it was for leaving the file, so that no record has the new keys.
+	Left bool `json:"-" yaml:"left,omitempty"`
 	// Salt is random, so that no earlier secrets give the holder's keys and password. Format 3 has none.
 	Salt string `json:"-" yaml:"salt,omitempty"`
 }
@@ -59,7 +61,7 @@ func (s *Secrets) Revoke(h credentials.Holder, now time.Time) {
 		delete(s.passwords, h.Client)
 	}
 	revocation.Holder, revocation.At, revocation.Salt = h, now.UTC().Truncate(time.Second), rand.Text()+rand.Text()
-	revocation.Count++
+	revocation.Count, revocation.Left = revocation.Count+1, false
 	s.Revoked = append(slices.DeleteFunc(slices.Clone(s.Revoked), func(r Revocation) bool { return r.Holder == h }), revocation)
 	s.addPredecessors(predecessor)
 }

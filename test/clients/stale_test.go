@@ -12,6 +12,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -184,5 +185,36 @@ func TestTheUsersOwnAuthenticationStaysOnAfterARestore(t *testing.T) {
 	c.Expect(0, apply)
 	if !isOn() {
 		t.Error("apply has turned off the authentication that the user turned on")
+	}
+}
+
+func TestAnOldCommitRendersNoKeyForAClientThatHasLeft(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(1, "clients: [{name: gone}]"))
+	c.sh("mkdir old new; cp cluster.yaml cluster.lock old")
+	c.Render(testbed.Config(1))
+	c.Expect(0, apply, "revoke the client gone")
+	c.Expect(0, "certs renew cluster.yaml")
+	c.sh("cp cluster.lock new; cp old/* .")
+	c.Expect(1, "render cluster.yaml", "the client gone has been deleted and revoked")
+	c.sh("cp new/* .")
+	c.Expect(0, "render cluster.yaml")
+}
+
+func TestAMemberThatHasLeftTheFileGetsTheGenerationAndIsNoOldMember(t *testing.T) {
+	t.Parallel()
+	const staggered = "updates: {strategy: staggered}"
+	c := start(t, testbed.Config(3, staggered))
+	first, third := c.Members()[0], c.Members()[2]
+	c.Render(testbed.Config(2, staggered))
+	c.Expect(1, apply, "recorded generation 2", "--prune")
+	if held := third.MustRun("ls", member.GenerationDir); strings.Count(held, ".json") != 2 {
+		t.Errorf("it has the generations %s", held)
+	}
+	testbed.PowerOff(third)
+	c.Render(testbed.Config(2, staggered,
+		`etcd: {options: {auto-compaction-retention: 1h}, join: {endpoints: ["`+first.ClientURL()+`"], peerNames: [cp1]}}`))
+	if said := c.Expect(1, apply+" --dry-run", "etcd-3 is in the cluster but not in the file"); strings.Contains(said, "revoke the member") {
+		t.Error("a voter would be revoked")
 	}
 }

@@ -176,7 +176,7 @@ func (r *Records) recordCredentials(ctx context.Context, f *fleet.Fleet) error {
 		f.Progress.Logf("warning: cannot record the certificates: %s", problem.OneLine(err))
 	}
 	text := r.Access.Record.Text()
-	return fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
+	return fleet.Each(f.Machines.WithUnlisted(), func(m *fleet.Machine) error {
 		if stored, _ := r.texts.Load(m); stored == string(text) {
 			return nil
 		}

@@ -143,7 +143,7 @@ func (f *Fleet) RecordGeneration(ctx context.Context, next NextGeneration) error
 			whole[id], _ = f.readGeneration(ctx, id) // its ID alone protects it
 		}
 	}
-	err := Each(f.Machines.Reached(), func(m *Machine) error { return m.keepGenerations(ctx, wanted, whole) })
+	err := Each(f.Machines.WithUnlisted(), func(m *Machine) error { return m.keepGenerations(ctx, wanted, whole) })
 	if slices.ContainsFunc(f.generations(), func(m history.Held) bool { return m.Has(next.ID) }) {
 		f.checkout.Locked, f.Etcd.evidence.Behind = history.Confirm(next.Generation, f.generations()), nil
 		lockErr = f.Store.RecordGenerations(f.checkout.Locked)
