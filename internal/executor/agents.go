@@ -46,6 +46,6 @@ func (e *executor) switchToLock(ctx context.Context, step planner.Step) error {
 			return fmt.Errorf("keeps its weekly window: %w", err)
 		}
 		file, _ := n.LockFile()
-		return e.writeAlone(ctx, n, file)
+		return errors.Join(e.writeAlone(ctx, n, file), e.machine(n).Refresh(ctx))
 	})
 }

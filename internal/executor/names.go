@@ -133,5 +133,8 @@ func (e *executor) dropHosts(ctx context.Context, n *planner.Node) error {
 				e.machine(n).WriteHosts(ctx, n.State.Hosts))
 		}
 	}
-	return e.writeAlone(ctx, n) // for the record
+	if err := e.machine(n).Refresh(ctx); err != nil {
+		return err
+	}
+	return errors.Join(e.writeAlone(ctx, n), e.machine(n).Refresh(ctx)) // for the record
 }

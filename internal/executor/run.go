@@ -111,7 +111,7 @@ func (e *executor) recordFiles(ctx context.Context) error {
 		if slices.ContainsFunc(e.plan.Steps, updates) && n.Hosts == "" || len(n.UpdateWith().Files.Changes) == 0 {
 			return nil
 		}
-		return e.writeAlone(ctx, n)
+		return errors.Join(e.writeAlone(ctx, n), e.machine(n).Refresh(ctx))
 	})
 }
 

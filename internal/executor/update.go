@@ -60,18 +60,17 @@ func (e *executor) commit(ctx context.Context, n *planner.Node, isFinished bool)
 	return e.machine(n).Refresh(ctx)
 }
 
-// writeAlone puts in place files that need no restart, outside the member's update.
+// writeAlone puts in place files that need no restart, outside the member's update. It goes by the
+// member as it was last read, and leaves it to a caller with more to do to read it again.
 func (e *executor) writeAlone(ctx context.Context, n *planner.Node, files ...butane.File) error {
-	if err := e.machine(n).Refresh(ctx); err != nil {
+	isFinished := len(n.State.Pending)+len(n.State.PendingUnits) == 0
+	switch err := e.machine(n).Install(ctx, n.UpdateWith(files...)); {
+	case !isFinished:
 		return err
+	case err != nil:
+		return e.rollBack(ctx, n, rollback{before: n.State}, err)
 	}
-	undo, isFinished := rollback{before: n.State}, len(n.State.Pending)+len(n.State.PendingUnits) == 0
-	if err := e.machine(n).Install(ctx, n.UpdateWith(files...)); err != nil && isFinished {
-		return e.rollBack(ctx, n, undo, err)
-	} else if err != nil {
-		return err
-	}
-	return e.commit(ctx, n, isFinished)
+	return e.machine(n).Commit(ctx)
 }
 
 // A rollback is what it takes to undo an update.
