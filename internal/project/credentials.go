@@ -58,7 +58,7 @@ func (p *Project) CheckNotRevoked(now time.Time, holders ...credentials.Holder) 
 				"get the current secrets file; if this is it, run `etcdgen render` once, which saves new keys")
 		}
 	}
-	return nil
+	return p.store.CheckKnowsOfLeavers(p.Secrets)
 }
 
 // CheckRecorded is for a command that hands out a client's key, and cannot record that. Deleting

@@ -76,6 +76,12 @@ func (st Store) Credentials(s *Secrets, now time.Time, unlisted ...string) (cred
 		return nil, err
 	}
 	record := credentials.Merge(lock.Credentials, s.revokedEntries())
+	for _, name := range unlisted {
+		// A checkout whose lock file was given up in a merge may have rendered the keys that followed a revocation.
+		if r := s.RevocationOf(credentials.Holder{Client: name}); r.Salt != "" && !r.Left {
+			record = credentials.Merge(record, credentials.Record{s.EveryCertificateOf(name, now)}.As(credentials.Managed))
+		}
+	}
 	unlisted = slices.DeleteFunc(slices.Clone(unlisted), func(name string) bool {
 		return record.Has(credentials.Holder{Client: name})
 	})
@@ -111,20 +117,30 @@ func (s *Secrets) WithLateCertificates(record credentials.Record, now time.Time)
 // certificates for those clients would otherwise have to be revoked too, at the cost of a restart.
 func (st Store) CatchUp(s *Secrets, now time.Time) error {
 	record, err := st.Credentials(s, now)
-	for _, h := range s.revokedWithSameKeys(record) {
-		s.Revoke(h, now)
-		s.Revoked[len(s.Revoked)-1].Left = true
+	members := record.Where(func(e credentials.Entry) bool {
+		return e.Member != "" && e.State == credentials.Revoked && e.Keys == s.KeysOf(e.Holder) && !slices.Contains(st.Cluster.Holders(), e.Holder)
+	})
+	for _, h := range append(s.revokedWithSameKeys(record), members.Holders()...) {
+		st.Revoke(s, h, now)
 	}
 	return err
 }
 
-// CheckKnowsOfLeavers refuses a checkout that lists a client only because it is from before that one was deleted.
+// Revoke is [Secrets.Revoke], and notes whether the holder has left the file.
+func (st Store) Revoke(s *Secrets, h credentials.Holder, now time.Time) {
+	s.Revoke(h, now)
+	s.Revoked[len(s.Revoked)-1].Left = !slices.Contains(st.Cluster.Holders(), h)
+}
+
+// CheckKnowsOfLeavers refuses a checkout that lists a name only because it is from before that one was deleted.
 // The key that it would render is one that nothing has revoked.
 func (st Store) CheckKnowsOfLeavers(s *Secrets) error {
 	lock, err := st.readLock()
 	for _, h := range st.Cluster.Holders() {
 		own := lock.Credentials.Where(func(e credentials.Entry) bool { return e.Holder == h })
-		knows := slices.ContainsFunc(own, func(e credentials.Entry) bool { return e.State == credentials.Revoked || e.Keys == s.KeysOf(h) })
+		knows := slices.ContainsFunc(own, func(e credentials.Entry) bool {
+			return e.Keys == s.KeysOf(h) || e.State == credentials.Revoked && countOf(e) >= s.RevocationOf(h).Count-1
+		})
 		if err == nil && s.RevocationOf(h).Left && len(own) > 0 && !knows {
 			return problem.InFile(st.LockPath(), h.String()+" has been deleted and revoked since this lock file was written",
 				"get the current cluster file and lock file")

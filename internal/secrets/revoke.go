@@ -105,8 +105,13 @@ func (s *Secrets) WithNewKeys(
 func (s *Secrets) IsRevoked(record credentials.Record, h credentials.Holder) bool {
 	own := s.RevocationOf(h)
 	return slices.ContainsFunc(record, func(e credentials.Entry) bool {
-		number, _, _ := strings.Cut(e.Keys, "-")
-		count, _ := strconv.Atoi(number) // 0 if it is damaged
-		return e.Holder == h && (count > own.Count || e.Keys == own.keys() && e.State == credentials.Revoked)
+		return e.Holder == h && (countOf(e) > own.Count || e.Keys == own.keys() && e.State == credentials.Revoked)
 	})
+}
+
+// countOf is the number of revocations that came before the entry's keys.
+func countOf(e credentials.Entry) int {
+	number, _, _ := strings.Cut(e.Keys, "-")
+	count, _ := strconv.Atoi(number) // 0 if it is damaged
+	return count
 }

@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -135,4 +137,29 @@ func TestOlderSecretsAreNotRotated(t *testing.T) {
 	must.Succeed(t, err, os.Rename(store.Path()+".previous", store.Path()))
 	_, err = NextStep(store, now)
 	wantError(t, err, "older than")
+}
+
+func TestACheckoutFromBeforeANameLeftRendersNoKeyForIt(t *testing.T) {
+	t.Parallel()
+	for _, leaver := range []credentials.Holder{{Client: "gone"}, {Member: "gone"}} {
+		t.Run(leaver.String(), func(t *testing.T) {
+			store, _ := rendered(t)
+			stale := store
+			stale.Cluster = new(*store.Cluster)
+			if leaver.Client != "" {
+				stale.Cluster.Clients = append(slices.Clip(store.Cluster.Clients), spec.Client{Name: "gone"})
+			} else {
+				stale.Cluster.Members = append(slices.Clip(store.Cluster.Members), spec.Member{Name: "gone"})
+			}
+			entry := credentials.Record{{Holder: leaver, Keys: secrets.FirstKeys, Certificates: map[credentials.Serial]credentials.Date{"A1": ""}}}
+			must.Succeed(t, store.RecordCredentials(entry.As(credentials.Managed), now))
+			old := must.Get(os.ReadFile(store.LockPath()))
+			must.Succeed(t, store.RecordCredentials(entry.As(credentials.Revoked), now))
+			_, _, err := Renew(store, "", now)
+			must.Succeed(t, err)
+			renewed := must.Get(NextStep(store, now)).before
+			must.Succeed(t, stale.CheckKnowsOfLeavers(renewed), os.WriteFile(store.LockPath(), old, 0o644))
+			wantError(t, stale.CheckKnowsOfLeavers(renewed), "has been deleted and revoked")
+		})
+	}
 }

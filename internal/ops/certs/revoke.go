@@ -73,7 +73,7 @@ func Revoke(store secrets.Store, r Revocation, dir string, now time.Time) (summa
 		}
 		// A lock file of an earlier release does not have them.
 		record = credentials.Merge(record, render.New(c, &s).Credentials(now))
-		s.Revoke(holder, now)
+		store.Revoke(&s, holder, now)
 		return &s, nil
 	})
 	if err != nil {
