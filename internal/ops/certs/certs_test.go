@@ -163,3 +163,22 @@ func TestACheckoutFromBeforeANameLeftRendersNoKeyForIt(t *testing.T) {
 		})
 	}
 }
+
+func TestANameThatWasRevokedAfterItLeftCanBeListedAgain(t *testing.T) {
+	t.Parallel()
+	for _, leaver := range []credentials.Holder{{Client: "gone"}, {Member: "gone"}} {
+		store, _ := rendered(t)
+		entry := credentials.Entry{Holder: leaver, Keys: secrets.FirstKeys, State: credentials.Managed}
+		entry.Certificates = map[credentials.Serial]credentials.Date{"A1": ""}
+		must.Succeed(t, store.RecordCredentials(credentials.Record{entry}, now))
+		for range 2 {
+			_, _, err := Revoke(store, Revocation{Name: "gone"}, "", now)
+			must.Succeed(t, err)
+		}
+		revoked := must.Get(NextStep(store, now)).before
+		store.Cluster = new(*store.Cluster)
+		store.Cluster.Clients = append(slices.Clip(store.Cluster.Clients), spec.Client{Name: "gone"})
+		store.Cluster.Members = append(slices.Clip(store.Cluster.Members), spec.Member{Name: "gone"})
+		must.Succeed(t, store.CheckKnowsOfLeavers(revoked))
+	}
+}

@@ -73,6 +73,14 @@ func Revoke(store secrets.Store, r Revocation, dir string, now time.Time) (summa
 		}
 		// A lock file of an earlier release does not have them.
 		record = credentials.Merge(record, render.New(c, &s).Credentials(now))
+		// Only apply can tell when a member's certificates are no longer needed.
+		if slices.ContainsFunc(record, func(e credentials.Entry) bool {
+			return e.Member != "" && e.Holder == holder && e.State != credentials.Revoked
+		}) {
+			s.Revoke(holder, now)
+			return &s, nil
+		}
+		record = credentials.Merge(record, credentials.Record{{Holder: holder, Keys: s.KeysOf(holder), State: credentials.Revoked}})
 		store.Revoke(&s, holder, now)
 		return &s, nil
 	})
