@@ -77,26 +77,29 @@ func raiseCorrupt(ctx context.Context, client *clientv3.Client) error {
 	return err
 }
 
-// flipBits changes a text in a running member's database file, as a failing disk would.
-func (c cluster) flipBits(m *testbed.Machine, text string) {
+// flipBits changes a key in a running member's database file, as a failing disk would.
+// A commit can move the page meanwhile, so it repeats until the member serves the damage.
+func (c cluster) flipBits(m *testbed.Machine, key string) {
 	c.T.Helper()
-	path := m.Path(member.EtcdData + "/snap/db")
-	var data []byte
-	c.Eventually("the key to reach the database", func() (err error) {
-		if data, err = os.ReadFile(path); err == nil && !bytes.Contains(data, []byte(text)) {
-			return fmt.Errorf("%s lacks it", path)
-		}
-		return err
-	})
+	path, damaged := m.Path(member.EtcdData+"/snap/db"), strings.ToUpper(key)
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	must.Succeed(c.T, err)
 	defer file.Close()
-	for at := range data {
-		if bytes.HasPrefix(data[at:], []byte(text)) {
-			_, err := file.WriteAt([]byte(strings.ToUpper(text)), int64(at))
-			must.Succeed(c.T, err)
+	c.mustAsk(m, func(ctx context.Context, client *clientv3.Client) error {
+		data, err := os.ReadFile(path)
+		must.Succeed(c.T, err)
+		for at := range data {
+			if bytes.HasPrefix(data[at:], []byte(key)) {
+				_, err := file.WriteAt([]byte(damaged), int64(at))
+				must.Succeed(c.T, err)
+			}
 		}
-	}
+		reply, err := client.Get(ctx, key, clientv3.WithSerializable())
+		if err == nil && (len(reply.Kvs) == 0 || string(reply.Kvs[0].Key) != damaged) {
+			return fmt.Errorf("%s does not serve %s yet", m.Name, damaged)
+		}
+		return err
+	})
 }
 
 func TestFollowingTheAdviceOfStatusHealsTheCluster(t *testing.T) {
