@@ -12,7 +12,7 @@ import (
 // installAgents goes one at a time, so that a program which does not run reaches only one member.
 func (e *executor) installAgents(ctx context.Context, step planner.Step) error {
 	e.awaitSecondMember(ctx)
-	return e.inTurn(step, "its agent runs", func(n *planner.Node) error {
+	err := e.inTurn(step, "its agent runs", func(n *planner.Node) error {
 		if err := e.waitForDisk(ctx, n); err != nil {
 			return err
 		}
@@ -21,6 +21,13 @@ func (e *executor) installAgents(ctx context.Context, step planner.Step) error {
 		}
 		return e.machine(n).Await(ctx, AgentAnswers)
 	})
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	// etcd does not depend on the agent, so the other steps need not wait for it.
+	e.miss(err)
+	e.lacksAgents = true
+	return nil
 }
 
 // awaitSecondMember is for work that would slow a founding down. After that it costs nothing,
@@ -41,6 +48,9 @@ func (e *executor) awaitSecondMember(ctx context.Context) {
 }
 
 func (e *executor) switchToLock(ctx context.Context, step planner.Step) error {
+	if e.lacksAgents {
+		return nil // the members keep their weekly windows
+	}
 	return e.atOnce(e.membersOf(step), "reboots for updates under the maintenance lock", func(n *planner.Node) error {
 		if err := e.machine(n).Await(ctx, AgentAnswers); err != nil {
 			return fmt.Errorf("keeps its weekly window: %w", err)

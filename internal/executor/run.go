@@ -30,6 +30,8 @@ type executor struct {
 	restarted planner.Nodes
 	// founded is true once the run has recorded a new cluster.
 	founded bool
+	// lacksAgents is true once the run has gone on after an agent that failed.
+	lacksAgents bool
 	// missed are the failures that the run has gone on after.
 	missed []error
 }
@@ -141,12 +143,8 @@ func (e *executor) doAll(ctx context.Context) error {
 			}
 			continue
 		}
-		if err := e.do(ctx, steps[0]); err != nil && (steps[0].Kind != planner.InstallAgent || ctx.Err() != nil) {
+		if err := e.do(ctx, steps[0]); err != nil {
 			return err
-		} else if err != nil {
-			// etcd does not depend on the agent, so the other steps need not wait for it.
-			e.miss(err)
-			steps = slices.DeleteFunc(slices.Clone(steps), func(step planner.Step) bool { return step.Kind == planner.SwitchToLock })
 		}
 		done, steps = append(done, steps[0]), steps[1:]
 	}
