@@ -15,11 +15,18 @@ type staticNetwork struct {
 	spec.Static
 	member  spec.Member
 	address netip.Prefix
+	// routed is the private network, if the gateway leads to the rest of it. It has a route of its own,
+	// because another interface may have the better default route.
+	routed netip.Prefix
 }
 
 func (r *Renderer) staticNetworkFiles(m spec.Member) []butane.File {
-	n := staticNetwork{*r.cluster.Network.Static, m, netip.PrefixFrom(m.IP, r.cluster.Network.CIDR.Bits())}
-	n.Bond = m.Bond
+	own := r.cluster.StaticAddress(m)
+	n := staticNetwork{Static: *r.cluster.Network.Static, member: m, address: own.Address}
+	n.Bond, n.Gateway, n.VLAN = m.Bond, own.Gateway, own.VLAN
+	if cidr := r.cluster.Network.CIDR; own.Gateway.IsValid() && own.Address.Masked() != cidr {
+		n.routed = cidr
+	}
 	if r.cluster.OS == spec.Flatcar {
 		return n.networkdFiles()
 	}

@@ -50,6 +50,7 @@ func (n staticNetwork) networkdPrivate() string {
 	for _, server := range n.Nameservers {
 		f.line("DNS=%s", server)
 	}
+	f.lineIf(n.routed.IsValid(), "\n[Route]\nDestination=%s\nGateway=%s\nPreferredSource=%s", n.routed, n.Gateway, m.IP)
 	return f.String()
 }
 

@@ -81,6 +81,7 @@ func (n staticNetwork) privateProfile() *iniFile {
 	}
 	f.line("\n[%s]\nmethod=manual\nmay-fail=false\naddress1=%s", family, n.address)
 	f.lineIf(n.Gateway.IsValid(), "gateway=%s", n.Gateway)
+	f.lineIf(n.routed.IsValid(), "route1=%s,%s\nroute1_options=src=%s", n.routed, n.Gateway, n.member.IP)
 	// By default a route from DHCP on Ethernet, at 100, would win over a bond's or a VLAN's.
 	f.lineIf(n.Gateway.IsValid() && (n.Bond != nil || n.VLAN != 0), "route-metric=50")
 	servers := ""

@@ -44,21 +44,25 @@ func (r *reader) checkInterfaces() {
 	for i := range r.Members {
 		m := &r.Members[i]
 		if r.Network.Static == nil {
-			if m.Bond != nil {
-				r.Fail(memberField(i, "bond"), "needs network.static", "add network.static, and each member's ip")
+			for _, name := range []string{"bond", "subnet", "gateway", "vlan"} {
+				if field := memberField(i, name); r.Has(field) && r.IsValid("network.static") {
+					r.Fail(field, "needs network.static", "add network.static, and each member's ip")
+				}
 			}
 			continue
 		}
-		if !r.IsValid("network.static", "network.interface", memberField(i, "interface"), memberField(i, "bond")) {
+		if !r.IsValid("network.static", "network.interface", memberField(i, "interface"), memberField(i, "bond"),
+			memberField(i, "vlan")) {
 			continue
 		}
 		field := r.inheritedField(i, "interface", "network.interface")
 		r.checkBond(i, m, macs)
-		if vlan := r.Network.Static.VLAN; vlan != 0 {
-			m.Interface = r.vlanParent(field, m.Interface, vlan)
+		vlan := r.StaticAddress(*m).VLAN
+		if vlan != 0 {
+			m.Interface = r.vlanParent(field, m.Interface, r.inheritedField(i, "vlan", "network.static.vlan"), vlan)
 		}
 		r.checkBase(i, field, m)
-		if vlan := r.Network.Static.VLAN; vlan != 0 {
+		if vlan != 0 {
 			m.VLANParent, m.Interface = m.Interface, vlanName(m.Interface, vlan)
 		}
 	}
@@ -103,10 +107,10 @@ func (r *reader) checkBond(i int, m *Member, macs firstUses) {
 }
 
 // vlanParent takes the VLAN's number off a name such as bond0.20.
-func (r *reader) vlanParent(field, name string, vlan int) string {
+func (r *reader) vlanParent(field, name, vlanField string, vlan int) string {
 	parent, number, isVLAN := strings.Cut(name, ".")
 	if isVLAN && number != strconv.Itoa(vlan) {
-		r.Fail(field, fmt.Sprintf("%s is not on VLAN %d, which network.static.vlan names", name, vlan),
+		r.Fail(field, fmt.Sprintf("%s is not on VLAN %d, which %s names", name, vlan, vlanField),
 			"write "+parent+", or correct the VLAN")
 	}
 	return parent

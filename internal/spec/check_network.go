@@ -18,12 +18,7 @@ func (r *reader) checkNetwork() {
 	r.checkCIDR()
 	r.checkStatic()
 	r.checkInterfaces()
-	for field, length := range r.prefixLengths {
-		if (!n.CIDR.IsValid() || length != strconv.Itoa(n.CIDR.Bits())) && r.IsValid("network.cidr") {
-			r.Fail(field, "has a prefix length that network.cidr does not give",
-				"write the address alone; the network goes in network.cidr")
-		}
-	}
+	r.checkPrefixLengths()
 
 	addresses := firstUses{}
 	var first netip.Addr
@@ -40,6 +35,26 @@ func (r *reader) checkNetwork() {
 		} else if first.IsValid() && first.Is4() != m.IP.Is4() {
 			r.Fail(at, fmt.Sprintf("%s and %s are not both IPv4 or both IPv6", m.IP, first),
 				"put all members on one private network")
+		}
+	}
+	r.checkSubnets()
+}
+
+// checkPrefixLengths checks the addresses that are written as `ip address` shows them.
+func (r *reader) checkPrefixLengths() {
+	for field, length := range r.prefixLengths {
+		network, source := r.Network.CIDR, "network.cidr"
+		for i, m := range r.Members {
+			if subnet := memberField(i, "subnet"); parent(field) == parent(subnet) && r.Has(subnet) {
+				network, source = m.Subnet, subnet
+			}
+		}
+		if (!network.IsValid() || length != strconv.Itoa(network.Bits())) && r.IsValid(source) {
+			hint := "write the address alone; the network goes in " + source
+			if r.Network.Static != nil && source == "network.cidr" {
+				hint += ", and a member's own part of it in its subnet"
+			}
+			r.Fail(field, "has a prefix length that "+source+" does not give", hint)
 		}
 	}
 }
@@ -106,9 +121,7 @@ func (r *reader) checkStatic() {
 	if !cidr.IsValid() {
 		r.Fail("network.cidr", "is required with network.static", "add the private network, such as 10.20.0.0/24")
 	}
-	gateway := static.Gateway
-	onLink := cidr.Contains(gateway) || cidr.Addr().Is6() && gateway.Is6() && gateway.IsLinkLocalUnicast()
-	if gateway.IsValid() && r.IsValid("network.cidr") && !onLink {
+	if gateway := static.Gateway; gateway.IsValid() && r.IsValid("network.cidr") && !isOnLink(gateway, cidr) {
 		r.Fail("network.static.gateway", fmt.Sprintf("%s is outside the private network %s", gateway, cidr),
 			"name a router on that network, or delete the line")
 	}
