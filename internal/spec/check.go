@@ -28,6 +28,7 @@ func (r *reader) check() {
 	r.checkClients()
 	r.checkCerts()
 	r.checkPXE()
+	r.checkInstallDisks()
 	r.checkSystem()
 	r.checkButane()
 	r.checkOptions()
@@ -138,15 +139,6 @@ func (r *reader) checkPXE() {
 	for i, m := range r.Members {
 		if m.MAC == "" {
 			r.Fail(memberField(i, "mac"), "is required with pxe", "add the MAC address of the interface that boots")
-		}
-		switch {
-		case !r.IsValid("dataDisk", "pxe.installDisk"):
-		case r.LiveBoot() && m.DataDisk == "":
-			r.Fail(memberField(i, "dataDisk"), "is required for a live boot, which has no other persistent storage",
-				"set dataDisk, or install to a disk with pxe.installDisk")
-		case m.DataDisk == r.PXE.InstallDisk:
-			r.Fail("pxe.installDisk", "is also the data disk of "+m.Name+", which installing would erase",
-				"use two disks, or drop dataDisk")
 		}
 	}
 }

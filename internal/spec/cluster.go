@@ -267,6 +267,12 @@ type Member struct {
 	SSHHost   string     `yaml:"sshHost" as:"sshHost" doc:"What ssh connects to, if not the member's name or address."`
 	Butane    []string   `yaml:"butane" as:"path" doc:"Butane files for this member, merged after the cluster's."`
 
+	// These four are as the file has them; see [Cluster.StaticAddress] and [Cluster.InstallDisk].
+	Subnet      netip.Prefix `yaml:"subnet" doc:"With network.static, this member's part of network.cidr, where routers connect the members."`
+	Gateway     netip.Addr   `yaml:"gateway" doc:"Overrides network.static.gateway. It also leads to the members in other subnets."`
+	VLAN        int          `yaml:"vlan" range:"1,4094" doc:"Overrides network.static.vlan."`
+	InstallDisk string       `yaml:"installDisk" as:"device" doc:"Overrides pxe.installDisk."`
+
 	// VLANParent is the interface or bond below its VLAN. It is empty for one that only MAC identifies.
 	VLANParent string
 	// FoundIP is the address that the machine has found, where the file gives none; see [Cluster.WithAddresses].

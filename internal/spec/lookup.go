@@ -59,7 +59,9 @@ func (c *Cluster) IPv6() bool {
 }
 
 // LiveBoot reports whether members run from memory and keep only their data disk.
-func (c *Cluster) LiveBoot() bool { return c.PXE != nil && c.PXE.InstallDisk == "" }
+func (c *Cluster) LiveBoot() bool {
+	return c.PXE != nil && !slices.ContainsFunc(c.Members, func(m Member) bool { return c.InstallDisk(m) != "" })
+}
 
 // Member finds a member by name, in any letter case.
 func (c *Cluster) Member(name string) (Member, error) {
