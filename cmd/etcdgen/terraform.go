@@ -14,7 +14,8 @@ func newTerraformCmd(a *app) *cobra.Command {
 		Use:   "terraform",
 		Short: "Act as an external data source for Terraform or OpenTofu",
 		Long: `Terraform reads a JSON query from stdin and prints the result. It writes nothing,
-so render once first, to create the secrets.
+so render once first, to create the secrets. From then on the lock file is enough,
+unless the query names a client or certs.delivery is embedded.
 
 Query:  config (a path) or config_yaml; optionally secrets, member and client.
 Result: ignition.<member> (or ignition, with member), ca_cert, endpoints, warnings,

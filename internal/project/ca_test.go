@@ -106,12 +106,12 @@ func TestStoredSecretsGainTheRootWithoutBeingRewritten(t *testing.T) {
 	if !strings.Contains(first.Warnings.Error(), "without its root") {
 		t.Errorf("got the warnings %q", first.Warnings)
 	}
-	stored := testca.Read(t, store.Path(), store.LockPath())
+	stored := testca.Read(t, store.Path())
 
 	put(t, own.Cert, testca.Read(t, alone, root.Cert))
 	second := rendered(t, store)
 	wantChain(t, second, alone, root.Cert)
-	if !bytes.Equal(stored, testca.Read(t, store.Path(), store.LockPath())) ||
+	if !bytes.Equal(stored, testca.Read(t, store.Path())) ||
 		second.Secrets.Hash() != first.Secrets.Hash() {
 		t.Error("the root changed the secrets")
 	}

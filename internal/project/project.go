@@ -36,6 +36,19 @@ func Open(store secrets.Store, now time.Time) (*Project, error) {
 	return with(store, s, now)
 }
 
+// OpenForConfigs is [Open] for a command that renders only the members' configs. Under push they hold
+// no key, so the lock file will do, and then the project's secrets can issue nothing.
+func OpenForConfigs(store secrets.Store, now time.Time) (*Project, error) {
+	if store.Cluster.Certs.Delivery == spec.Embedded {
+		return Open(store, now)
+	}
+	s, err := store.OpenWithoutAsking()
+	if err != nil {
+		return nil, err
+	}
+	return with(store, s, now)
+}
+
 func with(store secrets.Store, s *secrets.Secrets, now time.Time) (*Project, error) {
 	warnings, err := s.CheckExpiry(now)
 	if err != nil {
@@ -45,8 +58,11 @@ func with(store secrets.Store, s *secrets.Secrets, now time.Time) (*Project, err
 		return nil, err
 	}
 	c := store.Cluster
-	warnings = slices.Concat(c.Warnings, warnings, s.Unfinished(c), store.FreshnessWarnings(s), store.LinkWarnings(s),
-		store.TwinWarnings(s))
+	warnings = slices.Concat(c.Warnings, warnings, s.Unfinished(c))
+	if s.HasKeys() {
+		warnings = append(warnings, store.FreshnessWarnings(s)...)
+	}
+	warnings = slices.Concat(warnings, store.LinkWarnings(s), store.TwinWarnings(s))
 	// The store keeps its paths, even if the caller goes on to call the file by another name.
 	store.Cluster = new(*c)
 	return &Project{Cluster: c, Secrets: s, Renderer: render.New(c, s), Warnings: warnings, store: store}, nil

@@ -48,7 +48,12 @@ type lockFile struct {
 	UpgradedFrom int                `yaml:"upgradedFrom,omitempty"`
 	Generation   history.Locked     `yaml:"generation,omitempty"`
 	Credentials  credentials.Record `yaml:"credentials,omitempty"`
+	// Format 6 adds this.
+	Certificates *publicPart `yaml:"certificates,omitempty"`
 }
+
+// recordsFormat is the first with generations and credentials, and in which push is the default.
+const recordsFormat = 5
 
 // maxLockSize has room for the most clients, renewed every week for years.
 const maxLockSize = yamltext.Limit(16 << 20)
@@ -72,6 +77,17 @@ func lockBeside(file string) string {
 }
 
 func (st Store) readLock() (lockFile, error) { return readLockAt(st.LockPath()) }
+
+// readOwnLock refuses the lock file of another cluster.
+func (st Store) readOwnLock() (lockFile, error) {
+	lock, err := st.readLock()
+	if name := st.Cluster.Name; err == nil && lock.exists() && lock.Cluster != name {
+		return lockFile{}, st.Cluster.Problem("name",
+			fmt.Sprintf("is %s, but %s belongs to the cluster %s", name, st.LockPath(), lock.Cluster),
+			fmt.Sprintf("change it back; for a new cluster, copy this file to another name or delete %s", st.LockPath()))
+	}
+	return lock, err
+}
 
 func readLockAt(path string) (lockFile, error) {
 	data, err := maxLockSize.ReadFile(path)
@@ -140,18 +156,19 @@ func (st Store) editLock(edit func(*lockFile)) error {
 			return nil, false, err
 		}
 		before := lock.text()
-		if edit(&lock); bytes.Equal(lock.text(), before) {
+		if edit(&lock); bytes.Equal(lock.text(), before) || lock.isOld() && lock.differsOnlyInCertificates(before) {
 			return nil, false, nil
 		}
-		// Every lock file names the cluster and its CA.
-		if !lock.exists() {
-			s, err := st.Open()
-			if err != nil {
+		// Every lock file names the cluster and its CA, and has the certificates unless the secrets here are older.
+		if lock.Certificates == nil {
+			switch s, err := st.Open(); {
+			case err == nil && lock.precedes(s):
+				lock.setCA(s)
+			case err != nil && !lock.exists():
 				return nil, false, err
 			}
-			lock.setCA(s)
 		}
-		if lock.Version != 0 && lock.Version < newestFormat {
+		if lock.Version != 0 && lock.Version < recordsFormat {
 			lock.UpgradedFrom = lock.Version
 		}
 		lock.Version, lock.File = newestFormat, filepath.Base(st.home())

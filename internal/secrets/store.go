@@ -10,7 +10,6 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
-	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
 // A Store is where one cluster's secrets are kept.
@@ -37,6 +36,9 @@ func (st Store) plainPath() string {
 
 // Path is where the secrets are to be stored, going by certs.encryptTo.
 func (st Store) Path() string {
+	if st.fromPipe() {
+		return st.File
+	}
 	if st.encrypts() {
 		return st.plainPath() + encryptedSuffix
 	}
@@ -45,6 +47,9 @@ func (st Store) Path() string {
 
 // otherPath is where they were before encryption was turned on or off.
 func (st Store) otherPath() string {
+	if st.fromPipe() {
+		return st.File
+	}
 	if st.encrypts() {
 		return st.plainPath()
 	}
@@ -72,16 +77,11 @@ type found struct {
 
 func (st Store) find() (found, error) {
 	// The lock file is read first because it is written last.
-	lock, err := st.readLock()
+	lock, err := st.readOwnLock()
 	if err != nil {
 		return found{}, err
 	}
 	name := st.Cluster.Name
-	if lock.exists() && lock.Cluster != name {
-		return found{}, st.Cluster.Problem("name",
-			fmt.Sprintf("is %s, but %s belongs to the cluster %s", name, st.LockPath(), lock.Cluster),
-			fmt.Sprintf("change it back; for a new cluster, copy this file to another name or delete %s", st.LockPath()))
-	}
 
 	var f found
 	var path string
@@ -119,7 +119,7 @@ func (st Store) find() (found, error) {
 }
 
 func (st Store) read(path string) (found, error) {
-	data, err := yamltext.ReadFile(path)
+	data, err := readSecretsFile(path)
 	if target, linkErr := os.Readlink(path); linkErr == nil && errors.Is(err, fs.ErrNotExist) {
 		return found{}, problem.InFile(path, "is a link to "+target+", which does not exist",
 			"put the secrets file there, or delete the link")
@@ -132,6 +132,9 @@ func (st Store) read(path string) (found, error) {
 		if data, err = decrypt(path, data, st.Identity); err != nil {
 			return found{}, err
 		}
+	}
+	if len(data) == 0 && isPipe(path) {
+		return found{}, problem.InFile(path, "the pipe gave no secrets", "look at the errors of the command that writes to it")
 	}
 	s, err := parse(path, data)
 	asWanted := path == st.Path() && encrypted == st.encrypts() &&

@@ -117,7 +117,7 @@ func TestTheLockFileGuardsAgainstASecondCA(t *testing.T) {
 		"an empty lock file": {func(t *testing.T, st Store) { must.Succeed(t, os.Truncate(st.LockPath(), 0)) },
 			"not a lock file of etcdgen"},
 		"a newer lock file": {func(t *testing.T, st Store) {
-			must.Succeed(t, os.WriteFile(st.LockPath(), []byte("version: 6\n"), 0o600))
+			must.Succeed(t, os.WriteFile(st.LockPath(), []byte("version: 7\n"), 0o600))
 		}, "upgrade etcdgen"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -84,23 +84,29 @@ const inlineName = "config_yaml"
 // open reads the query's cluster and secrets. store holds what the command line says of them.
 func (q Query) open(store secrets.Store, now time.Time) (p *project.Project, err error) {
 	store.File = cmp.Or(q.Secrets, store.File)
+	open := project.OpenForConfigs
+	if q.Client != "" {
+		open = project.Open
+	}
 	if q.Config != "" {
 		if store.Cluster, err = store.Loader().Load(q.Config); err != nil {
 			return nil, err
 		}
-		return project.Open(store, now)
+		return open(store, now)
 	}
 
-	if store.Cluster, err = store.Loader().Parse(inlineName, []byte(q.ConfigYAML)); err != nil {
+	loader := store.Loader()
+	loader.NullIsAbsent = true
+	if store.Cluster, err = loader.Parse(inlineName, []byte(q.ConfigYAML)); err != nil {
 		return nil, err
 	}
 	// The text is mostly a cluster.yaml that HCL has added to, so cluster.lock
 	// guards it too, unless that names another cluster.
 	store.Cluster.File = "cluster.yaml"
-	p, err = project.Open(store, now)
+	p, err = open(store, now)
 	store.Cluster.File = inlineName
 	if mismatch, ok := errors.AsType[problem.Problem](err); ok && mismatch.Field == "name" {
-		p, err = project.Open(store, now)
+		p, err = open(store, now)
 	}
 	if errors.Is(err, secrets.ErrNone) {
 		return nil, problem.InFile(store.Path(), secrets.ErrNone.Error(),
