@@ -78,3 +78,6 @@ func encodeKey(key crypto.Signer) []byte {
 	}
 	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
 }
+
+// WithoutKey is an authority that can be named and trusted, and must not be asked to sign.
+func WithoutKey(cert *x509.Certificate) *CA { return &CA{cert: cert} }

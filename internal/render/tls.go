@@ -14,6 +14,9 @@ import (
 )
 
 func (r *Renderer) memberTLS(m spec.Member) ([]butane.File, error) {
+	if !r.secrets.HasKeys() {
+		return nil, nil // they are opened so only for configs that hold no keys
+	}
 	server, err := r.issue(certs.Server, m.Name, r.serverNames(m)...)
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 )
 
 // The formats of the secrets file and of the lock file. A file keeps its format until it is changed.
-const firstFormat, newestFormat = 1, 5
+const firstFormat, newestFormat = 1, 6
 
 // stored is the secrets file. Every later release must read it.
 type stored struct {

@@ -24,7 +24,7 @@ func TestTheFirstFormatGivesTheSameBytesForGood(t *testing.T) {
 	text := testca.Read(t, version1)
 	s, err := parse(version1, text)
 	must.Succeed(t, err)
-	if string(s.marshal()) != strings.Replace(string(text), "version: 1", "version: 5", 1) {
+	if string(s.marshal()) != strings.Replace(string(text), "version: 1", "version: 6", 1) {
 		t.Error("more than the version changes when the file is written again")
 	}
 	hash := sha256.New()
@@ -80,7 +80,7 @@ func TestADamagedFileIsNeitherOverwrittenNorEchoed(t *testing.T) {
 		"a phase without its CA":   {`phase: steady`, "phase: issue-new", "does not match the phase"},
 		"dates in the wrong order": {`notAfter: "2`, `notAfter: "1`, "not a date after notBefore"},
 		"a seed as a predecessor":  {`seed: (\S+)`, "seed: $1\npredecessors: [$1]", "an entry is not a hash"},
-		"from a later release":     {`version: 1`, "version: 6", "upgrade etcdgen"},
+		"from a later release":     {`version: 1`, "version: 7", "upgrade etcdgen"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			st := storeIn(t, t.TempDir())

@@ -27,7 +27,9 @@ func (l lockFile) precedes(s *Secrets) bool {
 	return l.belongsTo(s) && (s.Phase != TrustBoth || l.CA != s.Newest().Fingerprint())
 }
 
-func (l *lockFile) setCA(s *Secrets) { l.Cluster, l.CA = s.Cluster, s.Issuer().Fingerprint() }
+func (l *lockFile) setCA(s *Secrets) {
+	l.Cluster, l.CA, l.Certificates = s.Cluster, s.Issuer().Fingerprint(), s.publicPart()
+}
 
 // CheckFresh fails unless s equals or descends from the secrets that the lock file records.
 func (st Store) CheckFresh(s *Secrets) error {
@@ -65,12 +67,11 @@ func (st Store) advanceLock(s *Secrets) error {
 // later ones. Callers check first, with [Store.CheckFresh].
 func (st Store) RecordSecrets(s *Secrets) error {
 	return st.editLock(func(lock *lockFile) {
-		if lock.Secrets == s.Hash() {
-			return
-		}
 		// A renewal in this checkout may have overtaken the caller.
-		if stored, err := st.Open(); err == nil && stored.Hash() == lock.Secrets && stored.DescendsFrom(s.Hash()) {
-			return
+		if lock.Secrets != s.Hash() {
+			if stored, err := st.Open(); err == nil && stored.Hash() == lock.Secrets && stored.DescendsFrom(s.Hash()) {
+				return
+			}
 		}
 		lock.setCA(s)
 		lock.Secrets = s.Hash()
@@ -109,7 +110,7 @@ func (st Store) LockIsOld() bool {
 	return lock.isOld()
 }
 
-func (l lockFile) isOld() bool { return l.exists() && l.Version < newestFormat }
+func (l lockFile) isOld() bool { return l.exists() && l.Version < recordsFormat }
 
 // UpgradeIsUnapplied reports whether an earlier release made the lock file, and no apply has succeeded since.
 func (st Store) UpgradeIsUnapplied() bool {

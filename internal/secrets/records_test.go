@@ -31,7 +31,7 @@ func wantRecorded(t *testing.T, st Store, s *Secrets, lineage member.Lineage) {
 	t.Helper()
 	want := lockFile{
 		Version: newestFormat, File: "cluster.yaml",
-		Cluster: s.Cluster, CA: s.Issuer().Fingerprint(), Secrets: s.Hash(), Lineage: lineage,
+		Cluster: s.Cluster, CA: s.Issuer().Fingerprint(), Secrets: s.Hash(), Lineage: lineage, Certificates: s.publicPart(),
 	}
 	if got := must.Get(st.readLock()); !reflect.DeepEqual(got, want) {
 		t.Fatalf("the lock file has %+v, want %+v", got, want)
@@ -46,12 +46,12 @@ func TestWhatIsWrittenHasAFormatThatEarlierReleasesRefuse(t *testing.T) {
 		secrets, lock int
 	}{
 		"a render":         {func(st Store, s *Secrets) error { _, err := st.Keep(s); return err }, 1, 1},
-		"recorded secrets": {Store.RecordSecrets, 1, 5},
-		"a recorded ID":    {func(st Store, _ *Secrets) error { return st.RecordCluster(member.Lineage{ID: 1}) }, 1, 5},
-		"a renewal":        {func(st Store, _ *Secrets) error { renewed(t, st); return nil }, 5, 5},
+		"recorded secrets": {Store.RecordSecrets, 1, 6},
+		"a recorded ID":    {func(st Store, _ *Secrets) error { return st.RecordCluster(member.Lineage{ID: 1}) }, 1, 6},
+		"a renewal":        {func(st Store, _ *Secrets) error { renewed(t, st); return nil }, 6, 6},
 		"a client": {func(st Store, s *Secrets) error {
 			return st.RecordCredentials(credentials.Record{s.ClientEntry(spec.Client{Name: "ci"})}, now)
-		}, 1, 5},
+		}, 1, 6},
 	} {
 		st := storeIn(t, t.TempDir())
 		old := testca.Read(t, version1)

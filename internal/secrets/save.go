@@ -31,7 +31,7 @@ func (st Store) Keep(s *Secrets) (*Secrets, error) {
 
 func (st Store) keepFile(s *Secrets) (*Secrets, error) {
 	switch f, err := st.find(); {
-	case err == nil && st.upToDate(f):
+	case err == nil && (st.fromPipe() || st.upToDate(f)):
 		return f.Secrets, nil
 	case err != nil && !errors.Is(err, ErrNone):
 		return nil, err
@@ -57,6 +57,9 @@ func (st Store) keepFile(s *Secrets) (*Secrets, error) {
 // With a [LockWriteError], the secrets are changed and returned all the same.
 func (st Store) Update(change func(*Secrets) error) (*Secrets, error) {
 	if _, err := st.find(); err != nil {
+		return nil, err
+	}
+	if err := st.CheckWritable(); err != nil {
 		return nil, err
 	}
 	unlock, err := st.lock()

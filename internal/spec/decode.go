@@ -154,6 +154,7 @@ func (r *reader) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 				r.positions[at] = r.pos(p.key)
 			}
 			r.decode(p.value, v.FieldByIndex(fields[i].Index), fields[i].Tag, at)
+		case r.isUnset(p.value) && fields[i].Tag.Get("as") != "keyPrefix":
 		case fields[i].Type.Kind() == reflect.Pointer:
 			r.failAt(p.key, at, "is empty, which could mean on or off",
 				"give its fields, write {} for their defaults, or delete the line")
@@ -169,6 +170,11 @@ func (r *reader) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 			r.Fail(at, "is required", "add it. "+f.Tag.Get("doc"))
 		}
 	}
+}
+
+// isUnset is false for a value that was left empty, which no program writes.
+func (r *reader) isUnset(n *yaml.Node) bool {
+	return r.nullIsAbsent && yamltext.IsNull(n) && n.Value != ""
 }
 
 func (r *reader) unknownField(p pair, fields []field, path string) {
@@ -226,7 +232,7 @@ func (r *reader) decodeOptions(n *yaml.Node, path string) {
 	for _, p := range r.pairs(n, path, etcdconfig.OptionName) {
 		at := child(path, scalar.Printable(p.name))
 		r.positions[at] = r.pos(p.key)
-		if value := r.visit(p.value, at); value != nil {
+		if value := r.visit(p.value, at); value != nil && !r.isUnset(value) {
 			if text, ok := r.optionText(value, p.name, at); ok {
 				r.Etcd.Options[p.name] = text
 			}

@@ -53,6 +53,7 @@ func (l Loader) read(path string, source problem.Source, root *yaml.Node, defaul
 		Cluster:       &Cluster{File: path, source: source, root: root, positions: map[string]problem.Pos{}},
 		invalidFields: map[string]bool{},
 		prefixLengths: map[string]string{},
+		nullIsAbsent:  l.NullIsAbsent,
 	}
 	r.guard = sync.OnceValue(func() *leakguard.Guard { return l.Guard(r.Cluster) })
 	r.positions[""] = r.pos(root)
@@ -84,6 +85,7 @@ type reader struct {
 	prefixLengths map[string]string
 	// hasBadButane is true if a Butane file is left out for its problems.
 	hasBadButane bool
+	nullIsAbsent bool
 	stopped      bool
 }
 

@@ -15,6 +15,8 @@ type Loader struct {
 	SecretsFile string
 	// Identity is the path of a private key, or the key itself.
 	Identity string
+	// NullIsAbsent is for the text of Terraform's yamlencode, which writes each unset optional attribute as null.
+	NullIsAbsent bool
 }
 
 // Guard recognizes what must reach neither a member by way of Butane, nor anyone by way of the boot server.
