@@ -63,8 +63,20 @@ type Entry struct {
 	Keys         string          `json:"keys" yaml:"keys"`
 	State        State           `json:"state" yaml:"state"`
 	Certificates map[Serial]Date `json:"certificates,omitempty" yaml:"certificates,omitempty"`
+	// Names are each set that a member's certificates were made for. Its serial numbers depend on them.
+	Names []Names `json:"names,omitempty" yaml:"names,omitempty,flow"`
 	// Password is a digest of the one that the client was last applied with, or [NoPassword].
 	Password string `json:"password,omitzero" yaml:"password,omitempty"`
+}
+
+// Names are those in a member's two certificates.
+type Names struct {
+	Server []string `json:"server" yaml:"server"`
+	Peer   string   `json:"peer" yaml:"peer"`
+}
+
+func (n Names) compare(other Names) int {
+	return cmp.Or(cmp.Compare(n.Peer, other.Peer), slices.Compare(n.Server, other.Server))
 }
 
 // NoPassword is the [Entry.Password] of a client that was applied without one.
@@ -85,6 +97,11 @@ func Merge(records ...Record) (merged Record) {
 		}
 		last := &merged[len(merged)-1]
 		last.Password = cmp.Or(entry.Password, last.Password)
+		for _, names := range entry.Names {
+			if i, found := slices.BinarySearchFunc(last.Names, names, Names.compare); !found {
+				last.Names = slices.Insert(last.Names, i, names)
+			}
+		}
 		if entry.State.rank() > last.State.rank() {
 			last.State = entry.State
 		}

@@ -106,14 +106,14 @@ func TestADamagedRecordIsToldFromANewerOne(t *testing.T) {
 	whole := string(Record{{Holder: app, Keys: "0", State: Revoked, Certificates: map[Serial]Date{"A1": ""}}}.Text())
 	for from, to := range map[string]string{
 		"]}": "", `"revoked"`: `"pardoned"`, `"A1"`: `"a1"`, `"keys":"0"`: `"keys":""`, `"client"`: `"member":"m","client"`,
-		`"version":5,`: "",
+		`"version":6,`: "",
 	} {
 		if _, err := Parse([]byte(strings.Replace(whole, from, to, 1))); !errors.Is(err, ErrDamaged) {
 			t.Errorf("with %s for %s: %v", to, from, err)
 		}
 	}
 	// A damaged one would be overwritten.
-	if _, err := Parse([]byte(`{"version":6,"credentials":{}}`)); err == nil || errors.Is(err, ErrDamaged) {
+	if _, err := Parse([]byte(`{"version":7,"credentials":{}}`)); err == nil || errors.Is(err, ErrDamaged) {
 		t.Errorf("a newer format gives %v", err)
 	}
 }

@@ -7,8 +7,11 @@ import (
 	"slices"
 )
 
-// format is that of the record on a member.
-const format = 5
+// The formats of the record on a member.
+const (
+	oldestFormat = 5
+	format       = 6
+)
 
 type stored struct {
 	Version     int    `json:"version"`
@@ -33,7 +36,7 @@ func Parse(text []byte) (Record, error) {
 	switch err := json.Unmarshal(text, &file); {
 	case file.Version > format:
 		return nil, fmt.Errorf("has format %d, which is newer than this etcdgen reads; upgrade etcdgen", file.Version)
-	case err != nil, file.Version < format, !file.Credentials.IsValid():
+	case err != nil, file.Version < oldestFormat, !file.Credentials.IsValid():
 		return nil, ErrDamaged
 	}
 	return Merge(file.Credentials), nil

@@ -274,24 +274,20 @@ func TestARollbackOutlastsLaterGenerations(t *testing.T) {
 		ours.Repository = commits{"good", "harmless"}
 		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "harmless", everyone))
 	})
-	t.Run("after an uncommitted attempt at repair", func(t *testing.T) {
-		c, ours, theirs := founded(t)
-		theirs.Repository = commits{"good", "bad"}
-		c.apply(t, &theirs, "bad", everyone)
-		ours.Locked, ours.Repository = theirs.Locked, commits{}
-		c.apply(t, &ours, "attempt", everyone)
-		ours.Repository = commits{"good"}
-		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "first", everyone))
-	})
-	t.Run("to a commit that was never applied, after an uncommitted edit", func(t *testing.T) {
-		c, ours, theirs := founded(t)
-		theirs.Repository = commits{"good", "bad"}
-		c.apply(t, &theirs, "bad", everyone)
-		ours.Locked, ours.Repository = theirs.Locked, commits{}
-		c.apply(t, &ours, "attempt", everyone)
-		ours.Repository = commits{"good"}
-		c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, "never applied", everyone))
-	})
+	for name, settings := range map[string]string{
+		"after an uncommitted attempt at repair":                        "first",
+		"to a commit that was never applied, after an uncommitted edit": "never applied",
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, ours, theirs := founded(t)
+			theirs.Repository = commits{"good", "bad"}
+			c.apply(t, &theirs, "bad", everyone)
+			ours.Locked, ours.Repository = theirs.Locked, commits{}
+			c.apply(t, &ours, "attempt", everyone)
+			ours.Repository = commits{"good"}
+			c.wantRefusal(t, theirs, everyone, c.apply(t, &ours, settings, everyone))
+		})
+	}
 	t.Run("and the loss of every member that had it", func(t *testing.T) {
 		c, ours, theirs := founded(t)
 		ours.Repository, theirs.Repository = commits{"good"}, commits{"good", "bad"}

@@ -131,12 +131,8 @@ func (a *Access) Surplus() (due, undecided credentials.Record) {
 	return a.Record.Surplus(a.cluster.Holders(), a.Secrets.KeysOf)
 }
 
-// Revoke also covers each certificate that the secrets can have given such a client, whether or not it is on record.
+// Revoke also covers each certificate that the secrets can have given those holders, whether or not it is on record.
 func (a *Access) Revoke(entries credentials.Record) {
-	entries = slices.Clone(entries)
-	for _, e := range entries.Where(func(e credentials.Entry) bool { return e.Client != "" && e.Keys == a.Secrets.KeysOf(e.Holder) }) {
-		entries = append(entries, a.Secrets.EveryCertificateOf(e.Client, a.Now))
-	}
-	a.Record = credentials.Merge(a.Record, entries.As(credentials.Revoked))
+	a.Record = a.Secrets.WithLateCertificates(credentials.Merge(a.Record, entries.As(credentials.Revoked)), a.Now)
 	a.Refused = credentials.Union(a.Refused, a.Record.RevokedSerials())
 }

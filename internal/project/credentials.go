@@ -1,19 +1,45 @@
 package project
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"time"
 
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/output/dir"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// UnlistedClients have a certificate in an output directory, and are not in the file.
-func UnlistedClients(c *spec.Cluster, directory string) (names []string) {
+// Credentials joins what the lock file, the secrets and an output directory record. An empty directory is the default one.
+func Credentials(store secrets.Store, s *secrets.Secrets, directory string, now time.Time) (credentials.Record, error) {
+	out := dir.Dir{Path: cmp.Or(directory, DefaultDir(store.Cluster)), Cluster: store.Cluster.Name}
+	record, err := store.Credentials(s, now, unlistedClients(store.Cluster, out.Path)...)
+	return credentials.Merge(record, issuedInto(out, s)), err
+}
+
+// issuedInto leaves out what an earlier cluster of the same name has left there.
+func issuedInto(out dir.Dir, s *secrets.Secrets) credentials.Record {
+	issued := out.Issued()
+	if !slices.ContainsFunc(s.CAs, func(ca *certs.CA) bool { return ca.Fingerprint() == issued.CA }) {
+		return nil
+	}
+	return issued.Credentials.As(credentials.Issued)
+}
+
+// issued is the output directory's record once it has this render.
+func (r *Result) issued(now time.Time) dir.Issued {
+	record := credentials.Merge(issuedInto(r.outdir(), r.Secrets), r.Renderer.Credentials(now))
+	return dir.Issued{CA: r.Secrets.Issuer().Fingerprint(), Credentials: record.WithoutExpired(now)}
+}
+
+// unlistedClients have a certificate in an output directory, and are not in the file.
+func unlistedClients(c *spec.Cluster, directory string) (names []string) {
 	paths, _ := fs.Glob(os.DirFS(directory), "clients/*/client.crt") // the pattern is valid
 	for _, certificate := range paths {
 		name := path.Base(path.Dir(certificate))
@@ -26,12 +52,11 @@ func UnlistedClients(c *spec.Cluster, directory string) (names []string) {
 
 // recordCredentials notes what the render hands out, so that it can be revoked even if no apply ever sees it.
 func (r *Result) recordCredentials(now time.Time) error {
-	unlisted := UnlistedClients(r.Cluster, r.Dir)
 	// A render that hands out nothing new leaves a committed file as it is.
-	if len(unlisted) == 0 && r.store.OldLockHasClients(r.Secrets) {
+	if len(unlistedClients(r.Cluster, r.Dir)) == 0 && r.store.OldLockHasClients(r.Secrets) {
 		return nil
 	}
-	record, err := r.store.Credentials(r.Secrets, now, unlisted...)
+	record, err := Credentials(r.store, r.Secrets, r.Dir, now)
 	if err != nil {
 		return err
 	}

@@ -122,7 +122,7 @@ func Render(store secrets.Store, directory string, now time.Time) (*Result, erro
 	if err := result.recordCredentials(now); err != nil && !lockIsBehind {
 		result.Warnings.Absorb(err)
 	}
-	result.Changes, err = result.outdir().Write(result.Files)
+	result.Changes, err = result.outdir().Write(result.Files, result.issued(now))
 	return result, err
 }
 
@@ -155,7 +155,7 @@ func renderWith(store secrets.Store, stored *secrets.Secrets, directory string, 
 		return nil, err
 	}
 	result := &Result{Project: p, Dir: cmp.Or(directory, DefaultDir(p.Cluster)), stored: stored}
-	record, err := store.Credentials(stored, now)
+	record, err := Credentials(store, stored, result.Dir, now)
 	if err != nil {
 		return nil, err
 	}

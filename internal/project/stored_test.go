@@ -86,6 +86,11 @@ func renderStored(t *testing.T, format string) (dir string, stores map[string]se
 			delete(before, "version")
 			delete(before, "clients")
 		}
+		// A render also records the names in the members' certificates.
+		entries, _ := after["credentials"].([]any)
+		for _, entry := range entries {
+			delete(entry.(map[string]any), "names")
+		}
 		for field, value := range before {
 			if !reflect.DeepEqual(after[field], value) {
 				t.Errorf("a render changed %s in %s.lock:\n%s", field, name, read(store.LockPath()))
@@ -229,7 +234,11 @@ func TestWhatFormat5StoredOpensAndGivesTheSameKeysPasswordsAndDigests(t *testing
 		t.Errorf("the member's record is %+v", record)
 	}
 	onMember := must.Get(credentials.Parse([]byte(read(dir, "member", "credentials.json"))))
-	if !reflect.DeepEqual(onMember, must.Get(metal.Credentials(s, renderDate))) {
+	inLock := must.Get(metal.Credentials(s, renderDate))
+	for i := range inLock {
+		inLock[i].Names = nil
+	}
+	if !reflect.DeepEqual(onMember, inLock) {
 		t.Errorf("the member's credentials are not the lock file's: %s", onMember.Text())
 	}
 	confirmed := must.Get(metal.Generations()).Confirmed

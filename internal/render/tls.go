@@ -66,7 +66,8 @@ func (r *Renderer) Credentials(now time.Time) credentials.Record {
 		record = append(record, r.secrets.ClientEntry(client))
 	}
 	for _, m := range r.cluster.Members {
-		record = append(record, r.secrets.MemberEntry(m.Name, r.serverNames(m), r.cluster.Host(m), now))
+		names := credentials.Names{Server: r.serverNames(m), Peer: r.cluster.Host(m)}
+		record = append(record, r.secrets.MemberEntry(m.Name, now, names))
 	}
 	return credentials.Merge(record)
 }

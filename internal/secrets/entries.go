@@ -38,15 +38,18 @@ func (s *Secrets) EveryCertificateOf(client string, now time.Time) credentials.E
 	return s.entry(h, requests...)
 }
 
-// MemberEntry has a member's certificates of every renewal. Unlike a client's, they cannot be
-// worked out once it has left the file, since they depend on its names.
-func (s *Secrets) MemberEntry(name string, serverNames []string, peerHost string, now time.Time) credentials.Entry {
+// MemberEntry has a member's certificates of every renewal, for each set of names.
+func (s *Secrets) MemberEntry(name string, now time.Time, names ...credentials.Names) credentials.Entry {
 	h := credentials.Holder{Member: name}
 	var requests []request
 	for _, r := range append(s.Earlier(now), s.current()) {
-		requests = append(requests, s.request(r, h, certs.Server, serverNames...), s.request(r, h, certs.Peer, peerHost))
+		for _, n := range names {
+			requests = append(requests, s.request(r, h, certs.Server, n.Server...), s.request(r, h, certs.Peer, n.Peer))
+		}
 	}
-	return s.entry(h, requests...)
+	entry := s.entry(h, requests...)
+	entry.Names = names
+	return entry
 }
 
 // revokedEntries are the clients' revocations as a record. They also end the keys that each
@@ -97,18 +100,23 @@ func (st Store) Credentials(s *Secrets, now time.Time, unlisted ...string) (cred
 	return s.WithLateCertificates(record.WithRevoked(record.RevokedSerials()), now), nil
 }
 
-// revokedWithSameKeys are the clients that a merged record has revoked, although s would still give them those keys.
-func (s *Secrets) revokedWithSameKeys(record credentials.Record) []credentials.Holder {
+// revokedWithSameKeys are the entries of a merged record that are revoked, although s would still give those keys.
+func (s *Secrets) revokedWithSameKeys(record credentials.Record) credentials.Record {
 	return record.Where(func(e credentials.Entry) bool {
-		return e.Client != "" && e.State == credentials.Revoked && e.Keys == s.KeysOf(e.Holder)
-	}).Holders()
+		return e.State == credentials.Revoked && e.Keys == s.KeysOf(e.Holder)
+	})
 }
 
-// WithLateCertificates adds what a checkout that did not know of a client's revocation can have given it since.
+// WithLateCertificates adds to each revoked entry all that s can give its holder, since a
+// checkout that still lists the name may have rendered any of it.
 func (s *Secrets) WithLateCertificates(record credentials.Record, now time.Time) credentials.Record {
 	var late credentials.Record
-	for _, h := range s.revokedWithSameKeys(record) {
-		late = append(late, s.EveryCertificateOf(h.Client, now))
+	for _, e := range s.revokedWithSameKeys(record) {
+		if e.Client != "" {
+			late = append(late, s.EveryCertificateOf(e.Client, now))
+		} else {
+			late = append(late, s.MemberEntry(e.Member, now, e.Names...))
+		}
 	}
 	return credentials.Merge(record, late)
 }
@@ -117,11 +125,10 @@ func (s *Secrets) WithLateCertificates(record credentials.Record, now time.Time)
 // certificates for those clients would otherwise have to be revoked too, at the cost of a restart.
 func (st Store) CatchUp(s *Secrets, now time.Time) error {
 	record, err := st.Credentials(s, now)
-	members := record.Where(func(e credentials.Entry) bool {
-		return e.Member != "" && e.State == credentials.Revoked && e.Keys == s.KeysOf(e.Holder) && !slices.Contains(st.Cluster.Holders(), e.Holder)
-	})
-	for _, h := range append(s.revokedWithSameKeys(record), members.Holders()...) {
-		st.Revoke(s, h, now)
+	for _, h := range s.revokedWithSameKeys(record).Holders() {
+		if h.Client != "" || !slices.Contains(st.Cluster.Holders(), h) {
+			st.Revoke(s, h, now)
+		}
 	}
 	return err
 }

@@ -3,10 +3,12 @@
 package clients
 
 import (
+	"crypto/tls"
 	"strings"
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -99,4 +101,39 @@ func TestAResumedRestoreRevokesNoCertificateThatAMemberServes(t *testing.T) {
 	c.Expect(1, "restore cluster.yaml --resume --yes", "the restore is finished", "etcdgen apply")
 	c.Expect(0, apply)
 	c.wantRefused(c.credentials("admin"), stolen)
+}
+
+// The renewal comes between the edit and the apply, so the secrets never note that the member has left.
+func TestAnOldCheckoutRendersNoWorkingKeyForAPrunedMember(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(2))
+	c.Operator.MustRun("sh", "-ec", "mkdir old; cp cluster.yaml cluster.lock old")
+	c.Render(testbed.Config(1))
+	c.Expect(0, "certs renew cluster.yaml")
+	c.Expect(0, apply+" --prune")
+
+	c.Operator.MustRun("sh", "-ec", "cp -a secrets old; etcdgen render old/cluster.yaml")
+	read := func(name string) []byte {
+		return []byte(c.Operator.MustRun("sh", "-ec", "cat old/out/*/certs/etcd-2/"+name))
+	}
+	peer := c.credentials("admin").Clone()
+	peer.Certificates = []tls.Certificate{must.Get(tls.X509KeyPair(read("peer.crt"), read("peer.key")))}
+	c.wantRefused(c.credentials("admin"), peer)
+}
+
+func TestDeletingAClientEndsTheCertificateOfARenewalThatWasGivenUp(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(1, "clients: [{name: web}]"))
+	c.Operator.MustRun("sh", "-ec", "mkdir other; cp -a cluster.yaml cluster.lock secrets other")
+	c.Expect(0, "certs renew cluster.yaml")
+	handedOut := c.credentials("web")
+	c.Expect(0, "certs renew other/cluster.yaml")
+	c.Expect(0, "apply other/cluster.yaml --yes")
+	c.Operator.MustRun("sh", "-ec", "rm -r secrets; cp -a other/secrets other/cluster.lock .")
+	c.Expect(0, "render cluster.yaml")
+	c.allowed(put(c.ClientWith(handedOut, c.Cluster.Endpoints()...), "/before"))
+
+	c.Render(testbed.Config(1))
+	c.Expect(0, apply, "revoke the client web")
+	c.wantRefused(c.credentials("admin"), handedOut)
 }

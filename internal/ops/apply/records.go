@@ -120,7 +120,7 @@ func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
 	if err != nil {
 		return err
 	}
-	local, err := f.Store.Credentials(f.Secrets, now, project.UnlistedClients(f.Cluster, project.DefaultDir(f.Cluster))...)
+	local, err := project.Credentials(f.Store, f.Secrets, "", now)
 	if err != nil {
 		return err
 	}

@@ -160,6 +160,11 @@ func TestACheckoutFromBeforeANameLeftRendersNoKeyForIt(t *testing.T) {
 			renewed := must.Get(NextStep(store, now)).before
 			must.Succeed(t, stale.CheckKnowsOfLeavers(renewed), os.WriteFile(store.LockPath(), old, 0o644))
 			wantError(t, stale.CheckKnowsOfLeavers(renewed), "has been deleted and revoked")
+			_, _, err = Renew(stale, "", now)
+			wantError(t, err, "has been deleted and revoked")
+			if !must.Get(store.Open()).Equal(renewed) {
+				t.Error("the refused renewal changed the secrets")
+			}
 		})
 	}
 }

@@ -31,6 +31,9 @@ func plan(store secrets.Store, now time.Time, derive func(secrets.Secrets) (*sec
 	if err := store.CheckFresh(before); err != nil {
 		return change{}, err
 	}
+	if err := store.CheckKnowsOfLeavers(before); err != nil {
+		return change{}, err
+	}
 	after, err := derive(*before)
 	if err != nil {
 		return change{}, err

@@ -1,7 +1,6 @@
 package certs
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -65,7 +64,7 @@ func Revoke(store secrets.Store, r Revocation, dir string, now time.Time) (summa
 		if _, err := s.CheckExpiry(now); err != nil {
 			return nil, err
 		}
-		if record, err = store.Credentials(&s, now, project.UnlistedClients(c, cmp.Or(dir, project.DefaultDir(c)))...); err != nil {
+		if record, err = project.Credentials(store, &s, dir, now); err != nil {
 			return nil, err
 		}
 		if holder, known, err = r.holder(c, record); err != nil {

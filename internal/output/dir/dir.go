@@ -15,6 +15,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 
@@ -128,7 +129,7 @@ func readableByOthers(info fs.FileInfo) bool {
 // Write makes the directory hold files, and leaves those that do already untouched.
 // All new content is on disk before the first file is replaced, so a full disk
 // changes nothing.
-func (d Dir) Write(files []render.File) ([]Change, error) {
+func (d Dir) Write(files []render.File, issued Issued) ([]Change, error) {
 	if err := os.MkdirAll(d.Path, 0o755); err != nil {
 		return nil, d.cannotWrite(err)
 	}
@@ -146,11 +147,11 @@ func (d Dir) Write(files []render.File) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	final := manifestOf(d.Cluster, files)
+	final := manifestOf(d.Cluster, files, issued)
 	if err := d.ensureGitignore(); err != nil {
 		return nil, d.cannotWrite(err)
 	}
-	if len(changes) == 0 && !listed.Unfinished && slices.Equal(listed.Files, final.Files) {
+	if len(changes) == 0 && reflect.DeepEqual(listed, final) {
 		return nil, nil
 	}
 	if err := d.replace(changes, listed, final); err != nil {

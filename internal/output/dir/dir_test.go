@@ -15,7 +15,7 @@ import (
 
 func write(t *testing.T, d Dir, want string, files ...render.File) {
 	t.Helper()
-	changes, err := d.Write(files)
+	changes, err := d.Write(files, Issued{})
 	must.Succeed(t, err)
 	var got []string
 	for _, c := range changes {
@@ -69,7 +69,7 @@ func TestAFailedWriteReplacesNothingAndLeavesNoKeyBehind(t *testing.T) {
 	d := Dir{Path: t.TempDir(), Cluster: "demo"}
 	write(t, d, "created clients/a/key", key)
 	must.Succeed(t, os.MkdirAll(filepath.Join(atomicfile.Temp(d.join(other.Path)), "in the way"), 0o755))
-	if _, err := d.Write([]render.File{{Path: key.Path, Content: butane.Parts{[]byte("new")}}, other}); err == nil {
+	if _, err := d.Write([]render.File{{Path: key.Path, Content: butane.Parts{[]byte("new")}}, other}, Issued{}); err == nil {
 		t.Fatal("no error")
 	}
 	if _, err := os.Stat(atomicfile.Temp(d.join(key.Path))); err == nil || content(d, key.Path) != "key" {
@@ -87,7 +87,7 @@ func TestTheManifestReachesNeitherOutsideNorAnotherCluster(t *testing.T) {
 	if content(parent, "precious") != "kept" {
 		t.Error("a file outside was removed")
 	}
-	if _, err := (Dir{Path: d.Path, Cluster: "other"}).Write(nil); err == nil || content(d, key.Path) != "key" {
+	if _, err := (Dir{Path: d.Path, Cluster: "other"}).Write(nil, Issued{}); err == nil || content(d, key.Path) != "key" {
 		t.Errorf("another cluster took the directory over: %v", err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
@@ -25,10 +26,28 @@ type manifest struct {
 	// Unfinished is set while files are being replaced.
 	Unfinished bool     `json:"unfinished,omitempty"`
 	Files      []string `json:"files"`
+	Issued     Issued   `json:"issued,omitzero"`
 }
 
-func manifestOf(cluster string, files []render.File) manifest {
-	m := manifest{Cluster: cluster}
+// Issued are the certificates that a directory has ever held. cluster.lock has them too,
+// but a merge may give that file up after they were handed out.
+type Issued struct {
+	// CA is the fingerprint of the newest issuer.
+	CA          string             `json:"ca"`
+	Credentials credentials.Record `json:"credentials"`
+}
+
+// Issued is zero for a directory that has no such record, or is another cluster's.
+func (d Dir) Issued() Issued {
+	m, _ := d.readManifest() // writing to the directory reports it
+	if !m.Issued.Credentials.IsValid() {
+		return Issued{}
+	}
+	return m.Issued
+}
+
+func manifestOf(cluster string, files []render.File, issued Issued) manifest {
+	m := manifest{Cluster: cluster, Issued: issued}
 	for _, f := range files {
 		m.Files = append(m.Files, f.Path)
 	}
@@ -40,7 +59,7 @@ func manifestOf(cluster string, files []render.File) manifest {
 func (m manifest) with(next manifest) manifest {
 	files := slices.Concat(m.Files, next.Files)
 	slices.Sort(files)
-	return manifest{Cluster: next.Cluster, Unfinished: true, Files: slices.Compact(files)}
+	return manifest{Cluster: next.Cluster, Unfinished: true, Files: slices.Compact(files), Issued: next.Issued}
 }
 
 func (d Dir) readManifest() (manifest, error) {
