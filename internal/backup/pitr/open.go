@@ -40,7 +40,11 @@ func OpenStore(c *spec.Cluster, url target.URL) (*s3store.Store, error) {
 		return nil, problem.New("there are no credentials for "+string(url),
 			"put them in the file that backups.s3.credentials names, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
-	return s3store.Open(c.Store(url), keys)
+	store, err := s3store.Open(c.Store(url), keys)
+	if err != nil {
+		return nil, err
+	}
+	return store.Patient(), nil
 }
 
 func ownCredentials() (awsprofile.Credentials, error) {

@@ -42,6 +42,12 @@ func (c *Catalog) Rebuild(ctx context.Context, point s3store.Point) (*Database, 
 func (d *Database) rebuild(ctx context.Context) error {
 	reader, point := d.catalog.reader, d.Point
 	reader.Progress = etcddb.NewMeter(d.catalog.log, "downloading", point.Size())
+	objects := []s3store.Object{point.Snapshot.Object}
+	for _, changes := range point.Changes {
+		objects = append(objects, changes.Object)
+	}
+	reader, stop := reader.Prefetch(ctx, objects...)
+	defer stop()
 	path := filepath.Join(d.dir, "replay.db")
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
@@ -51,7 +57,11 @@ func (d *Database) rebuild(ctx context.Context) error {
 	if err = errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	if d.Replay, err = etcddb.OpenReplay(path, point.Snapshot.Revision, point.Revision, d.catalog.log); err != nil {
+	// A point in a gap comes from the history in the next snapshot, without the entries that its hash covers.
+	if first.Revision > point.Revision {
+		first = s3store.Hash{}
+	}
+	if d.Replay, err = etcddb.OpenReplay(path, min(point.Snapshot.Revision, point.Revision), point.Revision, d.catalog.log); err != nil {
 		return d.mismatch(point.Snapshot.Name + " " + problem.Cause(err))
 	}
 	var last s3store.Hash

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -19,6 +21,9 @@ type Series struct {
 	HeadErr   error
 	Snapshots []Snapshot
 	Changes   []Changes
+
+	// superseded is the sequence up to which progress objects are of no more use.
+	superseded int64
 }
 
 // lastRevision is the highest that the series is known to have had.
@@ -42,8 +47,8 @@ func (s *Series) hasNewestSnapshot() bool {
 type History struct {
 	Cluster string
 	ID      member.ID
-	// RestoredFrom is as in [Head].
-	RestoredFrom []member.ID
+	// RestoredFrom and Replaces are as in [Head].
+	RestoredFrom, Replaces []member.ID
 	// Series are in the order in which they were written, whatever the clocks said.
 	Series []*Series
 
@@ -121,22 +126,35 @@ func (s *Store) historyIn(ctx context.Context, historyDir string) (*History, err
 	h := &History{store: s}
 	dirs, err := s.directories(ctx, historyDir)
 	for _, dir := range dirs {
-		id, ours := parseSeriesID(dir)
-		if !ours {
-			continue
+		if id, ours := parseSeriesID(dir); ours {
+			h.Cluster, h.ID, h.Series = id.Cluster, id.ClusterID, append(h.Series, &Series{SeriesID: id})
 		}
-		series := &Series{SeriesID: id}
-		series.Head, series.HeadErr = s.getHead(ctx, id)
-		if _, damaged := errors.AsType[DamageError](series.HeadErr); series.HeadErr != nil && !damaged {
-			return h, series.HeadErr
+	}
+	err = cmp.Or(err, inParallel(ctx, h.Series, func(ctx context.Context, series *Series) error {
+		series.Head, series.superseded, series.HeadErr = s.getHead(ctx, series.SeriesID)
+		if _, damaged := errors.AsType[DamageError](series.HeadErr); damaged {
+			return nil
 		}
+		return series.HeadErr
+	}))
+	for _, series := range h.Series {
 		if len(series.Head.RestoredFrom) > len(h.RestoredFrom) {
 			h.RestoredFrom = series.Head.RestoredFrom
 		}
-		h.Cluster, h.ID, h.Series = id.Cluster, id.ClusterID, append(h.Series, series)
+		h.Replaces = union(h.Replaces, series.Head.Replaces)
 	}
 	h.sort()
 	return h, err
+}
+
+// inParallel ends at the first error.
+func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests / 4)
+	for _, item := range items {
+		group.Go(func() error { return do(ctx, item) })
+	}
+	return group.Wait()
 }
 
 func (h *History) sort() {
@@ -147,22 +165,19 @@ func (h *History) sort() {
 }
 
 // listObjects comes after the heads were read, so that an upload meanwhile does not look like a loss.
-func (h *History) listObjects(ctx context.Context, withChanges bool) (err error) {
-	for _, series := range h.Series {
+func (h *History) listObjects(ctx context.Context, withChanges bool) error {
+	defer h.sort()
+	return inParallel(ctx, h.Series, func(ctx context.Context, series *Series) (err error) {
 		series.Snapshots, err = collect(ctx, h.store, series.dir()+snapshotsDir, series.parseSnapshot)
 		if err == nil && withChanges {
 			series.Changes, err = collect(ctx, h.store, series.dir()+changesDir, series.parseChanges)
 		}
-		if err != nil {
-			return err
-		}
-	}
-	h.sort()
-	return nil
+		return err
+	})
 }
 
 func (s *Store) directories(ctx context.Context, prefix string) ([]string, error) {
 	return collect(ctx, s, prefix, func(object Object) (string, bool) {
-		return object.Name, strings.HasSuffix(object.Name, "/") && object.Name != prefix
+		return object.Name, object.isDirectory() && object.Name != prefix
 	})
 }

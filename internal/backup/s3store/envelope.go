@@ -72,6 +72,9 @@ type Reader struct {
 	Identities func() ([]age.Identity, error)
 	// Progress gets the bytes of the objects as they arrive.
 	Progress io.Writer
+
+	// download is nil unless the objects are fetched ahead.
+	download *download
 }
 
 // A DamageError is about an object that is missing, or is not what its name says.
@@ -111,11 +114,12 @@ func (r Reader) read(ctx context.Context, object Object, use func(io.Reader) err
 			return Hash{}, err
 		}
 	}
-	body, err := r.get(ctx, object.Name)
-	if err != nil {
-		return Hash{}, err
+	if r.download == nil {
+		var stop func()
+		r, stop = r.Prefetch(ctx, object)
+		defer stop()
 	}
-	defer body.Close()
+	body := &objectReader{download: r.download, name: object.Name}
 	download := &watchedReader{Reader: io.TeeReader(body, r.Progress)}
 	l, content, err := unseal(download, identities)
 	if err == nil {
@@ -125,12 +129,15 @@ func (r Reader) read(ctx context.Context, object Object, use func(io.Reader) err
 		}
 		unpacked := &watchedReader{Reader: content}
 		err = use(unpacked)
+		if err == nil {
+			_, err = io.Copy(io.Discard, download) // its end frees the room for the next object
+		}
 		if unpacked.err == nil && download.err == nil && !errors.Is(err, errMalformed) {
 			return l.Hash, err
 		}
 	}
 	if download.err != nil {
-		return Hash{}, r.explain(download.err)
+		return Hash{}, download.err
 	}
 	if _, ok := errors.AsType[*age.NoIdentityMatchError](err); ok {
 		return Hash{}, problem.New(r.urlOf(object.Name)+" is not encrypted to this identity",

@@ -1,14 +1,7 @@
 package s3store
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
-	"errors"
-	"io"
 	"time"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 )
@@ -18,8 +11,17 @@ import (
 type Head struct {
 	// RestoredFrom lists the clusters that the data was in before, the first first.
 	RestoredFrom []member.ID `json:"restoredFrom,omitempty"`
+	// Replaces lists the clusters whose place this one has taken. A copy has taken none, so its list is
+	// empty. It is nil if that was not recorded.
+	Replaces []member.ID `json:"replaces,omitzero"`
+	// Retain is the uploader's backups.retain, or 0.
+	Retain time.Duration `json:"retain,omitzero"`
 	// Snapshot is the newest one, or zero before the first.
 	Snapshot HeadSnapshot `json:"snapshot,omitzero"`
+	// The snapshot of the revision EarliestIn has etcd's history back to Earliest, and so
+	// covers part of the gap before the series. Both are 0 if that is of no use.
+	Earliest   int64 `json:"earliest,omitzero"`
+	EarliestIn int64 `json:"earliestIn,omitzero"`
 	// Revision is the last one among the changes, and Fingerprint is of its first event. Both are 0 without changes.
 	Revision    int64  `json:"revision,omitzero"`
 	Fingerprint uint32 `json:"fingerprint,omitzero"`
@@ -32,37 +34,14 @@ type HeadSnapshot struct {
 	Revision int64     `json:"revision"`
 	Time     time.Time `json:"time"`
 	Size     int64     `json:"size"`
+	// Etcd is the cluster's version when it was taken, such as "3.6", or empty.
+	Etcd string `json:"etcd,omitzero"`
+	// Recipients is a digest of those to whom it is encrypted, or empty.
+	Recipients string `json:"recipients,omitzero"`
 }
 
-func (s Snapshot) inHead() HeadSnapshot { return HeadSnapshot{s.Revision, s.Time, s.Size} }
+func (s Snapshot) inHead() HeadSnapshot {
+	return HeadSnapshot{Revision: s.Revision, Time: s.Time, Size: s.Size}
+}
 
 func (h HeadSnapshot) matches(s Snapshot) bool { return s.Revision == h.Revision && s.Size == h.Size }
-
-// putHead compresses it for the sake of zstd's checksum.
-func (s *Store) putHead(ctx context.Context, id SeriesID, head Head) error {
-	var content bytes.Buffer
-	encoder, _ := zstd.NewWriter(&content, zstd.WithEncoderLevel(zstd.SpeedFastest), // the options are valid
-		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstd.MinWindowSize))
-	if err := errors.Join(json.NewEncoder(encoder).Encode(head), encoder.Close()); err != nil {
-		return err
-	}
-	_, err := s.put(ctx, id.dir()+headName, bytes.NewReader(content.Bytes()), int64(content.Len()))
-	return err
-}
-
-func (s *Store) getHead(ctx context.Context, id SeriesID) (head Head, err error) {
-	name := id.dir() + headName
-	body, err := s.get(ctx, name)
-	if err != nil {
-		return head, err
-	}
-	defer body.Close()
-	content, err := io.ReadAll(io.LimitReader(body, maxLabelSize))
-	if err != nil {
-		return head, s.explain(err)
-	}
-	if content, err = zstd.DecodeTo(nil, content); err != nil || json.Unmarshal(content, &head) != nil {
-		return Head{}, s.damaged(name, "is truncated or altered")
-	}
-	return head, nil
-}

@@ -15,6 +15,7 @@ const (
 	formatDir    = anyFormatDir + "1/"
 	snapshotsDir = "snapshots/"
 	changesDir   = "changes/"
+	progressDir  = "progress/"
 	headName     = "head.json.zst"
 
 	encryptedSuffix = ".age"
@@ -85,6 +86,15 @@ func (id SeriesID) parseChanges(object Object) (Changes, bool) {
 		c.Time, err = time.Parse(timeLayout, text)
 	}
 	return c, err == nil && id.changesName(c.First, c.Last, c.Time, object.isEncrypted()) == object.Name
+}
+
+func (id SeriesID) progressName(sequence int64) string {
+	return fmt.Sprintf("%s%s%019d.json.zst", id.dir(), progressDir, sequence)
+}
+
+func (id SeriesID) parseProgress(object Object) (sequence int64, ok bool) {
+	_, err := fmt.Sscanf(strings.TrimPrefix(object.Name, id.dir()+progressDir), "%d", &sequence)
+	return sequence, err == nil && id.progressName(sequence) == object.Name
 }
 
 // stamp rounds up, so that what was written by t was also written by the time in the name.

@@ -95,7 +95,7 @@ func (h *History) Latest() (Point, error) {
 func (h *History) point(series *Series, revision int64) Point {
 	p := Point{History: h, Moment: Moment{Revision: revision}}
 	for _, snapshot := range series.Snapshots {
-		if snapshot.Revision <= revision {
+		if snapshot.Revision <= revision || p.Snapshot.Name == "" && snapshot.Revision == series.Head.EarliestIn {
 			p.Snapshot = snapshot
 		}
 	}

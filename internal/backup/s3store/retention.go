@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // everyRevisionFor is how long every revision is kept. After it there is one snapshot a day.
@@ -26,7 +28,8 @@ func (e expiry) head() Head {
 	if !e.ended {
 		return e.series.Head
 	}
-	head := Head{RestoredFrom: e.series.Head.RestoredFrom}
+	head := e.series.Head
+	head.Snapshot, head.Revision, head.Fingerprint, head.Time = HeadSnapshot{}, 0, 0, time.Time{}
 	if len(e.kept) > 0 {
 		head.Snapshot = e.kept[len(e.kept)-1].inHead()
 		head.Time = head.Snapshot.Time
@@ -75,9 +78,19 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 	return expiries
 }
 
-// Prune deletes the backups of one cluster name that have expired, and counts the objects.
-// It may be cut off at any point.
+// Prune is [Store.PruneLine] for the cluster that has uploaded last.
 func (s *Store) Prune(ctx context.Context, cluster string, now time.Time, retain time.Duration) (deleted int, err error) {
+	histories, err := s.historiesIn(ctx, formatDir+cluster+"/")
+	if err != nil || len(histories) == 0 {
+		return 0, err
+	}
+	newest := slices.MaxFunc(histories, func(a, b *History) int { return a.Ended().Compare(b.Ended()) })
+	return s.PruneLine(ctx, cluster, newest.ID, now, retain)
+}
+
+// PruneLine deletes the expired backups of one cluster, and of those whose place it has taken.
+// It counts the objects, and may be cut off at any point.
+func (s *Store) PruneLine(ctx context.Context, cluster string, id member.ID, now time.Time, retain time.Duration) (deleted int, err error) {
 	histories, err := s.historiesIn(ctx, formatDir+cluster+"/")
 	if err != nil {
 		return 0, err
@@ -99,39 +112,60 @@ func (s *Store) Prune(ctx context.Context, cluster string, now time.Time, retain
 	if storeTime.Before(now) {
 		now = storeTime
 	}
+	own := slices.IndexFunc(histories, func(h *History) bool { return h.ID == id })
 	for _, h := range histories {
-		for _, e := range h.expired(now, retain) {
+		keep := retain
+		switch {
+		case own < 0 || h.Newest() == nil && h.ID != id:
+			continue
+		case h.ID == id:
+		case histories[own].Newest() != nil && histories[own].Succeeds(h, histories):
+			// A drill looks like a successor until the original has written again, so it must not shorten this.
+			keep = max(retain, h.Newest().Head.Retain)
+		default:
+			continue
+		}
+		for _, e := range h.expired(now, keep) {
 			// A full store refuses a new head, and the other series may make room for it.
 			count, expireErr := s.expire(ctx, e)
 			deleted, err = deleted+count, cmp.Or(err, expireErr)
 		}
+		err = cmp.Or(err, s.abortUploads(ctx, formatDir+cluster+"/"+h.ID.String()+"/", now.Add(-24*time.Hour)))
 	}
-	return deleted, cmp.Or(err, s.abortUploads(ctx, cluster, now.Add(-24*time.Hour)))
+	return deleted, err
 }
 
 // expire works from the head down and from the oldest up, so that what is left never looks damaged.
 func (s *Store) expire(ctx context.Context, e expiry) (deleted int, err error) {
-	if was, head := e.series.Head, e.head(); was.Revision != head.Revision || was.Snapshot.Revision != head.Snapshot.Revision {
-		if err := s.putHead(ctx, e.series.SeriesID, head); err != nil {
+	series, superseded := e.series, e.series.superseded
+	if was, head := series.Head, e.head(); was.Revision != head.Revision || was.Snapshot.Revision != head.Snapshot.Revision {
+		if err := s.writeHead(ctx, series.SeriesID, head, true); err != nil {
 			return 0, err
 		}
+		superseded = math.MaxInt64
 	}
-	var names []string
-	for object, err := range s.list(ctx, e.series.dir()+changesDir) {
-		if err != nil {
-			return 0, err
-		}
-		if changes, ours := e.series.parseChanges(object); ours && changes.Last > e.changesUpTo {
+	names, err := collect(ctx, s, series.dir()+progressDir, func(object Object) (string, bool) {
+		sequence, ours := series.parseProgress(object)
+		return object.Name, ours && sequence <= superseded
+	})
+	if err != nil {
+		return 0, err
+	}
+	changes, err := collect(ctx, s, series.dir()+changesDir, series.parseChanges)
+	if err != nil {
+		return 0, err
+	}
+	for _, object := range changes {
+		if object.Last > e.changesUpTo {
 			break
-		} else if ours {
-			names = append(names, changes.Name)
 		}
+		names = append(names, object.Name)
 	}
 	for _, snapshot := range e.snapshots {
 		names = append(names, snapshot.Name)
 	}
 	if e.ended && len(e.kept) == 0 {
-		names = append(names, e.series.dir()+headName)
+		names = append(names, series.dir()+headName)
 	}
 	for i, name := range names {
 		if err := s.remove(ctx, name); err != nil {

@@ -40,6 +40,9 @@ func (s *Series) spans() (spans []Span) {
 		}
 		from := Moment{snapshot.Revision, snapshot.Time}
 		to := from
+		if snapshot.Revision == s.Head.EarliestIn && s.Head.Earliest != 0 {
+			from.Revision = min(from.Revision, s.Head.Earliest)
+		}
 		for ; len(changes) > 0 && changes[0].First <= to.Revision+1; changes = changes[1:] {
 			if changes[0].Last > to.Revision {
 				to = Moment{changes[0].Last, changes[0].Time}

@@ -68,7 +68,7 @@ func TestMoreObjectsThanOneListingHas(t *testing.T) {
 		t.Errorf("the newest point is revision %d with %d objects, want %d", point.Revision, len(point.Changes), s.revision)
 	}
 	s.snapshot(epoch.Add(time.Hour))
-	if deleted := must.Get(store.Prune(t.Context(), "prod", time.Now(), time.Hour)); deleted != 1104 {
+	if deleted := must.Get(store.PruneLine(t.Context(), "prod", 1, time.Now(), time.Hour)); deleted != 1104 {
 		t.Errorf("%d objects were deleted, and %q are left", deleted, server.List())
 	}
 }
@@ -80,10 +80,12 @@ func TestPruneDeletesOnlyItsOwnExpiredObjects(t *testing.T) {
 	now := time.Now()
 	ended, current := beginSeries(t, store, "prod", 1, 1), beginSeries(t, store, "prod", 1, 2)
 	lost, neighbour := beginSeries(t, store, "prod", 2, 1), beginSeries(t, store, "staging", 3, 1)
-	for _, s := range []*series{ended, lost, neighbour} {
-		s.snapshot(now.Add(-90 * day))
-		s.snapshot(now.Add(-80 * day))
-		s.changes(now.Add(-79 * day))
+	namesake := beginSeries(t, store, "prod", 4, 1)
+	current.Writer = must.Get(store.Begin(current.ID, Head{Replaces: []member.ID{2, 3}}, nil))
+	for s, began := range map[*series]time.Duration{ended: 90, lost: 120, neighbour: 120, namesake: 120} {
+		s.snapshot(now.Add(-began * day))
+		s.snapshot(now.Add((10 - began) * day))
+		s.changes(now.Add((11 - began) * day))
 	}
 	current.snapshot(now.Add(-10 * day))
 	current.snapshot(now.Add(-3 * day))
@@ -97,7 +99,7 @@ func TestPruneDeletesOnlyItsOwnExpiredObjects(t *testing.T) {
 	}
 
 	// A clock that is years ahead deletes no more, since the store's disagrees.
-	must.Get(store.Prune(t.Context(), "prod", now.AddDate(5, 0, 0), 30*day))
+	must.Get(store.PruneLine(t.Context(), "prod", 1, now.AddDate(5, 0, 0), 30*day))
 	var got [][2]int64
 	for _, h := range must.Get(store.Histories(t.Context())) {
 		for _, span := range h.Spans() {
@@ -105,7 +107,7 @@ func TestPruneDeletesOnlyItsOwnExpiredObjects(t *testing.T) {
 		}
 		must.Succeed(t, h.Damage()...)
 	}
-	if want := [][2]int64{{20001, 20001}, {20002, 20003}, {10002, 10003}, {10001, 10003}}; !slices.Equal(got, want) {
+	if want := [][2]int64{{20001, 20001}, {20002, 20003}, {10002, 10003}, {10001, 10003}, {10001, 10003}}; !slices.Equal(got, want) {
 		t.Errorf("the revisions that are left are %v, want %v", got, want)
 	}
 	left := server.List()

@@ -57,7 +57,21 @@ type Store struct {
 	Region   string `json:"region,omitzero"`
 	// CA is PEM, or empty for the system's CAs.
 	CA string `json:"ca,omitzero"`
+	// Addressing is empty for [Auto].
+	Addressing Addressing `json:"addressing,omitzero"`
+	// Proxy is empty for the one in the environment, if any.
+	Proxy string `json:"proxy,omitzero"`
 }
+
+// Addressing says where a request names the bucket.
+type Addressing string
+
+// Auto is VirtualHost for the providers that are known to want it, and else Path.
+const (
+	Auto        Addressing = "auto"
+	Path        Addressing = "path"
+	VirtualHost Addressing = "virtual-host"
+)
 
 // ParseRecipient reads an entry of certs.encryptTo or backups.encryptTo.
 func ParseRecipient(text string) (age.Recipient, error) {
