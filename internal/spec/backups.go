@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/url"
 	"strings"
 	"time"
@@ -31,14 +32,31 @@ func formatEndpoint(text string) (string, *scalar.Error) {
 	return normal, nil
 }
 
+// formatStoreProxy takes no login, which would be in the members' configs. It never repeats its input.
+func formatStoreProxy(text string) (string, *scalar.Error) {
+	normal, invalid := formatURL(text)
+	if u, err := url.Parse(normal); invalid != nil || err != nil || u.Path != "" {
+		return "", scalar.NewError("is not the URL of a proxy",
+			"write one such as http://proxy.example.internal:3128, with no login")
+	}
+	return normal, nil
+}
+
 // Store is the store at that URL, reached as backups.s3 says.
 func (c *Cluster) Store(at target.URL) target.Store {
 	if c.Backups == nil {
 		return target.Store{URL: at}
 	}
 	s3 := c.Backups.S3
-	return target.Store{URL: at, Endpoint: s3.Endpoint, Region: s3.Region, CA: s3.bundle}
+	store := target.Store{URL: at, Endpoint: s3.Endpoint, Region: s3.Region, CA: s3.bundle, Proxy: s3.Proxy}
+	if s3.Addressing != target.Auto {
+		store.Addressing = s3.Addressing
+	}
+	return store
 }
+
+// KeepsSnapshots reports whether the members save snapshots on their own disks.
+func (c *Cluster) KeepsSnapshots() bool { return c.Backups != nil && c.Backups.Keep > 0 }
 
 // UploadsBackups reports whether the agents upload backups.
 func (c *Cluster) UploadsBackups() bool { return c.Backups != nil && c.Backups.To != "" }
@@ -82,9 +100,18 @@ func (r *reader) checkBackups() {
 	if b.S3.CA != "" && r.IsValid("backups.s3.ca") {
 		r.loadStoreCA()
 	}
+	if endpoint, err := url.Parse(b.S3.Endpoint); err == nil && b.S3.Addressing == target.VirtualHost &&
+		net.ParseIP(endpoint.Hostname()) != nil {
+		r.Fail("backups.s3.addressing", "puts the bucket before the endpoint's host name, and that is an address",
+			"give the store's name in backups.s3.endpoint, or use `addressing: path`")
+	}
 	if r.Has("backups.to") {
 		r.checkUploads()
 		return
+	}
+	if b.Keep == 0 && r.IsValid("backups.keep") {
+		r.Fail("backups.keep", "is 0 without backups.to, so there would be no backup at all",
+			"keep at least one, or add a store, such as `to: s3://bucket/prefix`")
 	}
 	for _, field := range []string{"backups.changes", "backups.retain"} {
 		if r.Has(field) {

@@ -35,9 +35,12 @@ func TestBackupsThatCannotWorkAreRefused(t *testing.T) {
 		plain + "changes: 0s":                                "is less than a second",
 		plain + "s3: {endpoint: 'https://s3.test/bucket'}":   "the bucket goes in backups.to",
 		plain + "s3: {endpoint: 'https://a:hunter2@s.test'}": "with no login",
-		plain + "s3: {ca: nowhere.crt}":                      "cannot read",
-		plain + "s3: {ca: backups_test.go}":                  "has no certificate",
-		plain + "s3: {credentials: backups_test.go}":         "cannot use",
+		"keep: 0": "there would be no backup at all",
+		plain + "s3: {proxy: 'http://a:hunter2@p.test'}":                    "is not the URL of a proxy",
+		plain + "s3: {endpoint: '10.0.0.1:9000', addressing: virtual-host}": "that is an address",
+		plain + "s3: {ca: nowhere.crt}":                                     "cannot read",
+		plain + "s3: {ca: backups_test.go}":                                 "has no certificate",
+		plain + "s3: {credentials: backups_test.go}":                        "cannot use",
 	} {
 		problems := problemsOf(t, oneOnAWS+"backups: {"+fields+"}")
 		if wantEach(t, problems, want); strings.Contains(problems.Error(), "hunter2") {
@@ -59,6 +62,15 @@ func TestSpellingsOfTheSameBackups(t *testing.T) {
 		if got := c.AgentSettings().Backups; !reflect.DeepEqual(got, want) || len(c.Warnings) > 1 {
 			t.Errorf("%s gives %+v, with %v", text, got, c.Warnings)
 		}
+	}
+}
+
+func TestTheWayToTheStoreReachesTheAgents(t *testing.T) {
+	c := must.Get(Parse("c.yaml", []byte(oneOnAWS+"backups: {to: s3://bucket, keep: 0, encryptTo: [], "+
+		"s3: {addressing: virtual-host, proxy: 'http://Proxy.test:3128/'}}")))
+	want := target.Store{URL: "s3://bucket", Addressing: target.VirtualHost, Proxy: "http://proxy.test:3128"}
+	if got := c.AgentSettings().Backups.Store; got != want || c.KeepsSnapshots() {
+		t.Errorf("the agents get %+v, and the members keep %d snapshots", got, c.Backups.Keep)
 	}
 }
 

@@ -225,7 +225,7 @@ type SSH struct {
 // Backups is the snapshot timer on each member, and the agents' uploads.
 type Backups struct {
 	Every time.Duration `yaml:"every" default:"6h" doc:"The time between snapshots, on each member and in the store."`
-	Keep  int           `yaml:"keep" default:"8" range:"1,10000" doc:"How many snapshots each member keeps."`
+	Keep  int           `yaml:"keep" default:"8" range:"0,10000" doc:"How many snapshots each member keeps. With backups.to, 0 turns them off."`
 	To    target.URL    `yaml:"to" as:"store" doc:"Where the agents upload backups: s3://bucket/prefix."`
 	S3    S3            `yaml:"s3" doc:"How to reach the store."`
 	// EncryptTo is as the file has it; see [Cluster.BackupRecipients].
@@ -240,6 +240,9 @@ type S3 struct {
 	Region      string `yaml:"region" as:"region" doc:"The bucket's region. Without it the store is asked."`
 	CA          string `yaml:"ca" as:"path" doc:"A PEM file with the CA of the store's certificate, unless it is a public one."`
 	Credentials string `yaml:"credentials" as:"path" doc:"An AWS credentials file, which apply delivers. Without it members use their instance's role."`
+
+	Addressing target.Addressing `yaml:"addressing" enum:"auto,path,virtual-host" default:"auto" doc:"Whether a request names the bucket in its path or in its host name."`
+	Proxy      string            `yaml:"proxy" as:"storeProxy" doc:"An HTTP proxy through which the agents and your commands reach the store."`
 
 	// bundle is the content of CA.
 	bundle string

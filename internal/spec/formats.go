@@ -36,6 +36,7 @@ var formats = map[string]format{
 	"commonName": matching(`\w[\w.:@-]*`, "a common name that etcd can take in a list", "write one such as etcd-peer"),
 	"store":      target.FormatURL,
 	"endpoint":   formatEndpoint,
+	"storeProxy": formatStoreProxy,
 	"region":     matching(`[A-Za-z0-9][\w.-]*`, "a region", "write one such as us-east-1"),
 	"image": matching(`[a-zA-Z0-9][a-zA-Z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+`+
 		`(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?`,
