@@ -83,6 +83,8 @@ type Cluster struct {
 	TLSDirIsLink bool
 	// ButaneWrites reports whether every member's Butane writes a file.
 	ButaneWrites func(path string) bool
+	// ButaneCloses gives the file, or a directory above it, that a member's Butane closes to etcd, if there is one.
+	ButaneCloses func(path string) (closed string, certain bool)
 }
 
 // A Member has the settings that differ between members.

@@ -98,11 +98,17 @@ func (c *checker) checkTokenFile(file string) {
 	if c.TLSDirIsLink {
 		hint = "copy the key into " + member.TLSDir + " on each member, readable by user 232"
 	}
+	closed, certain := c.ButaneCloses(file)
+	const openIt = "give that entry `user: {id: 232}`, and a mode that lets its owner read it"
 	switch mounted := strings.HasPrefix(file, member.TLSDir+"/") || strings.HasPrefix(file, member.DataDir+"/"); {
 	case !mounted && c.Image == c.Version.Image():
 		c.Fail(tokenField, "etcd's container cannot see "+scalar.Quote(file)+", so etcd would not start", hint)
 	case !mounted:
 		c.Warn(tokenField, "etcd does not start unless etcd.image itself holds "+scalar.Quote(file), hint)
+	case certain:
+		c.Fail(tokenField, "your Butane closes "+scalar.Quote(closed)+" to user 232, so etcd would not start", openIt)
+	case closed != "":
+		c.Warn(tokenField, "etcd does not start unless something opens "+scalar.Quote(closed)+" to user 232", openIt)
 	case !c.ButaneWrites(file):
 		c.Warn(tokenField, "etcd does not start without "+scalar.Quote(file)+", and not every member's Butane writes it", hint)
 	}

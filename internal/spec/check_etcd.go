@@ -52,6 +52,14 @@ func (r *reader) checkOptions() {
 		ButaneWrites: func(path string) bool {
 			return !slices.ContainsFunc(r.Members, func(m Member) bool { return m.Added.Entry(path) == nil })
 		},
+		ButaneCloses: func(path string) (closed string, certain bool) {
+			for _, m := range r.Members {
+				if own, isCertain := m.Added.ClosedToEtcd(path); own != "" && !certain {
+					closed, certain = own, isCertain
+				}
+			}
+			return closed, certain
+		},
 	}
 	for _, m := range r.Members {
 		cluster.Members = append(cluster.Members,
