@@ -3,6 +3,7 @@ package butane
 import (
 	"io/fs"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -113,6 +114,11 @@ func (a *Additions) flatten(s *Snippet, tree configTree, nested bool) types.Conf
 
 // MergesUnknown reports whether a snippet merges a config that only the machine can read.
 func (a *Additions) MergesUnknown() bool { return len(a.opaque) > 0 }
+
+// Equal reports whether both give Ignition the same, with the configs that only the machine can read.
+func (a *Additions) Equal(b *Additions) bool {
+	return reflect.DeepEqual(a.Config, b.Config) && reflect.DeepEqual(a.opaque, b.opaque)
+}
 
 // Entry is nil if nothing is at that path.
 func (a *Additions) Entry(path string) *Entry { return a.entries[path] }

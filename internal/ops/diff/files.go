@@ -126,7 +126,7 @@ func withheldUnless(showContents bool) string {
 // withOtherButane are the members that Ignition would be given anything else for, whether or not a file or a step shows it.
 func withOtherButane(before, after *spec.Cluster) (names []string) {
 	for _, m := range after.Members {
-		if earlier, err := before.Member(m.Name); err == nil && !reflect.DeepEqual(earlier.Added.Config, m.Added.Config) {
+		if earlier, err := before.Member(m.Name); err == nil && !earlier.Added.Equal(&m.Added) {
 			names = append(names, m.Name)
 		}
 	}

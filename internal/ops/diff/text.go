@@ -28,7 +28,7 @@ func (d Diff) String() string {
 	}
 	text.WriteString("What apply does, in some order, if the cluster is healthy and has the old file:\n" + d.planText)
 	if n := len(d.Plan.Reinstalls); n > 0 {
-		fmt.Fprintf(&text, "\nMembers that need a reinstall, which apply cannot do: %d\n", n)
+		fmt.Fprintf(&text, "\nMembers that need a reinstall, which apply cannot do: %d (the notes above say why)\n", n)
 	}
 	return text.String()
 }
