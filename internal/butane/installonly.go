@@ -5,7 +5,6 @@ import (
 	"path"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
@@ -82,44 +81,18 @@ func endangersEtcd(e member.Entry) bool {
 }
 
 // Needs reports whether the entry belongs to an account, lies below a path, or is a
-// unit that names either, which one of these parts provides.
+// unit or a link that names either, which one of these parts provides.
 func (d *Delivery) Needs(entry member.Entry, parts []member.InstallPart) bool {
 	return slices.ContainsFunc(d.provided, func(p provision) bool {
 		if !slices.Contains(parts, p.part) {
 			return false
 		}
 		if p.part == member.Users {
-			return entry.User == p.name || entry.Group == p.name || names(entry, "User="+p.name) || names(entry, "Group="+p.name) ||
+			return entry.User == p.name || entry.Group == p.name || Names(entry, "User="+p.name) || Names(entry, "Group="+p.name) ||
 				within(entry.Path, "/home/"+p.name) || within(entry.Path, "/var/home/"+p.name)
 		}
-		return within(entry.Path, p.name) || names(entry, p.name)
+		return within(entry.Path, p.name) || Names(entry, p.name)
 	})
-}
-
-// names reports whether the entry is a unit, a drop-in or a quadlet whose text has this word, or a path below it.
-func names(e member.Entry, word string) bool {
-	return slices.ContainsFunc(Words(e), func(own string) bool {
-		return own == word || strings.HasPrefix(own, word+"/")
-	})
-}
-
-// Words are the paths and names in a unit, a drop-in, a quadlet or etcd's settings, and each of its lines. Other entries have none.
-func Words(e member.Entry) []string {
-	if e.Kind != member.File || !strings.HasPrefix(e.Path, member.UnitDir) && !strings.HasPrefix(e.Path, member.QuadletDir) &&
-		e.Path != member.EtcdEnv {
-		return nil
-	}
-	var words []string
-	for line := range strings.Lines(e.Text()) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") {
-			continue
-		}
-		words = append(words, line)
-		for _, word := range strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t=:;,'\"", r) }) {
-			words = append(words, strings.TrimLeft(word, "-+!@")) // systemd's prefixes
-		}
-	}
-	return words
 }
 
 // LeftToIgnition are the files and links that only Ignition can write.
@@ -130,4 +103,11 @@ func (d *Delivery) LeftToIgnition() (paths []string) {
 		}
 	}
 	return paths
+}
+
+// IsHardLinked reports whether a hard link leads to the file, and would keep its content if the file were replaced.
+func (d *Delivery) IsHardLinked(file string) bool {
+	return slices.ContainsFunc(d.Config.Storage.Links, func(link types.Link) bool {
+		return valueOf(link.Hard) && Resolved(valueOf(link.Target)) == Resolved(file)
+	})
 }

@@ -38,6 +38,11 @@ func (i Item) IsImplied() bool {
 	return i.before != nil && i.before.Kind == member.Directory && i.before.Earlier == member.Attributes{}
 }
 
+// ChangesUnknownContent reports whether the item changes a file of the user's that only Ignition has written, such as a download.
+func (i Item) ChangesUnknownContent() bool {
+	return len(i.Changes) > 0 && i.before != nil && i.before.Owner == member.ByUser && i.before.Kind == member.File && i.before.SHA256 == ""
+}
+
 // Compare gives an item for each path that is wanted, on record or pending, sorted by path.
 func (m Machine) Compare(want []Wanted) []Item {
 	m.Found = m.withoutDisplaced()

@@ -128,7 +128,8 @@ func recordedWithParents(record member.Written) []member.WrittenEntry {
 	return slices.SortedFunc(maps.Values(all), func(a, b member.WrittenEntry) int { return strings.Compare(a.Path, b.Path) })
 }
 
-// Assume has the machine be one that has the entries, and nothing else. A file that is appended to is taken to be the system's.
+// Assume has the machine be one that has the entries, and nothing else.
+// A file without contents is taken to be the system's, unless its entry could have no other use than to make it.
 func (m *Machine) Assume(want []Wanted) {
 	m.Found, m.Record.Entries = map[string]member.Found{}, nil
 	for _, w := range withParents(want) {
@@ -140,7 +141,7 @@ func (m *Machine) Assume(want []Wanted) {
 			found.Kind, found.Text, found.Size = member.File, w.Text(), len(w.Text())
 		}
 		written := member.Created(w.Entry)
-		written.Existed = w.Kind == member.Addition
+		written.Existed = w.Kind == member.Addition && (w.Text() != "" || found.Attributes != defaults(w.Kind))
 		m.Found[w.Path], m.Record.Entries = found, append(m.Record.Entries, written)
 	}
 }

@@ -52,4 +52,6 @@ type UnitChange struct {
 	Enablement Enablement
 	// Untouched is true if it must be neither started nor stopped.
 	Untouched bool
+	// HasQuadlet is true if podman should make the unit of a quadlet.
+	HasQuadlet bool
 }

@@ -85,9 +85,14 @@ func (n *Node) entries() []delivery.Wanted {
 	return all
 }
 
-// deferred has the paths of the entries that need what only a reinstall brings, and of the units that need those entries.
+// deferred has the paths of the entries that need what only a reinstall brings, and of the units and links that need those entries.
 func (n *Node) deferred() map[string]bool {
 	lacking, deferred := n.changedInstallParts(), map[string]bool{}
+	for _, w := range n.users.wanted {
+		if n.breaksHardLink(w) {
+			deferred[w.Path] = true
+		}
+	}
 	var missing []string
 	for count := -1; len(lacking) > 0 && count < len(deferred); {
 		count = len(deferred)
@@ -95,7 +100,7 @@ func (n *Node) deferred() map[string]bool {
 			unit := render.UnitOf(e.Path)
 			needs := func(other string) bool {
 				// A timer, a socket or a path starts the service of its name.
-				return other == strings.TrimSuffix(unit, path.Ext(unit))+".service" || slices.Contains(butane.Words(e), other)
+				return other == strings.TrimSuffix(unit, path.Ext(unit))+".service" || butane.Names(e, other)
 			}
 			if deferred[e.Path] || !n.users.Needs(e, lacking) && !slices.ContainsFunc(missing, needs) {
 				continue
@@ -111,13 +116,14 @@ func (n *Node) deferred() map[string]bool {
 	return deferred
 }
 
-// holdsRemovals reports whether what has left the Butane may be needed until the reinstall: by a unit
-// that keeps its earlier text until then, or because it may have moved into a config at a URL.
+// holdsRemovals reports whether what has left the Butane may be needed until the reinstall: by a unit or
+// a link that stays as it is until then, or because it may have moved into a config at a URL.
 func (n *Node) holdsRemovals() bool {
-	lacking := n.changedInstallParts()
-	return n.users.MergesUnknown() && slices.Contains(lacking, member.RemoteContent) ||
-		slices.ContainsFunc(n.users.Entries, func(e member.Entry) bool {
-			return len(lacking) > 0 && render.UnitOf(e.Path) != "" && n.isOnRecord(e.Path) && n.users.Needs(e, lacking)
+	deferred := n.deferred()
+	return n.users.MergesUnknown() && slices.Contains(n.changedInstallParts(), member.RemoteContent) ||
+		slices.ContainsFunc(n.users.wanted, func(w delivery.Wanted) bool {
+			return deferred[w.Path] && n.isOnRecord(w.Path) &&
+				(render.UnitOf(w.Path) != "" || w.Kind == member.Link && n.Files.Found[w.Path].SHA256 != w.SHA256)
 		})
 }
 
@@ -167,7 +173,7 @@ func (n *Node) filesUpdate(chosen func(path string) bool, users bool) Update {
 	earlier, items := n.Files.Record, n.items()
 	record := earlier
 	if users {
-		record.Enabled = n.enabledUnits(items)
+		record.Enabled, record.Installed = n.enabledUnits(items), n.installedAfter(items)
 	}
 	if _, added, removed := n.sshKeysChange(); chosen(member.SSHKeys) || len(added)+len(removed) == 0 {
 		record.SSHKeys = keyIDs(n.wantedKeys())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/delivery"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -48,6 +49,7 @@ func Predict(before, after *spec.Cluster, keys *secrets.Secrets, at spec.Address
 		if err := n.Render(keys, nodes, false); err != nil {
 			return p, err
 		}
+		n.assumeReplaceable()
 		p.After[n.Name] = n.Rendered()
 	}
 	now := keys.NotBefore
@@ -90,8 +92,26 @@ func Installed(c *spec.Cluster, m spec.Member, keys *secrets.Secrets, at spec.Ad
 	}
 	n.Files.Record = n.users.Record(c.SSHKeys)
 	n.Files.Record.SSHKeys = keyIDs(n.wantedKeys())
-	n.Files.Assume(n.entries())
+	entries, left := n.entries(), n.users.LeftToIgnition()
+	for _, written := range n.Files.Record.Entries {
+		if slices.Contains(left, written.Path) {
+			entries = append(entries, delivery.Wanted{Entry: member.Entry{Path: written.Path, Kind: member.File}})
+		}
+	}
+	n.Files.Assume(entries)
 	return n, nil
+}
+
+// assumeReplaceable takes a file that was appended to for the user's own, where the later Butane would be
+// refused if it were the system's. Only the machine can tell.
+func (n *Node) assumeReplaceable() {
+	for i, written := range n.Files.Record.Entries {
+		if j, wanted := slices.BinarySearchFunc(n.users.Entries, written.Path, byPath); wanted && written.Kind == member.Addition {
+			if later := n.users.Entries[j]; later.Kind != member.Addition && !later.Overwrite {
+				n.Files.Record.Entries[i].Existed = false
+			}
+		}
+	}
 }
 
 // healthyReport lists the members of the later file first, as a real one does.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -126,5 +127,27 @@ func (n *Node) inferOwnFiles(found map[string]member.Found) {
 // changedInstallParts are those that only a reinstall brings up to date.
 func (n *Node) changedInstallParts() []member.InstallPart {
 	have, want := n.Files.Record.Installed, n.users.Installed()
-	return slices.DeleteFunc(keysOfBoth(have, want), func(part member.InstallPart) bool { return have[part] == want[part] })
+	return slices.DeleteFunc(keysOfBoth(have, want), func(part member.InstallPart) bool {
+		return have[part] == want[part] && (part != member.SpecialFiles || !slices.ContainsFunc(n.users.wanted, n.breaksHardLink))
+	})
+}
+
+// breaksHardLink reports whether writing the file would leave its other name with the earlier content.
+func (n *Node) breaksHardLink(w delivery.Wanted) bool {
+	found := n.Files.Found[w.Path]
+	return w.Kind == member.File && found.Kind == member.File && found.SHA256 != w.SHA256 && n.users.IsHardLinked(w.Path) && n.isOnRecord(w.Path)
+}
+
+// alteredPart takes the place of a part's hash, and so matches no Butane.
+const alteredPart = "altered"
+
+// installedAfter is what the record is to say of the parts. Once apply has removed or replaced
+// a download, going back to the Butane that the machine booted with does not bring that back.
+func (n *Node) installedAfter(items []delivery.Item) map[member.InstallPart]string {
+	installed := maps.Clone(n.Files.Record.Installed)
+	if hash := installed[member.RemoteContent]; hash != "" && hash != n.users.Installed()[member.RemoteContent] &&
+		slices.ContainsFunc(items, delivery.Item.ChangesUnknownContent) {
+		installed[member.RemoteContent] = alteredPart
+	}
+	return installed
 }

@@ -63,7 +63,9 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 	}
 	for _, name := range sortedUnion(names, slices.Collect(maps.Keys(enablements))) {
 		effect := n.users.effects.OfUnits(name)
-		u.Units = append(u.Units, member.UnitChange{Name: name, Enablement: enablements[name], Untouched: len(effect.Units) == 0})
+		u.Units = append(u.Units, member.UnitChange{
+			Name: name, Enablement: enablements[name], Untouched: len(effect.Units) == 0, HasQuadlet: n.users.effects.HasQuadlet(name),
+		})
 		if len(effect.Units) > 0 && effect.Restart != member.RestartNever {
 			u.Changed = append(u.Changed, member.ChangedFile{Path: member.UnitDir + name, Requirement: effect.Requirement})
 		}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -24,17 +25,26 @@ type Effects struct {
 	namedBy map[string][]string
 	// links maps each of the user's links to the path that it leads to.
 	links map[string]string
+	// quadlets are units, by the names of their files. renamed has those that set another name.
+	quadlets []string
+	renamed  map[string]string
 }
 
 // NewEffects reads the units, the links and etcd's settings among the entries.
 func NewEffects(os spec.OS, entries []member.Entry) Effects {
-	e := Effects{os, map[string][]string{}, map[string]string{}}
+	e := Effects{os: os, namedBy: map[string][]string{}, links: map[string]string{}, renamed: map[string]string{}}
 	for _, entry := range entries {
 		unit := UnitOf(entry.Path)
 		if entry.Path == member.EtcdEnv {
 			unit = "etcd-member.service"
 		}
+		if entry.Kind == member.File && path.Dir(entry.Path)+"/" == member.QuadletDir && unit != "" {
+			e.quadlets = append(e.quadlets, unit)
+		}
 		for _, word := range butane.Words(entry) {
+			if name, ok := strings.CutPrefix(word, "ServiceName="); ok && strings.HasPrefix(entry.Path, member.QuadletDir) {
+				e.renamed[unit] = name + ".service"
+			}
 			if path.IsAbs(word) {
 				word = butane.Resolved(word)
 			}
@@ -43,14 +53,15 @@ func NewEffects(os spec.OS, entries []member.Entry) Effects {
 			}
 		}
 		if entry.Kind == member.Link {
-			target := entry.Text()
-			if !path.IsAbs(target) {
-				target = path.Join(path.Dir(entry.Path), target)
-			}
-			e.links[butane.Resolved(entry.Path)] = butane.Resolved(target)
+			e.links[butane.Resolved(entry.Path)] = butane.Resolved(butane.Target(entry))
 		}
 	}
 	return e
+}
+
+// HasQuadlet reports whether podman should make the unit, for the system, of one of the user's files.
+func (e Effects) HasQuadlet(unit string) bool {
+	return slices.ContainsFunc(e.quadlets, func(own string) bool { return cmp.Or(e.renamed[own], own) == unit })
 }
 
 // spellings are the paths, and the others that lead there through the user's links.
@@ -111,6 +122,9 @@ func (e Effects) OfFile(file string, others ...string) Effect {
 	var units []string
 	for _, spelling := range e.spellings(append(others, file)) {
 		units = append(units, e.readersOf(spelling)...)
+	}
+	for _, unit := range units {
+		units = append(units, cmp.Or(e.renamed[unit], unit))
 	}
 	effect := e.OfUnits(slices.Compact(slices.Sorted(slices.Values(units)))...)
 	switch {

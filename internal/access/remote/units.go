@@ -25,7 +25,7 @@ func (s *Session) RememberUnits(ctx context.Context, units []member.UnitChange) 
 
 // ChangeUnit enables or disables a remembered unit, and starts, restarts or stops it to match.
 func (s *Session) ChangeUnit(ctx context.Context, unit member.UnitChange, timeout time.Duration) (started bool, err error) {
-	output, err := s.call(ctx, "change_unit", fmt.Sprint(timeout.Seconds()), unit.Name, string(unit.Enablement))
+	output, err := s.call(ctx, "change_unit", fmt.Sprint(timeout.Seconds()), unit.Name, string(unit.Enablement), fmt.Sprint(unit.HasQuadlet))
 	return strings.HasSuffix(output, "started"), err
 }
 

@@ -59,7 +59,7 @@ set_enabled() {
 	esac
 }
 
-# change_unit SECONDS UNIT ENABLEMENT enables or disables the unit, and then starts it if it is newly enabled,
+# change_unit SECONDS UNIT ENABLEMENT HAS_QUADLET enables or disables the unit, and then starts it if it is newly enabled,
 # stops it if it is newly disabled or gone, and otherwise restarts it if it ran. It prints "started" if it did.
 change_unit() {
 	local unit=$2 was_enabled was_active enabled
@@ -75,6 +75,9 @@ change_unit() {
 	elif is_template "$unit"; then
 		systemctl reset-failed "${unit/@./@*.}" 2>/dev/null
 		timeout "$1" systemctl try-restart "${unit/@./@*.}" && echo started
+	# Podman passes over a quadlet that it cannot read.
+	elif [[ $4 == true && $was_enabled == generated && $(unit_property "$unit" LoadState) == not-found ]]; then
+		fail "podman no longer makes $unit of its quadlet; see \`journalctl -t quadlet-generator\` on the member"
 	elif [[ $(unit_property "$unit" LoadState) =~ ^(masked|not-found)$ || $was_enabled == enabled && $enabled != enabled ]]; then
 		stop_unit "$unit"
 	elif [[ $was_active != inactive || $was_enabled != enabled && $enabled == enabled ||
