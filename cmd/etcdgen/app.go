@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/agekeys"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -31,12 +31,12 @@ func (a *app) secretsFlags(cmd *cobra.Command) {
 		"the secrets `FILE` (default: secrets/<name>.yaml beside the cluster file)")
 	cmd.Flags().StringVar(&a.identity, "identity", "",
 		"the age or SSH key that decrypts the secrets and the backups: a `FILE`, or the key's text "+
-			"(default: $"+secrets.IdentityVariable+")")
+			"(default: $"+secrets.IdentityVariable+", or what $"+secrets.IdentityCommandVariable+" prints)")
 }
 
 func (a *app) storeOf(c *spec.Cluster) secrets.Store {
-	return secrets.Store{Cluster: c, File: a.secretsFile,
-		Identity: cmp.Or(a.identity, os.Getenv(secrets.IdentityVariable))}
+	return secrets.Store{Cluster: c, File: a.secretsFile, Identity: cmp.Or(a.identity, secrets.IdentityFromEnvironment()),
+		Programs: agekeys.Programs{}}
 }
 
 // store reads the cluster file, and tells where its secrets are.
@@ -53,16 +53,6 @@ func (a *app) onStore(run func(*cobra.Command, secrets.Store) error) func(*cobra
 			return err
 		}
 		return run(cmd, store)
-	}
-}
-
-// takes checks that a command got exactly the named arguments.
-func takes(names ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != len(names) {
-			return fmt.Errorf("%s takes %s, and got %d arguments", cmd.CommandPath(), strings.Join(names, " "), len(args))
-		}
-		return nil
 	}
 }
 

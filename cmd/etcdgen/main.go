@@ -30,13 +30,23 @@ var errCheckFailed = errors.New("check failed")
 // A usageError is a mistake on the command line that a command finds itself.
 type usageError struct{ error }
 
+// An exitCode ends a command with the code of the program that it ran, which has said what there is to say.
+type exitCode int
+
+func (code exitCode) Error() string { return fmt.Sprintf("exit code %d", int(code)) }
+
 func main() { os.Exit(run(&app{now: time.Now})) }
 
 func run(a *app) int {
 	root := newRootCmd(a)
+	makeFileOptional(root)
 	// Cobra's own errors, about flags and arguments, all come before a command starts.
 	started := false
+	stdout := &watchedOutput{Writer: os.Stdout}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if wantsJSON(cmd, os.Args) {
+			cmd.SetOut(stdout)
+		}
 		// Cobra checks flags that exclude each other only after this hook.
 		err := cmd.ValidateFlagGroups()
 		started = err == nil
@@ -44,19 +54,25 @@ func run(a *app) int {
 	}
 	cmd, err := root.ExecuteContextC(context.Background())
 	_, isUsage := errors.AsType[usageError](err)
+	passedOn, isPassedOn := errors.AsType[exitCode](err)
+	code := exitFailure
 	switch {
 	case err == nil:
 		return 0
+	case isPassedOn:
+		return int(passedOn)
 	case errors.Is(err, errCheckFailed):
 		return exitCheckFailed
 	case errors.Is(err, agent.ErrReboot):
 		fmt.Fprintln(os.Stderr, err)
 		return member.AgentExitReboot
 	case isUsage || !started:
-		err = problem.New(strings.TrimSpace(err.Error()), "see `"+cmd.CommandPath()+" --help`")
-		fmt.Fprint(os.Stderr, problem.Format(err))
-		return exitUsage
+		code, err = exitUsage, problem.New(strings.TrimSpace(err.Error()), "see `"+cmd.CommandPath()+" --help`")
 	}
 	fmt.Fprint(os.Stderr, problem.Format(err))
-	return exitFailure
+	// A second document would break a reader that expects one.
+	if wantsJSON(cmd, os.Args) && !stdout.used {
+		_ = printJSON(os.Stdout, problem.RefusalOf(err)) // stderr has it too
+	}
+	return code
 }

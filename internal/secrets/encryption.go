@@ -6,22 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"filippo.io/age"
-	"filippo.io/age/agessh"
 	"filippo.io/age/armor"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
-
-// IdentityVariable names the environment variable that can be set instead of --identity.
-const IdentityVariable = "ETCDGEN_IDENTITY"
 
 const encryptedSuffix = ".age"
 
@@ -32,12 +27,20 @@ func recipientsLine(recipients []string) []byte {
 	return fmt.Appendf(nil, "# recipients: %x\n", sum)
 }
 
-func encrypt(text []byte, to []string) ([]byte, error) {
+// opened maps the hash of each encrypted file that this run has read or written to its text.
+// A command reads the secrets many times, and a plugin may want a touch for each.
+var opened sync.Map
+
+func (st Store) encrypt(text []byte) ([]byte, error) {
+	to, parse := st.Cluster.Certs.EncryptTo, target.ParseRecipient
+	if st.Programs != nil {
+		parse = st.Programs.Recipient
+	}
 	recipients := make([]age.Recipient, len(to))
 	for i, r := range to {
 		var err error
-		if recipients[i], err = target.ParseRecipient(r); err != nil {
-			return nil, err
+		if recipients[i], err = parse(r); err != nil {
+			return nil, fmt.Errorf("certs.encryptTo: %w", err)
 		}
 	}
 	var out bytes.Buffer
@@ -46,8 +49,11 @@ func encrypt(text []byte, to []string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("certs.encryptTo: %w", err)
 	}
-	_, err = w.Write(append(recipientsLine(to), text...))
-	err = errors.Join(err, w.Close(), armored.Close())
+	text = append(recipientsLine(to), text...)
+	_, err = w.Write(text)
+	if err = errors.Join(err, w.Close(), armored.Close()); err == nil {
+		opened.Store(sha256.Sum256(out.Bytes()), text)
+	}
 	return out.Bytes(), err
 }
 
@@ -59,14 +65,18 @@ func isEncrypted(data []byte) bool {
 	return isArmored(data) || bytes.HasPrefix(data, []byte("age-encryption.org/"))
 }
 
-func decrypt(path string, data []byte, identity string) ([]byte, error) {
-	if identity == "" {
+func (st Store) decrypt(path string, data []byte) ([]byte, error) {
+	if st.Identity == "" {
 		return nil, problem.InFile(path, "the secrets file is encrypted",
-			"give your age or SSH private key with --identity FILE or "+IdentityVariable)
+			"give your age or SSH private key with --identity FILE or "+IdentityVariable+", or set "+IdentityCommandVariable)
 	}
-	identities, err := ParseIdentity(identity)
+	identities, err := ParseIdentity(st.Identity, st.Programs)
 	if err != nil {
 		return nil, err
+	}
+	sum := sha256.Sum256(data)
+	if text, ok := opened.Load(sum); ok && slices.ContainsFunc(identities, isPlugin) {
+		return text.([]byte), nil
 	}
 	var source io.Reader = bytes.NewReader(data)
 	if isArmored(data) {
@@ -77,37 +87,15 @@ func decrypt(path string, data []byte, identity string) ([]byte, error) {
 		return nil, problem.InFile(path, "the secrets file is not encrypted to this identity",
 			"use the key of a recipient that was in certs.encryptTo at the last render")
 	}
+	if failure, ok := errors.AsType[problem.Problem](err); ok {
+		return nil, problem.InFile(path, failure.Msg, failure.Hint)
+	}
 	if err == nil {
 		data, err = io.ReadAll(io.LimitReader(r, yamltext.MaxSize+1))
 	}
 	if err != nil {
 		return nil, problem.InFile(path, "the secrets file is damaged: it cannot be decrypted", restoreHint)
 	}
+	opened.Store(sum, data)
 	return data, nil
-}
-
-// ParseIdentity takes the path of a key file, or the key itself, as CI systems
-// hand out secrets. Errors never repeat it, since it may be a mistyped key.
-func ParseIdentity(identity string) ([]age.Identity, error) {
-	text := []byte(identity)
-	if !strings.Contains(identity, "AGE-SECRET-KEY-") && !strings.Contains(identity, "PRIVATE KEY-----") {
-		var err error
-		if text, err = os.ReadFile(identity); err != nil {
-			return nil, problem.New("cannot read the identity file: "+problem.Cause(err),
-				"check --identity and "+IdentityVariable)
-		}
-	}
-	if identities, err := age.ParseIdentities(bytes.NewReader(bytes.TrimSpace(text))); err == nil {
-		return identities, nil
-	}
-	key, err := agessh.ParseIdentity(text)
-	if _, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
-		return nil, problem.New("the identity is protected by a passphrase",
-			"use a key without one, such as `age-keygen` makes")
-	}
-	if err != nil {
-		return nil, problem.New("the identity is not an age key, nor an Ed25519 or RSA key of SSH",
-			"give the private key of one of the recipients in encryptTo")
-	}
-	return []age.Identity{key}, nil
 }

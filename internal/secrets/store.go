@@ -17,8 +17,10 @@ type Store struct {
 	Cluster *spec.Cluster
 	// File replaces secrets/<name>.yaml. It may be named with or without ".age".
 	File string
-	// Identity opens an encrypted file: the path of a private key, or the key itself.
+	// Identity opens an encrypted file: the path of a private key, the key itself, or what [IdentityFromEnvironment] gives.
 	Identity string
+	// Programs may be nil, where neither a plugin nor the identity command is to be run.
+	Programs Programs
 }
 
 // Loader reads a cluster file so that its Butane takes in none of these secrets.
@@ -129,7 +131,7 @@ func (st Store) read(path string) (found, error) {
 	}
 	encrypted := isEncrypted(data)
 	if encrypted {
-		if data, err = decrypt(path, data, st.Identity); err != nil {
+		if data, err = st.decrypt(path, data); err != nil {
 			return found{}, err
 		}
 	}

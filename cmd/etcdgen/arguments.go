@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+const defaultFile = "cluster.yaml"
+
+// makeFileOptional lets FILE be left out of each command whose usage starts with it. The
+// command itself always finds it as its first argument.
+func makeFileOptional(cmd *cobra.Command) {
+	for _, sub := range cmd.Commands() {
+		makeFileOptional(sub)
+	}
+	words := strings.Fields(cmd.Use)
+	if len(words) < 2 || strings.TrimSuffix(words[1], "...") != "FILE" {
+		return
+	}
+	validate, run, several := cmd.Args, cmd.RunE, words[1] != "FILE"
+	check := func(args []string) error { return validate(cmd, args) }
+	passesOn := slices.Contains(words, "--") || slices.Contains(words, "[--")
+	complete := func(args []string) []string {
+		if passesOn {
+			args = args[:len(args)-len(afterDash(cmd))]
+		}
+		if len(args) > 0 && (several || startsWithFile(args, check)) {
+			return args
+		}
+		return append([]string{defaultFile}, args...)
+	}
+	cmd.Args = func(_ *cobra.Command, args []string) error { return check(complete(args)) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd, complete(args)) }
+	words[1] = "[" + words[1] + "]"
+	cmd.Use = strings.Join(words, " ")
+}
+
+// startsWithFile goes by the spelling, then by the number of arguments, and only then by what is on the disk.
+func startsWithFile(args []string, check func([]string) error) bool {
+	switch first := args[0]; {
+	case filepath.Base(first) != first, slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(first)):
+		return true
+	case check(append([]string{defaultFile}, args...)) != nil:
+		return true
+	case check(args) != nil:
+		return false
+	}
+	info, err := os.Stat(args[0])
+	return err == nil && !info.IsDir()
+}
+
+// afterDash are the arguments for another program, of a command whose usage has "--".
+func afterDash(cmd *cobra.Command) []string {
+	if at := cmd.ArgsLenAtDash(); at >= 0 {
+		return cmd.Flags().Args()[at:]
+	}
+	return nil
+}
+
+// takesBeforeDash is [takes] for such a command.
+func takesBeforeDash(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > len(names) {
+			return fmt.Errorf("%s takes %s, and the other program's arguments after --", cmd.CommandPath(), usageOf(names))
+		}
+		return takes(names...)(cmd, args)
+	}
+}
+
+// takes checks that a command got exactly the named arguments.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("%s takes %s, and %s is missing", cmd.CommandPath(), usageOf(names), names[len(args)])
+		case len(args) > len(names):
+			return fmt.Errorf("%s takes %s, and got %d arguments", cmd.CommandPath(), usageOf(names), len(args))
+		}
+		return nil
+	}
+}
+
+func usageOf(names []string) string {
+	return strings.Replace(strings.Join(names, " "), "FILE", "[FILE]", 1)
+}
