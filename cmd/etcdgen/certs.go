@@ -85,11 +85,15 @@ Apply revokes by itself what has left the file, unless that was before the
 cluster's first generation.`,
 		Example: "  etcdgen certs revoke cluster.yaml ci\n  etcdgen apply cluster.yaml",
 		Args:    takes("FILE", "NAME"),
-		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
-			revocation.Name = cmd.Flags().Arg(1)
+		RunE: func(cmd *cobra.Command, args []string) error {
+			store, err := a.store(args[0])
+			if err != nil {
+				return err
+			}
+			revocation.Name = args[1]
 			summary, warnings, err := certs.Revoke(store, revocation, out, a.now())
 			return printOutcome(cmd, summary, warnings, err)
-		}),
+		},
 	}
 	outFlag(cmd, &out)
 	cmd.Flags().BoolVar(&revocation.Force, "force", false, "revoke a client of which neither the file nor the lock file knows")

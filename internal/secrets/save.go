@@ -204,7 +204,7 @@ func (st Store) checkOtherForm(s *Secrets) error {
 func (st Store) write(path string, s *Secrets) (err error) {
 	text := s.marshal()
 	if st.encrypts() {
-		if text, err = encrypt(text, st.Cluster.Certs.EncryptTo); err != nil {
+		if text, err = st.encrypt(text); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -81,11 +82,16 @@ func (c *Cluster) MaxSnapshotAge() time.Duration { return 2*c.Backups.Every + la
 
 // BackupRecipients are those to whom uploads are encrypted. There are none only if the file says so.
 func (c *Cluster) BackupRecipients() ([]string, error) {
+	recipients, named := c.Certs.EncryptTo, c.Has("backups.encryptTo")
+	if named {
+		recipients = c.Backups.EncryptTo
+	}
 	switch {
-	case c.Has("backups.encryptTo"):
-		return c.Backups.EncryptTo, nil
-	case len(c.Certs.EncryptTo) > 0:
-		return c.Certs.EncryptTo, nil
+	case slices.ContainsFunc(recipients, target.NeedsPlugin):
+		return nil, c.Problem("backups.encryptTo", "would have a recipient that needs an age plugin, which the members lack",
+			"list only keys of `age-keygen` or SSH here, or a hardware key in its age1tag form")
+	case named || len(recipients) > 0:
+		return recipients, nil
 	}
 	return nil, c.Problem("backups.encryptTo", "is needed, since a backup holds all that etcd holds",
 		"list a public key that `age-keygen` has made, or write [] to upload without encryption")
@@ -145,7 +151,7 @@ func (r *reader) checkUploads() {
 func mixesPostQuantum(recipients []string) bool {
 	kinds := map[bool]bool{}
 	for _, recipient := range recipients {
-		kinds[strings.HasPrefix(recipient, "age1pq1")] = true
+		kinds[strings.HasPrefix(recipient, "age1pq1") || strings.HasPrefix(recipient, "age1tagpq1")] = true
 	}
 	return len(kinds) > 1
 }

@@ -135,7 +135,7 @@ func formatRecipient(text string) (string, *scalar.Error) {
 	} else {
 		text = strings.ToLower(text)
 	}
-	if _, err := target.ParseRecipient(text); err != nil || scalar.HasControl(text) {
+	if !target.IsRecipient(text) || scalar.HasControl(text) {
 		return "", scalar.NewError("is not an age recipient", "give a public key: age1..., ssh-ed25519 ... or ssh-rsa ...")
 	}
 	return text, nil

@@ -15,6 +15,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/etcdgen/etcdgen/internal/agekeys"
 	"github.com/etcdgen/etcdgen/internal/awsprofile"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/backup/target"
@@ -85,7 +86,7 @@ func List(ctx context.Context, c *spec.Cluster, url target.URL, identity string,
 			return nil, problem.New("the backups in "+string(url)+" are encrypted",
 				"give your age or SSH private key with --identity FILE or "+secrets.IdentityVariable)
 		}
-		return secrets.ParseIdentity(identity)
+		return secrets.ParseIdentity(identity, agekeys.Programs{})
 	})
 	histories, err := store.Histories(ctx)
 	slices.SortStableFunc(histories, func(a, b *s3store.History) int {

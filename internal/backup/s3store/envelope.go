@@ -139,6 +139,10 @@ func (r Reader) read(ctx context.Context, object Object, use func(io.Reader) err
 	if download.err != nil {
 		return Hash{}, download.err
 	}
+	// A plugin that cannot reach its key says nothing about the object.
+	if failure, ok := errors.AsType[problem.Problem](err); ok && content == nil {
+		return Hash{}, failure
+	}
 	if _, ok := errors.AsType[*age.NoIdentityMatchError](err); ok {
 		return Hash{}, problem.New(r.urlOf(object.Name)+" is not encrypted to this identity",
 			"give the key of a recipient that was in backups.encryptTo, or else in certs.encryptTo, when it was uploaded")
@@ -152,7 +156,8 @@ func unseal(from io.Reader, identities []age.Identity) (l label, content io.Read
 	if len(identities) > 0 {
 		if from, err = age.Decrypt(from, identities...); err != nil {
 			// Its text may quote the object, which need not be encrypted at all.
-			if _, noMatch := errors.AsType[*age.NoIdentityMatchError](err); !noMatch {
+			_, fromPlugin := errors.AsType[problem.Problem](err)
+			if _, noMatch := errors.AsType[*age.NoIdentityMatchError](err); !noMatch && !fromPlugin {
 				err = errors.New("it has no valid age header")
 			}
 			return l, nil, err

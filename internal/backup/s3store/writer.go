@@ -11,7 +11,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/etcdgen/etcdgen/internal/backup/target"
+	"github.com/etcdgen/etcdgen/internal/agekeys"
 )
 
 // A Writer adds to one series. A snapshot and changes may be written at the same time.
@@ -32,7 +32,7 @@ type Writer struct {
 func (s *Store) Begin(id SeriesID, head Head, recipients []string) (*Writer, error) {
 	w := &Writer{ID: id, store: s, head: head}
 	for _, text := range recipients {
-		recipient, err := target.ParseRecipient(text)
+		recipient, err := agekeys.Programs{}.Recipient(text)
 		if err != nil {
 			return nil, err
 		}
