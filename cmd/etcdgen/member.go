@@ -1,18 +1,92 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/membership"
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 func newMemberCmd(a *app) *cobra.Command {
-	return newGroupCmd("member", "Remove a member, or have it join again without its data",
+	return newGroupCmd("member", "Stop, start or remove a member, or have it join again without its data",
 		"  etcdgen member remove cluster.yaml etcd-3\n  etcdgen member reset cluster.yaml etcd-2",
-		newMemberRemoveCmd(a), newMemberResetCmd(a))
+		newMemberStopCmd(a), newMemberStartCmd(a), newMemberRemoveCmd(a), newMemberResetCmd(a))
+}
+
+// A reason is a flag's value.
+type reason string
+
+func (r *reason) String() string { return string(*r) }
+
+func (*reason) Type() string { return "TEXT" }
+
+func (r *reason) Set(text string) error {
+	*r = reason(text)
+	return membership.CheckReason(text)
+}
+
+func newMemberStopCmd(a *app) *cobra.Command {
+	var why reason
+	cmd := &cobra.Command{
+		Use:   "stop FILE NAME --reason TEXT",
+		Short: "Take a member out for a repair, until member start",
+		Long: `Stop transfers a member's leadership and stops its etcd, unless that would cost the
+quorum. It stays stopped across reboots, and keeps its data and its place in the
+cluster. status, apply and the agents show the reason, even while its machine is off.`,
+		Example: "  etcdgen member stop cluster.yaml etcd-2 --reason 'replacing a fan'",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if err := takes("FILE", "NAME")(cmd, args); err != nil || why != "" {
+				return err
+			}
+			return errors.New(cmd.CommandPath() + " needs --reason, which tells others why the member is out")
+		},
+	}
+	c := changerOf(a, cmd)
+	cmd.Flags().Var(&why, "reason", "why the member is out, for whoever finds it stopped")
+	cmd.RunE = c.onFleet(locked, func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
+		stop, err := membership.PrepareStop(cmd.Context(), f, args[1])
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(cmd.ErrOrStderr(), strings.Join(stop.Consequences(), "\n"))
+		if err := confirm(cmd, c.yes, stop.Question()); err != nil {
+			return err
+		}
+		if err := stop.Run(cmd.Context(), string(why)); err != nil {
+			return err
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), stop.Name(), "is stopped until `etcdgen member start`; its machine may be turned off")
+		return nil
+	})
+	return cmd
+}
+
+func newMemberStartCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "start FILE NAME",
+		Short: "Bring back a member that member stop took out",
+		Long: `Start gives a stopped member the current revocation list, starts its etcd, and waits
+until it votes. It needs no quorum, and does not ask.`,
+		Example: "  etcdgen member start cluster.yaml etcd-2",
+		Args:    takes("FILE", "NAME"),
+	}
+	cmd.RunE = changerOf(a, cmd).onFleet(locked, func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
+		m, err := membership.Start(cmd.Context(), f, args[1])
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), m.Name, "votes")
+		if membership.MissedAnApply(f, m) {
+			fmt.Fprintf(cmd.OutOrStdout(), "note: it has missed an apply; run %s\n", problem.Command([]string{"etcdgen", "apply", args[0]}))
+		}
+		return nil
+	})
+	return cmd
 }
 
 func newMemberRemoveCmd(a *app) *cobra.Command {

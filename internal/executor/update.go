@@ -45,9 +45,16 @@ func (e *executor) update(ctx context.Context, n *planner.Node) error {
 		}
 	}
 	if err != nil {
-		return e.rollBack(ctx, n, undo, err)
+		return errors.Join(e.rollBack(ctx, n, undo, err), e.unfinishedDowngrade())
 	}
 	return e.commit(ctx, n, !u.Files.Unfinished)
+}
+
+func (e *executor) unfinishedDowngrade() error {
+	if e.report.Downgrade == nil {
+		return nil
+	}
+	return problem.New(e.report.Downgrade.String(), "apply again to finish it, or with the earlier etcd.version to cancel it")
 }
 
 // commit ends an update that has been seen to work, if it leaves nothing of an earlier run unfinished.

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -61,6 +62,8 @@ type Answer struct {
 	Err    error
 	// Members is the member's own list. A learner gives none.
 	Members []*observed.Peer
+	// Stops are those that it has on record, by member name. Some may be void.
+	Stops map[string]member.Stop
 	// Quorate is true if a majority confirmed a read.
 	Quorate bool
 	// Peer is what its peer port has shown. It is asked only of an unlisted member, during an adoption.

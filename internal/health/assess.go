@@ -33,6 +33,7 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	subjects := a.addMembers()
 	a.addTotals()
 
+	a.addDowngrade()
 	a.addIdentityFault()
 	a.addJoinFaults(subjects, joins)
 	a.addMisfits()
@@ -171,6 +172,7 @@ func (a *assessment) describe(answer Answer, entry *observed.Peer) subject {
 	s.Foreign = s.ClusterID != 0 && s.ClusterID != a.ClusterID
 	s.Hold, s.hasDatabase = s.machine.Hold, s.machine.HasDatabase
 
+	s.HoldText, s.Stopped = s.Hold.String(), a.stopOf(s)
 	s.Replaced = s.inspected && s.machine.HasData && !s.Foreign && a.reference.Quorate && s.ListedAs != "" &&
 		s.self != 0 && a.entryOf(s.self) == nil
 	status := answer.Status
@@ -204,7 +206,7 @@ func (a *assessment) describe(answer Answer, entry *observed.Peer) subject {
 func (a *assessment) addFigures(s *subject) {
 	status := s.answer.Status
 	s.Answered, s.hasDatabase, s.Version = true, true, status.Version
-	s.Revision, s.CommitIndex = status.Revision, status.RaftIndex
+	s.Revision, s.CommitIndex, s.StorageSeries = status.Revision, status.RaftIndex, status.StorageSeries
 	setting := a.cluster.Etcd.Options["quota-backend-bytes"]
 	if s.inspected {
 		setting = s.machine.Earlier["ETCD_QUOTA_BACKEND_BYTES"]
@@ -237,6 +239,7 @@ func (a *assessment) addTotals() {
 	a.CannotAuthenticate = !a.Quorum && slices.ContainsFunc(a.answers, Answer.failsTLS) &&
 		len(cutOff) < Majority(len(a.cluster.Members))
 	a.Alarms = append(a.Alarms, a.reference.Alarms()...)
+	a.VoidStops = a.voidStops()
 }
 
 // isCorrupt reports whether the member's etcd cannot start from its data.

@@ -6,11 +6,12 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 const versionField = "etcd.version"
 
-// version refuses a downgrade, a skipped series, and an upgrade from too old a release.
+// version refuses a skipped series, an upgrade from too old a release, and a downgrade that is not safe.
 func (f fitting) version() Misfit {
 	want := f.cluster.Etcd.Version
 	// While one voter is still old, the cluster's own version is too, and the others can go back.
@@ -26,20 +27,44 @@ func (f fitting) version() Misfit {
 		case m.Old:
 			return versionMisfitOfOld(m, want)
 		// Without a version in the file, apply keeps the one that runs.
-		case f.cluster.Etcd.VersionNamed:
-			return versionMisfit(m, want)
+		case !f.cluster.Etcd.VersionNamed:
+		case leaps:
+			return upgradeMisfit(m, want)
+		default:
+			if misfit := f.downgradeMisfit(m); misfit != (Misfit{}) {
+				return misfit
+			}
 		}
 	}
 	return Misfit{}
 }
 
-func versionMisfit(m Incumbent, want etcdconfig.Version) Misfit {
+func (f fitting) downgradeMisfit(m Incumbent) Misfit {
+	want := f.cluster.Etcd.Version
+	cause := fmt.Sprintf("%s would be a downgrade, since %s runs %s", want, m.Name, m.Release)
+	some := func(test func(observed.State) bool) bool {
+		return slices.ContainsFunc(f.members, func(m Incumbent) bool { return test(m.Machine) })
+	}
+	wasInspected := some(func(s observed.State) bool { return s.Name() != "" })
+	switch oldest := m.Release.OldestToUpgradeFrom(); {
+	case m.Release.Minor > want.Minor+1:
+		return Misfit{versionField, cause + ", and would skip a series", "apply a release of " + oldest.Series() + " first"}
+	// The two releases run side by side, as in an upgrade, and a cancelled downgrade is one.
+	case want.Compare(oldest) < 0:
+		return Misfit{versionField, fmt.Sprintf("%s, and that must go to %s or later", cause, oldest), "set it to " + want.Tested().String()}
+	case wasInspected && !some(func(s observed.State) bool { return len(s.Generations.IDs) > 0 }):
+		return Misfit{versionField, cause + ", and the members have no generation to show that this file is not just out of date",
+			fmt.Sprintf("get the current file; to downgrade on purpose, first apply it with the version %s", m.Release)}
+	case !f.report.Quorum:
+		return Misfit{versionField, cause + ", and that takes a quorum",
+			"bring the cluster back with a release of " + m.Release.Series() + " first"}
+	}
+	return Misfit{}
+}
+
+func upgradeMisfit(m Incumbent, want etcdconfig.Version) Misfit {
 	runs := fmt.Sprintf("%s runs %s", m.Name, m.Release)
-	switch {
-	case m.Release.Minor > want.Minor:
-		return Misfit{versionField, fmt.Sprintf("%s would be a downgrade: %s", want, runs),
-			"etcd cannot read a newer series' data; keep the version, or restore a snapshot from before the upgrade"}
-	case m.Release.Minor < want.Minor-1:
+	if m.Release.Minor < want.Minor-1 {
 		return Misfit{versionField, fmt.Sprintf("%s would skip a series: %s", want, runs),
 			fmt.Sprintf("apply a release of 3.%d first", m.Release.Minor+1)}
 	}

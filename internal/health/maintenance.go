@@ -45,7 +45,7 @@ func (a *assessment) addMaintenance() {
 		return
 	}
 	a.Maintenance.Lock = &LockHolder{holder.Name, holder.Reason, holder.Since}
-	if holder.MemberID != 0 && a.Member(holder.Name).State != Voter {
+	if m := a.Member(holder.Name); holder.MemberID != 0 && m.State != Voter && m.Stopped == nil {
 		a.warn("%s has not come back, which blocks the reboots and defragmentation "+
 			"of all others; if it is gone for good, replace it or run %s", holder.Name, a.Hint("member remove", holder.Name))
 	}

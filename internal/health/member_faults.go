@@ -21,6 +21,10 @@ func (a *assessment) addFaultsOf(s subject) {
 		a.add(a.unlistedFault(s))
 		return
 	}
+	if s.Stopped != nil && !s.Foreign && !a.wasDropped(s) {
+		a.add(a.stopFault(s))
+		return
+	}
 	declared, _ := a.cluster.Member(s.Name) // endpoints come from the file
 	dnsFault, misled := checkDNS(a.cluster, declared, s.answer)
 	if misled {
@@ -77,7 +81,7 @@ func (a *assessment) faultOf(s subject) Fault {
 		return advise(fixAccess, s.Name, cause, "correct the DNS record, or the member's ip")
 	case s.Foreign:
 		return a.foreignFault(s)
-	case a.reference.Quorate && s.self != 0 && a.entryOf(s.self) == nil:
+	case a.wasDropped(s):
 		cause := fmt.Sprintf("has the data of member %s, which the cluster does not list", s.self)
 		if s.Hold != "" {
 			cause += " (" + s.Hold.String() + ")"

@@ -78,6 +78,8 @@ func (r *Report) CheckReset(names ...string) error {
 	switch {
 	case r.Undecided || r.Split && !r.Quorum:
 		return r.CheckOneCluster()
+	case r.Downgrade != nil:
+		return problem.New(r.Downgrade.String(), "run "+r.Hint("apply")+" first, which finishes or cancels it")
 	case r.Auth.BlocksJoins:
 		return problem.New("etcd's authentication is on, so a member could not join again",
 			GrantRoot(certs.PeerCommonName))
@@ -106,8 +108,7 @@ func (r *Report) checkLeft(voters int, doing string, names ...string) error {
 	if len(down) == 0 {
 		return problem.New(cause, "add a member first")
 	}
-	return problem.New(cause+r.causes(down),
-		"bring that back first, or take it out with "+r.Hint("member remove", down[0].Name))
+	return problem.New(cause+r.causes(down), r.BringBack(down[0]))
 }
 
 // NoQuorum is the error of a command that needs a quorum.

@@ -34,6 +34,8 @@ type Report struct {
 	// Behind is the members' generation of which this checkout does not know.
 	Behind *history.Generation `json:"behind,omitzero"`
 
+	// Downgrade is set while etcd has one enabled.
+	Downgrade   *Downgrade   `json:"downgrade,omitzero"`
 	Maintenance *Maintenance `json:"maintenance,omitzero"`
 	Backups     *Backups     `json:"backups,omitzero"`
 
@@ -57,6 +59,8 @@ type Report struct {
 	CannotAuthenticate bool `json:"-"`
 	// StaleLock is a warning, if a member's record replaces the cluster that the lock file records.
 	StaleLock string `json:"-"`
+	// VoidStops are the names under which the cluster still records a stop that has ended.
+	VoidStops []string `json:"-"`
 	// UpgradesOnPrune is true if only old members keep the cluster at an earlier series than the file's.
 	UpgradesOnPrune bool `json:"-"`
 
@@ -107,9 +111,12 @@ type Member struct {
 	ClusterID ID `json:"clusterID,omitzero"`
 	// Foreign is true if that is not the report's cluster.
 	Foreign bool `json:"foreign,omitzero"`
-	// Hold is why its etcd may not start.
-	Hold  member.Hold `json:"hold,omitzero"`
-	Agent AgentState  `json:"agent,omitzero"`
+	// Hold is why its etcd may not start, and HoldText says that.
+	Hold     member.Hold `json:"-"`
+	HoldText string      `json:"hold,omitzero"`
+	// Stopped is set from `member stop` until `member start`, even while its machine is off.
+	Stopped *member.Stop `json:"stopped,omitzero"`
+	Agent   AgentState   `json:"agent,omitzero"`
 
 	// ListedAs is its name in the cluster's list. It has none there until it has started.
 	ListedAs string `json:"-"`
@@ -121,6 +128,8 @@ type Member struct {
 	Answered bool            `json:"-"`
 	Revision int64           `json:"-"`
 	Target   observed.Target `json:"-"`
+	// StorageSeries is the minor version that can read its data, or 0 if it did not tell.
+	StorageSeries int `json:"-"`
 	// CommitIndex is the last log entry that it knows to be committed, or 0 if it did not tell.
 	CommitIndex uint64 `json:"-"`
 

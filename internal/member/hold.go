@@ -6,7 +6,7 @@ import (
 )
 
 // A Hold is the reason why etcd may not start on a machine, or empty if it may.
-// It is stored and shown as a sentence, which the member prints whenever it is told to start.
+// It is stored as a sentence or a [Stop], which the member prints whenever it is told to start.
 type Hold string
 
 // The reasons.
@@ -25,7 +25,7 @@ const (
 	// HeldWithoutReason stands for an empty hold file, which release 1 could leave on a full disk.
 	HeldWithoutReason Hold = "unknown"
 
-	// otherHold comes before a text that is none of these, such as an operator's own.
+	// otherHold comes before a text that is none of these: a [Stop], or an operator's own.
 	otherHold = "other: "
 )
 
@@ -54,11 +54,19 @@ func ParseHold(text string) Hold {
 }
 
 func (h Hold) String() string {
+	if stop := h.Stop(); stop != nil {
+		return "held: it " + stop.String()
+	}
+	return h.Text()
+}
+
+// Text is the content of [HoldFile].
+func (h Hold) Text() string {
 	return cmp.Or(holdSentences[h], strings.TrimPrefix(string(h), otherHold))
 }
 
-// MarshalText gives the sentence.
-func (h Hold) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
+// MarshalText is [Hold.Text].
+func (h Hold) MarshalText() ([]byte, error) { return []byte(h.Text()), nil }
 
 // UnmarshalText is [ParseHold].
 func (h *Hold) UnmarshalText(text []byte) error {

@@ -2,8 +2,10 @@ package member
 
 import (
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -33,6 +35,23 @@ func TestAnOperatorsOwnHoldKeepsItsText(t *testing.T) {
 		if hold := note.EarlierHold; hold.String() != text || hold.IsRestore() ||
 			!strings.Contains(string(stored), `"earlierHold":"`+text+`"`) {
 			t.Errorf("%q is stored as %s, and comes back as %q", text, stored, hold)
+		}
+	}
+}
+
+func TestAStoredStopIsRead(t *testing.T) {
+	stored := string(must.Get(os.ReadFile("../../testdata/format-6/member/hold")))
+	want := Stop{"ops@laptop", time.Date(2026, 12, 31, 12, 0, 0, 0, time.UTC), `a new "disk"`, 0xc1, 2}
+	// A cancelled restore puts it back.
+	var note RestoreNote
+	must.Succeed(t, json.Unmarshal(must.Get(json.Marshal(RestoreNote{EarlierHold: ParseHold(stored)})), &note))
+	hold := note.EarlierHold
+	if stop := hold.Stop(); stop == nil || *stop != want || hold != want.Hold() || hold.Text()+"\n" != stored {
+		t.Errorf("it is read as %q", string(hold))
+	}
+	for _, other := range []Hold{"", HeldAsRemoved, ParseHold("null"), ParseHold(`{"by": "me"}`)} {
+		if other.Stop() != nil {
+			t.Errorf("%q is taken for a stop", string(other))
 		}
 	}
 }

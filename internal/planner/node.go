@@ -52,6 +52,10 @@ type Node struct {
 	users *usersButane
 	// postponed says why the member may not restart in this run, if the plan has found that it would have to.
 	postponed error
+	// stop is set if `member stop` has taken it out.
+	stop *member.Stop
+	// heldBack says why it keeps its etcd in this run, although the file names an older series.
+	heldBack error
 }
 
 // Nodes are all the members of the file, in its order.
@@ -136,4 +140,4 @@ func (n *Node) ChangesPeerURL() bool {
 }
 
 // IsHeld reports whether etcd may not start on the machine.
-func (n *Node) IsHeld() bool { return n.State.Hold != "" }
+func (n *Node) IsHeld() bool { return n.State.Hold != "" || n.stop != nil }

@@ -93,10 +93,14 @@ func (p *Plan) addNotesOn(n *Node) {
 		p.Note("%s is not up yet; boot it from its config", n.Name)
 	case n.Unreachable != nil:
 		p.Note("%s cannot be reached, and is left out", n.Name)
-		p.Missed = append(p.Missed, n.Unreachable)
+		if p.Missed = append(p.Missed, n.Unreachable); n.stop != nil {
+			p.miss(stopError(n, p.Report))
+		}
 		if len(p.refused()) > 0 {
 			p.miss(problem.New(n.Name+" accepts any certificate that was revoked while it was away", "apply again as soon as it is back"))
 		}
+	case n.stop != nil:
+		p.Note("%s %s; it stays stopped until %s", n.Name, n.stop, p.Report.Hint("member start", n.Name))
 	case p.Cluster.LacksAddress(n.Member):
 		p.Note("%s has found no private address, and goes on waiting", n.Name)
 		p.Missed = append(p.Missed, problem.New(n.Name+" has found no private address",

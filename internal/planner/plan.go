@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -76,13 +77,23 @@ func New(facts Facts, options Options) (*Plan, error) {
 	if options.AcceptCluster != 0 && report.Split {
 		return planAcceptOnly(facts, options), nil
 	}
+	for _, n := range nodes {
+		// A run that plans again may have restarted it since.
+		if release, known := etcdconfig.ParseVersion(report.Member(n.Name).Version); known {
+			n.Running = release
+		}
+	}
 	err := cmp.Or(report.CheckOneCluster(), checkNoRestore(nodes, report), checkMachines(nodes), checkAddresses(nodes),
 		checkFit(c, nodes, report), checkJoin(c, report))
+	if err == nil {
+		err = facts.holdBackDowngrade()
+	}
 	if err != nil {
 		return nil, err
 	}
 	for _, n := range nodes {
 		n.postponed = nil
+		n.noteStop(report)
 	}
 	draft := Plan{Facts: facts, Options: options, AllBlank: allBlank(nodes)}
 	for {
@@ -98,6 +109,7 @@ func New(facts Facts, options Options) (*Plan, error) {
 			p.addUnlistedNotes()
 			p.addJoinNotes()
 			p.addFitNotes()
+			p.addDowngradeNotes()
 			return &p, nil
 		case !draft.blankVotersFirst && slices.ContainsFunc(nodes, p.isBlankVoter):
 			draft.blankVotersFirst = true
@@ -122,14 +134,15 @@ func (p *Plan) addSteps() error {
 	}
 	p.addForAll(TrustCA, p.needsCAFirst)
 	p.addForAll(DeliverCertificates, p.needsCertificatesFirst)
+	p.addCancelDowngrade()
 	p.addForAll(PullImage, func(n *Node) bool { return n.postponed == nil && n.needsImageFirst() })
-	if p.needsSnapshot() || p.dropsHistoryByDefault() {
-		p.Steps = append(p.Steps, Step{Kind: SaveSnapshot})
-	}
+	p.addIf(p.needsSnapshot() || p.startsDowngrade() || p.dropsHistoryByDefault(), SaveSnapshot)
 	p.addReplacements()
 	p.addForAll(WriteHosts, func(n *Node) bool { return n.hostsDiffer(p.Nodes, p.Report, p.Options.Prune) })
 	p.addDeadRemovals()
+	p.addIf(p.startsDowngrade(), StartDowngrade)
 	p.addUpdates()
+	p.addIf(p.endsDowngrade(), EndDowngrade)
 	p.addHealthyRemovals()
 	p.addRights()
 	p.addMemberRevocations()

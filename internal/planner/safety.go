@@ -28,7 +28,10 @@ func CheckRestart(n *Node, all Nodes, report *health.Report, allowPause bool) er
 		return problem.New(
 			fmt.Sprintf("an upgrade needs every voter, and %s is down: %s", down[0].Name,
 				report.FaultOf(down[0].Name).Cause),
-			"bring it back first, or take it out with `etcdgen member remove`")
+			report.BringBack(down[0]))
+	}
+	if err := checkDataFits(n, seen); err != nil {
+		return err
 	}
 	if err := report.CheckBriefStop(n.Name); err != nil && !allowPause {
 		return pauseError{err}
@@ -78,6 +81,10 @@ func (p *Plan) simulate() (refused Step, restarting *Node, err error) {
 			return Step{}, nil, nil // nothing is known of the cluster until then
 		case step.Kind == SaveSnapshot && !cluster.Quorum:
 			return step, p.upgrading(), cluster.NoQuorum()
+		case step.Kind == StartDowngrade:
+			for i := range cluster.Members {
+				cluster.Members[i].StorageSeries = p.Cluster.Etcd.Version.Minor
+			}
 		case step.Kind == RemoveMember:
 			if err := cluster.CheckRemoval(step.Members[0]); err != nil {
 				return step, nil, err

@@ -19,14 +19,19 @@ const (
 	TrustCA Kind = "trust"
 	// DeliverCertificates gives new leaf certificates to all members at once, when none can be asked.
 	DeliverCertificates Kind = "certificates"
-	PullImage           Kind = "pull"
-	SaveSnapshot        Kind = "snapshot"
+	// CancelDowngrade is for one that is under way, and that the run cannot or is not to finish.
+	CancelDowngrade Kind = "cancel-downgrade"
+	PullImage       Kind = "pull"
+	SaveSnapshot    Kind = "snapshot"
 	// ReplaceMember removes the entry of a member's earlier machine.
 	ReplaceMember Kind = "replace"
 	WriteHosts    Kind = "hosts"
-	UpdateMember  Kind = "update"
-	RemoveMember  Kind = "remove"
-	SetRights     Kind = "rights"
+	// StartDowngrade ends once the older series can read every member's data.
+	StartDowngrade Kind = "start-downgrade"
+	UpdateMember   Kind = "update"
+	EndDowngrade   Kind = "end-downgrade"
+	RemoveMember   Kind = "remove"
+	SetRights      Kind = "rights"
 	// RevokeMembers is [Revoke] for the certificates that the updates and removals have freed.
 	RevokeMembers Kind = "revoke-members"
 	// EndConnections restarts the members that have run since before their revocation list.

@@ -53,6 +53,8 @@ var actions = []action{
 	{name: "upload backups", weight: 2, do: uploadBackups, then: "restore from the store"},
 	{name: "restore from the store", weight: 1, do: restoreFromStore},
 	{name: "rewind", weight: 1, do: rewind},
+	{name: "downgrade", weight: 2, do: downgrade},
+	{name: "stop a member", weight: 2, do: stopMember},
 	{name: "heal", weight: 1, do: (*history).heal},
 }
 

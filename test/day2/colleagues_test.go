@@ -148,8 +148,8 @@ func (h *history) editBehind() (generation string) {
 		h.makeWhole()
 	}
 	h.switchCheckouts()
-	// A downgrade would be refused, whatever the checkout knows.
-	h.series = max(h.series, h.other.series)
+	// Its own version may be two series away, which would be refused whatever the checkout knows.
+	h.series = h.other.series
 	if changesMembers {
 		editMembers(h)
 	}

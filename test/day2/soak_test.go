@@ -31,6 +31,8 @@ const (
 	backupsRestore  invariant = "a healthy cluster's backups are current, and have the hash that it has"
 	rightsHold      invariant = "after an apply that exits with 0, every credential has the access that its file gives, on every member"
 	nothingUndone   invariant = "no apply without --overwrite undoes another checkout's change"
+	staysStopped    invariant = "a stopped member stays stopped until member start, and status says why"
+	versionHolds    invariant = "a downgrade that was cut off is finished or cancelled by apply"
 	rewindPutsBack  invariant = "a rewind that succeeds leaves the keys as they were"
 	neverOlderCerts invariant = "what was revoked stays revoked, and certificates never get older"
 )

@@ -87,8 +87,6 @@ func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
 		t.Errorf("the snapshots are %v", saved)
 	}
 	c.CheckWrites(writer, c.Members()...)
-	c.Render(at("version: 3.5.36"))
-	c.Expect(1, apply, "would be a downgrade")
 
 	t.Log("another domain and other ports")
 	oldURLs := c.Cluster.Endpoints()

@@ -48,7 +48,10 @@ func (o *Observer) Observe(ctx context.Context, endpoints []health.Endpoint) []h
 	for i, endpoint := range endpoints {
 		answer := &answers[i]
 		answer.Endpoint = endpoint
-		wg.Go(func() { o.ask(ctx, answer, askUnlisted) })
+		wg.Go(func() {
+			o.ask(ctx, answer, askUnlisted)
+			o.askStops(ctx, answer)
+		})
 		if resolver, ok := o.dialer.(Resolver); ok && endpoint.Lookup != "" {
 			wg.Go(func() {
 				var err error

@@ -3,6 +3,7 @@ package etcdclient
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -27,6 +28,10 @@ func statusOf(reply *pb.StatusResponse) *observed.Status {
 		IsLearner: reply.IsLearner, Version: reply.Version, Revision: reply.Header.Revision,
 		RaftIndex: reply.RaftIndex, RaftAppliedIndex: reply.RaftAppliedIndex,
 		DBSize: reply.DbSize, DBSizeInUse: reply.DbSizeInUse, DBSizeQuota: reply.DbSizeQuota,
+	}
+	_, _ = fmt.Sscanf(reply.StorageVersion, "3.%d", &s.StorageSeries) // it may be empty
+	if reply.DowngradeInfo.GetEnabled() {
+		_, _ = fmt.Sscanf(reply.DowngradeInfo.TargetVersion, "3.%d", &s.DowngradeTo)
 	}
 	for _, match := range alarmText.FindAllStringSubmatch(strings.Join(reply.Errors, "\n"), -1) {
 		id, _ := strconv.ParseUint(match[1], 10, 64)

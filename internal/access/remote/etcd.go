@@ -45,7 +45,7 @@ func (s *Session) Peers(ctx context.Context, state observed.State) []observed.Pe
 
 // Hold keeps etcd from starting. It does not stop it.
 func (s *Session) Hold(ctx context.Context, why member.Hold) error {
-	return s.do(ctx, "place_hold", why.String())
+	return s.do(ctx, "place_hold", why.Text())
 }
 
 // LiftHold undoes [Session.Hold].
@@ -59,7 +59,7 @@ func (s *Session) Release(ctx context.Context) error { return s.do(ctx, "release
 
 // Retire stops and disables etcd, and then holds it.
 func (s *Session) Retire(ctx context.Context, why member.Hold) error {
-	return s.do(ctx, "retire", why.String())
+	return s.do(ctx, "retire", why.Text())
 }
 
 // Rejoin stops etcd, sets its data aside or discards it, lifts any hold and starts

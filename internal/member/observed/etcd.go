@@ -33,6 +33,9 @@ type Status struct {
 	RaftIndex, RaftAppliedIndex uint64
 	// DBSizeQuota is 0 if it does not tell, and negative if it has none.
 	DBSize, DBSizeInUse, DBSizeQuota int64
+	// StorageSeries is the series that can read its data, and DowngradeTo that of a downgrade which
+	// is under way. Each is the minor version, and 0 from etcd 3.5, which tells neither.
+	StorageSeries, DowngradeTo int
 	// Alarms are the whole cluster's, as this member knows them.
 	Alarms []Alarm
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/executor"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/ops/membership"
 	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -93,6 +94,7 @@ func (r *Run) Execute(ctx context.Context) error {
 	recordAddresses(f)
 	unrecorded = errors.Join(unrecorded, r.records.recordCredentials(ctx, f))
 	r.Record(ctx, r.LineageToRecord(r.Report))
+	membership.ForgetStops(ctx, f, r.Report, r.Report.VoidStops...)
 	if len(r.Steps) > 0 {
 		f.Etcd.HoldOffAgents(ctx, r.Report)
 	}

@@ -79,6 +79,10 @@ func (l *live) Do(ctx context.Context, step planner.Step, report *health.Report)
 		})
 	case planner.SaveSnapshot:
 		return l.saveSnapshot(ctx, report)
+	case planner.StartDowngrade:
+		return l.startDowngrade(ctx)
+	case planner.CancelDowngrade, planner.EndDowngrade:
+		return l.endDowngrade(ctx, step.Kind == planner.EndDowngrade)
 	case planner.ReplaceMember:
 		return l.evict(ctx, l.nodes.Named(step.Members[0]), report)
 	case planner.RemoveMember:

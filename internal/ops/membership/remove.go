@@ -1,4 +1,4 @@
-// Package membership takes members out of a cluster, for good or to join again.
+// Package membership takes members out of a cluster, for good, for a repair, or to join again.
 package membership
 
 import (

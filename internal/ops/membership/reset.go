@@ -29,11 +29,7 @@ type Reset struct {
 func PrepareReset(ctx context.Context, f *fleet.Fleet, names []string, discard bool) (*Reset, error) {
 	r := &Reset{fleet: f, discard: discard}
 	for _, name := range names {
-		declared, err := f.Cluster.Member(name)
-		if err != nil {
-			return nil, err
-		}
-		m, err := f.Machines.Get(declared.Name)
+		m, err := machineOf(f, name)
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +70,7 @@ func (r *Reset) observe(ctx context.Context) error {
 	for _, m := range r.targets {
 		if m.State.Hold.IsRestore() && !r.report.Quorum {
 			return m.Wrap(problem.New("is held by a restore that has not finished",
-				"run "+r.report.Hint("status")+" for the remedy"))
+				seeStatus(r.report)))
 		}
 	}
 	return r.report.CheckReset(r.Names()...)
@@ -117,6 +113,8 @@ func (r *Reset) consequences() (lines []string) {
 			lines = append(lines, fmt.Sprintf(
 				"%s leaves the cluster %s, whose writes the recorded cluster %s does not have.",
 				m.Name, seen.ClusterID, r.report.ClusterID))
+		} else if seen.Stopped != nil {
+			lines = append(lines, fmt.Sprintf("%s %s. This starts it again.", m.Name, seen.Stopped))
 		}
 	}
 	for _, m := range r.foreign {
@@ -136,7 +134,7 @@ func (r *Reset) Run(ctx context.Context) error {
 	if err := r.record(ctx); err != nil {
 		return err
 	}
-	if err := r.shareRevocations(ctx); err != nil {
+	if err := shareRevocations(ctx, f, r.targets...); err != nil {
 		return err
 	}
 	if err := r.stopOtherClusters(ctx); err != nil {
@@ -156,7 +154,7 @@ func (r *Reset) Run(ctx context.Context) error {
 			return m.Wrap(err)
 		}
 	}
-	return errors.Join(f.Etcd.DisarmOrphans(ctx), r.checkRevocations(ctx))
+	return errors.Join(f.Etcd.DisarmOrphans(ctx), checkRevocations(ctx, f, r.report, r.targets...))
 }
 
 // lineage is the record of the cluster to keep. Where there was none, that is the only cluster.
@@ -260,7 +258,7 @@ func (r *Reset) waitUntilVoter(ctx context.Context, m *fleet.Machine) error {
 		switch {
 		case answer.Status != nil && answer.ClusterID() != r.report.ClusterID:
 			return fleet.Permanent(problem.New("has joined another cluster than the recorded one",
-				"run "+r.report.Hint("status")+" for the remedy"))
+				seeStatus(r.report)))
 		case down && !m.State.HasData && time.Since(began) > 2*fleet.SettleTime:
 			began = time.Now()
 			if err := r.checkOtherVoters(ctx); err != nil {
@@ -280,36 +278,4 @@ func (r *Reset) checkOtherVoters(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// shareRevocations gives the targets what was revoked while they were out of the cluster.
-func (r *Reset) shareRevocations(ctx context.Context) error {
-	f, revoked := r.fleet, r.fleet.Revoked()
-	list, err := f.Secrets.RevocationList(revoked)
-	if err != nil {
-		return err
-	}
-	return fleet.Each(r.targets, func(m *fleet.Machine) error {
-		if m.State.Revocations.Listed.HasAll(revoked) {
-			return nil
-		}
-		if err := m.Session.InstallRevocationList(ctx, list); err != nil {
-			return fmt.Errorf("cannot install the revocation list: %w", err)
-		}
-		return nil
-	})
-}
-
-// checkRevocations is for a target that was out of the cluster when the others began to check a list.
-func (r *Reset) checkRevocations(ctx context.Context) error {
-	refuses := func(m *fleet.Machine) bool { return m.State.Revocations.Checked && len(m.State.Revocations.Listed) > 0 }
-	if !slices.ContainsFunc(r.fleet.Machines.Reached(), refuses) {
-		return nil
-	}
-	return fleet.Each(r.targets, func(m *fleet.Machine) error {
-		if err := m.Refresh(ctx); err != nil || refuses(m) {
-			return err
-		}
-		return problem.New("has joined, but accepts revoked certificates", "run "+r.report.Hint("apply"))
-	})
 }

@@ -1,0 +1,64 @@
+//go:build linux
+
+package ops
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+func TestAMemberIsOutForARepair(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(3))
+	writer := c.StartWriter()
+	m := c.Machine(c.awaitStatus(allVote).Leader)
+	other := slices.DeleteFunc(c.Members(), func(other *testbed.Machine) bool { return other == m })[0]
+	const why = "a-new-fan"
+	isOut := func(status int) {
+		t.Helper()
+		said := c.Expect(3, "status FILE", why, "member start") + c.Expect(status, apply, why) +
+			c.Expect(3, "status FILE --json", `"reason": "`+why+`"`)
+		if strings.Contains(said, "reset") || m.IsOn() && m.Run("systemctl", "is-active", "etcd-member").Status == 0 {
+			t.Fatal("the member runs, or a reset is advised")
+		}
+	}
+
+	c.Expect(2, "member stop FILE "+m.Name+" --yes", "--reason")
+	c.Expect(1, "member stop FILE "+m.Name+" --reason "+why, "not confirmed")
+	c.Expect(0, "member stop FILE "+m.Name+" --yes --reason "+why, "transferred leadership", "the fault tolerance is 0")
+	c.Expect(1, "member stop FILE "+other.Name+" --yes --reason more", "would cost the quorum", "member start")
+	isOut(0)
+	if granted, reply := other.AskFleetLock(testbed.PreReboot); granted {
+		t.Fatalf("another member may reboot: %s", reply)
+	}
+
+	t.Log("its machine is off, and misses an apply")
+	c.powerOff(m)
+	c.Render(testbed.Config(3, "network: {firewall: false}"))
+	isOut(1)
+
+	t.Log("neither a boot nor systemctl starts it")
+	c.powerOnAgain(m)
+	c.Eventually("its units", func() error {
+		m.Run("systemctl", "start", "etcd-member")
+		return testbed.Lacks(m.Journal(), why)
+	})
+	c.Await(3, "status FILE", "to bring it back")
+	c.Expect(0, "member start FILE "+m.Name, m.Name+" votes", "it has missed an apply")
+	restarted := c.restarts(c.Members()...)
+	c.Expect(0, "member start FILE "+m.Name)
+	restarted()
+	c.Expect(0, apply)
+
+	t.Log("it is an ordinary member again")
+	c.powerOff(m)
+	if said := c.Expect(3, "status FILE"); strings.Contains(said, why) {
+		t.Error("the stop is still on record")
+	}
+	c.powerOnAgain(m)
+	c.awaitStatus(allVote)
+	c.CheckWrites(writer, c.Members()...)
+}
