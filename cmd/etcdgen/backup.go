@@ -14,9 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/ops/restore"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -124,11 +126,7 @@ func (l backupList) table() string {
 		if i > 0 {
 			fmt.Fprintln(table)
 		}
-		origin := ""
-		if h.RestoredFrom != 0 {
-			origin = fmt.Sprintf(", restored from %s", h.RestoredFrom)
-		}
-		fmt.Fprintf(table, "%s, cluster %s%s; snapshots: %d, size: %s\n", h.Cluster, h.ClusterID, origin, h.Snapshots,
+		fmt.Fprintf(table, "%s, cluster %s%s; snapshots: %d, size: %s\n", h.Cluster, h.ClusterID, h.Origin(), h.Snapshots,
 			health.Size(h.Size))
 		fmt.Fprintln(table, "FROM\tTO\tREVISIONS")
 		for _, span := range h.Restorable {
@@ -154,10 +152,10 @@ func newBackupVerifyCmd(a *app) *cobra.Command {
 		Short: "Prove that the backups in the store restore",
 		Long: `Verify downloads the newest backup, decrypts it, replays its changes, and compares
 the result with a hash that the live cluster gave. It exits 3 if that fails, if the
-backup is too old, or if any object of the cluster is known to be lost.
+backup is too old, if restore would refuse it, or if an object is known to be lost.
 
 It needs the store's credentials and an identity, and neither the cluster nor the
-secrets. It checks the cluster that cluster.lock records, or the one restored from it.`,
+secrets. It checks the cluster that cluster.lock records, or the one that replaced it.`,
 		Example: "  etcdgen backup verify cluster.yaml --identity key.txt\n  etcdgen backup verify cluster.yaml --all --max-age 5m",
 		Args:    takes("FILE"),
 		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
@@ -190,14 +188,10 @@ func verifyBackups(cmd *cobra.Command, store secrets.Store, flags storeFlags, ch
 	if err != nil {
 		return err
 	}
-	recorded, err := store.RecordedCluster()
-	if err != nil {
+	check.Choice, check.MaxAge = flags.choice, cmp.Or(check.MaxAge, store.Cluster.MaxBackupAge())
+	if check.Record, err = store.RecordedCluster(); err != nil {
 		return err
 	}
-	check.Choice, check.MaxAge = flags.choice, cmp.Or(check.MaxAge, store.Cluster.MaxBackupAge())
-	// Another URL may hold another cluster's backups.
-	if c := store.Cluster; check.History == 0 && c.UploadsBackups() && c.Backups.To == catalog.URL {
-		check.History = catalog.Successor(recorded.ID)
-	}
+	check.Usable = func(info etcddb.Info) error { return restore.CheckRebuilt(store.Cluster, info) }
 	return catalog.Verify(ctx, check, func(result string) { fmt.Fprintln(cmd.OutOrStdout(), result) })
 }

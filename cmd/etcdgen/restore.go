@@ -29,8 +29,8 @@ from the snapshot and lets the others join. The machines may be the old ones, or
 new ones that have booted from their configs. No data is deleted.
 
 From the URL of a store it first downloads and checks the newest backup, or the one
---at a time or revision. If the store has the backups of several clusters, and none
-was restored from the other, it asks which.
+--at a time or revision. It takes only this cluster's backups, and asks if it cannot
+tell which those are. To make a copy of another cluster, name that with --history.
 
 A restore that was cut off can be cancelled until it has moved data. After that,
 --resume or the same command finishes it, and keeps the writes since.`,
@@ -129,6 +129,9 @@ func (r *restoreCmd) download(cmd *cobra.Command, file string) (*pitr.Database, 
 	}
 	catalog, err := r.list(cmd.Context(), cmd, store)
 	if err != nil {
+		return nil, err
+	}
+	if r.choice.Record, err = store.RecordedCluster(); err != nil {
 		return nil, err
 	}
 	point, err := r.choose(cmd, catalog, r.yes)

@@ -34,7 +34,7 @@ func (f *storeFlags) addFrom(cmd *cobra.Command) {
 
 func (f *storeFlags) addChoice(cmd *cobra.Command, atUsage string) {
 	cmd.Flags().Var(&f.choice.At, "at", atUsage)
-	cmd.Flags().Var((*clusterID)(&f.choice.History), "history", "take the backups of the cluster with this ID")
+	cmd.Flags().Var((*clusterID)(&f.choice.History), "history", "take the backups of the cluster with this ID (default: this cluster's own)")
 }
 
 func (f *storeFlags) url(c *spec.Cluster) (target.URL, error) {
@@ -79,7 +79,9 @@ func (f *storeFlags) choose(cmd *cobra.Command, catalog *pitr.Catalog, yes bool)
 	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no answer chooses none
 	for i, h := range ambiguous.Candidates {
 		if answer := strings.TrimSpace(answer); answer == strconv.Itoa(i+1) || answer == h.ID.String() {
-			return catalog.Choose(cmd.Context(), pitr.Choice{At: f.choice.At, History: h.ID})
+			choice := f.choice
+			choice.History = h.ID
+			return catalog.Choose(cmd.Context(), choice)
 		}
 	}
 	return point, err

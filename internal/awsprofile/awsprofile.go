@@ -28,12 +28,10 @@ func (c Credentials) File() string {
 	return text
 }
 
-// Read takes a profile of an AWS credentials file. With no name, that
-// is the profile "default", or else the only one. No error quotes the file.
-func Read(path, profile string) (Credentials, error) {
+func load(path string) (*ini.File, error) {
 	data, err := yamltext.ReadFile(path)
 	if err != nil {
-		return Credentials{}, err
+		return nil, err
 	}
 	var file *ini.File
 	if data, err = yamltext.Decode(path, data); err == nil {
@@ -42,9 +40,42 @@ func Read(path, profile string) (Credentials, error) {
 			ini.LoadOptions{InsensitiveKeys: true, SpaceBeforeInlineComment: true, IgnoreContinuation: true}, data)
 	}
 	if err != nil {
-		return Credentials{}, errors.New("it is no AWS credentials file")
+		return nil, errors.New("it is no AWS credentials file")
 	}
-	profiles := slices.DeleteFunc(file.Sections(), func(s *ini.Section) bool { return !s.HasKey("aws_access_key_id") })
+	return file, nil
+}
+
+// checkDirect fails for a profile that AWS's tools would use as someone else than its own keys.
+func checkDirect(profile *ini.Section) error {
+	for _, key := range []string{"role_arn", "sso_session", "sso_start_url", "credential_process"} {
+		// Those tools take keys over a process.
+		if profile.HasKey(key) && (key != "credential_process" || !profile.HasKey("aws_access_key_id")) {
+			return fmt.Errorf("the profile has %s, which is not supported", key)
+		}
+	}
+	return nil
+}
+
+// CheckConfig fails if AWS's config file has a profile assume a role. A file that cannot be read says nothing.
+func CheckConfig(path, profile string) error {
+	file, err := load(path)
+	if err != nil {
+		return nil //nolint:nilerr // most machines have none
+	}
+	profile = cmp.Or(profile, "default")
+	return cmp.Or(checkDirect(file.Section(profile)), checkDirect(file.Section("profile "+profile)))
+}
+
+// Read takes a profile of an AWS credentials file. With no name, that
+// is the profile "default", or else the only one. No error quotes the file.
+func Read(path, profile string) (Credentials, error) {
+	file, err := load(path)
+	if err != nil {
+		return Credentials{}, err
+	}
+	profiles := slices.DeleteFunc(file.Sections(), func(s *ini.Section) bool {
+		return !s.HasKey("aws_access_key_id") && checkDirect(s) == nil
+	})
 	chosen := slices.IndexFunc(profiles, func(s *ini.Section) bool { return s.Name() == cmp.Or(profile, "default") })
 	switch {
 	case len(profiles) == 0:
@@ -53,6 +84,9 @@ func Read(path, profile string) (Credentials, error) {
 		return Credentials{}, fmt.Errorf("it has no keys for the profile %q", profile)
 	case len(profiles) > 1 && chosen < 0:
 		return Credentials{}, errors.New("it has several profiles, and none is named default")
+	}
+	if err := checkDirect(profiles[max(chosen, 0)]); err != nil {
+		return Credentials{}, err
 	}
 	value := func(name string) string { return profiles[max(chosen, 0)].Key(name).Value() }
 	c := Credentials{value("aws_access_key_id"), value("aws_secret_access_key"), value("aws_session_token")}

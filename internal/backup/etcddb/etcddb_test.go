@@ -1,24 +1,32 @@
 package etcddb
 
 import (
+	"archive/tar"
+	"archive/zip"
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"filippo.io/age"
+	"filippo.io/age/armor"
+	"github.com/klauspost/compress/zstd"
 	bolt "go.etcd.io/bbolt"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testdb"
 )
 
-func written(t *testing.T, data []byte) string {
+func written(t testing.TB, data []byte) string {
 	path := filepath.Join(t.TempDir(), "db")
 	must.Succeed(t, os.WriteFile(path, data, 0o600))
 	return path
@@ -64,5 +72,60 @@ func TestKeysAreCountedInSeveralPasses(t *testing.T) {
 	}))
 	if info.Keys != 1 || info.LastEntry != 5 {
 		t.Errorf("got %+v", info)
+	}
+}
+
+func TestAPackedSnapshotIsNamed(t *testing.T) {
+	snapshot, recipient := testdb.Hashed(testdb.Database(t)), must.Get(age.GenerateX25519Identity()).Recipient()
+	pack := func(open func(io.Writer) (io.Writer, io.Closer)) []byte {
+		var packed bytes.Buffer
+		content, closer := open(&packed)
+		must.Get(content.Write(snapshot))
+		must.Succeed(t, closer.Close())
+		return packed.Bytes()
+	}
+	both := func(w io.WriteCloser) (io.Writer, io.Closer) { return w, w }
+	compressed := zstd.EncodeTo(nil, snapshot)
+	for i, c := range []struct {
+		remedy string
+		data   []byte
+	}{
+		{"unzip", pack(func(w io.Writer) (io.Writer, io.Closer) {
+			archive := zip.NewWriter(w)
+			return must.Get(archive.Create("snapshot")), archive
+		})},
+		{"with tar", pack(func(w io.Writer) (io.Writer, io.Closer) {
+			archive := tar.NewWriter(w)
+			must.Succeed(t, archive.WriteHeader(&tar.Header{Name: "snapshot", Size: int64(len(snapshot))}))
+			return both(archive)
+		})},
+		{"zstd -d", compressed},
+		{"zstd -d", append([]byte("\x50\x2a\x4d\x18\x02\x00\x00\x00{}"), compressed...)},
+		{"age -d", pack(func(w io.Writer) (io.Writer, io.Closer) { return both(must.Get(age.Encrypt(w, recipient))) })},
+		{"age -d", pack(func(w io.Writer) (io.Writer, io.Closer) { return both(armor.NewWriter(w)) })},
+	} {
+		_, err := VerifyAny(written(t, c.data), io.Discard)
+		if said := fmt.Sprint(err); !strings.Contains(said, c.remedy) || strings.Contains(said, "truncated") {
+			t.Errorf("case %d: got %s, want %q", i, said, c.remedy)
+		}
+	}
+}
+
+// BenchmarkALeaseForEachKey replays and saves keys whose leases come in no order.
+func BenchmarkALeaseForEachKey(b *testing.B) {
+	for _, count := range []int64{20_000, 200_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				path := written(b, testdb.Hashed(testdb.Database(b)))
+				replay := must.Get(OpenReplay(path, 5, 5+count, io.Discard))
+				for i := range count {
+					pair := mvccpb.KeyValue{Key: fmt.Append(nil, i), Lease: 1 + i*7919%count}
+					must.Succeed(b, replay.Revision(6+i, time.Time{}), replay.Put(must.Get(pair.Marshal())))
+					replay.Lease(pair.Lease, 60)
+				}
+				must.Get(replay.Save(path+".saved", io.Discard))
+				replay.Close()
+			}
+		})
 	}
 }

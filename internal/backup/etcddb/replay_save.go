@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -37,15 +39,24 @@ func (r *Replay) copyTo(to *writer) error {
 	if err != nil {
 		return err
 	}
-	used := map[int64]bool{}
+	used := map[uint64]bool{}
 	err = r.eachLive(func(entry, stored []byte, pair *mvccpb.KeyValue) error {
 		if pair.Lease != 0 {
-			used[pair.Lease] = true
+			used[uint64(pair.Lease)] = true
 		}
 		return to.put(keyBucket, entry, stored)
 	})
-	for id := range used {
-		err = errors.Join(err, r.addLease(to, id))
+	// bbolt splits pages only at a commit, so keys that come out of order would each move all the others.
+	if err == nil {
+		err = to.commit()
+	}
+	if err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(used)) {
+		if err := r.addLease(to, int64(id)); err != nil {
+			return err
+		}
 	}
 	for _, mark := range compactionMarks {
 		err = errors.Join(err, to.put(metaBucket, mark, storedRevision(r.revision, 0)))

@@ -66,14 +66,12 @@ func VerifyAny(path string, log io.Writer) (Info, error) {
 	return info, inFile(path, err)
 }
 
-var errGzip = errors.New("is compressed with gzip")
-
 func inFile(path string, err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case errors.Is(err, errGzip):
-		return problem.InFile(path, err.Error(), "unpack it with gunzip, or with tar if it is an archive")
+	}
+	if packed, ok := errors.AsType[packedError](err); ok {
+		return problem.InFile(path, packed.Error(), packed.remedy)
 	}
 	return problem.InFile(path, problem.Cause(err),
 		"use a whole snapshot, as `etcdgen backup` or `etcdctl snapshot save` writes it, or a member's member/snap/db")
@@ -100,9 +98,8 @@ func (i *Info) checkHash(mayBeBare bool, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	var start [2]byte
-	if _, err := file.ReadAt(start[:], 0); err == nil && string(start[:]) == "\x1f\x8b" {
-		return errGzip
+	if err := checkUnpacked(file); err != nil {
+		return err
 	}
 	// A database is a whole number of pages, and a snapshot's hash follows it.
 	i.Size = stat.Size()

@@ -2,6 +2,7 @@ package pitr
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,11 +12,26 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
+// A Purpose is what a point is chosen for.
+type Purpose int
+
+const (
+	// ToRestore asks where the data may be another history's, since a mistake replaces everything.
+	ToRestore Purpose = iota
+	// ToVerify wants the newest point to be of the cluster that runs now.
+	ToVerify
+	// ToRewind has the record of the running cluster, which is never out of date.
+	ToRewind
+)
+
 // A Choice says which point is meant.
 type Choice struct {
 	At s3store.At
-	// History is a cluster ID, or 0 to leave it to the catalog.
+	// History is a cluster ID, or 0 for the cluster's own line.
 	History member.ID
+	// Record says which cluster that is. If it is zero, the cluster file's name does.
+	Record  member.Lineage
+	Purpose Purpose
 }
 
 // An AmbiguousError lists the histories that a choice could mean.
@@ -26,55 +42,12 @@ type AmbiguousError struct {
 
 func (e AmbiguousError) Unwrap() error { return e.Problem }
 
-func (c *Catalog) history(id member.ID) *s3store.History {
-	var found *s3store.History
-	for _, h := range c.Histories {
-		// A cluster that was renamed has two.
-		if h.ID == id && (found == nil || h.Newest().Head.Time.After(found.Newest().Head.Time)) {
-			found = h
-		}
-	}
-	return found
-}
-
-// Current lists the histories that no other was restored from. The newest is never
-// preferred: it may be an empty cluster that was founded after the real one was lost.
-func (c *Catalog) Current() []*s3store.History {
-	return slices.DeleteFunc(slices.Clone(c.Histories), func(h *s3store.History) bool {
-		return slices.ContainsFunc(c.Histories, func(other *s3store.History) bool {
-			return slices.Contains(other.RestoredFrom, h.ID)
-		})
-	})
-}
-
-// Successor is the one current history that is this cluster's or was restored from it. Otherwise it is id.
-func (c *Catalog) Successor(id member.ID) member.ID {
-	successors := slices.DeleteFunc(c.Current(), func(h *s3store.History) bool {
-		return !slices.Contains(h.RestoredFrom, id)
-	})
-	if len(successors) == 1 {
-		return successors[0].ID
-	}
-	return id
-}
-
-// covering goes back through the clusters that h was restored from, for a point before that restore.
-func (c *Catalog) covering(h *s3store.History, at s3store.At) *s3store.History {
-	if at.IsZero() {
-		return h
-	}
-	line := []*s3store.History{h}
-	for _, id := range slices.Backward(h.RestoredFrom) {
-		if earlier := c.history(id); earlier != nil {
-			line = append(line, earlier)
-		}
-	}
-	i := slices.IndexFunc(line, func(h *s3store.History) bool { return h.Covers(at) })
-	if i < 0 {
-		// The error should name the last point before a loss, and not the first after its restore.
-		i = slices.IndexFunc(line, func(h *s3store.History) bool { return h.HasPointBefore(at) })
-	}
-	return line[max(i, 0)]
+func (c *Catalog) ambiguous(candidates []*s3store.History) error {
+	candidates = c.where(func(h *s3store.History) bool { return slices.Contains(candidates, h) })
+	return AmbiguousError{problem.Problem{
+		Msg:  fmt.Sprintf("%s has the backups of several clusters: %s", c.URL, describeAll(candidates)),
+		Hint: "choose one with --history ID; one that was not restored may be an empty cluster, founded after a total loss",
+	}, candidates}
 }
 
 // Choose finds the point, and reads at most the objects around a time.
@@ -83,27 +56,43 @@ func (c *Catalog) Choose(ctx context.Context, choice Choice) (s3store.Point, err
 		return s3store.Point{}, problem.New("there is no backup in "+string(c.URL),
 			"check the bucket and the prefix; `etcdgen status` says whether the agents upload any")
 	}
-	candidates := c.Current()
-	if choice.History != 0 {
-		if candidates = []*s3store.History{c.history(choice.History)}; candidates[0] == nil {
-			return s3store.Point{}, problem.New(fmt.Sprintf("%s has no backup of the cluster %s", c.URL, choice.History),
-				"it has "+describeAll(c.Histories)+"; choose one with --history ID. "+
-					"A restored cluster has backups of its own only after `etcdgen apply`")
+	own, err := c.ownLine(choice)
+	if err != nil {
+		return s3store.Point{}, err
+	}
+	at := choice.At
+	has := func(h *s3store.History) bool { return at.IsZero() || h.Covers(at) }
+	meant := own.covering(at)
+	if choice.Purpose == ToRestore && choice.History == 0 && has(meant) {
+		rivals := slices.DeleteFunc(c.rivals(own), func(h *s3store.History) bool { return h == meant || !has(h) })
+		if len(rivals) > 0 {
+			return s3store.Point{}, c.ambiguous(append(rivals, meant))
 		}
 	}
-	var meant []*s3store.History
-	for _, h := range candidates {
-		if h = c.covering(h, choice.At); !slices.Contains(meant, h) {
-			meant = append(meant, h)
+	point, err := c.reader.Find(ctx, meant, at)
+	if refusal, ok := errors.AsType[problem.Problem](err); ok && !has(meant) {
+		if others := c.where(has); len(others) > 0 {
+			refusal.Hint += ". Other clusters cover it, which --history ID takes: " + describeAll(others)
+			return point, refusal
 		}
 	}
-	if len(meant) != 1 {
-		return s3store.Point{}, AmbiguousError{problem.Problem{
-			Msg:  fmt.Sprintf("%s has the backups of several clusters: %s", c.URL, describeAll(candidates)),
-			Hint: "choose one with --history ID; one that was not restored may be an empty cluster, founded after a total loss",
-		}, candidates}
+	if err == nil && at.Revision != 0 && choice.History == 0 && point.IsRolledBack() {
+		return point, problem.New(
+			fmt.Sprintf("%s has revision %d only from before the cluster's data was rolled back, and the cluster may have "+
+				"used that number again", c.URL, at.Revision),
+			fmt.Sprintf("give a time, or add --history %s if the revision is from before the rollback", meant.ID))
 	}
-	return c.reader.Find(ctx, meant[0], choice.At)
+	return point, err
+}
+
+// IsOwn reports whether a point is in the line of the cluster that a record names, so that restoring it makes no copy.
+func IsOwn(point s3store.Point, record member.Lineage) bool {
+	return point.History.ID == record.ID || slices.Contains(record.Replaces, point.History.ID)
+}
+
+// Witness is as in [s3store.Reader.Witness].
+func (c *Catalog) Witness(ctx context.Context, point s3store.Point) (s3store.Witness, error) {
+	return c.reader.Witness(ctx, point)
 }
 
 func describeAll(histories []*s3store.History) string {

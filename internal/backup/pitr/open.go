@@ -48,6 +48,9 @@ func OpenStore(c *spec.Cluster, url target.URL) (*s3store.Store, error) {
 	return store.Patient(), nil
 }
 
+const ownCredentialsHint = "choose a profile with keys in AWS_PROFILE, or put keys in the environment " +
+	"with `eval \"$(aws configure export-credentials --format env)\"`"
+
 func ownCredentials() (awsprofile.Credentials, error) {
 	keys := awsprofile.Credentials{
 		AccessKey: os.Getenv("AWS_ACCESS_KEY_ID"), SecretKey: os.Getenv("AWS_SECRET_ACCESS_KEY"),
@@ -57,10 +60,14 @@ func ownCredentials() (awsprofile.Credentials, error) {
 		return keys, nil
 	}
 	home, _ := os.UserHomeDir() // without one there is no such file
+	config := cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(home, ".aws", "config"))
+	if err := awsprofile.CheckConfig(config, os.Getenv("AWS_PROFILE")); err != nil {
+		return awsprofile.Credentials{}, problem.InFile(config, err.Error(), ownCredentialsHint)
+	}
 	path := cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(home, ".aws", "credentials"))
 	keys, err := awsprofile.Read(path, os.Getenv("AWS_PROFILE"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return keys, problem.InFile(path, problem.Cause(err), "choose a profile with keys in AWS_PROFILE")
+		return keys, problem.InFile(path, problem.Cause(err), ownCredentialsHint)
 	}
 	return keys, nil
 }
@@ -71,6 +78,8 @@ type Catalog struct {
 	// Histories are in the order in which they began.
 	Histories []*s3store.History
 
+	// name is the cluster file's.
+	name   string
 	reader s3store.Reader
 	log    io.Writer
 }
@@ -93,5 +102,5 @@ func List(ctx context.Context, c *spec.Cluster, url target.URL, identity string,
 		return Summarize(a).began().Compare(Summarize(b).began())
 	})
 	reader := s3store.Reader{Store: store, Identities: identities, Progress: io.Discard}
-	return &Catalog{URL: url, Histories: histories, reader: reader, log: log}, err
+	return &Catalog{URL: url, Histories: histories, name: c.Name, reader: reader, log: log}, err
 }

@@ -35,7 +35,7 @@ func storedCatalog(t *testing.T) *Catalog {
 	dir := t.TempDir()
 	must.Succeed(t, os.WriteFile(dir+"/ca.crt", []byte(server.CA), 0o600),
 		os.WriteFile(dir+"/s3.ini", []byte(teststore.Keys.File()), 0o600))
-	c := must.Get(spec.Parse(dir+"/cluster.yaml", []byte("name: other\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a}]\n"+
+	c := must.Get(spec.Parse(dir+"/cluster.yaml", []byte("name: test\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a}]\n"+
 		"backups: {s3: {endpoint: '"+server.Endpoint()+"', ca: ca.crt, credentials: s3.ini}}")))
 	return must.Get(List(t.Context(), c, "s3://"+teststore.Bucket, fixtures+"identity.txt", io.Discard))
 }
@@ -63,7 +63,7 @@ func TestAPointBetweenALossAndItsRestoreIsRefusedWithTheLastBeforeIt(t *testing.
 
 func TestTheBackupsOfFormat3Restore(t *testing.T) {
 	catalog := storedCatalog(t)
-	if len(catalog.Histories) != 2 || len(catalog.Current()) != 1 {
+	if len(catalog.Histories) != 2 || len(catalog.latest(catalog.Histories)) != 1 {
 		t.Fatalf("the store has %s", describeAll(catalog.Histories))
 	}
 	for revision, want := range map[int64]string{

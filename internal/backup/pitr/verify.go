@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -18,10 +19,13 @@ type Check struct {
 	// The newest point must be no older than MaxAge at Now. It does not apply to a chosen one.
 	MaxAge time.Duration
 	Now    time.Time
+	// Usable fails for a snapshot that a restore would refuse.
+	Usable func(etcddb.Info) error
 }
 
 // Verify does all that a restore does before it touches a machine, and reports each point that passes.
 func (c *Catalog) Verify(ctx context.Context, check Check, passed func(string)) error {
+	check.Purpose = ToVerify
 	point, err := c.Choose(ctx, check.Choice)
 	if err != nil {
 		return err
@@ -32,7 +36,7 @@ func (c *Catalog) Verify(ctx context.Context, check Check, passed func(string)) 
 	}
 	var failures []error
 	for _, p := range points {
-		result, err := c.verify(ctx, p)
+		result, err := c.verify(ctx, p, check.Usable)
 		if err == nil {
 			passed(result)
 		} else if len(failures) == 0 || failures[len(failures)-1].Error() != err.Error() {
@@ -50,13 +54,16 @@ func (c *Catalog) Verify(ctx context.Context, check Check, passed func(string)) 
 	return errors.Join(append(failures, point.History.Damage()...)...)
 }
 
-func (c *Catalog) verify(ctx context.Context, point s3store.Point) (string, error) {
+func (c *Catalog) verify(ctx context.Context, point s3store.Point, usable func(etcddb.Info) error) (string, error) {
 	database, err := c.Rebuild(ctx, point)
 	if err != nil {
 		return "", err
 	}
 	defer database.Close()
 	info, err := database.Snapshot()
+	if err == nil {
+		err = usable(info)
+	}
 	proof := fmt.Sprintf("it has the live cluster's hash at revision %d", database.Proven)
 	if database.Proven == 0 {
 		proof = "it has the checksum that etcd gave it"

@@ -46,15 +46,6 @@ type Store struct {
 
 // Open contacts nothing yet. Without credentials it uses the instance's role.
 func Open(place target.Store, keys awsprofile.Credentials) (*Store, error) {
-	s := &Store{
-		URL: place.URL, endpoint: cmp.Or(place.Endpoint, amazonEndpoint(place.Region)), proxy: place.Proxy,
-		answered: &atomic.Bool{}, heads: &headLog{},
-	}
-	s.bucket, s.prefix = place.URL.Split()
-	endpoint, err := url.Parse(s.endpoint)
-	if err != nil {
-		return nil, err
-	}
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: dial, DisableCompression: true,
 		IdleConnTimeout: silenceTimeout / 2, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12},
@@ -70,6 +61,19 @@ func Open(place target.Store, keys awsprofile.Credentials) (*Store, error) {
 	if place.CA != "" {
 		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(place.CA))
+	}
+	return open(place, keys, transport)
+}
+
+func open(place target.Store, keys awsprofile.Credentials, transport http.RoundTripper) (*Store, error) {
+	s := &Store{
+		URL: place.URL, endpoint: cmp.Or(place.Endpoint, amazonEndpoint(place.Region)), proxy: place.Proxy,
+		answered: &atomic.Bool{}, heads: &headLog{},
+	}
+	s.bucket, s.prefix = place.URL.Split()
+	endpoint, err := url.Parse(s.endpoint)
+	if err != nil {
+		return nil, err
 	}
 	login := credentials.NewStaticV4(keys.AccessKey, keys.SecretKey, keys.SessionToken)
 	if keys == (awsprofile.Credentials{}) {

@@ -14,6 +14,8 @@ type Head struct {
 	// Replaces lists the clusters whose place this one has taken. A copy has taken none, so its list is
 	// empty. It is nil if that was not recorded.
 	Replaces []member.ID `json:"replaces,omitzero"`
+	// RolledBack is true if the cluster was found with another past than the series before this one has.
+	RolledBack bool `json:"rolledBack,omitzero"`
 	// Retain is the uploader's backups.retain, or 0.
 	Retain time.Duration `json:"retain,omitzero"`
 	// Snapshot is the newest one, or zero before the first.

@@ -58,6 +58,8 @@ type Point struct {
 	Moment
 	Snapshot Snapshot
 	Changes  []Changes
+
+	series *Series
 }
 
 // Size is the bytes to download.
@@ -67,6 +69,15 @@ func (p Point) Size() int64 {
 		size += changes.Size
 	}
 	return size
+}
+
+// IsRolledBack reports whether the cluster has since gone back under the same ID, so that
+// it may have used the point's revision for other writes.
+func (p Point) IsRolledBack() bool {
+	return slices.ContainsFunc(p.History.Series, func(later *Series) bool {
+		return later.Number > p.series.Number &&
+			(later.Head.RolledBack || len(later.Snapshots) > 0 && later.Snapshots[0].Revision < p.series.lastRevision())
+	})
 }
 
 // Latest fails if objects of the newest point are lost, and so never gives an older one in its place.
@@ -82,8 +93,8 @@ func (h *History) Latest() (Point, error) {
 		err = gaps[0]
 	}
 	if damage, ok := errors.AsType[DamageError](err); ok && series.hasNewestSnapshot() {
-		damage.Hint = fmt.Sprintf("put it back if the store keeps versions, or accept the loss of what follows with --at %d",
-			last.To.Revision)
+		damage.Hint = fmt.Sprintf("put it back if the store keeps versions, or accept the loss of what follows with --at %s",
+			h.argumentFor(last, last.To))
 		return Point{}, damage
 	}
 	point := h.point(series, last.To.Revision)
@@ -93,7 +104,7 @@ func (h *History) Latest() (Point, error) {
 
 // point is for a revision within one of the series' spans.
 func (h *History) point(series *Series, revision int64) Point {
-	p := Point{History: h, Moment: Moment{Revision: revision}}
+	p := Point{History: h, Moment: Moment{Revision: revision}, series: series}
 	for _, snapshot := range series.Snapshots {
 		if snapshot.Revision <= revision || p.Snapshot.Name == "" && snapshot.Revision == series.Head.EarliestIn {
 			p.Snapshot = snapshot
@@ -207,13 +218,21 @@ func (*momentFinder) Put([]byte) error    { return nil }
 func (*momentFinder) Delete([]byte) error { return nil }
 func (*momentFinder) Lease(_, _ int64)    {}
 
+// argumentFor is the --at for an end of a span. After a rollback its revision would be looked up in a later series.
+func (h *History) argumentFor(span Span, end Moment) string {
+	if (Point{History: h, series: span.series}).IsRolledBack() {
+		return end.ExactTime()
+	}
+	return strconv.FormatInt(end.Revision, 10)
+}
+
 func (h *History) notCovered(at At) error {
 	var before, after string
 	for _, span := range h.Spans() {
 		if span.endsBefore(at) {
-			before = fmt.Sprintf("the last point before it is %s (--at %d); ", span.To, span.To.Revision)
+			before = fmt.Sprintf("the last point before it is %s (--at %s); ", span.To, h.argumentFor(span, span.To))
 		} else if after == "" {
-			after = fmt.Sprintf("the first after it is %s (--at %d); ", span.From, span.From.Revision)
+			after = fmt.Sprintf("the first after it is %s (--at %s); ", span.From, h.argumentFor(span, span.From))
 		}
 	}
 	what := at.String()

@@ -23,8 +23,12 @@ func TestMain(m *testing.M) { netlab.Main(m) }
 
 func startStore(t *testing.T) (*teststore.Server, *Store) {
 	server := teststore.Start(t)
+	return server, storeAt(server)
+}
+
+func storeAt(server *teststore.Server) *Store {
 	place := target.Store{URL: "s3://" + teststore.Bucket + "/etcd", Endpoint: server.Endpoint(), CA: server.CA}
-	return server, must.Get(Open(place, teststore.Keys))
+	return must.Get(Open(place, teststore.Keys))
 }
 
 // A series uploads a snapshot or changes, each one revision later.

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -44,6 +45,11 @@ func checkQuota(c *spec.Cluster, info etcddb.Info) error {
 		fmt.Sprintf("the snapshot takes %s even when defragmented, and the quota is %s, so writes would fail",
 			health.Size(info.DatabaseSize), health.Size(c.Etcd.Options.Quota())),
 		"raise etcd.options.quota-backend-bytes in "+c.File)
+}
+
+// CheckRebuilt fails if a restore would refuse a snapshot from the store, whatever the machines.
+func CheckRebuilt(c *spec.Cluster, info etcddb.Info) error {
+	return cmp.Or(checkVersion(c, info), checkQuota(c, info))
 }
 
 // cleaningNotes says what [etcddb.CleanCopy] has to change for the cluster to serve.

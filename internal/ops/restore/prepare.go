@@ -171,6 +171,10 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	source := j.report.Member(j.request.Member).ClusterID
 	if backup := j.request.backup; backup != nil {
 		j.plan.Source, source = backup.String(), backup.Point.History.ID
+		if !pitr.IsOwn(backup.Point, j.note.Cluster) {
+			j.plan.Notes = append(j.plan.Notes, fmt.Sprintf("no record says that cluster %s is this one, so this makes a copy; "+
+				"that cluster's backups stay its own, and take --history", source))
+		}
 	}
 	j.plan.Losses = append(losses(j.plan.Snapshot, source, positions), j.plan.Losses...)
 	_, err = j.bump()

@@ -25,6 +25,8 @@ type result struct {
 	written int
 	// changed are the keys that someone wrote after the plan, and leaseEnded those whose lease ended after it.
 	changed, leaseEnded [][]byte
+	// tooLarge are those that etcd no longer takes.
+	tooLarge [][]byte
 }
 
 // Run first prints the command that undoes it, and last what it has done.
@@ -44,10 +46,16 @@ func (j *Job) Run(ctx context.Context, out io.Writer) error {
 	for _, key := range result.changed {
 		fmt.Fprintf(out, "left %s, which has changed since the plan\n", showKey(key))
 	}
+	for _, key := range result.tooLarge {
+		fmt.Fprintf(out, "left %s, which is too large for etcd\n", showKey(key))
+	}
 	fmt.Fprintf(out, "wrote %d keys\n", result.written)
 	switch {
 	case err != nil:
 		return problem.New("the rewind stopped partway: "+err.Error(), "run the same command again, which plans the rest")
+	case len(result.tooLarge) > 0:
+		return problem.New(fmt.Sprintf("%d keys are larger than etcd takes now, and were not rewound", len(result.tooLarge)),
+			"raise etcd.options.max-request-bytes, apply that, and run the same command again")
 	case len(result.changed) > 0:
 		return problem.New(fmt.Sprintf("%d keys changed after the plan, and were not rewound", len(result.changed)),
 			"to rewind them too, run the same command again")
@@ -75,9 +83,10 @@ func (j *Job) execute(ctx context.Context) (result result, err error) {
 // write halves a transaction that etcd refuses, until it has found the keys that are the cause.
 func (j *Job) write(ctx context.Context, steps []Step, result *result) error {
 	written, err := j.commit(ctx, steps)
-	leaseEnded := errors.Is(err, rpctypes.ErrLeaseNotFound)
-	tooLarge := errors.Is(err, rpctypes.ErrTooManyOps) || errors.Is(err, rpctypes.ErrRequestTooLarge) ||
-		status.Code(err) == codes.ResourceExhausted
+	if len(steps) == 1 && isTooLarge(err) {
+		written, err = j.commitAlone(ctx, steps[0])
+	}
+	leaseEnded, tooLarge := errors.Is(err, rpctypes.ErrLeaseNotFound), isTooLarge(err)
 	switch {
 	case written:
 		result.written += len(steps)
@@ -88,6 +97,8 @@ func (j *Job) write(ctx context.Context, steps []Step, result *result) error {
 		return j.write(ctx, steps[len(steps)/2:], result)
 	case leaseEnded:
 		result.leaseEnded = append(result.leaseEnded, steps[0].Key)
+	case tooLarge:
+		result.tooLarge = append(result.tooLarge, steps[0].Key)
 	case err == nil:
 		result.changed = append(result.changed, steps[0].Key)
 	default:
@@ -96,20 +107,45 @@ func (j *Job) write(ctx context.Context, steps []Step, result *result) error {
 	return nil
 }
 
+func isTooLarge(err error) bool {
+	// etcd's other errors with this code, such as a full database, have types of their own.
+	return errors.Is(err, rpctypes.ErrTooManyOps) || errors.Is(err, rpctypes.ErrRequestTooLarge) ||
+		status.Code(err) == codes.ResourceExhausted
+}
+
+// writer lacks the client library's own limit of 2 MiB for a request.
+func (j *Job) writer() clientv3.KV {
+	return clientv3.NewKVFromKVClient(clientv3.RetryKVClient(j.client), nil)
+}
+
+func (s Step) op() clientv3.Op {
+	if s.Action == Delete {
+		return clientv3.OpDelete(string(s.Key))
+	}
+	return clientv3.OpPut(string(s.Key), string(s.Then), clientv3.WithLease(s.Lease))
+}
+
 func (j *Job) commit(ctx context.Context, steps []Step) (bool, error) {
 	var unchanged []clientv3.Cmp
 	var writes []clientv3.Op
 	for _, step := range steps {
-		key := string(step.Key)
-		unchanged = append(unchanged, clientv3.Compare(clientv3.ModRevision(key), "=", step.modRevision))
-		if step.Action == Delete {
-			writes = append(writes, clientv3.OpDelete(key))
-		} else {
-			writes = append(writes, clientv3.OpPut(key, string(step.Then), clientv3.WithLease(step.Lease)))
-		}
+		unchanged = append(unchanged, clientv3.Compare(clientv3.ModRevision(string(step.Key)), "=", step.modRevision))
+		writes = append(writes, step.op())
 	}
 	ctx, cancel := context.WithTimeout(ctx, j.timeout)
 	defer cancel()
-	reply, err := j.client.Txn(ctx).If(unchanged...).Then(writes...).Commit()
+	reply, err := j.writer().Txn(ctx).If(unchanged...).Then(writes...).Commit()
 	return err == nil && reply.Succeeded, err
+}
+
+// commitAlone is for a value so near etcd's limit that no condition fits beside it. It checks just before it writes.
+func (j *Job) commitAlone(ctx context.Context, step Step) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, j.timeout)
+	defer cancel()
+	now, err := j.writer().Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(string(step.Key)), "=", step.modRevision)).Commit()
+	if err != nil || !now.Succeeded {
+		return false, err
+	}
+	_, err = j.writer().Do(ctx, step.op())
+	return err == nil, err
 }

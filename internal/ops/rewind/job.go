@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/backup/pitr"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
@@ -39,6 +41,8 @@ type Job struct {
 	client *clientv3.Client
 	// timeout bounds each request.
 	timeout time.Duration
+	// mostKeys is the most that a page may have.
+	mostKeys int64
 
 	steps []Step
 	// origin says where the past comes from.
@@ -56,15 +60,19 @@ func Prepare(ctx context.Context, view *fleet.View, request Request) (*Job, erro
 		j.client, err = view.Etcd.Client(source.Target)
 	}
 	if err == nil {
+		j.mostKeys = mostKeysInPage(source.DBSize, view.Cluster.Etcd.Options)
 		j.steps, j.origin, err = j.plan(ctx, source.ClusterID)
 	}
 	return j, err
 }
 
 func (j *Job) plan(ctx context.Context, live member.ID) ([]Step, string, error) {
-	j.Choice.History = cmp.Or(j.Choice.History, live)
+	j.Choice.Purpose, j.Choice.Record = pitr.ToRewind, member.Lineage{ID: live}
+	if j.report.Recorded.ID == live {
+		j.Choice.Record = j.report.Recorded
+	}
 	whyBackups := "etcd keeps no times"
-	if revision := j.Choice.At.Revision; revision != 0 && j.Choice.History == live {
+	if revision := j.Choice.At.Revision; revision != 0 && cmp.Or(j.Choice.History, live) == live {
 		steps, err := j.fromEtcd(ctx, revision)
 		if errors.Is(err, rpctypes.ErrFutureRev) {
 			err = problem.New(fmt.Sprintf("the cluster has not reached revision %d", revision),
@@ -87,7 +95,7 @@ func (j *Job) plan(ctx context.Context, live member.ID) ([]Step, string, error) 
 	if err != nil {
 		return nil, "", err
 	}
-	if point.History.ID == live {
+	if point.History.ID == live && j.etcdHas(ctx, catalog, point) {
 		if steps, err := j.fromEtcd(ctx, point.Revision); !errors.Is(err, rpctypes.ErrCompacted) {
 			return steps, fmt.Sprintf("%s, from etcd's history", point.Moment), err
 		}
@@ -99,6 +107,25 @@ func (j *Job) plan(ctx context.Context, live member.ID) ([]Step, string, error) 
 	defer database.Close()
 	steps, err := j.compare(ctx, func(visit func(*mvccpb.KeyValue)) error { return database.Keys(j.Prefix, visit) })
 	return steps, fmt.Sprintf("revision %d, from %s", point.Revision, database), err
+}
+
+// etcdHas reports whether a point's revision is known to mean the same in etcd's history. If not, the backup is read.
+func (j *Job) etcdHas(ctx context.Context, catalog *pitr.Catalog, point s3store.Point) bool {
+	witness, err := catalog.Witness(ctx, point)
+	if err != nil || witness.Revision == 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, j.timeout)
+	defer cancel()
+	after, err := j.client.Get(ctx, string(witness.Key), clientv3.WithRev(witness.Revision))
+	if err != nil {
+		return false
+	}
+	if witness.Put != nil {
+		return after.Count == 1 && reflect.DeepEqual(after.Kvs[0], witness.Put)
+	}
+	before, err := j.client.Get(ctx, string(witness.Key), clientv3.WithRev(witness.Revision-1), clientv3.WithCountOnly())
+	return err == nil && before.Count == 1 && after.Count == 0
 }
 
 // fromEtcd plans from etcd's own history. It fails with rpctypes.ErrCompacted where that does not reach.

@@ -15,9 +15,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
-// pageSize keeps a reply below gRPC's 2 GiB even if each value has etcd's usual limit of 1.5 MiB.
-const pageSize = 1000
-
 // An Action is what happens to one key.
 type Action string
 
@@ -43,28 +40,6 @@ type Step struct {
 
 // A past gives the keys under the prefix as they were.
 type past func(visit func(*mvccpb.KeyValue)) error
-
-// read takes 0 for the present revision.
-func (j *Job) read(ctx context.Context, revision int64, visit func(*mvccpb.KeyValue)) error {
-	from, end := j.Prefix, clientv3.GetPrefixRangeEnd(j.Prefix)
-	for {
-		ctx, cancel := context.WithTimeout(ctx, j.timeout)
-		page, err := j.client.Get(ctx, from, clientv3.WithRange(end), clientv3.WithRev(revision), clientv3.WithLimit(pageSize))
-		cancel()
-		if err != nil {
-			return err
-		}
-		for _, pair := range page.Kvs {
-			visit(pair)
-		}
-		if !page.More {
-			return nil
-		}
-		if from = string(page.Kvs[len(page.Kvs)-1].Key) + "\x00"; revision == 0 {
-			revision = page.Header.Revision
-		}
-	}
-}
 
 type presentKey struct {
 	digest             [sha256.Size]byte

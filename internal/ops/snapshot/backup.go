@@ -114,7 +114,11 @@ func (b Backup) upload(ctx context.Context, saver Saver, view *fleet.View) (info
 		return info, err
 	}
 	id := s3store.NewSeriesID(history.Cluster, history.ID, max(history.LastNumber(), 1))
-	writer, err := store.Begin(id, s3store.Head{RestoredFrom: history.RestoredFrom}, recipients)
+	head := s3store.Head{RestoredFrom: history.RestoredFrom, Replaces: history.Replaced(view.Report.Recorded)}
+	if view.Cluster.UploadsBackups() {
+		head.Retain = view.Cluster.Backups.Retain
+	}
+	writer, err := store.Begin(id, head, recipients)
 	if err != nil {
 		return info, err
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"testing"
 	"time"
 
 	"filippo.io/age"
@@ -18,17 +19,35 @@ import (
 // StoreURL is where [Store.Config] has the backups go.
 const StoreURL = "s3://" + teststore.Bucket + "/some/prefix"
 
-// A Store is MinIO on the bed's public network.
+// A Store is on the bed's public network.
 type Store struct {
 	*teststore.Server
 	// Identity is the age key that is in key.txt.
 	Identity *age.X25519Identity
 }
 
-// StartStore also puts s3-ca.crt, s3.ini and key.txt beside cluster.yaml.
+// NewStore starts one that no bed reaches yet.
+func NewStore(t testing.TB, program teststore.Program) Store {
+	t.Helper()
+	server := program.Start(t, "IP:"+gateway, "DNS:"+teststore.Domain, "DNS:*."+teststore.Domain)
+	return Store{server, must.Get(age.GenerateX25519Identity())}
+}
+
+// StartStore is [Bed.UseStore] with a new MinIO.
 func (b *Bed) StartStore() Store {
 	b.t.Helper()
-	s := Store{teststore.Start(b.t, "IP:"+gateway), must.Get(age.GenerateX25519Identity())}
+	return b.UseStore(NewStore(b.t, teststore.MinIO))
+}
+
+// StoreProxy starts an HTTP proxy that leads to the store under any name, and gives its URL.
+func (b *Bed) StoreProxy(s Store) string {
+	s.Tunnel(b.hub.Listen(gateway + ":3128"))
+	return "http://" + gateway + ":3128"
+}
+
+// UseStore also puts s3-ca.crt, s3.ini and key.txt beside cluster.yaml. Several beds may use one store.
+func (b *Bed) UseStore(s Store) Store {
+	b.t.Helper()
 	s.Serve(b.hub.Listen(gateway + ":9000"))
 	for name, text := range map[string]string{
 		"s3-ca.crt": s.CA, "s3.ini": teststore.Keys.File(), "key.txt": s.Identity.String() + "\n",

@@ -17,7 +17,7 @@ import (
 )
 
 // Database is etcd's after: put a, put b, put a, delete b.
-func Database(t *testing.T) []byte {
+func Database(t testing.TB) []byte {
 	path := filepath.Join(t.TempDir(), "db")
 	db, err := bolt.Open(path, 0o600, &bolt.Options{NoSync: true})
 	must.Succeed(t, err)

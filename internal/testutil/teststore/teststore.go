@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package teststore runs MinIO for one test, on the loopback of the isolated test process.
+// Package teststore runs an S3-compatible store for one test, on the loopback of the isolated test process.
 package teststore
 
 import (
@@ -14,7 +14,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -39,7 +38,7 @@ const diskSize = "size=8g"
 // Keys open the store. The secret has characters that a shell or an INI file could take for its own.
 var Keys = awsprofile.Credentials{AccessKey: "test-access", SecretKey: `s3cr3t/+#;$(x)'\`}
 
-// A Server is MinIO with TLS, on a file system in memory.
+// A Server is a store with TLS, on a file system in memory.
 type Server struct {
 	// CA is its own certificate, in PEM.
 	CA string
@@ -47,33 +46,44 @@ type Server struct {
 	t            testing.TB
 	address, dir string
 	client       *minio.Client
+	// certs has public.crt and private.key.
+	certs string
 
-	mu          sync.Mutex
-	down        bool
+	mu   sync.Mutex
+	down bool
+	// front is the address that clients get: the store's own, or its proxy's.
+	front       string
 	connections []net.Conn
 }
 
-// Start returns once the bucket exists. The certificate is also for the names, such as "IP:192.0.2.1".
+// Start is [Program.Start] for MinIO.
 func Start(t testing.TB, names ...string) *Server {
 	t.Helper()
+	return MinIO.Start(t, names...)
+}
+
+// Start returns once the bucket takes objects. The certificate is also for the names, such as "IP:192.0.2.1".
+func (p Program) Start(t testing.TB, names ...string) *Server {
+	t.Helper()
 	netlab.Isolated(t)
-	netlab.Need(t, "minio", "openssl")
-	s := &Server{t: t, dir: t.TempDir(), address: freeAddress(t)}
+	netlab.Need(t, string(p), "openssl")
+	s := &Server{t: t, dir: t.TempDir(), address: freeAddress(t), certs: t.TempDir()}
+	s.front = s.address
 	must.Succeed(t, syscall.Mount("tmpfs", s.dir, "tmpfs", 0, diskSize))
 	t.Cleanup(func() { must.Succeed(t, syscall.Unmount(s.dir, syscall.MNT_DETACH)) })
 
 	extension := "subjectAltName=" + strings.Join(append(names, "IP:127.0.0.1"), ",")
-	certs := t.TempDir()
+	certs := s.certs
 	pair := testca.Make(t, certs, "store", testca.Request{Key: testca.PKCS1, Extensions: []string{extension}})
 	s.CA = string(testca.Read(t, pair.Cert))
 	must.Succeed(t, os.Rename(pair.Cert, filepath.Join(certs, "public.crt")),
 		os.Rename(pair.Key, filepath.Join(certs, "private.key")))
 
-	server := exec.Command("minio", "server", "--quiet", "--address", s.address, "--certs-dir", certs, s.dir+"/data")
-	server.Env = []string{
-		"HOME=" + certs, "PATH=" + os.Getenv("PATH"), "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CI_CD=on",
-		"MINIO_ROOT_USER=" + Keys.AccessKey, "MINIO_ROOT_PASSWORD=" + Keys.SecretKey,
+	server := s.minio()
+	if p == SeaweedFS {
+		server = s.seaweedFS()
 	}
+	server.Dir, server.Env = certs, append(server.Env, "HOME="+certs, "PATH="+os.Getenv("PATH"))
 	must.Succeed(t, server.Start())
 	t.Cleanup(func() {
 		_ = server.Process.Kill()
@@ -86,10 +96,17 @@ func Start(t testing.TB, names ...string) *Server {
 		Creds: credentials.NewStaticV4(Keys.AccessKey, Keys.SecretKey, ""), Secure: true, MaxRetries: 1,
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true},
 	}))
-	netlab.Eventually(t, 3*time.Minute, "MinIO", func() error {
+	netlab.Eventually(t, 3*time.Minute, string(p), func() error {
 		return s.client.MakeBucket(context.Background(), Bucket, minio.MakeBucketOptions{})
 	})
+	netlab.Eventually(t, 3*time.Minute, "a first object", s.probe)
+	s.Remove("probe")
 	return s
+}
+
+func (s *Server) probe() error {
+	_, err := s.client.PutObject(context.Background(), Bucket, "probe", bytes.NewReader([]byte{0}), 1, minio.PutObjectOptions{})
+	return err
 }
 
 func freeAddress(t testing.TB) string {
@@ -100,7 +117,7 @@ func freeAddress(t testing.TB) string {
 }
 
 // Endpoint is where the test process reaches it.
-func (s *Server) Endpoint() string { return "https://" + s.address }
+func (s *Server) Endpoint() string { return "https://" + s.front }
 
 // Serve makes the store reachable at a listener, which may be in another namespace.
 func (s *Server) Serve(listener net.Listener) {
@@ -118,13 +135,13 @@ func (s *Server) Serve(listener net.Listener) {
 func (s *Server) forward(conn net.Conn) {
 	defer conn.Close()
 	s.mu.Lock()
-	down := s.down
+	down, front := s.down, s.front
 	s.connections = append(s.connections, conn)
 	s.mu.Unlock()
 	if down {
 		return
 	}
-	upstream, err := net.Dial("tcp", s.address)
+	upstream, err := net.Dial("tcp", front)
 	if err != nil {
 		return
 	}
@@ -159,8 +176,7 @@ func (s *Server) SetFull(full bool) {
 		if err := syscall.Mount("", s.dir, "", syscall.MS_REMOUNT, size); err != nil {
 			return err
 		}
-		_, err := s.client.PutObject(context.Background(), Bucket, "probe", bytes.NewReader([]byte{0}), 1,
-			minio.PutObjectOptions{})
+		err := s.probe()
 		switch {
 		case !full:
 			return err
