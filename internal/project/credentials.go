@@ -29,13 +29,22 @@ func issuedInto(out dir.Dir, s *secrets.Secrets) credentials.Record {
 	if !slices.ContainsFunc(s.CAs, func(ca *certs.CA) bool { return ca.Fingerprint() == issued.CA }) {
 		return nil
 	}
-	return issued.Credentials.As(credentials.Issued)
+	return issued.Credentials
 }
 
 // issued is the output directory's record once it has this render.
 func (r *Result) issued(now time.Time) dir.Issued {
-	record := credentials.Merge(issuedInto(r.outdir(), r.Secrets), r.Renderer.Credentials(now))
+	record := credentials.Merge(issuedInto(r.outdir(), r.Secrets), r.rendered(now))
 	return dir.Issued{CA: r.Secrets.Issuer().Fingerprint(), Credentials: record.WithoutExpired(now)}
+}
+
+// rendered is what the render hands out. From the cluster's first generation on, deleting a name revokes it.
+func (r *Result) rendered(now time.Time) credentials.Record {
+	record := r.Renderer.Credentials(now)
+	if generations, _ := r.store.Generations(); generations.Confirmed.Number > 0 { // opening the secrets has reported it
+		return record.As(credentials.Managed)
+	}
+	return record
 }
 
 // unlistedClients have a certificate in an output directory, and are not in the file.
@@ -56,19 +65,17 @@ func (r *Result) recordCredentials(now time.Time) error {
 	if len(unlistedClients(r.Cluster, r.Dir)) == 0 && r.store.OldLockHasClients(r.Secrets) {
 		return nil
 	}
+	return r.RecordChangeFrom(r.stored, now)
+}
+
+// RecordChangeFrom records what the render hands out, and what only the secrets that it has replaced can tell.
+func (r *Result) RecordChangeFrom(before *secrets.Secrets, now time.Time) error {
 	record, err := Credentials(r.store, r.Secrets, r.Dir, now)
 	if err != nil {
 		return err
 	}
-	current := r.Renderer.Credentials(now)
-	generations, err := r.store.Generations()
-	if err != nil {
-		return err
-	}
-	if generations.Confirmed.Number > 0 {
-		current = current.As(credentials.Managed)
-	}
-	return r.store.RecordCredentials(credentials.Merge(record, current), now)
+	record = credentials.Merge(record, r.rendered(now))
+	return r.store.RecordCredentials(credentials.Merge(record, before.ReplacedBy(r.Secrets, record, now)), now)
 }
 
 // CheckNotRevoked is for a command that hands out keys, and cannot save new ones.

@@ -52,6 +52,25 @@ func (s *Secrets) MemberEntry(name string, now time.Time, names ...credentials.N
 	return entry
 }
 
+// EveryCertificateOfMember is for each set of names that the member has had, with any of its keys.
+func (s *Secrets) EveryCertificateOfMember(name string, record credentials.Record, now time.Time) credentials.Entry {
+	var names []credentials.Names
+	for _, e := range record.Where(func(e credentials.Entry) bool { return e.Member == name }) {
+		names = append(names, e.Names...)
+	}
+	return s.MemberEntry(name, now, names...)
+}
+
+// ReplacedBy has all that s can have given the members to which next gives other keys, since next cannot work that out.
+func (s *Secrets) ReplacedBy(next *Secrets, record credentials.Record, now time.Time) (replaced credentials.Record) {
+	for _, e := range record {
+		if e.Member != "" && e.Keys == s.KeysOf(e.Holder) && e.Keys != next.KeysOf(e.Holder) {
+			replaced = append(replaced, s.EveryCertificateOfMember(e.Member, record, now))
+		}
+	}
+	return replaced
+}
+
 // revokedEntries are the clients' revocations as a record. They also end the keys that each
 // had before, in case other secrets that lack the revocation have renewed those.
 func (s *Secrets) revokedEntries() (record credentials.Record) {
@@ -115,7 +134,7 @@ func (s *Secrets) WithLateCertificates(record credentials.Record, now time.Time)
 		if e.Client != "" {
 			late = append(late, s.EveryCertificateOf(e.Client, now))
 		} else {
-			late = append(late, s.MemberEntry(e.Member, now, e.Names...))
+			late = append(late, s.EveryCertificateOfMember(e.Member, record, now))
 		}
 	}
 	return credentials.Merge(record, late)

@@ -103,22 +103,86 @@ func TestAResumedRestoreRevokesNoCertificateThatAMemberServes(t *testing.T) {
 	c.wantRefused(c.credentials("admin"), stolen)
 }
 
-// The renewal comes between the edit and the apply, so the secrets never note that the member has left.
-func TestAnOldCheckoutRendersNoWorkingKeyForAPrunedMember(t *testing.T) {
-	t.Parallel()
-	c := start(t, testbed.Config(2))
-	c.Operator.MustRun("sh", "-ec", "mkdir old; cp cluster.yaml cluster.lock old")
-	c.Render(testbed.Config(1))
-	c.Expect(0, "certs renew cluster.yaml")
-	c.Expect(0, apply+" --prune")
-
+// oldKeys are those that the checkout in old/ renders for etcd-2 from the current secrets.
+func (c cluster) oldKeys() (keys []*tls.Config) {
 	c.Operator.MustRun("sh", "-ec", "cp -a secrets old; etcdgen render old/cluster.yaml")
 	read := func(name string) []byte {
 		return []byte(c.Operator.MustRun("sh", "-ec", "cat old/out/*/certs/etcd-2/"+name))
 	}
-	peer := c.credentials("admin").Clone()
-	peer.Certificates = []tls.Certificate{must.Get(tls.X509KeyPair(read("peer.crt"), read("peer.key")))}
-	c.wantRefused(c.credentials("admin"), peer)
+	for _, role := range []string{"server", "peer"} {
+		config := c.credentials("admin").Clone()
+		config.Certificates = []tls.Certificate{must.Get(tls.X509KeyPair(read(role+".crt"), read(role+".key")))}
+		keys = append(keys, config)
+	}
+	return keys
+}
+
+func TestAnOldCheckoutRendersNoWorkingKeyForAPrunedMember(t *testing.T) {
+	t.Parallel()
+	const renew, revoke, prune = "certs renew cluster.yaml", "certs revoke cluster.yaml etcd-2", apply + " --prune"
+	for name, history := range map[string]func(cluster) []*tls.Config{
+		// The secrets never note that the member has left.
+		"renewed before the apply": func(c cluster) []*tls.Config {
+			c.Render(testbed.Config(1))
+			c.Expect(0, renew)
+			c.Expect(0, prune)
+			return c.oldKeys()
+		},
+		"renewed and revoked before the apply": func(c cluster) []*tls.Config {
+			c.Render(testbed.Config(1))
+			c.Expect(0, renew)
+			renewed := c.oldKeys()
+			c.Expect(0, revoke)
+			c.Expect(0, prune)
+			return append(renewed, c.oldKeys()...)
+		},
+		"given other names and then other keys": func(c cluster) []*tls.Config {
+			c.Render(testbed.Config(2, "certs: {extraNames: [more.test]}"))
+			c.Expect(0, revoke)
+			c.Render(testbed.Config(1))
+			c.Expect(0, prune)
+			return c.oldKeys()
+		},
+		"renewed there, and listed again here": func(c cluster) []*tls.Config {
+			c.Render(testbed.Config(1))
+			c.Expect(0, prune)
+			c.Operator.MustRun("sh", "-ec", "cp -a secrets old; etcdgen certs renew old/cluster.yaml; cp -a old/secrets .")
+			renewed := c.oldKeys()
+			c.Render(testbed.Config(2))
+			c.Render(testbed.Config(1))
+			c.Expect(0, apply)
+			return renewed
+		},
+		"renewed by both after the apply": func(c cluster) []*tls.Config {
+			c.Render(testbed.Config(1))
+			c.Expect(0, prune)
+			c.Operator.MustRun("sh", "-ec", "cp -a secrets old; etcdgen certs renew old/cluster.yaml; cp -a old/secrets .")
+			renewed := c.oldKeys()
+			c.Expect(0, renew)
+			c.Expect(0, apply)
+			return renewed
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := start(t, testbed.Config(2))
+			c.Operator.MustRun("sh", "-ec", "mkdir old; cp cluster.yaml cluster.lock old")
+			keys := history(c)
+			c.wantRefused(c.credentials("admin"), keys...)
+		})
+	}
+}
+
+func TestWhatAnAbandonedEditRenderedIsRevoked(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(1))
+	c.Operator.MustRun("sh", "-ec", "mkdir main; cp cluster.yaml cluster.lock main")
+	c.Render(testbed.Config(2, "clients: [{name: web}]"))
+	web, peer := c.credentials("web"), c.memberCredentials("etcd-2", "peer")
+	c.Operator.MustRun("sh", "-ec", "cp main/* .")
+	c.Render(testbed.Config(1))
+	c.Expect(0, apply, "revoke the client web", "revoke the member etcd-2")
+	c.wantRefused(c.credentials("admin"), web, peer)
 }
 
 func TestDeletingAClientEndsTheCertificateOfARenewalThatWasGivenUp(t *testing.T) {

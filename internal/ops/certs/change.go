@@ -7,6 +7,7 @@ package certs
 import (
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/project"
@@ -58,6 +59,9 @@ func (c change) commit(dir string) (*project.Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w\nthe secrets were changed, but not rendered\n"+
 			"  hint: do not repeat this command; run `etcdgen render %s`", err, c.store.Cluster.File)
+	}
+	if !reflect.DeepEqual(c.before.Revoked, c.after.Revoked) {
+		result.Warnings.Absorb(result.RecordChangeFrom(c.before, c.now))
 	}
 	return result, nil
 }
