@@ -1,16 +1,16 @@
 // Package agent is what runs on a member besides etcd: it decides when the machine
 // may reboot, defragments the member, uploads backups, and serves metrics.
 //
-// It keeps no state of its own. All that it has begun is in the maintenance lock or in
-// the backups' store, so it may be killed at any moment. etcd never depends on it.
+// All that it has begun is in the maintenance lock or in the backups' store, and it can do
+// without its spool, so it may be killed at any moment. etcd never depends on it.
 package agent
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -25,6 +25,8 @@ const (
 	interval = 5 * time.Second
 	// requestTimeout bounds each step but a defragmentation.
 	requestTimeout = 15 * time.Second
+	// memoryLimit has garbage collected in time. With the program itself, the agent stays below 128 MiB.
+	memoryLimit = 72 << 20
 )
 
 // ErrReboot ends an agent that holds the lock, and wants its unit to reboot the machine.
@@ -45,6 +47,7 @@ type agent struct {
 	calledOff bool
 	// defragAfter holds off the next attempt after one that failed.
 	defragAfter time.Time
+	defragErr   error
 }
 
 // Run works until the context ends, or until the machine is to reboot.
@@ -53,12 +56,13 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 	if err != nil {
 		return err
 	}
+	debug.SetMemoryLimit(memoryLimit)
 	bootID, err := os.ReadFile(member.BootID)
 	if err != nil {
 		return err
 	}
 	a := &agent{
-		settings: settings, bootID: strings.TrimSpace(string(bootID)), journal: &journal{out: log, causes: map[string]string{}},
+		settings: settings, bootID: strings.TrimSpace(string(bootID)), journal: newJournal(log),
 		metrics: newMetrics(version), lastConsent: time.Now(),
 	}
 	if err := a.setUpBackups(); err != nil {
@@ -81,7 +85,7 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 	}
 
 	for {
-		a.journal.waiting("metrics", "no metrics are served", private.follow())
+		a.journal.waiting(member.WaitsForAddress, private.follow())
 		if err := a.round(ctx); err != nil {
 			return err
 		}
@@ -115,9 +119,10 @@ func (a *agent) round(ctx context.Context) error {
 		a.metrics.rebootPending.Set(flag(wantsReboot))
 	}
 	a.metrics.readCertificates()
+	a.metrics.readDisk()
 
 	s, err := a.open(ctx)
-	if a.journal.waiting("etcd", "this member does not serve", err); err != nil {
+	if a.journal.waiting(member.WaitsForEtcd, err); err != nil {
 		return nil
 	}
 	defer s.close()
@@ -125,7 +130,7 @@ func (a *agent) round(ctx context.Context) error {
 		return ErrReboot
 	}
 	if a.settings.Defrag {
-		a.journal.waiting("defrag", "the database is not defragmented yet", a.defragmentIfDue(ctx, s))
+		a.journal.waiting(member.WaitsToDefrag, a.defragmentIfDue(ctx, s))
 	}
 	return nil
 }
@@ -133,26 +138,4 @@ func (a *agent) round(ctx context.Context) error {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-// A journal logs each cause once, when it changes, as the member's scripts do.
-type journal struct {
-	out io.Writer
-
-	mu     sync.Mutex
-	causes map[string]string
-}
-
-func (j *journal) say(text string) { fmt.Fprintln(j.out, text) }
-
-// waiting logs why something cannot be done. A nil cause ends the wait.
-func (j *journal) waiting(topic, what string, cause error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if cause == nil {
-		delete(j.causes, topic)
-	} else if text := problem.OneLine(cause); text != j.causes[topic] {
-		j.causes[topic] = text
-		j.say("waiting: " + what + ": " + text)
-	}
 }

@@ -2,15 +2,15 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/etcdgen/etcdgen/internal/agent/spool"
 	"github.com/etcdgen/etcdgen/internal/agent/upload"
+	"github.com/etcdgen/etcdgen/internal/agent/watch"
 	"github.com/etcdgen/etcdgen/internal/awsprofile"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -34,8 +34,8 @@ func (a *agent) setUpBackups() (err error) {
 		return fmt.Errorf("cannot use %s: %w", settings.Store.URL, err)
 	}
 	a.uploader = &upload.Uploader{
-		Settings: settings, Store: store, Connect: connect, Say: a.journal.say,
-		Waiting: func(err error) { a.journal.waiting("backups", "this member uploads no backups", err) },
+		Settings: settings, Store: store, Spool: spool.Open(member.AgentSpool, spareRoom),
+		Connect: connect, Say: a.journal.say, Waiting: a.journal.waiting,
 	}
 	a.metrics.addBackups(a.uploader.Status)
 	return nil
@@ -46,7 +46,15 @@ func connect(ctx context.Context) (upload.Connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	s, err := dial(ctx)
-	return upload.Connection{Client: s.client, Member: s.self.Member, Close: s.close}, err
+	if err != nil {
+		return upload.Connection{}, err
+	}
+	endpoint := watch.NewEndpoint(s.client.Endpoints()[0], s.tls)
+	closeBoth := func() {
+		endpoint.Close()
+		s.close()
+	}
+	return upload.Connection{Client: s.client, Endpoint: endpoint, Member: s.self.Member, Close: closeBoth}, nil
 }
 
 func (m *metrics) addBackups(status func() member.UploadStatus) {
@@ -63,11 +71,4 @@ func (m *metrics) addBackups(status func() member.UploadStatus) {
 		func(s member.UploadStatus) float64 { return seconds(s.SnapshotTime) })
 	gauge("etcdgen_backup_uploading", "1 if it is this agent's turn to upload.",
 		func(s member.UploadStatus) float64 { return flag(s.Uploading) })
-}
-
-func (a *agent) serveBackups(w http.ResponseWriter, _ *http.Request) {
-	status := a.uploader.Status()
-	status.Now = time.Now()
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(status) // the client has gone
 }

@@ -33,14 +33,17 @@ func isFragmented(size, inUse int64) bool {
 // defragmentIfDue compacts nothing: which history to keep is for the clients to decide.
 func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 	before := s.self.Status
-	if !isFragmented(before.DBSize, before.DBSizeInUse) || time.Now().Before(a.defragAfter) {
+	if !isFragmented(before.DBSize, before.DBSizeInUse) {
 		return nil
+	}
+	if time.Now().Before(a.defragAfter) {
+		return a.defragErr
 	}
 	if a.uploader != nil && a.uploader.IsTakingSnapshot() {
 		return errors.New("a snapshot is being uploaded")
 	}
 	// etcd writes a new file beside the old one, and stops if its log then finds no room.
-	if free, known := freeSpace(member.DataDir); known && free < before.DBSizeInUse+2*health.LogSegment {
+	if disk, known := measureDisk(); known && disk.free < before.DBSizeInUse+2*health.LogSegment {
 		return fmt.Errorf("%s has no room for a copy of it", member.DataDir)
 	}
 	if err := a.takeTurn(ctx, s, observed.ForDefrag); err != nil {
@@ -54,7 +57,8 @@ func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 	if err != nil {
 		a.metrics.defrags.WithLabelValues("failure").Inc()
 		a.defragAfter = time.Now().Add(defragBackoff)
-		return fmt.Errorf("it failed, and the next attempt is in an hour: %w", err)
+		a.defragErr = fmt.Errorf("it failed, and is tried again an hour later: %w", err)
+		return a.defragErr
 	}
 	a.metrics.defrags.WithLabelValues("success").Inc()
 	// The next round releases the lock, once it has seen the member serve.

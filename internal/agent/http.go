@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
@@ -18,10 +19,22 @@ const loopbackAddress = "127.0.0.1"
 func (a *agent) routes() *http.ServeMux {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{DisableCompression: true}))
-	if a.uploader != nil {
-		routes.HandleFunc("GET "+member.UploadStatusPath, a.serveBackups)
-	}
+	routes.HandleFunc("GET "+member.AgentStatusPath, a.serveStatus)
 	return routes
+}
+
+func (a *agent) serveStatus(w http.ResponseWriter, _ *http.Request) {
+	uploads := a.settings.Backups
+	status := member.AgentStatus{
+		Members: a.settings.Members, Waits: a.journal.waits(),
+		Store: uploads.Store.URL, Endpoint: uploads.Store.Endpoint, Recipients: uploads.Recipients,
+	}
+	if a.uploader != nil {
+		status.UploadStatus = a.uploader.Status()
+	}
+	status.Now = time.Now()
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(status) // the client has gone
 }
 
 // loopbackRoutes are the metrics, by which apply sees that the agent runs, and FleetLock.

@@ -20,6 +20,8 @@ type metrics struct {
 	registry *prometheus.Registry
 
 	serving, lockTaken, paused, rebootPending prometheus.Gauge
+	snapshotFailed                            prometheus.Gauge
+	diskFree, diskNeeded                      *prometheus.GaugeVec
 	alarms, expiry                            *prometheus.GaugeVec
 	defrags                                   *prometheus.CounterVec
 }
@@ -38,9 +40,13 @@ func newMetrics(version string) *metrics {
 		serving:  gauge("etcdgen_member_serving", "1 if this member votes, and a majority has confirmed a read through it."),
 		lockTaken: gauge("etcdgen_maintenance_lock_taken_timestamp_seconds",
 			"When the maintenance lock was taken, or 0 if it is free."),
-		paused:        gauge("etcdgen_maintenance_paused", "1 if automatic maintenance is paused."),
-		rebootPending: gauge("etcdgen_reboot_pending", "1 if this machine waits to reboot for an update."),
-		alarms:        gauges("etcdgen_alarm_active", "1 if etcd has raised the alarm.", "alarm"),
+		paused:         gauge("etcdgen_maintenance_paused", "1 if automatic maintenance is paused."),
+		rebootPending:  gauge("etcdgen_reboot_pending", "1 if this machine waits to reboot for an update."),
+		snapshotFailed: gauge("etcdgen_local_snapshot_failed", "1 if the last scheduled snapshot on this member has failed."),
+		diskFree:       gauges("etcdgen_data_disk_free_bytes", "The free space on the file system of etcd's data."),
+		diskNeeded: gauges("etcdgen_data_disk_needed_bytes",
+			"The free space that etcd needs to defragment its database, and for its next log files."),
+		alarms: gauges("etcdgen_alarm_active", "1 if etcd has raised the alarm.", "alarm"),
 		expiry: gauges("etcdgen_certificate_expiry_timestamp_seconds",
 			"When the certificate on this member expires.", "certificate"),
 		defrags: with.NewCounterVec(prometheus.CounterOpts{
@@ -79,6 +85,15 @@ func (m *metrics) setLock(lock clusterlock.State) {
 		m.lockTaken.Set(0)
 	} else {
 		m.lockTaken.Set(float64(lock.Holder.Since.Unix()))
+	}
+}
+
+// readDisk gives no series for a file system without a size.
+func (m *metrics) readDisk() {
+	m.snapshotFailed.Set(flag(exists(member.SnapshotFailureFile) && exists(member.SnapshotTimer)))
+	if d, known := measureDisk(); known {
+		m.diskFree.WithLabelValues().Set(float64(d.free))
+		m.diskNeeded.WithLabelValues().Set(float64(d.needed()))
 	}
 }
 

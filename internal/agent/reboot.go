@@ -25,7 +25,7 @@ func (a *agent) allowReboot(ctx context.Context, s *session) (err error) {
 	default:
 		err = a.takeTurn(ctx, s, observed.ForReboot)
 	}
-	if a.journal.waiting("reboot", "the machine may not reboot yet", err); err != nil {
+	if a.journal.waiting(member.WaitsToReboot, err); err != nil {
 		return err
 	}
 	a.lastConsent, a.calledOff = time.Now(), false
@@ -47,6 +47,7 @@ func (a *agent) preReboot(ctx context.Context) error {
 // steadyState is Zincati's request at each of its starts. It repeats it until the lock is known to be released.
 func (a *agent) steadyState(ctx context.Context) error {
 	a.metrics.rebootPending.Set(0)
+	a.journal.waiting(member.WaitsToReboot, nil)
 	a.calledOff = true
 	s, err := a.open(ctx)
 	if err != nil {

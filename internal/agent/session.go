@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -25,6 +26,8 @@ type session struct {
 	self     health.Answer
 	client   *clientv3.Client
 	lock     clusterlock.State
+	// tls is for a further connection to it.
+	tls *tls.Config
 }
 
 // open also updates the metrics, and releases a hold of this member's that has served its purpose.
@@ -52,6 +55,11 @@ func dial(ctx context.Context) (*session, error) {
 	if err = cmp.Or(pairErr, err); err != nil {
 		return s, err
 	}
+	// Every member's certificate has that name.
+	s.tls = &tls.Config{
+		Certificates: []tls.Certificate{pair}, RootCAs: x509.NewCertPool(), ServerName: "localhost", MinVersion: tls.VersionTLS12,
+	}
+	s.tls.RootCAs.AppendCertsFromPEM(bundle)
 	host, port := member.HostPort(member.ReadEnv(member.ListenEnv)[member.ListenClientURLsVar])
 	own := observed.Target{Member: member.ReadEnv(member.EtcdEnv)[member.NameVar], Host: host, Port: port}
 	s.observer = etcdclient.NewObserver(etcdclient.Direct{}, pair, bundle, requestTimeout/3)

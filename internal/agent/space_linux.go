@@ -2,9 +2,9 @@ package agent
 
 import "golang.org/x/sys/unix"
 
-// freeSpace is not known on a file system without a size.
-func freeSpace(path string) (bytes int64, known bool) {
+// fileSystem is not known for one without a size.
+func fileSystem(path string) (size, free int64, known bool) {
 	var stat unix.Statfs_t
 	err := unix.Statfs(path, &stat)
-	return int64(stat.Bavail) * stat.Bsize, err == nil && stat.Blocks > 0
+	return int64(stat.Blocks) * stat.Bsize, int64(stat.Bavail) * stat.Bsize, err == nil && stat.Blocks > 0
 }

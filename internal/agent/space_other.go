@@ -3,4 +3,4 @@
 package agent
 
 // The agent runs only on Linux, but is part of the program everywhere.
-func freeSpace(string) (bytes int64, known bool) { return 0, false }
+func fileSystem(string) (size, free int64, known bool) { return 0, 0, false }

@@ -88,7 +88,7 @@ func checkHealthy(expected []string, answers []health.Answer) error {
 	}
 	for _, name := range expected {
 		if !slices.ContainsFunc(self.Members, func(m *observed.Peer) bool { return m.Name == name }) {
-			return errors.New(name + " has not joined")
+			return errors.New(name + " has not joined; if it has left the cluster file, run `etcdgen apply`")
 		}
 	}
 	for _, m := range self.Members {

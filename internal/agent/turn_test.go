@@ -25,13 +25,16 @@ func TestOnlyAWholeClusterIsHealthy(t *testing.T) {
 		spoil func(answers []health.Answer)
 		want  string
 	}{
-		"all serve":       {func([]health.Answer) {}, "<nil>"},
-		"one is silent":   {func(a []health.Answer) { a[2] = health.Answer{} }, "c does not serve"},
-		"one is cut off":  {func(a []health.Answer) { a[1].Quorate = false }, "b does not serve"},
-		"one is foreign":  {func(a []health.Answer) { a[1].Status.ClusterID = 8 }, "b does not serve"},
-		"a wrong record":  {func(a []health.Answer) { a[2] = a[1] }, "c does not serve"},
-		"a learner":       {func(a []health.Answer) { a[0].Members[2].IsLearner = true }, "c is still a learner"},
-		"one was removed": {func(a []health.Answer) { a[0].Members = a[0].Members[:2] }, "c has not joined"},
+		"all serve":      {func([]health.Answer) {}, "<nil>"},
+		"one is silent":  {func(a []health.Answer) { a[2] = health.Answer{} }, "c does not serve"},
+		"one is cut off": {func(a []health.Answer) { a[1].Quorate = false }, "b does not serve"},
+		"one is foreign": {func(a []health.Answer) { a[1].Status.ClusterID = 8 }, "b does not serve"},
+		"a wrong record": {func(a []health.Answer) { a[2] = a[1] }, "c does not serve"},
+		"a learner":      {func(a []health.Answer) { a[0].Members[2].IsLearner = true }, "c is still a learner"},
+		"one was removed": {
+			func(a []health.Answer) { a[0].Members = a[0].Members[:2] },
+			"c has not joined; if it has left the cluster file, run `etcdgen apply`",
+		},
 		"an alarm": {
 			func(a []health.Answer) { a[0].Status.Alarms = []observed.Alarm{{Kind: health.NoSpace, MemberID: 2}} },
 			"the alarm NOSPACE is raised",

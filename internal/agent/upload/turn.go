@@ -2,32 +2,28 @@ package upload
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/etcdgen/etcdgen/internal/agent/spool"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
-// The keys, which agents of different releases share.
-const (
-	// uploaderKey names the member whose turn it is.
-	uploaderKey = member.AgentKeys + "backups/uploader"
-	// clustersKey lists the cluster IDs that the data has been in. It comes back with a
-	// restore of any kind, and so tells a restored cluster from one that was founded anew.
-	clustersKey = member.AgentKeys + "backups/clusters"
-)
+// uploaderKey names the member whose turn it is. Agents of different releases share it.
+const uploaderKey = member.AgentKeys + "backups/uploader"
 
 const (
-	turnSeconds  = 5
-	pollInterval = time.Second
+	turnSeconds = 5
+	// longestTurnSeconds allows for etcd, which grants no lease that is shorter than its elections.
+	longestTurnSeconds = 75
+	pollInterval       = time.Second
 )
 
 // A turn is this agent's time as the uploader.
@@ -36,37 +32,52 @@ type turn struct {
 	Connection
 	lease     clientv3.LeaseID
 	clusterID member.ID
-	// first is the revision at which it began.
-	first   int64
-	history *s3store.History
+	history   *s3store.History
 	// restoredFrom is as in [s3store.Head].
 	restoredFrom []member.ID
+	// rolledBack is true if the last gap was that of another past.
+	rolledBack bool
+	// end ends the turn, from any of its goroutines.
+	end context.CancelCauseFunc
 
-	// hasSnapshot is true while the store is known to have the snapshot that the changes build on.
-	hasSnapshot atomic.Bool
+	// restorable is true while the store is known to have a snapshot, and all that follows it, as restore needs them.
+	restorable atomic.Bool
+	// following is true while the spool gets each revision of the past that the series has.
+	following atomic.Bool
 	// nextHash is the earliest time for a hash among the changes, in Unix nanoseconds.
 	nextHash atomic.Int64
+	// askedForRelief is true if [reliefKey] may exist.
+	askedForRelief atomic.Bool
 }
 
 func (u *Uploader) awaitTurn(ctx context.Context, c Connection) (*turn, error) {
+	t := &turn{Uploader: u, Connection: c}
+	var held clientv3.LeaseID
 	for ; ctx.Err() == nil; sleep(ctx, pollInterval) {
-		holder, err := get(ctx, c.Client, uploaderKey, clientv3.WithSerializable())
+		reply, err := get(ctx, c.Client, uploaderKey, clientv3.WithSerializable())
 		if err != nil {
 			return nil, err
 		}
-		if holder.Count > 0 {
-			u.setError(nil)
+		t.clusterID = member.ID(reply.Header.ClusterId)
+		holder := &mvccpb.KeyValue{}
+		if reply.Count > 0 {
+			holder = reply.Kvs[0]
+		}
+		if lease := clientv3.LeaseID(holder.Lease); lease != held {
+			if held, err = t.agentsLease(ctx, lease); err != nil {
+				return nil, err
+			}
+		}
+		if held != clientv3.NoLease {
+			if err := t.standBy(ctx, holder); err != nil {
+				return nil, err
+			}
 			continue
 		}
-		t := &turn{Uploader: u, Connection: c, clusterID: member.ID(holder.Header.ClusterId)}
-		// Before the key is taken, so that an agent which cannot reach the store leaves the turn to one that can.
-		if t.history, err = u.Store.Heads(ctx, u.Settings.Cluster, t.clusterID); err != nil {
+		if err := t.prepare(ctx); err != nil {
 			return nil, err
 		}
-		if newest := t.history.Newest(); newest != nil && newest.Head.Time.After(u.Status().SafeTime) {
-			u.noteSafe(newest.Head)
-		}
-		if taken, err := t.take(ctx); err != nil {
+		if taken, err := t.take(ctx, holder.ModRevision); err != nil {
 			return nil, fmt.Errorf("cannot take the turn to upload: %w", err)
 		} else if taken {
 			return t, nil
@@ -75,16 +86,51 @@ func (u *Uploader) awaitTurn(ctx context.Context, c Connection) (*turn, error) {
 	return nil, ctx.Err()
 }
 
+// agentsLease gives none for a key that a client has written, as an import of all keys does. That would stay for ever.
+func (t *turn) agentsLease(ctx context.Context, lease clientv3.LeaseID) (clientv3.LeaseID, error) {
+	if lease == clientv3.NoLease {
+		return lease, nil
+	}
+	seconds, err := t.leaseSeconds(ctx, int64(lease))
+	if err != nil || seconds == 0 || seconds > longestTurnSeconds {
+		return clientv3.NoLease, err
+	}
+	return lease, nil
+}
+
+// leaseSeconds is what a lease was granted for, or 0 if it has ended.
+func (t *turn) leaseSeconds(ctx context.Context, id int64) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	reply, err := t.Client.TimeToLive(ctx, clientv3.LeaseID(id))
+	if err != nil {
+		return 0, fmt.Errorf("cannot read the lease %s: %w", member.ID(id), err)
+	}
+	return reply.GrantedTTL, nil
+}
+
+// prepare fails for an agent that cannot reach the store, which so leaves the turn to one that
+// can. But the last uploader goes on filling its spool meanwhile.
+func (t *turn) prepare(ctx context.Context) error {
+	if end := t.Spool.End(); end.Cluster != t.clusterID || end.Fingerprint == 0 || t.Settings.Changes == 0 {
+		t.Spool.Reset(spool.Position{})
+	} else if !t.relieved {
+		return nil
+	}
+	return t.Store.Reach(ctx, t.Settings.Cluster, t.clusterID)
+}
+
 func get(ctx context.Context, kv clientv3.KV, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return kv.Get(ctx, key, options...)
 }
 
-func (t *turn) take(ctx context.Context) (bool, error) {
+// take writes the key if that is still as it was at a revision, which is 0 for none.
+func (t *turn) take(ctx context.Context, seen int64) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	status, err := t.Client.Status(ctx, t.Client.Endpoints()[0])
+	status, err := t.etcdStatus(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -97,13 +143,15 @@ func (t *turn) take(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	t.lease = lease.ID
-	reply, err := t.Client.Txn(ctx).If(clientv3.Compare(clientv3.CreateRevision(uploaderKey), "=", 0)).
+	reply, err := t.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(uploaderKey), "=", seen)).
 		Then(clientv3.OpPut(uploaderKey, t.Member, clientv3.WithLease(t.lease))).Commit()
-	if err != nil {
-		return false, err
-	}
-	t.first = reply.Header.Revision
-	return reply.Succeeded, nil
+	return err == nil && reply.Succeeded, err
+}
+
+func (t *turn) etcdStatus(ctx context.Context) (*clientv3.StatusResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return t.Client.Status(ctx, t.Client.Endpoints()[0])
 }
 
 // giveUp spares the next agent the wait for the lease.
@@ -117,59 +165,48 @@ var errTurnLost = errors.New("the turn to upload has passed to another member")
 
 // upload returns only with an error.
 func (t *turn) upload(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
+	t.relieved = false
+	ctx, t.end = context.WithCancelCause(ctx)
+	defer t.end(nil)
 	renewals, err := t.Client.KeepAlive(ctx, t.lease)
 	if err != nil {
 		return err
 	}
-	group.Go(func() error {
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
 		for range renewals {
 		}
-		return errTurnLost
+		t.end(errTurnLost)
 	})
-	group.Go(func() error {
-		if err := t.recordCluster(ctx); err != nil {
-			return fmt.Errorf("cannot record the cluster's ID: %w", err)
-		}
-		if t.Settings.Changes == 0 {
-			return t.uploadSnapshotsAlone(ctx)
-		}
-		changes, err := t.resumeOrBegin(ctx)
-		if err != nil {
-			return err
-		}
-		group.Go(func() error { return t.uploadSnapshots(ctx, changes.writer) })
-		return changes.upload(ctx)
-	})
-	return group.Wait()
-}
-
-func (t *turn) recordCluster(ctx context.Context) error {
-	reply, err := get(ctx, t.Client, clustersKey)
-	if err != nil {
-		return err
+	if t.Settings.Changes == 0 {
+		t.end(t.uploadSnapshotsAlone(ctx))
+	} else {
+		t.end(t.uploadChanges(ctx))
 	}
-	var clusters []member.ID
-	// If a client has deleted the key or written over it, the store still knows.
-	if reply.Count == 0 || json.Unmarshal(reply.Kvs[0].Value, &clusters) != nil {
-		clusters = slices.Clone(t.history.RestoredFrom)
-	}
-	if i := slices.Index(clusters, t.clusterID); i >= 0 {
-		t.restoredFrom = clusters[:i]
-		return nil
-	}
-	t.restoredFrom = clusters
-	text, _ := json.Marshal(append(clusters, t.clusterID)) // an ID has a JSON form
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err = t.Client.Put(ctx, clustersKey, string(text))
+	renewing.Wait()
+	err = context.Cause(ctx)
+	t.relieved = errors.Is(err, errRelieved)
 	return err
 }
 
-// newSeries starts one after all that the store has of this cluster.
-func (t *turn) newSeries() (*s3store.Writer, error) {
-	id := s3store.NewSeriesID(t.Settings.Cluster, t.clusterID, t.history.LastNumber()+1)
-	return t.Store.Begin(id, s3store.Head{RestoredFrom: t.restoredFrom}, t.Settings.Recipients)
+// readHistory waits for the store. What that says of the backups counts until the turn knows better.
+func (t *turn) readHistory(ctx context.Context) error {
+	err := t.persist(ctx, member.WaitsToUpload, func() (err error) {
+		t.history, err = t.Store.Heads(ctx, t.Settings.Cluster, t.clusterID)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if newest := t.history.Newest(); newest != nil {
+		t.noteSafe(newest.Head, newest.Head.Time)
+	} else {
+		t.forgetSafe()
+	}
+	if err := t.recordCluster(ctx); err != nil {
+		return fmt.Errorf("cannot record the cluster's ID: %w", err)
+	}
+	return nil
 }
 
 // position reads the cluster's revision, and fails if the turn is no longer this agent's.
@@ -182,4 +219,20 @@ func (t *turn) position(ctx context.Context) (int64, error) {
 		return 0, errTurnLost
 	}
 	return reply.Header.Revision, nil
+}
+
+// checkpoint writes the uploader's key again, which gives a revision that is not compacted yet.
+func (t *turn) checkpoint(ctx context.Context) (s3store.Checkpoint, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	began := time.Now()
+	reply, err := t.Client.Txn(ctx).If(clientv3.Compare(clientv3.LeaseValue(uploaderKey), "=", t.lease)).
+		Then(clientv3.OpPut(uploaderKey, t.Member, clientv3.WithLease(t.lease))).Commit()
+	switch {
+	case err != nil:
+		return s3store.Checkpoint{}, err
+	case !reply.Succeeded:
+		return s3store.Checkpoint{}, errTurnLost
+	}
+	return s3store.Checkpoint{Revision: reply.Header.Revision, Began: began, Time: time.Now()}, nil
 }

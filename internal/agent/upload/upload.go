@@ -1,8 +1,10 @@
 // Package upload is the part of the agent that sends backups to the store.
 //
-// One agent at a time has the turn, by a key with a short lease. What has been uploaded
-// is recorded only in the store, so any agent may be killed at any moment, and the
+// One agent at a time has the turn, by a key with a short lease. It follows etcd into a spool,
+// and empties that into the store, so a store that is down costs etcd nothing. What has been
+// uploaded is recorded only in the store, so any agent may be killed at any moment, and the
 // next goes on from there. Two that overlap upload the same revisions, which is harmless.
+// Where etcd cannot give the missing revisions cheaply, a snapshot starts a new series.
 package upload
 
 import (
@@ -17,71 +19,45 @@ import (
 	"google.golang.org/grpc/connectivity"
 
 	"github.com/etcdgen/etcdgen/internal/agent/settings"
+	"github.com/etcdgen/etcdgen/internal/agent/spool"
+	"github.com/etcdgen/etcdgen/internal/agent/watch"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 const (
 	requestTimeout = 15 * time.Second
-	// Each attempt writes to etcd, so a store that takes nothing is tried less and less often.
+	// What fails is tried less and less often.
 	firstPause, longestPause = time.Second, 30 * time.Second
 )
 
 // A Connection is to this machine's etcd.
 type Connection struct {
-	Client *clientv3.Client
-	Member string
-	Close  func()
+	Client   *clientv3.Client
+	Endpoint *watch.Endpoint
+	Member   string
+	Close    func()
 }
 
 // An Uploader takes its turns until its context ends.
 type Uploader struct {
 	Settings settings.Uploads
 	Store    *s3store.Store
+	Spool    *spool.Spool
 	// Connect fails unless the member votes and has caught up.
 	Connect func(context.Context) (Connection, error)
-	// Say logs a line, and Waiting why there are no uploads, or nil once there are.
+	// Say logs a line, and Waiting why something is not done, or nil once it is.
 	Say     func(string)
-	Waiting func(error)
+	Waiting func(member.WaitTopic, error)
 
 	takingSnapshot atomic.Bool
+	// relieved is true if it gave up its last turn to an agent that can reach the store.
+	relieved bool
+	// snapshotAfter ends the rest that etcd gets after a snapshot.
+	snapshotAfter time.Time
 
 	mu     sync.Mutex
 	status member.UploadStatus
-}
-
-// Status is as of the last step, so it asks nobody.
-func (u *Uploader) Status() member.UploadStatus {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.status
-}
-
-func (u *Uploader) update(change func(*member.UploadStatus)) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	change(&u.status)
-}
-
-// noteSafe takes what a head says. Without a snapshot its changes restore nothing.
-func (u *Uploader) noteSafe(head s3store.Head) {
-	if head.Snapshot.Revision == 0 {
-		return
-	}
-	u.update(func(s *member.UploadStatus) {
-		s.SafeTime, s.SafeRevision = head.Time, max(head.Revision, head.Snapshot.Revision)
-		s.SnapshotTime = head.Snapshot.Time
-	})
-}
-
-func (u *Uploader) setError(err error) {
-	u.Waiting(err)
-	u.update(func(s *member.UploadStatus) {
-		if s.Error = ""; err != nil {
-			s.Error = problem.OneLine(err)
-		}
-	})
 }
 
 // IsTakingSnapshot reports whether etcd has a transaction open for it, which a defragmentation would wait for.
@@ -89,14 +65,22 @@ func (u *Uploader) IsTakingSnapshot() bool { return u.takingSnapshot.Load() }
 
 // Run returns once the context has ended, and the turn is given up.
 func (u *Uploader) Run(ctx context.Context) {
+	var yielding sync.WaitGroup
+	defer yielding.Wait()
+	yielding.Go(func() {
+		for ; ctx.Err() == nil; sleep(ctx, 2*pollInterval) {
+			u.Spool.Yield()
+		}
+	})
 	for pause := firstPause; ctx.Err() == nil; {
-		before := u.Status().SafeTime
-		tookTurn, err := u.attempt(ctx)
+		began, before := time.Now(), u.Status().SafeRevision
+		connected, err := u.attempt(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		u.setError(err)
-		if pause = min(2*pause, longestPause); !tookTurn || u.Status().SafeTime.After(before) {
+		u.setError(member.WaitsToUpload, err)
+		// Only an attempt that got a connection has cost etcd or the store anything.
+		if pause = min(2*pause, longestPause); !connected || u.Status().SafeRevision != before || time.Since(began) > 4*longestPause {
 			pause = firstPause
 		}
 		sleep(ctx, pause)
@@ -112,8 +96,8 @@ func sleep(ctx context.Context, d time.Duration) {
 
 var errMemberStops = errors.New("this member's etcd has closed the connection")
 
-// attempt waits for the turn, and then uploads until something fails.
-func (u *Uploader) attempt(ctx context.Context) (tookTurn bool, err error) {
+// attempt waits for the turn, and then uploads until it is lost or etcd fails.
+func (u *Uploader) attempt(ctx context.Context) (connected bool, err error) {
 	connection, err := u.Connect(ctx)
 	if err != nil {
 		return false, fmt.Errorf("this member does not serve: %w", err)
@@ -132,14 +116,11 @@ func (u *Uploader) attempt(ctx context.Context) (tookTurn bool, err error) {
 		u.update(func(s *member.UploadStatus) { s.Uploading = true })
 		err = t.upload(ctx)
 		u.update(func(s *member.UploadStatus) { s.Uploading = false })
-		// Otherwise only a new snapshot is followed by that, and a full store takes none.
-		if _, full := errors.AsType[s3store.FullError](err); full {
-			t.prune(ctx)
-		}
+		u.setError(member.WaitsForSnapshot, nil)
 		t.giveUp(ctx)
 	}
 	if cause := context.Cause(ctx); cause != nil {
-		err = cause
+		return t != nil, cause
 	}
-	return t != nil, err
+	return true, err
 }

@@ -1,12 +1,11 @@
 package s3store
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"filippo.io/age"
@@ -23,14 +22,20 @@ type Writer struct {
 
 	// mu keeps the heads in order.
 	mu   sync.Mutex
-	head Head
+	head atomic.Pointer[Head]
 	// stored is false until the series has a head in the store.
 	stored bool
+
+	// lastChanges is the object of changes that was last stored.
+	lastChanges string
+	// needless is an object of changes up to which the newest snapshot makes all of them needless.
+	needless string
 }
 
 // Begin starts a series, which is in the store once something has been written to it.
 func (s *Store) Begin(id SeriesID, head Head, recipients []string) (*Writer, error) {
-	w := &Writer{ID: id, store: s, head: head}
+	w := &Writer{ID: id, store: s}
+	w.head.Store(&head)
 	for _, text := range recipients {
 		recipient, err := agekeys.Programs{}.Recipient(text)
 		if err != nil {
@@ -42,11 +47,7 @@ func (s *Store) Begin(id SeriesID, head Head, recipients []string) (*Writer, err
 }
 
 // Head is the one that was last stored.
-func (w *Writer) Head() Head {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.head
-}
+func (w *Writer) Head() Head { return *w.head.Load() }
 
 func (w *Writer) updateHead(ctx context.Context, change func(*Head)) error {
 	w.mu.Lock()
@@ -54,14 +55,15 @@ func (w *Writer) updateHead(ctx context.Context, change func(*Head)) error {
 	if change == nil && w.stored {
 		return nil
 	}
-	head := w.head
+	head := w.Head()
 	if change != nil {
 		change(&head)
 	}
 	if err := w.store.putHead(ctx, w.ID, head); err != nil {
 		return err
 	}
-	w.head, w.stored = head, true
+	w.head.Store(&head)
+	w.stored = true
 	return nil
 }
 
@@ -74,6 +76,9 @@ type Checkpoint struct {
 	Revision    int64
 	Began, Time time.Time
 	Hash        Hash
+	// Etcd and Recipients are as in [HeadSnapshot], and Earliest as in [Head].
+	Etcd, Recipients string
+	Earliest         int64
 }
 
 // PutSnapshot uploads what send writes, without holding more than one part of it. If send fails, nothing appears.
@@ -113,45 +118,14 @@ func (w *Writer) PutSnapshot(ctx context.Context, at Checkpoint, send func(io.Wr
 		if head.Snapshot = snapshot.inHead(); head.Revision == 0 {
 			head.Time = at.Began.UTC()
 		}
+		head.Snapshot.Etcd, head.Snapshot.Recipients = at.Etcd, at.Recipients
+		if at.Earliest != 0 {
+			head.Earliest, head.EarliestIn = at.Earliest, at.Revision
+		}
 	})
 }
 
-// PutChanges uploads a batch, if it has anything, and empties it. Every write that was
-// acknowledged before complete must be in it, or before it. The hash may be zero.
+// PutChanges is [Writer.PutChunk] for what a batch has, and empties that.
 func (w *Writer) PutChanges(ctx context.Context, b *Batch, hash Hash, complete time.Time) error {
-	if err := w.ensureHead(ctx); err != nil {
-		return err
-	}
-	if !b.IsEmpty() {
-		name := w.ID.changesName(b.first, b.last, b.seen, len(w.recipients) > 0)
-		var content bytes.Buffer
-		err := errors.Join(b.encoder.Close(), seal(&content, w.recipients, label{name, hash}, func(to io.Writer) error {
-			content.Grow(b.compressed.Len() + b.compressed.Len()/1024 + 1024)
-			_, err := to.Write(b.compressed.Bytes())
-			return err
-		}))
-		if err != nil {
-			return err
-		}
-		// A reader that can seek lets the library try again.
-		if _, err := w.store.put(ctx, name, bytes.NewReader(content.Bytes()), int64(content.Len())); err != nil {
-			return err
-		}
-	}
-	defer b.reset()
-	return w.updateHead(ctx, func(head *Head) {
-		if !b.IsEmpty() {
-			head.Revision, head.Fingerprint = b.last, b.fingerprint
-		}
-		if !complete.IsZero() {
-			head.Time = complete.UTC()
-		}
-	})
-}
-
-// HasSnapshot reports whether the snapshot that the head names is in the store, and whole by its size.
-func (w *Writer) HasSnapshot(ctx context.Context) (bool, error) {
-	want := w.Head().Snapshot
-	snapshots, err := collect(ctx, w.store, w.ID.dir()+snapshotsDir, w.ID.parseSnapshot)
-	return want.Revision != 0 && slices.ContainsFunc(snapshots, want.matches), err
+	return w.PutChunk(ctx, b.Take(), hash, complete)
 }

@@ -1,0 +1,168 @@
+package upload
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+const (
+	// inspectInterval is how often the store is asked whether it still has all that the newest point needs.
+	inspectInterval = time.Minute
+	// snapshotAttempts allows for compactions, each of which spoils one.
+	snapshotAttempts = 5
+)
+
+// A series is one that this turn writes. Its fields belong to the goroutine that uploads the snapshots.
+type series struct {
+	*s3store.Writer
+	// isNew is true if this turn has begun it.
+	isNew bool
+	// found is what the store lacked when it was last inspected.
+	found     s3store.Finding
+	inspected time.Time
+	// late is true if the snapshot that is due could not be uploaded at once.
+	late bool
+}
+
+// uploadSnapshotsAlone is for changes: off. A takeover then keeps the schedule, and starts a new series.
+func (t *turn) uploadSnapshotsAlone(ctx context.Context) (err error) {
+	if err := t.readHistory(ctx); err != nil {
+		return err
+	}
+	s := &series{}
+	if newest := t.history.Newest(); newest != nil {
+		s.Writer, err = t.begin(newest.SeriesID, newest.Head)
+	} else {
+		s.Writer, err = t.newSeries()
+		s.isNew = true
+	}
+	for ; err == nil; sleep(ctx, pollInterval) {
+		if _, err := t.position(ctx); err != nil {
+			return err
+		}
+		err = t.persist(ctx, member.WaitsToUpload, func() error { return t.snapshotIfDue(ctx, s) })
+	}
+	return err
+}
+
+// uploadSnapshots goes on beside the changes while the series is open. One that fails does not hold those up.
+func (t *turn) uploadSnapshots(ctx, open context.Context, s *series) error {
+	for {
+		err := t.persist(open, member.WaitsForSnapshot, func() error {
+			// Else the snapshot might be of another past than the series, or a gap calls for one anyway.
+			if !t.following.Load() && (!s.isNew || s.Head().Snapshot.Revision != 0) {
+				return nil
+			}
+			return t.snapshotIfDue(ctx, s)
+		})
+		if sleep(open, pollInterval); err != nil || open.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (t *turn) snapshotIfDue(ctx context.Context, s *series) (err error) {
+	defer func() { s.late = err != nil }()
+	// After a failure too, since a listing costs etcd nothing if the store is still down.
+	if s.late || time.Since(s.inspected) >= inspectInterval {
+		if s.found, err = s.Inspect(ctx); err != nil {
+			return err
+		}
+		s.inspected = time.Now()
+	}
+	want, err := t.wantedSnapshot(ctx)
+	if err != nil {
+		return err
+	}
+	head := s.Head()
+	unfit := whyUnfit(head.Snapshot, want, s.found)
+	if t.restorable.Store(unfit == "" && head.Snapshot.Revision != 0); s.found.Damage != nil {
+		t.forgetSafe()
+	}
+	// One from the future was taken by a wrong clock.
+	age := time.Since(head.Snapshot.Time)
+	if t.restorable.Load() && age < t.Settings.Every && age > -inspectInterval && !s.found.Superseded {
+		return nil
+	}
+	if unfit != "" && !s.late {
+		t.Say("a new snapshot follows: " + unfit)
+	}
+	if t.Settings.Changes == 0 && !s.isNew {
+		if s.Writer, err = t.newSeries(); err != nil {
+			return err
+		}
+		s.isNew = true
+	}
+	err = t.uploadSnapshot(ctx, s, want)
+	for attempt := 1; errors.Is(err, rpctypes.ErrCompacted) && attempt < snapshotAttempts; attempt++ {
+		err = t.uploadSnapshot(ctx, s, want)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot upload a snapshot: %w", err)
+	}
+	s.found = s3store.Finding{}
+	t.prune(ctx)
+	return nil
+}
+
+// wantedSnapshot has what a snapshot would record if it were taken now.
+func (t *turn) wantedSnapshot(ctx context.Context) (want s3store.HeadSnapshot, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	versions, err := t.Endpoint.Versions(ctx)
+	if err != nil {
+		return want, err
+	}
+	// The cluster's is the one that restore goes by. A new cluster has none for a moment.
+	if version, known := etcdconfig.ParseVersion(versions.Cluster); known {
+		want.Etcd = version.Series()
+	}
+	digest := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(t.Settings.Recipients)), "\n")))
+	want.Recipients = fmt.Sprintf("%x", digest[:8])
+	return want, nil
+}
+
+// whyUnfit is empty if a restore with today's cluster file and keys can use the newest snapshot, or if there is none.
+func whyUnfit(have, want s3store.HeadSnapshot, found s3store.Finding) string {
+	switch {
+	case have.Revision == 0:
+	case found.Damage != nil:
+		return found.Damage.Msg
+	case have.Etcd != want.Etcd:
+		return "the last one is not known to be of etcd " + want.Etcd
+	case have.Recipients != want.Recipients:
+		return "the last one is encrypted to other recipients"
+	}
+	return ""
+}
+
+// prune does not end the turn if it fails: credentials that may not delete are a choice.
+func (t *turn) prune(ctx context.Context) {
+	deleted, err := t.Store.PruneLine(ctx, t.Settings.Cluster, t.clusterID, time.Now(), t.Settings.Retain)
+	if deleted > 0 {
+		t.Say(fmt.Sprintf("deleted %d objects that had expired", deleted))
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	if err != nil {
+		t.Say("cannot delete expired backups: " + problem.OneLine(err))
+	}
+	t.update(func(s *member.UploadStatus) {
+		if s.RetentionError = ""; err != nil {
+			s.RetentionError = problem.OneLine(err)
+		}
+	})
+}

@@ -1,0 +1,65 @@
+package s3store
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"time"
+)
+
+// A Chunk is the content of an object of changes, before it is labelled and encrypted for a series.
+type Chunk struct {
+	// First and Last are its revisions, or 0 if it has none.
+	First, Last int64
+	// Seen and Fingerprint are those of the last revision.
+	Seen        time.Time
+	Fingerprint uint32
+	// Compressed is one zstd frame, or those of several chunks in a row.
+	Compressed []byte
+}
+
+// CompressedSize lacks the last block, which the encoder still holds.
+func (b *Batch) CompressedSize() int { return b.compressed.Len() }
+
+// Take empties the batch.
+func (b *Batch) Take() Chunk {
+	if b.IsEmpty() {
+		return Chunk{}
+	}
+	_ = b.encoder.Close() // it ends in a buffer, and cannot fail
+	chunk := Chunk{b.first, b.last, b.seen, b.fingerprint, bytes.Clone(b.compressed.Bytes())}
+	b.reset()
+	return chunk
+}
+
+// PutChunk uploads a chunk, if it has anything. Every write that was acknowledged
+// before complete must be in it, or before it. The hash and the time may be zero.
+func (w *Writer) PutChunk(ctx context.Context, c Chunk, hash Hash, complete time.Time) error {
+	if err := w.ensureHead(ctx); err != nil {
+		return err
+	}
+	// If only the head has failed, the object is not written again.
+	if name := w.ID.changesName(c.First, c.Last, c.Seen, len(w.recipients) > 0); c.Last != 0 && name != w.lastChanges {
+		var content bytes.Buffer
+		err := seal(&content, w.recipients, label{name, hash}, func(to io.Writer) error {
+			content.Grow(len(c.Compressed) + len(c.Compressed)/1024 + 1024)
+			_, err := to.Write(c.Compressed)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if _, err := w.store.put(ctx, name, &content, int64(content.Len())); err != nil {
+			return err
+		}
+		w.lastChanges = name
+	}
+	return w.updateHead(ctx, func(head *Head) {
+		if c.Last != 0 {
+			head.Revision, head.Fingerprint = c.Last, c.Fingerprint
+		}
+		if !complete.IsZero() {
+			head.Time = complete.UTC()
+		}
+	})
+}
