@@ -25,6 +25,9 @@ func query(c *spec.Cluster, template string) (string, bool) {
 		Replace(template), available
 }
 
+// notAhead leaves out a time from a clock that is ahead, which would hide that the uploads have stopped.
+const notAhead = " < time() + 120"
+
 // The queries that both the rules and the dashboard use.
 const (
 	fsyncP99 = `histogram_quantile(0.99, sum by (member, le) ` +
@@ -34,7 +37,7 @@ const (
 	quotaUsed       = `etcd_mvcc_db_total_size_in_bytes{ETCD} / (etcd_server_quota_backend_bytes{ETCD} > 0)`
 	leaderChanges   = `max(increase(etcd_server_leader_changes_seen_total{ETCD}[15m]))`
 	certificateLeft = `min by (certificate) (etcdgen_certificate_expiry_timestamp_seconds{AGENT}) - time()`
-	backupAge       = `time() - max(etcdgen_backup_safe_timestamp_seconds{AGENT})`
+	backupAge       = `time() - max(etcdgen_backup_safe_timestamp_seconds{AGENT}` + notAhead + `)`
 	lockHeld        = `time() - max(etcdgen_maintenance_lock_taken_timestamp_seconds{AGENT} > 0)`
 )
 

@@ -105,6 +105,8 @@ func agentAlerts(c *spec.Cluster) []alert {
 	notice := int(min(30*24*time.Hour, c.Certs.Validity/4).Seconds())
 	const expires = "A member's {{ $labels.certificate }} certificate expires in {{ $value | humanizeDuration }}."
 	const renew = "Run `etcdgen certs renew`, or for the CA `etcdgen certs rotate`, and then `etcdgen apply`."
+	const diskFree, logSegment = "etcdgen_data_disk_free_bytes{AGENT}", 64 << 20
+	const makeRoom = "Run `etcdgen doctor`. Delete old snapshots or data that was set aside, or enlarge the disk."
 	alerts := []alert{
 		{"EtcdAlarm", "max by (alarm) (etcdgen_alarm_active{AGENT}) == 1", "", critical,
 			"The alarm {{ $labels.alarm }} is raised, and the cluster refuses writes.", seeStatus},
@@ -112,6 +114,15 @@ func agentAlerts(c *spec.Cluster) []alert {
 		{"EtcdCertificateAboutToExpire", fmt.Sprintf("%s < %d", certificateLeft, notice/4), "", critical, expires, renew},
 		{"EtcdAgentMissing", "up{AGENT} == 0", "15m", warning, "The agent of " + theMember + " does not answer.",
 			"If the machine is up, run `etcdgen apply`, which installs and starts the agent."},
+		{"EtcdDiskSpaceLow", diskFree + " < etcdgen_data_disk_needed_bytes{AGENT}", "10m", warning,
+			"The data disk of " + theMember + " has only {{ $value | humanize1024 }}B free, which is less than etcd may need.", makeRoom},
+		{"EtcdDiskAlmostFull", fmt.Sprintf("%s < %d", diskFree, 2*logSegment), "1m", critical,
+			"The data disk of " + theMember + " is about to be full, which stops its etcd.", makeRoom},
+	}
+	if c.KeepsSnapshots() {
+		alerts = append(alerts, alert{"EtcdLocalSnapshotFailed", "etcdgen_local_snapshot_failed{AGENT} == 1", "", warning,
+			"The last scheduled snapshot on " + theMember + " has failed.",
+			"`etcdgen status` says why. Then run `systemctl start etcd-backup` on it."})
 	}
 	if !c.UsesLock() {
 		return alerts
@@ -135,7 +146,7 @@ func backupAlerts(c *spec.Cluster) []alert {
 	if !c.UploadsBackups() {
 		return nil
 	}
-	const snapshotAge = "time() - max(etcdgen_backup_snapshot_timestamp_seconds{AGENT} > 0)"
+	const snapshotAge = "time() - max(etcdgen_backup_snapshot_timestamp_seconds{AGENT} > 0" + notAhead + ")"
 	return []alert{
 		// With no agent to scrape there is no age, and no upload either.
 		{"EtcdBackupsBehind", fmt.Sprintf("((%s) or vector(time())) > %.0f", backupAge, c.MaxBackupAge().Seconds()), "5m",

@@ -27,7 +27,7 @@ func TestPromtoolPassesTheRulesUnitTests(t *testing.T) {
 
 	rules := rulesOf("backups: {every: 1h, to: s3://bucket, encryptTo: []}")
 	rules.Groups[0].Rules = slices.DeleteFunc(rules.Groups[0].Rules, func(r rule) bool {
-		return !strings.HasPrefix(r.Alert, "EtcdBackup")
+		return !strings.HasPrefix(r.Alert, "EtcdBackup") && r.Alert != "EtcdLocalSnapshotFailed"
 	})
 	runUnitTests(t, rules, "backup_rules_test.yaml")
 }

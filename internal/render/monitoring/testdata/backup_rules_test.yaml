@@ -46,3 +46,28 @@ tests:
         eval_time: 2h20m
         exp_samples:
           - {labels: '{alertname="EtcdBackupSnapshotOld"}', value: 1}
+  - name: the uploads stop, and one clock was a day ahead
+    interval: 1m
+    input_series:
+      - series: 'etcdgen_backup_safe_timestamp_seconds{job="agent-c",member="a"}'
+        values: '0+60x10 600+0x60'
+      - series: 'etcdgen_backup_safe_timestamp_seconds{job="agent-c",member="b"}'
+        values: '86400+0x70'
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 27m
+        exp_samples:
+          - {labels: '{alertname="EtcdBackupsBehind"}', value: 1}
+  - name: a member's own snapshot fails, and the next succeeds
+    interval: 1m
+    input_series:
+      - series: 'etcdgen_backup_safe_timestamp_seconds{job="agent-c",member="a"}'
+        values: '0+60x30'
+      - series: 'etcdgen_local_snapshot_failed{job="agent-c",member="a"}'
+        values: '0+0x5 1+0x10 0+0x10'
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="EtcdLocalSnapshotFailed"}', value: 1}
+      - {expr: *firing, eval_time: 20m, exp_samples: []}

@@ -253,3 +253,23 @@ tests:
         eval_time: 8m
         exp_samples:
           - {labels: '{alertname="EtcdDefragmentationFailed", member="a"}', value: 1}
+  - name: a disk fills up
+    interval: 1m
+    input_series:
+      - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
+        values: '1+0x60'
+      - series: 'etcdgen_data_disk_needed_bytes{job="agent-c",member="a"}'
+        values: '500000000+0x60'
+      - series: 'etcdgen_data_disk_free_bytes{job="agent-c",member="a"}'
+        values: '900000000+0x15 400000000+0x20 100000000+0x20'
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="EtcdDiskSpaceLow", member="a"}', value: 1}
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="EtcdDiskSpaceLow", member="a"}', value: 1}
+          - {labels: '{alertname="EtcdDiskAlmostFull", member="a"}', value: 1}
