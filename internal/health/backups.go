@@ -3,14 +3,19 @@ package health
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/backup/target"
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // Backups is what the agents know of the store.
 type Backups struct {
-	Store target.URL `json:"store"`
+	// Store and Recipients are those that the agents use. They are the file's only if no agent tells.
+	Store      target.URL `json:"store"`
+	Recipients []string   `json:"recipients,omitzero"`
 	// Uploader is the member whose turn it is, if there is one.
 	Uploader string `json:"uploader,omitzero"`
 	// Every write before SafeTime is in the store, and that was AgeSeconds ago. The three
@@ -34,44 +39,76 @@ func (b Backups) age() time.Duration {
 
 // addBackups gives only warnings, since the cluster serves without backups.
 func (a *assessment) addBackups() {
-	uploads := a.evidence.Uploads
-	if uploads == nil {
+	a.addSnapshotFailures()
+	a.addAgentReports()
+	if a.evidence.Agents == nil {
+		return
+	}
+	agents := slices.DeleteFunc(a.agents(), func(agent agentView) bool { return agent.Store == "" && agent.Members != nil })
+	a.compareStores()
+	if !a.cluster.UploadsBackups() {
 		return
 	}
 	b := &Backups{Store: a.cluster.Backups.To}
 	a.Backups = b
-	var now time.Time
-	cause := ""
-	for _, m := range a.cluster.Members {
-		status := uploads[m.Name]
-		if status.SafeTime.After(b.SafeTime) {
-			b.SafeTime, b.SafeRevision, b.SnapshotTime, now =
-				status.SafeTime.UTC(), status.SafeRevision, status.SnapshotTime, status.Now
-			b.AgeSeconds = new(max(now.Sub(b.SafeTime), 0).Round(time.Millisecond).Seconds())
-		}
-		if status.Uploading {
-			b.Uploader = m.Name
-		}
-		// A member that is down has its own fault, and says nothing of the store.
-		if status.Error != "" && (cause == "" || a.Member(m.Name).State == Voter) {
-			cause = m.Name + ": " + status.Error
-		}
-	}
-	switch {
-	case len(uploads) == 0:
+	if len(agents) == 0 {
 		a.warn("no agent tells of the backups; run %s, and allow port %d from here", a.Hint("apply"),
 			a.cluster.Agent.MetricsPort)
-	case cause != "" && b.Uploader == "":
+		return
+	}
+	best := slices.MinFunc(agents, compareKnowledge)
+	b.Store, b.Recipients = cmp.Or(best.Store, b.Store), best.Recipients
+	if best.Uploading {
+		b.Uploader = best.name
+	}
+	if age, known := best.age(); known {
+		b.SafeTime, b.SafeRevision, b.SnapshotTime = best.SafeTime.UTC(), best.SafeRevision, best.SnapshotTime
+		b.AgeSeconds = new(age.Round(time.Millisecond).Seconds())
+	}
+	a.warnOfUploads(best, agents)
+}
+
+// compareKnowledge puts the uploader first, since the others may not know of damage, and then the latest backup.
+func compareKnowledge(x, y agentView) int {
+	xAge, xKnows := x.age()
+	yAge, yKnows := y.age()
+	return cmp.Or(cmp.Compare(count(y.Uploading), count(x.Uploading)), cmp.Compare(count(yKnows), count(xKnows)),
+		cmp.Compare(xAge, yAge))
+}
+
+// age goes by the agent's own clock. A time that is still to come by that says nothing.
+func (v agentView) age() (age time.Duration, known bool) {
+	if age = v.Now.Sub(v.SafeTime); v.SafeTime.IsZero() || age < 0 {
+		return 0, false
+	}
+	return age, true
+}
+
+func (a *assessment) warnOfUploads(best agentView, agents []agentView) {
+	b, cause := a.Backups, ""
+	for _, agent := range agents {
+		// A member that is down has its own fault, and says nothing of the store.
+		if agent.Error != "" && (cause == "" || a.Member(agent.name).State == Voter) {
+			cause = agent.name + ": " + agent.Error
+		}
+	}
+	if b.Uploader != "" && best.Error != "" {
+		cause = best.name + ": " + best.Error
+	}
+	switch {
+	case cause != "" && (b.Uploader == "" || best.Error != ""):
 		a.warn("no backups are being uploaded; %s", cause)
+	case best.SnapshotError != "":
+		a.warn("no snapshots are being uploaded; %s: %s", best.name, best.SnapshotError)
 	case b.AgeSeconds == nil:
-		a.warn("the first snapshot is not in the store yet; %s", a.uploadHint(cause))
+		a.warn("the first snapshot is not in the store yet, or a new one that repairs damage; %s", a.uploadHint(cause))
 	case b.age() > a.cluster.MaxBackupAge():
 		a.warn("the backups are %s behind; %s", b.age(), a.uploadHint(cause))
-	case now.Sub(b.SnapshotTime) > a.cluster.MaxSnapshotAge():
+	case best.Now.Sub(b.SnapshotTime).Abs() > a.cluster.MaxSnapshotAge():
 		a.warn("the newest snapshot in the store is of %s; %s", b.SnapshotTime.Format(time.RFC3339), a.uploadHint(cause))
 	}
-	if failure := uploads[b.Uploader].RetentionError; failure != "" {
-		a.warn("expired backups are not deleted: %s", failure)
+	if best.Uploading && best.RetentionError != "" {
+		a.warn("expired backups are not deleted: %s", best.RetentionError)
 	}
 }
 
@@ -80,4 +117,38 @@ func (a *assessment) uploadHint(cause string) string {
 		return cmp.Or(cause, "see `journalctl -u etcd-agent` on the members")
 	}
 	return a.seeJournal(a.Backups.Uploader, "etcd-agent")
+}
+
+// compareStores looks at every agent, since any of them may get the turn.
+func (a *assessment) compareStores() {
+	var want member.AgentStatus
+	if a.cluster.UploadsBackups() {
+		want.Store, want.Endpoint = a.cluster.Backups.To, a.cluster.Backups.S3.Endpoint
+		want.Recipients, _ = a.cluster.BackupRecipients() // a valid file with a store has made that choice
+	}
+	a.warnOfAgents(func(agent agentView) string {
+		switch {
+		case agent.Members == nil:
+			return "is of an earlier release, and does not tell where it uploads to"
+		case agent.Store == "" && want.Store != "":
+			return "uploads no backups"
+		case agent.Store != want.Store:
+			return fmt.Sprintf("uploads to %s, and the file names %s", agent.Store, cmp.Or(want.Store, "no store"))
+		case agent.Endpoint != want.Endpoint:
+			return fmt.Sprintf("uploads to the store at %s, and not to the file's", cmp.Or(agent.Endpoint, "Amazon S3"))
+		case sameSet(agent.Recipients, want.Recipients):
+			return ""
+		case len(agent.Recipients) == 0:
+			return "uploads without encryption, and the file has recipients"
+		}
+		return "encrypts to " + strings.Join(agent.Recipients, ", ") + ", and the file names other recipients"
+	})
+}
+
+func (a *assessment) addSnapshotFailures() {
+	for _, m := range a.cluster.Members {
+		if failure := a.evidence.Machines[m.Name].SnapshotFailure; failure != "" {
+			a.warn("the last scheduled snapshot on %s has failed: %s; %s", m.Name, failure, a.seeJournal(m.Name, "etcd-backup"))
+		}
+	}
 }

@@ -17,6 +17,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -57,6 +58,76 @@ func BenchmarkRecoveryPoint(b *testing.B) {
 	b.ReportMetric(worst.Seconds(), "s-of-writes-lost")
 }
 
+// sizes runs a benchmark at a tenth of its size too, to show how its cost grows.
+func sizes(b *testing.B, size int, run func(b *testing.B, size int)) {
+	for _, size := range []int{size / 10, size} {
+		b.Run(strconv.Itoa(size), func(b *testing.B) { run(b, size) })
+	}
+}
+
+// BenchmarkMassDeletion deletes so many keys in one request.
+func BenchmarkMassDeletion(b *testing.B) {
+	sizes(b, 1_000_000, func(b *testing.B, keys int) {
+		c := start(b, 1)
+		client := c.Client()
+		for b.Loop() {
+			c.fill(client, keys)
+			c.awaitSafe()
+			began := time.Now()
+			c.deleteAll(client, "/q/")
+			b.ReportMetric(time.Since(began).Seconds(), "s-to-delete")
+			c.awaitSafe()
+			b.ReportMetric(time.Since(began).Seconds(), "s-to-be-current")
+		}
+		b.ReportMetric(memoryMiB(c.Members()[0].AgentProcess(), "VmHWM"), "agent-MiB")
+		c.requireRanges(1)
+	})
+}
+
+// BenchmarkOutage has so many writes of 3 KB while the store is down.
+func BenchmarkOutage(b *testing.B) {
+	sizes(b, 180_000, func(b *testing.B, writes int) { outage(b, writes, 3000, 100) })
+}
+
+// BenchmarkOutageWithLargeValues has so many of 1.4 MB.
+func BenchmarkOutageWithLargeValues(b *testing.B) {
+	sizes(b, 400, func(b *testing.B, writes int) { outage(b, writes, 1_400_000, 2) })
+}
+
+// outage writes values that do not compress, and then has one client write while the agent catches up.
+func outage(b *testing.B, writes, size, clients int) {
+	c := start(b, 1)
+	client, m := c.Client(), c.Members()[0]
+	etcd := m.ProcessWithFile(member.EtcdData + "/snap/db")
+	for b.Loop() {
+		c.store.SetDown(true)
+		c.inParallel(writes, clients, func(ctx context.Context, i int) error {
+			_, err := client.Put(ctx, fmt.Sprint("/registry/pods/", i%(10*clients)), noise(size))
+			return err
+		})
+		before, peak, began := memoryMiB(etcd, "VmRSS"), 0.0, time.Now()
+		c.store.SetDown(false)
+		ctx, stop := context.WithCancel(context.Background())
+		var worst time.Duration
+		var writer sync.WaitGroup
+		writer.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+				at := time.Now()
+				_, _ = client.Put(ctx, "/probe", "") // one that fails has taken its time too
+				worst, peak = max(worst, time.Since(at)), max(peak, memoryMiB(etcd, "VmRSS"))
+			}
+		})
+		c.awaitSafe()
+		stop()
+		writer.Wait()
+		b.ReportMetric(time.Since(began).Seconds(), "s-to-be-current")
+		b.ReportMetric(worst.Seconds()*1000, "ms-slowest-write")
+		b.ReportMetric(100*(peak/before-1), "%-more-etcd-memory")
+	}
+	b.ReportMetric(memoryMiB(m.AgentProcess(), "VmHWM"), "agent-MiB")
+	c.requireRanges(1)
+}
+
 // BenchmarkLargeDatabase has three members with 1 GiB that does not compress.
 func BenchmarkLargeDatabase(b *testing.B) {
 	c := boot(b, 3, "etcd: {options: {quota-backend-bytes: 4294967296}}")
@@ -81,7 +152,7 @@ func BenchmarkLargeDatabase(b *testing.B) {
 	for b.Loop() {
 		with = append(with, writesPerSecond(client, 20*time.Second))
 		for _, m := range c.Members() {
-			peak = max(peak, peakMiB(m))
+			peak = max(peak, memoryMiB(m.AgentProcess(), "VmHWM"))
 		}
 		c.awaitSafe()
 		c.agents("stop")
@@ -125,9 +196,10 @@ func writesPerSecond(client *clientv3.Client, length time.Duration) float64 {
 	return float64(count.Load()) / length.Seconds()
 }
 
-func peakMiB(m *testbed.Machine) float64 {
-	status := must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", m.AgentProcess().Pid)))
-	return must.Get(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
+// memoryMiB reads a field of the process's status, such as VmHWM for the most that it has had resident.
+func memoryMiB(p *os.Process, field string) float64 {
+	status := must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid)))
+	return must.Get(strconv.ParseFloat(string(regexp.MustCompile(field + `:\s+(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -37,7 +37,7 @@ func TestDamagedBackupsTouchNothing(t *testing.T) {
 	}
 
 	// The first changes may end at the snapshot's own revision, and then no restore needs them.
-	objects := c.store.List()
+	objects := slices.DeleteFunc(c.store.List(), func(key string) bool { return strings.Contains(key, "/progress/") })
 	changes := slices.DeleteFunc(slices.Clone(objects), func(key string) bool { return !strings.Contains(key, "/changes/") })
 	for _, key := range slices.Concat(changes[len(changes)-2:], objects[len(changes):]) {
 		whole := c.store.Get(key)
@@ -123,6 +123,13 @@ func TestTheStoreFailsAndComesBack(t *testing.T) {
 	c.awaitWarning("no backups are being uploaded", "cannot reach the store")
 	c.compact(client, c.do(client, clientv3.OpPut("/while", "still down")))
 	c.store.SetDown(false)
+	spans(1)
+
+	t.Log("etcd compacts what no agent has read")
+	c.agents("stop")
+	c.do(client, clientv3.OpPut("/while", "stopped"))
+	c.compact(client, c.do(client, clientv3.OpPut("/while", "still stopped")))
+	c.agents("start")
 	spans(2)
 	m.WaitForJournal("the backups have a gap after revision")
 

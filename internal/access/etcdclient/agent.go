@@ -11,13 +11,13 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
-// AskAgent asks a member's agent, at its own port, what it knows of the backups.
-func (o *Observer) AskAgent(ctx context.Context, target observed.Target) (status member.UploadStatus, err error) {
+// AskAgent asks a member's agent, at its own port, what it does.
+func (o *Observer) AskAgent(ctx context.Context, target observed.Target) (status member.AgentStatus, err error) {
 	client := http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext:       func(context.Context, string, string) (net.Conn, error) { return o.dialer.Dial(ctx, target) },
 	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+target.Address()+member.UploadStatusPath, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+target.Address()+member.AgentStatusPath, nil)
 	if err != nil {
 		return status, err
 	}
@@ -26,5 +26,5 @@ func (o *Observer) AskAgent(ctx context.Context, target observed.Target) (status
 		return status, err
 	}
 	defer reply.Body.Close()
-	return status, json.NewDecoder(io.LimitReader(reply.Body, 1<<16)).Decode(&status)
+	return status, json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(&status)
 }
