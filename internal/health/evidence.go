@@ -37,6 +37,6 @@ type Evidence struct {
 	RBACErr error
 	// Maintenance is nil unless the maintenance lock is in use, and was read.
 	Maintenance *observed.Maintenance
-	// Uploads has each agent that answered, by member name. It is nil if none was asked.
-	Uploads map[string]member.UploadStatus
+	// Agents has each agent that answered, by member name. It is nil if none was asked.
+	Agents map[string]member.AgentStatus
 }

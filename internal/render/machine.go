@@ -91,7 +91,7 @@ func (r *Renderer) sharedMachine() Machine {
 		machine.Units = append(machine.Units, r.unit(member.AgentUnit))
 	}
 	r.addPull(&machine)
-	if r.cluster.Backups != nil {
+	if r.cluster.KeepsSnapshots() {
 		machine.Files = append(machine.Files, r.script(backupScript))
 		machine.Units = append(machine.Units, r.unit(backupService), r.unit(backupTimer))
 	}

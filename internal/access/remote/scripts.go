@@ -32,6 +32,8 @@ var paths = []struct{ variable, path string }{
 	{"tls_dir", member.TLSDir},
 	{"undo_dir", member.UndoDir},
 	{"run_dir", member.RunDir},
+	{"snapshot_timer", member.SnapshotTimer},
+	{"snapshot_failure", member.SnapshotFailureFile},
 	{"unit_dir", strings.TrimSuffix(member.UnitDir, "/")},
 	{"etcd_env", member.EtcdEnv},
 	{"cluster_env", member.ClusterEnv},

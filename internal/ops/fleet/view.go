@@ -72,14 +72,14 @@ func (v *View) assess() {
 
 // Examine adds to the report what only members with a quorum can tell: whether
 // their data agrees, whether etcd's authentication is on, and who holds the maintenance
-// lock. It also asks the agents about the backups. It has a timeout of its own,
+// lock. It also asks the agents what they do. It has a timeout of its own,
 // since a silent member uses up that of the view.
 func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration) {
 	_, expired := v.Secrets.CheckExpiry(now)
 	v.evidence.ExpiredSecrets = expired != nil
 	var notChecked []string
 	v.awaitElection(ctx, timeout)
-	if err := v.askUploaders(ctx, timeout); err != nil {
+	if err := v.askAgents(ctx, timeout); err != nil {
 		notChecked = append(notChecked, "the age of the backups: "+err.Error())
 	}
 	if v.Report.Quorum {
@@ -139,9 +139,9 @@ func (v *View) compareHashes(ctx context.Context) (err error) {
 	return err
 }
 
-// askUploaders needs no quorum: after a loss of it, the backups' age matters most.
-func (v *View) askUploaders(ctx context.Context, timeout time.Duration) error {
-	if !v.Cluster.UploadsBackups() {
+// askAgents needs no quorum: after a loss of it, the backups' age matters most.
+func (v *View) askAgents(ctx context.Context, timeout time.Duration) error {
+	if v.Cluster.Agent == nil || v.Etcd.via == route.Kube && !v.Cluster.UploadsBackups() {
 		return nil
 	}
 	if v.Etcd.via == route.Kube {
@@ -150,7 +150,7 @@ func (v *View) askUploaders(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, min(timeout, askTimeout))
 	defer cancel()
 	var mu sync.Mutex
-	v.evidence.Uploads = map[string]member.UploadStatus{}
+	v.evidence.Agents = map[string]member.AgentStatus{}
 	atOnce(v.answers, func(_ int, answer health.Answer) {
 		// A foreign member's backups are another cluster's.
 		if answer.Unknown || answer.Unlisted || answer.IsJoin || v.Report.Member(answer.Member).Foreign {
@@ -161,7 +161,7 @@ func (v *View) askUploaders(ctx context.Context, timeout time.Duration) error {
 		if status, err := v.Etcd.observer.AskAgent(ctx, target); err == nil {
 			mu.Lock()
 			defer mu.Unlock()
-			v.evidence.Uploads[answer.Member] = status
+			v.evidence.Agents[answer.Member] = status
 		}
 	})
 	return nil

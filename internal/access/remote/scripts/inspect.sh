@@ -65,6 +65,7 @@ inspect() {
 		systemctl is-active -q etcd-agent.service && show_flag agentruns
 	fi
 	grep -qsxE 'strategy = "periodic"|REBOOT_STRATEGY=reboot' "$zincati_config" "$locksmith_config" && show_flag staggered
+	[[ -e $snapshot_timer ]] && show_file snapshotfailure "$snapshot_failure"
 	has_lost_address && show_flag lostaddress
 	disk_is_ready || show_flag unmounted
 	hosts_is_plain_file || show_flag hostslink
