@@ -1,6 +1,7 @@
 package butane
 
 import (
+	"encoding/json"
 	"io/fs"
 	"maps"
 	"slices"
@@ -25,6 +26,8 @@ type Delivery struct {
 	Enabled map[string]bool
 
 	installOnly map[member.InstallPart][]byte
+	// downloads are the files from URLs, as JSON. They follow the rest of their part, in an order that means nothing.
+	downloads []string
 	// provided are the accounts and paths that exist only once Ignition has set them up.
 	provided []provision
 }
@@ -79,7 +82,21 @@ func (d *Delivery) Installed() map[member.InstallPart]string {
 	for part, config := range d.installOnly {
 		hashes[part] = member.Hash(config)[:16]
 	}
+	if len(d.downloads) > 0 {
+		hashes[member.RemoteContent] = d.remoteHash(slices.Sorted(slices.Values(d.downloads)))
+	}
 	return hashes
+}
+
+// Upgrade takes the hashes of a record. Up to format 5, that of the downloads depended on their order.
+func (d *Delivery) Upgrade(installed map[member.InstallPart]string) {
+	if len(d.downloads) > 0 && installed[member.RemoteContent] == d.remoteHash(d.downloads) {
+		installed[member.RemoteContent] = d.Installed()[member.RemoteContent]
+	}
+}
+
+func (d *Delivery) remoteHash(downloads []string) string {
+	return member.Hash(string(d.installOnly[member.RemoteContent]) + strings.Join(downloads, ""))[:16]
 }
 
 // KeyLines are the lines of authorized_keys files that are neither blank nor comments.
@@ -117,7 +134,8 @@ func (d *Delivery) storageEntries(storage types.Storage) (entries []member.Entry
 func (d *Delivery) fileEntry(file types.File) (member.Entry, bool) {
 	resources := append([]types.Resource{file.Contents}, file.Append...)
 	if slices.ContainsFunc(resources, isRemote) {
-		d.leaveToIgnition(member.RemoteContent, file)
+		text, _ := json.Marshal(file) // Ignition's types always can be
+		d.downloads = append(d.downloads, string(text))
 		d.provide(member.RemoteContent, file.Path)
 		return member.Entry{}, false
 	}

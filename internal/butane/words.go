@@ -37,7 +37,7 @@ func Words(e member.Entry) []string {
 			continue
 		}
 		first := len(words)
-		for _, word := range strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t=:;,'\"", r) }) {
+		for _, word := range strings.FieldsFunc(strings.TrimSuffix(line, `\`), isSeparator) {
 			words = append(words, strings.TrimLeft(word, "-+!@")) // systemd's prefixes
 		}
 		if lines = append(lines, line); len(words) == first+2 && words[first] == "WorkingDirectory" {
@@ -54,6 +54,9 @@ func Words(e member.Entry) []string {
 	}
 	return all
 }
+
+// isSeparator knows the shell's too, since a unit's command is often a line for one.
+func isSeparator(r rune) bool { return strings.ContainsRune(" \t=:;,'\"`()<>|&", r) }
 
 // Target is the absolute path that a link leads to.
 func Target(link member.Entry) string {

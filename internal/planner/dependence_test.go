@@ -85,6 +85,11 @@ func TestAChangedFileReachesItsReader(t *testing.T) {
 		"beside a quadlet": edit(quadlets+"pod.yaml", storage("%s", inline(quadlets+"site.kube", "[Kube]\nYaml=pod.yaml")), quiet, restarts),
 		"in a unit's working directory": edit("/opt/site/main.py",
 			storage("%s")+service("ExecStart=python3 main.py\nWorkingDirectory=/opt/site"), quiet, restarts),
+		"in a directory that a quadlet mounts": edit("/etc/site/rules/a.yml",
+			storage("%s", inline(quadlets+"site.container", "[Container]\nVolume=/etc/site/:/conf:Z")), quiet, restarts),
+		"named with a specifier":   edit("/etc/site/a.env", storage("%s")+service("EnvironmentFile=/etc/site/%%i.env"), quiet, restarts),
+		"before a line break":      edit("/etc/a.yml", storage("%s")+service("ExecStart=site -c /etc/a.yml\\\n -v"), quiet, restarts),
+		"in a command for a shell": edit("/etc/token", storage("%s")+service("ExecStart=sh -c 'site $(</etc/token)'"), quiet, restarts),
 		"a quadlet that names its unit": edit("/etc/site.env",
 			storage("%s", inline(quadlets+"a.container", "[Container]\nServiceName=site\nEnvironmentFile=/etc/site.env")), quiet, restarts),
 	})
@@ -126,5 +131,36 @@ func TestAPredictionKnowsWhatIgnitionHasMade(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAQuadletThatWaitsNeedNotMakeItsUnit(t *testing.T) {
+	to := withButane(t, storage(fetched("/opt/tool"), inline("/etc/a.env", "x"),
+		inline(member.QuadletDir+"a.container", "Volume=/opt/tool:/tool\nEnvironmentFile=/etc/a.env")))
+	if got := must.Get(installed(t, config(3)).plan(to, Options{})).Steps[0].Update.Units; !slices.Equal(got, []member.UnitChange{{Name: "a.service"}}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestADownloadedUnitIsEnabledLikeAnyOther(t *testing.T) {
+	const unit = "systemd: {units: [{name: site.service, enabled: true}]}"
+	download := storage(fetched(member.UnitDir + "site.service"))
+	checkPlans(t, map[string]planCase{
+		"enabled":            {from: withButane(t, download), to: withButane(t, download+unit), want: quiet, note: "enable and start site.service"},
+		"no longer enabled":  {from: withButane(t, download+unit), to: withButane(t, download), want: quiet, note: "disable and stop site.service"},
+		"not downloaded yet": {to: withButane(t, download+unit), note: "needs a reinstall"},
+	})
+}
+
+func TestTheOrderOfDownloadsTakesNoReinstall(t *testing.T) {
+	listed, reversed := withButane(t, storage(fetched("/opt/b"), fetched("/opt/a"))), withButane(t, storage(fetched("/opt/a"), fetched("/opt/b")))
+	if got := must.Get(installed(t, listed).plan(reversed, Options{})).Summary().Reinstalls; len(got) > 0 {
+		t.Errorf("the reinstalls are %v", got)
+	}
+	n := installed(t, listed).machines["m1"]
+	format5 := member.Written{Installed: map[member.InstallPart]string{member.RemoteContent: "73fa205252cd3e2c"}}
+	must.Succeed(t, n.ReadRecord(map[string]member.Found{member.WrittenFile: {Text: format5.String()}}))
+	if parts := n.changedInstallParts(); len(parts) > 0 {
+		t.Errorf("a record of format 5 differs in %v from %v", parts, n.users.Installed())
 	}
 }

@@ -45,6 +45,7 @@ func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
 			return problem.New(err.Error(), "use the latest release of etcdgen, or remove that file on the member; "+
 				"apply then leaves in place whatever has since left your Butane")
 		}
+		n.users.Upgrade(record.Installed)
 	}
 	// installed.env tells whether it booted with this Butane, or with none.
 	switch booted, wanted := n.State.Installed[member.ButaneVar], n.users.Record(n.Cluster.SSHKeys); {

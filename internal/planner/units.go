@@ -13,9 +13,12 @@ import (
 
 // enabledUnits is what the record is to say of them. A unit that waits for a reinstall stays as it is on record.
 func (n *Node) enabledUnits(items []delivery.Item) map[string]bool {
-	enabled := maps.Clone(n.users.Enabled)
+	enabled, lacking := maps.Clone(n.users.Enabled), n.changedInstallParts()
 	for _, item := range items {
 		if unit := render.UnitOf(item.Path); item.Wanted != nil && item.Wanted.Deferred && unit != "" {
+			if slices.Contains(n.users.LeftToIgnition(), item.Path) && !n.users.Needs(member.Entry{Path: item.Path}, lacking) {
+				continue // Ignition has written it already
+			}
 			if wanted, named := enabled[unit]; named && !wanted {
 				continue // that needs nothing
 			}
@@ -61,10 +64,12 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 			enablements[unit] = member.EnabledAgain
 		}
 	}
+	deferred := n.deferred()
 	for _, name := range sortedUnion(names, slices.Collect(maps.Keys(enablements))) {
 		effect := n.users.effects.OfUnits(name)
+		quadlet, hasQuadlet := n.users.effects.Quadlet(name)
 		u.Units = append(u.Units, member.UnitChange{
-			Name: name, Enablement: enablements[name], Untouched: len(effect.Units) == 0, HasQuadlet: n.users.effects.HasQuadlet(name),
+			Name: name, Enablement: enablements[name], Untouched: len(effect.Units) == 0, HasQuadlet: hasQuadlet && !deferred[quadlet],
 		})
 		if len(effect.Units) > 0 && effect.Restart != member.RestartNever {
 			u.Changed = append(u.Changed, member.ChangedFile{Path: member.UnitDir + name, Requirement: effect.Requirement})

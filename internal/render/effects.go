@@ -25,7 +25,7 @@ type Effects struct {
 	namedBy map[string][]string
 	// links maps each of the user's links to the path that it leads to.
 	links map[string]string
-	// quadlets are units, by the names of their files. renamed has those that set another name.
+	// quadlets are files. renamed has those of their units that set another name.
 	quadlets []string
 	renamed  map[string]string
 }
@@ -39,7 +39,7 @@ func NewEffects(os spec.OS, entries []member.Entry) Effects {
 			unit = "etcd-member.service"
 		}
 		if entry.Kind == member.File && path.Dir(entry.Path)+"/" == member.QuadletDir && unit != "" {
-			e.quadlets = append(e.quadlets, unit)
+			e.quadlets = append(e.quadlets, entry.Path)
 		}
 		for _, word := range butane.Words(entry) {
 			if name, ok := strings.CutPrefix(word, "ServiceName="); ok && strings.HasPrefix(entry.Path, member.QuadletDir) {
@@ -59,9 +59,14 @@ func NewEffects(os spec.OS, entries []member.Entry) Effects {
 	return e
 }
 
-// HasQuadlet reports whether podman should make the unit, for the system, of one of the user's files.
-func (e Effects) HasQuadlet(unit string) bool {
-	return slices.ContainsFunc(e.quadlets, func(own string) bool { return cmp.Or(e.renamed[own], own) == unit })
+// Quadlet is the user's file of which podman should make the unit, for the system.
+func (e Effects) Quadlet(unit string) (file string, exists bool) {
+	for _, file := range e.quadlets {
+		if own := UnitOf(file); cmp.Or(e.renamed[own], own) == unit {
+			return file, true
+		}
+	}
+	return "", false
 }
 
 // spellings are the paths, and the others that lead there through the user's links.
@@ -89,7 +94,7 @@ func (e Effects) readersOf(file string) (units []string) {
 		}
 	}
 	for word, readers := range e.namedBy {
-		if word == file || strings.HasPrefix(word, file) && word[len(file)] == '/' {
+		if word == file || strings.HasPrefix(word, file) && word[len(file)] == '/' || covers(word, file) {
 			units = append(units, readers...)
 		}
 	}
@@ -97,6 +102,24 @@ func (e Effects) readersOf(file string) (units []string) {
 		units = append(units, unit)
 	}
 	return units
+}
+
+// covers reports whether a word stands for many files and this one among them: as their
+// directory, or as a path with a specifier or a wildcard.
+func covers(word, file string) bool {
+	start := word + "/"
+	if i := strings.IndexAny(word, "%*$"); i >= 0 {
+		start = word[:i]
+	}
+	directory, _ := path.Split(start)
+	return strings.HasPrefix(file, start) &&
+		!slices.ContainsFunc(commonDirectories, func(common string) bool { return strings.HasPrefix(common, directory) })
+}
+
+// commonDirectories, and those above them, hold the files of many programs. A unit that mounts or searches one does not read them all.
+var commonDirectories = []string{
+	member.UnitDir, member.QuadletDir, member.DataDir + "/", member.TLSDir + "/",
+	"/usr/local/bin/", "/usr/local/sbin/", "/opt/bin/", "/home/core/",
 }
 
 // systemReaders are the system's units that read a file, or the files below a directory, when they start.
@@ -120,7 +143,9 @@ var systemReaders = map[string]string{
 // OfFile is the effect of writing or removing a file or a link, which may have other paths too.
 func (e Effects) OfFile(file string, others ...string) Effect {
 	var units []string
+	var isUnit bool
 	for _, spelling := range e.spellings(append(others, file)) {
+		isUnit = isUnit || strings.HasPrefix(spelling, member.UnitDir) || strings.HasPrefix(spelling, member.QuadletDir)
 		units = append(units, e.readersOf(spelling)...)
 	}
 	for _, unit := range units {
@@ -134,7 +159,7 @@ func (e Effects) OfFile(file string, others ...string) Effect {
 		effect.Reload = member.ReloadSSHKeys
 	case file == member.ChronyConfig:
 		effect.Reload = member.ReloadChrony
-	case effect.Reload == "" && (strings.HasPrefix(file, member.UnitDir) || strings.HasPrefix(file, member.QuadletDir)):
+	case effect.Reload == "" && isUnit:
 		effect.Reload = member.ReloadSystemd
 	}
 	return effect

@@ -16,6 +16,8 @@ func TestEffectsOfTheUsersFiles(t *testing.T) {
 	effects := NewEffects(spec.Flatcar, []member.Entry{
 		unit(dir+"etcd-member.service.d/site.conf", "Requires=vault.service\nEnvironmentFile=-/etc/site/etcd.env"),
 		unit(dir+"site.service", "ExecStart=/opt/bin/site --config=/etc/site/site.toml"),
+		unit(member.QuadletDir+"node.container", "Volume=/:/host\nVolume=/etc:/etc\nContainerName=%N\nEnvironment=PATH=/opt/bin\nVolume=/etc/node:/a"),
+		{Path: dir + "linked.service", Kind: member.Link, Read: member.Text("/opt/app/app.service")},
 		unit(dir+"first.service", "RequiredBy=etcd-member.service"),
 		unit(member.EtcdEnv, "ETCD_AUTH_TOKEN=jwt,priv-key=/etc/etcd/tls/keys/jwt.key,ttl=1h"),
 		{Path: "/etc/etcd/tls/keys", Kind: member.Link, Read: member.Text("2026")},
@@ -27,6 +29,9 @@ func TestEffectsOfTheUsersFiles(t *testing.T) {
 		"/etc/etcd/tls/2026/other":                 {},
 		"/var/opt/bin/site":                        {Units: []string{"site.service"}},
 		"/home/core/.ssh/authorized_keys.d/oncall": {Requirement: member.Requirement{Reload: member.ReloadSSHKeys}},
+		"/opt/app/app.service":                     {member.Requirement{Reload: systemd}, []string{"linked.service"}},
+		"/etc/node/a/b":                            {Units: []string{"node.service"}},
+		"/etc/nodes":                               {},
 		"/etc/motd":                                {},
 		"/etc/site/site.toml":                      {Units: []string{"site.service"}},
 		"/etc/sysctl.d/site.conf":                  {Units: []string{"systemd-sysctl.service"}},

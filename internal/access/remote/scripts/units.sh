@@ -28,6 +28,9 @@ was_switched() { grep -qsxF "$1" "$undo_dir/switched"; }
 
 is_template() { [[ ${1%.*} == *@ ]]; }
 
+# Flatcar has podman only as an extension, which may come with the next boot.
+reads_quadlets() { [[ -e $system_root/usr/lib/systemd/system-generators/podman-system-generator ]]; }
+
 # preset UNIT prints yes if the system enables it at its first boot, and otherwise no.
 preset() {
 	local verb pattern
@@ -76,8 +79,8 @@ change_unit() {
 		systemctl reset-failed "${unit/@./@*.}" 2>/dev/null
 		timeout "$1" systemctl try-restart "${unit/@./@*.}" && echo started
 	# Podman passes over a quadlet that it cannot read.
-	elif [[ $4 == true && $was_enabled == generated && $(unit_property "$unit" LoadState) == not-found ]]; then
-		fail "podman no longer makes $unit of its quadlet; see \`journalctl -t quadlet-generator\` on the member"
+	elif [[ $4 == true && $(unit_property "$unit" LoadState) == not-found ]] && { [[ $was_enabled == generated ]] || reads_quadlets; }; then
+		fail "podman does not make $unit of its quadlet; see \`journalctl -t quadlet-generator\` on the member"
 	elif [[ $(unit_property "$unit" LoadState) =~ ^(masked|not-found)$ || $was_enabled == enabled && $enabled != enabled ]]; then
 		stop_unit "$unit"
 	elif [[ $was_active != inactive || $was_enabled != enabled && $enabled == enabled ||
