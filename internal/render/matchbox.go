@@ -27,13 +27,13 @@ type matchboxProfile struct {
 	Boot       Boot   `json:"boot"`
 }
 
-// pxeFiles is matchbox's data directory.
+// pxeFiles is matchbox's data directory, and what dnsmasq needs as a proxy.
 func (r *Renderer) pxeFiles(members []Configs) ([]File, error) {
 	if r.cluster.PXE == nil {
 		return nil, nil
 	}
 	boots, err := each(members, r.netBoot)
-	var files []File
+	files := []File{publicFile(dnsmasqProxyPath, r.proxyConfig())}
 	for _, b := range boots {
 		// Readable by matchbox's own user, unless it may hold a key.
 		secret := r.cluster.Certs.Delivery == spec.Embedded || len(b.Member.Snippets) > 0
