@@ -46,3 +46,6 @@ func Assets(c *spec.Cluster) []string {
 	return slices.DeleteFunc([]string{a.kernel, a.initrd, a.rootfs, a.image, a.signature},
 		func(path string) bool { return path == "" })
 }
+
+// Initrd is the one of the [Assets] that iPXE loads last.
+func Initrd(c *spec.Cluster) string { return assetsOf(c).initrd }

@@ -10,11 +10,18 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// A request for /ignition with this parameter gets the installer's config in
-// place of the member's.
+// A request for /ignition with this parameter gets the config of the installer, or of
+// the system that discovers a machine, in place of the member's.
 const (
 	StageParameter = "stage"
 	InstallStage   = "install"
+	DiscoverStage  = "discover"
+)
+
+// The routes to which those two systems report.
+const (
+	ProgressRoute = "/progress"
+	DiscoverRoute = "/discover"
 )
 
 // A NetBoot is all that a boot server hands to one member.
@@ -38,9 +45,11 @@ func (b Boot) Script() string {
 		strings.Join(b.Initrd, "\ninitrd "))
 }
 
-// NetBoots renders what a boot server needs, for a cluster that has pxe.
+// NetBoots renders what a boot server needs, for a cluster that has pxe. It leaves
+// out the members whose machines have yet to be discovered.
 func (r *Renderer) NetBoots() ([]NetBoot, error) {
-	members, err := r.Members()
+	known := slices.DeleteFunc(slices.Clone(r.cluster.Members), func(m spec.Member) bool { return m.MAC == "" })
+	members, err := each(known, r.Member)
 	if err != nil {
 		return nil, err
 	}
@@ -49,8 +58,7 @@ func (r *Renderer) NetBoots() ([]NetBoot, error) {
 
 func (r *Renderer) netBoot(configs Configs) (boot NetBoot, err error) {
 	boot = NetBoot{Configs: configs}
-	// The member's own MAC, since iPXE's ${mac} is that of the first interface.
-	configURL := r.cluster.PXE.URL + "/ignition?mac=" + strings.ReplaceAll(configs.Member.MAC, ":", "-")
+	configURL := r.bootURL("/ignition", configs.Member.MAC)
 	if r.cluster.LiveBoot() {
 		boot.Boot = r.liveSystem(configURL)
 		boot.Boot.Args, err = r.withKernelArguments(boot.Boot.Args, configs.Member.FromButane.KernelArguments)
@@ -63,6 +71,12 @@ func (r *Renderer) netBoot(configs Configs) (boot NetBoot, err error) {
 	boot.Boot.Args = append(boot.Boot.Args, diskFirst...)
 	boot.Installer, err = r.installer(configs)
 	return boot, err
+}
+
+// bootURL is a route of the boot server, for one machine. It spells the MAC out,
+// since iPXE's ${mac} is that of the first interface.
+func (r *Renderer) bootURL(route, mac string) string {
+	return r.cluster.PXE.URL + route + "?mac=" + strings.ReplaceAll(mac, ":", "-")
 }
 
 // diskFirst ends the kernel's arguments and has iPXE try the first four local
@@ -98,8 +112,9 @@ func (r *Renderer) installer(configs Configs) (butane.Parts, error) {
 	c := r.cluster
 	var env member.EnvWriter
 	env.Set("OS", string(c.OS))
-	env.Set("DISK", c.PXE.InstallDisk)
+	env.Set("DISK", c.InstallDisk(configs.Member))
 	env.Set("CONFIG", member.InstallerConfig)
+	env.Set("PROGRESS_URL", r.bootURL(ProgressRoute, configs.Member.MAC))
 	if c.OS == spec.Flatcar {
 		env.Set("VERSION", c.PXE.Version)
 		env.Set("MIRROR", c.PXE.URL+"/assets/"+flatcarMirror(c.PXE))

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 
 	"gopkg.in/yaml.v3"
@@ -53,6 +54,7 @@ func (l Loader) read(path string, source problem.Source, root *yaml.Node, defaul
 		Cluster:       &Cluster{File: path, source: source, root: root, positions: map[string]problem.Pos{}},
 		invalidFields: map[string]bool{},
 		prefixLengths: map[string]string{},
+		discovering:   l.Discovering,
 		nullIsAbsent:  l.NullIsAbsent,
 	}
 	r.guard = sync.OnceValue(func() *leakguard.Guard { return l.Guard(r.Cluster) })
@@ -87,13 +89,14 @@ type reader struct {
 	hasBadButane bool
 	nullIsAbsent bool
 	stopped      bool
+	discovering  bool
 }
 
 // maxProblems is more than anyone reads; a file with so many is the wrong file.
 const maxProblems = 200
 
 func (r *reader) add(p problem.Problem) {
-	if r.stopped {
+	if r.stopped || r.discovering && r.awaitsDiscovery(p.Field) {
 		return
 	}
 	r.invalidFields[p.Field] = true
@@ -101,6 +104,18 @@ func (r *reader) add(p problem.Problem) {
 		p.Msg, p.Hint, r.stopped = "too many problems; reading stopped here", "fix the other errors first", true
 	}
 	r.problems.Add(p)
+}
+
+// awaitsDiscovery reports whether field is one that `serve --discover` has yet to find.
+func (r *reader) awaitsDiscovery(field string) bool {
+	if field == "members" {
+		return len(r.Members) == 0
+	}
+	owner := parent(field)
+	// The MAC also tells which interface gets a static address.
+	found := []string{".mac", ".interface", ".installDisk", ".dataDisk"}
+	return parent(owner) == "members" && !r.Has(field) && !r.Has(child(owner, "mac")) &&
+		slices.Contains(found, field[len(owner):])
 }
 
 // Fail reports a problem with a field that has none yet.

@@ -17,6 +17,8 @@ type Loader struct {
 	Identity string
 	// NullIsAbsent is for the text of Terraform's yamlencode, which writes each unset optional attribute as null.
 	NullIsAbsent bool
+	// Discovering accepts a file that lacks what `serve --discover` finds. A member with no MAC cannot be rendered.
+	Discovering bool
 }
 
 // Guard recognizes what must reach neither a member by way of Butane, nor anyone by way of the boot server.

@@ -13,8 +13,10 @@ import (
 
 // fakes replace what would touch the real machine. Each notes its call.
 var fakes = map[string]string{
-	"systemctl":        "",
-	"sync":             "",
+	"systemctl": "",
+	"sync":      "",
+	// It fails, as it does with matchbox.
+	"curl":             "exit 22",
 	"coreos-installer": writeImage,
 	"flatcar-install":  writeImage,
 	// It keeps boot entries in a file, which a machine with a BIOS does not have.
@@ -60,7 +62,7 @@ func newInstaller(t *testing.T, system string, uefi bool) installer {
 		f.write("entries", "")
 	}
 	f.run("truncate", "-s", "8M", "disk")
-	return installer{f, append(strings.Fields(machine["/etc/etcd/install.env"]), "DISK=disk",
+	return installer{f, append(strings.Fields(strings.ReplaceAll(machine["/etc/etcd/install.env"], `"`, "")), "DISK=disk",
 		"PATH="+f.path("bin")+":"+os.Getenv("PATH"))}
 }
 
@@ -79,7 +81,7 @@ func (i installer) wantUntouched(reboots bool, message string) (calls string) {
 	i.t.Helper()
 	before := i.read("disk")
 	result, calls := i.boot("run")
-	if i.read("disk") != before || strings.Contains(calls, "install") {
+	if i.read("disk") != before || strings.Contains(calls, "-install") {
 		i.t.Errorf("the disk was written to:\n%s", calls)
 	}
 	if strings.Contains(calls, reboot) != reboots || (result.status == 3) == reboots {
@@ -99,10 +101,11 @@ func TestASecondNetworkBootNeverReinstalls(t *testing.T) {
 			i := newInstaller(t, system, false)
 			result, calls := i.boot("run")
 			result.ok(t)
-			wantText(t, "the first boot", calls, command, reboot)
+			wantText(t, "the first boot", calls, command, reboot,
+				bootURL+"/progress?mac="+macOfA+"&step=installing\n", "&step=installed\n")
 
 			// A BIOS that came back here would do so again, so the machine stays.
-			i.wantUntouched(false, "boot order")
+			wantText(t, "the second boot", i.wantUntouched(false, "boot order"), "&step=disk-not-booted\n")
 
 			i.run("wipefs", "-a", "-f", "disk")
 			_, calls = i.boot("run")

@@ -42,6 +42,8 @@ type guest struct {
 	hasDataDisk bool
 	// hasSecondPort gives it another interface on the private network, for a bond.
 	hasSecondPort bool
+	// firmware is QEMU's arguments for a network boot with another one than SeaBIOS.
+	firmware []string
 
 	boots     int
 	poweredOn time.Time
@@ -211,7 +213,7 @@ func (g *guest) bootSource(t *testing.T) []string {
 	t.Helper()
 	switch {
 	case g.config == "":
-		return []string{"-set", "device.private-nic.bootindex=1"}
+		return append([]string{"-set", "device.private-nic.bootindex=1"}, g.firmware...)
 	case realImage(g.system) != "":
 		config := filepath.Join(g.site.dir, g.name+".ign")
 		writeFile(t, config, withAdditions(t, readFile(t, g.config)))

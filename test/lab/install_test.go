@@ -32,12 +32,7 @@ func TestInstall(t *testing.T) {
 		g.powerOn(t)
 		g.await(t, "the install failed; the disk is blank again")
 		checkUnitFiles(t, g)
-		g.run(t, fmt.Sprintf(`sudo install /dev/stdin /usr/local/bin/coreos-installer <<'END'
-#!/bin/sh -e
-test "$1 $2 $3" = 'install --offline --ignition-file'
-curl -fsS http://%s/assets/system.img >"$5"
-dd if="$4" of="$5" bs=%d seek=1
-END`, bootServer, configOffset))
+		addFakeInstaller(t, g)
 		g.awaitReboot(t)
 		wantText(t, "the journal", g.journal(), "installed; rebooting")
 	})
@@ -58,16 +53,33 @@ END`, bootServer, configOffset))
 	})
 
 	step(t, "the installed config gives a member", func(t *testing.T) {
-		config, _, _ := strings.Cut(installed[configOffset:], "\x00")
-		g.config = filepath.Join(c.dir, "installed.ign")
-		writeFile(t, g.config, config)
-		g.wipe(t)
+		takeInstalledConfig(t, g)
 		g.powerOn(t)
 		g.await(t, "run etcdgen apply")
 		checkUnitFiles(t, g)
 		c.applyAndWait(t)
 		c.awaitVoters(t, g)
 	})
+}
+
+// addFakeInstaller gives the live system a coreos-installer, which writes system.img and then the config.
+func addFakeInstaller(t *testing.T, g *guest) {
+	t.Helper()
+	g.run(t, fmt.Sprintf(`sudo install /dev/stdin /usr/local/bin/coreos-installer <<'END'
+#!/bin/sh -e
+test "$1 $2 $3" = 'install --offline --ignition-file'
+curl -fsS http://%s/assets/system.img >"$5"
+dd if="$4" of="$5" bs=%d seek=1
+END`, bootServer, configOffset))
+}
+
+// takeInstalledConfig has the guest's next boot be the first one of the system that it has installed.
+func takeInstalledConfig(t *testing.T, g *guest) {
+	t.Helper()
+	config, _, _ := strings.Cut(readFile(t, g.dataDisk())[configOffset:], "\x00")
+	g.config = filepath.Join(g.site.dir, g.name+".installed.ign")
+	writeFile(t, g.config, config)
+	g.wipe(t)
 }
 
 // unbootableSystem is a disk image with the partition by which the installer

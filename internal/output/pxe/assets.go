@@ -27,15 +27,26 @@ func (s *Server) serveAsset(r *reply, request *http.Request, name string) {
 	}
 	defer file.Close()
 	// At each request, since files and the cluster file change while the server runs.
-	store := s.current().store
-	if what := store.Loader().Guard(store.Cluster).OpenFile(file, filepath.Join(s.config.Assets, name)); what != "" {
+	site := s.current()
+	if what := s.secretIn(site, file, name); what != "" {
 		r.refuse(http.StatusNotFound, "no such asset")
 		r.note = "refused: it would give away " + what
 		return
 	}
+	// The kernel says nothing, since iPXE loads it before it tries the disks.
+	if name == render.Initrd(site.cluster) {
+		s.progress.reachInitrd(site, clientOf(request))
+	}
 	r.note = "asset"
 	r.Header().Set("Content-Type", "application/octet-stream")
 	http.ServeContent(r, request, "", info.ModTime(), file)
+}
+
+// secretIn names the secret that an asset would give away, if any.
+func (s *Server) secretIn(site *site, file *os.File, name string) string {
+	s.searching.Lock()
+	defer s.searching.Unlock()
+	return site.store.Loader().Guard(site.store.Cluster).OpenFile(file, filepath.Join(s.config.Assets, name))
 }
 
 // openAsset opens a regular file that is not hidden. Neither a name nor a link
@@ -65,7 +76,7 @@ func openAsset(dir, name string) (*os.File, fs.FileInfo, error) {
 func checkAssets(dir string, store secrets.Store) (missing problem.List, err error) {
 	if dir == "" {
 		return problem.List{{Msg: "without --assets there is no kernel to boot",
-			Hint: "name the directory with the operating system's files"}}, nil
+			Hint: "name the directory with the operating system's files, or add --download"}}, nil
 	}
 	directory, err := os.Stat(dir)
 	if err == nil && !directory.IsDir() {
@@ -85,7 +96,7 @@ func checkAssets(dir string, store secrets.Store) (missing problem.List, err err
 		file, _, err := openAsset(dir, name)
 		if err != nil {
 			missing.Add(problem.Problem{Pos: problem.Pos{File: filepath.Join(dir, name)},
-				Msg: problem.Cause(err), Hint: "the members need this file to boot"})
+				Msg: problem.Cause(err), Hint: "the members need this file to boot; --download fetches it"})
 			continue
 		}
 		_ = file.Close()
