@@ -3,6 +3,7 @@ package dhcp
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 
@@ -109,7 +110,7 @@ func (s *Server) addBoot(reply *dhcpv4.DHCPv4, r request, c *spec.Cluster) bool 
 		s.remark("%s has nothing to boot: its firmware is not for %s, which pxe.arch names", r.mac, c.PXE.Arch)
 		return false
 	case r.isIPXE:
-		file = c.PXE.URL + "/ipxe?mac=" + r.mac
+		file = c.PXE.URL + "/ipxe?mac=" + strings.ReplaceAll(r.mac, ":", "-")
 	case !hasProgram:
 		s.remark("%s has nothing to boot: iPXE for %s was not found; %s", r.mac, r.firmware, ipxe.Remedy(r.firmware))
 		return false

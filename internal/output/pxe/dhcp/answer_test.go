@@ -98,7 +98,7 @@ func (b *bench) offered(mac string, modifiers ...dhcpv4.Modifier) netip.Addr {
 }
 
 func TestEachFirmwareIsOfferedItsOwnKind(t *testing.T) {
-	const script = "http://10.20.0.2:8080/ipxe?mac=" + local
+	const script = "http://10.20.0.2:8080/ipxe?mac=52-54-00-aa-00-11"
 	for name, c := range map[string]struct {
 		client      []dhcpv4.Modifier
 		class, file string
@@ -142,7 +142,7 @@ func TestUEFIGetsItsProgramOnThePXEPort(t *testing.T) {
 func TestALongURLIsNotCutOff(t *testing.T) {
 	b := newBench(Proxy)
 	b.cluster.PXE.URL += strings.Repeat("/long", 30)
-	if reply, _ := b.ask(local, bios, asIPXE); reply.BootFileName != "" || reply.BootFileNameOption() != b.cluster.PXE.URL+"/ipxe?mac="+local {
+	if reply, _ := b.ask(local, bios, asIPXE); reply.BootFileName != "" || reply.BootFileNameOption() != b.cluster.PXE.URL+"/ipxe?mac=52-54-00-aa-00-11" {
 		t.Error(reply.Summary())
 	}
 }
