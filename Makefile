@@ -54,7 +54,7 @@ lab: ## Boot members in QEMU (LAB=regexp chooses the tests)
 
 # With CI set, a machine that cannot run the lab fails instead of skipping every test.
 lab-real: ## Run the lab on the current Fedora CoreOS and Flatcar images
-	fcos=$$(test/lab/download/image fcos) && flatcar=$$(test/lab/download/image flatcar) && \
+	fcos=$$(go run ./test/lab/download fcos) && flatcar=$$(go run ./test/lab/download flatcar) && \
 		ETCDGEN_LAB_FCOS_IMAGE="$$fcos" ETCDGEN_LAB_FLATCAR_IMAGE="$$flatcar" CI=true $(MAKE) lab
 
 soak: ## Run seeded faults, day-2 histories and backup histories on real clusters
@@ -66,6 +66,8 @@ fuzz: ## Fuzz the parsers (FUZZTIME=30s each)
 	go test ./internal/spec -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./internal/secrets -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./internal/output/terraform -run '^$$' -fuzz FuzzReadQuery -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/output/pxe/dhcp -run '^$$' -fuzz FuzzRespond -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./internal/output/pxe/discovery -run '^$$' -fuzz FuzzReport -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 
 bench: build ## Measure the speed of render
 	PATH="$$(tools/build pipeline):$$PATH" go run ./test/bench -etcdgen '$(CURDIR)/bin/etcdgen'
