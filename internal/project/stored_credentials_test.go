@@ -1,0 +1,42 @@
+package project
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+func TestWhatFormat6RecordsOfTheCredentialsOpensWhole(t *testing.T) {
+	stored := filepath.Join(testdata, "format-6", "credentials")
+	dir := t.TempDir()
+	must.Succeed(t, os.CopyFS(dir, os.DirFS(filepath.Join(testdata, "format-5"))))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "metal.lock"), []byte(read(stored, "metal.lock")), 0o644))
+	store := secrets.Store{Cluster: loadStored(filepath.Join(dir, "metal.yaml"))}
+	s := must.Get(store.Open())
+
+	inLock := must.Get(store.Credentials(s, renderDate))
+	onMember := must.Get(credentials.Parse([]byte(read(stored, "member", "credentials.json"))))
+	if !reflect.DeepEqual(onMember, inLock) {
+		t.Errorf("the member has %s, and the lock file %s", onMember.Text(), inLock.Text())
+	}
+
+	// The names must give the serial numbers that were stored beside them.
+	member := inLock.Where(func(e credentials.Entry) bool { return e.Member == "etcd-1" && e.Keys == s.KeysOf(e.Holder) })
+	again := credentials.Record{s.EveryCertificateOfMember("etcd-1", inLock, renderDate)}
+	if len(member) != 1 || len(member[0].Names) != 2 || !slices.Equal(again.Serials(), member.Serials()) {
+		t.Errorf("the names in %s give %v", member.Text(), again.Serials())
+	}
+
+	all := must.Get(Credentials(store, s, filepath.Join(stored, "output"), renderDate))
+	due, _ := all.Surplus(store.Cluster.Holders(), s.KeysOf)
+	web := credentials.Holder{Client: "web"}
+	if inLock.Has(web) || !slices.Equal(due.Holders(), []credentials.Holder{web}) || len(due.Serials()) != 1 {
+		t.Errorf("with the output directory's record, %v are due to be revoked", due)
+	}
+}
