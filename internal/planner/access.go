@@ -38,7 +38,8 @@ func NewAccess(
 ) *Access {
 	a := &Access{cluster: c, Secrets: s, Now: now, Refused: credentials.Union(listed, record.RevokedSerials())}
 	current := render.New(c, s).Credentials(now)
-	a.Record = s.WithLateCertificates(credentials.Merge(record, current).WithRevoked(a.Refused), now)
+	record = s.WithNewKeysOfLeavers(credentials.Merge(record, current), c.Holders(), now)
+	a.Record = s.WithLateCertificates(record.WithRevoked(a.Refused), now)
 	if a.Secrets, a.NewKeys = s.WithNewKeys(a.Record, c.Holders(), now); len(a.NewKeys) > 0 {
 		current = render.New(c, a.Secrets).Credentials(now)
 	}

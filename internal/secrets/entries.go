@@ -98,12 +98,7 @@ func (st Store) Credentials(s *Secrets, now time.Time, unlisted ...string) (cred
 		return nil, err
 	}
 	record := credentials.Merge(lock.Credentials, s.revokedEntries())
-	for _, name := range unlisted {
-		// A checkout whose lock file was given up in a merge may have rendered the keys that followed a revocation.
-		if r := s.RevocationOf(credentials.Holder{Client: name}); r.Salt != "" && !r.Left {
-			record = credentials.Merge(record, credentials.Record{s.EveryCertificateOf(name, now)}.As(credentials.Managed))
-		}
-	}
+	record = s.WithNewKeysOfLeavers(record, st.Cluster.Holders(), now)
 	unlisted = slices.DeleteFunc(slices.Clone(unlisted), func(name string) bool {
 		return record.Has(credentials.Holder{Client: name})
 	})
@@ -131,13 +126,34 @@ func (s *Secrets) revokedWithSameKeys(record credentials.Record) credentials.Rec
 func (s *Secrets) WithLateCertificates(record credentials.Record, now time.Time) credentials.Record {
 	var late credentials.Record
 	for _, e := range s.revokedWithSameKeys(record) {
-		if e.Client != "" {
-			late = append(late, s.EveryCertificateOf(e.Client, now))
-		} else {
-			late = append(late, s.EveryCertificateOfMember(e.Member, record, now))
-		}
+		late = append(late, s.allOf(e.Holder, record, now))
 	}
 	return credentials.Merge(record, late)
+}
+
+// WithNewKeysOfLeavers adds to a merged record the keys that followed a revocation, for each holder that is not in
+// the file. The checkout that rendered them may have shared its secrets and not its lock file.
+func (s *Secrets) WithNewKeysOfLeavers(record credentials.Record, inFile []credentials.Holder, now time.Time) credentials.Record {
+	var unrecorded credentials.Record
+	for _, r := range s.Revoked {
+		isRecorded := record.StateOf(credentials.Entry{Holder: r.Holder, Keys: r.keys()}) != ""
+		if isRecorded || r.Salt == "" || r.Left || slices.Contains(inFile, r.Holder) {
+			continue
+		}
+		// A member has none if the record lacks its names.
+		if entry := s.allOf(r.Holder, record, now); len(entry.Certificates) > 0 {
+			unrecorded = append(unrecorded, entry)
+		}
+	}
+	return credentials.Merge(record, unrecorded.As(credentials.Managed))
+}
+
+// allOf has each certificate that s can give the holder with its present keys.
+func (s *Secrets) allOf(h credentials.Holder, record credentials.Record, now time.Time) credentials.Entry {
+	if h.Client != "" {
+		return s.EveryCertificateOf(h.Client, now)
+	}
+	return s.EveryCertificateOfMember(h.Member, record, now)
 }
 
 // CatchUp notes in s the revocations that only the lock file has. It comes before a renewal, whose

@@ -77,11 +77,6 @@ func Revoke(store secrets.Store, r Revocation, dir string, now time.Time) (summa
 			return e.Member != "" && e.Holder == holder && e.State != credentials.Revoked
 		}) {
 			s.Revoke(holder, now)
-			// A checkout that still lists a member which has left renders the new keys, so those must end too.
-			if !slices.Contains(c.Holders(), holder) {
-				next := credentials.Record{s.EveryCertificateOfMember(holder.Member, record, now)}
-				record = credentials.Merge(record, next.As(credentials.Managed))
-			}
 			return &s, nil
 		}
 		record = credentials.Merge(record, credentials.Record{{Holder: holder, Keys: s.KeysOf(holder), State: credentials.Revoked}})
