@@ -114,7 +114,3 @@ copy_entry() {
 }
 
 copy_attributes() { chown --reference="$1" "$2" && chmod --reference="$1" "$2"; }
-
-# cluster_versions prints the cluster versions that etcd has stored in its database.
-# Freed pages may still hold earlier ones.
-cluster_versions() { grep -aoE 'clusterVersion3\.[0-9]+\.0' "$etcd_data/snap/db" 2>/dev/null || true; }
