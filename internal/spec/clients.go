@@ -41,6 +41,9 @@ func (c Client) MayWrite(key string) bool {
 	return slices.ContainsFunc(c.Write, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
+// k3sPrefix is what k3s lists and writes besides the keys of its kube-apiserver.
+const k3sPrefix = "/bootstrap"
+
 const fullAccessHint = "list prefixes, or delete read and write for full access"
 
 // firstWithoutBypass is, for each series, the first release with no known way around etcd's permissions.
@@ -98,6 +101,9 @@ func (r *reader) checkRights(client *Client, at string) {
 		r.Fail(item(at+".write", i), "is empty, and so covers every key", "for full access, delete read and write")
 	} else if client.MayWrite(member.AgentKeys) && r.Agent != nil {
 		r.Warn(at+".write", "covers "+member.AgentKeys+", where the agents keep their locks", "use longer prefixes")
+	}
+	if strings.Contains(client.Name, "k3s") && client.HasLimits() && !client.MayWrite(k3sPrefix) {
+		r.Warn(at+".write", "does not cover "+k3sPrefix+", without which k3s cannot start", "add that prefix, with no slash at its end")
 	}
 	if client.Name == Admin && (client.HasLimits() || client.Auth == AuthPassword) {
 		r.Fail(at+".name", "etcdgen itself works as admin, with its certificate and full access",

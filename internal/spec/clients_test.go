@@ -1,7 +1,9 @@
 package spec
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -38,4 +40,13 @@ func TestPrefixesAreTakenAsTyped(t *testing.T) {
 		t.Errorf("it may write %q and read %q", a.Write, a.Read)
 	}
 	must.Get(Parse("c.yaml", []byte(threeOnVultr+"clients: [{name: root}]")))
+}
+
+func TestK3sNeedsItsOwnPrefix(t *testing.T) {
+	for prefixes, warns := range map[string]bool{"/registry/": true, "/registry/, /bootstrap/": true, "/registry/, /bootstrap": false} {
+		c := must.Get(Parse("c.yaml", []byte(threeOnVultr+"clients: [{name: k3s, write: ["+prefixes+"]}]")))
+		if strings.Contains(fmt.Sprint(c.Warnings), "k3s cannot start") != warns {
+			t.Errorf("%s: the warnings are %v", prefixes, c.Warnings)
+		}
+	}
 }
