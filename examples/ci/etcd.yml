@@ -3,7 +3,6 @@
 name: etcd
 
 on:
-  pull_request:
   push:
     branches: [main]
   schedule:
@@ -11,39 +10,15 @@ on:
     - cron: "43 9 1 * *" # renew
 
 jobs:
-  diff:
-    if: github.event_name == 'pull_request'
-    # A pull request's code must not run where the members are in reach.
-    runs-on: ubuntu-latest
-    permissions:
-      contents: read
-    strategy:
-      matrix:
-        cluster: [staging, production]
-    steps:
-      - uses: actions/checkout@v5
-        with:
-          path: new
-      - uses: actions/checkout@v5
-        with:
-          ref: ${{ github.base_ref }}
-          path: old
-      - name: Install etcdgen
-        env:
-          PACKAGE_URL: ${{ vars.ETCDGEN_DEB_URL }}
-        run: curl -fsSLo etcdgen.deb "$PACKAGE_URL" && sudo dpkg -i etcdgen.deb
-      - name: Show what the edit does
-        env:
-          CLUSTER: ${{ matrix.cluster }}
-        # Exit code 3 only says that something changes.
-        run: etcdgen diff "old/$CLUSTER/cluster.yaml" "new/$CLUSTER/cluster.yaml" || test $? = 3
-
   operate:
-    if: github.event_name != 'pull_request'
-    # It has the same release of etcdgen, and can log in to the members.
-    runs-on: self-hosted
+    # Its runners have the same release of etcdgen, reach the members and know their host keys. They hold no key.
+    # A pull request can ask for any runner, so limit this group to .github/workflows/etcd.yml@refs/heads/main.
+    runs-on:
+      group: etcd
+    # It has the keys. Limit it to the branch main.
     environment: ${{ matrix.cluster }}
-    concurrency: etcd-${{ matrix.cluster }}
+    # A group keeps only its newest waiting job, so each kind has its own: no check may cancel an apply.
+    concurrency: etcd-${{ matrix.cluster }}-${{ github.event.schedule || 'apply' }}
     permissions:
       contents: write
     strategy:
@@ -64,9 +39,13 @@ jobs:
           CLUSTER: ${{ matrix.cluster }}
           JOB: ${{ github.event_name == 'push' && 'apply' || github.event.schedule == '43 9 1 * *' && 'renew' || 'check' }}
           ETCDGEN_IDENTITY: ${{ secrets.ETCDGEN_IDENTITY }}
+          SSH_KEY: ${{ secrets.SSH_KEY }}
           AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
         run: |
           git config user.name etcdgen
           git config user.email etcdgen@example.com
+          eval "$(ssh-agent)"
+          trap 'ssh-agent -k' EXIT
+          printenv SSH_KEY | ssh-add -q -
           ci/operate "$JOB" "$CLUSTER"
