@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 )
@@ -26,8 +25,8 @@ func (f directory) tofu(args ...string) outcome {
 	return finish(cmd)
 }
 
-// initTofu installs the external provider from the plugins directory beside tofu's own.
-func (f directory) initTofu() {
+// initTofu installs the external provider and any others from the plugins directory beside tofu's own. It returns tofu's path.
+func (f directory) initTofu(others ...string) string {
 	t := f.t
 	t.Helper()
 	netlab.Isolated(t)
@@ -35,16 +34,29 @@ func (f directory) initTofu() {
 	program, _ := exec.LookPath("tofu")
 	program, err := filepath.EvalSymlinks(program)
 	must.Succeed(t, err)
-	packages, _ := filepath.Glob(filepath.Join(program, "../../plugins/*/hashicorp/external"))
-	if len(packages) == 0 {
-		netlab.Unavailable(t, "needs conda-forge's terraform-provider-external, installed beside tofu")
-	}
-	// The package is filed under another registry's name than the one that tofu looks for.
 	f.tofu("get").ok(t)
-	address := regexp.MustCompile(`provider\[(\S+/external)\]`).FindStringSubmatch(f.tofu("providers").ok(t))[1]
-	mirror := newDirectory(t)
-	must.Succeed(t, os.CopyFS(mirror.path(address), os.DirFS(packages[0])))
+	mirror, needed := newDirectory(t), f.tofu("providers").ok(t)
+	for _, name := range append(others, "external") {
+		packages, _ := filepath.Glob(filepath.Join(program, "../../plugins/*/hashicorp", name, "*/*"))
+		if len(packages) == 0 {
+			netlab.Unavailable(t, "needs conda-forge's terraform-provider-"+name+", installed beside tofu")
+		}
+		// The package is filed under another registry's name than the one that tofu looks for.
+		address := regexp.MustCompile(`provider\[(\S+/` + name + `)\]`).FindStringSubmatch(needed)[1]
+		platform, version := filepath.Base(packages[0]), filepath.Base(filepath.Dir(packages[0]))
+		to := mirror.path(filepath.Join(address, version, platform))
+		if name == "external" {
+			// A copy, which the testbed's machines can see.
+			must.Succeed(t, os.CopyFS(to, os.DirFS(packages[0])))
+			continue
+		}
+		must.Succeed(t, os.MkdirAll(to, 0o755))
+		for _, file := range must.Get(os.ReadDir(packages[0])) {
+			must.Succeed(t, os.Symlink(filepath.Join(packages[0], file.Name()), filepath.Join(to, file.Name())))
+		}
+	}
 	f.tofu("init", "-plugin-dir="+mirror.dir).ok(t)
+	return program
 }
 
 // root uses the module both ways. Its fake for a machine changes with any byte of the user-data.
@@ -148,37 +160,14 @@ members: [{name: b, ip: 198.51.100.12}, {name: a}]
 	wantText(t, "a plan without secrets", fresh.tofu("plan").stderr, "secrets/prod.yaml")
 }
 
-// Vultr's provider needs its API, so a resource that only keeps its input takes the place of each machine.
-func TestTheVultrExampleLeadsSSHToEachMachine(t *testing.T) {
+// conda-forge has no provider for Vultr or Hetzner.
+func TestTheAWSExampleIsValidForItsProvider(t *testing.T) {
 	t.Parallel()
-	netlab.Need(t, "ssh")
-	example := directory{t, filepath.Join(examples, "vultr")}
-	f := rendered(t, example.read("cluster.yaml"))
-	f.write("ssh_config.tftpl", example.read("ssh_config.tftpl"))
-	must.Succeed(t, os.CopyFS(f.path("module"), os.DirFS(examples+"/module")))
-	content := regexp.MustCompile(`(?s)content = (templatefile.*?\n  \}\))`).FindStringSubmatch(example.read("main.tf"))[1]
-	f.write("main.tf", `
-module "etcd" {
-  source = "./module"
-  config = "cluster.yaml"
-}
-
-resource "terraform_data" "member" {
-  for_each = module.etcd.members
-  input    = { id = "id-of-${each.key}", main_ip = "192.0.2.${11 + each.value.index}" }
-}
-
-output "ssh_config" {
-  value = `+strings.ReplaceAll(content, "vultr_instance.member[name]", "terraform_data.member[name].output")+`
-}
-`)
-	f.initTofu()
-	f.tofu("apply", "-auto-approve").ok(t)
-	f.write("ssh_config", f.tofu("output", "-raw", "ssh_config").ok(t))
-
-	c := must.Get(spec.Load(f.path("cluster.yaml")))
-	settings := finish(f.command("ssh", "-G", "-F", c.SSH.Config, c.SSHHost(c.Members[1]))).ok(t)
-	wantText(t, "ssh's settings", settings, "\nhostname 192.0.2.12\n", "\nhostkeyalias vultr-id-of-etcd-2\n")
+	f := newDirectory(t)
+	must.Succeed(t, os.CopyFS(f.dir, os.DirFS(examples)))
+	example := directory{t, f.path("aws")}
+	example.initTofu("aws")
+	example.tofu("validate").ok(t)
 }
 
 func TestHCLIsFormatted(t *testing.T) {
@@ -195,30 +184,32 @@ func TestNoEditOfTheClusterFileReplacesAMember(t *testing.T) {
 	var (
 		block       = regexp.MustCompile(`(?ms)^(?:resource|data) "(\w+)" "\w+" \{\n(.*?)^\}`)
 		fromCluster = regexp.MustCompile(`(?m)^ +(\w+) += .*(module\.etcd|each\.value|local\.)`)
-		image       = regexp.MustCompile(`(?m)^ +(ami|os_id|snapshot_id|image_id) += `)
+		image       = regexp.MustCompile(`(?m)^ +(ami|os_id|snapshot_id|image) += `)
 		ignored     = regexp.MustCompile(`ignore_changes = \[(.*)\]`)
 		// No machine is replaced when one of these changes.
-		harmless = regexp.MustCompile(`_record$|^aws_security_group$|^vultr_firewall_rule$|^local_file$`)
+		harmless = regexp.MustCompile(`_record$|^aws_security_group$|^vultr_firewall_rule$`)
 	)
-	for _, cloud := range []string{"vultr", "aws"} {
+	for cloud, machine := range map[string]string{"vultr": "vultr_instance", "aws": "aws_instance", "hetzner": "hcloud_server"} {
 		f := directory{t, filepath.Join(examples, cloud)}
 		f.run(etcdgen, "validate", "cluster.yaml")
+		wantText(t, cloud, f.read("main.tf"), "machines  = { for name, machine in "+machine+".member :", "unprotect = var.unprotect")
+		wantText(t, cloud, f.read("cluster.yaml"), "config: ssh_config")
 		files, _ := filepath.Glob(f.path("*.tf"))
 		machines := 0
 		for _, file := range files {
 			for _, found := range block.FindAllStringSubmatch(f.read(filepath.Base(file)), -1) {
 				kind, body := found[1], found[2]
 				var allowed []string
-				if kind == cloud+"_instance" {
+				if kind == machine {
 					machines++
-					wantText(t, kind, body, "for_each = module.etcd.members\n", "prevent_destroy = true\n")
+					wantText(t, kind, body, "for_each = module.etcd.members\n")
 					allowed = []string{"for_each", "condition"}
 					if list := ignored.FindStringSubmatch(body); list != nil {
 						allowed = append(allowed, strings.Split(list[1], ", ")...)
 					}
 				}
 				for _, argument := range image.FindAllStringSubmatch(body, -1) {
-					if kind == cloud+"_instance" && !slices.Contains(allowed, argument[1]) {
+					if kind == machine && !slices.Contains(allowed, argument[1]) {
 						t.Errorf("%s: a new %s would replace every member", file, argument[1])
 					}
 				}

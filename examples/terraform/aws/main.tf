@@ -15,6 +15,11 @@ provider "aws" {
 module "etcd" {
   source = "../module"
   config = "${path.module}/cluster.yaml"
+
+  # The module keeps these from being destroyed, and runs `etcdgen apply` on them.
+  machines  = { for name, machine in aws_instance.member : name => { id = "aws-${machine.id}", ssh_host = machine.public_ip } }
+  after     = [aws_route.internet, aws_route53_record.member]
+  unprotect = var.unprotect
 }
 
 resource "aws_instance" "member" {
@@ -43,13 +48,10 @@ resource "aws_instance" "member" {
     # A change to one of these would replace or stop every member at once. They
     # apply to new machines; `etcdgen apply` updates running ones in turn.
     ignore_changes = [user_data, ami, instance_type, subnet_id]
-    # Deleting or renaming a member in cluster.yaml fails the plan. Lift this for
-    # one apply, to destroy or replace one member on purpose.
-    prevent_destroy = true
 
     precondition {
-      condition     = each.value.ip == "" && endswith(each.value.hostname, ".${var.dns_zone}")
-      error_message = "AWS picks the addresses, so give the members no ip, and a domain within dns_zone."
+      condition     = endswith(each.value.hostname, ".${var.dns_zone}")
+      error_message = "The members' domain must lie within dns_zone."
     }
   }
 }

@@ -43,3 +43,9 @@ variable "instance_type" {
   type        = string
   default     = "m6i.large"
 }
+
+variable "unprotect" {
+  description = "The one member whose machine this run may replace, such as etcd-2."
+  type        = string
+  default     = null
+}

@@ -4,7 +4,7 @@ output "members" {
 }
 
 output "ignition" {
-  description = "Each member's user-data, by name. By default it has no keys, and the machine waits for `etcdgen apply --wait 10m`."
+  description = "Each member's user-data, by name. By default it has no keys, and the machine waits for `etcdgen apply`."
   value       = { for member in local.members : member.name => sensitive(local.result["ignition.${member.name}"]) }
   sensitive   = true
 }

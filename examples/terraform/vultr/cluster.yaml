@@ -1,6 +1,5 @@
 # Run `etcdgen render cluster.yaml` once before the first plan, to make the CA.
-# The members' keys stay out of the state and of user-data: after `terraform apply`,
-# `etcdgen apply cluster.yaml --wait 10m` delivers them, and starts the cluster.
+# The members' keys stay out of the state and of user-data: the module delivers them.
 name: vultr
 domain: etcd.example.internal
 platform: vultr
@@ -8,12 +7,12 @@ sshKeys:
   - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHhl0fjvnMBSe6tCNBk+gNzpYNLeBE+lBg8UbV7jhcZY ops@example.com # replace with yours
 ssh:
   user: core
-  config: ssh_config # main.tf writes it, with the machines' public addresses
+  config: ssh_config # the module writes it, with the machines' public addresses
 network:
   hostsFile: true # no DNS is needed; `etcdgen apply` finds the private addresses
 etcd:
   version: 3.6.17
-members:
+members: # Vultr picks the addresses, so they have no ip
   - name: etcd-1
   - name: etcd-2
   - name: etcd-3

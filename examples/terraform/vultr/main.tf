@@ -5,10 +5,6 @@ terraform {
       source  = "vultr/vultr"
       version = "~> 2.19"
     }
-    local = {
-      source  = "hashicorp/local"
-      version = "~> 2.4"
-    }
   }
 }
 
@@ -18,6 +14,11 @@ provider "vultr" {}
 module "etcd" {
   source = "../module"
   config = "${path.module}/cluster.yaml"
+
+  # The module keeps these from being destroyed, and runs `etcdgen apply` on them.
+  machines  = { for name, machine in vultr_instance.member : name => { id = "vultr-${machine.id}", ssh_host = machine.main_ip } }
+  after     = [vultr_firewall_rule.ssh, vultr_firewall_rule.etcd, vultr_dns_record.member]
+  unprotect = var.unprotect
 }
 
 # The network takes nothing from cluster.yaml, so that no edit there can replace it.
@@ -73,28 +74,12 @@ resource "vultr_instance" "member" {
     # A change to one of these would replace or restart every member at once.
     # They apply to new machines; `etcdgen apply` updates running ones in turn.
     ignore_changes = [user_data, snapshot_id, os_id, plan]
-    # Deleting or renaming a member in cluster.yaml fails the plan. Lift this for
-    # one apply, to destroy or replace one member on purpose.
-    prevent_destroy = true
 
     precondition {
-      condition     = each.value.ip == "" && (var.dns_zone == "" || endswith(each.value.hostname, ".${var.dns_zone}"))
-      error_message = "Vultr picks the addresses, so give the members no ip. With dns_zone, their domain must lie within it."
+      condition     = var.dns_zone == "" || endswith(each.value.hostname, ".${var.dns_zone}")
+      error_message = "With dns_zone, the members' domain must lie within it."
     }
   }
-}
-
-# cluster.yaml names this file as ssh.config.
-resource "local_file" "ssh_config" {
-  filename        = "${path.module}/ssh_config"
-  file_permission = "0644"
-  content = templatefile("${path.module}/ssh_config.tftpl", {
-    # Not the whole instance, whose password would make the file sensitive.
-    machines = { for name, member in module.etcd.members : coalesce(member.hostname, name) => {
-      id      = vultr_instance.member[name].id
-      main_ip = vultr_instance.member[name].main_ip
-    } }
-  })
 }
 
 resource "vultr_dns_record" "member" {

@@ -7,8 +7,3 @@ output "public_ips" {
   description = "Each member's public address."
   value       = { for name, machine in vultr_instance.member : name => machine.main_ip }
 }
-
-output "next_step" {
-  description = "What gives new machines their keys. They wait until then."
-  value       = "run: etcdgen apply cluster.yaml --wait 10m"
-}

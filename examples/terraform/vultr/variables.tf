@@ -37,3 +37,9 @@ variable "plan" {
   type        = string
   default     = "vc2-2c-4gb"
 }
+
+variable "unprotect" {
+  description = "The one member whose machine this run may replace, such as etcd-2."
+  type        = string
+  default     = null
+}
