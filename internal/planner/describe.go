@@ -48,7 +48,7 @@ func (p *Plan) describe(step Step) string {
 		return who + ": " + p.describePull(p.Nodes.Named(step.Members[0]))
 	case SaveSnapshot:
 		return "save a snapshot in " + SnapshotDir + "/, since what follows cannot be undone"
-	case CancelDowngrade, StartDowngrade, EndDowngrade:
+	case CancelDowngrade, StartDowngrade, EndDowngrade, AwaitUpload:
 		return p.describeDowngrade(step.Kind)
 	case ReplaceMember:
 		return p.describeReplacement(p.Nodes.Named(who))

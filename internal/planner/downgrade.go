@@ -118,6 +118,9 @@ func (p *Plan) addIf(needed bool, kind Kind) {
 	}
 }
 
+// uploadsAfterDowngrade reports whether the store needs a snapshot that the older series can restore.
+func (p *Plan) uploadsAfterDowngrade() bool { return p.endsDowngrade() && p.Cluster.UploadsBackups() }
+
 func (p *Plan) addDowngradeNotes() {
 	if held := p.Nodes.Where(func(n *Node) bool { return n.heldBack != nil }); len(held) > 0 {
 		p.Note("the members keep etcd %s and their etcd.options in this run", held[0].Cluster.Etcd.Version)
@@ -144,6 +147,8 @@ func (p *Plan) describeDowngrade(kind Kind) string {
 		return "cancel the downgrade to " + p.Report.Downgrade.To + " that is under way, so that members can join again"
 	case StartDowngrade:
 		return "enable the downgrade to " + series + ", and wait until every member's data is ready; no member can join until it ends"
+	case AwaitUpload:
+		return "wait until the agents have put a snapshot of " + series + " in " + string(p.Cluster.Backups.To)
 	}
 	return "end the downgrade to " + series
 }

@@ -149,6 +149,7 @@ func (p *Plan) addSteps() error {
 	p.addEndConnections()
 	p.addEndOfRights()
 	p.addAgents()
+	p.addIf(p.uploadsAfterDowngrade(), AwaitUpload)
 	return nil
 }
 

@@ -43,6 +43,8 @@ const (
 	// SwitchToLock ends a member's weekly reboot window.
 	SwitchToLock Kind = "lock-updates"
 	RemoveAgent  Kind = "remove-agent"
+	// AwaitUpload ends once the store has a snapshot from after a downgrade.
+	AwaitUpload Kind = "await-upload"
 )
 
 // A Step is one thing to do, to one member or to several at once.

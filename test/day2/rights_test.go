@@ -56,6 +56,11 @@ func (h *history) checkAccess(c *checkout) {
 	errs := make([]error, len(voters))
 	var probes sync.WaitGroup
 	for i, m := range voters {
+		// A stopped member has its files, and is probed by the next apply that finds it running.
+		if m.Exists(member.HoldFile) && member.ParseHold(m.ReadFile(member.HoldFile)).Stop() != nil {
+			errs[i] = checkFiles(m, c.facts())
+			continue
+		}
 		probes.Go(func() { errs[i] = errors.Join(h.probeMember(c, m, want), checkFiles(m, c.facts())) })
 	}
 	probes.Wait()

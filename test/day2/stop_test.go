@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// stopMember mostly leaves the member out, for whatever comes next.
+// stopMember often leaves the member out, for whatever comes next.
 func stopMember(h *history) {
 	const reason = "a new fan"
 	m := h.anyMember()
@@ -20,7 +20,9 @@ func stopMember(h *history) {
 	if h.oneIn(2) {
 		h.powerOn(m)
 	}
-	changeAccess(h)
+	h.keepCopy()
+	h.editAccess()
+	inForce := h.risky("apply", file)
 	h.require(staysStopped, within(bootLimit, func() error {
 		r := h.status()
 		if m.IsOn() && m.ProcessWithFile(database) != nil {
@@ -33,8 +35,10 @@ func stopMember(h *history) {
 		}
 		return fmt.Errorf("status says %s", r)
 	}))
-	if h.oneIn(3) {
+	if h.oneIn(2) {
 		h.powerOn(m)
-		h.risky("member", "start", file, m.Name)
+		if h.risky("member", "start", file, m.Name) && inForce {
+			h.checkAccess(h.checkout)
+		}
 	}
 }

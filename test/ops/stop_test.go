@@ -31,8 +31,8 @@ func TestAMemberIsOutForARepair(t *testing.T) {
 	c.Expect(0, "member stop FILE "+m.Name+" --yes --reason "+why, "transferred leadership", "the fault tolerance is 0")
 	c.Expect(1, "member stop FILE "+other.Name+" --yes --reason more", "would cost the quorum", "member start")
 	isOut(0)
-	if granted, reply := other.AskFleetLock(testbed.PreReboot); granted {
-		t.Fatalf("another member may reboot: %s", reply)
+	if granted, reply := other.AskFleetLock(testbed.PreReboot); granted || !strings.Contains(reply, why) {
+		t.Fatalf("another member's agent answers: %s", reply)
 	}
 
 	t.Log("its machine is off, and misses an apply")

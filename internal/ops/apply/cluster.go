@@ -83,6 +83,8 @@ func (l *live) Do(ctx context.Context, step planner.Step, report *health.Report)
 		return l.startDowngrade(ctx)
 	case planner.CancelDowngrade, planner.EndDowngrade:
 		return l.endDowngrade(ctx, step.Kind == planner.EndDowngrade)
+	case planner.AwaitUpload:
+		return l.awaitUpload(ctx)
 	case planner.ReplaceMember:
 		return l.evict(ctx, l.nodes.Named(step.Members[0]), report)
 	case planner.RemoveMember:

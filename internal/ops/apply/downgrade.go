@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,4 +84,22 @@ func (l *live) endDowngrade(ctx context.Context, isFinished bool) error {
 		f.Progress.Logf("the downgrade is cancelled")
 	}
 	return nil
+}
+
+// awaitUpload only watches. The agents take the snapshot by themselves, also after a run that was cut off.
+func (l *live) awaitUpload(ctx context.Context) error {
+	f, series := l.fleet, l.fleet.Cluster.Etcd.Version.Series()
+	return f.Progress.Wait(ctx, func() error {
+		cause := "it is still being uploaded, or no agent runs"
+		for _, m := range f.Machines.Reached() {
+			upload := m.Session.UploadStatus(ctx, f.Cluster.Agent.MetricsPort)
+			if upload.Uploading && upload.SnapshotSeries == series {
+				f.Progress.Logf("%s has a snapshot of %s", f.Cluster.Backups.To, series)
+				return nil
+			}
+			cause = cmp.Or(upload.SnapshotError, upload.Error, cause)
+		}
+		return problem.New(fmt.Sprintf("the cluster is downgraded, but the store has no snapshot yet that etcd %s can restore: %s", series, cause),
+			"the agents go on trying; `etcdgen backup verify` passes once there is one")
+	})
 }
