@@ -100,7 +100,10 @@ func checkHealthy(expected []string, answers []health.Answer) error {
 		switch {
 		case m.IsLearner:
 			return errors.New(name + " is still a learner")
-		case !slices.ContainsFunc(answers, isServing):
+		case slices.ContainsFunc(answers, isServing):
+		case self.StopOf(m.ID) != nil:
+			return errors.New(name + " " + self.StopOf(m.ID).String())
+		default:
 			return errors.New(name + " does not serve")
 		}
 	}

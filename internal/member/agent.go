@@ -87,6 +87,8 @@ type UploadStatus struct {
 	SafeTime     time.Time `json:"safeTime,omitzero"`
 	SafeRevision int64     `json:"safeRevision,omitzero"`
 	SnapshotTime time.Time `json:"snapshotTime,omitzero"`
+	// SnapshotSeries is the cluster's version in the newest snapshot, such as "3.6".
+	SnapshotSeries string `json:"snapshotSeries,omitzero"`
 	// Error is why its last attempt failed, SnapshotError why the changes go on without
 	// a new snapshot, and RetentionError why it could not delete expired backups.
 	SnapshotError  string `json:"snapshotError,omitzero"`

@@ -8,6 +8,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/delivery"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/rbac"
@@ -36,6 +37,7 @@ func Predict(before, after *spec.Cluster, keys *secrets.Secrets, at spec.Address
 				return p, err
 			}
 			p.Before[m.Name] = n.Rendered()
+			n.State.Generations.IDs = []history.ID{{Number: 1}}
 			if before.Agent == nil {
 				n.Agent.NewProgram = true
 			}

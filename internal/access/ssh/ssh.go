@@ -57,7 +57,8 @@ func (l Login) command(argv []string) *exec.Cmd {
 			"ForwardAgent=no")
 	}
 	if l.KnownAs != "" {
-		options = append(options, "HostKeyAlias="+l.KnownAs)
+		// Under accept-new, a name that ssh does not know would let in a key that it has just refused.
+		options = append(options, "HostKeyAlias="+l.KnownAs, "StrictHostKeyChecking=yes")
 	}
 	args := []string{"-T"}
 	for _, option := range options {

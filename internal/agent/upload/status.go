@@ -34,6 +34,7 @@ func (u *Uploader) noteSafe(head s3store.Head, at time.Time) {
 			s.SafeTime = at
 		}
 		s.SafeRevision, s.SnapshotTime = max(head.Revision, head.Snapshot.Revision), head.Snapshot.Time
+		s.SnapshotSeries = head.Snapshot.Etcd
 	})
 }
 
