@@ -12,6 +12,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
@@ -25,7 +26,15 @@ type clusterCmd struct {
 	deliversSettings bool
 	// diagnoses is true for a command to which such a checkout, and expired certificates, are faults to show.
 	diagnoses bool
+
+	// credentials is a client's directory. The fields after it say which clients the command can work as.
+	credentials                      string
+	takesCredentials, takesPasswords bool
+	needsFullAccess                  bool
 }
+
+// withoutSecrets are the commands that can work from a client's directory, and whether each needs all keys.
+var withoutSecrets = map[string]bool{"status": false, "doctor": false, "usage": false, "etcdctl": false, "backup": true}
 
 // clusterCmdOf gives cmd the flags of such a command, with this default and help for --timeout.
 func clusterCmdOf(a *app, cmd *cobra.Command, limit time.Duration, usage string) *clusterCmd {
@@ -35,6 +44,11 @@ func clusterCmdOf(a *app, cmd *cobra.Command, limit time.Duration, usage string)
 	choices := cobra.FixedCompletions(route.Choices(), cobra.ShellCompDirectiveNoFileComp)
 	_ = cmd.RegisterFlagCompletionFunc("via", choices) // the flag exists
 	a.secretsFlags(cmd)
+	if c.needsFullAccess, c.takesCredentials = withoutSecrets[cmd.Name()]; c.takesCredentials {
+		cmd.Flags().Var((*directory)(&c.credentials), "credentials",
+			"a client's directory, such as out/<name>/clients/admin, in place of the secrets file")
+		cmd.MarkFlagsMutuallyExclusive("credentials", "secrets")
+	}
 	return c
 }
 
@@ -51,6 +65,35 @@ func (c *clusterCmd) open(file string) (secrets.Store, *secrets.Secrets, error) 
 	if err != nil {
 		return store, nil, err
 	}
+	if c.credentials != "" {
+		return c.openClient(store)
+	}
+	opened, s, err := c.openSecrets(store)
+	if p, ok := err.(problem.Problem); ok && c.takesCredentials && p.Pos.File == store.Path() { //nolint:errorlint // it replaces err
+		p.Hint = "give a client's directory with --credentials, or " + p.Hint
+		err = p
+	}
+	return opened, s, err
+}
+
+func (c *clusterCmd) openClient(store secrets.Store) (secrets.Store, *secrets.Secrets, error) {
+	client, s, warnings, err := store.OpenClient(c.credentials, c.now())
+	if err != nil {
+		return store, nil, err
+	}
+	if store.Client = client; client.Password != "" && !c.takesPasswords {
+		return store, nil, problem.InFile(c.credentials, "is of a client with auth: password, as which only `etcdgen etcdctl` can work",
+			"use the directory of a client that its certificate names")
+	}
+	if err := store.CheckFullAccess(); err != nil && c.needsFullAccess {
+		return store, nil, err
+	}
+	printWarnings(c.options.Log, warnings)
+	store, err = store.WithRecordedAddresses()
+	return store, s, err
+}
+
+func (c *clusterCmd) openSecrets(store secrets.Store) (secrets.Store, *secrets.Secrets, error) {
 	if c.diagnoses {
 		s, err := store.Open()
 		if err == nil {
@@ -138,6 +181,20 @@ func (*clusterID) Type() string { return "ID" }
 func (id *clusterID) Set(text string) error {
 	if err := (*member.ID)(id).UnmarshalText([]byte(text)); err != nil || *id == 0 {
 		return errors.New("give a cluster ID in hexadecimal, as status shows it")
+	}
+	return nil
+}
+
+// A directory is a flag's value that is not empty: an unset variable must not turn a client into the admin.
+type directory string
+
+func (d *directory) String() string { return string(*d) }
+
+func (*directory) Type() string { return "DIR" }
+
+func (d *directory) Set(text string) error {
+	if *d = directory(text); text == "" {
+		return errors.New("give a directory")
 	}
 	return nil
 }

@@ -21,6 +21,8 @@ type Store struct {
 	Identity string
 	// Programs may be nil, where neither a plugin nor the identity command is to be run.
 	Programs Programs
+	// Client is set for a command that works from a client's directory. Its secrets then have no keys.
+	Client *Client
 }
 
 // Loader reads a cluster file so that its Butane takes in none of these secrets.

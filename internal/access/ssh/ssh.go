@@ -41,6 +41,10 @@ func (l Login) command(argv []string) *exec.Cmd {
 	if l.Host == "" {
 		return exec.Command(argv[0], argv[1:]...)
 	}
+	return l.ssh("-T", quote(argv))
+}
+
+func (l Login) ssh(tty string, line ...string) *exec.Cmd {
 	// A user's config may ask for a terminal, a command or forwarded ports.
 	options := []string{
 		"RemoteCommand=none", "ClearAllForwardings=yes", "ServerAliveInterval=10", "ServerAliveCountMax=3",
@@ -60,20 +64,23 @@ func (l Login) command(argv []string) *exec.Cmd {
 		// Under accept-new, a name that ssh does not know would let in a key that it has just refused.
 		options = append(options, "HostKeyAlias="+l.KnownAs, "StrictHostKeyChecking=yes")
 	}
-	args := []string{"-T"}
+	args := []string{tty}
 	for _, option := range options {
 		args = append(args, "-o", option)
 	}
-	args = append(args, l.Args()...)
-	words := make([]string, len(argv))
-	for i, word := range argv {
-		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	cmd := exec.Command("ssh", append(args, "--", l.Host, strings.Join(words, " "))...)
+	cmd := exec.Command("ssh", slices.Concat(args, l.Args(), []string{"--", l.Host}, line)...)
 	if l.NoPrompt {
 		cmd.Env = append(os.Environ(), "SSH_ASKPASS=false", "SSH_ASKPASS_REQUIRE=force")
 	}
 	return cmd
+}
+
+func quote(argv []string) string {
+	words := make([]string, len(argv))
+	for i, word := range argv {
+		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(words, " ")
 }
 
 // Ready is the line that a command prints once it is set up. What comes before

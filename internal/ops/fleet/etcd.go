@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ import (
 // requestTimeout is how long a member has for one request.
 const requestTimeout = 10 * time.Second
 
-// Etcd calls the members' etcd as the admin client.
+// Etcd calls the members' etcd as the admin, or as the client of --credentials.
 type Etcd struct {
 	observer *etcdclient.Observer
 	via      route.Via
@@ -43,12 +44,16 @@ type Etcd struct {
 	endLease func()
 }
 
-func (e *Etcd) connect(ctx context.Context, s *secrets.Secrets, via route.Via) error {
+func (e *Etcd) connect(ctx context.Context, s *secrets.Secrets, client *secrets.Client, via route.Via) error {
 	dialer, chosen, err := route.Open(ctx, e.machines.cluster, via, e.machines.endpoints(), e.progress.Log)
 	if err != nil {
 		return err
 	}
 	e.via = chosen
+	if client != nil {
+		e.observer = etcdclient.NewObserver(dialer, client.Pair, client.Trusted, requestTimeout)
+		return nil
+	}
 	e.observer, err = NewObserver(dialer, s, requestTimeout)
 	return err
 }
@@ -132,6 +137,11 @@ func (e *Etcd) ObserveSettled(ctx context.Context) (report *health.Report) {
 // Client is a client of one member. The fleet closes it.
 func (e *Etcd) Client(target observed.Target) (*clientv3.Client, error) {
 	return e.observer.Client(target)
+}
+
+// DialTLS is [etcdclient.Observer.DialTLS].
+func (e *Etcd) DialTLS(ctx context.Context, target observed.Target) (net.Conn, error) {
+	return e.observer.DialTLS(ctx, target)
 }
 
 // Disconnect drops the connection to a member, which would keep it from stopping at once.

@@ -68,6 +68,14 @@ func Open(ctx context.Context, store secrets.Store, s *secrets.Secrets, options 
 	return f, nil
 }
 
+// Reach opens the route to the members, and logs in only if it has to find their addresses.
+func Reach(ctx context.Context, store secrets.Store, s *secrets.Secrets, options Options) (*Fleet, error) {
+	ctx, cancel := context.WithTimeout(ctx, options.Timeout)
+	defer cancel()
+	options.glance = true
+	return Open(ctx, store, s, options)
+}
+
 func (f *Fleet) open(ctx context.Context, options Options) error {
 	if err := f.readCheckout(options.AcceptCluster); err != nil {
 		return err
@@ -76,7 +84,7 @@ func (f *Fleet) open(ctx context.Context, options Options) error {
 		return err
 	}
 	f.CompareGenerations()
-	if err := f.Etcd.connect(ctx, f.Secrets, options.Via); err != nil || options.AcceptCluster == 0 {
+	if err := f.Etcd.connect(ctx, f.Secrets, f.Store.Client, options.Via); err != nil || options.AcceptCluster == 0 {
 		return err
 	}
 	return f.checkAccepted(ctx, options.AcceptCluster)
@@ -86,12 +94,16 @@ func (f *Fleet) open(ctx context.Context, options Options) error {
 func (f *Fleet) readCheckout(accept member.ID) error {
 	c, store := f.Cluster, f.Store
 	recorded, err := store.RecordedCluster()
-	issued, issuedErr := store.Credentials(f.Secrets, time.Now())
 	locked, lockedErr := store.Generations()
-	f.Etcd.evidence = health.Evidence{
-		Lock: recorded, LockPath: store.LockPath(), Accept: accept, Credentials: issued,
-		Secrets: f.Secrets, StaleSecrets: store.CheckFresh(f.Secrets) != nil,
+	evidence := health.Evidence{Lock: recorded, LockPath: store.LockPath(), Accept: accept}
+	var issuedErr error
+	if store.Client != nil {
+		evidence.Credentials = store.Client.Record
+	} else {
+		evidence.Credentials, issuedErr = store.Credentials(f.Secrets, time.Now())
+		evidence.Secrets, evidence.StaleSecrets = f.Secrets, store.CheckFresh(f.Secrets) != nil
 	}
+	f.Etcd.evidence = evidence
 	aliases := c.Aliases()
 	files := git.Files{Main: aliases[len(aliases)-1], All: c.Sources()}
 	f.checkout = history.Checkout{Locked: locked, Settings: c.RecordedSettings(), Files: c.RecordedFiles(), Repository: files}

@@ -107,3 +107,14 @@ func TestANullInConfigYAMLIsAnAbsentValue(t *testing.T) {
 	wantError(t, Query{ConfigYAML: start + "members: [{name: c}], clients: [{name: d, read: null}]}"}, "has no value")
 	wantError(t, Query{ConfigYAML: start + "members: [{name: null}]}"}, "is required")
 }
+
+func TestWhatFormat6StoredGivesTheSameResultWithoutTheSecrets(t *testing.T) {
+	dir, day := t.TempDir(), time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+	must.Succeed(t, os.CopyFS(dir, os.DirFS("../../../testdata/format-6/certificates")))
+	query := Query{Config: filepath.Join(dir, "cluster.yaml")}
+	want := must.Get(Answer(query, secrets.Store{}, day))
+	must.Succeed(t, os.RemoveAll(filepath.Join(dir, "secrets")))
+	if got := must.Get(Answer(query, secrets.Store{}, day)); !maps.Equal(got, want) || got["ca_cert"] == "" {
+		t.Errorf("the CA is %q, with the warnings %q", got["ca_cert"], got["warnings"])
+	}
+}

@@ -1,0 +1,130 @@
+// Package etcdctl runs the user's etcdctl against a cluster, by any route.
+//
+// etcdctl reaches each member through a proxy in this process, which gRPC takes from HTTPS_PROXY.
+// So the URLs that etcd lists work from anywhere, and etcdctl needs no key: none is ever in a file.
+package etcdctl
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/etcdgen/etcdgen/internal/foreground"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+)
+
+// Arguments are etcdctl's.
+type Arguments []string
+
+// own are those before a "--", after which etcdctl has values, or a program to run.
+func (args Arguments) own() []string {
+	if end := slices.Index(args, "--"); end >= 0 {
+		return args[:end]
+	}
+	return args
+}
+
+func (args Arguments) has(flag string) bool {
+	return slices.ContainsFunc(args.own(), func(arg string) bool { return arg == "--"+flag || strings.HasPrefix(arg, "--"+flag+"=") })
+}
+
+// Check finds what would fail, before anything is decrypted or dialled.
+func (args Arguments) Check() error {
+	for _, flag := range []string{"cert", "key", "cacert"} {
+		if args.has(flag) {
+			return problem.New("--"+flag+" would have no effect, since etcdgen makes the connections",
+				"to act as another client, give its directory with --credentials, before the --")
+		}
+	}
+	if _, err := exec.LookPath("etcdctl"); err != nil {
+		return problem.New("etcdctl is not in PATH", "install that of etcd 3.5 or later on this machine")
+	}
+	return nil
+}
+
+// Run gives etcdctl's exit code.
+func Run(ctx context.Context, f *fleet.Fleet, args Arguments) (code int, err error) {
+	if len(f.Cluster.Endpoints()) == 0 {
+		return 0, problem.New("the members' addresses are not known here", "get the lock file of the latest `etcdgen apply`")
+	}
+	var reported sync.Map
+	p := &proxy{
+		dial: func(ctx context.Context, address string) (net.Conn, error) {
+			if address != anyMember {
+				return f.Etcd.DialTLS(ctx, targetAt(f.Cluster, address))
+			}
+			target, err := choose(ctx, f)
+			if err != nil {
+				return nil, err
+			}
+			return f.Etcd.DialTLS(ctx, target)
+		},
+		// gRPC tries again and again.
+		report: func(address string, err error) {
+			who := cmp.Or(targetAt(f.Cluster, address).Member, address)
+			if address == anyMember {
+				who = "no member can be used"
+			}
+			if _, again := reported.LoadOrStore(address, true); !again {
+				f.Progress.Logf("warning: %s: %s", who, problem.OneLine(err))
+			}
+		},
+	}
+	url, stop, err := p.start(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer stop()
+
+	defaults := map[string]string{"dial-timeout": f.Progress.Timeout.String()}
+	// A snapshot has no time limit unless one is set.
+	if !slices.Contains(args.own(), "snapshot") {
+		defaults["command-timeout"] = f.Progress.Timeout.String()
+	}
+	settings := map[string]string{
+		"endpoints": args.endpoints(f.Cluster), "insecure-transport": "false", "insecure-skip-tls-verify": "true",
+	}
+	if client := f.Store.Client; client != nil && client.Password != "" {
+		settings["user"] = client.Name + ":" + client.Password
+	}
+	cmd := exec.Command("etcdctl", args...)
+	// Of two values of a variable, the later counts.
+	cmd.Env = slices.Concat(args.variables(defaults), inherited(), args.variables(settings), []string{"HTTPS_PROXY=" + url})
+	return foreground.Run(cmd)
+}
+
+// variables leaves out what the arguments set, since etcdctl refuses to have both.
+func (args Arguments) variables(flags map[string]string) (env []string) {
+	for flag, value := range flags {
+		if !args.has(flag) {
+			env = append(env, variableOf(flag)+"="+value)
+		}
+	}
+	return env
+}
+
+func variableOf(flag string) string {
+	return "ETCDCTL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// inherited is the environment without what a shell may have set for another cluster, and without the identity.
+func inherited() []string {
+	dropped := []string{"HTTPS_PROXY", "NO_PROXY", secrets.IdentityVariable}
+	for _, flag := range []string{
+		"endpoints", "discovery-srv", "discovery-srv-name", "cacert", "cert", "key", "user", "password", "auth-jwt-token",
+		"insecure-transport", "insecure-skip-tls-verify",
+	} {
+		dropped = append(dropped, variableOf(flag))
+	}
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(dropped, strings.ToUpper(name))
+	})
+}

@@ -1,0 +1,4 @@
+name: demo
+domain: etcd.test
+platform: vultr
+members: [{name: etcd-1}]
