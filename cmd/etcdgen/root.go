@@ -29,6 +29,7 @@ Exit codes: 0 success, 1 invalid input or failure, 2 usage error, 3 check failed
 	addGroup(root, "Cluster Management Commands:",
 		newStatusCmd(a), newDoctorCmd(a), newApplyCmd(a), newHistoryCmd(a), newMemberCmd(a), newCertsCmd(a), newDefragCmd(a),
 		newAlarmCmd(a), newMaintenanceCmd(a))
+	addGroup(root, "Troubleshooting Commands:", newLogsCmd(), newSSHCmd(), newEtcdctlCmd(a), newUsageCmd(a))
 	addGroup(root, "Disaster Recovery Commands:", newBackupCmd(a), newRestoreCmd(a), newRewindCmd(a))
 	root.AddCommand(newAgentCmd(), newVersionCmd())
 	root.AddCommand(packagingCommands()...)

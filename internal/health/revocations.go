@@ -17,9 +17,6 @@ func Revoked(record credentials.Record, machines map[string]observed.State) cred
 // addRevocationWarnings names each credential that still works although it should not, and each member where it does.
 func (a *assessment) addRevocationWarnings() {
 	s, run := a.evidence.Secrets, "; run "+a.Hint("apply")
-	if s == nil {
-		return
-	}
 	revoked := Revoked(a.evidence.Credentials, a.evidence.Machines)
 	for _, m := range a.cluster.Members {
 		machine, inspected := a.evidence.Machines[m.Name]
@@ -33,6 +30,9 @@ func (a *assessment) addRevocationWarnings() {
 		case list.OutdatedConnections:
 			a.warn("%s may still have open connections with certificates that were revoked%s", m.Name, run)
 		}
+	}
+	if s == nil {
+		return
 	}
 	due, undecided := a.evidence.Credentials.WithRevoked(revoked).Surplus(a.cluster.Holders(), s.KeysOf)
 	for _, h := range due.Holders() {

@@ -69,27 +69,15 @@ func (o *Observer) link(target observed.Target) (*link, error) {
 		l.latest.Store(&health.Contact{Connected: err == nil, DialErr: err})
 		return conn, err
 	}
-	// Verified here and not by crypto/tls, to keep a certificate that fails. The
-	// name is the one that all server certificates have, since a member may be at
-	// an address that its own lacks; Assess tells which member has answered.
 	verify := func(state tls.ConnectionState) error {
-		err := o.verify(state.PeerCertificates[0], "localhost")
-		// An adopted cluster's certificates need not have that name.
-		if _, otherName := errors.AsType[x509.HostnameError](err); otherName &&
-			state.PeerCertificates[0].Subject.CommonName != certs.PeerCommonName {
-			err = o.verify(state.PeerCertificates[0], target.Host)
-		}
+		err := o.verifyMember(state.PeerCertificates[0], target)
 		l.latest.Store(&health.Contact{Connected: true, Certificate: state.PeerCertificates[0], CertErr: err})
 		return err
 	}
 	var err error
 	l.client, err = clientv3.New(clientv3.Config{
-		Endpoints: []string{spec.URL(target.Host, target.Port)},
-		TLS: &tls.Config{
-			InsecureSkipVerify: true, VerifyConnection: verify, MinVersion: tls.VersionTLS12,
-			// Sent even to a member that asks for another CA's, so that it says what it objects to.
-			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &o.identity, nil },
-		},
+		Endpoints:   []string{spec.URL(target.Host, target.Port)},
+		TLS:         o.tlsConfig(verify),
 		Logger:      zap.NewNop(),
 		DialOptions: []grpc.DialOption{grpc.WithContextDialer(dial)},
 	})
@@ -97,6 +85,26 @@ func (o *Observer) link(target observed.Target) (*link, error) {
 		o.links[target] = l
 	}
 	return l, err
+}
+
+// tlsConfig verifies by that function and not by crypto/tls, to keep a certificate that fails.
+func (o *Observer) tlsConfig(verify func(tls.ConnectionState) error) *tls.Config {
+	return &tls.Config{
+		InsecureSkipVerify: true, VerifyConnection: verify, MinVersion: tls.VersionTLS12,
+		// Sent even to a member that asks for another CA's, so that it says what it objects to.
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &o.identity, nil },
+	}
+}
+
+// verifyMember goes by the name that all server certificates have, since a member may be
+// at an address that its own lacks; Assess tells which member has answered.
+func (o *Observer) verifyMember(leaf *x509.Certificate, target observed.Target) error {
+	err := o.verify(leaf, "localhost")
+	// An adopted cluster's certificates need not have that name.
+	if _, otherName := errors.AsType[x509.HostnameError](err); otherName && leaf.Subject.CommonName != certs.PeerCommonName {
+		err = o.verify(leaf, target.Host)
+	}
+	return err
 }
 
 func (o *Observer) verify(leaf *x509.Certificate, name string) error {

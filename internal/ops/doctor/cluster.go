@@ -75,6 +75,9 @@ func checkDrift(ctx context.Context, f *fleet.Fleet, status *health.Report, vers
 	if len(f.Machines.Reached()) == 0 {
 		return skip("no machine was reached")
 	}
+	if !f.Secrets.HasKeys() {
+		return skip("that takes the secrets file")
+	}
 	review := "see " + status.Hint("apply", "--dry-run")
 	plan, err := apply.Prepare(ctx, f, planner.Options{Version: version})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
@@ -35,8 +36,7 @@ type View struct {
 func Look(ctx context.Context, store secrets.Store, s *secrets.Secrets, options Options) (*View, error) {
 	ctx, cancel := context.WithTimeout(ctx, options.Timeout)
 	defer cancel()
-	options.glance = true
-	f, err := Open(ctx, store, s, options)
+	f, err := Reach(ctx, store, s, options)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +78,9 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 	_, expired := v.Secrets.CheckExpiry(now)
 	v.evidence.ExpiredSecrets = expired != nil
 	var notChecked []string
+	if !v.Secrets.HasKeys() {
+		notChecked = append(notChecked, "whether the members have the current secrets: that takes the secrets file")
+	}
 	v.awaitElection(ctx, timeout)
 	if err := v.askAgents(ctx, timeout); err != nil {
 		notChecked = append(notChecked, "the age of the backups: "+err.Error())
@@ -90,9 +93,11 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 			notChecked = append(notChecked, "whether etcd's authentication is on: "+err.Error())
 		}
 		if v.Cluster.HasLimits() || v.evidence.Auth.Enabled {
-			var have rbac.State
-			if have, v.evidence.RBACErr = v.Etcd.ReadRights(ctx, v.Report); v.evidence.RBACErr == nil {
-				v.evidence.RBAC, v.evidence.RBACErr = rbac.NewPlan(v.Cluster, rbac.Users(v.Cluster, v.Secrets), have)
+			if err := v.Store.CheckFullAccess(); err != nil {
+				notChecked = append(notChecked, "the clients' roles and permissions: "+problem.OneLine(err))
+				v.evidence.Auth.BlocksJoins = false // such a client may not see the members' user
+			} else {
+				v.evidence.RBAC, v.evidence.RBACErr = v.compareRights(ctx)
 			}
 		}
 		if lock, err := v.Etcd.ReadLock(ctx, v.Report); err != nil {
@@ -106,6 +111,17 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 	}
 	v.assess()
 	v.Report.NotChecked = append(v.Report.NotChecked, notChecked...)
+}
+
+func (v *View) compareRights(ctx context.Context) (*rbac.Plan, error) {
+	switch have, err := v.Etcd.ReadRights(ctx, v.Report); {
+	case err != nil:
+		return nil, err
+	case v.Secrets.HasKeys():
+		return rbac.NewPlan(v.Cluster, rbac.Users(v.Cluster, v.Secrets), have)
+	default:
+		return rbac.Compare(v.Cluster, have)
+	}
 }
 
 // awaitElection asks again while a majority answers and has no leader. An election is no lost quorum.

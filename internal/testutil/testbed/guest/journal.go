@@ -50,6 +50,7 @@ func journalctl(args []string) error {
 	units := flags.StringArrayP("unit", "u", nil, "")
 	count := flags.IntP("lines", "n", -1, "")
 	format := flags.StringP("output", "o", "short", "")
+	follow := flags.BoolP("follow", "f", false, "")
 	flags.BoolP("boot", "b", false, "")
 	flags.BoolP("quiet", "q", false, "")
 	flags.Bool("no-pager", false, "")
@@ -63,24 +64,34 @@ func journalctl(args []string) error {
 	if err != nil {
 		return err
 	}
-	var shown []string
-	for line := range strings.Lines(string(text)) {
+	shown := linesOf(string(text), *units, *format)
+	if *count >= 0 {
+		shown = shown[max(0, len(shown)-*count):]
+	}
+	fmt.Print(strings.Join(shown, ""))
+	for seen := len(text); *follow && err == nil; seen = len(text) {
+		time.Sleep(100 * time.Millisecond)
+		if text, err = os.ReadFile(layout.Journal); err == nil {
+			fmt.Print(strings.Join(linesOf(string(text[seen:]), *units, *format), ""))
+		}
+	}
+	return err
+}
+
+func linesOf(text string, units []string, format string) (shown []string) {
+	for line := range strings.Lines(text) {
 		head, message, _ := strings.Cut(line, ": ")
 		_, unit, _ := strings.Cut(head, " ")
-		if len(*units) > 0 && !slices.ContainsFunc(*units, func(pattern string) bool {
+		if len(units) > 0 && !slices.ContainsFunc(units, func(pattern string) bool {
 			matched, _ := path.Match(unitName(pattern), unit)
 			return matched
 		}) {
 			continue
 		}
-		if *format == "cat" {
+		if format == "cat" {
 			line = message
 		}
 		shown = append(shown, line)
 	}
-	if *count >= 0 {
-		shown = shown[max(0, len(shown)-*count):]
-	}
-	fmt.Print(strings.Join(shown, ""))
-	return nil
+	return shown
 }
