@@ -17,6 +17,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/teststore"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -39,8 +40,13 @@ var applyAndWait = apply + " --wait " + testbed.Patience.String()
 
 // start returns once the first snapshot is in the store.
 func start(t testing.TB, members int, more ...string) cluster {
-	c := newCluster(t, members, more...)
-	c.Render(c.base + c.store.Config())
+	return newCluster(t, members, more...).start()
+}
+
+// start takes changes to the store's settings, as [cluster.configure] does.
+func (c cluster) start(oldAndNew ...string) cluster {
+	c.T.Helper()
+	c.Render(c.base + strings.NewReplacer(oldAndNew...).Replace(c.store.Config()))
 	testbed.PowerOn(c.Members()...)
 	c.Expect(0, applyAndWait)
 	c.awaitSafe()
@@ -55,9 +61,37 @@ func boot(t testing.TB, members int, more ...string) cluster {
 }
 
 func newCluster(t testing.TB, members int, more ...string) cluster {
-	base := testbed.Config(members, more...)
+	return newClusterAt(t, testbed.NewStore(t, teststore.MinIO), testbed.Config(members, more...))
+}
+
+func newClusterAt(t testing.TB, store testbed.Store, base string) cluster {
 	bed := testbed.New(t, base)
-	return cluster{bed.Console(), bed.StartStore(), base}
+	return cluster{bed.Console(), bed.UseStore(store), base}
+}
+
+// neighbour is another cluster of one member, from a directory of its own, with the same store and prefix.
+func (c cluster) neighbour(name string, more ...string) cluster {
+	return newClusterAt(c.T, c.store, strings.Replace(testbed.Config(1, more...), "name: test", "name: "+name, 1))
+}
+
+// copyOf fills a neighbour from a history, as the manual does, and lets it upload.
+func (c cluster) copyOf(history string) cluster {
+	c.T.Helper()
+	c.Render(c.base + c.store.Config())
+	bootBlank(c.Members()...)
+	c.Expect(1, restore, "has no backup of", history, "--history ID")
+	c.Expect(0, restore+" --history "+history, "this makes a copy")
+	c.Expect(0, apply)
+	c.awaitSafe()
+	return c
+}
+
+// moment is a time after all that was written so far, and before all that follows.
+func (c cluster) moment() string {
+	c.awaitSafe()
+	// A snapshot's time is rounded up to the second.
+	time.Sleep(time.Second)
+	return time.Now().Format(time.RFC3339Nano)
 }
 
 // bootBlank powers wiped machines on, and returns once they wait for their keys.
@@ -116,6 +150,7 @@ func (c cluster) awaitWarning(texts ...string) {
 // A history is one of `backup list --json`.
 type history struct {
 	ClusterID, RestoredFrom string
+	Copy                    bool
 	Restorable              []span
 	Damage                  []string
 }
@@ -138,6 +173,16 @@ func (c cluster) histories() []history {
 	var list struct{ Histories []history }
 	must.Succeed(c.T, json.Unmarshal([]byte(c.Expect(0, "backup list FILE --json")), &list))
 	return list.Histories
+}
+
+func (c cluster) history(id string) history {
+	c.T.Helper()
+	histories := c.histories()
+	i := slices.IndexFunc(histories, func(h history) bool { return h.ClusterID == id })
+	if i < 0 {
+		c.T.Fatalf("the store has no history of %s: %+v", id, histories)
+	}
+	return histories[i]
 }
 
 func (c cluster) agents(action string) {

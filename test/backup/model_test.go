@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -21,13 +22,15 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/teststore"
 )
 
 var (
-	seeds = flag.Int("seeds", 3, "how many histories TestRandomHistories plays; they take turns at etcd's series")
+	seeds = flag.Int("seeds", 3, "how many histories TestRandomHistories plays; they take turns at etcd's series and at the stores")
 	first = flag.Int("first", 0, "the seed of the first history")
 )
 
@@ -57,6 +60,10 @@ type game struct {
 	cluster
 	dice   *rand.Rand
 	client *clientv3.Client
+	// strict is nil unless the store is behind that proxy.
+	strict *teststore.Proxy
+	// id and release are the cluster's.
+	id, release string
 
 	now state
 	// past has the state at the revision of each transaction.
@@ -66,19 +73,30 @@ type game struct {
 	open []clientv3.LeaseID
 	// revision is that of the last transaction, and safe the last that is known to be in the store.
 	revision, safe int64
+	// needed are revisions that must be restorable, whatever gaps there are.
+	needed []int64
 }
 
 func TestRandomHistories(t *testing.T) {
 	t.Parallel()
 	for seed := *first; seed < *first+*seeds; seed++ {
 		release := []string{"3.5.36", "3.6.17", "3.7.4"}[seed%3]
-		t.Run(fmt.Sprint("seed ", seed, " on ", release), func(t *testing.T) {
+		store := []string{"MinIO", "SeaweedFS", "a strict proxy"}[(seed+seed/3)%3]
+		t.Run(fmt.Sprint("seed ", seed, " on ", release, " and ", store), func(t *testing.T) {
 			t.Parallel()
-			c := start(t, 3, "etcd: {version: "+release+"}")
 			g := &game{
-				cluster: c, dice: rand.New(rand.NewPCG(uint64(seed), 0)), client: c.Client(),
+				dice: rand.New(rand.NewPCG(uint64(seed), 0)), release: "etcd: {version: " + release + "}",
 				now: state{}, past: map[int64]state{}, ttls: map[clientv3.LeaseID]int64{},
 			}
+			program := teststore.MinIO
+			if store == "SeaweedFS" {
+				program = teststore.SeaweedFS
+			}
+			g.cluster = newClusterAt(t, testbed.NewStore(t, program), testbed.Config(3, g.release))
+			if store == "a strict proxy" {
+				g.strict = g.store.Strict()
+			}
+			g.id, g.client = g.start().status().ClusterID, g.Client()
 			g.check(g.play())
 		})
 	}
@@ -89,6 +107,7 @@ func (g *game) play() (inGap int64) {
 	events := []func(){
 		g.killUploader, g.killUploader, g.moveLeader, g.moveLeader, g.restartUploadersEtcd, g.letLeaseExpire,
 		g.writeLargeRevision, g.compactAll, func() { inGap = g.leaveGap() },
+		g.deleteMany, g.writeLargeValues, g.leaseEachKey, g.failStore, g.startNeighbour,
 	}
 	due := g.dice.Perm(steps)
 	for step := range steps {
@@ -231,6 +250,72 @@ func (g *game) writeLargeRevision() {
 	g.commit(clientv3.OpDelete(prefix, clientv3.WithPrefix()))
 }
 
+// deleteMany is the mistake that backups are for.
+func (g *game) deleteMany() {
+	const prefix = modelPrefix + "many/"
+	for batch := range 20 + g.dice.IntN(20) {
+		var ops []clientv3.Op
+		for i := range 127 {
+			ops = append(ops, g.put(fmt.Sprint(prefix, batch, "/", i), "", clientv3.NoLease))
+		}
+		g.commit(ops...)
+	}
+	g.needed = append(g.needed, g.revision)
+	g.commit(clientv3.OpDelete(prefix, clientv3.WithPrefix()))
+}
+
+// writeLargeValues leaves one of them. They do not compress.
+func (g *game) writeLargeValues() {
+	value := make([]byte, 1_400_000)
+	for range 4 {
+		for i := range value {
+			value[i] = byte(g.dice.Uint32())
+		}
+		g.commit(g.put(modelPrefix+"value", string(value), clientv3.NoLease))
+	}
+	g.needed = append(g.needed, g.revision)
+}
+
+func (g *game) leaseEachKey() {
+	var ops []clientv3.Op
+	for i := range 100 {
+		ops = append(ops, g.put(fmt.Sprint(modelPrefix, "leased/", i), "", g.openLease(3600+int64(i))))
+	}
+	g.commit(ops...)
+	g.needed = append(g.needed, g.revision)
+}
+
+// failStore lets the writes go on while the store cannot be reached, or refuses every request.
+func (g *game) failStore() {
+	const outage = 3 * time.Second
+	g.catchUp()
+	if g.strict != nil {
+		g.strict.Set(teststore.Faults{BusyUntil: time.Now().Add(outage), CutAfter: 100_000})
+	} else {
+		g.store.SetDown(true)
+		defer g.store.SetDown(false)
+	}
+	for range 10 {
+		g.commit(g.randomOps()...)
+		time.Sleep(outage / 10)
+	}
+	g.needed = append(g.needed, g.revision)
+}
+
+// startNeighbour adds a second cluster to the prefix: a copy of this one, or one with its name and a short retention.
+func (g *game) startNeighbour() {
+	g.catchUp()
+	var other cluster
+	if g.dice.IntN(2) == 0 {
+		other = g.neighbour("staging", g.release).copyOf(g.id)
+	} else {
+		other = g.neighbour("test", g.release).start("changes: 1s", "changes: 1s\n  every: 1m\n  retain: 1m")
+	}
+	other.do(other.Client(), clientv3.OpPut(modelPrefix+"0/a", "the neighbour's"))
+	other.awaitSafe()
+	testbed.PowerOff(other.Members()...)
+}
+
 func (g *game) uploader() *testbed.Machine {
 	var name string
 	g.Eventually("an uploader", func() error {
@@ -292,7 +377,7 @@ func (g *game) leaveGap() int64 {
 }
 
 func (g *game) check(inGap int64) {
-	t, h := g.T, g.histories()[0]
+	t, h := g.T, g.history(g.id)
 	g.Expect(0, verify+" --all", "it has the live cluster's hash")
 	g.Expect(1, fmt.Sprint(restore, " --at ", inGap), "no backup of the cluster", "the last point before it", "the first after it")
 	covered := slices.DeleteFunc(slices.Sorted(maps.Keys(g.past)), func(revision int64) bool { return !h.covers(revision) })
@@ -301,14 +386,18 @@ func (g *game) check(inGap int64) {
 		t.Fatalf("too few revisions can be restored: %+v", h.Restorable)
 	}
 	catalog := g.catalog()
-	for _, i := range g.dice.Perm(len(covered))[:20] {
-		point := must.Get(catalog.Choose(context.Background(), pitr.Choice{At: s3store.At{Revision: covered[i]}}))
+	for _, i := range g.dice.Perm(len(covered))[:16] {
+		g.needed = append(g.needed, covered[i])
+	}
+	record := must.Get(secrets.Store{Cluster: g.Cluster}.RecordedCluster())
+	for _, revision := range g.needed {
+		point := must.Get(catalog.Choose(context.Background(), pitr.Choice{At: s3store.At{Revision: revision}, Record: record}))
 		database, err := catalog.Rebuild(context.Background(), point)
 		must.Succeed(t, err)
 		got := state{}
 		must.Succeed(t, database.Keys(modelPrefix, got.add))
 		database.Close()
-		g.compare("the replay", covered[i], got)
+		g.compare("the replay", revision, got)
 	}
 
 	revision := covered[g.dice.IntN(len(covered))]
@@ -340,7 +429,7 @@ func (g *game) compare(what string, revision int64, got state) {
 	want := g.past[revision]
 	for _, key := range slices.Concat(slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(got))) {
 		if got[key] != want[key] {
-			g.T.Fatalf("at revision %d, %s has %.40q as %+v, and the model as %+v", revision, what, key, got[key], want[key])
+			g.T.Fatalf("at revision %d, %s has %.40q as %+.60v, and the model as %+.60v", revision, what, key, got[key], want[key])
 		}
 	}
 }

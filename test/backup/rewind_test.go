@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -103,6 +104,30 @@ func TestRewind(t *testing.T) {
 	t.Log("the agents' own keys are never rewound")
 	put("/etcdgen/maintenance/pause", "{}")
 	c.Expect(0, fmt.Sprint("rewind FILE --prefix /etcd --at ", last), "nothing to do")
+}
+
+func TestRewindTakesAnyValueThatEtcdDoes(t *testing.T) {
+	t.Parallel()
+	const limit = 4 << 20
+	c := boot(t, 1, fmt.Sprintf("etcd: {options: {max-request-bytes: %d}}", limit))
+	client := c.Client()
+	unlimited := clientv3.NewKVFromKVClient(clientv3.RetryKVClient(client), nil)
+	// No condition on this key fits into a request beside its value.
+	full := "/app/full" + strings.Repeat("-", 200)
+	sizes := map[string]int{full: limit - len(full) - 100, "/app/large": 3 << 20, "/app/small": 1}
+	var good int64
+	for key, size := range sizes {
+		good = must.Get(unlimited.Put(t.Context(), key, strings.Repeat("x", size))).Header.Revision
+	}
+	c.do(client, clientv3.OpDelete("/app/", clientv3.WithPrefix()))
+	c.Expect(0, fmt.Sprint("rewind FILE --yes --prefix /app/ --at ", good), "wrote 3 keys")
+	got := map[string]int{}
+	for _, pair := range c.get(client, "/app/").Kvs {
+		got[string(pair.Key)] = len(pair.Value)
+	}
+	if !maps.Equal(got, sizes) {
+		t.Errorf("the values have the sizes %v", got)
+	}
 }
 
 // confirmAfter runs a command that must fail, and answers its question once meanwhile has run.

@@ -1,0 +1,100 @@
+//go:build linux
+
+package backup
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+func TestProductionIsNeverTakenForItsCopy(t *testing.T) {
+	t.Parallel()
+	prod := start(t, 1)
+	prod.do(prod.Client(), clientv3.OpPut("/app/database", "prod"))
+	beforeCopy := prod.moment()
+	id := prod.awaitSafe().ClusterID
+	testbed.PowerOff(prod.Members()...)
+
+	staging := prod.neighbour("staging").copyOf(id)
+	staging.requireKeys(staging.Client(), "/app/", "/app/database=prod")
+	staging.do(staging.Client(), clientv3.OpPut("/app/database", "staging"))
+	copyID := staging.awaitSafe().ClusterID
+	if h := prod.history(copyID); !h.Copy || h.RestoredFrom != id {
+		t.Errorf("the copy is listed as %+v", h)
+	}
+	staging.Expect(0, verify, "(cluster "+copyID+")")
+	staging.Expect(1, "rewind FILE KEY --prefix /app/ --at "+beforeCopy, "--history ID takes: "+id)
+
+	t.Log("production loses every disk, and then its lock file too")
+	testbed.Wipe(prod.Members()...)
+	prod.Expect(0, verify, "(cluster "+id+")")
+	bootBlank(prod.Members()...)
+	prod.Expect(0, restore+" --dry-run", "(cluster "+id+")")
+	must.Succeed(t, os.Remove(prod.Dir+"/cluster.lock"))
+	prod.Expect(0, restore, "(cluster "+id+")")
+	prod.requireKeys(prod.Client(), "/app/", "/app/database=prod")
+}
+
+func TestRewindFindsATimeBetweenTwoRestores(t *testing.T) {
+	t.Parallel()
+	c := start(t, 1)
+	c.do(c.Client(), clientv3.OpPut("/price", "first"))
+	first := c.moment()
+	c.do(c.Client(), clientv3.OpPut("/price", "second"))
+	c.awaitSafe()
+	c.Expect(0, restore)
+	c.awaitSafe()
+	c.do(c.Client(), clientv3.OpPut("/orders/1", "paid"))
+	between := c.moment()
+	c.do(c.Client(), clientv3.OpPut("/orders/1", "spoilt"))
+	c.awaitSafe()
+	c.Expect(0, restore+" --at "+first)
+	last := c.awaitSafe().ClusterID
+
+	c.Expect(0, restore+" --dry-run", "(cluster "+last+")")
+	c.Expect(0, "rewind FILE KEY --yes --prefix /orders/ --at "+between)
+	c.requireKeys(c.Client(), "/orders/", "/orders/1=paid")
+	c.requireKeys(c.Client(), "/price", "/price=first")
+}
+
+func TestRewindReadsNoRevisionInAnotherPast(t *testing.T) {
+	t.Parallel()
+	c := start(t, 1)
+	client, m := c.Client(), c.Members()[0]
+	data, copied := m.Path(member.EtcdData), t.TempDir()+"/member"
+	testbed.PowerOff(m)
+	must.Succeed(t, os.CopyFS(copied, os.DirFS(data)))
+	testbed.PowerOn(m)
+	c.awaitSafe()
+	revision := c.do(client, clientv3.OpPut("/app/past", "first"))
+	then := c.moment()
+	c.do(client, clientv3.OpPut("/app/past", "later"))
+	c.awaitSafe()
+
+	t.Log("the disk is rolled back, and the cluster uses those revisions again before any agent notices")
+	testbed.PowerOff(m)
+	c.store.SetDown(true)
+	must.Succeed(t, os.RemoveAll(data), os.CopyFS(data, os.DirFS(copied)), os.Chmod(data, 0o700))
+	testbed.PowerOn(m)
+	last := c.do(client, clientv3.OpPut("/app/past", "second"))
+	c.agents("stop")
+	c.store.SetDown(false)
+	for last < revision+20 {
+		last = c.do(client, clientv3.OpPut("/app/past", "second"))
+	}
+	rewind := "rewind FILE KEY --dry-run --show-values --prefix /app/ --at "
+	c.Expect(0, rewind+then, "from the backup of", `+ "first"`)
+
+	c.compact(client, last)
+	c.agents("start")
+	c.awaitSafe()
+	c.Expect(0, rewind+then, "from the backup of", `+ "first"`)
+	c.Expect(1, fmt.Sprint(rewind, revision), "rolled back")
+}
