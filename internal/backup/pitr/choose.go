@@ -85,9 +85,17 @@ func (c *Catalog) Choose(ctx context.Context, choice Choice) (s3store.Point, err
 	return point, err
 }
 
-// IsOwn reports whether a point is in the line of the cluster that a record names, so that restoring it makes no copy.
-func IsOwn(point s3store.Point, record member.Lineage) bool {
-	return point.History.ID == record.ID || slices.Contains(record.Replaces, point.History.ID)
+// Replaced lists the clusters whose place a restore takes, going by the store. Some may be later than
+// the record. It is empty without a record, since a name alone does not tell a cluster from its copy.
+func (c *Catalog) Replaced(record member.Lineage) (ids []member.ID) {
+	if record.ID == 0 {
+		return nil
+	}
+	own, _ := c.ownLine(Choice{Record: record}) // the store then knows of none
+	for _, h := range own {
+		ids = append(ids, h.ID)
+	}
+	return ids
 }
 
 // Witness is as in [s3store.Reader.Witness].

@@ -5,6 +5,7 @@ package pitr
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -136,6 +137,9 @@ func TestWhoseHistoryIsTaken(t *testing.T) {
 			l.upload(t, opened, i+1)
 		}
 		catalog := &Catalog{URL: url, Histories: must.Get(opened.Histories(t.Context())), reader: s3store.Reader{Store: opened}}
+		if got := catalog.Replaced(lock(0xa)); store == "two-restores" && !slices.Equal(got, ids{0xc, 0xb, 0xa}) {
+			t.Errorf("a restore from a checkout that missed two others replaces %v", got)
+		}
 		for _, q := range c.questions {
 			catalog.name = q.name
 			point, err := catalog.Choose(t.Context(), q.choice)

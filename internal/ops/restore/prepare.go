@@ -38,6 +38,8 @@ type Request struct {
 	// The newest point moves on, and the same command must still finish a restore.
 	backup *pitr.Database
 	asked  string
+	// replaced are the clusters that the store has in this one's line.
+	replaced []member.ID
 }
 
 // Download makes a point in a store the snapshot to restore. It touches no member.
@@ -52,7 +54,7 @@ func (r *Request) Download(ctx context.Context, catalog *pitr.Catalog, choice pi
 		database.Close()
 		return nil, err
 	}
-	r.Snapshot, r.backup = &info, database
+	r.Snapshot, r.backup, r.replaced = &info, database, catalog.Replaced(choice.Record)
 	r.asked = fmt.Sprintf("%s at %q of %s", catalog.URL, choice.At.String(), choice.History)
 	return database, nil
 }
@@ -142,7 +144,7 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	first := j.plan.Members[0]
 	j.token = rand.Text()
 	// The zero Lineage puts a first record, too, a generation after a cluster that had none.
-	earlier := append([]member.Lineage{{}}, j.report.Records...)
+	earlier := append([]member.Lineage{{Replaces: j.request.replaced}}, j.report.Records...)
 	if unfinished := observed.LatestNote(j.participants.states()); unfinished != nil {
 		earlier = append(earlier, unfinished.Cluster)
 	}
@@ -171,7 +173,7 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	source := j.report.Member(j.request.Member).ClusterID
 	if backup := j.request.backup; backup != nil {
 		j.plan.Source, source = backup.String(), backup.Point.History.ID
-		if !pitr.IsOwn(backup.Point, j.note.Cluster) {
+		if !slices.Contains(j.note.Cluster.Replaces, source) {
 			j.plan.Notes = append(j.plan.Notes, fmt.Sprintf("no record says that cluster %s is this one, so this makes a copy; "+
 				"that cluster's backups stay its own, and take --history", source))
 		}
