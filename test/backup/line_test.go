@@ -70,7 +70,7 @@ func TestRewindReadsNoRevisionInAnotherPast(t *testing.T) {
 	client, m := c.Client(), c.Members()[0]
 	data, copied := m.Path(member.EtcdData), t.TempDir()+"/member"
 	testbed.PowerOff(m)
-	must.Succeed(t, os.CopyFS(copied, os.DirFS(data)))
+	mustRun(t, "cp", "-a", data, copied)
 	testbed.PowerOn(m)
 	c.awaitSafe()
 	revision := c.do(client, clientv3.OpPut("/app/past", "first"))
@@ -81,7 +81,8 @@ func TestRewindReadsNoRevisionInAnotherPast(t *testing.T) {
 	t.Log("the disk is rolled back, and the cluster uses those revisions again before any agent notices")
 	testbed.PowerOff(m)
 	c.store.SetDown(true)
-	must.Succeed(t, os.RemoveAll(data), os.CopyFS(data, os.DirFS(copied)), os.Chmod(data, 0o700))
+	must.Succeed(t, os.RemoveAll(data))
+	mustRun(t, "cp", "-a", copied, data)
 	testbed.PowerOn(m)
 	last := c.do(client, clientv3.OpPut("/app/past", "second"))
 	c.agents("stop")

@@ -78,16 +78,6 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 	return expiries
 }
 
-// Prune is [Store.PruneLine] for the cluster that has uploaded last.
-func (s *Store) Prune(ctx context.Context, cluster string, now time.Time, retain time.Duration) (deleted int, err error) {
-	histories, err := s.historiesIn(ctx, formatDir+cluster+"/")
-	if err != nil || len(histories) == 0 {
-		return 0, err
-	}
-	newest := slices.MaxFunc(histories, func(a, b *History) int { return a.Ended().Compare(b.Ended()) })
-	return s.PruneLine(ctx, cluster, newest.ID, now, retain)
-}
-
 // PruneLine deletes the expired backups of one cluster, and of those whose place it has taken.
 // It counts the objects, and may be cut off at any point.
 func (s *Store) PruneLine(ctx context.Context, cluster string, id member.ID, now time.Time, retain time.Duration) (deleted int, err error) {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -47,7 +48,12 @@ func (s *Server) seaweedFS() *exec.Cmd {
 	for _, flag := range []string{
 		"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc",
 	} {
-		args = append(args, "-"+flag+"="+port(freeAddress(s.t)))
+		number := port(freeAddress(s.t))
+		args = append(args, "-"+flag+"="+number)
+		// No flag moves these sockets.
+		if part, isGRPC := strings.CutSuffix(flag, ".port.grpc"); isGRPC {
+			s.t.Cleanup(func() { _ = os.Remove("/tmp/seaweedfs-" + part + "-grpc-" + number + ".sock") })
+		}
 	}
 	return exec.Command(string(SeaweedFS), args...)
 }
