@@ -5,6 +5,7 @@ package backup
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -19,6 +20,7 @@ func TestProductionIsNeverTakenForItsCopy(t *testing.T) {
 	prod := start(t, 1)
 	prod.do(prod.Client(), clientv3.OpPut("/app/database", "prod"))
 	beforeCopy := prod.moment()
+	prod.do(prod.Client(), clientv3.OpPut("/later", ""))
 	id := prod.awaitSafe().ClusterID
 	testbed.PowerOff(prod.Members()...)
 
@@ -93,9 +95,13 @@ func TestRewindReadsNoRevisionInAnotherPast(t *testing.T) {
 	rewind := "rewind FILE KEY --dry-run --show-values --prefix /app/ --at "
 	c.Expect(0, rewind+then, "from the backup of", `+ "first"`)
 
-	c.compact(client, last)
 	c.agents("start")
 	c.awaitSafe()
+	c.compact(client, last)
 	c.Expect(0, rewind+then, "from the backup of", `+ "first"`)
-	c.Expect(1, fmt.Sprint(rewind, revision), "rolled back")
+	t.Log("a revision means the present past, if the store has that, and never the abandoned one")
+	if result := c.Run(fmt.Sprint(rewind, revision)); strings.Contains(result.Stdout, `"first"`) ||
+		!strings.Contains(result.Stdout, "from the backup of") && !strings.Contains(result.Stderr, "rolled back") {
+		t.Errorf("the rewind says:\n%s%s", result.Stdout, result.Stderr)
+	}
 }

@@ -74,6 +74,9 @@ func (d *Database) rebuild(ctx context.Context) error {
 			last = hash
 		}
 	}
+	if d.Reached() != point.Revision {
+		return d.mismatch(fmt.Sprintf("the backup ends at revision %d, before %d", d.Reached(), point.Revision))
+	}
 	if err := d.compare(first); err != nil {
 		return err
 	}

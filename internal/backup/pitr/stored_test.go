@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
@@ -22,9 +23,8 @@ import (
 
 func TestMain(m *testing.M) { netlab.Main(m) }
 
-const fixtures = "../../../testdata/format-3/"
-
-func storedCatalog(t *testing.T) *Catalog {
+func storedCatalog(t *testing.T, format string) *Catalog {
+	fixtures := "../../../testdata/" + format + "/"
 	server, objects := teststore.Start(t), os.DirFS(fixtures+"store")
 	must.Succeed(t, fs.WalkDir(objects, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
@@ -41,7 +41,7 @@ func storedCatalog(t *testing.T) *Catalog {
 }
 
 func TestAPrintedTimeFindsItsRevisionAgain(t *testing.T) {
-	catalog := storedCatalog(t)
+	catalog := storedCatalog(t, "format-3")
 	database := must.Get(catalog.Rebuild(t.Context(), must.Get(catalog.Choose(t.Context(), Choice{At: s3store.At{Revision: 8}}))))
 	defer database.Close()
 	var at s3store.At
@@ -53,7 +53,7 @@ func TestAPrintedTimeFindsItsRevisionAgain(t *testing.T) {
 }
 
 func TestAPointBetweenALossAndItsRestoreIsRefusedWithTheLastBeforeIt(t *testing.T) {
-	catalog := storedCatalog(t)
+	catalog := storedCatalog(t, "format-3")
 	last := must.Get(catalog.Histories[0].Latest()).Revision
 	_, err := catalog.Choose(t.Context(), Choice{At: s3store.At{Revision: last + 1}})
 	if want := fmt.Sprintf("the last point before it is revision %d ", last); !strings.Contains(fmt.Sprint(err), want) {
@@ -62,7 +62,7 @@ func TestAPointBetweenALossAndItsRestoreIsRefusedWithTheLastBeforeIt(t *testing.
 }
 
 func TestTheBackupsOfFormat3Restore(t *testing.T) {
-	catalog := storedCatalog(t)
+	catalog := storedCatalog(t, "format-3")
 	if len(catalog.Histories) != 2 || len(catalog.latest(catalog.Histories)) != 1 {
 		t.Fatalf("the store has %s", describeAll(catalog.Histories))
 	}
@@ -85,5 +85,26 @@ func TestTheBackupsOfFormat3Restore(t *testing.T) {
 	hash := s3store.Hash{Revision: database.Reached(), CompactRevision: database.Reached()}
 	if err := database.compare(hash); err == nil || !strings.Contains(err.Error(), "where the cluster had 0") {
 		t.Errorf("the error is %v", err)
+	}
+}
+
+// They are of a cluster, the one that replaced it, and a copy of that named staging.
+func TestTheBackupsOfFormat6Restore(t *testing.T) {
+	catalog := storedCatalog(t, "format-6/backups")
+	for i, h := range catalog.Histories {
+		if s := Summarize(h); s.Copy != (i == 2) || (len(s.Replaces) == 1) != (i == 1) || len(s.Damage) > 0 {
+			t.Errorf("history %d is %+v", i, s)
+		}
+	}
+	for history, want := range map[member.ID]string{0: "second", catalog.Histories[0].ID: "first", catalog.Histories[2].ID: "staging"} {
+		point := must.Get(catalog.Choose(t.Context(), Choice{History: history}))
+		database := must.Get(catalog.Rebuild(t.Context(), point))
+		defer database.Close()
+		var got string
+		must.Succeed(t, database.Keys("/app/", func(pair *mvccpb.KeyValue) { got += string(pair.Value) }))
+		// Only a progress object counts the last changes.
+		if head := point.History.Newest().Head; got != want || head.Revision != point.Revision {
+			t.Errorf("the history %s has %q, and the head %+v", history, got, head)
+		}
 	}
 }

@@ -106,7 +106,7 @@ func (h *History) Latest() (Point, error) {
 func (h *History) point(series *Series, revision int64) Point {
 	p := Point{History: h, Moment: Moment{Revision: revision}, series: series}
 	for _, snapshot := range series.Snapshots {
-		if snapshot.Revision <= revision || p.Snapshot.Name == "" && snapshot.Revision == series.Head.EarliestIn {
+		if snapshot.Revision <= revision || snapshot.Revision == series.Head.EarliestIn && series.Head.Earliest <= revision {
 			p.Snapshot = snapshot
 		}
 	}

@@ -125,6 +125,33 @@ func TestPruneDeletesOnlyItsOwnExpiredObjects(t *testing.T) {
 	}
 }
 
+// A drill from a copy of the checkout records that it has replaced production.
+func TestADrillDeletesNothingThatProductionKeeps(t *testing.T) {
+	t.Parallel()
+	_, store := startStore(t)
+	const day = 24 * time.Hour
+	now := time.Now()
+	prod, drill := beginSeries(t, store, "prod", 1, 1), beginSeries(t, store, "prod", 2, 1)
+	prod.Writer = must.Get(store.Begin(prod.ID, Head{Retain: 30 * day}, nil))
+	drill.Writer = must.Get(store.Begin(drill.ID, Head{Replaces: []member.ID{1}}, nil))
+	for _, age := range []time.Duration{10 * day, 5 * day, 4 * time.Hour, 3 * time.Hour} {
+		prod.snapshot(now.Add(-age))
+	}
+	drill.snapshot(now.Add(-2 * time.Hour))
+	kept := func(want int) {
+		t.Helper()
+		must.Get(store.PruneLine(t.Context(), "prod", 2, now, time.Minute))
+		if got := must.Get(store.Histories(t.Context()))[0].Series[0].Snapshots; len(got) != want {
+			t.Errorf("production has the snapshots %v, want %d", got, want)
+		}
+	}
+	kept(4)
+	t.Log("once production has written again, not even what has expired is the drill's to delete")
+	prod.Writer = must.Get(store.Begin(prod.ID, Head{Retain: time.Minute}, nil))
+	prod.snapshot(now.Add(-time.Hour))
+	kept(5)
+}
+
 func TestASnapshotThatIsCutOffIsNotStored(t *testing.T) {
 	t.Parallel()
 	server, store := startStore(t)
