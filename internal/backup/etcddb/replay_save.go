@@ -46,6 +46,9 @@ func (r *Replay) copyTo(to *writer) error {
 		}
 		return to.put(keyBucket, entry, stored)
 	})
+	if err == nil {
+		_, err = to.tx.CreateBucketIfNotExists(leaseBucket)
+	}
 	// bbolt splits pages only at a commit, so keys that come out of order would each move all the others.
 	if err == nil {
 		err = to.commit()
