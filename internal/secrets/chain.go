@@ -3,7 +3,9 @@ package secrets
 import (
 	"bytes"
 	"crypto/x509"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cloudflare/cfssl/helpers"
 
@@ -27,9 +29,19 @@ func (s *Secrets) ClientBundle() []byte {
 	return helpers.EncodeCertificatesPEM(all)
 }
 
-// ChainWarnings points out an intermediate CA that came without its root.
+// ChainWarnings points out what Go's clients accept of an imported CA, and those built on OpenSSL do not.
 func (s *Secrets) ChainWarnings(c *spec.Cluster) (warnings problem.List) {
-	if chain := s.chain(s.Newest()); !isRoot(chain[len(chain)-1]) {
+	chain := s.chain(s.Newest())
+	for _, cert := range chain {
+		if lacks := certs.LacksForStrictClients(cert); len(lacks) > 0 {
+			warnings.Add(c.Problem("certs.ca.cert",
+				fmt.Sprintf("the CA %q has no %s, so clients that verify strictly, such as Python from 3.13 on, refuse it",
+					cert.Subject, strings.Join(lacks, " and no ")),
+				"make the CA with critical basicConstraints, keyUsage=critical,keyCertSign,cRLSign and a subjectKeyIdentifier; "+
+					"a running cluster changes to it with `etcdgen certs rotate`"))
+		}
+	}
+	if !isRoot(chain[len(chain)-1]) {
 		warnings.Add(c.Problem("certs.ca.cert",
 			"holds an intermediate CA without its root, which clients built on OpenSSL, such as Python's, need",
 			"append the certificates above it, up to the root, to this file"))

@@ -37,6 +37,8 @@ var missingImages = map[OS]map[string]scalar.Error{
 	Flatcar: {
 		"vultr": {Msg: "Flatcar documents custom configs on Vultr only through iPXE, so Vultr's image may ignore the user-data",
 			Hint: "use os: fcos, or boot Flatcar by iPXE and install it with the member's config"},
+		"oracle": {Msg: "Flatcar's stable and LTS channels have no image for Oracle",
+			Hint: "use os: fcos, or an image from Flatcar's beta channel"},
 		"upcloud": {Msg: "Flatcar neither publishes an image for UpCloud nor documents it", Hint: ownImageHint},
 	},
 	FCOS: {

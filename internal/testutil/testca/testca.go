@@ -29,6 +29,8 @@ type Request struct {
 	Issuer *Files
 	// Leaf makes a certificate that is no CA.
 	Leaf bool
+	// NoKeyUsage leaves that extension out, as OpenSSL does by default.
+	NoKeyUsage bool
 	// Extensions are as -addext takes them.
 	Extensions []string
 }
@@ -49,6 +51,9 @@ func Make(t testing.TB, dir, name string, r Request) *Files {
 	constraints := "basicConstraints=critical,CA:TRUE"
 	if r.Leaf {
 		constraints = "basicConstraints=CA:FALSE"
+	}
+	if !r.Leaf && !r.NoKeyUsage && !strings.Contains(strings.Join(r.Extensions, " "), "keyUsage=") {
+		r.Extensions = append([]string{"keyUsage=critical,keyCertSign,cRLSign"}, r.Extensions...)
 	}
 	args := []string{"req", "-x509", "-new", "-config", os.DevNull, "-days", "365", "-subj",
 		"/CN=" + name, "-key", f.Key, "-out", f.Cert}
