@@ -20,6 +20,8 @@ type Additions struct {
 	KernelArguments []KernelArgument
 	// RemovesCore is set if the user core is deleted.
 	RemovesCore *Origin
+	// Directories have only their path and origin.
+	Directories []*Entry
 	// Config is all of it, with a short reference for each local file.
 	Config types.Config
 
@@ -130,6 +132,23 @@ func (a *Additions) Sets(unit string, enabled bool) bool {
 	})
 }
 
+// MountPoints are where Ignition mounts the file systems that it sets up.
+func (a *Additions) MountPoints() (paths []string) {
+	for _, fileSystem := range a.Config.Storage.Filesystems {
+		if fileSystem.Path != nil {
+			paths = append(paths, *fileSystem.Path)
+		}
+	}
+	return paths
+}
+
+// HasOwner reports whether the file at that path names a user or a group.
+func (a *Additions) HasOwner(path string) bool {
+	return slices.ContainsFunc(a.Config.Storage.Files, func(f types.File) bool {
+		return f.Path == path && (f.User != types.NodeUser{} || f.Group != types.NodeGroup{})
+	})
+}
+
 // Below is the entries whose paths start with prefix, sorted.
 func (a *Additions) Below(prefix string) []*Entry {
 	var entries []*Entry
@@ -152,6 +171,9 @@ func (a *Additions) add(c types.Config, origin func(value string) Origin) {
 		if f.Mode != nil {
 			e.Mode = fs.FileMode(*f.Mode).Perm()
 		}
+	}
+	for _, d := range c.Storage.Directories {
+		a.Directories = append(a.Directories, &Entry{Origin: origin(d.Path), Path: d.Path})
 	}
 	for _, l := range c.Storage.Links {
 		a.at(l.Path, origin(l.Path)).Target = valueOf(l.Target)

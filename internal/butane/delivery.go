@@ -30,6 +30,8 @@ type Delivery struct {
 	downloads []string
 	// provided are the accounts and paths that exist only once Ignition has set them up.
 	provided []provision
+	// rewritesKeys is set by [Delivery.ForFlatcar].
+	rewritesKeys bool
 }
 
 // Delivery divides the additions. shared are the paths that etcdgen writes itself.
@@ -69,7 +71,7 @@ func (d *Delivery) Record(sshKeys []string) member.Written {
 		}
 	}
 	if d.MergesUnknown() {
-		for _, key := range KeyLines(slices.Concat(sshKeys, d.SSHKeys)...) {
+		for _, key := range d.CoreKeys(sshKeys) {
 			record.SSHKeys = append(record.SSHKeys, member.KeyID(key))
 		}
 	}

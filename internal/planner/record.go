@@ -47,6 +47,11 @@ func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
 		}
 		n.users.Upgrade(record.Installed)
 	}
+	for i, written := range record.Entries {
+		if n.users.IsRewritten(written.Path) {
+			record.Entries[i].Appended = n.users.KeyFile(written.Appended)
+		}
+	}
 	// installed.env tells whether it booted with this Butane, or with none.
 	switch booted, wanted := n.State.Installed[member.ButaneVar], n.users.Record(n.Cluster.SSHKeys); {
 	case booted == butane.Digest(n.Snippets) && !isStored:
@@ -95,7 +100,7 @@ func (n *Node) inferOwnFiles(found map[string]member.Found) {
 	paths := strings.Fields(found[member.OwnedFiles].Text)
 	if len(paths) > 0 {
 		// The apply that wrote that list has left no keys but those that it knew of.
-		n.Files.Record.SSHKeys = keyIDs(butane.KeyLines(n.committedKeys))
+		n.Files.Record.SSHKeys = keyIDs(n.users.KeysIn(n.committedKeys))
 	} else {
 		paths = slices.Concat(member.NetworkManagerFiles(), member.NetworkdFiles(), render.PullPaths(n.Cluster.OS),
 			[]string{member.UnitDir + member.AgentUnit})

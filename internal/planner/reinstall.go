@@ -65,7 +65,7 @@ func (n *Node) reinstall() []string {
 		return nil
 	}
 	needs := slices.Clone(n.bootChanges)
-	if n.State.SSHKeys == "" && len(missingKeys(n.wantedKeys(), n.State.OtherSSHKeys)) > 0 {
+	if n.State.SSHKeys == "" && len(n.missingKeys(n.wantedKeys(), n.State.OtherSSHKeys)) > 0 {
 		needs = append(needs, "it was installed without these sshKeys")
 	}
 	return append(needs, n.butaneReinstallNeeds()...)

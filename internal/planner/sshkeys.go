@@ -5,15 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/delivery"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // wantedKeys are those that Ignition would give core: the file's, and those of the user's Butane.
-func (n *Node) wantedKeys() []string {
-	return butane.KeyLines(slices.Concat(n.Cluster.SSHKeys, n.users.SSHKeys)...)
-}
+func (n *Node) wantedKeys() []string { return n.users.CoreKeys(n.Cluster.SSHKeys) }
 
 func keyIDs(keys []string) (ids []string) {
 	for _, key := range keys {
@@ -22,8 +19,8 @@ func keyIDs(keys []string) (ids []string) {
 	return sortedUnion(ids)
 }
 
-func missingKeys(keys []string, from string) []string {
-	present := butane.KeyLines(from)
+func (n *Node) missingKeys(keys []string, from string) []string {
+	present := n.users.KeysIn(from)
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(present, key) })
 }
 
@@ -33,7 +30,7 @@ func (n *Node) fetchedKeys() []string {
 	if !n.users.MergesUnknown() || record.Installed[member.RemoteContent] == "" && !record.InstalledUnknown {
 		return nil
 	}
-	return slices.DeleteFunc(missingKeys(butane.KeyLines(n.committedKeys), strings.Join(n.wantedKeys(), "\n")),
+	return slices.DeleteFunc(n.missingKeys(n.users.KeysIn(n.committedKeys), strings.Join(n.wantedKeys(), "\n")),
 		func(key string) bool { return slices.Contains(record.SSHKeys, member.KeyID(key)) })
 }
 
@@ -41,7 +38,7 @@ func (n *Node) fetchedKeys() []string {
 func (n *Node) sshKeysChange() (text string, added, removed []string) {
 	keys := slices.Concat(n.wantedKeys(), n.fetchedKeys())
 	text = strings.Join(keys, "\n") + "\n"
-	return text, missingKeys(keys, n.State.SSHKeys), missingKeys(butane.KeyLines(n.State.SSHKeys), text)
+	return text, n.missingKeys(keys, n.State.SSHKeys), n.missingKeys(n.users.KeysIn(n.State.SSHKeys), text)
 }
 
 // sshKeysEntry exists if Ignition has made that file, and with it the directories and their owner.
@@ -50,6 +47,9 @@ func (n *Node) sshKeysEntry() (w delivery.Wanted, exists bool) {
 	found := n.Files.Current(member.SSHKeys)
 	w = delivery.Wanted{Entry: member.FileEntry(member.SSHKeys, 0o600, 0, text), SHA256: member.Hash(text)}
 	w.User, w.Group = cmp.Or(found.User, w.User), cmp.Or(found.Group, w.Group)
+	if n.users.IsRewritten(member.SSHKeys) {
+		w.Mode = cmp.Or(found.Mode, w.Mode)
+	}
 	if len(added)+len(removed) == 0 {
 		w.SHA256 = found.SHA256
 	}

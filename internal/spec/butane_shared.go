@@ -24,11 +24,17 @@ type FromButane struct {
 	Rest []*butane.Snippet
 	// Shared are the paths of the files that both write.
 	Shared []string
+
+	os OS
 }
 
 // Delivery is what apply does with the rest of the member's Butane.
 func (m Member) Delivery() *butane.Delivery {
-	return m.Added.Delivery(m.FromButane.Shared)
+	delivery := m.Added.Delivery(m.FromButane.Shared)
+	if m.FromButane.os == Flatcar {
+		delivery.ForFlatcar()
+	}
+	return delivery
 }
 
 // UpdateConf is the user's part of Flatcar's update.conf.

@@ -38,7 +38,7 @@ func (r *reader) loadSnippets() {
 				m.Snippets, size = append(m.Snippets, s), size+s.Size
 			}
 		}
-		m.Added = butane.Merge(m.Snippets)
+		m.Added, m.FromButane.os = butane.Merge(m.Snippets), r.OS
 		if field := "butane"; size > butane.MaxSize {
 			if len(m.Butane) > 0 {
 				field = memberField(i, "butane")

@@ -117,7 +117,7 @@ func (m *Machine) installSystem() {
 	m.WriteFile("/etc/ssh/key", sshKey().private, 0o600)
 }
 
-const coreID = 1000
+const coreID = layout.CoreID
 
 // authorize puts core's keys where Ignition does.
 func (m *Machine) authorize(keys string) {

@@ -15,6 +15,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
 
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
 )
@@ -48,6 +49,9 @@ func (m *Machine) Provision() {
 		if user.Name == "core" {
 			m.authorize(keys)
 		}
+	}
+	if m.bed.Cluster.OS == spec.Flatcar {
+		m.finishLikeFlatcar()
 	}
 }
 

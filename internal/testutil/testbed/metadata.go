@@ -40,6 +40,16 @@ func (b *Bed) serveMetadata() {
 			}
 		}
 	})
+	// GCP's, for the private interface alone.
+	routes.HandleFunc("GET /computeMetadata/v1/instance/network-interfaces/0/ip", func(w http.ResponseWriter, r *http.Request) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		for _, m := range b.machines {
+			if strings.HasPrefix(r.RemoteAddr, m.PublicIP.String()+":") {
+				fmt.Fprint(w, m.IP)
+			}
+		}
+	})
 	serveInstanceRole(routes)
 	listener := b.hub.Listen(metadataHost + ":80")
 	go func() { _ = http.Serve(listener, routes) }()

@@ -61,7 +61,7 @@ func install(etcd map[string]string) error {
 		image := filepath.Join(registry, version)
 		errs = append(errs, os.MkdirAll(image, 0o755), syscall.Mount(dir, image, "", syscall.MS_BIND, ""))
 	}
-	fakes := []string{"init", "systemctl", "journalctl", "setpriv", "podman", "docker", "etcdgen", "login-shell"}
+	fakes := []string{"init", "systemctl", "journalctl", "setpriv", "podman", "docker", "etcdgen", "login-shell", "update-ssh-keys"}
 	for _, name := range fakes {
 		errs = append(errs, os.Symlink("guest", filepath.Join(binDir, name)))
 	}

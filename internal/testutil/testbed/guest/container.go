@@ -55,6 +55,13 @@ func runContainer(verb string, args []string) error {
 		return errors.New("the fake needs an image or a container, and a command")
 	}
 
+	for _, volume := range *volumes {
+		source, _, _ := strings.Cut(volume, ":")
+		if _, err := os.Readlink(source); err == nil && strings.HasSuffix(volume, "z") && filepath.Base(os.Args[0]) == "podman" {
+			return fmt.Errorf("under SELinux the container could not read %s, since z relabels only the link", source)
+		}
+	}
+
 	c := container{Image: flags.Arg(0), Volumes: *volumes}
 	var err error
 	if c.User, err = strconv.Atoi(strings.Split(*user, ":")[0]); err != nil {

@@ -2,7 +2,7 @@
 
 // Guest is the operating system of a testbed machine: one program that acts,
 // by the name it is called under, as init, systemctl, journalctl, sudo, setpriv,
-// podman and docker. Each does as much as etcdgen asks of the real one, and refuses
+// podman, docker and update-ssh-keys. Each does as much as etcdgen asks of the real one, and refuses
 // what it does not know. It also runs in front of etcdgen and of core's shell,
 // to restrict the programs that they find.
 package main
@@ -36,6 +36,8 @@ func main() {
 		"etcdgen":     startEtcdgen,
 		"login-shell": loginShell,
 		"container":   enterContainer,
+
+		"update-ssh-keys": func([]string) error { return layout.UpdateSSHKeys("/home/core/.ssh") },
 	}
 	name := filepath.Base(os.Args[0])
 	program, known := programs[name]
