@@ -119,6 +119,7 @@ func TestOpenStackPortWithoutDHCP(t *testing.T) {
 	for _, address := range []string{`"172.30.0.11","netmask":"255.255.255.0"`, `"172.30.0.11/24"`} {
 		m.IP("addr flush dev eth2")
 		m.serve(openstack("", `,{"link":"b","type":"ipv4","ip_address":`+address+`}`))
+		m.forgetAddress()
 		m.try().fails("several")
 		m.try("PRIVATE_CIDR=10.20.0.0/20").finds(first.ip())
 		equal(t, "eth2 before it is chosen", m.addresses("eth2"), "")

@@ -43,3 +43,6 @@ func withPorts(port func(int) string, paths ...string) []string {
 	}
 	return paths
 }
+
+// KeepHostsDropIn keeps Flatcar on GCP from replacing [Hosts] at each boot.
+const KeepHostsDropIn = UnitDir + "setup-oem.service.d/10-etcd-hosts.conf"

@@ -6,6 +6,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/render"
 )
 
 // HostsNow is the /etc/hosts that the member is to have while members are on their way:
@@ -75,7 +76,7 @@ func (n *Node) givesHostsBack() bool {
 }
 
 // PlainHosts is the member's /etc/hosts once it no longer lists the members.
-func (n *Node) PlainHosts() string { return member.LocalHosts + n.usersHosts().Text() }
+func (n *Node) PlainHosts() string { return render.SystemHosts(n.Cluster) + n.usersHosts().Text() }
 
 // hostsListsMembers reports whether the member's /etc/hosts has the form of ours, apart from what the user appends.
 func (n *Node) hostsListsMembers() bool {

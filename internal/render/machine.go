@@ -48,6 +48,7 @@ func (r *Renderer) machine(m spec.Member, waits bool) (Machine, error) {
 		plainFile(member.MetadataEnv, r.metadataEnv(m)),
 		r.updatesFile(m),
 	}
+	own = append(own, r.keepHosts(m)...)
 	if r.cluster.Network.Static != nil {
 		own = append(own, r.staticNetworkFiles(m)...)
 	}
@@ -82,7 +83,7 @@ func (r *Renderer) sharedMachine() Machine {
 		},
 	}
 	if r.cluster.Network.HostsFile {
-		machine.Files = append(machine.Files, plainFile(member.Hosts, member.LocalHosts+r.hostsLines()))
+		machine.Files = append(machine.Files, plainFile(member.Hosts, SystemHosts(r.cluster)+r.hostsLines()))
 	}
 	if len(r.cluster.NTP) > 0 {
 		machine.Files = append(machine.Files, r.timeFile())

@@ -205,7 +205,7 @@ func TestScriptsGoWhereEachSystemCanRunThem(t *testing.T) {
 // No test runs under SELinux, so this holds only that the labels are asked for.
 func TestTheContainersDataAndKeysAreLabelledForSELinux(t *testing.T) {
 	script := rendererOf(demo + "platform: vultr\n" + clustertest.Numbered(1)).onMember(0)["/usr/local/bin/etcd-member"]
-	for _, volume := range []string{`-v "$data_dir:$data_dir:z"`, `-v "$tls_dir:$tls_dir:ro,z"`} {
+	for _, volume := range []string{`-v "$data_dir:$data_dir:z"`, `-v "$(readlink -f $tls_dir):$tls_dir:ro,z"`} {
 		if !strings.Contains(script, volume) {
 			t.Errorf("the container has no %s", volume)
 		}

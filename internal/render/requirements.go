@@ -69,6 +69,7 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		// Docker's daemon does the pulling.
 		docker := member.Requirement{Reload: member.ReloadDocker, Restart: member.RestartAlways}
 		requirements[member.ProxyEnv], requirements[member.DockerDropIn] = docker, docker
+		requirements[member.KeepHostsDropIn] = member.Requirement{Reload: member.ReloadSystemd}
 	}
 	for _, path := range member.NetworkManagerFiles() {
 		requirements[path] = member.Requirement{Address: member.ActivateNetworkManager, Restart: member.RestartAlways}

@@ -56,7 +56,7 @@ func (r *Renderer) placeholder(m spec.Member) (butane.Config, error) {
 		return f.Path == BinDir(cluster.OS)+"/"+backupScript
 	})
 	machine.Units = slices.DeleteFunc(slices.Clone(machine.Units), func(u butane.Unit) bool {
-		return u.Name == member.AgentUnit || u.Name == backupService || u.Name == backupTimer
+		return slices.Contains([]string{member.AgentUnit, "etcd-promote.service", backupService, backupTimer}, u.Name)
 	})
 	return pushing.config(m, machine), err
 }
@@ -98,7 +98,7 @@ func (r *Renderer) waitingForApply(m spec.Member, machine Machine) Machine {
 	machine.Files = replaceFiles(machine.Files,
 		plainFile(member.EtcdEnv, env.String()),
 		plainFile(member.ClusterEnv, cluster.String()),
-		plainFile(member.Hosts, member.LocalHosts),
+		plainFile(member.Hosts, SystemHosts(r.cluster)),
 		r.program("etcd-member", templates.Read("scripts/etcd-member-placeholder")))
 	return machine
 }

@@ -65,9 +65,7 @@ in_networks() {
 	local bits prefix
 	bits=$(to_binary "$1") || return
 	for prefix in $(to_prefixes "$2"); do
-		if [[ $bits == "$prefix"* ]]; then
-			return 0
-		fi
+		[[ $bits != "$prefix"* ]] || return 0
 	done
 	return 1
 }

@@ -13,7 +13,8 @@ fits_settings() {
 }
 
 # choose_address prints the one candidate that fits the settings. One that is not
-# up yet counts too, or the order in which interfaces come up would decide.
+# up yet counts too, or the order in which interfaces come up would decide. Of
+# several, a member keeps the one that it had.
 #
 # The candidates come from the platform's list_candidates, one to a line:
 #
@@ -22,6 +23,7 @@ choose_address() {
 	local networks=${PRIVATE_CIDR:-$private_ipv4,$private_ipv6}
 	local candidates address interface addresses=() found='' fitting=()
 	local -A interface_of=()
+	read -r earlier 2>/dev/null </var/lib/etcd/etcdgen/address
 	candidates=$(list_candidates) || return
 
 	while read -r address interface; do
@@ -32,7 +34,7 @@ choose_address() {
 			return
 		fi
 		# An address that is listed twice counts once.
-		if [[ ! ${interface_of[$address]+listed} ]]; then
+		if [[ ! ${interface_of[$address]+found} ]]; then
 			addresses+=("$address")
 			found+=" $address,"
 		fi
@@ -40,9 +42,12 @@ choose_address() {
 	done <<<"$candidates"
 
 	for address in "${addresses[@]}"; do
-		if fits_settings "$address" "$networks" "${interface_of[$address]%%,*}"; then
-			fitting+=("$address")
+		fits_settings "$address" "$networks" "${interface_of[$address]%%,*}" || continue
+		if in_networks "${earlier-}" "$address"; then
+			fitting=("$address")
+			break
 		fi
+		fitting+=("$address")
 	done
 
 	local wanted="${DECLARED_IP:-one} in $networks${PRIVATE_INTERFACE:+ on $PRIVATE_INTERFACE}"

@@ -3,9 +3,7 @@
 uplink_rules() {
 	local word previous=''
 	for word in $(ip -4 route show default) $(ip -6 route show default); do
-		if [[ $previous == dev ]]; then
-			echo "iifname \"$word\" drop"
-		fi
+		[[ $previous != dev ]] || echo "iifname \"$word\" drop"
 		previous=$word
 	done
 }

@@ -29,9 +29,7 @@ main() {
 			log_cause "$outcome"
 			last_cause=$outcome
 		fi
-		if ((SECONDS >= ATTEMPT_SECONDS)); then
-			return 1
-		fi
+		((SECONDS < ATTEMPT_SECONDS)) || return
 		sleep 1
 	done
 	read -r address device <<<"$outcome"

@@ -37,8 +37,9 @@ run_image() {
 	if [[ $RUNTIME != podman ]]; then
 		no_proxy=(--env={HTTP_PROXY,HTTPS_PROXY,http_proxy,https_proxy}'=')
 	fi
+	# On a live member the directory is a link, and z would relabel only that.
 	"$RUNTIME" run --network host --user 232:232 --log-driver none \
-		-v "$tls_dir:$tls_dir:ro,z" -v /etc/hosts:/etc/hosts:ro "${no_proxy[@]}" "$@"
+		-v "$(readlink -f $tls_dir):$tls_dir:ro,z" -v /etc/hosts:/etc/hosts:ro "${no_proxy[@]}" "$@"
 }
 
 # Returns when etcd has ended.

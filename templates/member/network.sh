@@ -14,12 +14,19 @@ is_local_address() {
 	[[ $(ip -o addr show to "$1") ]]
 }
 
-# check_source_address NAME ADDRESS notes a route that the peer would refuse: etcd
-# accepts a member only from an address that the member's name resolves to.
-check_source_address() {
-	local name=$1 route
-	route=$(ip route get "$2" 2>&1)
-	if [[ $route =~ src\ ([^ ]+) && ${BASH_REMATCH[1]} != "$PRIVATE_IP" ]]; then
-		note "traffic to $name would leave from ${BASH_REMATCH[1]}, not from $PRIVATE_IP"
-	fi
+# etcd accepts a member only from an address that the member's name resolves to, and
+# cannot be told which to send from. Linux may prefer one that appears later, as from a
+# router's advertisement. A rule outlasts that, and a route would not outlast the
+# network manager. It covers this script and etcd, and the usual port, which the
+# peers may still have. etcd-metadata reads the file, to choose this address again.
+keep_address() {
+	local table='table inet etcdgen-source' family=ip
+	[[ $PRIVATE_IP != *:* ]] || family=ip6
+	echo "$PRIVATE_IP" >$data_dir/etcdgen/address
+	nft "add $table; delete $table; $table {
+		chain peers {
+			type nat hook postrouting priority 99
+			meta skuid { 0, 232 } oif != lo tcp dport { 2380, $listen_port } snat $family to $PRIVATE_IP
+		}
+	}"
 }

@@ -56,9 +56,7 @@ ask_peer() {
 		return
 	fi
 	for address in $addresses; do
-		if [[ $url != "$own_url" ]]; then
-			check_source_address "$name" "$address"
-		elif ! is_local_address "$address"; then
+		if [[ $url == "$own_url" ]] && ! is_local_address "$address"; then
 			note "$name is $address in DNS, which is not this machine"
 			return
 		fi

@@ -11,6 +11,7 @@ start() {
 	install -d -m 700 -o 232 -g 232 $data_dir
 
 	wait_for_certificates
+	keep_address
 	wait_for_dns
 	pull_image
 	# A container outlives a power cut, and its name would be taken.

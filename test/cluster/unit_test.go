@@ -115,26 +115,6 @@ func TestEtcdLivesAndDiesWithItsUnit(t *testing.T) {
 	}
 }
 
-func TestAWrongSourceAddressIsReported(t *testing.T) {
-	t.Parallel()
-	bed := testbed.Start(t, metal(false, []int{1, 2}))
-	first, second := bed.Machine("etcd-1"), bed.Machine("etcd-2")
-	second.WaitForJournal(voter)
-	if strings.Contains(second.Journal(), "would leave from") {
-		t.Fatal("a right address was reported")
-	}
-	const warning = "traffic to etcd-1 would leave from 10.20.0.99, not from 10.20.0.12"
-	second.Net.IP("addr add 10.20.0.99/24 dev eth1", "route add "+first.IP.String()+" dev eth1 src 10.20.0.99")
-
-	second.MustRun("systemctl", "restart", "etcd-member")
-	second.WaitForJournal("etcd-promote.service", warning)
-
-	second.MustRun("systemctl", "stop", "etcd-member")
-	second.Remove("/var/lib/etcd/member")
-	second.MustRun("systemctl", "start", "etcd-member")
-	second.WaitForJournal("etcd-member.service: waiting", warning)
-}
-
 func TestAProxyForPullsDoesNotReachEtcd(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t, embedded(2))
