@@ -53,7 +53,8 @@ func vlanOverABond(t *testing.T, system spec.OS) {
 	writes := c.startWriter(t, all...)
 
 	step(t, "each member loses the cable in use", func(t *testing.T) {
-		const activePort = "cat /sys/class/net/bond0/bonding/active_slave"
+		// By its slot, since on Flatcar the slot's name is only an alternative one.
+		const activePort = "ip link show $(cat /sys/class/net/bond0/bonding/active_slave) | grep -ow 'ens[0-9]'"
 		before := map[*guest]string{}
 		for _, g := range all {
 			nic := "second-nic"

@@ -5,6 +5,7 @@ package lab
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"os"
 	"slices"
 	"testing"
@@ -15,14 +16,20 @@ import (
 )
 
 // moveHubToVLAN leaves the hub on the private network only by frames with that tag.
-// It tags them itself, since the host's kernel need not support VLANs.
 func (s *site) moveHubToVLAN(t *testing.T, vlan uint16) {
 	t.Helper()
-	untagged, trunk := s.openTap(t, "untagged"), s.openTap(t, "trunk")
-	s.hub.IP("addr flush dev private", "link set trunk master private up",
-		"addr add "+privateHub+"/24 dev untagged", "link set untagged up")
-	// Or the bridge would answer for the address without a tag.
-	s.hub.Run("sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/private/arp_ignore")
+	s.hub.IP("addr flush dev private", "addr add "+privateHub+"/24 dev "+s.addVLAN(t, "private", vlan))
+}
+
+// addVLAN gives the hub an interface on a bridge's VLAN, and returns its name.
+// It tags the frames itself, since the host's kernel need not support VLANs.
+func (s *site) addVLAN(t *testing.T, bridge string, vlan uint16) string {
+	t.Helper()
+	name, port := fmt.Sprint("untagged", vlan), fmt.Sprint("trunk", vlan)
+	untagged, trunk := s.openTap(t, name), s.openTap(t, port)
+	s.hub.IP("link set "+port+" master "+bridge+" up", "link set "+name+" up")
+	// Or the bridge would answer for the hub's addresses without a tag.
+	s.hub.Run("sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/"+bridge+"/arp_ignore")
 
 	const afterAddresses = 12
 	tag := binary.BigEndian.AppendUint16([]byte{0x81, 0x00}, vlan)
@@ -33,6 +40,7 @@ func (s *site) moveHubToVLAN(t *testing.T, vlan uint16) {
 		}
 		return slices.Delete(frame, afterAddresses, afterAddresses+len(tag))
 	})
+	return name
 }
 
 func (s *site) openTap(t *testing.T, name string) (tap *os.File) {
