@@ -65,6 +65,8 @@ const (
 	Votes
 	// IsSpare holds if the others are a quorum without it, as seen on their machines.
 	IsSpare
+	// IsConnected holds if it exchanges messages with each voter that serves, and not only with the leader.
+	IsConnected
 	HasNoWatches
 	AgentAnswers
 )

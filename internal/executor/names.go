@@ -138,3 +138,14 @@ func (e *executor) dropHosts(ctx context.Context, n *planner.Node) error {
 	}
 	return errors.Join(e.writeAlone(ctx, n), e.machine(n).Refresh(ctx)) // for the record
 }
+
+// restartUpdated also waits until all the others have followed a member that moves. It serves as soon as the leader
+// has, but each etcd remembers /etc/hosts for five seconds, and may still be dialling the earlier address. The
+// next restart would then leave a majority that is not connected.
+func (e *executor) restartUpdated(ctx context.Context, n *planner.Node, u planner.Update) error {
+	moves := u.SwitchesNetwork() || n.State.NextAddress() != n.State.Address() || u.PeerURL != ""
+	if err := e.restart(ctx, n, u.Changed, u.PeerURL); err != nil || !moves || !e.report.Quorum || !n.State.HasData || n.IsHeld() {
+		return err
+	}
+	return e.machine(n).Await(ctx, IsConnected)
+}

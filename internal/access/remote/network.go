@@ -4,13 +4,16 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/route"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // SwitchNetwork ends the session. The member then stops etcd, activates its
@@ -48,6 +51,19 @@ func (s *Session) ConnectedPeers(ctx context.Context, state observed.State) []ne
 		}
 	}
 	return peers
+}
+
+var activePeer = regexp.MustCompile(`(?m)^etcd_network_active_peers\{.*Remote="([0-9a-f]+)".*\} 1$`)
+
+// ActivePeers are the IDs of the members with which its etcd exchanges messages; none if it does not tell.
+func (s *Session) ActivePeers(ctx context.Context, state observed.State) (ids []uint64) {
+	output, _ := s.call(ctx, "ask", spec.URL(state.ClientListener())+"/metrics")
+	for _, match := range activePeer.FindAllStringSubmatch(output, -1) {
+		if id, err := strconv.ParseUint(match[1], 16, 64); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // Resolve looks names up as the member does.

@@ -187,6 +187,8 @@ func (m machine) check(ctx context.Context, condition executor.Condition) error 
 		return errors.New("may have open watches")
 	case condition == executor.IsSpare:
 		return m.checkOthersServe(ctx)
+	case condition == executor.IsConnected:
+		return m.checkConnected(ctx)
 	case condition == executor.Answers:
 		if fault, found := m.fleet.Etcd.Ask(ctx, m.Name).Fault(); found {
 			return errors.New(fault.Cause)
