@@ -41,7 +41,7 @@ func (e *executor) update(ctx context.Context, n *planner.Node) error {
 	if err == nil && restarts {
 		if err = e.prepareRestart(ctx, n, u); err == nil {
 			undo.restart = true
-			err = e.restart(ctx, n, u.Changed, u.PeerURL)
+			err = e.restartUpdated(ctx, n, u)
 		}
 	}
 	if err != nil {
