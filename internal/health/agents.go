@@ -10,25 +10,27 @@ import (
 // settleSeconds is how long an agent may take to notice that its member serves.
 const settleSeconds = 30
 
-// An agentView is what one agent has said of itself.
+// An agentView is what one agent has said of itself, or else what its machine has of it.
 type agentView struct {
 	member.AgentStatus
-	name string
+	name     string
+	answered bool
 }
 
-// agents are those that have answered, in the file's order.
+// agents are those of which anything is known, in the file's order.
 func (a *assessment) agents() (agents []agentView) {
 	for _, m := range a.cluster.Members {
 		status, answered := a.evidence.Agents[m.Name]
-		if !answered {
+		machine := a.evidence.Machines[m.Name].Agent
+		if !answered && (!machine.Running || machine.Settings.Members == nil) {
 			continue
 		}
-		// An earlier release does not tell its settings, but its machine may.
-		if stored := a.evidence.Machines[m.Name].Agent.Settings; status.Members == nil {
+		// Its port may be closed from here, and an earlier release does not tell its settings.
+		if stored := machine.Settings; status.Members == nil {
 			status.Members, status.Recipients = stored.Members, stored.Backups.Recipients
 			status.Store, status.Endpoint = stored.Backups.Store.URL, stored.Backups.Store.Endpoint
 		}
-		agents = append(agents, agentView{status, m.Name})
+		agents = append(agents, agentView{status, m.Name, answered})
 	}
 	return agents
 }

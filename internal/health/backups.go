@@ -40,15 +40,17 @@ func (b Backups) age() time.Duration {
 // addBackups gives only warnings, since the cluster serves without backups.
 func (a *assessment) addBackups() {
 	a.addSnapshotFailures()
-	a.addAgentReports()
 	if a.evidence.Agents == nil {
 		return
 	}
-	agents := slices.DeleteFunc(a.agents(), func(agent agentView) bool { return agent.Store == "" && agent.Members != nil })
+	a.addAgentReports()
 	a.compareStores()
 	if !a.cluster.UploadsBackups() {
 		return
 	}
+	agents := slices.DeleteFunc(a.agents(), func(agent agentView) bool {
+		return !agent.answered || agent.Store == "" && agent.Members != nil
+	})
 	b := &Backups{Store: a.cluster.Backups.To}
 	a.Backups = b
 	if len(agents) == 0 {

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -126,6 +127,50 @@ func outage(b *testing.B, writes, size, clients int) {
 	}
 	b.ReportMetric(memoryMiB(m.AgentProcess(), "VmHWM"), "agent-MiB")
 	c.requireRanges(1)
+}
+
+// BenchmarkWriteThroughput alternates short rounds with the agents and without. It also compares the
+// processor time of all members and agents for one write, which other work on the machine changes less.
+func BenchmarkWriteThroughput(b *testing.B) {
+	const length = 10 * time.Second
+	c := start(b, 3)
+	client := c.Client()
+	round := func(rates, costs *[]float64) {
+		var processes []*os.Process
+		for _, m := range c.Members() {
+			processes = append(processes, m.ProcessWithFile(member.EtcdData+"/snap/db"), m.AgentProcess())
+		}
+		before := processorTime(processes)
+		rate := writesPerSecond(client, length)
+		*rates = append(*rates, rate)
+		*costs = append(*costs, float64((processorTime(processes)-before).Microseconds())/(rate*length.Seconds()))
+	}
+	var with, without, costWith, costWithout []float64
+	for b.Loop() {
+		round(&with, &costWith)
+		c.awaitSafe()
+		c.agents("stop")
+		round(&without, &costWithout)
+		c.agents("start")
+		c.awaitSafe()
+	}
+	b.ReportMetric(median(without), "writes/s-without")
+	b.ReportMetric(100*(1-median(with)/median(without)), "%-slower")
+	b.ReportMetric(100*(median(costWith)/median(costWithout)-1), "%-more-processor-time")
+	fmt.Printf("writes a second with agents: %.0f; without: %.0f; µs each: %.0f and %.0f\n", with, without, costWith, costWithout)
+}
+
+// processorTime passes over a process that is nil.
+func processorTime(processes []*os.Process) (total time.Duration) {
+	for _, p := range processes {
+		if p != nil {
+			_, rest, _ := strings.Cut(string(must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.Pid)))), ") ")
+			for _, ticks := range strings.Fields(rest)[11:13] {
+				total += time.Duration(must.Get(strconv.Atoi(ticks))) * 10 * time.Millisecond
+			}
+		}
+	}
+	return total
 }
 
 // BenchmarkLargeDatabase has three members with 1 GiB that does not compress.
