@@ -107,22 +107,31 @@ func outage(b *testing.B, writes, size, clients int) {
 			return err
 		})
 		before, peak, began := memoryMiB(etcd, "VmRSS"), 0.0, time.Now()
+		slowestWrite := func(during func()) (worst time.Duration) {
+			ctx, stop := context.WithCancel(context.Background())
+			var writer sync.WaitGroup
+			writer.Go(func() {
+				for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+					at := time.Now()
+					_, _ = client.Put(ctx, "/probe", "") // one that fails has taken its time too
+					worst, peak = max(worst, time.Since(at)), max(peak, memoryMiB(etcd, "VmRSS"))
+				}
+			})
+			during()
+			stop()
+			writer.Wait()
+			return worst
+		}
 		c.store.SetDown(false)
-		ctx, stop := context.WithCancel(context.Background())
-		var worst time.Duration
-		var writer sync.WaitGroup
-		writer.Go(func() {
-			for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-				at := time.Now()
-				_, _ = client.Put(ctx, "/probe", "") // one that fails has taken its time too
-				worst, peak = max(worst, time.Since(at)), max(peak, memoryMiB(etcd, "VmRSS"))
+		b.ReportMetric(slowestWrite(func() { c.awaitSafe() }).Seconds()*1000, "ms-slowest-write")
+		took := time.Since(began)
+		b.ReportMetric(took.Seconds(), "s-to-be-current")
+		// For as long again with no backlog, which shows what is due to the machine.
+		b.ReportMetric(slowestWrite(func() {
+			for began := time.Now(); time.Since(began) < took; {
+				c.awaitSafe()
 			}
-		})
-		c.awaitSafe()
-		stop()
-		writer.Wait()
-		b.ReportMetric(time.Since(began).Seconds(), "s-to-be-current")
-		b.ReportMetric(worst.Seconds()*1000, "ms-slowest-write")
+		}).Seconds()*1000, "ms-slowest-afterwards")
 		b.ReportMetric(100*(peak/before-1), "%-more-etcd-memory")
 	}
 	b.ReportMetric(memoryMiB(m.AgentProcess(), "VmHWM"), "agent-MiB")
