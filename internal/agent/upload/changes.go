@@ -129,7 +129,7 @@ func (c *changeUploader) drain(ctx context.Context, s *series) error {
 			case <-c.follower.done:
 				stopped = true
 			}
-		case errors.Is(c.follower.err, spool.ErrFull) && !isGap(c.follower.err):
+		case errors.Is(c.follower.err, spool.ErrFull):
 			if c.Spool.End().Fingerprint == 0 {
 				return c.follower.err
 			}

@@ -79,7 +79,10 @@ func (t *turn) follow(ctx context.Context) *follower {
 		group.Go(func() error { return f.receive(both) })
 		group.Go(func() error { return f.tick(both) })
 		f.err = group.Wait()
-		_ = f.lookups.Wait() // their batch is dropped
+		// A mass deletion can stall etcd for longer than the turn's lease. What came before it is kept.
+		if f.lookups.Wait() == nil && !f.partial {
+			_ = f.cut(ctx, time.Time{}) // else it is read from etcd again
+		}
 		t.following.Store(false)
 		switch {
 		case ctx.Err() != nil:
@@ -157,17 +160,11 @@ func (f *follower) addResponse(ctx context.Context, stream *watch.Stream, size i
 	seen, before := time.Now(), f.last
 	current, err := stream.Read(func(event *mvccpb.Event) error { return f.add(ctx, event, seen) })
 	// A response that tells of a compaction has no events.
-	if f.partial = err != nil && !errors.Is(err, watch.ErrCompacted); f.partial {
+	if f.partial = err != nil && !errors.Is(err, watch.ErrCompacted); err != nil || f.unverified {
 		return err
 	}
-	if err == nil && !f.unverified {
-		f.reached.Store(f.last)
-		err = watch.CheckBacklog(current-f.last, max(f.last-before, 1), size)
-	}
-	if err != nil {
-		return errors.Join(f.cut(ctx, time.Time{}), err)
-	}
-	return nil
+	f.reached.Store(f.last)
+	return watch.CheckBacklog(current-f.last, max(f.last-before, 1), size)
 }
 
 func (f *follower) add(ctx context.Context, event *mvccpb.Event, seen time.Time) error {
