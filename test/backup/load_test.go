@@ -6,8 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,7 +17,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -69,9 +66,7 @@ func (c cluster) deleteAll(client *clientv3.Client, prefix string) int64 {
 // keysAt counts the keys under a prefix that the store has at a revision.
 func (c cluster) keysAt(revision int64, prefix string) (count int) {
 	c.T.Helper()
-	text := strings.Replace(string(must.Get(os.ReadFile(c.Cluster.File))), c.Cluster.Backups.S3.Endpoint, c.store.Endpoint(), 1)
-	file, ctx := must.Get(spec.Parse(c.Cluster.File, []byte(text))), context.Background()
-	catalog := must.Get(pitr.List(ctx, file, testbed.StoreURL, c.store.Identity.String(), io.Discard))
+	catalog, ctx := c.catalog(), context.Background()
 	point, err := catalog.Choose(ctx, pitr.Choice{At: s3store.At{Revision: revision}})
 	must.Succeed(c.T, err)
 	database, err := catalog.Rebuild(ctx, point)
