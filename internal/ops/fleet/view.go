@@ -163,6 +163,10 @@ func (v *View) askAgents(ctx context.Context, timeout time.Duration) error {
 	if v.Etcd.via == route.Kube {
 		return errors.New("the agents cannot be reached through Kubernetes; see `etcdgen backup list`")
 	}
+	// Without backups, a port that is closed from here is not worth a long wait.
+	if !v.Cluster.UploadsBackups() {
+		timeout = min(timeout, time.Second)
+	}
 	ctx, cancel := context.WithTimeout(ctx, min(timeout, askTimeout))
 	defer cancel()
 	var mu sync.Mutex
