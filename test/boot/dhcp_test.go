@@ -153,6 +153,26 @@ func TestAProxyCanShareItsMachineWithTheSitesServer(t *testing.T) {
 	client.await(memberMAC, iana.INTEL_X86PC, func(offer *dhcpv4.DHCPv4) bool { return !offer.YourIPAddr.IsUnspecified() })
 }
 
+func TestAMemberInAnotherRackIsServedThroughARelay(t *testing.T) {
+	t.Parallel()
+	head, _, _ := strings.Cut(common, "members:")
+	n := newBootNetwork(t, head+install+"network: {cidr: 10.20.0.0/16, static: {}}\n"+
+		"members: [{name: a, mac: '"+memberMAC+"', ip: 10.20.1.11, subnet: 10.20.1.0/24, gateway: 10.20.1.1}]\n")
+	router := netlab.New(t)
+	router.Plug("eth0", n.bridge, "10.20.0.1/24")
+	client := newDHCPClient(t, router.Bridge("rack", "10.20.1.1/24"))
+	n.host.IP("route add 10.20.1.0/24 via 10.20.0.1")
+	netlab.Need(t, "dnsmasq")
+	start(t, router.Command("dnsmasq", "--no-daemon", "--port=0", "--conf-file=/dev/null", "--dhcp-relay=10.20.1.1,10.20.0.2"))
+	for mode, want := range map[string]string{"full": "10.20.1.11 [10.20.1.1]", "proxy": "0.0.0.0 []"} {
+		server := n.serve("--dhcp", mode)
+		client.await(memberMAC, iana.INTEL_X86PC, func(offer *dhcpv4.DHCPv4) bool {
+			return offer.BootFileName == "undionly.kpxe" && fmt.Sprint(offer.YourIPAddr, offer.Router()) == want
+		})
+		server.stop()
+	}
+}
+
 func TestDHCPRefusesToStart(t *testing.T) {
 	t.Parallel()
 	n := newBootNetwork(t, common+install)

@@ -3,6 +3,7 @@ package discovery
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -13,16 +14,15 @@ import (
 )
 
 // Members is a block that replaces the members of the cluster file. It keeps all that the
-// file says of them. The machines go in order to those that have no MAC, and the rest are added.
+// file says of them. The machines go to those that have no MAC, and the rest are added.
 // With pinAddresses, a member without an ip gets the address that its machine has.
 func Members(c *spec.Cluster, machines []Machine, pinAddresses bool) []byte {
 	list := &yaml.Node{Kind: yaml.SequenceNode, Content: c.MemberNodes()}
-	members, next := slices.Clone(c.Members), 0
-	for _, machine := range machines {
-		for next < len(members) && members[next].MAC != "" {
-			next++
-		}
-		if next == len(members) {
+	members, places := slices.Clone(c.Members), match(c.Members, machines)
+	for i, machine := range machines {
+		next, matched := places[i]
+		if !matched {
+			next = len(members)
 			members = append(members, spec.Member{Name: freeName(members), DataDisk: c.DataDisk})
 			list.Content = append(list.Content, &yaml.Node{Kind: yaml.MappingNode})
 			set(list.Content[next], "name", members[next].Name, "")
@@ -41,6 +41,29 @@ func Members(c *spec.Cluster, machines []Machine, pinAddresses bool) []byte {
 	}
 	root := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: "members"}, list}}
 	return yamltext.Encode("", root)
+}
+
+// match maps machines to members without a MAC, both by index. A machine goes to the member whose
+// address it has, or else to one in whose subnet it is, or else to the first that is not in another rack.
+func match(members []spec.Member, machines []Machine) map[int]int {
+	inSubnet := func(m spec.Member, a netip.Addr) bool { return m.Subnet.Contains(a) }
+	places, taken := map[int]int{}, map[int]bool{}
+	for _, fits := range []func(spec.Member, netip.Addr) bool{
+		func(m spec.Member, a netip.Addr) bool { return m.IP == a },
+		inSubnet,
+		func(_ spec.Member, a netip.Addr) bool {
+			return !slices.ContainsFunc(members, func(m spec.Member) bool { return inSubnet(m, a) })
+		},
+	} {
+		for i, machine := range machines {
+			for j, m := range members {
+				if _, placed := places[i]; !placed && !taken[j] && m.MAC == "" && fits(m, machine.Address) {
+					places[i], taken[j] = j, true
+				}
+			}
+		}
+	}
+	return places
 }
 
 func freeName(members []spec.Member) string {

@@ -133,6 +133,27 @@ func TestAStaticAddressWaitsForItsMAC(t *testing.T) {
 	paste(t, file, Members(unfinished(file), []Machine{machine(server, 130)}, false))
 }
 
+func TestAMachineGoesToTheMemberOfItsRack(t *testing.T) {
+	c := unfinished(strings.Replace(head, "/24}", "/16, static: {}}", 1) + `members:
+  - {name: a, ip: 10.20.1.5, subnet: 10.20.1.0/24, gateway: 10.20.1.1}
+  - {name: b, ip: 10.20.2.5, subnet: 10.20.2.0/24, gateway: 10.20.2.1}
+  - {name: c, ip: 10.20.2.6, subnet: 10.20.2.0/24, gateway: 10.20.2.1}
+`)
+	for addresses, want := range map[string]string{
+		"10.20.2.200 10.20.2.5 10.20.1.200":   "map[0:2 1:1 2:0]",
+		"10.20.2.200 10.20.2.201 10.20.2.202": "map[0:1 1:2]",
+		"192.0.2.7 192.0.2.8 10.20.1.200":     "map[0:1 1:2 2:0]",
+	} {
+		var machines []Machine
+		for address := range strings.FieldsSeq(addresses) {
+			machines = append(machines, Machine{Address: netip.MustParseAddr(address)})
+		}
+		if got := fmt.Sprint(match(c.Members, machines)); got != want {
+			t.Errorf("%s: got %s, want %s", addresses, got, want)
+		}
+	}
+}
+
 func TestOnlyWhatDiscoveryFindsMayBeMissing(t *testing.T) {
 	for rest, want := range map[string]string{
 		"members: [{name: a, mac: 52-54-00-00-00-01}]": "dataDisk: is required",
