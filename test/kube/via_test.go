@@ -123,6 +123,10 @@ func (k kubernetes) viaKube(t *testing.T) {
 	k.report(pods, "etcd-1", "no", "3")
 	wantStates("a healthy cluster", "voter", "voter", "voter")
 
+	outsider.Hook("etcdctl", "exec "+testbed.Program("etcdctl", "3.6")+` "$@"`)
+	k.Eventually("etcdctl to reach each member",
+		succeeds(outsider, "etcdgen", "etcdctl", "--via", "kube", "--", "endpoint", "health", "--cluster"))
+
 	stand.lostPod.Store(&pods[0])
 	k.Eventually("a backup through the second pod",
 		succeeds(outsider, "etcdgen", "backup", "cluster.yaml", "--via", "kube", "--to", "/mnt/backup.db"))
