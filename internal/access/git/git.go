@@ -43,36 +43,57 @@ func (f Files) resolved() (paths []string, err error) {
 // overlooked matches the tag of a file whose changes `git status` was told not to show.
 var overlooked = regexp.MustCompile(`(?m)^[^H]`)
 
-// Commit is HEAD, if every file is tracked and as it is there.
-func (f Files) Commit() string {
+// A Checkout is what git said of the files when they were read. HEAD may move while a command waits for its machines.
+type Checkout struct {
+	files        Files
+	head, commit string
+}
+
+// Checkout asks git now.
+func (f Files) Checkout() Checkout {
+	head, ok := f.run("rev-parse", "--verify", "HEAD")
+	if !ok {
+		return Checkout{}
+	}
+	c := Checkout{files: f, head: head}
+	if f.areUnmodified() {
+		c.commit = head
+	}
+	return c
+}
+
+// Commit is HEAD, if every file was tracked and as it is there.
+func (c Checkout) Commit() string { return c.commit }
+
+func (f Files) areUnmodified() bool {
 	all, err := f.resolved()
 	if err != nil {
-		return ""
+		return false
 	}
 	for paths := range slices.Chunk(all, 200) {
 		tags, tracked := f.run(append([]string{"ls-files", "-v", "--error-unmatch", "--"}, paths...)...)
 		if !tracked || overlooked.MatchString(tags) {
-			return ""
+			return false
 		}
 		if changes, ok := f.run(append([]string{"status", "--porcelain", "--"}, paths...)...); !ok || changes != "" {
-			return ""
+			return false
 		}
 	}
-	commit, _ := f.run("rev-parse", "--verify", "HEAD") // it prints nothing if it fails
-	return commit
+	return true
 }
 
 var commitName = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
 
 // Contains reports whether HEAD is that commit or descends from it. HEAD says
 // nothing of a copy of the cluster file that git does not track.
-func (f Files) Contains(commit string) bool {
-	if !commitName.MatchString(commit) {
+func (c Checkout) Contains(commit string) bool {
+	f := c.files
+	if c.head == "" || !commitName.MatchString(commit) {
 		return false
 	}
 	if _, tracked := f.run("ls-files", "--error-unmatch", "--", filepath.Base(f.Main)); !tracked {
 		return false
 	}
-	_, contains := f.run("merge-base", "--is-ancestor", commit, "HEAD")
+	_, contains := f.run("merge-base", "--is-ancestor", commit, c.head)
 	return contains
 }

@@ -106,7 +106,7 @@ func TestOnlyFilesThatAreAsInHEADAreFromIt(t *testing.T) {
 			if test.fromHEAD {
 				want = r.git("rev-parse", "HEAD")
 			}
-			if got := r.files(clusterFile, test.also).Commit(); got != want {
+			if got := r.files(clusterFile, test.also).Checkout().Commit(); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
@@ -138,7 +138,7 @@ func TestHEADContainsOnlyItsKnownAncestors(t *testing.T) {
 		"a shallow clone's own":    {shallow.files(clusterFile), second, true},
 		"beyond a shallow clone's": {shallow.files(clusterFile), first, false},
 	} {
-		if got := test.files.Contains(test.commit); got != test.want {
+		if got := test.files.Checkout().Contains(test.commit); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

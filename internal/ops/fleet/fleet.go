@@ -106,7 +106,7 @@ func (f *Fleet) readCheckout(accept member.ID) error {
 	f.Etcd.evidence = evidence
 	aliases := c.Aliases()
 	files := git.Files{Main: aliases[len(aliases)-1], All: c.Sources()}
-	f.checkout = history.Checkout{Locked: locked, Settings: c.RecordedSettings(), Files: c.RecordedFiles(), Repository: files}
+	f.checkout = history.Checkout{Locked: locked, Settings: c.RecordedSettings(), Files: c.RecordedFiles(), Repository: files.Checkout()}
 	return cmp.Or(err, issuedErr, lockedErr)
 }
 
