@@ -110,7 +110,8 @@ func (a *Access) AddMachine(state observed.State) {
 	if a.Record.StateOf(entry) == credentials.Revoked {
 		entry.Keys = a.Secrets.KeysOf(h)
 	}
-	known := a.Record.Where(func(e credentials.Entry) bool { return e.Holder == h }).Serials()
+	// Halfway through a rename they are on record under its other name, and revoking the one must not end the other.
+	known := a.Record.Serials()
 	maps.DeleteFunc(entry.Certificates, func(serial credentials.Serial, _ credentials.Date) bool { return known.Has(serial) })
 	// It is a member, or about to be one, so it is not in use without the cluster's knowledge.
 	own := a.Record.Where(func(e credentials.Entry) bool { return e.Holder == h }).As(credentials.Managed)
