@@ -183,7 +183,8 @@ func (st Store) CheckKnowsOfLeavers(s *Secrets) error {
 		knows := slices.ContainsFunc(own, func(e credentials.Entry) bool {
 			return e.Keys == s.KeysOf(h) || e.State == credentials.Revoked && countOf(e) >= s.RevocationOf(h).Count-1
 		})
-		if err == nil && s.RevocationOf(h).Left && len(own) > 0 && !knows {
+		// An earlier release's lock file has no entries, and is from before any such revocation.
+		if err == nil && s.RevocationOf(h).Left && (len(own) > 0 || lock.isOld()) && !knows {
 			return problem.InFile(st.LockPath(), h.String()+" has been deleted and revoked since this lock file was written",
 				"get the current cluster file and lock file")
 		}

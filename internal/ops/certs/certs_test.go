@@ -3,6 +3,7 @@ package certs
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -185,5 +186,39 @@ func TestANameThatWasRevokedAfterItLeftCanBeListedAgain(t *testing.T) {
 		store.Cluster.Clients = append(slices.Clip(store.Cluster.Clients), spec.Client{Name: "gone"})
 		store.Cluster.Members = append(slices.Clip(store.Cluster.Members), spec.Member{Name: "gone"})
 		must.Succeed(t, store.CheckKnowsOfLeavers(revoked))
+	}
+}
+
+func TestACheckoutOfAnEarlierReleaseRendersNoKeyForAClientThatHasLeft(t *testing.T) {
+	t.Parallel()
+	const head = "name: demo\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a, ip: 10.0.0.11}]\n"
+	current, first := rendered(t)
+	old := secrets.Store{Cluster: must.Get(spec.Parse(current.Cluster.File, []byte(head+"clients: [{name: web}]\n")))}
+	oldLock := fmt.Appendf(nil, "version: 3\ncluster: demo\nca: %s\nclients: {web: %s}\n",
+		first.Secrets.Issuer().Fingerprint(), first.Secrets.NotBefore.Format(time.RFC3339))
+	must.Succeed(t, os.WriteFile(old.LockPath(), oldLock, 0o644))
+	_, _, err := Revoke(current, Revocation{Name: "web"}, "", now)
+	must.Succeed(t, err)
+	currentLock := must.Get(os.ReadFile(current.LockPath()))
+
+	must.Succeed(t, os.WriteFile(old.LockPath(), oldLock, 0o644))
+	const refusal = "the client web has been deleted and revoked"
+	wantError(t, must.Get(project.Open(old, now)).CheckNotRevoked(now, credentials.Holder{Client: "web"}), refusal)
+	_, err = project.Render(old, t.TempDir(), now)
+	wantError(t, err, refusal)
+
+	must.Succeed(t, os.WriteFile(old.LockPath(), currentLock, 0o644))
+	must.Get(project.Render(old, "", now))
+}
+
+func TestAnUnrecordedClientWithAMembersNameCanBeRevokedByForce(t *testing.T) {
+	t.Parallel()
+	store, _ := rendered(t)
+	_, _, err := Revoke(store, Revocation{Name: "member/b", Force: true}, "", now)
+	wantError(t, err, "nothing was revoked")
+	_, _, err = Revoke(store, Revocation{Name: "client/a", Force: true}, "", now)
+	must.Succeed(t, err)
+	if revoked := must.Get(store.Open()).Revoked; len(revoked) != 1 || revoked[0].Client != "a" {
+		t.Errorf("revoked: %v", revoked)
 	}
 }

@@ -28,7 +28,7 @@ func (r Revocation) holder(c *spec.Cluster, record credentials.Record) (h creden
 	name := strings.ToLower(r.Name)
 	candidates := []credentials.Holder{{Client: name}, {Member: name}}
 	if rest, found := strings.CutPrefix(name, "client/"); found {
-		candidates = []credentials.Holder{{Client: rest}}
+		candidates, name = []credentials.Holder{{Client: rest}}, rest
 	} else if rest, found := strings.CutPrefix(name, "member/"); found {
 		candidates = []credentials.Holder{{Member: rest}}
 	}
