@@ -138,7 +138,8 @@ func (r *reader) checkPXE() {
 	}
 	for i, m := range r.Members {
 		if m.MAC == "" {
-			r.Fail(memberField(i, "mac"), "is required with pxe", "add the MAC address of the interface that boots")
+			r.Fail(memberField(i, "mac"), "is required with pxe",
+				"add the MAC address of the interface that boots; `etcdgen serve --discover` finds it")
 		}
 	}
 }
