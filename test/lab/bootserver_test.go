@@ -69,9 +69,11 @@ func newBareSite(t *testing.T, mode, network string) *bareSite {
 	}
 	b := &bareSite{cluster: newCluster(t, spec.FCOS, ""), mode: mode}
 	b.withheldProgram = "coreos-installer"
+	// On a busy host the kernel can measure its clock wrongly, and must be free to take another.
+	arguments := strings.Fields(strings.Replace(kernelArguments, "tsc=reliable", "", 1))
 	b.head = fmt.Sprintf("name: lab\ndomain: %s\nsshKeys: [%q]\nnetwork: %s\nkernelArguments: %s\n"+
 		"pxe: {url: 'http://%s', version: 44.20260802.3.1}\n",
-		domain, b.login.publicKey(), network, must.Get(json.Marshal(strings.Fields(kernelArguments))), bootServer)
+		domain, b.login.publicKey(), network, must.Get(json.Marshal(arguments)), bootServer)
 	b.spec = must.Get(spec.Loader{Discovering: true}.Parse(b.file(), []byte(b.head)))
 	b.serveImage(b.spec.Etcd.Image, "etcd")
 	b.assets = testImageAssets(t, b.cluster)
