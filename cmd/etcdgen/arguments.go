@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,12 +25,16 @@ func makeFileOptional(cmd *cobra.Command) {
 	}
 	validate, run, several := cmd.Args, cmd.RunE, words[1] != "FILE"
 	check := func(args []string) error { return validate(cmd, args) }
+	fits := func(args []string) bool {
+		_, wrong := errors.AsType[countError](check(args))
+		return !wrong
+	}
 	passesOn := slices.Contains(words, "--") || slices.Contains(words, "[--")
 	complete := func(args []string) []string {
 		if passesOn {
 			args = args[:len(args)-len(afterDash(cmd))]
 		}
-		if len(args) > 0 && (several || startsWithFile(args, check)) {
+		if len(args) > 0 && (several || startsWithFile(args, fits)) {
 			return args
 		}
 		return append([]string{defaultFile}, args...)
@@ -41,18 +46,22 @@ func makeFileOptional(cmd *cobra.Command) {
 }
 
 // startsWithFile goes by the spelling, then by the number of arguments, and only then by what is on the disk.
-func startsWithFile(args []string, check func([]string) error) bool {
-	switch first := args[0]; {
-	case filepath.Base(first) != first, slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(first)):
+func startsWithFile(args []string, fits func([]string) bool) bool {
+	// A slash alone does not tell, since a NAME may be client/ci.
+	first, isPath := args[0], filepath.Base(args[0]) != args[0]
+	info, err := os.Stat(first)
+	isFile := err == nil && !info.IsDir()
+	switch {
+	case isPath && isFile, slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(first)):
 		return true
-	case check(append([]string{defaultFile}, args...)) != nil:
+	case !fits(append([]string{defaultFile}, args...)):
 		return true
-	case check(args) != nil:
-		return false
 	}
-	info, err := os.Stat(args[0])
-	return err == nil && !info.IsDir()
+	return fits(args) && (isPath || isFile)
 }
+
+// A countError is about the number of arguments.
+type countError struct{ error }
 
 // afterDash are the arguments for another program, of a command whose usage has "--".
 func afterDash(cmd *cobra.Command) []string {
@@ -66,7 +75,7 @@ func afterDash(cmd *cobra.Command) []string {
 func takesBeforeDash(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) > len(names) {
-			return fmt.Errorf("%s takes %s, and the other program's arguments after --", cmd.CommandPath(), usageOf(names))
+			return countError{fmt.Errorf("%s takes %s, and the other program's arguments after --", cmd.CommandPath(), usageOf(names))}
 		}
 		return takes(names...)(cmd, args)
 	}
@@ -77,9 +86,9 @@ func takes(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < len(names):
-			return fmt.Errorf("%s takes %s, and %s is missing", cmd.CommandPath(), usageOf(names), names[len(args)])
+			return countError{fmt.Errorf("%s takes %s, and %s is missing", cmd.CommandPath(), usageOf(names), names[len(args)])}
 		case len(args) > len(names):
-			return fmt.Errorf("%s takes %s, and got %d arguments", cmd.CommandPath(), usageOf(names), len(args))
+			return countError{fmt.Errorf("%s takes %s, and got %d arguments", cmd.CommandPath(), usageOf(names), len(args))}
 		}
 		return nil
 	}

@@ -16,7 +16,7 @@ func wantsJSON(cmd *cobra.Command, argv []string) bool {
 	if at := slices.Index(argv, "--"); at >= 0 {
 		argv = argv[:at]
 	}
-	return slices.Contains(argv, "--json")
+	return slices.Contains(argv, "--json") || slices.Contains(argv, "--json=true")
 }
 
 // A watchedOutput tells whether a command has printed its result.
