@@ -31,6 +31,20 @@ func (args Arguments) own() []string {
 	return args
 }
 
+// commands are those of etcdctl 3.5 to 3.7.
+var commands = strings.Fields(`alarm auth check compaction completion defrag del downgrade elect endpoint get help lease lock
+	make-mirror member move-leader options put role snapshot txn user version watch`)
+
+// command is the first word that is one: flags may come before it, and a key or a value after it may be any word.
+func (args Arguments) command() string {
+	for _, arg := range args.own() {
+		if slices.Contains(commands, arg) {
+			return arg
+		}
+	}
+	return ""
+}
+
 func (args Arguments) has(flag string) bool {
 	return slices.ContainsFunc(args.own(), func(arg string) bool { return arg == "--"+flag || strings.HasPrefix(arg, "--"+flag+"=") })
 }
@@ -85,7 +99,7 @@ func Run(ctx context.Context, f *fleet.Fleet, args Arguments) (code int, err err
 
 	defaults := map[string]string{"dial-timeout": f.Progress.Timeout.String()}
 	// A snapshot has no time limit unless one is set.
-	if !slices.Contains(args.own(), "snapshot") {
+	if args.command() != "snapshot" {
 		defaults["command-timeout"] = f.Progress.Timeout.String()
 	}
 	settings := map[string]string{

@@ -20,8 +20,7 @@ const anyMember = "any-member.invalid:2379"
 
 // endpoints are every member for the commands that take their endpoints one by one.
 func (args Arguments) endpoints(c *spec.Cluster) string {
-	visitsEach := func(arg string) bool { return arg == "endpoint" || arg == "defrag" || arg == "move-leader" }
-	if slices.ContainsFunc(args.own(), visitsEach) && !args.has("cluster") {
+	if slices.Contains([]string{"endpoint", "defrag", "move-leader"}, args.command()) && !args.has("cluster") {
 		return strings.Join(c.Endpoints(), ",")
 	}
 	return "https://" + anyMember

@@ -1,0 +1,22 @@
+package etcdctl
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+// Only the member that the proxy chooses is known to serve, and to be of the recorded cluster.
+func TestAKeyOrValueNamedLikeACommandGoesToTheChosenMember(t *testing.T) {
+	c := must.Get(spec.Parse("cluster.yaml", []byte("name: demo\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: etcd-1}]\n")))
+	for line, chosen := range map[string]bool{
+		"put endpoint 10.0.0.1": true, "put /jobs/next defrag": true, "user add endpoint": true, "defrag --cluster": true,
+		"endpoint health": false, "-w table endpoint status": false, "defrag": false, "move-leader 1": false,
+	} {
+		if got := Arguments(strings.Fields(line)).endpoints(c); strings.Contains(got, anyMember) != chosen {
+			t.Errorf("etcdctl %s goes to %s", line, got)
+		}
+	}
+}
