@@ -65,6 +65,13 @@ func killWhileWriting(dir, watched string, delay time.Duration) (killed bool) {
 	return <-done != nil
 }
 
+// withoutHistory leaves out the end of the manifest, which has every certificate that the directory ever held.
+func withoutHistory(files map[string]string) map[string]string {
+	files = maps.Clone(files)
+	files[".etcdgen.json"], _, _ = strings.Cut(files[".etcdgen.json"], `"issued":`)
+	return files
+}
+
 func TestAKilledRenderTearsNoFileAndTheNextOneFinishes(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short leaves out the search for a bad moment to be killed")
@@ -87,7 +94,7 @@ func TestAKilledRenderTearsNoFileAndTheNextOneFinishes(t *testing.T) {
 			run(t, dir, "render", "cluster.yaml")
 			run(t, dir, "render", "cluster.yaml", "--out", filepath.Join("clean", watched))
 			final := filesIn(out)
-			if !maps.Equal(final, filesIn(filepath.Join(dir, "clean", watched))) {
+			if !maps.Equal(withoutHistory(final), withoutHistory(filesIn(filepath.Join(dir, "clean", watched)))) {
 				t.Fatal("the next render left the directory unlike a clean one")
 			}
 			if secrets != "" && secrets != filesIn(filepath.Join(dir, "secrets"))["demo.yaml"] {
