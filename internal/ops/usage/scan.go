@@ -31,8 +31,9 @@ var errEmptyPage = errors.New("etcd gave an empty page, and said that there is m
 // scan visits each key with the prefix once, in order.
 //
 // For each page etcd counts the rest of the range, and applies no write meanwhile. Plain paging would so
-// take quadratic time. Here each range has only the keys that share their first depth bytes with the next.
-func scan(ctx context.Context, read reader, prefix string, visit func(key string, size int64)) error {
+// take quadratic time. Here each range has only the keys that share their first depth bytes with the next,
+// and none goes past a bound. Those are in order, and have the prefix.
+func scan(ctx context.Context, read reader, prefix string, bounds []string, visit func(key string, size int64)) error {
 	from, end := max(prefix, "\x00"), clientv3.GetPrefixRangeEnd(prefix)
 	depth, limit, inRange := len(prefix), int64(firstPage), 0
 	for {
@@ -40,6 +41,12 @@ func scan(ctx context.Context, read reader, prefix string, visit func(key string
 		to := end
 		if depth > len(prefix) {
 			to = clientv3.GetPrefixRangeEnd(from[:depth])
+		}
+		for len(bounds) > 0 && bounds[0] <= from {
+			bounds = bounds[1:]
+		}
+		if len(bounds) > 0 && (to == toTheEnd || bounds[0] < to) {
+			to = bounds[0]
 		}
 		maxBytes := maxPageBytes
 		if limit == 1 {
@@ -75,7 +82,7 @@ func scan(ctx context.Context, read reader, prefix string, visit func(key string
 		default:
 			// The wider range may start with other values.
 			if inRange < wideRange/16 {
-				depth, limit = depth-1, min(limit, 4*firstPage)
+				depth, limit = max(depth-1, len(prefix)), min(limit, 4*firstPage)
 			}
 			from, inRange = to, 0
 		}

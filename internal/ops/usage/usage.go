@@ -54,6 +54,10 @@ func Measure(ctx context.Context, view *fleet.View, prefix string) (*Report, err
 		Member: m.Name, DBSize: m.DBSize, DBSizeInUse: m.DBSizeInUse, Quota: m.Quota,
 		Prefix: Name(prefix), Prefixes: []Prefix{}, LargestKeys: []Key{},
 	}}
+	var bounds []string
+	if wantsBounds(m) {
+		bounds = sampleBounds(ctx, pb.NewMaintenanceClient(client.ActiveConnection()), prefix)
+	}
 	kv, logged := pb.NewKVClient(client.ActiveConnection()), time.Now()
 	read := func(ctx context.Context, request *pb.RangeRequest, maxBytes int) (*pb.RangeResponse, error) {
 		if time.Since(logged) > progressEvery {
@@ -64,7 +68,7 @@ func Measure(ctx context.Context, view *fleet.View, prefix string) (*Report, err
 		defer cancel()
 		return kv.Range(ctx, request, grpc.MaxCallRecvMsgSize(maxBytes))
 	}
-	switch err := rpctypes.Error(scan(ctx, read, prefix, t.add)); {
+	switch err := rpctypes.Error(scan(ctx, read, prefix, bounds, t.add)); {
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
 		return nil, problem.New(fmt.Sprintf("this client may not read all keys with the prefix %q", prefix),
 			"give --prefix one of the client's own, or use the admin's directory")

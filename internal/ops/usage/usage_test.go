@@ -23,7 +23,10 @@ type model struct {
 	keys  []string
 	value func(key string) []byte
 
-	requests, counted, largestPage int
+	// bounds are what a snapshot has given.
+	bounds []string
+
+	requests, counted, widest, largestPage int
 }
 
 func (m *model) read(_ context.Context, r *pb.RangeRequest, maxBytes int) (*pb.RangeResponse, error) {
@@ -37,7 +40,7 @@ func (m *model) read(_ context.Context, r *pb.RangeRequest, maxBytes int) (*pb.R
 		page.Kvs = append(page.Kvs, &mvccpb.KeyValue{Key: []byte(key), Value: m.value(key)})
 		bytes += len(m.value(key))
 	}
-	m.requests, m.counted = m.requests+1, m.counted+to-from
+	m.requests, m.counted, m.widest = m.requests+1, m.counted+to-from, max(m.widest, to-from)
 	if bytes > maxBytes {
 		return nil, status.Error(codes.ResourceExhausted, "too large")
 	}
@@ -48,7 +51,7 @@ func (m *model) read(_ context.Context, r *pb.RangeRequest, maxBytes int) (*pb.R
 func (m *model) check(t *testing.T, prefix string) {
 	t.Helper()
 	var got []string
-	must.Succeed(t, scan(t.Context(), m.read, prefix, func(key string, _ int64) { got = append(got, key) }))
+	must.Succeed(t, scan(t.Context(), m.read, prefix, m.bounds, func(key string, _ int64) { got = append(got, key) }))
 	want := slices.DeleteFunc(slices.Clone(m.keys), func(key string) bool { return !strings.HasPrefix(key, prefix) })
 	if !slices.Equal(got, want) {
 		t.Errorf("with the prefix %q, %d keys were visited and not %d", prefix, len(got), len(want))
