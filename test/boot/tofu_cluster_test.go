@@ -74,8 +74,8 @@ func (c *cloud) tofu(status int, args ...string) string {
 		addresses[name] = m.PublicIP
 	}
 	var output bytes.Buffer
-	cmd := c.From.Command(c.program, slices.Insert(args, 1, "-no-color")...)
-	cmd.Env = append(cmd.Env, "TF_INPUT=0", "TF_VAR_public_ips="+string(must.Get(json.Marshal(addresses))))
+	cmd := c.From.Command(c.program, args...)
+	cmd.Env = append(cmd.Env, "TF_INPUT=0", "TF_CLI_ARGS=-no-color", "TF_VAR_public_ips="+string(must.Get(json.Marshal(addresses))))
 	if args[0] == "apply" {
 		cmd.Env = append(cmd.Env, "ETCDGEN_IDENTITY="+c.identity)
 	}
@@ -192,6 +192,8 @@ func TestOpenTofuRunsACluster(t *testing.T) {
 	file := c.read("cluster.yaml")
 	c.write("cluster.yaml", strings.Replace(file, "  - name: etcd-3\n", "", 1))
 	wantText(t, "the plan", c.tofu(1, "plan"), protected, `protection["etcd-3"]`)
+	c.tofu(0, "state", "rm", `module.etcd.terraform_data.protection["etcd-3"]`)
+	wantText(t, "the plan", c.tofu(0, "plan"), `terraform_data.member["etcd-3"] will be destroyed`)
 	c.write("cluster.yaml", file)
 	c.next["etcd-2"] = bed.AddMachine("successor", "etcd-2")
 	planAndApply("-var=unprotect=etcd-2", replace("etcd-2"))

@@ -55,7 +55,8 @@ func TestAMemberIsOutForARepair(t *testing.T) {
 
 	t.Log("it is an ordinary member again")
 	c.powerOff(m)
-	if said := c.Expect(3, "status FILE"); strings.Contains(said, why) {
+	// Not by the reason, which an agent's last refusal has until Zincati asks again.
+	if said := c.Expect(3, "status FILE"); strings.Contains(said, "member start") {
 		t.Error("the stop is still on record")
 	}
 	c.powerOnAgain(m)
