@@ -10,6 +10,6 @@ import "embed"
 //go:embed go.mod go.sum source.go cmd/etcdgen/[a-z]*.go certs/[a-z]*.go
 //go:embed metadata/[a-z]*.go metadata/*/[a-z]*.sh
 //go:embed templates/[a-z]*.go templates/member templates/scripts templates/units
-//go:embed internal/*/[a-z]*.go internal/*/*/[a-z]*.go
+//go:embed internal/*/[a-z]*.go internal/*/*/[a-z]*.go internal/*/*/*/[a-z]*.go
 //go:embed internal/*/[a-z]*.txt internal/*/[a-z]*.tmpl internal/access/remote/scripts/[a-z]*.sh
 var Source embed.FS
