@@ -105,3 +105,30 @@ func TestRewindReadsNoRevisionInAnotherPast(t *testing.T) {
 		t.Errorf("the rewind says:\n%s%s", result.Stdout, result.Stderr)
 	}
 }
+
+func TestABackupAfterARollbackIsTheNewest(t *testing.T) {
+	t.Parallel()
+	c := start(t, 1)
+	client, m := c.Client(), c.Members()[0]
+	data, copied := m.Path(member.EtcdData), t.TempDir()+"/member"
+	testbed.PowerOff(m)
+	mustRun(t, "cp", "-a", data, copied)
+	testbed.PowerOn(m)
+	c.awaitSafe()
+	for range 50 {
+		c.do(client, clientv3.OpPut("/past", "first"))
+	}
+	c.awaitSafe()
+
+	testbed.PowerOff(m)
+	c.store.SetDown(true)
+	must.Succeed(t, os.RemoveAll(data))
+	mustRun(t, "cp", "-a", copied, data)
+	testbed.PowerOn(m)
+	c.do(client, clientv3.OpPut("/past", "second"))
+	c.agents("stop")
+	c.store.SetDown(false)
+	c.Expect(0, "backup FILE --to "+testbed.StoreURL)
+	c.Expect(0, restore)
+	c.requireKeys(c.Client(), "/past", "/past=second")
+}

@@ -8,7 +8,6 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/agent/spool"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
@@ -35,7 +34,7 @@ func (t *turn) persist(ctx context.Context, topic member.WaitTopic, try func() e
 				t.withdrawRelief(ctx)
 			}
 			return nil
-		case errors.Is(err, errTurnLost):
+		case errors.Is(err, errTurnLost), errors.Is(err, errOvertaken):
 			return err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
@@ -98,7 +97,8 @@ func (t *turn) readRelief(ctx context.Context, lease int64) (string, error) {
 func (t *turn) standBy(ctx context.Context, holder *mvccpb.KeyValue) error {
 	// Its own name is that of the agent before a restart, whose spool is still of use.
 	if string(holder.Value) != t.Member {
-		t.Spool.Reset(spool.Position{})
+		t.relieved = true
+		t.settleSpool(ctx)
 	}
 	answer, err := t.readRelief(ctx, holder.Lease)
 	if answer == reliefWanted && string(holder.Value) != t.Member {

@@ -24,6 +24,9 @@ const (
 	snapshotAttempts = 5
 )
 
+var errOvertaken = errors.New("another uploader has begun a later series under this cluster's ID; " +
+	"if a copy of the members' disks is running, keep it away from the store")
+
 // A series is one that this turn writes. Its fields belong to the goroutine that uploads the snapshots.
 type series struct {
 	*s3store.Writer
@@ -81,6 +84,12 @@ func (t *turn) snapshotIfDue(ctx context.Context, s *series) (err error) {
 			return err
 		}
 		s.inspected = time.Now()
+	}
+	// The next turn finds out whether that series has this cluster's past.
+	if s.found.Overtaken {
+		t.restorable.Store(false)
+		t.forgetSafe()
+		return errOvertaken
 	}
 	want, err := t.wantedSnapshot(ctx)
 	if err != nil {

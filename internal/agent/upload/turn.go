@@ -37,6 +37,8 @@ type turn struct {
 	restoredFrom []member.ID
 	// rolledBack is true if the last gap was that of another past.
 	rolledBack bool
+	// settleAfter is when an agent that stands by next asks the store about its spool.
+	settleAfter time.Time
 	// end ends the turn, from any of its goroutines.
 	end context.CancelCauseFunc
 

@@ -51,7 +51,7 @@ type Uploader struct {
 	Waiting func(member.WaitTopic, error)
 
 	takingSnapshot atomic.Bool
-	// relieved is true if it gave up its last turn to an agent that can reach the store.
+	// relieved is true if its last turn has passed to another agent, or is meant to.
 	relieved bool
 	// snapshotAfter ends the rest that etcd gets after a snapshot.
 	snapshotAfter time.Time

@@ -19,20 +19,25 @@ func (id SeriesID) historyDir() string {
 	return formatDir + id.Cluster + "/" + id.ClusterID.String() + "/"
 }
 
-// A Finding is why a series needs a new snapshot before its time.
+// A Finding is why a series needs a new snapshot before its time, or cannot go on.
 type Finding struct {
 	// Damage is an object that the newest point needs, and that is lost.
 	Damage *DamageError
 	// Superseded is true if an operator has uploaded a newer snapshot. That is the remedy for damage
 	// which no listing shows, and the series' later changes would not build on it.
 	Superseded bool
+	// Overtaken is true if a later series has a snapshot, so that a restore no longer takes this one.
+	Overtaken bool
 }
 
 // Inspect lists what the series' newest point needs. It is for one goroutine at a time.
 func (w *Writer) Inspect(ctx context.Context) (found Finding, err error) {
 	// The head first, so that an upload meanwhile does not look like a loss.
 	head := w.Head()
-	if found.Superseded, err = w.isSuperseded(ctx, head); err != nil || head.Snapshot.Revision == 0 {
+	if found, err = w.compareWithOthers(ctx, head); err != nil || found.Overtaken || head.Snapshot.Revision == 0 {
+		return found, err
+	}
+	if err := w.repairHead(ctx); err != nil {
 		return found, err
 	}
 	err = w.checkObjects(ctx, head)
@@ -42,22 +47,35 @@ func (w *Writer) Inspect(ctx context.Context) (found Finding, err error) {
 	return found, err
 }
 
-func (w *Writer) isSuperseded(ctx context.Context, own Head) (bool, error) {
+func (w *Writer) compareWithOthers(ctx context.Context, own Head) (found Finding, err error) {
 	dirs, err := w.store.directories(ctx, w.ID.historyDir())
 	for _, dir := range dirs {
-		if id, ours := parseSeriesID(dir); ours && id.Number == w.ID.Number && id != w.ID {
-			head, _, err := w.store.getHead(ctx, id)
-			if _, damaged := errors.AsType[DamageError](err); err != nil && !damaged {
-				return false, err
-			}
-			// Both, or a wrong clock or another past could call for one snapshot after another.
-			if revision := head.Snapshot.Revision; head.Snapshot.Time.After(own.Snapshot.Time) &&
-				own.Snapshot.Revision <= revision && revision <= own.Revision {
-				return true, nil
-			}
+		id, ours := parseSeriesID(dir)
+		if !ours || id.Number < w.ID.Number || id == w.ID {
+			continue
+		}
+		head, _, err := w.store.getHead(ctx, id)
+		if _, damaged := errors.AsType[DamageError](err); err != nil && !damaged {
+			return found, err
+		}
+		switch revision := head.Snapshot.Revision; {
+		case id.Number > w.ID.Number:
+			found.Overtaken = found.Overtaken || revision != 0
+		// Both, or a wrong clock or another past could call for one snapshot after another.
+		case head.Snapshot.Time.After(own.Snapshot.Time) && own.Snapshot.Revision <= revision && revision <= own.Revision:
+			found.Superseded = true
 		}
 	}
-	return false, err
+	return found, err
+}
+
+// repairHead writes the head again if it is lost, since a restore refuses a series without one.
+func (w *Writer) repairHead(ctx context.Context) error {
+	_, _, err := w.store.getHead(ctx, w.ID)
+	if _, damaged := errors.AsType[DamageError](err); damaged {
+		return w.updateHead(ctx, func(*Head) {})
+	}
+	return err
 }
 
 func (w *Writer) checkObjects(ctx context.Context, head Head) error {

@@ -55,8 +55,15 @@ func (h *History) Began() time.Time {
 
 // Ended is when the cluster was last known to be running.
 func (h *History) Ended() time.Time {
-	if newest := h.Newest(); newest != nil {
+	switch newest := h.Newest(); {
+	case newest == nil:
+		return time.Time{}
+	case newest.HeadErr == nil:
 		return newest.Head.Time
+	// A lost head must not make a drill the successor.
+	case len(newest.Changes) > 0:
+		return newest.Changes[len(newest.Changes)-1].Time
+	default:
+		return newest.Snapshots[len(newest.Snapshots)-1].Time
 	}
-	return time.Time{}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/backup/target"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -90,7 +91,7 @@ func (b Backup) saveWithoutQuorum(ctx context.Context, saver Saver, view *fleet.
 }
 
 // upload makes the snapshot a series of its own with the latest one's number, so that it
-// does not hide the changes that an agent adds to that one.
+// does not hide the changes that an agent adds to that one. After a rollback it takes the next.
 func (b Backup) upload(ctx context.Context, saver Saver, view *fleet.View) (info etcddb.Info, err error) {
 	// It would count as a backup of all that was written until now.
 	if !view.Report.Quorum {
@@ -115,6 +116,11 @@ func (b Backup) upload(ctx context.Context, saver Saver, view *fleet.View) (info
 	}
 	id := s3store.NewSeriesID(history.Cluster, history.ID, max(history.LastNumber(), 1))
 	head := s3store.Head{RestoredFrom: history.RestoredFrom, Replaces: history.Replaced(view.Report.Recorded)}
+	if head.RolledBack, err = b.isRolledBack(ctx, view, history, info.Revision); err != nil {
+		return info, err
+	} else if head.RolledBack {
+		id.Number++
+	}
 	if view.Cluster.UploadsBackups() {
 		head.Retain = view.Cluster.Backups.Retain
 	}
@@ -126,6 +132,33 @@ func (b Backup) upload(ctx context.Context, saver Saver, view *fleet.View) (info
 	stored, err := writer.PutSnapshot(ctx, at, func(to io.Writer) error { return b.copy(to, info, "uploading") })
 	info.Path = string(store.URL) + "/" + stored.Name
 	return info, err
+}
+
+// isRolledBack reports whether the store had a revision that the cluster has not reached since.
+func (b Backup) isRolledBack(ctx context.Context, view *fleet.View, history *s3store.History, saved int64) (bool, error) {
+	var stored int64
+	if newest := history.Newest(); newest != nil {
+		stored = max(newest.Head.Revision, newest.Head.Snapshot.Revision)
+	}
+	if stored <= saved {
+		return false, nil
+	}
+	// The member that was copied may only have been behind, which a linearizable read is not.
+	source, err := Source(view.Report, nil)
+	if err != nil {
+		return false, err
+	}
+	client, err := view.Etcd.Client(source.Target)
+	if err != nil {
+		return false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, b.Options.Timeout)
+	defer cancel()
+	reply, err := client.Get(ctx, member.AgentKeys)
+	if err != nil {
+		return false, fmt.Errorf("cannot read etcd's revision: %w", err)
+	}
+	return reply.Header.Revision < stored, nil
 }
 
 // writeOut ends with the context, even if the reader takes nothing.
