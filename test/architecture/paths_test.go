@@ -20,14 +20,14 @@ var sharedPaths = []string{
 	member.ListenEnv, path.Dir(member.ListenEnv),
 	member.TLSDir, member.CACert, member.PeerCert, member.PeerKey,
 	member.DataDir, member.EtcdData, member.StateDir, member.HoldFile, member.LiveTLSDir,
-	member.ProxyEnv, member.RegistryLogin, member.ImageDir, member.AgentProgram, member.RevocationList,
+	member.ProxyEnv, member.RegistryLogin, member.ImageDir, member.AgentProgram, member.RevocationList, member.AgentSpool,
 }
 
 // otherPaths are those that the scripts may spell: Go's, and the scripts' own.
 var otherPaths = []string{
 	member.InstalledEnv, member.ServerCert, member.ServerKey, member.RecordFile,
 	member.DataDir + "/backups", member.StateDir + "/ssh", member.StateDir + "/unfinished",
-	member.StateDir + "/backups", member.StateDir + "/crl",
+	member.StateDir + "/backups", member.StateDir + "/crl", member.StateDir + "/address",
 	member.StateDir + "/etcd.env", member.StateDir + "/etcd.env.new",
 }
 
