@@ -36,8 +36,10 @@ func load(path string) (*ini.File, error) {
 	var file *ini.File
 	if data, err = yamltext.Decode(path, data); err == nil {
 		// A secret key may have # and ; in it, and may end in a backslash.
-		file, err = ini.LoadSources(
-			ini.LoadOptions{InsensitiveKeys: true, SpaceBeforeInlineComment: true, IgnoreContinuation: true}, data)
+		file, err = ini.LoadSources(ini.LoadOptions{
+			InsensitiveKeys: true, SpaceBeforeInlineComment: true, IgnoreContinuation: true,
+			ChildSectionDelimiter: "\n", // else [a.b] would inherit from [a]
+		}, data)
 	}
 	if err != nil {
 		return nil, errors.New("it is no AWS credentials file")

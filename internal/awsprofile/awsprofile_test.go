@@ -41,3 +41,12 @@ func TestAProfileIsNeverReadAsAnother(t *testing.T) {
 	}
 	must.Succeed(t, CheckConfig(config, ""), CheckConfig(config+".missing", "backups"))
 }
+
+func TestAProfileWithADotTakesNothingFromAnother(t *testing.T) {
+	for _, other := range []string{"aws_session_token = token\n", "role_arn = arn:aws:iam::111122223333:role/admin\n"} {
+		got, err := Read(written(t, "[prod]\n"+keys+other+"[prod.backups]\n"+keys), "prod.backups")
+		if err != nil || got != (Credentials{AccessKey: "AKID", SecretKey: "hunter2"}) {
+			t.Errorf("beside %q it is %+v, %v", other, got, err)
+		}
+	}
+}
