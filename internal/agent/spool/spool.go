@@ -211,13 +211,29 @@ func (s *Spool) forgetStored() {
 func (s *Spool) SkipTo(p Position) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if p != s.end && !slices.ContainsFunc(s.entries, func(h held) bool { return h.After == p }) {
-		return false
+	first := slices.IndexFunc(s.entries, func(h held) bool { return h.continues(p) })
+	if first < 0 {
+		if p != s.end {
+			return false
+		}
+		first = len(s.entries)
 	}
-	for len(s.entries) > 0 && s.entries[0].After != p {
+	for range first {
 		s.pop()
 	}
 	return true
+}
+
+// continues also takes a position within the entry, since another agent cuts its chunks elsewhere.
+func (h held) continues(p Position) bool {
+	if p.Cluster != h.After.Cluster || p.Revision < h.First || p.Revision >= h.Last {
+		return h.After == p
+	}
+	if h.path != "" {
+		file, _ := read(h.path) // a damaged one has no revision
+		h.Compressed = file.Compressed
+	}
+	return h.Has(p.Revision, p.Fingerprint)
 }
 
 // Reset drops everything, and has the next entry follow that position.

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -114,4 +116,31 @@ func TestTheSpoolOfFormat6Opens(t *testing.T) {
 	dir := t.TempDir()
 	must.Succeed(t, os.CopyFS(dir, os.DirFS("../../../testdata/format-6/spool")))
 	requireNext(t, Open(dir, plenty), 2, 3, 4, 5)
+}
+
+func TestTheStoreMayEndWithinAnEntry(t *testing.T) {
+	events := []*mvccpb.Event{
+		{Kv: &mvccpb.KeyValue{Key: []byte("a"), Value: []byte("x"), ModRevision: 2, CreateRevision: 2, Version: 1, Lease: 9}},
+		{Kv: &mvccpb.KeyValue{Key: []byte("a"), ModRevision: 3}, Type: mvccpb.DELETE},
+		{Kv: &mvccpb.KeyValue{Key: []byte("b"), ModRevision: 3}, Type: mvccpb.DELETE},
+		{Kv: &mvccpb.KeyValue{Key: []byte("c"), ModRevision: 4}, Type: mvccpb.DELETE},
+	}
+	for _, room := range []func() int64{plenty, func() int64 { return 0 }} {
+		s, batch := Open(t.TempDir(), room), s3store.NewBatch()
+		for _, event := range events {
+			batch.Add(event, time.Now())
+		}
+		s.Reset(at(1))
+		must.Succeed(t, s.Add(Entry{After: at(1), Chunk: batch.Take()}))
+		for i, event := range events[:3] {
+			p := Position{7, event.Kv.ModRevision, s3store.Fingerprint(event)}
+			// The third is no revision's first event, and so stands for another past.
+			if got := s.SkipTo(p); got != (i < 2) || s.SkipTo(Position{8, p.Revision, p.Fingerprint}) {
+				t.Errorf("it continues %+v: %v", p, got)
+			}
+		}
+		if e, _ := s.Next(); e.Last != 4 {
+			t.Errorf("it is left with %+v", e)
+		}
+	}
 }

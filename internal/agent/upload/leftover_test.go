@@ -34,7 +34,7 @@ func (noKeys) Get(context.Context, string, ...clientv3.OpOption) (*clientv3.GetR
 func chunk(first, last int64) s3store.Chunk {
 	batch := s3store.NewBatch()
 	for revision := first; revision <= last; revision++ {
-		batch.Add(&mvccpb.Event{Kv: &mvccpb.KeyValue{Key: []byte("key"), ModRevision: revision}}, time.Now())
+		batch.Add(&mvccpb.Event{Kv: &mvccpb.KeyValue{Key: []byte("key"), ModRevision: revision, Version: revision}}, time.Now())
 	}
 	return batch.Take()
 }
@@ -50,9 +50,15 @@ func TestASpoolOutlastsTheTurn(t *testing.T) {
 		must.Succeed(t, writer.PutChunk(ctx, chunk(revision, revision+1), s3store.Hash{}, time.Now()))
 		return writer
 	}
+	const diesSoon = 4
 	for id, nextUploader := range map[member.ID]func(*s3store.Writer){
 		1: func(*s3store.Writer) { begin(1, 2, 100) },
 		2: func(w *s3store.Writer) { must.Succeed(t, w.PutChunk(ctx, chunk(12, 30), s3store.Hash{}, time.Now())) },
+		3: func(w *s3store.Writer) {
+			must.Succeed(t, w.PutChunk(ctx, chunk(12, 15), s3store.Hash{}, time.Now()))
+			begin(3, 2, 100)
+		},
+		diesSoon: func(*s3store.Writer) { begin(diesSoon, 2, 100) },
 	} {
 		writer, dir := begin(id, 1, 10), t.TempDir()
 		u := &Uploader{
@@ -62,13 +68,16 @@ func TestASpoolOutlastsTheTurn(t *testing.T) {
 		}
 		u.Spool.Reset(spool.Position{Cluster: id, Revision: 11, Fingerprint: writer.Head().Fingerprint})
 		must.Succeed(t, u.Spool.Add(spool.Entry{After: u.Spool.End(), Chunk: chunk(12, 20), Complete: time.Now()}))
-		standBy := func() {
-			waiting := &turn{Uploader: u, Connection: Connection{Client: &clientv3.Client{KV: noKeys{}}, Member: "a"}, clusterID: id}
-			must.Succeed(t, waiting.standBy(ctx, &mvccpb.KeyValue{Value: []byte("b")}))
-		}
-		standBy()
+		waiting := &turn{Uploader: u, Connection: Connection{Client: &clientv3.Client{KV: noKeys{}}, Member: "a"}, clusterID: id}
+		holder := &mvccpb.KeyValue{Value: []byte("b")}
+		must.Succeed(t, waiting.standBy(ctx, holder))
 		nextUploader(writer)
-		standBy()
+		if waiting.settleAfter = (time.Time{}); id == diesSoon {
+			must.Succeed(t, waiting.prepare(ctx))
+			u.Spool.Reset(spool.Position{}) // as the turn does, which goes on with the newest series
+		} else {
+			must.Succeed(t, waiting.standBy(ctx, holder))
+		}
 		for _, h := range must.Get(store.Histories(ctx)) {
 			if h.ID == id && (!h.Covers(s3store.At{Revision: 20}) || h.Damage() != nil) {
 				t.Errorf("cluster %s: revision 20 was spooled, and the store has %v; %v", id, h.Spans(), h.Damage())

@@ -119,7 +119,12 @@ func (t *turn) prepare(ctx context.Context) error {
 	} else if !t.relieved {
 		return nil
 	}
-	return t.Store.Reach(ctx, t.Settings.Cluster, t.clusterID)
+	err := t.Store.Reach(ctx, t.Settings.Cluster, t.clusterID)
+	// The turn drops a spool that does not continue the newest series.
+	if _, found := t.Spool.Next(); err == nil && found {
+		t.uploadLeftover(ctx)
+	}
+	return err
 }
 
 func get(ctx context.Context, kv clientv3.KV, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {

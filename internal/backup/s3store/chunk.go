@@ -1,10 +1,15 @@
 package s3store
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"io"
 	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 )
 
 // A Chunk is the content of an object of changes, before it is labelled and encrypted for a series.
@@ -16,6 +21,26 @@ type Chunk struct {
 	Fingerprint uint32
 	// Compressed is one zstd frame, or those of several chunks in a row.
 	Compressed []byte
+}
+
+// Has reports whether one of its revisions is that one, in the same past.
+func (c Chunk) Has(revision int64, fingerprint uint32) bool {
+	decoder, _ := zstd.NewReader(bytes.NewReader(c.Compressed), zstd.WithDecoderConcurrency(1)) // the options are valid
+	defer decoder.Close()
+	for records, reached := bufio.NewReader(decoder), false; ; {
+		kind, body, err := readRecord(records)
+		switch {
+		case err != nil:
+			return false
+		case kind == revisionRecord:
+			reached = bytes.HasPrefix(body, binary.BigEndian.AppendUint64(nil, uint64(revision)))
+		case reached && kind == deleteRecord:
+			return Fingerprint(&mvccpb.Event{Kv: &mvccpb.KeyValue{Key: body}}) == fingerprint
+		case reached && kind == putRecord:
+			var kv mvccpb.KeyValue
+			return kv.Unmarshal(body) == nil && Fingerprint(&mvccpb.Event{Kv: &kv}) == fingerprint
+		}
+	}
 }
 
 // CompressedSize lacks the last block, which the encoder still holds.
