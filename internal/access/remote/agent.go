@@ -41,7 +41,11 @@ func (s *Session) InstallAgent(ctx context.Context, program string, settings set
 		}
 		hasProgram = "yes"
 	}
-	return s.do(ctx, "start_agent", settings.Text(), hasProgram, keys)
+	uploads := ""
+	if settings.Backups.IsSet() {
+		uploads = "yes"
+	}
+	return s.do(ctx, "start_agent", settings.Text(), hasProgram, keys, uploads)
 }
 
 // AgentAnswers fails unless the agent serves on that port.

@@ -89,7 +89,7 @@ func (m machine) awaitAgent(ctx context.Context) error {
 		return m.Session.AgentAnswers(ctx, m.node.Cluster.Agent.MetricsPort)
 	})
 	if err != nil {
-		return problem.New("its agent does not start, and etcd goes on without it: "+err.Error(),
+		return problem.New("its agent does not answer, and etcd goes on without it: "+err.Error(),
 			"see `journalctl -u etcd-agent` on it")
 	}
 	return nil

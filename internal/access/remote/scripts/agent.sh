@@ -19,7 +19,7 @@ agent_digest() {
 	echo "${digest%% *}"
 }
 
-# start_agent SETTINGS HAS_PROGRAM CREDENTIALS puts them in place, with the program that was received.
+# start_agent SETTINGS HAS_PROGRAM CREDENTIALS UPLOADS puts them in place, with the program that was received.
 # It is one request, so that no run which is cut off leaves a program with another's settings.
 start_agent() {
 	local new=$agent_dir.new/etcdgen
@@ -30,7 +30,9 @@ start_agent() {
 	fi
 	rm -rf "$agent_dir.new"
 	place_credentials "$3" && write_whole "$agent_dir/settings.json" "$1" || return
-	systemctl enable -q etcd-agent.service && systemctl restart etcd-agent.service
+	systemctl enable -q etcd-agent.service && systemctl restart etcd-agent.service || return
+	# Only now, since the last agent may have written to it until it stopped.
+	[[ $4 ]] || rm -rf "$agent_dir/spool"
 }
 
 # place_credentials takes "staged", or "keep", or nothing to remove them.
@@ -48,9 +50,9 @@ remove_agent() {
 	rm -rf "$agent_dir" "$agent_dir.new"
 }
 
-# agent_answers PORT fails with the last line of the agent's journal.
+# agent_answers PORT fails with curl's reason, and the last lines of the agent's journal.
 agent_answers() {
-	curl -sf --noproxy '*' -m 4 "http://127.0.0.1:$1/metrics" | grep -q '^etcdgen_agent_info' ||
+	curl -sSf --noproxy '*' -m 4 "http://127.0.0.1:$1/metrics" | grep -q '^etcdgen_agent_info' ||
 		fail "$(journalctl -u etcd-agent.service -n 3 -o cat)"
 }
 
