@@ -14,15 +14,25 @@ is_local_address() {
 	[[ $(ip -o addr show to "$1") ]]
 }
 
+# etcd-metadata reads the record, to choose this address again. One that was taken
+# only because the member's own came late must not replace it: no peer calls there.
+record_address() {
+	local record=$data_dir/etcdgen/address
+	grep -qsxF "$PRIVATE_IP" "$record" && return
+	if [[ ! -s $record ]] || resolve "$own_url" | grep -qxF "$PRIVATE_IP"; then
+		echo "$PRIVATE_IP" >"$record"
+	fi
+}
+
 # etcd accepts a member only from an address that the member's name resolves to, and
 # cannot be told which to send from. Linux may prefer one that appears later, as from a
 # router's advertisement. A rule outlasts that, and a route would not outlast the
 # network manager. It covers this script and etcd, and the usual port, which the
-# peers may still have. etcd-metadata reads the file, to choose this address again.
+# peers may still have.
 keep_address() {
 	local table='table inet etcdgen-source' family=ip
 	[[ $PRIVATE_IP != *:* ]] || family=ip6
-	echo "$PRIVATE_IP" >$data_dir/etcdgen/address
+	record_address
 	nft "add $table; delete $table; $table {
 		chain peers {
 			type nat hook postrouting priority 99
