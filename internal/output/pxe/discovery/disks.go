@@ -18,6 +18,11 @@ func (d disk) path() string {
 		name, byID := strings.CutPrefix(path, "/dev/disk/by-id/")
 		isNumber := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
 		switch {
+		// A link that another one continues, with the number of an NVMe namespace or of a port, is the
+		// whole drive's or controller's. udev moves it to whichever of its disks was last written to.
+		case slices.ContainsFunc(d.paths, func(other string) bool {
+			return strings.HasPrefix(other, path+"_") || strings.HasPrefix(other, path+".")
+		}):
 		case byID && !slices.ContainsFunc([]string{"wwn-", "nvme-eui.", "nvme-nvme.", "lvm-"}, isNumber):
 			return 0
 		// That one is the name of a volume, which goes when the disk is erased.

@@ -203,3 +203,21 @@ func FuzzReport(f *testing.F) {
 		}
 	})
 }
+
+// udev gives the link without a namespace's number to whichever namespace of the drive was last written to.
+func TestADiskIsNotNamedByALinkThatOthersShare(t *testing.T) {
+	const report = `mac 52-54-00-aa-00-11
+disk /dev/nvme0n1
+sectors 937500000
+link /dev/disk/by-id/nvme-Fast_960_B
+link /dev/disk/by-id/nvme-Fast_960_B_1
+link /dev/disk/by-id/nvme-eui.0025
+disk /dev/nvme0n2
+sectors 937500001
+link /dev/disk/by-id/nvme-Fast_960_B_2
+`
+	after := paste(t, head, Members(unfinished(head), []Machine{machine(report, 130)}, false))
+	if got := after.Members[0].InstallDisk; got != "/dev/disk/by-id/nvme-Fast_960_B_1" {
+		t.Errorf("the install disk is %s", got)
+	}
+}
