@@ -31,7 +31,7 @@ func TestWhatGitDoesDuringARunDoesNotVouchForItsSettings(t *testing.T) {
 	begin := func() history.Checkout {
 		c := must.Get(spec.Parse(path, must.Get(os.ReadFile(path))))
 		f := &Fleet{Cluster: c, Store: secrets.Store{Cluster: c}, Secrets: must.Get(secrets.New(c, time.Now())), Etcd: &Etcd{}}
-		must.Succeed(t, f.readCheckout(0))
+		must.Succeed(t, f.readCheckout(Options{Lock: "apply"}))
 		return f.checkout
 	}
 	git("init")
@@ -54,5 +54,46 @@ func TestWhatGitDoesDuringARunDoesNotVouchForItsSettings(t *testing.T) {
 	git("stash")
 	if next, _ := edited.Next(nil); next.Commit != "" {
 		t.Error("an edit that was stashed meanwhile counts as committed")
+	}
+}
+
+// An identity may ask for its PIN between the reading of the cluster file and that of the lock file.
+func TestALockFileThatArrivesDuringAPromptDoesNotVouchForTheSettingsBeforeIt(t *testing.T) {
+	t.Parallel()
+	const cluster = "name: demo\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a}]\nbutane: [extra.bu]\n"
+	const butane = "variant: fcos\nversion: 1.5.0\nstorage: {files: [{path: /etc/motd, contents: {local: motd}}]}\n"
+	for name, pulled := range map[string]string{
+		"cluster.yaml": cluster + "clients: [{name: web}]\n",
+		"extra.bu":     strings.Replace(butane, "/etc/motd", "/etc/issue", 1),
+		"motd":         "pulled",
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			write := func(name, text string) { must.Succeed(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644)) }
+			load := func() secrets.Store {
+				return secrets.Store{Cluster: must.Get(spec.Load(filepath.Join(dir, "cluster.yaml")))}
+			}
+			write("cluster.yaml", cluster)
+			write("extra.bu", butane)
+			write("motd", "old")
+			stale := load()
+			s := must.Get(stale.Keep(must.Get(secrets.New(stale.Cluster, time.Now()))))
+			begin := func(store secrets.Store) (history.Checkout, error) {
+				f := &Fleet{Cluster: store.Cluster, Store: store, Secrets: s, Etcd: &Etcd{}}
+				err := f.readCheckout(Options{Lock: "apply"})
+				return f.checkout, err
+			}
+			write("cluster.yaml", cluster+"# a comment changes nothing\n")
+			must.Get(begin(stale))
+
+			write(name, pulled)
+			applied, _ := must.Get(begin(load())).Next(nil)
+			must.Succeed(t, stale.RecordGenerations(history.Confirm(applied, nil)))
+			checkout, err := begin(stale)
+			_, isBehind := checkout.Unknown(history.Members{{IDs: []history.ID{applied.ID}, Newest: applied}})
+			if err == nil && !isBehind && checkout.Settings.Digest() != applied.Digest {
+				t.Error("the settings from before the pull may undo the generation that it brought")
+			}
+		})
 	}
 }

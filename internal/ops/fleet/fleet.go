@@ -8,6 +8,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"os"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/git"
@@ -77,7 +79,7 @@ func Reach(ctx context.Context, store secrets.Store, s *secrets.Secrets, options
 }
 
 func (f *Fleet) open(ctx context.Context, options Options) error {
-	if err := f.readCheckout(options.AcceptCluster); err != nil {
+	if err := f.readCheckout(options); err != nil {
 		return err
 	}
 	if err := f.logIn(ctx, options); err != nil {
@@ -91,11 +93,11 @@ func (f *Fleet) open(ctx context.Context, options Options) error {
 }
 
 // readCheckout gathers what the cluster file, its lock file and the secrets know.
-func (f *Fleet) readCheckout(accept member.ID) error {
+func (f *Fleet) readCheckout(options Options) error {
 	c, store := f.Cluster, f.Store
 	recorded, err := store.RecordedCluster()
 	locked, lockedErr := store.Generations()
-	evidence := health.Evidence{Lock: recorded, LockPath: store.LockPath(), Accept: accept}
+	evidence := health.Evidence{Lock: recorded, LockPath: store.LockPath(), Accept: options.AcceptCluster}
 	var issuedErr error
 	if store.Client != nil {
 		evidence.Credentials = store.Client.Record
@@ -107,7 +109,25 @@ func (f *Fleet) readCheckout(accept member.ID) error {
 	aliases := c.Aliases()
 	files := git.Files{Main: aliases[len(aliases)-1], All: c.Sources()}
 	f.checkout = history.Checkout{Locked: locked, Settings: c.RecordedSettings(), Files: c.RecordedFiles(), Repository: files.Checkout()}
-	return cmp.Or(err, issuedErr, lockedErr)
+	if err := cmp.Or(err, issuedErr, lockedErr); err != nil || options.Lock == "" {
+		return err
+	}
+	return f.checkSettingsAreOnDisk()
+}
+
+// checkSettingsAreOnDisk keeps the lock file and git from vouching for settings that were read before
+// a pull. An identity may have waited for its user in between.
+func (f *Fleet) checkSettingsAreOnDisk() error {
+	file := f.Cluster.File
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+		return nil // a pipe can be read only once
+	}
+	onDisk, err := f.Store.Loader().Load(file)
+	if err == nil && maps.Equal(onDisk.RecordedSettings(), f.checkout.Settings) {
+		return nil
+	}
+	return problem.InFile(file, "this file or its Butane was edited after the command had read it; nothing was changed",
+		"run the command again")
 }
 
 func (f *Fleet) logIn(ctx context.Context, options Options) error {
