@@ -40,3 +40,15 @@ func TestWhatFormat6RecordsOfTheCredentialsOpensWhole(t *testing.T) {
 		t.Errorf("with the output directory's record, %v are due to be revoked", due)
 	}
 }
+
+func TestFormat6SecretsTellOfTheCertificatesThatAMemberHasHad(t *testing.T) {
+	store := secrets.Store{Cluster: loadStored(filepath.Join(testdata, "format-6", "replaced", "cluster.yaml"))}
+	s := must.Get(store.Open())
+	due, _ := must.Get(store.Credentials(s, s.NotBefore)).Surplus(store.Cluster.Holders(), s.KeysOf)
+	if len(due) != 2 || len(due.Serials()) != 4 || !slices.Equal(due.Holders(), []credentials.Holder{{Member: "a"}}) {
+		t.Errorf("due to be revoked: %s", due.Text())
+	}
+	if late := must.Get(store.Credentials(s, s.NotAfter.AddDate(0, 1, 0))); len(late) > 0 {
+		t.Errorf("after they have expired: %s", late.Text())
+	}
+}

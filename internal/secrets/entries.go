@@ -98,6 +98,11 @@ func (st Store) Credentials(s *Secrets, now time.Time, unlisted ...string) (cred
 		return nil, err
 	}
 	record := credentials.Merge(lock.Credentials, s.revokedEntries())
+	for _, r := range s.Revoked {
+		if len(r.Replaced) > 0 {
+			record = credentials.Merge(record, r.Replaced.WithoutExpired(now))
+		}
+	}
 	record = s.WithNewKeysOfLeavers(record, st.Cluster.Holders(), now)
 	unlisted = slices.DeleteFunc(slices.Clone(unlisted), func(name string) bool {
 		return record.Has(credentials.Holder{Client: name})

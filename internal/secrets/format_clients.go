@@ -67,7 +67,7 @@ func (s *Secrets) readClients(file storedClients) (damagedField string) {
 	s.passwords = file.Passwords
 	isSerial := func(serial credentials.Serial) bool { return len(serial) == 32 && serial.Number() != nil }
 	for _, r := range file.Revoked {
-		if (r.Client == "") == (r.Member == "") || r.Count < 1 || r.Count > maxRevocations ||
+		if (r.Client == "") == (r.Member == "") || r.Count < 1 || r.Count > maxRevocations || !r.Replaced.IsValid() ||
 			slices.ContainsFunc(r.Serials, func(serial credentials.Serial) bool { return !isSerial(serial) }) {
 			return "revoked"
 		}

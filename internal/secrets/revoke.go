@@ -25,6 +25,8 @@ type Revocation struct {
 	Left bool `json:"-" yaml:"left,omitempty"`
 	// Salt is random, so that no earlier secrets give the holder's keys and password. Format 3 has none.
 	Salt string `json:"-" yaml:"salt,omitempty"`
+	// Replaced are a member's earlier certificates, which these secrets can no longer work out. Format 6 adds them.
+	Replaced credentials.Record `json:"-" yaml:"replaced,omitempty"`
 }
 
 // FirstKeys are those of a holder that was never revoked.
@@ -64,6 +66,15 @@ func (s *Secrets) Revoke(h credentials.Holder, now time.Time) {
 	revocation.Count, revocation.Left = revocation.Count+1, false
 	s.Revoked = append(slices.DeleteFunc(slices.Clone(s.Revoked), func(r Revocation) bool { return r.Holder == h }), revocation)
 	s.addPredecessors(predecessor)
+}
+
+// ReplaceKeys is [Secrets.Revoke] for a member that may still need its certificates. It keeps their
+// serial numbers for apply, in case the lock file is lost first.
+func (s *Secrets) ReplaceKeys(member string, record credentials.Record, now time.Time) {
+	replaced := s.EveryCertificateOfMember(member, record, now)
+	s.Revoke(replaced.Holder, now)
+	revocation := &s.Revoked[len(s.Revoked)-1]
+	revocation.Replaced = credentials.Merge(revocation.Replaced, credentials.Record{replaced}).WithoutExpired(now)
 }
 
 // RevokedSerials are those of all clients.

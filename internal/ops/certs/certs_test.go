@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cloudflare/cfssl/helpers"
+
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
@@ -220,5 +222,38 @@ func TestAnUnrecordedClientWithAMembersNameCanBeRevokedByForce(t *testing.T) {
 	must.Succeed(t, err)
 	if revoked := must.Get(store.Open()).Revoked; len(revoked) != 1 || revoked[0].Client != "a" {
 		t.Errorf("revoked: %v", revoked)
+	}
+}
+
+// A job may push the secrets, and lose its lock file and its output.
+func TestTheSecretsAloneTellOfEveryCertificateThatAMembersRevocationReplaced(t *testing.T) {
+	t.Parallel()
+	store, first := rendered(t)
+	lock := must.Get(os.ReadFile(store.LockPath()))
+	var replaced credentials.Serials
+	revoke := func() {
+		for _, name := range []string{"server.crt", "peer.crt"} {
+			certificate := must.Get(helpers.ParseCertificatePEM(must.Get(os.ReadFile(filepath.Join(first.Dir, "certs", "a", name)))))
+			replaced = append(replaced, credentials.SerialOf(certificate.SerialNumber))
+		}
+		_, _, err := Revoke(store, Revocation{Name: "a"}, "", now)
+		must.Succeed(t, err)
+	}
+	_, _, err := Renew(store, "", now)
+	must.Succeed(t, err)
+	revoke()
+	revoke()
+	must.Succeed(t, os.RemoveAll(first.Dir), os.WriteFile(store.LockPath(), lock, 0o644))
+
+	s := must.Get(store.Open())
+	record := must.Get(project.Credentials(store, s, "", now))
+	due, _ := record.Surplus(store.Cluster.Holders(), s.KeysOf)
+	for i, serial := range replaced {
+		if !due.Serials().Has(serial) {
+			t.Errorf("apply would not revoke a certificate that revocation %d replaced", i/2+1)
+		}
+	}
+	if len(record.RevokedSerials()) > 0 {
+		t.Error("a certificate is revoked while the member may still need it")
 	}
 }

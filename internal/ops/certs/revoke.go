@@ -76,7 +76,7 @@ func Revoke(store secrets.Store, r Revocation, dir string, now time.Time) (summa
 		if slices.ContainsFunc(record, func(e credentials.Entry) bool {
 			return e.Member != "" && e.Holder == holder && e.State != credentials.Revoked
 		}) {
-			s.Revoke(holder, now)
+			s.ReplaceKeys(holder.Member, record, now)
 			return &s, nil
 		}
 		record = credentials.Merge(record, credentials.Record{{Holder: holder, Keys: s.KeysOf(holder), State: credentials.Revoked}})
