@@ -40,6 +40,7 @@ func TestADowngradeIsFinishedOrCancelled(t *testing.T) {
 	c.Render(at("3.5.36"))
 	failsOn(followers[0])
 	c.Expect(1, "member reset FILE etcd-1 --yes", "no member can join")
+	c.Expect(0, "backup FILE --to midway.db")
 
 	t.Log("a member loses its disk meanwhile, and can join only once that is cancelled")
 	testbed.Wipe(followers[0])
@@ -56,6 +57,11 @@ func TestADowngradeIsFinishedOrCancelled(t *testing.T) {
 	c.Expect(0, "member reset FILE etcd-1 --yes")
 	c.Expect(0, apply, nothingToDo)
 	c.CheckWrites(writer, c.Members()...)
+
+	t.Log("a snapshot from meanwhile does not bring the downgrade back")
+	c.Render(at("3.6.17"))
+	c.Expect(0, "restore FILE --from midway.db --yes", "a downgrade is under way in the snapshot")
+	c.wantVersion("3.6.17")
 }
 
 // BenchmarkDowngrade is [BenchmarkWriteStall] for 3.7 to 3.6, and on to 3.5.

@@ -14,8 +14,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/rbac"
 )
 
-// CleanCopy writes a snapshot with the same keys to a new file: defragmented, with no
-// alarm, and with these users in place of those that etcdgen has created. With none,
+// CleanCopy writes a snapshot with the same keys to a new file: defragmented, with no alarm
+// or downgrade, and with these users in place of those that etcdgen has created. With none,
 // etcd's authentication is disabled. Other users and roles stay.
 func CleanCopy(from Info, path string, users []rbac.User, log io.Writer) (Info, error) {
 	to, err := bolt.Open(path, 0o600, &bolt.Options{NoSync: true, NoGrowSync: true, PageSize: 4096})
@@ -24,7 +24,7 @@ func CleanCopy(from Info, path string, users []rbac.User, log io.Writer) (Info, 
 	}
 	err = withDatabase(from.Path, func(db *bolt.DB) error { return bolt.Compact(to, db, transactionSize) })
 	if err == nil {
-		err = to.Update(func(tx *bolt.Tx) error { return errors.Join(disarm(tx), setRBAC(tx, users)) })
+		err = to.Update(func(tx *bolt.Tx) error { return errors.Join(disarm(tx), cancelDowngrade(tx), setRBAC(tx, users)) })
 	}
 	return finish(to, err, log)
 }
@@ -34,6 +34,14 @@ func disarm(tx *bolt.Tx) error {
 		return nil
 	}
 	return deleteWhere(tx.Bucket(alarmBucket), func([]byte) bool { return true })
+}
+
+// cancelDowngrade lets members join the restored one. etcdutl keeps the record.
+func cancelDowngrade(tx *bolt.Tx) error {
+	if tx.Bucket(clusterBucket) == nil {
+		return nil
+	}
+	return tx.Bucket(clusterBucket).Delete(downgradeKey)
 }
 
 var usersBucket, rolesBucket = []byte("authUsers"), []byte("authRoles")

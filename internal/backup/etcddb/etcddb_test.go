@@ -38,14 +38,15 @@ func TestACleanCopyOfAMembersDatabase(t *testing.T) {
 	must.Succeed(t, db.Update(func(tx *bolt.Tx) error {
 		alarm := must.Get((&pb.AlarmMember{Alarm: pb.AlarmType_CORRUPT}).Marshal())
 		return errors.Join(must.Get(tx.CreateBucket([]byte("alarm"))).Put(alarm, nil),
+			must.Get(tx.CreateBucketIfNotExists(clusterBucket)).Put([]byte("downgrade"), []byte(`{"target-version":"3.5.0","enabled":true}`)),
 			must.Get(tx.CreateBucket([]byte("auth"))).Put([]byte("authEnabled"), []byte{1}))
 	}), db.Close())
 	bare := must.Get(VerifyAny(path, io.Discard))
-	if !bare.Bare || !bare.AuthEnabled || !slices.Equal(bare.Alarms, []string{"CORRUPT"}) {
+	if !bare.Bare || !bare.AuthEnabled || !bare.Downgrading || !slices.Equal(bare.Alarms, []string{"CORRUPT"}) {
 		t.Errorf("the database is read as %+v", bare)
 	}
 	must.Get(CleanCopy(bare, path+".clean", nil, io.Discard))
-	if clean := must.Get(VerifySnapshot(path+".clean", io.Discard)); clean.AuthEnabled || clean.Alarms != nil ||
+	if clean := must.Get(VerifySnapshot(path+".clean", io.Discard)); clean.AuthEnabled || clean.Alarms != nil || clean.Downgrading ||
 		clean.String() != bare.String() {
 		t.Errorf("its copy is %+v", clean)
 	}

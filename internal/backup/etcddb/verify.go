@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -43,6 +44,8 @@ type Info struct {
 	AuthEnabled bool
 	// Alarms are the kinds of the alarms that are raised.
 	Alarms []string
+	// Downgrading is true if it was taken during a downgrade, which a cluster restored from it would go on with.
+	Downgrading bool
 }
 
 func (i Info) String() string { return fmt.Sprintf("%d keys at revision %d", i.Keys, i.Revision) }
@@ -53,6 +56,7 @@ var (
 	authBucket, alarmBucket              = []byte("auth"), []byte("alarm")
 	leaseBucket                          = []byte("lease")
 	authEnabledKey                       = []byte("authEnabled")
+	downgradeKey                         = []byte("downgrade")
 	compactionMarks                      = [][]byte{[]byte("finishedCompactRev"), []byte("scheduledCompactRev")}
 )
 
@@ -151,6 +155,8 @@ func (i *Info) readDatabase(tx *bolt.Tx) error {
 	}
 	if cluster := tx.Bucket(clusterBucket); cluster != nil {
 		i.Version, _ = etcdconfig.ParseVersion(string(cluster.Get([]byte("clusterVersion"))))
+		var downgrade struct{ Enabled bool }
+		i.Downgrading = json.Unmarshal(cluster.Get(downgradeKey), &downgrade) == nil && downgrade.Enabled
 	}
 	if auth := tx.Bucket(authBucket); auth != nil {
 		i.AuthEnabled = bytes.Equal(auth.Get(authEnabledKey), []byte{1})

@@ -66,6 +66,9 @@ func cleaningNotes(c *spec.Cluster, info etcddb.Info, withAuth bool) (notes []st
 	for _, kind := range slices.Compact(slices.Sorted(slices.Values(info.Alarms))) {
 		notes = append(notes, "the alarm "+kind+" is raised in the snapshot, and will be cleared")
 	}
+	if info.Downgrading {
+		notes = append(notes, "a downgrade is under way in the snapshot, and will be cancelled, so that the members can join")
+	}
 	if fillsQuota(c, info) {
 		notes = append(notes, "the snapshot would fill the quota, and will be defragmented")
 	}
