@@ -31,6 +31,8 @@ func TestAMemberIsOutForARepair(t *testing.T) {
 	c.Expect(0, "member stop FILE "+m.Name+" --yes --reason "+why, "transferred leadership", "the fault tolerance is 0")
 	c.Expect(1, "member stop FILE "+other.Name+" --yes --reason more", "would cost the quorum", "member start")
 	isOut(0)
+	c.Expect(0, "backup FILE --to saved.db")
+	c.Expect(0, "restore FILE --from saved.db --dry-run", "this starts "+m.Name+" again", why)
 	if granted, reply := other.AskFleetLock(testbed.PreReboot); granted || !strings.Contains(reply, why) {
 		t.Fatalf("another member's agent answers: %s", reply)
 	}
@@ -48,12 +50,18 @@ func TestAMemberIsOutForARepair(t *testing.T) {
 	})
 	c.Await(3, "status FILE", "to bring it back")
 	c.Expect(0, "member start FILE "+m.Name, m.Name+" votes", "it has missed an apply")
+	// That is how a stopped member is left that was started by hand.
+	m.MustRun("systemctl", "disable", "etcd-member")
 	restarted := c.restarts(c.Members()...)
 	c.Expect(0, "member start FILE "+m.Name)
 	restarted()
+	m.MustRun("systemctl", "is-enabled", "etcd-member")
 	c.Expect(0, apply)
 
-	t.Log("it is an ordinary member again")
+	t.Log("it is an ordinary member again, also after a stop that fails")
+	m.Hook("systemctl", `[[ $1 = disable ]] && exit 1; real "$@"`)
+	c.Expect(1, "member stop FILE "+m.Name+" --yes --reason "+why, "retire failed")
+	m.Hook("systemctl", "")
 	c.powerOff(m)
 	// Not by the reason, which an agent's last refusal has until Zincati asks again.
 	if said := c.Expect(3, "status FILE"); strings.Contains(said, "member start") {

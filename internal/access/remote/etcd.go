@@ -54,6 +54,9 @@ func (s *Session) LiftHold(ctx context.Context) error { return s.do(ctx, "lift_h
 // Disable stops etcd, and takes it out of the machine's boot.
 func (s *Session) Disable(ctx context.Context) error { return s.do(ctx, "disable") }
 
+// Enable puts etcd back into the machine's boot, and does not start it.
+func (s *Session) Enable(ctx context.Context) error { return s.do(ctx, "enable_etcd") }
+
 // Release lifts the hold, and enables and starts etcd.
 func (s *Session) Release(ctx context.Context) error { return s.do(ctx, "release") }
 

@@ -2,6 +2,7 @@ package membership
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -27,6 +28,8 @@ func Start(ctx context.Context, f *fleet.Fleet, name string) (*fleet.Machine, er
 			return nil, m.Wrap(err)
 		}
 		f.Progress.Logf("%s: started; waiting for it to vote", m.Name)
+	} else if err := m.Session.Enable(ctx); err != nil { // it may have been started by hand
+		return nil, m.Wrap(err)
 	}
 	// Before the wait, so that a member which fails to start is not taken for one that is still stopped.
 	ForgetStops(ctx, f, report, m.Name)
@@ -42,7 +45,7 @@ func Start(ctx context.Context, f *fleet.Fleet, name string) (*fleet.Machine, er
 // release does not restart a member that serves.
 func release(ctx context.Context, m *fleet.Machine) error {
 	if m.State.Active && m.Session.Listens(ctx, m.State) {
-		return m.Session.LiftHold(ctx)
+		return errors.Join(m.Session.LiftHold(ctx), m.Session.Enable(ctx))
 	}
 	return m.Session.Release(ctx)
 }

@@ -108,12 +108,26 @@ func (s *Stop) Consequences() []string {
 	return lines
 }
 
-// Run records the stop in the cluster first. That record counts only for a member that is down, so a run may be cut off anywhere.
+// Run leaves no record if the member still runs, since a later crash would then pass for the stop.
 func (s *Stop) Run(ctx context.Context, reason string) error {
-	f, m := s.fleet, s.machine
-	if err := f.Etcd.AwaitLock(ctx, m.Name); err != nil {
+	f := s.fleet
+	if err := f.Etcd.AwaitLock(ctx, s.Name()); err != nil {
 		return err
 	}
+	err := s.recordAndStop(ctx, reason)
+	if err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fleet.SettleTime)
+		defer cancel()
+		if report := f.Etcd.Observe(ctx); report.Member(s.Name()).Answered {
+			ForgetStops(ctx, f, report, s.Name())
+		}
+	}
+	return err
+}
+
+// recordAndStop tells the cluster first. That record counts only for a member that is down, so a run may be cut off anywhere.
+func (s *Stop) recordAndStop(ctx context.Context, reason string) error {
+	f, m := s.fleet, s.machine
 	stop := member.Stop{
 		By: fleet.Operator(), Since: time.Now().UTC().Truncate(time.Second), Reason: strings.TrimSpace(reason),
 		ClusterID: s.report.ClusterID, MemberID: s.report.Member(m.Name).ID,

@@ -98,6 +98,11 @@ func (p *Plan) String() string {
 	if len(names) > 1 {
 		text += fmt.Sprintf("4. %s: join it\n", strings.Join(names[1:], ", "))
 	}
+	for _, s := range p.Members {
+		if stop := s.State.Hold.Stop(); stop != nil {
+			text += fmt.Sprintf("warning: this starts %s again, which %s\n", s.Name, stop)
+		}
+	}
 	for _, name := range p.Unlisted {
 		text += fmt.Sprintf("note: %s is not in the file, and stays out\n", name)
 	}

@@ -16,6 +16,8 @@ stop() { systemctl stop etcd-member.service; }
 
 disable() { systemctl disable -q --now etcd-member.service; }
 
+enable_etcd() { systemctl enable -q etcd-member.service; }
+
 # ask URL [SECONDS] sends a request to this machine's etcd, as one of its peers.
 ask() { curl -sk --http1.1 --noproxy '*' -m "${2:-4}" --cert "$tls_dir/peer.crt" --key "$tls_dir/peer.key" "$1"; }
 
@@ -27,7 +29,7 @@ place_hold() { require_disk && write_whole "$hold_file" "$1"$'\n'; }
 
 lift_hold() { rm -f "$hold_file" && sync "$state_dir"; }
 
-release() { lift_hold && systemctl enable -q etcd-member.service && restart; }
+release() { lift_hold && enable_etcd && restart; }
 
 # retire REASON stops etcd before it holds it, so that no failure leaves a running member held.
 retire() { disable && place_hold "$1"; }
