@@ -42,6 +42,8 @@ func TestALiveMemberTakesOnlyWhatItsDataCan(t *testing.T) {
 		"a downgrade":                {data: "3.6", kept: v36, served: v35, outcome: keeps, reason: "downgrade from 3.6"},
 		"a downgrade with no record": {data: "3.6", served: v35, outcome: waits, reason: "downgrade from 3.6"},
 		"a skip":                     {data: "3.5", kept: v35, served: v37, outcome: keeps, reason: "skip a series"},
+		"a skip after downgrades":    {data: "3.7", kept: v35, served: v37, outcome: keeps, reason: "skip a series"},
+		"up again after downgrades":  {data: "3.7", kept: v35, served: v36, outcome: starts},
 		"from too old a release":     {data: "3.5", kept: "VERSION=3.5.9", served: v36, outcome: keeps, reason: "from 3.5.32"},
 		"a new default":              {data: "3.5", kept: v35, served: "VERSION=3.6.17", outcome: keeps, reason: "names no"},
 		"a quota that it fills":      {data: "3.6", kept: v36, served: v36 + low, outcome: keeps, reason: "is too low"},
