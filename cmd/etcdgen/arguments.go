@@ -34,7 +34,7 @@ func makeFileOptional(cmd *cobra.Command) {
 		if passesOn {
 			args = args[:len(args)-len(afterDash(cmd))]
 		}
-		if len(args) > 0 && (several || startsWithFile(args, fits)) {
+		if len(args) > 0 && (several || startsWithFile(args, fits, passesOn)) {
 			return args
 		}
 		return append([]string{defaultFile}, args...)
@@ -46,7 +46,7 @@ func makeFileOptional(cmd *cobra.Command) {
 }
 
 // startsWithFile goes by the spelling, then by the number of arguments, and only then by what is on the disk.
-func startsWithFile(args []string, fits func([]string) bool) bool {
+func startsWithFile(args []string, fits func([]string) bool, passesOn bool) bool {
 	// A slash alone does not tell, since a NAME may be client/ci.
 	first, isPath := args[0], filepath.Base(args[0]) != args[0]
 	info, err := os.Stat(first)
@@ -54,7 +54,8 @@ func startsWithFile(args []string, fits func([]string) bool) bool {
 	switch {
 	case isPath && isFile, slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(first)):
 		return true
-	case !fits(append([]string{defaultFile}, args...)):
+	// A word too many is more likely for the other program, and lacks its "--".
+	case !passesOn && !fits(append([]string{defaultFile}, args...)):
 		return true
 	}
 	return fits(args) && (isPath || isFile)
