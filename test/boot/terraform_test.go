@@ -101,16 +101,16 @@ func TestTerraformFailsInOneLineAndMakesNothing(t *testing.T) {
 	f.write("bad.yaml", common+"colour: red\nos: dos\n")
 	before := f.files(".")
 	for query, parts := range map[string][]string{
-		``:                                 {"not one JSON object"},
-		`{"config": "missing.yaml"}`:       {"missing.yaml", "no such file"},
-		`{"config": "bad.yaml"}`:           {"bad.yaml:7:1", "bad.yaml:8:5"},
-		`{"config": "new/cluster.yaml"}`:   {"no secrets yet", "etcdgen render new/cluster.yaml"},
-		`{"config": "clone/cluster.yaml"}`: {"secrets file is missing"},
-		`{"config": "cluster.yaml", "member": "z"}`:       {"no member is named"},
-		`{"config": "cluster.yaml", "client": "z"}`:       {"no client is named"},
-		`{"config": "cluster.yaml", "secrets": "z.yaml"}`: {"z.yaml", "missing"},
-		inline(common + "os: dos\n"):                      {"config_yaml:7:5"},
-		inline(strings.Replace(common, "prod", "z", 1)):   {"no secrets yet", "etcdgen render FILE"},
+		``:                               {"not one JSON object"},
+		`{"config": "missing.yaml"}`:     {"missing.yaml", "no such file"},
+		`{"config": "bad.yaml"}`:         {"bad.yaml:7:1", "bad.yaml:8:5"},
+		`{"config": "new/cluster.yaml"}`: {"no secrets yet", "etcdgen render new/cluster.yaml"},
+		`{"config": "clone/cluster.yaml", "client": "admin"}`:                {"secrets file is missing"},
+		`{"config": "cluster.yaml", "member": "z"}`:                          {"no member is named"},
+		`{"config": "cluster.yaml", "client": "z"}`:                          {"no client is named"},
+		`{"config": "cluster.yaml", "secrets": "z.yaml", "client": "admin"}`: {"z.yaml", "missing"},
+		inline(common + "os: dos\n"):                                         {"config_yaml:7:5"},
+		inline(strings.Replace(common, "prod", "z", 1)):                      {"no secrets yet", "etcdgen render FILE"},
 	} {
 		f.terraform(query, "").wantOneLine(t, parts...)
 	}
@@ -160,9 +160,11 @@ func TestTwentyRunsInAReadOnlyDirectoryAgree(t *testing.T) {
 
 func TestTerraformReadsEncryptedSecrets(t *testing.T) {
 	t.Parallel()
+	// Without a client, the lock file is enough.
+	const withKey = `{"config": "cluster.yaml", "client": "admin"}`
 	netlab.Need(t, "ssh-keygen")
 	f := rendered(t, common)
-	want := f.terraform(byPath, "").result(t)
+	want := f.terraform(withKey, "").result(t)
 	same := func(what string, got outcome) {
 		t.Helper()
 		if !maps.Equal(got.result(t), want) {
@@ -185,27 +187,27 @@ func TestTerraformReadsEncryptedSecrets(t *testing.T) {
 			t.Errorf("%s holds a key in clear", name)
 		}
 	}
-	f.terraform(byPath, "").wantOneLine(t, "encrypted", "ETCDGEN_IDENTITY")
-	same("the key in the environment", f.terraform(byPath, ageKey.String()))
-	same("its path in the environment", f.terraform(byPath, keys.path("age")))
-	same("--identity", f.terraform(byPath, keys.path("ssh"), "--identity", keys.path("age")))
+	f.terraform(withKey, "").wantOneLine(t, "encrypted", "ETCDGEN_IDENTITY")
+	same("the key in the environment", f.terraform(withKey, ageKey.String()))
+	same("its path in the environment", f.terraform(withKey, keys.path("age")))
+	same("--identity", f.terraform(withKey, keys.path("ssh"), "--identity", keys.path("age")))
 	same("the secrets named",
-		f.terraform(`{"config": "cluster.yaml", "secrets": "secrets/prod.yaml.age"}`, keys.path("age")))
+		f.terraform(`{"config": "cluster.yaml", "secrets": "secrets/prod.yaml.age", "client": "admin"}`, keys.path("age")))
 
 	// Only a render encrypts anew: a plan leaves the file as it is.
 	f.write("cluster.yaml", encryptTo(keys.read("ssh.pub")))
 	before := f.files(".")
-	same("a recipient that is not rendered yet", f.terraform(byPath, keys.path("age")))
+	same("a recipient that is not rendered yet", f.terraform(withKey, keys.path("age")))
 	if !maps.Equal(before, f.files(".")) {
 		t.Error("the directory changed")
 	}
 	f.render(encryptTo(keys.read("ssh.pub")), "--identity", keys.path("age"))
-	same("another recipient", f.terraform(byPath, keys.read("ssh")))
-	refused := f.terraform(byPath, ageKey.String())
+	same("another recipient", f.terraform(withKey, keys.read("ssh")))
+	refused := f.terraform(withKey, ageKey.String())
 	if refused.wantOneLine(t, "not encrypted to this identity"); strings.Contains(refused.stderr, ageKey.String()) {
 		t.Error("the error repeats the key")
 	}
 
 	f.render(common, "--identity", keys.path("ssh"))
-	same("encryption turned off", f.terraform(byPath, ""))
+	same("encryption turned off", f.terraform(withKey, ""))
 }
