@@ -5,6 +5,7 @@ package cluster
 import (
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 	"github.com/etcdgen/etcdgen/templates"
@@ -23,10 +24,11 @@ func TestTheStrippedScriptFoundsAndJoins(t *testing.T) {
 		m.WriteFile(path, script, 0o755)
 	}
 	third.WriteFile(path, templates.Read("scripts/etcd-member-placeholder"), 0o755)
+	third.WriteFile(member.ClusterEnv, third.ReadFile(member.ClusterEnv)+member.WaitingVar+"=room\n", 0o644)
 	testbed.PowerOn(first, second, third)
 
 	t.Log("the placeholder gives way to the script that apply would deliver")
-	third.WaitForJournal("waiting: no certificates", "run etcdgen apply")
+	third.WaitForJournal("waiting: room", "run etcdgen apply")
 	third.WriteFile(path+".new", script, 0o755)
 	third.MustRun("mv", path+".new", path)
 	bed.WaitForVoters(first, second, third)
