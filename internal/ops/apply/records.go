@@ -136,6 +136,10 @@ func (r *Records) readAccess(ctx context.Context, f *fleet.Fleet) error {
 	for _, m := range machines {
 		r.Access.AddMachine(m.State)
 	}
+	// A name that was added and rendered while this run waited is on record, and has not left the file.
+	if due, undecided := r.Access.Surplus(); len(due)+len(undecided) > 0 {
+		return f.CheckSettingsAreOnDisk()
+	}
 	return nil
 }
 

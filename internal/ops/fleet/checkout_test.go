@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,12 +61,18 @@ func TestWhatGitDoesDuringARunDoesNotVouchForItsSettings(t *testing.T) {
 // An identity may ask for its PIN between the reading of the cluster file and that of the lock file.
 func TestALockFileThatArrivesDuringAPromptDoesNotVouchForTheSettingsBeforeIt(t *testing.T) {
 	t.Parallel()
-	const cluster = "name: demo\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a}]\nbutane: [extra.bu]\n"
+	const cluster = "name: demo\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a}]\nbutane: [extra.bu]\n" +
+		"backups: {to: 's3://bucket/demo', encryptTo: [], s3: {ca: store.crt, credentials: absent, region: eu-west-1}}\n"
+	newCA := func() string {
+		c := must.Get(spec.Parse("cluster.yaml", []byte("name: store\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a}]\n")))
+		return string(must.Get(secrets.New(c, time.Now())).Bundle())
+	}
 	const butane = "variant: fcos\nversion: 1.5.0\nstorage: {files: [{path: /etc/motd, contents: {local: motd}}]}\n"
 	for name, pulled := range map[string]string{
 		"cluster.yaml": cluster + "clients: [{name: web}]\n",
 		"extra.bu":     strings.Replace(butane, "/etc/motd", "/etc/issue", 1),
 		"motd":         "pulled",
+		"store.crt":    newCA(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -76,6 +83,7 @@ func TestALockFileThatArrivesDuringAPromptDoesNotVouchForTheSettingsBeforeIt(t *
 			write("cluster.yaml", cluster)
 			write("extra.bu", butane)
 			write("motd", "old")
+			write("store.crt", newCA())
 			stale := load()
 			s := must.Get(stale.Keep(must.Get(secrets.New(stale.Cluster, time.Now()))))
 			begin := func(store secrets.Store) (history.Checkout, error) {
@@ -91,7 +99,8 @@ func TestALockFileThatArrivesDuringAPromptDoesNotVouchForTheSettingsBeforeIt(t *
 			must.Succeed(t, stale.RecordGenerations(history.Confirm(applied, nil)))
 			checkout, err := begin(stale)
 			_, isBehind := checkout.Unknown(history.Members{{IDs: []history.ID{applied.ID}, Newest: applied}})
-			if err == nil && !isBehind && checkout.Settings.Digest() != applied.Digest {
+			isSame := checkout.Settings.Digest() == applied.Digest && maps.Equal(checkout.Files, applied.Files)
+			if err == nil && !isBehind && !isSame {
 				t.Error("the settings from before the pull may undo the generation that it brought")
 			}
 		})

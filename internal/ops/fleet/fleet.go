@@ -112,21 +112,21 @@ func (f *Fleet) readCheckout(options Options) error {
 	if err := cmp.Or(err, issuedErr, lockedErr); err != nil || options.Lock == "" {
 		return err
 	}
-	return f.checkSettingsAreOnDisk()
+	return f.CheckSettingsAreOnDisk()
 }
 
-// checkSettingsAreOnDisk keeps the lock file and git from vouching for settings that were read before
+// CheckSettingsAreOnDisk keeps the lock file and git from vouching for settings that were read before
 // a pull. An identity may have waited for its user in between.
-func (f *Fleet) checkSettingsAreOnDisk() error {
-	file := f.Cluster.File
+func (f *Fleet) CheckSettingsAreOnDisk() error {
+	c, file := f.Cluster, f.Cluster.File
 	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
 		return nil // a pipe can be read only once
 	}
 	onDisk, err := f.Store.Loader().Load(file)
-	if err == nil && maps.Equal(onDisk.RecordedSettings(), f.checkout.Settings) {
+	if err == nil && maps.Equal(onDisk.RecordedSettings(), c.RecordedSettings()) && maps.Equal(onDisk.RecordedFiles(), c.RecordedFiles()) {
 		return nil
 	}
-	return problem.InFile(file, "this file or its Butane was edited after the command had read it; nothing was changed",
+	return problem.InFile(file, "this file, or one that it names, was edited after the command had read it; nothing was changed",
 		"run the command again")
 }
 
