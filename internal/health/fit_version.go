@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
@@ -46,6 +47,11 @@ func (f fitting) downgradeMisfit(m Incumbent) Misfit {
 		return slices.ContainsFunc(f.members, func(m Incumbent) bool { return test(m.Machine) })
 	}
 	wasInspected := some(func(s observed.State) bool { return s.Name() != "" })
+	var generations history.Members
+	for _, m := range f.members {
+		generations = append(generations, m.Machine.Generations)
+	}
+	applyRunning := fmt.Sprintf("get the current file; to downgrade on purpose, first apply it with the version %s", m.Release)
 	switch oldest := m.Release.OldestToUpgradeFrom(); {
 	case m.Release.Minor > want.Minor+1:
 		return Misfit{versionField, cause + ", and would skip a series", "apply a release of " + oldest.Series() + " first"}
@@ -53,8 +59,11 @@ func (f fitting) downgradeMisfit(m Incumbent) Misfit {
 	case want.Compare(oldest) < 0:
 		return Misfit{versionField, fmt.Sprintf("%s, and that must go to %s or later", cause, oldest), "set it to " + want.Tested().String()}
 	case wasInspected && !some(func(s observed.State) bool { return len(s.Generations.IDs) > 0 }):
-		return Misfit{versionField, cause + ", and the members have no generation to show that this file is not just out of date",
-			fmt.Sprintf("get the current file; to downgrade on purpose, first apply it with the version %s", m.Release)}
+		return Misfit{versionField, cause + ", and the members have no generation to show that this file is not just out of date", applyRunning}
+	// A boot server or new user-data upgrades the members, and records no generation.
+	case generations.Series() != 0 && generations.Series() < m.Release.Minor:
+		return Misfit{versionField,
+			fmt.Sprintf("%s, and no apply has brought %s, so this file may just be out of date", cause, m.Release.Series()), applyRunning}
 	case !f.report.Quorum:
 		return Misfit{versionField, cause + ", and that takes a quorum",
 			"bring the cluster back with a release of " + m.Release.Series() + " first"}

@@ -65,6 +65,14 @@ func (ms Members) Newest() (newest []Generation) {
 	return newest
 }
 
+// Series is the highest [Generation.Series] of the newest generations.
+func (ms Members) Series() (series int) {
+	for _, g := range ms.Newest() {
+		series = max(series, g.Series)
+	}
+	return series
+}
+
 // IDs are those that every member should have, oldest first.
 func (ms Members) IDs(more ...ID) []ID {
 	for _, m := range ms {
@@ -125,7 +133,7 @@ func (c Checkout) FilesAfter(g Generation) Settings {
 	return files
 }
 
-// Next is the generation that the members have once the checkout is applied. A new one lacks By, At and Version.
+// Next is the generation that the members have once the checkout is applied. A new one lacks By, At, Version and Series.
 func (c Checkout) Next(members Members) (g Generation, isNew bool) {
 	newest, digest := members.Newest(), c.Settings.Digest()
 	highest := max(c.Confirmed.Number, c.Pending.Number)

@@ -54,6 +54,8 @@ type Generation struct {
 	By      string    `json:"by"`
 	At      time.Time `json:"at"`
 	Version string    `json:"etcdgenVersion"`
+	// Series is the newest of etcd that its file named or a member had then: 6 for 3.6. Zero is unknown.
+	Series int `json:"etcdSeries,omitzero"`
 	// Commit is empty unless the files were those of a git commit.
 	Commit string `json:"commit,omitzero"`
 	// LastCommit is that of the latest generation before it that had one, if it has none.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -119,7 +120,28 @@ func (p *Plan) addIf(needed bool, kind Kind) {
 }
 
 // uploadsAfterDowngrade reports whether the store needs a snapshot that the older series can restore.
-func (p *Plan) uploadsAfterDowngrade() bool { return p.endsDowngrade() && p.Cluster.UploadsBackups() }
+func (p *Plan) uploadsAfterDowngrade() bool {
+	return p.Cluster.UploadsBackups() && (p.endsDowngrade() || p.lacksUploadOfEarlierDowngrade())
+}
+
+// lacksUploadOfEarlierDowngrade goes by the agents, or by the generation if they know of no snapshot.
+func (p *Plan) lacksUploadOfEarlierDowngrade() bool {
+	want := p.Cluster.Etcd.Version
+	if !p.Cluster.Etcd.VersionNamed || p.lowersClusterVersion() || slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.heldBack != nil }) {
+		return false
+	}
+	var generations history.Members
+	wasSeen := false
+	for _, n := range p.Nodes.Reached() {
+		var stored int
+		_, err := fmt.Sscanf(n.Uploads.SnapshotSeries, "3.%d", &stored)
+		if err == nil && n.Uploads.Uploading {
+			return stored > want.Minor
+		}
+		generations, wasSeen = append(generations, n.State.Generations), wasSeen || stored == want.Minor
+	}
+	return !wasSeen && generations.Series() > want.Minor
+}
 
 func (p *Plan) addDowngradeNotes() {
 	if held := p.Nodes.Where(func(n *Node) bool { return n.heldBack != nil }); len(held) > 0 {

@@ -25,6 +25,16 @@ func applied(more ...func(*world)) func(*world) {
 	}
 }
 
+// generationOf has the newest generation know of etcd up to that series.
+func generationOf(series int) func(*world) {
+	return func(w *world) {
+		for _, m := range w.machines {
+			id := history.ID{Number: 1}
+			m.State.Generations = history.Held{IDs: []history.ID{id}, Newest: history.Generation{ID: id, Series: series}}
+		}
+	}
+}
+
 func enabled(w *world) {
 	w.report.Downgrade = &health.Downgrade{To: "3.5"}
 	for i := range w.report.Members {
@@ -66,6 +76,9 @@ func TestDowngrades(t *testing.T) {
 		"to too old a release": {to: config(3, version("3.5.31")), spoil: applied(), refusal: "must go to 3.5.32 or later"},
 		"without a quorum":     {to: older, spoil: applied(down("m2", "m3")), refusal: "takes a quorum"},
 
+		"after an upgrade by the boot server": {to: older, spoil: applied(generationOf(5)), refusal: "no apply has brought 3.6"},
+		"after an upgrade by apply":           {to: older, spoil: applied(generationOf(6)), want: whole},
+
 		"with one off, all else is done": {
 			from: config(5), to: config(5, version("3.5.36"), "network: {firewall: false}"), spoil: applied(off("m5")),
 			want: "update m2, update m3, update m4, update m1", left: "takes every member, and m5 does not serve",
@@ -92,6 +105,34 @@ func TestDowngrades(t *testing.T) {
 		"a file with no version": {to: config(3), spoil: applied(enabled), want: "cancel-downgrade"},
 		"data that is not ready": {to: older, spoil: applied(runsOlder("m2")), left: "the data of m3 is not ready for etcd 3.5"},
 	})
+}
+
+func TestTheWaitForADowngradesSnapshotIsRepeated(t *testing.T) {
+	file := config(3, version("3.5.36"), "backups: {to: s3://bucket/prod, encryptTo: []}")
+	for name, test := range map[string]struct {
+		generation       int
+		uploader, former string
+		waits            bool
+	}{
+		"the snapshot is from before":   {6, "3.6", "", true},
+		"and the file was edited since": {5, "3.6", "3.5", true},
+		"no agent knows of one":         {6, "", "", true},
+		"it is there":                   {6, "3.5", "3.6", false},
+		"it was there before an outage": {6, "", "3.5", false},
+		"an outage, and no downgrade":   {5, "", "", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := installed(t, file)
+			generationOf(test.generation)(w)
+			w.machines["m1"].Uploads = member.UploadStatus{Uploading: true, SnapshotSeries: test.uploader}
+			w.machines["m2"].Uploads = member.UploadStatus{SnapshotSeries: test.former}
+			plan, err := w.plan(file, Options{})
+			w.must(err)
+			if slices.ContainsFunc(plan.Steps, func(s Step) bool { return s.Kind == AwaitUpload }) != test.waits {
+				t.Errorf("the plan is %q", outline(plan))
+			}
+		})
+	}
 }
 
 func TestAStoppedMemberStaysStopped(t *testing.T) {

@@ -34,6 +34,8 @@ type Node struct {
 	// LacksArchive is true if etcd.pull.archive has yet to be uploaded.
 	LacksArchive bool
 	Agent        AgentChange
+	// Uploads is what its agent tells of the store, if anything.
+	Uploads member.UploadStatus
 	// Predecessor is set for a blank machine whose member the cluster knows at another address.
 	Predecessor Predecessor
 

@@ -17,6 +17,8 @@ func TestADowngradeEndsWithASnapshotThatRestores(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.Expect(0, verify)
+	c.Expect(0, "apply FILE --check")
+	c.Expect(0, "history FILE --diff 2 --json", `"etcdSeries": 7`)
 	writer.Stop()
 	c.awaitSafe()
 	c.Expect(0, restore)

@@ -6,6 +6,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io/fs"
+	"strconv"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/credentials"
@@ -46,6 +47,9 @@ func parseGenerations(part map[string]string) (held history.Held) {
 	// The name is enough to protect a generation whose file is damaged.
 	if held.Newest, _ = history.Parse([]byte(part["newest"])); held.Newest.ID != newest {
 		held.Newest = history.Generation{ID: newest}
+	} else if held.Newest.Series == 0 {
+		// Format 5 has only the version in the settings, if the file named one.
+		held.Newest.Series, _ = strconv.Atoi(strings.TrimSpace(part["namedseries"]))
 	}
 	return held
 }

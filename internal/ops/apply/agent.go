@@ -53,6 +53,9 @@ func inspectAgents(ctx context.Context, f *fleet.Fleet, nodes planner.Nodes, ver
 		nodes.Named(m.Name).Agent = planner.AgentChange{
 			NewProgram: upload.program.Path != "", NewCredentials: upload.credentials != "", Err: missing,
 		}
+		if f.Cluster.UploadsBackups() && m.State.Agent.Running {
+			nodes.Named(m.Name).Uploads = m.Session.UploadStatus(ctx, f.Cluster.Agent.MetricsPort)
+		}
 		return err
 	})
 }

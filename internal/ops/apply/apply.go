@@ -45,6 +45,7 @@ func Prepare(ctx context.Context, f *fleet.Fleet, options planner.Options) (*Run
 	if err != nil {
 		return nil, err
 	}
+	records.noteSeries(nodes)
 	run := &Run{live: live{fleet: f, records: records, nodes: nodes, logins: f.Machines.Reached()}}
 	if run.agents, err = inspectAgents(ctx, f, nodes, options.Version); err != nil {
 		return nil, err

@@ -60,6 +60,15 @@ func (r *Records) AddUnlisted(ctx context.Context, f *fleet.Fleet) error {
 	return f.UseSecrets(r.Access.Secrets)
 }
 
+// noteSeries has a new generation know of the etcd that runs, so that a later run may finish its downgrade.
+func (r *Records) noteSeries(nodes planner.Nodes) {
+	if g := &r.Generation; g.IsNew {
+		for _, n := range nodes {
+			g.Series = max(g.Series, n.Running.Minor)
+		}
+	}
+}
+
 func (r *Records) checkCheckout(ctx context.Context, f *fleet.Fleet, withGeneration bool) (behind error) {
 	if f.CompareGenerations(); withGeneration {
 		r.Generation, behind = f.PlanGeneration(ctx, r.options.Overwrite, r.options.Version)

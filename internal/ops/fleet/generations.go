@@ -100,7 +100,7 @@ func (f *Fleet) PlanGeneration(ctx context.Context, overwrite int, version strin
 			"leave the flag out, since this checkout is up to date")
 	}
 	if next.Generation, next.IsNew = f.checkout.Next(f.generations()); next.IsNew {
-		next.By, next.Version = Operator(), version
+		next.By, next.Version, next.Series = Operator(), version, f.Cluster.Etcd.Version.Minor
 	}
 	return next, nil
 }

@@ -28,6 +28,7 @@ show_records() {
 	if [[ -e ${generations[0]} ]]; then
 		printf 'generations\t%s\n' "${generations[@]##*/}"
 		printf 'newest\t%s\n' "$(head -n 1 "${generations[-1]}")"
+		printf 'namedseries\t%s\n' "$(sed -n '2s/.*"etcd\.version":"3\.\([0-9]*\).*/\1/p' "${generations[-1]}")"
 	fi
 	[[ ! -e $revocation_list ]] || printf 'revoked\t%s\n' "$(base64 -w0 "$revocation_list")"
 	show_file restorenote "$(restore_note)"
