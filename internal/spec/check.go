@@ -3,6 +3,8 @@ package spec
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -140,6 +142,26 @@ func (r *reader) checkPXE() {
 		if m.MAC == "" {
 			r.Fail(memberField(i, "mac"), "is required with pxe",
 				"add the MAC address of the interface that boots; `etcdgen serve --discover` finds it")
+		}
+	}
+	r.warnOfBootServerAddress()
+}
+
+// warnOfBootServerAddress catches a listen address, or a member's, in the place of the boot server's.
+func (r *reader) warnOfBootServerAddress() {
+	u, err := url.Parse(r.PXE.URL)
+	if err != nil || !r.IsValid("pxe.url") {
+		return
+	}
+	const hint = "use the address that the boot server has on the network from which the members boot"
+	host := u.Hostname()
+	address, _ := netip.ParseAddr(host) // a name gives the zero address
+	if address.IsLoopback() || address.IsUnspecified() || strings.EqualFold(host, "localhost") {
+		r.Warn("pxe.url", "a member cannot reach another machine at "+host, hint)
+	}
+	for _, m := range r.Members {
+		if address.IsValid() && address == m.IP {
+			r.Warn("pxe.url", host+" is the address of "+m.Name+", which cannot boot from itself", hint)
 		}
 	}
 }
