@@ -85,6 +85,11 @@ func (s *Server) load() (*site, error) {
 	switch {
 	case s.config.Discover && errors.Is(err, secrets.ErrNone):
 		next.cluster, next.warnings = store.Cluster, withoutSecrets(store.Cluster)
+	case errors.Is(err, secrets.ErrNone):
+		// A render on a boot server that only lacks the lock file would make a second CA.
+		return nil, problem.InFile(store.LockPath(), "there is neither this lock file nor a secrets file",
+			"copy the lock file from where the cluster was rendered; for a new cluster, run "+
+				problem.Command([]string{"etcdgen", "render", store.Cluster.File}))
 	case err != nil:
 		return nil, err
 	default:
