@@ -74,7 +74,7 @@ func (s Starter) Text() ([]byte, error) {
 		v.ExampleIP = v.ExampleIP.Next()
 	}
 
-	if count, err := strconv.Atoi(s.Members); err == nil {
+	if count, err := strconv.Atoi(strings.TrimSpace(s.Members)); err == nil {
 		if count < 1 || count > MaxMembers {
 			problems.Add(problem.Problem{Field: "--members", Msg: s.Members + " is out of range",
 				Hint: fmt.Sprintf("use 1 to %d; three is usual", MaxMembers)})
