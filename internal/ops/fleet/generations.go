@@ -22,7 +22,8 @@ func (f *Fleet) generations() (members history.Members) {
 
 // CompareGenerations finds out whether the checkout is behind, by the machines as they were last read.
 func (f *Fleet) CompareGenerations() {
-	f.Etcd.evidence.Behind = nil
+	// A run delivers the store's credentials as it finds them once it has waited for the machines.
+	f.checkout.Files, f.Etcd.evidence.Behind = f.Cluster.RecordedFiles(), nil
 	if unknown, found := f.checkout.Unknown(f.generations()); found {
 		f.Etcd.evidence.Behind = &unknown
 	}
