@@ -33,7 +33,7 @@ type Login struct {
 	Fresh bool
 	// KnownAs is the name under which the host key is known, if not Host.
 	KnownAs string
-	// Unverified neither checks nor stores the host key. It is for a question whose answer nothing depends on.
+	// Unverified neither checks nor stores the host key, and sends no password. It is for a question whose answer nothing depends on.
 	Unverified bool
 }
 
@@ -58,7 +58,7 @@ func (l Login) ssh(tty string, line ...string) *exec.Cmd {
 	}
 	if l.Unverified {
 		options = append(options, "StrictHostKeyChecking=no", "UserKnownHostsFile="+os.DevNull, "ControlPath=none",
-			"ForwardAgent=no")
+			"ForwardAgent=no", "PasswordAuthentication=no", "KbdInteractiveAuthentication=no")
 	}
 	if l.KnownAs != "" {
 		// Under accept-new, a name that ssh does not know would let in a key that it has just refused.

@@ -30,6 +30,8 @@ type loginResult struct {
 	tried []string
 	// asked is true if err is from a login in which ssh could ask the user.
 	asked bool
+	// askedAfter is the refusal that led to the last such login.
+	askedAfter string
 }
 
 func (ms *Machines) resultOf(name string) *loginResult {
@@ -55,6 +57,7 @@ func (ms *Machines) findAll(ctx context.Context) error {
 		if r.machine, r.err = ms.open(ctx, r.member, login); errors.Is(r.err, context.DeadlineExceeded) {
 			r.err = errors.New("no answer over SSH within the timeout")
 		}
+		r.asked = r.asked && r.err != nil && r.err.Error() == r.askedAfter
 	})
 	if ms.options.glance {
 		return nil
@@ -85,9 +88,10 @@ func (ms *Machines) tryEach(ctx context.Context, try func(*loginResult)) {
 	for _, r := range ms.results {
 		if host := deniedBy(r.err); host != "" && ms.options.Interactive && !r.asked {
 			login := ms.loginAt(host)
-			login.Interactive = true
+			login.Interactive, r.askedAfter = true, r.err.Error()
 			r.machine, r.err = ms.open(ctx, r.member, login)
-			r.asked = true
+			// A machine that was not ready has not refused the user's answer, and will need it again.
+			r.asked = deniedBy(r.err) != ""
 		}
 	}
 }
@@ -199,7 +203,7 @@ func (ms *Machines) openElsewhere(ctx context.Context, declared spec.Member, hos
 
 // open logs in, and checks that the machine is that member's.
 func (ms *Machines) open(ctx context.Context, declared spec.Member, login ssh.Login) (*Machine, error) {
-	if ms.mayBeInstalling && login.Host != "" && !login.Interactive {
+	if ms.mayBeInstalling && login.Host != "" {
 		if err := checkInstalled(ctx, login); err != nil {
 			return nil, err
 		}
