@@ -50,7 +50,7 @@ func TestASpoolOutlastsTheTurn(t *testing.T) {
 		must.Succeed(t, writer.PutChunk(ctx, chunk(revision, revision+1), s3store.Hash{}, time.Now()))
 		return writer
 	}
-	const diesSoon = 4
+	const diesSoon, diesDuringARestart = 4, 5
 	for id, nextUploader := range map[member.ID]func(*s3store.Writer){
 		1: func(*s3store.Writer) { begin(1, 2, 100) },
 		2: func(w *s3store.Writer) { must.Succeed(t, w.PutChunk(ctx, chunk(12, 30), s3store.Hash{}, time.Now())) },
@@ -58,7 +58,8 @@ func TestASpoolOutlastsTheTurn(t *testing.T) {
 			must.Succeed(t, w.PutChunk(ctx, chunk(12, 15), s3store.Hash{}, time.Now()))
 			begin(3, 2, 100)
 		},
-		diesSoon: func(*s3store.Writer) { begin(diesSoon, 2, 100) },
+		diesSoon:           func(*s3store.Writer) { begin(diesSoon, 2, 100) },
+		diesDuringARestart: func(*s3store.Writer) { begin(diesDuringARestart, 2, 100) },
 	} {
 		writer, dir := begin(id, 1, 10), t.TempDir()
 		u := &Uploader{
@@ -72,7 +73,10 @@ func TestASpoolOutlastsTheTurn(t *testing.T) {
 		holder := &mvccpb.KeyValue{Value: []byte("b")}
 		must.Succeed(t, waiting.standBy(ctx, holder))
 		nextUploader(writer)
-		if waiting.settleAfter = (time.Time{}); id == diesSoon {
+		if id == diesDuringARestart {
+			u.Spool, u.relieved = spool.Open(dir, func() int64 { return math.MaxInt64 }), false
+		}
+		if waiting.settleAfter = (time.Time{}); id >= diesSoon {
 			must.Succeed(t, waiting.prepare(ctx))
 			u.Spool.Reset(spool.Position{}) // as the turn does, which goes on with the newest series
 		} else {

@@ -24,6 +24,8 @@ const (
 	// longestTurnSeconds allows for etcd, which grants no lease that is shorter than its elections.
 	longestTurnSeconds = 75
 	pollInterval       = time.Second
+	// glanceTimeout is how long the last uploader waits for the store before it takes the turn again.
+	glanceTimeout = 2 * time.Second
 )
 
 // A turn is this agent's time as the uploader.
@@ -114,15 +116,22 @@ func (t *turn) leaseSeconds(ctx context.Context, id int64) (int64, error) {
 // prepare fails for an agent that cannot reach the store, which so leaves the turn to one that
 // can. But the last uploader goes on filling its spool meanwhile.
 func (t *turn) prepare(ctx context.Context) error {
+	reaching, seemsLast := ctx, false
 	if end := t.Spool.End(); end.Cluster != t.clusterID || end.Fingerprint == 0 || t.Settings.Changes == 0 {
 		t.Spool.Reset(spool.Position{})
-	} else if !t.relieved {
-		return nil
+	} else if seemsLast = !t.relieved; seemsLast {
+		// Another may have had the turn unseen, while this agent or its etcd was down.
+		var cancel context.CancelFunc
+		reaching, cancel = context.WithTimeout(ctx, glanceTimeout)
+		defer cancel()
 	}
-	err := t.Store.Reach(ctx, t.Settings.Cluster, t.clusterID)
+	err := t.Store.Reach(reaching, t.Settings.Cluster, t.clusterID)
 	// The turn drops a spool that does not continue the newest series.
 	if _, found := t.Spool.Next(); err == nil && found {
 		t.uploadLeftover(ctx)
+	}
+	if seemsLast {
+		return nil
 	}
 	return err
 }
