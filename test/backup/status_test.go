@@ -119,9 +119,7 @@ func TestLocalSnapshotsLeaveRoomAndDoNotFailUnseen(t *testing.T) {
 	c := newCluster(t, 1, "agent: {}")
 	c.Render(c.base + "backups: {}")
 	m := c.Members()[0]
-	m.Provision()
-	must.Succeed(t, os.MkdirAll(m.Path(member.DataDir), 0o755))
-	m.Net.Run("mount", "-t", "tmpfs", "-o", "size=768m,mode=755", "tmpfs", m.Path(member.DataDir))
+	m.LimitDataDisk("768m")
 	m.Hook("podman", `if [[ -e /run/rebuilt && $* == *etcdutl* ]]; then exit 127; fi; real "$@"`)
 	testbed.PowerOn(m)
 	c.Expect(0, applyAndWait)

@@ -41,8 +41,10 @@ func TestPrometheusHasEveryMetricOfTheRulesAndTheDashboard(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			install := lend(t, "prometheus")
-			bed := testbed.Start(t, testbed.Config(1, "etcd: {metricsPort: 2381, version: "+version+"}",
+			bed := testbed.New(t, testbed.Config(1, "etcd: {metricsPort: 2381, version: "+version+"}",
 				"maintenance: {defrag: auto}"))
+			bed.Members()[0].LimitDataDisk("768m")
+			bed.Boot()
 			install(bed.Operator)
 			bed.Operator.WriteFile("/etc/prometheus.yml", "global: {scrape_interval: 1s}\nrule_files: ["+
 				bed.Out("prometheus-rules.yaml")+"]\n"+read(t, bed.Out("prometheus.yaml")), 0o644)

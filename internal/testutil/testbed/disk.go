@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
 )
@@ -30,6 +31,15 @@ func (m *Machine) Path(path string) string {
 		}
 	}
 	return m.dir + "/disk" + path
+}
+
+// LimitDataDisk gives a machine that has not booted yet a file system of that size, such as 768m, for etcd's data.
+// Its other files are on one that has no size.
+func (m *Machine) LimitDataDisk(size string) {
+	m.Provision()
+	dir := m.Path(member.DataDir)
+	must.Succeed(m.t, os.MkdirAll(dir, 0o755))
+	m.Net.Run("mount", "-t", "tmpfs", "-o", "mode=755,size="+size, "tmpfs", dir)
 }
 
 // ReadFile returns a machine's file.
