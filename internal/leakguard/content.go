@@ -9,6 +9,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"golang.org/x/crypto/ssh"
 )
 
 // searched is how far into a file secrets are looked for. It bounds the cost of an operating system's image.
@@ -73,6 +75,9 @@ func (g *Guard) plainContent(text []byte) string {
 	for _, id := range privateKeys(text) {
 		if what := g.keys()[id]; what != "" {
 			return what
+		}
+		if g.anyLeafKey != "" && strings.HasPrefix(id, ssh.KeyAlgoECDSA256) {
+			return g.anyLeafKey
 		}
 	}
 	return ""

@@ -37,6 +37,8 @@ type Guard struct {
 	places  func() []place
 	files   func() []knownFile
 	keys    func() map[string]string
+	// anyLeafKey is the What of every key that could be one that etcdgen issues.
+	anyLeafKey string
 }
 
 type knownFile struct {
@@ -49,6 +51,14 @@ func New(secrets []Secret) *Guard {
 	g := &Guard{secrets: secrets}
 	g.places, g.files, g.keys = sync.OnceValue(g.findPlaces), sync.OnceValue(g.findFiles), sync.OnceValue(g.findKeys)
 	return g
+}
+
+// WithAnyLeafKey also keeps in every key of the kind that etcdgen issues. It is for a
+// machine without the originals, where the cluster's keys cannot be told from the user's own.
+func (g *Guard) WithAnyLeafKey(what string) *Guard {
+	wider := *g
+	wider.anyLeafKey = what
+	return &wider
 }
 
 // findFiles leaves out pipes, since reading one would take the secret from the command that needs it.

@@ -59,3 +59,15 @@ func TestASecretThatComesIntoTheAssetsLaterIsNotServed(t *testing.T) {
 		t.Error(log.String())
 	}
 }
+
+func TestAClientsKeyIsKeptInOnAMachineWithoutTheOutput(t *testing.T) {
+	var log strings.Builder
+	c, config := newSite(t, &log)
+	key := c.Path("out/" + c.Name + "/clients/admin/client.key")
+	must.Succeed(t, os.Rename(key, c.Path("assets/copy")), os.RemoveAll(c.Path("out")))
+	server, got := must.Get(New(config)), httptest.NewRecorder()
+	server.logged(server.route).ServeHTTP(got, httptest.NewRequest(http.MethodGet, "/assets/copy", nil))
+	if got.Code != http.StatusNotFound || !strings.Contains(log.String(), "P-256 key") {
+		t.Errorf("status %d, and the log has:\n%s", got.Code, log.String())
+	}
+}
