@@ -162,8 +162,8 @@ func TestApplyWithoutARestart(t *testing.T) {
 	t.Log("the firewall, and backups")
 	c.Render(config + "network: {firewall: false}\nbackups: {every: 1h, keep: 2}")
 	c.Expect(0, apply, "with no restart", "write /etc/systemd/system/etcd-backup.timer")
-	if rules := m.MustRun("nft", "list", "ruleset"); rules != "" {
-		t.Errorf("the firewall is still there:\n%s", rules)
+	if rules := m.MustRun("nft", "list", "tables"); rules != "table inet etcdgen-source\n" {
+		t.Errorf("only the table for the source address should be left:\n%s", rules)
 	}
 	m.MustRun("systemctl", "is-enabled", "etcd-backup.timer")
 	const dir = "/var/lib/etcd/backups/"

@@ -68,6 +68,10 @@ func Run(ctx context.Context, f *fleet.Fleet, args Arguments) (code int, err err
 	if len(f.Cluster.Endpoints()) == 0 {
 		return 0, problem.New("the members' addresses are not known here", "get the lock file of the latest `etcdgen apply`")
 	}
+	// Finding the route and logging in must not use up etcdctl's own time. The proxy reports any failure.
+	if !slices.Contains([]string{"", "completion", "help", "options", "version"}, args.command()) {
+		_, _ = choose(ctx, f)
+	}
 	var reported sync.Map
 	p := &proxy{
 		dial: func(ctx context.Context, address string) (net.Conn, error) {
