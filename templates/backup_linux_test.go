@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 	"github.com/etcdgen/etcdgen/templates"
 )
 
@@ -22,6 +23,7 @@ install() { false; }
 `
 
 func TestOldSnapshotsGoOnlyIfThatMakesRoom(t *testing.T) {
+	netlab.NeedLinux(t, "stat", "tac")
 	const mib = 1 << 20
 	for name, c := range map[string]struct {
 		free, database int64
