@@ -13,6 +13,7 @@ import (
 
 // check fills in what follows from other fields and checks the fields against each other.
 func (r *reader) check() {
+	r.checkTrial()
 	r.checkMembers()
 	r.checkNetwork()
 	r.checkSpecialDomains()

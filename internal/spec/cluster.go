@@ -58,6 +58,8 @@ type Cluster struct {
 
 	// File is the path that the cluster was read from.
 	File string
+	// TrialDir is the directory of the trial whose file this is, or empty. No command on it may reach anything else.
+	TrialDir string
 	// Warnings are about what is valid but probably unwise.
 	Warnings problem.List
 

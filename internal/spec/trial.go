@@ -1,0 +1,81 @@
+package spec
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
+	"github.com/etcdgen/etcdgen/internal/yamltext"
+)
+
+// What a trial's directory holds beside its cluster file.
+const (
+	TrialMachines = "machines"
+	// TrialMarker makes each cluster file in the directory a trial's. A field could not do
+	// that, since it would be gone once someone copies production's file over the trial's.
+	TrialMarker    = TrialMachines + "/etcdgen-trial.json"
+	TrialSSHConfig = TrialMachines + "/ssh_config"
+)
+
+// FieldsOutsideTrial are those that would tie a trial to production. The trial's copy of a file
+// leaves them out, and a trial's file that has one is refused.
+func (c *Cluster) FieldsOutsideTrial() []string {
+	fields := []string{"backups.to", "etcd.join", "certs.ca", "certs.encryptTo", "ssh.jump", "ssh.config", "pxe"}
+	for i := range c.Members {
+		fields = append(fields, memberField(i, "sshHost"))
+	}
+	return slices.DeleteFunc(fields, func(field string) bool { return !c.Has(field) })
+}
+
+// checkTrial sets [Cluster.TrialDir], and gives a trial its own ssh config.
+func (r *reader) checkTrial() {
+	for _, file := range r.Aliases() {
+		dir := filepath.Dir(file)
+		if _, err := os.Lstat(filepath.Join(dir, TrialMarker)); err == nil && file != "" {
+			r.TrialDir, r.SSH.Config = dir, TrialSSHConfig
+		}
+	}
+	if r.TrialDir == "" {
+		return
+	}
+	for _, field := range r.FieldsOutsideTrial() {
+		r.Fail(field, "is not for a trial, which must stay apart from production",
+			"delete it; `etcdgen try up FILE` and `etcdgen try rehearse` make a copy without such fields")
+	}
+}
+
+// Expanded is a copy of the file's tree that can be edited in one place without changing another. It
+// has no aliases, merge keys, comments, empty fields or x- fields.
+func (c *Cluster) Expanded() *yaml.Node {
+	return (&reader{Cluster: c, invalidFields: map[string]bool{}}).expand(c.root, "")
+}
+
+func (r *reader) expand(n *yaml.Node, path string) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	expanded := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value}
+	if n.Kind != yaml.MappingNode {
+		for _, entry := range n.Content {
+			expanded.Content = append(expanded.Content, r.expand(entry, path))
+		}
+		return expanded
+	}
+	normalise := strings.TrimSpace
+	if path == "etcd.options" {
+		normalise = etcdconfig.OptionName
+	}
+	for _, p := range r.pairs(n, path, normalise) {
+		if path == "" && strings.HasPrefix(p.name, "x-") {
+			continue
+		}
+		if value := r.expand(p.value, child(path, p.name)); !yamltext.IsNull(value) {
+			expanded.Content = append(expanded.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: p.name}, value)
+		}
+	}
+	return expanded
+}
