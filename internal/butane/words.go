@@ -22,7 +22,7 @@ func Words(e member.Entry) []string {
 	switch {
 	case e.Kind == member.Link:
 		return []string{Target(e)}
-	case e.Kind != member.File:
+	case e.Kind != member.File && e.Kind != member.Addition:
 		return nil
 	case e.Path == member.EtcdEnv:
 		bases = []string{member.DataDir} // the working directory of etcd's image

@@ -27,6 +27,16 @@ func service(lines string) string {
 	return fmt.Sprintf("systemd: {units: [{name: site.service, contents: %q}]}\n", "[Service]\n"+lines)
 }
 
+func link(path, target string) string {
+	return "  links: [{path: " + path + ", target: " + target + "}]\n"
+}
+
+// linkedService is a unit whose file is elsewhere, beside these other files.
+func linkedService(lines string, files ...string) string {
+	return storage(append(files, inline("/etc/units/site.service", "[Service]\n"+lines))...) +
+		link(member.UnitDir+"site.service", "/etc/units/site.service")
+}
+
 func TestWhatDependsOnAReinstallWaitsForIt(t *testing.T) {
 	linked := func(file, target string) string {
 		return withButane(t, storage(fetched(file))+"  links: [{path: /etc/extensions/docker.raw, target: "+target+"}]")
@@ -45,6 +55,10 @@ func TestWhatDependsOnAReinstallWaitsForIt(t *testing.T) {
 			from: withButane(t, storage(inline("/etc/old", "x"))+service("ExecStart=/etc/old")), note: "keeps /etc/old",
 			to: withButane(t, storage("{path: /etc/new, user: {name: visitor}, contents: {inline: x}}")+service("ExecStart=/etc/new")+
 				"passwd: {users: [{name: visitor}]}"),
+		},
+		"a linked unit that names a new download": {
+			from: withButane(t, linkedService("ExecStart=/etc/old", inline("/etc/old", "x"))), note: "keeps /etc/old",
+			to: withButane(t, linkedService("ExecStart=/etc/new", fetched("/etc/new"))),
 		},
 		"a file that has a hard link": {from: hardLinked("old"), to: hardLinked("new"), note: "needs a reinstall"},
 		"unless it is as it was":      {from: hardLinked("old"), to: hardLinked("old")},
@@ -90,6 +104,14 @@ func TestAChangedFileReachesItsReader(t *testing.T) {
 		"named with a specifier":   edit("/etc/site/a.env", storage("%s")+service("EnvironmentFile=/etc/site/%%i.env"), quiet, restarts),
 		"before a line break":      edit("/etc/a.yml", storage("%s")+service("ExecStart=site -c /etc/a.yml\\\n -v"), quiet, restarts),
 		"in a command for a shell": edit("/etc/token", storage("%s")+service("ExecStart=sh -c 'site $(</etc/token)'"), quiet, restarts),
+		"named in a linked unit":   edit("/etc/site.env", linkedService("EnvironmentFile=/etc/site.env", "%s"), quiet, restarts),
+		"in a linked directory of etcd's drop-ins": edit("/etc/site.env", storage("%s", inline("/etc/more/a.conf", "EnvironmentFile=/etc/site.env"))+
+			link(member.UnitDir+"etcd-member.service.d", "/etc/more"), rolling, ""),
+		"in a drop-in that is appended to": edit("/etc/site.env",
+			storage("%s", "{path: "+member.UnitDir+"site.service.d/a.conf, append: [{inline: EnvironmentFile=/etc/site.env}]}"), quiet, restarts),
+		"a drop-in for all containers": edit(quadlets+"container.d/a.conf", storage("%s", inline(quadlets+"site.container", "x")), quiet, restarts),
+		"a drop-in for a prefix": edit(member.UnitDir+"site-.service.d/a.conf",
+			storage("%s", inline(quadlets+"site-a.container", "x")), quiet, "restart site-a.service"),
 		"a quadlet that names its unit": edit("/etc/site.env",
 			storage("%s", inline(quadlets+"a.container", "[Container]\nServiceName=site\nEnvironmentFile=/etc/site.env")), quiet, restarts),
 	})
@@ -104,6 +126,21 @@ func TestOnlyAQuadletThatStaysMustMakeItsUnit(t *testing.T) {
 	} {
 		if got := must.Get(installed(t, quadlet("Image=old")).plan(to, Options{})).Steps[0].Update.Units; !slices.Equal(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
+func TestTheUnitsOfANewQuadlet(t *testing.T) {
+	const dir = member.QuadletDir
+	for to, want := range map[string][]member.UnitChange{
+		storage(inline(dir+"site/a.container", "x")):                       {{Name: "a.service", HasQuadlet: true}},
+		storage(inline(dir+"users/a.container", "x")):                      {{Name: "a.service"}},
+		storage(inline("/etc/a", "x")) + link(dir+"a.container", "/etc/a"): {{Name: "a.service", HasQuadlet: true}},
+		storage(inline(dir+"a@.volume", "x")):                              {{Name: "a-volume@.service", HasQuadlet: true}},
+		storage(inline(dir+"a@.container", "DefaultInstance=b")):           {{Name: "a@.service", HasQuadlet: true}, {Name: "a@b.service"}},
+	} {
+		if got := must.Get(installed(t, config(3)).plan(withButane(t, to), Options{})).Steps[0].Update.Units; !slices.Equal(got, want) {
+			t.Errorf("%sgot %+v, want %+v", to, got, want)
 		}
 	}
 }

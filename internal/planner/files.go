@@ -94,20 +94,22 @@ func (n *Node) deferred() map[string]bool {
 		}
 	}
 	var missing []string
+	waits := func(e member.Entry) bool {
+		unit := render.UnitOf(e.Path)
+		return n.users.Needs(e, lacking) || slices.ContainsFunc(missing, func(other string) bool {
+			// A timer, a socket or a path starts the service of its name.
+			return other == strings.TrimSuffix(unit, path.Ext(unit))+".service" || butane.Names(e, other)
+		})
+	}
 	for count := -1; len(lacking) > 0 && count < len(deferred); {
 		count = len(deferred)
 		for _, e := range n.users.Entries {
-			unit := render.UnitOf(e.Path)
-			needs := func(other string) bool {
-				// A timer, a socket or a path starts the service of its name.
-				return other == strings.TrimSuffix(unit, path.Ext(unit))+".service" || butane.Names(e, other)
-			}
-			if deferred[e.Path] || !n.users.Needs(e, lacking) && !slices.ContainsFunc(missing, needs) {
+			if deferred[e.Path] || !slices.ContainsFunc(n.users.effects.Places(e), waits) {
 				continue
 			}
 			if deferred[e.Path] = true; e.Kind != member.Directory && !n.isOnRecord(e.Path) {
 				missing = append(missing, e.Path)
-				if unit != "" && path.Ext(e.Path) != ".conf" {
+				if unit := render.UnitOf(e.Path); unit != "" && path.Ext(e.Path) != ".conf" {
 					missing = append(missing, unit)
 				}
 			}
@@ -120,10 +122,11 @@ func (n *Node) deferred() map[string]bool {
 // a link that stays as it is until then, or because it may have moved into a config at a URL.
 func (n *Node) holdsRemovals() bool {
 	deferred := n.deferred()
+	isUnit := func(e member.Entry) bool { return render.UnitOf(e.Path) != "" }
 	return n.users.MergesUnknown() && slices.Contains(n.changedInstallParts(), member.RemoteContent) ||
 		slices.ContainsFunc(n.users.wanted, func(w delivery.Wanted) bool {
 			return deferred[w.Path] && n.isOnRecord(w.Path) &&
-				(render.UnitOf(w.Path) != "" || w.Kind == member.Link && n.Files.Found[w.Path].SHA256 != w.SHA256)
+				(slices.ContainsFunc(n.users.effects.Places(w.Entry), isUnit) || w.Kind == member.Link && n.Files.Found[w.Path].SHA256 != w.SHA256)
 		})
 }
 

@@ -65,7 +65,8 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 		}
 	}
 	deferred := n.deferred()
-	for _, name := range sortedUnion(names, slices.Collect(maps.Keys(enablements))) {
+	names = slices.AppendSeq(names, maps.Keys(enablements))
+	for _, name := range sortedUnion(n.users.effects.WithDefaultInstances(names)) {
 		effect := n.users.effects.OfUnits(name)
 		quadlet, hasQuadlet := n.users.effects.Quadlet(name)
 		u.Units = append(u.Units, member.UnitChange{

@@ -23,50 +23,126 @@ type Effects struct {
 	os spec.OS
 	// namedBy maps a path or a unit to the units whose text has it.
 	namedBy map[string][]string
-	// links maps each of the user's links to the path that it leads to.
-	links map[string]string
-	// quadlets are files. renamed has those of their units that set another name.
-	quadlets []string
-	renamed  map[string]string
+	// linksTo maps a path to the user's links that lead to it.
+	linksTo map[string][]string
+	// defined maps the name of each of the user's units, and of its quadlet, to the unit.
+	defined map[string]string
+	// quadlets maps a unit to its file. renamed has those of their units that set another name.
+	quadlets, renamed map[string]string
+	// defaultInstances maps a template to the unit that it starts.
+	defaultInstances map[string]string
 }
 
 // NewEffects reads the units, the links and etcd's settings among the entries.
 func NewEffects(os spec.OS, entries []member.Entry) Effects {
-	e := Effects{os: os, namedBy: map[string][]string{}, links: map[string]string{}, renamed: map[string]string{}}
+	e := Effects{
+		os: os, namedBy: map[string][]string{}, linksTo: map[string][]string{}, defined: map[string]string{},
+		quadlets: map[string]string{}, renamed: map[string]string{}, defaultInstances: map[string]string{},
+	}
 	for _, entry := range entries {
-		unit := UnitOf(entry.Path)
-		if entry.Path == member.EtcdEnv {
-			unit = "etcd-member.service"
-		}
-		if entry.Kind == member.File && path.Dir(entry.Path)+"/" == member.QuadletDir && unit != "" {
-			e.quadlets = append(e.quadlets, entry.Path)
-		}
-		for _, word := range butane.Words(entry) {
-			if name, ok := strings.CutPrefix(word, "ServiceName="); ok && strings.HasPrefix(entry.Path, member.QuadletDir) {
-				e.renamed[unit] = name + ".service"
-			}
-			if path.IsAbs(word) {
-				word = butane.Resolved(word)
-			}
-			if unit != "" {
-				e.namedBy[word] = append(e.namedBy[word], unit)
-			}
-		}
 		if entry.Kind == member.Link {
-			e.links[butane.Resolved(entry.Path)] = butane.Resolved(butane.Target(entry))
+			target := butane.Resolved(butane.Target(entry))
+			e.linksTo[target] = append(e.linksTo[target], butane.Resolved(entry.Path))
 		}
+	}
+	var all []member.Entry
+	for _, entry := range entries {
+		for _, place := range e.Places(entry) {
+			all = append(all, place)
+			unit := UnitOf(place.Path)
+			if entry.Kind != member.File || unit == "" || path.Ext(path.Dir(place.Path)) == ".d" {
+				continue
+			}
+			e.defined[unit], e.defined[path.Base(place.Path)] = unit, unit
+			if strings.HasPrefix(place.Path, member.QuadletDir) && !strings.HasPrefix(place.Path, rootlessQuadletDir) {
+				e.quadlets[unit] = entry.Path
+			}
+		}
+	}
+	for _, entry := range all {
+		e.readWords(entry)
 	}
 	return e
 }
 
+const rootlessQuadletDir = member.QuadletDir + "users/"
+
+func (e Effects) readWords(entry member.Entry) {
+	unit, readers := UnitOf(entry.Path), e.unitsOf(entry.Path)
+	if entry.Path == member.EtcdEnv {
+		readers = []string{"etcd-member.service"}
+	}
+	for _, word := range butane.Words(entry) {
+		if name, ok := strings.CutPrefix(word, "ServiceName="); ok && strings.HasPrefix(entry.Path, member.QuadletDir) {
+			e.renamed[unit] = name + ".service"
+		}
+		if name, ok := strings.CutPrefix(word, "DefaultInstance="); ok && strings.Contains(unit, "@.") {
+			e.defaultInstances[unit] = strings.Replace(unit, "@.", "@"+name+".", 1)
+		}
+		if path.IsAbs(word) {
+			word = butane.Resolved(word)
+		}
+		if len(readers) > 0 {
+			e.namedBy[word] = append(e.namedBy[word], readers...)
+		}
+	}
+}
+
+// Places gives the entry, and a copy of it at each path where systemd or podman finds it through the user's links.
+func (e Effects) Places(entry member.Entry) []member.Entry {
+	places := []member.Entry{entry}
+	for _, other := range e.spellings([]string{entry.Path})[1:] {
+		if isAmongUnits(other) && entry.Kind != member.Link {
+			entry.Path = other
+			places = append(places, entry)
+		}
+	}
+	return places
+}
+
+func isAmongUnits(file string) bool {
+	return strings.HasPrefix(file, member.UnitDir) || strings.HasPrefix(file, member.QuadletDir)
+}
+
+// unitsOf adds to [UnitOf] the user's units that share a directory of drop-ins, such as container.d or site-.service.d.
+func (e Effects) unitsOf(file string) (units []string) {
+	if unit := UnitOf(file); unit != "" {
+		units = append(units, unit)
+	}
+	kind, isDropIn := strings.CutSuffix(path.Base(path.Dir(file)), ".d")
+	if !isDropIn || !isAmongUnits(file) {
+		return units
+	}
+	var prefix string
+	if i := strings.LastIndex(kind, "-."); i >= 0 {
+		prefix, kind = kind[:i+1], kind[i+2:]
+	}
+	for name, unit := range e.defined {
+		if strings.HasPrefix(name, prefix) && path.Ext(name) == "."+kind {
+			units = append(units, unit)
+		}
+	}
+	return units
+}
+
 // Quadlet is the user's file of which podman should make the unit, for the system.
 func (e Effects) Quadlet(unit string) (file string, exists bool) {
-	for _, file := range e.quadlets {
-		if own := UnitOf(file); cmp.Or(e.renamed[own], own) == unit {
+	for own, file := range e.quadlets {
+		if cmp.Or(e.renamed[own], own) == unit {
 			return file, true
 		}
 	}
 	return "", false
+}
+
+// WithDefaultInstances adds to the units the instance that each template among them names as its default.
+func (e Effects) WithDefaultInstances(units []string) []string {
+	for _, unit := range units {
+		if instance, ok := e.defaultInstances[unit]; ok {
+			units = append(units, instance)
+		}
+	}
+	return units
 }
 
 // spellings are the paths, and the others that lead there through the user's links.
@@ -77,9 +153,11 @@ func (e Effects) spellings(paths []string) (all []string) {
 	// Links may go in a circle.
 	const most = 64
 	for i := 0; i < min(len(all), most); i++ {
-		for link, target := range e.links {
-			if rest, ok := strings.CutPrefix(all[i]+"/", target+"/"); ok && !slices.Contains(all, path.Join(link, rest)) {
-				all = append(all, path.Join(link, rest))
+		for target := all[i]; len(target) > 1; target = path.Dir(target) {
+			for _, link := range e.linksTo[target] {
+				if other := link + all[i][len(target):]; !slices.Contains(all, other) {
+					all = append(all, other)
+				}
 			}
 		}
 	}
@@ -98,10 +176,7 @@ func (e Effects) readersOf(file string) (units []string) {
 			units = append(units, readers...)
 		}
 	}
-	if unit := UnitOf(file); unit != "" {
-		units = append(units, unit)
-	}
-	return units
+	return append(units, e.unitsOf(file)...)
 }
 
 // covers reports whether a word stands for many files and this one among them: as their
@@ -145,7 +220,7 @@ func (e Effects) OfFile(file string, others ...string) Effect {
 	var units []string
 	var isUnit bool
 	for _, spelling := range e.spellings(append(others, file)) {
-		isUnit = isUnit || strings.HasPrefix(spelling, member.UnitDir) || strings.HasPrefix(spelling, member.QuadletDir)
+		isUnit = isUnit || isAmongUnits(spelling)
 		units = append(units, e.readersOf(spelling)...)
 	}
 	for _, unit := range units {
@@ -190,15 +265,15 @@ func (e Effects) OfUnits(units ...string) (effect Effect) {
 
 // mayRestart is false for a unit whose restart could cut apply off from the machine, or take etcd's disk away.
 func mayRestart(unit string) bool {
-	keptRunning := []string{"NetworkManager", "systemd-networkd", "dbus", "etcd-disk.", "etcd-hostkeys.", "etcd-install"}
+	keptRunning := []string{"NetworkManager", "systemd-networkd", "dbus", "sshd@", "etcd-disk.", "etcd-hostkeys.", "etcd-install"}
 	return slices.Contains([]string{".service", ".socket", ".timer", ".path"}, path.Ext(unit)) &&
 		!slices.ContainsFunc(keptRunning, func(prefix string) bool { return strings.HasPrefix(unit, prefix) })
 }
 
-// quadletUnits has what podman puts in the place of a quadlet's extension, to name its unit.
-var quadletUnits = map[string]string{
-	".container": ".service", ".kube": ".service", ".pod": "-pod.service", ".volume": "-volume.service",
-	".network": "-network.service", ".image": "-image.service", ".build": "-build.service",
+// quadletSuffixes has what podman adds to the name of each kind of quadlet, to name its service.
+var quadletSuffixes = map[string]string{
+	".container": "", ".kube": "", ".pod": "-pod", ".volume": "-volume",
+	".network": "-network", ".image": "-image", ".build": "-build", ".artifact": "-artifact",
 }
 
 // UnitOf is the unit that a unit file, a drop-in or a quadlet describes, or else empty.
@@ -207,8 +282,12 @@ func UnitOf(file string) string {
 		if dir, isDropIn := strings.CutSuffix(path.Dir(quadlet), ".d"); isDropIn {
 			quadlet = dir
 		}
-		if suffix, isKnown := quadletUnits[path.Ext(quadlet)]; isKnown {
-			return strings.TrimSuffix(path.Base(quadlet), path.Ext(quadlet)) + suffix
+		if suffix, isKnown := quadletSuffixes[path.Ext(quadlet)]; isKnown {
+			name, isTemplate := strings.CutSuffix(strings.TrimSuffix(path.Base(quadlet), path.Ext(quadlet)), "@")
+			if isTemplate {
+				suffix += "@"
+			}
+			return name + suffix + ".service"
 		}
 	}
 	name, ok := strings.CutPrefix(file, member.UnitDir)
