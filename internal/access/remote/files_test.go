@@ -54,7 +54,7 @@ func TestAnUpdateIsPendingUntilItIsCommitted(t *testing.T) {
 	must.Succeed(t, m.update(s))
 	m.wantFiles("after the update", afterUpdate)
 	calls := m.calls()
-	for _, want := range []string{"chown -h 232:232 /etc/etcd/tls/", "systemctl disable -q --now etcd-backup.timer"} {
+	for _, want := range []string{"chown -h 232:232 /etc/etcd/tls/", "systemctl stop etcd-backup.timer", "systemctl disable -q etcd-backup.timer"} {
 		if !strings.Contains(calls, want) {
 			t.Errorf("%q is not among the calls:\n%s", want, calls)
 		}

@@ -193,8 +193,9 @@ remove_entry() {
 # retire_unit PATH comes before a file is removed or masked, since systemctl can disable
 # a unit only while its file exists. One that the system has too goes on with that file.
 retire_unit() {
-	if [[ ${1%/*} == "$unit_dir" && -f $1 && ! -e $system_root/usr/lib/systemd/system/${1##*/} ]]; then
-		note_switched "${1##*/}" && systemctl disable -q --now "${1##*/}"
+	local unit=${1##*/}
+	if [[ ${1%/*} == "$unit_dir" && -f $1 && ! -e $system_root/usr/lib/systemd/system/$unit ]]; then
+		note_switched "$unit" && stop_unit "${unit/@./@*.}" && systemctl disable -q "$unit"
 	fi
 }
 

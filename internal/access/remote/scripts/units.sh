@@ -12,21 +12,37 @@ unit_before() {
 	done <"$undo_dir/units"
 }
 
+# unit_state UNIT is what is-enabled prints. The unit of a quadlet is "generated" only if another wants it, and otherwise "on-demand".
+unit_state() {
+	local state
+	state=$(systemctl is-enabled "$1" 2>/dev/null)
+	[[ $state != generated || $(unit_property "$1" WantedBy) ]] || state=on-demand
+	echo "${state:-not-found}"
+}
+
+starts_at_boot() { [[ $1 == enabled || $1 == generated ]]; }
+
+is_template() { [[ ${1%.*} == *@ ]]; }
+
+# instances_of UNIT prints those of a template's instances that systemd has loaded.
+instances_of() { ! is_template "$1" || unit_property "${1/@./@*.}" Id; }
+
 # remember_unit UNIT [untouched] keeps the oldest state, as remember does. An untouched unit is never started or stopped.
 remember_unit() {
-	local enabled active
+	local instance active
+	for instance in $(instances_of "$1"); do
+		remember_unit "$instance" "$2" || return
+	done
 	[[ $(unit_before "$1") ]] && return
-	enabled=$(systemctl is-enabled "$1" 2>/dev/null) active=${2:-$(unit_property "$1" ActiveState)}
+	active=${2:-$(unit_property "$1" ActiveState)}
 	mkdir -p "$undo_dir" && chmod 700 "$undo_dir" &&
-		echo "$1 ${enabled:-not-found} ${active:-inactive}" >>"$undo_dir/units" && sync "$undo_dir/units"
+		echo "$1 $(unit_state "$1") ${active:-inactive}" >>"$undo_dir/units" && sync "$undo_dir/units"
 }
 
 # A run notes each unit before it enables or disables it, so that a later one can tell what to take back.
 note_switched() { echo "$1" >>"$undo_dir/switched" && sync "$undo_dir/switched"; }
 
 was_switched() { grep -qsxF "$1" "$undo_dir/switched"; }
-
-is_template() { [[ ${1%.*} == *@ ]]; }
 
 # Flatcar has podman only as an extension, which may come with the next boot.
 reads_quadlets() { [[ -e $system_root/usr/lib/systemd/system-generators/podman-system-generator ]]; }
@@ -57,9 +73,19 @@ set_enabled() {
 		set_enabled "$1" no && set -- "$1" yes || return
 	fi
 	case $2:$(systemctl is-enabled "$1" 2>/dev/null) in
-	yes:disabled | yes:enabled | yes:indirect) systemctl enable -q "$1" ;;
-	no:enabled) systemctl disable -q "$1" ;;
+	yes:disabled | yes:enabled | yes:indirect | yes:linked) systemctl enable -q "$1" ;;
+	no:enabled) disable_unit "$1" ;;
 	esac
+}
+
+# systemctl also removes the link to a unit whose file is elsewhere, so that is put back.
+disable_unit() {
+	local file=$unit_dir/$1
+	if [[ -L $file ]]; then
+		stage_copy "$file" "$file" && systemctl disable -q "$1" && replace "+$file" && systemctl daemon-reload
+	else
+		systemctl disable -q "$1"
+	fi
 }
 
 # change_unit SECONDS UNIT ENABLEMENT HAS_QUADLET enables or disables the unit, and then starts it if it is newly enabled,
@@ -72,25 +98,37 @@ change_unit() {
 	fi
 	[[ ! $3 ]] || note_switched "$unit" || return
 	set_enabled "$unit" "$3" || return
-	enabled=$(systemctl is-enabled "$unit" 2>/dev/null)
+	enabled=$(unit_state "$unit")
 	if [[ $was_active == untouched ]]; then
 		return
-	elif is_template "$unit"; then
-		systemctl reset-failed "${unit/@./@*.}" 2>/dev/null
-		timeout "$1" systemctl try-restart "${unit/@./@*.}" && echo started
 	# Podman passes over a quadlet that it cannot read.
-	elif [[ $4 == true && $(unit_property "$unit" LoadState) == not-found ]] && { [[ $was_enabled == generated ]] || reads_quadlets; }; then
+	elif [[ $4 == true && $enabled == not-found ]] && { [[ $was_enabled =~ ^(generated|on-demand)$ ]] || reads_quadlets; }; then
 		fail "podman does not make $unit of its quadlet; see \`journalctl -t quadlet-generator\` on the member"
-	elif [[ $(unit_property "$unit" LoadState) =~ ^(masked|not-found)$ || $was_enabled == enabled && $enabled != enabled ]]; then
+	elif is_template "$unit"; then
+		change_instances "$1" "$unit"
+	elif [[ $(unit_property "$unit" LoadState) =~ ^(masked|not-found)$ ]]; then
 		stop_unit "$unit"
-	elif [[ $was_active != inactive || $was_enabled != enabled && $enabled == enabled ||
-		$was_enabled != generated && $enabled == generated && $(unit_property "$unit" WantedBy) ]]; then
+	elif starts_at_boot "$was_enabled" && ! starts_at_boot "$enabled" && [[ $enabled != on-demand || ! $(unit_property "$unit" RequiredBy) ]]; then
+		stop_unit "$unit"
+	elif [[ $was_active != inactive ]] || { starts_at_boot "$enabled" && [[ $enabled != "$was_enabled" ]]; }; then
 		systemctl reset-failed "$unit" 2>/dev/null
 		timeout "$1" systemctl restart "$unit" &>/dev/null || unit_failed "$unit" || return
 		echo started
 	elif was_switched "$unit" && [[ $enabled != enabled ]]; then
 		stop_unit "$unit" # a run that was cut off may have started it
 	fi
+}
+
+# change_instances SECONDS TEMPLATE leaves out a failed instance that nothing enables, such as one that served a connection.
+change_instances() {
+	local instance
+	for instance in $(instances_of "$2"); do
+		if [[ $(unit_before "$instance") =~ ^(static failed)?$ ]]; then
+			systemctl reset-failed "$instance" 2>/dev/null || true
+		else
+			change_unit "$1" "$instance" '' false || return
+		fi
+	done
 }
 
 stop_unit() {
@@ -104,10 +142,9 @@ unit_failed() { fail "$1 does not start, or does not keep running; see \`journal
 # check_units UNIT... fails if one has failed since it was started.
 check_units() {
 	local unit units
-	# A template stands for those of its instances that systemd has loaded.
 	for unit; do
 		if is_template "$unit"; then
-			read -rd '' -a units < <(unit_property "${unit/@./@*.}" Id)
+			read -rd '' -a units < <(instances_of "$unit")
 			check_units "${units[@]}" || return
 			continue
 		fi
@@ -133,10 +170,8 @@ restore_units() {
 	systemctl daemon-reload
 	while read -r unit enabled active; do
 		[[ $enabled != enabled ]] || set_enabled "$unit" yes || status=1
-		if [[ $active == untouched ]]; then
+		if [[ $active == untouched ]] || is_template "$unit"; then
 			continue
-		elif is_template "$unit"; then
-			systemctl try-restart "${unit/@./@*.}"
 		elif [[ $active =~ ^(active|activating|reloading)$ ]]; then
 			systemctl reset-failed "$unit" 2>/dev/null
 			timeout 120 systemctl restart "$unit"
