@@ -79,6 +79,11 @@ func (n Names) compare(other Names) int {
 	return cmp.Or(cmp.Compare(n.Peer, other.Peer), slices.Compare(n.Server, other.Server))
 }
 
+// HasNames reports whether they are among the entry's.
+func (e Entry) HasNames(names Names) bool {
+	return slices.ContainsFunc(e.Names, func(own Names) bool { return own.compare(names) == 0 })
+}
+
 // NoPassword is the [Entry.Password] of a client that was applied without one.
 const NoPassword = "none"
 

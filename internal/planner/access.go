@@ -104,6 +104,7 @@ func certificatesOn(state observed.State) map[credentials.Serial]credentials.Dat
 
 // AddMachine records the certificates that a machine has from before there were records.
 func (a *Access) AddMachine(state observed.State) {
+	a.addNamesOn(state)
 	h := credentials.Holder{Member: state.Name()}
 	// Earlier releases gave members no other keys than their first.
 	entry := credentials.Entry{Holder: h, Keys: secrets.FirstKeys, State: credentials.Managed, Certificates: certificatesOn(state)}
