@@ -2,10 +2,12 @@ package project
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/etcdgen/etcdgen/certs"
@@ -16,20 +18,48 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
-// Credentials joins what the lock file, the secrets and an output directory record. An empty directory is the default one.
+// Credentials joins what the lock file, the secrets the default output directory and any other one record.
 func Credentials(store secrets.Store, s *secrets.Secrets, directory string, now time.Time) (credentials.Record, error) {
 	out := dir.Dir{Path: cmp.Or(directory, DefaultDir(store.Cluster)), Cluster: store.Cluster.Name}
 	record, err := store.Credentials(s, now, unlistedClients(store.Cluster, out.Path)...)
-	return credentials.Merge(record, issuedInto(out, s)), err
+	issued := issuedInto(defaultDir(store.Cluster), s)
+	if directory != "" {
+		issued = credentials.Merge(issued, issuedInto(out, s))
+	}
+	return credentials.Merge(record, issued.WithoutExpired(now)), err
+}
+
+func defaultDir(c *spec.Cluster) dir.Dir { return dir.Dir{Path: DefaultDir(c), Cluster: c.Name} }
+
+func isFrom(issued dir.Issued, s *secrets.Secrets) bool {
+	return slices.ContainsFunc(s.CAs, func(ca *certs.CA) bool { return ca.Fingerprint() == issued.CA })
 }
 
 // issuedInto leaves out what an earlier cluster of the same name has left there.
 func issuedInto(out dir.Dir, s *secrets.Secrets) credentials.Record {
-	issued := out.Issued()
-	if !slices.ContainsFunc(s.CAs, func(ca *certs.CA) bool { return ca.Fingerprint() == issued.CA }) {
+	if issued := out.Issued(); isFrom(issued, s) {
+		return issued.Credentials
+	}
+	return nil
+}
+
+// recordInDefaultDir is for a render into another directory, of which apply and status do not know.
+func (r *Result) recordInDefaultDir(now time.Time) error {
+	out, next := defaultDir(r.Cluster), r.issued(now)
+	err := out.EditIssued(func(issued dir.Issued, hasFiles bool) dir.Issued {
+		if isFrom(issued, r.Secrets) {
+			next.Credentials = credentials.Merge(issued.Credentials, next.Credentials).WithoutExpired(now)
+		} else if hasFiles && issued.CA != "" {
+			return issued // another cluster of the same name uses the directory
+		}
+		return next
+	})
+	// The record is for a lock file that is put back, which a read-only checkout rules out.
+	if err == nil || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 		return nil
 	}
-	return issued.Credentials
+	return problem.InFile(out.Path, "cannot record the certificates here, so only the lock file has them: "+problem.Cause(err),
+		"commit the lock file")
 }
 
 // issued is the output directory's record once it has this render.
@@ -80,7 +110,7 @@ func (r *Result) RecordChangeFrom(before *secrets.Secrets, now time.Time) error 
 
 // CheckNotRevoked is for a command that hands out keys, and cannot save new ones.
 func (p *Project) CheckNotRevoked(now time.Time, holders ...credentials.Holder) error {
-	record, err := p.store.Credentials(p.Secrets, now)
+	record, err := Credentials(p.store, p.Secrets, "", now)
 	if err != nil {
 		return err
 	}

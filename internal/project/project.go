@@ -122,6 +122,9 @@ func Render(store secrets.Store, directory string, now time.Time) (*Result, erro
 	if err := result.recordCredentials(now); err != nil && !lockIsBehind {
 		result.Warnings.Absorb(err)
 	}
+	if result.Dir != DefaultDir(result.Cluster) {
+		result.Warnings.Absorb(result.recordInDefaultDir(now))
+	}
 	result.Changes, err = result.outdir().Write(result.Files, result.issued(now))
 	return result, err
 }

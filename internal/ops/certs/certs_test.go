@@ -257,3 +257,15 @@ func TestTheSecretsAloneTellOfEveryCertificateThatAMembersRevocationReplaced(t *
 		t.Error("a certificate is revoked while the member may still need it")
 	}
 }
+
+func TestAClientThatOnlyTheOutputDirectoryRecordsIsListed(t *testing.T) {
+	t.Parallel()
+	store, first := rendered(t)
+	lock, branch := must.Get(os.ReadFile(store.LockPath())), *store.Cluster
+	branch.Clients = append(slices.Clone(branch.Clients), spec.Client{Name: "web"})
+	must.Get(project.Render(secrets.Store{Cluster: &branch}, "", now))
+	must.Succeed(t, os.WriteFile(store.LockPath(), lock, 0o644))
+	if deleted := must.Get(List(store, first.Secrets, now)).DeletedClients; !slices.Equal(deleted, []string{"web"}) {
+		t.Errorf("the deleted clients with a valid certificate are %q", deleted)
+	}
+}

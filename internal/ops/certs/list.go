@@ -13,6 +13,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -67,7 +68,7 @@ const roleCA certs.Role = "ca"
 // List describes the certificates that a render gives, also expired ones.
 func List(store secrets.Store, s *secrets.Secrets, now time.Time) (*Listing, error) {
 	c := store.Cluster
-	record, err := store.Credentials(s, now)
+	record, err := project.Credentials(store, s, "", now)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/history"
+	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -104,5 +106,23 @@ func TestALockFileThatArrivesDuringAPromptDoesNotVouchForTheSettingsBeforeIt(t *
 				t.Error("the settings from before the pull may undo the generation that it brought")
 			}
 		})
+	}
+}
+
+func TestStatusKnowsOfAClientThatOnlyTheOutputDirectoryRecords(t *testing.T) {
+	t.Parallel()
+	const head = "name: demo\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a}]\n"
+	path := filepath.Join(t.TempDir(), "cluster.yaml")
+	store := secrets.Store{Cluster: must.Get(spec.Parse(path, []byte(head)))}
+	branch := secrets.Store{Cluster: must.Get(spec.Parse(path, []byte(head+"clients: [{name: web}]\n")))}
+	s := must.Get(project.Render(store, "", time.Now())).Secrets
+	lock := must.Get(os.ReadFile(store.LockPath()))
+	must.Get(project.Render(branch, "", time.Now()))
+	must.Succeed(t, os.WriteFile(store.LockPath(), lock, 0o644))
+
+	f := &Fleet{Cluster: store.Cluster, Store: store, Secrets: s, Etcd: &Etcd{}}
+	must.Succeed(t, f.readCheckout(Options{}))
+	if !f.Etcd.evidence.Credentials.Has(credentials.Holder{Client: "web"}) {
+		t.Error("status does not tell that the client's certificate still works")
 	}
 }

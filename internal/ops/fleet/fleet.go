@@ -18,6 +18,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -102,7 +103,7 @@ func (f *Fleet) readCheckout(options Options) error {
 	if store.Client != nil {
 		evidence.Credentials = store.Client.Record
 	} else {
-		evidence.Credentials, issuedErr = store.Credentials(f.Secrets, time.Now())
+		evidence.Credentials, issuedErr = project.Credentials(store, f.Secrets, "", time.Now())
 		evidence.Secrets, evidence.StaleSecrets = f.Secrets, store.CheckFresh(f.Secrets) != nil
 	}
 	f.Etcd.evidence = evidence

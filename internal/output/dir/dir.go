@@ -130,11 +130,8 @@ func readableByOthers(info fs.FileInfo) bool {
 // All new content is on disk before the first file is replaced, so a full disk
 // changes nothing.
 func (d Dir) Write(files []render.File, issued Issued) ([]Change, error) {
-	if err := os.MkdirAll(d.Path, 0o755); err != nil {
-		return nil, d.cannotWrite(err)
-	}
-	lock := flock.New(d.join(lockName))
-	if err := lock.Lock(); err != nil {
+	lock, err := d.lock()
+	if err != nil {
 		return nil, d.cannotWrite(err)
 	}
 	defer lock.Unlock() //nolint:errcheck // exiting releases it too
@@ -158,6 +155,15 @@ func (d Dir) Write(files []render.File, issued Issued) ([]Change, error) {
 		return nil, d.cannotWrite(err)
 	}
 	return changes, nil
+}
+
+// lock makes the directory, and waits until no other process writes to it.
+func (d Dir) lock() (*flock.Flock, error) {
+	if err := os.MkdirAll(d.Path, 0o755); err != nil {
+		return nil, err
+	}
+	lock := flock.New(d.join(lockName))
+	return lock, lock.Lock()
 }
 
 func (d Dir) replace(changes []Change, listed, final manifest) error {

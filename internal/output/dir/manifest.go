@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
@@ -29,8 +30,8 @@ type manifest struct {
 	Issued     Issued   `json:"issued,omitzero"`
 }
 
-// Issued are the certificates that a directory has ever held. cluster.lock has them too,
-// but a merge may give that file up after they were handed out.
+// Issued are the certificates that a directory has ever held. The default one has those of the others too.
+// So does cluster.lock, but a merge may give that file up after they were handed out.
 type Issued struct {
 	// CA is the fingerprint of the newest issuer.
 	CA          string             `json:"ca"`
@@ -44,6 +45,26 @@ func (d Dir) Issued() Issued {
 		return Issued{}
 	}
 	return m.Issued
+}
+
+// EditIssued changes the record of the certificates, and none of the directory's files.
+func (d Dir) EditIssued(edit func(issued Issued, hasFiles bool) Issued) error {
+	lock, err := d.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock() //nolint:errcheck // exiting releases it too
+
+	m, err := d.readManifest()
+	if err != nil {
+		return err
+	}
+	issued := edit(d.Issued(), len(m.Files) > 0)
+	if err := d.ensureGitignore(); err != nil || reflect.DeepEqual(issued, m.Issued) {
+		return err
+	}
+	m.Cluster, m.Issued = d.Cluster, issued
+	return d.writeManifest(m)
 }
 
 func manifestOf(cluster string, files []render.File, issued Issued) manifest {
