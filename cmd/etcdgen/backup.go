@@ -156,7 +156,7 @@ backup is too old, if restore would refuse it, or if an object is known to be lo
 
 It needs the store's credentials and an identity, and neither the cluster nor the
 secrets. It checks the cluster that cluster.lock records, or the one that replaced it.`,
-		Example: "  etcdgen backup verify cluster.yaml --identity key.txt\n  etcdgen backup verify cluster.yaml --all --max-age 5m",
+		Example: "  etcdgen backup verify cluster.yaml --identity secrets/key.txt\n  etcdgen backup verify cluster.yaml --all --max-age 5m",
 		Args:    takes("FILE"),
 		RunE: a.onStore(func(cmd *cobra.Command, store secrets.Store) error {
 			if _, err := flags.url(store.Cluster); err != nil {

@@ -31,7 +31,7 @@ func (c cluster) follow(heading string, block int, oldAndNew ...string) {
 	_, section, _ := strings.Cut(page, "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	commands := regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(section, -1)[block][1]
-	for line := range strings.Lines(strings.NewReplacer(oldAndNew...).Replace(commands)) {
+	for line := range strings.Lines(strings.NewReplacer(append(oldAndNew, "secrets/key.txt", "key.txt")...).Replace(commands)) {
 		c.T.Log(line, c.Operator.MustRun("bash", "-c", "echo y | "+strings.TrimPrefix(line, "$ ")))
 	}
 	c.Await(0, "status FILE", "is healthy")

@@ -30,7 +30,7 @@ func TestTheCommandsRun(t *testing.T) {
 			}
 			directory := "."
 			for _, m := range commandLine.FindAllStringSubmatch(b.text, -1) {
-				line := strings.ReplaceAll(m[1], "s3://example-backups/etcd", testbed.StoreURL)
+				line := strings.NewReplacer("s3://example-backups/etcd", testbed.StoreURL, "secrets/key.txt", "key.txt").Replace(m[1])
 				if bed == nil {
 					bed = testbed.New(t, config)
 					if strings.Contains(page, "\netcdgen backup verify ") {
