@@ -125,3 +125,15 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		}
 	})
 }
+
+// Git ignores secrets/, and nothing else beside the cluster file.
+func TestTheExamplesKeepKeysWhereGitIgnoresThem(t *testing.T) {
+	keyFile := regexp.MustCompile(`(?:age-keygen -o|--identity|[{,] ?(?:credentials|auth|key):) ([\w/-]+\.\w+)`)
+	forEachPage(t, func(t *testing.T, _, page string) {
+		for _, m := range keyFile.FindAllStringSubmatch(page, -1) {
+			if !strings.HasPrefix(m[1], "secrets/") {
+				t.Errorf("after %q, `git add .` would take the key", m[0])
+			}
+		}
+	})
+}
