@@ -1,0 +1,273 @@
+package network
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/trial/cloud"
+)
+
+// A Plan says who is on the network, and where. The zero Plan is empty.
+type Plan struct {
+	Platform string `json:"platform"`
+	// Services is the router's IPv4 address that every guest reaches.
+	Services netip.Addr `json:"services"`
+	// Subnets has the router's address in each subnet, with the subnet's length.
+	Subnets []netip.Prefix `json:"subnets"`
+	// Aliases are the router's other addresses: the file's gateways and name servers.
+	Aliases []netip.Addr `json:"aliases,omitempty"`
+	Guests  []Guest      `json:"guests"`
+	// Names are all that DNS knows, in lower case and without a final dot.
+	Names map[string]netip.Addr `json:"names"`
+}
+
+// A Guest is one machine.
+type Guest struct {
+	Name string `json:"name"`
+	// Address is its private address.
+	Address netip.Addr `json:"address"`
+	// Ports are its network cards, in the order in which it must find them.
+	Ports []Port `json:"ports"`
+}
+
+// A Link is a set of ports that reach each other without the router.
+type Link string
+
+// The links.
+const (
+	Public  Link = "public"
+	Private Link = "private"
+)
+
+// A Port is one network card, and the switch's port for it.
+type Port struct {
+	MAC string `json:"mac"`
+	// Name is what the cluster file calls the interface, if anything.
+	Name string `json:"name,omitempty"`
+	Link Link   `json:"link"`
+	// VLANs are those that the switch carries on this port. 0 stands for frames without a tag.
+	VLANs []int `json:"vlans"`
+	// Addresses has at most one of each family. Of a bond's ports, only the first has any.
+	Addresses []netip.Prefix `json:"addresses,omitempty"`
+	// DHCP is false if the guest has to set its addresses itself.
+	DHCP bool `json:"dhcp,omitempty"`
+	// Uplink is true if its lease has the default route and the name server.
+	Uplink bool `json:"uplink,omitempty"`
+}
+
+// Guest finds a guest by its name.
+func (p Plan) Guest(name string) (Guest, bool) {
+	if i := p.indexOf(name); i >= 0 {
+		return p.Guests[i], true
+	}
+	return Guest{}, false
+}
+
+func (p Plan) indexOf(name string) int {
+	return slices.IndexFunc(p.Guests, func(g Guest) bool { return g.Name == name })
+}
+
+// guestAt finds the guest that has an address.
+func (p Plan) guestAt(address netip.Addr) (Guest, bool) {
+	for _, g := range p.Guests {
+		for _, port := range g.Ports {
+			if slices.ContainsFunc(port.Addresses, func(own netip.Prefix) bool { return own.Addr() == address }) {
+				return g, true
+			}
+		}
+	}
+	return Guest{}, false
+}
+
+// routerFor is the router's address in the narrowest subnet that has the address. It is invalid if none has.
+func (p Plan) routerFor(address netip.Addr) netip.Addr {
+	var best netip.Prefix
+	for _, subnet := range p.Subnets {
+		if subnet.Contains(address) && subnet.Bits() > best.Bits() {
+			best = subnet
+		}
+	}
+	return best.Addr()
+}
+
+// With returns the plan with c's members added. It keeps the guests, cards, subnets, gateways
+// and VLANs that it had, so that a running cluster can be changed from an earlier file to c.
+func (p Plan) With(c *spec.Cluster) (Plan, error) {
+	if p.Platform != "" && p.Platform != c.Platform {
+		return Plan{}, problem.New(fmt.Sprintf("the trial's machines are on %s, and cannot move to %s", p.Platform, c.Platform),
+			"try each platform in a trial of its own")
+	}
+	p.Platform = c.Platform
+	p.Subnets, p.Aliases, p.Guests = slices.Clone(p.Subnets), slices.Clone(p.Aliases), slices.Clone(p.Guests)
+	names := map[string]netip.Addr{}
+	maps.Copy(names, p.Names)
+	p.Names = names
+
+	private, err := privateNetwork(c)
+	if err != nil {
+		return Plan{}, err
+	}
+	if err := p.addPublicSubnet(private); err != nil {
+		return Plan{}, err
+	}
+	p.addAliases(c)
+	taken := p.takenAddresses(c)
+	// The router takes its addresses first, and so has the lowest, as routers do.
+	for _, m := range c.Members {
+		if err := p.addSubnet(cmp.Or(m.Subnet, private), c.StaticAddress(m).Gateway, taken); err != nil {
+			return Plan{}, err
+		}
+	}
+	for _, m := range c.Members {
+		if err := p.addGuest(c, m, cmp.Or(m.Subnet, private), taken); err != nil {
+			return Plan{}, err
+		}
+	}
+	return p, nil
+}
+
+// addPublicSubnet takes a range that is kept for documentation, which no member's script takes for a private one.
+func (p *Plan) addPublicSubnet(private netip.Prefix) error {
+	for _, text := range []string{"192.0.2.1/24", "198.51.100.1/24", "203.0.113.1/24"} {
+		if public := netip.MustParsePrefix(text); !p.Services.IsValid() && !public.Overlaps(private) {
+			p.Services, p.Subnets = public.Addr(), append(p.Subnets, public)
+		}
+	}
+	if public := netip.PrefixFrom(p.Services, 24); public.Overlaps(private) {
+		return problem.New(fmt.Sprintf("%s overlaps the trial's public network %s", private, public.Masked()),
+			"use another network.cidr")
+	}
+	return nil
+}
+
+// addAliases gives the router the file's gateways and name servers, and takes from it what is now a member's.
+func (p *Plan) addAliases(c *spec.Cluster) {
+	if static := c.Network.Static; static != nil {
+		p.Aliases = append(p.Aliases, static.Nameservers...)
+	}
+	members := map[netip.Addr]bool{}
+	for _, m := range c.Members {
+		p.Aliases, members[m.IP] = append(p.Aliases, c.StaticAddress(m).Gateway), true
+	}
+	p.Subnets = slices.DeleteFunc(p.Subnets, func(router netip.Prefix) bool { return members[router.Addr()] })
+	p.Aliases = slices.DeleteFunc(p.Aliases, func(alias netip.Addr) bool {
+		return members[alias] || !alias.IsGlobalUnicast() && !alias.IsLinkLocalUnicast()
+	})
+	slices.SortFunc(p.Aliases, netip.Addr.Compare)
+	p.Aliases = slices.Compact(p.Aliases)
+}
+
+func (p *Plan) takenAddresses(c *spec.Cluster) addressSet {
+	taken := addressSet{}
+	for _, router := range p.Subnets {
+		taken[router.Addr()] = true
+	}
+	for _, alias := range p.Aliases {
+		taken[alias] = true
+	}
+	for _, g := range p.Guests {
+		taken[g.Address] = true
+	}
+	for _, m := range c.Members {
+		taken[m.IP] = true
+	}
+	return taken
+}
+
+func (p *Plan) addSubnet(subnet netip.Prefix, gateway netip.Addr, taken addressSet) (err error) {
+	if slices.ContainsFunc(p.Subnets, func(router netip.Prefix) bool { return router.Masked() == subnet }) {
+		return nil
+	}
+	if !subnet.Contains(gateway) {
+		if gateway, err = taken.takeFrom(subnet); err != nil {
+			return err
+		}
+	}
+	p.Subnets = append(p.Subnets, netip.PrefixFrom(gateway, subnet.Bits()))
+	return nil
+}
+
+func (p *Plan) addGuest(c *spec.Cluster, m spec.Member, subnet netip.Prefix, taken addressSet) (err error) {
+	number := p.indexOf(m.Name)
+	if number < 0 {
+		number, p.Guests = len(p.Guests), append(p.Guests, Guest{Name: m.Name})
+	}
+	g := &p.Guests[number]
+	if g.Address = cmp.Or(m.IP, g.Address); !subnet.Contains(g.Address) {
+		if g.Address, err = taken.takeFrom(subnet); err != nil {
+			return err
+		}
+	}
+	public := p.Services.As4()
+	public[3] = byte(11 + number)
+	g.Ports = keepCards(g.Ports, portsOf(c, m, netip.PrefixFrom(g.Address, subnet.Bits()),
+		netip.PrefixFrom(netip.AddrFrom4(public), 24)))
+	for i := range g.Ports {
+		g.Ports[i].MAC = cmp.Or(g.Ports[i].MAC, fmt.Sprintf("52:54:00:e7:%02x:%02x", number+1, i))
+	}
+	if m.Hostname != "" {
+		p.Names[m.Hostname] = g.Address
+	}
+	return nil
+}
+
+// portsOf lays a member's cards out as its platform does. Only those have a MAC that the file gives one.
+func portsOf(c *spec.Cluster, m spec.Member, private, public netip.Prefix) []Port {
+	layout, isCloud := cloud.LayoutOf(c.Platform)
+	isStatic := c.Network.Static != nil
+	ports := privatePorts(m, c.StaticAddress(m).VLAN)
+	ports[0].Addresses, ports[0].DHCP = []netip.Prefix{private}, !isStatic && (layout.DHCP || !isCloud)
+
+	uplink := Port{Link: Public, VLANs: []int{0}, Addresses: []netip.Prefix{public}, DHCP: true, Uplink: true}
+	switch {
+	case layout.PublicFirst:
+		return slices.Insert(ports, 0, uplink)
+	case !isCloud || isStatic:
+		// A static network need not have a gateway or a name server, and the image still has to come.
+		return append(ports, uplink)
+	case private.Addr().Is6():
+		// The metadata service has only IPv4.
+		ports[0].Addresses = append(ports[0].Addresses, public)
+	}
+	ports[0].Uplink = true
+	return ports
+}
+
+func privatePorts(m spec.Member, vlan int) (ports []Port) {
+	if m.Bond == nil {
+		name := m.Interface
+		if vlan != 0 {
+			name = m.VLANParent
+		}
+		return []Port{{MAC: m.MAC, Name: name, Link: Private, VLANs: []int{vlan}}}
+	}
+	for i, name := range m.Bond.Interfaces {
+		port := Port{Name: name, Link: Private, VLANs: []int{vlan}}
+		if spec.IsMAC(name) {
+			port.MAC, port.Name = name, ""
+		} else if i == 0 && !slices.Contains(m.Bond.Interfaces, m.MAC) {
+			port.MAC = m.MAC
+		}
+		ports = append(ports, port)
+	}
+	return ports
+}
+
+// keepCards gives a guest's cards the wanted settings. A card keeps its place and its MAC, and missing ones come last.
+func keepCards(cards, wanted []Port) []Port {
+	cards = slices.Clone(cards)
+	for i, card := range cards {
+		if j := slices.IndexFunc(wanted, func(port Port) bool { return port.Link == card.Link }); j >= 0 {
+			cards[i] = wanted[j]
+			cards[i].MAC, cards[i].Name = card.MAC, cmp.Or(wanted[j].Name, card.Name)
+			cards[i].VLANs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(card.VLANs, wanted[j].VLANs))))
+			wanted = slices.Delete(wanted, j, j+1)
+		}
+	}
+	return append(cards, wanted...)
+}
