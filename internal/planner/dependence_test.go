@@ -201,3 +201,13 @@ func TestTheOrderOfDownloadsTakesNoReinstall(t *testing.T) {
 		t.Errorf("a record of format 5 differs in %v from %v", parts, n.users.Installed())
 	}
 }
+
+func TestAUnitIsEnabledAgainWhenItsDropInChanges(t *testing.T) {
+	wantedBy := func(target string) string {
+		return withButane(t, `systemd: {units: [{name: a.service, enabled: true, dropins: [{name: a.conf, contents: "[Install]\nWantedBy=`+target+`"}]}]}`)
+	}
+	got := must.Get(installed(t, wantedBy("a.target")).plan(wantedBy("b.target"), Options{})).Steps[0].Update.Units
+	if !slices.Equal(got, []member.UnitChange{{Name: "a.service", Enablement: member.EnabledAgain}}) {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -60,7 +60,7 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 			enablements[unit] = member.Enabled
 		case isEdited:
 			enablements[unit] = member.Disabled
-		case enabled && u.Touches(member.UnitDir+unit):
+		case enabled && (u.Touches(member.UnitDir+unit) || slices.Contains(names, unit)):
 			enablements[unit] = member.EnabledAgain
 		}
 	}

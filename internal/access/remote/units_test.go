@@ -151,3 +151,24 @@ esac`)
 		must.Succeed(t, s.Commit(t.Context()))
 	}
 }
+
+func TestANewInstallSectionIsLinkedAndRolledBack(t *testing.T) {
+	for _, file := range []string{"/etc/a.service", member.UnitDir + "a.service.d/install.conf"} {
+		m := newMachine(t)
+		s, unit := m.login(), member.UnitChange{Name: "a.service", Enablement: member.EnabledAgain}
+		m.write("/etc/a.service", "[Service]\n")
+		m.write(member.UnitDir+"a.service.d/install.conf", "")
+		must.Succeed(t, os.Symlink(m.root+"/etc/a.service", m.root+member.UnitDir+"a.service"))
+		m.fakeUnits("is-enabled a.service enabled")
+		must.Succeed(t, s.RememberUnits(t.Context(), []member.UnitChange{unit}), m.change(s, m.put(file, "[Install]\nWantedBy=b.target\n")))
+		wantLinkedAnew := func(when string) {
+			if got := m.calls(); !strings.Contains(got, "disable -q a.service") || !strings.Contains(got, "enable -q a.service") {
+				t.Errorf("%s of %s ran:\n%s", when, file, got)
+			}
+		}
+		must.Get(s.ChangeUnit(t.Context(), unit, time.Minute))
+		wantLinkedAnew("the change")
+		must.Succeed(t, s.RollBack(t.Context()))
+		wantLinkedAnew("the rollback")
+	}
+}

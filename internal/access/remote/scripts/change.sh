@@ -225,12 +225,9 @@ is_displaced() {
 revert() {
 	local path paths tls_files=()
 	(($#)) || return 0
+	unlink_new_install_sections
 	mapfile -t paths < <(printf '%s\n' "$@" | sort -r)
 	for path in "${paths[@]}"; do
-		# systemctl can take away the links of a unit's new [Install] section only while that is there.
-		if [[ ${path%/*} == "$unit_dir" ]] && was_switched "${path##*/}" && has_new_install_section "${path##*/}"; then
-			set_enabled "${path##*/}" no
-		fi
 		is_displaced "$path" || remove_if_new "$path" || return
 	done
 	mapfile -t paths < <(printf '%s\n' "$@" | sort)

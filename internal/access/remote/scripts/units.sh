@@ -60,9 +60,24 @@ preset() {
 
 install_section() { sed -n '/^\[Install\]/,/^\[/p' "$1" 2>/dev/null; }
 
-# Enabling a unit makes the links that this section names.
+# Enabling a unit makes the links that this section names, in its file or in a drop-in.
 has_new_install_section() {
-	is_pending "$unit_dir/$1" && [[ $(install_section "$unit_dir/$1") != "$(install_section "$(saved_copy "$unit_dir/$1")")" ]]
+	local file
+	[[ -e $undo_dir/index ]] || return
+	while IFS= read -r file; do
+		[[ $file == "$unit_dir/$1" || $file == "$unit_dir/$1.d/"* || $file -ef $unit_dir/$1 ]] || continue
+		[[ $(install_section "$file") == "$(install_section "$(saved_copy "$file")")" ]] || return 0
+	done <"$undo_dir/index"
+	return 1
+}
+
+# systemctl can take away the links of a unit's new [Install] section only while that is there.
+unlink_new_install_sections() {
+	local unit
+	[[ -e $undo_dir/switched ]] || return 0
+	while read -r unit; do
+		! has_new_install_section "$unit" || set_enabled "$unit" no </dev/null
+	done <"$undo_dir/switched"
 }
 
 # set_enabled UNIT yes|no|preset|again|''. Ignition too passes over a unit that does not exist.
