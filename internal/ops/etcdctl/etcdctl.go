@@ -35,14 +35,27 @@ func (args Arguments) own() []string {
 var commands = strings.Fields(`alarm auth check compaction completion defrag del downgrade elect endpoint get help lease lock
 	make-mirror member move-leader options put role snapshot txn user version watch`)
 
-// command is the first word that is one: flags may come before it, and a key or a value after it may be any word.
+// switches are the flags that may come before the command, and take no value.
+var switches = strings.Fields("-h --help --debug --hex --insecure-discovery --insecure-skip-tls-verify --insecure-transport")
+
+// command is the first word that is no flag and no flag's value. As in etcdctl, a start that no other command has is enough.
 func (args Arguments) command() string {
-	for _, arg := range args.own() {
-		if slices.Contains(commands, arg) {
-			return arg
+	words := args.own()
+	for len(words) > 0 && strings.HasPrefix(words[0], "-") {
+		flag := words[0]
+		isBare := !strings.Contains(flag, "=") && (strings.HasPrefix(flag, "--") || len(flag) == 2)
+		if words = words[1:]; isBare && !slices.Contains(switches, flag) && len(words) > 0 {
+			words = words[1:]
 		}
 	}
-	return ""
+	if len(words) == 0 {
+		return ""
+	}
+	matches := slices.DeleteFunc(slices.Clone(commands), func(name string) bool { return !strings.HasPrefix(name, words[0]) })
+	if len(matches) != 1 {
+		return ""
+	}
+	return matches[0]
 }
 
 func (args Arguments) has(flag string) bool {
