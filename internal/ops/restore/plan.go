@@ -11,6 +11,7 @@
 package restore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -34,13 +36,15 @@ type Plan struct {
 	Abandoned []string
 	// Notes and Losses are sentences.
 	Notes, Losses []string
+	// stops are those of `member stop`, by name.
+	stops map[string]*member.Stop
 }
 
 // NewPlan refuses unless every member of the old cluster and the new is either
 // within reach or abandoned. unlisted maps those that are not in the file to why
 // they cannot be reached, or nil.
 func NewPlan(nodes planner.Nodes, report *health.Report, unlisted map[string]error, abandon []string) (*Plan, error) {
-	p := &Plan{}
+	p := &Plan{stops: map[string]*member.Stop{}}
 	unknown := slices.Clone(abandon)
 	var errs []error
 	takesPart := func(name string, unreached error) bool {
@@ -62,6 +66,7 @@ func NewPlan(nodes planner.Nodes, report *health.Report, unlisted map[string]err
 	for _, s := range nodes {
 		if takesPart(s.Name, s.Unreachable) {
 			p.Members = append(p.Members, s)
+			p.stops[s.Name] = cmp.Or(s.State.Hold.Stop(), report.Member(s.Name).Stopped)
 		}
 		if s.State.Unmounted {
 			errs = append(errs, problem.New("the data disk of "+s.Name+" is not mounted",
@@ -99,7 +104,7 @@ func (p *Plan) String() string {
 		text += fmt.Sprintf("4. %s: join it\n", strings.Join(names[1:], ", "))
 	}
 	for _, s := range p.Members {
-		if stop := s.State.Hold.Stop(); stop != nil {
+		if stop := p.stops[s.Name]; stop != nil {
 			text += fmt.Sprintf("warning: this starts %s again, which %s\n", s.Name, stop)
 		}
 	}

@@ -9,9 +9,24 @@ import (
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
+
+// A member whose data disk is new or full has no hold, and only the cluster knows of its stop.
+func TestThePlanNamesEachStopThatItEnds(t *testing.T) {
+	stop := member.Stop{By: "ops@laptop", Reason: "a new disk"}
+	nodes := planner.Nodes{{Member: spec.Member{Name: "a"}}, {Member: spec.Member{Name: "b"}}, {Member: spec.Member{Name: "c"}}}
+	nodes[1].State.Hold = stop.Hold()
+	plan := must.Get(NewPlan(nodes, &health.Report{Members: []health.Member{{Name: "c", InFile: true, Stopped: &stop}}}, nil, nil))
+	for name, want := range map[string]bool{"a": false, "b": true, "c": true} {
+		if strings.Contains(plan.String(), "this starts "+name+" again, which "+stop.String()) != want {
+			t.Errorf("of %s, the plan says:\n%s", name, plan)
+		}
+	}
+}
 
 func TestNewPlan(t *testing.T) {
 	c, err := spec.Parse("cluster.yaml",
