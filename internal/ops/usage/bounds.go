@@ -24,19 +24,52 @@ const (
 	fewKeysSize = 8 << 20
 	// sampleTime is short, since etcd reuses no page that it frees during a snapshot, and a defragmentation waits for it.
 	sampleTime = 10 * time.Second
+	// The database is therefore watched meanwhile, and taken to grow by at most fastestGrowth bytes a second.
+	growthInterval, fastestGrowth, leastRoom = 50 * time.Millisecond, 32 << 20, 16 << 20
 )
 
-// wantsBounds is false near the quota, which the database could reach while the snapshot is open.
-func wantsBounds(m health.Member) bool {
-	return m.DBSizeInUse > fewKeysSize && (m.Quota == 0 || m.DBSizeInUse < m.Quota/10*9)
+// sampleLimit is the size in use up to which a snapshot may stay open: halfway to the quota. It is zero if none is to be taken.
+func sampleLimit(m health.Member) int64 {
+	switch room := m.Quota - m.DBSizeInUse; {
+	case m.DBSizeInUse <= fewKeysSize, m.Quota > 0 && room < leastRoom:
+		return 0
+	case m.Quota == 0:
+		return 2 * m.DBSizeInUse
+	default:
+		return m.DBSizeInUse + room/2
+	}
+}
+
+// awaitGrowth returns once the database may have more in use than the limit.
+func awaitGrowth(ctx context.Context, client pb.MaintenanceClient, limit int64, patience time.Duration) {
+	for {
+		asking, cancel := context.WithTimeout(ctx, patience)
+		status, err := client.Status(asking, &pb.StatusRequest{})
+		if cancel(); err != nil || status.DbSizeInUse > limit {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(growthInterval):
+		}
+	}
 }
 
 // sampleBounds gives some keys with the prefix, in order, from a snapshot of which it keeps nothing else.
 // No range can find the first key without counting all. Bounds change only what a scan costs, so it gives
-// what it has when the time is up, and none to a client that may not take a snapshot.
-func sampleBounds(ctx context.Context, client pb.MaintenanceClient, prefix string) []string {
+// what it has when the time or the room is up, and none to a client that may not take a snapshot.
+func sampleBounds(ctx context.Context, client pb.MaintenanceClient, m health.Member, prefix string) []string {
+	limit := sampleLimit(m)
+	if limit == 0 {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, sampleTime)
 	defer cancel()
+	go func() {
+		defer cancel()
+		awaitGrowth(ctx, client, limit, time.Second/fastestGrowth*time.Duration(limit-m.DBSizeInUse))
+	}()
 	stream, err := client.Snapshot(ctx, &pb.SnapshotRequest{})
 	if err != nil {
 		return nil

@@ -3,6 +3,7 @@ package usage
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -20,20 +21,32 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
-// A snapshot sends a file in etcd's parts, and then ends with err.
+// A snapshot sends a file in etcd's parts, and then ends with err. Without one it stays open.
 type snapshot struct {
 	pb.MaintenanceClient
 	grpc.ClientStream
 	rest []byte
 	err  error
+	open context.Context
+	// The database grows between two questions.
+	inUse, growth int64
 }
 
-func (s *snapshot) Snapshot(context.Context, *pb.SnapshotRequest, ...grpc.CallOption) (pb.Maintenance_SnapshotClient, error) {
+func (s *snapshot) Snapshot(ctx context.Context, _ *pb.SnapshotRequest, _ ...grpc.CallOption) (pb.Maintenance_SnapshotClient, error) {
+	s.open = ctx
 	return s, nil
 }
 
+func (s *snapshot) Status(context.Context, *pb.StatusRequest, ...grpc.CallOption) (*pb.StatusResponse, error) {
+	s.inUse += s.growth
+	return &pb.StatusResponse{DbSizeInUse: s.inUse}, nil
+}
+
 func (s *snapshot) Recv() (*pb.SnapshotResponse, error) {
-	if len(s.rest) == 0 {
+	if len(s.rest) == 0 && s.err == nil {
+		<-s.open.Done()
+		return nil, s.open.Err()
+	} else if len(s.rest) == 0 {
 		return nil, s.err
 	}
 	part := s.rest[:min(len(s.rest), 32<<10)]
@@ -76,7 +89,7 @@ func TestNoRangeHasManyKeysOnceASnapshotHasGivenBounds(t *testing.T) {
 	} {
 		for _, prefix := range []string{"", "/registry/pods/", "none"} {
 			m := &model{keys: keys, value: func(string) []byte { return nil }}
-			m.bounds = sampleBounds(t.Context(), &snapshot{rest: c.sent, err: c.end}, prefix)
+			m.bounds = sampleBounds(t.Context(), &snapshot{rest: c.sent, err: c.end}, using(1<<30), prefix)
 			if m.check(t, prefix); m.widest > c.widest || m.requests > len(keys)/25 {
 				t.Errorf("%s, below %q: %d requests, in one of which etcd counted %d keys", name, prefix, m.requests, m.widest)
 			}
@@ -84,11 +97,25 @@ func TestNoRangeHasManyKeysOnceASnapshotHasGivenBounds(t *testing.T) {
 	}
 }
 
-func TestNoSnapshotIsTakenOfASmallOrNearlyFullDatabase(t *testing.T) {
-	for inUse, want := range map[int64]bool{1 << 20: false, 1 << 30: true, 1950 << 20: false} {
-		var m health.Member
-		if m.DBSizeInUse, m.Quota = inUse, 2<<30; wantsBounds(m) != want {
-			t.Errorf("with %d bytes in use, a snapshot is wanted: %t", inUse, !want)
+func using(bytes int64) (m health.Member) {
+	m.DBSizeInUse, m.Quota = bytes, 2<<30
+	return m
+}
+
+// A database that is nearly full is the usual reason to ask what fills it.
+func TestNoSnapshotIsTakenOfASmallOrFullDatabase(t *testing.T) {
+	for inUse, want := range map[int64]bool{1 << 20: false, 1 << 30: true, 1950 << 20: true, 2040 << 20: false, 2050 << 20: false} {
+		s := &snapshot{err: io.EOF}
+		if sampleBounds(t.Context(), s, using(inUse), ""); (s.open != nil) != want {
+			t.Errorf("with %d bytes in use, a snapshot is taken: %t", inUse, !want)
 		}
+	}
+}
+
+func TestASnapshotEndsBeforeTheDatabaseReachesItsQuota(t *testing.T) {
+	s := &snapshot{inUse: 1950 << 20, growth: 20 << 20}
+	sampleBounds(t.Context(), s, using(s.inUse), "")
+	if !errors.Is(s.open.Err(), context.Canceled) || s.inUse != 2010<<20 {
+		t.Errorf("it ended with %v, at %d MiB", s.open.Err(), s.inUse>>20)
 	}
 }

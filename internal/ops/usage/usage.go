@@ -54,10 +54,7 @@ func Measure(ctx context.Context, view *fleet.View, prefix string) (*Report, err
 		Member: m.Name, DBSize: m.DBSize, DBSizeInUse: m.DBSizeInUse, Quota: m.Quota,
 		Prefix: Name(prefix), Prefixes: []Prefix{}, LargestKeys: []Key{},
 	}}
-	var bounds []string
-	if wantsBounds(m) {
-		bounds = sampleBounds(ctx, pb.NewMaintenanceClient(client.ActiveConnection()), prefix)
-	}
+	bounds := sampleBounds(ctx, pb.NewMaintenanceClient(client.ActiveConnection()), m, prefix)
 	kv, logged := pb.NewKVClient(client.ActiveConnection()), time.Now()
 	read := func(ctx context.Context, request *pb.RangeRequest, maxBytes int) (*pb.RangeResponse, error) {
 		if time.Since(logged) > progressEvery {
