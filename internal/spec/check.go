@@ -146,6 +146,11 @@ func (r *reader) checkPXE() {
 		}
 	}
 	r.warnOfBootServerAddress()
+	// The files can be given any name by hand, so this may work.
+	if version := r.PXE.Version; strings.Trim(version, "0123456789.") != "" && r.IsValid("pxe.version") {
+		r.Warn("pxe.version", scalar.Quote(version)+" is not the number of a release, so `serve --download` cannot fetch it",
+			"write one such as 44.20260802.3.1 for Fedora CoreOS, or 4593.2.5 for Flatcar")
+	}
 }
 
 // warnOfBootServerAddress catches a listen address, or a member's, in the place of the boot server's.

@@ -114,6 +114,10 @@ func (r *reader) awaitsDiscovery(field string) bool {
 	owner := parent(field)
 	// The MAC also tells which interface gets a static address.
 	found := []string{".mac", ".interface", ".installDisk", ".dataDisk"}
+	// The config of a member that boots already may need every address.
+	if !slices.ContainsFunc(r.Members, func(m Member) bool { return m.MAC != "" }) {
+		found = append(found, ".ip")
+	}
 	return parent(owner) == "members" && !r.Has(field) && !r.Has(child(owner, "mac")) &&
 		slices.Contains(found, field[len(owner):])
 }

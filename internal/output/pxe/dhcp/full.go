@@ -33,8 +33,9 @@ func (s *Server) networkOf(r request, c *spec.Cluster) (n network, ok bool) {
 	var gateways []netip.Addr
 	for _, m := range c.Members {
 		static := c.StaticAddress(m)
-		if !n.subnet.IsValid() && static.Address.Contains(from) {
-			n.subnet = static.Address.Masked()
+		// A member that is being discovered may have a subnet and no ip yet.
+		if subnet := cmp.Or(m.Subnet, static.Address.Masked()); !n.subnet.IsValid() && subnet.Contains(from) {
+			n.subnet = subnet
 		}
 		n.reserved[m.Address()], gateways = true, append(gateways, static.Gateway)
 	}

@@ -221,3 +221,21 @@ link /dev/disk/by-id/nvme-Fast_960_B_2
 		t.Errorf("the install disk is %s", got)
 	}
 }
+
+func TestAMemberWithoutAnAddressGetsItsMachines(t *testing.T) {
+	for _, network := range []string{"{cidr: 10.20.0.0/24, static: {}}", "{cidr: 10.20.0.0/24, hostsFile: true}", "{}"} {
+		file := strings.Replace(head, "{cidr: 10.20.0.0/24}", network, 1) + "members: [{name: a}]\n"
+		before, err := spec.Loader{Discovering: true}.Parse("f", []byte(file))
+		if err != nil {
+			t.Errorf("%s: %v", network, err)
+		} else if m := paste(t, file, Members(before, []Machine{machine(server, 130)}, true)).Members[0]; m.IP.String() != "10.20.0.130" {
+			t.Errorf("%s: its ip is %s", network, m.IP)
+		}
+	}
+	// The config of a member that boots may need every address.
+	file := strings.Replace(head, "/24}", "/24, hostsFile: true}", 1) +
+		"dataDisk: /dev/sdb\nmembers: [{name: a, ip: 10.20.0.5, mac: 52-54-00-00-00-01}, {name: b}]\n"
+	if _, err := (spec.Loader{Discovering: true}).Parse("f", []byte(file)); err == nil || !strings.Contains(err.Error(), "ip: is required") {
+		t.Errorf("beside a member that boots: %v", err)
+	}
+}

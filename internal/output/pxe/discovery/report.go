@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // MaxReport is the size of the longest report.
@@ -122,7 +124,7 @@ func parseMAC(value string) string {
 var devicePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^/dev/[\w.:+=@/-]{1,250}$`) })
 
 func isDevice(value string) bool {
-	return devicePath().MatchString(value) && path.Clean(value) == value
+	return devicePath().MatchString(value) && path.Clean(value) == value && spec.IsWholeDisk(value)
 }
 
 // text is safe in a terminal, and in a YAML comment.
