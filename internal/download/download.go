@@ -75,9 +75,12 @@ func (c Client) isVerified(path string) bool {
 }
 
 func (c Client) fetch(ctx context.Context, url, path string, keys *keyring) error {
-	signature, err := getSmall(ctx, url+SignatureSuffix)
-	if err != nil {
-		return err
+	// A file that was put there by hand may have come with its signature, and the site may know it by another name.
+	signature, err := os.ReadFile(path + SignatureSuffix)
+	if err != nil || keys.verifyFile(path, signature) != nil {
+		if signature, err = getSmall(ctx, url+SignatureSuffix); err != nil {
+			return err
+		}
 	}
 	if err := keys.checkSigner(signature); err != nil {
 		return badSignature(url, keys, err)

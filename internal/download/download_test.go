@@ -180,6 +180,18 @@ func TestAFileThatIsThereIsVerified(t *testing.T) {
 	}
 }
 
+// Older releases of Fedora CoreOS publish their kernel under another name.
+func TestAFileThatCameWithItsSignatureNeedsOnlyTheKeys(t *testing.T) {
+	b := newBench(t)
+	b.write(b.path, content)
+	b.write(b.path+SignatureSuffix, b.Key.Sign(content))
+	b.Put(remote, nil)
+	b.Put(remote+SignatureSuffix, nil)
+	b.wantFile()
+	b.Put("/keys", nil)
+	b.wantFile()
+}
+
 func TestAFileOutlastsItsKey(t *testing.T) {
 	b, old := newBench(t), mirror.NewKey(time.Now().AddDate(-2, 0, 0))
 	b.write(b.path, content)
