@@ -141,7 +141,8 @@ func TestTheInstallerLeavesOtherDisksAlone(t *testing.T) {
 	t.Parallel()
 	i := newInstaller(t, "fcos", true)
 	for prepare, message := range map[string]string{
-		"mkfs.ext4 -q -L etcd-data disk":         "not blank (TYPE=ext4)",
+		"mkfs.ext4 -q -L etcd-data disk":         "is etcd's data disk",
+		"mkfs.ext4 -q disk":                      "not blank (TYPE=ext4)",
 		"echo type=83 | sfdisk -q disk":          "not blank (PTTYPE=dos)",
 		"echo 'label: gpt' | sfdisk -q disk":     "not blank (PTTYPE=gpt)",
 		"mkswap disk":                            "not blank (TYPE=swap)",

@@ -53,6 +53,8 @@ func (s step) words() string {
 		return "has stopped, since it cannot read DISK"
 	case "disk-not-blank":
 		return "has stopped, since DISK is not blank; correct its installDisk or erase the disk with wipefs -a, and reboot it"
+	case "disk-has-data":
+		return "has stopped, since DISK is etcd's data disk; name another installDisk under /dev/disk/by-id/, and reboot it"
 	case "disk-not-booted":
 		return "has stopped, since the system on DISK did not boot; put that disk first in the firmware's boot order"
 	}
