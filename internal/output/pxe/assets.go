@@ -14,6 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 func (s *Server) serveAsset(r *reply, request *http.Request, name string) {
@@ -32,6 +33,10 @@ func (s *Server) serveAsset(r *reply, request *http.Request, name string) {
 	if what := s.secretIn(site, file, name); what != "" {
 		r.refuse(http.StatusNotFound, "no such asset")
 		r.note = "refused: it would give away " + what
+		return
+	}
+	if s.downloads != nil && s.downloads.withholds(name, info) {
+		r.refuse(http.StatusServiceUnavailable, "the asset has yet to be verified")
 		return
 	}
 	// The kernel says nothing, since iPXE loads it before it tries the disks.
@@ -82,7 +87,7 @@ func openAsset(dir, name string) (*os.File, fs.FileInfo, error) {
 }
 
 // checkAssets refuses a directory that would give keys away, and lists what it lacks.
-func checkAssets(dir string, store secrets.Store) (missing problem.List, err error) {
+func checkAssets(dir string, store secrets.Store) (problem.List, error) {
 	if dir == "" {
 		return problem.List{{Msg: "without --assets there is no kernel to boot",
 			Hint: "name the directory with the operating system's files, or add --download"}}, nil
@@ -101,6 +106,10 @@ func checkAssets(dir string, store secrets.Store) (missing problem.List, err err
 		return nil, problem.InFile(dir, "the assets directory holds "+what+", which anyone could then download",
 			"keep the operating system's files in a directory of their own")
 	}
+	return missingAssets(dir, c), nil
+}
+
+func missingAssets(dir string, c *spec.Cluster) (missing problem.List) {
 	for _, name := range render.Assets(c) {
 		file, _, err := openAsset(dir, name)
 		if err != nil {
@@ -110,5 +119,5 @@ func checkAssets(dir string, store secrets.Store) (missing problem.List, err err
 		}
 		_ = file.Close()
 	}
-	return missing, nil
+	return missing
 }

@@ -30,6 +30,7 @@ func (s *Server) takeReport(r *reply, request *http.Request) {
 	}
 	site := s.current()
 	if boot, ok := site.byMAC[machine.MAC]; ok {
+		s.inventory.Remove(machine)
 		r.note = "member " + boot.Member.Name + " is listed now, and reboots"
 		r.send("text/plain", butane.Parts{[]byte("listed\n")})
 		return

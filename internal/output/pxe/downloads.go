@@ -3,8 +3,9 @@ package pxe
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -24,37 +25,67 @@ type downloads struct {
 	dir    string
 	wanted chan *spec.Cluster
 
-	mu       sync.Mutex
-	verified map[string]bool
+	mu sync.Mutex
+	// files has each asset that was ever needed: as it was when it was verified, or else nil.
+	files map[string]fs.FileInfo
 }
 
 func newDownloads(client download.Client, dir string) *downloads {
-	return &downloads{client: client, dir: dir, wanted: make(chan *spec.Cluster), verified: map[string]bool{}}
+	return &downloads{client: client, dir: dir, wanted: make(chan *spec.Cluster), files: map[string]fs.FileInfo{}}
 }
 
-// missing are the paths of c's assets that have not been verified.
-func (d *downloads) missing(c *spec.Cluster) (paths []string) {
-	for _, name := range render.Assets(c) {
-		// Each file comes with its signature.
-		if !strings.HasSuffix(name, download.SignatureSuffix) {
-			paths = append(paths, filepath.Join(d.dir, name))
-		}
+func (d *downloads) stat(name string) (fs.FileInfo, error) {
+	file, info, err := openAsset(d.dir, name)
+	if err != nil {
+		return nil, err
 	}
+	return info, file.Close()
+}
+
+func isUnchanged(before, now fs.FileInfo) bool {
+	return os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
+}
+
+// withholds reports whether an asset is a release's file that has not been verified as it is now.
+func (d *downloads) withholds(name string, info fs.FileInfo) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return slices.DeleteFunc(paths, func(path string) bool { return d.verified[path] })
+	verified, isNeeded := d.files[name]
+	return isNeeded && !isUnchanged(verified, info)
+}
+
+// missing are c's assets that have not been verified, or have changed since.
+func (d *downloads) missing(c *spec.Cluster) (names []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, name := range render.Assets(c) {
+		// Each file comes with its signature.
+		if strings.HasSuffix(name, download.SignatureSuffix) {
+			continue
+		}
+		if info, err := d.stat(name); err != nil || !isUnchanged(d.files[name], info) {
+			d.files[name], names = nil, append(names, name)
+		}
+	}
+	return names
 }
 
 func (d *downloads) fetch(ctx context.Context, c *spec.Cluster) error {
-	client, paths := d.client, d.missing(c)
+	client := d.client
 	client.OS = c.OS
-	if err := client.Fetch(ctx, download.Release{Version: c.PXE.Version, Arch: c.PXE.Arch}, paths...); err != nil {
-		return err
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, path := range paths {
-		d.verified[path] = true
+	for _, name := range d.missing(c) {
+		path := filepath.Join(d.dir, name)
+		if err := client.Fetch(ctx, download.Release{Version: c.PXE.Version, Arch: c.PXE.Arch}, path); err != nil {
+			return err
+		}
+		info, err := d.stat(name)
+		if err != nil {
+			return problem.InFile(path, "cannot be served: "+problem.Cause(err),
+				"keep the files themselves in --assets, since serve follows only relative links that stay inside it")
+		}
+		d.mu.Lock()
+		d.files[name] = info
+		d.mu.Unlock()
 	}
 	return nil
 }

@@ -52,6 +52,9 @@ func (s *Server) current() *site {
 	if next != good || s.failure != "" {
 		s.log.Printf("reloaded %s", next.cluster.File)
 		s.warn(next.warnings)
+		if s.config.Assets != "" {
+			s.warn(missingAssets(s.config.Assets, next.cluster))
+		}
 		if s.config.DHCP != "" && next.cluster.PXE.URL != good.cluster.PXE.URL {
 			s.log.Print("warning: pxe.url has changed; start serve again, so that it listens there")
 		}
@@ -82,14 +85,13 @@ func (s *Server) load() (*site, error) {
 	}
 	next := &site{store: store, byMAC: map[string]render.NetBoot{}}
 	p, err := project.OpenForConfigs(store, s.config.Now())
+	good := s.good.Load()
 	switch {
-	case s.config.Discover && errors.Is(err, secrets.ErrNone):
+	// Members that have been served must not be caught by discovery when their lock file goes missing.
+	case s.config.Discover && errors.Is(err, secrets.ErrNone) && (good == nil || good.secrets == ""):
 		next.cluster, next.warnings = store.Cluster, withoutSecrets(store.Cluster)
 	case errors.Is(err, secrets.ErrNone):
-		// A render on a boot server that only lacks the lock file would make a second CA.
-		return nil, problem.InFile(store.LockPath(), "there is neither this lock file nor a secrets file",
-			"copy the lock file from where the cluster was rendered; for a new cluster, run "+
-				problem.Command([]string{"etcdgen", "render", store.Cluster.File}))
+		return nil, problem.InFile(store.LockPath(), "there is neither this lock file nor a secrets file", lockHint(store.Cluster))
 	case err != nil:
 		return nil, err
 	default:
@@ -104,7 +106,7 @@ func (s *Server) load() (*site, error) {
 			"add network.static, with the gateway and the nameservers"))
 	}
 	// A warning can come from the lock file alone, as when a pull shows the secrets to be out of date.
-	if good := s.good.Load(); good != nil && good.secrets == next.secrets && reflect.DeepEqual(good.cluster, next.cluster) &&
+	if good != nil && good.secrets == next.secrets && reflect.DeepEqual(good.cluster, next.cluster) &&
 		slices.Equal(good.warnings, next.warnings) {
 		return good, nil
 	}
@@ -120,14 +122,19 @@ func (s *Server) load() (*site, error) {
 	return next, err
 }
 
-// withoutSecrets are the warnings of a cluster that has never been rendered.
+// withoutSecrets are the warnings of a cluster that has not been rendered here.
 func withoutSecrets(c *spec.Cluster) problem.List {
 	warnings := slices.Clone(c.Warnings)
 	if slices.ContainsFunc(c.Members, func(m spec.Member) bool { return m.MAC != "" }) {
-		warnings.Add(c.Problem("members", "they wait, since the cluster has no CA yet",
-			"run "+problem.Command([]string{"etcdgen", "render", c.File})+", and they go on by themselves"))
+		warnings.Add(c.Problem("members", "they wait until there is a lock file or a secrets file", lockHint(c)))
 	}
 	return warnings
+}
+
+// lockHint puts the copy first, since a render on a boot server that only lacks the lock file would make a second CA.
+func lockHint(c *spec.Cluster) string {
+	return "copy the lock file from where the cluster was rendered; for a new cluster, run " +
+		problem.Command([]string{"etcdgen", "render", c.File})
 }
 
 func (s *Server) warn(warnings problem.List) {

@@ -20,10 +20,7 @@ type Inventory struct {
 func (inv *Inventory) Add(m Machine) (isNew, ok bool) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	// A machine may boot from another of its interfaces the next time.
-	if i := slices.IndexFunc(inv.machines, func(known Machine) bool {
-		return known.MAC == m.MAC || known.HasMAC(m.MAC) && m.HasMAC(known.MAC)
-	}); i >= 0 {
+	if i := slices.IndexFunc(inv.machines, m.is); i >= 0 {
 		inv.machines[i] = m
 		return false, true
 	}
@@ -33,6 +30,16 @@ func (inv *Inventory) Add(m Machine) (isNew, ok bool) {
 	inv.machines = append(inv.machines, m)
 	return true, true
 }
+
+// Remove forgets a machine that has become a member, so that it is not suggested again when it is replaced.
+func (inv *Inventory) Remove(m Machine) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	inv.machines = slices.DeleteFunc(inv.machines, m.is)
+}
+
+// is allows for a machine that boots from another of its interfaces the next time.
+func (m Machine) is(other Machine) bool { return other.HasMAC(m.MAC) && m.HasMAC(other.MAC) }
 
 // Unlisted are the machines that are no members of c.
 func (inv *Inventory) Unlisted(c *spec.Cluster) []Machine {
