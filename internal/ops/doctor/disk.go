@@ -112,7 +112,7 @@ func checkSpace(m *machine, status *health.Report) Check {
 		return skip("the file system does not tell its size")
 	}
 	const remedy = "free space in " + member.DataDir + ", such as old backups and " + member.StateDir +
-		"/aside-*, or enlarge the disk"
+		"/aside-*, or enlarge the disk and then its file system"
 	seen := status.Member(m.Name)
 	quota, free := cmp.Or(seen.Quota, etcdconfig.DefaultQuota), health.Size(m.space.Free)
 	// Defragmenting a database that has reached its quota takes a second copy.
