@@ -19,12 +19,17 @@ type publicPart struct {
 	ImportedFrom string    `yaml:"importedFrom,omitempty"`
 	NotBefore    time.Time `yaml:"notBefore"`
 	NotAfter     time.Time `yaml:"notAfter"`
+	// Revocations counts the times that a name got new keys. The Terraform module applies when any of this changes.
+	Revocations int `yaml:"revocations,omitempty"`
 	// CAs each have the CA's certificate, and after it those of its issuers.
 	CAs []string `yaml:"cas"`
 }
 
 func (s *Secrets) publicPart() *publicPart {
 	p := &publicPart{Phase: s.Phase, ImportedFrom: s.ImportedFrom, NotBefore: s.NotBefore, NotAfter: s.NotAfter}
+	for _, r := range s.Revoked {
+		p.Revocations += r.Count
+	}
 	for _, ca := range s.CAs {
 		p.CAs = append(p.CAs, string(helpers.EncodeCertificatesPEM(s.chain(ca))))
 	}

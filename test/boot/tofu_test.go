@@ -160,6 +160,28 @@ members: [{name: b, ip: 198.51.100.12}, {name: a}]
 	wantText(t, "a plan without secrets", fresh.tofu("plan").stderr, "secrets/prod.yaml")
 }
 
+func TestTheModuleAppliesARevocation(t *testing.T) {
+	t.Parallel()
+	f := rendered(t, common+"clients: [{name: app}]\nssh: {config: ssh_config}\n")
+	must.Succeed(t, os.CopyFS(f.path("module"), os.DirFS(examples+"/module")))
+	f.write("module/apply.sh", "echo run >>applies\n")
+	f.write("main.tf", `module "etcd" {
+  source   = "./module"
+  config   = "cluster.yaml"
+  machines = { a = { id = "1" }, b = { id = "2" } }
+}`)
+	f.initTofu()
+	f.tofu("apply", "-auto-approve").ok(t)
+	for _, name := range []string{"app", "app", "member/a"} {
+		f.run(etcdgen, "certs", "revoke", name)
+		f.tofu("apply", "-auto-approve").ok(t)
+	}
+	f.tofu("plan", "-detailed-exitcode").ok(t)
+	if runs := strings.Count(f.read("applies"), "run"); runs != 4 {
+		t.Errorf("apply ran %d times for the first change and three revocations", runs)
+	}
+}
+
 // conda-forge has no provider for Vultr or Hetzner.
 func TestTheAWSExampleIsValidForItsProvider(t *testing.T) {
 	t.Parallel()

@@ -8,7 +8,8 @@ locals {
   ssh_setting = try(yamldecode(file(var.config)).ssh.config, "")
   directory   = try(dirname(var.config), ".")
   ssh_config  = startswith(local.ssh_setting, "/") ? local.ssh_setting : "${local.directory}/${local.ssh_setting}"
-  # Only this part of the lock file, which a renewal or a rotation changes and an apply does not.
+  # Only this part of the lock file, which a renewal, a rotation or `certs revoke` changes. An apply does
+  # only if it gives new keys to a name that has returned.
   certificates = try(yamldecode(file("${replace(var.config, "/\\.[^./]*$/", "")}.lock")).certificates, null)
 
   # etcdgen looks for a member at its ip, its hostname or its name.
