@@ -22,9 +22,8 @@ type mac = [6]byte
 
 // A fabric is the switch. The router is on every link and VLAN.
 type fabric struct {
-	toRouter func(frame []byte)
-	// configure answers a frame that asks for a port's settings, and otherwise returns nil.
-	configure func(port Port, frame []byte) (reply []byte)
+	// toRouter may return a reply, which is for that port alone.
+	toRouter func(from Port, frame []byte) (reply []byte)
 
 	// mu is never held while anything waits.
 	mu       sync.Mutex
@@ -42,8 +41,8 @@ type port struct {
 	cable *cable
 }
 
-func newFabric(toRouter func([]byte), configure func(Port, []byte) []byte) *fabric {
-	return &fabric{toRouter: toRouter, configure: configure, learned: map[mac]*port{}, isolated: map[string]bool{}}
+func newFabric(toRouter func(Port, []byte) []byte) *fabric {
+	return &fabric{toRouter: toRouter, learned: map[mac]*port{}, isolated: map[string]bool{}}
 }
 
 func (f *fabric) setGuests(guests []Guest) {
@@ -125,13 +124,11 @@ func (f *fabric) fromGuest(from *port, frame []byte) {
 	if !ok || string(frame[:6]) != routerMAC && !isGroup(frame) {
 		return
 	}
-	if reply := f.configure(settings, frame); reply != nil {
+	if reply := f.toRouter(settings, frame); reply != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.send(from, vlan, reply)
-		return
 	}
-	f.toRouter(frame)
 }
 
 // switchFrame sends a frame on to the other guests. It returns false if the port does not take the frame.

@@ -80,3 +80,23 @@ func (p packet) frame() []byte {
 	ip.SetChecksum(^ip.CalculateChecksum())
 	return slices.Concat[[]byte](link, ip, p.payload)
 }
+
+// confineARP keeps the router, which is on both links, from learning an address on the wrong one.
+// Linux speaks for all its addresses on each card, and a member's firewall drops what comes by the public one.
+// It may change the frame, and returns false if the router must not get it.
+func (p Plan) confineARP(from Port, frame []byte) bool {
+	arp := header.ARP(frame[header.EthernetMinimumSize:])
+	if header.Ethernet(frame).Type() != header.ARPProtocolNumber || !arp.IsValid() {
+		return true
+	}
+	own, _ := from.address(netip.Addr.Is4)
+	switch sender := netip.AddrFrom4([4]byte(arp.ProtocolAddressSender())); {
+	case sender == own.Addr() || sender.IsUnspecified():
+	case from.Link == Public:
+		// A question still needs its answer.
+		copy(arp.ProtocolAddressSender(), own.Addr().AsSlice())
+	case p.publicSubnet().Contains(sender):
+		return false
+	}
+	return true
+}

@@ -48,7 +48,7 @@ func New(plan Plan) (*Network, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	n := &Network{router: router, stop: stop, closers: []io.Closer{}, nameServers: map[netip.Addr]io.Closer{}}
-	n.fabric = newFabric(router.receive, n.configure)
+	n.fabric = newFabric(n.toRouter)
 	n.plan.Store(&Plan{})
 	n.running.Go(func() { router.transmit(ctx, n.fabric.fromRouter) })
 	n.running.Go(func() { n.advertise(ctx) })
@@ -56,6 +56,13 @@ func New(plan Plan) (*Network, error) {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
+}
+
+func (n *Network) toRouter(from Port, frame []byte) (reply []byte) {
+	if reply = n.configure(from, frame); reply == nil && n.plan.Load().confineARP(from, frame) {
+		n.router.receive(frame)
+	}
+	return reply
 }
 
 // Update changes to a plan that [Plan.With] has made from the present one. Connections stay.

@@ -131,6 +131,8 @@ func (p Plan) With(c *spec.Cluster) (Plan, error) {
 	return p, nil
 }
 
+func (p Plan) publicSubnet() netip.Prefix { return netip.PrefixFrom(p.Services, 24).Masked() }
+
 // addPublicSubnet takes a range that is kept for documentation, which no member's script takes for a private one.
 func (p *Plan) addPublicSubnet(private netip.Prefix) error {
 	for _, text := range []string{"192.0.2.1/24", "198.51.100.1/24", "203.0.113.1/24"} {
@@ -138,8 +140,8 @@ func (p *Plan) addPublicSubnet(private netip.Prefix) error {
 			p.Services, p.Subnets = public.Addr(), append(p.Subnets, public)
 		}
 	}
-	if public := netip.PrefixFrom(p.Services, 24); public.Overlaps(private) {
-		return problem.New(fmt.Sprintf("%s overlaps the trial's public network %s", private, public.Masked()),
+	if public := p.publicSubnet(); public.Overlaps(private) {
+		return problem.New(fmt.Sprintf("%s overlaps the trial's public network %s", private, public),
 			"use another network.cidr")
 	}
 	return nil
