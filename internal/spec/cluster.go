@@ -65,6 +65,8 @@ type Cluster struct {
 
 	// sshConfig is ssh.config as the file has it.
 	sshConfig string
+	// defragIsDefault is true if the file does not set maintenance.defrag.
+	defragIsDefault bool
 
 	source    problem.Source
 	root      *yaml.Node
@@ -202,14 +204,25 @@ const (
 
 // Maintenance is what the agents do besides reboots.
 type Maintenance struct {
-	Defrag Defrag `yaml:"defrag" enum:"off,auto" default:"off" doc:"With auto, a member is defragmented once 45% and 100 MiB of its database are wasted."`
+	Defrag Defrag `yaml:"defrag" enum:"off,auto" doc:"With auto, a member is defragmented once 45% and 100 MiB of its database are unused, and NOSPACE is cleared once there is room. The default is auto wherever the agent runs."`
+	Repair Repair `yaml:"repair" enum:"off,auto" default:"off" doc:"With auto, a corrupt member sets its data aside and joins again, if all other voters agree."`
 }
 
 // Defrag says who starts a defragmentation.
 type Defrag string
 
-// DefragAuto leaves it to the agents.
-const DefragAuto Defrag = "auto"
+// The choices.
+const (
+	// DefragAuto leaves it to the agents.
+	DefragAuto Defrag = "auto"
+	DefragOff  Defrag = "off"
+)
+
+// Repair says who resets a corrupt member.
+type Repair string
+
+// RepairAuto leaves it to the agents.
+const RepairAuto Repair = "auto"
 
 // Agent is etcdgen itself on each member.
 type Agent struct {
