@@ -12,7 +12,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 	"github.com/etcdgen/etcdgen/internal/testutil/testca"
-	"github.com/etcdgen/etcdgen/internal/testutil/writecheck"
+	"github.com/etcdgen/etcdgen/internal/writecheck"
 )
 
 func TestRenewalAndRotationLoseNoWriteAndShutTheOldCertificatesOut(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 	"github.com/etcdgen/etcdgen/internal/testutil/testca"
-	"github.com/etcdgen/etcdgen/internal/testutil/writecheck"
+	"github.com/etcdgen/etcdgen/internal/writecheck"
 )
 
 // An origin is a way to set up etcd without etcdgen. Its members are cp1 to cp3.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
-	"github.com/etcdgen/etcdgen/internal/testutil/writecheck"
+	"github.com/etcdgen/etcdgen/internal/writecheck"
 )
 
 var seeds = flag.Int("seeds", 3, "how many random histories TestSoak plays")

@@ -10,7 +10,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/testutil/writecheck"
+	"github.com/etcdgen/etcdgen/internal/writecheck"
 )
 
 // A writer keeps writing to a cluster, slowly enough for emulated members.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
-	"github.com/etcdgen/etcdgen/internal/testutil/writecheck"
+	"github.com/etcdgen/etcdgen/internal/writecheck"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -1,5 +1,5 @@
-// Package writecheck writes to etcd while a test disturbs it, and afterwards
-// proves that every write that etcd acknowledged is still there.
+// Package writecheck writes to etcd while a rehearsal or a test disturbs it, and
+// afterwards proves that every write that etcd acknowledged is still there.
 package writecheck
 
 import (
@@ -90,22 +90,40 @@ func (w *Writer) LongestStall() time.Duration {
 	return w.longestStall
 }
 
+// CurrentStall is the time since the last acknowledged write, or 0 before the first.
+func (w *Writer) CurrentStall() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.revisions) == 0 {
+		return 0
+	}
+	return time.Since(w.lastAck)
+}
+
 // ErrLost marks an error of [Writer.Verify] that trying again cannot fix.
 var ErrLost = errors.New("acknowledged writes are lost")
 
-// Verify reads back, through kv, all that has been acknowledged so far. It fails
-// if nothing has, since that would prove nothing.
+// Verify fails unless [Writer.Lost] finds all writes.
 func (w *Writer) Verify(ctx context.Context, kv clientv3.KV) error {
+	lost, err := w.Lost(ctx, kv)
+	for key, revision := range lost {
+		return fmt.Errorf("%w: %d of %d, among them %s of revision %d", ErrLost, len(lost), w.Acknowledged(), key, revision)
+	}
+	return err
+}
+
+// Lost reads back, through kv, all that has been acknowledged so far, and maps each key that is gone to
+// the revision of its write. It fails if nothing has been acknowledged, since that would prove nothing.
+func (w *Writer) Lost(ctx context.Context, kv clientv3.KV) (map[string]int64, error) {
 	w.mu.Lock()
 	missing := maps.Clone(w.revisions)
 	w.mu.Unlock()
-	total := len(missing)
-	if total == 0 {
-		return errors.New("no write has been acknowledged")
+	if len(missing) == 0 {
+		return nil, errors.New("no write has been acknowledged")
 	}
 	reply, err := kv.Get(ctx, w.prefix, clientv3.WithPrefix())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, pair := range reply.Kvs {
 		// The client may have sent a write twice, but it cannot be older than its reply.
@@ -113,8 +131,5 @@ func (w *Writer) Verify(ctx context.Context, kv clientv3.KV) error {
 			delete(missing, key)
 		}
 	}
-	for key, revision := range missing {
-		return fmt.Errorf("%w: %d of %d, among them %s of revision %d", ErrLost, len(missing), total, key, revision)
-	}
-	return nil
+	return missing, nil
 }
