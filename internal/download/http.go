@@ -36,9 +36,19 @@ type finalError struct{ cause, hint string }
 
 func (e finalError) Error() string { return e.cause }
 
-func getSmall(ctx context.Context, address string) (content []byte, err error) {
+func getSmall(ctx context.Context, address string) ([]byte, error) {
+	return fetcher{}.getSmall(ctx, address)
+}
+
+// A fetcher makes the requests. Without a transport it uses the default one.
+type fetcher struct {
+	transport http.RoundTripper
+	logf      func(format string, args ...any)
+}
+
+func (f fetcher) getSmall(ctx context.Context, address string) (content []byte, err error) {
 	err = retry(ctx, address, func() (int64, error) {
-		return 0, get(ctx, address, 0, func(_ *http.Response, body io.Reader) (err error) {
+		return 0, f.get(ctx, address, 0, func(_ *http.Response, body io.Reader) (err error) {
 			content, err = readSmall(body)
 			return err
 		})
@@ -58,16 +68,20 @@ func tooLarge(limit uint64) error {
 	return finalError{"it is larger than " + humanize.IBytes(limit), "check the mirror"}
 }
 
-// getLarge adds to the file at partial what it lacks. It keeps what has arrived, unless it cannot be written.
 func (c Client) getLarge(ctx context.Context, address, partial string) error {
+	return fetcher{logf: c.Logf}.getLarge(ctx, address, path.Base(address), partial)
+}
+
+// getLarge adds to the file at partial what it lacks. It keeps what has arrived, unless it cannot be written.
+func (f fetcher) getLarge(ctx context.Context, address, name, partial string) error {
 	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE, 0o644)
 	if err != nil {
 		return cannotWrite(partial, err)
 	}
-	t := &transfer{file: file, name: path.Base(address), logf: c.Logf}
+	t := &transfer{file: file, name: name, logf: f.logf}
 	if t.have, err = file.Seek(0, io.SeekEnd); err == nil {
 		err = retry(ctx, address, func() (int64, error) {
-			err := get(ctx, address, t.have, t.receive)
+			err := f.get(ctx, address, t.have, t.receive)
 			return t.have, err
 		})
 	}
@@ -189,7 +203,7 @@ func cause(err error) string {
 }
 
 // get asks for the bytes from offset on, and hands a good response to read.
-func get(ctx context.Context, address string, offset int64, read func(*http.Response, io.Reader) error) error {
+func (f fetcher) get(ctx context.Context, address string, offset int64, read func(*http.Response, io.Reader) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(stallTimeout, func() { cancel(errors.New("the server has sent nothing for a minute")) })
@@ -203,7 +217,7 @@ func get(ctx context.Context, address string, offset int64, read func(*http.Resp
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	response, err := (&http.Client{CheckRedirect: checkRedirect}).Do(request)
+	response, err := (&http.Client{Transport: f.transport, CheckRedirect: checkRedirect}).Do(request)
 	if err != nil {
 		return err
 	}

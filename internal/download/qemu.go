@@ -10,9 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/ulikunitz/xz"
 
+	"github.com/etcdgen/etcdgen/internal/atomicfile"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -29,9 +31,47 @@ func CacheDir() (string, error) {
 	return filepath.Join(dir, "etcdgen"), nil
 }
 
-// QEMUImage returns the path of the release's qcow2 image in a directory below cache.
-// An image is downloaded and verified once. Guests must write to an overlay, and not to it.
-func (c Client) QEMUImage(ctx context.Context, release Release, cache string) (string, error) {
+// stableFor is how long a cached image counts as the current one. Both systems have a release every few weeks.
+const stableFor = 7 * 24 * time.Hour
+
+// StableForQEMU is [Client.Stable], but needs no network while cache has the image of a recent answer. It
+// also takes an older one if the site is out of reach.
+func (c Client) StableForQEMU(ctx context.Context, arch, cache string) (Release, error) {
+	record := filepath.Join(cache, fmt.Sprintf("image-%s-stable-%s", c.OS, arch))
+	version, _ := os.ReadFile(record) // no version has an image
+	known := Release{string(version), arch}
+	cached := c.HasQEMUImage(known, cache)
+	if info, err := os.Stat(record); err == nil && cached && time.Since(info.ModTime()) < stableFor {
+		return known, nil
+	}
+	release, err := c.Stable(ctx, arch)
+	switch {
+	case err != nil && cached && ctx.Err() == nil:
+		c.Logf("using the cached release %s: %s", known.Version, problem.OneLine(err))
+		return known, nil
+	case err != nil:
+		return release, err
+	}
+	if err = os.MkdirAll(cache, 0o755); err == nil {
+		err = atomicfile.Replace(record, []byte(release.Version), 0o644)
+	}
+	if err != nil {
+		return release, cannotWrite(record, err)
+	}
+	return release, nil
+}
+
+// HasQEMUImage reports whether [Client.QEMUImage] would download nothing.
+func (c Client) HasQEMUImage(release Release, cache string) bool {
+	path, err := c.qemuPath(release, cache)
+	if err == nil {
+		_, err = os.Stat(strings.TrimSuffix(path, ".xz"))
+	}
+	return err == nil
+}
+
+// qemuPath is where the image is downloaded to.
+func (c Client) qemuPath(release Release, cache string) (string, error) {
 	name := fmt.Sprintf("fedora-coreos-%s-qemu.%s.qcow2.xz", release.Version, release.fedoraArch())
 	if c.OS == spec.Flatcar {
 		name = "flatcar_production_qemu_image.img"
@@ -39,15 +79,22 @@ func (c Client) QEMUImage(ctx context.Context, release Release, cache string) (s
 			name = "flatcar_production_qemu_uefi_image.img"
 		}
 	}
-	if _, err := c.url(release, name); err != nil {
+	_, err := c.url(release, name)
+	return filepath.Join(cache, fmt.Sprintf("image-%s-%s-%s", c.OS, release.Version, release.Arch), name), err
+}
+
+// QEMUImage returns the path of the release's qcow2 image in a directory below cache.
+// An image is downloaded and verified once. Guests must write to an overlay, and not to it.
+func (c Client) QEMUImage(ctx context.Context, release Release, cache string) (string, error) {
+	path, err := c.qemuPath(release, cache)
+	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(cache, fmt.Sprintf("image-%s-%s-%s", c.OS, release.Version, release.Arch), name)
 	image, isPacked := strings.CutSuffix(path, ".xz")
 	if _, err := os.Stat(image); err == nil {
 		return image, nil
 	}
-	err := c.Fetch(ctx, release, path)
+	err = c.Fetch(ctx, release, path)
 	if err == nil && isPacked {
 		err = c.unpack(ctx, path, image)
 	}
