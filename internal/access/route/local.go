@@ -38,6 +38,10 @@ func (l local) Dial(ctx context.Context, target observed.Target) (net.Conn, erro
 
 // ThisMember names the member of c that etcdgen is running on, if any.
 func ThisMember(c *spec.Cluster) string {
+	// A trial on a machine of production has a member of that name too.
+	if c.TrialDir != "" {
+		return ""
+	}
 	env := member.ReadEnv(member.EtcdEnv)
 	// Other clusters have an etcd-1 too.
 	host, _ := member.HostPort(env[member.PeerURLVar])

@@ -13,6 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/access/portforward"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/trial/control"
 )
 
 // Via names a route. It is a flag's value.
@@ -48,6 +49,9 @@ func (v *Via) Set(text string) error {
 
 // Open returns the route to the members that via names, or that it chooses for [Auto]. It tells log which that is.
 func Open(ctx context.Context, c *spec.Cluster, via Via, members []health.Endpoint, log io.Writer) (etcdclient.Dialer, Via, error) {
+	if c.TrialDir != "" {
+		return openTrial(ctx, c, via, members, log)
+	}
 	why := ""
 	if via == Auto {
 		via, why = choose(ctx, c, members)
@@ -66,5 +70,20 @@ func Open(ctx context.Context, c *spec.Cluster, via Via, members []health.Endpoi
 		return nil, via, err
 	}
 	fmt.Fprintln(log, strings.TrimSuffix("via "+string(via)+": "+why, ": "))
+	return dialer, via, nil
+}
+
+// openTrial has every route lead into the trial. Its members have production's names and addresses,
+// so none of those may be tried from this machine. The trial's ssh config sees to that for SSH.
+func openTrial(ctx context.Context, c *spec.Cluster, via Via, members []health.Endpoint, log io.Writer) (etcdclient.Dialer, Via, error) {
+	network := control.Client{Dir: c.TrialDir}
+	if _, err := network.Call(ctx, control.Ping, ""); err != nil {
+		return nil, via, err
+	}
+	var dialer etcdclient.Dialer = &tunnels{cluster: c, gateways: members}
+	if via != SSH {
+		dialer, via = network, Direct
+	}
+	fmt.Fprintf(log, "via %s: inside the trial's network\n", via)
 	return dialer, via, nil
 }
