@@ -1,0 +1,246 @@
+package trial
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/secrets"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/writecheck"
+)
+
+const (
+	// writePause follows each write, so it is the least stall.
+	writePause = 50 * time.Millisecond
+	// watchTime is how long the client goes on after apply, for a fault that comes late.
+	watchTime = 10 * time.Second
+	// answerTime is how long the members have to answer, in which a leader can be elected.
+	answerTime = time.Minute
+)
+
+// A Rehearsal is a change from one cluster file to another.
+type Rehearsal struct {
+	Options
+	Old, New *spec.Cluster
+	// Snapshot is the path of one to restore first. It may be empty.
+	Snapshot string
+	// Timeout is apply's, for each step of the change.
+	Timeout time.Duration
+	// Keep leaves the trial running.
+	Keep bool
+}
+
+// A Result is what `try rehearse --json` prints.
+type Result struct {
+	Cluster  string   `json:"cluster"`
+	Passed   bool     `json:"passed"`
+	Failures []string `json:"failures"`
+	// Applied is true if apply has exited with 0.
+	Applied bool `json:"applied"`
+	// Writes are those that etcd acknowledged. LostWrites is nil if they could not be read back.
+	Writes              int     `json:"writes"`
+	LostWrites          *int    `json:"lostWrites,omitzero"`
+	LongestStallSeconds float64 `json:"longestStallSeconds"`
+	Healthy             bool    `json:"healthy"`
+	// Plan and Status are what `apply --json` and `status --json` have printed, if they came so far.
+	Plan          json.RawMessage `json:"plan,omitzero"`
+	Status        json.RawMessage `json:"status,omitzero"`
+	NotReproduced []Difference    `json:"notReproduced"`
+}
+
+// Check refuses a change that apply cannot make to a running cluster.
+func (r Rehearsal) Check() error {
+	var problems problem.List
+	for _, field := range []struct{ name, before, after string }{
+		{"name", r.Old.Name, r.New.Name}, {"os", string(r.Old.OS), string(r.New.OS)}, {"platform", r.Old.Platform, r.New.Platform},
+	} {
+		if field.before != field.after {
+			problems.Add(r.New.Problem(field.name, fmt.Sprintf("is %s in %s, and apply cannot change it", field.before, r.Old.File),
+				"try the new file by itself with "+problem.Command([]string{"etcdgen", "try", "up", r.New.File})))
+		}
+	}
+	return errors.Join(problems.Err(), checkButane(r.Old), checkButane(r.New))
+}
+
+// Run has a result once the old cluster serves, whatever happens to it then.
+func (r Rehearsal) Run(ctx context.Context) (result *Result, err error) {
+	d, err := prepare(ctx, r.Options, r.Old, r.New)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.claim(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if r.Keep && ctx.Err() == nil {
+			d.logf("the trial stays until %s", d.Hint("down"))
+		} else {
+			err = errors.Join(err, Down(r.Dir, r.Log))
+		}
+	}()
+	machines, err := d.start(ctx)
+	if err == nil {
+		err = d.found(ctx, machines)
+	}
+	if err == nil && r.Snapshot != "" {
+		err = d.run(ctx, d.Log, d.Log, "restore", "--from", r.Snapshot, "--yes", "--timeout", d.wait())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.change(ctx, d)
+}
+
+func (r Rehearsal) change(ctx context.Context, d *draft) (*Result, error) {
+	client, err := d.client()
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	writer := writecheck.Start(client, writePause)
+	defer writer.Stop()
+	if !await(ctx, answerTime, func() bool { return writer.Acknowledged() > 0 }) {
+		return nil, cmp.Or(ctx.Err(), errors.New("the cluster of "+r.Old.File+" takes no writes"))
+	}
+
+	d.logf("applying %s under a client that writes", r.New.File)
+	if err := os.WriteFile(d.File(), d.copies[1].text(), 0o600); err != nil {
+		return nil, err
+	}
+	result := &Result{Cluster: r.New.Name, NotReproduced: []Difference{}}
+	for _, difference := range slices.Concat(d.copies[0].differences, d.copies[1].differences) {
+		if !slices.Contains(result.NotReproduced, difference) {
+			result.NotReproduced = append(result.NotReproduced, difference)
+		}
+	}
+	var plan bytes.Buffer
+	machines, applyErr := d.bootNewMembers(ctx)
+	if applyErr == nil {
+		applyErr = d.apply(ctx, machines, &plan, "--json", "--prune", "--wait", d.wait(), "--timeout", r.Timeout.String())
+	}
+	await(ctx, watchTime, func() bool { return false })
+	before := writer.Acknowledged()
+	// The first may have been sent before.
+	serves := await(ctx, answerTime, func() bool { return writer.Acknowledged() >= before+2 })
+	stall := max(writer.LongestStall(), writer.CurrentStall())
+	writer.Stop()
+	result.Writes, result.LongestStallSeconds = writer.Acknowledged(), stall.Round(time.Millisecond).Seconds()
+
+	await(ctx, answerTime, func() bool {
+		attempt, cancel := context.WithTimeout(ctx, answerTime/2)
+		defer cancel()
+		lost, err := writer.Lost(attempt, client)
+		if err == nil {
+			result.LostWrites = new(len(lost))
+		}
+		return err == nil
+	})
+	var status bytes.Buffer
+	result.Healthy = d.run(ctx, &status, io.Discard, "status", "--json", "--timeout", answerTime.String()) == nil
+	result.Plan, result.Status = document(plan.Bytes()), document(status.Bytes())
+	result.judge(applyErr, serves)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return result, nil
+}
+
+func document(output []byte) json.RawMessage {
+	if !json.Valid(output) {
+		return nil
+	}
+	return output
+}
+
+// judge lists the failures. serves is whether the client's writes still succeeded at the end.
+func (r *Result) judge(applyErr error, serves bool) {
+	var plan struct {
+		Reinstalls []struct {
+			Member  string
+			Reasons []string
+		}
+	}
+	var status struct {
+		Faults []struct{ Member, Cause string }
+	}
+	// A command that has failed early printed another document, or none.
+	_, _ = json.Unmarshal(r.Plan, &plan), json.Unmarshal(r.Status, &status)
+
+	r.Applied, r.Failures = applyErr == nil, []string{}
+	fail := func(format string, args ...any) { r.Failures = append(r.Failures, fmt.Sprintf(format, args...)) }
+	if applyErr != nil {
+		fail("%s", problem.OneLine(applyErr))
+	}
+	// apply exits with 0 for these, but the change has not been tried.
+	for _, reinstall := range plan.Reinstalls {
+		fail("%s needs a reinstall, which a rehearsal does not do: %s", reinstall.Member, strings.Join(reinstall.Reasons, "; "))
+	}
+	if !serves {
+		fail("the cluster no longer takes writes")
+	}
+	if r.LostWrites == nil {
+		fail("the writes cannot be read back")
+	} else if *r.LostWrites > 0 {
+		fail("%d acknowledged writes are lost", *r.LostWrites)
+	}
+	if !r.Healthy {
+		fail("the cluster is not healthy")
+		for _, fault := range status.Faults {
+			fail("%s: %s", cmp.Or(fault.Member, r.Cluster), fault.Cause)
+		}
+	}
+	r.Passed = len(r.Failures) == 0
+}
+
+// client is the admin's, and has the members of every file, at the addresses and ports that each file gives them.
+func (d *draft) client() (*clientv3.Client, error) {
+	c, err := spec.Load(d.File())
+	if err != nil {
+		return nil, err
+	}
+	keys, err := secrets.Store{Cluster: c}.Open()
+	if err != nil {
+		return nil, err
+	}
+	observer, err := fleet.NewObserver(d.network(), keys, 10*time.Second)
+	if err != nil {
+		return nil, err
+	}
+	var targets []observed.Target
+	for _, file := range d.copies {
+		for _, m := range file.original.Members {
+			target := observed.Target{Host: m.Name, Port: file.original.Etcd.ClientPort}
+			if m.IP.IsValid() {
+				target.Host = m.IP.String()
+			}
+			if !slices.Contains(targets, target) {
+				targets = append(targets, target)
+			}
+		}
+	}
+	return observer.Balanced(targets)
+}
+
+// await reports whether the condition has come true within the limit.
+func await(ctx context.Context, limit time.Duration, condition func() bool) bool {
+	for deadline := time.Now().Add(limit); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if condition() {
+			return true
+		}
+	}
+	return false
+}

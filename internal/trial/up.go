@@ -1,0 +1,191 @@
+package trial
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/download"
+	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/trial/network"
+	"github.com/etcdgen/etcdgen/internal/trial/qemu"
+	"github.com/etcdgen/etcdgen/internal/trial/registry"
+)
+
+// A guest's memory. Both systems' launchers give the default, and coreos-assembler's tests the least.
+const DefaultMemory, MinMemory = 2 << 30, 1 << 30
+
+// Options are those of a new trial.
+type Options struct {
+	Dir string
+	// Image and EtcdArchives take the place of downloads.
+	Image        string
+	EtcdArchives []string
+	// Mirror and SigningKey are as in [download.Client].
+	Mirror, SigningKey string
+	// Memory is each guest's, in bytes.
+	Memory uint64
+	// Wait is how long the machines may take to boot. If it is 0, that depends on whether they are emulated.
+	Wait time.Duration
+	Log  io.Writer
+}
+
+// A draft is a trial that has all that it needs, and of which nothing is in its directory yet.
+type draft struct {
+	*Trial
+	options Options
+	// copies are those of the first file, and of any that the trial is to be changed to.
+	copies []*fileCopy
+	plan   network.Plan
+	sshKey []byte
+}
+
+// Up boots a cluster, and returns once it is healthy. A trial whose boot fails stays, so that it can be looked into.
+func Up(ctx context.Context, c *spec.Cluster, o Options) (*Trial, []Difference, error) {
+	d, err := prepare(ctx, o, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := d.claim(); err != nil {
+		return nil, nil, err
+	}
+	machines, err := d.start(ctx)
+	if err == nil {
+		if err = d.found(ctx, machines); err != nil && ctx.Err() == nil && d.exists() {
+			return nil, nil, d.leftRunning(err)
+		}
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, Down(o.Dir, o.Log))
+	}
+	return d.Trial, d.copies[0].differences, nil
+}
+
+func (d *draft) leftRunning(err error) error {
+	return problem.New(problem.OneLine(err), "the trial is still there: look into it with "+d.Hint("console", "NAME")+
+		", and remove it with "+d.Hint("down"))
+}
+
+// prepare refuses what cannot work before it downloads anything.
+func prepare(ctx context.Context, o Options, clusters ...*spec.Cluster) (*draft, error) {
+	d := &draft{Trial: &Trial{Dir: o.Dir, Log: o.Log}, options: o}
+	host, hostErr := qemu.FindHost()
+	key, public, err := NewSSHKey()
+	if err != nil {
+		return nil, err
+	}
+	d.sshKey = key
+	for _, c := range clusters {
+		file, err := copyFile(c, host, public)
+		if err != nil {
+			return nil, err
+		}
+		d.copies = append(d.copies, file)
+	}
+	// The guests get the cards that any of the files needs, and the addresses of the first.
+	for _, c := range append(clusters, clusters[0]) {
+		if d.plan, err = d.plan.With(c); err != nil {
+			return nil, err
+		}
+	}
+	d.plan.Names[registry.Host] = d.plan.Services
+
+	cache, err := download.CacheDir()
+	d.settings = settings{
+		Arch: host.Arch, Accelerator: host.Accelerator, Firmware: host.Firmware, OS: clusters[0].OS, Memory: o.Memory,
+		Containers: filepath.Join(cache, "containers"), Images: map[string]download.Digest{},
+	}
+	if err == nil && o.Image != "" {
+		_, err = qemu.ImageSize(o.Image)
+	}
+	if err := errors.Join(hostErr, err, d.checkVacant(), d.checkRoom(uint64(len(d.plan.Guests)))); err != nil {
+		return nil, err
+	}
+	if host.Emulates() {
+		d.logf("warning: without KVM or HVF the guests are emulated, and take minutes to boot; on Linux, your user needs access to /dev/kvm")
+	}
+	// etcd's image comes first, since a mistake about it should not show only after the larger download.
+	if err := d.fetchEtcd(ctx, clusters, o.EtcdArchives); err != nil {
+		return nil, err
+	}
+	d.settings.Image, err = d.fetchSystem(ctx, clusters[0], o, cache)
+	return d, err
+}
+
+// start fills the claimed directory, and powers on the members of the first file.
+func (d *draft) start(ctx context.Context) ([]qemu.Machine, error) {
+	certificate, key, err := registry.NewCertificate(time.Now())
+	if err != nil {
+		return nil, err
+	}
+	for path, content := range map[string][]byte{
+		filepath.Join(d.Dir, ".gitignore"): []byte("*\n"), d.File(): d.copies[0].text(),
+		d.path(sshKeyFile): d.sshKey, d.path(certificateFile): certificate, d.path(keyFile): key,
+	} {
+		err = errors.Join(err, os.WriteFile(path, content, 0o600))
+	}
+	if err := errors.Join(err, d.copyProgram(), d.writeSSHConfig(), writeJSON(d.path(planFile), d.plan)); err != nil {
+		return nil, err
+	}
+	return d.bootNewMembers(ctx)
+}
+
+// bootNewMembers gives a machine to each member of the trial's file that has none.
+func (t *Trial) bootNewMembers(ctx context.Context) (machines []qemu.Machine, err error) {
+	err = t.power(ctx, func() error {
+		c, err := t.render(ctx)
+		if err != nil {
+			return err
+		}
+		for _, member := range c.Members {
+			m := qemu.Machine{Name: member.Name}
+			if t.has(m.RootDisk()) {
+				continue
+			}
+			if err := t.install(ctx, c, m.Name); err != nil {
+				return err
+			}
+			t.logf("%s: booting", m.Name)
+			machines = append(machines, m)
+		}
+		return nil
+	})
+	return machines, err
+}
+
+func (t *Trial) bootTime() time.Duration {
+	if t.settings.host().Emulates() {
+		return 30 * time.Minute
+	}
+	return 10 * time.Minute
+}
+
+func (d *draft) wait() string { return cmp.Or(d.options.Wait, d.bootTime()).String() }
+
+// found brings the booting machines their keys, and waits for a healthy cluster.
+func (d *draft) found(ctx context.Context, machines []qemu.Machine) error {
+	err := d.apply(ctx, machines, d.Log, "--wait", d.wait())
+	if _, shown := errors.AsType[problem.Problem](err); err == nil || shown || ctx.Err() != nil {
+		return err
+	}
+	// Of a machine that takes logins, apply has said more than its console would.
+	for _, m := range machines {
+		if !d.takesLogins(ctx, m) {
+			return d.failure(m, fmt.Sprintf("its machine is not up after %s", d.wait()))
+		}
+	}
+	return err
+}
+
+func (t *Trial) takesLogins(ctx context.Context, m qemu.Machine) bool {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	conn, err := t.network().Connect(ctx, m.Name+":22")
+	return err == nil && conn.Close() == nil
+}
