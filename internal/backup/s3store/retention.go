@@ -19,8 +19,8 @@ type expiry struct {
 	snapshots, kept []Snapshot
 	// changesUpTo is the revision up to which changes go.
 	changesUpTo int64
-	// ended is true if no changes stay.
-	ended bool
+	// ended is true if no changes stay, and gone if not even the head does.
+	ended, gone bool
 }
 
 // head counts only what stays.
@@ -45,8 +45,11 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 		return nil
 	}
 	window, days := now.Add(-min(retain, everyRevisionFor)), map[string]bool{}
+	// unmarked is true if a snapshot stays, and no head after it that tells of a rollback.
+	unmarked := false
 	for _, series := range h.Series {
 		if series.HeadErr != nil {
+			unmarked = unmarked || len(series.Snapshots) > 0
 			continue
 		}
 		// The base is the snapshot that the window's first revision is restored from.
@@ -73,6 +76,9 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 				e.snapshots = append(e.snapshots, snapshot)
 			}
 		}
+		// Without that head, the revisions before it would pass for the present past.
+		e.gone = e.ended && len(e.kept) == 0 && (!series.Head.RolledBack || !unmarked)
+		unmarked = len(e.kept) > 0 || unmarked && !series.Head.RolledBack
 		expiries = append(expiries, e)
 	}
 	return expiries
@@ -154,7 +160,7 @@ func (s *Store) expire(ctx context.Context, e expiry) (deleted int, err error) {
 	for _, snapshot := range e.snapshots {
 		names = append(names, snapshot.Name)
 	}
-	if e.ended && len(e.kept) == 0 {
+	if e.gone {
 		names = append(names, series.dir()+headName)
 	}
 	for i, name := range names {

@@ -152,6 +152,29 @@ func TestADrillDeletesNothingThatProductionKeeps(t *testing.T) {
 	kept(5)
 }
 
+func TestARollbackIsKnownForAsLongAsTheAbandonedPastIsKept(t *testing.T) {
+	t.Parallel()
+	server, store := startStore(t)
+	now := time.Now()
+	abandoned, current := beginSeries(t, store, "prod", 1, 1), beginSeries(t, store, "prod", 1, 3)
+	abandoned.snapshot(now.Add(-3 * time.Hour))
+	abandoned.changes(now.Add(-2 * time.Hour))
+	// The uploader that noticed the rollback was stopped during its snapshot.
+	noticed := must.Get(store.Begin(NewSeriesID("prod", 1, 2), Head{RolledBack: true}, nil))
+	must.Succeed(t, noticed.ensureHead(t.Context()))
+	current.snapshot(now.Add(-time.Minute))
+
+	must.Get(store.PruneLine(t.Context(), "prod", 1, now, 24*time.Hour))
+	point := must.Get(Reader{}.Find(t.Context(), must.Get(store.Histories(t.Context()))[0], At{Revision: abandoned.revision}))
+	if !point.IsRolledBack() {
+		t.Errorf("revision %d passes for the present past, among %q", point.Revision, server.List())
+	}
+	must.Get(store.PruneLine(t.Context(), "prod", 1, now, time.Hour))
+	if left := must.Get(store.Histories(t.Context()))[0].Series; len(left) != 1 {
+		t.Errorf("the store still has %q", server.List())
+	}
+}
+
 func TestASnapshotThatIsCutOffIsNotStored(t *testing.T) {
 	t.Parallel()
 	server, store := startStore(t)
