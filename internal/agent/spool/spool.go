@@ -6,6 +6,7 @@ package spool
 
 import (
 	"errors"
+	"math"
 	"os"
 	"slices"
 	"sync"
@@ -139,20 +140,20 @@ func (s *Spool) usage(h held) *int64 {
 }
 
 // Next joins the first entries into one, so that a long outage takes few requests to make up for.
-func (s *Spool) Next() (joined Entry, found bool) {
+func (s *Spool) Next() (joined Entry, found bool) { return s.NextUpTo(math.MaxInt64) }
+
+// NextUpTo is [Spool.Next] without the entries that end after a revision.
+func (s *Spool) NextUpTo(revision int64) (joined Entry, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, h := range s.entries {
-		if len(joined.Compressed) > 0 && int64(len(joined.Compressed))+h.size > joinLimit {
+		if h.Last > revision || len(joined.Compressed) > 0 && int64(len(joined.Compressed))+h.size > joinLimit {
 			break
 		}
-		if h.path != "" {
-			file, err := read(h.path)
-			if err != nil {
-				s.dropFrom(i)
-				break
-			}
-			h.Compressed = file.Compressed
+		var err error
+		if h.Chunk, err = h.chunk(); err != nil {
+			s.dropFrom(i)
+			break
 		}
 		joined.join(h.Entry)
 	}
@@ -229,11 +230,30 @@ func (h held) continues(p Position) bool {
 	if p.Cluster != h.After.Cluster || p.Revision < h.First || p.Revision >= h.Last {
 		return h.After == p
 	}
-	if h.path != "" {
-		file, _ := read(h.path) // a damaged one has no revision
-		h.Compressed = file.Compressed
+	chunk, err := h.chunk()
+	return err == nil && chunk.Has(p.Revision, p.Fingerprint)
+}
+
+// Contradicts reports whether the spool has that revision of that cluster, but from another past.
+func (s *Spool) Contradicts(p Position) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.entries, func(h held) bool {
+		if p.Cluster != h.After.Cluster || p.Revision < h.First || p.Revision > h.Last {
+			return false
+		}
+		chunk, err := h.chunk()
+		return err == nil && !chunk.Has(p.Revision, p.Fingerprint)
+	})
+}
+
+// chunk has the content, wherever that is held.
+func (h held) chunk() (s3store.Chunk, error) {
+	if h.path == "" {
+		return h.Chunk, nil
 	}
-	return h.Has(p.Revision, p.Fingerprint)
+	file, err := read(h.path)
+	return file.Chunk, err
 }
 
 // Reset drops everything, and has the next entry follow that position.

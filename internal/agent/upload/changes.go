@@ -25,9 +25,20 @@ type changeUploader struct {
 func (t *turn) uploadChanges(ctx context.Context) error {
 	c := &changeUploader{turn: t}
 	defer func() { c.follower.stop() }()
+	_, hasLeftover := t.Spool.Next()
 	// Before the store is asked, which may be down.
 	if t.Spool.End().Fingerprint != 0 {
 		c.follower = t.follow(ctx)
+	}
+	// What follows drops a spool that does not continue the last series.
+	if hasLeftover {
+		err := t.persist(ctx, member.WaitsToUpload, func() error {
+			_, err := t.uploadLeftover(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
 	}
 	if err := t.readHistory(ctx); err != nil {
 		return err
@@ -67,13 +78,20 @@ func (t *turn) resumable() (found *s3store.Series) {
 // resumeSeries goes on with the store's newest series, from the spool if that continues it.
 func (c *changeUploader) resumeSeries(ctx context.Context) (*series, error) {
 	stored := c.resumable()
-	end := spool.Position{Cluster: c.clusterID, Revision: stored.Head.Revision, Fingerprint: stored.Head.Fingerprint}
+	writer, err := c.begin(stored.SeriesID, stored.Head)
+	if err != nil {
+		return nil, err
+	}
+	end := endOf(stored)
 	if c.follower == nil || !c.Spool.SkipTo(end) {
+		// etcd may have compacted that revision since, and could then no longer show the difference.
+		if c.Spool.Contradicts(end) {
+			return &series{Writer: writer}, errOtherPast
+		}
 		c.followFrom(ctx, end)
 	}
 	c.Say(fmt.Sprintf("uploading the changes after revision %d to %s", end.Revision, c.Store.URL))
-	writer, err := c.begin(stored.SeriesID, stored.Head)
-	return &series{Writer: writer}, err
+	return &series{Writer: writer}, nil
 }
 
 func (c *changeUploader) beginSeries(ctx context.Context) (*series, error) {

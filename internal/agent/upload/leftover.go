@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/agent/spool"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 )
 
 // settleSpool is for an agent whose turn has passed to another. Its spool may have the only copy of
@@ -14,37 +15,60 @@ func (t *turn) settleSpool(ctx context.Context) {
 	if time.Now().Before(t.settleAfter) {
 		return
 	}
-	if _, found := t.Spool.Next(); found && t.Spool.End().Cluster == t.clusterID && !t.uploadLeftover(ctx) {
-		t.settleAfter = time.Now().Add(longestPause)
-		return
+	if _, found := t.Spool.Next(); found && t.Spool.End().Cluster == t.clusterID {
+		// The uploader tells of a store that fails.
+		if continuesLast, err := t.uploadLeftover(ctx); continuesLast || err != nil {
+			t.settleAfter = time.Now().Add(longestPause)
+			return
+		}
 	}
 	t.Spool.Reset(spool.Position{})
 }
 
-// uploadLeftover adds the spool to the series that it continues, once the next uploader has left
-// that at a gap. It reports whether the spool is of no more use. The uploader tells of a store that fails.
-func (t *turn) uploadLeftover(ctx context.Context) (settled bool) {
-	var err error
-	if t.history, err = t.Store.Heads(ctx, t.Settings.Cluster, t.clusterID); err != nil {
-		return false
+// uploadLeftover adds the spool to each series that it continues, and that an uploader has left at a gap.
+// It reports whether the rest continues the last series, which only the agent that has the turn may write.
+func (t *turn) uploadLeftover(ctx context.Context) (continuesLast bool, err error) {
+	history, err := t.Store.Heads(ctx, t.Settings.Cluster, t.clusterID)
+	if err != nil {
+		return false, err
 	}
-	for _, stored := range t.history.Series {
-		end := spool.Position{Cluster: t.clusterID, Revision: stored.Head.Revision, Fingerprint: stored.Head.Fingerprint}
-		if end.Fingerprint == 0 || !t.Spool.SkipTo(end) {
+	t.history = history
+	for _, stored := range history.Series {
+		if end := endOf(stored); end.Fingerprint == 0 || !t.Spool.SkipTo(end) {
 			continue
 		}
-		writer, err := t.begin(stored.SeriesID, stored.Head)
-		if err != nil || stored.Number == t.history.LastNumber() {
-			return false
+		if stored.Number == history.LastNumber() {
+			return true, nil
 		}
-		for entry, found := t.Spool.Next(); found; entry, found = t.Spool.Next() {
-			if writer.PutChunk(ctx, entry.Chunk, entry.Hash, entry.Complete) != nil {
-				return false
-			}
-			t.Spool.Done(entry)
+		if err := t.extend(ctx, stored); err != nil {
+			return false, err
 		}
-		t.Say(fmt.Sprintf("the changes of its last turn are in the store, up to revision %d", writer.Head().Revision))
-		break
 	}
-	return true
+	return false, nil
+}
+
+// extend stops where the next series begins, since one that reached beyond that would look rolled back.
+func (t *turn) extend(ctx context.Context, stored *s3store.Series) error {
+	limit, err := t.history.NextStart(ctx, stored)
+	if err != nil {
+		return err
+	}
+	writer, err := t.begin(stored.SeriesID, stored.Head)
+	if err != nil {
+		return err
+	}
+	for entry, found := t.Spool.NextUpTo(limit); found; entry, found = t.Spool.NextUpTo(limit) {
+		if err := writer.PutChunk(ctx, entry.Chunk, entry.Hash, entry.Complete); err != nil {
+			return err
+		}
+		t.Spool.Done(entry)
+	}
+	if reached := writer.Head().Revision; reached != stored.Head.Revision {
+		t.Say(fmt.Sprintf("the changes of its last turn are in the store, up to revision %d", reached))
+	}
+	return nil
+}
+
+func endOf(s *s3store.Series) spool.Position {
+	return spool.Position{Cluster: s.ClusterID, Revision: s.Head.Revision, Fingerprint: s.Head.Fingerprint}
 }

@@ -4,12 +4,14 @@ package upload
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
 	"os"
 	"testing"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -25,70 +27,196 @@ import (
 
 func TestMain(m *testing.M) { netlab.Main(m) }
 
-type noKeys struct{ clientv3.KV }
-
-func (noKeys) Get(context.Context, string, ...clientv3.OpOption) (*clientv3.GetResponse, error) {
-	return &clientv3.GetResponse{}, nil
+// farAhead is an etcd that has gone on beyond what an agent may read.
+type farAhead struct {
+	clientv3.KV
+	clientv3.Maintenance
 }
 
-func chunk(first, last int64) s3store.Chunk {
+func (farAhead) Get(context.Context, string, ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	return &clientv3.GetResponse{Header: &pb.ResponseHeader{Revision: 1e6}, Count: 1, Kvs: []*mvccpb.KeyValue{{}}}, nil
+}
+
+func (farAhead) Put(context.Context, string, string, ...clientv3.OpOption) (*clientv3.PutResponse, error) {
+	return &clientv3.PutResponse{}, nil
+}
+
+func (farAhead) Txn(context.Context) clientv3.Txn { return failingTxn{} }
+
+func (farAhead) Status(context.Context, string) (*clientv3.StatusResponse, error) {
+	return &clientv3.StatusResponse{}, nil
+}
+
+// failingTxn ends a turn when that begins a new series.
+type failingTxn struct{ clientv3.Txn }
+
+var errNewSeries = errors.New("a new series begins")
+
+func (f failingTxn) If(...clientv3.Cmp) clientv3.Txn      { return f }
+func (f failingTxn) Then(...clientv3.Op) clientv3.Txn     { return f }
+func (failingTxn) Commit() (*clientv3.TxnResponse, error) { return nil, errNewSeries }
+
+func chunk(key string, first, last int64) s3store.Chunk {
 	batch := s3store.NewBatch()
 	for revision := first; revision <= last; revision++ {
-		batch.Add(&mvccpb.Event{Kv: &mvccpb.KeyValue{Key: []byte("key"), ModRevision: revision, Version: revision}}, time.Now())
+		batch.Add(&mvccpb.Event{Kv: &mvccpb.KeyValue{Key: []byte(key), ModRevision: revision, Version: revision}}, time.Now())
 	}
 	return batch.Take()
 }
 
-// The turn passes to another agent at a restart, if the store lists but takes nothing.
-func TestASpoolOutlastsTheTurn(t *testing.T) {
-	server, ctx := teststore.Start(t), t.Context()
+// A fixture is an agent whose spool has the revisions 12 to 20, and a store that has those before.
+type fixture struct {
+	*turn
+	t     *testing.T
+	dir   string
+	first *s3store.Writer
+}
+
+func newFixture(t *testing.T, server *teststore.Server, id member.ID) *fixture {
 	store := must.Get(s3store.Open(
 		target.Store{URL: "s3://" + teststore.Bucket + "/etcd", Endpoint: server.Endpoint(), CA: server.CA}, teststore.Keys))
-	begin := func(id member.ID, number int, revision int64) *s3store.Writer {
-		writer := must.Get(store.Begin(s3store.NewSeriesID("prod", id, number), s3store.Head{}, nil))
-		must.Get(writer.PutSnapshot(ctx, s3store.Checkpoint{Revision: revision, Time: time.Now()}, func(io.Writer) error { return nil }))
-		must.Succeed(t, writer.PutChunk(ctx, chunk(revision, revision+1), s3store.Hash{}, time.Now()))
-		return writer
+	// It only has to know an endpoint.
+	client := must.Get(clientv3.New(clientv3.Config{Endpoints: []string{"127.0.0.1:1"}}))
+	t.Cleanup(func() { _ = client.Close() })
+	client.KV, client.Maintenance = farAhead{}, farAhead{}
+	u := &Uploader{
+		Settings: settings.Uploads{Cluster: "prod", Changes: time.Second, Retain: time.Hour}, Store: store,
+		Say: func(string) {}, Waiting: func(member.WaitTopic, error) {},
 	}
-	const diesSoon, diesDuringARestart = 4, 5
-	for id, nextUploader := range map[member.ID]func(*s3store.Writer){
-		1: func(*s3store.Writer) { begin(1, 2, 100) },
-		2: func(w *s3store.Writer) { must.Succeed(t, w.PutChunk(ctx, chunk(12, 30), s3store.Hash{}, time.Now())) },
-		3: func(w *s3store.Writer) {
-			must.Succeed(t, w.PutChunk(ctx, chunk(12, 15), s3store.Hash{}, time.Now()))
-			begin(3, 2, 100)
-		},
-		diesSoon:           func(*s3store.Writer) { begin(diesSoon, 2, 100) },
-		diesDuringARestart: func(*s3store.Writer) { begin(diesDuringARestart, 2, 100) },
-	} {
-		writer, dir := begin(id, 1, 10), t.TempDir()
-		u := &Uploader{
-			Settings: settings.Uploads{Cluster: "prod", Changes: time.Second}, Store: store,
-			Spool: spool.Open(dir, func() int64 { return math.MaxInt64 }),
-			Say:   func(string) {}, Waiting: func(member.WaitTopic, error) {},
-		}
-		u.Spool.Reset(spool.Position{Cluster: id, Revision: 11, Fingerprint: writer.Head().Fingerprint})
-		must.Succeed(t, u.Spool.Add(spool.Entry{After: u.Spool.End(), Chunk: chunk(12, 20), Complete: time.Now()}))
-		waiting := &turn{Uploader: u, Connection: Connection{Client: &clientv3.Client{KV: noKeys{}}, Member: "a"}, clusterID: id}
-		holder := &mvccpb.KeyValue{Value: []byte("b")}
-		must.Succeed(t, waiting.standBy(ctx, holder))
-		nextUploader(writer)
-		if id == diesDuringARestart {
-			u.Spool, u.relieved = spool.Open(dir, func() int64 { return math.MaxInt64 }), false
-		}
-		if waiting.settleAfter = (time.Time{}); id >= diesSoon {
-			must.Succeed(t, waiting.prepare(ctx))
-			u.Spool.Reset(spool.Position{}) // as the turn does, which goes on with the newest series
-		} else {
-			must.Succeed(t, waiting.standBy(ctx, holder))
-		}
-		for _, h := range must.Get(store.Histories(ctx)) {
-			if h.ID == id && (!h.Covers(s3store.At{Revision: 20}) || h.Damage() != nil) {
-				t.Errorf("cluster %s: revision 20 was spooled, and the store has %v; %v", id, h.Spans(), h.Damage())
+	f := &fixture{turn: &turn{Uploader: u, Connection: Connection{Client: client, Member: "a"}, clusterID: id}, t: t, dir: t.TempDir()}
+	f.restart()
+	f.first = f.newStoredSeries(1, 10)
+	f.Spool.Reset(spool.Position{Cluster: id, Revision: 11, Fingerprint: f.first.Head().Fingerprint})
+	f.add(12, 20)
+	return f
+}
+
+func (f *fixture) restart() {
+	f.Spool, f.relieved = spool.Open(f.dir, func() int64 { return math.MaxInt64 }), false
+}
+
+func (f *fixture) add(first, last int64) {
+	must.Succeed(f.t, f.Spool.Add(spool.Entry{After: f.Spool.End(), Chunk: chunk("key", first, last), Complete: time.Now()}))
+}
+
+func (f *fixture) store(w *s3store.Writer, c s3store.Chunk) {
+	must.Succeed(f.t, w.PutChunk(f.t.Context(), c, s3store.Hash{}, time.Now()))
+}
+
+func (f *fixture) newStoredSeries(number int, revision int64) *s3store.Writer {
+	w := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", f.clusterID, number), s3store.Head{}, nil))
+	must.Get(w.PutSnapshot(f.t.Context(), s3store.Checkpoint{Revision: revision, Time: time.Now()}, func(io.Writer) error { return nil }))
+	f.store(w, chunk("key", revision, revision+1))
+	return w
+}
+
+func (f *fixture) waitOneRound() {
+	f.settleAfter = time.Time{}
+	must.Succeed(f.t, f.standBy(f.t.Context(), &mvccpb.KeyValue{Value: []byte("b")}))
+}
+
+// takeTurn goes as far as the new series that follows the gap.
+func (f *fixture) takeTurn() {
+	ctx, end := context.WithCancelCause(f.t.Context())
+	defer end(nil)
+	f.end = end
+	must.Succeed(f.t, f.prepare(ctx))
+	if err := f.uploadChanges(ctx); !errors.Is(err, errNewSeries) {
+		f.t.Fatalf("the turn ends with %v", err)
+	}
+}
+
+// requireRestorable also checks that the cluster is not taken for one that was rolled back.
+func (f *fixture) requireRestorable(revisions ...int64) {
+	f.t.Helper()
+	for _, h := range must.Get(f.Store.Histories(f.t.Context())) {
+		for _, revision := range revisions {
+			if h.ID != f.clusterID {
+				break
+			}
+			point, err := s3store.Reader{}.Find(f.t.Context(), h, s3store.At{Revision: revision})
+			if err != nil || h.Damage() != nil {
+				f.t.Errorf("revision %d was spooled, and the store has %v; %v", revision, h.Spans(), h.Damage())
+			} else if point.IsRolledBack() {
+				f.t.Errorf("revision %d is taken for one of an abandoned past", revision)
 			}
 		}
-		if left := must.Get(os.ReadDir(dir)); len(left) > 0 {
-			t.Errorf("cluster %s: the spool still has %v", id, left)
+	}
+	if left := must.Get(os.ReadDir(f.dir)); len(left) > 0 {
+		f.t.Errorf("the spool still has %v", left)
+	}
+}
+
+// The turn passes to another agent at a restart, if the store lists but takes nothing.
+func TestASpoolOutlastsTheTurn(t *testing.T) {
+	server, id := teststore.Start(t), member.ID(0)
+	for name, afterwards := range map[string]func(*fixture){
+		"the next uploader begins a series": func(f *fixture) {
+			f.newStoredSeries(2, 100)
+			f.waitOneRound()
+		},
+		"it reads the same revisions": func(f *fixture) {
+			f.store(f.first, chunk("key", 12, 30))
+			f.waitOneRound()
+		},
+		"it reads some of them": func(f *fixture) {
+			f.store(f.first, chunk("key", 12, 15))
+			f.newStoredSeries(2, 100)
+			f.waitOneRound()
+		},
+		"it dies soon": func(f *fixture) {
+			f.newStoredSeries(2, 100)
+			f.takeTurn()
+		},
+		"it dies during a restart": func(f *fixture) {
+			f.newStoredSeries(2, 100)
+			f.restart()
+			f.takeTurn()
+		},
+		"it dies while the store is full": func(f *fixture) {
+			f.newStoredSeries(2, 100)
+			server.SetFull(true)
+			// The store has room again once the turn has met the failure, or has gone on without the spool.
+			f.Waiting = func(_ member.WaitTopic, err error) {
+				if err != nil {
+					server.SetFull(false)
+				}
+			}
+			f.takeTurn()
+			server.SetFull(false)
+		},
+		"the spool goes on beyond two more series": func(f *fixture) {
+			f.add(21, 25)
+			f.add(26, 40)
+			f.add(41, 60)
+			f.newStoredSeries(2, 30)
+			f.newStoredSeries(3, 100)
+			f.waitOneRound()
+			f.requireRestorable(25, 60)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			id++
+			f := newFixture(t, server, id)
+			f.waitOneRound()
+			afterwards(f)
+			f.requireRestorable(20)
+		})
+	}
+}
+
+// While the store was down, the cluster has passed the last uploaded revision, and etcd no longer gives that.
+func TestTheSpoolShowsARollbackThatEtcdHides(t *testing.T) {
+	server, id := teststore.Start(t), member.ID(0)
+	for _, last := range []int64{15, 20} {
+		for key, want := range map[string]bool{"key": false, "of another past": true} {
+			id++
+			f := newFixture(t, server, id)
+			f.store(f.first, chunk(key, 12, last))
+			f.takeTurn()
+			if got := must.Get(f.newSeries()).Head().RolledBack; got != want {
+				t.Errorf("after %q up to revision %d, the next series has rolledBack: %t", key, last, got)
+			}
 		}
 	}
 }

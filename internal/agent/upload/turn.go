@@ -126,10 +126,6 @@ func (t *turn) prepare(ctx context.Context) error {
 		defer cancel()
 	}
 	err := t.Store.Reach(reaching, t.Settings.Cluster, t.clusterID)
-	// The turn drops a spool that does not continue the newest series.
-	if _, found := t.Spool.Next(); err == nil && found {
-		t.uploadLeftover(ctx)
-	}
 	if seemsLast {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -71,6 +72,24 @@ func (h *History) LastNumber() int {
 		return 0
 	}
 	return h.Series[len(h.Series)-1].Number
+}
+
+// NextStart is the revision of the first snapshot after a series, in the same past, or the highest there can be.
+func (h *History) NextStart(ctx context.Context, after *Series) (int64, error) {
+	for _, later := range h.Series {
+		if later.Number <= after.Number {
+			continue
+		} else if later.Head.RolledBack {
+			break
+		}
+		snapshots, err := collect(ctx, h.store, later.dir()+snapshotsDir, later.parseSnapshot)
+		if err != nil {
+			return 0, err
+		} else if len(snapshots) > 0 {
+			return snapshots[0].Revision, nil
+		}
+	}
+	return math.MaxInt64, nil
 }
 
 // Histories lists all that the store has, of whichever cluster.
