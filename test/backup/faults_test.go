@@ -163,6 +163,41 @@ func TestTheStoreFailsAndComesBack(t *testing.T) {
 	spans(1)
 }
 
+func TestTheSpoolGoesOnAfterARestartWhileTheStoreIsFull(t *testing.T) {
+	t.Parallel()
+	c := start(t, 2)
+	client, uploader, other := c.Client(), c.Members()[0], c.Members()[1]
+	if c.status().Backups.Uploader != uploader.Name {
+		uploader, other = other, uploader
+	}
+	spool := func(op clientv3.Op) int64 {
+		revision := c.do(client, op)
+		c.Eventually("the spool", func() error {
+			// A file is named after its last revision.
+			files := strings.Fields(uploader.MustRun("ls", member.AgentSpool))
+			if !slices.ContainsFunc(files, func(name string) bool { return name >= fmt.Sprintf("%019d", revision) }) {
+				return fmt.Errorf("it has %q", files)
+			}
+			return nil
+		})
+		return revision
+	}
+	c.store.SetFull(true)
+	spool(clientv3.OpPut("/app/key", "first"))
+	c.compact(client, spool(clientv3.OpPut("/app/key", "second")))
+	uploader.MustRun("systemctl", "stop", "etcd-agent")
+	other.WaitForJournal("the backups have a gap after revision")
+	uploader.MustRun("systemctl", "start", "etcd-agent")
+	c.Eventually("the turn to come back", func() error { return testbed.Lacks(c.status().Backups.Uploader, uploader.Name) })
+
+	before := c.do(client, clientv3.OpPut("/app/key", "last"))
+	c.compact(client, spool(clientv3.OpDelete("/app/", clientv3.WithPrefix())))
+	c.store.SetFull(false)
+	c.awaitSafe()
+	c.Expect(0, fmt.Sprint("rewind FILE KEY --yes --prefix /app/ --at ", before))
+	c.requireKeys(client, "/app/", "/app/key=last")
+}
+
 func TestSettingsChange(t *testing.T) {
 	t.Parallel()
 	c := start(t, 1)

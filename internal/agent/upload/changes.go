@@ -94,15 +94,24 @@ func (c *changeUploader) resumeSeries(ctx context.Context) (*series, error) {
 	return &series{Writer: writer}, nil
 }
 
+// beginSeries ends the turn if the store takes nothing. Changes without a snapshot would restore
+// nothing, and an agent that is restarting may have a spool with which the last series goes on.
 func (c *changeUploader) beginSeries(ctx context.Context) (*series, error) {
+	writer, err := c.newSeries()
+	if err == nil {
+		err = writer.EnsureHead(ctx)
+	}
+	if err != nil {
+		c.pruneIfFull(ctx, err)
+		return nil, err
+	}
 	at, err := c.checkpoint(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c.followFrom(ctx, spool.Position{Cluster: c.clusterID, Revision: at.Revision - 1})
 	c.Say(fmt.Sprintf("uploading a snapshot, and the changes from revision %d, to %s", at.Revision, c.Store.URL))
-	writer, err := c.newSeries()
-	return &series{Writer: writer, isNew: true}, err
+	return &series{Writer: writer, isNew: true}, nil
 }
 
 func (c *changeUploader) followFrom(ctx context.Context, p spool.Position) {

@@ -214,7 +214,7 @@ func TestTheSpoolShowsARollbackThatEtcdHides(t *testing.T) {
 			f := newFixture(t, server, id)
 			f.store(f.first, chunk(key, 12, last))
 			f.takeTurn()
-			if got := must.Get(f.newSeries()).Head().RolledBack; got != want {
+			if got := must.Get(f.Store.Heads(t.Context(), "prod", id)).Series[1].Head.RolledBack; got != want {
 				t.Errorf("after %q up to revision %d, the next series has rolledBack: %t", key, last, got)
 			}
 		}

@@ -40,10 +40,7 @@ func (t *turn) persist(ctx context.Context, topic member.WaitTopic, try func() e
 			return context.Cause(ctx)
 		}
 		t.setError(topic, err)
-		// Otherwise only a new snapshot is followed by that, and a full store takes none.
-		if _, full := errors.AsType[s3store.FullError](err); full {
-			t.prune(ctx)
-		} else if topic == member.WaitsToUpload && pause > firstPause && t.isRelieved(ctx) {
+		if !t.pruneIfFull(ctx, err) && topic == member.WaitsToUpload && pause > firstPause && t.isRelieved(ctx) {
 			return errRelieved
 		}
 		if pause = min(pause, longestSnapshotPause); topic == member.WaitsToUpload || !t.restorable.Load() {
@@ -53,6 +50,14 @@ func (t *turn) persist(ctx context.Context, topic member.WaitTopic, try func() e
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// pruneIfFull is needed since otherwise only a new snapshot is followed by that, and a full store takes none.
+func (t *turn) pruneIfFull(ctx context.Context, err error) (full bool) {
+	if _, full = errors.AsType[s3store.FullError](err); full {
+		t.prune(ctx)
+	}
+	return full
 }
 
 // isRelieved is true if the store is still out of reach after another agent has reached it.

@@ -60,7 +60,7 @@ func (b *Batch) Take() Chunk {
 // PutChunk uploads a chunk, if it has anything. Every write that was acknowledged
 // before complete must be in it, or before it. The hash and the time may be zero.
 func (w *Writer) PutChunk(ctx context.Context, c Chunk, hash Hash, complete time.Time) error {
-	if err := w.ensureHead(ctx); err != nil {
+	if err := w.EnsureHead(ctx); err != nil {
 		return err
 	}
 	// If only the head has failed, the object is not written again.

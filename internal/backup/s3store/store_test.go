@@ -161,7 +161,7 @@ func TestARollbackIsKnownForAsLongAsTheAbandonedPastIsKept(t *testing.T) {
 	abandoned.changes(now.Add(-2 * time.Hour))
 	// The uploader that noticed the rollback was stopped during its snapshot.
 	noticed := must.Get(store.Begin(NewSeriesID("prod", 1, 2), Head{RolledBack: true}, nil))
-	must.Succeed(t, noticed.ensureHead(t.Context()))
+	must.Succeed(t, noticed.EnsureHead(t.Context()))
 	current.snapshot(now.Add(-time.Minute))
 
 	must.Get(store.PruneLine(t.Context(), "prod", 1, now, 24*time.Hour))

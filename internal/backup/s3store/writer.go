@@ -67,8 +67,8 @@ func (w *Writer) updateHead(ctx context.Context, change func(*Head)) error {
 	return nil
 }
 
-// ensureHead comes before any other object, so that a series without a head is a damaged one.
-func (w *Writer) ensureHead(ctx context.Context) error { return w.updateHead(ctx, nil) }
+// EnsureHead comes before any other object, so that a series without a head is a damaged one.
+func (w *Writer) EnsureHead(ctx context.Context) error { return w.updateHead(ctx, nil) }
 
 // A Checkpoint is the revision that a snapshot restores to. It had been written by
 // Time, and has every write that was acknowledged before Began.
@@ -83,7 +83,7 @@ type Checkpoint struct {
 
 // PutSnapshot uploads what send writes, without holding more than one part of it. If send fails, nothing appears.
 func (w *Writer) PutSnapshot(ctx context.Context, at Checkpoint, send func(io.Writer) error) (Snapshot, error) {
-	if err := w.ensureHead(ctx); err != nil {
+	if err := w.EnsureHead(ctx); err != nil {
 		return Snapshot{}, err
 	}
 	snapshot := Snapshot{Revision: at.Revision, Time: roundUp(at.Time)}
