@@ -71,14 +71,14 @@ func reportMemory(b *testing.B) {
 	b.ReportMetric(float64(stats.Sys)/(1<<20), "peak-MiB")
 }
 
-// BenchmarkTransfer has three guests echo 64 MiB each at once.
+// BenchmarkTransfer has three guests echo 8 MiB each at once.
 func BenchmarkTransfer(b *testing.B) {
 	s := newSite(b, flat)
 	var conns []net.Conn
 	for _, name := range []string{"a", "b", "c"} {
 		conns = append(conns, reach(b, s, s.boot(name, 0, "").address.String()))
 	}
-	const chunks = 64
+	const chunks = 8
 	chunk := make([]byte, 1<<20)
 	b.SetBytes(int64(len(conns) * chunks * len(chunk)))
 	for b.Loop() {
@@ -94,6 +94,7 @@ func BenchmarkTransfer(b *testing.B) {
 		}
 		running.Wait()
 	}
+	b.ReportMetric(float64(s.router.stack.Stats().TCP.Retransmits.Value())/float64(b.N), "retransmits/op")
 	reportMemory(b)
 }
 

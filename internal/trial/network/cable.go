@@ -13,11 +13,11 @@ const (
 	// maxFrame is the size of QEMU's own buffer.
 	maxFrame = 4096 + 65536
 	// maxQueued is how many bytes may wait for a guest, besides those that are being written.
-	maxQueued = 512 << 10
+	maxQueued = 256 << 10
 )
 
 // queues lets an idle cable hold no memory.
-var queues = sync.Pool{New: func() any { return new([]byte) }}
+var queues = sync.Pool{New: func() any { return new(make([]byte, 0, maxQueued)) }}
 
 // A cable is one of QEMU's connections. Each frame follows its length, in four bytes, big-endian.
 type cable struct {
@@ -51,7 +51,7 @@ func (c *cable) send(parts ...[]byte) {
 		c.queue = queues.Get().(*[]byte)
 		c.wake <- struct{}{}
 	}
-	if len(*c.queue)+size > maxQueued {
+	if len(*c.queue)+4+size > maxQueued {
 		return
 	}
 	*c.queue = binary.BigEndian.AppendUint32(*c.queue, uint32(size))

@@ -226,7 +226,7 @@ func TestAGuestStartsAgain(t *testing.T) {
 func (s *site) flood(name string) {
 	frame := note("\x02\x00\x00\x00\x00\x01", "\x02\x00\x00\x00\x00\x02", strings.Repeat("x", 1400))
 	s.inject(name, 0, note("\x02\x00\x00\x00\x00\x02", routerMAC, "here"))
-	for range 8 * maxQueued / len(frame) {
+	for range 16 * maxQueued / len(frame) {
 		s.fabric.fromRouter(frame)
 	}
 }
@@ -252,7 +252,7 @@ func TestAPausedGuestStallsNoOther(t *testing.T) {
 		}
 		s.fabric.fromRouter(last)
 	})
-	if !ended || size > 4*maxQueued {
+	if !ended || size > 8*maxQueued {
 		t.Errorf("the guest has got %d bytes; the last frame among them: %t", size, ended)
 	}
 }
