@@ -46,3 +46,7 @@ func withPorts(port func(int) string, paths ...string) []string {
 
 // KeepHostsDropIn keeps Flatcar on GCP from replacing [Hosts] at each boot.
 const KeepHostsDropIn = UnitDir + "setup-oem.service.d/10-etcd-hosts.conf"
+
+// DiscoveryHostname is the name of every machine that is being discovered. Its DHCP
+// requests carry that, so a boot server that has been restarted still knows it.
+const DiscoveryHostname = "etcdgen-discovery"

@@ -31,7 +31,7 @@ func NewDiscovery(c *spec.Cluster) (*Discovery, error) {
 	_, ignition, err := r.builder.Build(butane.Config{
 		Variant: butane.Variant(c.OS), SSHKeys: c.SSHKeys,
 		Files: append([]butane.File{
-			plainFile(member.Hostname, "discovery\n"),
+			plainFile(member.Hostname, member.DiscoveryHostname+"\n"),
 			// By this file, apply --wait knows a machine that is no member yet.
 			plainFile(member.InstallerEnv, env.String()),
 			r.script("etcd-discover"),

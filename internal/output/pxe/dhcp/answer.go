@@ -7,6 +7,7 @@ import (
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/output/pxe/ipxe"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
@@ -50,7 +51,7 @@ func (s *Server) answersStranger(r request) bool {
 	if !s.Discover && r.class != "" {
 		s.remark("%s boots from the network, and gets no answer: no member has that mac", r.mac)
 	}
-	return s.Discover && (r.class != "" || s.leases.knows(r.mac))
+	return s.Discover && (r.class != "" || s.leases.knows(r.mac) || r.HostName() == member.DiscoveryHostname)
 }
 
 func destination(r request, reply *dhcpv4.DHCPv4, peer netip.AddrPort, onPXEPort bool) netip.AddrPort {

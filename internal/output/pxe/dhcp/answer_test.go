@@ -14,6 +14,7 @@ import (
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/iana"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/output/pxe/ipxe"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -218,6 +219,26 @@ func TestAnAddressFromThePoolIsFreeAndStays(t *testing.T) {
 	b.restart(Full)
 	if renewed := b.offered(tagged, asRequest, dhcpv4.WithClientIP(third.AsSlice())); renewed != third {
 		t.Errorf("a restarted server renews %s as %s", third, renewed)
+	}
+}
+
+func TestAWaitingMachineKeepsItsAddressWhenTheServerIsRestarted(t *testing.T) {
+	asDiscovery := dhcpv4.WithOption(dhcpv4.OptHostName(member.DiscoveryHostname))
+	for name, relay := range map[string]net.IP{"on the link": net.IPv4zero, "behind a relay": net.IPv4(10, 20, 1, 2)} {
+		b, via := newBench(Full), dhcpv4.WithGatewayIP(relay)
+		restart := func() { b.restart(Full); b.Discover = true }
+		restart()
+		had := b.offered(stranger, bios, via)
+		restart()
+		if got := b.offered(stranger, asDiscovery, via); got != had || !got.IsValid() {
+			t.Errorf("%s: once its lease of %s has ended, it gets %s", name, had, got)
+		}
+		restart()
+		// Beyond a router, nothing shows that the machine which answers there is the one that asks.
+		b.taken[had] = !relay.IsUnspecified()
+		if got := b.offered(stranger, asDiscovery, asRequest, dhcpv4.WithClientIP(had.AsSlice())); got != had {
+			t.Errorf("%s: %s is renewed as %s", name, had, got)
+		}
 	}
 }
 

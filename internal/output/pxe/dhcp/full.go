@@ -84,7 +84,7 @@ func (s *Server) lease(r request, c *spec.Cluster, m spec.Member) *dhcpv4.DHCPv4
 	// The address of a member on a VLAN is not for the untagged network on which it boots.
 	if n.subnet.Contains(given) && c.StaticAddress(m).VLAN == 0 {
 		isPrivate = true
-	} else if given, ok = s.leases.take(n, r.mac, wanted, isPrivate); !ok {
+	} else if given, ok = s.leases.take(n, r, wanted, isPrivate); !ok {
 		s.remark("%s gets no address: none is free in the upper half of %s", r.mac, n.subnet)
 		return nil
 	}

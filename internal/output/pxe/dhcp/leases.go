@@ -61,13 +61,13 @@ func pool(subnet netip.Prefix, mac string) (addresses []netip.Addr) {
 }
 
 // take returns the machine's address: the one that it has, or else the one that it wants, or else a free one.
-func (ls *leases) take(n network, mac string, wanted netip.Addr, forever bool) (netip.Addr, bool) {
-	candidates := slices.DeleteFunc(pool(n.subnet, mac), func(a netip.Addr) bool { return n.reserved[a] })
+func (ls *leases) take(n network, r request, wanted netip.Addr, forever bool) (netip.Addr, bool) {
+	candidates := slices.DeleteFunc(pool(n.subnet, r.mac), func(a netip.Addr) bool { return n.reserved[a] })
 	if slices.Contains(candidates, wanted) {
 		candidates = slices.Insert(candidates, 0, wanted)
 	}
 	for range maxProbes {
-		a, l := ls.reserve(candidates, mac, forever)
+		a, l := ls.reserve(candidates, r, forever)
 		if l == nil {
 			break
 		}
@@ -75,12 +75,14 @@ func (ls *leases) take(n network, mac string, wanted netip.Addr, forever bool) (
 		if l.isFree() {
 			return a, true
 		}
-		ls.decline(mac, a)
+		ls.decline(r.mac, a)
 	}
 	return netip.Addr{}, false
 }
 
-func (ls *leases) reserve(candidates []netip.Addr, mac string, forever bool) (netip.Addr, *lease) {
+func (ls *leases) reserve(candidates []netip.Addr, r request, forever bool) (netip.Addr, *lease) {
+	// A machine that renews its lease would itself answer at that address.
+	mac, renewed := r.mac, address(r.ClientIPAddr)
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	i := slices.IndexFunc(candidates, func(a netip.Addr) bool { return ls.held[a] != nil && ls.held[a].mac == mac })
@@ -89,7 +91,7 @@ func (ls *leases) reserve(candidates []netip.Addr, mac string, forever bool) (ne
 			return netip.Addr{}, nil
 		}
 		a := candidates[i]
-		ls.held[a] = &lease{mac: mac, isFree: sync.OnceValue(func() bool { return !ls.isTaken(a, mac) })}
+		ls.held[a] = &lease{mac: mac, isFree: sync.OnceValue(func() bool { return a == renewed || !ls.isTaken(a, mac) })}
 	}
 	l := ls.held[candidates[i]]
 	l.ends, l.forever = time.Now().Add(leaseTime), forever
