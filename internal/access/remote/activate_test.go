@@ -3,6 +3,8 @@
 package remote
 
 import (
+	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -160,4 +162,58 @@ func TestAFailedSearchForTheAddressQuotesTheJournal(t *testing.T) {
 	m.fake("journalctl", `printf '%s\n' 'no private address: eth1 is down' 'Failed to start.'`)
 	changed := m.changed(member.MetadataEnv, member.Requirement{Address: member.FindAddress})
 	wantCommandError(t, m.login().Activate(t.Context(), changed), "eth1 is down")
+}
+
+func TestWithoutALoginANetworkStaysOnlyIfItCutsNothingOff(t *testing.T) {
+	const neighbour, remote = "192.0.2.12", "198.51.100.13"
+	peers := []netip.AddrPort{netip.MustParseAddrPort(neighbour + ":2380"), netip.MustParseAddrPort(remote + ":2380")}
+	const both, answers = neighbour + " " + remote, "lladdr 52:54:00:aa:00:01 REACHABLE"
+	for name, test := range map[string]struct{ before, after, gateway, want string }{
+		"it reaches all":                 {both, both, answers, "new"},
+		"it reaches only its own rack":   {both, neighbour, answers, "old"},
+		"the other was down already":     {neighbour, neighbour, answers, "new"},
+		"the change has mended it":       {"", neighbour, answers, "new"},
+		"it reaches nobody":              {"", "", answers, "old"},
+		"nobody has its gateway address": {both, both, "FAILED", "old"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			m.fake("socat", fmt.Sprintf(`reached=%q; ! grep -qs 'connection up' "$FAKES/calls" || reached=%q
+for peer in $reached; do case $3 in TCP:$peer:*) exit ;; esac; done; exit 1`, test.before, test.after))
+			m.fake("ip", `case $* in
+"-4 route show default") echo default via 192.0.2.1 dev eth1 proto static ;;
+"neigh show 192.0.2.1 dev eth1") echo 192.0.2.1 `+test.gateway+` ;;
+esac`)
+			s := m.login()
+			m.switchAndWait(s, m.switchTo(s, member.ActivateNetworkManager), peers)
+			m.wantFiles("after the grace time", map[string]string{member.NetworkManagerProfile: test.want})
+		})
+	}
+}
+
+// switchAndWait switches the network without any grace time, and returns when the job has ended.
+func (m *machine) switchAndWait(s *Session, changed member.ChangedFiles, peers []netip.AddrPort) {
+	ended := filepath.Join(m.bin, "job-ended")
+	m.fake("setsid", `"$@"; touch `+ended)
+	must.Succeed(m.t, s.SwitchNetwork(m.t.Context(), changed, 0, peers))
+	netlab.Eventually(m.t, time.Minute, "the job's end", func() error { return os.Remove(ended) })
+}
+
+func TestTheVLANOfAChangeThatApplyRollsBackIsDeleted(t *testing.T) {
+	m := newMachine(t)
+	m.fake("ip", recordCall)
+	peers := []netip.AddrPort{netip.MustParseAddrPort("192.0.2.12:2380")}
+	changed := m.changed(member.NetworkdVLAN, member.Requirement{Address: member.ActivateNetworkd})
+	m.write(member.NetworkdVLAN, "Name=eth1.21\n")
+	s := m.login()
+	must.Succeed(t, s.Lock(t.Context(), 0, "apply"), m.change(s, m.put(member.NetworkdVLAN, "Name=eth1.22\n")))
+	m.switchAndWait(s, changed, peers)
+
+	s = m.login()
+	must.Succeed(t, s.Lock(t.Context(), time.Minute, "apply"), s.RollBack(t.Context()))
+	m.calls()
+	m.switchAndWait(s, changed, peers)
+	if calls := m.calls(); !strings.Contains(calls, "ip link delete dev eth1.22\n") {
+		t.Errorf("it ran:\n%s", calls)
+	}
 }

@@ -17,8 +17,8 @@ import (
 )
 
 // SwitchNetwork ends the session. The member then stops etcd, activates its
-// pending network files and starts etcd. If it is still cut off after the grace
-// time, from etcdgen and from all peers, it goes back to its earlier files.
+// pending network files and starts etcd. If nobody logs in within the grace time, it goes back
+// to its earlier files, unless it reaches its gateway, a peer, and each peer that it reached before.
 func (s *Session) SwitchNetwork(
 	ctx context.Context, changed member.ChangedFiles, grace time.Duration, peers []netip.AddrPort,
 ) error {

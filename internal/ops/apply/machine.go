@@ -131,7 +131,7 @@ func (m machine) Restart(ctx context.Context, changed member.ChangedFiles) (err 
 	return err
 }
 
-// networkGrace is how long a member may be cut off from everyone before it rolls back by itself.
+// networkGrace is how long a member may be cut off before it rolls back by itself.
 const networkGrace = 90 * time.Second
 
 func (m machine) switchNetwork(ctx context.Context, changed member.ChangedFiles) error {

@@ -36,24 +36,60 @@ activate_networkd() {
 	systemctl restart systemd-networkd.service
 }
 
-# virtual_links prints the names of networkd's bond and VLAN, from before and after the change.
+# virtual_links prints the names that networkd's bond and VLAN have had since the last commit.
+# They are noted, since the files that named them are gone after a rollback.
 virtual_links() {
 	local netdev
 	for netdev in "$networkd_vlan" "$networkd_bond"; do
 		sed -n 's/^Name=//p' "$netdev" "$(saved_copy "$netdev")" 2>/dev/null
+	done >>"$undo_dir/links"
+	sort -u "$undo_dir/links"
+}
+
+# reachable HOST:PORT... prints those that accept a connection.
+reachable() {
+	local peer
+	for peer; do
+		! socat -u /dev/null "TCP:$peer,connect-timeout=3" || echo "$peer"
 	done
 }
 
+# has_dead_gateway knocks at each gateway. One that drops the knock has still answered the kernel's ARP request.
+has_dead_gateway() {
+	local route gateway device host
+	while read -r route; do
+		[[ $route =~ via\ ([^ ]+)\ dev\ ([^ ]+) ]] || continue
+		gateway=${BASH_REMATCH[1]} device=${BASH_REMATCH[2]}
+		[[ $gateway == *:* ]] && host=[$gateway] || host=$gateway
+		reachable "$host:9" >/dev/null </dev/null
+		[[ $(ip neigh show "$gateway" dev "$device") =~ FAILED|INCOMPLETE ]] && return
+	done < <(ip -4 route show default && ip -6 route show default)
+	return 1
+}
+
+# is_cut_off 'HOST:PORT...' HOST:PORT... takes the peers that were in reach before the change, and then all.
+# One peer proves little: a neighbour in the rack, or on a flat network, is reached without the gateway.
+is_cut_off() {
+	local now peer
+	now=$(reachable "${@:2}")
+	[[ $now ]] || return 0
+	while read -r peer; do
+		[[ ! $peer ]] || grep -qxF "$peer" <<<"$now" || return 0
+	done <<<"$1"
+	has_dead_gateway
+}
+
 # network_job SECONDS 'HOST:PORT...' ADDRESS_CHANGE RELOAD:PATH... rolls the change
-# back if, after that time, nobody has logged in and no other member can be reached.
+# back if, after that time, nobody has logged in and the member is cut off.
 network_job() {
-	local grace=$1 peers peer links
+	local grace=$1 peers reached links
 	read -ra peers <<<"$2"
 	shift 2
 	exec 9>>"$run_dir/lock"
 	echo "waiting: the session that asked for the change still has the lock"
 	flock 9
 	mapfile -t links < <(virtual_links)
+	reached=$(reachable "${peers[@]}" 9>&-)
 	restart_on_network "$1" "${links[@]}" 9>&-
 	touch "$run_dir/unconfirmed" "$run_dir/switched"
 	flock -u 9
@@ -64,9 +100,7 @@ network_job() {
 		[[ -e $run_dir/unconfirmed ]] || return
 		sleep 1
 	done
-	for peer in "${peers[@]}"; do
-		socat -u /dev/null "TCP:$peer,connect-timeout=3" && return
-	done
+	[[ -e $run_dir/unconfirmed ]] && is_cut_off "$reached" "${peers[@]}" || return
 
 	flock -n 9 && [[ -e $run_dir/unconfirmed ]] || return
 	{
