@@ -9,6 +9,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -103,6 +104,20 @@ func (e *executor) undoHosts(ctx context.Context, n *planner.Node, earlier netip
 	view := slices.Clone(e.nodes)
 	view[slices.Index(e.nodes, n)] = &was
 	return e.writeHosts(ctx, view, "")
+}
+
+// checkEarlierName fails if DNS has followed a move that is being undone. Only the user can change the record back.
+func (e *executor) checkEarlierName(ctx context.Context, n *planner.Node, before observed.State) error {
+	earlier := before.Address()
+	if !before.HasData || !earlier.IsValid() || !n.IP.IsValid() || n.IP == earlier {
+		return nil
+	}
+	err := e.checkNames(ctx, n, planner.HostOf(before.EarlierPeerURL()), earlier)
+	if err != nil {
+		// At once, since a restart then waits for the member.
+		e.progress.Logf("%s: %s", n.Name, problem.OneLine(err))
+	}
+	return err
 }
 
 // finishHosts drops the names that the cluster no longer uses, or our whole file.

@@ -67,6 +67,13 @@ func TestRun(t *testing.T) {
 			to: option, meanwhile: func(f *fake) { f.on["resolve m2.etcd.test"] = func() error { return nil } },
 			calls: "install m2, roll back m2, commit m2", fails: "does not resolve",
 		},
+		"a member that returns to its earlier address needs its earlier DNS record": {
+			to: option, calls: "install m2, restart m2, roll back m2, restart m2, commit m2", fails: "point that record at 10.0.0.22",
+			meanwhile: func(f *fake) {
+				f.nodes[1].State.Listen = member.Env{member.PrivateIPVar: "10.0.0.22"}
+				downAt("restart m2", "m2")(f)
+			},
+		},
 		"a step that the plan did not show is not taken": {
 			to: option, meanwhile: func(f *fake) { delete(f.nodes[1].Files.Found, member.ClusterEnv) }, fails: "its plan did not show",
 		},

@@ -137,6 +137,14 @@ func (e *executor) undo(ctx context.Context, n *planner.Node, undo rollback) err
 	if err := e.undoHosts(ctx, n, undo.before.Address()); err != nil {
 		return err
 	}
+	return errors.Join(e.checkEarlierName(ctx, n, undo.before), e.finishUndo(ctx, n, undo, changed, pending))
+}
+
+// finishUndo brings the cluster and etcd in line with the earlier files.
+func (e *executor) finishUndo(
+	ctx context.Context, n *planner.Node, undo rollback, changed member.ChangedFiles, pending bool,
+) error {
+	m := e.machine(n)
 	var peerURL string
 	if n.ChangesPeerURL() {
 		peerURL = undo.before.EarlierPeerURL()

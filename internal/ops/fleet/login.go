@@ -168,17 +168,18 @@ func (ms *Machines) hostsOf(ctx context.Context, resolver *Machine, host string)
 
 // hostsAfterSwitch is where a machine may be once its new network is active, the likeliest first.
 func (ms *Machines) hostsAfterSwitch(m *Machine) []string {
-	old := m.Session.Login.Host
-	if old == "" {
-		return []string{old}
+	if m.Session.Login.Host == "" {
+		return []string{""}
 	}
 	hosts := ms.declaredHosts(m.Member)
 	// An sshHost that is the old address is the last place where it will be.
 	if hosts[0] == m.State.Address().String() && m.IP != m.State.Address() {
 		hosts = hosts[1:]
 	}
-	if !slices.Contains(hosts, old) {
-		hosts = append(hosts, old)
+	for _, host := range m.earlierHosts {
+		if !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
+		}
 	}
 	return hosts
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -162,6 +163,29 @@ func TestAMachineIsUnreachableAfterAFailedReconnect(t *testing.T) {
 				t.Error("the machine can still be used")
 			}
 			_ = n.wantUnreachable("b", cause)
+		})
+	}
+}
+
+func TestReconnectFindsAMachineThatIsBackAtItsEarlierAddress(t *testing.T) {
+	const earlier, declared = "192.0.2.77", "192.0.2.2"
+	for name, moves := range map[string][]string{
+		"it went back by itself, and its name leads to the new address": {earlier},
+		"apply logged in at the new address, and then rolled it back":   {declared, earlier},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n, at := newFakeNetwork(t), usualB
+			n.put("b", at)
+			n.set(at, "has_switched", "")
+			must.Succeed(t, n.logIn(t.Context()))
+			m := n.wantAt("b", at)
+			m.State.Listen = member.Env{member.PrivateIPVar: earlier}
+			for _, to := range moves {
+				must.Succeed(t, m.Session.Close(), os.Rename(filepath.Join(n.dir, at), filepath.Join(n.dir, to)))
+				must.Succeed(t, n.Reconnect(t.Context(), m, 0))
+				n.wantAt("b", to)
+				at = to
+			}
 		})
 	}
 }

@@ -19,6 +19,8 @@ type Machine struct {
 	// Session is never nil. If it ends, its requests fail.
 	Session *remote.Session
 	State   observed.State
+	// earlierHosts are where it was before each switch of its network, and where a rollback may bring it back to.
+	earlierHosts []string
 }
 
 // Refresh reads the machine's state again.

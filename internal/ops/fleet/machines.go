@@ -104,6 +104,11 @@ func (ms *Machines) WithUnlisted() []*Machine { return slices.Concat(ms.Reached(
 // machine counts as unreachable from then on.
 func (ms *Machines) Reconnect(ctx context.Context, m *Machine, limit time.Duration) error {
 	old := m.Session.Login
+	m.earlierHosts = append(m.earlierHosts, old.Host)
+	// The name that led to it may lead to its new address by now.
+	if address := m.State.Address(); address.IsValid() {
+		m.earlierHosts = append(m.earlierHosts, address.String())
+	}
 	hosts := ms.hostsAfterSwitch(m)
 	err := Progress{Timeout: limit}.Wait(ctx, func() (err error) {
 		for _, host := range hosts {
@@ -129,6 +134,7 @@ func (ms *Machines) resume(ctx context.Context, m, found *Machine) error {
 	if err != nil {
 		return errors.Join(err, found.Session.Close())
 	}
+	found.earlierHosts = m.earlierHosts
 	*m = *found
 	return nil
 }
