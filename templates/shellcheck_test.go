@@ -10,11 +10,13 @@ import (
 )
 
 // The parts share variables, so only the joined script can be checked.
-func TestTheMemberScriptPassesShellcheck(t *testing.T) {
+func TestTheJoinedScriptsPassShellcheck(t *testing.T) {
 	netlab.Need(t, "shellcheck")
-	cmd := exec.Command("shellcheck", "-")
-	cmd.Stdin = strings.NewReader(templates.Read("scripts/etcd-member"))
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Errorf("%v:\n%s", err, out)
+	for _, script := range []string{"scripts/etcd-member", "scripts/etcd-maintenance"} {
+		cmd := exec.Command("shellcheck", "-")
+		cmd.Stdin = strings.NewReader(templates.Read(script))
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Errorf("%s: %v:\n%s", script, err, out)
+		}
 	}
 }

@@ -20,6 +20,9 @@ var memberParts = []string{
 	"bootstrap", "found", "join", "backoff", "container", "start", "promote", "main",
 }
 
+// Machine has the shell functions that scripts/etcd-maintenance shares with the commands' sessions.
+const Machine = "scripts/machine.sh"
+
 // Read returns the file at path, such as "scripts/etcd-member". The files are
 // compiled in, so a path that does not exist is a bug, and Read panics.
 func Read(path string) string {
@@ -30,6 +33,14 @@ func Read(path string) string {
 		}
 		return strings.Join(parts, "\n")
 	}
+	if path == "scripts/etcd-maintenance" {
+		head, rest, _ := strings.Cut(read(path), "\n\n")
+		return head + "\n\n" + read(Machine) + "\n" + rest
+	}
+	return read(path)
+}
+
+func read(path string) string {
 	data, err := files.ReadFile(path)
 	if err != nil {
 		panic(err)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etcdgen/etcdgen/internal/ops/apply"
+	"github.com/etcdgen/etcdgen/internal/ops/maintenance"
 	"github.com/etcdgen/etcdgen/internal/planner"
 )
 
@@ -92,6 +93,7 @@ refuses a checkout that would undo a generation of which it does not know.`,
 			return err
 		}
 		if len(plan.Steps) > 0 {
+			maintenance.Tidy(cmd.Context(), f)
 			fmt.Fprintln(text, "applied")
 		}
 		if options.Wait {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/history"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/ops/maintenance"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -16,7 +17,8 @@ func newHistoryCmd(a *app) *cobra.Command {
 		Use:   "history FILE",
 		Short: "Show who applied which settings, and when",
 		Long: `History lists the generations that the members keep: one for each apply or restore
-that brought new settings. It reads them over SSH, and changes nothing.`,
+that brought new settings. Below them is what the agents have done by themselves,
+and why. It reads both over SSH, and changes nothing.`,
 		Example: "  etcdgen history cluster.yaml\n  etcdgen history cluster.yaml --diff 7",
 		Args:    takes("FILE"),
 	}
@@ -29,14 +31,14 @@ that brought new settings. It reads them over SSH, and changes nothing.`,
 			return err
 		}
 		log := history.NewLog(f.Cluster.Name, all)
-		show := log.Table
 		if cmd.Flags().Changed("diff") {
 			if log, err = log.Only(number); err != nil {
 				return problem.New("--diff: "+err.Error(), "`etcdgen history "+args[0]+"` lists them")
 			}
-			show = log.Diff
+			return a.print(cmd, log, log.Diff(), true)
 		}
-		return a.print(cmd, log, show(), true)
+		log.Actions = history.MergeActions(maintenance.ReadActions(cmd.Context(), f))
+		return a.print(cmd, log, log.Table()+log.ActionTable(), true)
 	})
 	return cmd
 }

@@ -6,12 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/maintenance"
 )
 
 func newMaintenanceCmd(a *app) *cobra.Command {
-	return newGroupCmd("maintenance", "Stop and allow automatic reboots and defragmentation",
+	return newGroupCmd("maintenance", "Stop and allow automatic reboots, defragmentation and repairs",
 		"  etcdgen maintenance pause cluster.yaml\n  etcdgen maintenance resume cluster.yaml",
 		newPauseCmd(a), newResumeCmd(a))
 }
@@ -19,9 +20,10 @@ func newMaintenanceCmd(a *app) *cobra.Command {
 func newPauseCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pause FILE",
-		Short: "Keep the agents from starting a reboot or a defragmentation",
-		Long: `Pause keeps the agents from rebooting or defragmenting any member, until resume.
-Work that is under way goes on, and your own commands are not affected.`,
+		Short: "Keep the agents from starting a reboot, a defragmentation or a repair",
+		Long: `Pause keeps the agents from rebooting, defragmenting or repairing any member, until
+resume. It works under an alarm too. Work that is under way goes on, and your own
+commands are not affected.`,
 		Example: "  etcdgen maintenance pause cluster.yaml",
 		Args:    takes("FILE"),
 	}
@@ -44,7 +46,7 @@ func newResumeCmd(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume FILE",
 		Short: "End a pause, and free the maintenance lock of a member that has not come back",
-		Long: `Resume lets the agents reboot and defragment members again, and frees the
+		Long: `Resume lets the agents reboot, defragment and repair members again, and frees the
 maintenance lock if a member holds it. The agents still wait for a healthy cluster.`,
 		Example: "  etcdgen maintenance resume cluster.yaml",
 		Args:    takes("FILE"),
@@ -53,7 +55,7 @@ maintenance lock if a member holds it. The agents still wait for a healthy clust
 	cmd.RunE = c.onFleet(unlocked, func(cmd *cobra.Command, f *fleet.Fleet, _ []string) error {
 		report := f.Etcd.ObserveSettled(cmd.Context())
 		lock, err := f.Etcd.ReadLock(cmd.Context(), report)
-		if err != nil {
+		if err != nil && !report.Alarmed(health.Corrupt) {
 			return err
 		}
 		holder := maintenance.AgentsHold(lock)

@@ -91,6 +91,11 @@ func statusTable(r *health.Report) string {
 	if r.Backups != nil {
 		fmt.Fprintln(&text, r.Backups)
 	}
+	for _, m := range r.Members {
+		for _, line := range m.DescribeLeftovers() {
+			fmt.Fprintln(&text, m.Name, "keeps", line)
+		}
+	}
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(&text, "warning:", warning)
 	}

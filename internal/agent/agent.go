@@ -1,8 +1,8 @@
 // Package agent is what runs on a member besides etcd: it decides when the machine
-// may reboot, defragments the member, uploads backups, and serves metrics.
+// may reboot, defragments and repairs the member, uploads backups, and serves metrics.
 //
-// All that it has begun is in the maintenance lock or in the backups' store, and it can do
-// without its spool, so it may be killed at any moment. etcd never depends on it.
+// All that it has begun is in the maintenance lock, on the data disk or in the backups' store, and it
+// can do without its spool, so it may be killed at any moment. etcd never depends on it.
 package agent
 
 import (
@@ -38,6 +38,7 @@ type agent struct {
 	journal  *journal
 	metrics  *metrics
 	uploader *upload.Uploader
+	board    board
 
 	// mu lets one round or request work at a time, and guards what follows.
 	mu sync.Mutex
@@ -48,6 +49,7 @@ type agent struct {
 	// defragAfter holds off the next attempt after one that failed.
 	defragAfter time.Time
 	defragErr   error
+	healing
 }
 
 // Run works until the context ends, or until the machine is to reboot.
@@ -65,6 +67,7 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 		settings: settings, bootID: strings.TrimSpace(string(bootID)), journal: newJournal(log),
 		metrics: newMetrics(version), lastConsent: time.Now(),
 	}
+	a.readActions()
 	if err := a.setUpBackups(); err != nil {
 		return err
 	}
@@ -121,17 +124,31 @@ func (a *agent) round(ctx context.Context) error {
 	a.metrics.readCertificates()
 	a.metrics.readDisk()
 
+	defer a.storeActions(ctx)
 	s, err := a.open(ctx)
-	if a.journal.waiting(member.WaitsForEtcd, err); err != nil {
-		return nil
+	a.journal.waiting(member.WaitsForEtcd, err)
+	if err == nil {
+		err := a.maintain(ctx, s, wantsReboot)
+		if s.close(); err != nil {
+			return err
+		}
 	}
-	defer s.close()
+	a.heal(ctx, s.self)
+	return nil
+}
+
+// maintain is the work of a member that serves.
+func (a *agent) maintain(ctx context.Context, s *session, wantsReboot bool) error {
+	if a.settings.HasMaintenance() {
+		keepPause(ctx, s.client, s.lock)
+	}
 	if wantsReboot && a.allowReboot(ctx, s) == nil {
 		return ErrReboot
 	}
-	if a.settings.Defrag {
+	if a.settings.Defrag && !a.settings.OnlyWhenFull {
 		a.journal.waiting(member.WaitsToDefrag, a.defragmentIfDue(ctx, s))
 	}
+	a.deleteOldData(ctx, s)
 	return nil
 }
 

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -33,7 +35,8 @@ func isFragmented(size, inUse int64) bool {
 // defragmentIfDue compacts nothing: which history to keep is for the clients to decide.
 func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 	before := s.self.Status
-	if !isFragmented(before.DBSize, before.DBSizeInUse) {
+	// Under an alarm, the leader's agent directs the work.
+	if !isFragmented(before.DBSize, before.DBSizeInUse) || len(before.Alarms) > 0 {
 		return nil
 	}
 	if time.Now().Before(a.defragAfter) {
@@ -42,26 +45,45 @@ func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 	if a.uploader != nil && a.uploader.IsTakingSnapshot() {
 		return errors.New("a snapshot is being uploaded")
 	}
-	// etcd writes a new file beside the old one, and stops if its log then finds no room.
-	if disk, known := measureDisk(); known && disk.free < before.DBSizeInUse+2*health.LogSegment {
-		return fmt.Errorf("%s has no room for a copy of it", member.DataDir)
+	self := health.Member{Name: s.self.Member, Version: before.Version, DBSize: before.DBSize, DBSizeInUse: before.DBSizeInUse}
+	if err := checkDefrag(self, freeSpace()); err != nil {
+		return err
 	}
 	if err := a.takeTurn(ctx, s, observed.ForDefrag); err != nil {
 		return err
 	}
-	a.journal.say(fmt.Sprintf("defragmenting: %s of %s are in use",
-		health.Size(before.DBSizeInUse), health.Size(before.DBSize)))
-	ctx, cancel := context.WithTimeout(ctx, defragTimeout)
-	defer cancel()
-	_, err := pb.NewMaintenanceClient(s.client.ActiveConnection()).Defragment(ctx, &pb.DefragmentRequest{})
-	if err != nil {
-		a.metrics.defrags.WithLabelValues("failure").Inc()
+	// The next round releases the lock, once it has seen the member serve.
+	if err := a.defragment(ctx, s.client, self, ""); err != nil {
 		a.defragAfter = time.Now().Add(defragBackoff)
 		a.defragErr = fmt.Errorf("it failed, and is tried again an hour later: %w", err)
 		return a.defragErr
 	}
-	a.metrics.defrags.WithLabelValues("success").Inc()
-	// The next round releases the lock, once it has seen the member serve.
-	a.journal.say("defragmented")
 	return nil
+}
+
+// checkDefrag goes by the release that runs, which may be older than the file's default.
+func checkDefrag(m health.Member, free *int64) error {
+	if version, known := etcdconfig.ParseVersion(m.Version); known && !version.IsSafeToDefragment() {
+		return fmt.Errorf("%s runs etcd %s, which a defragmentation can corrupt; upgrade it", m.Name, m.Version)
+	}
+	if free != nil && *free < health.RoomToDefrag(m.DBSizeInUse) {
+		return fmt.Errorf("%s on %s has no room for a copy of its database", member.DataDir, m.Name)
+	}
+	return nil
+}
+
+// defragment takes a client of that member, and what is to come first in the evidence.
+func (a *agent) defragment(ctx context.Context, client *clientv3.Client, m health.Member, occasion string) error {
+	evidence := fmt.Sprintf("%s%s of %s are in use", occasion, health.Size(m.DBSizeInUse), health.Size(m.DBSize))
+	a.journal.say("defragmenting " + m.Name + ": " + evidence)
+	action := newAction(member.Defragmented, m.Name, evidence)
+	ctx, cancel := context.WithTimeout(ctx, defragTimeout)
+	defer cancel()
+	_, err := pb.NewMaintenanceClient(client.ActiveConnection()).Defragment(ctx, &pb.DefragmentRequest{})
+	a.record(action, err)
+	a.metrics.defrags.WithLabelValues(result(err)).Inc()
+	if err == nil {
+		a.journal.say("defragmented " + m.Name)
+	}
+	return err
 }

@@ -26,7 +26,7 @@ func (a *agent) routes() *http.ServeMux {
 func (a *agent) serveStatus(w http.ResponseWriter, _ *http.Request) {
 	uploads := a.settings.Backups
 	status := member.AgentStatus{
-		Members: a.settings.Members, Waits: a.journal.waits(),
+		Members: a.settings.Members, Waits: a.journal.waits(), Notes: new(a.notes()),
 		Store: uploads.Store.URL, Endpoint: uploads.Store.Endpoint, Recipients: uploads.Recipients,
 	}
 	if a.uploader != nil {

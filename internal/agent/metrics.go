@@ -23,7 +23,8 @@ type metrics struct {
 	snapshotFailed                            prometheus.Gauge
 	diskFree, diskNeeded                      *prometheus.GaugeVec
 	alarms, expiry                            *prometheus.GaugeVec
-	defrags                                   *prometheus.CounterVec
+	lastAction                                *prometheus.GaugeVec
+	defrags, actions                          *prometheus.CounterVec
 }
 
 func newMetrics(version string) *metrics {
@@ -50,13 +51,37 @@ func newMetrics(version string) *metrics {
 		expiry: gauges("etcdgen_certificate_expiry_timestamp_seconds",
 			"When the certificate on this member expires.", "certificate"),
 		defrags: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "etcdgen_defragmentations_total", Help: "Automatic defragmentations of this member.",
+			Name: "etcdgen_defragmentations_total", Help: "The defragmentations that this agent has started.",
 		}, []string{"result"}),
+		actions: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "etcdgen_actions_total", Help: "What this agent has done by itself.",
+		}, []string{"action", "result"}),
+		lastAction: gauges("etcdgen_last_action_timestamp_seconds",
+			"When this agent last did that, or heard of a repair.", "action", "target", "evidence"),
 	}
 	// A rule can only see a rise from a series that was there before.
-	m.defrags.WithLabelValues("success")
-	m.defrags.WithLabelValues("failure")
+	for _, result := range []string{success, failure} {
+		m.defrags.WithLabelValues(result)
+		for _, kind := range member.ActionKinds() {
+			m.actions.WithLabelValues(string(kind), result)
+		}
+	}
 	return m
+}
+
+const success, failure = "success", "failure"
+
+func result(err error) string {
+	if err != nil {
+		return failure
+	}
+	return success
+}
+
+// setLastAction keeps one series for each kind.
+func (m *metrics) setLastAction(action member.AgentAction) {
+	m.lastAction.DeletePartialMatch(prometheus.Labels{"action": string(action.Kind)})
+	m.lastAction.WithLabelValues(string(action.Kind), action.Member, action.Evidence).Set(float64(action.At.Unix()))
 }
 
 // flag is the value of a gauge that is either on or off.

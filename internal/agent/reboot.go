@@ -15,6 +15,7 @@ import (
 
 // allowReboot returns nil if the machine may reboot now. The member then holds the lock.
 func (a *agent) allowReboot(ctx context.Context, s *session) (err error) {
+	heldBefore := s.holds(observed.ForReboot)
 	switch {
 	case !a.settings.Window.IsOpen(time.Now()):
 		err = fmt.Errorf("the window %s UTC is closed", a.settings.Window)
@@ -30,6 +31,11 @@ func (a *agent) allowReboot(ctx context.Context, s *session) (err error) {
 	}
 	a.lastConsent, a.calledOff = time.Now(), false
 	a.journal.say("the machine may reboot; this member holds the maintenance lock")
+	a.board.update(func(b *notes) { b.mayReboot = true })
+	if !heldBefore {
+		a.record(newAction(member.Rebooted, s.self.Member, "the system has an update, and every member serves"), nil)
+		a.storeActions(ctx)
+	}
 	return nil
 }
 

@@ -31,43 +31,56 @@ type session struct {
 }
 
 // open also updates the metrics, and releases a hold of this member's that has served its purpose.
+// If it fails, the session is closed and has only the member's answer.
 func (a *agent) open(ctx context.Context) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	s, err := dial(ctx)
 	if a.metrics.setMember(s.self); err != nil {
-		return nil, err
+		return s, err
 	}
 	if err := a.releaseIfDone(ctx, s); err != nil {
 		s.close()
-		return nil, err
+		return s, err
 	}
 	a.metrics.setLock(s.lock)
+	a.board.update(func(b *notes) { b.mayReboot = s.holds(observed.ForReboot) })
 	return s, nil
 }
 
-// dial uses the peer certificate, the one that a member may use as a client. If it
-// fails, the session is closed and has only the member's answer.
-func dial(ctx context.Context) (*session, error) {
-	s := &session{}
-	pair, pairErr := tls.LoadX509KeyPair(member.PeerCert, member.PeerKey)
-	bundle, err := os.ReadFile(member.CACert)
-	if err = cmp.Or(pairErr, err); err != nil {
+// dial gives a closed session with only the member's answer, if it fails.
+func dial(ctx context.Context) (s *session, err error) {
+	s = &session{}
+	if s.observer, s.tls, err = newObserver(); err != nil {
 		return s, err
 	}
-	// Every member's certificate has that name.
-	s.tls = &tls.Config{
-		Certificates: []tls.Certificate{pair}, RootCAs: x509.NewCertPool(), ServerName: "localhost", MinVersion: tls.VersionTLS12,
-	}
-	s.tls.RootCAs.AppendCertsFromPEM(bundle)
-	host, port := member.HostPort(member.ReadEnv(member.ListenEnv)[member.ListenClientURLsVar])
-	own := observed.Target{Member: member.ReadEnv(member.EtcdEnv)[member.NameVar], Host: host, Port: port}
-	s.observer = etcdclient.NewObserver(etcdclient.Direct{}, pair, bundle, requestTimeout/3)
-	s.self = s.observer.Ask(ctx, health.Endpoint{Target: own, Unknown: host == ""})
+	s.self = s.observer.Ask(ctx, ownEndpoint())
 	if err = s.readLock(ctx); err != nil {
 		s.close()
 	}
 	return s, err
+}
+
+// newObserver uses the peer certificate, the one that a member may use as a client.
+func newObserver() (*etcdclient.Observer, *tls.Config, error) {
+	pair, pairErr := tls.LoadX509KeyPair(member.PeerCert, member.PeerKey)
+	bundle, err := os.ReadFile(member.CACert)
+	if err = cmp.Or(pairErr, err); err != nil {
+		return nil, nil, err
+	}
+	// Every member's certificate has that name.
+	config := &tls.Config{
+		Certificates: []tls.Certificate{pair}, RootCAs: x509.NewCertPool(), ServerName: "localhost", MinVersion: tls.VersionTLS12,
+	}
+	config.RootCAs.AppendCertsFromPEM(bundle)
+	return etcdclient.NewObserver(etcdclient.Direct{}, pair, bundle, requestTimeout/3), config, nil
+}
+
+func ownName() string { return member.ReadEnv(member.EtcdEnv)[member.NameVar] }
+
+func ownEndpoint() health.Endpoint {
+	host, port := member.HostPort(member.ReadEnv(member.ListenEnv)[member.ListenClientURLsVar])
+	return health.Endpoint{Target: observed.Target{Member: ownName(), Host: host, Port: port}, Unknown: host == ""}
 }
 
 // readLock succeeds only on a voter that has caught up, and that is not being defragmented.

@@ -10,18 +10,30 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
+const database = member.EtcdData + "/snap/db"
+
+func quotaSetting() string { return member.ReadEnv(member.EtcdEnv)["ETCD_QUOTA_BACKEND_BYTES"] }
+
 // A disk is the file system of etcd's data.
 type disk struct{ size, free, database, quota int64 }
 
 func measureDisk() (d disk, known bool) {
 	d.size, d.free, known = fileSystem(member.DataDir)
-	if info, err := os.Stat(member.EtcdData + "/snap/db"); err == nil {
+	if info, err := os.Stat(database); err == nil {
 		d.database = info.Size()
 	}
-	if d.quota, _ = strconv.ParseInt(member.ReadEnv(member.EtcdEnv)["ETCD_QUOTA_BACKEND_BYTES"], 10, 64); d.quota <= 0 {
+	if d.quota, _ = strconv.ParseInt(quotaSetting(), 10, 64); d.quota <= 0 {
 		d.quota = etcdconfig.DefaultQuota
 	}
 	return d, known
+}
+
+// freeSpace is nil for a file system without a size.
+func freeSpace() *int64 {
+	if d, known := measureDisk(); known {
+		return &d.free
+	}
+	return nil
 }
 
 // needed lets etcd defragment its database, and start three files of its log.

@@ -23,9 +23,11 @@ func (a *agent) takeTurn(ctx context.Context, s *session, reason observed.LockRe
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
 	heldBefore := s.holds(reason)
-	switch {
+	switch stored := readPause(); {
 	case s.lock.Pause != nil:
 		return errors.New(s.lock.Pause.String())
+	case stored != nil && !stored.InEtcd:
+		return errors.New(stored.String())
 	case s.lock.Holder != nil && !heldBefore:
 		return errors.New(s.lock.Holder.String())
 	case heldBefore:
@@ -62,10 +64,14 @@ func (a *agent) stepBack(ctx context.Context, s *session) error {
 	next := slices.MaxFunc(others, func(x, y health.Answer) int {
 		return cmp.Compare(x.Status.RaftAppliedIndex, y.Status.RaftAppliedIndex)
 	})
-	if _, err := s.client.MoveLeader(ctx, uint64(next.MemberID())); err != nil {
-		return fmt.Errorf("cannot transfer leadership to %s: %w", next.Member, err)
+	return a.transferLeadership(ctx, s.client, next.Member, next.MemberID())
+}
+
+func (a *agent) transferLeadership(ctx context.Context, own *clientv3.Client, name string, id health.ID) error {
+	if _, err := own.MoveLeader(ctx, uint64(id)); err != nil {
+		return fmt.Errorf("cannot transfer leadership to %s: %w", name, err)
 	}
-	a.journal.say("transferred leadership to " + next.Member)
+	a.journal.say("transferred leadership to " + name)
 	return nil
 }
 
@@ -119,6 +125,8 @@ func (a *agent) releaseIfDone(ctx context.Context, s *session) error {
 	switch {
 	case s.holds(observed.ForDefrag):
 		outcome = "it serves again"
+	case s.holds(observed.ForRepair):
+		outcome = "no repair is under way"
 	case !s.holds(observed.ForReboot):
 		return nil
 	case s.lock.Holder.BootID != a.bootID:

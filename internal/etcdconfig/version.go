@@ -37,6 +37,9 @@ func (v Version) HasFeatureGates() bool { return v.Minor >= 6 }
 // hasTLS13 is false for the releases that limit themselves to TLS 1.2.
 func (v Version) hasTLS13() bool { return v.Compare(Version{5, 8}) >= 0 }
 
+// IsSafeToDefragment is false for the releases that have one of the [Version.Faults] of defragmentation.
+func (v Version) IsSafeToDefragment() bool { return v.Patch >= map[int]int{5: 6, 6: 5}[v.Minor] }
+
 // Image is the official image of the release.
 func (v Version) Image() string { return "gcr.io/etcd-development/etcd:v" + v.String() }
 

@@ -28,12 +28,7 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 		a.backups = string(c.Backups.To)
 	}
 	// First the facts, since every remedy depends on all of them.
-	a.identify()
-	a.reference = bestReference(answers, a.ClusterID)
-	subjects := a.addMembers()
-	a.addTotals()
-
-	a.addDowngrade()
+	subjects := a.addFacts()
 	a.addIdentityFault()
 	a.addJoinFaults(subjects, joins)
 	a.addMisfits()
@@ -48,10 +43,29 @@ func Assess(c *spec.Cluster, answers []Answer, evidence Evidence) *Report {
 	a.addMaintenance()
 	a.addAgents()
 	a.addBackups()
+	a.addLeftovers()
 	a.finishRemedies()
 	a.withholdAdvice()
 	a.Healthy = len(a.Faults) == 0
 	return a.Report
+}
+
+// Survey is the facts of [Assess] without its remedies, for an agent, which has no cluster file. The
+// report's checks work as for a command. The quota is the agent's own setting, which may be empty.
+func Survey(answers []Answer, evidence Evidence, quota string) *Report {
+	c := &spec.Cluster{Etcd: spec.Etcd{Options: etcdconfig.Options{"quota-backend-bytes": quota}}}
+	a := assessment{Report: &Report{Auth: evidence.Auth}, cluster: c, answers: answers, evidence: evidence}
+	a.addFacts()
+	return a.Report
+}
+
+func (a *assessment) addFacts() []subject {
+	a.identify()
+	a.reference = bestReference(a.answers, a.ClusterID)
+	subjects := a.addMembers()
+	a.addTotals()
+	a.addDowngrade()
+	return subjects
 }
 
 type assessment struct {

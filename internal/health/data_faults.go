@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -21,6 +22,26 @@ const (
 
 // IsAtQuota reports whether the member's database has no room for a write.
 func (m Member) IsAtQuota() bool { return m.Quota > 0 && m.DBSize+smallWrite >= m.Quota }
+
+// LacksRoom asks for more than [Member.IsAtQuota]. etcd raises NOSPACE for the write that would
+// pass the quota, so a database may be short of it, and still get the alarm back at once.
+func (m Member) LacksRoom() bool {
+	const largeWrite = 2 << 20
+	return m.IsAtQuota() || m.Quota > 0 && m.DBSize+min(max(m.Quota/100, largeWrite), m.Quota/4) > m.Quota
+}
+
+// RoomToDefrag is the free space that a member needs for a copy of its database. etcd
+// writes that beside the old file, and stops if its log then finds no room.
+func RoomToDefrag(inUse int64) int64 { return inUse + 2*LogSegment }
+
+// HashLimit is the database size up to which hashes are compared for no special reason. Each
+// member reads all of its keys for one, and its writes wait meanwhile.
+const HashLimit = 100 << 20
+
+// IsLarge reports whether a serving member's database has reached the [HashLimit].
+func (r *Report) IsLarge() bool {
+	return slices.ContainsFunc(r.Serving(), func(m Member) bool { return m.DBSize >= HashLimit })
+}
 
 // RoomToJoin is the free space that a member needs to get the cluster's data.
 func (r *Report) RoomToJoin() int64 { return LogSegment + r.Member(r.Leader).DBSize }

@@ -117,6 +117,8 @@ type Member struct {
 	// Stopped is set from `member stop` until `member start`, even while its machine is off.
 	Stopped *member.Stop `json:"stopped,omitzero"`
 	Agent   AgentState   `json:"agent,omitzero"`
+	// Leftovers are what etcdgen keeps on its machine beside etcd's data.
+	Leftovers []member.Leftover `json:"leftovers,omitzero"`
 
 	// ListedAs is its name in the cluster's list. It has none there until it has started.
 	ListedAs string `json:"-"`

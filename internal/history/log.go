@@ -7,6 +7,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // A Log is what `history --json` prints.
@@ -14,6 +16,8 @@ type Log struct {
 	Cluster string `json:"cluster"`
 	// Generations are oldest first.
 	Generations []LogEntry `json:"generations"`
+	// Actions are the agents' own, oldest first.
+	Actions []member.AgentAction `json:"actions,omitzero"`
 }
 
 // A LogEntry is a generation, and how it differs from the one before. The oldest one differs from no settings at all.

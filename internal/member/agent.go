@@ -41,6 +41,8 @@ type AgentStatus struct {
 	Endpoint   string     `json:"endpoint,omitzero"`
 	Recipients []string   `json:"recipients,omitzero"`
 	Waits      []Wait     `json:"waits,omitzero"`
+	// Notes is nil if the agent is of an earlier release.
+	Notes *AgentNotes `json:"notes,omitzero"`
 }
 
 // A Wait is something that an agent would do, and why it does not.
@@ -60,6 +62,10 @@ const (
 	WaitsForAddress  WaitTopic = "metrics"
 	WaitsToReboot    WaitTopic = "reboot"
 	WaitsToDefrag    WaitTopic = "defrag"
+	WaitsForSpace    WaitTopic = "nospace"
+	WaitsToRepair    WaitTopic = "repair"
+	WaitsToDisarm    WaitTopic = "corrupt"
+	WaitsToRecord    WaitTopic = "record"
 	WaitsToUpload    WaitTopic = "backups"
 	WaitsForSnapshot WaitTopic = "snapshot"
 )
@@ -70,6 +76,10 @@ func (w Wait) String() string {
 		WaitsForAddress:  "no metrics are served",
 		WaitsToReboot:    "the machine may not reboot yet",
 		WaitsToDefrag:    "the database is not defragmented yet",
+		WaitsForSpace:    "the alarm NOSPACE is not cleared",
+		WaitsToRepair:    "this member is not repaired",
+		WaitsToDisarm:    "the alarm CORRUPT is not cleared",
+		WaitsToRecord:    "its actions are not recorded on the disk",
 		WaitsToUpload:    "this member uploads no backups",
 		WaitsForSnapshot: "this member uploads no snapshot",
 	}[w.Topic]

@@ -24,7 +24,7 @@ const (
 	ReloadMemberUnit Reload = "member-unit"
 	// ReloadService enables the unit, and restarts it if it runs.
 	ReloadService Reload = "service"
-	// ReloadTimer enables and restarts the timer.
+	// ReloadTimer enables and restarts a timer, or a service that is always to run.
 	ReloadTimer     Reload = "timer"
 	ReloadHostname  Reload = "hostname"
 	ReloadZincati   Reload = "zincati"

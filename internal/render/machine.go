@@ -27,6 +27,9 @@ type Machine struct {
 // Machine renders what m is to have. The scripts and units are as written, whatever the user-data has room for.
 func (r *Renderer) Machine(m spec.Member) (Machine, error) {
 	machine, err := r.machine(m, r.cluster.LacksAddress(m))
+	if !r.cluster.LiveBoot() {
+		r.addMaintenance(&machine)
+	}
 	if err != nil || r.cluster.Certs.Delivery == spec.Embedded {
 		return machine, err
 	}
@@ -91,6 +94,9 @@ func (r *Renderer) sharedMachine() Machine {
 	if r.cluster.Agent != nil {
 		machine.Units = append(machine.Units, r.unit(member.AgentUnit))
 	}
+	if r.cluster.LiveBoot() {
+		r.addMaintenance(&machine)
+	}
 	r.addPull(&machine)
 	if r.cluster.KeepsSnapshots() {
 		machine.Files = append(machine.Files, r.script(backupScript))
@@ -98,6 +104,15 @@ func (r *Renderer) sharedMachine() Machine {
 	}
 	r.addNetBoot(&machine)
 	return machine
+}
+
+// addMaintenance adds what works for the agent as root. It comes with apply, as the agent does, and so takes no
+// room in user-data. Only a live member, which would lose it at each boot, has it in its config.
+func (r *Renderer) addMaintenance(machine *Machine) {
+	if r.cluster.Agent != nil {
+		machine.Files = append(slices.Clip(machine.Files), r.script("etcd-maintenance"))
+		machine.Units = append(slices.Clip(machine.Units), r.unit(member.MaintenanceUnit))
+	}
 }
 
 func plainFile(path, content string) butane.File {

@@ -37,6 +37,8 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		bin + "etcd-hostkeys": nothing,
 		bin + "etcd-install":  nothing,
 		bin + "etcd-live":     nothing,
+		// It runs anew for each connection.
+		bin + "etcd-maintenance": nothing,
 
 		member.UnitDir + "etcd-member.service":    {Reload: member.ReloadMemberUnit, Restart: member.RestartAlways},
 		member.UnitDir + "etcd-metadata.service":  {Reload: member.ReloadUnit, Address: member.FindAddress},
@@ -44,6 +46,7 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		member.UnitDir + "etcd-backup.service":    unit,
 		member.UnitDir + "etcd-backup.timer":      {Reload: member.ReloadTimer},
 		member.UnitDir + member.AgentUnit:         {Reload: member.ReloadService},
+		member.UnitDir + member.MaintenanceUnit:   {Reload: member.ReloadTimer},
 		member.UnitDir + "etcd-hostkeys.service":  unit,
 		member.UnitDir + "etcd-installed.service": unit,
 

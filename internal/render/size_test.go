@@ -123,6 +123,9 @@ func delivered(r *Renderer) map[string]string {
 	for _, unit := range machine.Units {
 		files[member.UnitDir+unit.Name] = unit.Content
 	}
+	// These come with the agent's program, by apply, and restart nothing.
+	delete(files, member.UnitDir+member.MaintenanceUnit)
+	delete(files, BinDir(r.cluster.OS)+"/etcd-maintenance")
 	return files
 }
 

@@ -13,7 +13,16 @@ const defaultAgentPort = 2382
 
 // UsesLock reports whether the members do anything by themselves that takes the maintenance lock.
 func (c *Cluster) UsesLock() bool {
-	return c.Updates.Strategy == UpdatesLock || c.Maintenance.Defrag == DefragAuto
+	return c.Updates.Strategy == UpdatesLock || c.Maintenance.Repair == RepairAuto ||
+		c.Maintenance.Defrag == DefragAuto && !c.defragsOnlyWhenFull()
+}
+
+// HasMaintenance reports whether the members do anything by themselves that a pause would stop.
+func (c *Cluster) HasMaintenance() bool { return c.UsesLock() || c.Maintenance.Defrag == DefragAuto }
+
+// defragsOnlyWhenFull is the default of a cluster that does not serve while a member is defragmented.
+func (c *Cluster) defragsOnlyWhenFull() bool {
+	return c.Maintenance.Defrag == DefragAuto && len(c.Members) < 3 && c.defragIsDefault
 }
 
 // chooseStrategy picks the lock wherever it can work: apply brings the agent along with the
@@ -41,9 +50,24 @@ func (r *reader) checkAgent() {
 	if r.IsValid("updates.strategy", "updates.window") {
 		r.checkRebootLock()
 	}
-	if n := len(r.Members); r.Maintenance.Defrag == DefragAuto && n > 0 && n < 3 {
+	r.checkMaintenance()
+}
+
+func (r *reader) checkMaintenance() {
+	isSmall := len(r.Members) > 0 && len(r.Members) < 3
+	if r.Maintenance.Defrag == DefragAuto && isSmall {
 		r.Warn("maintenance.defrag", "with fewer than three members, the cluster does not serve while one is defragmented",
 			"add members, or run `etcdgen defrag` at a time of your choice")
+	}
+	if r.Maintenance.Repair == RepairAuto && isSmall {
+		r.Warn("maintenance.repair", "has no effect with fewer than three members, since the others have no quorum without one",
+			"add members, or keep backups to restore from")
+	}
+	if r.defragIsDefault = r.Maintenance.Defrag == ""; r.defragIsDefault {
+		r.Maintenance.Defrag = DefragOff
+		if r.Agent != nil && r.Etcd.Version.IsSafeToDefragment() {
+			r.Maintenance.Defrag = DefragAuto
+		}
 	}
 }
 
@@ -74,6 +98,7 @@ func (c *Cluster) AgentSettings() settings.Agent {
 	agent := settings.Agent{
 		Version: settings.Version, OS: string(c.OS), Port: c.Agent.MetricsPort,
 		Reboots: c.Updates.Strategy == UpdatesLock, Window: c.Updates.Window, Defrag: c.Maintenance.Defrag == DefragAuto,
+		OnlyWhenFull: c.defragsOnlyWhenFull(), Repair: c.Maintenance.Repair == RepairAuto,
 	}
 	for _, m := range c.Members {
 		agent.Members = append(agent.Members, m.Name)

@@ -35,3 +35,32 @@ func TestTheAgentsSettingsKeepTheirFormat(t *testing.T) {
 		t.Error(got.Text())
 	}
 }
+
+func TestDefragIsTheDefaultWhereTheAgentRunsAndItIsSafe(t *testing.T) {
+	for text, want := range map[string]string{
+		threeOnVultr: "auto",
+		threeOnVultr + "maintenance: {defrag: off}":                                  "off",
+		threeOnVultr + "updates: {strategy: staggered}":                              "no agent",
+		threeOnVultr + "updates: {strategy: staggered}\nmaintenance: {repair: auto}": "auto",
+		threeOnVultr + "etcd: {version: 3.5.5}":                                      "off",
+		threeOnVultr + "etcd: {version: 3.5.6}":                                      "auto",
+		threeOnVultr + "etcd: {version: 3.6.4}":                                      "off",
+		threeOnVultr + "etcd: {version: 3.7.0}":                                      "auto",
+		oneOnVultr:                                                                   "no agent",
+		oneOnVultr + "agent: {}":                                                     "only when full",
+		oneOnVultr + "maintenance: {defrag: auto}":                                   "auto",
+	} {
+		c, got := must.Get(Parse("c.yaml", []byte(text))), "no agent"
+		if c.Agent != nil {
+			if got = string(c.Maintenance.Defrag); c.AgentSettings().OnlyWhenFull {
+				got = "only when full"
+			}
+			if s := c.AgentSettings(); s.UsesLock() != c.UsesLock() || s.HasMaintenance() != c.HasMaintenance() {
+				t.Errorf("%s: the file and the agents disagree on the lock", text)
+			}
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}

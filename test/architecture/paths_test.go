@@ -21,6 +21,7 @@ var sharedPaths = []string{
 	member.TLSDir, member.CACert, member.PeerCert, member.PeerKey,
 	member.DataDir, member.EtcdData, member.StateDir, member.HoldFile, member.LiveTLSDir,
 	member.ProxyEnv, member.RegistryLogin, member.ImageDir, member.AgentProgram, member.RevocationList, member.AgentSpool,
+	member.UndoDir, member.ActionsFile, member.PauseFile,
 }
 
 // otherPaths are those that the scripts may spell: Go's, and the scripts' own.

@@ -101,7 +101,7 @@ var defragEvent = regexp.MustCompile(`\S+ etcd-agent.service: defragment(ing|ed)
 func TestAgentsDefragmentOneMemberAtATime(t *testing.T) {
 	t.Parallel()
 	const large = 100 << 20
-	c := startWithAgents(t, testbed.Config(3, withLock))
+	c := startWithAgents(t, testbed.Config(3, withLock, "maintenance: {defrag: off}"))
 	all := c.Members()
 	writer := c.StartWriter()
 	compacted := c.wasteSpace()
@@ -152,7 +152,8 @@ func TestAgentsDefragmentOneMemberAtATime(t *testing.T) {
 
 // BenchmarkIdleAgent watches one of three agents for a minute, with all of its features on.
 func BenchmarkIdleAgent(b *testing.B) {
-	c := startWithAgents(b, testbed.Config(3, withLock, "maintenance: {defrag: auto}"))
+	c := startWithAgents(b, testbed.Config(3, withLock, "maintenance: {repair: auto}"))
+	// The first member has founded the cluster and leads it, and the leader's agent has the most to do.
 	m := c.Members()[0]
 	read := func(file, pattern string) (number float64) {
 		text := must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/%s", m.AgentProcess().Pid, file)))

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 const (
@@ -34,14 +35,66 @@ type memberHash struct {
 //
 // An error means that nothing is known.
 func (o *Observer) CompareHashes(ctx context.Context, report *health.Report) (differing []string, err error) {
-	return compareHashes(ctx, report.Serving(), func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
+	return compareHashes(ctx, report.Serving(), o.hashes(ctx))
+}
+
+// AgreeOnHash is [Observer.CompareHashes] for members of one release. If none differs, it gives their hash.
+func (o *Observer) AgreeOnHash(ctx context.Context, report *health.Report) (hash member.KeyHash, differing []string, err error) {
+	members := report.Serving()
+	differing, err = compareHashes(ctx, members, func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
+		reply, err := o.hashes(ctx)(m, revision)
+		if err == nil && m.Name == members[0].Name {
+			hash = keyHash(m, revision, reply)
+		}
+		return reply, err
+	})
+	return hash, differing, err
+}
+
+// HasChanged reports whether a member now gives another hash for the same revisions. It is false if that cannot be told.
+func (o *Observer) HasChanged(ctx context.Context, m health.Member, earlier member.KeyHash) (bool, error) {
+	if earlier.Version != m.Version {
+		return false, nil
+	}
+	revision := unlessNewest(earlier.Revision, m)
+	reply, err := o.hashes(ctx)(m, revision)
+	if err == nil && keyHash(m, revision, reply).Revision != earlier.Revision {
+		revision = earlier.Revision
+		reply, err = o.hashes(ctx)(m, revision)
+	}
+	if errors.Is(err, rpctypes.ErrCompacted) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("cannot get the hash of %s: %w", m.Name, err)
+	}
+	now := keyHash(m, revision, reply)
+	return now.Compacted == earlier.Compacted && now.Value != earlier.Value, nil
+}
+
+func keyHash(m health.Member, revision int64, reply *pb.HashKVResponse) member.KeyHash {
+	return member.KeyHash{
+		Version: m.Version, Revision: cmp.Or(revision, reply.Header.Revision), Compacted: reply.CompactRevision, Value: reply.Hash,
+	}
+}
+
+// unlessNewest is 0 for a revision that no member has passed. Asked for the revision
+// of a compaction by its number, etcd gives the hash that it had then, and reads nothing.
+func unlessNewest(revision int64, members ...health.Member) int64 {
+	if slices.ContainsFunc(members, func(m health.Member) bool { return m.Revision != revision }) {
+		return revision
+	}
+	return 0
+}
+
+func (o *Observer) hashes(ctx context.Context) hashFunc {
+	return func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
 		client, err := o.Client(m.Target)
 		if err != nil {
 			return nil, err
 		}
 		reply, err := pb.NewMaintenanceClient(client.ActiveConnection()).HashKV(ctx, &pb.HashKVRequest{Revision: revision})
 		return reply, rpctypes.Error(err)
-	})
+	}
 }
 
 // A hashFunc asks a member for its hash up to a revision, or up to its newest if that is 0.
@@ -53,6 +106,7 @@ func compareHashes(ctx context.Context, members []health.Member, ask hashFunc) (
 	}
 	// Even the slowest member has applied this revision.
 	revision := slices.MinFunc(members, func(a, b health.Member) int { return cmp.Compare(a.Revision, b.Revision) }).Revision
+	revision = unlessNewest(revision, members...)
 	var suspected []string
 	for range hashAttempts {
 		hashes, err := askHashes(members, revision, ask)

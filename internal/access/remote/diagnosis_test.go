@@ -42,7 +42,7 @@ func TestTheJournalTellsHowEtcdLastFailed(t *testing.T) {
 			[]string{fatal("x"), "waiting: etcd failed to join, next try in 4 s: x"}, observed.Waiting, "failed to join",
 		},
 	} {
-		if got, cause := lastFailure(strings.Join(test.lines, "\n")); got != test.want ||
+		if got, cause := observed.LastFailure(strings.Join(test.lines, "\n")); got != test.want ||
 			!strings.Contains(cause, test.cause) {
 			t.Errorf("%s: got %d, %q", name, got, cause)
 		}

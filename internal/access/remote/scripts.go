@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/templates"
 )
 
 // scripts only define functions and set up the shell, so their order does not matter.
@@ -65,6 +66,7 @@ func script(root string) string {
 	}
 	// A job that outlives the session is given them too.
 	fmt.Fprintf(&text, "member_variables=(%s)\n", strings.Join(variables, " "))
+	text.WriteString(templates.Read(templates.Machine))
 	files, _ := scripts.ReadDir("scripts") // it is part of the program
 	for _, file := range files {
 		text.WriteString(readScript(file.Name()))

@@ -61,6 +61,7 @@ func parseState(output string) (observed.State, error) {
 	state.Revocations = parseRevocations(part)
 	state.Revocations.Checked = state.Earlier[member.ClientCRLVar] != "" && state.Earlier[member.PeerCRLVar] != ""
 	state.Revocations.OutdatedConnections = state.Active && slices.Contains(flags, "outdatedconnections")
+	state.Pause = observed.ParsePause(part["pause"])
 	state.SnapshotFailure = strings.TrimSpace(part["snapshotfailure"])
 	state.Staggered = slices.Contains(flags, "staggered")
 	state.LostAddress = slices.Contains(flags, "lostaddress")

@@ -23,6 +23,9 @@ type Agent struct {
 	Reboots bool   `json:"reboots,omitzero"`
 	Window  Window `json:"window,omitzero"`
 	Defrag  bool   `json:"defrag,omitzero"`
+	// OnlyWhenFull limits Defrag to a NOSPACE alarm.
+	OnlyWhenFull bool `json:"onlyWhenFull,omitzero"`
+	Repair       bool `json:"repair,omitzero"`
 	// Backups is zero if the agents upload none.
 	Backups Uploads `json:"backups,omitzero"`
 }
@@ -50,7 +53,10 @@ func (s Uploads) NeedsCredentials() bool { return s.IsSet() && !s.UsesRole }
 func (s Agent) IsFlatcar() bool { return s.OS == "flatcar" }
 
 // UsesLock reports whether the agents do anything that takes the maintenance lock.
-func (s Agent) UsesLock() bool { return s.Reboots || s.Defrag }
+func (s Agent) UsesLock() bool { return s.Reboots || s.Repair || s.Defrag && !s.OnlyWhenFull }
+
+// HasMaintenance reports whether they do anything that a pause would stop.
+func (s Agent) HasMaintenance() bool { return s.UsesLock() || s.Defrag }
 
 // Text is the stored form.
 func (s Agent) Text() string {

@@ -1,5 +1,7 @@
 package observed
 
+import "github.com/etcdgen/etcdgen/internal/member"
+
 // A Diagnosis is what a machine shows of why its etcd does not serve.
 type Diagnosis struct {
 	// Failure is how etcd last failed, unless it has got further since, and Cause is what it logged.
@@ -11,7 +13,8 @@ type Diagnosis struct {
 	CommitIndex uint64
 	Peers       []Peer
 	// Space is nil if it could not be measured.
-	Space *Space
+	Space     *Space
+	Leftovers []member.Leftover
 }
 
 // A Failure is a kind of reason why etcd does not start.

@@ -1,6 +1,7 @@
 package observed
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -21,6 +22,7 @@ type LockReason string
 const (
 	ForReboot  LockReason = "reboot"
 	ForDefrag  LockReason = "defrag"
+	ForRepair  LockReason = "repair"
 	ForCommand LockReason = "command"
 )
 
@@ -38,7 +40,7 @@ type LockHolder struct {
 }
 
 func (h LockHolder) String() string {
-	purpose := map[LockReason]string{ForReboot: " for a reboot", ForDefrag: " to defragment"}[h.Reason]
+	purpose := map[LockReason]string{ForReboot: " for a reboot", ForDefrag: " to defragment", ForRepair: " for a repair"}[h.Reason]
 	return fmt.Sprintf("%s holds the maintenance lock%s since %s", h.Name, purpose, h.Since.Format(time.RFC3339))
 }
 
@@ -50,4 +52,27 @@ type Pause struct {
 
 func (p Pause) String() string {
 	return fmt.Sprintf("automatic maintenance is paused by %s since %s", p.By, p.Since.Format(time.RFC3339))
+}
+
+// A StoredPause is the content of [member.PauseFile]. It counts while an alarm keeps the key from being read or written.
+type StoredPause struct {
+	Pause
+	// InEtcd is true if it is a copy of the key, and so ends with that. Otherwise the agent is to write the key.
+	InEtcd bool `json:"inEtcd"`
+}
+
+// Text is the stored form.
+func (p StoredPause) Text() string {
+	text, _ := json.Marshal(p) // its fields all have a JSON form
+	return string(text)
+}
+
+// ParsePause gives nil for an empty text. One that cannot be read still counts, until the key can be read.
+func ParsePause(text string) *StoredPause {
+	if text == "" {
+		return nil
+	}
+	stored := &StoredPause{Pause: Pause{By: "an unknown user"}, InEtcd: true}
+	_ = json.Unmarshal([]byte(text), stored)
+	return stored
 }

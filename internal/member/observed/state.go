@@ -50,6 +50,8 @@ type State struct {
 	Diagnosis Diagnosis
 
 	Agent AgentState
+	// Pause is nil unless the machine has one on its disk.
+	Pause *StoredPause
 	// SnapshotFailure is why the last scheduled snapshot has failed, if it has.
 	SnapshotFailure string
 	// Staggered is true if the system reboots for updates in a window of its own, and asks no agent.

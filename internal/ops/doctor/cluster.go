@@ -46,6 +46,11 @@ func (r *Report) addEtcd(status *health.Report, all machines) {
 		r.add("hold", "", warn(m.Lock.String(), "wait until it is done; if it never will be, run "+
 			status.Hint("maintenance resume")))
 	}
+	for _, m := range status.Members {
+		if lines := m.DescribeLeftovers(); len(lines) > 0 {
+			r.add("leftovers", m.Name, pass("it keeps %s", strings.Join(lines, "; ")))
+		}
+	}
 	if status.Healthy {
 		r.add("etcd", "", pass("healthy; fault tolerance: %d", status.Tolerance))
 	}

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
@@ -20,9 +20,7 @@ func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(obse
 			continue
 		}
 		err := e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
-			kind := pb.AlarmType(pb.AlarmType_value[alarm.Kind])
-			_, err := client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: uint64(alarm.MemberID), Alarm: kind})
-			return err
+			return etcdclient.Disarm(ctx, client, alarm)
 		})
 		if err != nil {
 			return fmt.Errorf("cannot clear the alarm %s: %w", alarm.Kind, err)

@@ -42,15 +42,26 @@ func (e *Etcd) UsesLock() bool {
 		slices.ContainsFunc(e.machines.Reached(), func(m *Machine) bool { return m.State.Agent.Settings.UsesLock() })
 }
 
-// ReadLock gives the zero state if no member uses the lock.
+// HasMaintenance is [Etcd.UsesLock] for anything that a pause would stop.
+func (e *Etcd) HasMaintenance() bool {
+	return e.machines.cluster.HasMaintenance() ||
+		slices.ContainsFunc(e.machines.Reached(), func(m *Machine) bool { return m.State.Agent.Settings.HasMaintenance() })
+}
+
+// ReadLock gives the zero state if the agents do no maintenance. It also has a pause that only the machines know of.
 func (e *Etcd) ReadLock(ctx context.Context, report *health.Report) (lock clusterlock.State, err error) {
-	if !e.UsesLock() {
+	if !e.HasMaintenance() {
 		return lock, nil
 	}
 	err = e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) (err error) {
 		lock, err = clusterlock.Read(ctx, client)
 		return err
 	})
+	for _, m := range e.machines.Reached() {
+		if stored := m.State.Pause; lock.Pause == nil && stored != nil && (!stored.InEtcd || err != nil) {
+			lock.Pause = &stored.Pause
+		}
+	}
 	return lock, err
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,9 +14,6 @@ import (
 	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 )
-
-// hashLimit is the database size up to which status compares hashes. Each member reads all of its keys for one.
-const hashLimit = 100 << 20
 
 // askTimeout bounds the questions that come after the first.
 const askTimeout = 5 * time.Second
@@ -102,7 +98,7 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 		}
 		if lock, err := v.Etcd.ReadLock(ctx, v.Report); err != nil {
 			notChecked = append(notChecked, "the maintenance lock: "+err.Error())
-		} else if v.Etcd.UsesLock() {
+		} else if v.Etcd.HasMaintenance() {
 			v.evidence.Maintenance = &lock.Maintenance
 		}
 		if err := v.compareHashes(ctx); err != nil {
@@ -144,10 +140,9 @@ func (v *View) awaitElection(ctx context.Context, timeout time.Duration) {
 }
 
 func (v *View) compareHashes(ctx context.Context) (err error) {
-	large := slices.ContainsFunc(v.Report.Serving(), func(m health.Member) bool { return m.DBSize >= hashLimit })
 	// Under a CORRUPT alarm the cluster serves nobody, and the remedy depends on the hashes.
-	if large && !v.Report.Alarmed(health.Corrupt) {
-		return fmt.Errorf("the database is larger than %s; %s compares them", health.Size(hashLimit),
+	if v.Report.IsLarge() && !v.Report.Alarmed(health.Corrupt) {
+		return fmt.Errorf("the database is larger than %s; %s compares them", health.Size(health.HashLimit),
 			v.Report.Hint("backup", "--to", "PATH"))
 	}
 	v.evidence.Differing, err = v.Etcd.observer.CompareHashes(ctx, v.Report)

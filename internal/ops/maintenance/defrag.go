@@ -57,13 +57,6 @@ func (h History) For(report *health.Report) History {
 	return h
 }
 
-// lacksRoom asks for more than [health.Member.IsAtQuota]. etcd raises NOSPACE for the write that would
-// pass the quota, so a database may be short of it, and still get the alarm back at once.
-func lacksRoom(m health.Member) bool {
-	const largeWrite = 2 << 20
-	return m.IsAtQuota() || m.Quota > 0 && m.DBSize+min(max(m.Quota/100, largeWrite), m.Quota/4) > m.Quota
-}
-
 // Defrag defragments the members in that order, and clears NOSPACE. It takes the history that [History.For] gives.
 func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []string, history History) error {
 	if err := f.Etcd.AwaitLock(ctx, names...); err != nil {
@@ -73,7 +66,7 @@ func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []
 	if err != nil {
 		return err
 	}
-	if history == DropIfFull && slices.ContainsFunc(report.Serving(), lacksRoom) {
+	if history == DropIfFull && slices.ContainsFunc(report.Serving(), health.Member.LacksRoom) {
 		f.Progress.Logf("that leaves no room below the quota, so the keys' history is dropped")
 		if names, err = PlanDefrag(report); err != nil {
 			return err

@@ -2,6 +2,7 @@ package maintenance
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -18,18 +19,40 @@ func Pause(ctx context.Context, f *fleet.Fleet, report *health.Report) (clusterl
 	if err := report.CheckOneCluster(); err != nil {
 		return clusterlock.State{}, err
 	}
-	if !f.Etcd.UsesLock() {
-		return clusterlock.State{}, problem.New("no agent reboots or defragments the members of "+f.Cluster.Name,
-			"a pause needs updates.strategy: lock, or maintenance.defrag: auto; to stop staggered reboots, "+
+	if !f.Etcd.HasMaintenance() {
+		return clusterlock.State{}, problem.New("no agent reboots, defragments or repairs the members of "+f.Cluster.Name,
+			"a pause needs updates.strategy: lock, or maintenance.defrag or repair: auto; to stop staggered reboots, "+
 				"set updates.strategy to off")
 	}
 	err := f.Etcd.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
 		return clusterlock.SetPause(ctx, client, fleet.Operator())
 	})
-	if err != nil {
+	isAlarmed := len(report.Alarms) > 0
+	if err != nil && !isAlarmed {
 		return clusterlock.State{}, err
 	}
-	return f.Etcd.ReadLock(ctx, report)
+	lock, readErr := f.Etcd.ReadLock(ctx, report)
+	stored := observed.StoredPause{Pause: observed.Pause{By: fleet.Operator(), Since: time.Now().UTC().Truncate(time.Second)}}
+	if stored.InEtcd = err == nil; lock.Pause != nil {
+		stored.Pause = *lock.Pause
+	}
+	// Each agent asks the others before it acts under an alarm, so one disk is enough.
+	isStored := stored.InEtcd
+	for _, m := range f.Machines.Reached() {
+		if err := m.Session.WritePause(ctx, stored); err != nil {
+			f.Progress.Logf("warning: %v", m.Wrap(err))
+		} else if m.State.Agent.Running {
+			isStored = true
+		}
+	}
+	switch {
+	case !isStored:
+		return lock, problem.New("nothing was paused: etcd takes no writes under an alarm, and no machine with an agent has stored it",
+			"see that ssh reaches a member")
+	case isAlarmed:
+		return lock, nil
+	}
+	return lock, readErr
 }
 
 // AgentsHold is the hold that [Resume] frees, if there is one. A command's ends by itself.
@@ -48,6 +71,17 @@ func MayBeAboutToStop(holder observed.LockHolder, report *health.Report, now tim
 // Resume ends the pause, and frees the hold that the lock had when it was read.
 func Resume(ctx context.Context, f *fleet.Fleet, report *health.Report, lock clusterlock.State) error {
 	if err := report.CheckOneCluster(); err != nil {
+		return err
+	}
+	paused := slices.DeleteFunc(f.Machines.Reached(), func(m *fleet.Machine) bool { return m.State.Pause == nil })
+	isInEtcd := func(m *fleet.Machine) bool { return m.State.Pause.InEtcd }
+	if report.Alarmed(health.Corrupt) && (len(paused) == 0 || slices.ContainsFunc(paused, isInEtcd) || AgentsHold(lock) != nil) {
+		return problem.New("etcd deletes no key while the alarm CORRUPT is raised, so nothing was changed",
+			"run "+report.Hint("status")+" for the remedy, and resume after that")
+	}
+	// The disks first, or an agent would write the key again.
+	err := fleet.Each(paused, func(m *fleet.Machine) error { return m.Session.RemovePause(ctx) })
+	if err != nil || report.Alarmed(health.Corrupt) {
 		return err
 	}
 	return f.Etcd.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {

@@ -124,7 +124,13 @@ func agentAlerts(c *spec.Cluster) []alert {
 			"The last scheduled snapshot on " + theMember + " has failed.",
 			"`etcdgen status` says why. Then run `systemctl start etcd-backup` on it."})
 	}
-	if !c.UsesLock() {
+	if c.Maintenance.Repair == spec.RepairAuto {
+		const repaired = `max by (target) (etcdgen_last_action_timestamp_seconds{AGENT,action="repair"})`
+		alerts = append(alerts, alert{"EtcdMemberRepaired", "time() - " + repaired + " < 86400", "", warning,
+			"{{ $labels.target }} was corrupt, and has been repaired in the last day.",
+			"`etcdgen history` has the evidence. Check that machine's disk and memory."})
+	}
+	if !c.HasMaintenance() {
 		return alerts
 	}
 	return append(alerts,
@@ -132,12 +138,12 @@ func agentAlerts(c *spec.Cluster) []alert {
 			"The maintenance lock has been held for {{ $value | humanizeDuration }}, so no other member reboots.",
 			"`etcdgen status` names the holder. Bring it back, or run `etcdgen maintenance resume`."},
 		alert{"EtcdMaintenancePaused", "max(etcdgen_maintenance_paused{AGENT}) == 1", "1d", warning,
-			"Automatic reboots and defragmentation have been paused for a day.", "Run `etcdgen maintenance resume`."},
+			"Automatic reboots, defragmentation and repairs have been paused for a day.", "Run `etcdgen maintenance resume`."},
 		// Longer than any weekly window makes it wait.
 		alert{"EtcdRebootPending", "etcdgen_reboot_pending{AGENT} == 1", "8d", warning,
 			theMember + " has waited over a week to reboot for an update.", "See `journalctl -u etcd-agent` on it for why."},
 		alert{"EtcdDefragmentationFailed", `increase(etcdgen_defragmentations_total{AGENT,result="failure"}[2h]) > 0`, "",
-			warning, "The agent of " + theMember + " could not defragment it.",
+			warning, "The agent of " + theMember + " could not defragment a member.",
 			"See `journalctl -u etcd-agent` on it, and run `etcdgen doctor`."},
 	)
 }

@@ -22,7 +22,7 @@ func rulesOf(settings string) Rules {
 
 func TestPromtoolPassesTheRulesUnitTests(t *testing.T) {
 	netlab.Need(t, "promtool")
-	runUnitTests(t, rulesOf("etcd: {metricsPort: 2381}\nupdates: {strategy: lock}"),
+	runUnitTests(t, rulesOf("etcd: {metricsPort: 2381}\nupdates: {strategy: lock}\nmaintenance: {repair: auto}"),
 		"rules_test.yaml", "week_rules_test.yaml")
 
 	rules := rulesOf("backups: {every: 1h, to: s3://bucket, encryptTo: []}")

@@ -19,6 +19,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
+	"github.com/etcdgen/etcdgen/templates"
 )
 
 // calledOnlyOn has the programs that a script calls only after it has found out which system it is on.
@@ -39,6 +40,9 @@ func TestScriptsUseOnlyWhatBothSystemsShip(t *testing.T) {
 			scripts := scriptsIn(t, filepath.Join("../../..", dir))
 			if len(scripts) == 0 {
 				t.Fatal("found no scripts")
+			}
+			if dir == "internal/access/remote" {
+				scripts[templates.Machine] = templates.Read(templates.Machine)
 			}
 			for _, problem := range check(t, scripts) {
 				t.Error(problem)

@@ -57,3 +57,5 @@ agent_answers() {
 }
 
 architecture() { uname -m; }
+
+read_actions() { [[ ! -e $state_dir/actions.json ]] || cat "$state_dir/actions.json"; }

@@ -3,14 +3,6 @@
 
 restore_dir() { echo "$state_dir/restore"; }
 
-# set_aside prints where the data went. Only member/ moves: its parent may be a mount point.
-set_aside() {
-	local to
-	[[ -e $etcd_data ]] || return 0
-	to=$(mktemp -d "$state_dir/aside-$(date -u +%Y%m%dT%H%M%SZ)-XXX") &&
-		mv "$etcd_data" "$to/" && sync "$data_dir" "$to" && echo "$to"
-}
-
 # receive SIZE SHA256 takes a snapshot from the bytes that follow the request.
 receive() { receive_into "$(restore_dir)" snapshot.db "$@"; }
 

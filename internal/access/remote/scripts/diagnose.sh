@@ -4,6 +4,7 @@
 diagnose() {
 	local log
 	space | show space
+	leftovers | show leftover
 	# A crash can print a stack trace of many hundred lines after its cause.
 	log=$(journal -n 2000)
 	tail -n 200 <<<"$log" | complaints | tail -n 1 | show complaint
@@ -14,19 +15,12 @@ diagnose() {
 	fi
 }
 
-journal() { journalctl -b -u etcd-member.service -o cat "$@"; }
-
 # complaints puts the errors that etcd has logged after the plain lines, since they tell more.
 complaints() {
 	local lines
 	lines=$(cat)
 	grep -av '^{' <<<"$lines"
 	grep -aE '"level":"(warn|error)".*"error":"[^"]' <<<"$lines"
-}
-
-telling_lines() {
-	grep -aE -e '"level":"(fatal|panic)"' -e '^(waiting|panic|fatal error|Error)' \
-		-e 'starting a new election|failed to publish|ready to serve client requests|joining as a learner'
 }
 
 # An etcd that has had no quorum since it started serves no client. But it has
@@ -49,4 +43,25 @@ space() {
 		kib=$(du -sk "$dir" 2>/dev/null | cut -f 1)
 		echo "${kib:-0}"
 	done
+}
+
+# leftovers prints a line for each: its kind, its KiB, when it was noticed or else 0, whether it is to be kept, and its name.
+leftovers() {
+	local dir image
+	while read -r dir; do
+		describe_leftover data "$dir"
+	done < <(data_set_aside)
+	describe_leftover spool "$agent_dir/spool"
+	describe_leftover archives "$image_dir"
+	other_images | while read -r image; do
+		echo "image 0 0 false $image"
+	done
+}
+
+# describe_leftover KIND DIRECTORY
+describe_leftover() {
+	local keep=false
+	[[ -d $2 && $(ls -A "$2") ]] || return 0
+	[[ ! -e $2/keep ]] || keep=true
+	echo "$1 $(du -sk "$2" | cut -f 1) $(stat -c %Y "$2/noticed" 2>/dev/null || echo 0) $keep $2"
 }

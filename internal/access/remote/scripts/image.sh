@@ -4,6 +4,7 @@
 # pull IMAGE PROXY LOGIN. The member's own files may not have these settings yet.
 pull() {
 	local status login_dir=$run_dir/registry
+	note_image "$1"
 	runtime image inspect "$1" &>/dev/null && return
 	[[ ! $2 ]] || export HTTP_PROXY=$2 HTTPS_PROXY=$2
 	if [[ $3 ]]; then
@@ -58,6 +59,7 @@ load_archive() {
 keep_archive() {
 	local archive earlier
 	earlier=$(sed -n 's/^IMAGE=//p' "$etcd_env" "$(saved_copy "$etcd_env")" 2>/dev/null | tail -n 1)
+	note_image "$2"
 	runtime tag "$1" "$2" 8<&- && sync "$image_dir/new/image.tar" &&
 		mv -f "$image_dir/new/image.tar" "$(archive_of "$2")" || return
 	for archive in "$image_dir"/*; do
@@ -67,3 +69,30 @@ keep_archive() {
 }
 
 discard_archive() { rm -rf "${image_dir:?}/new"; }
+
+current_image() { sed -n 's/^IMAGE=//p' "$etcd_env" 2>/dev/null; }
+
+# other_images lists those that apply has brought or found in use, but for the current one. The newest is last.
+other_images() { grep -svxF -e "$(current_image)" -e '' "$state_dir/images.list"; }
+
+# note_image IMAGE. One that cannot be noted is only never removed.
+note_image() {
+	local images
+	disk_is_ready && [[ -d $state_dir ]] || return 0
+	images=$(printf '%s\n' "$(other_images)" "$(current_image)" | grep -vxF -e "$1" -e '')
+	write_whole "$state_dir/images.list" "$images"$'\n'"$1"$'\n' >/dev/null
+}
+
+# remove_old_images prints them. It leaves the current one, one other for a way back, and any that a container uses.
+remove_old_images() {
+	local image left=()
+	for image in $(other_images | head -n -1); do
+		if runtime rmi "$image" &>/dev/null 8<&-; then
+			echo "$image"
+		elif runtime image inspect "$image" &>/dev/null; then
+			left+=("$image")
+		fi
+	done
+	[[ ! -e $state_dir/images.list ]] ||
+		write_whole "$state_dir/images.list" "$(printf '%s\n' "${left[@]}" "$(other_images | tail -n 1)")"$'\n'
+}

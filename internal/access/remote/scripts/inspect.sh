@@ -43,6 +43,7 @@ inspect() {
 	show_file hosts "$hosts_file"
 	show_file hold "$hold_file"
 	show_file record "$record_file"
+	show_file pause "$state_dir/pause.json"
 	show_file servercert "$tls_dir/server.crt"
 	show_file peercert "$tls_dir/peer.crt"
 	show_file pending "$undo_dir/index"

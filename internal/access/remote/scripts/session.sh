@@ -13,35 +13,12 @@
 export LC_ALL=C
 umask 022
 
-fail() {
-	echo "$*"
-	return 1
-}
-
-# Whatever is written below an unmounted data disk would be hidden later, or lost.
-disk_is_ready() {
-	[[ ! -e $unit_dir/var-lib-etcd.mount ]] || mountpoint -q "$data_dir"
-}
-
-require_disk() {
-	disk_is_ready || fail "the data disk is not mounted"
-}
-
 # data_file_system prints a directory on it. A machine that still waits for its addresses has no data directory.
 data_file_system() {
 	if [[ -d $data_dir ]]; then
 		echo "$data_dir"
 	else
 		echo "${data_dir%/*}"
-	fi
-}
-
-# write_whole PATH CONTENT leaves the old file or the whole new one, also on a full disk or after a power cut.
-write_whole() {
-	local new=$1.new
-	if ! { mkdir -p "${1%/*}" && printf %s "$2" >"$new" && sync "$new" && mv -fT "$new" "$1" && sync "${1%/*}"; }; then
-		rm -f "$new"
-		fail "cannot write $1"
 	fi
 }
 
@@ -69,7 +46,7 @@ serve() {
 			set -- "$@" "$word"
 		done
 		# A session that only looks, as that of status does, writes nothing.
-		if [[ ! $has_lock_file && ! $1 =~ ^(inspect|diagnose|true)$ ]]; then
+		if [[ ! $has_lock_file && ! $1 =~ ^(inspect|diagnose|read_actions|true)$ ]]; then
 			mkdir -p "$run_dir" && chmod 700 "$run_dir" && exec 9>>"$run_dir/lock" || exit
 			has_lock_file=yes
 		fi

@@ -59,6 +59,8 @@ func containerRuntime(args []string) error {
 	case "image inspect", "image exists":
 		_, err := os.Stat(imagePath(name))
 		return err
+	case "rmi":
+		return os.Remove(imagePath(name))
 	case "stop":
 		return stopContainer(name, syscall.SIGTERM, time.Duration(*seconds)*time.Second)
 	case "kill":

@@ -1,0 +1,148 @@
+package agent
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// A board has what the agent tells others. They may ask while a round is at work.
+type board struct {
+	mu    sync.Mutex
+	notes notes
+}
+
+type notes struct {
+	log member.ActionLog
+	// unsaved is true while the log has something that the disk lacks, and needs.
+	unsaved            bool
+	mayReboot, suspect bool
+	differing          []string
+	permits            string
+}
+
+func (b *board) update(change func(*notes)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change(&b.notes)
+}
+
+func (b *board) read() notes {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.notes
+}
+
+// notes reads the disk anew, so that a pause counts from the moment that it is written.
+func (a *agent) notes() member.AgentNotes {
+	own := a.board.read()
+	told := member.AgentNotes{
+		DiskFree: freeSpace(), LastRepair: own.log.LastRepair, Agreement: own.log.Agreement,
+		Suspect: own.suspect, Differing: own.differing, Permits: own.permits,
+	}
+	if pause := readPause(); pause != nil {
+		told.Paused = pause.String()
+	}
+	switch {
+	case exists(member.HoldFile):
+		told.Busy = "is on hold"
+	case exists(member.UndoDir):
+		told.Busy = "has an apply that has not finished"
+	case own.mayReboot:
+		told.Busy = "may be about to reboot"
+	}
+	return told
+}
+
+func readActionLog() (member.ActionLog, error) {
+	text, _ := os.ReadFile(member.ActionsFile) // there is none before the first action
+	return member.ParseActionLog(string(text))
+}
+
+// readActions does without a damaged log, since the other agents know of the last repair too.
+func (a *agent) readActions() {
+	log, err := readActionLog()
+	if err != nil {
+		a.journal.say("starting a new log of actions: " + err.Error())
+	}
+	for _, action := range log.Actions {
+		a.metrics.setLastAction(action)
+	}
+	a.board.update(func(n *notes) { n.log = log })
+}
+
+// storeActions is tried again in each round. No action but a repair waits for its record.
+func (a *agent) storeActions(ctx context.Context) {
+	own := a.board.read()
+	if !own.unsaved {
+		return
+	}
+	// An agent that is being stopped still has the time.
+	_, err := askRoot(context.WithoutCancel(ctx), "actions", own.log.Text())
+	a.board.update(func(n *notes) { n.unsaved = err != nil })
+	a.journal.waiting(member.WaitsToRecord, err)
+}
+
+func newAction(kind member.ActionKind, target, evidence string) member.AgentAction {
+	return member.AgentAction{
+		At: time.Now().UTC().Truncate(time.Millisecond), Kind: kind, Member: target, By: ownName(), Evidence: oneLine(evidence),
+	}
+}
+
+// record counts an action of this agent's, and logs it for `etcdgen history`.
+func (a *agent) record(action member.AgentAction, err error) {
+	if err != nil {
+		action.Error = oneLine(problem.OneLine(err))
+	}
+	a.metrics.actions.WithLabelValues(string(action.Kind), result(err)).Inc()
+	a.remember(action)
+}
+
+func (a *agent) remember(action member.AgentAction) {
+	a.metrics.setLastAction(action)
+	a.board.update(func(n *notes) { n.log, n.unsaved = n.log.With(action), true })
+}
+
+// learn copies what must outlast any one member's disk.
+func (a *agent) learn(cluster member.ID, others map[string]member.AgentNotes) {
+	for _, told := range others {
+		r := told.LastRepair
+		if r.At.After(a.board.read().log.LastRepair.At) && time.Until(r.At) < health.RepairInterval {
+			a.remember(member.AgentAction{
+				At: r.At, Kind: member.Repaired, Member: oneLine(r.Member), By: oneLine(r.By),
+				Evidence: oneLine(r.Evidence), Error: oneLine(r.Error),
+			})
+		}
+		if cluster != 0 && told.Agreement.Cluster == cluster {
+			a.noteAgreement(told.Agreement)
+		}
+	}
+}
+
+// noteAgreement spares the disk one that differs from the last only in its revision.
+func (a *agent) noteAgreement(agreement member.Agreement) {
+	a.board.update(func(n *notes) {
+		last := n.log.Agreement
+		if last.Cluster == agreement.Cluster && last.RaftIndex >= agreement.RaftIndex {
+			return
+		}
+		n.log.Agreement = agreement
+		n.unsaved = n.unsaved || !slices.Equal(last.Voters, agreement.Voters) || last.Cluster != agreement.Cluster ||
+			last.Hash.Compacted != agreement.Hash.Compacted
+	})
+}
+
+// oneLine makes a text from a journal or from another machine fit for a record, a label and a terminal.
+func oneLine(text string) string {
+	const longest = 400
+	runes := []rune(strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }), " "))
+	return string(runes[:min(len(runes), longest)])
+}

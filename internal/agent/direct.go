@@ -1,0 +1,117 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+const hashTimeout = 5 * time.Minute
+
+// hashPause keeps comparisons, which hold up a member's writes, to a small share of its time.
+func hashPause(took time.Duration, report *health.Report) time.Duration {
+	const shortest, longest = 15 * time.Second, 2 * time.Minute
+	switch {
+	case len(report.Alarms) > 0:
+		return max(interval, 5*took)
+	case report.IsLarge():
+		return max(shortest, 200*took)
+	}
+	return min(max(shortest, 500*took), longest)
+}
+
+// direct is the leader's agent's part in repairs. It finds the members whose data differs, lets one
+// suspect go ahead under an alarm, and clears CORRUPT once all agree. It returns why that alarm stays.
+func (a *agent) direct(ctx context.Context, self health.Answer, agents map[string]member.AgentNotes) error {
+	permits := ""
+	for _, name := range slices.Sorted(maps.Keys(agents)) {
+		// A command may hold this machine's lock, and have no login on the suspect's.
+		if agents[name].Suspect && len(self.Alarms()) > 0 &&
+			withMachineLock(ctx, "directing a repair", func(*root) error { return nil }) == nil {
+			permits = name
+			break
+		}
+	}
+	a.board.update(func(n *notes) { n.permits = permits })
+
+	isCorrupt := hasAlarm(self, health.Corrupt)
+	if isCorrupt != a.wasCorrupt || !slices.Equal(a.listed, listedVoters(self)) {
+		a.compare, a.wasCorrupt, a.listed = pace{}, isCorrupt, listedVoters(self)
+		a.board.update(func(n *notes) { n.differing = nil })
+	}
+	if a.compare.isDue() {
+		a.compareAll(ctx, self)
+	}
+	if isCorrupt {
+		return a.compare.err
+	}
+	return nil
+}
+
+// listedVoters is sorted.
+func listedVoters(self health.Answer) (ids []member.ID) {
+	for _, peer := range self.Members {
+		if !peer.IsLearner {
+			ids = append(ids, peer.ID)
+		}
+	}
+	return slices.Sorted(slices.Values(ids))
+}
+
+func (a *agent) compareAll(ctx context.Context, self health.Answer) {
+	v, err := a.survey(ctx)
+	if err != nil {
+		_ = a.compare.wait(interval, err)
+		return
+	}
+	defer v.close()
+	began := time.Now()
+	err = cmp.Or(a.compareServing(ctx, v, self), v.checkNoPause())
+	pause := hashPause(time.Since(began), v.Report)
+	if err == nil && v.Alarmed(health.Corrupt) {
+		err = a.disarm(ctx, v, health.Corrupt, fmt.Sprintf("all %d voters have the same hash", len(v.Voters())))
+	}
+	_ = a.compare.wait(pause, err)
+}
+
+// compareServing succeeds if every voter serves and all agree, or if it has no reason to ask.
+func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answer) error {
+	if err := cmp.Or(health.Summary(v.CheckOneCluster()), v.CheckOneRelease()); err != nil {
+		return err
+	}
+	own, agreement := a.board.read(), member.Agreement{Cluster: v.ClusterID, RaftIndex: self.Status.RaftIndex}
+	for _, m := range v.Voters() {
+		agreement.Voters = append(agreement.Voters, m.ID)
+	}
+	slices.Sort(agreement.Voters)
+	last := own.log.Agreement
+	hasNewVoter := last.Cluster == v.ClusterID && len(v.VotersDown()) == 0 &&
+		slices.ContainsFunc(agreement.Voters, func(id member.ID) bool { return !slices.Contains(last.Voters, id) })
+	// A large database is left to etcd's own check after each compaction.
+	if v.IsLarge() && !v.Alarmed(health.Corrupt) && !hasNewVoter && len(own.differing) == 0 {
+		if last.Cluster != v.ClusterID && len(v.VotersDown()) == 0 {
+			a.noteAgreement(agreement)
+		}
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, hashTimeout)
+	defer cancel()
+	hash, differing, err := v.observer.AgreeOnHash(ctx, v.Report)
+	if err != nil {
+		return err
+	}
+	a.board.update(func(n *notes) { n.differing = differing })
+	if err := v.CheckAgreement(differing); err != nil {
+		return health.Summary(err)
+	}
+	if agreement.Hash = hash; len(agreement.Voters) > 1 {
+		a.noteAgreement(agreement)
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+)
+
+// healing is what one round of it leaves to the next. An agent that is started anew only loses time without it.
+type healing struct {
+	refresh, defragFull, compare, examine, tidy pace
+	// defragmented has what each member used after this agent has defragmented it, under the present alarm.
+	defragmented map[member.ID]int64
+	// The leader's agent compares at once when the CORRUPT alarm or the listed voters change.
+	wasCorrupt bool
+	listed     []member.ID
+	// suspectSince is zero unless something points to this member's data.
+	suspectSince time.Time
+}
+
+// A pace holds off work that costs etcd something, and has why it last came to nothing.
+type pace struct {
+	next time.Time
+	err  error
+}
+
+func (p *pace) isDue() bool { return !time.Now().Before(p.next) }
+
+func (p *pace) wait(pause time.Duration, err error) error {
+	p.next, p.err = time.Now().Add(pause), err
+	return err
+}
+
+func hasAlarm(self health.Answer, kind string) bool {
+	return slices.ContainsFunc(self.Alarms(), func(alarm observed.Alarm) bool { return alarm.Kind == kind })
+}
+
+// heal is the work that goes on under an alarm, and while this member's etcd is down. The
+// maintenance lock cannot be written under an alarm, so the leader's agent alone directs then.
+func (a *agent) heal(ctx context.Context, self health.Answer) {
+	leads := self.Quorate && self.Status.Leader == self.MemberID()
+	var noRoom error
+	if a.settings.Defrag && leads && hasAlarm(self, health.NoSpace) {
+		noRoom = a.makeRoom(ctx)
+	} else {
+		a.defragmented, a.refresh, a.defragFull = nil, pace{}, pace{}
+	}
+	a.journal.waiting(member.WaitsForSpace, noRoom)
+	if !a.settings.Repair {
+		return
+	}
+
+	agents := a.askAgents(ctx)
+	a.learn(self.ClusterID(), agents)
+	var stillRaised error
+	if leads {
+		stillRaised = a.direct(ctx, self, agents)
+		agents[self.Member] = a.notes()
+	} else {
+		a.compare = pace{}
+		a.board.update(func(n *notes) { n.differing, n.permits = nil, "" })
+	}
+	a.journal.waiting(member.WaitsToDisarm, stillRaised)
+	a.journal.waiting(member.WaitsToRepair, a.repairIfCorrupt(ctx, self, agents))
+}

@@ -1,0 +1,39 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// deleteOldData has data that was set aside deleted once it is old, but only while the cluster is healthy and not paused.
+func (a *agent) deleteOldData(ctx context.Context, s *session) {
+	if !a.tidy.isDue() || s.lock.Pause != nil || readPause() != nil {
+		return
+	}
+	if dirs, err := askRoot(ctx, "list", ""); err == nil && dirs == "" {
+		_ = a.tidy.wait(time.Hour, nil)
+		return
+	}
+	_ = a.tidy.wait(time.Minute, nil)
+	if _, err := a.observeHealthy(ctx, s); err != nil || len(a.board.read().differing) > 0 || a.board.read().suspect {
+		return
+	}
+	// What fails is tried again, and status shows what is left.
+	_ = withMachineLock(ctx, "deleting old data", func(r *root) error {
+		_ = a.tidy.wait(time.Hour, nil)
+		deleted, err := r.ask(ctx, "delete", "")
+		if err != nil {
+			a.journal.say("cannot delete the data that was set aside: " + err.Error())
+		}
+		for dir := range strings.FieldsSeq(deleted) {
+			evidence := fmt.Sprintf("%s was set aside over %d days ago, and every member serves", dir, member.DaysToKeep)
+			a.journal.say("deleted old data: " + evidence)
+			a.record(newAction(member.Deleted, s.self.Member, evidence), nil)
+		}
+		return nil
+	})
+}

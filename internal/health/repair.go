@@ -1,0 +1,87 @@
+package health
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+)
+
+// RepairInterval is the least time between two automatic repairs in one cluster.
+const RepairInterval = 24 * time.Hour
+
+// CheckRepair is [Report.CheckReset] for a reset that nobody has asked for. It also
+// needs every other member to serve, in one release, so that their hashes can be compared.
+func (r *Report) CheckRepair(name string) error {
+	self := r.Member(name)
+	switch {
+	case r.Split || r.Undecided:
+		return errors.New("the members are not all in the recorded cluster")
+	case !r.Quorum:
+		return errors.New("the others have no quorum, or cannot be reached")
+	case !self.Votes:
+		return errors.New("it is no voter of the cluster")
+	case self.Stopped != nil:
+		return errors.New("it " + self.Stopped.String())
+	}
+	switch down := first(r.Members, func(m Member) bool { return m.Name != name && m.ID != 0 && m.State != Voter }); {
+	case down.Stopped != nil:
+		return errors.New(down.Name + " " + down.Stopped.String())
+	case down.ID != 0:
+		return errors.New(down.Name + " does not serve as a voter")
+	}
+	return cmp.Or(Summary(r.CheckReset(name)), r.CheckOneRelease())
+}
+
+// CheckOneRelease fails during an upgrade. etcd does not promise that two releases hash the same data alike.
+func (r *Report) CheckOneRelease() error {
+	serving := r.Serving()
+	for _, m := range serving {
+		if first := serving[0]; m.Version != first.Version {
+			return fmt.Errorf("%s runs etcd %s and %s runs %s, so their hashes prove nothing",
+				first.Name, first.Version, m.Name, m.Version)
+		}
+	}
+	return nil
+}
+
+// CheckOthersAgree fails unless no voter but that one is among those whose hash differs.
+func CheckOthersAgree(name string, differing []string) error {
+	if slices.ContainsFunc(differing, func(other string) bool { return other != name }) {
+		return fmt.Errorf("the data of %s differs, so more than one member may be corrupt", strings.Join(differing, ", "))
+	}
+	return nil
+}
+
+// CheckWitnesses fails unless the voters that contradict a member include a majority that once had the same data as
+// it. One that has joined since then has a copy of the leader's data, damaged or not, and is no witness of its own.
+func (r *Report) CheckWitnesses(name string, last member.Agreement) error {
+	if last.Cluster != r.ClusterID {
+		return nil
+	}
+	isNew := func(m Member) bool { return m.Votes && m.Name != name && !slices.Contains(last.Voters, m.ID) }
+	if newcomers := r.Where(isNew); len(r.Voters())-1-len(newcomers) < Majority(len(r.Voters())) {
+		return errors.New("the majority includes a member that has joined since all last agreed, and may have copied damaged data")
+	}
+	return nil
+}
+
+// CheckRepairInterval also counts a repair that another's clock has put a little into the future.
+func CheckRepairInterval(last member.AgentAction, now time.Time) error {
+	if !last.At.IsZero() && now.Sub(last.At).Abs() < RepairInterval {
+		return fmt.Errorf("%s was repaired at %s, and there is at most one repair a day", last.Member, last.At.Format(time.RFC3339))
+	}
+	return nil
+}
+
+// Summary is the first line of a check's refusal, without the command that would help.
+func Summary(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(summary(err))
+}

@@ -1,0 +1,103 @@
+# shellcheck shell=bash disable=SC2154
+# What both the commands' sessions and etcd-maintenance do on a member. Each sets the variables for its files.
+
+fail() {
+	echo "$*"
+	return 1
+}
+
+# Whatever is written below an unmounted data disk would be hidden later, or lost.
+disk_is_ready() {
+	[[ ! -e $unit_dir/var-lib-etcd.mount ]] || mountpoint -q "$data_dir"
+}
+
+require_disk() {
+	disk_is_ready || fail "the data disk is not mounted"
+}
+
+# write_whole PATH CONTENT leaves the old file or the whole new one, also on a full disk or after a power cut.
+write_whole() {
+	local new=$1.new
+	if ! { mkdir -p "${1%/*}" && printf %s "$2" >"$new" && sync "$new" && mv -fT "$new" "$1" && sync "${1%/*}"; }; then
+		rm -f "$new"
+		fail "cannot write $1"
+	fi
+}
+
+journal() { journalctl -b -u etcd-member.service -o cat "$@"; }
+
+telling_lines() {
+	grep -aE -e '"level":"(fatal|panic)"' -e '^(waiting|panic|fatal error|Error)' \
+		-e 'starting a new election|failed to publish|ready to serve client requests|joining as a learner'
+}
+
+restart() {
+	if [[ -e $run_dir/restart-docker ]]; then
+		stop && systemctl restart docker.service && rm "$run_dir/restart-docker" || return
+	fi
+	systemctl restart etcd-member.service
+}
+
+stop() { systemctl stop etcd-member.service; }
+
+enable_etcd() { systemctl enable -q etcd-member.service; }
+
+lift_hold() { rm -f "$hold_file" && sync "$state_dir"; }
+
+release() { lift_hold && enable_etcd && restart; }
+
+# rejoin keep|discard starts etcd without its data, and prints where that went. It
+# places no hold: after a power cut at any point, etcd starts with all its data or with none.
+rejoin() {
+	local was_active=
+	require_disk || return
+	systemctl is-active -q etcd-member.service && was_active=1
+	stop || return
+	if ! "$1_data"; then
+		[[ ! $was_active ]] || restart
+		return 1
+	fi
+	release >/dev/null
+}
+
+keep_data() { set_aside; }
+
+# set_aside prints where the data went. Only member/ moves: its parent may be a mount point.
+set_aside() {
+	local to
+	[[ -e $etcd_data ]] || return 0
+	to=$(mktemp -d "$state_dir/aside-$(date -u +%Y%m%dT%H%M%SZ)-XXX") &&
+		mv "$etcd_data" "$to/" && sync "$data_dir" "$to" && echo "$to"
+}
+
+# write_pause TEXT removes the pause if the text is empty.
+write_pause() {
+	if [[ $1 ]]; then
+		require_disk && write_whole "$state_dir/pause.json" "$1"
+	else
+		rm -f "$state_dir/pause.json"
+	fi
+}
+
+# data_set_aside lists what commands, repairs and joins have moved out of etcd's way.
+data_set_aside() {
+	local dir
+	for dir in "$state_dir"/{aside-*,earlier,earlier.~*~,unfinished,unfinished.~*~} "$data_dir/discarded"; do
+		[[ ! -d $dir || -L $dir ]] || echo "$dir"
+	done
+}
+
+# delete_old_data is for a healthy cluster, and prints what it has deleted. The 30 days count from the
+# first call that finds a directory, so none is deleted at first sight, whatever its date or the clock's.
+delete_old_data() {
+	local dir
+	require_disk || return
+	while read -r dir; do
+		if [[ ! -e $dir/noticed ]]; then
+			touch "$dir/noticed" || return
+		elif [[ ! -e $dir/keep && $(find "$dir/noticed" -mmin "+$((30 * 24 * 60))") ]]; then
+			# The date goes last, so that a run which is cut off is finished by the next.
+			find "$dir" -xdev -mindepth 1 ! -name noticed -delete && rm -r "$dir" && echo "$dir" || return
+		fi
+	done < <(data_set_aside)
+}
