@@ -55,6 +55,7 @@ var actions = []action{
 	{name: "rewind", weight: 1, do: rewind},
 	{name: "downgrade", weight: 2, do: downgrade},
 	{name: "stop a member", weight: 2, do: stopMember},
+	{name: "leave damage to the agents", weight: 4, do: leaveItToTheAgents},
 	{name: "heal", weight: 1, do: (*history).heal},
 }
 

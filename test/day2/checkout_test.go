@@ -52,6 +52,7 @@ func (c *checkout) file() string { return filepath.Join(c.dir, file) }
 // config leaves the SSH keys to the testbed until the operator's own is known.
 func (h *history) config() string {
 	text := fmt.Sprintf("name: test\ndomain: %s\nnetwork: {cidr: %s, interface: eth1}\n", testbed.Domain, testbed.Private4)
+	text += withRepair + "\n"
 	if h.isStaggered {
 		text += "updates: {strategy: staggered}\n"
 	}

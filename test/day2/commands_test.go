@@ -106,6 +106,7 @@ func (h *history) run(by *interruption, argv []string) bool {
 
 	struck := ""
 	for ; len(ended) == 0; time.Sleep(20 * time.Millisecond) {
+		h.mayKillAgent()
 		if by != nil && struck == "" && by.when(strings.Count(stderr.String(), "\n")) {
 			time.Sleep(by.delay)
 			struck = " (" + by.name + ")"

@@ -3,14 +3,10 @@
 package day2
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -22,7 +18,7 @@ import (
 )
 
 const (
-	database = member.EtcdData + "/snap/db"
+	database = testbed.Database
 	// etcd commits its database every 100 ms.
 	severalCommits = 500 * time.Millisecond
 )
@@ -146,12 +142,8 @@ func (h *history) wipe(machines ...*testbed.Machine) {
 // damage overwrites the start of the files that match a pattern, during a power cut.
 func (h *history) damage(m *testbed.Machine, pattern string) {
 	h.powerOff(m)
-	paths, err := filepath.Glob(m.Path(pattern))
-	must.Succeed(h.t, err)
-	h.logf("damage: %d files %s of %s", len(paths), pattern, m.Name)
-	for _, path := range paths {
-		h.overwrite(path, 0, bytes.Repeat([]byte("garbage!"), 2048))
-	}
+	h.noteDamage(m)
+	h.logf("damage: %d files %s of %s", m.Damage(pattern, 0), pattern, m.Name)
 	h.powerOn(m)
 }
 
@@ -159,27 +151,12 @@ func (h *history) damage(m *testbed.Machine, pattern string) {
 // until the member serves the damage, since a commit may write a small database anew from memory.
 func (h *history) rot(m *testbed.Machine) {
 	h.logf("rot: the database of %s", m.Name)
+	h.noteDamage(m)
 	must.Succeed(h.t, within(bootLimit, func() error {
-		h.damageCanary(m)
+		m.Rot(canaryValue, strings.ToUpper(canaryValue))
 		time.Sleep(severalCommits)
 		return h.clients.call(m, canaryIsDamaged)
 	}))
-}
-
-// damageCanary stops etcd meanwhile, or a commit could put other data where the canary was found.
-func (h *history) damageCanary(m *testbed.Machine) {
-	etcd := m.ProcessWithFile(database)
-	if etcd == nil {
-		h.t.Fatalf("no process on %s has %s open", m.Name, database)
-	}
-	must.Succeed(h.t, etcd.Signal(syscall.SIGSTOP))
-	data := []byte(m.ReadFile(database))
-	for at := range data {
-		if bytes.HasPrefix(data[at:], []byte(canaryValue)) {
-			h.overwrite(m.Path(database), at, []byte(strings.ToUpper(canaryValue)))
-		}
-	}
-	must.Succeed(h.t, etcd.Signal(syscall.SIGCONT))
 }
 
 // canaryIsDamaged reads outside the clients' history, where the damage would not be linearizable.
@@ -189,13 +166,6 @@ func canaryIsDamaged(ctx context.Context, connection *grpc.ClientConn) error {
 		return errors.New("the canary is not damaged")
 	}
 	return err
-}
-
-func (h *history) overwrite(path string, at int, data []byte) {
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
-	must.Succeed(h.t, err)
-	_, err = f.WriteAt(data, int64(at))
-	must.Succeed(h.t, err, f.Close())
 }
 
 // withFullDisk leaves no room in etcdgen's directory on the data disk while do runs.

@@ -34,6 +34,7 @@ const (
 	staysStopped    invariant = "a stopped member stays stopped until member start, and status says why"
 	versionHolds    invariant = "a downgrade that was cut off is finished or cancelled by apply"
 	rewindPutsBack  invariant = "a rewind that succeeds leaves the keys as they were"
+	soundDataStays  invariant = "no agent sets a sound member's data aside"
 	neverOlderCerts invariant = "what was revoked stays revoked, and certificates never get older"
 )
 
@@ -71,6 +72,7 @@ type history struct {
 	said string
 
 	faults
+	repairs
 	clients *clients
 	ledger  *ledger
 	roll    *roll
@@ -82,6 +84,7 @@ type history struct {
 func play(t *testing.T, seed int) {
 	h := &history{t: t, began: time.Now(), dice: dice(seed, "start"), ledger: newLedger()}
 	h.roll, h.changes, h.pulled = newRoll(), changes{}, map[generation]bool{}
+	h.damaged = map[*testbed.Machine][]time.Time{}
 	planned := plan(seed)
 	h.checkout = newCheckout(seed)
 	// Registered first, so that it comes last, below the machines' journals.
@@ -92,18 +95,22 @@ func play(t *testing.T, seed int) {
 		}
 	})
 	h.start()
+	h.killer = dice(seed, "kills")
 	for i, a := range planned {
 		// Dice of its own keep an action's choices apart from how the earlier ones went.
 		h.dice = dice(seed, fmt.Sprint(i))
 		h.logf("ACTION %d: %s", i+1, a.name)
 		a.do(h)
 		h.checkCertificates()
+		h.checkRepairs()
 	}
+	h.spareAgents()
 	h.recover()
 	h.checkReboot()
 	h.checkRevokedClients()
 	h.checkApply()
 	h.checkBackups()
+	h.checkRepairs()
 	h.checkClientsHistory()
 }
 

@@ -1,0 +1,199 @@
+//go:build linux
+
+package heal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+var everySeries = flag.Bool("every-series", false, "run each test on each series of etcd, and not on one")
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+var versions = []string{"3.5.36", "3.6.17", "3.7.4"}
+
+// onSeries runs a test on one release, or with -every-series on each.
+func onSeries(t *testing.T, usual string, test func(t *testing.T, version string)) {
+	t.Parallel()
+	for _, version := range versions {
+		if *everySeries || strings.HasPrefix(version, usual) {
+			t.Run(version, func(t *testing.T) {
+				t.Parallel()
+				test(t, version)
+			})
+		}
+	}
+}
+
+const (
+	withRepair = "maintenance: {repair: auto}"
+	// canary is a key whose value the tests let rot. It fills a page of its own, which no commit writes again.
+	canary, canaryValue = "canary", "a-value-that-must-not-change"
+)
+
+type cluster struct{ testbed.Console }
+
+func start(t testing.TB, members int, version string, more ...string) cluster {
+	return boot(testbed.New(t, config(members, version, more...)))
+}
+
+func config(members int, version string, more ...string) string {
+	return testbed.Config(members, append(more, "etcd: {version: "+version+"}", withRepair)...)
+}
+
+func boot(bed *testbed.Bed) cluster {
+	bed.Boot()
+	c := cluster{bed.Console()}
+	c.put(canary, canaryValue+strings.Repeat(".", 8<<10))
+	for i := range 8 {
+		c.put(fmt.Sprint("padding/", i), strings.Repeat(".", 8<<10))
+	}
+	return c
+}
+
+func (c cluster) ask(m *testbed.Machine, what string, request func(context.Context, *clientv3.Client) error) {
+	c.T.Helper()
+	c.Eventually(what+" on "+m.Name, func() error { return m.Ask(request) })
+}
+
+func (c cluster) put(key, value string) {
+	c.T.Helper()
+	c.ask(c.Members()[0], "a write", func(ctx context.Context, client *clientv3.Client) error {
+		_, err := client.Put(ctx, key, value)
+		return err
+	})
+}
+
+func (c cluster) status(m *testbed.Machine) (status *clientv3.StatusResponse) {
+	c.T.Helper()
+	c.ask(m, "a leader", func(ctx context.Context, client *clientv3.Client) (err error) {
+		if status, err = client.Status(ctx, m.ClientURL()); err == nil && status.Leader == 0 {
+			return errors.New("there is none")
+		}
+		return err
+	})
+	return status
+}
+
+// roles lists the leader first.
+func (c cluster) roles() (leader, follower, other *testbed.Machine) {
+	c.T.Helper()
+	all := c.Members()
+	i := max(0, slices.IndexFunc(all, func(m *testbed.Machine) bool {
+		status := c.status(m)
+		return status.Leader == status.Header.MemberId
+	}))
+	return all[i], all[(i+1)%3], all[(i+2)%3]
+}
+
+func servesCanary(want string) func(context.Context, *clientv3.Client) error {
+	return func(ctx context.Context, client *clientv3.Client) error {
+		reply, err := client.Get(ctx, canary, clientv3.WithSerializable())
+		if err == nil && (reply.Count == 0 || !strings.HasPrefix(string(reply.Kvs[0].Value), want)) {
+			return errors.New("it does not serve " + want)
+		}
+		return err
+	}
+}
+
+// rot changes the canary from one value to another, and makes sure that this has outlasted etcd's commits.
+func (c cluster) rot(m *testbed.Machine, from, to string) {
+	c.T.Helper()
+	c.Eventually("the canary to change on "+m.Name, func() error {
+		m.Rot(from, to)
+		time.Sleep(500 * time.Millisecond)
+		return m.Ask(servesCanary(to))
+	})
+}
+
+var rotten = strings.ToUpper(canaryValue)
+
+// damage strikes a member's files while its etcd is stopped.
+func (c cluster) damage(m *testbed.Machine, pattern string, at int) {
+	c.T.Helper()
+	m.MustRun("systemctl", "stop", "etcd-member")
+	if m.Damage(pattern, at) == 0 {
+		c.T.Fatalf("%s has no %s", m.Name, pattern)
+	}
+	m.MustRun("systemctl", "start", "etcd-member")
+}
+
+func (c cluster) raiseCorrupt(m *testbed.Machine) {
+	raise := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT, MemberID: c.status(m).Header.MemberId}
+	c.ask(m, "the alarm", func(ctx context.Context, client *clientv3.Client) error {
+		_, err := pb.NewMaintenanceClient(client.ActiveConnection()).Alarm(ctx, raise)
+		return err
+	})
+}
+
+func setAside(m *testbed.Machine) []string {
+	return must.Get(filepath.Glob(m.Path(member.StateDir + "/aside-*/member")))
+}
+
+// awaitRepair runs no command.
+func (c cluster) awaitRepair(m *testbed.Machine) {
+	c.T.Helper()
+	m.WaitForJournal("etcd-agent", "its data is now in")
+	c.WaitForVoters(c.Members()...)
+	c.ask(m, "the right value", servesCanary(canaryValue))
+	c.wantSetAside(m)
+}
+
+// wantSetAside fails unless these members, and no others, have had their data set aside once.
+func (c cluster) wantSetAside(repaired ...*testbed.Machine) {
+	c.T.Helper()
+	for _, m := range c.Members() {
+		if dirs := setAside(m); len(dirs) > 1 || (len(dirs) == 1) != slices.Contains(repaired, m) {
+			c.T.Fatalf("%s has set aside %v", m.Name, dirs)
+		}
+	}
+}
+
+func (c cluster) agent(m *testbed.Machine, path string) string {
+	return m.Run("curl", "-s", "http://127.0.0.1:2382"+path).Stdout
+}
+
+// awaitRefusal waits for an agent's present reason not to repair its member. No data may move meanwhile.
+func (c cluster) awaitRefusal(m *testbed.Machine, reason string, repaired ...*testbed.Machine) {
+	c.T.Helper()
+	c.Eventually(m.Name+" to refuse", func() error {
+		c.wantSetAside(repaired...)
+		_, wait, _ := strings.Cut(c.agent(m, member.AgentStatusPath), `"topic":"repair"`)
+		wait, _, _ = strings.Cut(wait, `"seconds"`)
+		return testbed.Lacks(wait, reason)
+	})
+}
+
+// awaitAgreement waits until each agent knows that all members have had the same data since the last write.
+func (c cluster) awaitAgreement() {
+	c.T.Helper()
+	revision := c.status(c.Members()[0]).Header.Revision
+	for _, m := range c.Members() {
+		c.Eventually(m.Name+" to know of an agreement", func() error {
+			var status member.AgentStatus
+			if err := json.Unmarshal([]byte(c.agent(m, member.AgentStatusPath)), &status); err != nil {
+				return err
+			}
+			if last := status.Notes.Agreement; last.Hash.Revision < revision || len(last.Voters) != len(c.Members()) {
+				return fmt.Errorf("it knows of %+v", last)
+			}
+			return nil
+		})
+	}
+}

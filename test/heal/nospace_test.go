@@ -1,0 +1,139 @@
+//go:build linux
+
+package heal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+// startSmall leaves maintenance at its defaults.
+func startSmall(t testing.TB, members int, version string) cluster {
+	const options = "{quota-backend-bytes: 16777216, auto-compaction-retention: 5s}"
+	return cluster{testbed.Start(t, testbed.Config(members, "agent: {}", "etcd: {version: "+version+", options: "+options+"}")).Console()}
+}
+
+const keysFill = "the keys and their history take"
+
+// burst writes keys until they alone fill the quota. The first alarms still find slack in the files.
+func (c cluster) burst() {
+	value, n := strings.Repeat("x", 512<<10), 0
+	c.ask(c.Members()[0], "the keys to fill the quota", func(ctx context.Context, client *clientv3.Client) error {
+		for ; ; n++ {
+			if _, err := client.Put(ctx, fmt.Sprint("burst/", n), value); errors.Is(err, rpctypes.ErrNoSpace) {
+				break
+			} else if err != nil {
+				return err
+			}
+		}
+		time.Sleep(time.Second)
+		said := ""
+		for _, m := range c.Members() {
+			said += c.agent(m, member.AgentStatusPath)
+		}
+		return testbed.Lacks(said, keysFill)
+	})
+}
+
+func (c cluster) defragmentations() (count int) {
+	for _, m := range c.Members() {
+		count += strings.Count(m.Journal(), "etcd-agent.service: defragmenting")
+	}
+	return count
+}
+
+// endBurst deletes its keys, which etcd allows under the alarm, and returns once etcd itself has compacted them away.
+func (c cluster) endBurst() {
+	var revision int64
+	c.ask(c.Members()[0], "the deletion", func(ctx context.Context, client *clientv3.Client) error {
+		reply, err := client.Delete(ctx, "burst/", clientv3.WithPrefix())
+		if err == nil {
+			revision = reply.Header.Revision
+		}
+		return err
+	})
+	c.ask(c.Members()[0], "etcd's own compaction", func(ctx context.Context, client *clientv3.Client) error {
+		if _, err := client.Get(ctx, "any", clientv3.WithRev(revision-1)); !errors.Is(err, rpctypes.ErrCompacted) {
+			return fmt.Errorf("a read gives %w", err)
+		}
+		return nil
+	})
+}
+
+func TestAFullQuotaEndsWithNobodyPresent(t *testing.T) {
+	onSeries(t, "3.6", func(t *testing.T, version string) {
+		c := startSmall(t, 3, version)
+		writer := c.StartWriter()
+		c.burst()
+
+		t.Log("the keys themselves fill the quota")
+		before := c.defragmentations()
+		c.Await(3, "status FILE", "the alarm NOSPACE is not cleared: "+keysFill)
+
+		t.Log("a pause holds under the alarm, and so does a command's lock")
+		c.Expect(0, "maintenance pause FILE")
+		c.endBurst()
+		c.Await(3, "status FILE", "the alarm NOSPACE is not cleared: automatic maintenance is paused", "maintenance resume")
+		for _, m := range c.Members() {
+			m.MustRun("sh", "-c", `echo a command >/run/etcdgen/holder; touch /run/held
+				flock /run/etcdgen/lock sh -c 'touch /run/taken; while test -e /run/held; do sleep 0.2; done' >/dev/null 2>&1 &
+				until test -e /run/taken; do sleep 0.1; done`)
+		}
+		c.Expect(0, "maintenance resume FILE", "resumed")
+		c.Await(3, "status FILE", "the alarm NOSPACE is not cleared: this machine is locked by a command")
+		if c.defragmentations() != before {
+			t.Fatal("an agent has defragmented a member meanwhile")
+		}
+		for _, m := range c.Members() {
+			m.Remove("/run/held")
+		}
+
+		c.WaitForWrite(writer)
+		c.CheckWrites(writer, c.Members()...)
+		c.Await(0, "status FILE")
+		c.Await(0, "history FILE", "\ndefrag ", "NOSPACE: every member that serves has room")
+		if count := c.defragmentations() - before; count < 3 {
+			t.Errorf("only %d members were defragmented", count)
+		}
+	})
+}
+
+func TestASingleMemberIsDefragmentedWhenFull(t *testing.T) {
+	onSeries(t, "3.5", func(t *testing.T, version string) {
+		c := startSmall(t, 1, version)
+		writer := c.StartWriter()
+		c.burst()
+		c.endBurst()
+		c.WaitForWrite(writer)
+		c.CheckWrites(writer, c.Members()...)
+	})
+}
+
+// BenchmarkFullQuota gives the time from etcd's own compaction to the next acknowledged write.
+func BenchmarkFullQuota(b *testing.B) {
+	for _, version := range versions {
+		b.Run(version, func(b *testing.B) {
+			c := startSmall(b, 3, version)
+			writer, longest := c.StartWriter(), time.Duration(0)
+			for b.Loop() {
+				c.burst()
+				c.endBurst()
+				compacted := time.Now()
+				c.WaitForWrite(writer)
+				longest = max(longest, time.Since(compacted))
+			}
+			c.CheckWrites(writer, c.Members()...)
+			b.ReportMetric(longest.Seconds(), "s-until-a-write")
+		})
+	}
+}
