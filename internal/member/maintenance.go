@@ -82,8 +82,8 @@ type ActionLog struct {
 	// Actions are its own, and all repairs that it has heard of. The newest is last.
 	Actions []AgentAction `json:"actions"`
 	// LastRepair is the last in the whole cluster, however many actions have followed it.
-	LastRepair AgentAction    `json:"lastRepair,omitzero"`
-	Agreement  Agreement `json:"agreement,omitzero"`
+	LastRepair AgentAction `json:"lastRepair,omitzero"`
+	Agreement  Agreement   `json:"agreement,omitzero"`
 }
 
 // With is the log with one more action, or with a later record of one that it has.
@@ -120,9 +120,9 @@ type AgentNotes struct {
 	Paused string `json:"paused,omitzero"`
 	Busy   string `json:"busy,omitzero"`
 	// DiskFree is nil for a file system without a size.
-	DiskFree   *int64    `json:"diskFree,omitzero"`
-	LastRepair AgentAction    `json:"lastRepair,omitzero"`
-	Agreement  Agreement `json:"agreement,omitzero"`
+	DiskFree   *int64      `json:"diskFree,omitzero"`
+	LastRepair AgentAction `json:"lastRepair,omitzero"`
+	Agreement  Agreement   `json:"agreement,omitzero"`
 	// Suspect is true while the agent has a reason to think its own member corrupt.
 	Suspect bool `json:"suspect,omitzero"`
 	// Differing are the members whose hash the leader's agent has found to differ.
