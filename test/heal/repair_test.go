@@ -100,18 +100,32 @@ func TestOfTwoMembersThatRestartOnlyTheCorruptOneIsRepaired(t *testing.T) {
 		c := start(t, 3, version)
 		writer := c.StartWriter()
 		_, corrupt, sound := c.roles()
+		c.Expect(0, "maintenance pause FILE")
 		c.rot(corrupt, canaryValue, rotten)
-		sound.MustRun("systemctl", "restart", "etcd-member")
-		sound.WaitForJournal("found data inconsistency with peers")
+		c.restartUntilTheCheckFails(sound)
+		c.Expect(0, "maintenance resume FILE")
 		c.awaitRefusal(sound, "more than one member may be corrupt")
 		c.awaitRefusal(corrupt, sound.Name+" does not serve")
 
 		corrupt.MustRun("systemctl", "stop", "etcd-member")
 		c.ask(sound, "the right value", servesCanary(canaryValue))
-		corrupt.MustRun("systemctl", "start", "etcd-member")
+		c.restartUntilTheCheckFails(corrupt)
 		c.awaitRepair(corrupt)
 		corrupt.WaitForJournal("repairing this member: etcd does not start, since its hash differs")
 		c.CheckWrites(writer, c.Members()...)
+	})
+}
+
+// restartUntilTheCheckFails allows for a peer that is slow to give its hash, which etcd's check skips.
+func (c cluster) restartUntilTheCheckFails(m *testbed.Machine) {
+	c.T.Helper()
+	m.MustRun("systemctl", "restart", "etcd-member")
+	c.Eventually(m.Name+" to fail etcd's check", func() error {
+		err := testbed.Lacks(m.Journal(), "found data inconsistency with peers")
+		if err != nil && m.Ask(servesCanary("")) == nil {
+			m.MustRun("systemctl", "restart", "etcd-member")
+		}
+		return err
 	})
 }
 
