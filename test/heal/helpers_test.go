@@ -159,7 +159,9 @@ func (c cluster) awaitRepair(m *testbed.Machine) {
 func (c cluster) wantSetAside(repaired ...*testbed.Machine) {
 	c.T.Helper()
 	for _, m := range c.Members() {
-		if dirs := setAside(m); len(dirs) > 1 || (len(dirs) == 1) != slices.Contains(repaired, m) {
+		// The test cannot look into a data disk that has a size.
+		dirs, want := setAside(m), slices.Contains(repaired, m)
+		if len(dirs) > 1 || (len(dirs) == 1) != want || !want && strings.Contains(m.Journal(), "repairing this member") {
 			c.T.Fatalf("%s has set aside %v", m.Name, dirs)
 		}
 	}

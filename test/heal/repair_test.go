@@ -181,13 +181,14 @@ func TestACrashIsNoProof(t *testing.T) {
 		c.WaitForVoters(c.Members()...)
 
 		t.Log("a full disk")
-		m.Run("sh", "-c", "cat /dev/zero >"+member.DataDir+"/filler")
-		for range 4 {
+		m.Run("sh", "-c", "head -c 400m /dev/zero >"+member.DataDir+"/filler")
+		// The database file has up to 16 MiB to spare.
+		for range 20 {
 			c.put("large", strings.Repeat("x", 1<<20))
 		}
 		m.WaitForJournal("no space left")
 		c.awaitRefusal(m, "etcd fails for a reason other than its data")
-		m.Remove(member.DataDir + "/filler")
+		m.MustRun("rm", member.DataDir+"/filler")
 		c.WaitForVoters(c.Members()...)
 		c.wantSetAside()
 		c.CheckWrites(writer, c.Members()...)
