@@ -61,6 +61,7 @@ soak: ## Run seeded faults, day-2 histories and backup histories on real cluster
 	go test -count=1 -timeout 3h ./test/cluster -run TestSoak -seeds 200
 	go test -count=1 -timeout 3h ./test/day2 -run TestSoak -seeds 100
 	go test -count=1 -timeout 3h ./test/backup -run TestRandomHistories -seeds 30
+	go test -count=1 -timeout 3h ./test/heal -every-series -parallel 4
 
 fuzz: ## Fuzz the parsers (FUZZTIME=30s each)
 	go test ./internal/spec -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
