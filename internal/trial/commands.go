@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/trial/qemu"
@@ -19,13 +20,19 @@ func (t *Trial) run(ctx context.Context, stdout, stderr io.Writer, command strin
 		return err
 	}
 	cmd := exec.CommandContext(ctx, self, append([]string{command, t.File()}, flags...)...)
+	var said strings.Builder
 	// An ssh that it has started may hold the output open for a moment.
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, 5*time.Second
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, io.MultiWriter(stderr, &said), 5*time.Second
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		return fmt.Errorf("%s has failed on the trial (%w)", command, err)
+		// The first error is the cause, and the others tell what followed.
+		if _, rest, found := strings.Cut("\n"+said.String(), "\nerror: "); found {
+			cause, _, _ := strings.Cut(rest, "\n")
+			err = errors.New(cause)
+		}
+		return fmt.Errorf("%s has failed on the trial: %w", command, err)
 	}
 	return nil
 }

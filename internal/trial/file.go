@@ -7,11 +7,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/trial/qemu"
 	"github.com/etcdgen/etcdgen/internal/trial/registry"
@@ -98,6 +100,15 @@ func copyFile(c *spec.Cluster, host qemu.Host, sshKey string) (*fileCopy, error)
 func (f *fileCopy) text() []byte {
 	return yamltext.Encode("# A trial's cluster file, written by `etcdgen try`. While it is in this directory, commands on it reach only the trial.\n"+
 		"# Edit it and apply it as any other. Its Butane files, if it has any, are the original ones.\n", f.tree)
+}
+
+// validate finds what only a render would, and reports it as in the file at path.
+func (f *fileCopy) validate(path string) error {
+	c, err := spec.Parse(path, f.text())
+	if err == nil {
+		_, err = project.Validate(c, time.Now())
+	}
+	return err
 }
 
 func (f *fileCopy) differs(field, format string, args ...any) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -113,7 +114,7 @@ func (t *Trial) render(ctx context.Context) (*spec.Cluster, error) {
 		return nil, err
 	}
 	var said strings.Builder
-	if err := t.run(ctx, &said, &said, "render"); err != nil {
+	if err := t.run(ctx, io.Discard, &said, "render"); err != nil {
 		// Its warnings come again with apply, so only a failure is shown.
 		fmt.Fprint(t.Log, said.String())
 		return nil, err
@@ -130,7 +131,8 @@ func (t *Trial) install(ctx context.Context, c *spec.Cluster, name string) error
 	g, err := t.guest(name)
 	config, configErr := os.ReadFile(filepath.Join(project.DefaultDir(c), "members", member.Name+".ign"))
 	certificate, certificateErr := os.ReadFile(t.path(certificateFile))
-	if err := errors.Join(err, configErr, certificateErr); err != nil {
+	_, imageErr := qemu.ImageSize(t.settings.Image)
+	if err := errors.Join(err, configErr, certificateErr, imageErr); err != nil {
 		return err
 	}
 	m := t.machine(g)

@@ -62,7 +62,7 @@ type Result struct {
 	NotReproduced []Difference    `json:"notReproduced"`
 }
 
-// Check refuses a change that apply cannot make to a running cluster.
+// Check refuses what cannot be rehearsed. It is for a caller that has yet to download the snapshot.
 func (r Rehearsal) Check() error {
 	var problems problem.List
 	for _, field := range []struct{ name, before, after string }{
@@ -73,16 +73,23 @@ func (r Rehearsal) Check() error {
 				"try the new file by itself with "+problem.Command([]string{"etcdgen", "try", "up", r.New.File})))
 		}
 	}
-	return errors.Join(problems.Err(), checkButane(r.Old), checkButane(r.New))
+	if err := problems.Err(); err != nil {
+		return err
+	}
+	_, err := newDraft(r.Options, r.Old, r.New)
+	return err
 }
 
 // Run has a result once the old cluster serves, whatever happens to it then.
 func (r Rehearsal) Run(ctx context.Context) (result *Result, err error) {
-	d, err := prepare(ctx, r.Options, r.Old, r.New)
-	if err != nil {
-		return nil, err
+	d, err := newDraft(r.Options, r.Old, r.New)
+	if err == nil {
+		err = d.fetch(ctx)
 	}
-	if err := d.claim(); err != nil {
+	if err == nil {
+		err = d.claim()
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer func() {

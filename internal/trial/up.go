@@ -36,7 +36,7 @@ type Options struct {
 	Log  io.Writer
 }
 
-// A draft is a trial that has all that it needs, and of which nothing is in its directory yet.
+// A draft is a trial that has yet to be started.
 type draft struct {
 	*Trial
 	options Options
@@ -44,15 +44,19 @@ type draft struct {
 	copies []*fileCopy
 	plan   network.Plan
 	sshKey []byte
+	cache  string
 }
 
 // Up boots a cluster, and returns once it is healthy. A trial whose boot fails stays, so that it can be looked into.
 func Up(ctx context.Context, c *spec.Cluster, o Options) (*Trial, []Difference, error) {
-	d, err := prepare(ctx, o, c)
-	if err != nil {
-		return nil, nil, err
+	d, err := newDraft(o, c)
+	if err == nil {
+		err = d.fetch(ctx)
 	}
-	if err := d.claim(); err != nil {
+	if err == nil {
+		err = d.claim()
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	machines, err := d.start(ctx)
@@ -72,8 +76,8 @@ func (d *draft) leftRunning(err error) error {
 		", and remove it with "+d.Hint("down"))
 }
 
-// prepare refuses what cannot work before it downloads anything.
-func prepare(ctx context.Context, o Options, clusters ...*spec.Cluster) (*draft, error) {
+// newDraft refuses what cannot work. It neither downloads nor writes anything.
+func newDraft(o Options, clusters ...*spec.Cluster) (*draft, error) {
 	d := &draft{Trial: &Trial{Dir: o.Dir, Log: o.Log}, options: o}
 	host, hostErr := qemu.FindHost()
 	key, public, err := NewSSHKey()
@@ -83,6 +87,9 @@ func prepare(ctx context.Context, o Options, clusters ...*spec.Cluster) (*draft,
 	d.sshKey = key
 	for _, c := range clusters {
 		file, err := copyFile(c, host, public)
+		if err == nil {
+			err = file.validate(d.File())
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -96,26 +103,31 @@ func prepare(ctx context.Context, o Options, clusters ...*spec.Cluster) (*draft,
 	}
 	d.plan.Names[registry.Host] = d.plan.Services
 
-	cache, err := download.CacheDir()
+	d.cache, err = download.CacheDir()
 	d.settings = settings{
 		Arch: host.Arch, Accelerator: host.Accelerator, Firmware: host.Firmware, OS: clusters[0].OS, Memory: o.Memory,
-		Containers: filepath.Join(cache, "containers"), Images: map[string]download.Digest{},
+		Containers: filepath.Join(d.cache, "containers"), Images: map[string]download.Digest{},
 	}
 	if err == nil && o.Image != "" {
 		_, err = qemu.ImageSize(o.Image)
 	}
-	if err := errors.Join(hostErr, err, d.checkVacant(), d.checkRoom(uint64(len(d.plan.Guests)))); err != nil {
-		return nil, err
-	}
-	if host.Emulates() {
+	return d, errors.Join(hostErr, err, d.checkVacant(), d.checkRoom(uint64(len(d.plan.Guests))))
+}
+
+func (d *draft) fetch(ctx context.Context) (err error) {
+	if d.settings.host().Emulates() {
 		d.logf("warning: without KVM or HVF the guests are emulated, and take minutes to boot; on Linux, your user needs access to /dev/kvm")
 	}
-	// etcd's image comes first, since a mistake about it should not show only after the larger download.
-	if err := d.fetchEtcd(ctx, clusters, o.EtcdArchives); err != nil {
-		return nil, err
+	var clusters []*spec.Cluster
+	for _, file := range d.copies {
+		clusters = append(clusters, file.original)
 	}
-	d.settings.Image, err = d.fetchSystem(ctx, clusters[0], o, cache)
-	return d, err
+	// etcd's image comes first, since a mistake about it should not show only after the larger download.
+	if err := d.fetchEtcd(ctx, clusters, d.options.EtcdArchives); err != nil {
+		return err
+	}
+	d.settings.Image, err = d.fetchSystem(ctx, clusters[0], d.options, d.cache)
+	return err
 }
 
 // start fills the claimed directory, and powers on the members of the first file.
