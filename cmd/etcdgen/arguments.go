@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 const defaultFile = "cluster.yaml"
@@ -40,9 +42,31 @@ func makeFileOptional(cmd *cobra.Command) {
 		return append([]string{defaultFile}, args...)
 	}
 	cmd.Args = func(_ *cobra.Command, args []string) error { return check(complete(args)) }
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd, complete(args)) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		completed := complete(args)
+		if passesOn {
+			args = args[:len(args)-len(afterDash(cmd))]
+		}
+		if len(completed) > len(args) {
+			if err := checkNoTrialBeside(); err != nil {
+				return err
+			}
+		}
+		return run(cmd, completed)
+	}
 	words[1] = "[" + words[1] + "]"
 	cmd.Use = strings.Join(words, " ")
+}
+
+// checkNoTrialBeside keeps a runbook or a hint that leaves FILE out from being practised on production.
+func checkNoTrialBeside() error {
+	markers, _ := filepath.Glob(filepath.Join("*", spec.TrialMarker)) // the pattern is valid
+	if len(markers) == 0 {
+		return nil
+	}
+	dir, _, _ := strings.Cut(filepath.ToSlash(markers[0]), "/")
+	return usageError{fmt.Errorf("there is a trial in %s, so name the file that you mean: %s for the trial, or your own",
+		dir, filepath.Join(dir, defaultFile))}
 }
 
 // startsWithFile goes by the spelling, then by the number of arguments, and only then by what is on the disk.

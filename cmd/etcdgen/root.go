@@ -25,7 +25,7 @@ Exit codes: 0 success, 1 invalid input or failure, 2 usage error, 3 check failed
 	}
 	addGroup(root, "Configuration Commands:", newInitCmd(), newValidateCmd(a), newRenderCmd(a), newDiffCmd(a),
 		newSchemaCmd())
-	addGroup(root, "Provisioning Commands:", newServeCmd(a), newTerraformCmd(a))
+	addGroup(root, "Provisioning Commands:", newTryCmd(a), newServeCmd(a), newTerraformCmd(a))
 	addGroup(root, "Cluster Management Commands:",
 		newStatusCmd(a), newDoctorCmd(a), newApplyCmd(a), newHistoryCmd(a), newMemberCmd(a), newCertsCmd(a), newDefragCmd(a),
 		newAlarmCmd(a), newMaintenanceCmd(a))

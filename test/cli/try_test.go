@@ -1,0 +1,341 @@
+//go:build linux || darwin
+
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
+	"github.com/etcdgen/etcdgen/internal/testutil/mirror"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
+	"github.com/etcdgen/etcdgen/internal/trial/daemon"
+	"github.com/etcdgen/etcdgen/internal/trial/qemu"
+)
+
+var qemuProgram = qemu.Host{Arch: runtime.GOARCH}.Program()
+
+// Under these names, the test binary stands in for a trial's programs. Its guests never come up.
+func init() {
+	line := strings.Join(os.Args[1:], " ")
+	switch filepath.Base(os.Args[0]) {
+	case "ssh":
+		must.Get(0, os.WriteFile(os.Getenv("FAKE_SSH_ARGUMENTS"), []byte(line), 0o600))
+		os.Exit(255)
+	case "qemu-img":
+		must.Get(0, os.WriteFile(os.Args[len(os.Args)-2], nil, 0o600))
+	case qemuProgram:
+		fakeQEMU(line)
+	default:
+		return
+	}
+	os.Exit(0)
+}
+
+func fakeQEMU(line string) {
+	values := func(pattern string) [][]string {
+		return regexp.MustCompile(pattern+`([^, ]+)`).FindAllStringSubmatch(line, -1)
+	}
+	if line == "--version" {
+		fmt.Println("QEMU emulator version", os.Getenv("FAKE_QEMU_VERSION"))
+		return
+	}
+	if refusal := os.Getenv("FAKE_QEMU_REFUSAL"); refusal != "" {
+		log.Fatal(refusal)
+	}
+	pidFile := values("-pidfile ")[0][1]
+	must.Get(0, os.WriteFile(pidFile, []byte(strconv.Itoa(os.Getpid())), 0o600))
+	must.Get(0, daemon.Hold(pidFile))
+	for _, port := range values(`addr\.path=`) {
+		defer must.Get(net.Dial("unix", port[1])).Close()
+	}
+	must.Get(0, os.WriteFile(values("logfile=")[0][1], []byte(os.Getenv("FAKE_CONSOLE")), 0o600))
+	defer must.Get(net.Listen("unix", values(",path=")[0][1])).Close()
+	time.Sleep(5 * time.Minute)
+}
+
+// A desk is a working directory with what a trial needs. Its path is too long for a socket's.
+type desk struct {
+	*testing.T
+	dir string
+	env []string
+}
+
+func newDesk(t *testing.T) *desk {
+	d := &desk{T: t, dir: filepath.Join(t.TempDir(), "it's 100% "+strings.Repeat("long ", 20))}
+	// The firmware for arm64 is looked for beside QEMU's real file.
+	d.write("bin/"+qemuProgram, string(must.Get(os.ReadFile(must.Get(os.Executable())))))
+	d.write("share/qemu/edk2-aarch64-code.fd", "")
+	for _, program := range []string{"ssh", "qemu-img"} {
+		must.Succeed(t, os.Symlink(qemuProgram, d.path("bin/"+program)))
+	}
+	d.write("system.qcow2", string(mirror.QCOW2Header(1<<30)))
+	d.write("etcd.tar", string(mirror.ImageArchive(etcdconfig.DefaultVersion.Image(), runtime.GOARCH, "etcd")))
+	d.write("one.yaml", clustertest.WithLogin("name: prod\ndomain: etcd.test\ndataDisk: /dev/sdb\nmembers:\n  - {name: a, ip: 10.20.0.11}\n"))
+	d.env = []string{
+		"PATH=" + d.path("bin"), "ETCDGEN_CACHE=" + d.path("cache"), "FAKE_QEMU_VERSION=7.2.0", "FAKE_SSH_ARGUMENTS=" + d.path("ssh-arguments"),
+		"FAKE_CONSOLE=Ignition has failed.\nEntering emergency mode.\n",
+	}
+	t.Cleanup(func() { _ = d.command("try", "down").Run() })
+	// Only now: a program cannot be run while another test's child has it open for writing.
+	t.Parallel()
+	return d
+}
+
+func (d *desk) path(name string) string { return filepath.Join(d.dir, name) }
+
+func (d *desk) read(name string) string { return string(must.Get(os.ReadFile(d.path(name)))) }
+
+func (d *desk) write(name, content string) {
+	must.Succeed(d, os.MkdirAll(filepath.Dir(d.path(name)), 0o700))
+	must.Succeed(d, os.WriteFile(d.path(name), []byte(content), 0o700))
+}
+
+func (d *desk) command(args ...string) *exec.Cmd {
+	cmd := command(d.dir, args...)
+	cmd.Env = d.env
+	return cmd
+}
+
+// want runs etcdgen, and wants that exit code and those texts.
+func (d *desk) want(code int, args []string, texts ...string) {
+	d.Helper()
+	cmd := d.command(args...)
+	output, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != code {
+		d.Fatalf("etcdgen %s: %v\n%s", args, cmd.ProcessState, output)
+	}
+	for _, text := range texts {
+		if !strings.Contains(string(output), text) {
+			d.Errorf("etcdgen %s does not say %q:\n%s", args, text, output)
+		}
+	}
+}
+
+func up(more ...string) []string {
+	return append([]string{"try", "up", "one.yaml", "--image", "system.qcow2", "--etcd-archive", "etcd.tar", "--memory", "1GiB"}, more...)
+}
+
+func words(line string) []string { return strings.Fields(line) }
+
+// upAndFail leaves a running trial.
+func (d *desk) upAndFail() {
+	d.Helper()
+	d.want(1, up(), "  Ignition has failed.\n", "a: its boot has failed", "`etcdgen try down`")
+}
+
+// watch tells whether the process that holds a lock now still runs, even once the file is gone.
+func (d *desk) watch(lock string) (pid int, runs func() bool) {
+	file := must.Get(os.Open(d.path("trial/machines/" + lock)))
+	d.Cleanup(func() { _ = file.Close() })
+	holder := func() int {
+		query := syscall.Flock_t{Type: syscall.F_WRLCK}
+		if must.Succeed(d, syscall.FcntlFlock(file.Fd(), syscall.F_GETLK, &query)); query.Type == syscall.F_UNLCK {
+			return 0
+		}
+		return int(query.Pid)
+	}
+	if pid = holder(); pid == 0 {
+		d.Fatalf("nothing holds %s", lock)
+	}
+	return pid, func() bool { return holder() == pid }
+}
+
+func (d *desk) awaitEnd(runs func() bool) {
+	d.Helper()
+	netlab.Eventually(d, time.Minute, "the process to end", func() error {
+		if runs() {
+			return errors.New("it runs")
+		}
+		return nil
+	})
+}
+
+func (d *desk) wantNoTrial() {
+	d.Helper()
+	if files := filesIn(d.path("trial")); len(files) > 0 {
+		d.Errorf("%d files are left", len(files))
+	}
+}
+
+func TestATrialsMachinesArePoweredAndWiped(t *testing.T) {
+	d := newDesk(t)
+	d.upAndFail()
+	d.want(1, up(), "there is a trial in trial already")
+	d.want(0, words("try console a"), "Entering emergency mode.")
+	d.want(1, words("try kill b"), `no member is named "b"`)
+	d.want(0, words("try isolate A"), "`etcdgen try heal a`")
+	d.want(0, words("try heal a"))
+
+	_, runs := d.watch("a.pid")
+	d.write("trial/machines/a.qcow2", "data")
+	d.write("trial/machines/a.data", "data")
+	if d.want(0, words("try start a"), "is on already"); !runs() {
+		t.Error("start has ended the machine")
+	}
+	if d.want(0, words("try kill a")); runs() {
+		t.Error("kill has left the machine on")
+	}
+	d.want(0, words("try start a"), "a is booting")
+	if d.read("trial/machines/a.qcow2")+d.read("trial/machines/a.data") != "datadata" {
+		t.Error("start has changed a disk")
+	}
+
+	_, runs = d.watch("a.pid")
+	file := d.read("trial/cluster.yaml")
+	d.write("trial/cluster.yaml", file+"backups: {to: s3://bucket/prod, encryptTo: []}\n")
+	if d.want(1, words("try wipe a"), "backups.to: is not for a trial"); !runs() {
+		t.Error("a wipe that was refused has ended the machine")
+	}
+	d.write("trial/cluster.yaml", strings.Replace(file, "members:\n", "members:\n  - {name: b, ip: 10.20.0.12}\n", 1))
+	d.write("trial/machines/known_hosts", "a key")
+	d.want(0, words("try wipe a"), "`etcdgen apply trial/cluster.yaml --wait ")
+	if size := must.Get(os.Stat(d.path("trial/machines/a.data"))).Size(); runs() || size < 1<<30 ||
+		d.read("trial/machines/a.qcow2")+d.read("trial/machines/known_hosts") != "" {
+		t.Error("wipe has left the machine, a disk or its host key")
+	}
+	d.want(0, words("try start b"), "b is booting with blank disks")
+
+	_, guestRuns := d.watch("b.pid")
+	_, networkRuns := d.watch("the_network.lock")
+	d.write("trial/mine.txt", "mine")
+	d.want(0, words("try down"), "such as mine.txt")
+	if files := filesIn(d.path("trial")); guestRuns() || networkRuns() || len(files) != 1 {
+		t.Errorf("down has left a process, or %d files", len(files))
+	}
+}
+
+func TestCommandsOnATrialGoOnlyIntoIt(t *testing.T) {
+	d := newDesk(t)
+	d.upAndFail()
+	d.want(255, words("ssh trial/cluster.yaml a"))
+	if args := d.read("ssh-arguments"); !strings.Contains(args, "-F trial/machines/ssh_config") {
+		t.Errorf("ssh got: %s", args)
+	}
+	d.write("cluster.yaml", d.read("one.yaml"))
+	for _, line := range []string{"member reset a --yes", "ssh a -- reboot", "render"} {
+		d.want(2, words(line), "name the file that you mean: trial/cluster.yaml")
+	}
+	d.want(0, words("validate cluster.yaml"))
+	d.want(1, words("backup list trial/cluster.yaml --from s3://bucket/prod"), "a trial uses no store")
+
+	// This machine's own ports are not in the trial.
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	host, port, _ := net.SplitHostPort(listener.Addr().String())
+	d.want(1, words("try connect "+host+" "+port), "is not in the trial's network")
+
+	// The shell gets each path of the ProxyCommand as one word. The registry answers plain HTTP with an error.
+	proxy := regexp.MustCompile(`ProxyCommand (.*)`).FindStringSubmatch(d.read("trial/machines/ssh_config"))[1]
+	connect := exec.Command("sh", "-c", strings.NewReplacer("%%", "%", "%h", "gcr.io", "%p", "443").Replace(proxy))
+	connect.Stdin = strings.NewReader("GET / HTTP/1.0\r\n\r\n")
+	if output, err := connect.CombinedOutput(); !strings.Contains(string(output), "400 Bad Request") {
+		t.Errorf("%s: %v\n%s", proxy, err, output)
+	}
+
+	pid, runs := d.watch("the_network.lock")
+	must.Succeed(t, syscall.Kill(pid, syscall.SIGKILL))
+	d.awaitEnd(runs)
+	for _, via := range []string{"auto", "direct", "local", "ssh", "kube"} {
+		d.want(1, words("status trial/cluster.yaml --via "+via), "the trial in trial is not running")
+	}
+	_, runs = d.watch("a.pid")
+	if d.want(0, words("try start a"), "a is booting"); runs() {
+		t.Error("a machine without a network still runs")
+	}
+}
+
+func TestDownAfterACrashEndsOnlyItsOwnProcesses(t *testing.T) {
+	d := newDesk(t)
+	d.upAndFail()
+	pid, networkRuns := d.watch("the_network.lock")
+	_, guestRuns := d.watch("a.pid")
+	must.Succeed(t, syscall.Kill(pid, syscall.SIGKILL))
+	d.awaitEnd(networkRuns)
+	// After a reboot, a stored number may be any program's.
+	other := exec.Command("sleep", "300")
+	must.Succeed(t, other.Start())
+	d.write("trial/machines/gone.pid", strconv.Itoa(other.Process.Pid))
+	d.write("trial/machines/etcdgen-trial.json", "{ cut off")
+
+	if d.want(0, words("try down")); guestRuns() {
+		t.Error("the guest still runs")
+	}
+	d.wantNoTrial()
+	must.Succeed(t, other.Process.Signal(syscall.SIGTERM))
+	if err := other.Wait(); !strings.Contains(err.Error(), "terminated") {
+		t.Errorf("the other program has ended with: %v", err)
+	}
+	d.want(0, words("try down"), "there is no trial")
+	d.want(1, words("try down --dir ."), "nothing was removed")
+}
+
+func TestDeletingATrialsDirectoryEndsIt(t *testing.T) {
+	d := newDesk(t)
+	d.upAndFail()
+	_, guestRuns := d.watch("a.pid")
+	_, networkRuns := d.watch("the_network.lock")
+	must.Succeed(t, os.RemoveAll(d.path("trial")))
+	d.awaitEnd(guestRuns)
+	d.awaitEnd(networkRuns)
+}
+
+func TestAnInterruptedTrialIsRemoved(t *testing.T) {
+	d := newDesk(t)
+	d.env = append(d.env, "FAKE_CONSOLE=")
+	cmd := d.command(up()...)
+	must.Succeed(t, cmd.Start())
+	netlab.Eventually(t, time.Minute, "a login", func() error {
+		_, err := os.Stat(d.path("ssh-arguments"))
+		return err
+	})
+	_, runs := d.watch("a.pid")
+	must.Succeed(t, cmd.Process.Signal(os.Interrupt))
+	if err := cmd.Wait(); err == nil || runs() {
+		t.Errorf("up ends with %v, or the guest still runs", err)
+	}
+	d.wantNoTrial()
+}
+
+func TestWhatCannotWorkLeavesNoTrial(t *testing.T) {
+	d := newDesk(t)
+	d.write("other.yaml", strings.Replace(d.read("one.yaml"), "name: prod", "name: other", 1))
+	rehearse := func(line string) []string { return append(words("try rehearse one.yaml "+line), up()[3:]...) }
+	d.want(1, up("--memory", "1PiB"), "each of 1 guests needs 1.0 PiB of memory")
+	d.want(2, up("--memory", "2048"), "at least 1GiB")
+	d.want(2, up("--os", "flatcar"), "a file has its own os")
+	d.want(1, up("--dir", "."), "is not empty")
+	d.want(1, up("--dir", "a$b"), "an ssh config cannot name")
+	d.want(1, up("--image", "etcd.tar"), "is not a qcow2 image")
+	d.want(1, up("--etcd-archive", "one.yaml"), "cannot be read as a tar archive")
+	d.want(1, words("try start a"), "there is no trial in trial")
+	d.want(1, rehearse("other.yaml --json"), "other.yaml:1:7: name: is prod in one.yaml", `"problems"`)
+	d.write("clash.yaml", d.read("one.yaml")+"butane: clash.bu\n")
+	d.write("clash.bu", "variant: fcos\nversion: 1.5.0\nstorage: {files: [{path: /etc/etcd/etcd.env}]}\n")
+	d.want(1, rehearse("clash.yaml"), "clash.bu:3:")
+	d.want(1, rehearse("one.yaml --from etcd.tar"), "etcd.tar")
+	d.want(1, rehearse("one.yaml"), "a: its boot has failed", "removed the trial")
+	d.wantNoTrial()
+
+	d.env = append(d.env, "FAKE_QEMU_REFUSAL=no such device")
+	d.want(1, up(), "no such device", "a: QEMU does not start")
+	d.wantNoTrial()
+	d.env = append(d.env, "FAKE_QEMU_VERSION=6.2.0")
+	d.want(1, up(), "needs QEMU 7.2 or later")
+	must.Succeed(t, os.Remove(d.path("bin/qemu-img")))
+	d.want(1, up(), "not in PATH: qemu-img", " install ")
+}
