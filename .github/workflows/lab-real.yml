@@ -1,5 +1,5 @@
-# Runs the lab on the current stable images of Fedora CoreOS and Flatcar, which
-# change without any commit here. See CONTRIBUTING.md.
+# Runs the lab and a trial on the current stable images of Fedora CoreOS and Flatcar,
+# which change without any commit here. See CONTRIBUTING.md.
 name: Lab on real images
 
 on:
@@ -40,3 +40,42 @@ jobs:
           name: lab-evidence
           path: test/lab/evidence
           if-no-files-found: ignore
+
+  trial:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [fcos, flatcar]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    env:
+      SYSTEM: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - name: Install QEMU and etcdctl, and let the runner's user open KVM
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq --no-install-recommends qemu-system-x86 qemu-utils
+          sudo chmod a+rw /dev/kvm
+          tools/build etcd-3.6 >> "$GITHUB_PATH"
+      - run: make build
+      - run: bin/etcdgen try up --os "$SYSTEM"
+      - name: Write, and replace a member
+        run: |
+          bin/etcdgen etcdctl trial/cluster.yaml -- put greeting hello
+          bin/etcdgen try wipe etcd-1
+          bin/etcdgen apply trial/cluster.yaml --yes --wait 10m
+          test "$(bin/etcdgen etcdctl trial/cluster.yaml -- get greeting --print-value-only)" = hello
+      - name: Keep the guests' consoles
+        if: failure() || cancelled()
+        uses: actions/upload-artifact@v7
+        with:
+          name: trial-${{ matrix.os }}
+          path: trial/machines/*.log
+          if-no-files-found: ignore
+      - run: bin/etcdgen try down

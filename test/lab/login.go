@@ -3,8 +3,6 @@
 package lab
 
 import (
-	"crypto/ed25519"
-	"encoding/pem"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -15,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/trial"
 )
 
 // A login is the SSH key that the site's configs authorise.
@@ -25,14 +24,10 @@ type login struct {
 
 func newLogin(t *testing.T, dir string) *login {
 	t.Helper()
-	_, key, err := ed25519.GenerateKey(nil)
+	key, _, err := trial.NewSSHKey()
 	must.Succeed(t, err)
-	signer, err := ssh.NewSignerFromKey(key)
-	must.Succeed(t, err)
-	block, err := ssh.MarshalPrivateKey(key, "")
-	must.Succeed(t, err)
-	l := &login{signer: signer, keyFile: filepath.Join(dir, "id_ed25519")}
-	writeFile(t, l.keyFile, string(pem.EncodeToMemory(block)))
+	l := &login{signer: must.Get(ssh.ParsePrivateKey(key)), keyFile: filepath.Join(dir, "id_ed25519")}
+	writeFile(t, l.keyFile, string(key))
 	return l
 }
 

@@ -20,7 +20,7 @@ func (s *site) serveBehindProxy(t *testing.T, images ...image) {
 	encode := func(login string) string { return base64.StdEncoding.EncodeToString([]byte(login)) }
 	registryLogin := encode("puller:secret")
 	writeFile(t, filepath.Join(s.dir, "auth.json"), `{"auths": {"`+registryName+`": {"auth": "`+registryLogin+`"}}}`)
-	registry := registryOf(images...)
+	registry := registryOf(t, images...)
 	s.serveHTTP(publicHub+":3128", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := r.Host
 		if name, _, err := net.SplitHostPort(host); err == nil {

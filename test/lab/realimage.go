@@ -3,15 +3,12 @@
 package lab
 
 import (
-	"encoding/json"
 	"io/fs"
 	"os"
 	"strings"
 	"testing"
 
-	"github.com/coreos/ignition/v2/config/v3_4/types"
-	"github.com/vincent-petithory/dataurl"
-
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -34,28 +31,15 @@ func accelerator() string {
 // trust in the site's registry, and a copy of the journal for the host.
 func withAdditions(t *testing.T, config string) string {
 	t.Helper()
-	var wrapper types.Config
-	wrapper.Ignition.Version = types.MaxVersion.String()
-	wrapper.Ignition.Config.Merge = []types.Resource{inline([]byte(config))}
-	wrapper.Systemd.Units = []types.Unit{{Name: "lab-journal.service", Enabled: new(true)}}
-
+	var files []butane.File
 	additions := os.DirFS("testimage/additions")
 	must.Succeed(t, fs.WalkDir(additions, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		content, err := fs.ReadFile(additions, path)
-		wrapper.Storage.Files = append(wrapper.Storage.Files, types.File{
-			Node:          types.Node{Path: "/" + path, Overwrite: new(true)},
-			FileEmbedded1: types.FileEmbedded1{Contents: inline(content)},
-		})
+		files = append(files, butane.File{Path: "/" + path, Mode: 0o644, Content: string(content)})
 		return err
 	}))
-	text, err := json.Marshal(wrapper)
-	must.Succeed(t, err)
-	return string(text)
-}
-
-func inline(content []byte) types.Resource {
-	return types.Resource{Source: new(dataurl.New(content, "text/plain").String())}
+	return string(butane.Wrap([]byte(config), files, "lab-journal.service"))
 }

@@ -5,23 +5,23 @@ package lab
 import (
 	"archive/tar"
 	"bytes"
-	"crypto/sha256"
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/etcdgen/etcdgen/internal/download"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
+	"github.com/etcdgen/etcdgen/internal/trial/registry"
 )
 
 // registryName is the host of the default image. The site's DNS leads it to the hub.
-const registryName = "gcr.io"
-
-const ociType = "application/vnd.oci.image."
+const registryName = registry.Host
 
 // An image is laid out like etcd's own: no shell, no entry point, programs in /usr/local/bin.
 // Hashing it is much of an emulated first boot, so it is uncompressed and holds only the programs named.
@@ -37,42 +37,27 @@ func newImage(t *testing.T, name string, programs ...string) image {
 	minor := i.tag[len("v"):strings.LastIndex(i.tag, ".")]
 	i.layer = layerOf(t, netlab.Tool(t, "etcd-"+minor), programs)
 	i.config = fmt.Appendf(nil, `{"architecture": "amd64", "os": "linux", "rootfs": {"type": "layers", "diff_ids": [%q]},
-		"config": {"Env": ["PATH=/usr/local/bin"], "Cmd": ["/usr/local/bin/etcd"]}}`, digestOf(i.layer))
+		"config": {"Env": ["PATH=/usr/local/bin"], "Cmd": ["/usr/local/bin/etcd"]}}`, download.DigestOf(i.layer))
 	return i
 }
 
 // serveImage lets guests pull an image.
 func (s *site) serveImage(name string, programs ...string) {
-	s.serveHTTP(publicHub+":80", registryOf(newImage(s.t, name, programs...)))
+	s.serveHTTP(publicHub+":80", registryOf(s.t, newImage(s.t, name, programs...)))
 }
 
-func registryOf(images ...image) http.Handler {
-	routes := http.NewServeMux()
+// registryOf is the registry of a trial, with these images.
+func registryOf(t *testing.T, images ...image) http.Handler {
+	t.Helper()
+	store, digests := download.Containers{Dir: t.TempDir(), Arch: "amd64"}, map[string]download.Digest{}
 	for _, i := range images {
-		i.addTo(routes)
+		archive := filepath.Join(store.Dir, "archive.tar")
+		writeFile(t, archive, i.archive(t))
+		digest, _, err := store.Import(t.Context(), archive)
+		must.Succeed(t, errors.Join(err, os.Remove(archive)))
+		digests[registryName+"/"+i.repository+":"+i.tag] = digest
 	}
-	routes.HandleFunc("GET /v2/{$}", func(http.ResponseWriter, *http.Request) {})
-	return routes
-}
-
-func (i image) addTo(routes *http.ServeMux) {
-	serve := func(path, mediaType string, content []byte) {
-		digest := digestOf(content)
-		routes.HandleFunc("GET /v2/"+i.repository+path, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Type", mediaType)
-			w.Header().Set("Docker-Content-Digest", digest)
-			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
-		})
-	}
-	serveBlob := func(mediaType string, content []byte) (descriptor string) {
-		serve("/blobs/"+digestOf(content), mediaType, content)
-		return fmt.Sprintf(`{"mediaType": %q, "digest": %q, "size": %d}`, mediaType, digestOf(content), len(content))
-	}
-	manifest := fmt.Appendf(nil, `{"schemaVersion": 2, "mediaType": %q, "config": %s, "layers": [%s]}`,
-		ociType+"manifest.v1+json", serveBlob(ociType+"config.v1+json", i.config), serveBlob(ociType+"layer.v1.tar", i.layer))
-	for _, name := range []string{i.tag, digestOf(manifest)} {
-		serve("/manifests/"+name, ociType+"manifest.v1+json", manifest)
-	}
+	return registry.Handler(store, func(_ context.Context, name string) (download.Digest, error) { return digests[name], nil })
 }
 
 // archive is the image as docker save writes it, under another name than the cluster's.
@@ -107,8 +92,4 @@ func layerOf(t *testing.T, dir string, programs []string) []byte {
 	}
 	must.Succeed(t, archive.Close())
 	return layer.Bytes()
-}
-
-func digestOf(content []byte) string {
-	return fmt.Sprintf("sha256:%x", sha256.Sum256(content))
 }
