@@ -16,14 +16,14 @@ const hashTimeout = 5 * time.Minute
 
 // hashPause keeps comparisons, which hold up a member's writes, to a small share of its time.
 func hashPause(took time.Duration, report *health.Report) time.Duration {
-	const shortest, longest = 15 * time.Second, 2 * time.Minute
+	const shortest, longest = 15 * time.Second, time.Minute
 	switch {
 	case len(report.Alarms) > 0:
 		return max(interval, 5*took)
 	case report.IsLarge():
 		return max(shortest, 200*took)
 	}
-	return min(max(shortest, 500*took), longest)
+	return min(max(shortest, 200*took), longest)
 }
 
 // direct is the leader's agent's part in repairs. It finds the members whose data differs, lets one

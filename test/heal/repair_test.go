@@ -97,7 +97,8 @@ func TestARottenLeaderIsRepairedUnderTheAlarm(t *testing.T) {
 // Both fail etcd's check at the start, and only the hashes of the others tell them apart.
 func TestOfTwoMembersThatRestartOnlyTheCorruptOneIsRepaired(t *testing.T) {
 	onSeries(t, "3.5", func(t *testing.T, version string) {
-		c := start(t, 3, version)
+		// etcd 3.5 knows of no peer to ask until it has taken a raft snapshot.
+		c := start(t, 3, version+", options: {snapshot-count: 100}")
 		writer := c.StartWriter()
 		_, corrupt, sound := c.roles()
 		c.Expect(0, "maintenance pause FILE")
