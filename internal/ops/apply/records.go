@@ -178,7 +178,11 @@ func (r *Records) Begin(ctx context.Context, f *fleet.Fleet) (unrecorded, err er
 			f.Store.Path(), f.Cluster.File)
 	}
 	if unrecorded = f.RecordGeneration(ctx, r.Generation); r.Generation.IsNew && unrecorded == nil {
-		f.Progress.Logf("recorded generation %d; commit %s and %s together", r.Generation.Number, f.Cluster.File, f.Store.LockPath())
+		advice := "; commit " + f.Cluster.File + " and " + f.Store.LockPath() + " together"
+		if f.Cluster.TrialDir != "" {
+			advice = ""
+		}
+		f.Progress.Logf("recorded generation %d%s", r.Generation.Number, advice)
 	}
 	return unrecorded, nil
 }
