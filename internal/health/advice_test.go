@@ -311,6 +311,14 @@ func TestAdvice(t *testing.T) {
 				w.down(n, wiped)
 			}
 		}, "restore --from-member m2", "at commit index 9", false},
+		"a survivor that etcd has found corrupt": {5, func(w *world) {
+			w.alarm(Corrupt, 1)
+			for n := 3; n <= 5; n++ {
+				w.down(n, wiped)
+			}
+		}, "restore --from-member m2", "", false},
+		"the only survivor is found corrupt": {3, func(w *world) { w.alarm(Corrupt, 1); w.down(2, wiped); w.down(3, wiped) },
+			"", "the writes since that snapshot are lost", false},
 		"a silent member may have later writes": {5, func(w *world) {
 			w.down(2, stopped)
 			w.unreachable(2)

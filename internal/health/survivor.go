@@ -10,17 +10,22 @@ import (
 )
 
 // bestSurvivor is the member from whose data a restore loses the fewest writes:
-// the one that knows the most log entries to be committed. It is false if no member
-// is known to have the cluster's data.
+// the one that knows the most log entries to be committed, among the least damaged.
+// It is false if no member is known to have the cluster's data.
 func (r *Report) bestSurvivor() (best Member, ok bool) {
 	survivors := r.Where(func(m Member) bool { return m.hasDatabase && !m.Foreign })
 	if len(survivors) == 0 {
 		return best, false
 	}
 	rank := func(m Member) []uint64 {
-		return []uint64{count(m.isIntact()), count(m.failure != observed.CorruptDatabase), m.CommitIndex}
+		return []uint64{count(m.failure != observed.CorruptDatabase), count(!r.HasCorruptAlarm(m)), count(m.isIntact()), m.CommitIndex}
 	}
 	return slices.MaxFunc(survivors, func(a, b Member) int { return slices.Compare(rank(a), rank(b)) }), true
+}
+
+// HasCorruptAlarm reports whether etcd has found that the member's data differs. No copy should be taken from it.
+func (r *Report) HasCorruptAlarm(m Member) bool {
+	return m.ID != 0 && slices.Contains(r.Alarms, observed.Alarm{Kind: Corrupt, MemberID: m.ID})
 }
 
 // isIntact reports whether the member is known to have data of the cluster that etcd can start from.
@@ -78,6 +83,9 @@ func (a *assessment) lostQuorumFault(best Member) Fault {
 	if best.CommitIndex > 0 {
 		cause += fmt.Sprintf(", at commit index %d", best.CommitIndex)
 	}
+	if a.HasCorruptAlarm(best) {
+		cause += ", but the alarm " + Corrupt + " is raised for it"
+	}
 	restore := a.command("restore", "--from-member", best.Name)
 	loses := ", which loses any write that had not reached " + best.Name
 	lost, forGood := a.lostVoters(best)
@@ -92,7 +100,7 @@ func (a *assessment) lostQuorumFault(best Member) Fault {
 	inspected := func(name string) bool { _, ok := a.evidence.Machines[name]; return ok }
 	mayBeAhead := func(m Member) bool { return m.CommitIndex == 0 && !a.isLearner(best, m) }
 	switch {
-	case best.failure == observed.CorruptDatabase:
+	case best.failure == observed.CorruptDatabase, a.HasCorruptAlarm(best):
 		return advise(fixCluster, "", cause,
 			"run "+a.RestoreHint()+"; the writes since that snapshot are lost")
 	case !a.everyMember(inspected), len(intact) > 1 && slices.ContainsFunc(intact, mayBeAhead):

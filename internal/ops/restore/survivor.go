@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -35,20 +36,34 @@ func (j *Job) prepareSurvivor(ctx context.Context, positions []snapshot.Position
 	if err := j.copySurvivor(ctx, m, running); err != nil {
 		return err
 	}
+	j.plan.Losses = append(j.plan.Losses, j.compareSurvivor(m, positions)...)
+	return nil
+}
+
+// compareSurvivor warns of what makes another member's data the better choice.
+func (j *Job) compareSurvivor(m *fleet.Machine, positions []snapshot.Position) (warnings []string) {
+	isCorrupt := func(name string) bool { return j.report.HasCorruptAlarm(j.report.Member(name)) }
+	if isCorrupt(m.Name) {
+		warnings = append(warnings, "etcd has raised the alarm "+health.Corrupt+" for "+m.Name+", so its data may be wrong")
+	}
+	isAlternative := func(name string, cluster member.ID) bool {
+		// Another cluster's revisions count other writes.
+		isOther := cluster != 0 && m.State.DataCluster != 0 && cluster != m.State.DataCluster
+		return name != m.Name && !isOther && !isCorrupt(name)
+	}
 	for _, p := range positions {
-		if p.Member != name && p.Revision > j.plan.Snapshot.Revision {
-			j.plan.Losses = append(j.plan.Losses, fmt.Sprintf(
-				"%s is further ahead than %s, at revision %d; --from-member %[1]s would keep that", p.Member,
-				name, p.Revision))
+		if isAlternative(p.Member, p.Cluster) && p.Revision > j.plan.Snapshot.Revision {
+			warnings = append(warnings, fmt.Sprintf(
+				"%s is further ahead than %s, at revision %d; --from-member %[1]s would keep that", p.Member, m.Name, p.Revision))
 		}
 	}
 	for _, p := range j.participants {
 		answered := slices.ContainsFunc(positions, func(at snapshot.Position) bool { return at.Member == p.Name })
-		if p.Name != name && p.State.HasData && !answered {
-			j.plan.Losses = append(j.plan.Losses, "etcd does not run on "+p.Name+", whose data may be further ahead")
+		if isAlternative(p.Name, p.State.DataCluster) && p.State.HasData && !answered {
+			warnings = append(warnings, "etcd does not run on "+p.Name+", whose data may be further ahead")
 		}
 	}
-	return nil
+	return warnings
 }
 
 func checkNoQuorum(report *health.Report, name string) error {

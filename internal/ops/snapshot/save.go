@@ -17,7 +17,6 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/health"
-	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -42,7 +41,7 @@ func Source(report *health.Report, differing []string) (health.Member, error) {
 		return health.Member{}, report.NoQuorum()
 	}
 	candidates = slices.DeleteFunc(candidates, func(m health.Member) bool {
-		return slices.Contains(differing, m.Name) || isCorrupt(report, m)
+		return slices.Contains(differing, m.Name) || report.HasCorruptAlarm(m)
 	})
 	if len(candidates) == 0 {
 		return health.Member{}, problem.New("no snapshot was saved: every member's data is corrupt or differs",
@@ -52,10 +51,6 @@ func Source(report *health.Report, differing []string) (health.Member, error) {
 		return candidates[max(follower, 0)], nil
 	}
 	return slices.MinFunc(candidates, func(a, b health.Member) int { return cmp.Compare(*a.RaftLag, *b.RaftLag) }), nil
-}
-
-func isCorrupt(report *health.Report, m health.Member) bool {
-	return m.ID != 0 && slices.Contains(report.Alarms, observed.Alarm{Kind: health.Corrupt, MemberID: m.ID})
 }
 
 // A Saver writes a snapshot to Path, for its owner alone. Nothing is at Path, or

@@ -108,7 +108,7 @@ func (s Saver) fromSurvivor(ctx context.Context, f *fleet.Fleet) (etcddb.Info, e
 
 func furthest(report *health.Report, positions []Position) (Position, error) {
 	positions = slices.DeleteFunc(positions, func(p Position) bool {
-		return report.Recorded.ID != 0 && p.Cluster != report.Recorded.ID || isCorrupt(report, report.Member(p.Member))
+		return report.Recorded.ID != 0 && p.Cluster != report.Recorded.ID || report.HasCorruptAlarm(report.Member(p.Member))
 	})
 	if len(positions) == 0 {
 		return Position{}, errNoSurvivor
