@@ -23,14 +23,26 @@ var firstWithBump = etcdconfig.Version{Minor: 5, Patch: 10}
 func checkVersion(c *spec.Cluster, info etcddb.Info) error {
 	runs, taken := c.Etcd.Version, info.Version
 	if gap := runs.Minor - taken.Minor; taken.Minor != 0 && (gap < 0 || gap > 1) {
-		return c.Problem("etcd.version", fmt.Sprintf("etcd %s cannot take over a snapshot of %s", runs, taken.Series()),
-			"set it to a release of "+taken.Series()+" for the restore")
+		return c.Problem("etcd.version", fmt.Sprintf("etcd %s cannot take over a snapshot of %s", runs, taken.Series()), seriesHint(taken))
 	}
 	if runs.Compare(firstWithBump) < 0 {
 		return c.Problem("etcd.version", fmt.Sprintf("etcd %s cannot raise a snapshot's revision", runs),
 			"set it to "+firstWithBump.String()+" or later")
 	}
 	return nil
+}
+
+// seriesHint is for a snapshot of any series, even one that etcdgen does not run.
+func seriesHint(taken etcdconfig.Version) string {
+	for _, series := range []etcdconfig.Version{taken, {Minor: taken.Minor + 1}} {
+		if series.Tested().Minor != 0 {
+			return "set it to a release of " + series.Series() + " for the restore"
+		}
+	}
+	if taken.Compare(etcdconfig.DefaultVersion) > 0 {
+		return "upgrade etcdgen to a release that runs etcd " + taken.Series()
+	}
+	return "first upgrade the cluster that it was taken from, and take a new snapshot"
 }
 
 func fillsQuota(c *spec.Cluster, info etcddb.Info) bool {

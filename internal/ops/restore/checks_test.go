@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -53,6 +54,41 @@ func TestEachClusterIsToldWhatItLoses(t *testing.T) {
 	for _, want := range []string{"after revision 10", "1 (a, c) loses revisions 11 to 15", "2 (b) is at revision 4"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is missing from:\n%s", want, got)
+		}
+	}
+}
+
+func TestWhichSeriesTakesOverASnapshot(t *testing.T) {
+	c := &spec.Cluster{Etcd: spec.Etcd{Version: etcdconfig.Version{Minor: 6, Patch: 17}}}
+	for taken, want := range map[int]string{
+		0: "<nil>", 3: "first upgrade", 4: "a release of 3.5", 5: "<nil>", 6: "<nil>", 7: "a release of 3.7", 99: "upgrade etcdgen",
+	} {
+		err := checkVersion(c, etcddb.Info{Version: etcdconfig.Version{Minor: taken}})
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("a snapshot of 3.%d gives %v, want %q", taken, err, want)
+		}
+	}
+}
+
+// The survivor a is at revision 10 of cluster 1.
+func TestOnlyIntactDataOfTheSameClusterIsFurtherAhead(t *testing.T) {
+	for name, test := range map[string]struct {
+		cluster, corrupt member.ID
+		want             string
+	}{
+		"the same cluster":        {1, 0, "b is further ahead than a, at revision 12; --from-member b would keep that"},
+		"another cluster":         {2, 0, ""},
+		"the other is corrupt":    {1, 0xb, ""},
+		"the survivor is corrupt": {2, 0xa, "etcd has raised the alarm CORRUPT for a, so its data may be wrong"},
+	} {
+		j := &Job{plan: &Plan{Snapshot: etcddb.Info{Revision: 10}}, report: &health.Report{
+			Members: []health.Member{{Name: "a", ID: 0xa}, {Name: "b", ID: 0xb}},
+			Alarms:  []observed.Alarm{{Kind: health.Corrupt, MemberID: test.corrupt}},
+		}}
+		a := &fleet.Machine{Member: spec.Member{Name: "a"}, State: observed.State{DataCluster: 1}}
+		got := j.compareSurvivor(a, []snapshot.Position{{Member: "b", Cluster: test.cluster, Revision: 12}})
+		if strings.Join(got, "\n") != test.want {
+			t.Errorf("%s: the warnings are %q, want %q", name, got, test.want)
 		}
 	}
 }
