@@ -77,7 +77,10 @@ func isBusy(reply minio.ErrorResponse) bool {
 // requestCause drops the request's URL and ports, so that the same fault reads the same each time.
 func requestCause(err error) error {
 	if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err
+		// The library puts the URL into its text for a connection that was closed.
+		if err = request.Err; strings.Contains(err.Error(), request.URL) {
+			return errors.New(strings.ReplaceAll(err.Error(), " "+request.URL, ""))
+		}
 	}
 	if operation, ok := errors.AsType[*net.OpError](err); ok {
 		err = operation.Err

@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
@@ -150,4 +152,48 @@ func TestLargeObjectsPassAStrictAndFailingStore(t *testing.T) {
 	if _, err := must.Get(reader.Histories(t.Context()))[0].Latest(); !strings.Contains(fmt.Sprint(err), "is missing the changes") {
 		t.Errorf("the loss of the last object gives %v", err)
 	}
+}
+
+// A tripFunc is a transport.
+type tripFunc func(*http.Request) (*http.Response, error)
+
+func (f tripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestAnUploadWhoseLastReplyIsLost(t *testing.T) {
+	t.Parallel()
+	server, roots := teststore.Start(t), x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(server.CA))
+	onward := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
+	place := target.Store{URL: "s3://" + teststore.Bucket, Endpoint: server.Endpoint()}
+	// With DELETE the upload has been aborted, and not completed.
+	for _, method := range []string{http.MethodPost, http.MethodDelete} {
+		lost := false
+		store := must.Get(open(place, teststore.Keys, tripFunc(func(r *http.Request) (*http.Response, error) {
+			if lost || r.Method != http.MethodPost || !r.URL.Query().Has("uploadId") {
+				return onward.RoundTrip(r)
+			}
+			if lost = true; method == http.MethodDelete {
+				must.Succeed(t, storeAt(server).client.AbortMultipartUpload(r.Context(), teststore.Bucket, method, r.URL.Query().Get("uploadId")))
+			} else {
+				must.Succeed(t, must.Get(onward.RoundTrip(r)).Body.Close())
+			}
+			return nil, io.EOF
+		})))
+		_, err := store.put(t.Context(), method, bytes.NewReader(make([]byte, partSize)), -1)
+		if stored := slices.Contains(server.List(), method); stored != (method == http.MethodPost) || stored != (err == nil) {
+			t.Errorf("after %s the store has %q, and the error is %v", method, server.List(), err)
+		}
+	}
+}
+
+// The agent logs a fault again whenever its text changes.
+func TestAClosedConnectionReadsTheSameEachTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		place := target.Store{URL: "s3://bucket", Endpoint: "https://objects.test", Region: "auto"}
+		store := must.Get(open(place, teststore.Keys, tripFunc(func(*http.Request) (*http.Response, error) { return nil, io.EOF })))
+		_, first := store.put(t.Context(), "a", strings.NewReader("x"), 1)
+		if _, second := store.put(t.Context(), "b", strings.NewReader("x"), 1); first == nil || first.Error() != fmt.Sprint(second) {
+			t.Errorf("the errors are %v and %v", first, second)
+		}
+	})
 }

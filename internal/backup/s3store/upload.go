@@ -89,10 +89,19 @@ func (s *Store) putParts(ctx context.Context, key string, part []byte, rest io.R
 			return 0, err
 		}
 	}
-	return size, s.explain(s.retry(ctx, func() error {
-		_, err := s.client.CompleteMultipartUpload(ctx, s.bucket, key, upload, parts, minio.PutObjectOptions{})
+	return size, s.explain(s.retry(ctx, func() error { return s.complete(ctx, key, upload, parts, size) }))
+}
+
+// complete may be repeated. The store forgets an upload that an attempt has completed, even if its reply was lost.
+func (s *Store) complete(ctx context.Context, key, upload string, parts []minio.CompletePart, size int64) error {
+	_, err := s.client.CompleteMultipartUpload(ctx, s.bucket, key, upload, parts, minio.PutObjectOptions{})
+	if minio.ToErrorResponse(err).Code != minio.NoSuchUpload {
 		return err
-	}))
+	}
+	if object, statErr := s.client.StatObject(ctx, s.bucket, key, minio.StatObjectOptions{}); statErr == nil && object.Size == size {
+		return nil
+	}
+	return err
 }
 
 // abortUploads frees the parts of snapshots whose uploader died, which Amazon S3 would keep for ever.
