@@ -66,6 +66,27 @@ func TestWhatIsNeitherASnapshotNorADatabase(t *testing.T) {
 	}
 }
 
+func TestADirectoryOrAPipeIsNotCalledTruncated(t *testing.T) {
+	for _, path := range []string{t.TempDir(), os.DevNull} {
+		if _, err := VerifyAny(path, io.Discard); !strings.Contains(fmt.Sprint(err), "is not a regular file") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestTheSeriesIsReadEvenIfEtcdgenDoesNotRunIt(t *testing.T) {
+	for stored, want := range map[string]int{"3.4.0": 4, "3.7.0": 7, "3.12.0": 12, "3.0.0": 0, "": 0} {
+		path := written(t, testdb.Database(t))
+		db := must.Get(bolt.Open(path, 0o600, &bolt.Options{NoSync: true}))
+		must.Succeed(t, db.Update(func(tx *bolt.Tx) error {
+			return tx.Bucket(clusterBucket).Put([]byte("clusterVersion"), []byte(stored))
+		}), db.Close())
+		if got := must.Get(VerifyAny(path, io.Discard)).Version.Minor; got != want {
+			t.Errorf("%q is read as the series %d", stored, got)
+		}
+	}
+}
+
 func TestKeysAreCountedInSeveralPasses(t *testing.T) {
 	var info Info
 	must.Succeed(t, withDatabase(written(t, testdb.Database(t)), func(db *bolt.DB) error {

@@ -38,7 +38,7 @@ type Info struct {
 	LastEntry int64
 	// Keys counts those that exist at that revision.
 	Keys int
-	// Version is the cluster's series, with patch 0; zero if it is none that etcdgen runs.
+	// Version is the cluster's series, with patch 0; zero if the members had not agreed on one yet.
 	Version etcdconfig.Version
 	// AuthEnabled is true if etcd's own authentication is on.
 	AuthEnabled bool
@@ -102,13 +102,16 @@ func (i *Info) checkHash(mayBeBare bool, log io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if !stat.Mode().IsRegular() {
+		return errors.New("is not a regular file; a directory or a pipe cannot be restored")
+	}
 	if err := checkUnpacked(file); err != nil {
 		return err
 	}
 	// A database is a whole number of pages, and a snapshot's hash follows it.
 	i.Size = stat.Size()
 	i.Bare = mayBeBare && i.Size%512 == 0 && IsDatabase(i.Path)
-	if !stat.Mode().IsRegular() || !i.Bare && i.Size%512 != sha256.Size {
+	if !i.Bare && i.Size%512 != sha256.Size {
 		return errors.New("is truncated, or no snapshot: it does not end in a hash")
 	}
 	hash, last := sha256.New(), make([]byte, sha256.Size)
@@ -154,7 +157,8 @@ func (i *Info) readDatabase(tx *bolt.Tx) error {
 		return errors.New("it has no key space")
 	}
 	if cluster := tx.Bucket(clusterBucket); cluster != nil {
-		i.Version, _ = etcdconfig.ParseVersion(string(cluster.Get([]byte("clusterVersion"))))
+		// Any series, since a restore must refuse most of those that etcdgen does not run.
+		_, _ = fmt.Sscanf(string(cluster.Get([]byte("clusterVersion"))), "3.%d", &i.Version.Minor)
 		var downgrade struct{ Enabled bool }
 		i.Downgrading = json.Unmarshal(cluster.Get(downgradeKey), &downgrade) == nil && downgrade.Enabled
 	}
