@@ -92,6 +92,8 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 		if err := a.round(ctx); err != nil {
 			return err
 		}
+		// Otherwise an idle agent keeps the garbage of several rounds.
+		debug.FreeOSMemory()
 		select {
 		case <-ctx.Done():
 			return nil
