@@ -18,11 +18,15 @@ const (
 )
 
 // get reads length bytes from an offset, or fewer if the object ends.
-// After a broken connection it asks only for the rest.
+// After a broken connection it asks only for the rest of an object whose size is expected, since that never changes.
+// A head has none, and is read anew, since it may have been rewritten meanwhile.
 func (s *Store) get(ctx context.Context, name string, offset, length, expected int64) ([]byte, error) {
 	content := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
 	for complete := false; !complete; {
 		err := s.retry(ctx, func() error {
+			if expected == 0 {
+				content.Reset()
+			}
 			options, have := minio.GetObjectOptions{}, int64(content.Len())
 			if offset+have > 0 || expected == length {
 				_ = options.SetRange(offset+have, offset+length-1) // they are in order
@@ -39,7 +43,7 @@ func (s *Store) get(ctx context.Context, name string, offset, length, expected i
 			}
 			n, err := content.ReadFrom(io.LimitReader(body, length-have))
 			// Progress starts the patience anew.
-			if complete = err == nil || have+n == length; n > 0 {
+			if complete = err == nil || have+n == length; n > 0 && expected > 0 {
 				return nil
 			}
 			return err

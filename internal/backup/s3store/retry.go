@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"math/rand/v2"
+	"net/http"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -17,6 +18,8 @@ const (
 	longPatience             = 90 * time.Second
 	firstPause, longestPause = 500 * time.Millisecond, 8 * time.Second
 )
+
+var errNotTheStore = errors.New("it answers 404 Not Found, but not as an S3 store does")
 
 // Patient gives the same store, for a caller that has no loop of its own: each request is tried
 // for a minute and a half. A store that has never answered still fails soon, as a wrong endpoint should.
@@ -32,6 +35,10 @@ func (s *Store) retry(ctx context.Context, request func() error) error {
 	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, min(2*pause, longestPause) {
 		err := request()
 		reply, isReply := errors.AsType[minio.ErrorResponse](err)
+		// The library makes up NoSuchKey or NoSuchBucket for any 404, such as a gateway's whose store is restarting.
+		if reply.StatusCode == http.StatusNotFound && reply.XMLName.Local == "" {
+			err, isReply = errNotTheStore, false
+		}
 		if err == nil || isReply {
 			s.answered.Store(true)
 		}

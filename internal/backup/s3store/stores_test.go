@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -86,6 +88,7 @@ func TestAMinuteOfRefusalsIsRiddenOut(t *testing.T) {
 		{http.StatusTooManyRequests, time.Minute, true, 20, "<nil>"},
 		{http.StatusServiceUnavailable, time.Hour, true, 30, "the store stays busy"},
 		{http.StatusServiceUnavailable, time.Hour, false, quickAttempts, "the store stays busy"},
+		{http.StatusNotFound, time.Hour, true, quickAttempts, "not as an S3 store does"},
 		{http.StatusForbidden, time.Hour, true, 1, "the store refuses access"},
 		{http.StatusInsufficientStorage, time.Hour, true, 1, "the store is full"},
 	} {
@@ -194,6 +197,67 @@ func TestAClosedConnectionReadsTheSameEachTime(t *testing.T) {
 		_, first := store.put(t.Context(), "a", strings.NewReader("x"), 1)
 		if _, second := store.put(t.Context(), "b", strings.NewReader("x"), 1); first == nil || first.Error() != fmt.Sprint(second) {
 			t.Errorf("the errors are %v and %v", first, second)
+		}
+	})
+}
+
+// A gateway such as Traefik answers so while the store behind it restarts.
+func TestAGatewaysNotFoundIsNoMissingObject(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var storeIsBack time.Time
+		place := target.Store{URL: "s3://bucket", Endpoint: "https://objects.test", Region: "auto"}
+		store := must.Get(open(place, teststore.Keys, mock(func(w http.ResponseWriter, r *http.Request) {
+			if time.Now().Before(storeIsBack) {
+				http.NotFound(w, r)
+			} else {
+				http.Error(w, "<Error><Code>NoSuchKey</Code></Error>", http.StatusNotFound)
+			}
+		})))
+		isMissing := func(s *Store) bool {
+			_, err := s.readHead(t.Context(), "a")
+			_, damaged := errors.AsType[DamageError](err)
+			return damaged
+		}
+		if !isMissing(store) || store.remove(t.Context(), "a") != nil {
+			t.Error("the store's own answer is not believed")
+		}
+		storeIsBack = time.Now().Add(time.Minute)
+		if isMissing(store) {
+			t.Error("an object counts as missing")
+		}
+		if store.remove(t.Context(), "a") == nil {
+			t.Error("an object counts as deleted")
+		}
+		if !isMissing(store.Patient()) || time.Now().Before(storeIsBack) {
+			t.Error("a command does not wait for the store")
+		}
+	})
+}
+
+func TestAHeadThatIsRewrittenDuringABrokenDownload(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var stored []byte
+		serve := mock(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPut {
+				stored = must.Get(io.ReadAll(r.Body))
+			} else {
+				http.ServeContent(w, r, "", epoch, bytes.NewReader(stored))
+			}
+		})
+		place := target.Store{URL: "s3://bucket", Endpoint: "https://objects.test", Region: "auto"}
+		id, uploader, broken := NewSeriesID("prod", 1, 1), must.Get(open(place, teststore.Keys, serve)), false
+		must.Succeed(t, uploader.writeHead(t.Context(), id, Head{Revision: 1}, true))
+		reader := must.Get(open(place, teststore.Keys, tripFunc(func(r *http.Request) (*http.Response, error) {
+			reply, err := serve.RoundTrip(r)
+			if !broken {
+				broken = true
+				reply.Body = io.NopCloser(io.MultiReader(io.LimitReader(reply.Body, 40), iotest.ErrReader(io.ErrUnexpectedEOF)))
+				must.Succeed(t, uploader.writeHead(t.Context(), id, Head{Revision: 2}, true))
+			}
+			return reply, err
+		})))
+		if head, err := reader.readHead(t.Context(), id.dir()+headName); err != nil || head.Revision != 2 {
+			t.Errorf("the head is %+v: %v", head, err)
 		}
 	})
 }
