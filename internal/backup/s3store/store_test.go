@@ -175,6 +175,22 @@ func TestARollbackIsKnownForAsLongAsTheAbandonedPastIsKept(t *testing.T) {
 	}
 }
 
+// The uploader applies retention after each snapshot, whatever `backup --to URL` is doing.
+func TestRetentionLeavesASnapshotThatIsBeingUploaded(t *testing.T) {
+	t.Parallel()
+	server, store := startStore(t)
+	now := time.Now()
+	beginSeries(t, store, "prod", 1, 1).snapshot(now)
+	operator := beginSeries(t, storeAt(server), "prod", 1, 1)
+	must.Get(operator.PutSnapshot(t.Context(), Checkpoint{Revision: 20_000, Began: now, Time: now}, func(io.Writer) error {
+		_, err := store.PruneLine(t.Context(), "prod", 1, now, time.Hour)
+		return err
+	}))
+	if point, err := must.Get(store.Histories(t.Context()))[0].Latest(); err != nil || point.Revision != 20_000 {
+		t.Errorf("the newest point is revision %d: %v", point.Revision, err)
+	}
+}
+
 func TestASnapshotThatIsCutOffIsNotStored(t *testing.T) {
 	t.Parallel()
 	server, store := startStore(t)

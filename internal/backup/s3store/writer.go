@@ -52,13 +52,13 @@ func (w *Writer) Head() Head { return *w.head.Load() }
 func (w *Writer) updateHead(ctx context.Context, change func(*Head)) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if change == nil && w.stored {
-		return nil
-	}
 	head := w.Head()
-	if change != nil {
-		change(&head)
-	}
+	change(&head)
+	return w.putHead(ctx, head)
+}
+
+// putHead is called with the mutex held.
+func (w *Writer) putHead(ctx context.Context, head Head) error {
 	if err := w.store.putHead(ctx, w.ID, head); err != nil {
 		return err
 	}
@@ -68,7 +68,21 @@ func (w *Writer) updateHead(ctx context.Context, change func(*Head)) error {
 }
 
 // EnsureHead comes before any other object, so that a series without a head is a damaged one.
-func (w *Writer) EnsureHead(ctx context.Context) error { return w.updateHead(ctx, nil) }
+func (w *Writer) EnsureHead(ctx context.Context) error { return w.ensureHead(ctx, time.Time{}) }
+
+// ensureHead gives that time to a head that has none.
+func (w *Writer) ensureHead(ctx context.Context, began time.Time) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stored {
+		return nil
+	}
+	head := w.Head()
+	if head.Time.IsZero() {
+		head.Time = began.UTC()
+	}
+	return w.putHead(ctx, head)
+}
 
 // A Checkpoint is the revision that a snapshot restores to. It had been written by
 // Time, and has every write that was acknowledged before Began.
@@ -83,7 +97,8 @@ type Checkpoint struct {
 
 // PutSnapshot uploads what send writes, without holding more than one part of it. If send fails, nothing appears.
 func (w *Writer) PutSnapshot(ctx context.Context, at Checkpoint, send func(io.Writer) error) (Snapshot, error) {
-	if err := w.EnsureHead(ctx); err != nil {
+	// Without a time, retention would take a series whose first snapshot is under way for one that has expired.
+	if err := w.ensureHead(ctx, at.Began); err != nil {
 		return Snapshot{}, err
 	}
 	snapshot := Snapshot{Revision: at.Revision, Time: roundUp(at.Time)}
