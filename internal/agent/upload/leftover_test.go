@@ -220,3 +220,20 @@ func TestTheSpoolShowsARollbackThatEtcdHides(t *testing.T) {
 		}
 	}
 }
+
+// While a change of recipients is applied or taken back, an agent may have the turn for less time than a snapshot takes.
+func TestChangesForOtherRecipientsCallForASnapshot(t *testing.T) {
+	server, id := teststore.Start(t), member.ID(0)
+	for today, wantUnfit := range map[string]bool{recipientsDigest(nil): false, recipientsDigest([]string{"age1new"}): true} {
+		id++
+		f := newFixture(t, server, id)
+		must.Get(f.first.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 11, Time: time.Now(), Recipients: today},
+			func(io.Writer) error { return nil }))
+		f.takeTurn()
+		head := must.Get(f.Store.Heads(t.Context(), "prod", id)).Series[0].Head
+		why := whyUnfit(head.Snapshot, s3store.HeadSnapshot{Recipients: today}, s3store.Finding{})
+		if head.Revision != 20 || (why != "") != wantUnfit {
+			t.Errorf("the series has reached revision %d, and its snapshot is unfit for the reason %q", head.Revision, why)
+		}
+	}
+}

@@ -138,9 +138,13 @@ func (t *turn) wantedSnapshot(ctx context.Context) (want s3store.HeadSnapshot, e
 	if version, known := etcdconfig.ParseVersion(versions.Cluster); known {
 		want.Etcd = version.Series()
 	}
-	digest := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(t.Settings.Recipients)), "\n")))
-	want.Recipients = fmt.Sprintf("%x", digest[:8])
+	want.Recipients = recipientsDigest(t.Settings.Recipients)
 	return want, nil
+}
+
+func recipientsDigest(recipients []string) string {
+	digest := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(recipients)), "\n")))
+	return fmt.Sprintf("%x", digest[:8])
 }
 
 // whyUnfit is empty if a restore with today's cluster file and keys can use the newest snapshot, or if there is none.
@@ -152,7 +156,7 @@ func whyUnfit(have, want s3store.HeadSnapshot, found s3store.Finding) string {
 	case have.Etcd != want.Etcd:
 		return "the last one is not known to be of etcd " + want.Etcd
 	case have.Recipients != want.Recipients:
-		return "the last one is encrypted to other recipients"
+		return "the last one, or changes after it, may be encrypted to other recipients"
 	}
 	return ""
 }
