@@ -158,9 +158,12 @@ func (j *Job) Print(out io.Writer) {
 			fmt.Fprintf(out, "  + %q\n", step.Then)
 		}
 	}
-	if j.Writes() == 0 {
+	switch {
+	case len(j.steps) == 0:
 		fmt.Fprintln(out, "nothing to do: no key with that prefix differs, or there is none")
-	} else {
+	case j.Writes() == 0:
+		fmt.Fprintln(out, "nothing to do: each key that differs had a lease that has ended")
+	default:
 		fmt.Fprintf(out, "%d to create, %d to change, %d to delete\n",
 			count[Create], count[Change], count[Delete])
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,5 +68,13 @@ func TestPagesAreBoundedInBytesAndInWhatEtcdCounts(t *testing.T) {
 			t.Errorf("%q: %d keys in %d requests, which count %d; the largest has %d bytes",
 				prefix, len(got), space.requests, space.counted, space.largestPage)
 		}
+	}
+}
+
+func TestKeysThatAreOnlyLeftAreNotSaidToBeAsTheyWere(t *testing.T) {
+	var out strings.Builder
+	(&Job{steps: []Step{{Action: Leave, Key: []byte("/lock")}}}).Print(&out)
+	if !strings.HasSuffix(out.String(), "nothing to do: each key that differs had a lease that has ended\n") {
+		t.Errorf("the plan is %q", out.String())
 	}
 }
