@@ -5,9 +5,11 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -51,4 +53,22 @@ func TestFormat6SecretsTellOfTheCertificatesThatAMemberHasHad(t *testing.T) {
 	if late := must.Get(store.Credentials(s, s.NotAfter.AddDate(0, 1, 0))); len(late) > 0 {
 		t.Errorf("after they have expired: %s", late.Text())
 	}
+}
+
+// The Terraform module applies again whenever this part of the lock file changes.
+func TestAFormat6LockFileKeepsItsCountOfRevocations(t *testing.T) {
+	dir, stored := t.TempDir(), read(testdata, "format-6", "revocations", "cluster.lock")
+	must.Succeed(t, os.CopyFS(dir, os.DirFS(filepath.Join(testdata, "format-6", "replaced"))))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "cluster.lock"), []byte(stored), 0o644))
+	store := secrets.Store{Cluster: loadStored(filepath.Join(dir, "cluster.yaml"))}
+	_, want, _ := strings.Cut(stored, "\ncertificates:\n")
+	wantKept := func(after string, err error) {
+		t.Helper()
+		must.Succeed(t, err)
+		if _, got, _ := strings.Cut(read(dir, "cluster.lock"), "\ncertificates:\n"); got != want || !strings.Contains(got, "revocations: 2\n") {
+			t.Errorf("after %s, the certificates are\n%s", after, got)
+		}
+	}
+	wantKept("an edit of another part", store.RecordCluster(member.Lineage{ID: 1}))
+	wantKept("recording the secrets", store.RecordSecrets(must.Get(store.Open())))
 }
