@@ -19,7 +19,8 @@ unless the query names a client or certs.delivery is embedded.
 
 Query:  config (a path) or config_yaml; optionally secrets, member and client.
 Result: ignition.<member> (or ignition, with member), ca_cert, endpoints, warnings,
-        members, dns_records; with client, also client_cert and client_key.`,
+        members, member_ports, dns_records; with client, also client_cert and
+        client_key.`,
 		Example: `  echo '{"config": "cluster.yaml", "member": "etcd-1"}' | etcdgen terraform`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

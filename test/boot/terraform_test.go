@@ -60,7 +60,8 @@ func TestTerraformGetsWhatRenderWrites(t *testing.T) {
 	want := map[string]string{
 		"ignition.a": out["members/a.ign"], "ignition.b": out["members/b.ign"], "ca_cert": out["ca.crt"],
 		"endpoints": "https://a.etcd.test:2379,https://b.etcd.test:2379", "dns_records": records.String(),
-		"warnings": "members: an even number (2) tolerates no more failures than 1; hint: use an odd number",
+		"member_ports": `{"client":2379,"peer":2380}`,
+		"warnings":     "members: an even number (2) tolerates no more failures than 1; hint: use an odd number",
 		"members": `[{"name":"a","hostname":"a.etcd.test","ip":"10.20.0.11","mac":"52:54:00:aa:00:11",` +
 			`"client_url":"https://a.etcd.test:2379","peer_url":"https://a.etcd.test:2380"},` +
 			`{"name":"b","hostname":"b.etcd.test","ip":"10.20.0.12","mac":"52:54:00:aa:00:12",` +

@@ -182,6 +182,23 @@ func TestTheModuleAppliesARevocation(t *testing.T) {
 	}
 }
 
+// The agents ask each other before they end a full quota or repair a member.
+const awsPorts = `
+mock_provider "aws" {}
+
+run "ports" {
+  command = plan
+  variables {
+    ami       = "ami-1"
+    ssh_cidrs = ["203.0.113.7/32"]
+  }
+  assert {
+    condition     = toset([for rule in aws_security_group.member.ingress : rule.from_port if rule.self == true]) == toset([2379, 2380, 2382])
+    error_message = "The members do not reach one another on exactly the client, peer and agent's ports."
+  }
+}
+`
+
 // conda-forge has no provider for Vultr or Hetzner.
 func TestTheAWSExampleIsValidForItsProvider(t *testing.T) {
 	t.Parallel()
@@ -189,7 +206,10 @@ func TestTheAWSExampleIsValidForItsProvider(t *testing.T) {
 	must.Succeed(t, os.CopyFS(f.dir, os.DirFS(examples)))
 	example := directory{t, f.path("aws")}
 	example.initTofu("aws")
+	example.run(etcdgen, "render", "cluster.yaml")
+	example.write("ports.tftest.hcl", awsPorts)
 	example.tofu("validate").ok(t)
+	wantText(t, "the plan's test", example.tofu("test").ok(t), "1 passed")
 }
 
 func TestHCLIsFormatted(t *testing.T) {

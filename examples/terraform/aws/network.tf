@@ -46,12 +46,16 @@ resource "aws_security_group" "member" {
     cidr_blocks = [var.cidr]
   }
 
-  ingress {
-    description = "etcd members"
-    protocol    = "tcp"
-    from_port   = module.etcd.peer_port
-    to_port     = module.etcd.peer_port
-    self        = true
+  dynamic "ingress" {
+    for_each = module.etcd.member_ports
+
+    content {
+      description = "etcd members, ${ingress.key} port"
+      protocol    = "tcp"
+      from_port   = ingress.value
+      to_port     = ingress.value
+      self        = true
+    }
   }
 
   egress {

@@ -29,6 +29,11 @@ output "peer_port" {
   value       = tonumber(regex("[0-9]+$", local.members[0].peer_url))
 }
 
+output "member_ports" {
+  description = "The ports that the members must reach on one another: client, peer, and agent if one runs."
+  value       = jsondecode(local.result.member_ports)
+}
+
 output "ca_cert" {
   description = "The CA certificates that clients trust, in PEM."
   value       = local.result.ca_cert

@@ -29,7 +29,7 @@ resource "vultr_vpc" "etcd" {
   v4_subnet_mask = tonumber(split("/", var.cidr)[1])
 }
 
-# A firewall group drops what no rule allows: here, all but SSH and etcd's ports within the VPC.
+# A firewall group drops what no rule allows: here, all but SSH, and the members' ports within the VPC.
 resource "vultr_firewall_group" "etcd" {
   description = var.name
 }
@@ -46,7 +46,7 @@ resource "vultr_firewall_rule" "ssh" {
 }
 
 resource "vultr_firewall_rule" "etcd" {
-  for_each = { client = module.etcd.client_port, peer = module.etcd.peer_port }
+  for_each = module.etcd.member_ports
 
   firewall_group_id = vultr_firewall_group.etcd.id
   protocol          = "tcp"

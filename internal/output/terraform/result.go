@@ -27,6 +27,21 @@ type member struct {
 	PeerURL   string `json:"peer_url"`
 }
 
+// memberPorts are those that the members must reach on one another.
+type memberPorts struct {
+	Client int `json:"client"`
+	Peer   int `json:"peer"`
+	Agent  int `json:"agent,omitzero"`
+}
+
+func portsOf(c *spec.Cluster) memberPorts {
+	ports := memberPorts{Client: c.Etcd.ClientPort, Peer: c.Etcd.PeerPort}
+	if c.Agent != nil {
+		ports.Agent = c.Agent.MetricsPort
+	}
+	return ports
+}
+
 // Answer answers q. store holds what the command line says of the secrets.
 func Answer(q Query, store secrets.Store, now time.Time) (Result, error) {
 	p, err := q.open(store, now)
@@ -34,10 +49,11 @@ func Answer(q Query, store secrets.Store, now time.Time) (Result, error) {
 		return nil, err
 	}
 	result := Result{
-		"ca_cert":     string(p.Secrets.ClientBundle()),
-		"endpoints":   strings.Join(p.Cluster.Endpoints(), ","),
-		"members":     asJSON(members(p.Cluster)),
-		"dns_records": asJSON(render.Records(p.Cluster)),
+		"ca_cert":      string(p.Secrets.ClientBundle()),
+		"endpoints":    strings.Join(p.Cluster.Endpoints(), ","),
+		"members":      asJSON(members(p.Cluster)),
+		"member_ports": asJSON(portsOf(p.Cluster)),
+		"dns_records":  asJSON(render.Records(p.Cluster)),
 	}
 	if err := result.addIgnition(p, q.Member); err != nil {
 		return nil, err
