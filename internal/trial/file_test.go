@@ -116,7 +116,8 @@ func TestACopyHasNoWayToProduction(t *testing.T) {
 	if text := string(f.text()); strings.Contains(text, "real") || strings.Contains(text, "age1") {
 		t.Errorf("the copy is:\n%s", text)
 	}
-	must.Get(project.Validate(copied, time.Now()))
+	_, err := project.Validate(copied, time.Now())
+	must.Succeed(t, err)
 	if got := copied.Etcd.Options["max-wals"] + " " + copied.Members[0].Name + " " + copied.Members[1].Name; got != "7 on 010" || !copied.Etcd.Bootstrap {
 		t.Errorf("the copy is:\n%s", f.text())
 	}
