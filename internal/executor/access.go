@@ -45,7 +45,7 @@ func (e *executor) awaitFreed(ctx context.Context, step planner.Step) error {
 
 // endConnections restarts the members that have run since before the list, since etcd checks only a handshake against it.
 func (e *executor) endConnections(ctx context.Context, step planner.Step) error {
-	return e.inTurn(step, "has no connection from before the revocation", func(n *planner.Node) error {
+	return e.inTurn(e.membersOf(step), "has no connection from before the revocation", func(n *planner.Node) error {
 		if err := e.machine(n).Refresh(ctx); err != nil || !n.State.Revocations.OutdatedConnections {
 			return err
 		}
@@ -101,7 +101,7 @@ func (e *executor) setRoles(ctx context.Context, step planner.Step) error {
 
 // endWatches restarts the members that have any, since etcd checks a watch only when it begins.
 func (e *executor) endWatches(ctx context.Context, step planner.Step) error {
-	return e.inTurn(step, "has no watch from before", func(n *planner.Node) error {
+	return e.inTurn(e.membersOf(step), "has no watch from before", func(n *planner.Node) error {
 		m := e.machine(n)
 		err := m.Refresh(ctx)
 		if err == nil && n.State.Active && n.State.HasData && !slices.Contains(e.restarted, n) && !m.Is(ctx, HasNoWatches) {

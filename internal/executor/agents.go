@@ -9,10 +9,12 @@ import (
 	"github.com/etcdgen/etcdgen/internal/planner"
 )
 
-// installAgents goes one at a time, so that a program which does not run reaches only one member.
+// installAgents replaces running agents one at a time, so that a program which does not run
+// ends only one of them. The other members have none to lose, and get theirs at once.
 func (e *executor) installAgents(ctx context.Context, step planner.Step) error {
 	e.awaitSecondMember(ctx)
-	err := e.inTurn(step, "its agent runs", func(n *planner.Node) error {
+	const outcome = "its agent runs"
+	install := func(n *planner.Node) error {
 		if err := e.waitForDisk(ctx, n); err != nil {
 			return err
 		}
@@ -20,7 +22,12 @@ func (e *executor) installAgents(ctx context.Context, step planner.Step) error {
 			return err
 		}
 		return e.machine(n).Await(ctx, AgentAnswers)
-	})
+	}
+	running := e.membersOf(step).Where(func(n *planner.Node) bool { return n.State.Agent.Running })
+	err := e.atOnce(e.membersOf(step).Where(func(n *planner.Node) bool { return !n.State.Agent.Running }), outcome, install)
+	if err == nil {
+		err = e.inTurn(running, outcome, install)
+	}
 	if err == nil || ctx.Err() != nil {
 		return err
 	}

@@ -90,9 +90,8 @@ func (e *executor) atOnce(nodes planner.Nodes, outcome string, do func(*planner.
 }
 
 // inTurn goes to one member at a time, and to the leader last.
-func (e *executor) inTurn(step planner.Step, outcome string, do func(*planner.Node) error) error {
+func (e *executor) inTurn(members planner.Nodes, outcome string, do func(*planner.Node) error) error {
 	leads := func(n *planner.Node) bool { return n.Name == e.report.Leader }
-	members := e.membersOf(step)
 	for _, n := range append(slices.DeleteFunc(slices.Clone(members), leads), members.Where(leads)...) {
 		if err := e.atOnce(planner.Nodes{n}, outcome, do); err != nil {
 			return err

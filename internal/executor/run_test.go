@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/planner"
 )
 
 const (
@@ -111,5 +112,19 @@ func TestRun(t *testing.T) {
 				t.Errorf("got %v, want %q", err, test.fails)
 			}
 		})
+	}
+}
+
+func TestAFailingAgentEndsOnlyOneThatRuns(t *testing.T) {
+	for running, tried := range map[bool]int{true: 1, false: 3} {
+		f, plan := planned(t, "", "")
+		for _, n := range f.nodes {
+			n.State.Agent.Running = running
+		}
+		plan.Steps = []planner.Step{{Kind: planner.InstallAgent, Members: []string{"m1", "m2", "m3"}}}
+		fails(string(planner.InstallAgent))(f)
+		if _, err := f.run(plan); !errors.Is(err, errBroken) || len(f.calls) != tried {
+			t.Errorf("with running agents (%t): got %q and %v, want %d tries", running, f.calls, err, tried)
+		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 // trustCA restarts one member at a time with a wider bundle. The members' own view,
 // over SSH, takes the place of the usual health check.
 func (e *executor) trustCA(ctx context.Context, step planner.Step) error {
-	err := e.inTurn(step, "trusts the current CA", func(n *planner.Node) error { return e.widenTrust(ctx, n) })
+	err := e.inTurn(e.membersOf(step), "trusts the current CA", func(n *planner.Node) error { return e.widenTrust(ctx, n) })
 	if err == nil {
 		e.report = e.cluster.Observe(ctx)
 	}
