@@ -3,10 +3,12 @@
 package ops
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -56,10 +58,25 @@ func TestRenumberingAStaticNetwork(t *testing.T) {
 	c.Render(metal(network, 12, 11, 13))
 	c.Expect(1, apply, "etcd-1 is to get 10.20.0.12, which etcd-2 still has")
 
-	t.Log("an address that cuts the member off")
+	t.Log("an address that cuts the member off, and a power cut before it has gone back")
 	hosts := c.Machine("etcd-1").ReadFile("/etc/hosts")
 	c.Render(metal(network, 11, 12, 99))
-	c.Expect(1, apply+" --timeout 30s", "cut it off, and it has gone back")
+	third := c.Machine("etcd-3")
+	third.WriteFile("/etc/systemd/system/network.service",
+		"[Service]\nExecStart=nmcli connection up etcd-private\n[Install]\nWantedBy=multi-user.target\n", 0o644)
+	third.MustRun("systemctl", "enable", "network.service")
+	var output bytes.Buffer
+	run := c.From.Command("etcdgen", testbed.Words(apply+" --timeout 30s")...)
+	run.Stdout, run.Stderr = &output, &output
+	must.Succeed(t, run.Start())
+	c.awaitFile(third, "/run/etcdgen/unconfirmed")
+	testbed.PowerOff(third)
+	testbed.PowerOn(third)
+	err := run.Wait()
+	c.CheckNoSecret("etcdgen "+apply, output.String())
+	if err == nil || !strings.Contains(output.String(), "cut it off, and it has gone back") {
+		t.Fatalf("apply ended with %v:\n%s", err, &output)
+	}
 	c.Render(metal(network, 11, 12, 13))
 	c.awaitStatus(allVote)
 	if got := c.Machine("etcd-1").ReadFile("/etc/hosts"); got != hosts {

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -216,4 +219,95 @@ func TestTheVLANOfAChangeThatApplyRollsBackIsDeleted(t *testing.T) {
 	if calls := m.calls(); !strings.Contains(calls, "ip link delete dev eth1.22\n") {
 		t.Errorf("it ran:\n%s", calls)
 	}
+}
+
+// reboot empties /run, and runs the enabled units to their end.
+func (m *machine) reboot() {
+	m.t.Helper()
+	must.Succeed(m.t, os.RemoveAll(m.root+"/run"))
+	for _, unit := range m.enabledUnits() {
+		words := strings.Fields(regexp.MustCompile(`ExecStart=(.*)`).FindStringSubmatch(string(must.Get(os.ReadFile(unit))))[1])
+		if output, err := exec.CommandContext(m.t.Context(), words[0], words[1:]...).CombinedOutput(); err != nil {
+			m.t.Fatalf("%s: %v\n%s", unit, err, output)
+		}
+	}
+}
+
+func (m *machine) enabledUnits() []string {
+	return must.Get(filepath.Glob(m.root + member.UnitDir + "multi-user.target.wants/*"))
+}
+
+func TestARebootDoesNotLoseTheRollbackOfANetwork(t *testing.T) {
+	peers := []netip.AddrPort{netip.MustParseAddrPort("192.0.2.12:2380")}
+	const profile, reaches, isCutOff = member.NetworkManagerProfile, "true", "false"
+	duringGrace := func(m *machine, s *Session, changed member.ChangedFiles) {
+		m.fake("setsid", "true")
+		must.Succeed(m.t, s.SwitchNetwork(m.t.Context(), changed, 0, peers))
+	}
+	for name, test := range map[string]struct {
+		before          func(*machine, *Session, member.ChangedFiles)
+		afterBoot, want string
+		isPending       bool
+	}{
+		"in the grace time, cut off":     {duringGrace, isCutOff, "old", false},
+		"in the grace time, not cut off": {duringGrace, reaches, "new", true},
+		"before the switch": {func(m *machine, s *Session, changed member.ChangedFiles) {
+			must.Succeed(m.t, s.GuardNetwork(m.t.Context(), changed, 0, peers))
+		}, isCutOff, "old", false},
+		"halfway through the rollback": {func(m *machine, s *Session, changed member.ChangedFiles) {
+			m.fake("socat", isCutOff)
+			m.fake("nmcli", `! grep -qx old `+m.root+profile+` || [ "$2" != reload ] || kill -9 $PPID`)
+			m.switchAndWait(s, changed, peers)
+			m.fake("nmcli", recordCall)
+		}, reaches, "old", false},
+		"after the network was found to work": {func(m *machine, s *Session, changed member.ChangedFiles) {
+			m.switchAndWait(s, changed, peers)
+		}, isCutOff, "new", true},
+		"after a commit": {func(m *machine, s *Session, changed member.ChangedFiles) {
+			must.Succeed(m.t, s.GuardNetwork(m.t.Context(), changed, 0, peers), s.Commit(m.t.Context()))
+		}, isCutOff, "new", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			m.fake("ip", "true")
+			s := m.login()
+			test.before(m, s, m.switchTo(s, member.ActivateNetworkManager))
+			m.fake("socat", test.afterBoot)
+			isGuarded := len(m.enabledUnits()) > 0
+			m.reboot()
+
+			m.wantFiles("after the boot", map[string]string{profile: test.want})
+			s = m.login()
+			if pending := m.inspect(s).Pending; len(pending) > 0 != test.isPending {
+				t.Errorf("pending are %v", pending)
+			}
+			if err := s.HasSwitched(t.Context()); isGuarded && err != nil {
+				t.Errorf("an apply that waits for the member would not go on: %v", err)
+			}
+			if left := must.Get(filepath.Glob(m.root + member.UnitDir + "*.service")); len(left)+len(m.enabledUnits()) > 0 {
+				t.Errorf("left behind are %v and %v", left, m.enabledUnits())
+			}
+		})
+	}
+}
+
+func TestTheAgentsLockDoesNotConfirmANetwork(t *testing.T) {
+	m := newMachine(t)
+	m.fake("ip", "true")
+	s := m.login()
+	changed := m.switchTo(s, member.ActivateNetworkManager)
+	// The job's look at its peer lasts until the lock has been taken.
+	m.fake("socat", `[ -e `+m.root+member.RunDir+`/switched ] || exit 0
+until [ -e "$FAKES/locked" ]; do sleep .01; done; exit 1`)
+	realFlock := must.Get(exec.LookPath("flock"))
+	m.fake("flock", realFlock+` -n "$@" && exit; [ ! -e "$FAKES/locked" ] || touch "$FAKES/tried"
+[ "$1" != -n ] && exec `+realFlock+` "$@"`)
+	must.Succeed(t, s.SwitchNetwork(t.Context(), changed, 0, []netip.AddrPort{netip.MustParseAddrPort("192.0.2.12:2380")}))
+	m.waitFor(member.RunDir+"/switched", "")
+	agent := flock.New(m.root + member.RunDir + "/lock")
+	must.Succeed(t, agent.Lock(), os.WriteFile(filepath.Join(m.bin, "locked"), nil, 0o644))
+	netlab.Eventually(t, time.Minute, "the job to meet the lock", func() error { return os.Remove(filepath.Join(m.bin, "tried")) })
+	must.Succeed(t, agent.Unlock())
+	m.waitFor(member.NetworkManagerProfile, "old")
+	must.Succeed(t, agent.Lock(), agent.Unlock()) // the job has ended
 }

@@ -23,12 +23,24 @@ func (s *Session) SwitchNetwork(
 	ctx context.Context, changed member.ChangedFiles, grace time.Duration, peers []netip.AddrPort,
 ) error {
 	defer s.Close()
+	return s.do(ctx, networkRequest("switch_network", changed, grace, peers)...)
+}
+
+// GuardNetwork comes before the network files change. From then until the change is settled,
+// a boot counts as a [Session.SwitchNetwork], and so the member can go back after it.
+func (s *Session) GuardNetwork(
+	ctx context.Context, changed member.ChangedFiles, grace time.Duration, peers []netip.AddrPort,
+) error {
+	return s.do(ctx, networkRequest("guard_network", changed, grace, peers)...)
+}
+
+func networkRequest(function string, changed member.ChangedFiles, grace time.Duration, peers []netip.AddrPort) []string {
 	addresses := make([]string, len(peers))
 	for i, peer := range peers {
 		addresses[i] = peer.String()
 	}
-	request := []string{"switch_network", fmt.Sprint(int(grace.Seconds())), strings.Join(addresses, " ")}
-	return s.do(ctx, append(request, activateArguments(changed)...)...)
+	request := []string{function, fmt.Sprint(int(grace.Seconds())), strings.Join(addresses, " ")}
+	return append(request, activateArguments(changed)...)
 }
 
 // FindAddress has the machine look for its private address again. etcd goes on as it is.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/access/remote"
@@ -44,6 +45,9 @@ func (m machine) Refresh(ctx context.Context) error {
 func (m machine) Install(ctx context.Context, u planner.Update) (err error) {
 	if u.LiftHold {
 		err = m.Session.LiftHold(ctx)
+	}
+	if err == nil && writesNetworkFiles(u) {
+		err = m.Session.GuardNetwork(ctx, u.Changed, m.networkGrace(), m.peers())
 	}
 	if err == nil {
 		err = m.Session.RememberUnits(ctx, u.Units)
@@ -132,17 +136,29 @@ func (m machine) Restart(ctx context.Context, changed member.ChangedFiles) (err 
 }
 
 // networkGrace is how long a member may be cut off before it rolls back by itself.
-const networkGrace = 90 * time.Second
+func (m machine) networkGrace() time.Duration { return min(90*time.Second, m.fleet.Progress.Timeout/3) }
 
-func (m machine) switchNetwork(ctx context.Context, changed member.ChangedFiles) error {
-	var peers []netip.AddrPort
+// writesNetworkFiles leaves out those of an earlier run, which may have been seen to work.
+func writesNetworkFiles(u planner.Update) bool {
+	return slices.ContainsFunc(u.Changed, func(file member.ChangedFile) bool {
+		return file.Address.SwitchesNetwork() &&
+			slices.ContainsFunc(u.Files.Changes, func(c member.Change) bool { return c.Path == file.Path })
+	})
+}
+
+// peers are where the other members listen for this one.
+func (m machine) peers() (peers []netip.AddrPort) {
 	for _, other := range m.fleet.Machines.Reached() {
 		if _, port := other.State.PeerListener(); other != m.Machine && other.State.Address().IsValid() {
 			peers = append(peers, netip.AddrPortFrom(other.State.Address(), uint16(port)))
 		}
 	}
-	grace := min(networkGrace, m.fleet.Progress.Timeout/3)
-	if err := m.Session.SwitchNetwork(ctx, changed, grace, peers); err != nil {
+	return peers
+}
+
+func (m machine) switchNetwork(ctx context.Context, changed member.ChangedFiles) error {
+	grace := m.networkGrace()
+	if err := m.Session.SwitchNetwork(ctx, changed, grace, m.peers()); err != nil {
 		return err
 	}
 	// Long enough to see it roll back: each way has steps that may take a minute.

@@ -281,7 +281,7 @@ roll_back() {
 commit() {
 	discard_staged
 	[[ -d $undo_dir ]] || return 0
-	rm -f "$run_dir"/%* "$undo_dir/index" && sync "$undo_dir" && rm -rf "$undo_dir"
+	rm -f "$run_dir"/%* "$undo_dir/index" && sync "$undo_dir" && remove_network_guard && rm -rf "$undo_dir"
 }
 
 # overwrite PATH FROM writes in place, and at no time leaves the file empty.

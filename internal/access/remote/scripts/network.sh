@@ -1,6 +1,11 @@
 # shellcheck shell=bash disable=SC2154
 # Changes the static network, which may cut the session that asks for it.
 
+network_script=$undo_dir/network-job
+network_unit=$unit_dir/etcd-network-rollback.service
+network_unit_link=$unit_dir/multi-user.target.wants/${network_unit##*/}
+member_variables+=(network_script network_unit network_unit_link)
+
 # restart_on_network ADDRESS_CHANGE VIRTUAL_LINK...
 restart_on_network() {
 	systemctl stop etcd-member.service
@@ -79,30 +84,73 @@ is_cut_off() {
 	has_dead_gateway
 }
 
-# network_job SECONDS 'HOST:PORT...' ADDRESS_CHANGE RELOAD:PATH... rolls the change
-# back if, after that time, nobody has logged in and the member is cut off.
-network_job() {
-	local grace=$1 peers reached links
+# guard_network SECONDS 'HOST:PORT...' ADDRESS_CHANGE RELOAD:PATH... stores network_job, and has each boot run it.
+# A boot activates the new files as a switch does, so this comes before they are written.
+guard_network() {
+	local peers
 	read -ra peers <<<"$2"
-	shift 2
-	exec 9>>"$run_dir/lock"
-	echo "waiting: the session that asked for the change still has the lock"
-	flock 9
-	mapfile -t links < <(virtual_links)
-	reached=$(reachable "${peers[@]}" 9>&-)
-	restart_on_network "$1" "${links[@]}" 9>&-
-	touch "$run_dir/unconfirmed" "$run_dir/switched"
-	flock -u 9
+	mkdir -p "$undo_dir" "${network_unit_link%/*}" && chmod 700 "$undo_dir" && rm -f "$undo_dir/cut-off" || return
+	write_whole "$network_script" "$(
+		echo 'export LC_ALL=C'
+		declare -p "${member_variables[@]}"
+		declare -f
+		printf %s "network_job \"\$1\""
+		printf ' %q' "$(reachable "${peers[@]}")" "$@"
+	)" || return
+	write_whole "$network_unit" "[Unit]
+Description=Roll back new network settings if they cut this member off
+ConditionPathExists=$network_script
+After=network.target
 
-	echo "waiting: a login within $grace seconds confirms the new network settings"
+[Service]
+ExecStart=/bin/bash $network_script boot
+" && ln -sfT "$network_unit" "$network_unit_link" && sync "${network_unit_link%/*}"
+}
+
+remove_network_guard() { rm -f "$network_script" "$network_unit_link" "$network_unit"; }
+
+# is_latest_job is false once a commit has removed the job's script, or a later run has replaced it.
+is_latest_job() { [[ $network_script -ef /dev/fd/7 ]]; }
+
+# is_confirmed SECONDS waits that long for a login.
+is_confirmed() {
+	echo "waiting: a login within $1 seconds confirms the new network settings"
 	SECONDS=0
-	while ((SECONDS < grace)); do
-		[[ -e $run_dir/unconfirmed ]] || return
-		sleep 1
-	done
-	[[ -e $run_dir/unconfirmed ]] && is_cut_off "$reached" "${peers[@]}" || return
+	while [[ -e $run_dir/unconfirmed ]] && ((SECONDS < $1)); do sleep 1; done
+	[[ ! -e $run_dir/unconfirmed ]]
+}
 
-	flock -n 9 && [[ -e $run_dir/unconfirmed ]] || return
+# network_job switch|boot REACHED SECONDS 'HOST:PORT...' ADDRESS_CHANGE RELOAD:PATH... rolls
+# the change back if, after that time, nobody has logged in and the member is cut off.
+network_job() {
+	local occasion=$1 reached=$2 grace=$3 peers links
+	read -ra peers <<<"$4"
+	shift 4
+	mkdir -p "$run_dir" && chmod 700 "$run_dir" && exec 7<"$network_script" 9>>"$run_dir/lock" || return
+	echo "waiting: a session may still have the lock"
+	flock 9
+	is_latest_job || return 0
+	# The run was cut off before it changed a file.
+	if [[ $occasion == boot && ! -e $undo_dir/index ]]; then
+		remove_network_guard
+		return
+	fi
+	mapfile -t links < <(virtual_links)
+	[[ $occasion == boot ]] || restart_on_network "$1" "${links[@]}" 9>&-
+	touch "$run_dir/unconfirmed" "$run_dir/switched"
+
+	# A rollback that a reboot has interrupted is finished, whatever the network is like halfway.
+	if [[ ! -e $undo_dir/cut-off ]]; then
+		flock -u 9
+		# The agent takes the lock too, and that confirms nothing.
+		if is_confirmed "$grace" || ! is_cut_off "$reached" "${peers[@]}" || { flock 9 && is_confirmed 0 >/dev/null; }; then
+			! is_latest_job || remove_network_guard
+			return
+		fi
+		is_latest_job || return 0
+		touch "$undo_dir/cut-off" && sync "$undo_dir"
+	fi
+	echo "the new network settings cut this member off; going back to the earlier ones"
 	{
 		roll_back && activate "$@" || return
 		restart_on_network "$1" "${links[@]}"
@@ -110,15 +158,11 @@ network_job() {
 	} 9>&-
 }
 
-# switch_network leaves network_job behind, to start when this session has ended.
+# switch_network takes guard_network's arguments. It leaves network_job behind, to start when this session has ended.
 switch_network() {
 	rm -f "$run_dir/switched"
-	{
-		declare -p "${member_variables[@]}"
-		declare -f
-		echo 'network_job "$@"'
-	} >"$run_dir/job" || return
-	setsid bash "$run_dir/job" "$@" &>"$run_dir/job.log" 8<&- &
+	guard_network "$@" || return
+	setsid bash "$network_script" switch &>"$run_dir/job.log" 8<&- &
 }
 
 has_switched() { [[ -e $run_dir/switched ]]; }
