@@ -38,6 +38,7 @@ var rules = map[string]rule{
 		[]string{"planner/...", "delivery/..."},
 		slices.DeleteFunc(slices.Clone(impure), func(path string) bool { return path == internal+"secrets" }),
 	},
+	"the agent has no part of a trial": {[]string{"agent/..."}, []string{internal + "trial", "gvisor.dev"}},
 	"the agent has neither SSH nor the secrets": {
 		[]string{"agent/..."}, []string{internal + "access/ssh", internal + "access/remote", internal + "secrets"},
 	},
