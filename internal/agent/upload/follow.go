@@ -1,6 +1,7 @@
 package upload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etcdgen/etcdgen/internal/agent/spool"
@@ -171,7 +173,7 @@ func (f *follower) add(ctx context.Context, event *mvccpb.Event, seen time.Time)
 	revision := event.Kv.ModRevision
 	if f.unverified {
 		if revision != f.after.Revision || s3store.Fingerprint(event) != f.after.Fingerprint {
-			return errOtherPast
+			return f.whyDifferent(ctx)
 		}
 		f.unverified = false
 		f.following.Store(true)
@@ -200,6 +202,16 @@ func (f *follower) add(ctx context.Context, event *mvccpb.Event, seen time.Time)
 		})
 	}
 	return nil
+}
+
+// whyDifferent is for a first event that is not the known one. Early releases of etcd 3.5
+// leave out the deletions of the revision that was compacted to, so that proves no other past.
+func (f *follower) whyDifferent(ctx context.Context) error {
+	err := f.readAt(ctx, f.after.Revision-1)
+	if errors.Is(err, rpctypes.ErrCompacted) {
+		return watch.ErrCompacted
+	}
+	return cmp.Or(err, errOtherPast)
 }
 
 // cut moves the batch to the spool. Every write that was acknowledged before complete must have arrived.
