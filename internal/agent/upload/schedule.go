@@ -40,16 +40,21 @@ type series struct {
 }
 
 // uploadSnapshotsAlone is for changes: off. A takeover then keeps the schedule, and starts a new series.
-func (t *turn) uploadSnapshotsAlone(ctx context.Context) (err error) {
+func (t *turn) uploadSnapshotsAlone(ctx context.Context) error {
 	if err := t.readHistory(ctx); err != nil {
 		return err
 	}
-	s := &series{}
-	if newest := t.history.Newest(); newest != nil {
+	current, err := t.position(ctx)
+	if err != nil {
+		return err
+	}
+	s, newest := &series{}, t.history.Newest()
+	t.rolledBack = newest != nil && current < max(newest.Head.Revision, newest.Head.Snapshot.Revision)
+	if newest != nil && !t.rolledBack {
 		s.Writer, err = t.begin(newest.SeriesID, newest.Head)
 	} else {
 		s.Writer, err = t.newSeries()
-		s.isNew = true
+		s.isNew, t.rolledBack = true, false
 	}
 	for ; err == nil; sleep(ctx, pollInterval) {
 		if _, err := t.position(ctx); err != nil {
@@ -97,18 +102,25 @@ func (t *turn) snapshotIfDue(ctx context.Context, s *series) (err error) {
 	}
 	head := s.Head()
 	unfit := whyUnfit(head.Snapshot, want, s.found)
-	if t.restorable.Store(unfit == "" && head.Snapshot.Revision != 0); s.found.Damage != nil {
+	// Without changes, only a new series comes after one that has passed this one.
+	passed := t.Settings.Changes == 0 && s.found.Passed
+	if t.restorable.Store(unfit == "" && head.Snapshot.Revision != 0); s.found.Damage != nil || passed && s.found.LostHead {
 		t.forgetSafe()
 	}
 	// One from the future was taken by a wrong clock.
 	age := time.Since(head.Snapshot.Time)
-	if t.restorable.Load() && age < t.Settings.Every && age > -inspectInterval && !s.found.Superseded {
+	if t.restorable.Load() && age < t.Settings.Every && age > -inspectInterval && !s.found.Superseded && !passed {
 		return nil
 	}
 	if unfit != "" && !s.late {
 		t.Say("a new snapshot follows: " + unfit)
 	}
-	if t.Settings.Changes == 0 && !s.isNew {
+	if passed || t.Settings.Changes == 0 && !s.isNew {
+		history, err := t.Store.Heads(ctx, t.Settings.Cluster, t.clusterID)
+		if err != nil {
+			return err
+		}
+		t.history = history
 		if s.Writer, err = t.newSeries(); err != nil {
 			return err
 		}

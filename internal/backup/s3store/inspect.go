@@ -28,6 +28,9 @@ type Finding struct {
 	Superseded bool
 	// Overtaken is true if a later series has a snapshot, so that a restore no longer takes this one.
 	Overtaken bool
+	// Passed is true if a restore may take another series, as it does until changes bring this one further.
+	// LostHead is true if it would then refuse.
+	Passed, LostHead bool
 }
 
 // Inspect lists what the series' newest point needs. It is for one goroutine at a time.
@@ -55,10 +58,14 @@ func (w *Writer) compareWithOthers(ctx context.Context, own Head) (found Finding
 			continue
 		}
 		head, _, err := w.store.getHead(ctx, id)
-		if _, damaged := errors.AsType[DamageError](err); err != nil && !damaged {
+		_, damaged := errors.AsType[DamageError](err)
+		if err != nil && !damaged {
 			return found, err
 		}
-		switch revision := head.Snapshot.Revision; {
+		revision := head.Snapshot.Revision
+		found.LostHead = found.LostHead || damaged
+		found.Passed = found.Passed || damaged || revision != 0 && revision >= max(own.Revision, own.Snapshot.Revision)
+		switch {
 		case id.Number > w.ID.Number:
 			found.Overtaken = found.Overtaken || revision != 0
 		// Both, or a wrong clock or another past could call for one snapshot after another.
