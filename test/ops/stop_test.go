@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -58,9 +59,16 @@ func TestAMemberIsOutForARepair(t *testing.T) {
 	m.MustRun("systemctl", "is-enabled", "etcd-member")
 	c.Expect(0, apply)
 
-	t.Log("it is an ordinary member again, also after a stop that fails")
+	t.Log("it is an ordinary member again, also after a stop that fails, and one that is killed")
 	m.Hook("systemctl", `[[ $1 = disable ]] && exit 1; real "$@"`)
-	c.Expect(1, "member stop FILE "+m.Name+" --yes --reason "+why, "retire failed")
+	stop := "member stop FILE " + m.Name + " --yes --reason " + why
+	c.Expect(1, stop, "retire failed")
+	m.Hook("systemctl", `[[ $1 = disable ]] && touch /run/paused && sleep 600; real "$@"`)
+	killed := c.From.Command("etcdgen", testbed.Words(stop)...)
+	must.Succeed(t, killed.Start())
+	c.awaitFile(m, "/run/paused")
+	must.Succeed(t, killed.Process.Kill())
+	_ = killed.Wait() // it was killed
 	m.Hook("systemctl", "")
 	c.powerOff(m)
 	// Not by the reason, which an agent's last refusal has until Zincati asks again.

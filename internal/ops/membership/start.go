@@ -20,10 +20,15 @@ func Start(ctx context.Context, f *fleet.Fleet, name string) (*fleet.Machine, er
 	if err := checkStart(m, report); err != nil {
 		return nil, err
 	}
-	if m.State.Hold != "" || !m.State.Active {
+	isOut := m.State.Hold != "" || !m.State.Active
+	if isOut {
 		if err := shareRevocations(ctx, f, m); err != nil {
 			return nil, err
 		}
+	}
+	// First, so that no member which runs, or has failed to start, is on record as stopped.
+	ForgetStops(ctx, f, report, m.Name)
+	if isOut {
 		if err := release(ctx, m); err != nil {
 			return nil, m.Wrap(err)
 		}
@@ -31,14 +36,11 @@ func Start(ctx context.Context, f *fleet.Fleet, name string) (*fleet.Machine, er
 	} else if err := m.Session.Enable(ctx); err != nil { // it may have been started by hand
 		return nil, m.Wrap(err)
 	}
-	// Before the wait, so that a member which fails to start is not taken for one that is still stopped.
-	ForgetStops(ctx, f, report, m.Name)
 	if err := f.Etcd.WaitUntilVoter(ctx, m); err != nil {
 		return nil, problem.New(m.Name+" is no longer on hold, but does not serve: "+problem.OneLine(err), seeStatus(report))
 	}
-	if !report.Quorum {
-		ForgetStops(ctx, f, f.Etcd.Observe(ctx), m.Name)
-	}
+	// There may have been no quorum until now.
+	ForgetStops(ctx, f, f.Etcd.Observe(ctx), m.Name)
 	return m, checkRevocations(ctx, f, report, m)
 }
 

@@ -108,37 +108,23 @@ func (s *Stop) Consequences() []string {
 	return lines
 }
 
-// Run leaves no record if the member still runs, since a later crash would then pass for the stop.
+// Run tells the cluster last. After a run that was cut off, a record of a member that still runs
+// would have a later crash pass for the stop.
 func (s *Stop) Run(ctx context.Context, reason string) error {
-	f := s.fleet
-	if err := f.Etcd.AwaitLock(ctx, s.Name()); err != nil {
+	f, m := s.fleet, s.machine
+	if err := f.Etcd.AwaitLock(ctx, m.Name); err != nil {
 		return err
 	}
-	err := s.recordAndStop(ctx, reason)
-	if err != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fleet.SettleTime)
-		defer cancel()
-		if report := f.Etcd.Observe(ctx); report.Member(s.Name()).Answered {
-			ForgetStops(ctx, f, report, s.Name())
-		}
-	}
-	return err
-}
-
-// recordAndStop tells the cluster first. That record counts only for a member that is down, so a run may be cut off anywhere.
-func (s *Stop) recordAndStop(ctx context.Context, reason string) error {
-	f, m := s.fleet, s.machine
 	stop := member.Stop{
 		By: fleet.Operator(), Since: time.Now().UTC().Truncate(time.Second), Reason: strings.TrimSpace(reason),
 		ClusterID: s.report.ClusterID, MemberID: s.report.Member(m.Name).ID,
 	}
-	unrecorded := f.Etcd.Send(ctx, s.report, m.Name, func(ctx context.Context, client *clientv3.Client) error {
-		_, err := client.Put(ctx, member.StopKeys+m.Name, stop.Text())
-		return err
-	})
+	record := clientv3.OpPut(member.StopKeys+m.Name, stop.Text())
+	// This writes nothing, and etcd refuses it whenever it would refuse the record.
+	trial := clientv3.OpTxn(nil, nil, []clientv3.Op{record})
 	// Without a hold, only the disabled unit keeps etcd stopped, and a live boot enables that again.
 	unheld := m.Session.CheckWritable(ctx)
-	if unheld != nil && (unrecorded != nil || m.State.Installed[member.LiveBootVar] != "") {
+	if unheld != nil && (m.State.Installed[member.LiveBootVar] != "" || s.send(ctx, trial) != nil) {
 		return problem.New(fmt.Sprintf("%s was not stopped, since it cannot store its hold: %v", m.Name, unheld),
 			"see that "+member.DataDir+" is mounted and has room")
 	}
@@ -154,13 +140,29 @@ func (s *Stop) recordAndStop(ctx context.Context, reason string) error {
 	f.Etcd.Disconnect(m.Name)
 	if unheld != nil {
 		f.Progress.Logf("warning: %s cannot store its hold, so only its disabled unit keeps etcd stopped: %v", m.Name, unheld)
-		return m.Wrap(m.Session.Disable(ctx))
+		err = m.Session.Disable(ctx)
+	} else {
+		err = m.Session.Retire(ctx, stop.Hold())
 	}
-	if unrecorded != nil {
+	if err != nil {
+		return m.Wrap(err)
+	}
+	switch err := s.send(ctx, record); {
+	case err != nil && unheld != nil:
+		return problem.New(fmt.Sprintf("%s is stopped, but the next apply would start it, since nothing records why: %s",
+			m.Name, problem.OneLine(err)), "run this command again")
+	case err != nil:
 		f.Progress.Logf("warning: only the machine of %s has the reason, since the cluster cannot record it: %s",
-			m.Name, problem.OneLine(unrecorded))
+			m.Name, problem.OneLine(err))
 	}
-	return m.Wrap(m.Session.Retire(ctx, stop.Hold()))
+	return nil
+}
+
+func (s *Stop) send(ctx context.Context, op clientv3.Op) error {
+	return s.fleet.Etcd.Send(ctx, s.report, s.Name(), func(ctx context.Context, client *clientv3.Client) error {
+		_, err := client.Do(ctx, op)
+		return err
+	})
 }
 
 // ForgetStops deletes the cluster's record of these members' stops.
