@@ -42,7 +42,7 @@ func suspect(ctx context.Context, self health.Answer, agents map[string]member.A
 		return nil, err
 	}
 	switch failure, cause := observed.LastFailure(journal); failure {
-	case observed.CorruptDatabase, observed.CorruptLog, observed.Panic:
+	case observed.CorruptDatabase, observed.CorruptLog, observed.HashMismatch, observed.Panic:
 		return &suspicion{failure, oneLine(cause)}, nil
 	case observed.DiskFull, observed.Crash:
 		return nil, errors.New("etcd fails for a reason other than its data: " + oneLine(cause))
@@ -55,7 +55,7 @@ func suspect(ctx context.Context, self health.Answer, agents map[string]member.A
 func (a *agent) prove(ctx context.Context, v *survey, s *suspicion) (evidence string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, hashTimeout)
 	defer cancel()
-	byHash := s.serves() || observed.IsHashMismatch(s.cause)
+	byHash := s.serves() || s.failure == observed.HashMismatch
 	if !byHash {
 		if evidence, err = proveDamage(s, member.EtcdData); err != nil {
 			return "", err
@@ -129,7 +129,7 @@ func awaitMismatch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if _, cause := observed.LastFailure(journal); !observed.IsHashMismatch(cause) {
+		if failure, _ := observed.LastFailure(journal); failure != observed.HashMismatch {
 			return errors.New("etcd no longer fails its hash check")
 		}
 		// etcd's lines have their time in them.

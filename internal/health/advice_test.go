@@ -110,6 +110,12 @@ func failing(failure observed.Failure) func(*observed.State) {
 	return func(m *observed.State) { m.Diagnosis.Failure, m.Diagnosis.Cause = failure, "the logged cause" }
 }
 
+// failsHashCheck has the line with which etcd ends if any one peer's hash is not its own.
+func failsHashCheck(m *observed.State) {
+	m.Diagnosis.Failure, m.Diagnosis.Cause = observed.LastFailure(
+		`{"level":"fatal","msg":"discovery failed","error":"3 found data inconsistency with peers"}`)
+}
+
 func held(hold member.Hold, more ...func(*observed.State)) func(*observed.State) {
 	return func(m *observed.State) {
 		for _, change := range more {
@@ -288,6 +294,31 @@ func TestAdvice(t *testing.T) {
 		"no majority": {
 			3, func(w *world) { w.Differing = []string{"m1", "m2", "m3"} }, "", "no majority agrees", false,
 		},
+		"a failed hash check beside a corrupt member": {3, func(w *world) {
+			w.down(3, failsHashCheck)
+			w.HashesCompared, w.Differing = true, []string{"m1", "m2"}
+		}, "", "do not reset it; if its journal", false},
+		"a failed hash check beside a member that is outvoted": {5, func(w *world) {
+			w.down(3, failsHashCheck)
+			w.HashesCompared, w.Differing = true, []string{"m1"}
+		}, "member reset m1", "starts by itself once", false},
+		"a failed hash check beside members that agree": {3, func(w *world) { w.down(3, failsHashCheck); w.HashesCompared = true },
+			"member reset m3", "the members that serve agree", false},
+		"a failed hash check beside members that were not compared": {3, func(w *world) { w.down(3, failsHashCheck) },
+			"", "`etcdgen doctor cluster.yaml`", false},
+		"a failed hash check with one witness": {3, func(w *world) { w.down(2, stopped); w.down(3, failsHashCheck) },
+			"apply", "do not reset it; bring back the other voters", false},
+		"a failed hash check during an upgrade": {3, func(w *world) {
+			w.down(3, failsHashCheck)
+			w.HashesCompared, w.answers[0].Status.Version = true, "3.7.4"
+		}, "", "for every other member", false},
+		"a failed hash check before a stop": {3, func(w *world) {
+			w.down(3, failsHashCheck)
+			w.edit(3, stopped)
+			w.HashesCompared = true
+		}, "apply", "is stopped", false},
+		"a failed hash check is no loss of data": {3, func(w *world) { w.down(2, wiped); w.down(3, failsHashCheck) },
+			"", "since m3 has failed etcd's hash check", false},
 		"CORRUPT, ID 0": {
 			3, func(w *world) { w.alarm(Corrupt, 0); w.HashesCompared = true }, "alarm disarm", "", false,
 		},

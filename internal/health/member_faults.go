@@ -146,6 +146,8 @@ func (a *assessment) downFault(s subject) Fault {
 		return act(resetDown, s.Name, "its data is corrupt, and etcd cannot start: "+diagnosis.Cause, runReset, rejoins)
 	case !state.Active:
 		return a.stoppedFault(s, outside.Cause+": etcd-member.service is stopped")
+	case diagnosis.Failure == observed.HashMismatch:
+		return a.mismatchFault(s.Name)
 	case diagnosis.Failure == observed.DiskFull:
 		cause := "its disk is full, and etcd cannot start: " + diagnosis.Cause
 		if space := diagnosis.Space; a.needsRoom(s.Name) && space.Free+space.Data >= a.RoomToJoin() {
@@ -172,6 +174,30 @@ func (a *assessment) downFault(s subject) Fault {
 		return act(applyFile, s.Name, cause, runApply, " to bring its files up to date; if that does not help, "+journal)
 	}
 	return advise(investigate, s.Name, cause, journal)
+}
+
+// mismatchFault advises a reset only if a majority agrees. Otherwise this member may
+// have the right data, and would get a copy of the wrong data in its place.
+func (a *assessment) mismatchFault(name string) Fault {
+	const cause = "etcd does not start, since its hash differs from a peer's"
+	const doubt = cause + ", and either may be the corrupt one"
+	serving, differing, majority := len(a.Serving()), len(a.evidence.Differing), Majority(len(a.Voters()))
+	reset, journal := a.Hint("member reset", name), a.seeJournal(name, "etcd-member")
+	switch {
+	case serving < majority:
+		return advise(investigate, name, doubt, "do not reset it; bring back the other voters, so that their hashes can be compared")
+	case a.CheckOneRelease() != nil:
+		return advise(investigate, name, doubt,
+			"run "+reset+` only if its journal has "different hash values" for every other member; `+journal)
+	case !a.evidence.HashesCompared:
+		return advise(investigate, name, doubt, "run "+a.Hint("doctor")+", which compares the others' hashes, and only if they agree "+reset)
+	case serving-differing < majority:
+		return advise(investigate, name, doubt, `do not reset it; if its journal has "different hash values" for only one peer, `+
+			"stop etcd there so that this member can start, and run "+a.Hint("status")+" again; "+journal)
+	case differing > 0:
+		return advise(investigate, name, doubt, "if it is sound, it starts by itself once the members whose data differs are reset")
+	}
+	return act(resetDown, name, cause+", and the members that serve agree", runReset, rejoins)
 }
 
 const freeSpaceHint = "free space in " + member.DataDir + ", such as old backups and " + member.StateDir + "/aside-*"

@@ -31,6 +31,8 @@ func (r *Report) HasCorruptAlarm(m Member) bool {
 // isIntact reports whether the member is known to have data of the cluster that etcd can start from.
 func (m Member) isIntact() bool { return m.ClusterID != 0 && !m.Foreign && !m.isCorrupt() }
 
+func (m Member) failsHashCheck() bool { return m.failure == observed.HashMismatch }
+
 // hasLostData reports whether the member's machine shows that it has no such data. Silence proves nothing.
 func (a *assessment) hasLostData(name string) bool {
 	machine, inspected := a.evidence.Machines[name]
@@ -85,6 +87,9 @@ func (a *assessment) lostQuorumFault(best Member) Fault {
 	}
 	if a.HasCorruptAlarm(best) {
 		cause += ", but the alarm " + Corrupt + " is raised for it"
+	}
+	if other := first(a.Members, Member.failsHashCheck); other.Name != "" {
+		cause += ", but a member's data may be corrupt, since " + other.Name + " has failed etcd's hash check"
 	}
 	restore := a.command("restore", "--from-member", best.Name)
 	loses := ", which loses any write that had not reached " + best.Name

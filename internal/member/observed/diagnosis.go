@@ -30,6 +30,9 @@ const (
 	DiskFull
 	CorruptDatabase
 	CorruptLog
+	// HashMismatch is etcd's check at its start. That fails if any one peer's hash
+	// differs, so it does not tell which of the two is corrupt.
+	HashMismatch
 	// Panic is a crash of unknown cause that a wrong setting would not explain.
 	Panic
 	// Crash is any other.

@@ -59,6 +59,8 @@ func classify(cause string, panicked bool) Failure {
 	switch {
 	case strings.Contains(cause, "no space left"):
 		return DiskFull
+	case strings.Contains(cause, "found data inconsistency with peers"):
+		return HashMismatch
 	case notCorruption.MatchString(cause):
 		return Crash
 	// The database is missing or behind the log, though the message goes on to name a snapshot file.
@@ -72,10 +74,4 @@ func classify(cause string, panicked bool) Failure {
 		return Panic
 	}
 	return Crash
-}
-
-// IsHashMismatch reports whether the cause of a failure is etcd's check at its start. That fails
-// if any one peer's hash differs, so it does not tell which of the two is corrupt.
-func IsHashMismatch(cause string) bool {
-	return strings.Contains(cause, "found data inconsistency with peers")
 }
