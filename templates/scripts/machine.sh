@@ -94,7 +94,8 @@ delete_old_data() {
 	require_disk || return
 	while read -r dir; do
 		if [[ ! -e $dir/noticed ]]; then
-			touch "$dir/noticed" || return
+			# Unlike touch, this follows no link that etcd's user has left there.
+			(set -C && : >"$dir/noticed") || return
 		elif [[ ! -e $dir/keep && $(find "$dir/noticed" -mmin "+$((30 * 24 * 60))") ]]; then
 			# The date goes last, so that a run which is cut off is finished by the next.
 			find "$dir" -xdev -mindepth 1 ! -name noticed -delete && rm -r "$dir" && echo "$dir" || return
