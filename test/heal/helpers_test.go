@@ -22,7 +22,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
-var everySeries = flag.Bool("every-series", false, "run each test on each series of etcd, and not on one")
+var everySeries = flag.Bool("every-series", false, "run the slow tests too, and each test on each series of etcd")
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
@@ -38,6 +38,13 @@ func onSeries(t *testing.T, usual string, test func(t *testing.T, version string
 				test(t, version)
 			})
 		}
+	}
+}
+
+// onlyInSoak is for a test that mostly waits for refusals, whose rules the agent's unit tests have too.
+func onlyInSoak(t *testing.T) {
+	if !*everySeries {
+		t.Skip("it is slow, and runs with -every-series, as in `make soak`")
 	}
 }
 

@@ -17,10 +17,11 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
-// startSmall leaves maintenance at its defaults.
-func startSmall(t testing.TB, members int, version string) cluster {
+// startSmall leaves maintenance.defrag at its default.
+func startSmall(t testing.TB, members int, version string, more ...string) cluster {
 	const options = "{quota-backend-bytes: 16777216, auto-compaction-retention: 5s}"
-	return cluster{testbed.Start(t, testbed.Config(members, "agent: {}", "etcd: {version: "+version+", options: "+options+"}")).Console()}
+	more = append(more, "agent: {}", "etcd: {version: "+version+", options: "+options+"}")
+	return cluster{testbed.Start(t, testbed.Config(members, more...)).Console()}
 }
 
 const keysFill = "the keys and their history take"
@@ -105,17 +106,6 @@ func TestAFullQuotaEndsWithNobodyPresent(t *testing.T) {
 		if count := c.defragmentations() - before; count < 3 {
 			t.Errorf("only %d members were defragmented", count)
 		}
-	})
-}
-
-func TestASingleMemberIsDefragmentedWhenFull(t *testing.T) {
-	onSeries(t, "3.5", func(t *testing.T, version string) {
-		c := startSmall(t, 1, version)
-		writer := c.StartWriter()
-		c.burst()
-		c.endBurst()
-		c.WaitForWrite(writer)
-		c.CheckWrites(writer, c.Members()...)
 	})
 }
 

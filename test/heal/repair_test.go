@@ -104,6 +104,8 @@ func TestOfTwoMembersThatRestartOnlyTheCorruptOneIsRepaired(t *testing.T) {
 		c.Expect(0, "maintenance pause FILE")
 		c.rot(corrupt, canaryValue, rotten)
 		c.restartUntilTheCheckFails(sound)
+		c.Await(3, "status FILE", "either may be the corrupt one", "do not reset it")
+		sound.WaitForJournal("found different hash values")
 		c.Expect(0, "maintenance resume FILE")
 		c.awaitRefusal(sound, "more than one member may be corrupt")
 		c.awaitRefusal(corrupt, sound.Name+" does not serve")
@@ -131,6 +133,7 @@ func (c cluster) restartUntilTheCheckFails(m *testbed.Machine) {
 }
 
 func TestNothingIsRepairedWithoutAMajorityOfSoundMembers(t *testing.T) {
+	onlyInSoak(t)
 	onSeries(t, "3.7", func(t *testing.T, version string) {
 		c := start(t, 3, version)
 		c.awaitAgreement()
@@ -156,6 +159,7 @@ func TestNothingIsRepairedWithoutAMajorityOfSoundMembers(t *testing.T) {
 }
 
 func TestACrashIsNoProof(t *testing.T) {
+	onlyInSoak(t)
 	onSeries(t, "3.6", func(t *testing.T, version string) {
 		bed := testbed.New(t, config(3, version))
 		m := bed.Machine("etcd-3")
@@ -196,10 +200,15 @@ func TestACrashIsNoProof(t *testing.T) {
 	})
 }
 
-func TestASingleMemberIsNeverRepaired(t *testing.T) {
-	onSeries(t, "3.7", func(t *testing.T, version string) {
-		c := start(t, 1, version)
-		m := c.Members()[0]
+func TestASingleMemberIsDefragmentedWhenFullAndNeverRepaired(t *testing.T) {
+	onSeries(t, "3.5", func(t *testing.T, version string) {
+		c := startSmall(t, 1, version, withRepair)
+		m, writer := c.Members()[0], c.StartWriter()
+		c.burst()
+		c.endBurst()
+		c.WaitForWrite(writer)
+		c.CheckWrites(writer, m)
+		writer.Stop()
 
 		t.Log("what runs as root takes only its own requests, and only from etcd's user")
 		ask := func(user, requests string) string {
