@@ -21,6 +21,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 )
 
 // Info describes a snapshot that has been verified.
@@ -42,6 +43,8 @@ type Info struct {
 	Version etcdconfig.Version
 	// AuthEnabled is true if etcd's own authentication is on.
 	AuthEnabled bool
+	// Clients are those for which etcdgen has created a user.
+	Clients []string
 	// Alarms are the kinds of the alarms that are raised.
 	Alarms []string
 	// Downgrading is true if it was taken during a downgrade, which a cluster restored from it would go on with.
@@ -165,16 +168,19 @@ func (i *Info) readDatabase(tx *bolt.Tx) error {
 	if auth := tx.Bucket(authBucket); auth != nil {
 		i.AuthEnabled = bytes.Equal(auth.Get(authEnabledKey), []byte{1})
 	}
+	users := rbac.State{Roles: map[string][]rbac.Permission{}}
 	err := tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
 		switch {
 		case bytes.Equal(name, keyBucket):
 			return i.readKeys(bucket, entriesPerPass)
 		case bytes.Equal(name, alarmBucket):
 			return bucket.ForEach(i.addAlarm)
+		case bytes.Equal(name, rolesBucket):
+			return bucket.ForEach(func(role, _ []byte) error { users.Roles[string(role)] = nil; return nil })
 		}
 		return bucket.ForEach(func(_, _ []byte) error { return nil })
 	})
-	i.Revision = max(1, i.LastEntry, compactedIn(meta))
+	i.Revision, i.Clients = max(1, i.LastEntry, compactedIn(meta)), users.Clients()
 	return err
 }
 

@@ -93,7 +93,7 @@ func (r *Run) Execute(ctx context.Context) error {
 	}
 	recordSecrets(ctx, f, f.Machines.WithUnlisted(), len(r.Steps) > 0 || r.records.Generation.IsNew)
 	recordAddresses(f)
-	unrecorded = errors.Join(unrecorded, r.records.recordCredentials(ctx, f))
+	unrecorded = errors.Join(unrecorded, r.records.RecordCredentials(ctx, f))
 	r.Record(ctx, r.LineageToRecord(r.Report))
 	membership.ForgetStops(ctx, f, r.Report, r.Report.VoidStops...)
 	if len(r.Steps) > 0 {

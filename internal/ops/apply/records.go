@@ -10,7 +10,6 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/health"
-	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -109,16 +108,10 @@ func awaitDisk(ctx context.Context, progress fleet.Progress, m *fleet.Machine) e
 func (r *Records) readCredentials(ctx context.Context, machines []*fleet.Machine) (credentials.Record, error) {
 	onMembers := make([]credentials.Record, len(machines))
 	err := fleet.Each(machines, func(m *fleet.Machine) error {
-		text, err := m.Session.ReadFile(ctx, member.CredentialsFile)
-		if err != nil {
-			return err
-		}
-		r.texts.Store(m, string(text))
-		// One that is damaged is written again from the others.
-		if onMembers[slices.Index(machines, m)], err = credentials.Parse(text); err != nil && !errors.Is(err, credentials.ErrDamaged) {
-			return fmt.Errorf("%s %w", member.CredentialsFile, err)
-		}
-		return nil
+		record, text, err := m.ReadCredentials(ctx)
+		onMembers[slices.Index(machines, m)] = record
+		r.texts.Store(m, text)
+		return err
 	})
 	return credentials.Merge(onMembers...), err
 }
@@ -187,8 +180,8 @@ func (r *Records) Begin(ctx context.Context, f *fleet.Fleet) (unrecorded, err er
 	return unrecorded, nil
 }
 
-// recordCredentials writes the lock file, and then each member that has another record.
-func (r *Records) recordCredentials(ctx context.Context, f *fleet.Fleet) error {
+// RecordCredentials writes the lock file, and then each member that has another record.
+func (r *Records) RecordCredentials(ctx context.Context, f *fleet.Fleet) error {
 	if err := f.Store.RecordCredentials(r.Access.Record, r.Access.Now); err != nil {
 		f.Progress.Logf("warning: cannot record the certificates: %s", problem.OneLine(err))
 	}
@@ -262,7 +255,7 @@ func (r *Records) revoke(
 	ctx context.Context, f *fleet.Fleet, entries credentials.Record, machines []*fleet.Machine,
 ) (unrecorded, err error) {
 	r.Access.Revoke(entries)
-	unrecorded = r.recordCredentials(ctx, f)
+	unrecorded = r.RecordCredentials(ctx, f)
 	list, err := f.Secrets.RevocationList(r.Access.Refused)
 	if err != nil {
 		return unrecorded, err

@@ -173,7 +173,7 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	source := j.report.Member(j.request.Member).ClusterID
 	if backup := j.request.backup; backup != nil {
 		j.plan.Source, source = backup.String(), backup.Point.History.ID
-		if !slices.Contains(j.note.Cluster.Replaces, source) {
+		if j.makesCopy() {
 			j.plan.Notes = append(j.plan.Notes, fmt.Sprintf("no record says that cluster %s is this one, so this makes a copy; "+
 				"that cluster's backups stay its own, and take --history", source))
 		}
@@ -181,6 +181,12 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	j.plan.Losses = append(losses(j.plan.Snapshot, source, positions), j.plan.Losses...)
 	_, err = j.bump()
 	return err
+}
+
+// makesCopy reports whether the snapshot is known to be of another cluster. A file does not say.
+func (j *Job) makesCopy() bool {
+	backup := j.request.backup
+	return backup != nil && !slices.Contains(j.note.Cluster.Replaces, backup.Point.History.ID)
 }
 
 // positions lists how far each running member is, in whichever cluster.
@@ -204,6 +210,10 @@ func (j *Job) use(ctx context.Context, info etcddb.Info) error {
 	hasAuth, err := j.records.ReadUsers(ctx, j.fleet, j.report)
 	if err != nil {
 		return err
+	}
+	// Once the members' records are lost, nothing else may tell of a client that another checkout has added.
+	if !j.makesCopy() {
+		j.records.Access.AddClients(info.Clients)
 	}
 	_, undecided := j.records.Access.Surplus()
 	// Without authentication, a client that has left the file and is not revoked would gain access.

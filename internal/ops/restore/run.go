@@ -38,7 +38,11 @@ func (j *Job) Run(ctx context.Context) error {
 	}
 	j.fleet.Etcd.HoldOffAgents(ctx, j.report)
 	if j.start == unpackSnapshot {
-		if err := j.unpack(ctx); err != nil {
+		// A run that resumes this one sees neither the snapshot's users nor the old cluster's.
+		if err = j.unpack(ctx); err == nil {
+			err = j.records.RecordCredentials(ctx, j.fleet)
+		}
+		if err != nil {
 			return fmt.Errorf("%w\nthe cluster was not touched", err)
 		}
 	}
