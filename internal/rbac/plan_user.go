@@ -65,28 +65,29 @@ func checkOthersUser(user User, roles []string) error {
 }
 
 // setPassword also creates the user, and gives the roles that it has after that.
+//
+// Wherever a run is cut off, the password roles tell the truth about a user that exists:
+// none means that it has no password, one names its password, and more mean that it is not known.
 func (p *Plan) setPassword(user User, exists bool) (roles []string) {
-	hadPassword := len(p.have.named(passwordRole+user.Name+":")) > 0
-	isCurrent := p.have.hasRole(user.PasswordRole())
-	switch hasPassword := user.Password != ""; {
-	case exists && hasPassword == hadPassword:
-		roles = p.have.Users[user.Name]
-		if hasPassword && !isCurrent {
-			p.describe("%s: change its password, after which it needs its new files", user.Name)
-			p.send(Request{Op: UserChangePassword, User: user.Name, Password: user.Password})
-		}
+	recorded, hasPassword := len(p.have.named(passwordRole+user.Name+":")), user.Password != ""
 	// Whether a user can have a password is fixed when it is created.
-	case exists:
+	if exists && hasPassword != (recorded > 0) {
 		p.send(Request{Op: UserDelete, User: user.Name})
-		fallthrough
-	default:
-		p.send(Request{Op: UserAdd, User: user.Name, Password: user.Password})
+		exists = false
 	}
-	if user.Password != "" {
+	if hasPassword {
 		p.addRole(user.PasswordRole())
 	}
+	if exists && hasPassword && (recorded > 1 || !p.have.hasRole(user.PasswordRole())) {
+		p.describe("%s: change its password, after which it needs its new files", user.Name)
+		p.send(Request{Op: UserChangePassword, User: user.Name, Password: user.Password})
+	}
 	p.deletePasswordRoles(user.Name, user.PasswordRole())
-	return roles
+	if exists {
+		return p.have.Users[user.Name]
+	}
+	p.send(Request{Op: UserAdd, User: user.Name, Password: user.Password})
+	return nil
 }
 
 func (p *Plan) describeUser(user User, lost []string) {
