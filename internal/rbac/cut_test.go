@@ -66,6 +66,12 @@ func (s authStore) String() string {
 	return fmt.Sprint(s.Enabled, s.Users, roles, s.passwords)
 }
 
+func (s authStore) mayRead(user, key string) bool {
+	return !s.Enabled || slices.ContainsFunc(s.Users[user], func(role string) bool {
+		return role == Root || slices.ContainsFunc(s.Roles[role], func(p Permission) bool { return p.includes(Permission{Key: key}) })
+	})
+}
+
 type onePassword string
 
 func (p onePassword) Password(string) string { return string(p) }
@@ -93,6 +99,7 @@ func TestAnyFileIsInForceAfterARunThatWasCutOffAnywhere(t *testing.T) {
 	applied, wanted := map[string]authStore{}, map[string]string{}
 	for name, plan := range planners {
 		applied[name] = empty.after(t, plan(empty))
+		delete(applied[name].Roles, WatchesRoleOf("a"))
 		wanted[name] = applied[name].String()
 	}
 	for first, before := range applied {
@@ -101,8 +108,14 @@ func TestAnyFileIsInForceAfterARunThatWasCutOffAnywhere(t *testing.T) {
 			for sent := range len(requests) + 1 {
 				cut := before.after(t, requests[:sent])
 				for third, plan := range planners {
-					if got, want := cut.after(t, plan(cut)).String(), wanted[third]; got != want {
-						t.Fatalf("%s, then %d requests towards %s, then %s:\n got %s\nwant %s", first, sent, second, third, got, want)
+					end, story := cut.after(t, plan(cut)), fmt.Sprintf("%s, then %d requests towards %s, then %s", first, sent, second, third)
+					if got := end.String(); got != wanted[third] {
+						t.Fatalf("%s:\n got %s\nwant %s", story, got, wanted[third])
+					}
+					for _, key := range []string{"/a", "/b", "/c"} {
+						if (before.mayRead("a", key) || cut.mayRead("a", key)) && !end.mayRead("a", key) && !end.hasRole(WatchesRoleOf("a")) {
+							t.Fatalf("%s: a watch on %s outlives the permission for it", story, key)
+						}
 					}
 				}
 			}

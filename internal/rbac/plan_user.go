@@ -45,8 +45,9 @@ func (p *Plan) addUser(user User) error {
 		}
 		p.send(Request{Op: RoleRevokePermission, Role: role, Permission: old})
 	}
-	// A user that is made anew has had all its roles taken.
-	if exists && granted == nil && !user.IsRoot() && slices.Contains(roles, Root) {
+	// A user that is made anew has had all its roles taken. If a run was cut off in the middle
+	// of that, only its own role still tells of full access, by having no permissions.
+	if !user.IsRoot() && (slices.Contains(roles, Root) || p.have.hasRole(role) && len(have) == 0) {
 		p.takesAway = true
 	}
 	if len(p.Requests) > before {
