@@ -73,6 +73,9 @@ func TestARevocationThatIsNotInForceIsNamed(t *testing.T) {
 	empty := observed.Revocations{Exists: true, Checked: true}
 	wantWarning(t, "not applied", withClientGone(t, credentials.Managed, empty), "they still work; run `etcdgen apply")
 	wantWarning(t, "undecided", withClientGone(t, credentials.Issued, empty), "certs revoke cluster.yaml gone")
+	stale := withClientGone(t, credentials.Managed, empty)
+	stale.StaleSecrets = true
+	wantWarning(t, "secrets that cannot tell", stale, "secrets are out of date")
 }
 
 func withClientGone(t *testing.T, state credentials.State, list observed.Revocations) *world {

@@ -31,7 +31,8 @@ func (a *assessment) addRevocationWarnings() {
 			a.warn("%s may still have open connections with certificates that were revoked%s", m.Name, run)
 		}
 	}
-	if s == nil {
+	// Secrets that are out of date would take the keys of a later revocation for surplus ones.
+	if s == nil || a.staleSecrets() != "" {
 		return
 	}
 	due, undecided := a.evidence.Credentials.WithRevoked(revoked).Surplus(a.cluster.Holders(), s.KeysOf)
