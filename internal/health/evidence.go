@@ -20,7 +20,7 @@ type Evidence struct {
 	Secrets                      Secrets
 	StaleSecrets, ExpiredSecrets bool
 
-	// Credentials are what the lock file, the secrets and the output directory record.
+	// Credentials are what the lock file, the secrets, the output directory and the members record.
 	Credentials credentials.Record
 	// Behind is the members' generation of which this checkout does not know, if there is one.
 	Behind *history.Generation

@@ -21,6 +21,15 @@ func startWithUnpushedClient(t *testing.T) cluster {
 	return c
 }
 
+func TestStatusNamesAClientThatOnlyTheMembersRecord(t *testing.T) {
+	t.Parallel()
+	c := startWithUnpushedClient(t)
+	const warning = "the client gone has certificates that this checkout no longer gives it"
+	c.Expect(0, status, warning)
+	c.Expect(0, apply, "revoke the client gone")
+	c.wantNo(warning, c.Expect(0, status))
+}
+
 func TestARestoreOpensNothingToAClientThatOnlyTheSnapshotHas(t *testing.T) {
 	t.Parallel()
 	c := startWithUnpushedClient(t)

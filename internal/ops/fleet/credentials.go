@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -21,4 +23,18 @@ func (m *Machine) ReadCredentials(ctx context.Context) (credentials.Record, stri
 		return nil, "", fmt.Errorf("%s %w", member.CredentialsFile, err)
 	}
 	return record, string(text), nil
+}
+
+// readCredentials adds what was applied from a checkout whose lock file has not come here.
+func (v *View) readCredentials(ctx context.Context, now time.Time, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, min(timeout, askTimeout))
+	defer cancel()
+	machines := slices.DeleteFunc(v.Machines.Reached(), func(m *Machine) bool { return v.Report.Member(m.Name).Foreign })
+	records := make([]credentials.Record, len(machines))
+	err := Each(machines, func(m *Machine) (err error) {
+		records[slices.Index(machines, m)], _, err = m.ReadCredentials(ctx)
+		return err
+	})
+	v.evidence.Credentials = credentials.Merge(v.evidence.Credentials, credentials.Merge(records...).WithoutExpired(now))
+	return err
 }

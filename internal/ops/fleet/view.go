@@ -77,6 +77,9 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 	if !v.Secrets.HasKeys() {
 		notChecked = append(notChecked, "whether the members have the current secrets: that takes the secrets file")
 	}
+	if err := v.readCredentials(ctx, now, timeout); err != nil {
+		notChecked = append(notChecked, "the certificates that only the members record: "+problem.OneLine(err))
+	}
 	v.awaitElection(ctx, timeout)
 	if err := v.askAgents(ctx, timeout); err != nil {
 		notChecked = append(notChecked, "the age of the backups: "+err.Error())
