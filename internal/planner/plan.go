@@ -84,7 +84,7 @@ func New(facts Facts, options Options) (*Plan, error) {
 		}
 	}
 	err := cmp.Or(report.CheckOneCluster(), checkNoRestore(nodes, report), checkMachines(nodes), checkAddresses(nodes),
-		checkFit(c, nodes, report), checkJoin(c, report))
+		checkFit(c, nodes, report), checkJoin(c, report), checkUpgradeKeepsNetwork(nodes, report))
 	if err == nil {
 		err = facts.holdBackDowngrade()
 	}

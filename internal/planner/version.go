@@ -73,3 +73,16 @@ func keepVersion(n *Node, all Nodes) (*spec.Cluster, error) {
 func (n *Node) Upgrades() bool {
 	return n.Cluster.Etcd.VersionNamed && n.Running.Minor != 0 && n.Running.Minor < n.Cluster.Etcd.Version.Minor
 }
+
+// checkUpgradeKeepsNetwork keeps the two apart. A member that a new network cuts off takes back all of
+// its update by itself, and by then the newer etcd may have converted the data.
+func checkUpgradeKeepsNetwork(nodes Nodes, report *health.Report) error {
+	for _, n := range nodes.Reached() {
+		if n.State.HasData && n.Upgrades() && n.wholeUpdate(report).SwitchesNetwork() {
+			return n.Cluster.Problem("etcd.version", "upgrades "+n.Name+" while its network settings change; if those cut it off, "+
+				"it would go back to etcd "+n.Running.Series()+", which may no longer read its data",
+				"use one apply for the network and another for the upgrade")
+		}
+	}
+	return nil
+}
