@@ -311,3 +311,42 @@ until [ -e "$FAKES/locked" ]; do sleep .01; done; exit 1`)
 	m.waitFor(member.NetworkManagerProfile, "old")
 	must.Succeed(t, agent.Lock(), agent.Unlock()) // the job has ended
 }
+
+// The agent takes the directory for an unfinished apply, and then neither reboots nor repairs.
+func TestARunThatChangedNoFileLeavesNoUndoDirectory(t *testing.T) {
+	findAddress := func(m *machine, s *Session) {
+		m.write(member.ListenEnv, "PRIVATE_IP=10.0.0.1\n")
+		must.Succeed(m.t, s.FindAddress(m.t.Context()))
+	}
+	guard := func(m *machine, s *Session) {
+		changed := m.changed(member.NetworkManagerProfile, member.Requirement{Address: member.ActivateNetworkManager})
+		must.Succeed(m.t, s.GuardNetwork(m.t.Context(), changed, 0, nil))
+	}
+	for name, test := range map[string]struct {
+		run   func(*machine, *Session)
+		stays bool
+	}{
+		"cut off after the network's guard": {run: guard},
+		"a power cut after the guard":       {run: func(m *machine, s *Session) { guard(m, s); m.reboot() }},
+		"etcd has started on the address that was found": {run: func(m *machine, s *Session) {
+			findAddress(m, s)
+			m.fake("systemctl", "echo 2b")
+		}},
+		"etcd still runs on its earlier address": {findAddress, true},
+		"a file has changed":                     {func(m *machine, s *Session) { m.switchTo(s, member.ActivateNetworkManager) }, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			s := m.login()
+			must.Succeed(t, s.Lock(t.Context(), 0, "apply"))
+			test.run(m, s)
+			if _, err := os.Stat(m.root + member.RunDir + "/holder"); err == nil { // no session outlives a reboot
+				_ = s.do(t.Context(), "eval", "kill $$") // Close would give a local shell no time to end
+				must.Succeed(t, m.login().Lock(t.Context(), time.Minute, "waits for that session to end"))
+			}
+			if _, err := os.Stat(m.root + member.UndoDir); (err == nil) != test.stays || len(m.enabledUnits()) > 0 {
+				t.Errorf("the directory: %v; enabled are %v", err, m.enabledUnits())
+			}
+		})
+	}
+}

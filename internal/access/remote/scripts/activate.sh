@@ -45,9 +45,11 @@ reload() {
 # The running etcd goes on listening where it was started, whatever address is found next.
 remember_listen_addresses() {
 	local copy
-	copy=$undo_dir/listen.$(systemctl show -p InvocationID --value etcd-member.service)
+	copy=$(started_listen_addresses)
 	[[ -e $copy || ! -e $listen_env ]] || { mkdir -p "$undo_dir" && cp "$listen_env" "$copy"; }
 }
+
+started_listen_addresses() { echo "$undo_dir/listen.$(systemctl show -p InvocationID --value etcd-member.service)"; }
 
 find_address() {
 	systemctl restart etcd-metadata.service &>/dev/null ||

@@ -284,6 +284,12 @@ commit() {
 	rm -f "$run_dir"/%* "$undo_dir/index" && sync "$undo_dir" && remove_network_guard && rm -rf "$undo_dir"
 }
 
+# discard_empty_change removes what a run has prepared if it then changed nothing. No later
+# run would, and the agent neither reboots nor repairs a member that has $undo_dir.
+discard_empty_change() {
+	[[ ! -d $undo_dir || -e $undo_dir/index || -e $undo_dir/units || -e $(started_listen_addresses) ]] || commit
+}
+
 # overwrite PATH FROM writes in place, and at no time leaves the file empty.
 overwrite() { cat "$2" 1<>"$1" && truncate -r "$2" "$1" && sync "$1"; }
 

@@ -132,7 +132,7 @@ network_job() {
 	is_latest_job || return 0
 	# The run was cut off before it changed a file.
 	if [[ $occasion == boot && ! -e $undo_dir/index ]]; then
-		remove_network_guard
+		remove_network_guard && discard_empty_change
 		return
 	fi
 	mapfile -t links < <(virtual_links)

@@ -49,6 +49,7 @@ serve() {
 		if [[ ! $has_lock_file && ! $1 =~ ^(inspect|diagnose|read_actions|true)$ ]]; then
 			mkdir -p "$run_dir" && chmod 700 "$run_dir" && exec 9>>"$run_dir/lock" || exit
 			has_lock_file=yes
+			trap '{ [[ -d $undo_dir ]] && flock -n 9 && discard_empty_change 9>&-; } &>/dev/null </dev/null' EXIT
 		fi
 		# No container or daemon that a request starts may inherit the lock.
 		output=$(
