@@ -151,10 +151,10 @@ func TestProductionsFileIsRefusedInATrialsDirectory(t *testing.T) {
 }
 
 func TestButaneThatCannotBootInATrialIsRefusedAtItsLine(t *testing.T) {
-	const nested = `{"ignition": {"version": "3.4.0"}, "storage": {"files": [{"path": "/a", "contents": {"source": "https://example.internal/a"}}]}}`
+	const nested = `{"ignition": {"version": "3.4.0"}, "storage": {"files": [{"path": "/etc/a", "contents": {"source": "https://example.internal/a"}}]}}`
 	for name, c := range map[string]struct{ butane, want string }{
-		"a file":          {"storage: {files: [{path: /a, contents: {source: 'https://example.internal/a'}}]}", "would fetch"},
-		"an appendix":     {"storage: {files: [{path: /a, append: [{source: 's3://bucket/a'}]}]}", "would fetch"},
+		"a file":          {"storage: {files: [{path: /etc/a, contents: {source: 'https://example.internal/a'}}]}", "would fetch"},
+		"an appendix":     {"storage: {files: [{path: /etc/a, append: [{source: 's3://bucket/a'}]}]}", "would fetch"},
 		"a merged config": {"ignition: {config: {merge: [{source: 'https://example.internal/a'}]}}", "would fetch"},
 		"inside one":      {"ignition: {config: {merge: [{inline: '" + nested + "'}]}}", "would fetch"},
 		"a CA":            {"ignition: {security: {tls: {certificate_authorities: [{source: 'http://example.internal/a'}]}}}", "would fetch"},
@@ -162,7 +162,7 @@ func TestButaneThatCannotBootInATrialIsRefusedAtItsLine(t *testing.T) {
 			"would fetch"},
 		"another disk":  {"storage: {filesystems: [{device: /dev/sdb, format: ext4}]}", "the disk /dev/sdb"},
 		"the root disk": {"storage: {filesystems: [{device: /dev/disk/by-partlabel/logs, format: ext4}]}", ""},
-		"a local file":  {"storage: {files: [{path: /a, contents: {local: a.txt}}]}", ""},
+		"a local file":  {"storage: {files: [{path: /etc/a, contents: {local: a.txt}}]}", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
