@@ -55,6 +55,7 @@ type Generation struct {
 	At      time.Time `json:"at"`
 	Version string    `json:"etcdgenVersion"`
 	// Series is the newest of etcd that its file named or a member had then: 6 for 3.6. Zero is unknown.
+	// The end of a downgrade lowers it.
 	Series int `json:"etcdSeries,omitzero"`
 	// Commit is empty unless the files were those of a git commit.
 	Commit string `json:"commit,omitzero"`

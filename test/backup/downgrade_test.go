@@ -18,7 +18,7 @@ func TestADowngradeEndsWithASnapshotThatRestores(t *testing.T) {
 	}
 	c.Expect(0, verify)
 	c.Expect(0, "apply FILE --check")
-	c.Expect(0, "history FILE --diff 2 --json", `"etcdSeries": 7`)
+	c.Expect(0, "history FILE --diff 2 --json", `"etcdSeries": 6`)
 	writer.Stop()
 	c.awaitSafe()
 	c.Expect(0, restore)

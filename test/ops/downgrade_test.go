@@ -52,7 +52,10 @@ func TestADowngradeIsFinishedOrCancelled(t *testing.T) {
 
 	t.Log("it is cut off halfway, and finished")
 	failsOn(followers[1])
+	c.Expect(0, "history FILE --diff 2 --json", `"etcdSeries": 6`)
 	c.Expect(0, apply, "the cluster is downgraded to 3.5.36")
+	// Or this file would pass for current once a boot server has brought 3.6 again.
+	c.Expect(0, "history FILE --diff 2 --json", `"etcdSeries": 5`)
 	c.wantVersion("3.5.36")
 	c.Expect(0, "member reset FILE etcd-1 --yes")
 	c.Expect(0, apply, nothingToDo)

@@ -100,6 +100,9 @@ func (r *Run) Execute(ctx context.Context) error {
 		f.Etcd.HoldOffAgents(ctx, r.Report)
 	}
 	missed, err := executor.Run(ctx, &r.live, f.Progress, r.Plan)
+	if err == nil && missed == nil {
+		r.recordDowngrade(ctx)
+	}
 	if err == nil && r.SetsOrHasRights() {
 		_ = f.Store.RecordLimits() // render then goes on warning
 	}

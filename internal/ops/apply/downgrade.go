@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -84,6 +86,26 @@ func (l *live) endDowngrade(ctx context.Context, isFinished bool) error {
 		f.Progress.Logf("the downgrade is cancelled")
 	}
 	return nil
+}
+
+// recordDowngrade comes after the last step of one. Until then the generation vouches for the newer series, so that a
+// later run may go on. From then on it must not, or this file would undo an upgrade that a boot server brings.
+func (l *live) recordDowngrade(ctx context.Context) {
+	f, series := l.fleet, l.fleet.Cluster.Etcd.Version
+	vouches := func(m *fleet.Machine) bool { return m.State.Generations.Newest.Series > series.Minor }
+	if !f.Cluster.Etcd.VersionNamed || !slices.ContainsFunc(f.Machines.Reached(), vouches) {
+		return
+	}
+	mayBeNewer := func(m health.Member) bool {
+		release, _ := etcdconfig.ParseVersion(m.Version)
+		return m.ID != 0 && release.Minor != series.Minor
+	}
+	if report := l.Observe(ctx); !report.Quorum || slices.ContainsFunc(report.Members, mayBeNewer) {
+		return
+	}
+	if err := f.LowerSeries(ctx, series.Minor); err != nil {
+		f.Progress.Logf("warning: cannot record that the downgrade is over: %s", problem.OneLine(err))
+	}
 }
 
 // awaitUpload only watches. The agents take the snapshot by themselves, also after a run that was cut off.

@@ -155,6 +155,22 @@ func (f *Fleet) RecordGeneration(ctx context.Context, next NextGeneration) error
 	return err
 }
 
+// LowerSeries has the members' newest generation forget a newer series of etcd, once no member has it.
+func (f *Fleet) LowerSeries(ctx context.Context, series int) error {
+	return Each(f.Machines.Reached(), func(m *Machine) error {
+		newest := m.State.Generations.Newest
+		if newest.Series <= series {
+			return nil
+		}
+		g, err := f.readGeneration(ctx, newest.ID)
+		if err != nil {
+			return err
+		}
+		g.Series = series
+		return m.Session.WriteGeneration(ctx, g)
+	})
+}
+
 // keepGenerations writes the oldest first, so that a run which is cut off leaves no gap below the newest.
 func (m *Machine) keepGenerations(ctx context.Context, wanted []history.ID, whole map[history.ID]history.Generation) error {
 	held := m.State.Generations
