@@ -18,7 +18,8 @@ func askMaintenance(t *testing.T, root, requests string) string {
 	netlab.NeedLinux(t, "flock", "realpath")
 	script := strings.NewReplacer("/var/lib/etcd", root+"/data", "/run/", root+"/run/", "/etc/", root+"/etc/").
 		Replace(templates.Read("scripts/etcd-maintenance"))
-	run := exec.CommandContext(t.Context(), "bash", "-c", script, "etcd-maintenance", "answer", "off")
+	const runningEtcd = `systemctl() { [[ $* != "is-active etcd-member.service" ]] || echo active; }; `
+	run := exec.CommandContext(t.Context(), "bash", "-c", runningEtcd+script, "etcd-maintenance", "answer", "auto")
 	run.Stdin = strings.NewReader("lock for a test\n" + requests)
 	return strings.ReplaceAll(string(must.Get(run.CombinedOutput())), "\x00", "\n")
 }
@@ -35,6 +36,20 @@ func TestMaintenanceWritesAndListsInItsDirectory(t *testing.T) {
 		if got := string(must.Get(os.ReadFile(filepath.Join(state, name)))); got != want {
 			t.Errorf("%s has %q", name, got)
 		}
+	}
+}
+
+func TestARepairSaysWhereTheDataWent(t *testing.T) {
+	root := t.TempDir()
+	state := root + "/data/etcdgen"
+	must.Succeed(t, os.MkdirAll(state, 0o755), os.MkdirAll(root+"/data/member/wal", 0o700))
+	replies := askMaintenance(t, root, "repair record\n")
+	moved := must.Get(filepath.Glob(state + "/aside-*/member/wal"))
+	if len(moved) != 1 || replies != "0\n\n0\n"+strings.TrimSuffix(moved[0], "/member/wal")+"\n" {
+		t.Errorf("the data is in %v, and the replies are %q", moved, replies)
+	}
+	if record := string(must.Get(os.ReadFile(state + "/actions.json"))); record != "record" {
+		t.Errorf("the record is %q", record)
 	}
 }
 

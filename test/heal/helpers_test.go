@@ -192,7 +192,17 @@ func (c cluster) awaitRefusal(m *testbed.Machine, reason string, repaired ...*te
 // awaitAgreement waits until each agent knows that all members have had the same data since the last write.
 func (c cluster) awaitAgreement() {
 	c.T.Helper()
-	revision := c.status(c.Members()[0]).Header.Revision
+	c.awaitAgreementAt(c.status(c.Members()[0]).Header.Revision)
+}
+
+// awaitWitnesses comes before a rot that is to be repaired. The last member to join is no witness until all have agreed.
+func (c cluster) awaitWitnesses() {
+	c.T.Helper()
+	c.awaitAgreementAt(0)
+}
+
+func (c cluster) awaitAgreementAt(revision int64) {
+	c.T.Helper()
 	for _, m := range c.Members() {
 		c.Eventually(m.Name+" to know of an agreement", func() error {
 			var status member.AgentStatus
