@@ -9,6 +9,9 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
+// fcosTopLevel is what Fedora CoreOS has in /, where nothing can be added, not even a mount point.
+var fcosTopLevel = strings.Fields("afs bin boot dev etc home lib lib64 media mnt opt ostree proc root run sbin srv sys sysroot tmp usr var")
+
 // checkWritable refuses what Ignition would fail to write, which stops the first boot before there is SSH.
 func (l *linter) checkWritable(added *butane.Additions) {
 	writable, programs := []string{"/usr/local"}, member.FCOSBinDir
@@ -21,6 +24,10 @@ func (l *linter) checkWritable(added *butane.Additions) {
 		if isWithin(entry.Path, "/usr", "/bin", "/sbin", "/lib", "/lib64") && !isWithin(entry.Path, writable...) {
 			l.problems.Add(entry.Problem(entry.Path+" is on the read-only /usr, so the machine would not finish its first boot",
 				"put programs in "+programs+", and settings and units under /etc"))
+		}
+		if top, _, _ := strings.Cut(path.Clean(entry.Path)[1:], "/"); !l.Flatcar && top != "" && !slices.Contains(fcosTopLevel, top) {
+			l.problems.Add(entry.Problem("Fedora CoreOS has no /"+top+" and its / is read-only, so the machine would not finish its first boot",
+				"put data and mount points under /var, programs in "+programs+", and settings under /etc"))
 		}
 	}
 }
