@@ -33,6 +33,8 @@ type fake struct {
 	calls  []string
 	leader string
 	down   map[string]bool
+	// unlisted are in the cluster and not in the file.
+	unlisted []health.Member
 	// on runs before a call whose line starts with its key. An error from it fails the call.
 	on map[string]func() error
 }
@@ -85,6 +87,7 @@ func (f *fake) Observe(context.Context) *health.Report {
 		}
 		report.Members = append(report.Members, m)
 	}
+	report.Members = append(report.Members, f.unlisted...)
 	report.Quorum = len(report.Serving()) >= 2
 	return report
 }
@@ -114,6 +117,9 @@ func (f *fake) Record(context.Context, member.Lineage) {}
 
 func (f *fake) Do(_ context.Context, step planner.Step, _ *health.Report) error {
 	f.access.Revoke(step.Revokes)
+	if step.Kind == planner.RemoveMember {
+		f.unlisted = nil
+	}
 	return f.call(string(step.Kind), "")
 }
 

@@ -50,6 +50,9 @@ func (e *executor) replan(ctx context.Context, done []planner.Step) ([]planner.S
 	}
 	shown, facts := e.plan, e.plan.Facts
 	facts.Report = e.report
+	facts.Unlisted = slices.DeleteFunc(slices.Clone(facts.Unlisted), func(u planner.Unlisted) bool {
+		return slices.ContainsFunc(done, func(s planner.Step) bool { return s.Kind == planner.RemoveMember && s.Members[0] == u.Name })
+	})
 	plan, err := planner.New(facts, shown.Options)
 	if err != nil {
 		return nil, err

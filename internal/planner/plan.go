@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -294,10 +295,29 @@ func (p *Plan) Changed() []string {
 
 // Covers reports whether a step of a later plan does nothing that this plan did not show.
 func (p *Plan) Covers(later Step) bool {
+	if later.revokes() {
+		return p.coversRevocation(later)
+	}
 	return slices.ContainsFunc(p.Steps, func(shown Step) bool {
 		return shown.Kind == later.Kind && containsAll(shown.Members, later.Members) && shown.Update.Covers(later.Update)
 	})
 }
+
+// coversRevocation takes both kinds of step together: once a member's certificates
+// have been freed, a later plan revokes them in its first step.
+func (p *Plan) coversRevocation(later Step) bool {
+	var members []string
+	var entries credentials.Record
+	for _, step := range p.Steps {
+		if step.revokes() {
+			members, entries = append(members, step.Members...), credentials.Merge(entries, step.Revokes)
+		}
+	}
+	return containsAll(members, later.Members) &&
+		!slices.ContainsFunc(later.Revokes, func(e credentials.Entry) bool { return entries.StateOf(e) == "" })
+}
+
+func (s Step) revokes() bool { return s.Kind == Revoke || s.Kind == RevokeMembers }
 
 // Remaining leaves out the steps for all members that have been done, and refuses
 // any step that the user has not seen.
