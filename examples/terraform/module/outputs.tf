@@ -49,3 +49,9 @@ output "client_key" {
   value       = lookup(local.result, "client_key", null)
   sensitive   = true
 }
+
+output "client_password" {
+  description = "The password of var.client if it has `auth: password`, or null."
+  value       = lookup(local.result, "client_password", null)
+  sensitive   = true
+}
