@@ -112,6 +112,19 @@ func TestAStoredTrialOpensWhole(t *testing.T) {
 	}
 }
 
+func TestADirectoryThatWasFilledDuringTheDownloadsIsNotClaimed(t *testing.T) {
+	trial := &Trial{Dir: t.TempDir(), Log: io.Discard}
+	must.Succeed(t, trial.checkVacant())
+	secrets := write(t, filepath.Join(trial.Dir, "secrets", "prod.yaml"), "mine")
+	if err := trial.claim(); err == nil {
+		t.Error("it was claimed")
+	}
+	_ = Down(trial.Dir, io.Discard) // it is to refuse
+	if _, err := os.Stat(secrets); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAGuestCannotMakeTheHostDownload(t *testing.T) {
 	s := &server{Trial: stored(t)}
 	s.settings.Containers = filepath.Join(t.TempDir(), "containers")

@@ -139,6 +139,10 @@ func (t *Trial) checkVacant() error {
 
 // claim makes the directory a trial's. Of two commands at once, one fails.
 func (t *Trial) claim() error {
+	// The downloads since the first check can have taken minutes.
+	if err := t.checkVacant(); err != nil {
+		return err
+	}
 	err := os.MkdirAll(t.Dir, 0o700)
 	if err == nil {
 		err = os.Mkdir(t.path(""), 0o700)
@@ -183,7 +187,7 @@ func Down(dir string, log io.Writer) error {
 	if err := errors.Join(t.killGuests(), daemon.Kill(t.path(networkLock))); err != nil {
 		return err
 	}
-	// The marker goes after the cluster file, which without it would lead to production.
+	// The marker goes after the cluster file, which without it may lead to production.
 	for _, name := range []string{"cluster.yaml", "cluster.lock", "secrets", "out", "snapshots", ".gitignore"} {
 		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
 			return err
