@@ -9,6 +9,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
@@ -20,6 +21,10 @@ const (
 	TrialMarker    = TrialMachines + "/etcdgen-trial.json"
 	TrialSSHConfig = TrialMachines + "/ssh_config"
 )
+
+// TrialField is in a trial's copy of a file, and has it refused anywhere else. There it would lead
+// to production's members, and applying it would end their backups.
+const TrialField = "x-etcdgen-trial"
 
 // FieldsOutsideTrial are those that would tie a trial to production. The trial's copy of a file
 // leaves them out, and a trial's file that has one is refused.
@@ -40,12 +45,27 @@ func (r *reader) checkTrial() {
 		}
 	}
 	if r.TrialDir == "" {
+		for entry := range slices.Chunk(r.root.Content, 2) {
+			if entry[0].Value == TrialField {
+				r.failAt(entry[0], TrialField, "this is a trial's file, and there is no trial in its directory, so it would lead to the real machines",
+					"keep it beside the trial's cluster.yaml, or make your change in the file that the trial was started from")
+			}
+		}
 		return
 	}
 	for _, field := range r.FieldsOutsideTrial() {
 		r.Fail(field, "is not for a trial, which must stay apart from production",
 			"delete it; `etcdgen try up FILE` and `etcdgen try rehearse` make a copy without such fields")
 	}
+}
+
+// CheckMayUseStore fails for a trial. That has its cluster's name, so its uploads would pass for production's.
+func (c *Cluster) CheckMayUseStore() error {
+	if c.TrialDir == "" {
+		return nil
+	}
+	return problem.InFile(c.File, "is a trial's file, and a trial uses no store",
+		"use a snapshot file, or `etcdgen try rehearse OLD NEW --from URL`, which reads the store with the settings of OLD")
 }
 
 // Expanded is a copy of the file's tree that can be edited in one place without changing another. It

@@ -97,14 +97,18 @@ func copyFile(c *spec.Cluster, host qemu.Host, sshKey string) (*fileCopy, error)
 	return f, f.linkButane()
 }
 
+const copyHeader = "# A trial's cluster file, written by `etcdgen try`. Commands on it reach only the trial, and refuse it in another directory.\n" +
+	"# Edit it and apply it as any other. Its Butane files, if it has any, are the original ones.\n"
+
 func (f *fileCopy) text() []byte {
-	return yamltext.Encode("# A trial's cluster file, written by `etcdgen try`. While it is in this directory, commands on it reach only the trial.\n"+
-		"# Edit it and apply it as any other. Its Butane files, if it has any, are the original ones.\n", f.tree)
+	marked := *f.tree
+	marked.Content = append([]*yaml.Node{text(spec.TrialField), {Kind: yaml.ScalarNode, Value: "true"}}, marked.Content...)
+	return yamltext.Encode(copyHeader, &marked)
 }
 
-// validate finds what only a render would, and reports it as in the file at path.
+// validate finds what only a render would, and reports it as in the file at path, where there is no trial yet.
 func (f *fileCopy) validate(path string) error {
-	c, err := spec.Parse(path, f.text())
+	c, err := spec.Parse(path, yamltext.Encode(copyHeader, f.tree))
 	if err == nil {
 		_, err = project.Validate(c, time.Now())
 	}

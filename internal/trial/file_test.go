@@ -150,6 +150,25 @@ func TestProductionsFileIsRefusedInATrialsDirectory(t *testing.T) {
 	}
 }
 
+// Its members are production's, and it lacks production's backups.
+func TestACopyIsRefusedOutsideItsTrial(t *testing.T) {
+	for name, text := range map[string]string{
+		"block style": everyWayOut(), "flow style": "{name: a, domain: etcd.test, platform: vultr, members: [{name: a}]}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			copied, f := copyOf(t, must.Get(spec.Parse("prod.yaml", []byte(text))), accelerated)
+			elsewhere := filepath.Join(t.TempDir(), "next.yaml")
+			must.Succeed(t, f.validate(elsewhere))
+			must.Succeed(t, os.RemoveAll(copied.Path(spec.TrialMachines)))
+			for _, path := range []string{write(t, elsewhere, string(f.text())), copied.File} {
+				if _, err := spec.Load(path); err == nil || !strings.Contains(err.Error(), "there is no trial in its directory") {
+					t.Errorf("%s: %v", path, err)
+				}
+			}
+		})
+	}
+}
+
 func TestButaneThatCannotBootInATrialIsRefusedAtItsLine(t *testing.T) {
 	const nested = `{"ignition": {"version": "3.4.0"}, "storage": {"files": [{"path": "/etc/a", "contents": {"source": "https://example.internal/a"}}]}}`
 	for name, c := range map[string]struct{ butane, want string }{

@@ -27,10 +27,8 @@ import (
 // OpenStore takes the credentials from the file that the cluster file names, else from
 // where AWS's own tools look, and else, as the members on AWS do, from the instance's role.
 func OpenStore(c *spec.Cluster, url target.URL) (*s3store.Store, error) {
-	// A trial has its cluster's name, so its uploads would pass for production's.
-	if c.TrialDir != "" {
-		return nil, problem.InFile(c.File, "is a trial's file, and a trial uses no store",
-			"use a snapshot file, or `etcdgen try rehearse OLD NEW --from URL`, which reads the store with the settings of OLD")
+	if err := c.CheckMayUseStore(); err != nil {
+		return nil, err
 	}
 	keys, err := c.StoreCredentials()
 	missing := errors.Is(err, spec.ErrNoCredentialsFile)

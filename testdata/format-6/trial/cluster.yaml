@@ -1,5 +1,6 @@
-# A trial's cluster file, written by `etcdgen try`. While it is in this directory, commands on it reach only the trial.
+# A trial's cluster file, written by `etcdgen try`. Commands on it reach only the trial, and refuse it in another directory.
 # Edit it and apply it as any other. Its Butane files, if it has any, are the original ones.
+x-etcdgen-trial: true
 name: rack
 domain: etcd.example.internal
 sshKeys:
