@@ -38,6 +38,9 @@ func (f *storeFlags) addChoice(cmd *cobra.Command, atUsage string) {
 }
 
 func (f *storeFlags) url(c *spec.Cluster) (target.URL, error) {
+	if err := c.CheckMayUseStore(); err != nil {
+		return "", err
+	}
 	if f.from != "" {
 		return parseStoreURL("--from", f.from)
 	}

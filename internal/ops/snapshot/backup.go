@@ -35,6 +35,9 @@ type Backup struct {
 
 // Run saves a snapshot. The result's Path is the file or the object, or empty for Out.
 func (b Backup) Run(ctx context.Context) (info etcddb.Info, err error) {
+	if err := b.Store.Cluster.CheckMayUseStore(); err != nil && b.URL != "" {
+		return info, err
+	}
 	saver := Saver{Path: b.Path, Timeout: b.Options.Timeout, Log: b.Options.Log}
 	if b.Path == "" {
 		// A snapshot is verified before any of it is passed on.
