@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -171,6 +172,15 @@ func (t *Trial) powerOn(ctx context.Context, m qemu.Machine) error {
 	return err
 }
 
+// checkStaysOn is for a command that does not watch the boot. QEMU opens the disks and the
+// accelerator only after it has made the console's socket, and ends at once if it cannot.
+func (t *Trial) checkStaysOn(ctx context.Context, m qemu.Machine) error {
+	if await(ctx, time.Second, func() bool { return !daemon.Runs(t.path(m.PIDFile())) }) {
+		return t.failure(m, "QEMU does not start")
+	}
+	return nil
+}
+
 // power runs a change to the machines, with the network up.
 func (t *Trial) power(ctx context.Context, change func() error) error {
 	unlock, err := t.lock(ctx)
@@ -197,6 +207,9 @@ func (t *Trial) Start(ctx context.Context, name string) error {
 			if err := t.powerOn(ctx, m); err != nil {
 				return err
 			}
+			if err := t.checkStaysOn(ctx, m); err != nil {
+				return err
+			}
 			t.logf("%s is booting", m.Name)
 		}
 		return nil
@@ -213,8 +226,12 @@ func (t *Trial) replace(ctx context.Context, name string) error {
 	if err == nil {
 		err = t.install(ctx, c, name)
 	}
+	m := qemu.Machine{Name: strings.ToLower(name)}
 	if err == nil {
-		t.logf("%s is booting with blank disks; %s makes it a member", strings.ToLower(name),
+		err = t.checkStaysOn(ctx, m)
+	}
+	if err == nil {
+		t.logf("%s is booting with blank disks; %s makes it a member", m.Name,
 			problem.Command([]string{"etcdgen", "apply", t.File(), "--wait", fmt.Sprintf("%.0fm", t.bootTime().Minutes())}))
 	}
 	return err

@@ -65,6 +65,11 @@ func fakeQEMU(line string) {
 	}
 	must.Get(0, os.WriteFile(values("logfile=")[0][1], []byte(os.Getenv("FAKE_CONSOLE")), 0o600))
 	defer must.Get(net.Listen("unix", values(",path=")[0][1])).Close()
+	// QEMU opens the disks and the accelerator only after it has made the console's socket.
+	if refusal := os.Getenv("FAKE_QEMU_LATE_REFUSAL"); refusal != "" {
+		time.Sleep(50 * time.Millisecond)
+		log.Fatal(refusal)
+	}
 	time.Sleep(5 * time.Minute)
 }
 
@@ -190,6 +195,9 @@ func TestATrialsMachinesArePoweredAndWiped(t *testing.T) {
 	if d.want(0, words("try kill a")); runs() {
 		t.Error("kill has left the machine on")
 	}
+	d.env = append(d.env, "FAKE_QEMU_LATE_REFUSAL=Could not open backing file")
+	d.want(1, words("try start a"), "Could not open backing file", "a: QEMU does not start")
+	d.env = d.env[:len(d.env)-1]
 	d.want(0, words("try start a"), "a is booting")
 	if d.read("trial/machines/a.qcow2")+d.read("trial/machines/a.data") != "datadata" {
 		t.Error("start has changed a disk")
@@ -231,7 +239,9 @@ func TestCommandsOnATrialGoOnlyIntoIt(t *testing.T) {
 		d.want(2, words(line), "name the file that you mean: trial/cluster.yaml")
 	}
 	d.want(0, words("validate cluster.yaml"))
-	d.want(1, words("backup list trial/cluster.yaml --from s3://bucket/prod"), "a trial uses no store")
+	for _, line := range []string{"backup list --from s3://bucket/prod", "backup list", "backup --to s3://bucket/prod"} {
+		d.want(1, words(line+" trial/cluster.yaml"), "a trial uses no store")
+	}
 
 	// This machine's own ports are not in the trial.
 	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
