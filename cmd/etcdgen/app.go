@@ -19,7 +19,8 @@ import (
 
 // app is what the commands share.
 type app struct {
-	now func() time.Time
+	now    func() time.Time
+	stderr hintWriter
 
 	secretsFile, identity string
 	asJSON                bool

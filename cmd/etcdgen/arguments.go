@@ -15,11 +15,14 @@ import (
 
 const defaultFile = "cluster.yaml"
 
+// fileIsOptional is the annotation of the commands that [makeFileOptional] has changed.
+const fileIsOptional = "fileIsOptional"
+
 // makeFileOptional lets FILE be left out of each command whose usage starts with it. The
 // command itself always finds it as its first argument.
-func makeFileOptional(cmd *cobra.Command) {
+func makeFileOptional(cmd *cobra.Command, hints *hintWriter) {
 	for _, sub := range cmd.Commands() {
-		makeFileOptional(sub)
+		makeFileOptional(sub, hints)
 	}
 	words := strings.Fields(cmd.Use)
 	if len(words) < 2 || strings.TrimSuffix(words[1], "...") != "FILE" {
@@ -52,10 +55,13 @@ func makeFileOptional(cmd *cobra.Command) {
 				return err
 			}
 		}
+		if !several || len(completed) == 1 {
+			hints.nameFile(cmd.Root(), completed[0])
+		}
 		return run(cmd, completed)
 	}
 	words[1] = "[" + words[1] + "]"
-	cmd.Use = strings.Join(words, " ")
+	cmd.Use, cmd.Annotations = strings.Join(words, " "), map[string]string{fileIsOptional: "true"}
 }
 
 // checkNoTrialBeside keeps a runbook or a hint that leaves FILE out from being practised on production.

@@ -38,7 +38,7 @@ var withoutSecrets = map[string]bool{"status": false, "doctor": false, "usage": 
 
 // clusterCmdOf gives cmd the flags of such a command, with this default and help for --timeout.
 func clusterCmdOf(a *app, cmd *cobra.Command, limit time.Duration, usage string) *clusterCmd {
-	c := &clusterCmd{app: a, options: fleet.Options{Via: route.Auto, Timeout: limit, Log: cmd.ErrOrStderr()}}
+	c := &clusterCmd{app: a, options: fleet.Options{Via: route.Auto, Timeout: limit, Log: &a.stderr}}
 	cmd.Flags().Var((*timeout)(&c.options.Timeout), "timeout", usage)
 	cmd.Flags().Var(&c.options.Via, "via", "the way to etcd: "+strings.Join(route.Choices(), ", "))
 	choices := cobra.FixedCompletions(route.Choices(), cobra.ShellCompDirectiveNoFileComp)

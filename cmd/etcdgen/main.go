@@ -39,7 +39,8 @@ func main() { os.Exit(run(&app{now: time.Now})) }
 
 func run(a *app) int {
 	root := newRootCmd(a)
-	makeFileOptional(root)
+	root.SetErr(&a.stderr)
+	makeFileOptional(root, &a.stderr)
 	// Cobra's own errors, about flags and arguments, all come before a command starts.
 	started := false
 	stdout := &watchedOutput{Writer: os.Stdout}
@@ -69,10 +70,10 @@ func run(a *app) int {
 	case isUsage || !started:
 		code, err = exitUsage, problem.New(strings.TrimSpace(err.Error()), "see `"+cmd.CommandPath()+" --help`")
 	}
-	fmt.Fprint(os.Stderr, problem.Format(err))
+	fmt.Fprint(&a.stderr, problem.Format(err))
 	// A second document would break a reader that expects one.
 	if wantsJSON(cmd, os.Args) && !stdout.used {
-		_ = printJSON(os.Stdout, problem.RefusalOf(err)) // stderr has it too
+		_ = printJSON(os.Stdout, a.stderr.refusal(err)) // stderr has it too
 	}
 	return code
 }

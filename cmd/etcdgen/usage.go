@@ -38,12 +38,12 @@ under a NOSPACE alarm.`,
 		if err != nil {
 			return err
 		}
-		return a.print(cmd, report, usageTable(report), true)
+		return a.print(cmd, report, usageTable(report, view.Report.Hint("defrag")), true)
 	}
 	return cmd
 }
 
-func usageTable(r *usage.Report) string {
+func usageTable(r *usage.Report, defrag string) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SIZE\tKEYS\tPREFIX")
@@ -61,7 +61,7 @@ func usageTable(r *usage.Report) string {
 		fmt.Fprintf(table, "%s\t%s\n", health.Size(k.Bytes), k.Key)
 	}
 	_ = table.Flush() // a Builder cannot fail
-	fmt.Fprintf(&text, "\nthe database of %s is %s, of which `etcdgen defrag` would free %s\n", r.Member, health.Size(r.DBSize),
+	fmt.Fprintf(&text, "\nthe database of %s is %s, of which %s would free %s\n", r.Member, health.Size(r.DBSize), defrag,
 		health.Size(max(r.DBSize-r.DBSizeInUse, 0)))
 	if r.Prefix == "" {
 		fmt.Fprintf(&text, "%s is earlier revisions, which a compaction drops, and etcd's own overhead\n",
