@@ -37,18 +37,24 @@ func (st Store) OpenClient(dir string, now time.Time) (*Client, *Secrets, proble
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	client, cas, err := readClient(dir)
+	client, cas, issuer, err := readClient(dir)
 	if err != nil {
 		return nil, nil, nil, err
 	}
 	leaf := client.Pair.Leaf
-	s := &Secrets{Cluster: st.Cluster.Name, Phase: Steady, CAs: []*certs.CA{certs.WithoutKey(cas[0])}}
-	belongs := !lock.exists() || slices.ContainsFunc(cas, func(ca *x509.Certificate) bool { return certs.Fingerprint(ca) == lock.CA })
+	s := &Secrets{Cluster: st.Cluster.Name, Phase: Steady, CAs: []*certs.CA{certs.WithoutKey(cas[issuer])}}
+	named := slices.IndexFunc(cas, func(ca *x509.Certificate) bool { return certs.Fingerprint(ca) == lock.CA })
+	belongs := !lock.exists() || named >= 0
 	if lock.Certificates != nil {
 		if s, err = st.OpenPublic(); err != nil {
 			return nil, nil, nil, err
 		}
-		belongs = belongs || s.ca(certs.Fingerprint(cas[0])) != nil
+		if s.ca(certs.Fingerprint(cas[issuer])) != nil {
+			// An older CA is in the lock file for as long as the members trust it.
+			belongs, cas = true, cas[issuer:]
+		} else if named > issuer {
+			belongs = false // the rotation has dropped the issuer
+		}
 	}
 	switch end := leaf.NotAfter.Format(time.DateOnly); {
 	case !belongs:
@@ -80,8 +86,8 @@ func (s *Secrets) catchUpWith(dir string, leaf *x509.Certificate, now time.Time)
 	return warnings
 }
 
-// readClient also gives the cluster's CAs, with the issuer of the client's certificate first.
-func readClient(dir string) (client *Client, cas []*x509.Certificate, err error) {
+// readClient also gives the cluster's CAs, the old before the new, and which of them has issued the client's certificate.
+func readClient(dir string) (client *Client, cas []*x509.Certificate, issuer int, err error) {
 	read := func(name string) []byte {
 		data, readErr := readPEM(filepath.Join(dir, name))
 		if readErr != nil {
@@ -91,30 +97,29 @@ func readClient(dir string) (client *Client, cas []*x509.Certificate, err error)
 	}
 	cert, key, bundle := read("client.crt"), read("client.key"), certs.Certificates(read("ca.crt"))
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, 0, err
 	}
 	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
-		return nil, nil, problem.InFile(dir, "client.crt and client.key are damaged, or do not belong together", clientDirHint)
+		return nil, nil, 0, problem.InFile(dir, "client.crt and client.key are damaged, or do not belong together", clientDirHint)
 	}
-	issuer := slices.IndexFunc(bundle, func(ca *x509.Certificate) bool { return pair.Leaf.CheckSignatureFrom(ca) == nil })
-	if issuer < 0 {
-		return nil, nil, problem.InFile(dir, "no CA in ca.crt has signed client.crt", clientDirHint)
-	}
-	cas = append(cas, bundle[issuer])
+	isIssuer := func(ca *x509.Certificate) bool { return pair.Leaf.CheckSignatureFrom(ca) == nil }
 	// The file also has the CAs above the cluster's, which certify other servers too.
-	for i, ca := range bundle {
+	for _, ca := range bundle {
 		signed := func(other *x509.Certificate) bool { return other != ca && other.CheckSignatureFrom(ca) == nil }
-		if i != issuer && !slices.ContainsFunc(bundle, signed) {
+		if isIssuer(ca) || !slices.ContainsFunc(bundle, signed) {
 			cas = append(cas, ca)
 		}
+	}
+	if issuer = slices.IndexFunc(cas, isIssuer); issuer < 0 {
+		return nil, nil, 0, problem.InFile(dir, "no CA in ca.crt has signed client.crt", clientDirHint)
 	}
 	client = &Client{Name: pair.Leaf.Subject.CommonName, Pair: pair}
 	if client.Name == "" {
 		client.Name = strings.Join(pair.Leaf.Subject.OrganizationalUnit, "")
 		client.Password = strings.TrimSpace(string(read("password")))
 	}
-	return client, cas, err
+	return client, cas, issuer, err
 }
 
 // CheckFullAccess refuses a client of --credentials that the cluster file gives only some keys.

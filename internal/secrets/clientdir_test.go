@@ -3,6 +3,7 @@ package secrets
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,6 +46,35 @@ func TestAClientsDirectoryWorksAsLongAsTheMembersTrustIt(t *testing.T) {
 	}
 	_, _, _, err = st.OpenClient(dir, last.NotAfter)
 	wantError(t, err, "expired on")
+}
+
+func TestADirectoryFromARotationGoesByTheLaterOfItselfAndTheLockFile(t *testing.T) {
+	t.Parallel()
+	st := storeIn(t, t.TempDir())
+	old := kept(t, st).Issuer().Certificate()
+	earlyLock := must.Get(os.ReadFile(st.LockPath()))
+	ofOldCA := adminDir(t, rotated(t, st, now, TrustBoth))
+	ofNewCA := adminDir(t, rotated(t, st, now, IssueNew))
+	trustsOld := func() bool {
+		client, _, _, err := st.OpenClient(ofNewCA, now)
+		must.Succeed(t, err)
+		return slices.ContainsFunc(certs.Certificates(client.Trusted), old.Equal)
+	}
+	if _, _, _, err := st.OpenClient(ofOldCA, now); err != nil || !trustsOld() {
+		t.Errorf("at step 2, the old CA does not count: %v", err)
+	}
+
+	rotated(t, st, now, Steady)
+	if trustsOld() {
+		t.Error("the CA that was dropped is still trusted")
+	}
+	_, _, _, err := st.OpenClient(ofOldCA, now)
+	wantError(t, err, "across a rotation")
+
+	must.Succeed(t, os.WriteFile(st.LockPath(), earlyLock, 0o644))
+	if !trustsOld() {
+		t.Error("with a lock file from before the rotation, the old CA is not trusted")
+	}
 }
 
 func TestADirectoryWithAWrongFileIsExplained(t *testing.T) {
