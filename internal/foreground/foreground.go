@@ -11,7 +11,10 @@ import (
 
 // Run waits for the program, and gives its exit code as a shell would. The error is for one that did not start.
 func Run(cmd *exec.Cmd) (code int, err error) {
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Stdout = os.Stdout
+	if cmd.Stderr == nil {
+		cmd.Stderr = os.Stderr
+	}
 	if cmd.Stdin == nil {
 		cmd.Stdin = os.Stdin
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/foreground"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
@@ -122,12 +123,20 @@ func Run(ctx context.Context, f *fleet.Fleet, args Arguments) (code int, err err
 	settings := map[string]string{
 		"endpoints": args.endpoints(f.Cluster), "insecure-transport": "false", "insecure-skip-tls-verify": "true",
 	}
+	passwords := []string{p.login}
 	if client := f.Store.Client; client != nil && client.Password != "" {
 		settings["user"] = client.Name + ":" + client.Password
+		passwords = append(passwords, client.Password)
 	}
 	cmd := exec.Command("etcdctl", args...)
 	// Of two values of a variable, the later counts.
 	cmd.Env = slices.Concat(args.variables(defaults), inherited(), args.variables(settings), []string{"HTTPS_PROXY=" + url})
+	if args.debugs() {
+		stderr := &redactor{to: os.Stderr, passwords: passwords}
+		defer stderr.Close()
+		// A program that `etcdctl lock` starts may keep the pipe open.
+		cmd.Stderr, cmd.WaitDelay = stderr, time.Second
+	}
 	return foreground.Run(cmd)
 }
 
