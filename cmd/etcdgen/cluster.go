@@ -96,10 +96,12 @@ func (c *clusterCmd) openClient(store secrets.Store) (secrets.Store, *secrets.Se
 func (c *clusterCmd) openSecrets(store secrets.Store) (secrets.Store, *secrets.Secrets, error) {
 	if c.diagnoses {
 		s, err := store.Open()
-		if err == nil {
-			warnings, _ := s.CheckExpiry(c.now())
-			printWarnings(c.options.Log, warnings)
+		if err != nil {
+			return store, nil, err
 		}
+		warnings, _ := s.CheckExpiry(c.now())
+		printWarnings(c.options.Log, warnings)
+		store, err = store.WithRecordedAddresses()
 		return store, s, err
 	}
 	p, err := project.Open(store, c.now())
