@@ -33,6 +33,8 @@ type Login struct {
 	Fresh bool
 	// KnownAs is the name under which the host key is known, if not Host.
 	KnownAs string
+	// KnownOnly accepts no new host key, whatever the user's config says. KnownAs implies it.
+	KnownOnly bool
 	// Unverified neither checks nor stores the host key, and sends no password. It is for a question whose answer nothing depends on.
 	Unverified bool
 }
@@ -61,8 +63,11 @@ func (l Login) ssh(tty string, line ...string) *exec.Cmd {
 			"ForwardAgent=no", "PasswordAuthentication=no", "KbdInteractiveAuthentication=no")
 	}
 	if l.KnownAs != "" {
-		// Under accept-new, a name that ssh does not know would let in a key that it has just refused.
-		options = append(options, "HostKeyAlias="+l.KnownAs, "StrictHostKeyChecking=yes")
+		options = append(options, "HostKeyAlias="+l.KnownAs)
+	}
+	// Under accept-new, a name that ssh does not know would let in a key that it has just refused.
+	if l.KnownOnly || l.KnownAs != "" {
+		options = append(options, "StrictHostKeyChecking=yes")
 	}
 	args := []string{tty}
 	for _, option := range options {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/ssh"
 	"github.com/etcdgen/etcdgen/internal/member"
-	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
 // The pause between two rounds of logins to machines that are not up yet grows from the one to the other.
@@ -47,8 +46,7 @@ func (ms *Machines) logIn(ctx context.Context) error {
 
 // mayComeUp is false for a host key that ssh refuses, since only a person can accept it.
 func (r *loginResult) mayComeUp() bool {
-	sshErr, ok := errors.AsType[*observed.SSHError](r.err)
-	return r.machine == nil && (!ok || !sshErr.RefusedHostKey())
+	return r.machine == nil && !refusedHostKey(r.err)
 }
 
 func (r *loginResult) progress() string {

@@ -104,6 +104,11 @@ func deniedBy(err error) (host string) {
 	return ""
 }
 
+func refusedHostKey(err error) bool {
+	sshErr, ok := errors.AsType[*observed.SSHError](err)
+	return ok && sshErr.RefusedHostKey()
+}
+
 func (ms *Machines) declaredHosts(m spec.Member) []string {
 	hosts := []string{ms.cluster.SSHHost(m)}
 	if m.Address().IsValid() {
@@ -122,8 +127,9 @@ func (ms *Machines) tryHosts(ctx context.Context, r *loginResult, hosts []string
 			continue
 		}
 		r.tried = append(r.tried, host)
+		m, err := ms.openElsewhere(ctx, r.member, host, usual, refusedHostKey(r.err))
 		// Another machine at an address that the member once had is no news.
-		if m, err := ms.openElsewhere(ctx, r.member, host, usual); err == nil || observed.IsAbsent(r.err) && deniedBy(err) != "" {
+		if err == nil || observed.IsAbsent(r.err) && deniedBy(err) != "" {
 			r.machine, r.err, r.asked = m, err, false
 		}
 	}
@@ -191,9 +197,10 @@ func (ms *Machines) loginAt(host string) ssh.Login {
 	return ssh.Login{SSH: ms.cluster.SSH, Host: host, Timeout: loginTimeout}
 }
 
-// openElsewhere also accepts the host key that ssh knows for the machine's usual host.
-func (ms *Machines) openElsewhere(ctx context.Context, declared spec.Member, host, usual string) (*Machine, error) {
-	login := ssh.Login{SSH: ms.cluster.SSH, Host: host, Timeout: loginTimeout / 2, Fresh: true}
+// openElsewhere also accepts the host key that ssh knows for the machine's usual host. Once ssh has
+// refused a key of the member, knownOnly keeps it from learning that one under another name.
+func (ms *Machines) openElsewhere(ctx context.Context, declared spec.Member, host, usual string, knownOnly bool) (*Machine, error) {
+	login := ssh.Login{SSH: ms.cluster.SSH, Host: host, Timeout: loginTimeout / 2, Fresh: true, KnownOnly: knownOnly}
 	m, err := ms.open(ctx, declared, login)
 	if deniedBy(err) != "" && host != usual {
 		login.KnownAs = usual

@@ -83,6 +83,24 @@ func TestAMemberIsFoundWhereAnotherLastSawIt(t *testing.T) {
 	}
 }
 
+func TestARefusedHostKeyIsNotLearnedAtAnotherAddress(t *testing.T) {
+	const acceptNew, known = "!(*StrictHostKeyChecking=yes*)", "*"
+	for _, accepts := range []string{acceptNew, known} {
+		n := newFakeNetwork(t)
+		n.put("a", usualA)
+		n.set(usualB, "accepts", "nothing")
+		n.put("b", "192.0.2.2")
+		n.set("192.0.2.2", "accepts", accepts)
+		must.Succeed(t, n.logIn(t.Context()))
+		if accepts == known {
+			// Its name may lead to another machine by now.
+			n.wantAt("b", "192.0.2.2")
+		} else {
+			_ = n.wantUnreachable("b", usualB+": Host key verification failed")
+		}
+	}
+}
+
 func TestTheWrongMachineStopsTheRunOnlyAtTheUsualHost(t *testing.T) {
 	n := newFakeNetwork(t)
 	n.put("a", usualA)

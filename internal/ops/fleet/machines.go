@@ -113,7 +113,7 @@ func (ms *Machines) Reconnect(ctx context.Context, m *Machine, limit time.Durati
 	err := Progress{Timeout: limit}.Wait(ctx, func() (err error) {
 		for _, host := range hosts {
 			var found *Machine
-			if found, err = ms.openElsewhere(ctx, m.Member, host, cmp.Or(old.KnownAs, old.Host)); err == nil {
+			if found, err = ms.openElsewhere(ctx, m.Member, host, cmp.Or(old.KnownAs, old.Host), false); err == nil {
 				return ms.resume(ctx, m, found)
 			}
 		}
