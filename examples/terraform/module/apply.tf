@@ -8,9 +8,10 @@ locals {
   ssh_setting = try(yamldecode(file(var.config)).ssh.config, "")
   directory   = try(dirname(var.config), ".")
   ssh_config  = startswith(local.ssh_setting, "/") ? local.ssh_setting : "${local.directory}/${local.ssh_setting}"
+  lock_file   = try("${replace(var.config, "/\\.[^./]*$/", "")}.lock", "")
   # Only this part of the lock file, which a renewal, a rotation or `certs revoke` changes. An apply does
   # only if it gives new keys to a name that has returned.
-  certificates = try(yamldecode(file("${replace(var.config, "/\\.[^./]*$/", "")}.lock")).certificates, null)
+  certificates = try(yamldecode(file(local.lock_file)).certificates, null)
 
   # etcdgen looks for a member at its ip, its hostname or its name.
   hosts = [for member in local.members : {
@@ -81,6 +82,11 @@ resource "terraform_data" "apply" {
     precondition {
       condition     = local.ssh_setting != ""
       error_message = "With machines, give the cluster file as config, and put `ssh: {config: ssh_config}` in it. The module writes that file."
+    }
+    # Without it, no renewal or revocation would ever be applied.
+    precondition {
+      condition     = var.config == null || try(fileexists(local.lock_file), false)
+      error_message = "The lock file is not beside config. If config is a symbolic link, give the real file's path; otherwise run `etcdgen render`."
     }
     precondition {
       condition     = toset(keys(local.machines)) == toset(local.members[*].name)
