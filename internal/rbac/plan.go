@@ -159,10 +159,19 @@ func (p *Plan) markWatches(c *spec.Cluster) {
 			p.EndWatches = append(p.EndWatches, m.Name)
 		}
 	}
-	p.Requests = append(p.Requests, changes...)
+	for _, name := range p.have.Unlisted {
+		// An earlier machine may still have the name of one in the file.
+		if _, err := c.Member(name); err != nil && p.takesAway {
+			p.addRole(watchesRole + name)
+		}
+	}
+	// The mark of a member that was removed does no harm, and is no reason for a run of its own.
+	if p.Requests = append(p.Requests, changes...); len(changes) == 0 {
+		return
+	}
 	for _, name := range p.have.named(watchesRole) {
-		if _, err := c.Member(name); err != nil {
-			p.describe("forget %s, which has left the file", name)
+		if _, err := c.Member(name); err != nil && !slices.Contains(p.have.Unlisted, name) {
+			p.describe("forget %s, which has left the cluster", name)
 			p.deleteRole(watchesRole + name)
 		}
 	}

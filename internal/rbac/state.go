@@ -15,6 +15,8 @@ type State struct {
 	Users map[string][]string
 	// Roles has the permissions of etcdgen's own roles, and no others.
 	Roles map[string][]Permission
+	// Unlisted are the members that etcd has and the file lacks. They serve watches too, and may be listed again.
+	Unlisted []string
 }
 
 // Clients lists the clients for which etcdgen has created a user.

@@ -54,6 +54,9 @@ func (o *Observer) ReadRBAC(ctx context.Context, c *spec.Cluster, report *health
 		return rbac.State{}, err
 	}
 	have, err := readRBAC(ctx, client, c.HasLimits())
+	for _, m := range report.Where(func(m health.Member) bool { return !m.InFile && m.ListedAs != "" }) {
+		have.Unlisted = append(have.Unlisted, m.ListedAs)
+	}
 	switch {
 	case isDenied(err) && c.HasLimits():
 		return have, problem.New("etcd's authentication is on, and admin may not manage its users", health.GrantRoot(spec.Admin))
