@@ -18,13 +18,28 @@ import (
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
-const encryptedSuffix = ".age"
+const (
+	encryptedSuffix  = ".age"
+	recipientsPrefix = "# recipients: "
+)
 
 // recipientsLine is kept inside the encryption, since an age file does not tell
 // who can open it, and a changed list must be noticed.
 func recipientsLine(recipients []string) []byte {
 	sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(recipients)), "\n")))
-	return fmt.Appendf(nil, "# recipients: %x\n", sum)
+	return fmt.Appendf(nil, "%s%x\n", recipientsPrefix, sum)
+}
+
+// checkListIsCurrent keeps an old checkout from opening later secrets, such as a new CA, to a recipient who was removed.
+func (st Store) checkListIsCurrent(f found) error {
+	lock, err := st.readLock()
+	isBehind := lock.exists() && len(f.Predecessors) > 0 && lock.Secrets != f.Hash() && lock.precedes(f.Secrets)
+	if err != nil || !f.hasOtherRecipients || !isBehind {
+		return err
+	}
+	return st.Cluster.Problem("certs.encryptTo",
+		"is not the list that the secrets are encrypted to, and they are newer than "+st.LockPath()+"; nothing was changed",
+		"get the current cluster file and lock file; if this list is the newer one, first render once with the earlier one")
 }
 
 // opened maps the hash of each encrypted file that this run has read or written to its text.

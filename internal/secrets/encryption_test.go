@@ -172,3 +172,37 @@ func TestAWrongIdentityIsExplainedAndNeverRepeated(t *testing.T) {
 	must.Succeed(t, os.Truncate(st.Path(), 700))
 	_ = wantRefusal(t, st, "damaged")
 }
+
+func TestAnOldCheckoutOpensLaterSecretsToNoRemovedRecipient(t *testing.T) {
+	t.Parallel()
+	own, leaver := newAgeKey(t), newAgeKey(t)
+	for name, earlier := range map[string]string{"a longer list": encryptTo(own, leaver), "no encryption": ""} {
+		t.Run(name, func(t *testing.T) {
+			vault, oldDir, newDir := t.TempDir(), t.TempDir(), t.TempDir()
+			checkout := func(dir, list string) Store {
+				st := storeIn(t, dir, list).as(own)
+				st.File = filepath.Join(vault, "demo.yaml")
+				return st
+			}
+			old, current := checkout(oldDir, earlier), checkout(newDir, encryptTo(own))
+			kept(t, old)
+			must.Succeed(t, os.WriteFile(current.LockPath(), testca.Read(t, old.LockPath()), 0o644))
+			rotated := must.Get(kept(t, current).Rotated(current.Cluster, now))
+			must.Succeed(t, current.Replace(must.Get(current.Open()), rotated))
+
+			before := contents(t, vault)
+			_, keepErr := old.Keep(rotated)
+			_, updateErr := old.Update(func(s *Secrets) error { return s.Renew(day, now) })
+			if _, err := old.as(leaver).Open(); err == nil || !maps.Equal(before, contents(t, vault)) {
+				t.Fatal("the new CA is open to the leaver")
+			}
+			wantError(t, keepErr, "get the current cluster file")
+			wantError(t, updateErr, "get the current cluster file")
+
+			t.Log("an edit on top of the current list goes through, also by the hint's second way")
+			kept(t, checkout(oldDir, encryptTo(own)))
+			kept(t, old)
+			wantStored(t, old.as(leaver), rotated)
+		})
+	}
+}

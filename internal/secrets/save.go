@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -151,7 +152,7 @@ func (st Store) upToDate(f found) bool {
 // rewrite stores the secrets where and how the cluster file says. It writes before
 // it deletes, so a run that is interrupted leaves a whole copy.
 func (st Store) rewrite(f found) error {
-	if err := st.checkOtherForm(f.Secrets); err != nil {
+	if err := cmp.Or(st.checkListIsCurrent(f), st.checkOtherForm(f.Secrets)); err != nil {
 		return err
 	}
 	if !f.asWanted {

@@ -77,6 +77,8 @@ type found struct {
 	*Secrets
 	// asWanted is true if they are at Path, and encrypted as the cluster file says.
 	asWanted bool
+	// hasOtherRecipients is true if etcdgen has encrypted them to another list than the cluster file's.
+	hasOtherRecipients bool
 }
 
 func (st Store) find() (found, error) {
@@ -141,9 +143,12 @@ func (st Store) read(path string) (found, error) {
 		return found{}, problem.InFile(path, "the pipe gave no secrets", "look at the errors of the command that writes to it")
 	}
 	s, err := parse(path, data)
-	asWanted := path == st.Path() && encrypted == st.encrypts() &&
-		(!encrypted || bytes.HasPrefix(data, recipientsLine(st.Cluster.Certs.EncryptTo)))
-	return found{s, asWanted}, err
+	hasFilesList := bytes.HasPrefix(data, recipientsLine(st.Cluster.Certs.EncryptTo))
+	return found{
+		Secrets:            s,
+		asWanted:           path == st.Path() && encrypted == st.encrypts() && (!encrypted || hasFilesList),
+		hasOtherRecipients: encrypted && !hasFilesList && bytes.HasPrefix(data, []byte(recipientsPrefix)),
+	}, err
 }
 
 // RecordedCA is the fingerprint of the CA that the lock file names, if any, and
