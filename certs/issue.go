@@ -118,6 +118,11 @@ func (ca *CA) checkConstraints(leafPEM []byte) error {
 	return err
 }
 
+// PublicKey is that of each certificate which [CA.Issue] gives for that seed, role and name.
+func PublicKey(seed []byte, role Role, name string) *ecdsa.PublicKey {
+	return &deriveKey(seed, role, name).PublicKey
+}
+
 // deriveKey must never change: the keys of running clusters exist nowhere else.
 func deriveKey(seed []byte, role Role, name string) *ecdsa.PrivateKey {
 	// About one draw in four billion is not a valid P-256 scalar.

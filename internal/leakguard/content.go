@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"encoding/binary"
 	"io"
 	"net/url"
 	"os"
@@ -36,10 +37,15 @@ func (g *Guard) Content(text []byte) string {
 			return what
 		}
 		for _, encoded := range append(dataURL.FindAll(queue[0], -1), encodedPEM.FindAll(queue[0], -1)...) {
-			if budget > 0 {
-				inner := unpacked(decode(string(encoded)))
-				queue, budget = append(queue, inner), budget-len(inner)
+			if budget <= 0 {
+				break
 			}
+			stored := decode(string(encoded))
+			inner := unpacked(stored)
+			if isSnapshot(inner, bytes.NewReader(stored), int64(len(stored))) {
+				return aSnapshot
+			}
+			queue, budget = append(queue, inner), budget-len(inner)
 		}
 	}
 	return ""
@@ -79,6 +85,7 @@ func (g *Guard) plainContent(text []byte) string {
 		if g.anyLeafKey != "" && strings.HasPrefix(id, ssh.KeyAlgoECDSA256) {
 			return g.anyLeafKey
 		}
+		g.passed.Store(id, true)
 	}
 	return ""
 }
@@ -113,7 +120,20 @@ func readRegular(path string) []byte {
 	return beginning(file, info.Size())
 }
 
+const aSnapshot = "a snapshot of etcd's data"
+
 // isSnapshot knows one by bbolt's magic number, and by the SHA-256 that etcd puts after the last page.
-func isSnapshot(start []byte, size int64) bool {
-	return size%512 == 32 && len(start) > 20 && string(start[16:20]) == "\xed\xda\x0c\xed"
+// start is the beginning of stored, unpacked.
+func isSnapshot(start []byte, stored io.ReaderAt, size int64) bool {
+	if len(start) <= 20 || string(start[16:20]) != "\xed\xda\x0c\xed" {
+		return false
+	}
+	var first, last [4]byte
+	_, _ = stored.ReadAt(first[:], 0) // what cannot be read cannot get out
+	_, _ = stored.ReadAt(last[:], size-4)
+	// gzip ends with the low bits of the unpacked size.
+	if bytes.HasPrefix(first[:], []byte("\x1f\x8b")) {
+		size = int64(binary.LittleEndian.Uint32(last[:]))
+	}
+	return size%512 == 32
 }

@@ -39,6 +39,8 @@ type Guard struct {
 	keys    func() map[string]string
 	// anyLeafKey is the What of every key that could be one that etcdgen issues.
 	anyLeafKey string
+	// passed has the IDs of the private keys that were let through.
+	passed *sync.Map
 }
 
 type knownFile struct {
@@ -48,7 +50,7 @@ type knownFile struct {
 
 // New guards these secrets, and also whatever is plainly a secrets file, an output file or a snapshot of any cluster.
 func New(secrets []Secret) *Guard {
-	g := &Guard{secrets: secrets}
+	g := &Guard{secrets: secrets, passed: &sync.Map{}}
 	g.places, g.files, g.keys = sync.OnceValue(g.findPlaces), sync.OnceValue(g.findFiles), sync.OnceValue(g.findKeys)
 	return g
 }
@@ -99,8 +101,8 @@ func (g *Guard) OpenFile(file *os.File, path string) string {
 		}
 	}
 	start := beginning(file, info.Size())
-	if isSnapshot(start, info.Size()) {
-		return "a snapshot of etcd's data"
+	if isSnapshot(start, file, info.Size()) {
+		return aSnapshot
 	}
 	return g.Content(start)
 }

@@ -2,6 +2,7 @@ package leakguard
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
@@ -21,6 +22,24 @@ var (
 	ageIdentity = regexp.MustCompile(`AGE-SECRET-KEY-[A-Z0-9-]+`)
 	recipient   = regexp.MustCompile(`\bage1[a-z0-9]+|\bssh-(?:ed25519|rsa) [A-Za-z0-9+/=]+`)
 )
+
+// PassedKeys lists the [KeyID] of each private key that was let through so far. Only the secrets
+// can tell whether one is the cluster's, since no output directory has them all.
+func (g *Guard) PassedKeys() (ids []string) {
+	for id := range g.passed.Range {
+		ids = append(ids, id.(string))
+	}
+	return ids
+}
+
+// KeyID is empty for a kind of key that is never recognized.
+func KeyID(public crypto.PublicKey) string {
+	key, err := ssh.NewPublicKey(public)
+	if err != nil {
+		return ""
+	}
+	return idOf(key)
+}
 
 func (g *Guard) findKeys() map[string]string {
 	keys := map[string]string{}
@@ -65,8 +84,8 @@ func publicKeys(text []byte) []string {
 	ids := recipient.FindAllString(string(text), -1)
 	for _, block := range pemBlocks(text, "CERTIFICATE") {
 		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
-			if key, err := ssh.NewPublicKey(certificate.PublicKey); err == nil {
-				ids = append(ids, idOf(key))
+			if id := KeyID(certificate.PublicKey); id != "" {
+				ids = append(ids, id)
 			}
 		}
 	}

@@ -32,6 +32,8 @@ type Renderer struct {
 	shared func() Machine
 	// revocations is [Renderer.embeddedRevocations].
 	revocations func() ([]butane.File, error)
+	// checkButaneKeys fails if the user's Butane has a key that the secrets give.
+	checkButaneKeys func() error
 	// usedPlaceholder is true once a config had no room for more than that.
 	usedPlaceholder atomic.Bool
 }
@@ -41,6 +43,7 @@ func New(c *spec.Cluster, s *secrets.Secrets) *Renderer {
 	r := &Renderer{cluster: c, secrets: s}
 	r.platform, _ = metadata.Lookup(c.Platform) // spec admits no other name
 	r.shared, r.revocations = sync.OnceValue(r.sharedMachine), sync.OnceValues(r.embeddedRevocations)
+	r.checkButaneKeys = sync.OnceValue(func() error { return c.CheckButaneKeys(s.PublicKeys(c.Holders())) })
 	return r
 }
 
@@ -58,7 +61,7 @@ type Configs struct {
 func (r *Renderer) Member(m spec.Member) (Configs, error) {
 	// User-data never depends on the addresses that were found.
 	machine, err := r.machine(m, r.cluster.FindsAddresses())
-	if err != nil {
+	if err = cmp.Or(err, r.checkButaneKeys()); err != nil {
 		return Configs{}, err
 	}
 	config := r.config(m, machine)
@@ -85,7 +88,7 @@ func (r *Renderer) CheckButane(m spec.Member) error {
 		return nil
 	}
 	machine, err := r.machine(m, r.cluster.LacksAddress(m))
-	if err == nil {
+	if err = cmp.Or(err, r.checkButaneKeys()); err == nil {
 		_, _, err = r.builder.Build(r.config(m, machine))
 	}
 	return err

@@ -1,10 +1,12 @@
 package secrets
 
 import (
+	"crypto"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -59,6 +61,28 @@ func (s *Secrets) IssueClient(client spec.Client) (certs.Pair, error) {
 // IssueMember gives one of a member's certificates, and its key.
 func (s *Secrets) IssueMember(role certs.Role, name string, hosts ...string) (certs.Pair, error) {
 	return s.request(s.current(), credentials.Holder{Member: name}, role, hosts...).issue()
+}
+
+// PublicKeys are those that the holders can have had since their last revocation, in any renewal that s keeps.
+func (s *Secrets) PublicKeys(holders []credentials.Holder) iter.Seq2[credentials.Holder, crypto.PublicKey] {
+	return func(yield func(credentials.Holder, crypto.PublicKey) bool) {
+		if !s.HasKeys() {
+			return
+		}
+		for _, h := range holders {
+			roles := []certs.Role{certs.Client, certs.PasswordClient}
+			if h.Member != "" {
+				roles = []certs.Role{certs.Server, certs.Peer}
+			}
+			for _, renewal := range append(slices.Clip(s.earlier), s.current()) {
+				for _, role := range roles {
+					if !yield(h, certs.PublicKey(s.request(renewal, h, role).seed, role, h.Name())) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // Password changes only when the client is revoked. etcd keeps one for each user, so a

@@ -56,7 +56,7 @@ func (r *reader) loadSnippet(field, path string) *butane.Snippet {
 		return nil
 	}
 	if what := r.guard().Content(data); what != "" {
-		r.Fail(field, path+" would put "+what+" on the members and into their user-data", butane.LeakHint)
+		r.Fail(field, leakMessage(path, what), butane.LeakHint)
 		return nil
 	}
 	snippet, err := butane.ParseSnippet(butane.Variant(r.OS), path, data, r.guard())
@@ -66,6 +66,7 @@ func (r *reader) loadSnippet(field, path string) *butane.Snippet {
 		}
 		return nil
 	}
+	r.noteButaneKeys(butaneFile{field, path})
 	r.Warnings = append(r.Warnings, snippet.Warnings...)
 	return snippet
 }

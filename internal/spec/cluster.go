@@ -67,6 +67,8 @@ type Cluster struct {
 	sshConfig string
 	// defragIsDefault is true if the file does not set maintenance.defrag.
 	defragIsDefault bool
+	// butaneKeys maps the ID of each private key in the user's Butane to where it first comes in.
+	butaneKeys map[string]butaneFile
 
 	source    problem.Source
 	root      *yaml.Node

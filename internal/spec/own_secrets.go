@@ -1,12 +1,17 @@
 package spec
 
 import (
+	"cmp"
+	"crypto"
 	"encoding/json"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/leakguard"
 )
 
@@ -55,6 +60,35 @@ func (l Loader) Guard(c *Cluster) *leakguard.Guard {
 	return leakguard.New(own)
 }
 
+// A butaneFile is one of the user's, and the field that names it.
+type butaneFile struct{ field, path string }
+
+func leakMessage(path, what string) string {
+	return path + " would put " + what + " on the members and into their user-data"
+}
+
+func (r *reader) noteButaneKeys(file butaneFile) {
+	if r.butaneKeys == nil {
+		r.butaneKeys = map[string]butaneFile{}
+	}
+	for _, id := range r.guard().PassedKeys() {
+		r.butaneKeys[id] = cmp.Or(r.butaneKeys[id], file)
+	}
+}
+
+// CheckButaneKeys refuses Butane with the private half of one of these keys. It asks for them only if the Butane has any key.
+func (c *Cluster) CheckButaneKeys(issued iter.Seq2[credentials.Holder, crypto.PublicKey]) error {
+	if len(c.butaneKeys) == 0 {
+		return nil
+	}
+	for holder, key := range issued {
+		if file, found := c.butaneKeys[leakguard.KeyID(key)]; found {
+			return c.Problem(file.field, leakMessage(file.path, "a key of "+holder.String()), butane.LeakHint)
+		}
+	}
+	return nil
+}
+
 // secretsFiles are all forms of the secrets file at path.
 func secretsFiles(path string) (forms []leakguard.Secret) {
 	if path == "" {
@@ -73,8 +107,15 @@ func outputSecrets(dir string) []leakguard.Secret {
 		// Keys are not taken from the configs, which also hold those of the user's own Butane.
 		return leakguard.Secret{What: what, Path: path, Files: filesIn(path, withKeys...), KeyFiles: filesIn(path, "*/*.key")}
 	}
+	// A client such as Patroni takes its password in its own config.
+	passwords := leakguard.Secret{What: "a client's password"}
+	for _, path := range filesIn(dir, "clients/*/password") {
+		password, _ := os.ReadFile(path) // what cannot be read cannot have been copied
+		passwords.Values = append(passwords.Values, string(password))
+	}
 	return []leakguard.Secret{
 		part("the clients' keys", "clients", "*/*.key", "*/password"),
+		passwords,
 		part("the clients' keys", "kubernetes", "*/secret.yaml"),
 		part("the members' keys", "certs", "*/*.key"),
 		part("the members' configs", "members", "*"),
