@@ -201,6 +201,28 @@ func TestAFileOutlastsItsKey(t *testing.T) {
 	b.wantFile()
 }
 
+// Fedora publishes only the keys of its current releases, and all releases share a directory.
+func TestALaterDownloadKeepsTheKeysOfEarlierFiles(t *testing.T) {
+	b, next := newBench(t), mirror.NewKey(time.Now().Add(-time.Hour))
+	downloadNext := func(suffix string, keys []byte) {
+		b.Put("/keys", keys)
+		b.Put(remote+suffix, content)
+		b.Put(remote+suffix+SignatureSuffix, next.Sign(content))
+		must.Succeed(t, b.client.Fetch(t.Context(), release, b.path+suffix))
+	}
+	b.wantFile()
+	downloadNext(".2", next.Public())
+	downloadNext(".3", next.Public())
+	b.wantFile()
+
+	must.Succeed(t, b.Key.RevokeSubkey(&b.Key.Subkeys[1], packet.KeyCompromised, "", nil))
+	downloadNext(".4", append(next.Public(), b.Key.Public()...))
+	downloadNext(".5", next.Public())
+	if b.client.isVerified(b.path) {
+		t.Error("a revocation was forgotten")
+	}
+}
+
 func TestTwoRunsShareADirectory(t *testing.T) {
 	b := newBench(t)
 	var runs sync.WaitGroup
@@ -269,6 +291,9 @@ func TestGnuPGsSignaturesAreRead(t *testing.T) {
 	signature := gpg("--local-user", "second", "--detach-sign")
 	for _, text := range [][]byte{gpg("--export"), append(gpg("--armor", "--export", "first"), gpg("--armor", "--export", "second")...)} {
 		keys := must.Get(parseKeys("keys", text, ""))
+		must.Succeed(t, Client{}.storeKeys(home, keys))
+		stored := must.Get(Client{}.storedKeys(home))
+		must.Succeed(t, stored.verify(bytes.NewReader(content), signature))
 		must.Succeed(t, keys.checkSigner(signature), keys.verify(bytes.NewReader(content), signature))
 		if err := keys.verify(bytes.NewReader(content[1:]), signature); !errors.Is(err, errMismatch) {
 			t.Errorf("other content: %v", err)

@@ -39,7 +39,6 @@ func (c Client) publishedKeys() publishedKeys {
 // A keyring is the keys that may sign a release.
 type keyring struct {
 	source string
-	text   []byte
 	keys   openpgp.EntityList
 }
 
@@ -69,12 +68,27 @@ func (c Client) storedKeys(dir string) (*keyring, error) {
 
 const storedKeysName = ".signing-keys"
 
-// storeKeys leaves out the user's own, which a run without them must not trust.
+// storeKeys leaves out the user's own, which a run without them must not trust. It keeps
+// those that are no longer published, since they have signed the earlier releases in dir.
 func (c Client) storeKeys(dir string, keys *keyring) error {
 	if c.KeyFile != "" {
 		return nil
 	}
-	return atomicfile.Write(filepath.Join(dir, storedKeysName), keys.text, 0o644)
+	all := slices.Clone(keys.keys)
+	if earlier, err := c.storedKeys(dir); err == nil {
+		for _, key := range earlier.keys {
+			if len(keys.keys.KeysById(key.PrimaryKey.KeyId)) == 0 {
+				all = append(all, key)
+			}
+		}
+	}
+	var text bytes.Buffer
+	for _, key := range all {
+		if err := key.Serialize(&text); err != nil {
+			return err
+		}
+	}
+	return atomicfile.Write(filepath.Join(dir, storedKeysName), text.Bytes(), 0o644)
 }
 
 func readKeyFile(path, fingerprint string) (*keyring, error) {
@@ -111,7 +125,7 @@ func parseKeys(source string, text []byte, fingerprint string) (*keyring, error)
 			return nil, problem.New(source+" does not hold the key "+fingerprint, "upgrade etcdgen, or "+hint)
 		}
 	}
-	return &keyring{source, text, keys}, nil
+	return &keyring{source, keys}, nil
 }
 
 // Why a signature is not good.
