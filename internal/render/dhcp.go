@@ -59,7 +59,12 @@ func (r *Renderer) proxyConfig() string {
 	if r.cluster.PXE.Arch == "arm64" {
 		services = armUEFIServices
 	}
-	return fmt.Sprintf(proxyHeader+services, "etcdgen."+r.cluster.Name, r.cluster.PXE.URL+"/ipxe?mac=${netX/mac:hexhyp}")
+	script := r.cluster.PXE.URL + "/ipxe?mac=${netX/mac:hexhyp}"
+	// dnsmasq adds ".0" to a name without a dot, and that must not become part of the MAC.
+	if !strings.Contains(script, ".") {
+		script += "&layer="
+	}
+	return fmt.Sprintf(proxyHeader+services, "etcdgen."+r.cluster.Name, script)
 }
 
 // On UEFI, iPXE takes dhcp-boot's URL from the offer. On a BIOS that offer names no server, so it needs a menu.
