@@ -46,6 +46,8 @@ var paths = []struct{ variable, path string }{
 	{"ssh_keys", member.SSHKeys},
 	{"other_ssh_keys", member.OtherSSHKeys},
 	{"networkmanager_prefix", member.NetworkManagerPrefix},
+	{"networkd_private", member.NetworkdConfig},
+	{"networkd_parent", member.NetworkdParent},
 	{"networkd_bond", member.NetworkdBond},
 	{"networkd_vlan", member.NetworkdVLAN},
 	{"image_dir", member.ImageDir},

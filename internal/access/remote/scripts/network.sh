@@ -31,6 +31,7 @@ activate_networkmanager() {
 # activate_networkd VIRTUAL_LINK... systemd-networkd neither changes nor deletes a link that exists.
 activate_networkd() {
 	local link
+	reset_mtu
 	if (($# == 0)); then
 		networkctl reload
 		return
@@ -39,6 +40,27 @@ activate_networkd() {
 		ip link delete dev "$link" 2>/dev/null
 	done
 	systemctl restart systemd-networkd.service
+}
+
+# note_mtu records whether networkd's files have named an MTU since the last commit.
+note_mtu() {
+	local file
+	for file in "$networkd_private" "$networkd_parent"; do
+		! grep -qs ^MTUBytes= "$file" "$(saved_copy "$file")" || touch "$undo_dir/mtu"
+	done
+}
+
+# reset_mtu gives a link Ethernet's MTU if its file names none any more. networkd would leave the last one.
+reset_mtu() {
+	local file link
+	[[ -e $undo_dir/mtu ]] || return 0
+	for file in "$networkd_private" "$networkd_parent"; do
+		grep -qs ^MTUBytes= "$file" && continue
+		for link in $(networkctl --json=short list |
+			jq -r --arg file "/${file##*/}" '.Interfaces[] | select(.NetworkFile // "" | endswith($file)) | .Name'); do
+			ip link set dev "$link" mtu 1500
+		done
+	done
 }
 
 # virtual_links prints the names that networkd's bond and VLAN have had since the last commit.
@@ -136,6 +158,7 @@ network_job() {
 		return
 	fi
 	mapfile -t links < <(virtual_links)
+	note_mtu
 	[[ $occasion == boot ]] || restart_on_network "$1" "${links[@]}" 9>&-
 	touch "$run_dir/unconfirmed" "$run_dir/switched"
 
