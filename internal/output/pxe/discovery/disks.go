@@ -2,10 +2,14 @@ package discovery
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 // smallestSystemDisk has room for either system.
@@ -37,6 +41,16 @@ func (d disk) path() string {
 	}
 	return slices.MinFunc(d.paths, func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) })
 }
+
+// isVolume is true for a partition, a file system, an array or a logical volume. No report tells whether a machine has it.
+func isVolume(path string) bool {
+	return path != "" && (!spec.IsWholeDisk(path) || !hardwarePath().MatchString(path) ||
+		strings.HasPrefix(path, "/dev/disk/by-id/md-") || strings.HasPrefix(path, "/dev/disk/by-id/dm-"))
+}
+
+var hardwarePath = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^/dev/(disk/by-(id|path)/.+|(s|v|xv|h)d[a-z]+|(nvme\d+n|mmcblk|pmem)\d+)$`)
+})
 
 func (d disk) is(path string) bool { return slices.Contains(d.paths, path) }
 

@@ -36,7 +36,7 @@ func Members(c *spec.Cluster, machines []Machine, pinAddresses bool) []byte {
 			set(node, "ip", m.IP.String(), "")
 		}
 		set(node, "mac", machine.MAC, "").Style = yaml.DoubleQuotedStyle
-		chosen := setDisk(node, c, *m, machine)
+		chosen := setDisks(node, c, *m, machine)
 		node.HeadComment = strings.TrimSpace(node.HeadComment + "\n" + machine.describe(chosen))
 	}
 	root := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: "members"}, list}}
@@ -75,14 +75,23 @@ func freeName(members []spec.Member) string {
 	}
 }
 
-// setDisk names the disk that m needs, and returns its path. One that the file names is kept if the machine has it.
-func setDisk(node *yaml.Node, c *spec.Cluster, m spec.Member, machine Machine) string {
-	field, named, taken := "installDisk", c.InstallDisk(m), m.DataDisk
+// setDisks names the disks that m needs, and returns their paths.
+func setDisks(node *yaml.Node, c *spec.Cluster, m spec.Member, machine Machine) []string {
 	// A file that names no disk at all is taken to install.
 	hasDataDisk := func(m spec.Member) bool { return m.DataDisk != "" }
-	if named == "" && c.LiveBoot() && (c.DataDisk != "" || slices.ContainsFunc(c.Members, hasDataDisk)) {
-		field, named, taken = "dataDisk", m.DataDisk, ""
+	isLive := c.InstallDisk(m) == "" && c.LiveBoot() && (c.DataDisk != "" || slices.ContainsFunc(c.Members, hasDataDisk))
+	var system, data string
+	if !isLive {
+		system = setDisk(node, "installDisk", c.InstallDisk(m), m.DataDisk, machine)
 	}
+	if (isLive || hasDataDisk(m)) && !isVolume(m.DataDisk) {
+		data = setDisk(node, "dataDisk", m.DataDisk, system, machine)
+	}
+	return []string{system, data}
+}
+
+// setDisk keeps the disk that the file names if the machine has it, and otherwise suggests another than taken.
+func setDisk(node *yaml.Node, field, named, taken string, machine Machine) string {
 	d, ok := suggest(machine.disks, taken)
 	note := ""
 	if i := slices.IndexFunc(machine.disks, func(d disk) bool { return d.is(named) }); i >= 0 {
@@ -91,7 +100,7 @@ func setDisk(node *yaml.Node, c *spec.Cluster, m spec.Member, machine Machine) s
 		note = "; the machine has no " + named
 	}
 	if !ok {
-		node.Content[len(node.Content)-1].LineComment = "# no disk was found for " + field
+		node.HeadComment = strings.TrimSpace(node.HeadComment + "\n# no disk was found for " + field + note)
 		return ""
 	}
 	set(node, field, d.path(), "# "+d.String()+note)
@@ -112,7 +121,7 @@ func set(mapping *yaml.Node, key, value, comment string) *yaml.Node {
 }
 
 // describe is the comment above a member.
-func (m Machine) describe(chosenDisk string) string {
+func (m Machine) describe(chosenDisks []string) string {
 	title := cmp.Or(strings.TrimSpace(m.vendor+" "+m.product), "A machine")
 	if m.serial != "" {
 		title += ", serial " + m.serial
@@ -122,7 +131,7 @@ func (m Machine) describe(chosenDisk string) string {
 		lines = append(lines, "  interface "+i.name+": "+i.mac)
 	}
 	for _, d := range m.disks {
-		if d.path() != chosenDisk {
+		if !slices.Contains(chosenDisks, d.path()) {
 			lines = append(lines, "  other disk "+d.path()+": "+d.String())
 		}
 	}

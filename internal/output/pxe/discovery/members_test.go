@@ -239,3 +239,42 @@ func TestAMemberWithoutAnAddressGetsItsMachines(t *testing.T) {
 		t.Errorf("beside a member that boots: %v", err)
 	}
 }
+
+// The first member has lost its mac, since its machine is being replaced.
+func TestWhatAMachineReportsReachesNoOtherMemberThroughAnAnchor(t *testing.T) {
+	for name, members := range map[string]string{
+		"a merged member": "  - &a {name: a, dataDisk: /dev/vdb}\n  - {<<: *a, name: b, ip: 10.20.0.6, mac: 52-54-00-00-00-02}\n",
+		"a list of them":  "  - &a {name: a, dataDisk: /dev/vdb}\n  - {<<: [*shared, *a], name: b, mac: 52-54-00-00-00-02}\n",
+		"a shared disk":   "  - {name: a, dataDisk: &d /dev/vdb}\n  - {name: b, mac: 52-54-00-00-00-02, dataDisk: *d}\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := head + "members:\n" + members
+			block := Members(unfinished(file), []Machine{machine(server, 130)}, true)
+			if after := paste(t, file, block).Members; after[0].DataDisk == "/dev/vdb" || after[1].DataDisk != "/dev/vdb" {
+				t.Errorf("the data disks are %s and %s:\n%s", after[0].DataDisk, after[1].DataDisk, block)
+			}
+		})
+	}
+}
+
+func TestAMemberGetsADataDiskThatItsMachineHas(t *testing.T) {
+	const small, large = "/dev/disk/by-id/nvme-Fast_480_A", "/dev/disk/by-id/nvme-Fast_960_B"
+	const gone = "/dev/disk/by-id/nvme-Old"
+	for _, c := range []struct{ install, data, want string }{
+		{gone + "_1", gone + "_2", small + " " + large},
+		{large, gone, large + " " + small},
+		{gone, "/dev/nvme1n1", large + " " + small},
+		// These name what a disk holds, which no report has.
+		{small, large + "-part2", small + " " + large + "-part2"},
+		{small, "/dev/disk/by-label/etcd-data", small + " /dev/disk/by-label/etcd-data"},
+		{small, "/dev/disk/by-id/md-name-etcd", small + " /dev/disk/by-id/md-name-etcd"},
+		{"", large + "-part2", " " + large + "-part2"},
+	} {
+		file := head + "members: [{name: a, installDisk: " + c.install + ", dataDisk: " + c.data + "}]\n"
+		file = strings.Replace(file, "installDisk: , ", "", 1)
+		block := Members(unfinished(file), []Machine{machine(server, 130)}, false)
+		if m := paste(t, file, block).Members[0]; m.InstallDisk+" "+m.DataDisk != c.want {
+			t.Errorf("%s and %s became:\n%s", c.install, c.data, block)
+		}
+	}
+}
