@@ -38,6 +38,14 @@ func (c cluster) burst() {
 			}
 		}
 		time.Sleep(time.Second)
+		// With fewer, the agent may say the same until etcd has counted its free pages, and then find room.
+		const enough = 28 // 14 MiB
+		keys, err := client.Get(ctx, "burst/", clientv3.WithPrefix(), clientv3.WithCountOnly())
+		if err != nil {
+			return err
+		} else if keys.Count < enough {
+			return fmt.Errorf("there are only %d", keys.Count)
+		}
 		said := ""
 		for _, m := range c.Members() {
 			said += c.agent(m, member.AgentStatusPath)
