@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -55,6 +56,7 @@ func TestPushDeliveryFoundsACluster(t *testing.T) {
 
 func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
 	t.Parallel()
+	netlab.Need(t, "git")
 	at := func(etcd string) string { return withoutAgents(3, "etcd: {"+etcd+"}") }
 	c := start(t, at("version: 3.5.36"))
 	writer := c.StartWriter()
@@ -77,7 +79,12 @@ func TestUpgradeAndThenNewNamesAndPorts(t *testing.T) {
 	c.Machine("etcd-3").Hook("podman", "")
 	restarted()
 
+	must.Succeed(t, os.Mkdir(c.Dir+"/snapshots", 0o700), os.WriteFile(c.Dir+"/snapshots/notes.txt", nil, 0o600))
 	c.Expect(0, apply, "save a snapshot")
+	addable := c.Operator.MustRun("sh", "-c", `cd "$0" && git init -q && git ls-files -o --exclude-standard; rm -r .git`, c.Dir+"/snapshots")
+	if strings.TrimSpace(addable) != "notes.txt" {
+		t.Errorf("of a directory that the user had made, git would add:\n%s", addable)
+	}
 	for _, m := range c.awaitStatus(allVote).Members {
 		if m.Version != "3.6.17" {
 			t.Errorf("%s runs %s", m.Name, m.Version)

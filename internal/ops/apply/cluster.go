@@ -14,6 +14,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/executor"
+	"github.com/etcdgen/etcdgen/internal/gitignore"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
@@ -136,12 +137,13 @@ func (l *live) revoke(ctx context.Context, step planner.Step) error {
 
 func (l *live) saveSnapshot(ctx context.Context, report *health.Report) error {
 	f := l.fleet
-	// A snapshot holds every secret that the cluster does.
 	dir := f.Cluster.Path(planner.SnapshotDir)
-	if err := os.Mkdir(dir, 0o700); err == nil {
-		if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644); err != nil {
-			return err
-		}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	const rules = "# etcdgen: a snapshot holds every secret that the cluster does.\n*.db\n.*.part\n.gitignore\n"
+	if err := gitignore.Ensure(dir, rules); err != nil {
+		return err
 	}
 	path := filepath.Join(dir, snapshot.Name(f.Cluster.Name, time.Now()))
 	info, err := snapshot.Saver{Path: path, Timeout: f.Progress.Timeout, Log: io.Discard}.FromCluster(ctx, f.Etcd, report)

@@ -23,6 +23,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
 	"github.com/etcdgen/etcdgen/internal/butane"
+	"github.com/etcdgen/etcdgen/internal/gitignore"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
 )
@@ -145,7 +146,7 @@ func (d Dir) Write(files []render.File, issued Issued) ([]Change, error) {
 		return nil, err
 	}
 	final := manifestOf(d.Cluster, files, issued)
-	if err := d.ensureGitignore(); err != nil {
+	if err := gitignore.Ensure(d.Path, ignoreRules); err != nil {
 		return nil, d.cannotWrite(err)
 	}
 	if len(changes) == 0 && reflect.DeepEqual(listed, final) {

@@ -56,7 +56,7 @@ func TestOnlyWhatDiffersIsTouchedAndOnlyOursIsRemoved(t *testing.T) {
 	if _, err := os.Stat(d.join("clients/b")); err == nil {
 		t.Error("the empty directory is still there")
 	}
-	if content(d, "clients/notes") != "mine" || content(d, ".gitignore") != "mine\n"+gitignore {
+	if content(d, "clients/notes") != "mine" || content(d, ".gitignore") != "mine\n"+ignoreRules {
 		t.Error("the user's files were not kept")
 	}
 

@@ -1,7 +1,6 @@
 package dir
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/gitignore"
 	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/render"
@@ -60,7 +60,7 @@ func (d Dir) EditIssued(edit func(issued Issued, hasFiles bool) Issued) error {
 		return err
 	}
 	issued := edit(d.Issued(), len(m.Files) > 0)
-	if err := d.ensureGitignore(); err != nil || reflect.DeepEqual(issued, m.Issued) {
+	if err := gitignore.Ensure(d.Path, ignoreRules); err != nil || reflect.DeepEqual(issued, m.Issued) {
 		return err
 	}
 	m.Cluster, m.Issued = d.Cluster, issued
@@ -111,21 +111,6 @@ func (d Dir) writeManifest(m manifest) error {
 	return atomicfile.Replace(d.join(manifestName), append(data, '\n'), 0o644)
 }
 
-// gitignore names our directories rather than "*", since --out may be a directory that holds more.
-const gitignore = "# etcdgen: these hold private keys, and can be rendered again.\n" +
+// ignoreRules name our directories rather than "*", since --out may be a directory that holds more.
+const ignoreRules = "# etcdgen: these hold private keys, and can be rendered again.\n" +
 	"/members/\n/certs/\n/clients/\n/matchbox/\n/kubernetes/\n/.etcdgen.*\n"
-
-// ensureGitignore keeps any rules that the directory already has.
-func (d Dir) ensureGitignore() error {
-	rules, err := os.ReadFile(d.join(".gitignore"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if bytes.Contains(bytes.ReplaceAll(rules, []byte("\r"), nil), []byte(gitignore)) {
-		return nil
-	}
-	if len(rules) > 0 {
-		rules = append(rules, '\n')
-	}
-	return atomicfile.Replace(d.join(".gitignore"), append(rules, gitignore...), 0o644)
-}
