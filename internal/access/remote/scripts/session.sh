@@ -46,7 +46,7 @@ serve() {
 			set -- "$@" "$word"
 		done
 		# A session that only looks, as that of status does, writes nothing.
-		if [[ ! $has_lock_file && ! $1 =~ ^(inspect|diagnose|read_actions|true)$ ]]; then
+		if [[ ! $has_lock_file && ! $1 =~ ^(inspect|diagnose|ask|resolve|read_files|read_actions|true)$ ]]; then
 			mkdir -p "$run_dir" && chmod 700 "$run_dir" && exec 9>>"$run_dir/lock" || exit
 			has_lock_file=yes
 			trap '{ [[ -d $undo_dir ]] && flock -n 9 && discard_empty_change 9>&-; } &>/dev/null </dev/null' EXIT
