@@ -31,10 +31,11 @@ quick: ## Run the tests that need no namespaces, root or network
 
 # Tests build etcd and a bash like Flatcar's once; doing it first keeps that out of their time-outs.
 # They also run programs, whose changes Go's test cache would not notice.
+# The longest package goes first, so that it does not run alone at the end.
 test: ## Run all tests but the lab, and list those that were skipped
 	@for series in 3.5 3.6 3.7; do tools/build etcd-$$series >/dev/null || exit; done
 	@tools/build bash >/dev/null || echo 'Tests of Flatcar members will be skipped, or fail in CI.'
-	$(GO_TEST) -count=1 -timeout 35m ./...
+	$(GO_TEST) -count=1 -timeout 40m ./test/ops ./...
 
 race: ## Run the quick tests of the concurrent packages under the race detector
 	CGO_ENABLED=1 go test -race -short -count=1 $(addprefix ./,$(CONCURRENT))

@@ -33,11 +33,11 @@ import (
 // Patience is how long any wait may take. Only a failing test uses it up.
 const Patience = 3 * time.Minute
 
-// Main is [netlab.Main], with four tests at once unless -parallel says otherwise.
+// Main is [netlab.Main], with three tests at once unless -parallel says otherwise.
 // go test runs a package on each core, and a cluster mostly waits. With more,
 // the members' polling takes most of the processor, and all tests end later.
 func Main(m *testing.M) {
-	if err := flag.Set("test.parallel", "4"); err != nil {
+	if err := flag.Set("test.parallel", "3"); err != nil {
 		panic(err)
 	}
 	netlab.Main(m)
