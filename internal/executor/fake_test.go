@@ -116,10 +116,12 @@ func (f *fake) SetPeerURL(_ context.Context, _ *health.Report, name, url string)
 func (f *fake) Record(context.Context, member.Lineage) {}
 
 func (f *fake) Do(_ context.Context, step planner.Step, _ *health.Report) error {
+	f.mu.Lock()
 	f.access.Revoke(step.Revokes)
 	if step.Kind == planner.RemoveMember {
 		f.unlisted = nil
 	}
+	f.mu.Unlock()
 	return f.call(string(step.Kind), "")
 }
 
