@@ -58,11 +58,11 @@ lab-real: ## Run the lab on the current Fedora CoreOS and Flatcar images
 	fcos=$$(go run ./test/lab/download fcos) && flatcar=$$(go run ./test/lab/download flatcar) && \
 		ETCDGEN_LAB_FCOS_IMAGE="$$fcos" ETCDGEN_LAB_FLATCAR_IMAGE="$$flatcar" CI=true $(MAKE) lab
 
-soak: ## Run seeded faults, day-2 histories and backup histories on real clusters
+soak: ## Run seeded faults, day-2 histories, backup histories and the slow variants on real clusters
 	go test -count=1 -timeout 3h ./test/cluster -run TestSoak -seeds 200
 	go test -count=1 -timeout 3h ./test/day2 -run TestSoak -seeds 100
 	go test -count=1 -timeout 3h ./test/backup -run TestRandomHistories -seeds 30
-	go test -count=1 -timeout 3h ./test/heal -every-series -parallel 4
+	go test -count=1 -timeout 3h ./test/ops ./test/clients ./test/heal -soak
 
 fuzz: ## Fuzz the parsers (FUZZTIME=30s each)
 	go test ./internal/spec -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x

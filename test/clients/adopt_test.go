@@ -188,6 +188,7 @@ func TestAdoption(t *testing.T) {
 	t.Parallel()
 	for _, from := range origins {
 		t.Run(from.name, func(t *testing.T) {
+			testbed.OnlyInSoak(t, from.name != "kubeadm")
 			t.Parallel()
 			a := startOldCluster(t, from)
 			a.move(func() {

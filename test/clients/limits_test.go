@@ -113,6 +113,7 @@ func TestLimitsOnEverySeries(t *testing.T) {
 	t.Parallel()
 	for version, system := range map[string]string{"3.5.36": "flatcar", "3.6.17": "fcos", "3.7.4": "fcos"} {
 		t.Run(version, func(t *testing.T) {
+			testbed.OnlyInSoak(t, version != "3.5.36")
 			t.Parallel()
 			config := func(clients string) string {
 				return testbed.Config(3, testbed.Embedded, "os: "+system, "etcd: {version: "+version+"}", clients)

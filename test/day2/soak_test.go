@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	seeds = flag.Int("seeds", 2, "how many histories TestSoak plays")
+	seeds = flag.Int("seeds", 1, "how many histories TestSoak plays")
 	first = flag.Int("first", 0, "the seed of the first history")
 )
 

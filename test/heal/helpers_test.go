@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -22,31 +21,24 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
-var everySeries = flag.Bool("every-series", false, "run the slow tests too, and each test on each series of etcd")
-
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 var versions = []string{"3.5.36", "3.6.17", "3.7.4"}
 
-// onSeries runs a test on one release, or with -every-series on each.
+// onSeries runs a test on one release, or with -soak on each.
 func onSeries(t *testing.T, usual string, test func(t *testing.T, version string)) {
 	t.Parallel()
 	for _, version := range versions {
-		if *everySeries || strings.HasPrefix(version, usual) {
-			t.Run(version, func(t *testing.T) {
-				t.Parallel()
-				test(t, version)
-			})
-		}
+		t.Run(version, func(t *testing.T) {
+			testbed.OnlyInSoak(t, !strings.HasPrefix(version, usual))
+			t.Parallel()
+			test(t, version)
+		})
 	}
 }
 
 // onlyInSoak is for a test that mostly waits for refusals, whose rules the agent's unit tests have too.
-func onlyInSoak(t *testing.T) {
-	if !*everySeries {
-		t.Skip("it is slow, and runs with -every-series, as in `make soak`")
-	}
-}
+func onlyInSoak(t *testing.T) { testbed.OnlyInSoak(t, true) }
 
 const (
 	withRepair = "maintenance: {repair: auto}"

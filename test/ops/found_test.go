@@ -41,6 +41,7 @@ func TestAddressesFoundAtBoot(t *testing.T) {
 	t.Parallel()
 	for _, network := range []string{"hostsFile: true", "advertise: ip"} {
 		t.Run(network, func(t *testing.T) {
+			testbed.OnlyInSoak(t, network != "advertise: ip")
 			t.Parallel()
 			c := withoutDNS(t, network)
 			first, second, third := c.three()

@@ -132,6 +132,7 @@ func TestMembersRebootOneAtATime(t *testing.T) {
 	t.Parallel()
 	for _, size := range []int{3, 5} {
 		t.Run(fmt.Sprint(size, " members"), func(t *testing.T) {
+			testbed.OnlyInSoak(t, size > 3)
 			t.Parallel()
 			c := startWithAgents(t, testbed.Config(size))
 			writer := c.StartWriter()
