@@ -134,6 +134,8 @@ func TestAnAddressThatAMachineHasByHandIsNotHandedOut(t *testing.T) {
 	silent := netlab.New(t)
 	silent.Plug("eth0", n.bridge, first.String()+"/24")
 	silent.Run("nft", "add table ip t; add chain ip t c { type filter hook input priority 0; policy drop; }")
+	// The kernel would repeat the first server's unanswered ARP request only after a second.
+	n.host.IP("neighbour flush dev boot nud all")
 	n.serve("--dhcp", "full", "--discover")
 	other := func(offer *dhcpv4.DHCPv4) bool { return offer.TransactionID == dhcpv4.TransactionID{1} }
 	if second := client.await(strangerMAC, iana.INTEL_X86PC, other, dhcpv4.WithTransactionID(dhcpv4.TransactionID{1})); second.YourIPAddr.Equal(first) {
