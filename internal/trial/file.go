@@ -87,8 +87,12 @@ func copyFile(c *spec.Cluster, host qemu.Host, sshKey string) (*fileCopy, error)
 	}
 	set(f.tree, "sshKeys", list(append(slices.Clone(keys), sshKey)))
 	set(f.tree, "ssh.user", text("core"))
-	if image := imageInTrial(c); c.Has("etcd.image") {
-		set(f.tree, "etcd.image", text(image))
+	if c.Has("etcd.image") {
+		set(f.tree, "etcd.image", text(imageInTrial(c)))
+		// The original may name it only by a tag beside a digest.
+		if !c.Etcd.ImageFollowsVersion() {
+			set(f.tree, "etcd.version", text(c.Etcd.Version.String()))
+		}
 	}
 	if host.Emulates() {
 		f.slowElections()
@@ -125,7 +129,12 @@ func imageInTrial(c *spec.Cluster) string {
 		return c.Etcd.Image
 	}
 	sum := sha256.Sum256([]byte(c.Etcd.Image))
-	return fmt.Sprintf("%s/trial/etcd-%x:v%s", registry.Host, sum[:4], c.Etcd.Version)
+	tag := "v" + c.Etcd.Version.String()
+	// apply trusts a release in the tag, and would no longer check that a pinned image holds etcd.version.
+	if !c.Etcd.ImageFollowsVersion() {
+		tag = "pinned"
+	}
+	return fmt.Sprintf("%s/trial/etcd-%x:%s", registry.Host, sum[:4], tag)
 }
 
 // slowElections keeps emulated members, which can pause for seconds, from electing one leader after another.

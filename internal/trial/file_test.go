@@ -131,6 +131,21 @@ func TestACopyHasNoWayToProduction(t *testing.T) {
 	}
 }
 
+// apply demands the exact release of an image whose tag does not choose it, and must do so in a rehearsal too.
+func TestACopysImageIsPinnedIfTheOriginalIs(t *testing.T) {
+	digest := "@sha256:" + strings.Repeat("0", 64)
+	for _, etcd := range []string{
+		"{image: 'mirror.test/etcd:v3.6.16'}", "{image: 'mirror.test/etcd:v3.6.16" + digest + "'}",
+		"{image: 'mirror.test/etcd" + digest + "', version: 3.6.16}", "{image: 'mirror.test/etcd:ours', version: 3.6.16}",
+	} {
+		c := must.Get(spec.Parse("prod.yaml", []byte("{name: a, domain: etcd.test, platform: vultr, members: [{name: a}], etcd: "+etcd+"}")))
+		copied, _ := copyOf(t, c, accelerated)
+		if got := copied.Etcd; got.ImageFollowsVersion() != c.Etcd.ImageFollowsVersion() || got.Version != c.Etcd.Version {
+			t.Errorf("%s became the image %s of %s", etcd, got.Image, got.Version)
+		}
+	}
+}
+
 func TestProductionsFileIsRefusedInATrialsDirectory(t *testing.T) {
 	_, err := inTrial(t, []byte(everyWayOut()))
 	for _, field := range []string{"backups.to", "etcd.join", "certs.ca", "certs.encryptTo", "ssh.jump", "ssh.config", "members[1].sshHost"} {
