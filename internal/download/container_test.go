@@ -193,20 +193,25 @@ func TestTheStableReleaseIsAskedForOnceAWeek(t *testing.T) {
 	const index = "/amd64-usr/current/version.txt"
 	m, cache := mirror.New(t), t.TempDir()
 	client := Client{OS: spec.Flatcar, Mirror: m.URL, KeyFile: m.KeyFile, Logf: t.Logf}
-	want := func(version string) Release {
+	fetch := func(release Release) error {
+		_, err := client.QEMUImage(t.Context(), release, cache)
+		return err
+	}
+	want := func(version string) {
 		t.Helper()
-		release := must.Get(client.StableForQEMU(t.Context(), "amd64", cache))
-		if release.Version != version {
+		if release := must.Get(client.StableForQEMU(t.Context(), "amd64", cache, fetch)); release.Version != version {
 			t.Fatalf("the release is %s", release.Version)
 		}
-		return release
 	}
-	m.Put(index, []byte("FLATCAR_VERSION=4593.2.4\n"))
-	want("4593.2.4")
 	// An answer counts only once its image is there.
+	m.Put(index, []byte("FLATCAR_VERSION=4593.2.4\n"))
+	if _, err := client.StableForQEMU(t.Context(), "amd64", cache, fetch); err == nil {
+		t.Error("a release without an image was taken")
+	}
 	m.Put(index, []byte("FLATCAR_VERSION=4593.2.5\n"))
 	m.Publish("/amd64-usr/4593.2.5/flatcar_production_qemu_image.img", []byte("disk"))
-	must.Get(client.QEMUImage(t.Context(), want("4593.2.5"), cache))
+	m.Publish("/amd64-usr/4593.2.6/flatcar_production_qemu_image.img", []byte("disk"))
+	want("4593.2.5")
 
 	m.Put(index, nil)
 	m.TakeRequests()

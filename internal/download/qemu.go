@@ -34,9 +34,9 @@ func CacheDir() (string, error) {
 // stableFor is how long a cached image counts as the current one. Both systems have a release every few weeks.
 const stableFor = 7 * 24 * time.Hour
 
-// StableForQEMU is [Client.Stable], but needs no network while cache has the image of a recent answer. It
-// also takes an older one if the site is out of reach.
-func (c Client) StableForQEMU(ctx context.Context, arch, cache string) (Release, error) {
+// StableForQEMU is [Client.Stable], and has fetch bring that release's image into cache. It needs no network while cache
+// has the image of a recent answer, and takes an older one if the site is out of reach or fetch fails.
+func (c Client) StableForQEMU(ctx context.Context, arch, cache string, fetch func(Release) error) (Release, error) {
 	record := filepath.Join(cache, fmt.Sprintf("image-%s-stable-%s", c.OS, arch))
 	version, _ := os.ReadFile(record) // no version has an image
 	known := Release{string(version), arch}
@@ -45,6 +45,9 @@ func (c Client) StableForQEMU(ctx context.Context, arch, cache string) (Release,
 		return known, nil
 	}
 	release, err := c.Stable(ctx, arch)
+	if err == nil {
+		err = fetch(release)
+	}
 	switch {
 	case err != nil && cached && ctx.Err() == nil:
 		c.Logf("using the cached release %s: %s", known.Version, problem.OneLine(err))
@@ -52,10 +55,7 @@ func (c Client) StableForQEMU(ctx context.Context, arch, cache string) (Release,
 	case err != nil:
 		return release, err
 	}
-	if err = os.MkdirAll(cache, 0o755); err == nil {
-		err = atomicfile.Replace(record, []byte(release.Version), 0o644)
-	}
-	if err != nil {
+	if err := atomicfile.Replace(record, []byte(release.Version), 0o644); err != nil {
 		return release, cannotWrite(record, err)
 	}
 	return release, nil

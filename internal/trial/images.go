@@ -57,19 +57,27 @@ func (t *Trial) fetchSystem(ctx context.Context, c *spec.Cluster, o Options, cac
 		return filepath.Abs(o.Image)
 	}
 	client := download.Client{OS: c.OS, Mirror: o.Mirror, KeyFile: o.SigningKey, Logf: t.logf}
+	fetch := func(release download.Release) error {
+		if client.HasQEMUImage(release, cache) {
+			return nil
+		}
+		if err := checkSpace(cache, imageSpace, "the system's image", "set ETCDGEN_CACHE to a directory on another disk"); err != nil {
+			return err
+		}
+		_, err := client.QEMUImage(ctx, release, cache)
+		return err
+	}
 	release := download.Release{Arch: t.settings.Arch}
 	if c.PXE != nil {
 		release.Version = c.PXE.Version
-	} else if release, err = client.StableForQEMU(ctx, release.Arch, cache); err != nil {
+		err = fetch(release)
+	} else {
+		release, err = client.StableForQEMU(ctx, release.Arch, cache, fetch)
+	}
+	if err != nil {
 		return "", orLocal(err, "--image")
 	}
-	if !client.HasQEMUImage(release, cache) {
-		if err := checkSpace(cache, imageSpace, "the system's image", "set ETCDGEN_CACHE to a directory on another disk"); err != nil {
-			return "", err
-		}
-	}
-	image, err = client.QEMUImage(ctx, release, cache)
-	return image, orLocal(err, "--image")
+	return client.QEMUImage(ctx, release, cache)
 }
 
 // orLocal adds the way around a download to its error.
