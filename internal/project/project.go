@@ -130,6 +130,9 @@ func Render(store secrets.Store, directory string, now time.Time) (*Result, erro
 }
 
 func prepare(store secrets.Store, directory string, now time.Time) (*Result, error) {
+	if err := store.Cluster.CheckInTrial(cmp.Or(directory, DefaultDir(store.Cluster))); err != nil {
+		return nil, err
+	}
 	s, err := store.Open()
 	isNew := errors.Is(err, secrets.ErrNone)
 	if c := store.Cluster; isNew && c.Etcd.Join != nil && c.Certs.CA == nil {

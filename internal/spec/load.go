@@ -54,6 +54,7 @@ func (l Loader) read(path string, source problem.Source, root *yaml.Node, defaul
 		Cluster:       &Cluster{File: path, source: source, root: root, positions: map[string]problem.Pos{}},
 		invalidFields: map[string]bool{},
 		prefixLengths: map[string]string{},
+		secretsFile:   l.SecretsFile,
 		discovering:   l.Discovering,
 		nullIsAbsent:  l.NullIsAbsent,
 	}
@@ -85,6 +86,8 @@ type reader struct {
 	visited int
 	// prefixLengths holds what followed a slash in an address field.
 	prefixLengths map[string]string
+	// secretsFile is as in [Loader].
+	secretsFile string
 	// hasBadButane is true if a Butane file is left out for its problems.
 	hasBadButane bool
 	nullIsAbsent bool

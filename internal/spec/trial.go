@@ -53,10 +53,42 @@ func (r *reader) checkTrial() {
 		}
 		return
 	}
+	// The secrets, the lock file and the output may be beside either end of a link.
+	if slices.ContainsFunc(r.Aliases(), func(file string) bool { return r.CheckInTrial(filepath.Dir(file)) != nil }) {
+		r.problems.Absorb(problem.InFile(r.File, "is a symbolic link between a trial and another directory, whose files the trial would change",
+			"name a file in "+r.TrialDir+" that is no link"))
+	}
+	if r.secretsFile != "" {
+		r.problems.Absorb(r.CheckInTrial(r.secretsFile))
+	}
 	for _, field := range r.FieldsOutsideTrial() {
 		r.Fail(field, "is not for a trial, which must stay apart from production",
 			"delete it; `etcdgen try up FILE` and `etcdgen try rehearse` make a copy without such fields")
 	}
+}
+
+// CheckInTrial fails if a trial is to keep its secrets or its output at a path outside its directory. It has
+// its cluster's name, so nothing else tells production's files from its own. The path need not exist.
+func (c *Cluster) CheckInTrial(path string) error {
+	if c.TrialDir == "" {
+		return nil
+	}
+	if relative, err := filepath.Rel(realPath(c.TrialDir), realPath(path)); err == nil && filepath.IsLocal(relative) {
+		return nil
+	}
+	return problem.InFile(path, "is outside the trial in "+c.TrialDir+", which must stay apart from production",
+		"leave out --secrets and --out, since a trial has secrets and output of its own")
+}
+
+// realPath is absolute and has no links. Of a path that does not exist, it is the part that does.
+func realPath(path string) string {
+	path, _ = filepath.Abs(path) // without a working directory, the cluster file could not have been found
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if real, err := filepath.EvalSymlinks(path); err == nil {
+			return real
+		}
+	}
+	return path
 }
 
 // CheckMayUseStore fails for a trial. That has its cluster's name, so its uploads would pass for production's.

@@ -153,16 +153,19 @@ func TestProductionsFileIsRefusedInATrialsDirectory(t *testing.T) {
 			t.Errorf("%s is not refused: %v", field, err)
 		}
 	}
-	// One that has none of those is a trial's all the same, also through a link.
+	// One that has none of those is a trial's all the same.
 	c := must.Get(inTrial(t, must.Get(os.ReadFile("../../examples/vultr.yaml"))))
+	if c.SSH.Config != c.Path(spec.TrialSSHConfig) || c.TrialDir == "" {
+		t.Errorf("%s has the trial %q, and the ssh config %q", c.File, c.TrialDir, c.SSH.Config)
+	}
 	link := filepath.Join(t.TempDir(), "cluster.yaml")
 	must.Succeed(t, os.Symlink(c.File, link))
-	write(t, c.Path(spec.TrialSSHConfig), "")
-	for _, c := range []*spec.Cluster{c, must.Get(spec.Load(link))} {
-		if _, err := os.Stat(c.SSH.Config); err != nil || c.TrialDir == "" {
-			t.Errorf("%s has the trial %q, and the ssh config %q", c.File, c.TrialDir, c.SSH.Config)
-		}
+	if _, err := spec.Load(link); err == nil || !strings.Contains(err.Error(), "is a symbolic link") {
+		t.Errorf("through a link: %v", err)
 	}
+	// A link to the whole directory mixes nothing.
+	must.Succeed(t, os.Symlink(c.TrialDir, link+".d"))
+	must.Get(spec.Load(filepath.Join(link+".d", "cluster.yaml")))
 }
 
 // Its members are production's, and it lacks production's backups.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -172,8 +173,8 @@ func (d *desk) awaitEnd(runs func() bool) {
 
 func (d *desk) wantNoTrial() {
 	d.Helper()
-	if files := filesIn(d.path("trial")); len(files) > 0 {
-		d.Errorf("%d files are left", len(files))
+	if left, _ := os.ReadDir(d.path("trial")); len(left) > 0 {
+		d.Errorf("%s is left", left)
 	}
 }
 
@@ -267,6 +268,35 @@ func TestCommandsOnATrialGoOnlyIntoIt(t *testing.T) {
 	if d.want(0, words("try start a"), "a is booting"); runs() {
 		t.Error("a machine without a network still runs")
 	}
+}
+
+func TestATrialLeavesProductionsFilesAlone(t *testing.T) {
+	d := newDesk(t)
+	d.write("prod/cluster.yaml", d.read("one.yaml"))
+	d.want(0, words("render prod/cluster.yaml"))
+	production := filesIn(d.path("prod"))
+	d.write("trial/machines/etcdgen-trial.json", "{}")
+	d.write("trial/cluster.yaml", d.read("one.yaml"))
+	must.Succeed(t, os.Symlink("../prod/cluster.yaml", d.path("trial/link.yaml")), os.Symlink("../prod", d.path("trial/up")))
+	refused := func(line, text string) {
+		t.Helper()
+		output, _ := d.command(words(line)...).CombinedOutput()
+		now := filesIn(d.path("prod"))
+		if changed := !maps.Equal(production, now); changed || !strings.Contains(string(output), text) {
+			t.Errorf("etcdgen %s (production changed: %t):\n%s", line, changed, output)
+		}
+		production = now
+	}
+	refused("certs renew trial/link.yaml", "is a symbolic link")
+	refused("certs renew trial/cluster.yaml --secrets prod/secrets/prod.yaml", "is outside the trial")
+	refused("certs renew trial/cluster.yaml --secrets trial/up/secrets/prod.yaml", "is outside the trial")
+
+	must.Succeed(t, os.RemoveAll(d.path("trial/cluster.lock")))
+	d.want(0, words("render trial/cluster.yaml --secrets trial/secrets/prod.yaml --out trial/other"))
+	refused("render trial/cluster.yaml --out prod/out/prod", "is outside the trial")
+	must.Succeed(t, os.Symlink("../trial/cluster.yaml", d.path("prod/link.yaml")), os.RemoveAll(d.path("prod/secrets")))
+	production = filesIn(d.path("prod"))
+	refused("render prod/link.yaml", "is a symbolic link")
 }
 
 func TestDownAfterACrashEndsOnlyItsOwnProcesses(t *testing.T) {
