@@ -90,15 +90,23 @@ func (f *storeFlags) choose(cmd *cobra.Command, catalog *pitr.Catalog, yes bool)
 	return point, err
 }
 
+// interrupts include a terminal that closes, except under nohup.
+func interrupts() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+}
+
 // interruptible is for work that must end in order, as by removing its temporary copies of etcd's data.
 func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	return signal.NotifyContext(cmd.Context(), interrupts()...)
 }
 
 // cleanUpOnInterrupt is for the waits that no context ends, such as a question. It ends the program.
 func cleanUpOnInterrupt(cleanUp func()) (stop func()) {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(signals, interrupts()...)
 	go func() {
 		if _, interrupted := <-signals; interrupted {
 			cleanUp()

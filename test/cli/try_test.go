@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"log"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -349,6 +351,59 @@ func TestAnInterruptedTrialIsRemoved(t *testing.T) {
 		t.Errorf("up ends with %v, or the guest still runs", err)
 	}
 	d.wantNoTrial()
+}
+
+// Its disks may have production's data.
+func TestARehearsalThatLosesItsTerminalIsRemoved(t *testing.T) {
+	// A signal that this process ignores would be ignored by its children too.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	t.Cleanup(func() { signal.Stop(hangUps) })
+	for name, c := range map[string]struct {
+		before string
+		hangUp bool
+		// want is empty if nobody reads the output any more.
+		want string
+	}{
+		"a hang-up":             {"", true, "error: interrupted"},
+		"a hang-up under nohup": {"trap '' HUP; ", true, "its machine has stopped"},
+		"a closed pipe":         {"", false, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t)
+			rehearse := d.command(append(words("try rehearse one.yaml one.yaml"), up()[3:]...)...)
+			cmd := exec.Command("sh", append([]string{"-c", c.before + `exec "$0" "$@"`, rehearse.Path}, rehearse.Args[1:]...)...)
+			cmd.Dir, cmd.Env = d.dir, append(d.env, "FAKE_CONSOLE=")
+			pipe := must.Get(cmd.StderrPipe())
+			must.Succeed(t, cmd.Start())
+			lines := bufio.NewScanner(pipe)
+			await := func(text string) {
+				for lines.Scan() {
+					if strings.Contains(lines.Text(), text) {
+						return
+					}
+				}
+				t.Errorf("it has not said %q", text)
+			}
+			await("a: booting")
+			pid, runs := d.watch("a.pid")
+			if c.hangUp {
+				must.Succeed(t, cmd.Process.Signal(syscall.SIGHUP))
+			} else {
+				must.Succeed(t, pipe.Close())
+			}
+			if !c.hangUp || c.before != "" {
+				_ = syscall.Kill(pid, syscall.SIGKILL) // the rehearsal may have ended it
+			}
+			if c.want != "" {
+				await(c.want)
+			}
+			if err := cmd.Wait(); err == nil || runs() {
+				t.Errorf("rehearse ends with %v, or the guest still runs", err)
+			}
+			d.wantNoTrial()
+		})
+	}
 }
 
 func TestWhatCannotWorkLeavesNoTrial(t *testing.T) {
