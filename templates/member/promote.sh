@@ -43,6 +43,9 @@ try_to_promote() {
 		waiting "$reply"
 		return 1
 	fi
+	# etcd stores that an entry is committed only with the next one, so a power cut on an idle
+	# cluster would make this member a learner again. Listing the alarms adds an entry.
+	request "${endpoints[0]}/v3/maintenance/alarm" -d '{}' >/dev/null || :
 }
 
 # Connects to this machine, wherever the name in the URL may lead.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
-	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
 )
 
 // These two benchmarks read their times from the journals. "s-ours" is what remains
@@ -91,24 +90,6 @@ func etcdsOwnTime(b *testing.B, machines ...*testbed.Machine) (sum time.Duration
 		sum += refusals[len(refusals)-1].Sub(refusals[0])
 	}
 	return sum
-}
-
-func loggedAt(b *testing.B, m *testbed.Machine, text string) time.Time {
-	m.WaitForJournal(text)
-	return times(b, m, text)[0]
-}
-
-func times(b *testing.B, m *testbed.Machine, text string) (found []time.Time) {
-	for line := range strings.Lines(m.Journal()) {
-		if strings.Contains(line, text) {
-			at, err := time.Parse(layout.JournalTime, strings.Fields(line)[0])
-			if err != nil {
-				b.Fatal(err)
-			}
-			found = append(found, at)
-		}
-	}
-	return found
 }
 
 func report(b *testing.B, sum time.Duration, unit string) {

@@ -10,10 +10,12 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -196,4 +198,22 @@ real "$@"`, at.argument, effect))
 		m.Hook(at.program, "")
 		m.WriteFile("/run/resume", "", 0o644)
 	}
+}
+
+func loggedAt(t testing.TB, m *testbed.Machine, text string) time.Time {
+	m.WaitForJournal(text)
+	return times(t, m, text)[0]
+}
+
+func times(t testing.TB, m *testbed.Machine, text string) (found []time.Time) {
+	for line := range strings.Lines(m.Journal()) {
+		if strings.Contains(line, text) {
+			at, err := time.Parse(layout.JournalTime, strings.Fields(line)[0])
+			if err != nil {
+				t.Fatal(err)
+			}
+			found = append(found, at)
+		}
+	}
+	return found
 }

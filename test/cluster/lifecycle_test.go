@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,6 +51,15 @@ func TestPowerCutsAndNewAddresses(t *testing.T) {
 	t.Parallel()
 	bed := testbed.Start(t, testbed.Config(3))
 	first, second, third := three(bed)
+
+	// Before any write, the last promotion would be the log's last entry.
+	last := slices.MaxFunc(bed.Members(), func(x, y *testbed.Machine) int { return loggedAt(t, x, voter).Compare(loggedAt(t, y, voter)) })
+	testbed.PowerOff(first, second, third)
+	testbed.PowerOn(first, last)
+	last.WaitForJournal(voter)
+	testbed.PowerOn(slices.DeleteFunc(slices.Clone(bed.Members()), func(m *testbed.Machine) bool { return m == first || m == last })...)
+	bed.WaitForVoters(first, second, third)
+
 	writer, ids := bed.StartWriter(), memberIDs(bed, first)
 	certificates := func() string {
 		return second.ReadFile("/etc/etcd/tls/peer.crt") + second.ReadFile("/etc/etcd/tls/server.crt")
