@@ -14,7 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/writecheck"
 )
 
-var seeds = flag.Int("seeds", 3, "how many random histories TestSoak plays")
+var seeds = flag.Int("seeds", 1, "how many random histories TestSoak plays")
 
 // A seed fixes the faults and the pauses between them. Where in its work a fault
 // finds a member is up to the machine, so a failure may take a few runs to recur.

@@ -9,6 +9,7 @@ import (
 
 	ignition "github.com/coreos/ignition/v2/config/v3_4"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/metadata"
@@ -54,8 +55,17 @@ func TestOneFlatcarMember(t *testing.T) {
 
 	step(t, "etcdgen reaches it over SSH through a jump host", func(t *testing.T) {
 		checkStatusOverSSH(t, c)
+	})
+
+	step(t, "apply adds the agent, and the unit that it asks for root", func(t *testing.T) {
+		c.settings += "maintenance: {repair: auto}\n"
+		c.save(t)
 		c.apply(t)
 		g.run(t, "systemctl is-active etcd-agent")
+		const request = "echo list | sudo setpriv --reuid=232 --regid=232 --clear-groups socat -t 30 - UNIX:" + member.MaintenanceSocket
+		if reply := g.run(t, request); reply != "0\x00\x00" {
+			t.Errorf("the reply is %q", reply)
+		}
 	})
 
 	step(t, "units and logins find only what the system ships", func(t *testing.T) {
