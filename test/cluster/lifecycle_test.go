@@ -4,7 +4,6 @@ package cluster
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -51,15 +50,6 @@ func TestPowerCutsAndNewAddresses(t *testing.T) {
 	t.Parallel()
 	bed := testbed.Start(t, testbed.Config(3))
 	first, second, third := three(bed)
-
-	// Before any write, the last promotion would be the log's last entry.
-	last := slices.MaxFunc(bed.Members(), func(x, y *testbed.Machine) int { return loggedAt(t, x, voter).Compare(loggedAt(t, y, voter)) })
-	testbed.PowerOff(first, second, third)
-	testbed.PowerOn(first, last)
-	last.WaitForJournal(voter)
-	testbed.PowerOn(slices.DeleteFunc(slices.Clone(bed.Members()), func(m *testbed.Machine) bool { return m == first || m == last })...)
-	bed.WaitForVoters(first, second, third)
-
 	writer, ids := bed.StartWriter(), memberIDs(bed, first)
 	certificates := func() string {
 		return second.ReadFile("/etc/etcd/tls/peer.crt") + second.ReadFile("/etc/etcd/tls/server.crt")
@@ -98,6 +88,21 @@ func TestPowerCutsAndNewAddresses(t *testing.T) {
 			return bed.Operator.Command("curl", "-sf", "http://"+m.IP.String()+":2382/metrics").Run()
 		})
 	}
+}
+
+// With no agent and no client, nothing is written after the last promotion.
+func TestTheLastPromotionOutlastsAPowerCut(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, embedded(3))
+	first, second, third := three(bed)
+	testbed.PowerOn(first, second, third)
+	last := second
+	if loggedAt(t, third, voter).After(loggedAt(t, second, voter)) {
+		last = third
+	}
+	testbed.PowerOff(first, second, third)
+	testbed.PowerOn(first, last)
+	last.WaitForJournal(voter)
 }
 
 func TestEachMemberCanBeReinstalled(t *testing.T) {
