@@ -31,4 +31,10 @@ func TestAChangedHostKeyIsNotAcceptedAtTheMembersAddress(t *testing.T) {
 	operator.WriteFile("/root/.ssh/config", "StrictHostKeyChecking accept-new\nUserKnownHostsFile /root/.ssh/known_hosts\n", 0o600)
 	operator.WriteFile("/root/.ssh/known_hosts", m.Host+" "+earlier+"\n", 0o600)
 	bed.Console().Expect(1, "apply FILE --yes", "the host key of "+m.Host+" has changed")
+
+	t.Log("nor while its name leads nowhere")
+	bed.SetRecord(m.Host)
+	bed.Console().Expect(1, "apply FILE --yes", "the host key of "+m.Host+" has changed")
+	operator.WriteFile("/root/.ssh/known_hosts", "", 0o600)
+	bed.Console().Expect(0, "history FILE")
 }

@@ -20,7 +20,8 @@ import (
 
 // fakeSSH connects to nothing. A host is a directory beside it, with a file for each
 // request that succeeds there. Its file "accepts" has a pattern that ssh's
-// arguments must match, or else the key is refused.
+// arguments must match, or else the key is refused. Its file "changed" has a name
+// under which ssh knows another key.
 const fakeSSH = `#!/usr/bin/env bash
 cd "${0%/*}" || exit
 host=${*: -2:1}
@@ -28,6 +29,10 @@ host=${*: -2:1}
 echo "$mode $host" >>logins
 if [[ ! -d $host ]]; then
 	echo "ssh: connect to host $host port 22: No route to host" >&2
+	exit 255
+elif [[ -e $host/changed && $* == *"HostKeyAlias=$(<"$host/changed") "* ]]; then
+	echo "Offending ED25519 key in known_hosts:1" >&2
+	echo "Host key for $(<"$host/changed") has changed and you have requested strict checking." >&2
 	exit 255
 elif [[ -e $host/accepts && "$mode $*" != $(<"$host/accepts") ]]; then
 	echo "Host key verification failed." >&2

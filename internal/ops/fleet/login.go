@@ -86,7 +86,8 @@ func (ms *Machines) findAll(ctx context.Context) error {
 func (ms *Machines) tryEach(ctx context.Context, try func(*loginResult)) {
 	atOnce(ms.results, func(_ int, r *loginResult) { try(r) })
 	for _, r := range ms.results {
-		if host := deniedBy(r.err); host != "" && ms.options.Interactive && !r.asked {
+		// ssh never asks about a changed key, and at another address it might accept it as a new one.
+		if host := deniedBy(r.err); host != "" && ms.options.Interactive && !r.asked && !changedHostKey(r.err) {
 			login := ms.loginAt(host)
 			login.Interactive, r.askedAfter = true, r.err.Error()
 			r.machine, r.err = ms.open(ctx, r.member, login)
@@ -107,6 +108,11 @@ func deniedBy(err error) (host string) {
 func refusedHostKey(err error) bool {
 	sshErr, ok := errors.AsType[*observed.SSHError](err)
 	return ok && sshErr.RefusedHostKey()
+}
+
+func changedHostKey(err error) bool {
+	sshErr, ok := errors.AsType[*observed.SSHError](err)
+	return ok && sshErr.ForgetHostKey() != nil
 }
 
 func (ms *Machines) declaredHosts(m spec.Member) []string {
@@ -197,16 +203,20 @@ func (ms *Machines) loginAt(host string) ssh.Login {
 	return ssh.Login{SSH: ms.cluster.SSH, Host: host, Timeout: loginTimeout}
 }
 
-// openElsewhere also accepts the host key that ssh knows for the machine's usual host. Once ssh has
-// refused a key of the member, knownOnly keeps it from learning that one under another name.
+// openElsewhere also accepts the host key that ssh knows for the machine's usual host. ssh may learn a new
+// key only if it knows none for that host. knownOnly forbids that too, once ssh has refused a key of the member.
 func (ms *Machines) openElsewhere(ctx context.Context, declared spec.Member, host, usual string, knownOnly bool) (*Machine, error) {
-	login := ssh.Login{SSH: ms.cluster.SSH, Host: host, Timeout: loginTimeout / 2, Fresh: true, KnownOnly: knownOnly}
+	login := ssh.Login{SSH: ms.cluster.SSH, Host: host, Timeout: loginTimeout / 2, Fresh: true, KnownOnly: knownOnly || host != usual}
 	m, err := ms.open(ctx, declared, login)
-	if deniedBy(err) != "" && host != usual {
-		login.KnownAs = usual
-		return ms.open(ctx, declared, login)
+	if deniedBy(err) == "" || host == usual {
+		return m, err
 	}
-	return m, err
+	login.KnownAs = usual
+	if m, err = ms.open(ctx, declared, login); knownOnly || !refusedHostKey(err) || changedHostKey(err) {
+		return m, err
+	}
+	login.KnownAs, login.KnownOnly = "", false
+	return ms.open(ctx, declared, login)
 }
 
 // open logs in, and checks that the machine is that member's.

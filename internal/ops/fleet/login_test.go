@@ -101,6 +101,25 @@ func TestARefusedHostKeyIsNotLearnedAtAnotherAddress(t *testing.T) {
 	}
 }
 
+func TestAChangedHostKeyIsNotLearnedWhileTheUsualHostIsSilent(t *testing.T) {
+	for _, changed := range []bool{true, false} {
+		n := newFakeNetwork(t)
+		n.options.Interactive = true
+		n.put("a", usualA)
+		n.put("b", "192.0.2.2")
+		n.set("192.0.2.2", "accepts", "!(*StrictHostKeyChecking=yes*)") // accept-new
+		if changed {
+			n.set("192.0.2.2", "changed", usualB)
+		}
+		must.Succeed(t, n.logIn(t.Context()))
+		if changed {
+			_ = n.wantUnreachable("b", "the host key of "+usualB+" has changed")
+		} else {
+			n.wantAt("b", "192.0.2.2")
+		}
+	}
+}
+
 func TestTheWrongMachineStopsTheRunOnlyAtTheUsualHost(t *testing.T) {
 	n := newFakeNetwork(t)
 	n.put("a", usualA)
