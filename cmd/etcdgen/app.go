@@ -71,9 +71,9 @@ func (a *app) jsonFlag(cmd *cobra.Command, insteadOf string) {
 // print writes a command's result in the form that was asked for, and then fails unless its check has passed.
 func (a *app) print(cmd *cobra.Command, value any, text string, passed bool) (err error) {
 	if a.asJSON {
-		err = printJSON(cmd.OutOrStdout(), value)
+		err = a.stderr.printJSON(cmd.OutOrStdout(), value)
 	} else {
-		_, err = fmt.Fprint(cmd.OutOrStdout(), text)
+		_, err = fmt.Fprint(cmd.OutOrStdout(), a.stderr.complete(text))
 	}
 	if err == nil && !passed {
 		return errCheckFailed

@@ -73,13 +73,13 @@ refuses a checkout that would undo a generation of which it does not know.`,
 		}
 		summary, text := plan.Summary(), cmd.OutOrStdout()
 		if asJSON {
-			if err := printJSON(cmd.OutOrStdout(), summary); err != nil {
+			if err := a.stderr.printJSON(cmd.OutOrStdout(), summary); err != nil {
 				return err
 			}
 			// Whoever is asked to confirm still gets to read it.
 			text = cmd.ErrOrStderr()
 		}
-		fmt.Fprint(text, plan)
+		fmt.Fprint(text, a.stderr.complete(plan.String()))
 		if check && summary.Pending && len(plan.Missed) == 0 {
 			return errCheckFailed
 		}

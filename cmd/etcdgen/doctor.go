@@ -50,7 +50,7 @@ func runDoctor(c *clusterCmd, cmd *cobra.Command, file, bundle string) error {
 	view.Examine(ctx, c.now(), limit)
 
 	report := doctor.Run(ctx, f, view.Report, releaseVersion())
-	err = c.print(cmd, report, c.stderr.complete(doctorTable(report)), true)
+	err = c.print(cmd, report, doctorTable(report), true)
 	if err == nil && bundle != "" {
 		if err = doctor.WriteBundle(ctx, f, bundle, report, view.Report, releaseVersion()); err == nil {
 			fmt.Fprintf(cmd.ErrOrStderr(), "saved %s; it names your machines and their addresses\n", bundle)

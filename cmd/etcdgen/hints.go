@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"io"
 	"os"
 	"strings"
@@ -13,14 +14,20 @@ import (
 // A hintWriter is standard error. Many hints leave FILE out, so beside another cluster's
 // cluster.yaml they would be run on that cluster. There it adds the file that the command was given.
 type hintWriter struct {
-	replacer *strings.Replacer
+	replacer, jsonReplacer *strings.Replacer
 }
 
 // nameFile takes effect only if leaving FILE out would choose another file.
 func (w *hintWriter) nameFile(root *cobra.Command, file string) {
 	named, namedErr := os.Stat(file)
 	if other, err := os.Stat(defaultFile); err == nil && namedErr == nil && !os.SameFile(named, other) {
-		w.replacer = strings.NewReplacer(hintsWithFile(root, file)...)
+		pairs := hintsWithFile(root, file)
+		w.replacer = strings.NewReplacer(pairs...)
+		for i, text := range pairs {
+			quoted, _ := json.Marshal(text) // a string cannot fail
+			pairs[i] = string(quoted[1 : len(quoted)-1])
+		}
+		w.jsonReplacer = strings.NewReplacer(pairs...)
 	}
 }
 
@@ -51,13 +58,15 @@ func (w *hintWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// refusal is [problem.RefusalOf] with the same hints as standard error.
-func (w *hintWriter) refusal(err error) problem.Refusal {
-	refusal := problem.RefusalOf(err)
-	refusal.Error = w.complete(refusal.Error)
-	for i := range refusal.Problems {
-		p := &refusal.Problems[i]
-		p.Message, p.Hint = w.complete(p.Message), w.complete(p.Hint)
+// printJSON gives the hints in a document the file too.
+func (w *hintWriter) printJSON(to io.Writer, value any) error {
+	if w.jsonReplacer == nil {
+		return printJSON(to, value)
 	}
-	return refusal
+	var text strings.Builder
+	if err := printJSON(&text, value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(to, w.jsonReplacer.Replace(text.String()))
+	return err
 }

@@ -73,7 +73,7 @@ func run(a *app) int {
 	fmt.Fprint(&a.stderr, problem.Format(err))
 	// A second document would break a reader that expects one.
 	if wantsJSON(cmd, os.Args) && !stdout.used {
-		_ = printJSON(os.Stdout, a.stderr.refusal(err)) // stderr has it too
+		_ = a.stderr.printJSON(os.Stdout, problem.RefusalOf(err)) // stderr has it too
 	}
 	return code
 }

@@ -60,7 +60,7 @@ cluster. status, apply and the agents show the reason, even while its machine is
 		if err := stop.Run(cmd.Context(), string(why)); err != nil {
 			return err
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), stop.Name(), "is stopped until `etcdgen member start`; its machine may be turned off")
+		fmt.Fprintln(cmd.OutOrStdout(), stop.Name(), a.stderr.complete("is stopped until `etcdgen member start`; its machine may be turned off"))
 		return nil
 	})
 	return cmd

@@ -101,7 +101,7 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 		return err
 	}
 	defer job.Close()
-	fmt.Fprint(cmd.OutOrStdout(), job)
+	fmt.Fprint(cmd.OutOrStdout(), r.stderr.complete(job.String()))
 	if r.dryRun {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 	case err != nil:
 		return err
 	}
-	fmt.Fprintln(cmd.OutOrStdout(), job.Outcome())
+	fmt.Fprintln(cmd.OutOrStdout(), r.stderr.complete(job.Outcome()))
 	return nil
 }
 

@@ -38,7 +38,7 @@ journal. It changes nothing, and says what it could not check.`,
 		}
 		defer view.Close()
 		view.Examine(cmd.Context(), a.now(), c.options.Timeout)
-		return a.print(cmd, view.Report, a.stderr.complete(statusTable(view.Report)), view.Report.Healthy)
+		return a.print(cmd, view.Report, statusTable(view.Report), view.Report.Healthy)
 	}
 	return cmd
 }
