@@ -63,12 +63,32 @@ func (args Arguments) has(flag string) bool {
 	return slices.ContainsFunc(args.own(), func(arg string) bool { return arg == "--"+flag || strings.HasPrefix(arg, "--"+flag+"=") })
 }
 
+// values are those of a flag that takes a list, and may be repeated.
+func (args Arguments) values(flag string) (values []string) {
+	words := args.own()
+	for i, word := range words {
+		if list, found := strings.CutPrefix(word, "--"+flag+"="); found {
+			values = append(values, strings.Split(list, ",")...)
+		} else if word == "--"+flag && i+1 < len(words) {
+			values = append(values, strings.Split(words[i+1], ",")...)
+		}
+	}
+	return values
+}
+
 // Check finds what would fail, before anything is decrypted or dialled.
 func (args Arguments) Check() error {
 	for _, flag := range []string{"cert", "key", "cacert"} {
 		if args.has(flag) {
 			return problem.New("--"+flag+" would have no effect, since etcdgen makes the connections",
 				"to act as another client, give its directory with --credentials, before the --")
+		}
+	}
+	// etcdctl verifies no certificate, so it must reach nothing but the proxy.
+	for _, endpoint := range args.values("endpoints") {
+		if bypassesProxy(endpoint) {
+			return problem.New("the endpoint "+endpoint+" is on this machine, where etcdgen can neither verify it nor authenticate",
+				"give a member's own URL, or leave --endpoints out")
 		}
 	}
 	if _, err := exec.LookPath("etcdctl"); err != nil {

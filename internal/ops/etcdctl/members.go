@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -24,6 +25,18 @@ func (args Arguments) endpoints(c *spec.Cluster) string {
 		return strings.Join(c.Endpoints(), ",")
 	}
 	return "https://" + anyMember
+}
+
+// bypassesProxy reports whether gRPC would dial an endpoint itself, whatever HTTPS_PROXY says.
+func bypassesProxy(endpoint string) bool {
+	if strings.HasPrefix(endpoint, "unix:") || strings.HasPrefix(endpoint, "unixs:") {
+		return true
+	}
+	if !strings.Contains(endpoint, "://") {
+		endpoint = "https://" + endpoint
+	}
+	host, _ := member.HostPort(endpoint)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
 // targetAt is the member with that name or address, or else one that only the cluster lists.
