@@ -61,12 +61,12 @@ func changerOf(a *app, cmd *cobra.Command) *clusterCmd {
 
 // open reads the cluster file and its secrets, and prints their warnings.
 func (c *clusterCmd) open(file string) (secrets.Store, *secrets.Secrets, error) {
+	if c.credentials != "" {
+		return c.openClient(file)
+	}
 	store, err := c.store(file)
 	if err != nil {
 		return store, nil, err
-	}
-	if c.credentials != "" {
-		return c.openClient(store)
 	}
 	opened, s, err := c.openSecrets(store)
 	if p, ok := err.(problem.Problem); ok && c.takesCredentials && p.Pos.File == store.Path() { //nolint:errorlint // it replaces err
@@ -76,7 +76,14 @@ func (c *clusterCmd) open(file string) (secrets.Store, *secrets.Secrets, error) 
 	return opened, s, err
 }
 
-func (c *clusterCmd) openClient(store secrets.Store) (secrets.Store, *secrets.Secrets, error) {
+func (c *clusterCmd) openClient(file string) (secrets.Store, *secrets.Secrets, error) {
+	loader := c.storeOf(nil).Loader()
+	loader.DeliversNothing = true
+	cluster, err := loader.Load(file)
+	store := c.storeOf(cluster)
+	if err != nil {
+		return store, nil, err
+	}
 	client, s, warnings, err := store.OpenClient(c.credentials, c.now())
 	if err != nil {
 		return store, nil, err

@@ -19,7 +19,7 @@ import (
 
 // loginTo reads only the cluster file. isHere is true if etcdgen runs on that member.
 func loginTo(file, name string) (login ssh.Login, isHere bool, err error) {
-	c, err := spec.Load(file)
+	c, err := spec.Loader{DeliversNothing: true}.Load(file)
 	if err != nil {
 		return login, false, err
 	}

@@ -423,3 +423,17 @@ func TestAdvice(t *testing.T) {
 		})
 	}
 }
+
+// Butane that configures the reboots makes the default staggered, with no agent.
+func TestWithoutTheButaneTheUpdateStrategyIsNotJudged(t *testing.T) {
+	for _, lacksButane := range []bool{false, true} {
+		w := newWorld(t, 3)
+		w.cluster.Agent, w.cluster.Updates.Strategy, w.cluster.LacksButane = &spec.Agent{}, spec.UpdatesLock, lacksButane
+		w.edit(1, func(m *observed.State) { m.Staggered = true })
+		w.edit(2, func(m *observed.State) { m.Staggered, m.Agent.Installed, m.Agent.Running = true, true, true })
+		warnings := strings.Join(w.assess().Warnings, "\n")
+		if strings.Contains(warnings, "has no agent") == lacksButane || strings.Contains(warnings, "its own window") == lacksButane {
+			t.Errorf("lacksButane is %v, and the warnings are %q", lacksButane, warnings)
+		}
+	}
+}

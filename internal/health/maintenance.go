@@ -58,8 +58,12 @@ func (a *assessment) addAgents() {
 	for i := range a.Members {
 		m := &a.Members[i]
 		machine, inspected := a.evidence.Machines[m.Name]
+		// The Butane may configure the reboots itself, and the members then need no agent.
+		if a.cluster.LacksButane && !machine.Agent.Installed {
+			continue
+		}
 		effect := ""
-		if wantsLock := a.cluster.Updates.Strategy == spec.UpdatesLock; wantsLock && machine.Staggered {
+		if wantsLock := a.cluster.Updates.Strategy == spec.UpdatesLock && !a.cluster.LacksButane; wantsLock && machine.Staggered {
 			a.warn("%s still reboots in its own window, without the maintenance lock; run %s", m.Name, a.Hint("apply"))
 		} else if wantsLock {
 			effect = ", so it does not reboot for updates"

@@ -163,7 +163,10 @@ func (r *reader) loadStoreCA() {
 	path := r.Input(s3.CA)
 	data, err := yamltext.ReadFile(path)
 	if err != nil {
-		r.Fail(field, "cannot read "+path+": "+problem.Cause(err), "paths are relative to this file")
+		unread := r.Problem(field, "cannot read "+path+": "+problem.Cause(err), "paths are relative to this file")
+		if s3.unread = unread; !r.deliversNothing {
+			r.add(unread)
+		}
 		return
 	}
 	data, _ = yamltext.Decode(path, data) // what is no text has no certificate

@@ -12,6 +12,9 @@ import (
 
 // loadSnippets translates each of the user's Butane files once.
 func (r *reader) loadSnippets() {
+	if r.LacksButane {
+		return
+	}
 	loaded := map[string]*butane.Snippet{}
 	load := func(field string, paths []string) (snippets []*butane.Snippet) {
 		for i, path := range paths {

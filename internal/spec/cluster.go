@@ -62,6 +62,8 @@ type Cluster struct {
 	TrialDir string
 	// Warnings are about what is valid but probably unwise.
 	Warnings problem.List
+	// LacksButane is true if [Loader.DeliversNothing] has left the Butane out. The default of updates.strategy is then a guess.
+	LacksButane bool
 
 	// sshConfig is ssh.config as the file has it.
 	sshConfig string
@@ -261,8 +263,9 @@ type S3 struct {
 	Addressing target.Addressing `yaml:"addressing" enum:"auto,path,virtual-host" default:"auto" doc:"Whether a request names the bucket in its path or in its host name."`
 	Proxy      string            `yaml:"proxy" as:"storeProxy" doc:"An HTTP proxy through which the agents and your commands reach the store."`
 
-	// bundle is the content of CA.
+	// bundle is the content of CA, or else unread may say why it was left out.
 	bundle string
+	unread error
 }
 
 // PXE is network boot.

@@ -36,7 +36,12 @@ func (l Loader) Parse(path string, data []byte) (*Cluster, error) {
 	if err != nil {
 		return nil, source.Attach(err)
 	}
-	return l.read(path, source, root, etcdconfig.DefaultVersion)
+	c, err := l.read(path, source, root, etcdconfig.DefaultVersion)
+	if err != nil && l.DeliversNothing {
+		l.skipsButane = true
+		return l.read(path, source, root, etcdconfig.DefaultVersion)
+	}
+	return c, err
 }
 
 // AtVersion is the cluster as it would be if v were the default of etcd.version:
@@ -56,7 +61,10 @@ func (l Loader) read(path string, source problem.Source, root *yaml.Node, defaul
 		prefixLengths: map[string]string{},
 		discovering:   l.Discovering,
 		nullIsAbsent:  l.NullIsAbsent,
+
+		deliversNothing: l.DeliversNothing,
 	}
+	r.LacksButane = l.skipsButane
 	r.guard = sync.OnceValue(func() *leakguard.Guard { return l.Guard(r.Cluster) })
 	r.positions[""] = r.pos(root)
 	r.decode(root, reflect.ValueOf(r.Cluster).Elem(), "", "")
@@ -90,6 +98,8 @@ type reader struct {
 	nullIsAbsent bool
 	stopped      bool
 	discovering  bool
+
+	deliversNothing bool
 }
 
 // maxProblems is more than anyone reads; a file with so many is the wrong file.

@@ -24,6 +24,11 @@ type Loader struct {
 	NullIsAbsent bool
 	// Discovering accepts a file that lacks what `serve --discover` finds. A member with no MAC cannot be rendered.
 	Discovering bool
+	// DeliversNothing is for a command that may be run with the cluster file alone. The Butane and the store's CA are
+	// left out if they cannot be read, so nothing may be rendered from the result.
+	DeliversNothing bool
+
+	skipsButane bool
 }
 
 // Guard recognizes what must reach neither a member by way of Butane, nor anyone by way of the boot server.

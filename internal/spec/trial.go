@@ -60,7 +60,11 @@ func (r *reader) checkTrial() {
 }
 
 // CheckMayUseStore fails for a trial. That has its cluster's name, so its uploads would pass for production's.
+// It also fails if the store's CA was left out.
 func (c *Cluster) CheckMayUseStore() error {
+	if c.Backups != nil && c.Backups.S3.unread != nil {
+		return c.Backups.S3.unread
+	}
 	if c.TrialDir == "" {
 		return nil
 	}

@@ -77,6 +77,9 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 	if !v.Secrets.HasKeys() {
 		notChecked = append(notChecked, "whether the members have the current secrets: that takes the secrets file")
 	}
+	if v.Cluster.LacksButane {
+		notChecked = append(notChecked, "the update strategy, and whether an agent is missing: that takes the Butane, which cannot be read here")
+	}
 	if err := v.readCredentials(ctx, now, timeout); err != nil {
 		notChecked = append(notChecked, "the certificates that only the members record: "+problem.OneLine(err))
 	}
