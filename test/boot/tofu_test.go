@@ -193,7 +193,7 @@ run "ports" {
     ssh_cidrs = ["203.0.113.7/32"]
   }
   assert {
-    condition     = toset([for rule in aws_security_group.member.ingress : rule.from_port if rule.self == true]) == toset([2379, 2380, 2382])
+    condition     = toset([for rule in aws_vpc_security_group_ingress_rule.members : rule.from_port]) == toset([2379, 2380, 2382])
     error_message = "The members do not reach one another on exactly the client, peer and agent's ports."
   }
 }
@@ -229,7 +229,7 @@ func TestNoEditOfTheClusterFileReplacesAMember(t *testing.T) {
 		image       = regexp.MustCompile(`(?m)^ +(ami|os_id|snapshot_id|image) += `)
 		ignored     = regexp.MustCompile(`ignore_changes = \[(.*)\]`)
 		// No machine is replaced when one of these changes.
-		harmless = regexp.MustCompile(`_record$|^aws_security_group$|^vultr_firewall_rule$`)
+		harmless = regexp.MustCompile(`_record$|_rule$`)
 	)
 	for cloud, machine := range map[string]string{"vultr": "vultr_instance", "aws": "aws_instance", "hetzner": "hcloud_server"} {
 		f := directory{t, filepath.Join(examples, cloud)}

@@ -18,8 +18,12 @@ module "etcd" {
 
   # The module keeps these from being destroyed, and runs `etcdgen apply` on them.
   machines  = { for name, machine in aws_instance.member : name => { id = "aws-${machine.id}", ssh_host = machine.public_ip } }
-  after     = [aws_route.internet, aws_route53_record.member]
   unprotect = var.unprotect
+
+  after = [
+    aws_route.internet, aws_route53_record.member, aws_vpc_security_group_egress_rule.all,
+    aws_vpc_security_group_ingress_rule.ssh, aws_vpc_security_group_ingress_rule.clients, aws_vpc_security_group_ingress_rule.members,
+  ]
 }
 
 resource "aws_instance" "member" {

@@ -29,39 +29,52 @@ resource "aws_route" "internet" {
 # the internet from etcd's ports.
 resource "aws_security_group" "member" {
   vpc_id = aws_vpc.etcd.id
+}
 
-  ingress {
-    description = "SSH"
-    protocol    = "tcp"
-    from_port   = 22
-    to_port     = 22
-    cidr_blocks = concat(tolist(var.ssh_cidrs), [var.cidr])
+resource "aws_vpc_security_group_egress_rule" "all" {
+  security_group_id = aws_security_group.member.id
+  ip_protocol       = "-1"
+  cidr_ipv4         = "0.0.0.0/0"
+}
+
+resource "aws_vpc_security_group_ingress_rule" "ssh" {
+  for_each = setunion(var.ssh_cidrs, [var.cidr])
+
+  description       = "SSH"
+  security_group_id = aws_security_group.member.id
+  ip_protocol       = "tcp"
+  from_port         = 22
+  to_port           = 22
+  cidr_ipv4         = each.key
+}
+
+# Each port has a rule of its own, so that an old one stays open until `etcdgen apply` has moved every member off it.
+resource "aws_vpc_security_group_ingress_rule" "clients" {
+  for_each = toset([tostring(module.etcd.client_port)])
+
+  description       = "etcd clients"
+  security_group_id = aws_security_group.member.id
+  ip_protocol       = "tcp"
+  from_port         = each.key
+  to_port           = each.key
+  cidr_ipv4         = var.cidr
+
+  lifecycle {
+    create_before_destroy = true
   }
+}
 
-  ingress {
-    description = "etcd clients"
-    protocol    = "tcp"
-    from_port   = module.etcd.client_port
-    to_port     = module.etcd.client_port
-    cidr_blocks = [var.cidr]
-  }
+resource "aws_vpc_security_group_ingress_rule" "members" {
+  for_each = toset([for port in module.etcd.member_ports : tostring(port)])
 
-  dynamic "ingress" {
-    for_each = module.etcd.member_ports
+  description                  = "etcd members"
+  security_group_id            = aws_security_group.member.id
+  ip_protocol                  = "tcp"
+  from_port                    = each.key
+  to_port                      = each.key
+  referenced_security_group_id = aws_security_group.member.id
 
-    content {
-      description = "etcd members, ${ingress.key} port"
-      protocol    = "tcp"
-      from_port   = ingress.value
-      to_port     = ingress.value
-      self        = true
-    }
-  }
-
-  egress {
-    protocol    = "-1"
-    from_port   = 0
-    to_port     = 0
-    cidr_blocks = ["0.0.0.0/0"]
+  lifecycle {
+    create_before_destroy = true
   }
 }

@@ -55,6 +55,11 @@ resource "vultr_firewall_rule" "etcd" {
   subnet_size       = vultr_vpc.etcd.v4_subnet_mask
   port              = tostring(each.value)
   notes             = "etcd ${each.key}"
+
+  lifecycle {
+    # An old port stays open until `etcdgen apply` has moved every member off it.
+    create_before_destroy = true
+  }
 }
 
 resource "vultr_instance" "member" {
