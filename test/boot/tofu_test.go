@@ -235,7 +235,8 @@ func TestNoEditOfTheClusterFileReplacesAMember(t *testing.T) {
 		f := directory{t, filepath.Join(examples, cloud)}
 		f.run(etcdgen, "validate", "cluster.yaml")
 		wantText(t, cloud, f.read("main.tf"), "machines  = { for name, machine in "+machine+".member :", "unprotect = var.unprotect")
-		wantText(t, cloud, f.read("cluster.yaml"), "config: ssh_config")
+		// A new domain replaces the DNS records before the members have left their old names.
+		wantText(t, cloud, f.read("cluster.yaml"), "config: ssh_config", "hostsFile: true")
 		files, _ := filepath.Glob(f.path("*.tf"))
 		machines := 0
 		for _, file := range files {

@@ -8,6 +8,8 @@ sshKeys:
 ssh:
   user: core
   config: ssh_config # the module writes it, with the machines' public addresses
+network:
+  hostsFile: true # Terraform changes the DNS records before the members know, so only clients use them
 etcd:
   version: 3.6.17
 members: # AWS picks the addresses, so they have no ip
