@@ -29,6 +29,10 @@ const (
 const kernelArguments = "console=ttyS0 quiet panic=-1 mitigations=off nokaslr init_on_alloc=0 audit=0 " +
 	"cryptomgr.notests no_timer_check tsc=reliable nosoftlockup"
 
+// withoutPIT has the kernel measure its clock against the HPET. On a busy host
+// the PIT can give a clock that runs several times too fast. iPXE needs the PIT.
+const withoutPIT = "pit=off"
+
 // A guest is one emulated machine, with an interface on each network.
 type guest struct {
 	site      *site
@@ -225,7 +229,7 @@ func (g *guest) bootSource(t *testing.T) []string {
 	return []string{
 		"-kernel", filepath.Join(testImages[g.system], "vmlinuz"),
 		"-initrd", filepath.Join(testImages[g.system], "initramfs"),
-		"-append", kernelArguments,
+		"-append", kernelArguments, "-machine", withoutPIT,
 		"-fw_cfg", "name=opt/com.coreos/config,file=" + g.config,
 	}
 }
