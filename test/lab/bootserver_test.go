@@ -69,8 +69,7 @@ func newBareSite(t *testing.T, mode, network string) *bareSite {
 	}
 	b := &bareSite{cluster: newCluster(t, spec.FCOS, ""), mode: mode}
 	b.withheldProgram = "coreos-installer"
-	// On a busy host the kernel can measure its clock wrongly, and must be free to take another.
-	arguments := strings.Fields(strings.Replace(kernelArguments, "tsc=reliable", "", 1))
+	arguments := strings.Fields(kernelArguments(t))
 	b.head = fmt.Sprintf("name: lab\ndomain: %s\nsshKeys: [%q]\nnetwork: %s\nkernelArguments: %s\n"+
 		"pxe: {url: 'http://%s', version: 44.20260802.3.1}\n",
 		domain, b.login.publicKey(), network, must.Get(json.Marshal(arguments)), bootServer)

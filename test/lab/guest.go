@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,12 +27,16 @@ const (
 )
 
 // Besides the console, these only spare the emulator work or tolerate its pauses.
-const kernelArguments = "console=ttyS0 quiet panic=-1 mitigations=off nokaslr init_on_alloc=0 audit=0 " +
-	"cryptomgr.notests no_timer_check tsc=reliable nosoftlockup"
-
-// withoutPIT has the kernel measure its clock against the HPET. On a busy host
-// the PIT can give a clock that runs several times too fast. iPXE needs the PIT.
-const withoutPIT = "pit=off"
+func kernelArguments(t *testing.T) string {
+	t.Helper()
+	// A guest has the host's time stamp counter, whose rate in MHz is half its BogoMIPS.
+	// A guest that measures it on a busy host can get a clock that is several times too fast.
+	var bogoMIPS float64
+	_, rest, _ := strings.Cut(readFile(t, "/proc/cpuinfo"), "bogomips\t:")
+	must.Get(fmt.Sscan(rest, &bogoMIPS))
+	return "console=ttyS0 quiet panic=-1 mitigations=off nokaslr init_on_alloc=0 audit=0 " +
+		fmt.Sprintf("cryptomgr.notests no_timer_check tsc=reliable tsc_early_khz=%.0f nosoftlockup", bogoMIPS*500)
+}
 
 // A guest is one emulated machine, with an interface on each network.
 type guest struct {
@@ -229,7 +234,7 @@ func (g *guest) bootSource(t *testing.T) []string {
 	return []string{
 		"-kernel", filepath.Join(testImages[g.system], "vmlinuz"),
 		"-initrd", filepath.Join(testImages[g.system], "initramfs"),
-		"-append", kernelArguments, "-machine", withoutPIT,
+		"-append", kernelArguments(t),
 		"-fw_cfg", "name=opt/com.coreos/config,file=" + g.config,
 	}
 }

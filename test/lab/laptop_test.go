@@ -61,7 +61,7 @@ func newLaptop(t *testing.T, system spec.OS, images ...image) *laptop {
 	l.Bind(testImages[system], l.path("image"))
 	l.write(t, "bin/etcdgen", readFile(t, etcdgenPath))
 	l.write(t, "bin/etcdctl", readFile(t, filepath.Join(netlab.Tool(t, "etcd-3.6"), "etcdctl")))
-	l.write(t, "bin/qemu-system-x86_64", fmt.Sprintf(qemuForTestImage, must.Get(exec.LookPath("qemu-system-x86_64")), kernelArguments, withoutPIT))
+	l.write(t, "bin/qemu-system-x86_64", fmt.Sprintf(qemuForTestImage, must.Get(exec.LookPath("qemu-system-x86_64")), kernelArguments(t)))
 	l.publishSystem(t, system)
 	l.publishEtcd(t, images)
 	l.standInForProduction(t)
@@ -74,7 +74,7 @@ func newLaptop(t *testing.T, system spec.OS, images ...image) *laptop {
 const qemuForTestImage = `#!/bin/bash
 [[ $1 == -name ]] || exec %[1]s "$@"
 [[ $* == *name=opt/com.coreos/config* ]] || set -- "$@" -fw_cfg "name=opt/com.coreos/config,file=$2.ign"
-exec %[1]s "$@" -kernel ~/image/vmlinuz -initrd ~/image/initramfs -append %[2]q -machine %[3]s -cpu qemu64,+rdrand \
+exec %[1]s "$@" -kernel ~/image/vmlinuz -initrd ~/image/initramfs -append %[2]q -cpu qemu64,+rdrand \
 	-chardev "file,id=journal,append=on,path=$HOME/$2.journal" -device virtio-serial-pci,addr=2 -device virtconsole,chardev=journal
 `
 
