@@ -1,9 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -15,6 +15,7 @@ func (a *agent) deleteOldData(ctx context.Context, s *session) {
 		return
 	}
 	if dirs, err := askRoot(ctx, "list", ""); err == nil && dirs == "" {
+		a.journal.waiting(member.WaitsToDelete, nil)
 		_ = a.tidy.wait(time.Hour, nil)
 		return
 	}
@@ -25,11 +26,10 @@ func (a *agent) deleteOldData(ctx context.Context, s *session) {
 	// What fails is tried again, and status shows what is left.
 	_ = withMachineLock(ctx, "deleting old data", func(r *root) error {
 		_ = a.tidy.wait(time.Hour, nil)
-		deleted, err := r.ask(ctx, "delete", "")
-		if err != nil {
-			a.journal.say("cannot delete the data that was set aside: " + err.Error())
-		}
-		for dir := range strings.FieldsSeq(deleted) {
+		output, err := r.ask(ctx, "delete", "")
+		deleted, failures := member.ParseDeletions(output)
+		a.journal.waiting(member.WaitsToDelete, cmp.Or(err, failures))
+		for _, dir := range deleted {
 			evidence := fmt.Sprintf("%s was set aside over %d days ago, and every member serves", dir, member.DaysToKeep)
 			a.journal.say("deleted old data: " + evidence)
 			a.record(newAction(member.Deleted, s.self.Member, evidence), nil)

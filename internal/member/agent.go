@@ -65,6 +65,7 @@ const (
 	WaitsForSpace    WaitTopic = "nospace"
 	WaitsToRepair    WaitTopic = "repair"
 	WaitsToDisarm    WaitTopic = "corrupt"
+	WaitsToDelete    WaitTopic = "delete"
 	WaitsToRecord    WaitTopic = "record"
 	WaitsToUpload    WaitTopic = "backups"
 	WaitsForSnapshot WaitTopic = "snapshot"
@@ -79,6 +80,7 @@ func (w Wait) String() string {
 		WaitsForSpace:    "the alarm NOSPACE is not cleared",
 		WaitsToRepair:    "this member is not repaired",
 		WaitsToDisarm:    "the alarm CORRUPT is not cleared",
+		WaitsToDelete:    "old data is not deleted",
 		WaitsToRecord:    "its actions are not recorded on the disk",
 		WaitsToUpload:    "this member uploads no backups",
 		WaitsForSnapshot: "this member uploads no snapshot",

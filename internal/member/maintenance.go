@@ -2,8 +2,10 @@ package member
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -134,6 +136,18 @@ type AgentNotes struct {
 // DaysToKeep is how long data that was set aside stays, once a healthy cluster has been seen without it.
 // The script delete_old_data has the same number.
 const DaysToKeep = 30
+
+// ParseDeletions reads what the script delete_old_data prints. It may have deleted some directories and failed on others.
+func ParseDeletions(output string) (deleted []string, err error) {
+	for line := range strings.Lines(output) {
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "/") {
+			deleted = append(deleted, line)
+		} else if line != "" {
+			err = errors.Join(err, errors.New(line))
+		}
+	}
+	return deleted, err
+}
 
 // A LeftoverKind is something that etcdgen keeps on a member beside etcd's data.
 type LeftoverKind string

@@ -87,18 +87,27 @@ data_set_aside() {
 	done
 }
 
-# delete_old_data is for a healthy cluster, and prints what it has deleted. The 30 days count from the
-# first call that finds a directory, so none is deleted at first sight, whatever its date or the clock's.
+# delete_old_data is for a healthy cluster. It prints a line for each directory that it has deleted, and
+# "cannot delete" with the cause for each that fails. The 30 days count from the first call that finds
+# a directory, so none is deleted at first sight, whatever its date or the clock's.
 delete_old_data() {
-	local dir
+	local dir cause
 	require_disk || return
 	while read -r dir; do
-		if [[ ! -e $dir/noticed ]]; then
-			# Unlike touch, this follows no link that etcd's user has left there.
-			(set -C && : >"$dir/noticed") || return
-		elif [[ ! -e $dir/keep && $(find "$dir/noticed" -mmin "+$((30 * 24 * 60))") ]]; then
-			# The date goes last, so that a run which is cut off is finished by the next.
-			find "$dir" -xdev -mindepth 1 ! -name noticed -delete && rm -r "$dir" && echo "$dir" || return
+		if ! cause=$(delete_if_old "$dir" 2>&1); then
+			echo "cannot delete $dir: ${cause%%$'\n'*}"
+		elif [[ ! -e $dir ]]; then
+			echo "$dir"
 		fi
 	done < <(data_set_aside)
+}
+
+delete_if_old() {
+	if [[ ! -e $1/noticed ]]; then
+		# Unlike touch, this follows no link that etcd's user has left there.
+		(set -C && : >"$1/noticed")
+	elif [[ ! -e $1/keep && $(find "$1/noticed" -mmin "+$((30 * 24 * 60))") ]]; then
+		# The date goes last, so that a run which is cut off is finished by the next.
+		find "$1" -xdev -mindepth 1 ! -name noticed -delete && rm -r "$1"
+	fi
 }

@@ -27,18 +27,18 @@ func (s *Session) ReadActions(ctx context.Context) (member.ActionLog, error) {
 	return member.ParseActionLog(text)
 }
 
-// DeleteOldData is for a healthy cluster. It lists the directories that it has deleted.
+// DeleteOldData is for a healthy cluster. It lists the directories that it has deleted, also if others have failed.
 func (s *Session) DeleteOldData(ctx context.Context) ([]string, error) {
-	return s.list(ctx, "delete_old_data")
+	output, err := s.call(ctx, "delete_old_data")
+	if err != nil {
+		return nil, err
+	}
+	return member.ParseDeletions(output)
 }
 
 // RemoveOldImages lists the images that it has removed.
 func (s *Session) RemoveOldImages(ctx context.Context) ([]string, error) {
-	return s.list(ctx, "remove_old_images")
-}
-
-func (s *Session) list(ctx context.Context, request string) ([]string, error) {
-	output, err := s.call(ctx, request)
+	output, err := s.call(ctx, "remove_old_images")
 	if err != nil {
 		return nil, err
 	}

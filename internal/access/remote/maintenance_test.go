@@ -5,6 +5,7 @@ package remote
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -50,6 +51,21 @@ func TestDataIsDeletedOnlyLongAfterItWasNoticed(t *testing.T) {
 	if len(left) != 2 || !left[0].Keep || left[1].Bytes == 0 || time.Until(left[1].Expires).Round(24*time.Hour) != 24*time.Hour {
 		t.Errorf("status would show %+v", left)
 	}
+}
+
+func TestADirectoryThatCannotBeDeletedHoldsUpNoOther(t *testing.T) {
+	m := newMachine(t)
+	longAgo := time.Now().AddDate(-1, 0, 0)
+	for _, dir := range []string{"/aside-1", "/aside-2", "/aside-3"} {
+		m.write(member.StateDir+dir+"/noticed", "")
+		must.Succeed(t, os.Chtimes(m.root+member.StateDir+dir+"/noticed", longAgo, longAgo))
+	}
+	m.fake("rm", `case "$*" in *aside-2) printf 'rm: Device or\nresource busy\n' >&2; exit 1; esac; exec `+must.Get(exec.LookPath("rm"))+` "$@"`)
+	deleted, err := m.login().DeleteOldData(t.Context())
+	if len(deleted) != 2 || !strings.Contains(fmt.Sprint(err), "aside-2: rm: Device or") {
+		t.Errorf("it has deleted %v, and failed with %v", deleted, err)
+	}
+	m.wantFiles("afterwards", map[string]string{member.StateDir + "/aside-3/noticed": absent})
 }
 
 func TestTheCurrentImageAndOneOtherStay(t *testing.T) {
