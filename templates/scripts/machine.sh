@@ -93,6 +93,8 @@ data_set_aside() {
 delete_old_data() {
 	local dir cause
 	require_disk || return
+	[[ $(data_set_aside) ]] || return 0
+	discount_clock_jumps || return
 	while read -r dir; do
 		if ! cause=$(delete_if_old "$dir" 2>&1); then
 			echo "cannot delete $dir: ${cause%%$'\n'*}"
@@ -100,6 +102,24 @@ delete_old_data() {
 			echo "$dir"
 		fi
 	done < <(data_set_aside)
+}
+
+# discount_clock_jumps moves the directories' dates forward by as much as the clock has gained on the machine's
+# uptime since the last call, and none past the present. So only time that is known to have passed counts.
+discount_clock_jumps() {
+	local file=$state_dir/uptime now up last gained=0 dir date
+	now=$(date +%s) && IFS=. read -r up _ <"$system_root/proc/uptime" || return
+	if [[ -f $file ]] && last=$(<"$file") && [[ $last =~ ^[0-9]+$ ]]; then
+		# A lower uptime is that of a later boot.
+		gained=$((now - $(stat -c %Y "$file") - (up < last ? up : up - last)))
+	fi
+	while read -r dir; do
+		date=$(stat -c %Y "$dir/noticed" 2>/dev/null) || continue
+		date=$((gained > 0 ? date + gained : date))
+		touch -h -d "@$((date < now ? date : now))" "$dir/noticed" 2>/dev/null
+	done < <(data_set_aside)
+	# A full disk must not stop a deletion. The same gain is then taken off again, which only keeps data longer.
+	write_whole "$file" "$up" &>/dev/null || true
 }
 
 delete_if_old() {

@@ -4,8 +4,10 @@ package remote
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,6 +28,7 @@ func TestDataIsDeletedOnlyLongAfterItWasNoticed(t *testing.T) {
 		m.write(member.StateDir+dir+"/member/db", "data")
 		age(dir, 999)
 	}
+	m.write("/proc/uptime", "1.00 1.00\n")
 	m.write(member.EtcdData+"/db", "data")
 	m.write(member.EtcdData+"/noticed", "")
 	must.Succeed(t, os.Symlink(m.root+member.EtcdData, m.root+member.StateDir+"/aside-link"))
@@ -53,8 +56,52 @@ func TestDataIsDeletedOnlyLongAfterItWasNoticed(t *testing.T) {
 	}
 }
 
+func TestAJumpOfTheClockAgesNoData(t *testing.T) {
+	const days = member.DaysToKeep * 24 * time.Hour
+	for name, test := range map[string]struct {
+		// ran is how long the machine has run while its clock has moved by jump.
+		jump, ran time.Duration
+		rebooted  bool
+		left      time.Duration
+	}{
+		"forward":          {jump: 2 * days, left: days},
+		"back":             {jump: -12 * days, left: days},
+		"across a reboot":  {jump: 2 * days, rebooted: true, ran: days / 3, left: days * 2 / 3},
+		"time that passes": {jump: 2 * days, ran: 2 * days},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			const data, bootedFor = member.StateDir + "/aside-1/member/db", 5 * days
+			setUptime := func(up time.Duration) { m.write("/proc/uptime", fmt.Sprintf("%.2f 1.00\n", up.Seconds())) }
+			m.write(data, "data")
+			setUptime(bootedFor)
+			s := m.login()
+			must.Get(s.DeleteOldData(t.Context()))
+
+			// To the script, this is the same as a clock that has moved the other way.
+			then := time.Now().Add(-test.jump)
+			must.Succeed(t, filepath.WalkDir(m.root+member.StateDir, func(path string, _ fs.DirEntry, _ error) error {
+				return os.Chtimes(path, then, then)
+			}))
+			if setUptime(bootedFor + test.ran); test.rebooted {
+				setUptime(test.ran)
+			}
+			must.Get(s.DeleteOldData(t.Context()))
+			must.Get(s.DeleteOldData(t.Context()))
+			var left time.Duration
+			for _, l := range s.Diagnose(t.Context()).Leftovers {
+				left = time.Until(l.Expires).Round(time.Hour)
+			}
+			if left != test.left {
+				t.Errorf("the data stays for %s, want %s", left, test.left)
+			}
+		})
+	}
+}
+
 func TestADirectoryThatCannotBeDeletedHoldsUpNoOther(t *testing.T) {
 	m := newMachine(t)
+	m.write("/proc/uptime", "1.00 1.00\n")
 	longAgo := time.Now().AddDate(-1, 0, 0)
 	for _, dir := range []string{"/aside-1", "/aside-2", "/aside-3"} {
 		m.write(member.StateDir+dir+"/noticed", "")
