@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -85,6 +86,9 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 	if err := cmp.Or(health.Summary(v.CheckOneCluster()), v.CheckOneRelease()); err != nil {
 		return err
 	}
+	if len(v.Voters()) == 1 {
+		return errors.New("there is no other voter to compare its data with")
+	}
 	own, agreement := a.board.read(), member.Agreement{Cluster: v.ClusterID, RaftIndex: self.Status.RaftIndex}
 	for _, m := range v.Voters() {
 		agreement.Voters = append(agreement.Voters, m.ID)
@@ -110,8 +114,7 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 	if err := v.CheckAgreement(differing); err != nil {
 		return health.Summary(err)
 	}
-	if agreement.Hash = hash; len(agreement.Voters) > 1 {
-		a.noteAgreement(agreement)
-	}
+	agreement.Hash = hash
+	a.noteAgreement(agreement)
 	return nil
 }

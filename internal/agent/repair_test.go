@@ -113,6 +113,15 @@ func TestAMemberThatMayHaveCopiedTheDamageIsNoWitness(t *testing.T) {
 	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 9, Voters: []member.ID{1, 7, 3}}), "may have copied")
 }
 
+func TestALoneVoterCannotVouchForItself(t *testing.T) {
+	s := newScene()
+	s.answers = s.answers[:1]
+	s.answers[0].Members = s.answers[0].Members[:1]
+	s.raise(health.Corrupt)
+	err := new(agent).compareServing(t.Context(), &survey{Report: s.report()}, s.answers[0])
+	wantRefusal(t, err, "no other voter")
+}
+
 func TestOnlyAFaultInTheContentProvesDamage(t *testing.T) {
 	sound, garbage := testdb.Database(t), []byte(strings.Repeat("garbage!", 4096))
 	for name, test := range map[string]struct {

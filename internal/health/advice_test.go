@@ -322,6 +322,9 @@ func TestAdvice(t *testing.T) {
 		"CORRUPT, ID 0": {
 			3, func(w *world) { w.alarm(Corrupt, 0); w.HashesCompared = true }, "alarm disarm", "", false,
 		},
+		"CORRUPT on the only voter": {
+			1, func(w *world) { w.alarm(Corrupt, 1); w.HashesCompared = true }, "", "no other voter", false,
+		},
 		"CORRUPT without hashes": {3, func(w *world) { w.alarm(Corrupt, 0) }, "", "CORRUPT", false},
 		"CORRUPT blames the wrong member": {3,
 			func(w *world) { w.alarm(Corrupt, 2); w.Differing = []string{"m1"} },

@@ -99,6 +99,9 @@ func (a *assessment) alarmFault(alarm observed.Alarm) Fault {
 			"fix the members whose data differs, then run "+problem.Command(disarm))
 	case named && raiser.InFile && a.CheckReset(raiser.Name) == nil:
 		return act(clearCorrupt, raiser.Name, cause, runReset, rejoins)
+	case len(a.Voters()) == 1:
+		return advise(clearCorrupt, raiser.Name, cause, "there is no other voter to compare its data with; run "+
+			problem.Command(disarm)+" if you trust that data, or else "+a.RestoreHint())
 	case a.evidence.HashesCompared && a.CheckOneCluster() == nil && a.CheckAgreement(a.evidence.Differing) == nil:
 		return run(clearCorrupt, raiser.Name, cause, disarm, ", since the members' data agrees")
 	}

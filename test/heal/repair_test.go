@@ -226,6 +226,11 @@ func TestASingleMemberIsDefragmentedWhenFullAndNeverRepaired(t *testing.T) {
 			must.Succeed(t, testbed.Lacks(ask("1000", `failures\n`), "Permission denied"))
 		}
 
+		t.Log("only a person clears CORRUPT where there is nothing to compare")
+		c.raiseCorrupt(m)
+		m.WaitForJournal("the alarm CORRUPT is not cleared: there is no other voter")
+		c.Expect(0, "alarm disarm FILE --yes")
+
 		c.damage(m, testbed.Database, 0)
 		c.awaitRefusal(m, "no quorum")
 	})
