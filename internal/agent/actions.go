@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -136,8 +138,26 @@ func (a *agent) noteAgreement(agreement member.Agreement) {
 		}
 		n.log.Agreement = agreement
 		n.unsaved = n.unsaved || !slices.Equal(last.Voters, agreement.Voters) || last.Cluster != agreement.Cluster ||
-			last.Hash.Compacted != agreement.Hash.Compacted
+			last.Hash.Compacted != agreement.Hash.Compacted || !maps.Equal(last.Snapshots, agreement.Snapshots)
 	})
+}
+
+// noteSnapshots takes the voters that have received one out of the last agreement, before a restart makes their etcd forget it.
+func (a *agent) noteSnapshots(ctx context.Context, v *survey) (member.SnapshotMarks, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	marks := member.SnapshotMarks{}
+	for _, m := range v.Serving() {
+		mark, err := v.observer.AskSnapshotMark(ctx, m.Target)
+		if err != nil {
+			return nil, fmt.Errorf("cannot tell whether %s has received a snapshot: %w", m.Name, err)
+		}
+		if mark != "" {
+			marks[m.ID] = mark
+		}
+	}
+	a.noteAgreement(a.board.read().log.Agreement.WithoutCopies(marks))
+	return marks, nil
 }
 
 // oneLine makes a text from a journal or from another machine fit for a record, a label and a terminal.

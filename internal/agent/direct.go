@@ -89,7 +89,11 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 	if len(v.Voters()) == 1 {
 		return errors.New("there is no other voter to compare its data with")
 	}
-	own, agreement := a.board.read(), member.Agreement{Cluster: v.ClusterID, RaftIndex: self.Status.RaftIndex}
+	snapshots, err := a.noteSnapshots(ctx, v)
+	if err != nil {
+		return err
+	}
+	own, agreement := a.board.read(), member.Agreement{Cluster: v.ClusterID, RaftIndex: self.Status.RaftIndex, Snapshots: snapshots}
 	for _, m := range v.Voters() {
 		agreement.Voters = append(agreement.Voters, m.ID)
 	}

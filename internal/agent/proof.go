@@ -107,6 +107,9 @@ func proveDamage(s *suspicion, dir string) (evidence string, err error) {
 
 // checkWitnesses fails if the majority may have the damage, and this member the right data.
 func (a *agent) checkWitnesses(ctx context.Context, v *survey) error {
+	if _, err := a.noteSnapshots(ctx, v); err != nil {
+		return err
+	}
 	last := a.board.read().log.Agreement
 	if err := v.CheckWitnesses(v.self.Name, last); err != nil || last.Cluster != v.ClusterID {
 		return err

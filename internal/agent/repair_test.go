@@ -111,6 +111,28 @@ func TestAMemberThatMayHaveCopiedTheDamageIsNoWitness(t *testing.T) {
 	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 9, Voters: []member.ID{1, 2, 3}}), "")
 	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 9, Voters: []member.ID{1, 2}}), "")
 	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 9, Voters: []member.ID{1, 7, 3}}), "may have copied")
+
+	last := member.Agreement{Cluster: 9, Voters: []member.ID{1, 2, 3}, Snapshots: member.SnapshotMarks{2: "0.1"}}
+	for name, test := range map[string]struct {
+		now  member.SnapshotMarks
+		want string
+	}{
+		"no snapshot since":     {member.SnapshotMarks{2: "0.1"}, ""},
+		"a restart":             {nil, ""},
+		"a first snapshot":      {member.SnapshotMarks{1: "0.2"}, "may have copied"},
+		"another snapshot":      {member.SnapshotMarks{2: "0.3"}, "may have copied"},
+		"the suspect's own one": {member.SnapshotMarks{3: "0.4"}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var a agent
+			a.noteAgreement(last)
+			a.noteAgreement(last.WithoutCopies(test.now))
+			// Another agent still tells of the earlier one, and this one restarts.
+			a.learn(9, map[string]member.AgentNotes{"b": {Agreement: last}})
+			stored := must.Get(member.ParseActionLog(a.board.read().log.Text())).Agreement
+			wantRefusal(t, report.CheckWitnesses("c", stored.WithoutCopies(last.Snapshots)), test.want)
+		})
+	}
 }
 
 func TestALoneVoterCannotVouchForItself(t *testing.T) {

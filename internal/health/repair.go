@@ -58,14 +58,15 @@ func CheckOthersAgree(name string, differing []string) error {
 }
 
 // CheckWitnesses fails unless the voters that contradict a member include a majority that once had the same data as
-// it. One that has joined since then has a copy of the leader's data, damaged or not, and is no witness of its own.
+// it. One that has joined or received a snapshot since then has the leader's data, damaged or not, and is no witness.
 func (r *Report) CheckWitnesses(name string, last member.Agreement) error {
 	if last.Cluster != r.ClusterID {
 		return nil
 	}
 	isNew := func(m Member) bool { return m.Votes && m.Name != name && !slices.Contains(last.Voters, m.ID) }
 	if newcomers := r.Where(isNew); len(r.Voters())-1-len(newcomers) < Majority(len(r.Voters())) {
-		return errors.New("the majority includes a member that has joined since all last agreed, and may have copied damaged data")
+		return errors.New("the majority includes a member that has joined or received a snapshot since all last agreed, " +
+			"and may have copied damaged data")
 	}
 	return nil
 }

@@ -63,6 +63,21 @@ type Agreement struct {
 	RaftIndex uint64 `json:"raftIndex"`
 	// Hash is zero if the database was too large to compare for no reason.
 	Hash KeyHash `json:"hash,omitzero"`
+	// Snapshots are those that the voters had received by then.
+	Snapshots SnapshotMarks `json:"snapshots,omitempty"`
+}
+
+// SnapshotMarks have a text for each member that has received a snapshot since its etcd started. The next one changes it.
+type SnapshotMarks map[ID]string
+
+// WithoutCopies leaves out the voters that have received a snapshot since, which has replaced
+// their data with the leader's. If there are any, the result counts as the later agreement.
+func (a Agreement) WithoutCopies(now SnapshotMarks) Agreement {
+	kept := slices.DeleteFunc(slices.Clone(a.Voters), func(id ID) bool { return now[id] != "" && now[id] != a.Snapshots[id] })
+	if len(kept) < len(a.Voters) {
+		a.Voters, a.RaftIndex = kept, a.RaftIndex+1
+	}
+	return a
 }
 
 // A KeyHash is etcd's hash of the revisions after Compacted, up to Revision, as one release computes it.
