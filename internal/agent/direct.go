@@ -27,6 +27,25 @@ func hashPause(took time.Duration, report *health.Report) time.Duration {
 	return min(max(shortest, 200*took), longest)
 }
 
+// idlePeriod is as long as etcd waits between compactions by default.
+const idlePeriod = time.Hour
+
+// An idleness is a time without writes.
+type idleness struct {
+	revision int64
+	since    time.Time
+}
+
+// hasLasted is true once for each [idlePeriod] in which the revision has stayed the same.
+func (i *idleness) hasLasted(revision int64, now time.Time) bool {
+	same := revision == i.revision && !i.since.IsZero()
+	if same && now.Sub(i.since) < idlePeriod {
+		return false
+	}
+	*i = idleness{revision, now}
+	return same
+}
+
 // direct is the leader's agent's part in repairs. It finds the members whose data differs, lets one
 // suspect go ahead under an alarm, and clears CORRUPT once all agree. It returns why that alarm stays.
 func (a *agent) direct(ctx context.Context, self health.Answer, agents map[string]member.AgentNotes) error {
@@ -101,8 +120,9 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 	last := own.log.Agreement
 	hasNewVoter := last.Cluster == v.ClusterID && len(v.VotersDown()) == 0 &&
 		slices.ContainsFunc(agreement.Voters, func(id member.ID) bool { return !slices.Contains(last.Voters, id) })
-	// A large database is left to etcd's own check after each compaction.
-	if v.IsLarge() && !v.Alarmed(health.Corrupt) && !hasNewVoter && len(own.differing) == 0 {
+	// A large database is left to etcd's own check after each compaction, but there is none without writes.
+	isIdle := a.idle.hasLasted(v.self.Revision, time.Now())
+	if v.IsLarge() && !v.Alarmed(health.Corrupt) && !hasNewVoter && len(own.differing) == 0 && !isIdle {
 		if last.Cluster != v.ClusterID && len(v.VotersDown()) == 0 {
 			a.noteAgreement(agreement)
 		}

@@ -18,6 +18,7 @@ type healing struct {
 	// The leader's agent compares at once when the CORRUPT alarm or the listed voters change.
 	wasCorrupt bool
 	listed     []member.ID
+	idle       idleness
 	// suspectSince is zero unless something points to this member's data.
 	suspectSince time.Time
 }

@@ -144,6 +144,21 @@ func TestALoneVoterCannotVouchForItself(t *testing.T) {
 	wantRefusal(t, err, "no other voter")
 }
 
+func TestALargeDatabaseIsComparedAfterEachHourWithoutWrites(t *testing.T) {
+	var idle idleness
+	var compared []int
+	began := time.Now()
+	for minute := range 400 {
+		// There is a write every 50 minutes, and the last is at 200.
+		if idle.hasLasted(int64(min(minute, 200)/50), began.Add(time.Duration(minute)*time.Minute)) {
+			compared = append(compared, minute)
+		}
+	}
+	if !slices.Equal(compared, []int{260, 320, 380}) {
+		t.Errorf("it is compared in the minutes %v", compared)
+	}
+}
+
 func TestOnlyAFaultInTheContentProvesDamage(t *testing.T) {
 	sound, garbage := testdb.Database(t), []byte(strings.Repeat("garbage!", 4096))
 	for name, test := range map[string]struct {
