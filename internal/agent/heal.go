@@ -15,6 +15,8 @@ type healing struct {
 	refresh, defragFull, compare, examine, tidy pace
 	// defragmented has what each member used after this agent has defragmented it, under the present alarm.
 	defragmented map[member.ID]int64
+	// compacted has how many entries the first of them had removed by then.
+	compacted map[member.ID]int64
 	// The leader's agent compares at once when the CORRUPT alarm or the listed voters change.
 	wasCorrupt bool
 	listed     []member.ID
@@ -48,7 +50,7 @@ func (a *agent) heal(ctx context.Context, self health.Answer) {
 	if a.settings.Defrag && leads && hasAlarm(self, health.NoSpace) {
 		noRoom = a.makeRoom(ctx)
 	} else {
-		a.defragmented, a.refresh, a.defragFull = nil, pace{}, pace{}
+		a.defragmented, a.compacted, a.refresh, a.defragFull = nil, nil, pace{}, pace{}
 	}
 	a.journal.waiting(member.WaitsForSpace, noRoom)
 	if !a.settings.Repair {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -40,10 +41,14 @@ func (a *agent) stepToRoom(ctx context.Context, v *survey) (goesOn bool, err err
 	if err := errors.Join(v.checkNoPause(), health.Summary(v.CheckOneCluster()), health.Summary(v.CheckDefrag())); err != nil {
 		return false, err
 	}
+	first, compacted := v.firstToDefragment(ctx)
 	due, err := planRoom(v.Report, a.defragmented)
 	if err != nil {
-		a.refreshSizes(ctx, v)
-		return false, err
+		if !mayHaveGaps(first, compacted, a.compacted[first.ID]) {
+			a.refreshSizes(ctx, v)
+			return false, err
+		}
+		due = []health.Member{first}
 	}
 	if len(due) == 0 {
 		return false, a.disarm(ctx, v, health.NoSpace, "every member that serves has room below its quota")
@@ -58,7 +63,31 @@ func (a *agent) stepToRoom(ctx context.Context, v *survey) (goesOn bool, err err
 			return false, err
 		}
 	}
-	return true, withMachineLock(ctx, "defragmenting "+due[0].Name, func(*root) error { return a.defragmentFull(ctx, v, due[0]) })
+	err = withMachineLock(ctx, "defragmenting "+due[0].Name, func(*root) error { return a.defragmentFull(ctx, v, due[0]) })
+	if err == nil && due[0].ID == first.ID {
+		a.compacted = map[member.ID]int64{first.ID: compacted}
+	}
+	return true, err
+}
+
+// firstToDefragment gives a follower if one serves, and how many entries its compactions have removed.
+func (v *survey) firstToDefragment(ctx context.Context) (first health.Member, compacted int64) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	first = v.self
+	if followers := slices.DeleteFunc(v.Serving(), func(m health.Member) bool { return m.Leader }); len(followers) > 0 {
+		first = followers[0]
+	}
+	compacted, _ = v.observer.AskCompactedKeys(ctx, first.Target) // without it, the sizes alone decide
+	return first, compacted
+}
+
+// mayHaveGaps reports whether only a defragmentation can tell if there is room. etcd counts a page as used while
+// any entry is left in it, so each one that was compacted since the last defragmentation may hide up to a page.
+func mayHaveGaps(m health.Member, compacted, atLastDefrag int64) bool {
+	const page = 4 << 10
+	m.DBSize = m.DBSizeInUse - (compacted-atLastDefrag)*page
+	return compacted > atLastDefrag && !m.LacksRoom()
 }
 
 func (a *agent) defragmentFull(ctx context.Context, v *survey, m health.Member) error {
@@ -80,10 +109,17 @@ func (a *agent) defragmentFull(ctx context.Context, v *survey, m health.Member) 
 // A member that has been defragmented is due again only once a compaction has freed more.
 func planRoom(report *health.Report, defragmented map[member.ID]int64) (due []health.Member, err error) {
 	const worthwhile = 10 // percent
+	// All have the same keys, so the smallest shows what they take.
+	needed := int64(math.MaxInt64)
+	for _, m := range report.Serving() {
+		needed = min(needed, m.DBSizeInUse)
+	}
 	for _, m := range report.Serving() {
 		after := m
 		if used, done := defragmented[m.ID]; !done || m.DBSizeInUse < used {
-			after.DBSize = m.DBSizeInUse
+			if after.DBSize = m.DBSizeInUse; after.LacksRoom() {
+				after.DBSize = needed
+			}
 		}
 		switch {
 		case after.LacksRoom():

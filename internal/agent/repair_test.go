@@ -197,7 +197,8 @@ func TestWhoIsDefragmentedUnderTheAlarm(t *testing.T) {
 	}{
 		"all, the leader last":           {sizes{{100, 10}, {100, 10}, {97, 10}}, nil, "[b c a]"},
 		"none once all have room":        {sizes{{10, 10}, {50, 45}, {10, 9}}, nil, "[]"},
-		"none if one would stay full":    {sizes{{100, 10}, {100, 99}, {100, 10}}, nil, "take 99 MiB on b"},
+		"none if they would stay full":   {sizes{{100, 99}, {100, 99}, {100, 99}}, nil, "take 99 MiB on a"},
+		"the rest once one has shrunk":   {sizes{{100, 99}, {60, 60}, {100, 99}}, map[member.ID]int64{2: 99 << 20}, "[c a]"},
 		"none again that stayed full":    {sizes{{10, 10}, {99, 97}, {10, 10}}, map[member.ID]int64{2: 97 << 20}, "take 99 MiB on b"},
 		"again once more has been freed": {sizes{{10, 10}, {99, 50}, {10, 10}}, map[member.ID]int64{2: 97 << 20}, "[b]"},
 	} {
@@ -216,4 +217,23 @@ func TestWhoIsDefragmentedUnderTheAlarm(t *testing.T) {
 	}
 	wantRefusal(t, checkDefrag(health.Member{Version: "3.6.4"}, nil), "can corrupt")
 	wantRefusal(t, checkDefrag(health.Member{Version: "3.6.17", DBSizeInUse: 1 << 30}, new(int64(1<<30))), "no room")
+}
+
+func TestAFullDatabaseIsTriedOnlyAfterACompactionThatMayHaveMadeRoom(t *testing.T) {
+	full := health.Member{Quota: 100 << 20, DBSize: 100 << 20, DBSizeInUse: 100 << 20}
+	for name, test := range map[string]struct {
+		compacted, atLastDefrag int64
+		want                    bool
+	}{
+		"no compaction":      {0, 0, false},
+		"a few entries":      {100, 0, false},
+		"many entries":       {9000, 0, true},
+		"it has been tried":  {9000, 9000, false},
+		"another compaction": {18000, 9000, true},
+		"it does not tell":   {0, 9000, false},
+	} {
+		if got := mayHaveGaps(full, test.compacted, test.atLastDefrag); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
 }

@@ -117,6 +117,26 @@ func TestAFullQuotaEndsWithNobodyPresent(t *testing.T) {
 	})
 }
 
+// The compaction frees no page, since old revisions and live keys take turns in each.
+func TestAQuotaThatIsFullOfGapsEndsToo(t *testing.T) {
+	onlyInSoak(t)
+	onSeries(t, "3.6", func(t *testing.T, version string) {
+		c := startSmall(t, 3, version)
+		for batch := range 360 {
+			var puts []clientv3.Op
+			for i := range 64 {
+				puts = append(puts, clientv3.OpPut(fmt.Sprint("live/", batch, "/", i), strings.Repeat("x", 400)),
+					clientv3.OpPut(fmt.Sprint("updated/", i), strings.Repeat("x", 250)))
+			}
+			c.ask(c.Members()[0], "a write", func(ctx context.Context, client *clientv3.Client) error {
+				_, err := client.Txn(ctx).Then(puts...).Commit()
+				return err
+			})
+		}
+		c.Await(0, "history FILE", "NOSPACE: every member that serves has room")
+	})
+}
+
 // BenchmarkFullQuota gives the time from etcd's own compaction to the next acknowledged write.
 func BenchmarkFullQuota(b *testing.B) {
 	for _, version := range versions {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -17,7 +18,25 @@ import (
 // database. It is empty if there has been none since its etcd started.
 func (o *Observer) AskSnapshotMark(ctx context.Context, target observed.Target) (string, error) {
 	// Unlike the number of snapshots, the time that they took is not the same again after a restart.
-	const metric = "etcd_snap_db_save_total_duration_seconds_sum "
+	mark, err := o.askMetric(ctx, target, "etcd_snap_db_save_total_duration_seconds_sum")
+	if mark == "0" {
+		return "", nil
+	}
+	return mark, err
+}
+
+// AskCompactedKeys gives the number of entries that compactions have removed since the member's etcd started.
+func (o *Observer) AskCompactedKeys(ctx context.Context, target observed.Target) (int64, error) {
+	text, err := o.askMetric(ctx, target, "etcd_debugging_mvcc_db_compaction_keys_total")
+	if err != nil {
+		return 0, err
+	}
+	count, err := strconv.ParseFloat(text, 64)
+	return int64(count), err
+}
+
+// askMetric is for one without labels.
+func (o *Observer) askMetric(ctx context.Context, target observed.Target, name string) (string, error) {
 	client := http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext:       func(context.Context, string, string) (net.Conn, error) { return o.dialer.Dial(ctx, target) },
@@ -33,10 +52,8 @@ func (o *Observer) AskSnapshotMark(ctx context.Context, target observed.Target) 
 	}
 	defer reply.Body.Close()
 	for lines := bufio.NewScanner(reply.Body); lines.Scan(); {
-		if mark, found := strings.CutPrefix(lines.Text(), metric); mark == "0" && found {
-			return "", nil
-		} else if found {
-			return mark, nil
+		if value, found := strings.CutPrefix(lines.Text(), name+" "); found {
+			return value, nil
 		}
 	}
 	return "", errors.New("its metrics do not tell: " + reply.Status)
