@@ -111,6 +111,52 @@ func TestAMemberThatMayHaveCopiedTheDamageIsNoWitness(t *testing.T) {
 	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 9, Voters: []member.ID{1, 2, 3}}), "")
 	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 9, Voters: []member.ID{1, 2}}), "")
 	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 9, Voters: []member.ID{1, 7, 3}}), "may have copied")
+
+	last := member.Agreement{Cluster: 9, Voters: []member.ID{1, 2, 3}, Snapshots: member.SnapshotMarks{2: "0.1"}}
+	for name, test := range map[string]struct {
+		now  member.SnapshotMarks
+		want string
+	}{
+		"no snapshot since":     {member.SnapshotMarks{2: "0.1"}, ""},
+		"a restart":             {nil, ""},
+		"a first snapshot":      {member.SnapshotMarks{1: "0.2"}, "may have copied"},
+		"another snapshot":      {member.SnapshotMarks{2: "0.3"}, "may have copied"},
+		"the suspect's own one": {member.SnapshotMarks{3: "0.4"}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var a agent
+			a.noteAgreement(last)
+			a.noteAgreement(last.WithoutCopies(test.now))
+			// Another agent still tells of the earlier one, and this one restarts.
+			a.learn(9, map[string]member.AgentNotes{"b": {Agreement: last}})
+			stored := must.Get(member.ParseActionLog(a.board.read().log.Text())).Agreement
+			wantRefusal(t, report.CheckWitnesses("c", stored.WithoutCopies(last.Snapshots)), test.want)
+		})
+	}
+}
+
+func TestALoneVoterCannotVouchForItself(t *testing.T) {
+	s := newScene()
+	s.answers = s.answers[:1]
+	s.answers[0].Members = s.answers[0].Members[:1]
+	s.raise(health.Corrupt)
+	err := new(agent).compareServing(t.Context(), &survey{Report: s.report()}, s.answers[0])
+	wantRefusal(t, err, "no other voter")
+}
+
+func TestALargeDatabaseIsComparedAfterEachHourWithoutWrites(t *testing.T) {
+	var idle idleness
+	var compared []int
+	began := time.Now()
+	for minute := range 400 {
+		// There is a write every 50 minutes, and the last is at 200.
+		if idle.hasLasted(int64(min(minute, 200)/50), began.Add(time.Duration(minute)*time.Minute)) {
+			compared = append(compared, minute)
+		}
+	}
+	if !slices.Equal(compared, []int{260, 320, 380}) {
+		t.Errorf("it is compared in the minutes %v", compared)
+	}
 }
 
 func TestOnlyAFaultInTheContentProvesDamage(t *testing.T) {
@@ -151,7 +197,8 @@ func TestWhoIsDefragmentedUnderTheAlarm(t *testing.T) {
 	}{
 		"all, the leader last":           {sizes{{100, 10}, {100, 10}, {97, 10}}, nil, "[b c a]"},
 		"none once all have room":        {sizes{{10, 10}, {50, 45}, {10, 9}}, nil, "[]"},
-		"none if one would stay full":    {sizes{{100, 10}, {100, 99}, {100, 10}}, nil, "take 99 MiB on b"},
+		"none if they would stay full":   {sizes{{100, 99}, {100, 99}, {100, 99}}, nil, "take 99 MiB on a"},
+		"the rest once one has shrunk":   {sizes{{100, 99}, {60, 60}, {100, 99}}, map[member.ID]int64{2: 99 << 20}, "[c a]"},
 		"none again that stayed full":    {sizes{{10, 10}, {99, 97}, {10, 10}}, map[member.ID]int64{2: 97 << 20}, "take 99 MiB on b"},
 		"again once more has been freed": {sizes{{10, 10}, {99, 50}, {10, 10}}, map[member.ID]int64{2: 97 << 20}, "[b]"},
 	} {
@@ -170,4 +217,23 @@ func TestWhoIsDefragmentedUnderTheAlarm(t *testing.T) {
 	}
 	wantRefusal(t, checkDefrag(health.Member{Version: "3.6.4"}, nil), "can corrupt")
 	wantRefusal(t, checkDefrag(health.Member{Version: "3.6.17", DBSizeInUse: 1 << 30}, new(int64(1<<30))), "no room")
+}
+
+func TestAFullDatabaseIsTriedOnlyAfterACompactionThatMayHaveMadeRoom(t *testing.T) {
+	full := health.Member{Quota: 100 << 20, DBSize: 100 << 20, DBSizeInUse: 100 << 20}
+	for name, test := range map[string]struct {
+		compacted, atLastDefrag int64
+		want                    bool
+	}{
+		"no compaction":      {0, 0, false},
+		"a few entries":      {100, 0, false},
+		"many entries":       {9000, 0, true},
+		"it has been tried":  {9000, 9000, false},
+		"another compaction": {18000, 9000, true},
+		"it does not tell":   {0, 9000, false},
+	} {
+		if got := mayHaveGaps(full, test.compacted, test.atLastDefrag); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
 }

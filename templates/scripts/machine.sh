@@ -87,18 +87,47 @@ data_set_aside() {
 	done
 }
 
-# delete_old_data is for a healthy cluster, and prints what it has deleted. The 30 days count from the
-# first call that finds a directory, so none is deleted at first sight, whatever its date or the clock's.
+# delete_old_data is for a healthy cluster. It prints a line for each directory that it has deleted, and
+# "cannot delete" with the cause for each that fails. The 30 days count from the first call that finds
+# a directory, so none is deleted at first sight, whatever its date or the clock's.
 delete_old_data() {
-	local dir
+	local dir cause
 	require_disk || return
+	[[ $(data_set_aside) ]] || return 0
+	discount_clock_jumps || return
 	while read -r dir; do
-		if [[ ! -e $dir/noticed ]]; then
-			# Unlike touch, this follows no link that etcd's user has left there.
-			(set -C && : >"$dir/noticed") || return
-		elif [[ ! -e $dir/keep && $(find "$dir/noticed" -mmin "+$((30 * 24 * 60))") ]]; then
-			# The date goes last, so that a run which is cut off is finished by the next.
-			find "$dir" -xdev -mindepth 1 ! -name noticed -delete && rm -r "$dir" && echo "$dir" || return
+		if ! cause=$(delete_if_old "$dir" 2>&1); then
+			echo "cannot delete $dir: ${cause%%$'\n'*}"
+		elif [[ ! -e $dir ]]; then
+			echo "$dir"
 		fi
 	done < <(data_set_aside)
+}
+
+# discount_clock_jumps moves the directories' dates forward by as much as the clock has gained on the machine's
+# uptime since the last call, and none past the present. So only time that is known to have passed counts.
+discount_clock_jumps() {
+	local file=$state_dir/uptime now up last gained=0 dir date
+	now=$(date +%s) && IFS=. read -r up _ <"$system_root/proc/uptime" || return
+	if [[ -f $file ]] && last=$(<"$file") && [[ $last =~ ^[0-9]+$ ]]; then
+		# A lower uptime is that of a later boot.
+		gained=$((now - $(stat -c %Y "$file") - (up < last ? up : up - last)))
+	fi
+	while read -r dir; do
+		date=$(stat -c %Y "$dir/noticed" 2>/dev/null) || continue
+		date=$((gained > 0 ? date + gained : date))
+		touch -h -d "@$((date < now ? date : now))" "$dir/noticed" 2>/dev/null
+	done < <(data_set_aside)
+	# A full disk must not stop a deletion. The same gain is then taken off again, which only keeps data longer.
+	write_whole "$file" "$up" &>/dev/null || true
+}
+
+delete_if_old() {
+	if [[ ! -e $1/noticed ]]; then
+		# Unlike touch, this follows no link that etcd's user has left there.
+		(set -C && : >"$1/noticed")
+	elif [[ ! -e $1/keep && $(find "$1/noticed" -mmin "+$((30 * 24 * 60))") ]]; then
+		# The date goes last, so that a run which is cut off is finished by the next.
+		find "$1" -xdev -mindepth 1 ! -name noticed -delete && rm -r "$1"
+	fi
 }

@@ -3,11 +3,14 @@
 package heal
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -160,6 +163,29 @@ func TestNothingIsRepairedWithoutAMajorityOfSoundMembers(t *testing.T) {
 	})
 }
 
+// The compaction leaves nothing to compare with the hash of the last agreement.
+func TestAFollowerThatCatchesUpFromARottenLeaderIsNoWitness(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17, options: {snapshot-count: 20, snapshot-catchup-entries: 10}")
+	c.awaitAgreement()
+	leader, behind, sound := c.roles()
+	behind.MustRun("systemctl", "stop", "etcd-member")
+	c.rot(leader, canaryValue, rotten)
+	c.ask(leader, "writes and a compaction", func(ctx context.Context, client *clientv3.Client) error {
+		for range 100 {
+			if _, err := client.Put(ctx, "counter", ""); err != nil {
+				return err
+			}
+		}
+		_, err := client.Compact(ctx, c.status(leader).Header.Revision-1)
+		return err
+	})
+	behind.MustRun("systemctl", "start", "etcd-member")
+	c.ask(behind, "the leader's value", servesCanary(rotten))
+	c.awaitRefusal(sound, "may have copied damaged data")
+}
+
 func TestACrashIsNoProof(t *testing.T) {
 	onlyInSoak(t)
 	onSeries(t, "3.6", func(t *testing.T, version string) {
@@ -225,6 +251,11 @@ func TestASingleMemberIsDefragmentedWhenFullAndNeverRepaired(t *testing.T) {
 		if !layout.OnlyRoot() {
 			must.Succeed(t, testbed.Lacks(ask("1000", `failures\n`), "Permission denied"))
 		}
+
+		t.Log("only a person clears CORRUPT where there is nothing to compare")
+		c.raiseCorrupt(m)
+		m.WaitForJournal("the alarm CORRUPT is not cleared: there is no other voter")
+		c.Expect(0, "alarm disarm FILE --yes")
 
 		c.damage(m, testbed.Database, 0)
 		c.awaitRefusal(m, "no quorum")
