@@ -23,6 +23,7 @@ func TestACorruptMemberIsRepaired(t *testing.T) {
 			victim.run(t, "sudo systemctl stop etcd-member && sudo dd if=/dev/urandom of="+member.EtcdData+
 				"/snap/db bs=16k count=1 conv=notrunc && sudo systemctl start etcd-member")
 			victim.await(t, "its data is now in")
+			victim.await(t, "removed this member's old entry")
 			if after := c.awaitVoters(t, all...); after[victim.name] == before[victim.name] {
 				t.Fatal("it has not joined anew")
 			}
