@@ -26,6 +26,7 @@ func TestALiveMemberIsNotGivenWhatItsDataCannotTake(t *testing.T) {
 	const lowQuota = "version: 3.6.17, options: {quota-backend-bytes: 2097152}"
 
 	t.Log("the size of a stopped member's database is read on its machine")
+	m.MustRun("systemctl", "restart", "etcd-member") // etcd's size leaves out what it has not yet committed
 	size := health.Size(c.awaitStatus("voter").Members[0].DBSize)
 	m.MustRun("systemctl", "stop", "etcd-member")
 	c.Render(config(lowQuota))
