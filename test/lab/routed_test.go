@@ -81,11 +81,12 @@ func routedRacks(t *testing.T, system spec.OS) {
 	})
 	writes := c.startWriter(t, all...)
 
-	step(t, "a member that a wrong gateway cuts off goes back by itself", func(t *testing.T) {
+	// The operator is on the router, so the member loses its peers and not the login.
+	step(t, "apply takes back a wrong gateway", func(t *testing.T) {
 		racks[second].gateway = 99
 		c.save(t)
 		out, err := c.command("apply", c.file(), "--yes", "--timeout", "1m").CombinedOutput()
-		wantText(t, fmt.Sprint("apply's output (", err, ")"), string(out), "cut it off, and it has gone back")
+		wantText(t, fmt.Sprint("apply's output (", err, ")"), string(out), "etcd-2: it has its earlier files again")
 		c.wantVoters(t, voters, all...)
 		wantText(t, "the route", second.run(t, "ip route show 10.20.0.0/16"), "via 10.20.2.1 ")
 	})
