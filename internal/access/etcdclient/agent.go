@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"net"
-	"net/http"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -18,15 +16,7 @@ func (o *Observer) AskAgent(ctx context.Context, target observed.Target) (member
 
 // AskAgent is [Observer.AskAgent] for a caller that has no use for etcd.
 func AskAgent(ctx context.Context, dialer Dialer, target observed.Target) (status member.AgentStatus, err error) {
-	client := http.Client{Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext:       func(context.Context, string, string) (net.Conn, error) { return dialer.Dial(ctx, target) },
-	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+target.Address()+member.AgentStatusPath, nil)
-	if err != nil {
-		return status, err
-	}
-	reply, err := client.Do(request)
+	reply, err := httpGet(ctx, dialer, target, "http://"+target.Address()+member.AgentStatusPath, nil)
 	if err != nil {
 		return status, err
 	}

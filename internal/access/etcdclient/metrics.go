@@ -5,8 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"net"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -37,16 +35,8 @@ func (o *Observer) AskCompactedKeys(ctx context.Context, target observed.Target)
 
 // askMetric is for one without labels.
 func (o *Observer) askMetric(ctx context.Context, target observed.Target, name string) (string, error) {
-	client := http.Client{Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext:       func(context.Context, string, string) (net.Conn, error) { return o.dialer.Dial(ctx, target) },
-		TLSClientConfig:   o.tlsConfig(func(state tls.ConnectionState) error { return o.verifyMember(state.PeerCertificates[0], target) }),
-	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, spec.URL(target.Host, target.Port)+"/metrics", nil)
-	if err != nil {
-		return "", err
-	}
-	reply, err := client.Do(request)
+	config := o.tlsConfig(func(state tls.ConnectionState) error { return o.verifyMember(state.PeerCertificates[0], target) })
+	reply, err := httpGet(ctx, o.dialer, target, spec.URL(target.Host, target.Port)+"/metrics", config)
 	if err != nil {
 		return "", err
 	}
