@@ -24,7 +24,7 @@ func (g *Guard) findPlaces() (places []place) {
 		}
 		p := place{what: s.What}
 		p.info, _ = os.Stat(s.Path) // it need not exist
-		for _, dir := range ancestors(resolve(s.Path)) {
+		for _, dir := range ancestors(Resolve(s.Path)) {
 			if info, err := os.Stat(dir); err == nil {
 				p.above = append(p.above, info)
 			}
@@ -52,7 +52,7 @@ func (g *Guard) Directory(path string) string {
 
 // around finds the secret directory that path is in.
 func (g *Guard) around(path string) string {
-	path = resolve(path)
+	path = Resolve(path)
 	for _, dir := range ancestors(path) {
 		info, err := os.Stat(dir)
 		if err != nil {
@@ -83,8 +83,8 @@ func isOutput(dir, path string) bool {
 	return err == nil && slices.Contains(manifest.Files, filepath.ToSlash(below))
 }
 
-// resolve makes a path absolute, and follows the links in as much of it as exists.
-func resolve(path string) string {
+// Resolve makes a path absolute, and follows the links in as much of it as exists.
+func Resolve(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
@@ -92,7 +92,7 @@ func resolve(path string) string {
 		return resolved
 	}
 	if dir := filepath.Dir(path); dir != path {
-		return filepath.Join(resolve(dir), filepath.Base(path))
+		return filepath.Join(Resolve(dir), filepath.Base(path))
 	}
 	return path
 }

@@ -164,7 +164,7 @@ func (r *reader) loadStoreCA() {
 	data, err := yamltext.ReadFile(path)
 	if err != nil {
 		unread := r.Problem(field, "cannot read "+path+": "+problem.Cause(err), "paths are relative to this file")
-		if s3.unread = unread; !r.deliversNothing {
+		if s3.unread = unread; !r.loader.DeliversNothing {
 			r.add(unread)
 		}
 		return

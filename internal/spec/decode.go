@@ -174,7 +174,7 @@ func (r *reader) decodeStruct(n *yaml.Node, v reflect.Value, path string) {
 
 // isUnset is false for a value that was left empty, which no program writes.
 func (r *reader) isUnset(n *yaml.Node) bool {
-	return r.nullIsAbsent && yamltext.IsNull(n) && n.Value != ""
+	return r.loader.NullIsAbsent && yamltext.IsNull(n) && n.Value != ""
 }
 
 func (r *reader) unknownField(p pair, fields []field, path string) {

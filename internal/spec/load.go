@@ -59,11 +59,7 @@ func (l Loader) read(path string, source problem.Source, root *yaml.Node, defaul
 		Cluster:       &Cluster{File: path, source: source, root: root, positions: map[string]problem.Pos{}},
 		invalidFields: map[string]bool{},
 		prefixLengths: map[string]string{},
-		secretsFile:   l.SecretsFile,
-		discovering:   l.Discovering,
-		nullIsAbsent:  l.NullIsAbsent,
-
-		deliversNothing: l.DeliversNothing,
+		loader:        l,
 	}
 	r.LacksButane = l.skipsButane
 	r.guard = sync.OnceValue(func() *leakguard.Guard { return l.Guard(r.Cluster) })
@@ -84,6 +80,7 @@ func (l Loader) read(path string, source problem.Source, root *yaml.Node, defaul
 // A reader fills in a Cluster and collects its problems.
 type reader struct {
 	*Cluster
+	loader   Loader
 	problems problem.List
 	// guard is made when the first Butane file is read.
 	guard func() *leakguard.Guard
@@ -94,22 +91,16 @@ type reader struct {
 	visited int
 	// prefixLengths holds what followed a slash in an address field.
 	prefixLengths map[string]string
-	// secretsFile is as in [Loader].
-	secretsFile string
 	// hasBadButane is true if a Butane file is left out for its problems.
 	hasBadButane bool
-	nullIsAbsent bool
 	stopped      bool
-	discovering  bool
-
-	deliversNothing bool
 }
 
 // maxProblems is more than anyone reads; a file with so many is the wrong file.
 const maxProblems = 200
 
 func (r *reader) add(p problem.Problem) {
-	if r.stopped || r.discovering && r.awaitsDiscovery(p.Field) {
+	if r.stopped || r.loader.Discovering && r.awaitsDiscovery(p.Field) {
 		return
 	}
 	r.invalidFields[p.Field] = true

@@ -9,6 +9,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
@@ -58,8 +59,8 @@ func (r *reader) checkTrial() {
 		r.problems.Absorb(problem.InFile(r.File, "is a symbolic link between a trial and another directory, whose files the trial would change",
 			"name a file in "+r.TrialDir+" that is no link"))
 	}
-	if r.secretsFile != "" {
-		r.problems.Absorb(r.CheckInTrial(r.secretsFile))
+	if r.loader.SecretsFile != "" {
+		r.problems.Absorb(r.CheckInTrial(r.loader.SecretsFile))
 	}
 	for _, field := range r.FieldsOutsideTrial() {
 		r.Fail(field, "is not for a trial, which must stay apart from production",
@@ -73,22 +74,11 @@ func (c *Cluster) CheckInTrial(path string) error {
 	if c.TrialDir == "" {
 		return nil
 	}
-	if relative, err := filepath.Rel(realPath(c.TrialDir), realPath(path)); err == nil && filepath.IsLocal(relative) {
+	if relative, err := filepath.Rel(leakguard.Resolve(c.TrialDir), leakguard.Resolve(path)); err == nil && filepath.IsLocal(relative) {
 		return nil
 	}
 	return problem.InFile(path, "is outside the trial in "+c.TrialDir+", which must stay apart from production",
 		"leave out --secrets and --out, since a trial has secrets and output of its own")
-}
-
-// realPath is absolute and has no links. Of a path that does not exist, it is the part that does.
-func realPath(path string) string {
-	path, _ = filepath.Abs(path) // without a working directory, the cluster file could not have been found
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if real, err := filepath.EvalSymlinks(path); err == nil {
-			return real
-		}
-	}
-	return path
 }
 
 // CheckMayUseStore fails for a trial. That has its cluster's name, so its uploads would pass for production's.
