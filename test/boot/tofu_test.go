@@ -229,7 +229,7 @@ func TestNoEditOfTheClusterFileReplacesAMember(t *testing.T) {
 		image       = regexp.MustCompile(`(?m)^ +(ami|os_id|snapshot_id|image) += `)
 		ignored     = regexp.MustCompile(`ignore_changes = \[(.*)\]`)
 		// No machine is replaced when one of these changes.
-		harmless = regexp.MustCompile(`_record$|_rule$`)
+		harmless = regexp.MustCompile(`_record$|^aws_vpc_security_group_(in|e)gress_rule$|^vultr_firewall_rule$`)
 	)
 	for cloud, machine := range map[string]string{"vultr": "vultr_instance", "aws": "aws_instance", "hetzner": "hcloud_server"} {
 		f := directory{t, filepath.Join(examples, cloud)}
