@@ -42,7 +42,7 @@ func (c cluster) wantNo(text, said string) {
 
 // client has the credentials as they are rendered now.
 func (c cluster) client(name string) *clientv3.Client {
-	return c.ClientWith(c.TLS(name), c.Cluster.Endpoints()...)
+	return c.ClientWith(c.credentials(name), c.Cluster.Endpoints()...)
 }
 
 type request func(context.Context) error

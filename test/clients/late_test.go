@@ -36,7 +36,7 @@ func TestNeitherARestoreNorANewClusterOpensWhatWasClosed(t *testing.T) {
 	t.Parallel()
 	config := func(clients string) string { return testbed.Config(1, testbed.Embedded, "clients: ["+clients+"]") }
 	c := start(t, config("{name: app}, {name: gone}"))
-	gone := c.ClientWith(c.credentials("gone"), c.Cluster.Endpoints()...)
+	gone := c.client("gone")
 	c.Expect(0, "backup cluster.yaml --to open.db")
 	c.Render(config("{name: app, read: [/app/]}"))
 	c.Expect(1, apply, "before the cluster's first generation")
