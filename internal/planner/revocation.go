@@ -22,9 +22,11 @@ type Unlisted struct {
 }
 
 // HasCertificateOf reports whether the member runs, or would, with one of the entry's certificates.
+// Until new ones are committed, a rollback may bring back any that it had.
 func (n *Node) HasCertificateOf(e credentials.Entry) bool {
 	serials := credentials.Record{e}.Serials()
-	return n.State.HasData && slices.ContainsFunc(slices.Collect(maps.Keys(certificatesOn(n.State))), serials.Has)
+	mayReturn := slices.Contains(n.State.Pending, member.ServerCert) && e.Member != "" && e.Member == n.State.Earlier[member.NameVar]
+	return n.State.HasData && (mayReturn || slices.ContainsFunc(slices.Collect(maps.Keys(certificatesOn(n.State))), serials.Has))
 }
 
 // MayRevoke reports whether no member of the cluster needs the entry's certificates.
@@ -141,7 +143,8 @@ func (p *Plan) frees(e credentials.Entry) bool {
 		return p.removes(e.Member)
 	}
 	return p.Report.Quorum && !slices.ContainsFunc(holders, func(n *Node) bool {
-		return !slices.Contains(p.updateOf(n).paths(), member.ServerCert)
+		u := p.updateOf(n)
+		return !u.Touches(member.ServerCert) || u.Files.Unfinished
 	})
 }
 
