@@ -10,6 +10,11 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
+// HasNamesOf reports whether the member's certificates of every renewal can be worked out.
+func (a *Access) HasNamesOf(member string) bool {
+	return slices.ContainsFunc(a.Record, func(e credentials.Entry) bool { return e.Member == member && len(e.Names) > 0 })
+}
+
 // addNamesOn records the names in a machine's certificates, and so those of its other renewals, such as the
 // ones in its user-data. Earlier releases recorded none, and the file may no longer have them.
 func (a *Access) addNamesOn(state observed.State) {

@@ -108,6 +108,7 @@ func New(facts Facts, options Options) (*Plan, error) {
 			p.addNotes()
 			p.addPostponed()
 			p.addUnlistedNotes()
+			p.addRevocationNotes()
 			p.addJoinNotes()
 			p.addFitNotes()
 			p.addDowngradeNotes()

@@ -21,6 +21,14 @@ type Unlisted struct {
 	State       observed.State
 }
 
+// owns goes by the peer URL if the member has never started, since etcd then has no name for it.
+func (u Unlisted) owns(e credentials.Entry) bool {
+	if u.ListedAs != "" {
+		return e.Member == u.ListedAs
+	}
+	return slices.ContainsFunc(e.Names, func(names credentials.Names) bool { return names.Peer == HostOf(u.PeerURL) })
+}
+
 // HasCertificateOf reports whether the member runs, or would, with one of the entry's certificates.
 // Until new ones are committed, a rollback may bring back any that it had.
 func (n *Node) HasCertificateOf(e credentials.Entry) bool {
@@ -172,14 +180,32 @@ func (p *Plan) addEndConnections() {
 	})
 }
 
+const rotateHint = "to end them, replace the CA with `etcdgen certs rotate`"
+
+// addRevocationNotes tells of the certificates that the plan's revocations do not reach.
+func (p *Plan) addRevocationNotes() {
+	var revoked credentials.Record
+	for _, step := range p.Steps {
+		revoked = credentials.Merge(revoked, step.Revokes)
+	}
+	a := p.Access
+	if len(revoked) > 0 && a.Secrets.HasUnrecorded() {
+		p.Note("certificates from before a renewal by etcdgen's first release, and any that your own CA has signed elsewhere, "+
+			"cannot be revoked; %s", rotateHint)
+	}
+	for _, h := range revoked.Holders() {
+		if h.Member != "" && !a.HasNamesOf(h.Member) && len(a.Secrets.Earlier(a.Now)) > 0 {
+			p.miss(problem.New("the names of "+h.String()+" are on no record, so its certificates of other renewals still work", rotateHint))
+		}
+	}
+}
+
 // addUnlistedNotes tells of the members that stay in the cluster against the file.
 func (p *Plan) addUnlistedNotes() {
 	for _, u := range p.Unlisted {
-		h := credentials.Holder{Member: u.ListedAs}
 		if p.removes(u.Name) {
-			if u.ListedAs != "" && !p.Access.Record.Has(h) {
-				p.miss(problem.New("the certificates of "+u.Name+" are on no record, so they still work once it is removed",
-					"to end them, replace the CA with `etcdgen certs rotate`"))
+			if !slices.ContainsFunc(p.Access.Record, u.owns) {
+				p.miss(problem.New("the certificates of "+u.Name+" are on no record, so they still work once it is removed", rotateHint))
 			}
 			continue
 		}

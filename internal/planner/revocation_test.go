@@ -49,3 +49,42 @@ func TestNoRollbackBringsBackCertificatesThatAreRevoked(t *testing.T) {
 		},
 	})
 }
+
+func TestApplySaysWhichCertificatesItCannotRevoke(t *testing.T) {
+	const pruned = "remove m4, " + quiet + ", revoke-members m1 m2 m3, " + endAll
+	prune, m4 := Options{Prune: true}, credentials.Holder{Member: "m4"}
+	withoutNames := func(renewed bool) func(*world) {
+		return func(w *world) {
+			for i := range w.record {
+				w.record[i].Names = nil
+			}
+			if w.off("m4"); renewed {
+				w.must(w.keys.Renew(time.Hour, time.Now()))
+			}
+		}
+	}
+	neverStarted := func(isRecorded bool) func(*world) {
+		return func(w *world) {
+			w.off("m4")
+			w.report.Members[3].Name, w.report.Members[3].ListedAs, w.report.Members[3].Votes = "4", "", false
+			w.record = w.record.Where(func(e credentials.Entry) bool { return isRecorded || e.Holder != m4 })
+		}
+	}
+	checkPlans(t, map[string]planCase{
+		"a member without names": {from: config(4), to: config(3), options: prune, spoil: withoutNames(false), want: pruned},
+		"and with another renewal": {
+			from: config(4), to: config(3), options: prune, spoil: withoutNames(true), want: pruned, left: "certs rotate",
+		},
+		"one that never started": {
+			from: config(4), to: config(3), options: prune, spoil: neverStarted(true), note: "revoke the member m4",
+			want: revokeAll + ", remove 4, " + quiet + ", " + endAll,
+		},
+		"and is on no record": {
+			from: config(4), to: config(3), options: prune, spoil: neverStarted(false), want: "remove 4, " + quiet, left: "certs rotate",
+		},
+		"a client from before the secrets kept their renewals": {
+			from: config(3, "clients: [{name: app}]"), to: config(3), want: revokeAll + ", " + quiet + ", " + endAll,
+			spoil: func(w *world) { w.keys.NotBefore = w.keys.NotBefore.Add(time.Hour) }, note: "cannot be revoked",
+		},
+	})
+}

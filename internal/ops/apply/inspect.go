@@ -112,7 +112,7 @@ func inspectUnlisted(ctx context.Context, f *fleet.Fleet, report *health.Report,
 	for _, seen := range report.Where(func(m health.Member) bool { return !m.InFile && !m.Old }) {
 		u := planner.Unlisted{Member: seen, Unreachable: errors.New("it does not answer")}
 		// A login to a machine that is gone takes long, and is worth that only to learn its certificates.
-		if seen.Answered || seen.ListedAs != "" && !access.Record.Has(credentials.Holder{Member: seen.ListedAs}) {
+		if seen.Answered || seen.ListedAs != "" && !access.HasNamesOf(seen.ListedAs) {
 			var m *fleet.Machine
 			if m, u.Unreachable = f.Machines.KeepUnlisted(ctx, seen); m != nil {
 				u.State = m.State
