@@ -29,7 +29,7 @@ var otherPaths = []string{
 	member.InstalledEnv, member.ServerCert, member.ServerKey, member.RecordFile,
 	member.DataDir + "/backups", member.StateDir + "/ssh", member.StateDir + "/unfinished",
 	member.StateDir + "/backups", member.StateDir + "/crl", member.StateDir + "/address",
-	member.StateDir + "/etcd.env", member.StateDir + "/etcd.env.new",
+	member.StateDir + "/etcd.env", member.StateDir + "/etcd.env.new", member.LiveTLSDir + "/revoked.der",
 }
 
 // openDirs are the directories whose contents etcd or a script names for itself.

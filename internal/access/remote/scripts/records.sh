@@ -12,7 +12,14 @@ forget_generations() { rm -f -- "${@/#/$generation_dir/}"; }
 install_revocation_list() {
 	openssl crl -inform DER -noout -in "$(staged_copy "$revocation_list")" || fail "the revocation list is damaged" || return
 	# Before, in case the run is cut off, and after, in case etcd has restarted in between.
-	note_outdated_connections && move_staged "$revocation_list" && note_outdated_connections
+	note_outdated_connections && move_staged "$revocation_list" && note_outdated_connections && keep_revocation_list
+}
+
+# A live member with embedded keys has the list in memory. etcd-live brings this copy back at each boot.
+keep_revocation_list() {
+	local kept=$state_dir/tls/${revocation_list##*/}
+	[[ ! -L $tls_dir ]] && grep -qs ^LIVE_BOOT= "$installed_env" || return 0
+	stage_copy "$kept" "$revocation_list" && move_staged "$kept"
 }
 
 # etcd checks a certificate only at the handshake. The note is for this run of etcd, and so ends with any restart.
