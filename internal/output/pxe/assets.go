@@ -11,7 +11,6 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/render"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -52,15 +51,9 @@ func (s *Server) serveAsset(r *reply, request *http.Request, name string) {
 func (s *Server) secretIn(site *site, file *os.File, name string) string {
 	s.searching.Lock()
 	defer s.searching.Unlock()
-	return guard(site.store).OpenFile(file, filepath.Join(s.config.Assets, name))
-}
-
-func guard(store secrets.Store) *leakguard.Guard {
-	g := store.Loader().Guard(store.Cluster)
-	if _, err := os.Stat(filepath.Join(project.DefaultDir(store.Cluster), "clients")); err != nil {
-		return g.WithAnyLeafKey("an ECDSA P-256 key that may be a member's or a client's")
-	}
-	return g
+	// No output directory has the keys of earlier renewals, which still work.
+	guard := site.store.Loader().Guard(site.store.Cluster).WithAnyLeafKey("an ECDSA P-256 key that may be a member's or a client's")
+	return guard.OpenFile(file, filepath.Join(s.config.Assets, name))
 }
 
 // openAsset opens a regular file that is not hidden. Neither a name nor a link
