@@ -103,12 +103,15 @@ type Repository interface {
 	Contains(commit string) bool
 }
 
-// Unknown is the members' newest generation of which the checkout does not know. Applying it would undo that one.
+// Undoes lists those of [Members.Newest] of which the checkout does not know, and which applying it would undo.
+func (c Checkout) Undoes(members Members) []Generation {
+	return slices.DeleteFunc(members.Newest(), func(g Generation) bool { return c.knows(g.ID) || c.hasSettingsOf(g) })
+}
+
+// Unknown is the last of [Checkout.Undoes].
 func (c Checkout) Unknown(members Members) (g Generation, found bool) {
-	for _, g := range slices.Backward(members.Newest()) {
-		if !c.knows(g.ID) && !c.hasSettingsOf(g) {
-			return g, true
-		}
+	if all := c.Undoes(members); len(all) > 0 {
+		return all[len(all)-1], true
 	}
 	return Generation{}, false
 }

@@ -91,6 +91,11 @@ func (f *Fleet) PlanGeneration(ctx context.Context, overwrite int, version strin
 	behind := f.Etcd.evidence.Behind
 	if behind != nil {
 		next.Overwrites, next.Undoes = behind.Number, f.describeUndoing(ctx, *behind)
+		for _, g := range f.checkout.Undoes(f.generations()) {
+			if g.ID != behind.ID {
+				next.Undoes += fmt.Sprintf("\n  other members have %s\n%s", g, f.describeUndoing(ctx, g))
+			}
+		}
 	}
 	switch {
 	case behind != nil && overwrite != behind.Number:
