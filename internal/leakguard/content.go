@@ -82,7 +82,10 @@ func (g *Guard) plainContent(text []byte) string {
 		if what := g.keys()[id]; what != "" {
 			return what
 		}
-		if g.anyLeafKey != "" && strings.HasPrefix(id, ssh.KeyAlgoECDSA256) {
+		if !strings.HasPrefix(id, ssh.KeyAlgoECDSA256) {
+			continue
+		}
+		if g.anyLeafKey != "" {
 			return g.anyLeafKey
 		}
 		g.passed.Store(id, true)

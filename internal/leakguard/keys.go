@@ -23,8 +23,8 @@ var (
 	recipient   = regexp.MustCompile(`\bage1[a-z0-9]+|\bssh-(?:ed25519|rsa) [A-Za-z0-9+/=]+`)
 )
 
-// PassedKeys lists the [KeyID] of each private key that was let through so far. Only the secrets
-// can tell whether one is the cluster's, since no output directory has them all.
+// PassedKeys lists the [KeyID] of each private key of etcdgen's kind that was let through so far. Only the
+// secrets can tell whether one is the cluster's, since no output directory has them all.
 func (g *Guard) PassedKeys() (ids []string) {
 	for id := range g.passed.Range {
 		ids = append(ids, id.(string))

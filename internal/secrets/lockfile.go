@@ -48,7 +48,8 @@ type lockFile struct {
 	UpgradedFrom int                `yaml:"upgradedFrom,omitempty"`
 	Generation   history.Locked     `yaml:"generation,omitempty"`
 	Credentials  credentials.Record `yaml:"credentials,omitempty"`
-	// Format 6 adds this.
+	// Format 6 adds these. ButaneKeys are those of [spec.Cluster.ButaneKeys] that the secrets have shown to be the user's own.
+	ButaneKeys   []string    `yaml:"butaneKeys,omitempty"`
 	Certificates *publicPart `yaml:"certificates,omitempty"`
 }
 

@@ -83,6 +83,7 @@ func (l lockFile) withoutKeys() (s *Secrets, valid bool) {
 
 // OpenWithoutAsking is for a command that hands out no key. It is [Store.OpenPublic] if the secrets file
 // is missing or encrypted, so that no identity is asked for, and otherwise [Store.Open], which checks more.
+// Butane with a key that nobody has compared with the cluster's always takes the secrets.
 func (st Store) OpenWithoutAsking() (*Secrets, error) {
 	lock, err := st.readOwnLock()
 	if err != nil {
@@ -92,7 +93,11 @@ func (st Store) OpenWithoutAsking() (*Secrets, error) {
 		return st.Open()
 	}
 	s, err := st.OpenPublic()
-	if lock.Certificates != nil {
+	isNew := func(key string) bool { return !slices.Contains(lock.ButaneKeys, key) }
+	if err == nil && slices.ContainsFunc(st.Cluster.ButaneKeys(), isNew) {
+		err = problem.InFile(st.Cluster.File, "the Butane has a new ECDSA P-256 key, which only the secrets can tell from the cluster's",
+			"have someone who holds them run `etcdgen render` once, and commit the lock file")
+	} else if lock.Certificates != nil {
 		return s, err
 	}
 	s, openErr := st.Open()

@@ -31,6 +31,12 @@ func (l *lockFile) setCA(s *Secrets) {
 	l.Cluster, l.CA, l.Certificates = s.Cluster, s.Issuer().Fingerprint(), s.publicPart()
 }
 
+func (l *lockFile) setButaneKeys(c *spec.Cluster, s *Secrets) {
+	if !l.isOld() && c.CheckButaneKeys(s.PublicKeys(c.Holders())) == nil {
+		l.ButaneKeys = c.ButaneKeys()
+	}
+}
+
 // CheckFresh fails unless s equals or descends from the secrets that the lock file records.
 func (st Store) CheckFresh(s *Secrets) error {
 	lock, err := st.readLock()
@@ -56,6 +62,7 @@ func (st Store) advanceLock(s *Secrets) error {
 			return
 		}
 		lock.setCA(s)
+		lock.setButaneKeys(st.Cluster, s)
 		// Nothing is older than secrets without predecessors.
 		if lock.Secrets != "" || len(s.Predecessors) > 0 {
 			lock.Secrets = s.Hash()
@@ -74,6 +81,7 @@ func (st Store) RecordSecrets(s *Secrets) error {
 			}
 		}
 		lock.setCA(s)
+		lock.setButaneKeys(st.Cluster, s)
 		lock.Secrets = s.Hash()
 	})
 }

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"io/fs"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
@@ -80,6 +82,9 @@ func (r *reader) noteButaneKeys(file butaneFile) {
 		r.butaneKeys[id] = cmp.Or(r.butaneKeys[id], file)
 	}
 }
+
+// ButaneKeys are the public halves of the private keys in the Butane that only the secrets can tell from the cluster's.
+func (c *Cluster) ButaneKeys() []string { return slices.Sorted(maps.Keys(c.butaneKeys)) }
 
 // CheckButaneKeys refuses Butane with the private half of one of these keys. It asks for them only if the Butane has any key.
 func (c *Cluster) CheckButaneKeys(issued iter.Seq2[credentials.Holder, crypto.PublicKey]) error {
