@@ -178,7 +178,7 @@ func TestASnippetCannotReplaceWhatIsOurs(t *testing.T) {
 		"systemd: {units: [{name: etcd-member.service, mask: true}]}":         "mine.bu:1:26: /etc/systemd/system/etcd-member.service clashes",
 		"storage: {disks: [{device: /dev/sdb, wipe_table: true}]}": "mine.bu:1:28: this disk clashes " +
 			"with dataDisk",
-		"ignition: {config: {replace: {source: 'data:,x'}}}": "mine.bu:1:21: ignition.config.replace",
+		"ignition: {config: {replace: {source: 'https://a.example/'}}}": "mine.bu:1:21: ignition.config.replace",
 
 		"systemd: {units: [{name: etcd-member.service, dropins: [{name: a.conf, contents: '[Unit]'}]}]}": "",
 		"storage: {directories: [{path: /etc/etcd}], files: [{path: /etc/etcd/etcd.env.mine}]}":          "",

@@ -41,7 +41,7 @@ func checkSnippets(ours types.Config, c Config) error {
 		if len(problems) > before {
 			continue
 		}
-		next := v3_4.Merge(merged, s.config)
+		next := v3_4.Merge(merged, Merge([]*Snippet{s}).Config)
 		for _, e := range validate.ValidateWithContext(next, nil).Entries {
 			if e.Kind == report.Error {
 				problems.Add(s.problem(s.root, fieldName(e.Context.Path), "once merged: "+e.Message,

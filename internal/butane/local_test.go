@@ -30,6 +30,7 @@ func filesDir(t *testing.T) string {
 		"text": "hello", "empty": "", "binary": random(1, 300), "large": random(2, large+1000),
 		"long": strings.Repeat("a line of text\n", 50_000), "child.ign": `{"ignition":{"version":"3.0.0"}}`,
 		"tree/a": "a", "tree/same": "hello", "tree/bin/run": "#!/bin/sh\n", "tree/bin/zz": random(3, 100),
+		"long.gz": string(zipped(strings.Repeat("a line of text\n", 50_000))),
 	} {
 		path, mode := filepath.Join(dir, name), os.FileMode(0o600)
 		if strings.HasPrefix(content, "#!") {
@@ -60,7 +61,7 @@ func TestLocalFilesAndTreesTranslateExactlyAsButaneDoes(t *testing.T) {
 	for text, valid := range map[string]bool{
 		`storage: {files: [{path: /a, contents: {local: text}, append: [{local: empty}, {local: binary}]},
 			{path: /b, contents: {local: long}}, {path: /c, contents: {local: large}}]}`: true,
-		"storage: {files: [{path: /a, contents: {local: long, compression: gzip}}]}":                 true,
+		"storage: {files: [{path: /a, contents: {local: long.gz, compression: gzip}}]}":              true,
 		"ignition: {config: {merge: [{local: child.ign}]}}":                                          true,
 		"ignition: {security: {tls: {certificate_authorities: [{local: text}]}}}":                    true,
 		"storage: {luks: [{name: a, device: /dev/sdb, key_file: {local: binary}}]}":                  true,

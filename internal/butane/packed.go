@@ -2,16 +2,21 @@ package butane
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/coreos/ignition/v2/config/v3_4"
-
 	base "github.com/coreos/butane/base/v0_5"
+	ignerrors "github.com/coreos/ignition/v2/config/shared/errors"
+	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	vpath "github.com/coreos/vcontext/path"
 	"github.com/vincent-petithory/dataurl"
@@ -34,6 +39,7 @@ type configTree struct {
 
 // An unpacker looks into what a Butane file holds in packed form: compressed files, and
 // the configs that it merges. It stops at [MaxSize], and keeps only those configs in memory.
+// Butane passes all of that on unread, so this also refuses what would stop Ignition at the first boot.
 type unpacker struct{ size int64 }
 
 // unpack returns the merged configs, and the size of all content once it is unpacked. It remarks on the first that is refused.
@@ -58,7 +64,7 @@ func (l *localFiles) unpack() (merged []configTree, size int64) {
 			defer file.Close()
 			content = file
 		}
-		tree, err := u.add(content, r.Compression, at.Path[1] == "config", 0)
+		tree, err := u.add(content, r.Compression, r.Verification.Hash, at.Path[1] == "config", 0)
 		if l.remarks.AddOnError(at, err); at.Path[2] == "merge" {
 			merged = append(merged, tree)
 		}
@@ -66,23 +72,40 @@ func (l *localFiles) unpack() (merged []configTree, size int64) {
 	return merged, u.size
 }
 
-// dataIn is empty for a source that the machine fetches.
+// dataIn is nil for a source that the machine fetches.
 func dataIn(source *string) io.Reader {
 	url, err := dataurl.DecodeString(valueOf(source))
 	if err != nil {
-		return strings.NewReader("")
+		return nil
 	}
 	return bytes.NewReader(url.Data)
 }
 
-// add counts content as far as it can be read, which is as far as Ignition or apply would get.
-func (u *unpacker) add(content io.Reader, compression *string, isConfig bool, depth int) (configTree, error) {
+var (
+	errDamaged = problem.New("this has content that is said to be compressed, and is no whole gzip file",
+		"delete `compression`, unless you have compressed the file yourself")
+	errOtherHash = problem.New("this has content that does not match its verification.hash",
+		"check the content, and give the hash of it uncompressed")
+	errInvalidConfig = problem.New("this merges what is no valid Ignition config",
+		"`ignition-validate` says why; list a Butane file under `butane` in the cluster file instead")
+)
+
+// add counts and checks content, which is nil if only the machine can read it.
+func (u *unpacker) add(content io.Reader, compression, verification *string, isConfig bool, depth int) (configTree, error) {
 	// Each entry of a config takes about this much memory once it is parsed, however short its text.
 	const entrySize = 256
 	unread := configTree{opaque: true}
+	if content == nil {
+		return unread, nil
+	}
 	content, err := decompressed(content, compression)
 	if err != nil {
-		return unread, nil //nolint:nilerr // nothing of it can be unpacked
+		return unread, errDamaged
+	}
+	function, sum, _ := strings.Cut(valueOf(verification), "-")
+	digest := map[string]hash.Hash{"sha256": sha256.New(), "sha512": sha512.New()}[function]
+	if digest != nil {
+		content = io.TeeReader(content, digest)
 	}
 	var text chunks
 	keep := io.Discard
@@ -99,7 +122,12 @@ func (u *unpacker) add(content io.Reader, compression *string, isConfig bool, de
 		return unread, problem.New(fmt.Sprintf("with this, the Butane file unpacks to more than the limit of %d MiB", MaxSize>>20), SizeHint)
 	case depth > maxDepth:
 		return unread, problem.New(fmt.Sprintf("this merges configs more than %d levels deep", maxDepth), "merge them side by side")
-	case isConfig && damaged == nil:
+	case damaged != nil && valueOf(compression) != "":
+		return unread, errDamaged
+	case damaged != nil: // Butane reports a file that cannot be read
+	case digest != nil && !strings.EqualFold(sum, hex.EncodeToString(digest.Sum(nil))):
+		return unread, errOtherHash
+	case isConfig:
 		return u.addConfig(Parts(text).Bytes(), depth)
 	}
 	return unread, nil
@@ -107,8 +135,10 @@ func (u *unpacker) add(content io.Reader, compression *string, isConfig bool, de
 
 func (u *unpacker) addConfig(text []byte, depth int) (configTree, error) {
 	config, _, invalid := v3_4.ParseCompatibleVersion(text)
-	if invalid != nil {
-		_ = json.Unmarshal(text, &config) // what is no JSON writes nothing
+	if errors.Is(invalid, ignerrors.ErrUnknownVersion) {
+		_ = json.Unmarshal(text, &config) // as much as the two specs share
+	} else if invalid != nil {
+		return configTree{}, errInvalidConfig
 	}
 	references := config.Ignition.Config
 	tree := configTree{config: config, opaque: invalid != nil || depth == maxDepth || references.Replace.Source != nil}
@@ -124,7 +154,7 @@ func (u *unpacker) addConfig(text []byte, depth int) (configTree, error) {
 			continue
 		}
 		isConfig := i >= len(files)
-		child, err := u.add(dataIn(r.Source), r.Compression, isConfig, depth+1)
+		child, err := u.add(dataIn(r.Source), r.Compression, r.Verification.Hash, isConfig, depth+1)
 		if err != nil {
 			return tree, err
 		}
