@@ -74,12 +74,21 @@ func leafPaths(c types.Config) []string {
 }
 
 // Resolved follows the links by which Fedora CoreOS makes these directories writable.
-func Resolved(p string) string { return writableLinks.Replace(path.Clean(p)) }
+func Resolved(p string) string {
+	p = path.Clean(p)
+	below, inVar := strings.CutPrefix(p, "/var/")
+	if name, _, _ := strings.Cut(below, "/"); inVar && linksIntoVar[name] != "" {
+		return linksIntoVar[name] + below[len(name):]
+	}
+	return p
+}
 
-var writableLinks = strings.NewReplacer("/var/usrlocal/", "/usr/local/", "/var/opt/", "/opt/", "/var/home/", "/home/")
+var linksIntoVar = map[string]string{
+	"usrlocal": "/usr/local", "opt": "/opt", "home": "/home", "roothome": "/root", "srv": "/srv", "mnt": "/mnt",
+}
 
 func within(inner, outer string) bool {
-	return strings.HasPrefix(Resolved(inner)+"/", Resolved(outer)+"/")
+	return strings.HasPrefix(Resolved(inner)+"/", Resolved(outer)+"/") || strings.HasPrefix(inner, outer+"/")
 }
 
 // clashingPaths are the config's entries that would take the place of an owned file, or of its directory.

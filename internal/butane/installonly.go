@@ -89,7 +89,7 @@ func (d *Delivery) Needs(entry member.Entry, parts []member.InstallPart) bool {
 		}
 		if p.part == member.Users {
 			return entry.User == p.name || entry.Group == p.name || Names(entry, "User="+p.name) || Names(entry, "Group="+p.name) ||
-				within(entry.Path, "/home/"+p.name) || within(entry.Path, "/var/home/"+p.name)
+				within(entry.Path, "/home/"+p.name)
 		}
 		return within(entry.Path, p.name) || Names(entry, p.name)
 	})
