@@ -45,8 +45,8 @@ func (a *Additions) Delivery(shared []string) *Delivery {
 		case slices.Contains(shared, entry.Path):
 		case entry.Kind == member.Addition && Resolved(entry.Path) == member.SSHKeys:
 			d.SSHKeys = append(d.SSHKeys, entry.Text())
-		// etcd's own unit gives these their owner and mode at each start.
-		case entry.Kind == member.Directory && (entry.Path == member.DataDir || entry.Path == member.TLSDir):
+		// etcd's own unit gives it its owner and mode at each start.
+		case entry.Kind == member.Directory && entry.Path == member.DataDir:
 		case strings.ContainsFunc(entry.Path, unicode.IsControl), endangersEtcd(entry):
 			d.leaveToIgnition(member.SpecialFiles, entry.Path)
 		default:

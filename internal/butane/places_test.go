@@ -26,3 +26,10 @@ func TestAUnitNamesAFileByEitherSpelling(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTLSDirectoryGetsItsOwnerAndMode(t *testing.T) {
+	d := deliveryOf(t, "storage: {directories: [{path: "+member.TLSDir+", mode: 0700, user: {id: 232}}, {path: "+member.DataDir+"}]}")
+	if len(d.Entries) != 1 || d.Entries[0].Path != member.TLSDir || d.Entries[0].Mode != "700" {
+		t.Errorf("it delivers %v", d.Entries)
+	}
+}

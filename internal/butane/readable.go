@@ -12,19 +12,28 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
+// The permissions in a mode.
+const mayRead, maySearch = 4, 1
+
+// ClosesDirectory reports whether the mode and owner that a directory is given keep etcd's user out.
+func (a *Additions) ClosesDirectory(directory string) bool {
+	return slices.ContainsFunc(a.Config.Storage.Directories, func(d types.Directory) bool {
+		return d.Path == directory && denies(d.Node, d.Mode, maySearch)
+	})
+}
+
 // ClosedToEtcd is the file, or a directory on the way to it in etcd's container, whose mode and owner keep etcd out.
 // It is empty if there is none. It is not certain if something else on the machine may open it.
 func (a *Additions) ClosedToEtcd(file string) (closed string, certain bool) {
-	const read, search = 4, 1
 	for _, f := range a.Config.Storage.Files {
-		if f.Path == file && denies(f.Node, f.Mode, read) {
+		if f.Path == file && denies(f.Node, f.Mode, mayRead) {
 			closed = f.Path
 		}
 	}
 	for _, d := range a.Config.Storage.Directories {
 		// The container does not see what is above its mounts, and etcd's unit opens the data directory.
 		isSeen := within(d.Path, member.TLSDir) || within(path.Dir(d.Path), member.DataDir)
-		if isSeen && within(file, d.Path) && denies(d.Node, d.Mode, search) {
+		if isSeen && within(file, d.Path) && denies(d.Node, d.Mode, maySearch) {
 			closed = d.Path
 		}
 	}

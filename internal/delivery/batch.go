@@ -85,7 +85,7 @@ func (m Machine) inOrder(changes []member.Change) []member.Change {
 		case c.Action != member.Remove:
 			return []int{5}
 		// A unit is stopped while its scripts still exist.
-		case strings.HasPrefix(c.Path, member.UnitDir):
+		case strings.Contains(c.Path, "/systemd/system/"):
 			return []int{6, -depth}
 		}
 		return []int{7, -depth}

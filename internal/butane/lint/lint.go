@@ -18,6 +18,7 @@ type Cluster struct {
 	Members           []Member
 	Flatcar, LiveBoot bool
 	PushesKeys        bool
+	HasAgent          bool
 	// User is the login name, or empty for core.
 	User string
 	// HostsFile and AdvertisesNames say how the members find each other.
@@ -55,6 +56,7 @@ func Check(c Cluster) (problems, warnings problem.List) {
 		l.checkDropIns(m.Added)
 		l.checkEtcdVariables(m.Added)
 		l.checkWritable(m.Added)
+		l.checkCertificatesAreOpen(m.Added)
 		l.checkKeyFiles(m.Added)
 		l.checkHosts(m.Added)
 		l.checkKernelArguments(m.Added)
@@ -74,6 +76,11 @@ func masks(added *butane.Additions, unit string) *butane.Entry {
 		return entry
 	}
 	return nil
+}
+
+// dropIns are in either of the directories of units that a Butane can write to.
+func dropIns(added *butane.Additions, unit string) []*butane.Entry {
+	return slices.Concat(added.Below(member.UnitDir+unit+".d/"), added.Below("/usr/local/lib/systemd/system/"+unit+".d/"))
 }
 
 // checkDocker follows docker.service on Flatcar: it requires containerd and its socket, and
@@ -145,7 +152,7 @@ func (l *linter) checkMasks(added *butane.Additions) {
 // checkDropIns finds an empty assignment, which makes systemd forget what the unit itself says.
 func (l *linter) checkDropIns(added *butane.Additions) {
 	for _, unit := range []string{"etcd-member.service", "etcd-metadata.service"} {
-		for _, entry := range added.Below(member.UnitDir + unit + ".d/") {
+		for _, entry := range dropIns(added, unit) {
 			text, _ := entry.Text()
 			for _, fields := range butane.SettingLines(text) {
 				if line := strings.Join(fields, ""); line == "ExecStart=" || line == "EnvironmentFile=" {

@@ -32,6 +32,16 @@ func (l *linter) checkWritable(added *butane.Additions) {
 	}
 }
 
+// checkCertificatesAreOpen knows that etcd's container sees only their own directory, and the agent those above it too.
+func (l *linter) checkCertificatesAreOpen(added *butane.Additions) {
+	for _, d := range added.Directories {
+		if (d.Path == member.TLSDir || l.HasAgent && isWithin(member.TLSDir, d.Path)) && added.ClosesDirectory(d.Path) {
+			l.problems.Add(d.Problem("this closes "+d.Path+" to user 232, as whom etcd and the agent read the member's certificates",
+				"give that entry `group: {id: 232}` and mode 0750"))
+		}
+	}
+}
+
 func isWithin(file string, directories ...string) bool {
 	return slices.ContainsFunc(directories, func(directory string) bool {
 		return strings.HasPrefix(path.Clean(file)+"/", path.Clean(directory)+"/")

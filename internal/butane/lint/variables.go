@@ -7,7 +7,6 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
-	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 var (
@@ -22,7 +21,7 @@ var (
 func (l *linter) checkEtcdVariables(added *butane.Additions) {
 	// systemd reads the last two directories for many units.
 	for _, unit := range []string{"etcd-member.service", "etcd-.service", "service"} {
-		for _, dropIn := range added.Below(member.UnitDir + unit + ".d/") {
+		for _, dropIn := range dropIns(added, unit) {
 			for _, variable := range etcdVariables(added, dropIn) {
 				l.warnings.Add(dropIn.Problem("this drop-in sets "+variable+", "+effectOf(variable), fieldFor(variable)))
 			}
