@@ -53,9 +53,12 @@ func (m Machine) Compare(want []Wanted) []Item {
 	}
 	var items []Item
 	taken, anew := map[string]Wanted{}, map[string]bool{}
-	named := map[string]bool{}
+	named, holdsOurs := map[string]bool{}, map[string]bool{}
 	for _, w := range want {
 		named[m.real(w.Path)] = named[m.real(w.Path)] || w.Kind == member.Directory
+		for _, dir := range parentsOf(w.Path) {
+			holdsOurs[dir] = holdsOurs[dir] || w.Owner == member.ByEtcdgen
+		}
 	}
 	for _, w := range withParents(want) {
 		found := m.Found[w.Path]
@@ -77,8 +80,14 @@ func (m Machine) Compare(want []Wanted) []Item {
 		delete(recorded, place)
 	}
 	for _, before := range recorded {
-		item := Item{Path: before.Path, Owner: before.Owner, before: before}
-		item.Changes, _ = m.takeAway(*before, m.Found[before.Path])
+		item, found := Item{Path: before.Path, Owner: before.Owner, before: before}, m.Found[before.Path]
+		// etcdgen's files need their directory as Ignition makes it without the entry, though that may be more open.
+		if holdsOurs[before.Path] && before.Kind == member.Directory && found.Kind == member.Directory {
+			item = m.bring(Wanted{Entry: member.Entry{Path: before.Path, Kind: member.Directory}, implied: true}, before, found)
+			item.after = nil
+		} else {
+			item.Changes, _ = m.takeAway(*before, found)
+		}
 		items = append(items, item)
 	}
 	items = m.resume(items)
