@@ -39,6 +39,10 @@ func NewEffects(os spec.OS, entries []member.Entry) Effects {
 		os: os, namedBy: map[string][]string{}, linksTo: map[string][]string{}, defined: map[string]string{},
 		quadlets: map[string]string{}, renamed: map[string]string{}, defaultInstances: map[string]string{},
 	}
+	// systemd reads these below /usr/local/lib as it does below /etc, as if links led there.
+	for _, name := range []string{"systemd", "sysctl.d", "modules-load.d"} {
+		e.linksTo["/usr/local/lib/"+name] = []string{"/etc/" + name}
+	}
 	for _, entry := range entries {
 		if entry.Kind == member.Link {
 			target := butane.Resolved(butane.Target(entry))

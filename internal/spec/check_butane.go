@@ -84,7 +84,7 @@ func (r *reader) checkButane() {
 		Flatcar: r.OS == Flatcar, LiveBoot: r.LiveBoot(), PushesKeys: r.Certs.Delivery == Push, User: r.SSH.User,
 		HostsFile: r.Network.HostsFile, AdvertisesNames: r.Network.Advertise == AdvertiseDNS,
 		UpdatesOff: r.Updates.Strategy == UpdatesOff, UpdatesLock: r.Updates.Strategy == UpdatesLock,
-		KernelArguments: r.KernelArguments,
+		KernelArguments: r.KernelArguments, HasAgent: r.Agent != nil,
 	}
 	if len(r.NTP) > 0 {
 		cluster.TimeConfig = r.TimeConfig()

@@ -191,10 +191,15 @@ remove_entry() {
 }
 
 # retire_unit PATH comes before a file is removed or masked, since systemctl can disable
-# a unit only while its file exists. One that the system has too goes on with that file.
+# a unit only while its file exists. One that has another file goes on with that.
 retire_unit() {
-	local unit=${1##*/}
-	if [[ ${1%/*} == "$unit_dir" && -f $1 && ! -e $system_root/usr/lib/systemd/system/$unit ]]; then
+	local unit=${1##*/} other=$system_root/usr/local/lib/systemd/system
+	if [[ ${1%/*} -ef $other ]]; then
+		other=$unit_dir
+	elif [[ ${1%/*} != "$unit_dir" ]]; then
+		return 0
+	fi
+	if [[ -f $1 && ! -f $other/$unit && ! -e $system_root/usr/lib/systemd/system/$unit ]]; then
 		note_switched "$unit" && stop_unit "${unit/@./@*.}" && systemctl disable -q "$unit"
 	fi
 }

@@ -65,7 +65,7 @@ has_new_install_section() {
 	local file
 	[[ -e $undo_dir/index ]] || return
 	while IFS= read -r file; do
-		[[ $file == "$unit_dir/$1" || $file == "$unit_dir/$1.d/"* || $file -ef $unit_dir/$1 ]] || continue
+		[[ $file == */systemd/system/"$1" || $file == */systemd/system/"$1".d/* || $file -ef $unit_dir/$1 ]] || continue
 		[[ $(install_section "$file") == "$(install_section "$(saved_copy "$file")")" ]] || return 0
 	done <"$undo_dir/index"
 	return 1
