@@ -156,12 +156,6 @@ func (c *changeUploader) drain(ctx context.Context, s *series) error {
 			case <-c.follower.done:
 				stopped = true
 			}
-		case errors.Is(c.follower.err, spool.ErrFull):
-			if c.Spool.End().Fingerprint == 0 {
-				return c.follower.err
-			}
-			c.follower.stop()
-			c.follower, stopped = c.follow(ctx), false
 		default:
 			return c.follower.err
 		}

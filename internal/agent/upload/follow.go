@@ -34,9 +34,10 @@ var (
 	errTooLarge  = errors.New("one revision has more changes than an object takes")
 )
 
-// isGap reports whether no agent can go on from the end of the spool.
+// isGap reports whether the series ends with the spool. A full one does, since the rest of the burst
+// that has filled it may be of any size, and etcd's newest revisions would show nothing of that.
 func isGap(err error) bool {
-	return errors.Is(err, errOtherPast) || errors.Is(err, errTooLarge) ||
+	return errors.Is(err, errOtherPast) || errors.Is(err, errTooLarge) || errors.Is(err, spool.ErrFull) ||
 		errors.Is(err, watch.ErrCompacted) || errors.Is(err, watch.ErrBacklog)
 }
 
@@ -66,7 +67,7 @@ type follower struct {
 	lookups errgroup.Group
 }
 
-// follow goes on from the end of the spool, until that is full or there is a gap. Any other failure ends the turn.
+// follow goes on from the end of the spool, until there is a gap. Any other failure ends the turn.
 func (t *turn) follow(ctx context.Context) *follower {
 	ctx, cancel := context.WithCancel(ctx)
 	f := &follower{
