@@ -11,6 +11,9 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
+// clockSlack allows for clocks that differ a little, and for uploads while the store is being listed.
+const clockSlack = 10 * time.Minute
+
 // A Check says what [Catalog.Verify] is to prove.
 type Check struct {
 	Choice
@@ -50,6 +53,10 @@ func (c *Catalog) Verify(ctx context.Context, check Check, passed func(string)) 
 		failures = append(failures, problem.New(
 			fmt.Sprintf("the newest backup is %s old, which is more than %s", age.Round(time.Second), check.MaxAge),
 			"`etcdgen status` says why the uploads have stopped"))
+	} else if age < -clockSlack {
+		failures = append(failures, problem.New(
+			fmt.Sprintf("the newest backup is dated %s from now, so its age is not known", -age.Round(time.Second)),
+			"check this machine's clock and the members'; `etcdgen status` says whether the uploads go on"))
 	}
 	return errors.Join(append(failures, point.History.Damage()...)...)
 }
