@@ -67,7 +67,8 @@ func (f *storeFlags) list(ctx context.Context, cmd *cobra.Command, store secrets
 	return pitr.List(ctx, store.Cluster, url, store.Identity, cmd.ErrOrStderr())
 }
 
-// choose asks which history is meant, if there is someone to ask.
+// choose asks which history is meant, if there is someone to ask. The answer counts as --history,
+// so that a restore with another answer does not finish one that was cut off.
 func (f *storeFlags) choose(cmd *cobra.Command, catalog *pitr.Catalog, yes bool) (s3store.Point, error) {
 	point, err := catalog.Choose(cmd.Context(), f.choice)
 	ambiguous, ok := errors.AsType[pitr.AmbiguousError](err)
@@ -82,9 +83,8 @@ func (f *storeFlags) choose(cmd *cobra.Command, catalog *pitr.Catalog, yes bool)
 	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no answer chooses none
 	for i, h := range ambiguous.Candidates {
 		if answer := strings.TrimSpace(answer); answer == strconv.Itoa(i+1) || answer == h.ID.String() {
-			choice := f.choice
-			choice.History = h.ID
-			return catalog.Choose(cmd.Context(), choice)
+			f.choice.History = h.ID
+			return catalog.Choose(cmd.Context(), f.choice)
 		}
 	}
 	return point, err
