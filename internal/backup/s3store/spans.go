@@ -2,6 +2,7 @@ package s3store
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -40,9 +41,6 @@ func (s *Series) spans() (spans []Span) {
 		}
 		from := Moment{snapshot.Revision, snapshot.Time}
 		to := from
-		if snapshot.Revision == s.Head.EarliestIn && s.Head.Earliest != 0 {
-			from.Revision = min(from.Revision, s.Head.Earliest)
-		}
 		for ; len(changes) > 0 && changes[0].First <= to.Revision+1; changes = changes[1:] {
 			if changes[0].Last > to.Revision {
 				to = Moment{changes[0].Last, changes[0].Time}
@@ -51,6 +49,12 @@ func (s *Series) spans() (spans []Span) {
 		// Nothing was written between the last revision and the head's time.
 		if to.Revision == s.Head.Revision && s.Head.Time.After(to.Time) {
 			to.Time = s.Head.Time.Truncate(time.Second)
+		}
+		hasEarliest := func(c Snapshot) bool {
+			return c.Revision == s.Head.EarliestIn && from.Revision <= c.Revision && c.Revision <= to.Revision
+		}
+		if s.Head.Earliest != 0 && slices.ContainsFunc(s.Snapshots, hasEarliest) {
+			from.Revision = min(from.Revision, s.Head.Earliest)
 		}
 		spans = append(spans, Span{from, to, s})
 	}
