@@ -37,6 +37,8 @@ type series struct {
 	inspected time.Time
 	// late is true if the snapshot that is due could not be uploaded at once.
 	late bool
+	// awaited is true if this turn has found that none was due yet.
+	awaited bool
 }
 
 // uploadSnapshotsAlone is for changes: off. A takeover then keeps the schedule, and starts a new series.
@@ -110,6 +112,7 @@ func (t *turn) snapshotIfDue(ctx context.Context, s *series) (err error) {
 	// One from the future was taken by a wrong clock.
 	age := time.Since(head.Snapshot.Time)
 	if t.restorable.Load() && age < t.Settings.Every && age > -inspectInterval && !s.found.Superseded && !passed {
+		s.awaited = true
 		return nil
 	}
 	if unfit != "" && !s.late {

@@ -50,8 +50,9 @@ func (t *turn) uploadSnapshot(ctx context.Context, s *series, want s3store.HeadS
 			return err
 		}
 	}
-	// Making up for an outage must not stall etcd.
-	if !followsGap && !s.late || t.isQuickToHash(ctx) {
+	// Making up for an outage must not stall etcd. And etcd renews no lease meanwhile,
+	// so a snapshot that is due when a turn begins may be one whose hash has ended the last.
+	if s.awaited && !s.late || t.isQuickToHash(ctx) {
 		if at.Hash, err = t.hash(ctx, at.Revision); err != nil {
 			return err
 		}
