@@ -73,15 +73,14 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 	if !target.IsURL(r.from) && (!r.choice.At.IsZero() || r.choice.History != 0) {
 		return usageError{errors.New("--at and --history need --from URL")}
 	}
-	stopCleaningUp := func() {}
+	closeDatabase := func() {}
 	if target.IsURL(r.from) {
 		database, err := r.download(cmd, file)
 		if err != nil {
 			return err
 		}
 		defer database.Close()
-		stopCleaningUp = cleanUpOnInterrupt(database.Close)
-		defer stopCleaningUp()
+		closeDatabase = database.Close
 	} else if r.from != "" {
 		info, err := etcddb.VerifyAny(r.from, cmd.ErrOrStderr())
 		if err != nil {
@@ -91,6 +90,11 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 	} else if r.request.Member == "" && !r.resume {
 		return usageError{errors.New("restore needs --from PATH, --from URL, --from-member NAME, --cancel or --resume")}
 	}
+	stopCleaningUp := cleanUpOnInterrupt(func() {
+		closeDatabase() // Windows removes no file that is open
+		etcddb.RemoveTempDirs()
+	})
+	defer stopCleaningUp()
 	f, err := r.openFleet(cmd, file, !r.dryRun)
 	if err != nil {
 		return err

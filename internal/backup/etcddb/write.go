@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
+
+// tempDirs has as its keys all that [TempDir] has made.
+var tempDirs sync.Map
 
 // TempDir makes a directory for working copies. They hold etcd's data in the clear, so the caller removes it.
 func TempDir(purpose string) (string, error) {
@@ -19,7 +23,15 @@ func TempDir(purpose string) (string, error) {
 	if err != nil {
 		return "", problem.New("cannot make a temporary directory: "+err.Error(), "set TMPDIR")
 	}
+	tempDirs.Store(dir, true)
 	return dir, nil
+}
+
+// RemoveTempDirs is for a program that exits in the middle of its work.
+func RemoveTempDirs() {
+	for dir := range tempDirs.Range {
+		_ = os.RemoveAll(dir.(string)) // nothing is left to do about it
+	}
 }
 
 // transactionSize bounds the memory that a copy takes.
