@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/agent/spool"
 	"github.com/etcdgen/etcdgen/internal/agent/watch"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/teststore"
 )
@@ -68,5 +71,26 @@ func TestEtcdDoesNotReadTheBurstThatFilledTheSpool(t *testing.T) {
 	}
 	if reached := f.first.Head().Revision; reached != 20 {
 		t.Errorf("the store has the spool up to revision %d", reached)
+	}
+}
+
+func TestASnapshotWithinAGapHidesNoRevisionBeforeIt(t *testing.T) {
+	server, id := teststore.Start(t), member.ID(0)
+	for name, snapshot := range map[string]func(*fixture){
+		"an operator's": func(f *fixture) { f.storeSnapshot(1, 100) },
+		"one that was ahead of the changes": func(f *fixture) {
+			must.Get(f.first.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 100, Time: time.Now()}, func(io.Writer) error { return nil }))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			id++
+			f := newFixture(t, server, id)
+			f.Spool.Reset(spool.Position{})
+			f.serveSnapshots()
+			snapshot(f)
+			must.Succeed(t, f.readHistory(t.Context()))
+			must.Succeed(t, f.uploadSnapshot(t.Context(), &series{Writer: must.Get(f.newSeries())}, s3store.HeadSnapshot{}))
+			f.requireRestorable(12, 99, 101)
+		})
 	}
 }

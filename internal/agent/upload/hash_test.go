@@ -48,16 +48,22 @@ func (checkpoints) Commit() (*clientv3.TxnResponse, error) {
 	return &clientv3.TxnResponse{Header: &pb.ResponseHeader{Revision: quietEnd}, Succeeded: true}, nil
 }
 
-func TestAHashThatOutlastsTheTurnDoesNotEndTheNextToo(t *testing.T) {
-	etcd, server, listener := &slowToHash{}, grpc.NewServer(), must.Get(net.Listen("tcp", "127.0.0.1:0"))
-	etcd.turn = make(chan context.CancelFunc, 2)
+// serveSnapshots gives the fixture an etcd that has compacted nothing.
+func (f *fixture) serveSnapshots() *slowToHash {
+	etcd := &slowToHash{turn: make(chan context.CancelFunc, 2)}
+	server, listener := grpc.NewServer(), must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	pb.RegisterMaintenanceServer(server, etcd)
 	go func() { _ = server.Serve(listener) }()
-	defer server.Stop()
-	f := newFixture(t, teststore.Start(t), 1)
+	f.t.Cleanup(server.Stop)
 	f.Client = must.Get(clientv3.New(clientv3.Config{Endpoints: []string{listener.Addr().String()}}))
-	defer f.Client.Close()
+	f.t.Cleanup(func() { _ = f.Client.Close() })
 	f.Client.KV, f.Client.Maintenance = checkpoints{}, checkpoints{}
+	return etcd
+}
+
+func TestAHashThatOutlastsTheTurnDoesNotEndTheNextToo(t *testing.T) {
+	f := newFixture(t, teststore.Start(t), 1)
+	etcd := f.serveSnapshots()
 	f.turnChangesOff()
 	stored := f.storeSnapshot(2, 100)
 	must.Succeed(t, f.readHistory(t.Context()))

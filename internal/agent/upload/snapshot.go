@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -43,10 +44,8 @@ func (t *turn) uploadSnapshot(ctx context.Context, s *series, want s3store.HeadS
 	if err := t.readAt(ctx, at.Revision); err != nil {
 		return err
 	}
-	earlier := t.history.Newest()
-	followsGap := earlier != nil && s.Head().Snapshot.Revision == 0 && t.Settings.Changes != 0
-	if followsGap {
-		if at.Earliest, err = t.earliest(ctx, max(earlier.Head.Revision, earlier.Head.Snapshot.Revision)+1, at.Revision); err != nil {
+	if t.history.Newest() != nil && s.Head().Snapshot.Revision == 0 && t.Settings.Changes != 0 {
+		if at.Earliest, err = t.earliest(ctx, gapStart(t.history), at.Revision); err != nil {
 			return err
 		}
 	}
@@ -66,6 +65,18 @@ func (t *turn) uploadSnapshot(ctx context.Context, s *series, want s3store.HeadS
 	t.noteSafe(s.Head(), at.Began)
 	t.Say(fmt.Sprintf("uploaded a snapshot of revision %d: %s", snapshot.Revision, health.Size(snapshot.Size)))
 	return nil
+}
+
+// gapStart is where the changes break off. A snapshot after that, such as an operator's, restores none before itself.
+func gapStart(h *s3store.History) int64 {
+	newest := h.Newest().Head
+	end := max(newest.Revision, newest.Snapshot.Revision)
+	for _, s := range slices.Backward(h.Series) {
+		if s.Head.Snapshot.Revision != 0 && s.Head.Revision != 0 {
+			return min(end, s.Head.Revision) + 1
+		}
+	}
+	return end + 1
 }
 
 // readAt fails if the revision is compacted.
