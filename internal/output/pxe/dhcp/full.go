@@ -83,6 +83,10 @@ func (s *Server) lease(r request, c *spec.Cluster, m spec.Member) *dhcpv4.DHCPv4
 	given, isPrivate := m.Address(), m.Name != "" && c.Network.Static == nil
 	// The address of a member on a VLAN is not for the untagged network on which it boots.
 	if n.subnet.Contains(given) && c.StaticAddress(m).VLAN == 0 {
+		if given == s.Link.Address.Addr() || given == address(r.GatewayIPAddr) {
+			s.remark("%s gets no address: its ip %s is that of this server or of the relay; change one of them", m.Name, given)
+			return nil
+		}
 		isPrivate = true
 	} else if given, ok = s.leases.take(n, r, wanted, isPrivate); !ok {
 		s.remark("%s gets no address: none is free in the upper half of %s", r.mac, n.subnet)
