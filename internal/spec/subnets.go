@@ -101,12 +101,15 @@ func (r *reader) checkGateway(i int, m Member) {
 	case !gateway.IsValid():
 	case !isOnLink(gateway, subnet) && !m.Gateway.IsValid():
 		r.Fail(field, fmt.Sprintf("is required, since network.static.gateway is outside this member's subnet %s", subnet), hint)
-	case !m.Gateway.IsValid():
 	case !isOnLink(gateway, subnet):
 		r.Fail(field, fmt.Sprintf("%s is outside this member's subnet %s", gateway, subnet), hint)
+	// Linux can route through it, so a stored file with this may have a working cluster.
+	case isEdge(gateway, subnet) && gateway == subnet.Addr() && !m.Gateway.IsValid():
+		r.Warn("network.static.gateway", fmt.Sprintf("%s is the network address of %s", gateway, subnet), hint)
 	case isEdge(gateway, subnet):
-		r.Fail(field, fmt.Sprintf("%s is the network or broadcast address of %s", gateway, subnet), hint)
-	case holder >= 0:
+		r.Fail(r.inheritedField(i, "gateway", "network.static.gateway"),
+			fmt.Sprintf("%s is the network or broadcast address of %s", gateway, subnet), hint)
+	case holder >= 0 && m.Gateway.IsValid():
 		r.Fail(field, fmt.Sprintf("%s is the address of %s", gateway, r.Members[holder].Name), hint)
 	}
 }
