@@ -51,7 +51,7 @@ func newInstaller(t *testing.T, system string, uefi bool) installer {
 	f := rendered(t, common+install+"os: "+system+"\n")
 	machine := unpack(t, f.matchbox().booted(macOfA))
 	_, command, _ := strings.Cut(machine["etcd-install.service"], "\nExecStart=")
-	f.write("etcd-install", machine[strings.Fields(command)[0]])
+	f.write("etcd-install", strings.ReplaceAll(machine[strings.Fields(command)[0]], "/sys/block/", "sys/block/"))
 	wantText(t, "install.env", machine["/etc/etcd/install.env"], "DISK=/dev/vda\n")
 	wantText(t, "the unit", machine["etcd-install.service"], "\nRestartPreventExitStatus=3\n")
 	for name, body := range fakes {

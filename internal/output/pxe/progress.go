@@ -55,6 +55,8 @@ func (s step) words() string {
 		return "has stopped, since DISK is not blank; correct its installDisk or erase the disk with wipefs -a, and reboot it"
 	case "disk-has-data":
 		return "has stopped, since DISK is etcd's data disk; name another installDisk under /dev/disk/by-id/, and reboot it"
+	case "disk-is-another":
+		return "has stopped, since another disk than DISK holds a system; name that as its installDisk or erase it, and reboot it"
 	case "disk-not-booted":
 		return "has stopped, since the system on DISK did not boot; put that disk first in the firmware's boot order"
 	}
