@@ -21,13 +21,14 @@ log_cause() {
 
 # main makes one bounded attempt; etcd-member.service starts the next.
 main() {
-	local outcome last_cause='' address device
+	local outcome last_cause='' since address device
 	# The outcome is the result of a try that succeeds, or the cause of one that fails.
 	until outcome=$(find_address 3>&1); do
 		# A cause is logged when it changes, so the last line is always the current one.
 		if [[ $outcome != "$last_cause" ]]; then
 			log_cause "$outcome"
-			last_cause=$outcome
+			# shellcheck disable=SC2034 # Only metal asks how long a cause has lasted.
+			last_cause=$outcome since=$SECONDS
 		fi
 		((SECONDS < ATTEMPT_SECONDS)) || return
 		sleep 1
