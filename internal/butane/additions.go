@@ -20,7 +20,7 @@ type Additions struct {
 	KernelArguments []KernelArgument
 	// RemovesCore is set if the user core is deleted.
 	RemovesCore *Origin
-	// Directories have only their path and origin.
+	// Directories include mount points, and have only their path and origin.
 	Directories []*Entry
 	// Config is all of it, with a short reference for each local file.
 	Config types.Config
@@ -174,6 +174,11 @@ func (a *Additions) add(c types.Config, origin func(value string) Origin) {
 	}
 	for _, d := range c.Storage.Directories {
 		a.Directories = append(a.Directories, &Entry{Origin: origin(d.Path), Path: d.Path})
+	}
+	for _, f := range c.Storage.Filesystems {
+		if f.Path != nil {
+			a.Directories = append(a.Directories, &Entry{Origin: origin(*f.Path), Path: *f.Path})
+		}
 	}
 	for _, l := range c.Storage.Links {
 		a.at(l.Path, origin(l.Path)).Target = valueOf(l.Target)

@@ -28,12 +28,11 @@ func TestButaneOnTheReadOnlyUsrIsRefused(t *testing.T) {
 func TestButaneInANewTopLevelDirectoryIsRefusedOnFedoraCoreOS(t *testing.T) {
 	const refused = "error: Fedora CoreOS has no /data"
 	checkButaneCases(t, map[string]butaneCase{
-		"a file":      {all: writes("/data/a", "a"), want: refused},
-		"a directory": {all: "storage: {directories: [{path: /data}]}", want: refused},
-		"a link":      {a: "storage: {links: [{path: /data, target: /var/data}]}", want: refused},
-		"a file system of one's own": {
-			all: "storage: {filesystems: [{device: /dev/sdc, format: ext4, path: /data}], files: [{path: /data/a}]}", want: refused,
-		},
+		"a file":          {all: writes("/data/a", "a"), want: refused},
+		"a directory":     {all: "storage: {directories: [{path: /data}]}", want: refused},
+		"a link":          {a: "storage: {links: [{path: /data, target: /var/data}]}", want: refused},
+		"a mount point":   {all: "storage: {filesystems: [{device: /dev/sdc, format: ext4, path: /data}]}", want: refused},
+		"one below /var":  {all: "storage: {filesystems: [{device: /dev/sdc, format: ext4, path: /var/data}]}"},
 		"links into /var": {all: "storage: {files: [{path: /srv/a}, {path: /mnt/a}, {path: /root/a}, {path: /opt/a}, {path: /home/a}]}"},
 		"on Flatcar":      {cluster: "os: flatcar", all: writes("/data/a", "a")},
 	})
