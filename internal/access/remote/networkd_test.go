@@ -54,7 +54,7 @@ func TestNetworkdIsLeftWithNoMTUThatNoFileNames(t *testing.T) {
 		grace               time.Duration
 	}{
 		"it is deleted":     {jumbo, "", "mtu 1500 .11/", time.Minute},
-		"it is rolled back": {"", jumbo, "mtu 1500 .10/", 2 * time.Second},
+		"it is rolled back": {"", jumbo, "mtu 1400 .10/", 2 * time.Second},
 		"it stays":          {jumbo, jumbo, "mtu 9000 .11/", time.Minute},
 		"it is not ours":    {"", "", "mtu 1400 .11/", time.Minute},
 	} {
@@ -77,11 +77,12 @@ func TestNetworkdIsLeftWithNoMTUThatNoFileNames(t *testing.T) {
 			}
 			s := m.login()
 			must.Succeed(t, s.Lock(t.Context(), 0, "apply"))
+			changed := m.changed(member.NetworkdConfig, member.Requirement{Address: member.ActivateNetworkd})
+			must.Succeed(t, s.GuardNetwork(t.Context(), changed, test.grace, nil))
 			must.Succeed(t, m.change(s, member.Change{
 				Action: member.Put,
 				Entry:  member.FileEntry(m.root+member.NetworkdConfig, 0o644, 0, fmt.Sprintf(file, 11, test.after)),
 			}))
-			changed := m.changed(member.NetworkdConfig, member.Requirement{Address: member.ActivateNetworkd})
 			must.Succeed(t, s.SwitchNetwork(t.Context(), changed, test.grace, nil))
 			if shows(".11/"); test.grace == time.Minute {
 				s = m.login()

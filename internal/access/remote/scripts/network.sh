@@ -50,15 +50,23 @@ note_mtu() {
 	done
 }
 
-# reset_mtu gives a link Ethernet's MTU if its file names none any more. networkd would leave the last one.
+# note_own_mtus records the links' MTUs before the first change, unless they come from networkd's files.
+note_own_mtus() {
+	[[ -e $undo_dir/own-mtus ]] || {
+		grep -qs ^MTUBytes= "$networkd_private" "$networkd_parent" || ip -o link 2>/dev/null
+	} >"$undo_dir/own-mtus"
+}
+
+# reset_mtu gives a link whose file names no MTU any more the one that it had, or else Ethernet's. networkd would leave the last one.
 reset_mtu() {
-	local file link
+	local file link own
 	[[ -e $undo_dir/mtu ]] || return 0
 	for file in "$networkd_private" "$networkd_parent"; do
 		grep -qs ^MTUBytes= "$file" && continue
 		for link in $(networkctl --json=short list |
 			jq -r --arg file "/${file##*/}" '.Interfaces[] | select(.NetworkFile // "" | endswith($file)) | .Name'); do
-			ip link set dev "$link" mtu 1500
+			own=$(awk -F '[ :@]+' -v link="$link" '$2 == link { sub(/.* mtu /, ""); print $1 }' "$undo_dir/own-mtus" 2>/dev/null)
+			ip link set dev "$link" mtu "${own:-1500}"
 		done
 	done
 }
@@ -112,6 +120,7 @@ guard_network() {
 	local peers
 	read -ra peers <<<"$2"
 	mkdir -p "$undo_dir" "${network_unit_link%/*}" && chmod 700 "$undo_dir" && rm -f "$undo_dir/cut-off" || return
+	note_own_mtus
 	write_whole "$network_script" "$(
 		echo 'export LC_ALL=C'
 		declare -p "${member_variables[@]}"
