@@ -19,7 +19,8 @@ stat() {
 	[[ $1 == -f ]] || { command stat "$@"; return; }
 	echo 1000 $((FREE - 10 * $(ls "$dir" | wc -l))) 1048576
 }
-install() { false; }
+chown() { :; }
+runtime() { [[ $* != *"snapshot save"* ]]; }
 `
 
 func TestOldSnapshotsGoOnlyIfThatMakesRoom(t *testing.T) {
@@ -51,7 +52,7 @@ func TestOldSnapshotsGoOnlyIfThatMakesRoom(t *testing.T) {
 			}
 			script := strings.NewReplacer("/var/lib/etcd", root, "/run/", root+"/").Replace(templates.Read("scripts/etcd-backup"))
 			run := exec.CommandContext(t.Context(), "bash", "-c", smallDisk+script, "etcd-backup", "8")
-			run.Env = append(os.Environ(), "RUNTIME=true", "ETCD_ADVERTISE_CLIENT_URLS=", fmt.Sprint("FREE=", c.free))
+			run.Env = append(os.Environ(), "RUNTIME=runtime", "ETCD_ADVERTISE_CLIENT_URLS=", fmt.Sprint("FREE=", c.free))
 			output, err := run.CombinedOutput()
 			left := must.Get(os.ReadDir(filepath.Join(root, "backups")))
 			if err == nil || len(left) != c.left || !strings.Contains(string(output), c.cause) {

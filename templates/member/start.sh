@@ -7,8 +7,9 @@ start() {
 	fi
 	trap 'stop_container; exit 0' TERM
 	rm -rf $run_dir
+	# etcd must be able to write here, and the sticky bit keeps it from replacing what is root's.
+	install -d -m 1770 -o 0 -g 232 $data_dir
 	mkdir -p $run_dir $data_dir/etcdgen
-	install -d -m 700 -o 232 -g 232 $data_dir
 
 	wait_for_certificates
 	keep_address
