@@ -26,6 +26,10 @@ has_trace() {
 
 # set_aside NAME makes way for a new start. etcd must not find an old database.
 set_aside() {
+	# A start that keeps failing leaves an empty log of 64 MB each time, so only the first is kept.
+	if [[ $1 == unfinished && -e $data_dir/etcdgen/$1 ]]; then
+		rm -rf $data_dir/member
+	fi
 	if [[ -e $data_dir/member ]]; then
 		mv -T --backup=numbered $data_dir/member "$data_dir/etcdgen/$1" || exit 1
 	fi
