@@ -142,7 +142,7 @@ func (a *agent) round(ctx context.Context) error {
 // maintain is the work of a member that serves.
 func (a *agent) maintain(ctx context.Context, s *session, wantsReboot bool) error {
 	if a.settings.HasMaintenance() {
-		keepPause(ctx, s.client, s.lock)
+		keepPause(ctx, s.client, s.self.ClusterID(), s.lock)
 	}
 	if wantsReboot && a.allowReboot(ctx, s) == nil {
 		return ErrReboot

@@ -99,7 +99,7 @@ func (v *survey) readLock(ctx context.Context) (lock clusterlock.State, err erro
 	}
 	switch lock, err = clusterlock.Read(ctx, client); {
 	case err == nil:
-		keepPause(ctx, client, lock)
+		keepPause(ctx, client, v.ClusterID, lock)
 	case !v.Alarmed(health.Corrupt):
 		return lock, fmt.Errorf("cannot read the maintenance lock: %w", err)
 	}
