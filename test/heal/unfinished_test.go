@@ -15,6 +15,7 @@ import (
 
 // etcd reads the keys of its tokens only after it has made its log, which takes 64 MB.
 func TestStartsThatKeepFailingDoNotFillTheDisk(t *testing.T) {
+	testbed.OnlyInSoak(t, true)
 	t.Parallel()
 	bed := testbed.New(t, testbed.Config(1, "certs: {delivery: embedded}",
 		`etcd: {version: 3.5.36, options: {auth-token: "jwt,priv-key=/var/lib/etcd/jwt.key,sign-method=RS256"}}`))
