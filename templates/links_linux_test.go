@@ -33,7 +33,9 @@ func TestAFileIsNotWrittenThroughALink(t *testing.T) {
 	netlab.NeedLinux(t, "dd", "sync")
 	dir := t.TempDir()
 	must.Succeed(t, os.WriteFile(dir+"/other", []byte("before"), 0o600), os.Symlink("other", dir+"/file.new"))
-	must.Get(exec.CommandContext(t.Context(), "bash", "-c", templates.Read(templates.Machine)+`write_whole "$0/file" after`, dir).Output())
+	// What a run that was cut off has left is no obstacle.
+	const writes = `! write_whole "$0/file" refused && echo cut >"$0/file.new" && write_whole "$0/file" after`
+	must.Get(exec.CommandContext(t.Context(), "bash", "-c", templates.Read(templates.Machine)+writes, dir).Output())
 	for name, want := range map[string]string{"other": "before", "file": "after"} {
 		if got := string(must.Get(os.ReadFile(dir + "/" + name))); got != want {
 			t.Errorf("%s has %q", name, got)

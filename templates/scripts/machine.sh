@@ -18,8 +18,9 @@ require_disk() {
 # write_whole PATH CONTENT leaves the old file or the whole new one, also on a full disk or after a power cut.
 write_whole() {
 	local new=$1.new
-	# The directory may be one of etcd's user. Unlike a redirection, excl follows no link.
-	if ! { mkdir -p "${1%/*}" && rm -f "$new" && printf %s "$2" | dd of="$new" conv=excl bs=64K status=none &&
+	# The directory may belong to etcd's user. Unlike a redirection, excl refuses a link.
+	[[ -L $new || ! -e $new ]] || rm -f "$new"
+	if ! { mkdir -p "${1%/*}" && printf %s "$2" | dd of="$new" conv=excl bs=64K status=none &&
 		sync "$new" && mv -fT "$new" "$1" && sync "${1%/*}"; }; then
 		rm -f "$new"
 		fail "cannot write $1"
