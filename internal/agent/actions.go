@@ -49,6 +49,7 @@ func (a *agent) notes() member.AgentNotes {
 	told := member.AgentNotes{
 		DiskFree: freeSpace(), LastRepair: own.log.LastRepair, Agreement: own.log.Agreement,
 		Suspect: own.suspect, Differing: own.differing, Permits: own.permits,
+		TakesSnapshot: a.uploader != nil && a.uploader.IsTakingSnapshot(),
 	}
 	if pause := readPause(); pause != nil {
 		told.Paused = pause.String()

@@ -42,11 +42,8 @@ func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 	if time.Now().Before(a.defragAfter) {
 		return a.defragErr
 	}
-	if a.uploader != nil && a.uploader.IsTakingSnapshot() {
-		return errors.New("a snapshot is being uploaded")
-	}
 	self := health.Member{Name: s.self.Member, Version: before.Version, DBSize: before.DBSize, DBSizeInUse: before.DBSizeInUse}
-	if err := checkDefrag(self, freeSpace()); err != nil {
+	if err := checkDefrag(self, a.notes()); err != nil {
 		return err
 	}
 	if err := a.takeTurn(ctx, s, observed.ForDefrag); err != nil {
@@ -62,11 +59,14 @@ func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 }
 
 // checkDefrag goes by the release that runs, which may be older than the file's default.
-func checkDefrag(m health.Member, free *int64) error {
+func checkDefrag(m health.Member, told member.AgentNotes) error {
 	if version, known := etcdconfig.ParseVersion(m.Version); known && !version.IsSafeToDefragment() {
 		return fmt.Errorf("%s runs etcd %s, which a defragmentation can corrupt; upgrade it", m.Name, m.Version)
 	}
-	if free != nil && *free < health.RoomToDefrag(m.DBSizeInUse) {
+	if told.TakesSnapshot {
+		return errors.New(m.Name + " is uploading a snapshot")
+	}
+	if free := told.DiskFree; free != nil && *free < health.RoomToDefrag(m.DBSizeInUse) {
 		return fmt.Errorf("%s on %s has no room for a copy of its database", member.DataDir, m.Name)
 	}
 	return nil

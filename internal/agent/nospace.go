@@ -59,7 +59,7 @@ func (a *agent) stepToRoom(ctx context.Context, v *survey) (goesOn bool, err err
 		if !answered {
 			return false, fmt.Errorf("the agent of %s does not answer, so its free disk space is not known", m.Name)
 		}
-		if err := checkDefrag(m, told.DiskFree); err != nil {
+		if err := checkDefrag(m, told); err != nil {
 			return false, err
 		}
 	}

@@ -215,8 +215,10 @@ func TestWhoIsDefragmentedUnderTheAlarm(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}
-	wantRefusal(t, checkDefrag(health.Member{Version: "3.6.4"}, nil), "can corrupt")
-	wantRefusal(t, checkDefrag(health.Member{Version: "3.6.17", DBSizeInUse: 1 << 30}, new(int64(1<<30))), "no room")
+	wantRefusal(t, checkDefrag(health.Member{Version: "3.6.4"}, member.AgentNotes{}), "can corrupt")
+	wantRefusal(t, checkDefrag(health.Member{Name: "b"}, member.AgentNotes{TakesSnapshot: true}), "b is uploading a snapshot")
+	tight := member.AgentNotes{DiskFree: new(int64(1 << 30))}
+	wantRefusal(t, checkDefrag(health.Member{Version: "3.6.17", DBSizeInUse: 1 << 30}, tight), "no room")
 }
 
 func TestAFullDatabaseIsTriedOnlyAfterACompactionThatMayHaveMadeRoom(t *testing.T) {

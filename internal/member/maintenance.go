@@ -136,6 +136,8 @@ type AgentNotes struct {
 	// Paused describes the pause on its disk, and Busy why its member may be about to stop. Each is empty if there is none.
 	Paused string `json:"paused,omitzero"`
 	Busy   string `json:"busy,omitzero"`
+	// TakesSnapshot is true while it uploads one. A defragmentation would stop its member until that is done.
+	TakesSnapshot bool `json:"takesSnapshot,omitzero"`
 	// DiskFree is nil for a file system without a size.
 	DiskFree   *int64      `json:"diskFree,omitzero"`
 	LastRepair AgentAction `json:"lastRepair,omitzero"`
