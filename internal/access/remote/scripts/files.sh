@@ -61,6 +61,9 @@ discard_staged() {
 	rm -f "$undo_dir.staged"
 }
 
+# create PATH writes its input to a new file. Unlike a redirection, it follows no link that etcd's user has put there.
+create() { (umask 077 && exec dd of="$1" conv=excl bs=64K status=none); }
+
 # set_attributes PATH MODE OWNER. Five digits also clear a directory's setgid bit.
 set_attributes() {
 	local mode=0000$2
@@ -72,7 +75,7 @@ receive_file() {
 	local staged status
 	# All of the input is read even after a failure, or the rest would be taken for requests.
 	prepare_staged "$1" || staged=/dev/full
-	head -c "$4" <&8 | { (umask 077 && cat >"$staged") || ! cat >/dev/null; }
+	head -c "$4" <&8 | { create "$staged" || ! cat >/dev/null; }
 	status=${PIPESTATUS[*]}
 	[[ $status == 0\ * ]] || return 2
 	[[ $staged != /dev/full ]] || return 1
@@ -109,7 +112,7 @@ copy_entry() {
 	elif [[ -d $1 ]]; then
 		mkdir "$2" && copy_attributes "$1" "$2"
 	else
-		(umask 077 && cat "$1" >"$2") && copy_attributes "$1" "$2" && sync "$2"
+		create "$2" <"$1" && copy_attributes "$1" "$2" && sync "$2"
 	fi
 }
 

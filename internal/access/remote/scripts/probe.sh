@@ -10,7 +10,7 @@ probe_fsync() {
 	file=$(data_file_system)/.etcdgen-probe
 	SECONDS=0
 	for ((block = 0; block < 200 && SECONDS < 5 && status == 0; block++)); do
-		dd if=/dev/zero of="$file" bs=2300 count=1 seek=$block conv=notrunc,fdatasync
+		dd if=/dev/zero of="$file" bs=2300 count=1 seek=$block conv=notrunc,fdatasync oflag=nofollow
 		status=$?
 	done
 	rm -f "$file"
