@@ -26,7 +26,7 @@ func (a *agent) takeTurn(ctx context.Context, s *session, reason observed.LockRe
 	switch stored := readPause(); {
 	case s.lock.Pause != nil:
 		return errors.New(s.lock.Pause.String())
-	case stored != nil && !stored.endsWithKey(s.self.ClusterID()):
+	case stored != nil && !stored.EndsWithKey(s.self.ClusterID()):
 		return errors.New(stored.String())
 	case s.lock.Holder != nil && !heldBefore:
 		return errors.New(s.lock.Holder.String())

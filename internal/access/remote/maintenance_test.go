@@ -152,4 +152,17 @@ func TestTheAgentsRecordsOfFormat6AreRead(t *testing.T) {
 	if pause := m.inspect(s).Pause; pause.Text() != strings.TrimSpace(stored("pause.json")) {
 		t.Errorf("the pause is %+v", pause)
 	}
+
+	// The machine had run for a day then, and has run for one more, while its clock has moved much further.
+	m.write(member.StateDir+"/uptime", stored("uptime"))
+	m.write(member.StateDir+"/aside-1/noticed", "")
+	then := time.Now().AddDate(0, 0, -2*member.DaysToKeep)
+	for _, name := range []string{"/uptime", "/aside-1/noticed"} {
+		must.Succeed(t, os.Chtimes(m.root+member.StateDir+name, then, then))
+	}
+	m.write("/proc/uptime", "172800.00 1.00\n")
+	must.Get(s.DeleteOldData(t.Context()))
+	if _, err := os.Stat(m.root + member.StateDir + "/aside-1"); err != nil {
+		t.Errorf("the stored uptime has not kept the data: %v", err)
+	}
 }

@@ -59,6 +59,14 @@ type StoredPause struct {
 	Pause
 	// InEtcd is true if it is a copy of the key, and so ends with that. Otherwise the agent is to write the key.
 	InEtcd bool `json:"inEtcd"`
+	// Cluster is the one that has the key. It is zero if that is not known.
+	Cluster member.ID `json:"cluster,omitzero"`
+}
+
+// EndsWithKey is false for a pause whose key this cluster has never had: one that began
+// under an alarm, or before a restore. Only a person ends that.
+func (p StoredPause) EndsWithKey(cluster member.ID) bool {
+	return p.InEtcd && (p.Cluster == 0 || p.Cluster == cluster)
 }
 
 // Text is the stored form.

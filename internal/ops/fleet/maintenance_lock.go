@@ -58,7 +58,7 @@ func (e *Etcd) ReadLock(ctx context.Context, report *health.Report) (lock cluste
 		return err
 	})
 	for _, m := range e.machines.Reached() {
-		if stored := m.State.Pause; lock.Pause == nil && stored != nil && (!stored.InEtcd || err != nil) {
+		if stored := m.State.Pause; lock.Pause == nil && stored != nil && (!stored.EndsWithKey(report.ClusterID) || err != nil) {
 			lock.Pause = &stored.Pause
 		}
 	}

@@ -32,8 +32,11 @@ func Pause(ctx context.Context, f *fleet.Fleet, report *health.Report) (clusterl
 		return clusterlock.State{}, err
 	}
 	lock, readErr := f.Etcd.ReadLock(ctx, report)
-	stored := observed.StoredPause{Pause: observed.Pause{By: fleet.Operator(), Since: time.Now().UTC().Truncate(time.Second)}}
-	if stored.InEtcd = err == nil; lock.Pause != nil {
+	stored := observed.StoredPause{
+		Pause:  observed.Pause{By: fleet.Operator(), Since: time.Now().UTC().Truncate(time.Second)},
+		InEtcd: err == nil, Cluster: report.ClusterID,
+	}
+	if lock.Pause != nil {
 		stored.Pause = *lock.Pause
 	}
 	// Each agent asks the others before it acts under an alarm, so one disk is enough.
