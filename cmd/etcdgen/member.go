@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +16,7 @@ import (
 func newMemberCmd(a *app) *cobra.Command {
 	return newGroupCmd("member", "Stop, start or remove a member, or have it join again without its data",
 		"  etcdgen member remove cluster.yaml etcd-3\n  etcdgen member reset cluster.yaml etcd-2",
-		newMemberStopCmd(a), newMemberStartCmd(a), newMemberRemoveCmd(a), newMemberResetCmd(a))
+		newMemberStopCmd(a), newMemberStartCmd(a), newMemberRemoveCmd(a), newMemberResetCmd(a), newMemberSafeToDestroyCmd(a))
 }
 
 // A reason is a flag's value.
@@ -161,6 +162,28 @@ The members of any other cluster are stopped first, so that it cannot join them.
 		for _, name := range reset.Names() {
 			fmt.Fprintln(cmd.OutOrStdout(), name, "has joined again")
 		}
+		return nil
+	})
+	return cmd
+}
+
+func newMemberSafeToDestroyCmd(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "safe-to-destroy FILE NAME",
+		Short: "Fail unless the cluster can do without a member's machine",
+		Long: `Safe-to-destroy fails unless the other members have a quorum without NAME. In a
+cluster that has lost its quorum, it passes only for a machine that is gone or has
+no data. It also fails if nothing is in reach. It changes nothing.`,
+		Example: "  etcdgen member safe-to-destroy cluster.yaml etcd-2",
+		Args:    takes("FILE", "NAME"),
+	}
+	c := clusterCmdOf(a, cmd, 30*time.Second, "how long to wait for a member")
+	c.diagnoses, c.options.SkipWrongMachines = true, true
+	cmd.RunE = c.onFleet(unlocked, func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
+		if err := membership.CheckDestroy(cmd.Context(), f, args[1]); err != nil {
+			return err
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), f.Cluster.Name, "can do without the machine of", args[1])
 		return nil
 	})
 	return cmd

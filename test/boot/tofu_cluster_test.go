@@ -64,6 +64,8 @@ type cloud struct {
 	program, identity string
 	// next is the machine that each member gets when it is next created, and running the one that it has.
 	next, running map[string]*testbed.Machine
+	// spared is a member whose machine must not be destroyed.
+	spared string
 }
 
 // tofu runs to its end with that exit status, and returns what it has printed, without its line breaks.
@@ -95,6 +97,9 @@ func (c *cloud) tofu(status int, args ...string) string {
 func (c *cloud) fillOrders() {
 	for name, m := range c.next {
 		if _, err := os.Stat(c.path(name + ".destroy")); err == nil {
+			if name == c.spared {
+				c.t.Fatalf("tofu destroys the machine of %s", name)
+			}
 			testbed.PowerOff(c.running[name])
 			must.Succeed(c.t, os.Remove(c.path(name+".destroy")))
 		}
@@ -196,12 +201,21 @@ func TestOpenTofuRunsACluster(t *testing.T) {
 	wantText(t, "the plan", c.tofu(0, "plan"), `terraform_data.member["etcd-3"] will be destroyed`)
 	c.write("cluster.yaml", file)
 	c.next["etcd-2"] = bed.AddMachine("successor", "etcd-2")
+
+	t.Log("but not while another is down, even by a plan from before that")
+	c.write("key.txt", c.identity)
+	c.tofu(0, "plan", "-out=plan", "-var=unprotect=etcd-2", replace("etcd-2"))
+	c.Expect(0, "member stop FILE etcd-3 KEY --yes --reason repair")
+	c.spared = "etcd-2"
+	wantText(t, "the apply", c.tofu(1, "apply", "plan"), "etcd-2 would cost the quorum")
+	c.spared = ""
+	c.Expect(0, "member safe-to-destroy FILE etcd-3 KEY")
+	c.Expect(0, "member start FILE etcd-3 KEY")
 	planAndApply("-var=unprotect=etcd-2", replace("etcd-2"))
 	c.tofu(0, "plan", "-detailed-exitcode")
 	bed.WaitForVoters(c.machines()...)
 	bed.WaitForWrite(writer)
 	bed.CheckWrites(writer, c.machines()...)
-	c.write("key.txt", c.identity)
 	c.Expect(0, "status FILE KEY")
 
 	t.Log("a renewal is a change")

@@ -19,7 +19,7 @@ import (
 const examples = "../../examples/terraform"
 
 func (f directory) tofu(args ...string) outcome {
-	cmd := f.command("tofu", append([]string{args[0], "-no-color"}, args[1:]...)...)
+	cmd := f.command("tofu", slices.Concat(strings.Fields(args[0]), []string{"-no-color"}, args[1:])...)
 	// None of the user's settings apply, and the tests have no route out.
 	cmd.Env = []string{"PATH=" + filepath.Dir(etcdgen) + ":" + os.Getenv("PATH"), "HOME=" + f.dir, "TF_INPUT=0"}
 	return finish(cmd)

@@ -13,6 +13,13 @@ locals {
   # only if it gives new keys to a name that has returned.
   certificates = try(yamldecode(file(local.lock_file)).certificates, null)
 
+  # The paths that outlive this run, as they would be in another checkout.
+  here = "${abspath(".")}/"
+  portable = {
+    for name, path in { program = var.program, config = var.config, secrets = var.secrets, known_hosts = "${local.directory}/known_hosts" } :
+    name => path == null ? "" : startswith(path, local.here) ? "./${trimprefix(path, local.here)}" : path
+  }
+
   # etcdgen looks for a member at its ip, its hostname or its name.
   hosts = [for member in local.members : {
     member   = member.name
@@ -32,6 +39,27 @@ resource "terraform_data" "protection" {
   lifecycle {
     prevent_destroy = true
   }
+}
+
+# This depends on its machine, so it is destroyed first, and a refusal spares the machine. A check
+# in the plan would need the identity, and be out of date when a saved plan is applied.
+resource "terraform_data" "quorum" {
+  for_each = local.machines
+
+  triggers_replace = each.value.id
+  input = compact([
+    local.portable.program, "member", "safe-to-destroy", local.portable.config,
+    local.portable.secrets == "" ? "" : "--secrets=${local.portable.secrets}",
+  ])
+
+  provisioner "local-exec" {
+    when        = destroy
+    interpreter = self.input
+    command     = each.key
+  }
+
+  # A machine that is spared keeps its age.
+  depends_on = [terraform_data.created]
 }
 
 # When each machine was created. Only in its first hour is an unknown host key accepted.
@@ -69,10 +97,15 @@ resource "terraform_data" "apply" {
       TF_ETCDGEN_SSH_CONFIG = local.ssh_config
       TF_ETCDGEN_SSH_DURING = templatefile("${path.module}/ssh_config.tftpl", {
         hosts       = local.hosts
-        known_hosts = abspath("${local.directory}/known_hosts")
+        known_hosts = [abspath("${local.directory}/known_hosts")]
         new         = [for name, created in terraform_data.created : name if timecmp(timeadd(created.output, "1h"), timestamp()) > 0]
       })
-      TF_ETCDGEN_SSH_AFTER = templatefile("${path.module}/ssh_config.tftpl", { hosts = local.hosts, known_hosts = "known_hosts", new = [] })
+      TF_ETCDGEN_SSH_AFTER = templatefile("${path.module}/ssh_config.tftpl", {
+        hosts = local.hosts
+        # As seen from the cluster file's directory, and from Terraform's.
+        known_hosts = distinct(["known_hosts", trimprefix(local.portable.known_hosts, "./")])
+        new         = []
+      })
     }
   }
 

@@ -48,7 +48,7 @@ variable "after" {
 }
 
 variable "unprotect" {
-  description = "The one member whose machine this run may replace, such as etcd-2."
+  description = "The one member whose machine this run may replace, such as etcd-2, if the cluster can do without it."
   type        = string
   default     = null
 }

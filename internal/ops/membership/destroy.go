@@ -1,0 +1,48 @@
+package membership
+
+import (
+	"context"
+	"slices"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
+)
+
+// CheckDestroy fails unless the cluster can do without a member's machine. The name may have left the file.
+func CheckDestroy(ctx context.Context, f *fleet.Fleet, name string) error {
+	report := f.Etcd.ObserveSettled(ctx)
+	target := doomed{name: name}
+	if declared, err := f.Cluster.Member(name); err == nil {
+		target.name = declared.Name
+		if m, err := f.Machines.Get(declared.Name); err == nil {
+			target.state = &m.State
+		} else if !observed.IsAbsent(err) {
+			target.refusal = err
+		}
+	}
+	return target.check(report, len(f.Machines.Reached()))
+}
+
+// A doomed machine has a state if there is a login on it, and a refusal if it answers and gives none.
+type doomed struct {
+	name    string
+	state   *observed.State
+	refusal error
+}
+
+// check lets a cluster without a quorum lose only a machine that is blank or gone. Any other may be
+// what brings the quorum back, or have the latest writes.
+func (d doomed) check(report *health.Report, logins int) error {
+	answers := func(m health.Member) bool { return m.Answered }
+	switch s := d.state; {
+	case report.Quorum:
+		return report.CheckStop(d.name)
+	case report.CannotAuthenticate, logins == 0 && !slices.ContainsFunc(report.Members, answers):
+		return report.NoQuorum()
+	case report.Member(d.name).Answered, s != nil && (s.HasData || s.HasDatabase || s.Unmounted):
+		return problem.New("the cluster has no quorum, and may need the data of "+d.name+" to recover", seeStatus(report))
+	}
+	return d.refusal
+}
