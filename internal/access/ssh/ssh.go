@@ -31,7 +31,7 @@ type Login struct {
 	NoPrompt bool
 	// Fresh keeps ssh from sharing a connection that is already logged in.
 	Fresh bool
-	// KnownAs is the name under which the host key is known, if not Host.
+	// KnownAs is the host for which ssh knows the host key, if not Host.
 	KnownAs string
 	// KnownOnly accepts no new host key, whatever the user's config says. KnownAs implies it.
 	KnownOnly bool
@@ -63,7 +63,7 @@ func (l Login) ssh(tty string, line ...string) *exec.Cmd {
 			"ForwardAgent=no", "PasswordAuthentication=no", "KbdInteractiveAuthentication=no")
 	}
 	if l.KnownAs != "" {
-		options = append(options, "HostKeyAlias="+l.KnownAs)
+		options = append(options, l.lookupOptions()...)
 	}
 	// Under accept-new, a name that ssh does not know would let in a key that it has just refused.
 	if l.KnownOnly || l.KnownAs != "" {
