@@ -196,6 +196,10 @@ run "ports" {
     condition     = toset([for rule in aws_vpc_security_group_ingress_rule.members : rule.from_port]) == toset([2379, 2380, 2382])
     error_message = "The members do not reach one another on exactly the client, peer and agent's ports."
   }
+  assert {
+    condition     = aws_instance.member["etcd-3"].subnet_id == aws_subnet.etcd[2].id && aws_subnet.etcd[1].id != aws_subnet.etcd[2].id
+    error_message = "A member's zone follows its place in the file, so its next machine may share a zone with another."
+  }
 }
 `
 
@@ -206,6 +210,8 @@ func TestTheAWSExampleIsValidForItsProvider(t *testing.T) {
 	must.Succeed(t, os.CopyFS(f.dir, os.DirFS(examples)))
 	example := directory{t, f.path("aws")}
 	example.initTofu("aws")
+	const first = "  - name: etcd-1\n"
+	example.write("cluster.yaml", strings.NewReplacer(first, "", "\nclients:", "\n"+first+"clients:").Replace(example.read("cluster.yaml")))
 	example.run(etcdgen, "render", "cluster.yaml")
 	example.write("ports.tftest.hcl", awsPorts)
 	example.tofu("validate").ok(t)

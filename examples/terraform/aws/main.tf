@@ -32,7 +32,7 @@ resource "aws_instance" "member" {
 
   ami                    = var.ami
   instance_type          = var.instance_type
-  subnet_id              = element(aws_subnet.etcd[*].id, each.value.index)
+  subnet_id              = aws_subnet.etcd[index(var.zones, var.member_zones[each.key])].id
   vpc_security_group_ids = [aws_security_group.member.id]
   user_data              = module.etcd.ignition[each.key]
   tags                   = { Name = "${var.name}-${each.key}" }
@@ -53,6 +53,10 @@ resource "aws_instance" "member" {
     # apply to new machines; `etcdgen apply` updates running ones in turn.
     ignore_changes = [user_data, ami, instance_type, subnet_id]
 
+    precondition {
+      condition     = contains(var.zones, lookup(var.member_zones, each.key, ""))
+      error_message = "Give ${each.key} one of zones in member_zones."
+    }
     precondition {
       condition     = endswith(each.value.hostname, ".${var.dns_zone}")
       error_message = "The members' domain must lie within dns_zone."

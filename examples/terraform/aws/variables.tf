@@ -27,9 +27,15 @@ variable "region" {
 }
 
 variable "zones" {
-  description = "The letters of the availability zones, which new members take in turn."
+  description = "The letters of the availability zones, each of which gets a subnet."
   type        = list(string)
   default     = ["a", "b", "c"]
+}
+
+variable "member_zones" {
+  description = "The zone of each member's next machine. The cluster outlives a zone that has fewer than half of the members."
+  type        = map(string)
+  default     = { etcd-1 = "a", etcd-2 = "b", etcd-3 = "c" }
 }
 
 variable "cidr" {
