@@ -106,13 +106,13 @@ func Run(ctx context.Context, f *fleet.Fleet, args Arguments) (code int, err err
 	if !slices.Contains([]string{"", "completion", "help", "options", "version"}, args.command()) {
 		_, _ = choose(ctx, f)
 	}
+	if err := checkListed(ctx, f, args); err != nil {
+		return 0, err
+	}
 	var reported sync.Map
 	p := &proxy{
 		dial: func(ctx context.Context, address string) (net.Conn, error) {
-			if address != anyMember {
-				return f.Etcd.DialTLS(ctx, targetAt(f.Cluster, address))
-			}
-			target, err := choose(ctx, f)
+			target, err := resolve(ctx, f, address)
 			if err != nil {
 				return nil, err
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -32,11 +34,53 @@ func bypassesProxy(endpoint string) bool {
 	if strings.HasPrefix(endpoint, "unix:") || strings.HasPrefix(endpoint, "unixs:") {
 		return true
 	}
-	if !strings.Contains(endpoint, "://") {
-		endpoint = "https://" + endpoint
-	}
-	host, _ := member.HostPort(endpoint)
+	host, _ := member.HostPort("https://" + addressOf(endpoint))
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+func addressOf(endpoint string) string {
+	if _, address, found := strings.Cut(endpoint, "://"); found {
+		return address
+	}
+	return endpoint
+}
+
+// checkListed is for --cluster, with which etcdctl dials every URL that etcd lists. An adopted member may have any.
+func checkListed(ctx context.Context, f *fleet.Fleet, args Arguments) error {
+	if !args.has("cluster") && os.Getenv(variableOf("cluster")) == "" {
+		return nil
+	}
+	for _, m := range listed(ctx, f, args) {
+		if i := slices.IndexFunc(m.ClientURLs, bypassesProxy); i >= 0 {
+			return problem.New(m.Name+" has the client URL "+m.ClientURLs[i]+", which would lead etcdctl to this machine",
+				"name the members with --endpoints in place of --cluster, or take that URL out of its --advertise-client-urls")
+		}
+	}
+	return nil
+}
+
+// listed asks where etcdctl will. If nobody answers there, etcdctl says so.
+func listed(ctx context.Context, f *fleet.Fleet, args Arguments) []*observed.Peer {
+	endpoints := args.values("endpoints")
+	if len(endpoints) == 0 {
+		endpoints = []string{anyMember}
+	}
+	for _, endpoint := range endpoints {
+		if target, err := resolve(ctx, f, addressOf(endpoint)); err == nil {
+			if members := f.Etcd.AskTarget(ctx, target).Members; members != nil {
+				return members
+			}
+		}
+	}
+	return nil
+}
+
+// resolve gives the member that an address of etcdctl's stands for.
+func resolve(ctx context.Context, f *fleet.Fleet, address string) (observed.Target, error) {
+	if address == anyMember {
+		return choose(ctx, f)
+	}
+	return targetAt(f.Cluster, address), nil
 }
 
 // targetAt is the member with that name or address, or else one that only the cluster lists.

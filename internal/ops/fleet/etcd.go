@@ -78,6 +78,13 @@ func (e *Etcd) Ask(ctx context.Context, name string) health.Answer {
 	return e.observer.Ask(ctx, e.endpoint(name))
 }
 
+// AskTarget is [Etcd.Ask] for a member that need not be in the file.
+func (e *Etcd) AskTarget(ctx context.Context, target observed.Target) health.Answer {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return e.observer.Ask(ctx, health.Endpoint{Target: target})
+}
+
 // Observe tells how the cluster is now.
 func (e *Etcd) Observe(ctx context.Context) *health.Report {
 	asking, cancel := context.WithTimeout(ctx, requestTimeout)
