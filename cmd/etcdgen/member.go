@@ -168,6 +168,7 @@ The members of any other cluster are stopped first, so that it cannot join them.
 }
 
 func newMemberSafeToDestroyCmd(a *app) *cobra.Command {
+	var mayHaveLeft bool
 	cmd := &cobra.Command{
 		Use:   "safe-to-destroy FILE NAME",
 		Short: "Fail unless the cluster can do without a member's machine",
@@ -179,8 +180,9 @@ no data. It also fails if nothing is in reach. It changes nothing.`,
 	}
 	c := clusterCmdOf(a, cmd, 30*time.Second, "how long to wait for a member")
 	c.diagnoses, c.options.SkipWrongMachines = true, true
+	cmd.Flags().BoolVar(&mayHaveLeft, "may-have-left", false, "accept a NAME that is in neither the file nor the cluster")
 	cmd.RunE = c.onFleet(unlocked, func(cmd *cobra.Command, f *fleet.Fleet, args []string) error {
-		if err := membership.CheckDestroy(cmd.Context(), f, args[1]); err != nil {
+		if err := membership.CheckDestroy(cmd.Context(), f, args[1], mayHaveLeft); err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), f.Cluster.Name, "can do without the machine of", args[1])

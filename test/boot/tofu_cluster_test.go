@@ -210,6 +210,8 @@ func TestOpenTofuRunsACluster(t *testing.T) {
 	wantText(t, "the apply", c.tofu(1, "apply", "plan"), "etcd-2 would cost the quorum")
 	c.spared = ""
 	c.Expect(0, "member safe-to-destroy FILE etcd-3 KEY")
+	c.Expect(1, "member safe-to-destroy FILE etcd2 KEY", "has a member")
+	c.Expect(0, "member safe-to-destroy FILE etcd-4 KEY --may-have-left")
 	c.Expect(0, "member start FILE etcd-3 KEY")
 	planAndApply("-var=unprotect=etcd-2", replace("etcd-2"))
 	c.tofu(0, "plan", "-detailed-exitcode")

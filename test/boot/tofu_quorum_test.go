@@ -25,6 +25,13 @@ module "etcd" {
   program   = abspath("program")
   machines  = { for name, machine in terraform_data.member : name => { id = machine.id } }
   unprotect = "a"
+  after     = [terraform_data.rule]
+}
+
+# As in the examples. If the module's check inherited this lifecycle, it might not run.
+resource "terraform_data" "rule" {
+  for_each = module.etcd.member_ports
+  lifecycle { create_before_destroy = true }
 }
 
 resource "terraform_data" "member" {
@@ -45,8 +52,7 @@ func TestTheModuleAsksInThisCheckoutBeforeItDestroysAMachine(t *testing.T) {
 	wantText(t, "the ssh config", first.read("prod/ssh_config"), `UserKnownHostsFile "known_hosts" "prod/known_hosts" ~`)
 
 	f := directory{t, newDirectory(t).path("moved")}
-	must.Succeed(t, os.Rename(first.dir, f.dir), os.RemoveAll(f.path(".terraform")))
-	f.initTofu()
+	must.Succeed(t, os.Rename(first.dir, f.dir))
 	f.write("refuse", "")
 	replace := []string{"apply", "-auto-approve", `-replace=terraform_data.member["a"]`}
 	const destroys = `terraform_data.member["a"]: Destroying`
@@ -61,7 +67,7 @@ func TestTheModuleAsksInThisCheckoutBeforeItDestroysAMachine(t *testing.T) {
 
 	f.tofu("state rm", "module.etcd.terraform_data.protection", "module.etcd.terraform_data.quorum").ok(t)
 	f.tofu("destroy", "-auto-approve").ok(t)
-	if asked := f.read("asked"); asked != strings.Repeat("member safe-to-destroy ./prod/cluster.yaml a\n", 3) {
+	if asked := f.read("asked"); asked != strings.Repeat("member safe-to-destroy --may-have-left ./prod/cluster.yaml a\n", 3) {
 		t.Errorf("the module asked:\n%s", asked)
 	}
 }

@@ -48,7 +48,7 @@ resource "terraform_data" "quorum" {
 
   triggers_replace = each.value.id
   input = compact([
-    local.portable.program, "member", "safe-to-destroy", local.portable.config,
+    local.portable.program, "member", "safe-to-destroy", "--may-have-left", local.portable.config,
     local.portable.secrets == "" ? "" : "--secrets=${local.portable.secrets}",
   ])
 

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -10,13 +11,17 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-// CheckDestroy fails unless the cluster can do without a member's machine. The name may have left the file.
-func CheckDestroy(ctx context.Context, f *fleet.Fleet, name string) error {
+// CheckDestroy fails unless the cluster can do without a member's machine.
+// A name that is no member's may be a misspelled one, so it takes mayHaveLeft.
+func CheckDestroy(ctx context.Context, f *fleet.Fleet, name string, mayHaveLeft bool) error {
 	report := f.Etcd.ObserveSettled(ctx)
-	target := doomed{name: name}
-	if declared, err := f.Cluster.Member(name); err == nil {
-		target.name = declared.Name
-		if m, err := f.Machines.Get(declared.Name); err == nil {
+	found, err := Find(report, name)
+	if err != nil && !mayHaveLeft {
+		return err
+	}
+	target := doomed{name: cmp.Or(found.Name, name)}
+	if found.InFile {
+		if m, err := f.Machines.Get(found.Name); err == nil {
 			target.state = &m.State
 		} else if !observed.IsAbsent(err) {
 			target.refusal = err
