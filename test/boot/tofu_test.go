@@ -19,7 +19,7 @@ import (
 const examples = "../../examples/terraform"
 
 func (f directory) tofu(args ...string) outcome {
-	cmd := f.command("tofu", append([]string{args[0], "-no-color"}, args[1:]...)...)
+	cmd := f.command("tofu", slices.Concat(strings.Fields(args[0]), []string{"-no-color"}, args[1:])...)
 	// None of the user's settings apply, and the tests have no route out.
 	cmd.Env = []string{"PATH=" + filepath.Dir(etcdgen) + ":" + os.Getenv("PATH"), "HOME=" + f.dir, "TF_INPUT=0"}
 	return finish(cmd)
@@ -196,6 +196,10 @@ run "ports" {
     condition     = toset([for rule in aws_vpc_security_group_ingress_rule.members : rule.from_port]) == toset([2379, 2380, 2382])
     error_message = "The members do not reach one another on exactly the client, peer and agent's ports."
   }
+  assert {
+    condition     = aws_instance.member["etcd-3"].subnet_id == "eu-central-1c"
+    error_message = "A member's zone follows its place in the file, so its next machine may share a zone with another."
+  }
 }
 `
 
@@ -206,9 +210,13 @@ func TestTheAWSExampleIsValidForItsProvider(t *testing.T) {
 	must.Succeed(t, os.CopyFS(f.dir, os.DirFS(examples)))
 	example := directory{t, f.path("aws")}
 	example.initTofu("aws")
+	const first = "  - name: etcd-1\n"
+	example.write("cluster.yaml", strings.NewReplacer(first, "", "\nclients:", "\n"+first+"clients:").Replace(example.read("cluster.yaml")))
 	example.run(etcdgen, "render", "cluster.yaml")
 	example.write("ports.tftest.hcl", awsPorts)
 	example.tofu("validate").ok(t)
+	// The mock gives all subnets the same ID.
+	example.write("main.tf", regexp.MustCompile(`(subnet_id += .*)\.id\b`).ReplaceAllString(example.read("main.tf"), "$1.availability_zone"))
 	wantText(t, "the plan's test", example.tofu("test").ok(t), "1 passed")
 }
 
