@@ -19,6 +19,8 @@ func TestAMoveThatReachesOnlyTheLeaderIsRolledBack(t *testing.T) {
 	moved.Hook("nmcli", nmcli+fmt.Sprintf(`
 ip route flush type blackhole
 [[ $address != 10.20.0.23/* ]] || ip route add blackhole %s`, cutOff.IP))
+	// A member that is cut off goes back by itself after a third of the timeout. Here it waits for apply's login.
+	moved.Hook("sleep", `while [[ $1 = 1 && -e /run/etcdgen/unconfirmed ]]; do real 0.2; done; real "$@"`)
 	c.publishDeclared()
 	c.Render(metal(network, 11, 12, 23))
 	c.Expect(1, apply+" --timeout 20s", "has no connection with "+cutOff.Name, "it has its earlier files again")
