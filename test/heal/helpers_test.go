@@ -101,6 +101,19 @@ func (c cluster) roles() (leader, follower, other *testbed.Machine) {
 	return all[i], all[(i+1)%3], all[(i+2)%3]
 }
 
+// makeLeader has whoever leads hand over to m.
+func (c cluster) makeLeader(m *testbed.Machine) {
+	c.T.Helper()
+	id := c.status(m).Header.MemberId
+	c.Eventually(m.Name+" to lead", func() error {
+		leader, _, _ := c.roles()
+		return leader.Ask(func(ctx context.Context, client *clientv3.Client) error {
+			_, err := client.MoveLeader(ctx, id)
+			return err
+		})
+	})
+}
+
 func servesCanary(want string) func(context.Context, *clientv3.Client) error {
 	return func(ctx context.Context, client *clientv3.Client) error {
 		reply, err := client.Get(ctx, canary, clientv3.WithSerializable())

@@ -38,7 +38,9 @@ func TestADamagedDatabaseIsRepairedOnceADay(t *testing.T) {
 		must.Succeed(t, testbed.Lacks(c.agent(victim, "/metrics"), `etcdgen_actions_total{action="repair",result="success"} 1`, evidence))
 
 		t.Log("the others know of it after a power cut, even if the member itself has forgotten")
-		c.Eventually("the record to spread", func() error { return testbed.Lacks(next.ReadFile(member.ActionsFile), evidence) })
+		c.Eventually("the record to spread", func() error {
+			return testbed.Lacks(next.Run("cat", member.ActionsFile).Stdout, evidence) // it may be its first
+		})
 		testbed.PowerOff(c.Members()...)
 		victim.WriteFile(member.ActionsFile, "{damaged", 0o644)
 		next.Damage(logs, 4096)
@@ -78,16 +80,22 @@ func TestARottenLeaderIsRepairedUnderTheAlarm(t *testing.T) {
 	onSeries(t, "3.6", func(t *testing.T, version string) {
 		c := start(t, 3, version, "clients: [{name: app, write: [app/]}]")
 		writer := c.StartWriter()
-		leader, _, _ := c.roles()
+		leader, follower, _ := c.roles()
 		c.awaitWitnesses()
 		c.Expect(0, "maintenance pause FILE")
 		c.rot(leader, canaryValue, rotten)
+		c.makeLeader(leader) // it has stood still meanwhile
 		c.awaitRefusal(leader, "paused")
+
+		// A silent agent holds the repair up between the two pauses.
+		follower.MustRun("systemctl", "stop", "etcd-agent")
 		c.Expect(0, "maintenance resume FILE")
 		c.raiseCorrupt(leader)
-
 		c.Expect(0, "maintenance pause FILE")
-		c.Await(3, "status FILE", "this member is not repaired: automatic maintenance is paused")
+		follower.MustRun("systemctl", "start", "etcd-agent")
+
+		// The refusal alone could be left over from the first pause.
+		c.Await(3, "status FILE", "the alarm CORRUPT is not cleared", "this member is not repaired: automatic maintenance is paused")
 		c.wantSetAside()
 		c.Expect(0, "maintenance resume FILE", "resumed")
 		c.awaitRepair(leader)

@@ -35,11 +35,15 @@ func (m *Machine) Rot(value, with string) {
 	}
 	// Otherwise a commit could put other data where the value was found.
 	must.Succeed(m.t, etcd.Signal(syscall.SIGSTOP))
-	data := []byte(m.ReadFile(Database))
-	for at := range data {
-		if bytes.HasPrefix(data[at:], []byte(value)) {
-			m.overwrite(m.Path(Database), at, []byte(with))
+	// Quickly, since a leader that stands still for a second is replaced.
+	data := must.Get(os.ReadFile(m.Path(Database)))
+	for at := 0; ; at += len(value) {
+		next := bytes.Index(data[at:], []byte(value))
+		if next < 0 {
+			break
 		}
+		at += next
+		m.overwrite(m.Path(Database), at, []byte(with))
 	}
 	must.Succeed(m.t, etcd.Signal(syscall.SIGCONT))
 }
