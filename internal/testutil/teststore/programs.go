@@ -48,7 +48,7 @@ func (s *Server) seaweedFS() *exec.Cmd {
 	for _, flag := range []string{
 		"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc",
 	} {
-		number := port(freeAddress(s.t))
+		number := port(freeAddress())
 		args = append(args, "-"+flag+"="+number)
 		// No flag moves these sockets.
 		if part, isGRPC := strings.CutSuffix(flag, ".port.grpc"); isGRPC {

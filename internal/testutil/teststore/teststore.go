@@ -11,12 +11,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -67,7 +69,7 @@ func (p Program) Start(t testing.TB, names ...string) *Server {
 	t.Helper()
 	netlab.Isolated(t)
 	netlab.Need(t, string(p), "openssl")
-	s := &Server{t: t, dir: t.TempDir(), address: freeAddress(t), certs: t.TempDir()}
+	s := &Server{t: t, dir: t.TempDir(), address: freeAddress(), certs: t.TempDir()}
 	s.front = s.address
 	must.Succeed(t, syscall.Mount("tmpfs", s.dir, "tmpfs", 0, diskSize))
 	t.Cleanup(func() { must.Succeed(t, syscall.Unmount(s.dir, syscall.MNT_DETACH)) })
@@ -109,12 +111,14 @@ func (s *Server) probe() error {
 	return err
 }
 
-func freeAddress(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must.Succeed(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
+// A port that the kernel chose could be chosen again before the store has opened it. These are below its
+// range, in the tests' own network namespace. They begin anywhere, since SeaweedFS names files in /tmp after them.
+var (
+	firstPort = 10_000 + rand.Int32N(20_000)
+	usedPorts atomic.Int32
+)
+
+func freeAddress() string { return fmt.Sprint("127.0.0.1:", firstPort+usedPorts.Add(1)) }
 
 // Endpoint is where the test process reaches it.
 func (s *Server) Endpoint() string { return "https://" + s.front }
