@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -90,8 +89,7 @@ func TestRewind(t *testing.T) {
 		good = ask(c, func(ctx context.Context) (*clientv3.TxnResponse, error) { return client.Txn(ctx).Then(ops...).Commit() }).
 			Header.Revision
 	}
-	c.awaitSafe()
-	then := time.Now().Format(time.RFC3339Nano)
+	then := c.moment()
 	last := spoil()
 	c.awaitSafe()
 	c.awaitSafe()
