@@ -44,7 +44,11 @@ func TestRestoreFromASurvivor(t *testing.T) {
 	c := start(t, embedded(2))
 	blank, survivor := c.Machine("etcd-1"), c.Machine("etcd-2")
 	c.Eventually("a write", func() error { return put(survivor, "acknowledged", "x") })
-	time.Sleep(time.Second) // until etcd has stored that the write is committed
+	// A hash of the file has etcd commit the write to it.
+	c.mustAsk(survivor, func(ctx context.Context, client *clientv3.Client) error {
+		_, err := pb.NewMaintenanceClient(client.ActiveConnection()).Hash(ctx, &pb.HashRequest{})
+		return err
+	})
 	testbed.Wipe(blank)
 	testbed.PowerOff(survivor)
 	testbed.PowerOn(blank, survivor)
