@@ -113,6 +113,7 @@ func TestFollowingTheAdviceOfStatusHealsTheCluster(t *testing.T) {
 
 	t.Log("an alarm that names no member stays until the data agrees")
 	c.flipBits(second, "acknowledged")
+	c.Expect(1, "apply FILE --yes --wait 1m", "the members' data differs")
 	c.mustAsk(first, raiseCorrupt)
 	c.Expect(1, "alarm disarm FILE --yes", "the data of etcd-2 differs")
 	c.Expect(1, "member reset FILE etcd-3 --yes", "run `etcdgen member reset cluster.yaml etcd-2` first")

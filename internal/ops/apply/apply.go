@@ -106,10 +106,29 @@ func (r *Run) Execute(ctx context.Context) error {
 	if err == nil && r.SetsOrHasRights() {
 		_ = f.Store.RecordLimits() // render then goes on warning
 	}
-	if err = errors.Join(append([]error{err, unrecorded, missed}, r.Missed...)...); err == nil && r.Rights == nil && !r.AllBlank {
-		return r.checkRightsHold(ctx)
+	if err = errors.Join(append([]error{err, unrecorded, missed}, r.Missed...)...); err != nil || r.AllBlank {
+		return err
+	}
+	if r.Rights == nil {
+		err = r.checkRightsHold(ctx)
+	}
+	if r.Options.Wait {
+		err = errors.Join(err, r.checkSameData(ctx))
 	}
 	return err
+}
+
+// checkSameData compares the hashes where status does, since a member that has joined copies the leader's damage.
+func (r *Run) checkSameData(ctx context.Context) error {
+	report := r.fleet.Etcd.Observe(ctx)
+	if report.IsLarge() {
+		return nil
+	}
+	// Hashes that cannot be compared are no fault for status either.
+	if differing, _ := r.fleet.Etcd.CompareHashes(ctx, report); len(differing) > 0 {
+		return problem.New("the file is applied, but the members' data differs", "run "+report.Hint("status")+" for the remedy")
+	}
+	return nil
 }
 
 // UpdateHeld brings machines on which etcd is stopped and held to the render, for a cluster that has only the
