@@ -118,14 +118,11 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 	}
 	slices.Sort(agreement.Voters)
 	last := own.log.Agreement
-	hasNewVoter := last.Cluster == v.ClusterID && len(v.VotersDown()) == 0 &&
-		slices.ContainsFunc(agreement.Voters, func(id member.ID) bool { return !slices.Contains(last.Voters, id) })
+	isNew := func(id member.ID) bool { return last.Cluster != v.ClusterID || !slices.Contains(last.Voters, id) }
+	hasNewVoter := len(v.VotersDown()) == 0 && slices.ContainsFunc(agreement.Voters, isNew)
 	// A large database is left to etcd's own check after each compaction, but there is none without writes.
 	isIdle := a.idle.hasLasted(v.self.Revision, time.Now())
 	if v.IsLarge() && !v.Alarmed(health.Corrupt) && !hasNewVoter && len(own.differing) == 0 && !isIdle {
-		if last.Cluster != v.ClusterID && len(v.VotersDown()) == 0 {
-			a.noteAgreement(agreement)
-		}
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, hashTimeout)

@@ -111,7 +111,7 @@ func (a *agent) checkWitnesses(ctx context.Context, v *survey) error {
 		return err
 	}
 	last := a.board.read().log.Agreement
-	if err := v.CheckWitnesses(v.self.Name, last); err != nil || last.Cluster != v.ClusterID {
+	if err := v.CheckWitnesses(v.self.Name, last); err != nil {
 		return err
 	}
 	// The others have the same data, so one speaks for all.

@@ -110,6 +110,8 @@ func TestAMemberThatMayHaveCopiedTheDamageIsNoWitness(t *testing.T) {
 	report := newScene().report()
 	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 9, Voters: []member.ID{1, 2, 3}}), "")
 	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 9, Voters: []member.ID{1, 2}}), "")
+	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{}), "never seen all members agree")
+	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 8, Voters: []member.ID{1, 2, 3}}), "never seen")
 	wantRefusal(t, report.CheckWitnesses("c", member.Agreement{Cluster: 9, Voters: []member.ID{1, 7, 3}}), "may have copied")
 
 	last := member.Agreement{Cluster: 9, Voters: []member.ID{1, 2, 3}, Snapshots: member.SnapshotMarks{2: "0.1"}}

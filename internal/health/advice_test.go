@@ -39,6 +39,12 @@ func newWorld(t *testing.T, size int) *world {
 
 func (w *world) assess() *Report { return Assess(w.cluster, w.answers, w.Evidence) }
 
+// agreed has an agent tell that these voters once had the same data.
+func (w *world) agreed(voters ...member.ID) {
+	notes := &member.AgentNotes{Agreement: member.Agreement{Cluster: 0xc1, Voters: voters}}
+	w.Agents = map[string]member.AgentStatus{"m1": {Notes: notes}}
+}
+
 func (w *world) edit(n int, change func(*observed.State)) {
 	name := w.answers[n-1].Member
 	machine := w.Machines[name]
@@ -291,6 +297,12 @@ func TestAdvice(t *testing.T) {
 		},
 		"NOSPACE":    {3, func(w *world) { w.alarm(NoSpace, 0xab) }, "defrag", "NOSPACE", false},
 		"other data": {3, func(w *world) { w.Differing = []string{"m2"} }, "member reset m2", "differs", false},
+		"other data than two that agreed with it": {
+			3, func(w *world) { w.Differing = []string{"m2"}; w.agreed(1, 2, 3) }, "member reset m2", "differs", false,
+		},
+		"other data than a newcomer and its leader": {
+			3, func(w *world) { w.Differing = []string{"m2"}; w.agreed(1, 2, 7) }, "", "may have copied damaged data", false,
+		},
 		"no majority": {
 			3, func(w *world) { w.Differing = []string{"m1", "m2", "m3"} }, "", "no majority agrees", false,
 		},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -81,9 +82,30 @@ func (a *assessment) addDiffering() {
 				a.Hint("restore", "--from-member", "NAME")+", which discards the others' data"))
 		return
 	}
+	const cause = "its data differs from that of the other members"
 	for _, name := range differing {
-		a.add(act(resetServing, name, "its data differs from that of the other members", runReset, rejoins))
+		if doubt := a.doubtMajority(name); doubt != nil {
+			a.add(advise(resetServing, name, cause+", but "+doubt.Error(),
+				"compare their values with `etcdctl get --consistency=s`; if its own are wrong, run "+a.Hint("member reset", name)+
+					", and if they are right, "+a.Hint("restore", "--from-member", name)))
+		} else {
+			a.add(act(resetServing, name, cause, runReset, rejoins))
+		}
 	}
+}
+
+// doubtMajority goes by the latest agreement that an agent tells of. They record one only with repair on.
+func (a *assessment) doubtMajority(name string) error {
+	var last member.Agreement
+	for _, agent := range a.evidence.Agents {
+		if told := agent.Notes; told != nil && told.Agreement.Cluster == a.ClusterID && told.Agreement.RaftIndex >= last.RaftIndex {
+			last = told.Agreement
+		}
+	}
+	if last.Cluster == 0 {
+		return nil
+	}
+	return a.CheckWitnesses(name, last)
 }
 
 func (a *assessment) alarmFault(alarm observed.Alarm) Fault {

@@ -61,7 +61,7 @@ func CheckOthersAgree(name string, differing []string) error {
 // it. One that has joined or received a snapshot since then has the leader's data, damaged or not, and is no witness.
 func (r *Report) CheckWitnesses(name string, last member.Agreement) error {
 	if last.Cluster != r.ClusterID {
-		return nil
+		return errors.New("the agents have never seen all members agree, so the majority may have copied damaged data")
 	}
 	isNew := func(m Member) bool { return m.Votes && m.Name != name && !slices.Contains(last.Voters, m.ID) }
 	if newcomers := r.Where(isNew); len(r.Voters())-1-len(newcomers) < Majority(len(r.Voters())) {

@@ -60,9 +60,8 @@ type Agreement struct {
 	Cluster ID   `json:"cluster"`
 	Voters  []ID `json:"voters"`
 	// RaftIndex tells which of two is the later one.
-	RaftIndex uint64 `json:"raftIndex"`
-	// Hash is zero if the database was too large to compare for no reason.
-	Hash KeyHash `json:"hash,omitzero"`
+	RaftIndex uint64  `json:"raftIndex"`
+	Hash      KeyHash `json:"hash,omitzero"`
 	// Snapshots are those that the voters had received by then.
 	Snapshots SnapshotMarks `json:"snapshots,omitempty"`
 }

@@ -68,6 +68,12 @@ func (h *history) status() (r report) {
 	if err := json.Unmarshal([]byte(result.Stdout), &r); err != nil || r.Healthy != (result.Status == 0) {
 		h.require(adviceHeals, fmt.Errorf("status exits with %d\n%s%s", result.Status, result.Stdout, result.Stderr))
 	}
+	// Where status asks a person whose values are wrong, that person would find the damage.
+	for i, fault := range r.Faults {
+		if strings.Contains(fault.Cause, "may have copied") && len(h.damaged[h.bed.Machine(fault.Member)]) > 0 {
+			r.Faults[i].Command = []string{"etcdgen", "member", "reset", file, fault.Member}
+		}
+	}
 	return r
 }
 

@@ -70,8 +70,8 @@ func checkHashes(ctx context.Context, f *fleet.Fleet) Check {
 			"restore a snapshot, or reset the member whose data you know to be wrong")
 	case len(differing) > 0:
 		names := strings.Join(differing, " and ")
-		return fail("the database of "+names+" is corrupt: its hash differs from that of most members",
-			"run "+status.Hint("member reset", differing...))
+		return fail("the hash of "+names+" differs from that of most members: a database is corrupt",
+			"run "+status.Hint("member reset", differing...)+", unless a member of the majority has joined since the damage, and copied it")
 	}
 	return pass("the %d members that serve have the same data", len(status.Serving()))
 }
