@@ -11,7 +11,7 @@ import (
 
 // CheckStop fails unless the cluster has a quorum without that member.
 func (r *Report) CheckStop(name string) error {
-	return r.checkLeft(len(r.Voters()), "stopping", name)
+	return r.checkLeft(len(r.Voters()), "stopping", false, name)
 }
 
 // CheckBriefStop is [Report.CheckStop] for a short stop. One or two voters have
@@ -20,7 +20,7 @@ func (r *Report) CheckBriefStop(name string) error {
 	if r.HasNoFaultTolerance() && len(r.Serving()) == len(r.Voters()) {
 		return nil
 	}
-	return r.CheckStop(name)
+	return r.checkLeft(len(r.Voters()), "stopping", true, name)
 }
 
 // CheckDefrag fails unless these members may be defragmented, one at a time. Each serves nothing meanwhile.
@@ -69,7 +69,7 @@ func (r *Report) CheckRemoval(name string) error {
 	if voters == 0 && r.Quorum {
 		return problem.New(name+" is the only voter", "a cluster cannot lose its last voter; add another member first")
 	}
-	return r.checkLeft(voters, "removing", name)
+	return r.checkLeft(voters, "removing", false, name)
 }
 
 // CheckReset fails unless the recorded cluster keeps its quorum without these
@@ -91,10 +91,10 @@ func (r *Report) CheckReset(names ...string) error {
 					r.RestoreHint()+" replaces its data")
 		}
 	}
-	return r.checkLeft(len(r.Voters()), "stopping", names...)
+	return r.checkLeft(len(r.Voters()), "stopping", false, names...)
 }
 
-func (r *Report) checkLeft(voters int, doing string, names ...string) error {
+func (r *Report) checkLeft(voters int, doing string, isBrief bool, names ...string) error {
 	if !r.Quorum {
 		return r.NoQuorum()
 	}
@@ -108,7 +108,12 @@ func (r *Report) checkLeft(voters int, doing string, names ...string) error {
 	if len(down) == 0 {
 		return problem.New(cause, "add a member first")
 	}
-	return problem.New(cause+r.causes(down), r.BringBack(down[0]))
+	hint := r.BringBack(down[0])
+	// Three voters that lose one that is down still have none to spare.
+	if !isBrief && left < Majority(voters-len(down)) {
+		hint = r.onlyBringBack(down[0])
+	}
+	return problem.New(cause+r.causes(down), hint)
 }
 
 // NoQuorum is the error of a command that needs a quorum.

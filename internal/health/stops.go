@@ -52,10 +52,17 @@ func (a *assessment) stopFault(s subject) Fault {
 	return run(startMember, s.Name, cause, start, " to bring it back")
 }
 
-// BringBack is the hint of a command that needs a voter which is down.
+// BringBack is the hint of a command that needs a voter which is down, unless that leaves the cluster.
 func (r *Report) BringBack(down Member) string {
+	if down.Stopped != nil {
+		return r.onlyBringBack(down)
+	}
+	return "bring " + down.Name + " back first, or take it out with " + r.Hint("member remove", down.Name)
+}
+
+func (r *Report) onlyBringBack(down Member) string {
 	if down.Stopped != nil {
 		return "bring " + down.Name + " back first, with " + r.Hint("member start", down.Name)
 	}
-	return "bring " + down.Name + " back first, or take it out with " + r.Hint("member remove", down.Name)
+	return "bring " + down.Name + " back first, or replace its machine; see " + r.Hint("status")
 }
