@@ -31,6 +31,7 @@ func (l *lockFile) setCA(s *Secrets) {
 	l.Cluster, l.CA, l.Certificates = s.Cluster, s.Issuer().Fingerprint(), s.publicPart()
 }
 
+// setButaneKeys comes before setCA, after which a new lock file looks like an old one until it is written.
 func (l *lockFile) setButaneKeys(c *spec.Cluster, s *Secrets) {
 	if !l.isOld() && c.CheckButaneKeys(s.PublicKeys(c.Holders())) == nil {
 		l.ButaneKeys = c.ButaneKeys()
@@ -61,8 +62,8 @@ func (st Store) advanceLock(s *Secrets) error {
 		if !lock.precedes(s) {
 			return
 		}
-		lock.setCA(s)
 		lock.setButaneKeys(st.Cluster, s)
+		lock.setCA(s)
 		// Nothing is older than secrets without predecessors.
 		if lock.Secrets != "" || len(s.Predecessors) > 0 {
 			lock.Secrets = s.Hash()
@@ -80,8 +81,8 @@ func (st Store) RecordSecrets(s *Secrets) error {
 				return
 			}
 		}
-		lock.setCA(s)
 		lock.setButaneKeys(st.Cluster, s)
+		lock.setCA(s)
 		lock.Secrets = s.Hash()
 	})
 }
