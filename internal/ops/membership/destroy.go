@@ -20,17 +20,18 @@ func CheckDestroy(ctx context.Context, f *fleet.Fleet, name string, mayHaveLeft 
 		return err
 	}
 	target := doomed{name: cmp.Or(found.Name, name)}
-	if found.InFile {
-		if m, err := f.Machines.Get(found.Name); err == nil {
-			target.state = &m.State
-		} else if !observed.IsAbsent(err) {
-			target.refusal = err
-		}
+	switch m, err := f.Machines.Get(target.name); {
+	case !found.InFile:
+		target.refusal = report.NoQuorum()
+	case err == nil:
+		target.state = &m.State
+	case !observed.IsAbsent(err):
+		target.refusal = err
 	}
 	return target.check(report, len(f.Machines.Reached()))
 }
 
-// A doomed machine has a state if there is a login on it, and a refusal if it answers and gives none.
+// A doomed machine has a state if there is a login on it, and a refusal if it gives none or was not looked for.
 type doomed struct {
 	name    string
 	state   *observed.State
@@ -42,6 +43,11 @@ type doomed struct {
 func (d doomed) check(report *health.Report, logins int) error {
 	answers := func(m health.Member) bool { return m.Answered }
 	switch s := d.state; {
+	case report.Undecided:
+		return report.CheckOneCluster()
+	// The alarm does not tell which copies are good: it blames whoever differs from the leader.
+	case report.Alarmed(health.Corrupt) && report.Member(d.name).State == health.Voter:
+		return problem.New("the alarm CORRUPT is raised, and the cluster may need the data of "+d.name+" to recover", seeStatus(report))
 	case report.Quorum:
 		return report.CheckStop(d.name)
 	case report.CannotAuthenticate, logins == 0 && !slices.ContainsFunc(report.Members, answers):
