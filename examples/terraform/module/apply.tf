@@ -22,10 +22,11 @@ locals {
 
   # etcdgen looks for a member at its ip, its hostname or its name.
   hosts = [for member in local.members : {
-    member   = member.name
-    names    = join(" ", distinct(compact([member.name, member.hostname, member.ip])))
-    id       = local.machines[member.name].id
-    ssh_host = local.machines[member.name].ssh_host
+    member = member.name
+    names  = join(" ", distinct(compact([member.name, member.hostname, member.ip])))
+    id     = local.machines[member.name].id
+    # A machine that is off may have lost its public address.
+    ssh_host = local.machines[member.name].ssh_host == "" ? null : local.machines[member.name].ssh_host
   } if contains(keys(local.machines), member.name)]
 }
 

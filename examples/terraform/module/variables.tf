@@ -35,7 +35,7 @@ variable "machines" {
 
   validation {
     condition = var.machines == null ? true : alltrue([for machine in var.machines :
-      can(regex("^[\\w.:/-]+$", machine.id)) && (machine.ssh_host == null || can(regex("^[\\w.:-]+$", machine.ssh_host)))
+      can(regex("^[\\w.:/-]+$", machine.id)) && (machine.ssh_host == null || can(regex("^[\\w.:-]*$", machine.ssh_host)))
     ])
     error_message = "An id or ssh_host goes into an ssh config, so it must be one word of letters, digits and . : - or _."
   }
