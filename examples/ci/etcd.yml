@@ -23,8 +23,8 @@ jobs:
       contents: write
     strategy:
       max-parallel: 1
-      # A change that fails in staging does not reach production.
-      fail-fast: ${{ github.event_name == 'push' }}
+      # A change that fails in staging does not reach production, not even with a renewal.
+      fail-fast: ${{ github.event.schedule != '17 * * * *' }}
       matrix:
         cluster: [staging, production]
     steps:
