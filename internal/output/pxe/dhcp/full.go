@@ -19,6 +19,8 @@ type network struct {
 	router netip.Addr
 	// reserved are the addresses that the file or the server has a use for.
 	reserved map[netip.Addr]bool
+	// intended has the MAC of the member without an ip for which an address of the pool is meant.
+	intended map[netip.Addr]string
 }
 
 // networkOf is the link's own subnet, or behind a relay one that a member has.
@@ -50,7 +52,28 @@ func (s *Server) networkOf(r request, c *spec.Cluster) (n network, ok bool) {
 			n.router = cmp.Or(n.router, gateway)
 		}
 	}
-	return n, n.subnet.IsValid()
+	if !n.subnet.IsValid() {
+		return n, false
+	}
+	n.intended = n.intendedFor(c.Members)
+	return n, true
+}
+
+// intendedFor goes by the file's order, since two MACs may lead to one address, and machines boot in any order.
+func (n network) intendedFor(members []spec.Member) map[netip.Addr]string {
+	intended := map[netip.Addr]string{}
+	for _, m := range members {
+		if m.MAC == "" || m.Address().IsValid() {
+			continue
+		}
+		for _, a := range pool(n.subnet, m.MAC) {
+			if !n.reserved[a] && intended[a] == "" {
+				intended[a] = m.MAC
+				break
+			}
+		}
+	}
+	return intended
 }
 
 // lease is the reply of a server that hands out addresses, or nil. m is empty for a machine that is being discovered.

@@ -62,7 +62,18 @@ func pool(subnet netip.Prefix, mac string) (addresses []netip.Addr) {
 
 // take returns the machine's address: the one that it has, or else the one that it wants, or else a free one.
 func (ls *leases) take(n network, r request, wanted netip.Addr, forever bool) (netip.Addr, bool) {
-	candidates := slices.DeleteFunc(pool(n.subnet, r.mac), func(a netip.Addr) bool { return n.reserved[a] })
+	var candidates, lastResort []netip.Addr
+	for _, a := range pool(n.subnet, r.mac) {
+		switch owner := n.intended[a]; {
+		case n.reserved[a]:
+		case owner == "" || owner == r.mac:
+			candidates = append(candidates, a)
+		default:
+			lastResort = append(lastResort, a)
+		}
+	}
+	// A machine may have one of these from before the file was edited.
+	candidates = append(candidates, lastResort...)
 	if slices.Contains(candidates, wanted) {
 		candidates = slices.Insert(candidates, 0, wanted)
 	}
