@@ -70,7 +70,7 @@ func (p *Plan) surplus() (first, later, undecided credentials.Record) {
 // LacksRevocations reports whether a machine needs another list than it has.
 func LacksRevocations(state observed.State, serials credentials.Serials) bool {
 	list := state.Revocations
-	return !list.Listed.HasAll(serials) || list.Damaged || state.HasData && list.RefusesEveryone()
+	return !list.Listed.HasAll(serials) || list.Damaged || list.Unkept || state.HasData && list.RefusesEveryone()
 }
 
 // refused are the serial numbers that the members refuse after the steps so far.

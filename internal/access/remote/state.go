@@ -60,6 +60,7 @@ func parseState(output string) (observed.State, error) {
 	}
 	state.Revocations = parseRevocations(part)
 	state.Revocations.Checked = state.Earlier[member.ClientCRLVar] != "" && state.Earlier[member.PeerCRLVar] != ""
+	state.Revocations.Unkept = slices.Contains(flags, "unkeptlist")
 	state.Revocations.OutdatedConnections = state.Active && slices.Contains(flags, "outdatedconnections")
 	state.Pause = observed.ParsePause(part["pause"])
 	state.SnapshotFailure = strings.TrimSpace(part["snapshotfailure"])

@@ -130,6 +130,8 @@ type Revocations struct {
 	Listed, Earlier credentials.Serials
 	// Exists is true if there is a list, and Damaged if it cannot be read.
 	Exists, Damaged bool
+	// Unkept is true if a live member's next boot would lose the list.
+	Unkept bool
 	// Checked is true if the etcd that runs reads the list.
 	Checked bool
 	// OutdatedConnections is true if that etcd has run since before the list last changed.

@@ -11,15 +11,20 @@ forget_generations() { rm -f -- "${@/#/$generation_dir/}"; }
 # install_revocation_list takes the staged list. etcd would refuse everyone for one that it cannot read.
 install_revocation_list() {
 	openssl crl -inform DER -noout -in "$(staged_copy "$revocation_list")" || fail "the revocation list is damaged" || return
+	# The note makes the next run try again, if the copy fails or is cut off.
+	! has_list_in_memory || : >"$revocation_list.unkept" || return
 	# Before, in case the run is cut off, and after, in case etcd has restarted in between.
 	note_outdated_connections && move_staged "$revocation_list" && note_outdated_connections && keep_revocation_list
 }
 
-# A live member with embedded keys has the list in memory. etcd-live brings this copy back at each boot.
+# has_list_in_memory is true of a live member with embedded keys.
+has_list_in_memory() { [[ ! -L $tls_dir ]] && grep -qs ^LIVE_BOOT= "$installed_env"; }
+
+# etcd-live brings this copy back at each boot.
 keep_revocation_list() {
 	local kept=$state_dir/tls/${revocation_list##*/}
-	[[ ! -L $tls_dir ]] && grep -qs ^LIVE_BOOT= "$installed_env" || return 0
-	stage_copy "$kept" "$revocation_list" && move_staged "$kept"
+	has_list_in_memory || return 0
+	stage_copy "$kept" "$revocation_list" && move_staged "$kept" && rm -f "$revocation_list.unkept"
 }
 
 # etcd checks a certificate only at the handshake. The note is for this run of etcd, and so ends with any restart.
@@ -38,6 +43,7 @@ show_records() {
 		printf 'namedseries\t%s\n' "$(sed -n '2s/.*"etcd\.version":"3\.\([0-9]*\).*/\1/p' "${generations[-1]}")"
 	fi
 	[[ ! -e $revocation_list ]] || printf 'revoked\t%s\n' "$(base64 -w0 "$revocation_list")"
+	[[ ! -e $revocation_list.unkept ]] || show_flag unkeptlist
 	show_file restorenote "$(restore_note)"
 	[[ ! -d $(restore_dir)/data/member ]] || show_file unpacked "$(restore_dir)/cluster"
 	show_file revokedpem "$tls_dir/revoked.crl"
