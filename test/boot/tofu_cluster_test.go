@@ -199,6 +199,12 @@ func TestOpenTofuRunsACluster(t *testing.T) {
 	wantText(t, "the plan", c.tofu(1, "plan"), protected, `protection["etcd-3"]`)
 	c.tofu(0, "state", "rm", `module.etcd.terraform_data.protection["etcd-3"]`)
 	wantText(t, "the plan", c.tofu(0, "plan"), `terraform_data.member["etcd-3"] will be destroyed`)
+
+	t.Log("two that have left the file, but not the cluster, do not both go")
+	c.write("cluster.yaml", strings.Replace(c.read("cluster.yaml"), "  - name: etcd-2\n", "", 1))
+	c.tofu(0, "state", "rm", `module.etcd.terraform_data.protection["etcd-2"]`)
+	c.spared = "etcd-2"
+	wantText(t, "the apply", c.tofu(1, "apply", "-auto-approve"), "would cost the quorum", "--prune")
 	c.write("cluster.yaml", file)
 	c.next["etcd-2"] = bed.AddMachine("successor", "etcd-2")
 
@@ -206,7 +212,6 @@ func TestOpenTofuRunsACluster(t *testing.T) {
 	c.write("key.txt", c.identity)
 	c.tofu(0, "plan", "-out=plan", "-var=unprotect=etcd-2", replace("etcd-2"))
 	c.Expect(0, "member stop FILE etcd-3 KEY --yes --reason repair")
-	c.spared = "etcd-2"
 	wantText(t, "the apply", c.tofu(1, "apply", "plan"), "etcd-2 would cost the quorum")
 	c.spared = ""
 	c.Expect(0, "member safe-to-destroy FILE etcd-3 KEY")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -49,11 +50,27 @@ func (d doomed) check(report *health.Report, logins int) error {
 	case report.Alarmed(health.Corrupt) && report.Member(d.name).State == health.Voter:
 		return problem.New("the alarm CORRUPT is raised, and the cluster may need the data of "+d.name+" to recover", seeStatus(report))
 	case report.Quorum:
-		return report.CheckStop(d.name)
+		return cmp.Or(report.CheckStop(d.name), d.checkWithUnlisted(report))
 	case report.CannotAuthenticate, logins == 0 && !slices.ContainsFunc(report.Members, answers):
 		return report.NoQuorum()
 	case report.Member(d.name).Answered, s != nil && (s.HasData || s.HasDatabase || s.Unmounted):
 		return problem.New("the cluster has no quorum, and may need the data of "+d.name+" to recover", seeStatus(report))
 	}
 	return d.refusal
+}
+
+// checkWithUnlisted takes the members that have left the file to go in the same run.
+// Terraform asks about all machines before it destroys the first.
+func (d doomed) checkWithUnlisted(report *health.Report) error {
+	var going []string
+	for _, m := range report.Serving() {
+		if m.Name == d.name || !m.InFile && !m.Old {
+			going = append(going, m.Name)
+		}
+	}
+	if !slices.Contains(going, d.name) || len(report.Serving())-len(going) >= health.Majority(len(report.Voters())) {
+		return nil
+	}
+	return problem.New("the machines of "+strings.Join(going, " and ")+" may go together, which would cost the quorum",
+		"first remove the members that have left the file, with "+report.Hint("apply", "--prune"))
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
-// reportOf has the voters a, b and c. Each serves (s), answers without a quorum (a), or is silent (-).
+// reportOf has the voters a, b and so on. Each serves (s), answers without a quorum (a), or is silent (-).
 func reportOf(states string) *health.Report {
 	report := &health.Report{Quorum: strings.Contains(states, "s")}
 	for i, state := range states {
-		m := health.Member{Name: "abc"[i : i+1], State: health.Unhealthy, Votes: true, Answered: state != '-'}
+		m := health.Member{Name: "abcde"[i : i+1], State: health.Unhealthy, InFile: true, Votes: true, Answered: state != '-'}
 		if state == 's' {
 			m.State = health.Voter
 		}
