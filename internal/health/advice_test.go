@@ -303,6 +303,14 @@ func TestAdvice(t *testing.T) {
 		"other data than a newcomer and its leader": {
 			3, func(w *world) { w.Differing = []string{"m2"}; w.agreed(1, 2, 7) }, "", "may have copied damaged data", false,
 		},
+		"other data than a majority that the agents have never seen agree with it": {3, func(w *world) {
+			w.cluster.Maintenance.Repair, w.Differing = spec.RepairAuto, []string{"m2"}
+			w.Agents = map[string]member.AgentStatus{"m1": {Notes: &member.AgentNotes{}}}
+		}, "", "may have copied damaged data", false},
+		"a failed hash check, and the agents cannot be asked who has agreed": {3, func(w *world) {
+			w.down(3, failsHashCheck)
+			w.cluster.Maintenance.Repair, w.HashesCompared = spec.RepairAuto, true
+		}, "", "may have copied damaged data", false},
 		"no majority": {
 			3, func(w *world) { w.Differing = []string{"m1", "m2", "m3"} }, "", "no majority agrees", false,
 		},
@@ -436,6 +444,24 @@ func TestAdvice(t *testing.T) {
 				t.Errorf("a failure of TLS is taken for a lost quorum: %s", said)
 			}
 		})
+	}
+}
+
+// restore --from-member refuses a cluster that has a quorum.
+func TestARestoreFromAnOutvotedMemberIsAdvisedOnlyAfterTheOthersStop(t *testing.T) {
+	for name, spoil := range map[string]func(*world){
+		"it serves":           func(w *world) { w.Differing = []string{"m3"} },
+		"it does not start":   func(w *world) { w.down(3, failsHashCheck) },
+		"none has a majority": func(w *world) { w.Differing = []string{"m1", "m2", "m3"} },
+	} {
+		w := newWorld(t, 3)
+		w.HashesCompared = true
+		w.agreed(1, 7, 3)
+		spoil(w)
+		before, after, _ := strings.Cut(w.assess().Faults[0].Remedy, "--from-member")
+		if !strings.Contains(before, "systemctl stop etcd-member") || !strings.Contains(after, "any write that had not reached") {
+			t.Errorf("%s: the advice is %s--from-member%s", name, before, after)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 const (
@@ -78,8 +80,7 @@ func (a *assessment) addDiffering() {
 	if len(differing) > 0 && len(differing) == len(a.Serving()) {
 		a.add(advise(resetServing, "",
 			"the data of "+strings.Join(differing, ", ")+" differs, and no majority agrees",
-			"bring back any voter that is down; otherwise find out which member has the right data, and run "+
-				a.Hint("restore", "--from-member", "NAME")+", which discards the others' data"))
+			"bring back any voter that is down; otherwise find out which member has the right data, "+a.keepOnly("NAME")))
 		return
 	}
 	const cause = "its data differs from that of the other members"
@@ -87,11 +88,17 @@ func (a *assessment) addDiffering() {
 		if doubt := a.doubtMajority(name); doubt != nil {
 			a.add(advise(resetServing, name, cause+", but "+doubt.Error(),
 				"compare their values with `etcdctl get --consistency=s`; if its own are wrong, run "+a.Hint("member reset", name)+
-					", and if they are right, "+a.Hint("restore", "--from-member", name)))
+					", and if they are right, "+a.keepOnly(name)))
 		} else {
 			a.add(act(resetServing, name, cause, runReset, rejoins))
 		}
 	}
+}
+
+// keepOnly is the remedy if one member has the right data, and the others a quorum, which a restore from it refuses.
+func (a *assessment) keepOnly(name string) string {
+	return "run `sudo systemctl stop etcd-member` on all other members, and then " + a.Hint("restore", "--from-member", name) +
+		", which loses any write that had not reached " + name
 }
 
 // doubtMajority goes by the latest agreement that an agent tells of. They record one only with repair on.
@@ -102,10 +109,13 @@ func (a *assessment) doubtMajority(name string) error {
 			last = told.Agreement
 		}
 	}
-	if last.Cluster == 0 {
-		return nil
+	switch {
+	case last.Cluster != 0:
+		return a.CheckWitnesses(name, last)
+	case a.cluster.Maintenance.Repair == spec.RepairAuto:
+		return errors.New("no agent reports that all members have ever agreed, so the majority may have copied damaged data")
 	}
-	return a.CheckWitnesses(name, last)
+	return nil
 }
 
 func (a *assessment) alarmFault(alarm observed.Alarm) Fault {

@@ -198,7 +198,7 @@ func (a *assessment) mismatchFault(name string) Fault {
 		return advise(investigate, name, doubt, "if it is sound, it starts by itself once the members whose data differs are reset")
 	case a.doubtMajority(name) != nil:
 		return advise(investigate, name, doubt+": "+a.doubtMajority(name).Error(),
-			"run "+reset+" only if the others' values are right, and otherwise "+a.Hint("restore", "--from-member", name))
+			"run "+reset+" only if the others' values are right, and otherwise "+a.keepOnly(name))
 	}
 	return act(resetDown, name, cause+", and the members that serve agree", runReset, rejoins)
 }

@@ -37,7 +37,7 @@ func onSeries(t *testing.T, usual string, test func(t *testing.T, version string
 	}
 }
 
-// onlyInSoak is for a test that mostly waits for refusals, whose rules the agent's unit tests have too.
+// onlyInSoak is for a test that mostly waits for refusals, whose rules the unit tests have too.
 func onlyInSoak(t *testing.T) { testbed.OnlyInSoak(t, true) }
 
 const (

@@ -194,6 +194,28 @@ func TestAFollowerThatCatchesUpFromARottenLeaderIsNoWitness(t *testing.T) {
 	c.awaitRefusal(sound, "may have copied damaged data")
 }
 
+func TestTheAdviceOfStatusSavesASoundMemberThatIsOutvoted(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	first, second, sound := c.roles()
+	for _, m := range c.Members() {
+		m.MustRun("systemctl", "stop", "etcd-agent")
+	}
+	c.rot(first, canaryValue, rotten)
+	c.rot(second, canaryValue, rotten)
+
+	restore := "restore FILE --from-member " + sound.Name
+	c.Await(3, "status FILE", "may have copied damaged data", "`sudo systemctl stop etcd-member`", "--from-member "+sound.Name)
+	c.Expect(1, restore+" --yes", "has a quorum")
+	first.MustRun("systemctl", "stop", "etcd-member")
+	second.MustRun("systemctl", "stop", "etcd-member")
+	c.Expect(0, restore+" --yes")
+	for _, m := range c.Members() {
+		c.ask(m, "the right value", servesCanary(canaryValue))
+	}
+}
+
 func TestACrashIsNoProof(t *testing.T) {
 	onlyInSoak(t)
 	onSeries(t, "3.6", func(t *testing.T, version string) {
