@@ -46,6 +46,8 @@ type agent struct {
 	lastConsent time.Time
 	// calledOff is true once Zincati has said that no reboot is under way.
 	calledOff bool
+	// rebootIsPaused is true if a pause is why the last reboot was refused.
+	rebootIsPaused bool
 	// defragAfter holds off the next attempt after one that failed.
 	defragAfter time.Time
 	defragErr   error
@@ -143,6 +145,10 @@ func (a *agent) round(ctx context.Context) error {
 func (a *agent) maintain(ctx context.Context, s *session, wantsReboot bool) error {
 	if a.settings.HasMaintenance() {
 		keepPause(ctx, s.client, s.self.ClusterID(), s.lock)
+	}
+	// Zincati asks only every five minutes, and status would tell of the pause until then.
+	if a.rebootIsPaused && s.checkNoPause() == nil {
+		a.journal.waiting(member.WaitsToReboot, nil)
 	}
 	if wantsReboot && a.allowReboot(ctx, s) == nil {
 		return ErrReboot

@@ -16,6 +16,22 @@ func readPause() *observed.StoredPause {
 	return observed.ParsePause(string(text))
 }
 
+// A pauseError refuses work during a pause.
+type pauseError struct{ observed.Pause }
+
+func (e pauseError) Error() string { return e.String() }
+
+// checkNoPause goes by the key, and by a pause on this disk that has none yet.
+func (s *session) checkNoPause() error {
+	switch stored := readPause(); {
+	case s.lock.Pause != nil:
+		return pauseError{*s.lock.Pause}
+	case stored != nil && !stored.EndsWithKey(s.self.ClusterID()):
+		return pauseError{stored.Pause}
+	}
+	return nil
+}
+
 // keepPause makes the disk follow the key, which an alarm may put out of reach, and writes
 // the key for a pause that has none yet. What fails is tried again in the next round.
 func keepPause(ctx context.Context, client *clientv3.Client, cluster member.ID, lock clusterlock.State) {

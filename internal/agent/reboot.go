@@ -26,6 +26,7 @@ func (a *agent) allowReboot(ctx context.Context, s *session) (err error) {
 	default:
 		err = a.takeTurn(ctx, s, observed.ForReboot)
 	}
+	_, a.rebootIsPaused = errors.AsType[pauseError](err)
 	if a.journal.waiting(member.WaitsToReboot, err); err != nil {
 		return err
 	}

@@ -23,11 +23,9 @@ func (a *agent) takeTurn(ctx context.Context, s *session, reason observed.LockRe
 	ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
 	defer cancel()
 	heldBefore := s.holds(reason)
-	switch stored := readPause(); {
-	case s.lock.Pause != nil:
-		return errors.New(s.lock.Pause.String())
-	case stored != nil && !stored.EndsWithKey(s.self.ClusterID()):
-		return errors.New(stored.String())
+	switch paused := s.checkNoPause(); {
+	case paused != nil:
+		return paused
 	case s.lock.Holder != nil && !heldBefore:
 		return errors.New(s.lock.Holder.String())
 	case heldBefore:

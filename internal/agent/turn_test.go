@@ -2,10 +2,14 @@ package agent
 
 import (
 	"fmt"
+	"io"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 // healthy is what a, b and c answer.
@@ -49,6 +53,32 @@ func TestOnlyAWholeClusterIsHealthy(t *testing.T) {
 		if got := fmt.Sprint(checkHealthy([]string{"a", "b", "c"}, answers)); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
+	}
+}
+
+func TestARefusalToRebootEndsWithThePause(t *testing.T) {
+	a := &agent{journal: newJournal(io.Discard)}
+	a.tidy.next = time.Now().Add(time.Hour)
+	s := &session{self: healthy()[0]}
+	waitsAfterRound := func() string {
+		must.Succeed(t, a.maintain(t.Context(), s, false))
+		return fmt.Sprint(a.journal.waits())
+	}
+
+	s.lock.Pause = &observed.Pause{By: "alice"}
+	wantRefusal(t, a.allowReboot(t.Context(), s), "paused")
+	if waits := waitsAfterRound(); !strings.Contains(waits, "paused") {
+		t.Errorf("during the pause it waits for %s", waits)
+	}
+	s.lock.Pause = nil
+	if waits := waitsAfterRound(); waits != "[]" {
+		t.Errorf("after the pause it waits for %s", waits)
+	}
+
+	s.lock.Holder = &observed.LockHolder{Name: "b", Reason: observed.ForReboot, MemberID: 2}
+	wantRefusal(t, a.allowReboot(t.Context(), s), "lock")
+	if waitsAfterRound() == "[]" {
+		t.Error("another refusal is forgotten too")
 	}
 }
 
