@@ -311,6 +311,16 @@ func TestAdvice(t *testing.T) {
 			w.down(3, failsHashCheck)
 			w.cluster.Maintenance.Repair, w.HashesCompared = spec.RepairAuto, true
 		}, "", "may have copied damaged data", false},
+		"an alarm names a member that fails its hash check beside a newcomer and its leader": {3, func(w *world) {
+			w.down(3, failsHashCheck)
+			w.alarm(Corrupt, 3)
+			w.agreed(1, 7, 3)
+			w.HashesCompared = true
+		}, "", "may have copied damaged data", false},
+		"an alarm names a member beside a newcomer and its leader, and the hashes are not known": {3, func(w *world) {
+			w.alarm(Corrupt, 3)
+			w.agreed(1, 7, 3)
+		}, "", "first checks that their data agrees", false},
 		"no majority": {
 			3, func(w *world) { w.Differing = []string{"m1", "m2", "m3"} }, "", "no majority agrees", false,
 		},

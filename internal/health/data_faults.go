@@ -125,11 +125,11 @@ func (a *assessment) alarmFault(alarm observed.Alarm) Fault {
 	switch {
 	case alarm.Kind == NoSpace:
 		return act(freeSpace, raiser.Name, cause, runDefrag, dropsHistory)
-	case len(a.evidence.Differing) > 0:
+	case len(a.evidence.Differing) > 0, raiser.failsHashCheck():
 		// etcd blames whoever differs from the leader, even if the leader is the one at fault.
 		return advise(clearCorrupt, raiser.Name, cause,
 			"fix the members whose data differs, then run "+problem.Command(disarm))
-	case named && raiser.InFile && a.CheckReset(raiser.Name) == nil:
+	case named && raiser.InFile && a.CheckReset(raiser.Name) == nil && a.doubtMajority(raiser.Name) == nil:
 		return act(clearCorrupt, raiser.Name, cause, runReset, rejoins)
 	case len(a.Voters()) == 1:
 		return advise(clearCorrupt, raiser.Name, cause, "there is no other voter to compare its data with; run "+
