@@ -216,7 +216,7 @@ func (r *Reset) prepareLeader(ctx context.Context) error {
 	for _, name := range r.Names() {
 		if r.report.Member(name).State == health.Voter && len(differing) > 0 && !slices.Contains(differing, name) {
 			return problem.New(fmt.Sprintf("%s has the same data as most members, and %s has not", name, differing[0]),
-				"run "+r.report.Hint("member reset", differing[0])+" first")
+				"run "+r.report.Hint("member reset", differing[0])+" first, unless "+r.report.Hint("status")+" doubts the majority")
 		}
 	}
 	unfit := slices.Concat(r.Names(), differing)

@@ -73,7 +73,8 @@ func checkNoQuorum(report *health.Report, name string) error {
 			"see `etcdgen status`")
 	case report.Quorum && !report.Member(name).Foreign:
 		return problem.New("the cluster has a quorum, so restoring it from "+name+" could only lose writes",
-			"`etcdgen member reset` repairs one member; to rebuild all, run `etcdgen backup` and `etcdgen restore --from`")
+			"`etcdgen member reset` repairs one member; to rebuild all, run `etcdgen backup` and `etcdgen restore --from`; "+
+				"if "+name+" alone has the right data, stop etcd on the others first")
 	}
 	return nil
 }
