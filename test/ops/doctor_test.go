@@ -142,7 +142,7 @@ func TestDoctorChecksARunningCluster(t *testing.T) {
 	must.Succeed(t, file.Close())
 	c.SetRecord(second.Host, first.IP)
 	found = c.doctor("")
-	found.want(" hashes fail", "the database of etcd-3 is corrupt", "member reset")
+	found.want(" hashes fail", "the hash of etcd-3 differs", "member reset")
 	found.want("etcd-1 dns fail", "etcd-2.etcd.test resolves to 10.20.0.11")
 	c.SetRecord(second.Host, second.IP)
 
