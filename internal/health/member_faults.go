@@ -196,8 +196,9 @@ func (a *assessment) mismatchFault(name string) Fault {
 			"stop etcd there so that this member can start, and run "+a.Hint("status")+" again; "+journal)
 	case differing > 0:
 		return advise(investigate, name, doubt, "if it is sound, it starts by itself once the members whose data differs are reset")
-	case a.doubtMajority(name) != nil:
-		return advise(investigate, name, doubt+": "+a.doubtMajority(name).Error(),
+	}
+	if err := a.doubtMajority(name); err != nil {
+		return advise(investigate, name, doubt+": "+err.Error(),
 			"run "+reset+" only if the others' values are right, and otherwise "+a.keepOnly(name))
 	}
 	return act(resetDown, name, cause+", and the members that serve agree", runReset, rejoins)

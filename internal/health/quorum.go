@@ -111,7 +111,7 @@ func (r *Report) checkLeft(voters int, doing string, isBrief bool, names ...stri
 	hint := r.BringBack(down[0])
 	// Three voters that lose one that is down still have none to spare.
 	if !isBrief && left < Majority(voters-len(down)) {
-		hint = r.onlyBringBack(down[0])
+		hint = r.bringBackOr(down[0], "replace its machine; see "+r.Hint("status"))
 	}
 	return problem.New(cause+r.causes(down), hint)
 }

@@ -54,15 +54,13 @@ func (a *assessment) stopFault(s subject) Fault {
 
 // BringBack is the hint of a command that needs a voter which is down, unless that leaves the cluster.
 func (r *Report) BringBack(down Member) string {
-	if down.Stopped != nil {
-		return r.onlyBringBack(down)
-	}
-	return "bring " + down.Name + " back first, or take it out with " + r.Hint("member remove", down.Name)
+	return r.bringBackOr(down, "take it out with "+r.Hint("member remove", down.Name))
 }
 
-func (r *Report) onlyBringBack(down Member) string {
+// bringBackOr gives no other way for a member that was stopped on purpose.
+func (r *Report) bringBackOr(down Member, otherwise string) string {
 	if down.Stopped != nil {
 		return "bring " + down.Name + " back first, with " + r.Hint("member start", down.Name)
 	}
-	return "bring " + down.Name + " back first, or replace its machine; see " + r.Hint("status")
+	return "bring " + down.Name + " back first, or " + otherwise
 }
