@@ -100,7 +100,10 @@ func (b *Bed) newMachine(name string, private bool) *Machine {
 	commands := []string{"link set dev eth0 address " + m.mac(0), "route add default via " + gateway}
 	if private {
 		m.privatePort = m.Net.Plug("eth1", b.private)
-		commands = append(commands, "link set dev eth1 address "+m.mac(1))
+		commands = append(commands, "link set dev eth1 address "+m.mac(1),
+			// A machine gets its address a moment after power-on, and whoever asked just before would wait a
+			// second for the next ARP request. It still takes three seconds to give up on one that is off.
+			"ntable change name arp_cache dev eth1 retrans 100 mcast_probes 30 ucast_probes 30")
 	}
 	m.Net.IP(commands...)
 	must.Succeed(b.t, os.MkdirAll(m.Path(layout.Hooks), 0o755), os.Symlink(binDir, m.Path(layout.Bin)),
