@@ -44,7 +44,7 @@ func (t *turn) begin(id s3store.SeriesID, head s3store.Head) (*s3store.Writer, e
 	record, _ := member.ParseRecord(strings.TrimSpace(string(text)))
 	head.Replaces, head.Retain = t.history.Replaced(record.Cluster), t.Settings.Retain
 	// Once this agent has added changes, the snapshot's recipients can no longer read all that the newest point needs.
-	if head.Snapshot.Recipients != recipientsDigest(t.Settings.Recipients) {
+	if head.Snapshot.Recipients != s3store.RecipientsDigest(t.Settings.Recipients) {
 		head.Snapshot.Recipients = ""
 	}
 	return t.Store.Begin(id, head, t.Settings.Recipients)

@@ -224,7 +224,7 @@ func TestTheSpoolShowsARollbackThatEtcdHides(t *testing.T) {
 // While a change of recipients is applied or taken back, an agent may have the turn for less time than a snapshot takes.
 func TestChangesForOtherRecipientsCallForASnapshot(t *testing.T) {
 	server, id := teststore.Start(t), member.ID(0)
-	for today, wantUnfit := range map[string]bool{recipientsDigest(nil): false, recipientsDigest([]string{"age1new"}): true} {
+	for today, wantUnfit := range map[string]bool{s3store.RecipientsDigest(nil): false, s3store.RecipientsDigest([]string{"age1new"}): true} {
 		id++
 		f := newFixture(t, server, id)
 		must.Get(f.first.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 11, Time: time.Now(), Recipients: today},

@@ -2,11 +2,8 @@ package upload
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -153,13 +150,8 @@ func (t *turn) wantedSnapshot(ctx context.Context) (want s3store.HeadSnapshot, e
 	if version, known := etcdconfig.ParseVersion(versions.Cluster); known {
 		want.Etcd = version.Series()
 	}
-	want.Recipients = recipientsDigest(t.Settings.Recipients)
+	want.Recipients = s3store.RecipientsDigest(t.Settings.Recipients)
 	return want, nil
-}
-
-func recipientsDigest(recipients []string) string {
-	digest := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(recipients)), "\n")))
-	return fmt.Sprintf("%x", digest[:8])
 }
 
 // whyUnfit is empty if a restore with today's cluster file and keys can use the newest snapshot, or if there is none.

@@ -35,7 +35,7 @@ func (f *fixture) turnChangesOff() {
 // storeSnapshot makes a series of one snapshot, after which no other is due.
 func (f *fixture) storeSnapshot(number int, revision int64) *s3store.Writer {
 	w := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", f.clusterID, number), s3store.Head{}, nil))
-	at := s3store.Checkpoint{Revision: revision, Began: time.Now(), Time: time.Now(), Etcd: "3.6", Recipients: recipientsDigest(nil)}
+	at := s3store.Checkpoint{Revision: revision, Began: time.Now(), Time: time.Now(), Etcd: "3.6", Recipients: s3store.RecipientsDigest(nil)}
 	must.Get(w.PutSnapshot(f.t.Context(), at, func(io.Writer) error { return nil }))
 	return w
 }

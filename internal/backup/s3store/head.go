@@ -1,6 +1,10 @@
 package s3store
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -40,6 +44,12 @@ type HeadSnapshot struct {
 	Etcd string `json:"etcd,omitzero"`
 	// Recipients is a digest of those to whom it is encrypted, or empty.
 	Recipients string `json:"recipients,omitzero"`
+}
+
+// RecipientsDigest is for [HeadSnapshot.Recipients].
+func RecipientsDigest(recipients []string) string {
+	digest := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(recipients)), "\n")))
+	return fmt.Sprintf("%x", digest[:8])
 }
 
 func (s Snapshot) inHead() HeadSnapshot {

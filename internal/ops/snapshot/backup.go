@@ -113,6 +113,9 @@ func (b Backup) upload(ctx context.Context, saver Saver, view *fleet.View) (info
 	if err != nil {
 		return info, err
 	}
+	if err := checkRecipients(ctx, view, b.URL, history, recipients); err != nil {
+		return info, err
+	}
 	began := time.Now()
 	if info, err = saver.FromCluster(ctx, view.Etcd, view.Report); err != nil {
 		return info, err
