@@ -67,8 +67,7 @@ func (f *storeFlags) list(ctx context.Context, cmd *cobra.Command, store secrets
 	return pitr.List(ctx, store.Cluster, url, store.Identity, cmd.ErrOrStderr())
 }
 
-// choose asks which history is meant, if there is someone to ask. The answer counts as --history,
-// so that a restore with another answer does not finish one that was cut off.
+// choose asks which history is meant, if there is someone to ask. The answer counts as --history.
 func (f *storeFlags) choose(cmd *cobra.Command, catalog *pitr.Catalog, yes bool) (s3store.Point, error) {
 	point, err := catalog.Choose(cmd.Context(), f.choice)
 	ambiguous, ok := errors.AsType[pitr.AmbiguousError](err)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
@@ -38,6 +39,8 @@ type Request struct {
 	// The newest point moves on, and the same command must still finish a restore.
 	backup *pitr.Database
 	asked  string
+	// named is the history that was asked for, or 0.
+	named member.ID
 	// replaced are the clusters that the store has in this one's line.
 	replaced []member.ID
 }
@@ -55,21 +58,33 @@ func (r *Request) Download(ctx context.Context, catalog *pitr.Catalog, choice pi
 		return nil, err
 	}
 	r.Snapshot, r.backup, r.replaced = &info, database, catalog.Replaced(choice.Record)
-	r.asked = fmt.Sprintf("%s at %q of %s", catalog.URL, choice.At.String(), choice.History)
+	r.asked, r.named = fmt.Sprintf("%s at %q", catalog.URL, choice.At.String()), choice.History
 	return database, nil
 }
 
-// source tells whether two runs restore the same data. It is "" for a request to resume.
+// source is what a note has, for [Request.repeats]. It is "" for a request to resume.
 func (r Request) source() string {
 	switch {
 	case r.backup != nil:
-		return "backup " + r.asked
+		return "backup " + r.asked + " of " + r.backup.Point.History.ID.String()
 	case r.Snapshot != nil:
 		return "snapshot " + r.Snapshot.SHA256
 	case r.Member != "":
 		return "member " + r.Member
 	}
 	return ""
+}
+
+// repeats reports whether the request is that of a restore which has left a note. It goes by the history that
+// was found, since that restore has changed the records and the store, and so whether --history is needed.
+func (r Request) repeats(n member.RestoreNote) bool {
+	if r.backup == nil {
+		return r.source() == n.Source
+	}
+	history, samePoint := strings.CutPrefix(n.Source, "backup "+r.asked+" of ")
+	found := r.backup.Point.History.ID
+	// An earlier release has noted the flag. And the restored cluster's own backups may be the newest by now.
+	return samePoint && (history == found.String() || history == r.named.String() || r.named == 0 && found == n.Cluster.ID)
 }
 
 // A Job is a restore, or the rest of one, and the machines that it is for.

@@ -21,7 +21,7 @@ const retryTime = 24 * time.Hour
 func (j *Job) findUnfinished(ctx context.Context) (resumes bool, err error) {
 	ps, source := j.participants, j.request.source()
 	n := observed.LatestNote(ps.states())
-	if n == nil || source != "" && source != n.Source {
+	if n == nil || source != "" && !j.request.repeats(*n) {
 		return false, j.checkHasSource()
 	}
 	if j.note = *n; j.report.Recorded.ID == n.Cluster.ID {
