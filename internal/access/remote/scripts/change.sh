@@ -70,7 +70,7 @@ save_edited() {
 # remember +PATH... -PATH... =PATH... ~PATH... keeps the oldest copy: the one that was last seen to work.
 remember() {
 	local entry path copy attributes
-	mkdir -p "$undo_dir/in-place" && chmod 700 "$undo_dir" || return
+	mkdir -p "$undo_dir/in-place" && chmod 700 "$undo_dir" && open_boot "${@#?}" || return
 	for entry; do
 		path=${entry:1}
 		copy=$(saved_copy "$path")
@@ -230,6 +230,7 @@ is_displaced() {
 revert() {
 	local path paths tls_files=()
 	(($#)) || return 0
+	open_boot "$@" || return
 	unlink_new_install_sections
 	mapfile -t paths < <(printf '%s\n' "$@" | sort -r)
 	for path in "${paths[@]}"; do

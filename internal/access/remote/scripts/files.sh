@@ -35,6 +35,20 @@ read_files() {
 	done
 }
 
+# open_boot PATH... makes /boot writable if one of them is there. Fedora CoreOS mounts it read-only.
+open_boot() {
+	local path boot=$system_root/boot
+	for path; do
+		[[ $path == "$boot"/* && -d $boot && ! -w $boot ]] || continue
+		: >"$run_dir/boot-opened" && mount -o remount,rw "$boot" || return
+	done
+}
+
+# close_boot closes only this mount, since an update of the system may be writing through its own.
+close_boot() {
+	[[ ! -e $run_dir/boot-opened ]] || { mount -o remount,bind,ro "$system_root/boot" && rm "$run_dir/boot-opened"; } || true
+}
+
 # Beside its target, which gives it the same file system and SELinux label.
 staged_copy() { echo "${1%/*}/.${1##*/}.new"; }
 
@@ -43,6 +57,7 @@ prepare_staged() {
 	local directory=${1%/*}/
 	staged=$directory.${1##*/}.new
 	[[ $1 != "$tls_dir/"* && $1 != "$data_dir/"* ]] || require_disk || return
+	open_boot "$1" || return
 	# On a live-booted member the directory may be a link that leads nowhere yet.
 	[[ -d $directory ]] || mkdir -p "$(readlink -m "$directory")" || return
 	[[ $directory != "$originals_dir/" ]] || chmod 700 "$directory" || return
@@ -52,13 +67,16 @@ prepare_staged() {
 }
 
 # discard_staged removes what was staged and has not been moved into place, as by a run that was cut off.
+# It comes at the start and the end of every change, so it also closes /boot.
 discard_staged() {
 	local staged
-	[[ -e $undo_dir.staged ]] || return 0
-	while IFS= read -r staged; do
-		[[ $staged != */.*.new ]] || ! exists "$staged" || rm -rf "$staged"
-	done <"$undo_dir.staged"
-	rm -f "$undo_dir.staged"
+	if [[ -e $undo_dir.staged ]]; then
+		while IFS= read -r staged; do
+			[[ $staged != */.*.new ]] || ! exists "$staged" || { open_boot "$staged" && rm -rf "$staged"; }
+		done <"$undo_dir.staged"
+		rm -f "$undo_dir.staged" || return
+	fi
+	close_boot
 }
 
 # create PATH writes its input to a new file. Unlike a redirection, it follows no link that etcd's user has put there.
