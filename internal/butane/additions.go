@@ -20,7 +20,7 @@ type Additions struct {
 	KernelArguments []KernelArgument
 	// RemovesCore is set if the user core is deleted.
 	RemovesCore *Origin
-	// Directories include mount points, and have only their path and origin.
+	// Directories have only their path and origin.
 	Directories []*Entry
 	// Config is all of it, with a short reference for each local file.
 	Config types.Config
@@ -29,6 +29,10 @@ type Additions struct {
 	opaque  []types.Resource
 	locals  locals
 	entries map[string]*Entry
+	// mounts has the origin of each device's path.
+	mounts map[string]Origin
+	// versions are in the order in which they are merged.
+	versions map[string][]version
 }
 
 // An Origin is the place in a snippet that something comes from.
@@ -89,7 +93,7 @@ func (e *Entry) IsBlank() bool {
 
 // Merge merges the snippets, and the configs that they hold inline or as local files, as Ignition does.
 func Merge(snippets []*Snippet) Additions {
-	a := Additions{locals: locals{}, entries: map[string]*Entry{}}
+	a := Additions{locals: locals{}, entries: map[string]*Entry{}, mounts: map[string]Origin{}, versions: map[string][]version{}}
 	for i, s := range snippets {
 		maps.Copy(a.locals, s.locals)
 		// Ignition gets a snippet that is named twice only once, at its last place.
@@ -133,13 +137,13 @@ func (a *Additions) Sets(unit string, enabled bool) bool {
 }
 
 // MountPoints are where Ignition mounts the file systems that it sets up.
-func (a *Additions) MountPoints() (paths []string) {
-	for _, fileSystem := range a.Config.Storage.Filesystems {
-		if fileSystem.Path != nil {
-			paths = append(paths, *fileSystem.Path)
+func (a *Additions) MountPoints() (points []*Entry) {
+	for _, f := range a.Config.Storage.Filesystems {
+		if valueOf(f.Path) != "" && !slices.Contains([]string{"", "none", "swap"}, valueOf(f.Format)) {
+			points = append(points, &Entry{Origin: a.mounts[f.Device], Path: *f.Path})
 		}
 	}
-	return paths
+	return points
 }
 
 // HasOwner reports whether the file at that path names a user or a group.
@@ -168,6 +172,7 @@ func (a *Additions) add(c types.Config, origin func(value string) Origin) {
 			e.contents = f.Contents
 		}
 		e.appended = append(e.appended, f.Append...)
+		a.addVersion(f.Path, f.Contents, origin(f.Path))
 		if f.Mode != nil {
 			e.Mode = fs.FileMode(*f.Mode).Perm()
 		}
@@ -177,8 +182,11 @@ func (a *Additions) add(c types.Config, origin func(value string) Origin) {
 	}
 	for _, f := range c.Storage.Filesystems {
 		if f.Path != nil {
-			a.Directories = append(a.Directories, &Entry{Origin: origin(*f.Path), Path: *f.Path})
+			a.mounts[f.Device] = origin(*f.Path)
 		}
+	}
+	for _, volume := range c.Storage.Luks {
+		a.addVersion(keyOf(volume), volume.KeyFile, origin(volume.Name))
 	}
 	for _, l := range c.Storage.Links {
 		a.at(l.Path, origin(l.Path)).Target = valueOf(l.Target)

@@ -83,6 +83,16 @@ func Resolved(p string) string {
 	return p
 }
 
+// LinkIntoVar gives the one of those links that the path is or goes through, and where that leads.
+func LinkIntoVar(p string) (link, target string) {
+	for name, link := range linksIntoVar {
+		if strings.HasPrefix(path.Clean(p)+"/", link+"/") {
+			return link, "/var/" + name
+		}
+	}
+	return "", ""
+}
+
 var linksIntoVar = map[string]string{
 	"usrlocal": "/usr/local", "opt": "/opt", "home": "/home", "roothome": "/root", "srv": "/srv", "mnt": "/mnt",
 }

@@ -56,6 +56,8 @@ func Check(c Cluster) (problems, warnings problem.List) {
 		l.checkDropIns(m.Added)
 		l.checkEtcdVariables(m.Added)
 		l.checkWritable(m.Added)
+		l.checkLinksIntoVar(m.Added)
+		l.checkInheritances(m.Added)
 		l.checkCertificatesAreOpen(m.Added)
 		l.checkKeyFiles(m.Added)
 		l.checkHosts(m.Added)
@@ -68,6 +70,21 @@ func Check(c Cluster) (problems, warnings problem.List) {
 		l.checkReboots()
 	}
 	return l.problems, l.warnings
+}
+
+func (l *linter) checkInheritances(added *butane.Additions) {
+	for _, found := range added.Inheritances() {
+		cause := found.Name + " gets its content from one entry and its " + found.Field + " from another"
+		hint := "give the content its own " + found.Field
+		if found.Field == "compression" {
+			hint += `, which is "" for none; Butane compresses a long text by itself`
+		}
+		if found.Fails {
+			l.problems.Add(found.Problem(cause+", so the machine would not finish its first boot", hint))
+		} else {
+			l.warnings.Add(found.Problem(cause+", and the first boot stops unless they agree", hint))
+		}
+	}
 }
 
 // masks is the entry that masks a unit, or nil.

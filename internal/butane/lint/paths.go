@@ -18,16 +18,45 @@ func (l *linter) checkWritable(added *butane.Additions) {
 	if l.Flatcar {
 		writable, programs = []string{"/usr/share/oem"}, member.FlatcarBinDir
 	}
-	writable = append(writable, added.MountPoints()...)
-	for _, entry := range slices.Concat(added.Below("/"), added.Directories) {
+	mounts := added.MountPoints()
+	// No other mount point can be made in /usr, and one that exists would hide a part of the system.
+	if l.Flatcar && slices.ContainsFunc(mounts, func(m *butane.Entry) bool { return m.Path == "/usr/local" }) {
+		writable = append(writable, "/usr/local")
+	}
+	for _, entry := range slices.Concat(added.Below("/"), added.Directories, mounts) {
 		// All but the first are links into it.
 		if isWithin(entry.Path, "/usr", "/bin", "/sbin", "/lib", "/lib64") && !isWithin(entry.Path, writable...) {
 			l.problems.Add(entry.Problem(entry.Path+" is on the read-only /usr, so the machine would not finish its first boot",
-				"put programs in "+programs+", and settings and units under /etc"))
+				"put programs in "+programs+", settings and units under /etc, and mount points under /var"))
 		}
 		if top, _, _ := strings.Cut(path.Clean(entry.Path)[1:], "/"); !l.Flatcar && top != "" && !slices.Contains(fcosTopLevel, top) {
 			l.problems.Add(entry.Problem("Fedora CoreOS has no /"+top+" and its / is read-only, so the machine would not finish its first boot",
 				"put data and mount points under /var, programs in "+programs+", and settings under /etc"))
+		}
+	}
+}
+
+// checkLinksIntoVar follows Ignition, which mounts nothing through a link, takes none for a directory,
+// and stops at two entries that lead to one place.
+func (l *linter) checkLinksIntoVar(added *butane.Additions) {
+	if l.Flatcar {
+		return
+	}
+	mounts := added.MountPoints()
+	for i, entry := range slices.Concat(mounts, added.Directories) {
+		if link, target := butane.LinkIntoVar(entry.Path); link != "" && (i < len(mounts) || entry.Path == link) {
+			l.problems.Add(entry.Problem(link+" is a link on Fedora CoreOS, so the machine would not finish its first boot",
+				"write "+target+strings.TrimPrefix(entry.Path, link)+", which is the same place"))
+		}
+	}
+	entries, named := slices.Concat(added.Below("/"), added.Directories), map[string]bool{}
+	for _, entry := range entries {
+		named[entry.Path] = true
+	}
+	for _, entry := range entries {
+		if other := butane.Resolved(entry.Path); other != entry.Path && named[other] {
+			l.problems.Add(entry.Problem(entry.Path+" is the same as "+other+", so the machine would not finish its first boot",
+				"write it the same way in both entries"))
 		}
 	}
 }
