@@ -19,7 +19,11 @@ func Run(cmd *exec.Cmd) (code int, err error) {
 		cmd.Stdin = os.Stdin
 	}
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// Under nohup the program must inherit that it is ignored.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	defer close(signals)
 	defer signal.Stop(signals)
 
