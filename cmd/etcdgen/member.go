@@ -174,9 +174,9 @@ func newMemberSafeToDestroyCmd(a *app) *cobra.Command {
 		Short: "Fail unless the cluster can do without a member's machine",
 		Long: `Safe-to-destroy fails unless the other members have a quorum without NAME, and
 without those that have left the file. In a cluster that has lost its quorum, it
-passes only for a machine that does not answer or has no data. It also fails if
-nothing is in reach, or while it is in doubt which members have the right data. It
-changes nothing.`,
+passes only for a machine that shows that it has no data, since a silent one may
+only be off. It also fails if nothing is in reach, or while it is in doubt which
+members have the right data. It changes nothing.`,
 		Example: "  etcdgen member safe-to-destroy cluster.yaml etcd-2",
 		Args:    takes("FILE", "NAME"),
 	}

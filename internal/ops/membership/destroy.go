@@ -39,8 +39,8 @@ type doomed struct {
 	refusal error
 }
 
-// check lets a cluster without a quorum lose only a machine that is blank or gone. Any other may be
-// what brings the quorum back, or have the latest writes.
+// check lets a cluster without a quorum lose only a machine that is seen to be blank. Any other may be
+// what brings the quorum back, or have the latest writes. Before there is a cluster, a silent one has neither.
 func (d doomed) check(report *health.Report, logins int) error {
 	answers := func(m health.Member) bool { return m.Answered }
 	switch s := d.state; {
@@ -55,6 +55,9 @@ func (d doomed) check(report *health.Report, logins int) error {
 		return report.NoQuorum()
 	case report.Member(d.name).Answered, s != nil && (s.HasData || s.HasDatabase || s.Unmounted):
 		return problem.New("the cluster has no quorum, and may need the data of "+d.name+" to recover", seeStatus(report))
+	case s == nil && d.refusal == nil && (report.ClusterID != 0 || slices.ContainsFunc(report.Members, answers)):
+		return problem.New("the cluster has no quorum, and "+d.name+" may only be off, with data that the cluster needs to recover",
+			"bring its machine back; if it is gone for good, go on without this check")
 	}
 	return d.refusal
 }

@@ -25,17 +25,19 @@ func reportOf(states string) *health.Report {
 func TestWhichMachineMayBeDestroyed(t *testing.T) {
 	const quorum, data = "would cost the quorum", "may need the data of a"
 	for name, test := range map[string]struct {
-		members string
-		machine doomed
-		logins  int
-		refusal string
+		members  string
+		recorded health.ID
+		machine  doomed
+		logins   int
+		refusal  string
 	}{
 		"all serve":                    {members: "sss"},
 		"it is the one that is down":   {members: "-ss", machine: doomed{state: &observed.State{HasData: true}}},
 		"another is down":              {members: "ss-", refusal: quorum},
 		"it votes, but out of sight":   {members: "-s-", refusal: quorum},
 		"it is the only member":        {members: "s", refusal: quorum},
-		"no quorum, and it is gone":    {members: "--a"},
+		"no quorum, and it is silent":  {members: "--a", refusal: "may only be off"},
+		"the others are blank":         {members: "---", recorded: 7, logins: 2, refusal: "may only be off"},
 		"no quorum, and it is blank":   {members: "--a", machine: doomed{state: &observed.State{}}, logins: 2},
 		"it never booted":              {members: "---", logins: 2},
 		"it is the survivor":           {members: "a--", refusal: data},
@@ -45,7 +47,9 @@ func TestWhichMachineMayBeDestroyed(t *testing.T) {
 		"its data disk is not mounted": {members: "--a", machine: doomed{state: &observed.State{Unmounted: true}}, refusal: data},
 	} {
 		test.machine.name = "a"
-		err := test.machine.check(reportOf(test.members), test.logins)
+		report := reportOf(test.members)
+		report.ClusterID = test.recorded
+		err := test.machine.check(report, test.logins)
 		if (err != nil) != (test.refusal != "") || err != nil && !strings.Contains(err.Error(), test.refusal) {
 			t.Errorf("%s: got %v, want %q", name, err, test.refusal)
 		}
