@@ -49,3 +49,8 @@ jobs:
           trap 'ssh-agent -k' EXIT
           printenv SSH_KEY | ssh-add -q -
           ci/operate "$JOB" "$CLUSTER"
+      # A step that hands out the clients' renewed files, or keeps an upgrade's snapshot, goes before this one.
+      - name: Leave no key on the runner
+        if: always()
+        # A renewal writes every key to out/, and a change of etcd's series its data to snapshots/.
+        run: git clean -ffdxq
