@@ -62,6 +62,9 @@ func TestTheModuleAsksInThisCheckoutBeforeItDestroysAMachine(t *testing.T) {
 			t.Fatalf("the machine was destroyed:\n%s", refused.stdout)
 		}
 	}
+	if refused := f.tofu("destroy", "-auto-approve", `-target=terraform_data.member["a"]`); strings.Contains(refused.stdout, destroys) {
+		t.Fatalf("-target has destroyed the machine:\n%s", refused.stdout)
+	}
 	must.Succeed(t, os.Remove(f.path("refuse")))
 	wantText(t, "the apply", f.tofu(replace...).ok(t), destroys)
 
