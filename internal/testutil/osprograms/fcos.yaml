@@ -36,7 +36,7 @@ packages:
   socat: [socat]
   sudo: [sudo]
   systemd: [journalctl, systemctl] # networkctl is in systemd-networkd, which is not installed.
-  util-linux: [blkid, flock, ionice, mountpoint, partx, renice, setpriv, setsid, wipefs]
+  util-linux: [blkid, flock, ionice, mount, mountpoint, partx, renice, setpriv, setsid, wipefs]
 
 # The lock file has libcurl-minimal in place of libcurl. What that leaves out was not checked in Fedora's curl.spec.
 lacks:

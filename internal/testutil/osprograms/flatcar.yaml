@@ -32,7 +32,7 @@ packages:
   sys-apps/policycoreutils: [restorecon]
   sys-apps/sed: [sed]
   sys-apps/systemd: [journalctl, networkctl, systemctl]
-  sys-apps/util-linux: [blkid, flock, ionice, mountpoint, partx, renice, setsid, wipefs]
+  sys-apps/util-linux: [blkid, flock, ionice, mount, mountpoint, partx, renice, setsid, wipefs]
   sys-boot/efibootmgr: [efibootmgr]
   sys-fs/e2fsprogs: [e2fsck, mkfs.ext4]
   sys-libs/glibc: [getent]
