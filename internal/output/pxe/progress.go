@@ -50,7 +50,7 @@ func (s step) words() string {
 	case "disk-missing":
 		return "waits, since it has no disk DISK; correct its installDisk, and reboot it"
 	case "disk-unreadable":
-		return "has stopped, since it cannot read DISK"
+		return "has stopped, since DISK cannot be read or is damaged; replace it or erase it with wipefs -a, and reboot it"
 	case "disk-not-blank":
 		return "has stopped, since DISK is not blank; correct its installDisk or erase the disk with wipefs -a, and reboot it"
 	case "disk-has-data":
