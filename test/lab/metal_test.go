@@ -82,7 +82,7 @@ func TestForeignDataDisk(t *testing.T) {
 		g.powerOn(t)
 		g.await(t, "Dependency failed for etcd-member.service")
 		g.await(t, logBooted)
-		g.awaitStatus(t, "etcd-disk", "is not blank (PTTYPE=dos)")
+		g.awaitStatus(t, "etcd-disk", "is not blank (dos)")
 		g.run(t, "sync")
 		g.mustNotHaveLogged(t, logEtcdRuns)
 		if readFile(t, g.dataDisk()) != disk {
