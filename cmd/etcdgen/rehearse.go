@@ -23,8 +23,9 @@ func newRehearseCmd(a *app) *cobra.Command {
 		Use:   "rehearse OLD NEW",
 		Short: "Play the change from one cluster file to another on a trial cluster",
 		Long: `Rehearse boots a trial of OLD, restores --from if that is given, and applies NEW
-while a client writes. It reports the lost writes, the longest stall and the final
-health, and removes the trial. It exits 3 if apply fails, a write is lost, the
+while a client writes. If that goes well, it reboots the members. It reports the
+lost writes, the longest stall and the final health, and removes the trial. It exits
+3 if apply fails, a write is lost, a member takes no login after the reboot, the
 cluster ends up unhealthy, or the change needs a reinstall.
 
 It reads a store with the settings of OLD, and never writes to one. It does not
@@ -39,7 +40,7 @@ connect to the cluster of either file.`,
 	source.addChoice(cmd, "with a URL, the time or revision to restore (default: the newest)")
 	flags.StringVar(&a.identity, "identity", "",
 		"the age or SSH key that decrypts the backups: a `FILE`, or the key's text (default: $"+secrets.IdentityVariable+")")
-	flags.Var((*timeout)(&rehearsal.Timeout), "timeout", "how long apply waits for a member, at each step of the change")
+	flags.Var((*timeout)(&rehearsal.Timeout), "timeout", "how long to wait for a member, at each step of the change")
 	flags.BoolVar(&rehearsal.Keep, "keep", false, "leave the trial running")
 	a.jsonFlag(cmd, "a summary")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

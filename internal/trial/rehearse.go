@@ -20,6 +20,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/trial/qemu"
 	"github.com/etcdgen/etcdgen/internal/writecheck"
 )
 
@@ -30,6 +31,8 @@ const (
 	watchTime = 10 * time.Second
 	// answerTime is how long the members have to answer, in which a leader can be elected.
 	answerTime = time.Minute
+	// commandPause is between the tries of a command, which would otherwise take the processors from booting guests.
+	commandPause = 2 * time.Second
 )
 
 // A Rehearsal is a change from one cluster file to another.
@@ -38,7 +41,7 @@ type Rehearsal struct {
 	Old, New *spec.Cluster
 	// Snapshot is the path of one to restore first. It may be empty.
 	Snapshot string
-	// Timeout is apply's, for each step of the change.
+	// Timeout is apply's, for each step of the change, and is for the cluster to be healthy after the reboot too.
 	Timeout time.Duration
 	// Keep leaves the trial running.
 	Keep bool
@@ -109,15 +112,15 @@ func (r Rehearsal) Run(ctx context.Context) (result *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.change(ctx, d)
-}
-
-func (r Rehearsal) change(ctx context.Context, d *draft) (*Result, error) {
 	client, err := d.client()
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
+	return r.change(ctx, d, client, watchTime)
+}
+
+func (r Rehearsal) change(ctx context.Context, d *draft, client clientv3.KV, watch time.Duration) (*Result, error) {
 	writer := writecheck.Start(client, writePause)
 	defer writer.Stop()
 	if !await(ctx, answerTime, func() bool { return writer.Acknowledged() > 0 }) {
@@ -128,18 +131,13 @@ func (r Rehearsal) change(ctx context.Context, d *draft) (*Result, error) {
 	if err := os.WriteFile(d.File(), d.copies[1].text(), 0o600); err != nil {
 		return nil, err
 	}
-	result := &Result{Cluster: r.New.Name, NotReproduced: []Difference{}}
-	for _, difference := range slices.Concat(d.copies[0].differences, d.copies[1].differences) {
-		if !slices.Contains(result.NotReproduced, difference) {
-			result.NotReproduced = append(result.NotReproduced, difference)
-		}
-	}
+	result := &Result{Cluster: r.New.Name, NotReproduced: r.notReproduced(d)}
 	var plan bytes.Buffer
 	machines, applyErr := d.bootNewMembers(ctx)
 	if applyErr == nil {
 		applyErr = d.apply(ctx, machines, &plan, "--json", "--prune", "--wait", d.wait(), "--timeout", r.Timeout.String())
 	}
-	await(ctx, watchTime, func() bool { return false })
+	await(ctx, watch, func() bool { return false })
 	before := writer.Acknowledged()
 	// The first may have been sent before.
 	serves := await(ctx, answerTime, func() bool { return writer.Acknowledged() >= before+2 })
@@ -147,23 +145,107 @@ func (r Rehearsal) change(ctx context.Context, d *draft) (*Result, error) {
 	writer.Stop()
 	result.Writes, result.LongestStallSeconds = writer.Acknowledged(), stall.Round(time.Millisecond).Seconds()
 
+	result.Plan, result.LostWrites = document(plan.Bytes()), countLost(ctx, writer, client)
+	d.checkHealth(ctx, result, 0)
+	result.judge(applyErr, serves)
+	r.checkLiveBoot(result)
+	if result.Passed {
+		// Much of a machine's configuration is read only at boot.
+		rebootErr := d.reboot(ctx, r.New.Members)
+		d.checkHealth(ctx, result, r.Timeout)
+		result.LostWrites = countLost(ctx, writer, client)
+		result.judgeReboot(rebootErr)
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return result, nil
+}
+
+// notReproduced lists what the trial lacks of either file, and of the change between them.
+func (r Rehearsal) notReproduced(d *draft) []Difference {
+	all := []Difference{}
+	for _, difference := range slices.Concat(d.copies[0].differences, d.copies[1].differences) {
+		if !slices.Contains(all, difference) {
+			all = append(all, difference)
+		}
+	}
+	if slices.ContainsFunc(r.Old.SSHKeys, func(key string) bool { return !slices.Contains(r.New.SSHKeys, key) }) {
+		all = append(all, Difference{"sshKeys", "ssh logs in with the trial's own key, so it does not show whether yours still works"})
+	}
+	return all
+}
+
+// checkLiveBoot finds the reinstall that the trial's apply cannot, since the copies have no pxe.
+func (r Rehearsal) checkLiveBoot(result *Result) {
+	for _, m := range r.New.Members {
+		if _, err := r.Old.Member(m.Name); err == nil && r.Old.LiveBoot() != r.New.LiveBoot() {
+			result.failReinstall(m.Name, "pxe has changed whether it boots live")
+		}
+	}
+}
+
+// countLost is nil if the writes cannot be read back.
+func countLost(ctx context.Context, writer *writecheck.Writer, client clientv3.KV) (count *int) {
 	await(ctx, answerTime, func() bool {
 		attempt, cancel := context.WithTimeout(ctx, answerTime/2)
 		defer cancel()
 		lost, err := writer.Lost(attempt, client)
 		if err == nil {
-			result.LostWrites = new(len(lost))
+			count = new(len(lost))
 		}
 		return err == nil
 	})
-	var status bytes.Buffer
-	result.Healthy = d.run(ctx, &status, io.Discard, "status", "--json", "--timeout", answerTime.String()) == nil
-	result.Plan, result.Status = document(plan.Bytes()), document(status.Bytes())
-	result.judge(applyErr, serves)
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	return count
+}
+
+// checkHealth runs status until the cluster is healthy or the limit has passed, and keeps the last answer.
+func (t *Trial) checkHealth(ctx context.Context, result *Result, limit time.Duration) {
+	result.Healthy = poll(ctx, limit, commandPause, func() bool {
+		var status bytes.Buffer
+		err := t.run(ctx, &status, io.Discard, "status", "--json", "--timeout", answerTime.String())
+		result.Status = document(status.Bytes())
+		return err == nil
+	})
+}
+
+// reboot restarts the members' machines together, and waits until each takes a login again.
+func (d *draft) reboot(ctx context.Context, members []spec.Member) (err error) {
+	boots := map[string]string{}
+	for _, m := range members {
+		if boots[m.Name], err = d.awaitBoot(ctx, m.Name, ""); err != nil {
+			return err
+		}
 	}
-	return result, nil
+	for _, m := range members {
+		d.logf("%s: rebooting", m.Name)
+		_ = d.run(ctx, io.Discard, io.Discard, "ssh", m.Name, "--", "sudo -n systemctl reboot") // it may cut its own session off
+	}
+	for _, m := range members {
+		if _, err := d.awaitBoot(ctx, m.Name, boots[m.Name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitBoot logs in until the machine is in another boot than the earlier one, and returns that boot's ID.
+func (d *draft) awaitBoot(ctx context.Context, name, earlier string) (id string, err error) {
+	m, fault := qemu.Machine{Name: name}, ""
+	isUp := poll(ctx, d.bootLimit(), commandPause, func() bool {
+		var said strings.Builder
+		if d.run(ctx, &said, io.Discard, "ssh", name, "--", "cat /proc/sys/kernel/random/boot_id") == nil {
+			// The login shell may print something first.
+			text := strings.TrimSpace(said.String())
+			id = text[strings.LastIndexByte(text, '\n')+1:]
+		}
+		fault = d.bootFault(m)
+		return id != "" && id != earlier || fault != ""
+	})
+	if ctx.Err() == nil && (!isUp || fault != "") {
+		return "", d.failure(m, cmp.Or(fault, "it takes no login in a new boot after "+d.wait()))
+	}
+	return id, ctx.Err()
 }
 
 func document(output []byte) json.RawMessage {
@@ -187,30 +269,46 @@ func (r *Result) judge(applyErr error, serves bool) {
 	// A command that has failed early printed another document, or none.
 	_, _ = json.Unmarshal(r.Plan, &plan), json.Unmarshal(r.Status, &status)
 
-	r.Applied, r.Failures = applyErr == nil, []string{}
-	fail := func(format string, args ...any) { r.Failures = append(r.Failures, fmt.Sprintf(format, args...)) }
+	r.Passed, r.Applied, r.Failures = true, applyErr == nil, []string{}
 	if applyErr != nil {
-		fail("%s", problem.OneLine(applyErr))
+		r.fail("%s", problem.OneLine(applyErr))
 	}
 	// apply exits with 0 for these, but the change has not been tried.
 	for _, reinstall := range plan.Reinstalls {
-		fail("%s needs a reinstall, which a rehearsal does not do: %s", reinstall.Member, strings.Join(reinstall.Reasons, "; "))
+		r.failReinstall(reinstall.Member, strings.Join(reinstall.Reasons, "; "))
 	}
 	if !serves {
-		fail("the cluster no longer takes writes")
+		r.fail("the cluster no longer takes writes")
 	}
 	if r.LostWrites == nil {
-		fail("the writes cannot be read back")
+		r.fail("the writes cannot be read back")
 	} else if *r.LostWrites > 0 {
-		fail("%d acknowledged writes are lost", *r.LostWrites)
+		r.fail("%d acknowledged writes are lost", *r.LostWrites)
 	}
 	if !r.Healthy {
-		fail("the cluster is not healthy")
+		r.fail("the cluster is not healthy")
 		for _, fault := range status.Faults {
-			fail("%s: %s", cmp.Or(fault.Member, r.Cluster), fault.Cause)
+			r.fail("%s: %s", cmp.Or(fault.Member, r.Cluster), fault.Cause)
 		}
 	}
-	r.Passed = len(r.Failures) == 0
+}
+
+// judgeReboot is for a result that had passed, and now has the health and the lost writes from after the reboot.
+func (r *Result) judgeReboot(rebootErr error) {
+	if r.judge(nil, true); rebootErr != nil {
+		r.fail("%s", problem.OneLine(rebootErr))
+	}
+	for i, failure := range r.Failures {
+		r.Failures[i] = "after a reboot: " + failure
+	}
+}
+
+func (r *Result) fail(format string, args ...any) {
+	r.Passed, r.Failures = false, append(r.Failures, fmt.Sprintf(format, args...))
+}
+
+func (r *Result) failReinstall(member, reasons string) {
+	r.fail("%s needs a reinstall, which a rehearsal does not do: %s", member, reasons)
 }
 
 // client is the admin's, and has the members of every file, at the addresses and ports that each file gives them.
@@ -244,9 +342,14 @@ func (d *draft) client() (*clientv3.Client, error) {
 
 // await reports whether the condition has come true within the limit.
 func await(ctx context.Context, limit time.Duration, condition func() bool) bool {
-	for deadline := time.Now().Add(limit); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		if condition() {
-			return true
+	return poll(ctx, limit, 100*time.Millisecond, condition)
+}
+
+// poll tries the condition at least once, with a pause after each try.
+func poll(ctx context.Context, limit, pause time.Duration, condition func() bool) bool {
+	for deadline := time.Now().Add(limit); ctx.Err() == nil; time.Sleep(pause) {
+		if met := condition(); met || !time.Now().Before(deadline) {
+			return met
 		}
 	}
 	return false

@@ -178,7 +178,9 @@ func (t *Trial) bootTime() time.Duration {
 	return 10 * time.Minute
 }
 
-func (d *draft) wait() string { return cmp.Or(d.options.Wait, d.bootTime()).String() }
+func (d *draft) bootLimit() time.Duration { return cmp.Or(d.options.Wait, d.bootTime()) }
+
+func (d *draft) wait() string { return d.bootLimit().String() }
 
 // found brings the booting machines their keys, and waits for a healthy cluster.
 func (d *draft) found(ctx context.Context, machines []qemu.Machine) error {

@@ -125,6 +125,15 @@ systemd:
             After=broken.service
 `
 
+// breaksNextBoot does nothing on a running machine.
+const breaksNextBoot = `variant: flatcar
+version: 1.1.0
+storage:
+  files:
+    - path: /etc/tmpfiles.d/broken.conf
+      contents: {inline: "r! /etc/etcd/etcd.env\n"}
+`
+
 func rehearse(t *testing.T) {
 	before, after := etcdconfig.DefaultVersion, etcdconfig.Version{Minor: 7, Patch: 4}
 	l := newLaptop(t, spec.Flatcar, newImage(t, before.Image(), "etcd", "etcdutl"))
@@ -134,17 +143,26 @@ func rehearse(t *testing.T) {
 	l.write(t, "upgrade.tar", newImage(t, after.Image(), "etcd").archive(t))
 	l.write(t, "broken.yaml", old+"butane: [broken.bu]\n")
 	l.write(t, "broken.bu", breaksEtcd)
+	l.write(t, "unbootable.yaml", old+"butane: [unbootable.bu]\n")
+	l.write(t, "unbootable.bu", breaksNextBoot)
 	play := func(t *testing.T, wantCode int, args ...string) (result trial.Result) {
 		out, code := l.try(t, l.fromMirror(append([]string{"try", "rehearse", "--json"}, args...)...)...)
 		must.Succeed(t, json.Unmarshal([]byte(out), &result))
-		if code != wantCode || result.Passed != (wantCode == 0) || result.Writes == 0 || result.LongestStallSeconds < 1 {
+		if code != wantCode || result.Passed != (wantCode == 0) || result.Writes == 0 {
 			t.Fatalf("exit code %d", code)
+		}
+		return result
+	}
+	playRestart := func(t *testing.T, wantCode int, args ...string) trial.Result {
+		result := play(t, wantCode, args...)
+		if result.LongestStallSeconds < 1 {
+			t.Errorf("the only member has restarted with a stall of %v s", result.LongestStallSeconds)
 		}
 		return result
 	}
 
 	step(t, "a unit that breaks etcd exits 3", func(t *testing.T) {
-		result := play(t, 3, "old.yaml", "broken.yaml", "--timeout", "1m", "--keep")
+		result := playRestart(t, 3, "old.yaml", "broken.yaml", "--timeout", "1m", "--keep")
 		wantText(t, "the failures", fmt.Sprint(result.Failures), "apply has failed on the trial: etcd-1: etcd has not started")
 		wantText(t, "the journal", readFile(t, l.path("etcd-1.journal")), "Failed to start broken.service")
 	})
@@ -173,9 +191,13 @@ func rehearse(t *testing.T) {
 		wantText(t, "the calls", fmt.Sprint(l.takeCalls()), "TCP 10.20.0.2:22")
 	})
 	step(t, "an upgrade passes, on a backup's data", func(t *testing.T) {
-		result := play(t, 0, "old.yaml", "upgraded.yaml", "--from", "prod.db", "--etcd-archive", "upgrade.tar", "--timeout", "10m", "--keep")
+		result := playRestart(t, 0, "old.yaml", "upgraded.yaml", "--from", "prod.db", "--etcd-archive", "upgrade.tar", "--timeout", "10m", "--keep")
 		wantText(t, "the status", string(result.Status), `"version": "3.7.`)
 		wantText(t, "the restored value", l.etcdgen(t, "etcdctl", trialFile, "--timeout", "2m", "--", "get", "greeting"), "hello")
 		l.etcdgen(t, "try", "down")
+	})
+	step(t, "a file that breaks only the next boot exits 3", func(t *testing.T) {
+		result := play(t, 3, "old.yaml", "unbootable.yaml", "--timeout", "2m")
+		wantText(t, "the failures", fmt.Sprint(result.Failures), "after a reboot: the cluster is not healthy")
 	})
 }

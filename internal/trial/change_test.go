@@ -1,0 +1,186 @@
+//go:build linux || darwin
+
+package trial
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/trial/daemon"
+	"github.com/etcdgen/etcdgen/internal/trial/qemu"
+)
+
+// The test binary stands in for the commands that a trial runs, and for its machines. A machine's state is in files:
+// NAME.rebooted exists once it has, and NAME.breaks-etcd or NAME.breaks-ssh says what then no longer works.
+func init() {
+	if len(os.Args) < 3 || strings.HasPrefix(os.Args[1], "-") {
+		return
+	}
+	machines := &Trial{Dir: filepath.Dir(os.Args[2])}
+	broken := func(name, what string) bool {
+		return machines.has(name+".rebooted") && machines.has(name+".breaks-"+what)
+	}
+	switch os.Args[1] {
+	case "try":
+		must.Get(0, Serve(context.Background(), os.Stderr))
+	case "machine":
+		must.Get(0, daemon.Hold(os.Args[2]))
+		time.Sleep(5 * time.Minute)
+	case "restore":
+		fmt.Println(must.Get(etcddb.TempDir("restore")))
+		time.Sleep(5 * time.Minute)
+	case "status":
+		if broken("b", "etcd") {
+			fmt.Println(`{"faults": [{"member": "b", "cause": "is down"}]}`)
+			os.Exit(3)
+		}
+	case "ssh":
+		switch name := os.Args[3]; {
+		case broken(name, "ssh"):
+			os.Exit(255)
+		case strings.Contains(os.Args[5], "reboot"):
+			must.Get(0, os.WriteFile(machines.path(name+".rebooted"), nil, 0o600))
+			os.Exit(255)
+		default:
+			fmt.Println("the boot ID", machines.has(name+".rebooted"))
+		}
+	}
+	os.Exit(0)
+}
+
+// A memoryKV loses its keys once forgets says so.
+type memoryKV struct {
+	clientv3.KV
+	forgets func() bool
+
+	mu    sync.Mutex
+	pairs []*mvccpb.KeyValue
+}
+
+func (kv *memoryKV) Put(_ context.Context, key, value string, _ ...clientv3.OpOption) (*clientv3.PutResponse, error) {
+	kv.mu.Lock()
+	defer kv.mu.Unlock()
+	kv.pairs = append(kv.pairs, &mvccpb.KeyValue{Key: []byte(key), Value: []byte(value)})
+	return &clientv3.PutResponse{Header: &etcdserverpb.ResponseHeader{}}, nil
+}
+
+func (kv *memoryKV) Get(context.Context, string, ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	kv.mu.Lock()
+	defer kv.mu.Unlock()
+	if kv.forgets() {
+		kv.pairs = nil
+	}
+	return &clientv3.GetResponse{Kvs: kv.pairs}, nil
+}
+
+const (
+	twoMembers = "name: prod\ndomain: etcd.test\ndataDisk: /dev/sdb\n" +
+		"members: [{name: a, ip: 10.20.0.11, mac: '52:54:00:00:00:01'}, {name: b, ip: 10.20.0.12, mac: '52:54:00:00:00:02'}]\n"
+	bootServer = "pxe: {url: 'http://10.20.0.2:8080', version: 44.20260802.3.1"
+)
+
+func newKey(t *testing.T) string {
+	_, key, err := NewSSHKey()
+	must.Succeed(t, err)
+	return key
+}
+
+// rehearsed plays a change on stand-ins. A file that names no sshKeys gets the same one. faults are files of the machines.
+func rehearsed(t *testing.T, before, after string, faults ...string) (*Result, *draft) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it takes a second for each rehearsal")
+	}
+	d := &draft{Trial: &Trial{Dir: t.TempDir(), Log: io.Discard}}
+	d.settings.OS = spec.FCOS
+	users, own := newKey(t), newKey(t)
+	for _, text := range []string{before, after} {
+		if !strings.Contains(text, "sshKeys") {
+			text += "sshKeys: [" + users + "]\n"
+		}
+		c := must.Get(spec.Parse("prod.yaml", []byte(text)))
+		d.copies, d.plan = append(d.copies, must.Get(copyFile(c, accelerated, own))), must.Get(d.plan.With(c))
+	}
+	must.Succeed(t, d.claim())
+	t.Cleanup(func() { must.Succeed(t, Down(d.Dir, io.Discard)) })
+	for _, name := range append([]string{"a.qcow2", "b.qcow2"}, faults...) {
+		write(t, d.path(name), "")
+	}
+	must.Get(d.start(t.Context()))
+	for _, m := range []qemu.Machine{{Name: "a"}, {Name: "b"}} {
+		lock := d.path(m.PIDFile())
+		must.Succeed(t, daemon.Start(t.Context(), exec.Command(must.Get(os.Executable()), "machine", lock), d.path(m.Log()),
+			func() bool { return daemon.Runs(lock) }))
+	}
+	r := Rehearsal{Old: d.copies[0].original, New: d.copies[1].original, Timeout: time.Minute}
+	// What never comes back need not be waited for.
+	if slices.Contains(faults, "b.breaks-etcd") {
+		r.Timeout = time.Millisecond
+	} else if slices.Contains(faults, "a.breaks-ssh") {
+		d.options.Wait = time.Millisecond
+	}
+	kv := &memoryKV{forgets: func() bool { return d.has("a.rebooted") && d.has("a.breaks-data") }}
+	return must.Get(r.change(t.Context(), d, kv, 0)), d
+}
+
+func TestAChangeThatBreaksOnlyTheNextBootFailsARehearsal(t *testing.T) {
+	for fault, want := range map[string]string{
+		"none":          "",
+		"b.breaks-etcd": "after a reboot: b: is down",
+		"a.breaks-ssh":  "after a reboot: a: it takes no login",
+		"a.breaks-data": "acknowledged writes are lost",
+	} {
+		t.Run(fault, func(t *testing.T) {
+			r, d := rehearsed(t, twoMembers, twoMembers, fault)
+			if r.Passed != (want == "") || !r.Applied || !strings.Contains(strings.Join(r.Failures, "\n"), want) {
+				t.Errorf("passed: %v, applied: %v, with the failures %q", r.Passed, r.Applied, r.Failures)
+			}
+			if !d.has("a.rebooted") || !d.has("b.rebooted") {
+				t.Error("a member has not rebooted")
+			}
+		})
+	}
+}
+
+// The copies have no pxe, so the trial's apply cannot tell.
+func TestAChangeOfLiveBootFailsARehearsal(t *testing.T) {
+	live, installed := twoMembers+bootServer+"}\n", twoMembers+bootServer+", installDisk: /dev/sda}\n"
+	for name, c := range map[string]struct {
+		before, after string
+		passes        bool
+	}{"to live": {installed, live, false}, "from live": {live, twoMembers, false}, "never live": {installed, twoMembers, true}} {
+		t.Run(name, func(t *testing.T) {
+			r, _ := rehearsed(t, c.before, c.after)
+			if r.Passed != c.passes || !c.passes && !strings.Contains(fmt.Sprint(r.Failures), "needs a reinstall") {
+				t.Errorf("passed: %v, with the failures %q", r.Passed, r.Failures)
+			}
+		})
+	}
+}
+
+func TestARehearsalSaysThatItDoesNotTryTheLossOfAnSSHKey(t *testing.T) {
+	first, second := newKey(t), newKey(t)
+	with := func(keys ...string) string { return twoMembers + "sshKeys: [" + strings.Join(keys, ", ") + "]\n" }
+	for after, says := range map[string]bool{with(second): true, with(second, first): false} {
+		r, _ := rehearsed(t, with(first), after)
+		if slices.ContainsFunc(r.NotReproduced, func(d Difference) bool { return d.Field == "sshKeys" }) != says {
+			t.Errorf("%s is not reproduced of:\n%s", r.NotReproduced, after)
+		}
+	}
+}
