@@ -3,6 +3,7 @@
 package trial
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -182,5 +183,22 @@ func TestARehearsalSaysThatItDoesNotTryTheLossOfAnSSHKey(t *testing.T) {
 		if slices.ContainsFunc(r.NotReproduced, func(d Difference) bool { return d.Field == "sshKeys" }) != says {
 			t.Errorf("%s is not reproduced of:\n%s", r.NotReproduced, after)
 		}
+	}
+}
+
+// A rehearsal's restore has a working copy of production's data.
+func TestAnInterruptedCommandLeavesNoCopyOutsideTheTrial(t *testing.T) {
+	trial := stored(t)
+	t.Setenv("TMPDIR", t.TempDir())
+	ctx, interrupt := context.WithCancel(t.Context())
+	output, stdout := io.Pipe()
+	done := make(chan error)
+	go func() { done <- trial.run(ctx, stdout, io.Discard, "restore") }()
+	copies := strings.TrimSpace(must.Get(bufio.NewReader(output).ReadString('\n')))
+	interrupt()
+	<-done
+	must.Succeed(t, Down(trial.Dir, io.Discard))
+	if _, err := os.Stat(copies); err == nil {
+		t.Errorf("%s is left", copies)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -19,7 +20,13 @@ func (t *Trial) run(ctx context.Context, stdout, stderr io.Writer, command strin
 	if err != nil {
 		return err
 	}
+	machines, err := filepath.Abs(t.path(""))
+	if err != nil {
+		return err
+	}
 	cmd := exec.CommandContext(ctx, self, append([]string{command, t.File()}, flags...)...)
+	// An interrupt kills the command, whose working copies of production's data must go with the trial.
+	cmd.Env = append(os.Environ(), "TMPDIR="+machines)
 	var said strings.Builder
 	// An ssh that it has started may hold the output open for a moment.
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, io.MultiWriter(stderr, &said), 5*time.Second
