@@ -36,11 +36,20 @@ func Open(store secrets.Store, now time.Time) (*Project, error) {
 	return with(store, s, now)
 }
 
-// OpenForConfigs is [Open] for a command that renders only the members' configs. Under push they hold
+// OpenForKeys is [Open] for a command that hands out keys, and cannot record them.
+func OpenForKeys(store secrets.Store, now time.Time) (*Project, error) {
+	p, err := Open(store, now)
+	if err == nil && p.Cluster.Certs.Delivery == spec.Embedded {
+		p.Warnings = append(p.Warnings, p.store.UnrecordedWarnings(p.Renderer.Credentials(now))...)
+	}
+	return p, err
+}
+
+// OpenForConfigs is [OpenForKeys] for a command that renders only the members' configs. Under push they hold
 // no key, so the lock file will do, and then the project's secrets can issue nothing.
 func OpenForConfigs(store secrets.Store, now time.Time) (*Project, error) {
 	if store.Cluster.Certs.Delivery == spec.Embedded {
-		return Open(store, now)
+		return OpenForKeys(store, now)
 	}
 	s, err := store.OpenWithoutAsking()
 	if err != nil {

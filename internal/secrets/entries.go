@@ -206,6 +206,20 @@ func (st Store) OldLockHasClients(s *Secrets) bool {
 	})
 }
 
+// UnrecordedWarnings name the members among the entries that have a certificate which the lock file lacks.
+func (st Store) UnrecordedWarnings(entries credentials.Record) (warnings problem.List) {
+	lock, _ := st.readLock() // opening the secrets has reported it
+	recorded := lock.Credentials.Serials()
+	for _, e := range entries {
+		// An earlier release's lock file has no entries, and a render may leave it so.
+		if e.Member != "" && len(recorded) > 0 && !recorded.HasAll(credentials.Record{e}.Serials()) {
+			warnings.Absorb(problem.InFile(st.LockPath(), "lacks certificates of "+e.String()+", so they could not be revoked",
+				"run `etcdgen render` or `etcdgen apply` before you edit the file again, and commit the lock file"))
+		}
+	}
+	return warnings
+}
+
 // RecordCredentials adds to the lock file's record. It must be given all of [Store.Credentials], and the file's clients.
 func (st Store) RecordCredentials(record credentials.Record, now time.Time) error {
 	return st.editLock(func(lock *lockFile) {
