@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -118,6 +119,23 @@ func (a *Access) AddMachine(state observed.State) {
 	own := a.Record.Where(func(e credentials.Entry) bool { return e.Holder == h }).As(credentials.Managed)
 	a.Record = credentials.Merge(a.Record, own, credentials.Record{entry}).WithoutExpired(a.Now)
 	a.Refused = credentials.Union(a.Refused, state.Revocations.All())
+}
+
+// CertificatesOfLeaver are those of a member that is about to be removed, as the record, the file and its machine
+// have them. state is zero for a machine out of reach.
+func CertificatesOfLeaver(
+	c *spec.Cluster, s *secrets.Secrets, record credentials.Record, leaving health.Member, state observed.State, now time.Time,
+) credentials.Record {
+	isOwn := func(e credentials.Entry) bool {
+		return Unlisted{Member: leaving}.owns(e) || leaving.InFile && e.Member == leaving.Name
+	}
+	a := &Access{cluster: c, Secrets: s, Now: now, Record: record}
+	if c.Certs.Delivery == spec.Embedded {
+		a.Record = credentials.Merge(record, render.New(c, s).Credentials(now))
+	}
+	a.AddMachine(state)
+	own := a.Record.Where(isOwn)
+	return credentials.Merge(own, own.As(credentials.Managed))
 }
 
 // AddClients records those of which only etcd's users tell.
