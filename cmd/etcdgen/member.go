@@ -113,6 +113,9 @@ one that has left the file, or the ID that status shows.`,
 		if err := confirm(cmd, c.yes, fmt.Sprintf("Remove %s from %s?", member.Name, f.Cluster.Name)); err != nil {
 			return err
 		}
+		var unrecorded problem.List
+		unrecorded.Absorb(f.RecordLeaver(cmd.Context(), member, a.now()))
+		printWarnings(cmd.ErrOrStderr(), unrecorded)
 		if err := membership.Remove(cmd.Context(), f, member); err != nil {
 			return err
 		}
@@ -121,7 +124,7 @@ one that has left the file, or the ID that status shows.`,
 			fmt.Fprintf(cmd.OutOrStdout(),
 				"note: it is still in %s; unless a new machine takes its place, delete it there and run %s\n",
 				args[0], report.Hint("apply"))
-		} else if !member.Old {
+		} else if !member.Old && len(unrecorded) == 0 {
 			fmt.Fprintf(cmd.OutOrStdout(), "note: its certificates work until %s revokes them\n", report.Hint("apply"))
 		}
 		return nil

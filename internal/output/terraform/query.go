@@ -86,7 +86,7 @@ func (q Query) open(store secrets.Store, now time.Time) (p *project.Project, err
 	store.File = cmp.Or(q.Secrets, store.File)
 	open := project.OpenForConfigs
 	if q.Client != "" {
-		open = project.Open
+		open = project.OpenForKeys
 	}
 	if q.Config != "" {
 		if store.Cluster, err = store.Loader().Load(q.Config); err != nil {

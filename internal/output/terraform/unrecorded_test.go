@@ -28,8 +28,9 @@ func TestEmbeddedKeysThatAreOnNoRecordGetAWarning(t *testing.T) {
 		check := func(want bool) {
 			t.Helper()
 			for command, said := range map[string]string{
-				"terraform": must.Get(Answer(query, secrets.Store{}, today))["warnings"],
-				"serve":     warnings(must.Get(project.OpenForConfigs(store, today))),
+				"terraform":               must.Get(Answer(query, secrets.Store{}, today))["warnings"],
+				"terraform with a client": must.Get(Answer(Query{Config: query.Config, Client: spec.Admin}, secrets.Store{}, today))["warnings"],
+				"serve":                   warnings(must.Get(project.OpenForConfigs(store, today))),
 			} {
 				if strings.Contains(said, warning) != want {
 					t.Errorf("%+v: %s says %q", edit, command, said)
