@@ -12,10 +12,11 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/gitignore"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
-const gitignore = "# Clear-text keys stay out of git; files encrypted with age may go in.\n*\n!.gitignore\n!*.yaml.age\n"
+const ignoreRules = "# Clear-text keys stay out of git; files encrypted with age may go in.\n*\n!.gitignore\n!*.yaml.age\n"
 
 // Keep stores s if the cluster has no secrets, and returns the stored ones: of
 // several first renders at once, one wins. It also brings the file's encryption
@@ -231,8 +232,9 @@ func (st Store) lock() (unlock func(), err error) {
 			"check that you may write to this directory")
 	}
 	unlock = func() { _ = lock.Unlock() } // exiting releases it too
-	if path := filepath.Join(dir, ".gitignore"); ours && !exists(path) {
-		if err := atomicfile.Write(path, []byte(gitignore), 0o644); err != nil {
+	// Rules from before the secrets say nothing about them. Later edits are the user's choice.
+	if ours && (!exists(st.Path()) || !exists(filepath.Join(dir, ".gitignore"))) {
+		if err := gitignore.Ensure(dir, ignoreRules); err != nil {
 			unlock()
 			return nil, err
 		}

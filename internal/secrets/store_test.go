@@ -160,6 +160,17 @@ func TestADirectoryOfTheUsersOwnGetsNoGitignore(t *testing.T) {
 	}
 }
 
+func TestNewSecretsAreAddedToAGitignoreThatWasThere(t *testing.T) {
+	t.Parallel()
+	st := storeIn(t, t.TempDir())
+	rules := filepath.Join(filepath.Dir(st.Path()), ".gitignore")
+	must.Succeed(t, os.Mkdir(filepath.Dir(rules), 0o700), os.WriteFile(rules, []byte("*.pem\n"), 0o644))
+	kept(t, st)
+	if got := string(must.Get(os.ReadFile(rules))); got != "*.pem\n\n"+ignoreRules {
+		t.Errorf("the rules are %q", got)
+	}
+}
+
 func TestALinkedSecretsFileStaysWhereItIs(t *testing.T) {
 	t.Parallel()
 	dir, vault := t.TempDir(), filepath.Join(t.TempDir(), "demo.yaml")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
+	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
@@ -18,7 +19,7 @@ func shareRevocations(ctx context.Context, f *fleet.Fleet, targets ...*fleet.Mac
 		return err
 	}
 	return fleet.Each(targets, func(m *fleet.Machine) error {
-		if m.State.Revocations.Listed.HasAll(revoked) {
+		if !planner.LacksRevocations(m.State, revoked) {
 			return nil
 		}
 		if err := m.Session.InstallRevocationList(ctx, list); err != nil {
