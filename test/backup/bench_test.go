@@ -6,11 +6,11 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"math"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -138,48 +138,45 @@ func outage(b *testing.B, writes, size, clients int) {
 	c.requireRanges(1)
 }
 
-// BenchmarkWriteThroughput alternates short rounds with the agents and without. It also compares the
-// processor time of all members and agents for one write, which other work on the machine changes less.
+// BenchmarkWriteThroughput alternates short rounds with the agents and without. A virtual machine's
+// speed drifts by more than the uploads cost, so it compares each round with the next, and needs many.
 func BenchmarkWriteThroughput(b *testing.B) {
-	const length = 10 * time.Second
+	const warmUp, length = time.Second, 3 * time.Second
 	c := start(b, 3)
 	client := c.Client()
-	round := func(rates, costs *[]float64) {
-		var processes []*os.Process
-		for _, m := range c.Members() {
-			processes = append(processes, m.ProcessWithFile(member.EtcdData+"/snap/db"), m.AgentProcess())
-		}
-		before := processorTime(processes)
-		rate := writesPerSecond(client, length)
-		*rates = append(*rates, rate)
-		*costs = append(*costs, float64((processorTime(processes)-before).Microseconds())/(rate*length.Seconds()))
+	round := func() float64 {
+		writesPerSecond(client, warmUp)
+		return writesPerSecond(client, length)
 	}
-	var with, without, costWith, costWithout []float64
+	var without, losses []float64
 	for b.Loop() {
-		round(&with, &costWith)
-		c.awaitSafe()
+		with := round()
 		c.agents("stop")
-		round(&without, &costWithout)
+		without = append(without, round())
+		losses = append(losses, math.Log(without[len(without)-1]/with))
+		// The agents start with a snapshot, which should not grow from round to round.
+		revision := c.do(client, clientv3.OpGet("/"))
+		ask(c, func(ctx context.Context) (*clientv3.CompactResponse, error) {
+			return client.Compact(ctx, revision, clientv3.WithCompactPhysical())
+		})
 		c.agents("start")
 		c.awaitSafe()
 	}
+	mean, standardError := meanOf(losses)
 	b.ReportMetric(median(without), "writes/s-without")
-	b.ReportMetric(100*(1-median(with)/median(without)), "%-slower")
-	b.ReportMetric(100*(median(costWith)/median(costWithout)-1), "%-more-processor-time")
-	fmt.Printf("writes a second with agents: %.0f; without: %.0f; µs each: %.0f and %.0f\n", with, without, costWith, costWithout)
+	b.ReportMetric(100*(1-math.Exp(-mean)), "%-slower")
+	b.ReportMetric(100*standardError, "%-standard-error")
 }
 
-// processorTime passes over a process that is nil.
-func processorTime(processes []*os.Process) (total time.Duration) {
-	for _, p := range processes {
-		if p != nil {
-			_, rest, _ := strings.Cut(string(must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.Pid)))), ") ")
-			for _, ticks := range strings.Fields(rest)[11:13] {
-				total += time.Duration(must.Get(strconv.Atoi(ticks))) * 10 * time.Millisecond
-			}
-		}
+func meanOf(values []float64) (mean, standardError float64) {
+	count, squares := float64(len(values)), 0.0
+	for _, value := range values {
+		mean += value / count
 	}
-	return total
+	for _, value := range values {
+		squares += (value - mean) * (value - mean)
+	}
+	return mean, math.Sqrt(squares / (count - 1) / count)
 }
 
 // BenchmarkLargeDatabase has three members with 1 GiB that does not compress.

@@ -86,7 +86,7 @@ type pacedReader struct {
 }
 
 func (r *pacedReader) Read(p []byte) (int, error) {
-	const pause, enough = 10 * time.Millisecond, 64 << 10
+	const pause, enough = 50 * time.Millisecond, 64 << 10
 	time.Sleep(time.Until(r.next))
 	n, err := r.conn.Read(p)
 	if n < enough {
