@@ -21,7 +21,10 @@ PATH=${PATH#*:} exec %s "$@"`, distance, program),
 	}
 }
 
-const dataDisk = "mkfs.ext4 -q -L etcd-data disk"
+const (
+	dataDisk = "mkfs.ext4 -q -L etcd-data disk"
+	lvmLabel = `printf 'LABELONE\1\0\0\0\0\0\0\0bad!\40\0\0\0LVM2 001' | dd of=disk bs=1 seek=512 conv=notrunc`
+)
 
 var damagedDisks = map[string]struct {
 	prepare string
@@ -32,9 +35,7 @@ var damagedDisks = map[string]struct {
 	"a bad sector near the end":   {dataDisk, badSector("tail", 3087*512-1)},
 	// blkid passes over a signature with a wrong checksum. It checks LVM's, and since 2.39 ext4's.
 	"a changed byte in ext4's superblock": {dataDisk + " -b 4096 && printf X | dd of=disk bs=1 seek=1164 conv=notrunc", nil},
-	"a wrong checksum in LVM's label": {
-		`printf 'LABELONE\1\0\0\0\0\0\0\0bad!\40\0\0\0LVM2 001' | dd of=disk bs=1 seek=512 conv=notrunc`, nil,
-	},
+	"a wrong checksum in LVM's label":     {lvmLabel, nil},
 }
 
 func TestADamagedDiskIsNotTakenForABlankOne(t *testing.T) {
@@ -66,6 +67,33 @@ func TestADamagedDiskIsNotTakenForABlankOne(t *testing.T) {
 				t.Errorf("the installer does not stay: %+v", result)
 			}
 			wantText(t, "discovery's report", run("etcd-discover").stdout, "\nholds ")
+		})
+	}
+}
+
+// The care that formatting takes must not cost a member a file system that works.
+func TestASoundFileSystemIsUsedWhateverElseItsDiskHas(t *testing.T) {
+	t.Parallel()
+	netlab.Need(t, "numfmt", "e2fsck")
+	for name, test := range map[string]struct{ prepare, failing string }{
+		"a bad sector in free space near the start": {"true", "head"},
+		"a bad sector in free space near the end":   {"true", "tail"},
+		"an empty partition table":                  {`printf '\125\252' | dd of=disk bs=1 seek=510 conv=notrunc`, ""},
+		"a signature with a wrong checksum":         {lvmLabel, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			i := newInstaller(t, "fcos", true)
+			i.write("etcd-disk", templates.Read("scripts/etcd-disk"))
+			i.run("sh", "-c", dataDisk+" && "+test.prepare)
+			if test.failing != "" {
+				i.write("bin/"+test.failing, "#!/bin/bash\n"+badSector(test.failing, 1<<20)[test.failing]+"\n")
+			}
+			before, cmd := i.read("disk"), i.command(i.path("etcd-disk"), "disk")
+			cmd.Env = i.env
+			finish(cmd).ok(t)
+			if i.read("disk") != before {
+				t.Error("the disk was written to")
+			}
 		})
 	}
 }
