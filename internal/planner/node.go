@@ -120,6 +120,9 @@ func (n *Node) setWanted(machine render.Machine) {
 	for _, unit := range machine.Units {
 		n.Want = append(n.Want, butane.File{Path: member.UnitDir + unit.Name, Mode: 0o644, Content: unit.Content})
 	}
+	if n.State.Installed[member.DataDiskVar] != "" {
+		n.Want = append(n.Want, render.DiskScript(n.Cluster.OS))
+	}
 	n.Want = append(n.Want, machine.TLS...)
 }
 

@@ -74,6 +74,7 @@ func Installed(c *spec.Cluster, m spec.Member, keys *secrets.Secrets, at spec.Ad
 		return nil, err
 	}
 	n := &Node{Member: m, Cluster: c, Running: c.Etcd.Version}
+	n.State.Installed = member.ParseEnv(machine.Installed.Content)
 	n.setWanted(machine)
 	if err := n.readButane(); err != nil {
 		return nil, err
@@ -82,7 +83,7 @@ func Installed(c *spec.Cluster, m spec.Member, keys *secrets.Secrets, at spec.Ad
 	listen := member.Env{member.PrivateIPVar: at[m.Name].String()}
 	n.State = observed.State{
 		Etcd: env(member.EtcdEnv), Earlier: env(member.EtcdEnv), Metadata: env(member.MetadataEnv),
-		Cluster: env(member.ClusterEnv), Installed: member.ParseEnv(machine.Installed.Content),
+		Cluster: env(member.ClusterEnv), Installed: n.State.Installed,
 		Listen: listen, NextListen: listen, Active: true, HasData: true,
 		CA: string(keys.Bundle()), ServerCert: n.wanted(member.ServerCert).Content,
 		PeerCert: n.wanted(member.PeerCert).Content, Revocations: observed.Revocations{Exists: true, Checked: true},

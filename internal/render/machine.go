@@ -146,6 +146,12 @@ func Runtime(os spec.OS) string {
 	return "podman"
 }
 
+// DiskScript prepares the data disk at each boot. It is no part of a [Machine], since a member
+// needs it for the disk that it was installed with, whatever the file says now.
+func DiskScript(os spec.OS) butane.File {
+	return butane.File{Path: BinDir(os) + "/etcd-disk", Mode: scriptMode, Content: templates.Read("scripts/etcd-disk")}
+}
+
 // script is one of the embedded scripts, under its own name.
 func (r *Renderer) script(name string) butane.File {
 	return r.program(name, templates.Read("scripts/"+name))

@@ -114,7 +114,7 @@ func (r *Renderer) config(m spec.Member, machine Machine) butane.Config {
 		// These are units, and not Ignition's storage.filesystems: Ignition takes a
 		// disk with a partition table for a blank one, and formats it.
 		config.Devices = []string{m.DataDisk}
-		config.Files = append(slices.Clip(config.Files), r.script("etcd-disk"))
+		config.Files = append(slices.Clip(config.Files), DiskScript(r.cluster.OS))
 		config.Units = append(slices.Clip(config.Units),
 			r.deviceUnit("etcd-disk.service", m.DataDisk), r.deviceUnit("var-lib-etcd.mount", m.DataDisk))
 	}

@@ -34,6 +34,7 @@ func Requirements(os spec.OS) map[string]member.Requirement {
 		bin + "etcd-member":   restart,
 		bin + "etcd-metadata": findAddress,
 		bin + "etcd-backup":   nothing,
+		bin + "etcd-disk":     nothing,
 		bin + "etcd-hostkeys": nothing,
 		bin + "etcd-install":  nothing,
 		bin + "etcd-live":     nothing,
