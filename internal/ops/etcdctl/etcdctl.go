@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -61,6 +62,17 @@ func (args Arguments) command() string {
 
 func (args Arguments) has(flag string) bool {
 	return slices.ContainsFunc(args.own(), func(arg string) bool { return arg == "--"+flag || strings.HasPrefix(arg, "--"+flag+"=") })
+}
+
+// isOn is for a switch, whose last value counts.
+func (args Arguments) isOn(flag string) (on bool) {
+	for _, word := range args.own() {
+		if name, value, hasValue := strings.Cut(word, "="); name == "--"+flag {
+			given, _ := strconv.ParseBool(value) // etcdctl refuses a wrong value
+			on = given || !hasValue
+		}
+	}
+	return on
 }
 
 // values are those of a flag that takes a list, and may be repeated.

@@ -23,7 +23,7 @@ const anyMember = "any-member.invalid:2379"
 
 // endpoints are every member for the commands that take their endpoints one by one.
 func (args Arguments) endpoints(c *spec.Cluster) string {
-	if slices.Contains([]string{"endpoint", "defrag", "move-leader"}, args.command()) && !args.has("cluster") {
+	if slices.Contains([]string{"endpoint", "defrag", "move-leader"}, args.command()) && !args.isOn("cluster") {
 		return strings.Join(c.Endpoints(), ",")
 	}
 	return "https://" + anyMember
@@ -47,7 +47,7 @@ func addressOf(endpoint string) string {
 
 // checkListed is for --cluster, with which etcdctl dials every URL that etcd lists. An adopted member may have any.
 func checkListed(ctx context.Context, f *fleet.Fleet, args Arguments) error {
-	if !args.has("cluster") && os.Getenv(variableOf("cluster")) == "" {
+	if !args.isOn("cluster") && os.Getenv(variableOf("cluster")) == "" {
 		return nil
 	}
 	for _, m := range listed(ctx, f, args) {

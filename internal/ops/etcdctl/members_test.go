@@ -17,6 +17,7 @@ func TestAKeyOrValueNamedLikeACommandGoesToTheChosenMember(t *testing.T) {
 		// etcdctl takes any start of a command's name that no other has.
 		"end health": false, "defr": false, "pu endpoint 10.0.0.1": true, "--hex g defrag": true,
 		"--user user endpoint health": false, "-wtable --debug endpoint status": false, "--user=a defrag": false,
+		"endpoint health --cluster=false": false, "defrag --cluster --cluster=0": false, "defrag --cluster=f --cluster=1": true,
 	} {
 		if got := Arguments(strings.Fields(line)).endpoints(c); strings.Contains(got, anyMember) != chosen {
 			t.Errorf("etcdctl %s goes to %s", line, got)
