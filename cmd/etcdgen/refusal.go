@@ -3,20 +3,24 @@ package main
 import (
 	"io"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
 
-// wantsJSON also looks at the command line itself, since parsing stops at the first wrong flag.
-func wantsJSON(cmd *cobra.Command, argv []string) bool {
-	flag := cmd.Flags().Lookup("json")
-	if flag == nil || flag.Changed {
-		return flag != nil && flag.Value.String() == "true"
-	}
+// wantsJSON reads the command line itself, since parsing stops at the first wrong flag.
+func wantsJSON(cmd *cobra.Command, argv []string) (wants bool) {
 	if at := slices.Index(argv, "--"); at >= 0 {
 		argv = argv[:at]
 	}
-	return slices.Contains(argv, "--json") || slices.Contains(argv, "--json=true")
+	for _, arg := range argv {
+		if name, value, hasValue := strings.Cut(arg, "="); name == "--json" {
+			on, _ := strconv.ParseBool(value) // a wrong value asks for nothing
+			wants = on || !hasValue
+		}
+	}
+	return wants && cmd.Flags().Lookup("json") != nil
 }
 
 // A watchedOutput tells whether a command has printed its result.

@@ -55,7 +55,12 @@ func TestEveryCommandWithJSONAlsoRefusesInJSON(t *testing.T) {
 			t.Errorf("etcdgen %s: %+v", name, p)
 		}
 	}
-	if stdout, _ := command(dir, "render", "--json=false").Output(); len(stdout) > 0 {
-		t.Errorf("without --json, a refusal prints %q", stdout)
+	for flags, isJSON := range map[string]bool{
+		"--json=false": false, "--wrong --json=1": true, "--wrong --json --json=false": false, "--wrong -- --json": false,
+		"--json=false --wrong --json=T": true, "--json --wrong --json=0": false,
+	} {
+		if stdout, _ := command(dir, strings.Fields("render "+flags)...).Output(); (len(stdout) > 0) != isJSON {
+			t.Errorf("with %s, a refusal prints %q", flags, stdout)
+		}
 	}
 }
