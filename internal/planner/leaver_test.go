@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/credentials"
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
@@ -35,6 +36,21 @@ func TestALeaverThatIsOnNoRecordIsRevokedByWhatItsRemovalFinds(t *testing.T) {
 			if due.Serials().Has(serial) != test.found {
 				t.Errorf("%s: apply revokes %v", name, due)
 			}
+		}
+	}
+}
+
+// Without a quorum, a restore has only what the machines or the user call a member.
+func TestALeaverThatEtcdDoesNotNameIsFoundOnTheRecord(t *testing.T) {
+	w := installed(t, config(4))
+	url := w.report.Members[3].PeerURL
+	without := w.record.Where(func(e credentials.Entry) bool { return e.Member != "m4" })
+	for _, leaving := range []health.Member{{Name: "m4"}, {Name: "m4", PeerURL: url}, {Name: "8e9e05c52164694d", PeerURL: url}} {
+		if err := CheckRecorded(w.record, leaving); err != nil {
+			t.Errorf("%s at %q: %v", leaving.Name, leaving.PeerURL, err)
+		}
+		if CheckRecorded(without, leaving) == nil {
+			t.Errorf("%s at %q counts as recorded", leaving.Name, leaving.PeerURL)
 		}
 	}
 }

@@ -21,12 +21,26 @@ type Unlisted struct {
 	State       observed.State
 }
 
-// owns goes by the peer URL if the member has never started, since etcd then has no name for it.
+// owns also goes by the peer URL if etcd gives no name for the member, as for one that has never started.
 func (u Unlisted) owns(e credentials.Entry) bool {
 	if u.ListedAs != "" {
 		return e.Member == u.ListedAs
 	}
-	return slices.ContainsFunc(e.Names, func(names credentials.Names) bool { return names.Peer == HostOf(u.PeerURL) })
+	return e.Holder == credentials.Holder{Member: u.Name} ||
+		slices.ContainsFunc(e.Names, func(names credentials.Names) bool { return names.Peer == HostOf(u.PeerURL) })
+}
+
+// CheckRecorded fails if nothing could revoke the certificates of a member that leaves the cluster.
+func CheckRecorded(record credentials.Record, leaving health.Member) error {
+	if slices.ContainsFunc(record, Unlisted{Member: leaving}.owns) {
+		return nil
+	}
+	return UnrecordedError(leaving.Name)
+}
+
+// UnrecordedError is that of [CheckRecorded].
+func UnrecordedError(name string) error {
+	return problem.New("the certificates of "+name+" are on no record, so they still work once it is removed", rotateHint)
 }
 
 // HasCertificateOf reports whether the member runs, or would, with one of the entry's certificates.
@@ -204,8 +218,8 @@ func (p *Plan) addRevocationNotes() {
 func (p *Plan) addUnlistedNotes() {
 	for _, u := range p.Unlisted {
 		if p.removes(u.Name) {
-			if !slices.ContainsFunc(p.Access.Record, u.owns) {
-				p.miss(problem.New("the certificates of "+u.Name+" are on no record, so they still work once it is removed", rotateHint))
+			if err := CheckRecorded(p.Access.Record, u.Member); err != nil {
+				p.miss(err)
 			}
 			continue
 		}

@@ -84,6 +84,5 @@ func (f *Fleet) RecordLeaver(ctx context.Context, leaving health.Member, now tim
 	if err != nil {
 		f.Progress.Logf("warning: cannot record the certificates: %s", problem.OneLine(err))
 	}
-	return problem.New("the certificates of "+leaving.Name+" are on no record, so they still work once it is removed",
-		"to end them, replace the CA with `etcdgen certs rotate`")
+	return planner.UnrecordedError(leaving.Name)
 }

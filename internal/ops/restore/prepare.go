@@ -22,6 +22,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/ops/snapshot"
 	"github.com/etcdgen/etcdgen/internal/planner"
+	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/rbac"
 )
 
@@ -306,10 +307,27 @@ func (j *Job) accessNotes() []string {
 	for _, h := range undecided.Holders() {
 		notes = append(notes, h.String()+" is not in the file, and its certificates work until `etcdgen certs revoke`")
 	}
+	for _, m := range j.leavers() {
+		if err := planner.CheckRecorded(access.Record, m); err != nil {
+			notes = append(notes, problem.OneLine(err))
+		}
+	}
 	for _, h := range access.NewKeys {
 		notes = append(notes, h.String()+" was revoked, and will get new keys in the secrets file")
 	}
 	return notes
+}
+
+// leavers are etcdgen's members that the restored cluster will not have. With no
+// member list to be had, only --abandon may tell of one.
+func (j *Job) leavers() []health.Member {
+	members := slices.Clone(j.report.Members)
+	for _, name := range j.request.Abandon {
+		if !slices.ContainsFunc(members, func(m health.Member) bool { return strings.EqualFold(m.Name, name) }) {
+			members = append(members, health.Member{Name: strings.ToLower(name)})
+		}
+	}
+	return slices.DeleteFunc(members, func(m health.Member) bool { return m.InFile || m.Old })
 }
 
 func (j *Job) String() string {
