@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/x509"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -54,7 +55,7 @@ func (s *Secrets) chain(ca *certs.CA) []*x509.Certificate {
 	chain := []*x509.Certificate{ca.Certificate()}
 	for last := chain[0]; !isRoot(last); last = chain[len(chain)-1] {
 		var best *x509.Certificate
-		for _, parent := range s.parents {
+		for _, parent := range s.parents[ca.Fingerprint()] {
 			// Of a root's several certificates, the one that lasts longest.
 			if bytes.Equal(last.RawIssuer, parent.RawSubject) && !slices.ContainsFunc(chain, parent.Equal) &&
 				(best == nil || parent.NotAfter.After(best.NotAfter)) && last.CheckSignatureFrom(parent) == nil {
@@ -84,11 +85,19 @@ func (s *Secrets) addParentsFrom(c *spec.Cluster) {
 	}
 }
 
-// addParents never appends in place, since copies of s share the list.
+// addParents gives a file's certificates only to the CAs that it has. A root that one CA took
+// over from another would have clients go on trusting the other after a rotation.
 func (s *Secrets) addParents(data []byte) {
-	for _, cert := range certs.Certificates(data) {
-		if !slices.ContainsFunc(s.parents, cert.Equal) {
-			s.parents = append(slices.Clip(s.parents), cert)
+	chain, parents := certs.Certificates(data), map[string][]*x509.Certificate{}
+	maps.Copy(parents, s.parents) // copies of s share it
+	for _, ca := range s.CAs {
+		if slices.ContainsFunc(chain, func(cert *x509.Certificate) bool { return haveSameKey(cert, ca.Certificate()) }) {
+			parents[ca.Fingerprint()] = slices.Concat(parents[ca.Fingerprint()], chain)
 		}
 	}
+	s.parents = parents
+}
+
+func haveSameKey(a, b *x509.Certificate) bool {
+	return bytes.Equal(a.RawSubjectPublicKeyInfo, b.RawSubjectPublicKeyInfo)
 }

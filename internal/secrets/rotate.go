@@ -1,7 +1,6 @@
 package secrets
 
 import (
-	"bytes"
 	"encoding/hex"
 	"slices"
 	"time"
@@ -122,7 +121,7 @@ func (s *Secrets) successor(c *spec.Cluster, now time.Time) (*certs.CA, error) {
 		return nil, err
 	}
 	switch old, next := s.Issuer().Certificate(), ca.Certificate(); {
-	case bytes.Equal(old.RawSubjectPublicKeyInfo, next.RawSubjectPublicKeyInfo):
+	case haveSameKey(old, next):
 		return nil, c.Problem("certs.ca", "has the key of the CA in use, so the old certificates would stay valid",
 			"have the next CA made with a new key")
 	case old.CheckSignatureFrom(next) == nil:

@@ -51,8 +51,8 @@ type Secrets struct {
 	// hasPrevious is true if an earlier version lies beside the file, which is all that release 1 leaves of a renewal.
 	hasPrevious bool
 
-	// parents are the certificates that came with an imported CA, among which its issuers are.
-	parents []*x509.Certificate
+	// parents has, by an imported CA's fingerprint, the certificates that came with it, among which its issuers are.
+	parents map[string][]*x509.Certificate
 }
 
 // New generates the secrets of a new cluster, in memory. The CA is that of certs.ca

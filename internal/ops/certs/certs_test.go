@@ -269,3 +269,18 @@ func TestAClientThatOnlyTheOutputDirectoryRecordsIsListed(t *testing.T) {
 		t.Errorf("the deleted clients with a valid certificate are %q", deleted)
 	}
 }
+
+func TestOnlyTheStepThatImportsAnIntermediateWarnsOfItsMissingRoot(t *testing.T) {
+	t.Parallel()
+	store, _ := rendered(t)
+	dir := t.TempDir()
+	next := testca.Make(t, dir, "next", testca.Request{Issuer: testca.Make(t, dir, "root", testca.Request{})})
+	store.Cluster.Certs.CA = &spec.CAFiles{Cert: next.Cert, Key: next.Key}
+	for step := 1; step <= 2; step++ {
+		_, warnings, err := must.Get(NextStep(store, now)).Take("")
+		must.Succeed(t, err)
+		if strings.Contains(warnings.Error(), "without its root") != (step == 1) {
+			t.Errorf("step %d warns: %v", step, warnings)
+		}
+	}
+}

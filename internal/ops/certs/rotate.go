@@ -103,6 +103,9 @@ func (s Step) Take(dir string) (summary string, warnings problem.List, err error
 			"Back up " + s.store.Path() + ", and commit the lock file: earlier copies no longer work.",
 		}, refreshUserData(c)...)...)
 	}
+	if s.after.Newest() != s.before.Newest() {
+		result.Warnings = append(result.Warnings, s.after.ChainWarnings(c)...)
+	}
 	// The summary says better that a rotation is under way.
 	unfinished := s.after.Unfinished(c)
 	inSummary := func(w problem.Problem) bool { return w.Field == "" && slices.Contains(unfinished, w) }
