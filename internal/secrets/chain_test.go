@@ -39,3 +39,20 @@ func TestTheNextCAGetsNoRootThatItsFileLeavesOut(t *testing.T) {
 		}
 	}
 }
+
+func TestNoCAAboveThePresentOneIsTheNext(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	root := testca.Make(t, dir, "root", testca.Request{})
+	middle := testca.Make(t, dir, "middle", testca.Request{Issuer: root})
+	own := testca.Make(t, dir, "own", testca.Request{Issuer: middle})
+	must.Succeed(t, os.WriteFile(own.Cert, testca.Read(t, own.Cert, middle.Cert, root.Cert), 0o600))
+	s := kept(t, storeIn(t, dir, ownCA("own")))
+	for name, above := range map[string]*testca.Files{"root": root, "middle": middle} {
+		if !verifies(testca.Read(t, above.Cert), s) {
+			t.Fatalf("the %s would have been a safe choice", name)
+		}
+		_, err := s.Rotated(storeIn(t, dir, ownCA(name)).Cluster, now)
+		wantError(t, err, "the old certificates would stay valid")
+	}
+}

@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"crypto/x509"
 	"encoding/hex"
 	"slices"
 	"time"
@@ -124,8 +125,8 @@ func (s *Secrets) successor(c *spec.Cluster, now time.Time) (*certs.CA, error) {
 	case haveSameKey(old, next):
 		return nil, c.Problem("certs.ca", "has the key of the CA in use, so the old certificates would stay valid",
 			"have the next CA made with a new key")
-	case old.CheckSignatureFrom(next) == nil:
-		return nil, c.Problem("certs.ca", "signed the CA in use, so the old certificates would stay valid",
+	case slices.ContainsFunc(s.chain(s.Issuer()), func(cert *x509.Certificate) bool { return cert.CheckSignatureFrom(next) == nil }):
+		return nil, c.Problem("certs.ca", "signed the CA in use, or one above it, so the old certificates would stay valid",
 			"make another intermediate from it, and name that")
 	}
 	return ca, nil
