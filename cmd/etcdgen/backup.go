@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"text/tabwriter"
 	"time"
 
@@ -56,8 +54,6 @@ func runBackup(c *clusterCmd, cmd *cobra.Command, file, to string) (err error) {
 	case to == "-" && term.IsTerminal(int(os.Stdout.Fd())):
 		return usageError{errors.New("--to - needs a pipe or a file as standard output")}
 	case to == "-":
-		// A reader that goes away is then an error, and not the end of this process before it has cleaned up.
-		signal.Ignore(syscall.SIGPIPE)
 		backup.Out = cmd.OutOrStdout()
 	case target.IsURL(to):
 		if backup.URL, err = parseStoreURL("--to", to); err != nil {
@@ -69,6 +65,7 @@ func runBackup(c *clusterCmd, cmd *cobra.Command, file, to string) (err error) {
 	if backup.Store, backup.Secrets, err = c.open(file); err != nil {
 		return err
 	}
+	defer outliveReaders()()
 	ctx, stop := interruptible(cmd)
 	defer stop()
 	switch info, err := backup.Run(ctx); {
@@ -182,6 +179,7 @@ secrets. It checks the cluster that cluster.lock records, or the one that replac
 }
 
 func verifyBackups(cmd *cobra.Command, store secrets.Store, flags storeFlags, check pitr.Check) error {
+	defer outliveReaders()()
 	ctx, stop := interruptible(cmd)
 	defer stop()
 	catalog, err := flags.list(ctx, cmd, store)

@@ -3,9 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -57,8 +54,7 @@ connect to the cluster of either file.`,
 			return err
 		}
 		// A reader that goes away must not end this process while the trial or the snapshot is there.
-		// Unlike Ignore, this leaves the signal as it is for the programs that the trial starts.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		defer outliveReaders()()
 		if target.IsURL(source.from) {
 			database, err := source.download(cmd, args[0])
 			if err != nil {

@@ -57,6 +57,7 @@ A restore that was cut off can be cancelled until it has moved data. After that,
 		if r.cancel {
 			return r.runCancel(cmd, args[0])
 		}
+		defer outliveReaders()()
 		err := r.run(cmd, args[0])
 		if errors.Is(err, errInterrupted) {
 			// The interrupt has ended the SSH sessions too, so undoing takes new ones.
@@ -105,7 +106,9 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 		return err
 	}
 	defer job.Close()
-	fmt.Fprint(cmd.OutOrStdout(), r.stderr.complete(job.String()))
+	if _, err := fmt.Fprint(cmd.OutOrStdout(), r.stderr.complete(job.String())); err != nil {
+		return fmt.Errorf("cannot print the plan, so nothing was changed: %w", err)
+	}
 	if r.dryRun {
 		return nil
 	}

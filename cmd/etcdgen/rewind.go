@@ -52,7 +52,9 @@ lease has ended. Before the first write it prints the command that undoes it.`,
 			request.Backups = func(ctx context.Context) (*pitr.Catalog, error) { return backups.list(ctx, cmd, view.Store) }
 		}
 		ctx, stop := interruptible(cmd)
+		stopOutliving := outliveReaders()
 		job, err := rewind.Prepare(ctx, view, request)
+		stopOutliving()
 		stop()
 		if err != nil {
 			return err

@@ -102,6 +102,14 @@ func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(cmd.Context(), interrupts()...)
 }
 
+// outliveReaders makes a write to a closed pipe an error, which would otherwise end the program before it has
+// cleaned up. Unlike [signal.Ignore], it leaves the signal as it is for the programs that this one starts.
+func outliveReaders() (stop func()) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGPIPE)
+	return func() { signal.Stop(signals) }
+}
+
 // cleanUpOnInterrupt is for the waits that no context ends, such as a question. It ends the program.
 func cleanUpOnInterrupt(cleanUp func()) (stop func()) {
 	signals := make(chan os.Signal, 1)

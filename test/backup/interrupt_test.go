@@ -14,7 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
-func TestCtrlCAtTheQuestionOfARestoreLeavesNoCopyOfTheData(t *testing.T) {
+func TestCtrlCOrAClosedPipeLeavesNoCopyOfTheData(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t, testbed.Config(1))
 	bed.Boot()
@@ -41,4 +41,20 @@ func TestCtrlCAtTheQuestionOfARestoreLeavesNoCopyOfTheData(t *testing.T) {
 	if err := run.Wait(); err == nil || len(copies()) > 0 {
 		t.Errorf("it has ended with %v, and left %v", err, copies())
 	}
+
+	t.Log("a plan that nobody can read is not carried out")
+	reader, closed, err := os.Pipe()
+	must.Succeed(t, err, reader.Close())
+	defer closed.Close()
+	for _, stream := range []string{"stdout", "both"} {
+		run = bed.Operator.Command("etcdgen", testbed.Words("restore FILE --from bare.db --yes")...)
+		if run.Env, run.Stdout = append(run.Env, "TMPDIR="+temp), closed; stream == "both" {
+			run.Stderr = closed
+		}
+		err := run.Run()
+		if left := must.Get(filepath.Glob(temp + "/etcdgen-*")); err == nil || len(left) > 0 {
+			t.Errorf("with %s closed it has ended with %v, and left %v", stream, err, left)
+		}
+	}
+	bed.Members()[0].MustRun("sh", "-c", "! ls "+member.StateDir+" | grep aside")
 }

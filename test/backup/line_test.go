@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -128,7 +129,10 @@ func TestABackupAfterARollbackIsTheNewest(t *testing.T) {
 	c.do(client, clientv3.OpPut("/past", "second"))
 	c.agents("stop")
 	c.store.SetDown(false)
+	c.Expect(0, restore+" --dry-run", "if it was rolled back, it loses every write since")
+	abandoned := c.history(c.status().ClusterID).Restorable[0].From.Time.Format(time.RFC3339Nano)
 	c.Expect(0, "backup FILE --to "+testbed.StoreURL)
+	c.Expect(0, restore+" --dry-run --at "+abandoned, "was rolled back, and loses every write since")
 	c.Expect(0, restore)
 	c.requireKeys(c.Client(), "/past", "/past=second")
 }

@@ -122,8 +122,11 @@ func (d *Database) Snapshot() (etcddb.Info, error) {
 }
 
 func (d *Database) String() string {
-	return fmt.Sprintf("the backup of %s (cluster %s) as of %s", d.Point.History.Cluster, d.Point.History.ID,
-		d.Point.ExactTime())
+	when := "as of " + d.Point.ExactTime()
+	if d.Point.IsInGap() {
+		when = "from before " + d.Point.Snapshot.Time.Format(time.RFC3339)
+	}
+	return fmt.Sprintf("the backup of %s (cluster %s) %s", d.Point.History.Cluster, d.Point.History.ID, when)
 }
 
 // Close removes the files, which hold all of etcd's data in the clear.

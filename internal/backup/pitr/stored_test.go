@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
@@ -49,6 +50,23 @@ func TestAPrintedTimeFindsItsRevisionAgain(t *testing.T) {
 	must.Succeed(t, at.Set(printed))
 	if point, err := catalog.Choose(t.Context(), Choice{At: at}); err != nil || point.Revision != 8 {
 		t.Errorf("%s finds revision %d: %v", printed, point.Revision, err)
+	}
+}
+
+func TestAPointInAGapIsNotGivenTheTimeOfTheSnapshotAfterIt(t *testing.T) {
+	catalog := storedCatalog(t, "format-3")
+	series := catalog.Histories[0].Series[0]
+	first := series.Snapshots[0]
+	series.Head.Earliest, series.Head.EarliestIn = first.Revision-1, first.Revision
+	point := must.Get(catalog.Choose(t.Context(), Choice{At: s3store.At{Revision: first.Revision - 1}}))
+	database := must.Get(catalog.Rebuild(t.Context(), point))
+	defer database.Close()
+	if want := " from before " + first.Time.Format(time.RFC3339); !strings.HasSuffix(database.String(), want) {
+		t.Errorf("it is %s", database)
+	}
+	_, err := catalog.Choose(t.Context(), Choice{History: point.History.ID, At: s3store.At{Time: first.Time.Add(-time.Hour)}})
+	if want := fmt.Sprintf("revision %d, from before ", point.Revision); !strings.Contains(fmt.Sprint(err), want) {
+		t.Errorf("the error is %v", err)
 	}
 }
 

@@ -54,7 +54,7 @@ func (at *At) Set(text string) error {
 // A Point is a revision that can be restored, and the objects that it takes.
 type Point struct {
 	History *History
-	// Moment has no time if that would take reading an object to know.
+	// Moment has no time if that would take reading an object to know, or if the point is in a gap.
 	Moment
 	Snapshot Snapshot
 	Changes  []Changes
@@ -70,6 +70,9 @@ func (p Point) Size() int64 {
 	}
 	return size
 }
+
+// IsInGap reports whether the point comes from the history in a later snapshot, which has no times.
+func (p Point) IsInGap() bool { return p.Revision < p.Snapshot.Revision }
 
 // IsRolledBack reports whether the cluster has since gone back under the same ID, so that
 // it may have used the point's revision for other writes.
@@ -116,7 +119,7 @@ func (h *History) point(series *Series, revision int64) Point {
 			p.Changes, reached = append(p.Changes, changes), changes.Last
 		}
 	}
-	if len(p.Changes) == 0 {
+	if p.Snapshot.Revision == revision {
 		p.Time = p.Snapshot.Time
 	}
 	return p
@@ -232,7 +235,11 @@ func (h *History) notCovered(at At) error {
 		if span.endsBefore(at) {
 			before = fmt.Sprintf("the last point before it is %s (--at %s); ", span.To, h.argumentFor(span, span.To))
 		} else if after == "" {
-			after = fmt.Sprintf("the first after it is %s (--at %s); ", span.From, h.argumentFor(span, span.From))
+			first := span.From.String()
+			if h.point(span.series, span.From.Revision).IsInGap() {
+				first = fmt.Sprintf("revision %d, from before %s", span.From.Revision, span.From.ExactTime())
+			}
+			after = fmt.Sprintf("the first after it is %s (--at %s); ", first, h.argumentFor(span, span.From))
 		}
 	}
 	what := at.String()

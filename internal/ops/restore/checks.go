@@ -106,8 +106,9 @@ func (j *Job) checkSpace(ctx context.Context) error {
 }
 
 // losses says what goes with each cluster that runs. The source is the snapshot's
-// own cluster, or 0 for a file, which does not say.
-func losses(info etcddb.Info, source member.ID, positions []snapshot.Position) []string {
+// own cluster, or 0 for a file, which does not say. rolledBack is true if that cluster is known to
+// have gone back since the snapshot, so that its revisions count other writes.
+func losses(info etcddb.Info, source member.ID, rolledBack bool, positions []snapshot.Position) []string {
 	var clusters []member.ID
 	names, highest := map[member.ID][]string{}, map[member.ID]int64{}
 	for _, p := range positions {
@@ -119,11 +120,16 @@ func losses(info etcddb.Info, source member.ID, positions []snapshot.Position) [
 	lines := []string{fmt.Sprintf("every write after revision %d will be lost", info.Revision)}
 	for _, id := range clusters {
 		line := fmt.Sprintf("cluster %s (%s) ", id, strings.Join(names[id], ", "))
-		if highest[id] > info.Revision {
+		switch {
+		case rolledBack && id == source:
+			line += fmt.Sprintf("is at revision %d; it was rolled back, and loses every write since", highest[id])
+		case highest[id] > info.Revision:
 			line += fmt.Sprintf("loses revisions %d to %d", info.Revision+1, highest[id])
-		} else if source != 0 && id != source {
+		case source != 0 && id != source:
 			line += fmt.Sprintf("is at revision %d", highest[id])
-		} else {
+		case highest[id] < info.Revision:
+			line += fmt.Sprintf("is only at revision %d; if it was rolled back, it loses every write since", highest[id])
+		default:
 			line += fmt.Sprintf("is at revision %d, and loses no later one", highest[id])
 		}
 		if source == 0 {

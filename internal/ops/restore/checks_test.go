@@ -47,13 +47,22 @@ func TestASnapshotMustFitTheQuota(t *testing.T) {
 }
 
 func TestEachClusterIsToldWhatItLoses(t *testing.T) {
-	got := strings.Join(losses(etcddb.Info{Revision: 10}, 0, []snapshot.Position{
+	got := strings.Join(losses(etcddb.Info{Revision: 10}, 0, false, []snapshot.Position{
 		{Member: "a", Cluster: 1, Revision: 12}, {Member: "b", Cluster: 2, Revision: 4},
 		{Member: "c", Cluster: 1, Revision: 15},
 	}), "\n")
-	for _, want := range []string{"after revision 10", "1 (a, c) loses revisions 11 to 15", "2 (b) is at revision 4"} {
+	for _, want := range []string{"after revision 10", "1 (a, c) loses revisions 11 to 15", "2 (b) is only at revision 4; if it was rolled back"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is missing from:\n%s", want, got)
+		}
+	}
+}
+
+func TestARolledBackClusterIsNotJudgedByItsRevisions(t *testing.T) {
+	for _, revision := range []int64{9, 10, 11} {
+		got := losses(etcddb.Info{Revision: 10}, 1, true, []snapshot.Position{{Member: "a", Cluster: 1, Revision: revision}})
+		if !strings.HasSuffix(got[1], "it was rolled back, and loses every write since") {
+			t.Errorf("at revision %d, the plan says %q", revision, got)
 		}
 	}
 }

@@ -185,15 +185,15 @@ func (j *Job) prepareAnew(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	source := j.report.Member(j.request.Member).ClusterID
+	source, rolledBack := j.report.Member(j.request.Member).ClusterID, false
 	if backup := j.request.backup; backup != nil {
-		j.plan.Source, source = backup.String(), backup.Point.History.ID
+		j.plan.Source, source, rolledBack = backup.String(), backup.Point.History.ID, backup.Point.IsRolledBack()
 		if j.makesCopy() {
 			j.plan.Notes = append(j.plan.Notes, fmt.Sprintf("no record says that cluster %s is this one, so this makes a copy; "+
 				"that cluster's backups stay its own, and take --history", source))
 		}
 	}
-	j.plan.Losses = append(losses(j.plan.Snapshot, source, positions), j.plan.Losses...)
+	j.plan.Losses = append(losses(j.plan.Snapshot, source, rolledBack, positions), j.plan.Losses...)
 	_, err = j.bump()
 	return err
 }
