@@ -46,6 +46,10 @@ func TestADirectoryThatIgnitionCannotMakeIsRefused(t *testing.T) {
 		{true, []string{mounts("/usr/share/oem"), mounts("/mnt/data"), directory("/opt")}, ""},
 
 		{false, []string{mounts("/mnt/data")}, "write /var/mnt/data"},
+		{false, []string{mounts("/media/data")}, "/media is a link"},
+		{false, []string{directory("/media")}, "/media is a link"},
+		{false, []string{mounts("/ostree/data")}, "/ostree is a link"},
+		{true, []string{mounts("/media/data")}, ""},
 		{false, []string{mounts("/home")}, "write /var/home"},
 		{false, []string{mounts("/usr/local/data")}, "write /var/usrlocal/data"},
 		{false, []string{directory("/opt")}, "write /var/opt"},

@@ -56,7 +56,7 @@ func Check(c Cluster) (problems, warnings problem.List) {
 		l.checkDropIns(m.Added)
 		l.checkEtcdVariables(m.Added)
 		l.checkWritable(m.Added)
-		l.checkLinksIntoVar(m.Added)
+		l.checkSystemLinks(m.Added)
 		l.checkInheritances(m.Added)
 		l.checkCertificatesAreOpen(m.Added)
 		l.checkKeyFiles(m.Added)

@@ -36,17 +36,23 @@ func (l *linter) checkWritable(added *butane.Additions) {
 	}
 }
 
-// checkLinksIntoVar follows Ignition, which mounts nothing through a link, takes none for a directory,
+// checkSystemLinks follows Ignition, which mounts nothing through a link, takes none for a directory,
 // and stops at two entries that lead to one place.
-func (l *linter) checkLinksIntoVar(added *butane.Additions) {
+func (l *linter) checkSystemLinks(added *butane.Additions) {
 	if l.Flatcar {
 		return
 	}
+	const isLink = " is a link on Fedora CoreOS, so the machine would not finish its first boot"
 	mounts := added.MountPoints()
 	for i, entry := range slices.Concat(mounts, added.Directories) {
 		if link, target := butane.LinkIntoVar(entry.Path); link != "" && (i < len(mounts) || entry.Path == link) {
-			l.problems.Add(entry.Problem(link+" is a link on Fedora CoreOS, so the machine would not finish its first boot",
+			l.problems.Add(entry.Problem(link+isLink,
 				"write "+target+strings.TrimPrefix(entry.Path, link)+", which is the same place"))
+		}
+		for _, link := range []string{"/media", "/ostree"} {
+			if entry.Path == link || i < len(mounts) && isWithin(entry.Path, link) {
+				l.problems.Add(entry.Problem(link+isLink, "put data and mount points under /var"))
+			}
 		}
 	}
 	entries, named := slices.Concat(added.Below("/"), added.Directories), map[string]bool{}
