@@ -95,6 +95,8 @@ const (
 // The operating system's files that etcdgen writes or reads.
 const (
 	UnitDir = "/etc/systemd/system/"
+	// LocalUnitDir is the other directory of units that a Butane can write to.
+	LocalUnitDir = "/usr/local/lib/systemd/system/"
 	// QuadletDir has podman's descriptions of containers, of which it makes units.
 	QuadletDir = "/etc/containers/systemd/"
 	Hostname   = "/etc/hostname"

@@ -109,7 +109,7 @@ func (n *Node) deferred() map[string]bool {
 			}
 			if deferred[e.Path] = true; e.Kind != member.Directory && !n.isOnRecord(e.Path) {
 				missing = append(missing, e.Path)
-				if unit := render.UnitOf(e.Path); unit != "" && path.Ext(e.Path) != ".conf" {
+				if unit := n.unitOf(e.Path); unit != "" && path.Ext(e.Path) != ".conf" {
 					missing = append(missing, unit)
 				}
 			}

@@ -11,11 +11,19 @@ import (
 	"github.com/etcdgen/etcdgen/internal/render"
 )
 
+// unitOf is [render.UnitOf], also for a file that systemd finds in [member.LocalUnitDir] or through a link.
+func (n *Node) unitOf(file string) (unit string) {
+	for _, place := range n.users.effects.Places(member.Entry{Path: file}) {
+		unit = cmp.Or(unit, render.UnitOf(place.Path))
+	}
+	return unit
+}
+
 // enabledUnits is what the record is to say of them. A unit that waits for a reinstall stays as it is on record.
 func (n *Node) enabledUnits(items []delivery.Item) map[string]bool {
 	enabled, lacking := maps.Clone(n.users.Enabled), n.changedInstallParts()
 	for _, item := range items {
-		if unit := render.UnitOf(item.Path); item.Wanted != nil && item.Wanted.Deferred && unit != "" {
+		if unit := n.unitOf(item.Path); item.Wanted != nil && item.Wanted.Deferred && unit != "" {
 			if slices.Contains(n.users.LeftToIgnition(), item.Path) && !n.users.Needs(member.Entry{Path: item.Path}, lacking) {
 				continue // Ignition has written it already
 			}

@@ -3,10 +3,12 @@ package planner
 import (
 	"fmt"
 	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 func TestPlansForWhatSystemdReadsBelowUsrLocal(t *testing.T) {
-	const units = "/usr/local/lib/systemd/system/"
+	const units = member.LocalUnitDir
 	writes := func(path, text, conf string) string {
 		return withButane(t, fmt.Sprintf("storage: {files: [{path: %s, contents: {inline: %q}}, {path: /var/srv/conf, contents: {inline: %s}}]}",
 			path, text, conf))

@@ -36,6 +36,7 @@ var paths = []struct{ variable, path string }{
 	{"snapshot_timer", member.SnapshotTimer},
 	{"snapshot_failure", member.SnapshotFailureFile},
 	{"unit_dir", strings.TrimSuffix(member.UnitDir, "/")},
+	{"local_unit_dir", strings.TrimSuffix(member.LocalUnitDir, "/")},
 	{"etcd_env", member.EtcdEnv},
 	{"cluster_env", member.ClusterEnv},
 	{"metadata_env", member.MetadataEnv},

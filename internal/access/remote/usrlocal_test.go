@@ -11,7 +11,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
-const localUnit = "/usr/local/lib/systemd/system/a.service"
+const localUnit = member.LocalUnitDir + "a.service"
 
 func TestAUnitIsDisabledWhenItsLastFileGoes(t *testing.T) {
 	for _, order := range [][]string{{member.UnitDir + "a.service", localUnit}, {localUnit, member.UnitDir + "a.service"}} {

@@ -97,7 +97,7 @@ func masks(added *butane.Additions, unit string) *butane.Entry {
 
 // dropIns are in either of the directories of units that a Butane can write to.
 func dropIns(added *butane.Additions, unit string) []*butane.Entry {
-	return slices.Concat(added.Below(member.UnitDir+unit+".d/"), added.Below("/usr/local/lib/systemd/system/"+unit+".d/"))
+	return slices.Concat(added.Below(member.UnitDir+unit+".d/"), added.Below(member.LocalUnitDir+unit+".d/"))
 }
 
 // checkDocker follows docker.service on Flatcar: it requires containerd and its socket, and

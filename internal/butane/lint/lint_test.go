@@ -6,6 +6,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/leakguard"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -39,7 +40,7 @@ func TestADirectoryThatHidesTheCertificatesIsRefused(t *testing.T) {
 func TestDropInsBelowUsrLocalAreChecked(t *testing.T) {
 	for line, want := range map[string]string{"ExecStart=": "clears ExecStart=", "Environment=ETCD_NAME=a": "sets ETCD_NAME"} {
 		_, warnings := check(Cluster{},
-			"storage: {files: [{path: /usr/local/lib/systemd/system/etcd-member.service.d/a.conf, contents: {inline: '"+line+"'}}]}")
+			"storage: {files: [{path: "+member.LocalUnitDir+"etcd-member.service.d/a.conf, contents: {inline: '"+line+"'}}]}")
 		if len(warnings) != 1 || !strings.Contains(warnings[0].Msg, want) {
 			t.Errorf("%s: got %v", line, warnings)
 		}

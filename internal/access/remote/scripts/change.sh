@@ -193,7 +193,7 @@ remove_entry() {
 # retire_unit PATH comes before a file is removed or masked, since systemctl can disable
 # a unit only while its file exists. One that has another file goes on with that.
 retire_unit() {
-	local unit=${1##*/} other=$system_root/usr/local/lib/systemd/system
+	local unit=${1##*/} other=$local_unit_dir
 	if [[ ${1%/*} -ef $other ]]; then
 		other=$unit_dir
 	elif [[ ${1%/*} != "$unit_dir" ]]; then
