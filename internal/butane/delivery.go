@@ -47,6 +47,7 @@ func (a *Additions) Delivery(shared []string) *Delivery {
 			d.SSHKeys = append(d.SSHKeys, entry.Text())
 		// etcd's own unit gives it its owner and mode at each start.
 		case entry.Kind == member.Directory && entry.Path == member.DataDir:
+		case entry.Kind == member.Absent && d.holdsMoreThanMask(entries[entry.Path], entry.Path):
 		case strings.ContainsFunc(entry.Path, unicode.IsControl), endangersEtcd(entry):
 			d.leaveToIgnition(member.SpecialFiles, entry.Path)
 		default:
@@ -57,6 +58,11 @@ func (a *Additions) Delivery(shared []string) *Delivery {
 		d.Entries = append(d.Entries, entries[path])
 	}
 	return d
+}
+
+// holdsMoreThanMask reports whether storage has something at a unit's path that `mask: false` leaves there.
+func (d *Delivery) holdsMoreThanMask(e member.Entry, path string) bool {
+	return e.Kind != member.Absent && (e.Kind != member.Link || e.Text() != "/dev/null") || slices.Contains(d.LeftToIgnition(), path)
 }
 
 // Record is that of a machine that has booted with the snippets, and with these further keys of core's.
@@ -183,6 +189,9 @@ func (d *Delivery) unitEntries(units []types.Unit) (entries []member.Entry) {
 			continue
 		case valueOf(unit.Contents) != "":
 			write(path, *unit.Contents)
+		// No system masks etcdgen's units, whose paths must not be on record as the user's.
+		case unit.Mask != nil && !strings.HasPrefix(unit.Name, "etcd-"):
+			entries = append(entries, member.Entry{Path: path, Kind: member.Absent})
 		}
 		if unit.Enabled != nil {
 			d.Enabled[unit.Name] = *unit.Enabled

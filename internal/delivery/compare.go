@@ -144,6 +144,10 @@ func (m Machine) bring(w Wanted, before *member.WrittenEntry, found member.Found
 	switch {
 	case w.implied && found.Kind == member.Link:
 		item.after = nil
+	case w.Kind == member.Absent:
+		if found.IsMask() {
+			item.add(removal(w.Path))
+		}
 	case item.after.Kind == member.File:
 		m.replace(&item, before, found)
 	case w.Kind == member.Directory && found.Kind != member.Directory && found.Kind != member.Absent,
@@ -225,11 +229,13 @@ func defaults(kind member.EntryKind) member.Attributes {
 
 // takeAway undoes what is on record, and says what the path then holds.
 func (m Machine) takeAway(before member.WrittenEntry, found member.Found) ([]member.Change, member.Found) {
-	if before.Kind != member.File {
-		return m.unshare(before, found)
-	}
 	var changes []member.Change
 	base := m.Found[m.basePath(before)]
+	if before.Kind == member.Absent && (found.Kind != member.Absent || !base.IsMask()) {
+		return nil, found
+	} else if before.Kind == member.Addition || before.Kind == member.Directory {
+		return m.unshare(before, found)
+	}
 	switch {
 	case found.Kind == member.Directory: // someone has put it there since
 		base = found

@@ -47,6 +47,7 @@ func (a Attributes) Or(other Attributes) Attributes {
 }
 
 // An Entry is what a member should have at a path. Units and drop-ins are files, and a mask is a link to /dev/null.
+// One that is [Absent] lifts a mask, and leaves anything else.
 type Entry struct {
 	Path  string
 	Kind  EntryKind
@@ -86,6 +87,9 @@ type Found struct {
 	// Text is the file's content, if that was asked for.
 	Text string
 }
+
+// IsMask reports whether it is a link to /dev/null.
+func (f Found) IsMask() bool { return f.Kind == Link && f.SHA256 == Hash("/dev/null") }
 
 // Has reports whether it has the attributes that are not left open.
 func (f Found) Has(a Attributes) bool {

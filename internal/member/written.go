@@ -30,7 +30,7 @@ func KeyID(key string) string { return Hash(key)[:16] }
 // A WrittenEntry is what was done at one path, and what it takes to undo that.
 type WrittenEntry struct {
 	Path string `json:"path"`
-	// Kind is [File] for a link too.
+	// Kind is [File] for a link too, and [Absent] for a lifted mask.
 	Kind  EntryKind `json:"kind"`
 	Owner Owner     `json:"owner,omitzero"`
 	// SHA256 is that of what apply wrote for the user, which tells whether a program has changed the file since.
@@ -63,7 +63,8 @@ type Place struct {
 func Created(e Entry) WrittenEntry {
 	written := WrittenEntry{Path: e.Path, Kind: e.Kind, Owner: e.Owner}
 	switch e.Kind {
-	case File, Link, Absent:
+	case Absent:
+	case File, Link:
 		written.Kind = File
 	case Addition, Directory:
 		written.Appended = e.Text()

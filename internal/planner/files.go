@@ -267,6 +267,9 @@ func (n *Node) effectOf(path string) render.Effect {
 	if i, wanted := slices.BinarySearchFunc(n.users.Entries, path, byPath); wanted {
 		kinds = append(kinds, n.users.Entries[i].Kind)
 	}
+	if slices.Contains(n.Files.Record.Entries, member.WrittenEntry{Path: path, Kind: member.Absent}) {
+		kinds = append(kinds, member.Link) // the system's mask comes back
+	}
 	// Of a pending path that is absent again, nothing tells what it was in between.
 	if _, isPending := n.Files.Now[path]; (!isPending || slices.Contains(kinds, member.Directory)) &&
 		!slices.ContainsFunc(kinds, func(kind member.EntryKind) bool { return kind != member.Absent && kind != member.Directory }) {

@@ -21,7 +21,7 @@ func TestEnablingAUnitThatTheSystemMasksFails(t *testing.T) {
 	m.fakeUnits("is-enabled dnsmasq.service masked", "LoadState dnsmasq.service masked")
 	must.Succeed(t, s.RememberUnits(t.Context(), []member.UnitChange{unit}))
 	_, err := s.ChangeUnit(t.Context(), unit, time.Minute)
-	wantCommandError(t, err, "systemctl unmask dnsmasq.service")
+	wantCommandError(t, err, "give it `mask: false`")
 
 	m.fakeUnits("is-enabled dnsmasq.service disabled")
 	must.Get(s.ChangeUnit(t.Context(), unit, time.Minute))

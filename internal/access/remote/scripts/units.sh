@@ -114,9 +114,8 @@ change_unit() {
 	[[ ! $3 ]] || note_switched "$unit" || return
 	set_enabled "$unit" "$3" || return
 	enabled=$(unit_state "$unit")
-	# Ignition lifts such a mask for `mask: false`. No entry stands for it here.
 	if [[ $3:$enabled == yes:masked && $system_root/usr/etc/systemd/system/$unit -ef /dev/null ]]; then
-		fail "the system masks $unit; give it \`mask: false\`, and run \`sudo systemctl unmask $unit\` on each member"
+		fail "the system masks $unit; give it \`mask: false\`"
 	elif [[ $was_active == untouched ]]; then
 		return
 	# Podman passes over a quadlet that it cannot read.
