@@ -109,7 +109,7 @@ func (n *Node) deferred() map[string]bool {
 			}
 			if deferred[e.Path] = true; e.Kind != member.Directory && !n.isOnRecord(e.Path) {
 				missing = append(missing, e.Path)
-				if unit := render.UnitOf(e.Path); unit != "" && path.Ext(e.Path) != ".conf" {
+				if unit := n.unitOf(e.Path); unit != "" && path.Ext(e.Path) != ".conf" {
 					missing = append(missing, unit)
 				}
 			}
@@ -266,6 +266,9 @@ func (n *Node) effectOf(path string) render.Effect {
 	kinds := []member.EntryKind{found.Kind, n.Files.Current(path).Kind}
 	if i, wanted := slices.BinarySearchFunc(n.users.Entries, path, byPath); wanted {
 		kinds = append(kinds, n.users.Entries[i].Kind)
+	}
+	if slices.Contains(n.Files.Record.Entries, member.WrittenEntry{Path: path, Kind: member.Absent}) {
+		kinds = append(kinds, member.Link) // the system's mask comes back
 	}
 	// Of a pending path that is absent again, nothing tells what it was in between.
 	if _, isPending := n.Files.Now[path]; (!isPending || slices.Contains(kinds, member.Directory)) &&
