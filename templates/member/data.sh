@@ -19,15 +19,16 @@ has_data() {
 # A trace is a log entry, or a database that lists a member. Data that was set
 # aside and backups count too: they show that a cluster has existed, and an empty
 # one must not take its place. A founding that was cut off leaves no trace.
+# has_trace [NAME] looks only at that entry of the data directory.
 has_trace() {
-	grep -qsr --include='*.wal' --include='*db' peerURLs $data_dir
+	grep -qsr --include='*.wal' --include='*db' peerURLs "$data_dir/${1:-}"
 	(($? != 1))
 }
 
 # set_aside NAME makes way for a new start. etcd must not find an old database.
 set_aside() {
-	# A start that keeps failing leaves an empty log of 64 MB each time, so only the first is kept.
-	if [[ $1 == unfinished && -e $data_dir/etcdgen/$1 ]]; then
+	# A start that keeps failing leaves an empty log of 64 MB each time. Only the first is kept, and any with a trace.
+	if [[ $1 == unfinished && -e $data_dir/etcdgen/$1 ]] && ! has_trace member; then
 		rm -rf $data_dir/member
 	fi
 	if [[ -e $data_dir/member ]]; then
