@@ -161,6 +161,20 @@ func (a *agent) noteSnapshots(ctx context.Context, v *survey) (member.SnapshotMa
 	return marks, nil
 }
 
+// noteChanges takes the majority out of the last agreement if it no longer gives that hash. After a compaction nobody can tell.
+func (a *agent) noteChanges(ctx context.Context, v *survey, differing []string) error {
+	last := a.board.read().log.Agreement
+	one, all := v.Witnesses(last, differing)
+	if len(all) == 0 {
+		return nil
+	}
+	changed, err := v.observer.HasChanged(ctx, one, last.Hash)
+	if changed {
+		a.noteAgreement(last.WithoutChanged(all...))
+	}
+	return err
+}
+
 // oneLine makes a text from a journal or from another machine fit for a record, a label and a terminal.
 func oneLine(text string) string {
 	const longest = 400

@@ -27,6 +27,9 @@ func hashPause(took time.Duration, report *health.Report) time.Duration {
 	return min(max(shortest, 200*took), longest)
 }
 
+// sparingFactor times as long as a comparison took follows it with repair off, where it only serves the record.
+const sparingFactor = 2000
+
 // idlePeriod is as long as etcd waits between compactions by default.
 const idlePeriod = time.Hour
 
@@ -48,11 +51,12 @@ func (i *idleness) hasLasted(revision int64, now time.Time) bool {
 
 // direct is the leader's agent's part in repairs. It finds the members whose data differs, lets one
 // suspect go ahead under an alarm, and clears CORRUPT once all agree. It returns why that alarm stays.
+// With repair off it only compares.
 func (a *agent) direct(ctx context.Context, self health.Answer, agents map[string]member.AgentNotes) error {
 	permits := ""
 	for _, name := range slices.Sorted(maps.Keys(agents)) {
 		// A command may hold this machine's lock, and have no login on the suspect's.
-		if agents[name].Suspect && len(self.Alarms()) > 0 &&
+		if a.settings.Repair && agents[name].Suspect && len(self.Alarms()) > 0 &&
 			withMachineLock(ctx, "directing a repair", func(*root) error { return nil }) == nil {
 			permits = name
 			break
@@ -94,7 +98,7 @@ func (a *agent) compareAll(ctx context.Context, self health.Answer) {
 	began := time.Now()
 	err = cmp.Or(a.compareServing(ctx, v, self), v.checkNoPause())
 	pause := hashPause(time.Since(began), v.Report)
-	if err == nil && v.Alarmed(health.Corrupt) {
+	if err == nil && a.settings.Repair && v.Alarmed(health.Corrupt) {
 		err = a.disarm(ctx, v, health.Corrupt, fmt.Sprintf("all %d voters have the same hash", len(v.Voters())))
 	}
 	_ = a.compare.wait(pause, err)
@@ -112,19 +116,19 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 	if err != nil {
 		return err
 	}
-	own, agreement := a.board.read(), member.Agreement{Cluster: v.ClusterID, RaftIndex: self.Status.RaftIndex, Snapshots: snapshots}
+	agreement := member.Agreement{Cluster: v.ClusterID, RaftIndex: self.Status.RaftIndex, Snapshots: snapshots}
 	for _, m := range v.Voters() {
 		agreement.Voters = append(agreement.Voters, m.ID)
 	}
 	slices.Sort(agreement.Voters)
-	last := own.log.Agreement
+	last := a.board.read().log.Agreement
 	isNew := func(id member.ID) bool { return last.Cluster != v.ClusterID || !slices.Contains(last.Voters, id) }
 	hasNewVoter := len(v.VotersDown()) == 0 && slices.ContainsFunc(agreement.Voters, isNew)
-	// A large database is left to etcd's own check after each compaction, but there is none without writes.
-	isIdle := a.idle.hasLasted(v.self.Revision, time.Now())
-	if v.IsLarge() && !v.Alarmed(health.Corrupt) && !hasNewVoter && len(own.differing) == 0 && !isIdle {
+	if !a.wantsHashes(v.Report, hasNewVoter, v.self.Revision) {
 		return nil
 	}
+	began := time.Now()
+	defer func() { _ = a.hash.wait(sparingFactor*time.Since(began), nil) }()
 	ctx, cancel := context.WithTimeout(ctx, hashTimeout)
 	defer cancel()
 	hash, differing, err := v.observer.AgreeOnHash(ctx, v.Report)
@@ -132,10 +136,29 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 		return err
 	}
 	a.board.update(func(n *notes) { n.differing = differing })
+	if len(differing) > 0 {
+		if err := a.noteChanges(ctx, v, differing); err != nil {
+			return err
+		}
+	}
 	if err := v.CheckAgreement(differing); err != nil {
 		return health.Summary(err)
 	}
-	agreement.Hash = hash
+	// Leaving a voter out has raised the last one's index, which an idle cluster does not pass.
+	if agreement.Hash = hash; hasNewVoter && last.Cluster == v.ClusterID {
+		agreement.RaftIndex = max(agreement.RaftIndex, last.RaftIndex+1)
+	}
 	a.noteAgreement(agreement)
 	return nil
+}
+
+// wantsHashes weighs a comparison against the writes that wait for it.
+func (a *agent) wantsHashes(report *health.Report, hasNewVoter bool, revision int64) bool {
+	differs := len(a.board.read().differing) > 0
+	if !a.settings.Repair {
+		return !report.IsLarge() && (a.hash.isDue() || hasNewVoter && !differs)
+	}
+	// A large database is left to etcd's own check after each compaction, but there is none without writes.
+	isIdle := a.idle.hasLasted(revision, time.Now())
+	return !report.IsLarge() || report.Alarmed(health.Corrupt) || hasNewVoter || differs || isIdle
 }

@@ -12,7 +12,7 @@ import (
 
 // healing is what one round of it leaves to the next. An agent that is started anew only loses time without it.
 type healing struct {
-	refresh, defragFull, compare, examine, tidy pace
+	refresh, defragFull, compare, hash, examine, tidy pace
 	// defragmented has what each member used after this agent has defragmented it, under the present alarm.
 	defragmented map[member.ID]int64
 	// compacted has how many entries the first of them had removed by then.
@@ -53,10 +53,8 @@ func (a *agent) heal(ctx context.Context, self health.Answer) {
 		a.defragmented, a.compacted, a.refresh, a.defragFull = nil, nil, pace{}, pace{}
 	}
 	a.journal.waiting(member.WaitsForSpace, noRoom)
-	if !a.settings.Repair {
-		return
-	}
 
+	// With repair off too, since status needs the agreements to tell which members have the right data.
 	agents := a.askAgents(ctx)
 	a.learn(self.ClusterID(), agents)
 	var stillRaised error
@@ -67,6 +65,8 @@ func (a *agent) heal(ctx context.Context, self health.Answer) {
 		a.compare = pace{}
 		a.board.update(func(n *notes) { n.differing, n.permits = nil, "" })
 	}
-	a.journal.waiting(member.WaitsToDisarm, stillRaised)
-	a.journal.waiting(member.WaitsToRepair, a.repairIfCorrupt(ctx, self, agents))
+	if a.settings.Repair {
+		a.journal.waiting(member.WaitsToDisarm, stillRaised)
+		a.journal.waiting(member.WaitsToRepair, a.repairIfCorrupt(ctx, self, agents))
+	}
 }

@@ -110,17 +110,10 @@ func (a *agent) checkWitnesses(ctx context.Context, v *survey) error {
 	if _, err := a.noteSnapshots(ctx, v); err != nil {
 		return err
 	}
-	last := a.board.read().log.Agreement
-	if err := v.CheckWitnesses(v.self.Name, last); err != nil {
+	if err := a.noteChanges(ctx, v, []string{v.self.Name}); err != nil {
 		return err
 	}
-	// The others have the same data, so one speaks for all.
-	changed, err := v.observer.HasChanged(ctx, v.witness(), last.Hash)
-	if changed {
-		return fmt.Errorf("the others agree, but their data up to revision %d has changed since all members had the same",
-			last.Hash.Revision)
-	}
-	return err
+	return v.CheckWitnesses(v.self.Name, a.board.read().log.Agreement)
 }
 
 // awaitMismatch waits for a whole start of etcd to fail that has begun after the others were seen to

@@ -300,16 +300,24 @@ func TestAdvice(t *testing.T) {
 		"other data than two that agreed with it": {
 			3, func(w *world) { w.Differing = []string{"m2"}; w.agreed(1, 2, 3) }, "member reset m2", "differs", false,
 		},
+		"other data, and no agent runs that could tell who has agreed": {
+			3, func(w *world) { w.Differing = []string{"m2"} }, "member reset m2", "compare their values first", false,
+		},
+		"other data than two whose agreed hash has changed": {3, func(w *world) {
+			w.Differing = []string{"m2"}
+			w.agreed(1, 2, 3)
+			w.Agreement = w.Agents["m1"].Notes.Agreement.WithoutChanged(1, 3)
+		}, "", "has changed since all members had the same", false},
 		"other data than a newcomer and its leader": {
 			3, func(w *world) { w.Differing = []string{"m2"}; w.agreed(1, 2, 7) }, "", "may have copied damaged data", false,
 		},
 		"other data than a majority that the agents have never seen agree with it": {3, func(w *world) {
-			w.cluster.Maintenance.Repair, w.Differing = spec.RepairAuto, []string{"m2"}
+			w.cluster.Agent, w.Differing = &spec.Agent{}, []string{"m2"}
 			w.Agents = map[string]member.AgentStatus{"m1": {Notes: &member.AgentNotes{}}}
 		}, "", "may have copied damaged data", false},
 		"a failed hash check, and the agents cannot be asked who has agreed": {3, func(w *world) {
 			w.down(3, failsHashCheck)
-			w.cluster.Maintenance.Repair, w.HashesCompared = spec.RepairAuto, true
+			w.cluster.Agent, w.HashesCompared = &spec.Agent{}, true
 		}, "", "may have copied damaged data", false},
 		"an alarm names a member that fails its hash check beside a newcomer and its leader": {3, func(w *world) {
 			w.down(3, failsHashCheck)

@@ -8,10 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
 const (
@@ -90,7 +88,7 @@ func (a *assessment) addDiffering() {
 				"compare their values with `etcdctl get --consistency=s`; if its own are wrong, run "+a.Hint("member reset", name)+
 					", and if they are right, "+a.keepOnly(name)))
 		} else {
-			a.add(act(resetServing, name, cause, runReset, rejoins))
+			a.add(act(resetServing, name, cause, runReset, a.takesMajority()))
 		}
 	}
 }
@@ -101,21 +99,27 @@ func (a *assessment) keepOnly(name string) string {
 		", which loses any write that had not reached " + name
 }
 
-// doubtMajority goes by the latest agreement that an agent tells of. They record one only with repair on.
+// doubtMajority goes by the agents' last agreement. Only in a cluster without agents is the lack of one no doubt.
 func (a *assessment) doubtMajority(name string) error {
-	var last member.Agreement
-	for _, agent := range a.evidence.Agents {
-		if told := agent.Notes; told != nil && told.Agreement.Cluster == a.ClusterID && told.Agreement.RaftIndex >= last.RaftIndex {
-			last = told.Agreement
-		}
+	last := a.evidence.Agreement
+	if last.Cluster == 0 {
+		last = a.LastAgreement(a.evidence.Agents)
 	}
 	switch {
 	case last.Cluster != 0:
 		return a.CheckWitnesses(name, last)
-	case a.cluster.Maintenance.Repair == spec.RepairAuto:
+	case a.cluster.Agent != nil:
 		return errors.New("no agent reports that all members have ever agreed, so the majority may have copied damaged data")
 	}
 	return nil
+}
+
+// takesMajority follows the advice to reset a member that is outvoted.
+func (a *assessment) takesMajority() string {
+	if a.cluster.Agent == nil {
+		return rejoins + ", so compare their values first if one of them has joined since the damage, and may have copied it"
+	}
+	return rejoins
 }
 
 func (a *assessment) alarmFault(alarm observed.Alarm) Fault {
@@ -130,7 +134,7 @@ func (a *assessment) alarmFault(alarm observed.Alarm) Fault {
 		return advise(clearCorrupt, raiser.Name, cause,
 			"fix the members whose data differs, then run "+problem.Command(disarm))
 	case named && raiser.InFile && a.CheckReset(raiser.Name) == nil && a.doubtMajority(raiser.Name) == nil:
-		return act(clearCorrupt, raiser.Name, cause, runReset, rejoins)
+		return act(clearCorrupt, raiser.Name, cause, runReset, a.takesMajority())
 	case len(a.Voters()) == 1:
 		return advise(clearCorrupt, raiser.Name, cause, "there is no other voter to compare its data with; run "+
 			problem.Command(disarm)+" if you trust that data, or else "+a.RestoreHint())

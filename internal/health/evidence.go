@@ -31,7 +31,9 @@ type Evidence struct {
 	Differing []string
 	// HashesCompared is false if Differing says nothing.
 	HashesCompared bool
-	Auth           Auth
+	// Agreement is the agents' last, checked against the members as they are now. If it is zero, their word counts.
+	Agreement member.Agreement
+	Auth      Auth
 	// RBAC is what apply would do to etcd's users and roles. It is nil if that was not asked, or if RBACErr says why.
 	RBAC    *rbac.Plan
 	RBACErr error

@@ -201,7 +201,7 @@ func (a *assessment) mismatchFault(name string) Fault {
 		return advise(investigate, name, doubt+": "+err.Error(),
 			"run "+reset+" only if the others' values are right, and otherwise "+a.keepOnly(name))
 	}
-	return act(resetDown, name, cause+", and the members that serve agree", runReset, rejoins)
+	return act(resetDown, name, cause+", and the members that serve agree", runReset, a.takesMajority())
 }
 
 const freeSpaceHint = "free space in " + member.DataDir + ", such as old backups and " + member.StateDir + "/aside-*"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -64,11 +65,35 @@ func (r *Report) CheckWitnesses(name string, last member.Agreement) error {
 		return errors.New("the agents have never seen all members agree, so the majority may have copied damaged data")
 	}
 	isNew := func(m Member) bool { return m.Votes && m.Name != name && !slices.Contains(last.Voters, m.ID) }
-	if newcomers := r.Where(isNew); len(r.Voters())-1-len(newcomers) < Majority(len(r.Voters())) {
-		return errors.New("the majority includes a member that has joined or received a snapshot since all last agreed, " +
-			"and may have copied damaged data")
+	switch newcomers := r.Where(isNew); {
+	case len(r.Voters())-1-len(newcomers) >= Majority(len(r.Voters())):
+		return nil
+	case last.Changed:
+		return fmt.Errorf("the majority's data up to revision %d has changed since all members had the same", last.Hash.Revision)
 	}
-	return nil
+	return errors.New("the majority includes a member that has joined or received a snapshot since all last agreed, " +
+		"and may have copied damaged data")
+}
+
+// Witnesses are the voters of an agreement that serve, and are not among those whose hash differs now.
+// They have the same data, so one can be asked for all.
+func (r *Report) Witnesses(last member.Agreement, differing []string) (one Member, all []ID) {
+	for _, m := range r.Serving() {
+		if last.Cluster == r.ClusterID && slices.Contains(last.Voters, m.ID) && !slices.Contains(differing, m.Name) {
+			one, all = m, append(all, m.ID)
+		}
+	}
+	return one, all
+}
+
+// LastAgreement is the latest of this cluster that an agent tells of, or else zero.
+func (r *Report) LastAgreement(agents map[string]member.AgentStatus) (last member.Agreement) {
+	for _, name := range slices.Sorted(maps.Keys(agents)) {
+		if told := agents[name].Notes; told != nil && told.Agreement.Cluster == r.ClusterID && told.Agreement.RaftIndex >= last.RaftIndex {
+			last = told.Agreement
+		}
+	}
+	return last
 }
 
 // CheckRepairInterval also counts a repair that another's clock has put a little into the future.

@@ -64,6 +64,8 @@ type Agreement struct {
 	Hash      KeyHash `json:"hash,omitzero"`
 	// Snapshots are those that the voters had received by then.
 	Snapshots SnapshotMarks `json:"snapshots,omitempty"`
+	// Changed is true once voters have been left out, since they gave another Hash later.
+	Changed bool `json:"changed,omitzero"`
 }
 
 // SnapshotMarks have a text for each member that has received a snapshot since its etcd started. The next one changes it.
@@ -72,8 +74,18 @@ type SnapshotMarks map[ID]string
 // WithoutCopies leaves out the voters that have received a snapshot since, which has replaced
 // their data with the leader's. If there are any, the result counts as the later agreement.
 func (a Agreement) WithoutCopies(now SnapshotMarks) Agreement {
-	kept := slices.DeleteFunc(slices.Clone(a.Voters), func(id ID) bool { return now[id] != "" && now[id] != a.Snapshots[id] })
-	if len(kept) < len(a.Voters) {
+	return a.without(func(id ID) bool { return now[id] != "" && now[id] != a.Snapshots[id] })
+}
+
+// WithoutChanged is [Agreement.WithoutCopies] for voters that no longer give its hash.
+func (a Agreement) WithoutChanged(changed ...ID) Agreement {
+	later := a.without(func(id ID) bool { return slices.Contains(changed, id) })
+	later.Changed = a.Changed || len(later.Voters) < len(a.Voters)
+	return later
+}
+
+func (a Agreement) without(isLeftOut func(ID) bool) Agreement {
+	if kept := slices.DeleteFunc(slices.Clone(a.Voters), isLeftOut); len(kept) < len(a.Voters) {
 		a.Voters, a.RaftIndex = kept, a.RaftIndex+1
 	}
 	return a

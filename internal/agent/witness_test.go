@@ -1,0 +1,48 @@
+package agent
+
+import (
+	"testing"
+	"time"
+
+	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+func TestAMajorityWhoseHashHasChangedStaysNoWitness(t *testing.T) {
+	report, last := newScene().report(), member.Agreement{Cluster: 9, Voters: []member.ID{1, 2, 3}}
+	_, majority := report.Witnesses(last, []string{"c"})
+	var a agent
+	a.noteAgreement(last)
+	a.noteAgreement(last.WithoutChanged(majority...))
+	// Another agent still tells of the earlier one, and this one restarts.
+	a.learn(9, map[string]member.AgentNotes{"b": {Agreement: last}})
+	stored := must.Get(member.ParseActionLog(a.board.read().log.Text())).Agreement
+	wantRefusal(t, report.CheckWitnesses("c", stored), "has changed since all members had the same")
+}
+
+func TestWithRepairOffHashesAreComparedSparingly(t *testing.T) {
+	for name, test := range map[string]struct {
+		isLarge, isDue, hasNewVoter bool
+		differing                   []string
+		want                        bool
+	}{
+		"when it is due":           {isDue: true, want: true},
+		"not before":               {},
+		"at once after a join":     {hasNewVoter: true, want: true},
+		"but not again and again":  {hasNewVoter: true, differing: []string{"c"}},
+		"a large database's never": {isLarge: true, isDue: true, hasNewVoter: true},
+	} {
+		s, a := newScene(), new(agent)
+		if test.isLarge {
+			s.answers[0].Status.DBSize = health.HashLimit
+		}
+		if !test.isDue {
+			a.hash.next = time.Now().Add(time.Hour)
+		}
+		a.board.notes.differing = test.differing
+		if got := a.wantsHashes(s.report(), test.hasNewVoter, 1); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
