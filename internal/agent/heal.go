@@ -49,7 +49,9 @@ func (a *agent) heal(ctx context.Context, self health.Answer) {
 	var noRoom error
 	if a.settings.Defrag && leads && hasAlarm(self, health.NoSpace) {
 		noRoom = a.makeRoom(ctx)
-	} else {
+	}
+	// At once, since the next round may find a new alarm.
+	if noRoom == nil {
 		a.defragmented, a.compacted, a.refresh, a.defragFull = nil, nil, pace{}, pace{}
 	}
 	a.journal.waiting(member.WaitsForSpace, noRoom)
