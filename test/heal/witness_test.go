@@ -8,6 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -15,18 +16,20 @@ func TestWithRepairOffStatusTrustsOnlyAMajorityThatHasNotChanged(t *testing.T) {
 	onlyInSoak(t)
 	t.Parallel()
 	c := boot(testbed.New(t, testbed.Config(3, "etcd: {version: 3.6.17}")))
+	c.compareNow()
 	c.awaitAgreement()
 	first, second, sound := c.roles()
 	c.rot(first, canaryValue, rotten)
 	c.Await(3, "status FILE", "hint: run `etcdgen member reset cluster.yaml "+first.Name)
 
 	c.rot(second, canaryValue, rotten)
+	c.compareNow()
 	const doubt = "has changed since all members had the same"
 	c.Await(3, "status FILE", doubt, "--from-member "+sound.Name)
 
 	t.Log("that stays known once the agreed hash is compacted away")
 	c.Eventually("the change to be on record", func() error {
-		return testbed.Lacks(c.agent(sound, "/v1/backups"), `"changed":true`)
+		return testbed.Lacks(c.agent(sound, member.AgentStatusPath), `"changed":true`)
 	})
 	c.put("later", "")
 	c.put("later", "")
@@ -36,6 +39,13 @@ func TestWithRepairOffStatusTrustsOnlyAMajorityThatHasNotChanged(t *testing.T) {
 	})
 	c.Await(3, "status FILE", doubt)
 	c.wantSetAside()
+}
+
+// compareNow restarts the agents. With repair off, the next comparison may otherwise be minutes away.
+func (c cluster) compareNow() {
+	for _, m := range c.Members() {
+		m.MustRun("systemctl", "restart", "etcd-agent")
+	}
 }
 
 // The agents refuse at first by the agreed hash, which etcd cannot give again after a compaction.
