@@ -113,6 +113,9 @@ one that has left the file, or the ID that status shows.`,
 		if err := confirm(cmd, c.yes, fmt.Sprintf("Remove %s from %s?", member.Name, f.Cluster.Name)); err != nil {
 			return err
 		}
+		var unrecorded problem.List
+		unrecorded.Absorb(f.RecordLeaver(cmd.Context(), member, a.now()))
+		printWarnings(cmd.ErrOrStderr(), unrecorded)
 		if err := membership.Remove(cmd.Context(), f, member); err != nil {
 			return err
 		}
@@ -121,7 +124,7 @@ one that has left the file, or the ID that status shows.`,
 			fmt.Fprintf(cmd.OutOrStdout(),
 				"note: it is still in %s; unless a new machine takes its place, delete it there and run %s\n",
 				args[0], report.Hint("apply"))
-		} else if !member.Old {
+		} else if !member.Old && len(unrecorded) == 0 {
 			fmt.Fprintf(cmd.OutOrStdout(), "note: its certificates work until %s revokes them\n", report.Hint("apply"))
 		}
 		return nil
@@ -174,9 +177,9 @@ func newMemberSafeToDestroyCmd(a *app) *cobra.Command {
 		Short: "Fail unless the cluster can do without a member's machine",
 		Long: `Safe-to-destroy fails unless the other members have a quorum without NAME, and
 without those that have left the file. In a cluster that has lost its quorum, it
-passes only for a machine that does not answer or has no data. It also fails if
-nothing is in reach, or while it is in doubt which members have the right data. It
-changes nothing.`,
+passes only for a machine that shows that it has no data, since a silent one may
+only be off. It also fails if nothing is in reach, or while it is in doubt which
+members have the right data. It changes nothing.`,
 		Example: "  etcdgen member safe-to-destroy cluster.yaml etcd-2",
 		Args:    takes("FILE", "NAME"),
 	}
