@@ -27,8 +27,9 @@ func hashPause(took time.Duration, report *health.Report) time.Duration {
 	return min(max(shortest, 200*took), longest)
 }
 
-// sparingFactor times as long as a comparison took follows it with repair off, where it only serves the record.
-const sparingFactor = 2000
+// sparingPause follows a comparison with repair off, where it only serves the record. Without
+// the limit, one that has timed out would put off the next for a week.
+func sparingPause(took time.Duration) time.Duration { return min(2000*took, time.Hour) }
 
 // idlePeriod is as long as etcd waits between compactions by default.
 const idlePeriod = time.Hour
@@ -128,7 +129,7 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 		return nil
 	}
 	began := time.Now()
-	defer func() { _ = a.hash.wait(sparingFactor*time.Since(began), nil) }()
+	defer func() { _ = a.hash.wait(sparingPause(time.Since(began)), nil) }()
 	ctx, cancel := context.WithTimeout(ctx, hashTimeout)
 	defer cancel()
 	hash, differing, err := v.observer.AgreeOnHash(ctx, v.Report)

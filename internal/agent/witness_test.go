@@ -46,3 +46,9 @@ func TestWithRepairOffHashesAreComparedSparingly(t *testing.T) {
 		}
 	}
 }
+
+func TestAComparisonThatTimesOutIsRepeatedWithinTheHour(t *testing.T) {
+	if pause := sparingPause(hashTimeout); pause > time.Hour {
+		t.Errorf("the pause is %s", pause)
+	}
+}

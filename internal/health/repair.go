@@ -86,6 +86,11 @@ func (r *Report) Witnesses(last member.Agreement, differing []string) (one Membe
 	return one, all
 }
 
+// SuspectsAHash reports whether etcd itself has found one that differs.
+func (r *Report) SuspectsAHash() bool {
+	return r.Alarmed(Corrupt) || slices.ContainsFunc(r.Members, Member.failsHashCheck)
+}
+
 // LastAgreement is the latest of this cluster that an agent tells of, or else zero.
 func (r *Report) LastAgreement(agents map[string]member.AgentStatus) (last member.Agreement) {
 	for _, name := range slices.Sorted(maps.Keys(agents)) {

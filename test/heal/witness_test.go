@@ -21,11 +21,13 @@ func TestWithRepairOffStatusTrustsOnlyAMajorityThatHasNotChanged(t *testing.T) {
 	first, second, sound := c.roles()
 	c.rot(first, canaryValue, rotten)
 	c.Await(3, "status FILE", "hint: run `etcdgen member reset cluster.yaml "+first.Name)
+	c.Expect(0, "backup FILE --to first.db", "the data of "+first.Name+" differs")
 
 	c.rot(second, canaryValue, rotten)
 	c.compareNow()
 	const doubt = "has changed since all members had the same"
 	c.Await(3, "status FILE", doubt, "--from-member "+sound.Name)
+	c.Expect(1, "backup FILE --to second.db", "no snapshot was saved", doubt)
 
 	t.Log("that stays known once the agreed hash is compacted away")
 	c.Eventually("the change to be on record", func() error {

@@ -109,6 +109,8 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 		}
 		if err := v.compareHashes(ctx); err != nil {
 			notChecked = append(notChecked, "whether the members' data agrees: "+err.Error())
+		} else if err := v.checkMajority(ctx); err != nil {
+			notChecked = append(notChecked, "whether the majority has the right data: "+err.Error())
 		}
 	}
 	v.assess()
@@ -153,6 +155,14 @@ func (v *View) compareHashes(ctx context.Context) (err error) {
 	}
 	v.evidence.Differing, err = v.Etcd.observer.CompareHashes(ctx, v.Report)
 	v.evidence.HashesCompared = err == nil
+	return err
+}
+
+// checkMajority asks only if the advice may be to reset a member for its hash.
+func (v *View) checkMajority(ctx context.Context) (err error) {
+	if differing := v.evidence.Differing; len(differing) > 0 || v.Report.SuspectsAHash() {
+		v.evidence.Agreement, err = v.Etcd.checkAgreement(ctx, v.Report, v.Report.LastAgreement(v.evidence.Agents), differing)
+	}
 	return err
 }
 

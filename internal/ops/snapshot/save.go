@@ -17,6 +17,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -75,14 +76,38 @@ func (s Saver) FromCluster(ctx context.Context, etcd *fleet.Etcd, report *health
 	if err != nil {
 		return etcddb.Info{}, err
 	}
-	for _, name := range differing {
-		fmt.Fprintf(s.Log, "warning: the data of %s differs from the others', and is not copied\n", name)
+	if len(differing) > 0 {
+		last, err := etcd.LastAgreement(hashing, report, differing)
+		if err != nil {
+			fmt.Fprintln(s.Log, "warning:", err)
+		}
+		for _, name := range differing {
+			if err := s.checkMajority(report, name, last, etcd.ComparesAfterJoins(report)); err != nil {
+				return etcddb.Info{}, err
+			}
+		}
 	}
 	client, err := etcd.Client(source.Target)
 	if err != nil {
 		return etcddb.Info{}, err
 	}
 	return s.FromMember(ctx, client, source.DBSize)
+}
+
+// checkMajority fails if there is a sign that a member whose data differs is the sound one, and otherwise warns of it.
+// Unless the agents compare after each join, a newcomer may have come years before the damage, and is no such sign.
+func (s Saver) checkMajority(report *health.Report, name string, last member.Agreement, comparesJoins bool) error {
+	differs, status := "the data of "+name+" differs from the others'", report.Hint("status")
+	switch doubt := report.CheckWitnesses(name, last); {
+	case doubt == nil:
+		fmt.Fprintf(s.Log, "warning: %s, and is not copied\n", differs)
+	case last.Changed || comparesJoins && last.Cluster != 0:
+		return problem.New(fmt.Sprintf("no snapshot was saved: %s, but %v", differs, doubt),
+			"run "+status+" for the remedy; `etcdctl snapshot save` copies a member of your choice")
+	default:
+		fmt.Fprintf(s.Log, "warning: %s, and is not copied, though the others may have the damage; see %s\n", differs, status)
+	}
+	return nil
 }
 
 // Name is a file name for a snapshot that sorts by time.
@@ -104,9 +129,9 @@ func checkPlace(path string) error {
 }
 
 // FromMember saves what etcd's snapshot API sends, which is about size bytes.
-func (s Saver) FromMember(ctx context.Context, member clientv3.Maintenance, size int64) (etcddb.Info, error) {
+func (s Saver) FromMember(ctx context.Context, source clientv3.Maintenance, size int64) (etcddb.Info, error) {
 	return s.save(ctx, size, func(ctx context.Context, to io.Writer) error {
-		stream, err := member.SnapshotWithVersion(ctx)
+		stream, err := source.SnapshotWithVersion(ctx)
 		if err != nil {
 			return err
 		}
