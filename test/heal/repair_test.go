@@ -3,14 +3,11 @@
 package heal
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -171,25 +168,13 @@ func TestNothingIsRepairedWithoutAMajorityOfSoundMembers(t *testing.T) {
 	})
 }
 
-// The compaction leaves nothing to compare with the hash of the last agreement.
 func TestAFollowerThatCatchesUpFromARottenLeaderIsNoWitness(t *testing.T) {
 	onlyInSoak(t)
 	t.Parallel()
 	c := start(t, 3, "3.6.17, options: {snapshot-count: 20, snapshot-catchup-entries: 10}")
 	c.awaitAgreement()
 	leader, behind, sound := c.roles()
-	behind.MustRun("systemctl", "stop", "etcd-member")
-	c.rot(leader, canaryValue, rotten)
-	c.ask(leader, "writes and a compaction", func(ctx context.Context, client *clientv3.Client) error {
-		for range 100 {
-			if _, err := client.Put(ctx, "counter", ""); err != nil {
-				return err
-			}
-		}
-		_, err := client.Compact(ctx, c.status(leader).Header.Revision-1)
-		return err
-	})
-	behind.MustRun("systemctl", "start", "etcd-member")
+	c.copyLeader(leader, behind, func() { c.rot(leader, canaryValue, rotten) })
 	c.ask(behind, "the leader's value", servesCanary(rotten))
 	c.awaitRefusal(sound, "may have copied damaged data")
 }
