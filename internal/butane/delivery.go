@@ -40,7 +40,9 @@ func (a *Additions) Delivery(shared []string) *Delivery {
 	leaveAllToIgnition(d, member.RemoteContent, a.opaque)
 	d.addInstallOnly(a.Config)
 	entries := map[string]member.Entry{}
-	for _, entry := range slices.Concat(d.storageEntries(a.Config.Storage), d.unitEntries(a.Config.Systemd.Units)) {
+	all := slices.Concat(d.storageEntries(a.Config.Storage), d.unitEntries(a.Config.Systemd.Units))
+	mounts := mountPointsOf(a.Config, all)
+	for _, entry := range all {
 		switch {
 		case slices.Contains(shared, entry.Path):
 		case entry.Kind == member.Addition && Resolved(entry.Path) == member.SSHKeys:
@@ -50,6 +52,9 @@ func (a *Additions) Delivery(shared []string) *Delivery {
 		case entry.Kind == member.Absent && d.holdsMoreThanMask(entries[entry.Path], entry.Path):
 		case strings.ContainsFunc(entry.Path, unicode.IsControl), endangersEtcd(entry):
 			d.leaveToIgnition(member.SpecialFiles, entry.Path)
+		case mounts.hide(entry.Path):
+			d.leaveToIgnition(member.SpecialFiles, []string{entry.Path, entry.Mode, entry.User, entry.Group, member.Hash(entry.Text())})
+			d.provide(member.SpecialFiles, entry.Path)
 		default:
 			entries[entry.Path] = entry
 		}
@@ -62,7 +67,7 @@ func (a *Additions) Delivery(shared []string) *Delivery {
 
 // holdsMoreThanMask reports whether storage has something at a unit's path that `mask: false` leaves there.
 func (d *Delivery) holdsMoreThanMask(e member.Entry, path string) bool {
-	return e.Kind != member.Absent && (e.Kind != member.Link || e.Text() != "/dev/null") || slices.Contains(d.LeftToIgnition(), path)
+	return e.Kind != member.Absent && !e.IsMask() || slices.Contains(d.LeftToIgnition(), path)
 }
 
 // Record is that of a machine that has booted with the snippets, and with these further keys of core's.

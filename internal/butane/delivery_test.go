@@ -100,7 +100,7 @@ func TestItemsThatNeedAReinstallFirst(t *testing.T) {
 	d := deliveryOf(t, `
 passwd: {users: [{name: visitor}]}
 storage:
-  filesystems: [{device: /dev/vdc, path: /var/site, format: xfs}]
+  filesystems: [{device: /dev/vdc, path: /var/site, format: xfs, with_mount_unit: true}]
   files:
     - {path: /opt/tool, contents: {source: "https://a.example/"}}
     - {path: /etc/free, contents: {inline: /opt/tool}}

@@ -73,6 +73,9 @@ func (e Entry) Text() string {
 	return string(content)
 }
 
+// IsMask reports whether it is a link to /dev/null.
+func (e Entry) IsMask() bool { return e.Kind == Link && e.Text() == "/dev/null" }
+
 // Found is what a member has at a path. A link there is not followed.
 type Found struct {
 	Kind EntryKind

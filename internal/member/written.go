@@ -97,7 +97,8 @@ const (
 	Users           InstallPart = "users"
 	KernelArguments InstallPart = "kernel arguments"
 	RemoteContent   InstallPart = "remote content"
-	// SpecialFiles are hard links, large or binary additions, and paths that have a control character or hold etcd's state.
+	// SpecialFiles are hard links, large or binary additions, and paths that have a control character, hold etcd's
+	// state, or are on a file system that only Ignition mounts.
 	SpecialFiles InstallPart = "special files"
 )
 

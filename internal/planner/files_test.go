@@ -129,6 +129,7 @@ func TestTheRecordsOfEveryFormatAreRead(t *testing.T) {
 	for name, found := range map[string]map[string]member.Found{
 		"formats 2 to 4": {member.OwnedFiles: stored("format-2/member/owned-files"), member.ButaneRecordFile: stored("format-4/butane.json")},
 		"format 5":       {member.WrittenFile: stored("format-5/member/written.json")},
+		"format 7":       {member.WrittenFile: stored("format-7/member/written.json")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := installed(t, config(3)).machines["m1"]

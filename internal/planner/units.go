@@ -56,10 +56,11 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 	}
 	// Only an edit enables or disables, since a unit that is meant to run once may have disabled itself.
 	enablements := map[string]member.Enablement{}
-	for _, unit := range keysOfBoth(earlier, wanted) {
+	unmasked := n.unmasked(u.Files.Items)
+	for _, unit := range sortedUnion(slices.Concat(keysOfBoth(earlier, wanted), unmasked)) {
 		was, wasNamed := earlier[unit]
 		enabled, named := wanted[unit]
-		switch isEdited := named != wasNamed || enabled != was; {
+		switch isEdited := named != wasNamed || enabled != was || slices.Contains(unmasked, unit); {
 		case n.wanted(member.UnitDir+unit).Path != "": // a hold, for one, decides that
 		case !named && slices.ContainsFunc(n.users.Entries, linksTo(unit)): // disabling it would remove that link
 		case !named:
@@ -86,6 +87,17 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 	}
 }
 
+// unmasked are the units whose mask goes. systemctl has neither enabled nor disabled them while it was there.
+func (n *Node) unmasked(items []delivery.Item) (units []string) {
+	for _, item := range items {
+		staysMasked := item.Wanted != nil && (item.Wanted.Deferred || item.Wanted.IsMask())
+		if dir, unit := path.Split(item.Path); dir == member.UnitDir && n.Files.Found[item.Path].IsMask() && !staysMasked {
+			units = append(units, unit)
+		}
+	}
+	return units
+}
+
 func linksTo(unit string) func(member.Entry) bool {
 	return func(e member.Entry) bool {
 		return e.Kind == member.Link && path.Base(e.Path) == unit && path.Dir(path.Dir(e.Path))+"/" == member.UnitDir
@@ -101,7 +113,7 @@ func describeUnit(unit member.UnitChange, u Update) string {
 	switch {
 	case file.Path != "" && file.Wanted == nil:
 		return "stop " + unit.Name + ", unless the system has its own"
-	case file.Path != "" && file.Wanted.Kind == member.Link && file.Wanted.Text() == "/dev/null":
+	case file.Path != "" && file.Wanted.IsMask():
 		return "stop " + unit.Name
 	case unit.Enablement == member.Preset:
 		return "disable and stop " + unit.Name + ", unless the system enables it"

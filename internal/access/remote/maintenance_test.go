@@ -166,3 +166,11 @@ func TestTheAgentsRecordsOfFormat6AreRead(t *testing.T) {
 		t.Errorf("the stored uptime has not kept the data: %v", err)
 	}
 }
+
+func TestTheAgreementOfFormat7IsRead(t *testing.T) {
+	m, stored := newMachine(t), string(must.Get(os.ReadFile("../../../testdata/format-7/member/actions.json")))
+	m.write(member.ActionsFile, stored)
+	if log := must.Get(m.login().ReadActions(t.Context())); !log.Agreement.Changed || log.Text() != strings.TrimSpace(stored) {
+		t.Errorf("the log is %s", log.Text())
+	}
+}

@@ -53,6 +53,10 @@ func (d doomed) check(report *health.Report, logins int) error {
 		return cmp.Or(report.CheckStop(d.name), d.checkWithUnlisted(report))
 	case report.CannotAuthenticate, logins == 0 && !slices.ContainsFunc(report.Members, answers):
 		return report.NoQuorum()
+	// Its data directory may be empty, while its disk has the only copies.
+	case s != nil && s.HeldByRestore():
+		return problem.New("a restore is not finished, and may need the disk of "+d.name,
+			"finish it with "+report.Hint("restore", "--resume"))
 	case report.Member(d.name).Answered, s != nil && (s.HasData || s.HasDatabase || s.Unmounted):
 		return problem.New("the cluster has no quorum, and may need the data of "+d.name+" to recover", seeStatus(report))
 	case s == nil && d.refusal == nil && (report.ClusterID != 0 || slices.ContainsFunc(report.Members, answers)):

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -116,5 +117,18 @@ func TestWhatFormat6StoredGivesTheSameResultWithoutTheSecrets(t *testing.T) {
 	must.Succeed(t, os.RemoveAll(filepath.Join(dir, "secrets")))
 	if got := must.Get(Answer(query, secrets.Store{}, day)); !maps.Equal(got, want) || got["ca_cert"] == "" {
 		t.Errorf("the CA is %q, with the warnings %q", got["ca_cert"], got["warnings"])
+	}
+}
+
+func TestTheUsersOwnKeyInALockFileOfFormat7NeedsNoSecrets(t *testing.T) {
+	dir, day := t.TempDir(), time.Date(2027, 1, 3, 0, 0, 0, 0, time.UTC)
+	must.Succeed(t, os.CopyFS(dir, os.DirFS("../../../testdata/format-7/butane-keys")))
+	query, lock := Query{Config: filepath.Join(dir, "cluster.yaml")}, filepath.Join(dir, "cluster.lock")
+	must.Get(Answer(query, secrets.Store{}, day))
+
+	without := regexp.MustCompile(`butaneKeys:\n.*\n`).ReplaceAll(must.Get(os.ReadFile(lock)), nil)
+	must.Succeed(t, os.WriteFile(lock, without, 0o600))
+	if _, err := Answer(query, secrets.Store{}, day); err == nil {
+		t.Error("a key that is on no record is taken too")
 	}
 }
