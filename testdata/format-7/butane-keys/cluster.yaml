@@ -1,0 +1,5 @@
+name: demo
+domain: etcd.test
+platform: vultr
+butane: [site.bu]
+members: [{name: etcd-1}]
