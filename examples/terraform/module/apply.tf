@@ -13,6 +13,16 @@ locals {
   # only if it gives new keys to a name that has returned.
   certificates = try(yamldecode(file(local.lock_file)).certificates, null)
 
+  # Each run writes the whole ssh config, which would lead a second cluster to this one's machines.
+  other_clusters = [
+    for lock in fileset(local.directory, "*.lock") : trimsuffix(lock, ".lock")
+    if local.applies && lock != basename(local.lock_file)
+  ]
+  sharing = [
+    for name in flatten([for stem in local.other_clusters : ["${stem}.yaml", "${stem}.yml", "${stem}.json"]]) : name
+    if try(yamldecode(file("${local.directory}/${name}")).ssh.config == local.ssh_setting, false)
+  ]
+
   # The paths that outlive this run, as they would be in another checkout.
   here = "${abspath(".")}/"
   portable = {
@@ -116,6 +126,10 @@ resource "terraform_data" "apply" {
     precondition {
       condition     = local.ssh_setting != ""
       error_message = "With machines, give the cluster file as config, and put `ssh: {config: ssh_config}` in it. The module writes that file."
+    }
+    precondition {
+      condition     = length(local.sharing) == 0
+      error_message = "${join(" and ", local.sharing)} has the same ssh.config. The module writes that file, so name one for each cluster."
     }
     # Without it, no renewal or revocation would ever be applied.
     precondition {
