@@ -42,8 +42,11 @@ func ThisMember(c *spec.Cluster) string {
 	if c.TrialDir != "" {
 		return ""
 	}
+	// Other clusters have an etcd-1 too, and with a hosts file even its host name.
+	if cluster := member.ReadEnv(member.InstalledEnv)[member.ClusterVar]; cluster != "" && cluster != c.Name {
+		return ""
+	}
 	env := member.ReadEnv(member.EtcdEnv)
-	// Other clusters have an etcd-1 too.
 	host, _ := member.HostPort(env[member.PeerURLVar])
 	if m, err := c.Member(env[member.NameVar]); err == nil && c.Host(m) == host {
 		return m.Name
