@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -21,20 +22,32 @@ func TaggedVersion(image string) (version etcdconfig.Version) {
 	return version
 }
 
-// VersionOfData is the release to assume for a member that does not answer. Its image
-// tells the patch, but may be older than its data, as after a reinstall from old user-data.
+// VersionOfData is the release to assume for a member that does not answer. Its image tells the patch,
+// but after a reinstall it is that of the user-data, which may be older or newer than the data.
 func VersionOfData(series etcdconfig.Version, n *Node, report *health.Report) etcdconfig.Version {
-	image := TaggedVersion(n.State.Earlier[member.ImageVar])
-	if series.Minor <= image.Minor {
+	image, want := TaggedVersion(n.State.Earlier[member.ImageVar]), n.Cluster.Etcd
+	// Without keys it has not run that image. The file may still ask for the next series.
+	isUntried := n.State.ServerCert == "" && series.Minor != 0 && (!want.VersionNamed || want.Version.Minor != series.Minor+1)
+	if series.Minor <= image.Minor && !isUntried {
 		return image
 	}
+	var newer etcdconfig.Version
 	for _, other := range report.Members {
 		if version, _ := etcdconfig.ParseVersion(other.Version); version.Minor == series.Minor {
 			return version
+		} else if version.Minor > series.Minor {
+			newer = version
 		}
 	}
-	if n.Cluster.Etcd.Version.Minor == series.Minor {
-		return n.Cluster.Etcd.Version
+	switch {
+	case isUntried && newer.Minor != 0:
+		return newer // it went down before its data had followed an upgrade
+	case image.Minor == series.Minor:
+		return image
+	case want.Version.Minor == series.Minor:
+		return want.Version
+	case !want.VersionNamed:
+		return cmp.Or(series.Tested(), series) // it is about to run this, and first releases have known faults
 	}
 	return series
 }
@@ -52,7 +65,7 @@ func keepVersion(n *Node, all Nodes) (*spec.Cluster, error) {
 		model = all[i]
 	}
 	version := TaggedVersion(model.State.Earlier[member.ImageVar])
-	if model.Running.Minor != 0 && model.Running.Minor != version.Minor {
+	if model.Running.Minor != 0 && (model.Running.Minor != version.Minor || model.State.ServerCert == "") {
 		version = model.Running
 	}
 	if version.Minor == 0 && c.Etcd.Image != model.State.Earlier[member.ImageVar] {
