@@ -16,12 +16,14 @@ is_local_address() {
 
 # etcd-metadata reads the record, to choose this address again. One that was taken
 # only because the member's own came late must not replace it: no peer calls there.
+# The name may follow a move only after etcd has started, so this waits for it.
 record_address() {
 	local record=$data_dir/etcdgen/address
 	grep -qsxF "$PRIVATE_IP" "$record" && return
-	if [[ ! -s $record ]] || resolve "$own_url" | grep -qxF "$PRIVATE_IP"; then
-		echo "$PRIVATE_IP" >"$record"
-	fi
+	until [[ ! -s $record ]] || resolve "$own_url" | grep -qxF "$PRIVATE_IP"; do
+		sleep 5
+	done
+	echo "$PRIVATE_IP" >"$record"
 }
 
 # etcd accepts a member only from an address that the member's name resolves to, and
@@ -32,7 +34,7 @@ record_address() {
 keep_address() {
 	local table='table inet etcdgen-source' family=ip
 	[[ $PRIVATE_IP != *:* ]] || family=ip6
-	record_address
+	record_address &>/dev/null &
 	nft "add $table; delete $table; $table {
 		chain peers {
 			type nat hook postrouting priority 99
