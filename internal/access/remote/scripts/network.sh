@@ -50,22 +50,29 @@ note_mtu() {
 	done
 }
 
-# note_own_mtus records the links' MTUs before the first change, unless they come from networkd's files.
-note_own_mtus() {
-	[[ -e $undo_dir/own-mtus ]] || {
-		grep -qs ^MTUBytes= "$networkd_private" "$networkd_parent" || ip -o link 2>/dev/null
-	} >"$undo_dir/own-mtus"
+# links_without_mtu prints ip's line for each link to which networkd's files give no MTU.
+links_without_mtu() {
+	local file
+	ip -o link 2>/dev/null | grep -vwFf <(for file in "$networkd_private" "$networkd_parent"; do
+		! grep -qs ^MTUBytes= "$file" || sed -En 's/^(Name|(Permanent)?MACAddress)=//p' "$file"
+	done)
 }
 
-# reset_mtu gives a link whose file names no MTU any more the one that it had, or else Ethernet's. networkd would leave the last one.
+# mtu_of LINK finds it in ip's lines.
+mtu_of() { awk -F '[ :@]+' -v link="$1" '$2 == link { sub(/.* mtu /, ""); print $1 }'; }
+
+# note_own_mtus records the links' MTUs before the first change, unless they come from networkd's files.
+note_own_mtus() { [[ -e $undo_dir/own-mtus ]] || links_without_mtu >"$undo_dir/own-mtus"; }
+
+# reset_mtu gives a link that no file gives an MTU any more the one that it had, or else Ethernet's. networkd would leave the last one.
 reset_mtu() {
 	local file link own
 	[[ -e $undo_dir/mtu ]] || return 0
 	for file in "$networkd_private" "$networkd_parent"; do
-		grep -qs ^MTUBytes= "$file" && continue
 		for link in $(networkctl --json=short list |
 			jq -r --arg file "/${file##*/}" '.Interfaces[] | select(.NetworkFile // "" | endswith($file)) | .Name'); do
-			own=$(awk -F '[ :@]+' -v link="$link" '$2 == link { sub(/.* mtu /, ""); print $1 }' "$undo_dir/own-mtus" 2>/dev/null)
+			[[ $(links_without_mtu | mtu_of "$link") ]] || continue
+			own=$(mtu_of "$link" 2>/dev/null <"$undo_dir/own-mtus")
 			ip link set dev "$link" mtu "${own:-1500}"
 		done
 	done
