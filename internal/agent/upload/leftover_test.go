@@ -31,6 +31,7 @@ func TestMain(m *testing.M) { netlab.Main(m) }
 type farAhead struct {
 	clientv3.KV
 	clientv3.Maintenance
+	clientv3.Cluster
 }
 
 func (farAhead) Get(context.Context, string, ...clientv3.OpOption) (*clientv3.GetResponse, error) {
@@ -45,6 +46,10 @@ func (farAhead) Txn(context.Context) clientv3.Txn { return failingTxn{} }
 
 func (farAhead) Status(context.Context, string) (*clientv3.StatusResponse, error) {
 	return &clientv3.StatusResponse{}, nil
+}
+
+func (farAhead) MemberList(context.Context, ...clientv3.OpOption) (*clientv3.MemberListResponse, error) {
+	return &clientv3.MemberListResponse{Header: &pb.ResponseHeader{}}, nil
 }
 
 // failingTxn ends a turn when that begins a new series.
@@ -78,7 +83,7 @@ func newFixture(t *testing.T, server *teststore.Server, id member.ID) *fixture {
 	// It only has to know an endpoint.
 	client := must.Get(clientv3.New(clientv3.Config{Endpoints: []string{"127.0.0.1:1"}}))
 	t.Cleanup(func() { _ = client.Close() })
-	client.KV, client.Maintenance = farAhead{}, farAhead{}
+	client.KV, client.Maintenance, client.Cluster = farAhead{}, farAhead{}, farAhead{}
 	u := &Uploader{
 		Settings: settings.Uploads{Cluster: "prod", Changes: time.Second, Retain: time.Hour}, Store: store,
 		Say: func(string) {}, Waiting: func(member.WaitTopic, error) {},
@@ -231,7 +236,7 @@ func TestChangesForOtherRecipientsCallForASnapshot(t *testing.T) {
 			func(io.Writer) error { return nil }))
 		f.takeTurn()
 		head := must.Get(f.Store.Heads(t.Context(), "prod", id)).Series[0].Head
-		why := whyUnfit(head.Snapshot, s3store.HeadSnapshot{Recipients: today}, s3store.Finding{})
+		why := whyUnfit(head.Snapshot, s3store.HeadSnapshot{Recipients: today}, s3store.Finding{}, time.Time{})
 		if head.Revision != 20 || (why != "") != wantUnfit {
 			t.Errorf("the series has reached revision %d, and its snapshot is unfit for the reason %q", head.Revision, why)
 		}

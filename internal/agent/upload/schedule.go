@@ -100,7 +100,8 @@ func (t *turn) snapshotIfDue(ctx context.Context, s *series) (err error) {
 		return err
 	}
 	head := s.Head()
-	unfit := whyUnfit(head.Snapshot, want, s.found)
+	t.callRoll(ctx)
+	unfit := whyUnfit(head.Snapshot, want, s.found, t.roll.left)
 	// Without changes, only a new series comes after one that has passed this one.
 	passed := t.Settings.Changes == 0 && s.found.Passed
 	if t.restorable.Store(unfit == "" && head.Snapshot.Revision != 0); s.found.Damage != nil || passed && s.found.LostHead {
@@ -133,7 +134,7 @@ func (t *turn) snapshotIfDue(ctx context.Context, s *series) (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot upload a snapshot: %w", err)
 	}
-	s.found = s3store.Finding{}
+	s.found, t.roll.left = s3store.Finding{}, time.Time{}
 	t.prune(ctx)
 	return nil
 }
@@ -155,7 +156,7 @@ func (t *turn) wantedSnapshot(ctx context.Context) (want s3store.HeadSnapshot, e
 }
 
 // whyUnfit is empty if a restore with today's cluster file and keys can use the newest snapshot, or if there is none.
-func whyUnfit(have, want s3store.HeadSnapshot, found s3store.Finding) string {
+func whyUnfit(have, want s3store.HeadSnapshot, found s3store.Finding, voterLeft time.Time) string {
 	switch {
 	case have.Revision == 0:
 	case found.Damage != nil:
@@ -164,6 +165,8 @@ func whyUnfit(have, want s3store.HeadSnapshot, found s3store.Finding) string {
 		return "the last one is not known to be of etcd " + want.Etcd
 	case have.Recipients != want.Recipients:
 		return "the last one, or changes after it, may be encrypted to other recipients"
+	case have.Time.Before(voterLeft):
+		return "a member has left since the last one, which may have that member's damage"
 	}
 	return ""
 }

@@ -63,6 +63,7 @@ func (u *Uploader) awaitTurn(ctx context.Context, c Connection) (*turn, error) {
 			return nil, err
 		}
 		t.clusterID = member.ID(reply.Header.ClusterId)
+		t.callRoll(ctx)
 		holder := &mvccpb.KeyValue{}
 		if reply.Count > 0 {
 			holder = reply.Kvs[0]

@@ -55,6 +55,7 @@ type Uploader struct {
 	relieved bool
 	// snapshotAfter ends the rest that etcd gets after a snapshot.
 	snapshotAfter time.Time
+	roll          roll
 
 	mu     sync.Mutex
 	status member.UploadStatus
