@@ -50,4 +50,9 @@ func TestAStaleCheckoutUploadsNothingToARemovedRecipient(t *testing.T) {
 	from(file, 0, "backup FILE --to saved.db")
 	from(updated, 0, here)
 	from(updated+noLogin, 0, here+job)
+
+	t.Log("it lacks a move to the job's store too")
+	c.configure(leaver, must.Get(age.GenerateX25519Identity()).Recipient().String(), "some/prefix", "offsite")
+	c.awaitSafe()
+	from(updated+noLogin, 1, elsewhere+job, "other recipients")
 }

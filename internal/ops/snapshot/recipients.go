@@ -29,16 +29,16 @@ func checkRecipients(ctx context.Context, view *fleet.View, to target.URL, store
 		return nil
 	}
 	// Without a login, as for a backup job, only the agents' uploads tell.
-	c := view.Cluster
+	c, histories := view.Cluster, []*s3store.History{stored}
 	if c.UploadsBackups() && c.Backups.To != to {
 		// The credentials may be for the other store alone.
 		if store, err := pitr.OpenStore(c, c.Backups.To); err == nil {
 			if theirs, err := store.Heads(ctx, stored.Cluster, stored.ID); err == nil {
-				stored = theirs
+				histories = append(histories, theirs)
 			}
 		}
 	}
-	digest := agentsRecipients(stored, time.Now().Add(-max(c.MaxBackupAge(), leastAgentMemory)))
+	digest := agentsRecipients(histories, time.Now().Add(-max(c.MaxBackupAge(), leastAgentMemory)))
 	if digest != "" && digest != s3store.RecipientsDigest(recipients) {
 		return problem.InFile(c.File, "the agents encrypt to other recipients than this file; nothing was uploaded",
 			health.UpdateCheckout+"; if the file is the newer, apply it first, or upload from where SSH reaches a member")
@@ -60,11 +60,15 @@ func hasRecipientsOf(ctx context.Context, view *fleet.View, id history.ID) bool 
 }
 
 // agentsRecipients is the last digest of them that an agent has stored since that time, or empty.
-func agentsRecipients(h *s3store.History, since time.Time) string {
-	for _, series := range slices.Backward(h.Series) {
-		if head := series.Head; head.Snapshot.Recipients != "" && head.Time.After(since) {
-			return head.Snapshot.Recipients
+// The agents may have moved from one store to another.
+func agentsRecipients(histories []*s3store.History, since time.Time) (digest string) {
+	for _, h := range histories {
+		for _, series := range slices.Backward(h.Series) {
+			if head := series.Head; head.Snapshot.Recipients != "" && head.Time.After(since) {
+				digest, since = head.Snapshot.Recipients, head.Time
+				break
+			}
 		}
 	}
-	return ""
+	return digest
 }
