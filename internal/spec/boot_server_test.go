@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
@@ -22,4 +23,31 @@ func TestABootServerThatNoMemberCanReach(t *testing.T) {
 	} {
 		t.Run(host, func(t *testing.T) { wantEach(t, warningsOf(t, fmt.Sprintf(file, host)), want...) })
 	}
+}
+
+func TestAURLNeedsAPortThatExists(t *testing.T) {
+	file := func(port string) string {
+		return head + strings.Replace(fmt.Sprintf(oneMachine, "", "1", "/dev/sda"), "10.0.0.2", "10.0.0.2:"+port, 1)
+	}
+	for _, port := range []string{"0", "65536", "80800"} {
+		wantEach(t, problemsOf(t, file(port)), "pxe.url: "+port+" is not a port")
+		for _, format := range []string{"clientURL", "endpoint", "storeProxy", "proxy", "updateServer"} {
+			if _, err := formats[format]("https://a.test:" + port); err == nil {
+				t.Errorf("%s takes the port %s", format, port)
+			}
+		}
+	}
+	wantEach(t, warningsOf(t, file("65535")))
+}
+
+func TestAReleaseOfTheOtherSystemIsRefused(t *testing.T) {
+	file := func(system, version string) string {
+		return head + system + fmt.Sprintf(oneMachine, "", version, "/dev/sda")
+	}
+	const flatcar = "os: flatcar\n"
+	wantEach(t, problemsOf(t, file("", "4593.2.5")), "pxe.version: 4593.2.5 is a release of flatcar, and os is fcos")
+	wantEach(t, problemsOf(t, file(flatcar, "44.20260802.3.1")), "is a release of fcos, and os is flatcar")
+	wantEach(t, problemsOf(t, file("os: flatcat\n", "4593.2.5")), "is not a choice here")
+	wantEach(t, warningsOf(t, file("", "44.20260802.3.1")))
+	wantEach(t, warningsOf(t, file(flatcar, "4593.2.5")))
 }

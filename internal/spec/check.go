@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -146,10 +147,27 @@ func (r *reader) checkPXE() {
 		}
 	}
 	r.warnOfBootServerAddress()
+	r.checkRelease()
+}
+
+// releaseForms tell the systems' release numbers apart.
+var releaseForms = map[OS]string{FCOS: `^\d+\.\d{8}\.\d+\.\d+$`, Flatcar: `^\d{3,4}\.\d+\.\d+$`}
+
+func (r *reader) checkRelease() {
+	if !r.IsValid("pxe.version") {
+		return
+	}
+	const hint = "write one such as 44.20260802.3.1 for Fedora CoreOS, or 4593.2.5 for Flatcar"
+	version := r.PXE.Version
+	for system, form := range releaseForms {
+		if system != r.OS && r.IsValid("os") && regexp.MustCompile(form).MatchString(version) {
+			r.Fail("pxe.version", fmt.Sprintf("%s is a release of %s, and os is %s", version, system, r.OS),
+				"correct os, or "+hint)
+		}
+	}
 	// The files can be given any name by hand, so this may work.
-	if version := r.PXE.Version; strings.Trim(version, "0123456789.") != "" && r.IsValid("pxe.version") {
-		r.Warn("pxe.version", scalar.Quote(version)+" is not the number of a release, so `serve --download` cannot fetch it",
-			"write one such as 44.20260802.3.1 for Fedora CoreOS, or 4593.2.5 for Flatcar")
+	if strings.Trim(version, "0123456789.") != "" {
+		r.Warn("pxe.version", scalar.Quote(version)+" is not the number of a release, so `serve --download` cannot fetch it", hint)
 	}
 }
 

@@ -65,6 +65,19 @@ func (r *reader) checkInterfaces() {
 		if vlan != 0 {
 			m.VLANParent, m.Interface = m.Interface, vlanName(m.Interface, vlan)
 		}
+		if m.Bond != nil && r.IsValid(field) {
+			r.checkOwnPort(i, *m)
+		}
+	}
+}
+
+// checkOwnPort needs the final names, which the file may not spell out.
+func (r *reader) checkOwnPort(i int, m Member) {
+	for j, port := range m.Bond.Interfaces {
+		if port == m.BondName() || port == m.Interface {
+			r.Fail(item(r.inheritedField(i, "bond.interfaces", "network.static.bond.interfaces"), j),
+				port+" is the bond itself, or the VLAN on it", "list the Ethernet interfaces below it, such as [eno1, eno2]")
+		}
 	}
 }
 

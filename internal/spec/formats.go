@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -156,9 +157,17 @@ func formatDevice(text string) (string, *scalar.Error) {
 func formatURL(text string) (string, *scalar.Error) {
 	u, err := url.Parse(text)
 	if err == nil {
+		if hasBadPort(u) {
+			return "", scalar.NewError(u.Port()+" is not a port", "use one from 1 to 65535")
+		}
 		u.Host = strings.ToLower(u.Host)
 		text = strings.TrimRight(u.String(), "/")
 	}
 	return matching(`https?://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/[\w.~-]+)*`,
 		"a plain http or https URL", "write one such as http://10.20.0.2:8080, with no login or query")(text)
+}
+
+func hasBadPort(u *url.URL) bool {
+	port, err := strconv.ParseUint(u.Port(), 10, 16)
+	return u.Port() != "" && (err != nil || port == 0)
 }

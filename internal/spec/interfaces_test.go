@@ -49,6 +49,10 @@ func TestABondOrVLANThatCannotWorkIsRefused(t *testing.T) {
 		{"static: {bond: {mode: 802.3ad}}", "", "lists 0 interfaces"},
 		{"static: {bond: {mode: 802.3ad, interfaces: [eno1, eno1]}}", "", "interfaces[1]: duplicate"},
 		{"static: {bond: {mode: 802.3ad, interfaces: [eno1 eno2]}}", "", "an interface name or a MAC address"},
+		{"static: {bond: {mode: 802.3ad, interfaces: [eno1, bond0]}}", "", "interfaces[1]: bond0 is the bond itself"},
+		{"interface: up, static: {}", "bond: {mode: 802.3ad, interfaces: [up]}", "network.interface: names the bond"},
+		{"static: {vlan: 20}", "bond: {mode: 802.3ad, interfaces: [bond0]}", "members[0].bond.interfaces[0]: bond0 is the bond"},
+		{"static: {vlan: 20, bond: {mode: 802.3ad, interfaces: [bond0.20]}}", "", "interfaces[0]: bond0.20 is the bond itself"},
 		{"interface: eno1", lacp, "members[0].bond: needs network.static"},
 		{
 			"static: {bond: {mode: 802.3ad, interfaces: ['52:54:00:aa:00:11']}}", "}, {name: b, ip: 10.0.0.12",

@@ -17,7 +17,7 @@ import (
 // formatProxy never repeats its input, which may have a password.
 func formatProxy(text string) (string, *scalar.Error) {
 	u, err := url.Parse(text)
-	if err == nil {
+	if err == nil && !hasBadPort(u) {
 		u.Host, u.Path = strings.ToLower(u.Host), strings.TrimSuffix(u.Path, "/")
 		bare := *u
 		bare.User = nil

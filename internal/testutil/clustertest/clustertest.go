@@ -98,7 +98,8 @@ func Random(seed uint64) []byte {
 
 	g.line("name: %s", g.pick("prod", "no", "0", "1e3", strings.Repeat("n", 63)))
 	g.line("domain: %s", g.pick("etcd.example.internal", "lan", "0.x-y.test"))
-	g.line("os: %s\nplatform: %s", g.pick("fcos", "flatcar"), platform)
+	system := g.pick("fcos", "flatcar")
+	g.line("os: %s\nplatform: %s", system, platform)
 	// A cloud has the account's keys.
 	if platform == "metal" || g.IntN(2) == 0 {
 		g.line("sshKeys: [%q]", SSHKey+g.pick("", ` "é" #1: \n $x`))
@@ -117,7 +118,8 @@ func Random(seed uint64) []byte {
 	g.maybe("  validity: 400d\n  extraNames: [%s]", g.pick("etcd.example.com", "192.0.2.7", "'*.example.com', localhost"))
 	g.maybe("updates: {strategy: off}")
 	if pxe {
-		g.line("pxe: {url: 'http://10.20.0.2:8080', version: 44.20260802.3.1%s}", g.pick("", ", installDisk: /dev/sda"))
+		release := map[string]string{"fcos": "44.20260802.3.1", "flatcar": "4593.2.5"}[system]
+		g.line("pxe: {url: 'http://10.20.0.2:8080', version: %s%s}", release, g.pick("", ", installDisk: /dev/sda"))
 	}
 	if pxe || roomy && g.IntN(2) == 0 {
 		g.line("dataDisk: /dev/disk/by-path/pci-0000:03:00.0")
