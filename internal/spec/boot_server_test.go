@@ -40,13 +40,13 @@ func TestAURLNeedsAPortThatExists(t *testing.T) {
 	wantEach(t, warningsOf(t, file("65535")))
 }
 
-func TestAReleaseOfTheOtherSystemIsRefused(t *testing.T) {
+func TestAReleaseOfTheOtherSystemGetsAWarning(t *testing.T) {
 	file := func(system, version string) string {
 		return head + system + fmt.Sprintf(oneMachine, "", version, "/dev/sda")
 	}
 	const flatcar = "os: flatcar\n"
-	wantEach(t, problemsOf(t, file("", "4593.2.5")), "pxe.version: 4593.2.5 is a release of flatcar, and os is fcos")
-	wantEach(t, problemsOf(t, file(flatcar, "44.20260802.3.1")), "is a release of fcos, and os is flatcar")
+	wantEach(t, warningsOf(t, file("", "4593.2.5")), "pxe.version: 4593.2.5 is a release of flatcar, and os is fcos")
+	wantEach(t, warningsOf(t, file(flatcar, "44.20260802.3.1")), "is a release of fcos, and os is flatcar")
 	wantEach(t, problemsOf(t, file("os: flatcat\n", "4593.2.5")), "is not a choice here")
 	wantEach(t, warningsOf(t, file("", "44.20260802.3.1")))
 	wantEach(t, warningsOf(t, file(flatcar, "4593.2.5")))

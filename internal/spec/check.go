@@ -147,13 +147,14 @@ func (r *reader) checkPXE() {
 		}
 	}
 	r.warnOfBootServerAddress()
-	r.checkRelease()
+	r.warnOfSystemRelease()
 }
 
 // releaseForms tell the systems' release numbers apart.
 var releaseForms = map[OS]string{FCOS: `^\d+\.\d{8}\.\d+\.\d+$`, Flatcar: `^\d{3,4}\.\d+\.\d+$`}
 
-func (r *reader) checkRelease() {
+// warnOfSystemRelease refuses nothing, since the files can be given any name by hand.
+func (r *reader) warnOfSystemRelease() {
 	if !r.IsValid("pxe.version") {
 		return
 	}
@@ -161,11 +162,10 @@ func (r *reader) checkRelease() {
 	version := r.PXE.Version
 	for system, form := range releaseForms {
 		if system != r.OS && r.IsValid("os") && regexp.MustCompile(form).MatchString(version) {
-			r.Fail("pxe.version", fmt.Sprintf("%s is a release of %s, and os is %s", version, system, r.OS),
+			r.Warn("pxe.version", fmt.Sprintf("%s is a release of %s, and os is %s", version, system, r.OS),
 				"correct os, or "+hint)
 		}
 	}
-	// The files can be given any name by hand, so this may work.
 	if strings.Trim(version, "0123456789.") != "" {
 		r.Warn("pxe.version", scalar.Quote(version)+" is not the number of a release, so `serve --download` cannot fetch it", hint)
 	}
