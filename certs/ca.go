@@ -15,6 +15,8 @@ import (
 	"crypto/x509/pkix"
 	"encoding/hex"
 	"encoding/pem"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cloudflare/cfssl/config"
@@ -26,6 +28,16 @@ import (
 type CA struct {
 	cert *x509.Certificate
 	key  crypto.Signer
+}
+
+const caSuffix = " etcd CA"
+
+// CAName is the common name of an authority that is made for a cluster. X.509 allows 64 characters.
+func CAName(cluster string) string { return fmt.Sprintf("%.56s%s", cluster, caSuffix) }
+
+// IsOfOtherCluster reports whether ca has the [CAName] of a cluster with another name.
+func IsOfOtherCluster(ca *x509.Certificate, cluster string) bool {
+	return strings.HasSuffix(ca.Subject.CommonName, caSuffix) && ca.Subject.CommonName != CAName(cluster)
 }
 
 // NewCA makes a self-signed ECDSA P-256 authority with a random key.

@@ -19,8 +19,7 @@ func obtainCA(c *spec.Cluster, now time.Time) (*certs.CA, error) {
 		return importCA(c, now)
 	}
 	now = now.UTC().Truncate(time.Second)
-	// X.509 allows 64 characters.
-	return certs.NewCA(fmt.Sprintf("%.56s etcd CA", c.Name), now.Add(-backdate), now.Add(caValidity))
+	return certs.NewCA(certs.CAName(c.Name), now.Add(-backdate), now.Add(caValidity))
 }
 
 func source(c *spec.Cluster) string {

@@ -2,8 +2,12 @@ package route
 
 import (
 	"context"
+	"crypto/x509"
 	"net"
+	"os"
+	"slices"
 
+	"github.com/etcdgen/etcdgen/certs"
 	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -39,11 +43,7 @@ func (l local) Dial(ctx context.Context, target observed.Target) (net.Conn, erro
 // ThisMember names the member of c that etcdgen is running on, if any.
 func ThisMember(c *spec.Cluster) string {
 	// A trial on a machine of production has a member of that name too.
-	if c.TrialDir != "" {
-		return ""
-	}
-	// Other clusters have an etcd-1 too, and with a hosts file even its host name.
-	if cluster := member.ReadEnv(member.InstalledEnv)[member.ClusterVar]; cluster != "" && cluster != c.Name {
+	if c.TrialDir != "" || isInOtherCluster(c) {
 		return ""
 	}
 	env := member.ReadEnv(member.EtcdEnv)
@@ -52,4 +52,15 @@ func ThisMember(c *spec.Cluster) string {
 		return m.Name
 	}
 	return ""
+}
+
+// isInOtherCluster is needed since other clusters have an etcd-1 too, and with a hosts file even its host name.
+func isInOtherCluster(c *spec.Cluster) bool {
+	if cluster := member.ReadEnv(member.InstalledEnv)[member.ClusterVar]; cluster != "" {
+		return cluster != c.Name
+	}
+	// A config with keys names its cluster only in the CA, unless that is imported.
+	bundle, _ := os.ReadFile(member.CACert) // a machine that is no member has none
+	return c.Certs.CA == nil &&
+		slices.ContainsFunc(certs.Certificates(bundle), func(ca *x509.Certificate) bool { return certs.IsOfOtherCluster(ca, c.Name) })
 }
