@@ -57,6 +57,10 @@ func diagnose(a Answer) Fault {
 		if sshErr, ok := errors.AsType[*observed.SSHError](a.DialErr); ok {
 			return Fault{Member: a.Member, Cause: sshErr.Error(), Remedy: sshErr.Remedy()}
 		}
+		if _, ok := errors.AsType[observed.ProxyError](a.DialErr); ok {
+			return fault("cannot be reached through Kubernetes: "+a.DialErr.Error(),
+				"check the pods of kubernetes/proxy.yaml and their nodes, or choose another route with --via")
+		}
 		// By its text, since through a tunnel the error is another machine's.
 		switch text := strings.ToLower(a.DialErr.Error()); {
 		case strings.Contains(text, "refused"):

@@ -4,6 +4,7 @@ package kube_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -116,8 +117,16 @@ func (k kubernetes) viaKube(t *testing.T) {
 			return nil
 		})
 	}
-	stand := k.startKubelet(t)
 	k.runProxy(t, pods)
+	k.report(pods, "etcd-1", "no", "3")
+	k.Eventually("a kubelet's refusal not to pass for etcd's", func() error {
+		said := outsider.Run("etcdgen", status...).Stdout
+		if strings.Contains(said, "etcd is not listening") {
+			return errors.New(said)
+		}
+		return testbed.Lacks(said, "kubectl port-forward", fmt.Sprint(kubeletPort))
+	})
+	stand := k.startKubelet(t)
 	k.report(pods, "etcd-1", "no")
 	wantStates("pods with one container down to lead to the others", "voter", "voter", "unhealthy")
 	k.report(pods, "etcd-1", "no", "3")

@@ -67,7 +67,15 @@ func NewForwarder(ctx context.Context, c *spec.Cluster) (*Forwarder, error) {
 
 // Dial finds the member by name, since the proxy knows the addresses. The context
 // bounds the attempt, not the connection.
-func (f *Forwarder) Dial(ctx context.Context, target observed.Target) (conn net.Conn, err error) {
+func (f *Forwarder) Dial(ctx context.Context, target observed.Target) (net.Conn, error) {
+	conn, err := f.dial(ctx, target)
+	if err != nil {
+		return nil, observed.ProxyError{Err: err}
+	}
+	return conn, nil
+}
+
+func (f *Forwarder) dial(ctx context.Context, target observed.Target) (conn net.Conn, err error) {
 	if target.IsOtherPort {
 		return nil, errors.New("only the client port can be reached through Kubernetes")
 	}
