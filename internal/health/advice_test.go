@@ -344,6 +344,15 @@ func TestAdvice(t *testing.T) {
 			"member reset m3", "the members that serve agree", false},
 		"a failed hash check beside members that were not compared": {3, func(w *world) { w.down(3, failsHashCheck) },
 			"", "`etcdgen doctor cluster.yaml`", false},
+		"a failed hash check beside a newcomer and its leader, which were not compared": {3, func(w *world) {
+			w.down(3, failsHashCheck)
+			w.agreed(1, 7, 3)
+		}, "", "may have copied damaged data", false},
+		"a failed hash check beside a newcomer and its leader, during an upgrade": {3, func(w *world) {
+			w.down(3, failsHashCheck)
+			w.agreed(1, 7, 3)
+			w.HashesCompared, w.answers[0].Status.Version = true, "3.7.4"
+		}, "", "may have copied damaged data", false},
 		"a failed hash check with one witness": {3, func(w *world) { w.down(2, stopped); w.down(3, failsHashCheck) },
 			"apply", "do not reset it; bring back the other voters", false},
 		"a failed hash check during an upgrade": {3, func(w *world) {

@@ -183,23 +183,24 @@ func (a *assessment) mismatchFault(name string) Fault {
 	const doubt = cause + ", and either may be the corrupt one"
 	serving, differing, majority := len(a.Serving()), len(a.evidence.Differing), Majority(len(a.Voters()))
 	reset, journal := a.Hint("member reset", name), a.seeJournal(name, "etcd-member")
-	switch {
+	switch unfit := a.doubtMajority(name); {
 	case serving < majority:
 		return advise(investigate, name, doubt, "do not reset it; bring back the other voters, so that their hashes can be compared")
+	// Before any advice that rests on the others' agreeing.
+	case unfit != nil && differing == 0:
+		return advise(investigate, name, doubt+": "+unfit.Error(),
+			"run "+reset+" only if the others' values are right, and otherwise "+a.keepOnly(name))
 	case a.CheckOneRelease() != nil:
 		return advise(investigate, name, doubt,
 			"run "+reset+` only if its journal has "different hash values" for every other member; `+journal)
 	case !a.evidence.HashesCompared:
-		return advise(investigate, name, doubt, "run "+a.Hint("doctor")+", which compares the others' hashes, and only if they agree "+reset)
+		return advise(investigate, name, doubt,
+			"run "+a.Hint("doctor")+", which compares the others' hashes, and only if they agree "+reset+a.takesMajority())
 	case serving-differing < majority:
 		return advise(investigate, name, doubt, `do not reset it; if its journal has "different hash values" for only one peer, `+
 			"stop etcd there so that this member can start, and run "+a.Hint("status")+" again; "+journal)
 	case differing > 0:
 		return advise(investigate, name, doubt, "if it is sound, it starts by itself once the members whose data differs are reset")
-	}
-	if err := a.doubtMajority(name); err != nil {
-		return advise(investigate, name, doubt+": "+err.Error(),
-			"run "+reset+" only if the others' values are right, and otherwise "+a.keepOnly(name))
 	}
 	return act(resetDown, name, cause+", and the members that serve agree", runReset, a.takesMajority())
 }
