@@ -44,7 +44,7 @@ func (a *agent) stepToRoom(ctx context.Context, v *survey) (goesOn bool, err err
 	first, compacted := v.firstToDefragment(ctx)
 	due, err := planRoom(v.Report, a.defragmented)
 	if err != nil {
-		if !mayHaveGaps(first, compacted, a.compacted[first.ID]) {
+		if !mayHaveGaps(first, compacted, a.compacted) {
 			a.refreshSizes(ctx, v)
 			return false, err
 		}
@@ -65,10 +65,16 @@ func (a *agent) stepToRoom(ctx context.Context, v *survey) (goesOn bool, err err
 	}
 	err = withMachineLock(ctx, "defragmenting "+due[0].Name, func(*root) error { return a.defragmentFull(ctx, v, due[0]) })
 	if err == nil && due[0].ID == first.ID {
-		a.compacted = map[member.ID]int64{first.ID: compacted}
+		if a.compacted == nil {
+			a.compacted = map[member.ID]int64{}
+		}
+		a.compacted[first.ID] = compacted
 	}
 	return true, err
 }
+
+// uncounted stands for the compacted entries of a member that does not tell.
+const uncounted = -1
 
 // firstToDefragment gives a follower if one serves, and how many entries its compactions have removed.
 func (v *survey) firstToDefragment(ctx context.Context) (first health.Member, compacted int64) {
@@ -78,14 +84,22 @@ func (v *survey) firstToDefragment(ctx context.Context) (first health.Member, co
 	if followers := slices.DeleteFunc(v.Serving(), func(m health.Member) bool { return m.Leader }); len(followers) > 0 {
 		first = followers[0]
 	}
-	compacted, _ = v.observer.AskCompactedKeys(ctx, first.Target) // without it, the sizes alone decide
+	compacted, err := v.observer.AskCompactedKeys(ctx, first.Target)
+	if err != nil {
+		return first, uncounted
+	}
 	return first, compacted
 }
 
 // mayHaveGaps reports whether only a defragmentation can tell if there is room. etcd counts a page as used while
 // any entry is left in it, so each one that was compacted since the last defragmentation may hide up to a page.
-func mayHaveGaps(m health.Member, compacted, atLastDefrag int64) bool {
+func mayHaveGaps(m health.Member, compacted int64, tried map[member.ID]int64) bool {
 	const page = 4 << 10
+	// The count begins at etcd's start, and says nothing of earlier gaps, or of those that came with a snapshot.
+	atLastDefrag, wasTried := tried[m.ID]
+	if !wasTried || compacted != uncounted && compacted < atLastDefrag {
+		return true
+	}
 	m.DBSize = m.DBSizeInUse - (compacted-atLastDefrag)*page
 	return compacted > atLastDefrag && !m.LacksRoom()
 }

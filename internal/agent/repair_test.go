@@ -223,8 +223,11 @@ func TestWhoIsDefragmentedUnderTheAlarm(t *testing.T) {
 	wantRefusal(t, checkDefrag(health.Member{Version: "3.6.17", DBSizeInUse: 1 << 30}, tight), "no room")
 }
 
-func TestAFullDatabaseIsTriedOnlyAfterACompactionThatMayHaveMadeRoom(t *testing.T) {
+func TestAFullDatabaseIsTriedOnceAndAfterACompactionThatMayHaveMadeRoom(t *testing.T) {
 	full := health.Member{Quota: 100 << 20, DBSize: 100 << 20, DBSizeInUse: 100 << 20}
+	if !mayHaveGaps(full, 0, nil) {
+		t.Error("it is not tried at first")
+	}
 	for name, test := range map[string]struct {
 		compacted, atLastDefrag int64
 		want                    bool
@@ -234,9 +237,10 @@ func TestAFullDatabaseIsTriedOnlyAfterACompactionThatMayHaveMadeRoom(t *testing.
 		"many entries":       {9000, 0, true},
 		"it has been tried":  {9000, 9000, false},
 		"another compaction": {18000, 9000, true},
-		"it does not tell":   {0, 9000, false},
+		"it does not tell":   {uncounted, 9000, false},
+		"it has restarted":   {0, 9000, true},
 	} {
-		if got := mayHaveGaps(full, test.compacted, test.atLastDefrag); got != test.want {
+		if got := mayHaveGaps(full, test.compacted, map[member.ID]int64{full.ID: test.atLastDefrag}); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

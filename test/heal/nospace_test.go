@@ -117,22 +117,26 @@ func TestAFullQuotaEndsWithNobodyPresent(t *testing.T) {
 	})
 }
 
-// The compaction frees no page, since old revisions and live keys take turns in each.
+// writeGaps leaves a compaction no page to free, since old revisions and live keys take turns in each.
+func (c cluster) writeGaps(batches int) {
+	for batch := range batches {
+		var puts []clientv3.Op
+		for i := range 64 {
+			puts = append(puts, clientv3.OpPut(fmt.Sprint("live/", batch, "/", i), strings.Repeat("x", 400)),
+				clientv3.OpPut(fmt.Sprint("updated/", i), strings.Repeat("x", 250)))
+		}
+		c.ask(c.Members()[0], "a write", func(ctx context.Context, client *clientv3.Client) error {
+			_, err := client.Txn(ctx).Then(puts...).Commit()
+			return err
+		})
+	}
+}
+
 func TestAQuotaThatIsFullOfGapsEndsToo(t *testing.T) {
 	onlyInSoak(t)
 	onSeries(t, "3.6", func(t *testing.T, version string) {
 		c := startSmall(t, 3, version)
-		for batch := range 360 {
-			var puts []clientv3.Op
-			for i := range 64 {
-				puts = append(puts, clientv3.OpPut(fmt.Sprint("live/", batch, "/", i), strings.Repeat("x", 400)),
-					clientv3.OpPut(fmt.Sprint("updated/", i), strings.Repeat("x", 250)))
-			}
-			c.ask(c.Members()[0], "a write", func(ctx context.Context, client *clientv3.Client) error {
-				_, err := client.Txn(ctx).Then(puts...).Commit()
-				return err
-			})
-		}
+		c.writeGaps(360)
 		c.Await(0, "history FILE", "NOSPACE: every member that serves has room")
 	})
 }
@@ -154,4 +158,25 @@ func BenchmarkFullQuota(b *testing.B) {
 			b.ReportMetric(longest.Seconds(), "s-until-a-write")
 		})
 	}
+}
+
+// etcd's count of compacted entries starts anew with it, and the gaps stay.
+func TestGapsFromBeforeARestartAreFoundToo(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := startSmall(t, 1, "3.6.17")
+	m := c.Members()[0]
+	c.writeGaps(200)
+	c.ask(m, "a compaction", func(ctx context.Context, client *clientv3.Client) error {
+		if _, err := client.Compact(ctx, c.status(m).Header.Revision, clientv3.WithCompactPhysical()); !errors.Is(err, rpctypes.ErrCompacted) {
+			return err
+		}
+		return nil
+	})
+	m.MustRun("systemctl", "restart", "etcd-member")
+	// No more of these is ever compacted. They fit once the gaps are closed.
+	for i := range 44 {
+		c.put(fmt.Sprint("later/", i), strings.Repeat("x", 128<<10))
+	}
+	c.Await(0, "history FILE", "NOSPACE: every member that serves has room")
 }
