@@ -84,18 +84,22 @@ func (a *assessment) addDiffering() {
 	const cause = "its data differs from that of the other members"
 	for _, name := range differing {
 		if doubt := a.doubtMajority(name); doubt != nil {
-			a.add(advise(resetServing, name, cause+", but "+doubt.Error(),
-				"compare their values with `etcdctl get --consistency=s`; if its own are wrong, run "+a.Hint("member reset", name)+
-					", and if they are right, "+a.keepOnly(name)))
+			a.add(advise(resetServing, name, cause+", but "+doubt.Error(), a.CompareValuesHint(name)))
 		} else {
 			a.add(act(resetServing, name, cause, runReset, a.takesMajority()))
 		}
 	}
 }
 
+// CompareValuesHint is the remedy for a member that is outvoted by a majority that may have the damage.
+func (r *Report) CompareValuesHint(name string) string {
+	return "compare their values with `etcdctl get --consistency=s`; if its own are wrong, run " + r.Hint("member reset", name) +
+		", and if they are right, " + r.keepOnly(name)
+}
+
 // keepOnly is the remedy if one member has the right data, and the others a quorum, which a restore from it refuses.
-func (a *assessment) keepOnly(name string) string {
-	return "run `sudo systemctl stop etcd-member` on all other members, and then " + a.Hint("restore", "--from-member", name) +
+func (r *Report) keepOnly(name string) string {
+	return "run `sudo systemctl stop etcd-member` on all other members, and then " + r.Hint("restore", "--from-member", name) +
 		", which loses any write that had not reached " + name
 }
 

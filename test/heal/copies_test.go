@@ -8,6 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/testutil/netlab"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -44,6 +45,9 @@ func TestWithRepairOffARottenLeaderAndItsCopyAreNotBackedUp(t *testing.T) {
 	const doubt = "may have copied damaged data"
 	c.Await(3, "status FILE", doubt, "--from-member "+sound.Name)
 	c.Expect(1, "backup FILE --to saved.db", "no snapshot was saved", doubt)
+	// Its check "etcd" repeats what status says, but not for a large database.
+	netlab.Need(t, "ping")
+	c.Expect(3, "doctor FILE", "differs from that of most members, but the majority includes")
 }
 
 func TestWithoutAgentsAnEarlierCopyDoesNotStopABackup(t *testing.T) {

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -69,8 +70,14 @@ func checkHashes(ctx context.Context, f *fleet.Fleet) Check {
 		return fail("the members' data differs, and no copy has a majority: a database is corrupt",
 			"restore a snapshot, or reset the member whose data you know to be wrong")
 	case len(differing) > 0:
-		names := strings.Join(differing, " and ")
-		return fail("the hash of "+names+" differs from that of most members: a database is corrupt",
+		cause := "the hash of " + strings.Join(differing, " and ") + " differs from that of most members"
+		last, doubt := f.Etcd.LastAgreement(ctx, status, differing)
+		for _, name := range differing {
+			if doubt = cmp.Or(status.CheckWitnesses(name, last), doubt); doubt != nil {
+				return fail(cause+", but "+doubt.Error(), status.CompareValuesHint(name))
+			}
+		}
+		return fail(cause+": a database is corrupt",
 			"run "+status.Hint("member reset", differing...)+", unless a member of the majority has joined since the damage, and copied it")
 	}
 	return pass("the %d members that serve have the same data", len(status.Serving()))
