@@ -31,3 +31,19 @@ func TestStartsThatKeepFailingDoNotFillTheDisk(t *testing.T) {
 		t.Errorf("these logs were set aside: %v", logs)
 	}
 }
+
+func TestJoinsThatKeepFailingDoNotFillTheDisk(t *testing.T) {
+	onlyInSoak(t)
+	onSeries(t, "3.6", func(t *testing.T, version string) {
+		bed := testbed.Start(t, testbed.Config(3, "etcd: {version: "+version+"}", testbed.Embedded))
+		m := bed.Members()[2]
+		m.MustRun("systemctl", "stop", "etcd-member")
+		m.WriteFile(member.EtcdEnv, m.ReadFile(member.EtcdEnv)+"ETCD_AUTH_TOKEN=bad\n", 0o644)
+		m.MustRun("rm", "-r", member.EtcdData)
+		m.MustRun("systemctl", "start", "etcd-member")
+		m.WaitForJournal("etcd failed to join, next try in 8 s")
+		if logs := must.Get(filepath.Glob(m.Path(member.StateDir + "/*/wal/*.wal"))); len(logs) != 1 {
+			t.Errorf("these logs were set aside: %v", logs)
+		}
+	})
+}
