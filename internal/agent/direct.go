@@ -136,6 +136,7 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 	if err != nil {
 		return err
 	}
+	a.heardOfDifference = false
 	a.board.update(func(n *notes) { n.differing = differing })
 	if len(differing) > 0 {
 		if err := a.noteChanges(ctx, v, differing); err != nil {
@@ -161,5 +162,5 @@ func (a *agent) wantsHashes(report *health.Report, hasNewVoter bool, revision in
 	}
 	// A large database is left to etcd's own check after each compaction, but there is none without writes.
 	isIdle := a.idle.hasLasted(revision, time.Now())
-	return !report.IsLarge() || report.Alarmed(health.Corrupt) || hasNewVoter || differs || isIdle
+	return !report.IsLarge() || report.Alarmed(health.Corrupt) || hasNewVoter || differs || a.heardOfDifference || isIdle
 }

@@ -21,6 +21,8 @@ type healing struct {
 	wasCorrupt bool
 	listed     []member.ID
 	idle       idleness
+	// heardOfDifference lasts until this agent has compared, so that a new leader takes up what the last has found.
+	heardOfDifference bool
 	// suspectSince is zero unless something points to this member's data.
 	suspectSince time.Time
 }
@@ -59,6 +61,9 @@ func (a *agent) heal(ctx context.Context, self health.Answer) {
 	// With repair off too, since status needs the agreements to tell which members have the right data.
 	agents := a.askAgents(ctx)
 	a.learn(self.ClusterID(), agents)
+	for _, told := range agents {
+		a.heardOfDifference = a.heardOfDifference || len(told.Differing) > 0
+	}
 	var stillRaised error
 	if leads {
 		stillRaised = a.direct(ctx, self, agents)

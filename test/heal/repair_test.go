@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
@@ -101,6 +102,26 @@ func TestARottenLeaderIsRepairedUnderTheAlarm(t *testing.T) {
 		c.CheckWrites(writer, c.Members()...)
 		c.Await(0, "history FILE", "its hash differs", "CORRUPT: all")
 	})
+}
+
+// The next leader's agent has no other reason to compare so large a database.
+func TestADifferenceInALargeDatabaseOutlastsAChangeOfLeader(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	leader, next, _ := c.roles()
+	c.awaitWitnesses()
+	c.Expect(0, "maintenance pause FILE")
+	c.rot(leader, canaryValue, rotten)
+	c.makeLeader(leader)
+	c.awaitRefusal(leader, "paused")
+	for c.status(leader).DbSize < health.HashLimit {
+		c.put("large", strings.Repeat("x", 1<<20))
+	}
+	c.makeLeader(next)
+	time.Sleep(12 * time.Second) // for two of the agents' rounds
+	c.Expect(0, "maintenance resume FILE")
+	c.awaitRepair(leader)
 }
 
 // Both fail etcd's check at the start, and only the hashes of the others tell them apart.
