@@ -15,7 +15,6 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
 const (
@@ -106,7 +105,7 @@ func (st Store) decrypt(path string, data []byte) ([]byte, error) {
 		return nil, problem.InFile(path, failure.Msg, failure.Hint)
 	}
 	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(r, yamltext.MaxSize+1))
+		data, err = io.ReadAll(io.LimitReader(r, int64(maxStoredSize)))
 	}
 	if err != nil {
 		return nil, problem.InFile(path, "the secrets file is damaged: it cannot be decrypted", restoreHint)

@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"filippo.io/age"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/etcdgen/etcdgen/internal/atomicfile"
+	"github.com/etcdgen/etcdgen/internal/credentials"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testca"
 )
@@ -204,5 +206,31 @@ func TestAnOldCheckoutOpensLaterSecretsToNoRemovedRecipient(t *testing.T) {
 			kept(t, old)
 			wantStored(t, old.as(leaver), rotated)
 		})
+	}
+}
+
+func TestSecretsWithYearsOfRevocationsCanBeReadAgain(t *testing.T) {
+	t.Parallel()
+	own := newAgeKey(t)
+	st := storeIn(t, t.TempDir(), encryptTo(own)).as(own)
+	kept(t, st)
+	at := now
+	must.Get(st.Update(func(s *Secrets) error {
+		for range 150 {
+			at = at.Add(7 * 24 * time.Hour)
+			must.Succeed(t, s.Renew(st.Cluster.Certs.Validity, at))
+		}
+		return nil
+	}))
+	// Encryption adds a third, so the file passes each size before its text does.
+	for round, revoked := range []int{65, 25} {
+		s, err := st.Update(func(s *Secrets) error {
+			for i := range revoked {
+				s.Revoke(credentials.Holder{Client: fmt.Sprint("app-", round, "-", i)}, at)
+			}
+			return nil
+		})
+		must.Succeed(t, err)
+		wantStored(t, st, s)
 	}
 }

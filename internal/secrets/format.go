@@ -63,9 +63,16 @@ const secretsHeader = `# etcdgen's secrets. Every key of the cluster comes from 
 
 const restoreHint = "restore the file from your backup; etcdgen never overwrites it"
 
+// maxSecretsSize has room for years of revocations, each of which lists the serial numbers of every renewal.
+// maxStoredSize adds what encryption takes.
+const (
+	maxSecretsSize = yamltext.Limit(16 << 20)
+	maxStoredSize  = 2 * maxSecretsSize
+)
+
 // parse never repeats the file's text, nor passes on an error that might.
 func parse(path string, data []byte) (*Secrets, error) {
-	root, err := yamltext.Document(path, data)
+	root, err := maxSecretsSize.Document(path, data)
 	if err != nil {
 		p := problem.Problem{Pos: problem.Pos{File: path, Line: 1, Col: 1}}
 		if placed, ok := err.(problem.Problem); ok { //nolint:errorlint // yamltext wraps nothing

@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/etcdgen/etcdgen/internal/problem"
-	"github.com/etcdgen/etcdgen/internal/yamltext"
 )
 
 // pipes holds a function for each pipe's path, which reads it once: a second read would find it empty, or wait for ever.
@@ -18,9 +17,9 @@ func isPipe(path string) bool {
 
 func readSecretsFile(path string) ([]byte, error) {
 	if !isPipe(path) {
-		return yamltext.ReadFile(path)
+		return maxStoredSize.ReadFile(path)
 	}
-	read, _ := pipes.LoadOrStore(path, sync.OnceValues(func() ([]byte, error) { return yamltext.ReadFile(path) }))
+	read, _ := pipes.LoadOrStore(path, sync.OnceValues(func() ([]byte, error) { return maxStoredSize.ReadFile(path) }))
 	return read.(func() ([]byte, error))()
 }
 

@@ -137,11 +137,16 @@ func (l Limit) Parse(file string, text []byte) (*yaml.Node, error) {
 
 // Document is [Decode] and then [Parse], for a caller that has no use for the text.
 func Document(file string, data []byte) (*yaml.Node, error) {
-	text, err := Decode(file, data)
+	return Limit(MaxSize).Document(file, data)
+}
+
+// Document is [Document] with this limit.
+func (l Limit) Document(file string, data []byte) (*yaml.Node, error) {
+	text, err := l.Decode(file, data)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(file, text)
+	return l.Parse(file, text)
 }
 
 // Encode writes etcdgen's own structs below a header of comment lines.
