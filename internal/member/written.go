@@ -119,6 +119,14 @@ func (w Written) String() string {
 // IsEmpty reports whether it records nothing.
 func (w Written) IsEmpty() bool { return w.String() == Written{}.String() }
 
+// KeysAlone is the record for user-data that has no room for the rest.
+func (w Written) KeysAlone() Written { return Written{SSHKeys: w.SSHKeys} }
+
+// HasKeysAlone reports whether it is such a record.
+func (w Written) HasKeysAlone() bool {
+	return len(w.SSHKeys) > 0 && w.String() == w.KeysAlone().String()
+}
+
 // ParseWritten reads [WrittenFile] or [ButaneRecordFile]. Its errors quote nothing, since the appended text may be secret.
 func ParseWritten(path, text string) (Written, error) {
 	var stored storedWritten

@@ -1,11 +1,14 @@
 package planner
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"gopkg.in/yaml.v3"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -168,5 +171,46 @@ func TestWhatIsInferredOfEtcdgensOwnFiles(t *testing.T) {
 	if !slices.Contains(record.Entries, member.WrittenEntry{Path: member.ChronyConfig, Kind: member.File, Owner: member.ByEtcdgen}) ||
 		!slices.Equal(record.SSHKeys, []string{member.KeyID("leaver")}) {
 		t.Errorf("the record is %s", record)
+	}
+}
+
+func TestAKeyLeavesAPlaceholderThatHadNoRoomForItsWholeRecord(t *testing.T) {
+	leaver := strings.Join(strings.Fields(clustertest.SSHKey)[:2], " ") + " leaver"
+	const fetched = "ssh-ed25519 AAAA fetched"
+	// The record repeats appended text, so it takes as much room again.
+	var noise strings.Builder
+	for range 350 {
+		noise.WriteString(rand.Text())
+	}
+	file := withButane(t, `ignition: {config: {merge: [{source: "https://a.example/"}]}}
+storage: {files: [{path: /etc/site, append: [{inline: `+noise.String()+`}]}]}`, "platform: aws")
+	w := installed(t, file)
+	booted := w.parse(file)
+	booted.SSHKeys = append(booted.SSHKeys, leaver)
+	var config struct {
+		Storage struct {
+			Files []struct {
+				Path     string
+				Contents struct{ Inline string }
+			}
+		}
+	}
+	must.Succeed(t, yaml.Unmarshal(must.Get(render.New(booted, w.keys).Member(booted.Members[0])).Butane.Bytes(), &config))
+	n := w.machines["m1"]
+	n.State.SSHKeys = strings.Join(append(booted.SSHKeys, fetched), "\n")
+	found := map[string]member.Found{member.SSHKeys: {Text: n.State.SSHKeys}}
+	for _, f := range config.Storage.Files {
+		found[f.Path] = member.Found{Text: f.Contents.Inline}
+	}
+	if found[member.EtcdEnv].Text == "" || strings.Contains(found[member.WrittenFile].Text, "/etc/site") {
+		t.Fatal("the user-data was not read, or has the whole record")
+	}
+
+	must.Succeed(t, n.Render(w.keys, Nodes{n}, false), n.ReadRecord(found))
+	if _, _, removed := n.sshKeysChange(); !slices.Equal(removed, []string{leaver}) {
+		t.Errorf("apply removes %q", removed)
+	}
+	if !n.isOnRecord("/etc/site") || len(n.changedInstallParts()) > 0 {
+		t.Errorf("the record is %s", n.Files.Record)
 	}
 }

@@ -46,6 +46,7 @@ func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
 				"apply then leaves in place whatever has since left your Butane")
 		}
 		n.users.Upgrade(record.Installed)
+		isStored = !record.HasKeysAlone()
 	}
 	for i, written := range record.Entries {
 		if n.users.IsRewritten(written.Path) {
@@ -56,8 +57,8 @@ func (n *Node) ReadRecord(found map[string]member.Found) (err error) {
 	switch booted, wanted := n.State.Installed[member.ButaneVar], n.users.Record(n.Cluster.SSHKeys); {
 	case booted == butane.Digest(n.Snippets) && !isStored:
 		// Its sshKeys may have been others.
+		wanted.SSHKeys = record.SSHKeys
 		*record = wanted
-		record.SSHKeys = nil
 	case booted == butane.Digest(n.Snippets) && record.InstalledUnknown:
 		record.Installed, record.InstalledUnknown = wanted.Installed, false
 		record.Entries = append(record.Entries, slices.DeleteFunc(wanted.Entries, func(e member.WrittenEntry) bool { return n.isOnRecord(e.Path) })...)

@@ -70,16 +70,21 @@ func (r *Renderer) Member(m spec.Member) (Configs, error) {
 		return Configs{}, err
 	}
 	config.TLS = slices.Concat(list, config.TLS)
-	if record := m.Delivery().Record(r.cluster.SSHKeys); !record.IsEmpty() {
-		// It is for root alone, since it holds the text that the Butane appends to files.
-		config.Files = append(slices.Clip(config.Files), butane.File{Path: member.WrittenFile, Mode: 0o600, Content: record.String()})
-	}
+	config.Files = withRecord(config.Files, m.Delivery().Record(r.cluster.SSHKeys))
 	configs := Configs{Member: m, tls: machine.TLS}
 	configs.Butane, configs.Ignition, err = r.userData(m, config)
 	if err == nil && r.cluster.FindsAddresses() && !r.cluster.LacksAddress(m) {
 		configs.tls, err = r.memberTLS(m)
 	}
 	return configs, err
+}
+
+func withRecord(files []butane.File, record member.Written) []butane.File {
+	if record.IsEmpty() {
+		return files
+	}
+	// It is for root alone, since it holds the text that the Butane appends to files.
+	return append(slices.Clip(files), butane.File{Path: member.WrittenFile, Mode: 0o600, Content: record.String()})
 }
 
 // CheckButane refuses what would keep the member's configs from being rendered, but for their size.

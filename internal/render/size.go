@@ -29,13 +29,14 @@ func (r *Renderer) userData(m spec.Member, config butane.Config) (text, ignition
 		return text, ignition, nil
 	}
 
-	record := slices.DeleteFunc(slices.Clone(config.Files), func(f butane.File) bool { return f.Path != member.WrittenFile })
 	if config, err = r.placeholder(m); err != nil {
 		return nil, nil, err
 	}
 	// Where there is no room for the record of the user's Butane, the first apply writes it.
-	for _, files := range [][]butane.File{slices.Concat(config.Files, record), config.Files} {
-		config.Files = files
+	// But nothing else could tell it etcdgen's SSH keys from those of a config at a URL.
+	files, whole := config.Files, m.Delivery().Record(r.cluster.SSHKeys)
+	for _, record := range []member.Written{whole, whole.KeysAlone()} {
+		config.Files = withRecord(files, record)
 		if text, ignition = r.builder.Pack(withStrippedPrograms(config), limit); ignition.Len() <= limit {
 			r.usedPlaceholder.Store(true)
 			return text, ignition, nil
