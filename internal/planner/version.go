@@ -27,7 +27,7 @@ func TaggedVersion(image string) (version etcdconfig.Version) {
 func VersionOfData(series etcdconfig.Version, n *Node, report *health.Report) etcdconfig.Version {
 	image, want := TaggedVersion(n.State.Earlier[member.ImageVar]), n.Cluster.Etcd
 	// Without keys it has not run that image. The file may still ask for the next series.
-	isUntried := n.State.ServerCert == "" && series.Minor != 0 && (!want.VersionNamed || want.Version.Minor != series.Minor+1)
+	isUntried := n.State.EarlierNeverRan() && series.Minor != 0 && (!want.VersionNamed || want.Version.Minor != series.Minor+1)
 	if series.Minor <= image.Minor && !isUntried {
 		return image
 	}
@@ -65,7 +65,7 @@ func keepVersion(n *Node, all Nodes) (*spec.Cluster, error) {
 		model = all[i]
 	}
 	version := TaggedVersion(model.State.Earlier[member.ImageVar])
-	if model.Running.Minor != 0 && (model.Running.Minor != version.Minor || model.State.ServerCert == "") {
+	if model.Running.Minor != 0 && (model.Running.Minor != version.Minor || model.State.EarlierNeverRan()) {
 		version = model.Running
 	}
 	if version.Minor == 0 && c.Etcd.Image != model.State.Earlier[member.ImageVar] {

@@ -33,13 +33,16 @@ start() {
 }
 
 # The peer key is the last of the files to be installed.
+# Settings that came with it take a new start, or the user-data's etcd would get at the data.
 wait_for_certificates() {
+	[[ -s $tls_dir/peer.key ]] && return
 	until [[ -s $tls_dir/peer.key ]]; do
 		waiting "no certificates in $tls_dir; run etcdgen apply"
 		# In the background, so that the restart by apply need not wait for it.
 		pause &
 		wait $!
 	done
+	exit 1
 }
 
 # The container gets a copy of resolv.conf, which DHCP may not have filled yet.

@@ -64,6 +64,7 @@ func parseState(output string) (observed.State, error) {
 	state.Revocations.OutdatedConnections = state.Active && slices.Contains(flags, "outdatedconnections")
 	state.Pause = observed.ParsePause(part["pause"])
 	state.SnapshotFailure = strings.TrimSpace(part["snapshotfailure"])
+	state.FirstKeysPending = slices.Contains(flags, "firstkeys")
 	state.Staggered = slices.Contains(flags, "staggered")
 	state.LostAddress = slices.Contains(flags, "lostaddress")
 	state.HasDatabase = slices.Contains(flags, "database")

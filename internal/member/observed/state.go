@@ -27,6 +27,8 @@ type State struct {
 	LostAddress bool
 	// Pending lists the paths that were changed by a run that has not finished.
 	Pending []string
+	// FirstKeysPending is true if the machine had no keys before that run.
+	FirstKeysPending bool
 	// PendingUnits are the user's units that such a run has begun to change.
 	PendingUnits []string
 
@@ -79,6 +81,9 @@ func (s State) PeerURL() string { return s.Etcd[member.PeerURLVar] }
 
 // EarlierPeerURL is the peer URL before the pending change.
 func (s State) EarlierPeerURL() string { return s.Earlier[member.PeerURLVar] }
+
+// EarlierNeverRan reports whether the machine had no keys while it had the settings in Earlier.
+func (s State) EarlierNeverRan() bool { return s.ServerCert == "" || s.FirstKeysPending }
 
 // Address is the private address of the running etcd, if it has one.
 func (s State) Address() netip.Addr { return privateIP(s.Listen) }

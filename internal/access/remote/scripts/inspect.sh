@@ -45,6 +45,7 @@ inspect() {
 	show_file record "$record_file"
 	show_file pause "$state_dir/pause.json"
 	show_file servercert "$tls_dir/server.crt"
+	is_pending "$tls_dir/server.crt" && ! exists "$(saved_copy "$tls_dir/server.crt")" && show_flag firstkeys
 	show_file peercert "$tls_dir/peer.crt"
 	show_file pending "$undo_dir/index"
 	show_file pendingunits "$undo_dir/units"
