@@ -120,6 +120,24 @@ real "$@"`)
 	c.Eventually("a write", func() error { return put(m, "later", "x") })
 }
 
+func TestWhatAJoinOnceSetAsideDoesNotPassForTheMembersLaterData(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(1))
+	m := c.Machine("etcd-1")
+	m.MustRun("sh", "-ec", `systemctl stop etcd-member; cd /var/lib/etcd
+		mkdir etcdgen/earlier; cp -a member/snap etcdgen/earlier; systemctl start etcd-member`)
+	c.Eventually("a write", func() error { return put(m, "acknowledged", "x") })
+	c.Expect(0, "backup FILE --to saved.db")
+
+	m.Hook("mv", `[[ $* = *restore/data* ]] && exit 1; real "$@"`)
+	c.Expect(1, "restore FILE --from saved.db --yes", "the restore is not finished")
+	m.Hook("mv", "")
+	c.Expect(1, "restore FILE --from-member etcd-1 --yes", "has no database", "set aside")
+
+	m.MustRun("sh", "-c", "rm -r /var/lib/etcd/etcdgen/aside-*")
+	c.Expect(0, "restore FILE --from-member etcd-1 --dry-run", "earlier/snap/db")
+}
+
 var anonymousMemory = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
 
 // measure runs a command line, and reports its time and its peak of memory that is no mapped file.

@@ -71,7 +71,8 @@ func (s Saver) FromDisk(ctx context.Context, m *fleet.Machine, running bool) (in
 		return etcddb.Info{}, err
 	}
 	if path == "" {
-		return etcddb.Info{}, problem.New("has no database", "`etcdgen status` names the member with the newest data")
+		return etcddb.Info{}, problem.New("has no database", "`etcdgen status` names the member with the newest data; "+
+			"`restore --from` takes a copy of a member/snap/db that was set aside in "+member.StateDir)
 	}
 	fmt.Fprintf(s.Log, "%s: copying %s over SSH\n", m.Name, path)
 	for range copyAttempts {

@@ -66,15 +66,16 @@ stop_for_restore() {
 move_for_restore() { place_hold "$1" && set_aside; }
 
 # database_path prints the member's database, or else the last one that the member has itself
-# set aside in order to join.
+# set aside in order to join. That may be weeks old, so it does not count once later data has been set aside.
 database_path() {
-	local path
-	for path in "$etcd_data" "$state_dir/earlier"; do
-		if [[ -s $path/snap/db ]]; then
-			echo "$path/snap/db"
-			return
-		fi
-	done
+	local aside path=$etcd_data/snap/db
+	if [[ ! -s $path ]]; then
+		path=$state_dir/earlier/snap/db
+		for aside in "$state_dir"/aside-*/member/snap/db; do
+			[[ ! $aside -nt $path ]] || return 0
+		done
+	fi
+	[[ ! -s $path ]] || echo "$path"
 }
 
 # ask_hash URL prints the reply with its headers. etcd gives it to a peer even before it serves clients.
