@@ -6,39 +6,54 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
-func TestTheSnapshotOfACorruptMemberIsReplacedAlongWithIt(t *testing.T) {
-	t.Parallel()
-	const sound, rotten = "a-value-that-must-not-change", "A-VALUE-THAT-MUST-NOT-CHANGE"
-	c := start(t, 3)
-	client, m := c.Client(), c.Members()[2]
-	// It fills a page of its own, which no commit writes again.
-	padding := strings.Repeat(".", 8<<10)
-	c.do(client, clientv3.OpPut("/canary", sound+padding))
-	for i := range 8 {
-		c.do(client, clientv3.OpPut(fmt.Sprint("/padding/", i), padding))
-	}
-	c.awaitSafe()
+const soundText, rottenText = "a-value-that-must-not-change", "A-VALUE-THAT-MUST-NOT-CHANGE"
 
-	t.Log("the member's data rots, and it uploads the next snapshot")
-	c.agents("stop")
+// canaryPadding makes the value fill a page of its own, which no commit writes again.
+var canaryPadding = strings.Repeat(".", 8<<10)
+
+// putCanary gives a revision that has the key /canary.
+func (c cluster) putCanary(client *clientv3.Client) (revision int64) {
+	revision = c.do(client, clientv3.OpPut("/canary", soundText+canaryPadding))
+	for i := range 8 {
+		c.do(client, clientv3.OpPut(fmt.Sprint("/padding/", i), canaryPadding))
+	}
+	return revision
+}
+
+func (c cluster) rotCanary(m *testbed.Machine) {
 	c.Eventually("the value to change", func() error {
-		m.Rot(sound, rotten)
+		m.Rot(soundText, rottenText)
 		time.Sleep(500 * time.Millisecond)
 		return m.Ask(func(ctx context.Context, client *clientv3.Client) error {
 			reply, err := client.Get(ctx, "/canary", clientv3.WithSerializable())
-			if err == nil && (reply.Count == 0 || string(reply.Kvs[0].Value) != rotten+padding) {
+			if err == nil && (reply.Count == 0 || string(reply.Kvs[0].Value) != rottenText+canaryPadding) {
 				return errors.New("it has not")
 			}
 			return err
 		})
 	})
+}
+
+func TestTheSnapshotOfACorruptMemberIsReplacedAlongWithIt(t *testing.T) {
+	t.Parallel()
+	c := start(t, 3)
+	client, m := c.Client(), c.Members()[2]
+	c.putCanary(client)
+	c.awaitSafe()
+
+	t.Log("the member's data rots, and it uploads the next snapshot")
+	c.agents("stop")
+	c.rotCanary(m)
 	for _, key := range c.objects("snapshots") {
 		c.store.Remove(key)
 	}
@@ -53,5 +68,27 @@ func TestTheSnapshotOfACorruptMemberIsReplacedAlongWithIt(t *testing.T) {
 	c.awaitSafe()
 	c.Expect(0, verify)
 	c.Expect(0, restore)
-	c.requireKeys(c.Client(), "/canary", "/canary="+sound+padding)
+	c.requireKeys(c.Client(), "/canary", "/canary="+soundText+canaryPadding)
+}
+
+func TestRewindCopiesNoDamageFromACorruptMember(t *testing.T) {
+	t.Parallel()
+	c := boot(t, 3)
+	// Agents that have never seen the members agree would doubt the majority.
+	c.agents("stop")
+	client := c.Client()
+	good := c.putCanary(client)
+	// The first follower is the one that is read if all agree.
+	leader, members := c.status().Leader, c.Members()
+	m := members[slices.IndexFunc(members, func(m *testbed.Machine) bool { return m.Name != leader })]
+	c.rotCanary(m)
+	c.do(client, clientv3.OpDelete("/canary"))
+
+	said := c.Expect(0, fmt.Sprint("rewind FILE --yes --prefix /canary --at ", good), "wrote 1 keys")
+	if value := string(c.get(c.Client(c.Machine(leader)), "/canary").Kvs[0].Value); value != soundText+canaryPadding {
+		t.Fatalf("%s has %.28s", leader, value)
+	}
+	if !strings.Contains(said, m.Name+" differs") {
+		t.Errorf("it does not warn:\n%s", said)
+	}
 }

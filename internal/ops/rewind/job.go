@@ -52,7 +52,8 @@ type Job struct {
 // Prepare plans a rewind, and changes nothing.
 func Prepare(ctx context.Context, view *fleet.View, request Request) (*Job, error) {
 	j := &Job{Request: request, report: view.Report, timeout: view.Progress.Timeout}
-	source, err := snapshot.Source(j.report, nil)
+	// What is read from a corrupt member would be written to all.
+	source, err := snapshot.SoundSource(ctx, view.Etcd, j.report, j.timeout, view.Progress.Log)
 	if err == nil && !j.report.Quorum {
 		err = j.report.NoQuorum()
 	}

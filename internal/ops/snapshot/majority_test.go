@@ -29,7 +29,7 @@ func TestOnlyASignAgainstTheMajorityStopsASnapshot(t *testing.T) {
 		"the majority's hash has moved": {all.WithoutChanged(1, 2), false, false, "has changed"},
 	} {
 		var log strings.Builder
-		err := Saver{Log: &log}.checkMajority(report, "c", test.last, test.comparesJoins)
+		err := checkMajority(report, "c", test.last, test.comparesJoins, &log)
 		if said := fmt.Sprint(log.String(), err); (err == nil) != test.saves || !strings.Contains(said, test.says) {
 			t.Errorf("%s: got %q", name, said)
 		}

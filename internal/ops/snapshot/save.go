@@ -45,8 +45,7 @@ func Source(report *health.Report, differing []string) (health.Member, error) {
 		return slices.Contains(differing, m.Name) || report.HasCorruptAlarm(m)
 	})
 	if len(candidates) == 0 {
-		return health.Member{}, problem.New("no snapshot was saved: every member's data is corrupt or differs",
-			"see `etcdgen status`")
+		return health.Member{}, problem.New("every member's data is corrupt or differs", "see `etcdgen status`")
 	}
 	if follower := slices.IndexFunc(candidates, func(m health.Member) bool { return !m.Leader }); report.Quorum {
 		return candidates[max(follower, 0)], nil
@@ -64,28 +63,11 @@ type Saver struct {
 	Log io.Writer
 }
 
-// FromCluster compares the members' hashes, and saves a snapshot of the [Source].
+// FromCluster saves a snapshot of the [SoundSource].
 func (s Saver) FromCluster(ctx context.Context, etcd *fleet.Etcd, report *health.Report) (etcddb.Info, error) {
-	hashing, cancel := context.WithTimeout(ctx, max(s.Timeout, hashTimeout))
-	defer cancel()
-	differing, err := etcd.CompareHashes(hashing, report)
+	source, err := SoundSource(ctx, etcd, report, s.Timeout, s.Log)
 	if err != nil {
 		return etcddb.Info{}, fmt.Errorf("no snapshot was saved: %w", err)
-	}
-	source, err := Source(report, differing)
-	if err != nil {
-		return etcddb.Info{}, err
-	}
-	if len(differing) > 0 {
-		last, err := etcd.LastAgreement(hashing, report, differing)
-		if err != nil {
-			fmt.Fprintln(s.Log, "warning:", err)
-		}
-		for _, name := range differing {
-			if err := s.checkMajority(report, name, last, etcd.ComparesAfterJoins(report)); err != nil {
-				return etcddb.Info{}, err
-			}
-		}
 	}
 	client, err := etcd.Client(source.Target)
 	if err != nil {
@@ -94,18 +76,42 @@ func (s Saver) FromCluster(ctx context.Context, etcd *fleet.Etcd, report *health
 	return s.FromMember(ctx, client, source.DBSize)
 }
 
+// SoundSource compares the members' hashes, and gives the [Source]. It warns of those that differ.
+func SoundSource(ctx context.Context, etcd *fleet.Etcd, report *health.Report, timeout time.Duration, log io.Writer) (health.Member, error) {
+	ctx, cancel := context.WithTimeout(ctx, max(timeout, hashTimeout))
+	defer cancel()
+	differing, err := etcd.CompareHashes(ctx, report)
+	if err != nil {
+		return health.Member{}, err
+	}
+	source, err := Source(report, differing)
+	if err != nil || len(differing) == 0 {
+		return source, err
+	}
+	last, err := etcd.LastAgreement(ctx, report, differing)
+	if err != nil {
+		fmt.Fprintln(log, "warning:", err)
+	}
+	for _, name := range differing {
+		if err := checkMajority(report, name, last, etcd.ComparesAfterJoins(report), log); err != nil {
+			return health.Member{}, err
+		}
+	}
+	return source, nil
+}
+
 // checkMajority fails if there is a sign that a member whose data differs is the sound one, and otherwise warns of it.
 // Unless the agents compare after each join, a newcomer may have come years before the damage, and is no such sign.
-func (s Saver) checkMajority(report *health.Report, name string, last member.Agreement, comparesJoins bool) error {
+func checkMajority(report *health.Report, name string, last member.Agreement, comparesJoins bool, log io.Writer) error {
 	differs, status := "the data of "+name+" differs from the others'", report.Hint("status")
 	switch doubt := report.CheckWitnesses(name, last); {
 	case doubt == nil:
-		fmt.Fprintf(s.Log, "warning: %s, and is not copied\n", differs)
+		fmt.Fprintf(log, "warning: %s, and is not copied\n", differs)
 	case last.Changed || comparesJoins && last.Cluster != 0:
-		return problem.New(fmt.Sprintf("no snapshot was saved: %s, but %v", differs, doubt),
+		return problem.New(fmt.Sprintf("%s, but %v", differs, doubt),
 			"run "+status+" for the remedy; `etcdctl snapshot save` copies a member of your choice")
 	default:
-		fmt.Fprintf(s.Log, "warning: %s, and is not copied, though the others may have the damage; see %s\n", differs, status)
+		fmt.Fprintf(log, "warning: %s, and is not copied, though the others may have the damage; see %s\n", differs, status)
 	}
 	return nil
 }
