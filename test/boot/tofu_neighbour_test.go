@@ -40,11 +40,14 @@ func TestTheModuleLeadsNoClustersSSHToAnothersMachines(t *testing.T) {
 	must.Succeed(t, os.CopyFS(f.path("module"), os.DirFS(examples+"/module")), os.WriteFile(f.path("program"), []byte(askingProgram), 0o755))
 	f.write("main.tf", neighboursRoot)
 	f.initTofu()
-	shared := f.tofu("apply", "-auto-approve")
-	if shared.status == 0 {
-		t.Fatalf("both clusters have the ssh config:\n%s", f.read("ssh_config"))
+	for _, spelling := range []string{"ssh_config", "./ssh_config", f.path("ssh_config")} {
+		f.write("staging.yml", strings.Replace(staging, "ssh_config", spelling, 1))
+		shared := f.tofu("apply", "-auto-approve")
+		if shared.status == 0 {
+			t.Fatalf("with %s, both clusters have the ssh config:\n%s", spelling, f.read("ssh_config"))
+		}
+		wantText(t, "the refusal", strings.Join(strings.Fields(shared.stderr), " "), "staging.yml has the same ssh.config")
 	}
-	wantText(t, "the refusal", strings.Join(strings.Fields(shared.stderr), " "), "staging.yml has the same ssh.config")
 
 	f.write("staging.yml", strings.Replace(staging, "ssh_config", "staging_ssh_config", 1))
 	f.tofu("apply", "-auto-approve").ok(t)

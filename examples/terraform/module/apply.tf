@@ -18,9 +18,13 @@ locals {
     for lock in fileset(local.directory, "*.lock") : trimsuffix(lock, ".lock")
     if local.applies && lock != basename(local.lock_file)
   ]
+  other_settings = {
+    for name in flatten([for stem in local.other_clusters : ["${stem}.yaml", "${stem}.yml", "${stem}.json"]]) :
+    name => try(yamldecode(file("${local.directory}/${name}")).ssh.config, "")
+  }
   sharing = [
-    for name in flatten([for stem in local.other_clusters : ["${stem}.yaml", "${stem}.yml", "${stem}.json"]]) : name
-    if try(yamldecode(file("${local.directory}/${name}")).ssh.config == local.ssh_setting, false)
+    for name, path in local.other_settings : name
+    if try(path != "" && abspath(startswith(path, "/") ? path : "${local.directory}/${path}") == abspath(local.ssh_config), false)
   ]
 
   # The paths that outlive this run, as they would be in another checkout.
