@@ -12,6 +12,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -59,8 +60,16 @@ func isInOtherCluster(c *spec.Cluster) bool {
 	if cluster := member.ReadEnv(member.InstalledEnv)[member.ClusterVar]; cluster != "" {
 		return cluster != c.Name
 	}
-	// A config with keys names its cluster only in the CA, unless that is imported.
+	// A config with keys tells its cluster only by the CA.
 	bundle, _ := os.ReadFile(member.CACert) // a machine that is no member has none
-	return c.Certs.CA == nil &&
-		slices.ContainsFunc(certs.Certificates(bundle), func(ca *x509.Certificate) bool { return certs.IsOfOtherCluster(ca, c.Name) })
+	cas := certs.Certificates(bundle)
+	// The name outlasts a rotation, which the member or the lock file may have missed.
+	isNamedForIt := func(ca *x509.Certificate) bool { return ca.Subject.CommonName == certs.CAName(c.Name) }
+	if len(cas) == 0 || slices.ContainsFunc(cas, isNamedForIt) {
+		return false
+	}
+	if recorded, err := (secrets.Store{Cluster: c}).OpenPublic(); err == nil {
+		return !observed.State{CA: string(bundle)}.SharesCA(recorded.Bundle())
+	}
+	return c.Certs.CA == nil && slices.ContainsFunc(cas, func(ca *x509.Certificate) bool { return certs.IsOfOtherCluster(ca, c.Name) })
 }
