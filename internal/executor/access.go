@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/planner"
@@ -76,7 +77,7 @@ func (e *executor) checkRevocationsHold(ctx context.Context) error {
 
 func (e *executor) setRoles(ctx context.Context, step planner.Step) error {
 	err := e.waitForStarted(ctx)
-	if err == nil && step.Kind == planner.DisableAuth {
+	if err == nil && step.Kind != planner.SetRights {
 		err = e.checkRevocationsHold(ctx)
 	}
 	if err == nil {
@@ -95,7 +96,11 @@ func (e *executor) setRoles(ctx context.Context, step planner.Step) error {
 		return fmt.Errorf("the clients' roles and permissions are not as the file has them yet: %w", err)
 	}
 	e.restarted = nil
-	e.progress.Logf("etcd's users and roles are as the file has them")
+	if len(step.Withheld) > 0 {
+		e.progress.Logf("etcd's users and roles are set, but for the new permissions of %s", strings.Join(step.Withheld, ", "))
+	} else {
+		e.progress.Logf("etcd's users and roles are as the file has them")
+	}
 	return nil
 }
 

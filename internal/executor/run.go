@@ -183,7 +183,7 @@ func (e *executor) do(ctx context.Context, step planner.Step) error {
 		return e.waitForQuorum(ctx)
 	case planner.WriteHosts:
 		return e.writeHosts(ctx, e.nodes, "")
-	case planner.SetRights, planner.DisableAuth:
+	case planner.SetRights, planner.GrantRights, planner.DisableAuth:
 		return e.setRoles(ctx, step)
 	case planner.EndWatches:
 		return e.endWatches(ctx, step)

@@ -115,6 +115,22 @@ func TestAuthenticationGoesOffLast(t *testing.T) {
 	}
 }
 
+func TestARevokedNameGainsNothingUntilItsConnectionsHaveEnded(t *testing.T) {
+	file := func(rights string) string { return config(3, "clients: [{name: app, "+rights+"}]") }
+	before, wider := file("read: [/app/, /old/]"), file("read: [/app/], write: [/new/]")
+	leaked := func(w *world) { w.keys.Revoke(credentials.Holder{Client: "app"}, time.Now()) }
+	const first = revokeAll + ", rights, " + endAll + ", end-watches m1 m2 m3"
+	checkPlans(t, map[string]planCase{
+		"more":          {from: before, to: wider, spoil: leaked, want: first + ", grant-rights", note: "grant the new permissions of app"},
+		"less":          {from: before, to: file("read: [/app/]"), spoil: leaked, want: first},
+		"no revocation": {from: before, to: wider, want: "rights, end-watches m1 m2 m3"},
+		"a member is off": {
+			from: before, to: wider, spoil: func(w *world) { leaked(w); w.off("m3") },
+			want: "revoke m1 m2, rights", left: "the new permissions of app are not granted yet",
+		},
+	})
+}
+
 func TestWithAMemberOffOnlyTheRestartsWait(t *testing.T) {
 	edited := strings.Replace(config(3, option), "sshKeys: ["+clustertest.SSHKey, "sshKeys: ["+clustertest.SSHKey+" renamed", 1)
 	checkPlans(t, map[string]planCase{

@@ -63,7 +63,7 @@ func (p *Plan) describe(step Step) string {
 	case SwitchToLock:
 		return who + ": end the weekly reboot window, once its agent answers; it then reboots for an update " +
 			"under the maintenance lock, " + p.describeWindow()
-	case SetRights, DisableAuth:
+	case SetRights, GrantRights, DisableAuth:
 		return p.describeRights(step)
 	case EndWatches:
 		return who + ": restart, one at a time, if it has open watches, which outlive the right to their keys"

@@ -150,6 +150,7 @@ func (p *Plan) addSteps() error {
 	p.addMemberRevocations()
 	p.addEndConnections()
 	p.addEndOfRights()
+	p.addWithheldRights()
 	p.addAgents()
 	p.addIf(p.uploadsAfterDowngrade(), AwaitUpload)
 	return nil

@@ -145,7 +145,7 @@ func (w *world) plan(text string, options Options) (*Plan, error) {
 		facts.Unlisted = append(facts.Unlisted, u)
 	}
 	if report.Quorum {
-		facts.Rights = &Rights{w.rights, rbac.Users(c, facts.Access.Secrets)}
+		facts.Rights = &Rights{Have: w.rights, Users: rbac.Users(c, facts.Access.Secrets)}
 	}
 	if err := CheckRequest(facts, options); err != nil {
 		return nil, err

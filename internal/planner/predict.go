@@ -58,7 +58,7 @@ func Predict(before, after *spec.Cluster, keys *secrets.Secrets, at spec.Address
 	applied := render.New(before, keys).Credentials(now).As(credentials.Managed)
 	facts := Facts{
 		Cluster: after, Nodes: nodes, Report: healthyReport(before, after),
-		Rights: &Rights{rbac.Applied(before, keys), rbac.Users(after, keys)},
+		Rights: &Rights{Have: rbac.Applied(before, keys), Users: rbac.Users(after, keys)},
 	}
 	facts.Access = NewAccess(after, keys, applied, nil, now)
 	facts.Access.NoteNewClients(applied)

@@ -15,14 +15,20 @@ import (
 type Rights struct {
 	Have  rbac.State
 	Users []rbac.User
+
+	// withheld are the clients that gain nothing at first. A run's first plan decides, since it sets the rights before any other is made.
+	withheld  []string
+	isDecided bool
 }
 
 // Plan never turns authentication off. That waits for the revocations, in a step of its own.
-func (r Rights) Plan(c *spec.Cluster) (*rbac.Plan, error) {
+// The withheld clients gain nothing.
+func (r Rights) Plan(c *spec.Cluster, withheld []string) (*rbac.Plan, error) {
+	users, _ := r.Have.Withhold(r.Users, withheld)
 	if r.Have.TurnsOff(c) {
-		return rbac.NewPlanWithAuth(c, r.Users, r.Have)
+		return rbac.NewPlanWithAuth(c, users, r.Have)
 	}
-	return rbac.NewPlan(c, r.Users, r.Have)
+	return rbac.NewPlan(c, users, r.Have)
 }
 
 // planRights comes after the first revocations. Where authentication is on, it takes effect before any restart
@@ -37,10 +43,40 @@ func (p *Plan) planRights() (err error) {
 	if wanted.Have.TurnsOff(p.Cluster) && len(p.refused())+len(undecided) == 0 {
 		return nil
 	}
-	if p.rights, err = wanted.Plan(p.Cluster); err == nil && wanted.Have.Enabled && !p.rights.IsEmpty() {
-		p.Steps = append(p.Steps, Step{Kind: SetRights})
+	if !wanted.isDecided {
+		wanted = &Rights{Have: wanted.Have, Users: wanted.Users, isDecided: true}
+		if p.Rights = wanted; wanted.Have.Enabled && p.servesRevoked() != "" {
+			_, wanted.withheld = wanted.Have.Withhold(wanted.Users, p.revokedClients())
+		}
+	}
+	if p.rights, err = wanted.Plan(p.Cluster, wanted.withheld); err == nil && wanted.Have.Enabled && !p.rights.IsEmpty() {
+		p.Steps = append(p.Steps, Step{Kind: SetRights, Withheld: wanted.withheld})
 	}
 	return err
+}
+
+// revokedClients share their names, and so their permissions, with certificates that are revoked.
+func (p *Plan) revokedClients() (names []string) {
+	refused := p.refused()
+	for _, e := range p.Access.Record {
+		if e.Client != "" && slices.ContainsFunc(credentials.Record{e}.Serials(), refused.Has) {
+			names = append(names, e.Client)
+		}
+	}
+	return names
+}
+
+// addWithheldRights comes once no revoked certificate has a connection that would gain them too.
+func (p *Plan) addWithheldRights() {
+	if p.rights == nil || len(p.Rights.withheld) == 0 || p.Rights.Have.TurnsOff(p.Cluster) {
+		return
+	}
+	if obstacle := p.servesRevoked(); obstacle != "" {
+		p.miss(problem.New(fmt.Sprintf("the new permissions of %s are not granted yet, since %s", strings.Join(p.Rights.withheld, ", "), obstacle),
+			"apply again once that is settled"))
+		return
+	}
+	p.Steps = append(p.Steps, Step{Kind: GrantRights})
 }
 
 // addRights is the rest of that, after the updates.
@@ -87,6 +123,11 @@ func (p *Plan) keepsAuthOn() string {
 	if clients := undecided.Where(func(e credentials.Entry) bool { return e.Client != "" }); len(clients) > 0 {
 		return clients[0].String() + " is neither listed nor revoked"
 	}
+	return p.servesRevoked()
+}
+
+// servesRevoked says which member may still serve a revoked certificate after the steps so far, if one may.
+func (p *Plan) servesRevoked() string {
 	if len(p.refused()) == 0 {
 		return ""
 	}
@@ -110,10 +151,14 @@ func (p *Plan) SetsOrHasRights() bool {
 }
 
 func (p *Plan) describeRights(step Step) string {
+	const afterRevocations = "once every member refuses all that is revoked"
 	plan, title := p.rights, "set etcd's users and roles"
+	if step.Kind == GrantRights {
+		return afterRevocations + ", grant the new permissions of " + strings.Join(p.Rights.withheld, ", ")
+	}
 	if step.Kind == DisableAuth {
 		plan, _ = rbac.NewPlan(p.Cluster, p.Rights.Users, p.Rights.Have) // turning it off cannot fail
-		title = "once every member refuses all that is revoked"
+		title = afterRevocations
 	}
 	return strings.Join(append([]string{title}, plan.Lines...), "\n     ")
 }

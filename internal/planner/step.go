@@ -38,7 +38,9 @@ const (
 	EndConnections Kind = "end-connections"
 	DisableAuth    Kind = "disable-auth"
 	// EndWatches restarts the members that may serve a watch on keys which its client has lost.
-	EndWatches   Kind = "end-watches"
+	EndWatches Kind = "end-watches"
+	// GrantRights gives what [SetRights] has withheld.
+	GrantRights  Kind = "grant-rights"
 	InstallAgent Kind = "install-agent"
 	// SwitchToLock ends a member's weekly reboot window.
 	SwitchToLock Kind = "lock-updates"
@@ -55,4 +57,6 @@ type Step struct {
 	Update Update
 	// Revokes is set for [Revoke] and [RevokeMembers].
 	Revokes credentials.Record
+	// Withheld are the clients that gain nothing in [SetRights].
+	Withheld []string
 }

@@ -146,6 +146,27 @@ func TestRevocation(t *testing.T) {
 	c.wantRefused(other)
 }
 
+func TestARevokedConnectionGainsNoPermissions(t *testing.T) {
+	t.Parallel()
+	config := func(prefixes string) string { return testbed.Config(3, "clients: [{name: app, write: ["+prefixes+"]}]") }
+	c := start(t, config("/app/"))
+	open, last := c.ClientWith(c.credentials("app"), c.Cluster.Endpoints()[0]), c.Members()[2]
+	c.allowed(put(open, "/app/a"))
+	testbed.PowerOff(last)
+	c.Render(config("/app/, /new/"))
+	c.Expect(0, "certs revoke cluster.yaml app")
+	output := c.Expect(1, apply)
+	c.denied(put(open, "/new/a"))
+	if !strings.Contains(output, "the new permissions of app are not granted yet") {
+		t.Error(output)
+	}
+
+	testbed.PowerOn(last)
+	c.WaitForVoters(c.Members()...)
+	c.Expect(0, apply)
+	c.allowed(put(c.client("app"), "/new/a"))
+}
+
 func TestRevokingOnEverySeries(t *testing.T) {
 	t.Parallel()
 	for version, system := range map[string]string{"3.5.36": "flatcar", "3.6.17": "fcos", "3.7.4": "fcos"} {

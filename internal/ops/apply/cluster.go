@@ -90,8 +90,8 @@ func (l *live) Do(ctx context.Context, step planner.Step, report *health.Report)
 		return l.evict(ctx, l.nodes.Named(step.Members[0]), report)
 	case planner.RemoveMember:
 		return membership.Remove(ctx, f, report.Member(step.Members[0]))
-	case planner.SetRights, planner.DisableAuth:
-		return l.setRights(ctx, report, step.Kind == planner.DisableAuth)
+	case planner.SetRights, planner.GrantRights, planner.DisableAuth:
+		return l.setRights(ctx, report, step)
 	case planner.EndWatches:
 		return f.Etcd.Send(ctx, report, step.Members[0], func(ctx context.Context, client *clientv3.Client) error {
 			return etcdclient.MarkWatchesEnded(ctx, client, step.Members[0])

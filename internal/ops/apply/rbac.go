@@ -39,21 +39,21 @@ func readRights(ctx context.Context, f *fleet.Fleet, report *health.Report) (*pl
 func isRefusal(err error) bool { return new(problem.List).Absorb(err) }
 
 // planRights goes by what etcd has now.
-func (l *live) planRights(ctx context.Context, report *health.Report, mayTurnOff bool) (*rbac.Plan, error) {
+func (l *live) planRights(ctx context.Context, report *health.Report, step planner.Step) (*rbac.Plan, error) {
 	f := l.fleet
 	have, err := f.Etcd.ReadRights(ctx, report)
 	if err != nil {
 		return nil, err
 	}
 	rights := planner.Rights{Have: have, Users: rbac.Users(f.Cluster, f.Secrets)}
-	if mayTurnOff {
+	if step.Kind == planner.DisableAuth {
 		return rbac.NewPlan(f.Cluster, rights.Users, have)
 	}
-	return rights.Plan(f.Cluster)
+	return rights.Plan(f.Cluster, step.Withheld)
 }
 
-func (l *live) setRights(ctx context.Context, report *health.Report, mayTurnOff bool) error {
-	plan, err := l.planRights(ctx, report, mayTurnOff)
+func (l *live) setRights(ctx context.Context, report *health.Report, step planner.Step) error {
+	plan, err := l.planRights(ctx, report, step)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (l *live) setRights(ctx context.Context, report *health.Report, mayTurnOff 
 func (l *live) checkRightsHold(ctx context.Context) error {
 	// Only etcdgen's own roles count here, and they cannot be changed while etcd does not tell of them.
 	if report := l.Observe(ctx); report.Quorum {
-		if plan, err := l.planRights(ctx, report, true); err == nil && !plan.IsEmpty() {
+		if plan, err := l.planRights(ctx, report, planner.Step{Kind: planner.DisableAuth}); err == nil && !plan.IsEmpty() {
 			return problem.New("etcd has users or roles from etcdgen that the file does not ask for",
 				"run `etcdgen apply` again, now that the cluster can be asked")
 		}
