@@ -138,6 +138,29 @@ func TestWhatAJoinOnceSetAsideDoesNotPassForTheMembersLaterData(t *testing.T) {
 	c.Expect(0, "restore FILE --from-member etcd-1 --dry-run", "earlier/snap/db")
 }
 
+func TestAResumedRestoreNamesTheMemberThatItLeavesOnHold(t *testing.T) {
+	t.Parallel()
+	c := start(t, embedded(2))
+	first, second := c.Machine("etcd-1"), c.Machine("etcd-2")
+	c.Eventually("a write", func() error { return put(first, "acknowledged", "x") })
+	c.Expect(0, "backup FILE --to saved.db")
+	second.Hook("rm", `[[ "$* " = *"etcdgen/hold "* ]] && exit 1; real "$@"`)
+	c.Expect(1, "restore FILE --from saved.db --yes", "the restored cluster serves")
+	second.Hook("rm", "")
+
+	c.powerOff(second)
+	c.Expect(0, "restore FILE --resume --yes", "etcd-2 cannot be reached", "except on etcd-2")
+	c.powerOnAgain(second)
+	c.Eventually("the hold to be found", func() error {
+		return c.From.Command("etcdgen", testbed.Words("restore FILE --resume --dry-run")...).Run()
+	})
+	if said := c.Expect(0, "restore FILE --resume --yes", "finished"); strings.Contains(said, "except") {
+		t.Errorf("it has left a member out:\n%s", said)
+	}
+	c.awaitStatus("voter voter")
+	c.wantKey(second, "acknowledged")
+}
+
 var anonymousMemory = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
 
 // measure runs a command line, and reports its time and its peak of memory that is no mapped file.

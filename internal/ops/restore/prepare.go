@@ -291,10 +291,23 @@ func (j *Job) Question() string {
 
 // Outcome is what a job that has run has done.
 func (j *Job) Outcome() string {
-	if j.Resumes() {
+	if left := j.leftOut(); len(left) > 0 {
+		return "finished the earlier restore, except on " + strings.Join(left, ", ")
+	} else if j.Resumes() {
 		return "finished the earlier restore"
 	}
 	return fmt.Sprintf("restored %d keys", j.plan.Snapshot.Keys)
+}
+
+// leftOut are the members that are neither reached nor abandoned. Only a restore whose data has all moved goes on without them.
+func (j *Job) leftOut() (names []string) {
+	for _, n := range j.nodes {
+		isName := func(name string) bool { return strings.EqualFold(name, n.Name) }
+		if n.Unreachable != nil && !slices.ContainsFunc(j.request.Abandon, isName) {
+			names = append(names, n.Name)
+		}
+	}
+	return names
 }
 
 // accessNotes say who loses access, and who keeps it against the file.
@@ -332,6 +345,9 @@ func (j *Job) leavers() []health.Member {
 
 func (j *Job) String() string {
 	text := j.steps()
+	for _, name := range j.leftOut() {
+		text += "warning: " + name + " cannot be reached; if the restore holds it, resume again once it is back\n"
+	}
 	for _, note := range j.accessNotes() {
 		text += "note: " + note + "\n"
 	}
