@@ -138,6 +138,25 @@ func TestWhatAJoinOnceSetAsideDoesNotPassForTheMembersLaterData(t *testing.T) {
 	c.Expect(0, "restore FILE --from-member etcd-1 --dry-run", "earlier/snap/db")
 }
 
+func TestWhatAJoinOnceSetAsideDoesNotPassForDiscardedData(t *testing.T) {
+	t.Parallel()
+	c := start(t, embedded(3))
+	m := c.Machine("etcd-3")
+	m.MustRun("sh", "-ec", `systemctl stop etcd-member; cd /var/lib/etcd
+		mkdir etcdgen/earlier; cp -a member/snap etcdgen/earlier; systemctl start etcd-member`)
+	c.Eventually("a write", func() error { return put(m, "acknowledged", "x") })
+	c.awaitStatus(allVote)
+
+	t.Log("the quorum is lost before it has joined again")
+	m.Hook("curl", `[[ $* = *member/add* ]] && exit 7; real "$@"`)
+	c.Expect(1, "member reset FILE etcd-3 --yes --discard-data --timeout 10s", "its data is deleted")
+	for _, name := range []string{"etcd-1", "etcd-2"} {
+		c.Machine(name).MustRun("systemctl", "stop", "etcd-member")
+	}
+	c.Expect(1, "restore FILE --from-member etcd-3 --dry-run", "has no database")
+	m.MustRun("sh", "-c", "test -s /var/lib/etcd/etcdgen/earlier.~*~/snap/db")
+}
+
 func TestAResumedRestoreNamesTheMemberThatItLeavesOnHold(t *testing.T) {
 	t.Parallel()
 	c := start(t, embedded(2))

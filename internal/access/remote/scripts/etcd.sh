@@ -23,6 +23,8 @@ retire() { disable && place_hold "$1"; }
 discard_data() {
 	local discarded=$data_dir/discarded
 	rm -rf "$discarded" || return
+	# Under its own name, database_path would take it for the member's last data.
+	[[ ! -e $state_dir/earlier ]] || mv -T "$state_dir/earlier" "$(mktemp -u "$state_dir/earlier.~XXXXXX~")" || return
 	[[ ! -e $etcd_data ]] || mv -T "$etcd_data" "$discarded" || return
 	sync "$data_dir" && rm -rf "$discarded"
 }
