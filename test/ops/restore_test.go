@@ -138,6 +138,48 @@ func TestWhatAJoinOnceSetAsideDoesNotPassForTheMembersLaterData(t *testing.T) {
 	c.Expect(0, "restore FILE --from-member etcd-1 --dry-run", "earlier/snap/db")
 }
 
+func TestWhatAJoinOnceSetAsideDoesNotPassForDiscardedData(t *testing.T) {
+	t.Parallel()
+	c := start(t, embedded(3))
+	m := c.Machine("etcd-3")
+	m.MustRun("sh", "-ec", `systemctl stop etcd-member; cd /var/lib/etcd
+		mkdir etcdgen/earlier; cp -a member/snap etcdgen/earlier; systemctl start etcd-member`)
+	c.Eventually("a write", func() error { return put(m, "acknowledged", "x") })
+	c.awaitStatus(allVote)
+
+	t.Log("the quorum is lost before it has joined again")
+	m.Hook("curl", `[[ $* = *member/add* ]] && exit 7; real "$@"`)
+	c.Expect(1, "member reset FILE etcd-3 --yes --discard-data --timeout 10s", "its data is deleted")
+	for _, name := range []string{"etcd-1", "etcd-2"} {
+		c.Machine(name).MustRun("systemctl", "stop", "etcd-member")
+	}
+	c.Expect(1, "restore FILE --from-member etcd-3 --dry-run", "has no database")
+	m.MustRun("sh", "-c", "test -s /var/lib/etcd/etcdgen/earlier.~*~/snap/db")
+}
+
+func TestAResumedRestoreNamesTheMemberThatItLeavesOnHold(t *testing.T) {
+	t.Parallel()
+	c := start(t, embedded(2))
+	first, second := c.Machine("etcd-1"), c.Machine("etcd-2")
+	c.Eventually("a write", func() error { return put(first, "acknowledged", "x") })
+	c.Expect(0, "backup FILE --to saved.db")
+	second.Hook("rm", `[[ "$* " = *"etcdgen/hold "* ]] && exit 1; real "$@"`)
+	c.Expect(1, "restore FILE --from saved.db --yes", "the restored cluster serves")
+	second.Hook("rm", "")
+
+	c.powerOff(second)
+	c.Expect(0, "restore FILE --resume --yes", "etcd-2 cannot be reached", "except on etcd-2")
+	c.powerOnAgain(second)
+	c.Eventually("the hold to be found", func() error {
+		return c.From.Command("etcdgen", testbed.Words("restore FILE --resume --dry-run")...).Run()
+	})
+	if said := c.Expect(0, "restore FILE --resume --yes", "finished"); strings.Contains(said, "except") {
+		t.Errorf("it has left a member out:\n%s", said)
+	}
+	c.awaitStatus("voter voter")
+	c.wantKey(second, "acknowledged")
+}
+
 var anonymousMemory = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
 
 // measure runs a command line, and reports its time and its peak of memory that is no mapped file.
