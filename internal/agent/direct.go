@@ -15,6 +15,9 @@ import (
 
 const hashTimeout = 5 * time.Minute
 
+// longestPause keeps a comparison that has timed out from putting off the next for a day or a week.
+const longestPause = time.Hour
+
 // hashPause keeps comparisons, which hold up a member's writes, to a small share of its time.
 func hashPause(took time.Duration, report *health.Report) time.Duration {
 	const shortest, longest = 15 * time.Second, time.Minute
@@ -22,14 +25,13 @@ func hashPause(took time.Duration, report *health.Report) time.Duration {
 	case len(report.Alarms) > 0:
 		return max(interval, 5*took)
 	case report.IsLarge():
-		return max(shortest, 200*took)
+		return min(max(shortest, 200*took), longestPause)
 	}
 	return min(max(shortest, 200*took), longest)
 }
 
-// sparingPause follows a comparison with repair off, where it only serves the record. Without
-// the limit, one that has timed out would put off the next for a week.
-func sparingPause(took time.Duration) time.Duration { return min(2000*took, time.Hour) }
+// sparingPause follows a comparison with repair off, where it only serves the record.
+func sparingPause(took time.Duration) time.Duration { return min(2000*took, longestPause) }
 
 // idlePeriod is as long as etcd waits between compactions by default.
 const idlePeriod = time.Hour

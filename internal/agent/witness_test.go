@@ -52,3 +52,11 @@ func TestAComparisonThatTimesOutIsRepeatedWithinTheHour(t *testing.T) {
 		t.Errorf("the pause is %s", pause)
 	}
 }
+
+func TestAHashOfALargeDatabaseThatTimesOutIsAskedForAgainWithinTheHour(t *testing.T) {
+	s := newScene()
+	s.answers[0].Status.DBSize = health.HashLimit
+	if pause := hashPause(hashTimeout, s.report()); pause > time.Hour {
+		t.Errorf("the pause is %s", pause)
+	}
+}
