@@ -138,6 +138,23 @@ func TestTheCurrentImageAndOneOtherStay(t *testing.T) {
 	}
 }
 
+func TestAnImageThatCouldNotBePulledIsNoWayBack(t *testing.T) {
+	m := newMachine(t)
+	m.fake("podman", `case "$*" in *etcd:typo) exit 1; esac`)
+	m.write(member.RecordFile, "{}")
+	m.write(member.EtcdEnv, "RUNTIME=podman\nIMAGE=etcd:1\n")
+	s := m.login()
+	must.Succeed(t, s.do(t.Context(), "pull", "etcd:2", "", ""))
+	m.write(member.EtcdEnv, "RUNTIME=podman\nIMAGE=etcd:2\n")
+	if s.do(t.Context(), "pull", "etcd:typo", "", "") == nil {
+		t.Fatal("the pull succeeds")
+	}
+	removed, left := must.Get(s.RemoveOldImages(t.Context())), s.Diagnose(t.Context()).Leftovers
+	if len(removed) > 0 || len(left) != 1 || left[0].Name != "etcd:1" {
+		t.Errorf("%v are removed, and %v left beside the current one", removed, left)
+	}
+}
+
 func TestTheAgentsRecordsOfFormat6AreRead(t *testing.T) {
 	m := newMachine(t)
 	stored := func(name string) string {

@@ -4,8 +4,10 @@
 # pull IMAGE PROXY LOGIN. The member's own files may not have these settings yet.
 pull() {
 	local status login_dir=$run_dir/registry
-	note_image "$1"
-	runtime image inspect "$1" &>/dev/null && return
+	if runtime image inspect "$1" &>/dev/null; then
+		note_image "$1"
+		return 0
+	fi
 	[[ ! $2 ]] || export HTTP_PROXY=$2 HTTPS_PROXY=$2
 	if [[ $3 ]]; then
 		mkdir -p "$login_dir" && printf %s "$3" >"$login_dir/config.json" || return
@@ -14,6 +16,8 @@ pull() {
 	pull_while_connected "$1"
 	status=$?
 	rm -rf "$login_dir"
+	# One that has not come must not take the place of the way back.
+	((status)) || note_image "$1"
 	return $status
 }
 
@@ -59,9 +63,9 @@ load_archive() {
 keep_archive() {
 	local archive earlier
 	earlier=$(sed -n 's/^IMAGE=//p' "$etcd_env" "$(saved_copy "$etcd_env")" 2>/dev/null | tail -n 1)
+	runtime tag "$1" "$2" 8<&- || return
 	note_image "$2"
-	runtime tag "$1" "$2" 8<&- && sync "$image_dir/new/image.tar" &&
-		mv -f "$image_dir/new/image.tar" "$(archive_of "$2")" || return
+	sync "$image_dir/new/image.tar" && mv -f "$image_dir/new/image.tar" "$(archive_of "$2")" || return
 	for archive in "$image_dir"/*; do
 		[[ $archive == "$(archive_of "$2")" || $archive == "$(archive_of "$earlier")" ]] || rm -rf "$archive"
 	done
