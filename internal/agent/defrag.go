@@ -66,10 +66,14 @@ func checkDefrag(m health.Member, told member.AgentNotes) error {
 	if told.TakesSnapshot {
 		return errors.New(m.Name + " is uploading a snapshot")
 	}
-	if free := told.DiskFree; free != nil && *free < health.RoomToDefrag(m.DBSizeInUse) {
+	if lacksRoomForCopy(m, told) {
 		return fmt.Errorf("%s on %s has no room for a copy of its database", member.DataDir, m.Name)
 	}
 	return nil
+}
+
+func lacksRoomForCopy(m health.Member, told member.AgentNotes) bool {
+	return told.DiskFree != nil && *told.DiskFree < health.RoomToDefrag(m.DBSizeInUse)
 }
 
 // defragment takes a client of that member, and what is to come first in the evidence.

@@ -60,6 +60,10 @@ func (a *agent) stepToRoom(ctx context.Context, v *survey) (goesOn bool, err err
 			return false, fmt.Errorf("the agent of %s does not answer, so its free disk space is not known", m.Name)
 		}
 		if err := checkDefrag(m, told); err != nil {
+			// A compaction may have made the copy small enough.
+			if lacksRoomForCopy(m, told) {
+				a.refreshSizes(ctx, v)
+			}
 			return false, err
 		}
 	}

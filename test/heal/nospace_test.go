@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -179,4 +180,27 @@ func TestGapsFromBeforeARestartAreFoundToo(t *testing.T) {
 		c.put(fmt.Sprint("later/", i), strings.Repeat("x", 128<<10))
 	}
 	c.Await(0, "history FILE", "NOSPACE: every member that serves has room")
+}
+
+// The disk has room for a copy only of what the compaction leaves, and etcd does not count that under the alarm.
+func TestACompactionMakesRoomOnADiskThatHasLittle(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	const options = "{quota-backend-bytes: 16777216, auto-compaction-retention: 5s}"
+	bed := testbed.New(t, testbed.Config(1, "agent: {}", "etcd: {version: 3.6.17, options: "+options+"}"))
+	m := bed.Machine("etcd-1")
+	m.LimitDataDisk("500m")
+	c := boot(bed)
+	leave := fmt.Sprint(health.RoomToDefrag(24 << 20))
+	m.MustRun("sh", "-c", `head -c $(($(df -B1 --output=avail $0 | tail -n 1) - $1)) /dev/zero >$0/filler`, member.DataDir, leave)
+	n := 0
+	c.ask(m, "the alarm", func(ctx context.Context, client *clientv3.Client) (err error) {
+		for ; err == nil; n++ {
+			_, err = client.Put(ctx, fmt.Sprint("burst/", n), strings.Repeat("x", 512<<10))
+		}
+		return testbed.Lacks(err.Error(), rpctypes.ErrNoSpace.Error())
+	})
+	m.WaitForJournal("has no room for a copy")
+	c.endBurst()
+	c.put("after", "the burst")
 }
