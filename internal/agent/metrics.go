@@ -101,11 +101,11 @@ func (m *metrics) setMember(answer health.Answer) {
 	// What it saw of the lock is out of date, and the other members tell.
 	if !answer.Quorate {
 		m.lockTaken.Set(0)
+		m.paused.Set(0)
 	}
 }
 
 func (m *metrics) setLock(lock clusterlock.State) {
-	m.paused.Set(flag(lock.Pause != nil))
 	if lock.Holder == nil {
 		m.lockTaken.Set(0)
 	} else {
