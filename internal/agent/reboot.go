@@ -24,7 +24,10 @@ func (a *agent) allowReboot(ctx context.Context, s *session) (err error) {
 	case exists(member.UndoDir):
 		err = errors.New("an apply has not finished on this member")
 	default:
-		err = a.takeTurn(ctx, s, observed.ForReboot)
+		// Beside a corrupt member, etcd's check at its start keeps a sound one down.
+		if err = a.checkNoDifference(ctx); err == nil {
+			err = a.takeTurn(ctx, s, observed.ForReboot)
+		}
 	}
 	_, a.rebootIsPaused = errors.AsType[pauseError](err)
 	if a.journal.waiting(member.WaitsToReboot, err); err != nil {
