@@ -148,7 +148,9 @@ func TestRevocation(t *testing.T) {
 
 func TestARevokedConnectionGainsNoPermissions(t *testing.T) {
 	t.Parallel()
-	config := func(prefixes string) string { return testbed.Config(3, "clients: [{name: app, write: ["+prefixes+"]}]") }
+	config := func(prefixes string) string {
+		return testbed.Config(3, "clients: [{name: app, write: ["+prefixes+"]}]")
+	}
 	c := start(t, config("/app/"))
 	open, last := c.ClientWith(c.credentials("app"), c.Cluster.Endpoints()[0]), c.Members()[2]
 	c.allowed(put(open, "/app/a"))
