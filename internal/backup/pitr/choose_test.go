@@ -153,3 +153,20 @@ func TestWhoseHistoryIsTaken(t *testing.T) {
 		}
 	}
 }
+
+// In release 2's backups, only the original's going on beside it tells a copy from a replacement.
+func TestAnOperatorsSnapshotDoesNotMakeACopyTheSuccessor(t *testing.T) {
+	server, url := teststore.Start(t), target.URL("s3://"+teststore.Bucket)
+	store := must.Get(s3store.Open(target.Store{URL: url, Endpoint: server.Endpoint(), CA: server.CA}, teststore.Keys))
+	copied := s3store.Head{RestoredFrom: ids{0xa}}
+	life{"prod", 0xa, 1, 5, 10, s3store.Head{}}.upload(t, store, 1)
+	life{"prod", 0xb, 2, 9, 1000, copied}.upload(t, store, 1)
+	operator := must.Get(store.Begin(s3store.NewSeriesID("prod", 0xb, 1), copied, nil))
+	must.Get(operator.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 1005, Began: hour(6), Time: hour(6)},
+		func(io.Writer) error { return nil }))
+
+	catalog := &Catalog{URL: url, Histories: must.Get(store.Histories(t.Context())), name: "prod"}
+	if point := must.Get(catalog.Choose(t.Context(), Choice{Record: member.Lineage{ID: 0xa}})); point.History.ID != 0xa {
+		t.Errorf("production is restored from its copy %s", point.History.ID)
+	}
+}

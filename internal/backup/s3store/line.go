@@ -45,12 +45,18 @@ func (h *History) Succeeds(other *History, all []*History) bool {
 
 // Began is the time of its oldest snapshot, or zero without any. It needs them listed.
 func (h *History) Began() time.Time {
+	var first *Series
 	for _, series := range h.Series {
-		if len(series.Snapshots) > 0 {
-			return series.Snapshots[0].Time
+		// An operator's series comes before the one within which it was taken, and has the same number.
+		if len(series.Snapshots) > 0 &&
+			(first == nil || series.Number == first.Number && series.Snapshots[0].Time.Before(first.Snapshots[0].Time)) {
+			first = series
 		}
 	}
-	return time.Time{}
+	if first == nil {
+		return time.Time{}
+	}
+	return first.Snapshots[0].Time
 }
 
 // Ended is when the cluster was last known to be running.

@@ -1,6 +1,7 @@
 package s3store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -231,7 +232,12 @@ func (h *History) argumentFor(span Span, end Moment) string {
 
 func (h *History) notCovered(at At) error {
 	var before, after string
-	for _, span := range h.Spans() {
+	// An operator's snapshot may lie between two ranges of one series.
+	spans := h.Spans()
+	slices.SortStableFunc(spans, func(a, b Span) int {
+		return cmp.Or(cmp.Compare(a.series.Number, b.series.Number), cmp.Compare(a.To.Revision, b.To.Revision))
+	})
+	for _, span := range spans {
 		if span.endsBefore(at) {
 			before = fmt.Sprintf("the last point before it is %s (--at %s); ", span.To, h.argumentFor(span, span.To))
 		} else if after == "" {

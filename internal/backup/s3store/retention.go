@@ -44,7 +44,7 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 	if newest == nil || h.snapshotDamage(newest) != nil {
 		return nil
 	}
-	window, days := now.Add(-min(retain, everyRevisionFor)), map[string]bool{}
+	window, days := now.Add(-min(retain, everyRevisionFor)), h.firstOfEachDay(now.Add(-retain))
 	// unmarked is true if a snapshot stays, and no head after it that tells of a rollback.
 	unmarked := false
 	for _, series := range h.Series {
@@ -69,9 +69,8 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 			e.changesUpTo = series.Snapshots[base].Revision
 		}
 		for i, snapshot := range series.Snapshots {
-			day := snapshot.Time.Format(time.DateOnly)
-			if i >= base || !days[day] && snapshot.Time.After(now.Add(-retain)) {
-				e.kept, days[day] = append(e.kept, snapshot), true
+			if i >= base || days[snapshot.Time.Format(time.DateOnly)] == &series.Snapshots[i] {
+				e.kept = append(e.kept, snapshot)
 			} else {
 				e.snapshots = append(e.snapshots, snapshot)
 			}
@@ -82,6 +81,20 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 		expiries = append(expiries, e)
 	}
 	return expiries
+}
+
+// firstOfEachDay goes by the times, since an operator's series comes before the one within which it was taken.
+func (h *History) firstOfEachDay(after time.Time) map[string]*Snapshot {
+	days := map[string]*Snapshot{}
+	for _, series := range h.Series {
+		for i, snapshot := range series.Snapshots {
+			day := snapshot.Time.Format(time.DateOnly)
+			if series.HeadErr == nil && snapshot.Time.After(after) && (days[day] == nil || snapshot.Time.Before(days[day].Time)) {
+				days[day] = &series.Snapshots[i]
+			}
+		}
+	}
+	return days
 }
 
 // PruneLine deletes the expired backups of one cluster, and of those whose place it has taken.

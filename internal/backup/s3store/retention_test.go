@@ -1,10 +1,14 @@
 package s3store
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/etcdgen/etcdgen/internal/problem"
 )
 
 var epoch = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
@@ -109,5 +113,53 @@ func TestRetentionKeepsAllWhileTheNewestSnapshotIsDamaged(t *testing.T) {
 	s.Series[0].Snapshots[1].Size++
 	if expiries := s.expired(epoch.AddDate(1, 0, 0), time.Hour); len(expiries) > 0 {
 		t.Errorf("it would delete %+v", expiries)
+	}
+}
+
+// operatorsSnapshot is `backup --to URL`. Its series sorts before the agent's once that has gone further.
+func (s *simulation) operatorsSnapshot(at time.Time) {
+	snapshot := Snapshot{Revision: s.revision - 1, Time: at}
+	s.Series = append(s.Series, &Series{
+		SeriesID: SeriesID{Number: s.LastNumber()}, Head: Head{Snapshot: snapshot.inHead(), Time: at}, Snapshots: []Snapshot{snapshot},
+	})
+	s.sort()
+}
+
+func TestAnOperatorsSnapshotDoesNotDisplaceTheDaysFirst(t *testing.T) {
+	s := &simulation{History: History{store: &Store{}}}
+	s.begin()
+	now := epoch
+	for hour := range 5 * 24 {
+		s.upload(now, time.Hour)
+		if now = now.Add(time.Hour); hour == 11 {
+			s.operatorsSnapshot(now)
+		}
+		s.prune(now, 30*24*time.Hour)
+	}
+	if !s.Covers(At{Time: epoch}) || s.Covers(At{Time: epoch.Add(12 * time.Hour)}) {
+		t.Errorf("the store has %v", s.Spans())
+	}
+}
+
+func TestTheNearestPointsMayBeAnOperatorsSnapshots(t *testing.T) {
+	s := &simulation{History: History{store: &Store{}}}
+	s.begin()
+	now := epoch.Add(time.Minute)
+	for hour := range 7 * 24 {
+		s.upload(now, time.Hour)
+		if now = now.Add(time.Hour); hour == 2*24-1 {
+			s.operatorsSnapshot(now.Add(-time.Minute))
+		}
+		s.prune(now, 30*24*time.Hour)
+	}
+	for day, want := range map[int][2]string{
+		0: {"2026-03-01T00:01:00Z", "2026-03-02T00:01:00Z"},
+		2: {"2026-03-03T00:00:00Z", "2026-03-04T00:01:00Z"},
+	} {
+		_, err := Reader{}.Find(t.Context(), &s.History, At{Time: epoch.AddDate(0, 0, day).Add(10 * time.Hour)})
+		refusal, _ := errors.AsType[problem.Problem](err)
+		if before, after, _ := strings.Cut(refusal.Hint, "the first after"); !strings.Contains(before, want[0]) || !strings.Contains(after, want[1]) {
+			t.Errorf("want %v in: %s", want, refusal.Hint)
+		}
 	}
 }
