@@ -14,6 +14,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/rbac"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
@@ -129,6 +130,25 @@ func TestARevokedNameGainsNothingUntilItsConnectionsHaveEnded(t *testing.T) {
 			want: "revoke m1 m2, rights", left: "the new permissions of app are not granted yet",
 		},
 	})
+}
+
+func TestWithoutAQuorumEveryRevokedNameIsWithheld(t *testing.T) {
+	file := config(3, "clients: [{name: app, read: [/app/]}, {name: other, read: [/other/]}]")
+	w := installed(t, file)
+	w.keys.Revoke(credentials.Holder{Client: "app"}, time.Now())
+	w.down("m2", "m3")
+	w.machines["m2"].State.Active, w.machines["m3"].State.Active = false, false
+	facts := must.Get(w.plan(file, Options{})).Facts
+	facts.Rights = &Rights{Users: rbac.Users(facts.Cluster, w.keys)}
+	plan := must.Get(New(facts, Options{}))
+	i := slices.IndexFunc(plan.Steps, func(s Step) bool { return s.Kind == SetRights })
+	if i < 0 || !slices.Equal(plan.Steps[i].Withheld, []string{"app"}) || plan.Steps[len(plan.Steps)-1].Kind != GrantRights {
+		t.Fatalf("the plan is:\n%s", plan)
+	}
+	// If authentication turns out to be off, a client without a user would lose all access.
+	if lines := must.Get(facts.Rights.Plan(facts.Cluster, []string{"app"})).Lines; !slices.Contains(lines, `app: may read "/app/"`) {
+		t.Errorf("with authentication off, it does this: %q", lines)
+	}
 }
 
 func TestWithAMemberOffOnlyTheRestartsWait(t *testing.T) {

@@ -16,15 +16,18 @@ type Rights struct {
 	Have  rbac.State
 	Users []rbac.User
 
-	// withheld are the clients that gain nothing at first. A run's first plan decides, since it sets the rights before any other is made.
+	// withheld are the clients that gain nothing at first. A run's first plan decides, since a later one does not set the rights again.
 	withheld  []string
 	isDecided bool
 }
 
 // Plan never turns authentication off. That waits for the revocations, in a step of its own.
-// The withheld clients gain nothing.
+// The withheld clients gain nothing. While authentication is off, they have everything already.
 func (r Rights) Plan(c *spec.Cluster, withheld []string) (*rbac.Plan, error) {
-	users, _ := r.Have.Withhold(r.Users, withheld)
+	users := r.Users
+	if r.Have.Enabled {
+		users, _ = r.Have.Withhold(users, withheld)
+	}
 	if r.Have.TurnsOff(c) {
 		return rbac.NewPlanWithAuth(c, users, r.Have)
 	}
@@ -45,7 +48,8 @@ func (p *Plan) planRights() (err error) {
 	}
 	if !wanted.isDecided {
 		wanted = &Rights{Have: wanted.Have, Users: wanted.Users, isDecided: true}
-		if p.Rights = wanted; wanted.Have.Enabled && p.servesRevoked() != "" {
+		// Without a quorum nothing shows that authentication is off, or what a client has.
+		if p.Rights = wanted; (wanted.Have.Enabled || !p.Report.Quorum) && p.servesRevoked() != "" {
 			_, wanted.withheld = wanted.Have.Withhold(wanted.Users, p.revokedClients())
 		}
 	}
@@ -89,7 +93,7 @@ func (p *Plan) addRights() {
 		p.miss(fmt.Errorf("the clients' roles and permissions cannot be checked: %w", p.Report.NoQuorum()))
 		return
 	case !plan.IsEmpty() && !p.Rights.Have.Enabled:
-		p.Steps = append(p.Steps, Step{Kind: SetRights})
+		p.Steps = append(p.Steps, Step{Kind: SetRights, Withheld: p.Rights.withheld})
 	}
 	if plan.TurnsOn && !p.AllBlank {
 		p.Note("with authentication on, a machine that boots from user-data of etcdgen's first release " +

@@ -148,7 +148,9 @@ func TestRevocation(t *testing.T) {
 
 func TestARevokedConnectionGainsNoPermissions(t *testing.T) {
 	t.Parallel()
-	config := func(prefixes string) string { return testbed.Config(3, "clients: [{name: app, write: ["+prefixes+"]}]") }
+	config := func(prefixes string) string {
+		return testbed.Config(3, "clients: [{name: app, write: ["+prefixes+"]}]")
+	}
 	c := start(t, config("/app/"))
 	open, last := c.ClientWith(c.credentials("app"), c.Cluster.Endpoints()[0]), c.Members()[2]
 	c.allowed(put(open, "/app/a"))
@@ -160,6 +162,27 @@ func TestARevokedConnectionGainsNoPermissions(t *testing.T) {
 	if !strings.Contains(output, "the new permissions of app are not granted yet") {
 		t.Error(output)
 	}
+
+	testbed.PowerOn(last)
+	c.WaitForVoters(c.Members()...)
+	c.Expect(0, apply)
+	c.allowed(put(c.client("app"), "/new/a"))
+}
+
+func TestARevokedConnectionGainsNoPermissionsWhenTheRunBringsTheQuorumBack(t *testing.T) {
+	t.Parallel()
+	config := func(prefixes string) string {
+		return testbed.Config(3, "clients: [{name: app, write: ["+prefixes+"]}]")
+	}
+	c := start(t, config("/app/"))
+	open, last := c.ClientWith(c.credentials("app"), c.Cluster.Endpoints()[0]), c.Members()[2]
+	c.allowed(put(open, "/app/a"))
+	testbed.PowerOff(last)
+	c.Members()[1].MustRun("systemctl", "stop", "etcd-member")
+	c.Render(config("/app/, /new/"))
+	c.Expect(0, "certs revoke cluster.yaml app")
+	c.Expect(1, apply, "the new permissions of app are not granted yet")
+	c.denied(put(open, "/new/a"))
 
 	testbed.PowerOn(last)
 	c.WaitForVoters(c.Members()...)
