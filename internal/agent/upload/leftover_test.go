@@ -108,9 +108,14 @@ func (f *fixture) store(w *s3store.Writer, c s3store.Chunk) {
 	must.Succeed(f.t, w.PutChunk(f.t.Context(), c, s3store.Hash{}, time.Now()))
 }
 
-func (f *fixture) newStoredSeries(number int, revision int64) *s3store.Writer {
-	w := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", f.clusterID, number), s3store.Head{}, nil))
+func (f *fixture) newStoredSnapshot(number int, revision int64, head s3store.Head) *s3store.Writer {
+	w := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", f.clusterID, number), head, nil))
 	must.Get(w.PutSnapshot(f.t.Context(), s3store.Checkpoint{Revision: revision, Time: time.Now()}, func(io.Writer) error { return nil }))
+	return w
+}
+
+func (f *fixture) newStoredSeries(number int, revision int64) *s3store.Writer {
+	w := f.newStoredSnapshot(number, revision, s3store.Head{})
 	f.store(w, chunk("key", revision, revision+1))
 	return w
 }
@@ -199,6 +204,12 @@ func TestASpoolOutlastsTheTurn(t *testing.T) {
 			f.waitOneRound()
 			f.requireRestorable(25, 60)
 		},
+		"an operator takes a snapshot within the next series": func(f *fixture) {
+			f.add(21, 40)
+			f.store(f.newStoredSeries(2, 30), chunk("key", 32, 50))
+			f.newStoredSnapshot(2, 45, s3store.Head{})
+			f.waitOneRound()
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			id++
@@ -207,6 +218,17 @@ func TestASpoolOutlastsTheTurn(t *testing.T) {
 			afterwards(f)
 			f.requireRestorable(20)
 		})
+	}
+}
+
+// The spool has the only copy of those revisions, and the operator's snapshot is of another past.
+func TestASpoolFromBeforeARollbackIsStoredWhole(t *testing.T) {
+	f := newFixture(t, teststore.Start(t), 1)
+	f.store(f.newStoredSnapshot(2, 5, s3store.Head{RolledBack: true}), chunk("of another past", 5, 9))
+	f.newStoredSnapshot(2, 7, s3store.Head{})
+	f.waitOneRound()
+	if h := must.Get(f.Store.Histories(t.Context()))[0]; !h.Covers(s3store.At{Revision: 20}) {
+		t.Errorf("revision 20 was spooled, and the store has %v", h.Spans())
 	}
 }
 

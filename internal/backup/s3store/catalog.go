@@ -76,20 +76,25 @@ func (h *History) LastNumber() int {
 
 // NextStart is the revision of the first snapshot after a series, in the same past, or the highest there can be.
 func (h *History) NextStart(ctx context.Context, after *Series) (int64, error) {
+	start, lastNumber := int64(math.MaxInt64), math.MaxInt
 	for _, later := range h.Series {
-		if later.Number <= after.Number {
+		if later.Number > after.Number && later.Head.RolledBack {
+			lastNumber = min(lastNumber, later.Number-1)
+		}
+	}
+	// All series of a number count, since an operator's comes before the one within which it was taken.
+	for _, later := range h.Series {
+		if later.Number <= after.Number || later.Number > lastNumber {
 			continue
-		} else if later.Head.RolledBack {
-			break
 		}
 		snapshots, err := collect(ctx, h.store, later.dir()+snapshotsDir, later.parseSnapshot)
 		if err != nil {
 			return 0, err
 		} else if len(snapshots) > 0 {
-			return snapshots[0].Revision, nil
+			start, lastNumber = min(start, snapshots[0].Revision), later.Number
 		}
 	}
-	return math.MaxInt64, nil
+	return start, nil
 }
 
 // Histories lists all that the store has, of whichever cluster.
