@@ -232,21 +232,24 @@ func (h *History) argumentFor(span Span, end Moment) string {
 
 func (h *History) notCovered(at At) error {
 	var before, after string
-	// An operator's snapshot may lie between two ranges of one series.
-	spans := h.Spans()
-	slices.SortStableFunc(spans, func(a, b Span) int {
-		return cmp.Or(cmp.Compare(a.series.Number, b.series.Number), cmp.Compare(a.To.Revision, b.To.Revision))
-	})
-	for _, span := range spans {
-		if span.endsBefore(at) {
-			before = fmt.Sprintf("the last point before it is %s (--at %s); ", span.To, h.argumentFor(span, span.To))
-		} else if after == "" {
-			first := span.From.String()
-			if h.point(span.series, span.From.Revision).IsInGap() {
-				first = fmt.Sprintf("revision %d, from before %s", span.From.Revision, span.From.ExactTime())
-			}
-			after = fmt.Sprintf("the first after it is %s (--at %s); ", first, h.argumentFor(span, span.From))
+	// An operator's snapshot may lie within a range of another series, or between two.
+	order := func(end func(Span) Moment) func(a, b Span) int {
+		return func(a, b Span) int {
+			return cmp.Or(cmp.Compare(a.series.Number, b.series.Number),
+				cmp.Compare(end(a).Revision, end(b).Revision), end(a).Time.Compare(end(b).Time))
 		}
+	}
+	if spans := slices.DeleteFunc(h.Spans(), func(s Span) bool { return !s.endsBefore(at) }); len(spans) > 0 {
+		span := slices.MaxFunc(spans, order(func(s Span) Moment { return s.To }))
+		before = fmt.Sprintf("the last point before it is %s (--at %s); ", span.To, h.argumentFor(span, span.To))
+	}
+	if spans := slices.DeleteFunc(h.Spans(), func(s Span) bool { return s.endsBefore(at) }); len(spans) > 0 {
+		span := slices.MinFunc(spans, order(func(s Span) Moment { return s.From }))
+		first := span.From.String()
+		if h.point(span.series, span.From.Revision).IsInGap() {
+			first = fmt.Sprintf("revision %d, from before %s", span.From.Revision, span.From.ExactTime())
+		}
+		after = fmt.Sprintf("the first after it is %s (--at %s); ", first, h.argumentFor(span, span.From))
 	}
 	what := at.String()
 	if at.Revision != 0 {

@@ -163,3 +163,20 @@ func TestTheNearestPointsMayBeAnOperatorsSnapshots(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOperatorsSnapshotWithinARangeIsNotTheNearestPoint(t *testing.T) {
+	s := &simulation{History: History{store: &Store{}}}
+	s.begin()
+	for hour := range 10 {
+		if s.upload(epoch.Add(time.Duration(hour)*time.Hour), time.Hour); hour == 5 {
+			s.operatorsSnapshot(epoch.Add(6 * time.Hour))
+		}
+	}
+	whole := s.Newest().spans()[0]
+	for at, want := range map[At]Moment{{Time: epoch.Add(-time.Hour)}: whole.From, {Time: epoch.AddDate(0, 0, 1)}: whole.To} {
+		_, err := Reader{}.Find(t.Context(), &s.History, at)
+		if refusal, _ := errors.AsType[problem.Problem](err); !strings.Contains(refusal.Hint, want.String()) {
+			t.Errorf("want %s in: %s", want, refusal.Hint)
+		}
+	}
+}
