@@ -65,6 +65,9 @@ func (c *Catalog) Choose(ctx context.Context, choice Choice) (s3store.Point, err
 	meant := own.covering(at)
 	if choice.Purpose == ToRestore && choice.History == 0 && has(meant) {
 		rivals := slices.DeleteFunc(c.rivals(own), func(h *s3store.History) bool { return h == meant || !has(h) })
+		if meant == own[0] {
+			rivals = append(rivals, own.inferred(choice.Record)...)
+		}
 		if len(rivals) > 0 {
 			return s3store.Point{}, c.ambiguous(append(rivals, meant))
 		}

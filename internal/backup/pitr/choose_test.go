@@ -82,7 +82,10 @@ func TestWhoseHistoryIsTaken(t *testing.T) {
 			{"staging", Choice{At: atHour(2)}, "--history ID takes: a"},
 		}},
 		"restore-of-release-2": {[]life{{"prod", 0xa, 1, 5, 10, head(nil, nil)}, {"prod", 0xb, 6, 9, 1000, head(ids{0xa}, nil)}}, []question{
-			{"prod", Choice{Record: lock(0xa)}, "takes b"},
+			{"prod", Choice{Record: lock(0xb)}, "takes b"},
+			{"prod", Choice{Record: lock(0xc, 0xa, 0xb)}, "takes b"},
+			{"prod", Choice{Record: lock(0xa)}, several},
+			{"prod", Choice{Record: lock(0xa), At: atHour(7)}, several},
 			{"prod", Choice{}, "takes b"},
 			{"prod", Choice{At: atRevision(12)}, "takes a"},
 		}},

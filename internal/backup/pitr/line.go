@@ -102,6 +102,16 @@ func (c *Catalog) rivals(l line) []*s3store.History {
 	}))
 }
 
+// inferred are the clusters whose place the line's has taken if it is no copy, where the record is of one of those.
+// Release 2 did not say which it is, and the snapshots that show a copy running beside its original expire.
+func (l line) inferred(record member.Lineage) []*s3store.History {
+	own := l[0]
+	if own.Replaces != nil || record.ID == 0 || own.ID == record.ID || slices.Contains(record.Replaces, own.ID) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(l), func(h *s3store.History) bool { return h.ID == own.ID })
+}
+
 // covering is the history in which to look for a point. For one that none has, it is the one that best explains that.
 func (l line) covering(at s3store.At) *s3store.History {
 	own := l[0]
