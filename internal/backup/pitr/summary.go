@@ -38,9 +38,14 @@ func Summarize(h *s3store.History) Summary {
 		s.Copy = h.Replaces != nil && !slices.Contains(h.Replaces, s.RestoredFrom)
 	}
 	s.Replaces = h.Replaces
+	number, revision := 0, int64(0)
 	for _, series := range h.Series {
 		for _, snapshot := range series.Snapshots {
-			s.Snapshots, s.Size, s.SnapshotSize = s.Snapshots+1, s.Size+snapshot.Size, snapshot.Size
+			s.Snapshots, s.Size = s.Snapshots+1, s.Size+snapshot.Size
+			// An operator's series comes before the one within which it was taken, and has the same number.
+			if series.Number > number || snapshot.Revision >= revision {
+				number, revision, s.SnapshotSize = series.Number, snapshot.Revision, snapshot.Size
+			}
 		}
 		for _, changes := range series.Changes {
 			s.Size += changes.Size
