@@ -45,11 +45,13 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 		return nil
 	}
 	window, days := now.Add(-min(retain, everyRevisionFor)), h.firstOfEachDay(now.Add(-retain))
-	// unmarked is true if a snapshot stays, and no head after it that tells of a rollback.
-	unmarked := false
+	// unmarked is the last number of a series that keeps a snapshot, or 0 if a head with a higher one tells of a rollback.
+	unmarked := 0
 	for _, series := range h.Series {
 		if series.HeadErr != nil {
-			unmarked = unmarked || len(series.Snapshots) > 0
+			if len(series.Snapshots) > 0 {
+				unmarked = series.Number
+			}
 			continue
 		}
 		// The base is the snapshot that the window's first revision is restored from.
@@ -76,8 +78,12 @@ func (h *History) expired(now time.Time, retain time.Duration) (expiries []expir
 			}
 		}
 		// Without that head, the revisions before it would pass for the present past.
-		e.gone = e.ended && len(e.kept) == 0 && (!series.Head.RolledBack || !unmarked)
-		unmarked = len(e.kept) > 0 || unmarked && !series.Head.RolledBack
+		e.gone = e.ended && len(e.kept) == 0 && (!series.Head.RolledBack || unmarked == 0)
+		if len(e.kept) > 0 {
+			unmarked = series.Number
+		} else if series.Head.RolledBack && series.Number > unmarked {
+			unmarked = 0
+		}
 		expiries = append(expiries, e)
 	}
 	return expiries

@@ -180,3 +180,32 @@ func TestAnOperatorsSnapshotWithinARangeIsNotTheNearestPoint(t *testing.T) {
 		}
 	}
 }
+
+// The operator's snapshot is of the past between two rollbacks, though it comes before the head that tells of the first.
+func TestAnOperatorsSnapshotKeepsTheHeadOfTheNextRollback(t *testing.T) {
+	s := &simulation{History: History{store: &Store{}}}
+	s.begin()
+	s.upload(epoch, time.Hour)
+	midnight := epoch.AddDate(0, 0, 1)
+	s.begin()
+	s.upload(midnight.Add(-10*time.Minute), 20*time.Minute)
+	s.Newest().Head.RolledBack = true
+	s.operatorsSnapshot(midnight.Add(5 * time.Minute))
+	abandoned := s.revision - 1
+	s.revision -= 120
+	s.begin()
+	s.upload(midnight.Add(20*time.Minute), 10*time.Minute)
+	s.Newest().Head.RolledBack = true
+	s.begin()
+	s.upload(midnight.Add(40*time.Minute), 72*time.Hour)
+
+	now, retain := midnight.AddDate(0, 0, 3), 30*24*time.Hour
+	expiries := s.expired(now, retain)
+	s.prune(now, retain)
+	for _, e := range expiries {
+		s.Series = slices.DeleteFunc(s.Series, func(series *Series) bool { return e.gone && series == e.series })
+	}
+	if point, err := (Reader{}).Find(t.Context(), &s.History, At{Revision: abandoned}); err != nil || !point.IsRolledBack() {
+		t.Errorf("revision %d passes for the present past: %v", abandoned, err)
+	}
+}
