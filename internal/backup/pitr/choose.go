@@ -65,8 +65,8 @@ func (c *Catalog) Choose(ctx context.Context, choice Choice) (s3store.Point, err
 	meant := own.covering(at)
 	if choice.Purpose == ToRestore && choice.History == 0 && has(meant) {
 		rivals := slices.DeleteFunc(c.rivals(own), func(h *s3store.History) bool { return h == meant || !has(h) })
-		if meant == own[0] {
-			rivals = append(rivals, own.inferred(choice.Record)...)
+		if own.isInferred(meant, choice.Record) {
+			rivals = append(rivals, c.where(func(h *s3store.History) bool { return h.ID != meant.ID && slices.Contains(own, h) })...)
 		}
 		if len(rivals) > 0 {
 			return s3store.Point{}, c.ambiguous(append(rivals, meant))
@@ -90,13 +90,16 @@ func (c *Catalog) Choose(ctx context.Context, choice Choice) (s3store.Point, err
 
 // Replaced lists the clusters whose place a restore takes, going by the store. Some may be later than
 // the record. It is empty without a record, since a name alone does not tell a cluster from its copy.
-func (c *Catalog) Replaced(record member.Lineage) (ids []member.ID) {
+func (c *Catalog) Replaced(record member.Lineage, source *s3store.History) (ids []member.ID) {
 	if record.ID == 0 {
 		return nil
 	}
 	own, _ := c.ownLine(Choice{Record: record}) // the store then knows of none
 	for _, h := range own {
-		ids = append(ids, h.ID)
+		// What may be a copy joins the line only if the restore goes on from it.
+		if !own.isInferred(h, record) || h.ID == source.ID || source.Claims(h) {
+			ids = append(ids, h.ID)
+		}
 	}
 	return ids
 }

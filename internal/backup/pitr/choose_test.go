@@ -89,6 +89,14 @@ func TestWhoseHistoryIsTaken(t *testing.T) {
 			{"prod", Choice{}, "takes b"},
 			{"prod", Choice{At: atRevision(12)}, "takes a"},
 		}},
+		"two-restores-of-release-2": {[]life{
+			{"prod", 0xa, 1, 5, 10, head(nil, nil)}, {"prod", 0xb, 6, 8, 1000, head(ids{0xa}, nil)}, {"prod", 0xc, 9, 11, 2000, head(ids{0xa, 0xb}, nil)},
+		}, []question{
+			{"prod", Choice{Record: lock(0xa), At: atHour(7)}, several},
+			{"prod", Choice{Record: lock(0xa), At: atHour(2)}, "takes a"},
+			{"prod", Choice{Record: lock(0xb, 0xa), At: atHour(7)}, "takes b"},
+			{"prod", Choice{Record: lock(0xb, 0xa), At: atHour(2)}, "takes a"},
+		}},
 		"drill-from-a-copied-checkout": {[]life{
 			prod, {"prod", 0xb, 2, 3, 1000, head(ids{0xa}, ids{0xa})}, {"prod", 0xc, 6, 9, 2000, head(ids{0xa, 0xb}, ids{0xa, 0xb})},
 		}, []question{
@@ -140,7 +148,7 @@ func TestWhoseHistoryIsTaken(t *testing.T) {
 			l.upload(t, opened, i+1)
 		}
 		catalog := &Catalog{URL: url, Histories: must.Get(opened.Histories(t.Context())), reader: s3store.Reader{Store: opened}}
-		if got := catalog.Replaced(lock(0xa)); store == "two-restores" && !slices.Equal(got, ids{0xc, 0xb, 0xa}) {
+		if got := catalog.Replaced(lock(0xa), catalog.history(0xa)); store == "two-restores" && !slices.Equal(got, ids{0xc, 0xb, 0xa}) {
 			t.Errorf("a restore from a checkout that missed two others replaces %v", got)
 		}
 		for _, q := range c.questions {
@@ -171,5 +179,25 @@ func TestAnOperatorsSnapshotDoesNotMakeACopyTheSuccessor(t *testing.T) {
 	catalog := &Catalog{URL: url, Histories: must.Get(store.Histories(t.Context())), name: "prod"}
 	if point := must.Get(catalog.Choose(t.Context(), Choice{Record: member.Lineage{ID: 0xa}})); point.History.ID != 0xa {
 		t.Errorf("production is restored from its copy %s", point.History.ID)
+	}
+}
+
+func TestANamesakeThatARestorePassedOverStaysOutOfTheLine(t *testing.T) {
+	server, url := teststore.Start(t), target.URL("s3://"+teststore.Bucket)
+	store := must.Get(s3store.Open(target.Store{URL: url, Endpoint: server.Endpoint(), CA: server.CA}, teststore.Keys))
+	list := func() *Catalog {
+		return &Catalog{URL: url, Histories: must.Get(store.Histories(t.Context())), name: "prod", reader: s3store.Reader{Store: store}}
+	}
+	life{"prod", 0xa, 1, 5, 10, s3store.Head{}}.upload(t, store, 1)
+	life{"prod", 0xb, 6, 12, 1000, s3store.Head{RestoredFrom: ids{0xa}}}.upload(t, store, 1)
+	catalog, lock := list(), member.Lineage{ID: 0xa}
+	if got := catalog.Replaced(lock, catalog.history(0xb)); !slices.Equal(got, ids{0xb, 0xa}) {
+		t.Errorf("a restore of the namesake replaces %v", got)
+	}
+
+	lock = member.Replace(0xc, lock, member.Lineage{Replaces: catalog.Replaced(lock, catalog.history(0xa))})
+	life{"prod", 0xc, 9, 11, 2000, s3store.Head{RestoredFrom: ids{0xa}, Replaces: lock.Replaces}}.upload(t, store, 1)
+	if point, err := list().Choose(t.Context(), Choice{Record: lock, At: s3store.At{Time: hour(7)}, Purpose: ToRewind}); err == nil {
+		t.Errorf("production is rewound from its copy %s", point.History.ID)
 	}
 }

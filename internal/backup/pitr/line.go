@@ -102,14 +102,11 @@ func (c *Catalog) rivals(l line) []*s3store.History {
 	}))
 }
 
-// inferred are the clusters whose place the line's has taken if it is no copy, where the record is of one of those.
+// isInferred reports whether h is in the line only if a namesake that release 2 restored is no copy.
 // Release 2 did not say which it is, and the snapshots that show a copy running beside its original expire.
-func (l line) inferred(record member.Lineage) []*s3store.History {
-	own := l[0]
-	if own.Replaces != nil || record.ID == 0 || own.ID == record.ID || slices.Contains(record.Replaces, own.ID) {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(l), func(h *s3store.History) bool { return h.ID == own.ID })
+func (l line) isInferred(h *s3store.History, record member.Lineage) bool {
+	isRecorded := func(id member.ID) bool { return id == record.ID || slices.Contains(record.Replaces, id) }
+	return record.ID != 0 && l[0].Replaces == nil && !isRecorded(l[0].ID) && !isRecorded(h.ID)
 }
 
 // covering is the history in which to look for a point. For one that none has, it is the one that best explains that.

@@ -58,7 +58,7 @@ func (r *Request) Download(ctx context.Context, catalog *pitr.Catalog, choice pi
 		database.Close()
 		return nil, err
 	}
-	r.Snapshot, r.backup, r.replaced = &info, database, catalog.Replaced(choice.Record)
+	r.Snapshot, r.backup, r.replaced = &info, database, catalog.Replaced(choice.Record, point.History)
 	r.asked, r.named = fmt.Sprintf("%s at %q", catalog.URL, choice.At.String()), choice.History
 	return database, nil
 }
