@@ -24,9 +24,15 @@ func (s State) MovedByRestore() bool {
 // LatestNote is that of the newest unfinished restore, or nil.
 func LatestNote(machines []State) (latest *member.RestoreNote) {
 	for _, m := range machines {
-		if note := m.Restore.Note; note != nil && (latest == nil || note.Cluster.Generation > latest.Cluster.Generation) {
+		if note := m.Restore.Note; note != nil && (latest == nil || isLater(note, latest)) {
 			latest = note
 		}
 	}
 	return latest
+}
+
+// isLater does not go by the generations. A restore that was cancelled leaves its note on a member
+// that was down, and the next one, which cannot see that, may have the same generation or a lower one.
+func isLater(note, other *member.RestoreNote) bool {
+	return note.Cluster.Supersedes(other.Cluster) || !other.Cluster.Supersedes(note.Cluster) && note.Began.After(other.Began)
 }

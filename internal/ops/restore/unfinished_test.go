@@ -5,10 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
@@ -39,6 +41,47 @@ func TestTheSameCommandFinishesARestoreWhetherItAsksOrNot(t *testing.T) {
 		j := &Job{request: c.second, participants: participants{m}, report: &health.Report{Quorum: true, ClusterID: restored}}
 		if resumes := must.Get(j.findUnfinished(t.Context())); resumes != c.resumes {
 			t.Errorf("%s: the second run finishes the first: %t", name, resumes)
+		}
+	}
+}
+
+// The first member went down during a restore, which was cancelled on the others. A second went on without it,
+// and was cut off. Now that member is back, with its note and the data that it had unpacked.
+func TestTheNoteOfACancelledRestoreDoesNotPassForTheLatest(t *testing.T) {
+	old := member.Lineage{ID: 0xa, Generation: 1}
+	second := Request{Snapshot: &etcddb.Info{SHA256: "second"}}
+	wanted := member.RestoreNote{Cluster: member.Replace(0xc, old), First: "m2", Source: second.source(), Began: time.Now()}
+	for name, c := range map[string]struct {
+		cancelled member.Lineage
+		request   Request
+		report    health.Report
+		start     step
+	}{
+		"resumed":              {member.Replace(0xb, old), Request{}, health.Report{Recorded: old}, stopMembers},
+		"after two attempts":   {member.Replace(0xb, member.Replace(0xd, old)), Request{}, health.Report{Recorded: old}, stopMembers},
+		"run again, it serves": {member.Replace(0xb, old), second, health.Report{Recorded: wanted.Cluster, Quorum: true, ClusterID: 0xc}, joinOthers},
+	} {
+		m1, m2 := &fleet.Machine{}, &fleet.Machine{}
+		m1.Name, m1.State.Hold, m1.State.Restore.Unpacked = "m1", member.HeldForRestore, c.cancelled.ID
+		m1.State.Restore.Note = &member.RestoreNote{Cluster: c.cancelled, First: "m1", Source: "snapshot first", Began: wanted.Began.Add(-time.Hour)}
+		m2.Name, m2.State.Restore.Note = "m2", &wanted
+		if !c.report.Quorum {
+			m2.State.Hold, m2.State.Restore.Unpacked = member.HeldForRestoredData, wanted.Cluster.ID
+		}
+		j := &Job{request: c.request, participants: participants{m1, m2}, report: &c.report}
+		if _, err := j.findUnfinished(t.Context()); err != nil || j.start != c.start || j.note.Source != wanted.Source {
+			t.Errorf("%s: goes on with %q at step %d: %v", name, j.note.Source, j.start, err)
+		}
+	}
+}
+
+func TestARestoreThatStartedOverIsTheLatestWhateverTheClocks(t *testing.T) {
+	var earlier, later observed.State
+	earlier.Restore.Note = &member.RestoreNote{Cluster: member.Replace(0xb, member.Lineage{ID: 0xa}), Began: time.Now().Add(time.Hour)}
+	later.Restore.Note = &member.RestoreNote{Cluster: member.Replace(0xc, earlier.Restore.Note.Cluster), Began: time.Now()}
+	for _, states := range [][]observed.State{{earlier, later}, {later, earlier}} {
+		if n := observed.LatestNote(states); n != later.Restore.Note {
+			t.Errorf("the latest restore is said to be that of %s", n.Cluster.ID)
 		}
 	}
 }
