@@ -56,9 +56,12 @@ type Members []Held
 func (ms Members) Newest() (newest []Generation) {
 	for _, m := range ms {
 		isReplaced := slices.ContainsFunc(ms, func(other Held) bool { return other.supersedes(m.Newest.ID) })
-		isListed := slices.ContainsFunc(newest, func(g Generation) bool { return g.ID == m.Newest.ID })
-		if len(m.IDs) > 0 && !isReplaced && !isListed {
+		switch i := slices.IndexFunc(newest, func(g Generation) bool { return g.ID == m.Newest.ID }); {
+		case len(m.IDs) == 0 || isReplaced:
+		case i < 0:
 			newest = append(newest, m.Newest)
+		case newest[i].IsStub():
+			newest[i] = m.Newest
 		}
 	}
 	slices.SortFunc(newest, func(a, b Generation) int { return a.Compare(b.ID) })

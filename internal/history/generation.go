@@ -83,6 +83,9 @@ func (g Generation) String() string {
 	return text
 }
 
+// IsStub reports whether it has only its ID, as a member gets it from a run that can read no whole copy.
+func (g Generation) IsStub() bool { return g.At.IsZero() }
+
 // All is the settings together with the files.
 func (g Generation) All() Settings { return g.Settings.with(g.Files) }
 

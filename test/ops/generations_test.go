@@ -71,6 +71,31 @@ func TestAStaleCheckoutUndoesNothing(t *testing.T) {
 	c.Expect(0, apply, nothingToDo)
 }
 
+func TestHistoryTakesAGenerationFromTheMemberThatHasItWhole(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(3))
+	first, second, third := c.three()
+	for _, every := range []string{"1h", "2h"} {
+		c.Render(testbed.Config(3, "backups: {every: "+every+"}"))
+		c.Expect(0, apply)
+	}
+	const file = member.GenerationDir + "/000000002-*"
+
+	t.Log("the first member gets only its ID, since the one whole copy is out of reach")
+	first.MustRun("sh", "-c", "rm "+file)
+	second.MustRun("sh", "-c", "truncate -s 20 "+file)
+	c.From.Hook("ssh", `[[ $* = *`+third.Name+`.* ]] && exit 255; real "$@"`)
+	c.Expect(1, apply)
+	without := c.Expect(0, "history FILE --diff 2")
+	c.From.Hook("ssh", "")
+
+	c.Expect(0, "history FILE --diff 2", "root@operator", "backups.every: (not set) -> 1h")
+	c.Expect(0, "history FILE --diff 3", "backups.every: 1h0m0s -> 2h0m0s")
+	if !strings.Contains(without, "what generation 2 changed is not known") {
+		t.Errorf("without a whole copy, history says:\n%s", without)
+	}
+}
+
 func TestAClusterIsFoundedOnceAndRestoredWhole(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t, testbed.Config(3))

@@ -44,17 +44,24 @@ func (f *Fleet) WarnIfBehind() {
 	}
 }
 
-// readGeneration takes it from the first member that has it whole.
-func (f *Fleet) readGeneration(ctx context.Context, id history.ID) (g history.Generation, err error) {
+// readGeneration takes it from the first member that has it whole. If none does, it has no settings.
+func (f *Fleet) readGeneration(ctx context.Context, id history.ID) (history.Generation, error) {
+	best := history.Generation{ID: id}
+	var failure error
 	for _, m := range f.Machines.WithUnlisted() {
-		if m.State.Generations.Has(id) {
-			if g, err = m.Session.ReadGeneration(ctx, id); err == nil {
-				return g, nil
-			}
-			err = m.Wrap(err)
+		if !m.State.Generations.Has(id) {
+			continue
+		}
+		switch g, err := m.Session.ReadGeneration(ctx, id); {
+		case err != nil:
+			failure = m.Wrap(err)
+		case g.Settings != nil:
+			return g, nil
+		case !g.IsStub():
+			best = g
 		}
 	}
-	return history.Generation{ID: id}, err
+	return best, failure
 }
 
 // History lists the members' generations, oldest first. One that cannot be read has only its ID.
@@ -70,6 +77,9 @@ func (f *Fleet) History(ctx context.Context) (all []history.Generation, err erro
 		g, err := f.readGeneration(ctx, id)
 		if err != nil {
 			f.Progress.Logf("warning: %v", err)
+		}
+		if g.Settings == nil {
+			f.Progress.Logf("warning: what generation %d changed is not known, so a later one shows those changes too", id.Number)
 		}
 		all = append(all, g)
 	}
