@@ -24,7 +24,7 @@ func (r *Report) WhyNotCancel(machines []observed.State) string {
 		switch {
 		case m.MovedByRestore():
 			moved = append(moved, m.Name())
-		case note != nil && r.Recorded.Generation >= note.Cluster.Generation,
+		case note != nil && note.Predates(r.Recorded),
 			note == nil && m.DataCluster != 0 && m.DataCluster != r.ClusterID:
 			replaced = append(replaced, m.Name())
 		}

@@ -3,6 +3,7 @@ package member
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -68,4 +69,11 @@ type RestoreNote struct {
 	// Settings and Secrets are the digests of those that it began with.
 	Settings string `json:"settings,omitzero"`
 	Secrets  string `json:"secrets,omitzero"`
+}
+
+// Predates reports whether a cluster, the restore's own or another, was recorded after the restore began.
+// One that could not see the note may have a lower generation, but is not among those that the note replaces.
+func (n RestoreNote) Predates(recorded Lineage) bool {
+	return recorded.Generation >= n.Cluster.Generation ||
+		recorded.Generation > 0 && !slices.Contains(n.Cluster.Replaces, recorded.ID)
 }

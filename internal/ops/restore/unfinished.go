@@ -58,15 +58,10 @@ func resumeAt(report *health.Report, n member.RestoreNote, ps participants, adop
 	case adopted && held && (asked || !first.State.Active):
 		return startFirst
 	case first != nil && first.State.Restore.Unpacked == n.Cluster.ID && len(ps.where(observed.State.MovedByRestore)) > 0 &&
-		!isOvertaken(report, n):
+		(report.Recorded.ID == n.Cluster.ID || !n.Predates(report.Recorded)):
 		return stopMembers
 	}
 	return unpackSnapshot
-}
-
-// isOvertaken reports whether another cluster has been recorded since the restore began.
-func isOvertaken(report *health.Report, n member.RestoreNote) bool {
-	return report.Recorded.ID != n.Cluster.ID && report.Recorded.Generation >= n.Cluster.Generation
 }
 
 func (j *Job) checkHasSource() error {

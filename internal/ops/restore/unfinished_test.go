@@ -85,3 +85,32 @@ func TestARestoreThatStartedOverIsTheLatestWhateverTheClocks(t *testing.T) {
 		}
 	}
 }
+
+// The first member went down during a second attempt, which was cancelled on the others. A restore that
+// abandoned it has finished since, with a lower generation than the note that it comes back with.
+func TestARestoreThatAnotherHasOvertakenIsNeitherCancelledNorResumed(t *testing.T) {
+	old := member.Lineage{ID: 0xa, Generation: 1}
+	cancelled := member.Replace(0xb, member.Replace(0xd, old))
+	for name, c := range map[string]struct {
+		recorded  member.Lineage
+		overtaken bool
+	}{
+		"no record":             {member.Lineage{}, false},
+		"a first record":        {member.Lineage{ID: 0xe}, false},
+		"the same cluster":      {old, false},
+		"a lower generation":    {member.Replace(0xc, old), true},
+		"one that saw the note": {member.Replace(0xc, cancelled), true},
+	} {
+		m := &fleet.Machine{}
+		m.Name, m.State.Hold, m.State.Restore.Unpacked = "m1", member.HeldForRestore, cancelled.ID
+		m.State.Restore.Note = &member.RestoreNote{Cluster: cancelled, First: "m1"}
+		j := &Job{participants: participants{m}, report: &health.Report{Recorded: c.recorded, ClusterID: c.recorded.ID}}
+		if err := checkCancel(j.report, j.participants); (err != nil) != c.overtaken {
+			t.Errorf("%s: cancelling gives %v", name, err)
+		}
+		m.State.Hold = member.HeldForRestoredData
+		if resumes, err := j.findUnfinished(t.Context()); resumes == c.overtaken {
+			t.Errorf("%s: resumes: %t, %v", name, resumes, err)
+		}
+	}
+}
