@@ -3,6 +3,8 @@ package restore
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -85,7 +87,7 @@ func (j *Job) checkHasSource() error {
 // With dryRun, it only tells.
 func Cancel(ctx context.Context, f *fleet.Fleet, dryRun bool) (string, error) {
 	report := f.Etcd.Observe(ctx)
-	ps, _, err := gather(ctx, f, report)
+	ps, unreached, err := gather(ctx, f, report)
 	if err != nil {
 		return "", err
 	}
@@ -93,11 +95,22 @@ func Cancel(ctx context.Context, f *fleet.Fleet, dryRun bool) (string, error) {
 		return "", err
 	}
 	for _, declared := range f.Cluster.Members {
-		if _, err := f.Machines.Get(declared.Name); err != nil {
-			f.Progress.Logf("warning: %s cannot be reached; if the restore holds it, cancel again once it is back",
-				declared.Name)
+		_, unreached[declared.Name] = f.Machines.Get(declared.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(unreached)) {
+		if unreached[name] != nil {
+			f.Progress.Logf("warning: %s cannot be reached; if the restore holds it, cancel again once it is back", name)
 		}
 	}
+	// An earlier restore may still hold a member that was abandoned since.
+	isReplaced := func(s observed.State) bool {
+		return s.HeldByRestore() && s.Restore.Note != nil && s.Restore.Note.Predates(report.Recorded)
+	}
+	for _, p := range ps.where(isReplaced) {
+		f.Progress.Logf("warning: %s stays on hold, since its data is of a replaced cluster; run %s",
+			p.Name, report.Hint("member reset", p.Name))
+	}
+	ps = ps.where(func(s observed.State) bool { return !isReplaced(s) })
 	held := ps.where(observed.State.HeldByRestore)
 	switch {
 	case dryRun && len(held) > 0:

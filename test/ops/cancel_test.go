@@ -1,0 +1,59 @@
+//go:build linux
+
+package ops
+
+import (
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+// killRestoreOnceHeld leaves the machines held, with their data in place.
+func (c cluster) killRestoreOnceHeld(flags string, slow *testbed.Machine, others ...*testbed.Machine) {
+	slow.Remove("/run/paused")
+	slow.Remove("/run/resume")
+	slow.Hook("systemctl", `[[ $1 = stop ]] && touch /run/paused && until [[ -e /run/resume ]]; do sleep .1; done
+real "$@"`)
+	run := c.From.Command("etcdgen", testbed.Words("restore FILE --from saved.db --yes"+flags)...)
+	must.Succeed(c.T, run.Start())
+	c.awaitFile(slow, "/run/paused")
+	for _, m := range others {
+		c.awaitFile(m, member.HoldFile)
+	}
+	must.Succeed(c.T, run.Process.Kill())
+	_ = run.Wait() // it was killed
+	slow.WriteFile("/run/resume", "", 0o644)
+	c.awaitFile(slow, member.HoldFile)
+	slow.Hook("systemctl", "")
+}
+
+func TestCancelNamesAnUnreachableMemberThatIsNotInTheFile(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(3))
+	first, second, third := c.three()
+	c.Expect(0, "backup FILE --to saved.db")
+	c.Render(testbed.Config(1))
+	c.killRestoreOnceHeld("", first, second, third)
+	c.powerOff(third)
+	c.Expect(0, "restore FILE --cancel --dry-run", "put back etcd-1, etcd-2", "etcd-3 cannot be reached")
+}
+
+func TestCancelLeavesAMemberThatAnEarlierRestoreHasAbandoned(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(3))
+	first, second, third := c.three()
+	c.Expect(0, "backup FILE --to saved.db")
+	c.killRestoreOnceHeld("", first, second, third)
+	c.powerOff(third)
+	c.Expect(0, "restore FILE --from saved.db --yes --abandon etcd-3", "restored")
+	c.killRestoreOnceHeld(" --abandon etcd-3", first, second)
+	c.powerOnAgain(third)
+	said := c.Expect(0, "restore FILE --cancel", "put back etcd-1, etcd-2")
+	if !third.Exists(member.HoldFile) {
+		t.Errorf("etcd-3 was started on the data of the replaced cluster:\n%s", said)
+	}
+	c.Expect(0, "member reset FILE etcd-3 --yes")
+	c.awaitStatus(allVote)
+}
