@@ -57,3 +57,21 @@ func TestCancelLeavesAMemberThatAnEarlierRestoreHasAbandoned(t *testing.T) {
 	c.Expect(0, "member reset FILE etcd-3 --yes")
 	c.awaitStatus(allVote)
 }
+
+func TestCancelLeavesAnAbandonedMemberThatTheNextRestoreHasReached(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(3))
+	first, second, third := c.three()
+	c.Expect(0, "backup FILE --to saved.db")
+	c.killRestoreOnceHeld("", first, second, third)
+	c.powerOff(third)
+	c.Expect(0, "restore FILE --from saved.db --yes --abandon etcd-3", "restored")
+	c.powerOnAgain(third)
+	c.killRestoreOnceHeld("", first, second, third)
+	said := c.Expect(0, "restore FILE --cancel", "put back etcd-1, etcd-2")
+	if !third.Exists(member.HoldFile) {
+		t.Fatalf("etcd-3 was started on the data of the replaced cluster:\n%s", said)
+	}
+	c.Expect(0, "member reset FILE etcd-3 --yes")
+	c.awaitStatus(allVote)
+}

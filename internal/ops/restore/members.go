@@ -45,14 +45,22 @@ func addMachinesMembers(ctx context.Context, f *fleet.Fleet, report *health.Repo
 	}
 }
 
+// isReplaced reports whether a restore holds the member, and the recorded cluster has gone on without it.
+func isReplaced(s observed.State, recorded member.Lineage) bool {
+	note := s.Restore.Note
+	return s.HeldByRestore() && note != nil && (note.Predates(recorded) || note.EarlierHold == member.HeldAsForeign)
+}
+
 // stop stops and holds the member. It keeps what an earlier, unfinished restore knew of it.
-func stop(ctx context.Context, p *fleet.Machine, n member.RestoreNote) error {
+func stop(ctx context.Context, p *fleet.Machine, n member.RestoreNote, recorded member.Lineage) error {
 	hold := member.HeldForRestore
 	switch {
 	case !p.State.HeldByRestore():
 		n.EarlierHold, n.WasStopped = p.State.Hold, !p.State.Active
 	case p.State.MovedByRestore():
 		hold = member.HeldForRestoredData
+	case isReplaced(p.State, recorded):
+		n.EarlierHold = member.HeldAsForeign
 	case p.State.Restore.Note != nil:
 		n.EarlierHold, n.WasStopped = p.State.Restore.Note.EarlierHold, p.State.Restore.Note.WasStopped
 	default:

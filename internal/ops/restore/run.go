@@ -165,7 +165,7 @@ func (j *Job) stop(ctx context.Context) error {
 	for _, p := range j.fleet.Machines.Reached() {
 		j.fleet.Etcd.Disconnect(p.Name)
 	}
-	return fleet.Each(j.participants, func(p *fleet.Machine) error { return stop(ctx, p, j.note) })
+	return fleet.Each(j.participants, func(p *fleet.Machine) error { return stop(ctx, p, j.note, j.report.Recorded) })
 }
 
 // undo puts the members back after a failed stop, unless an earlier restore has moved data.
@@ -173,7 +173,7 @@ func (j *Job) undo(ctx context.Context, cause error) error {
 	if len(j.participants.where(observed.State.MovedByRestore)) > 0 {
 		return notFinished(cause)
 	}
-	if ctx.Err() != nil || putBack(ctx, j.fleet, j.participants) != nil {
+	if ctx.Err() != nil || putBack(ctx, j.fleet, j.report, j.participants) != nil {
 		return fmt.Errorf("%w\n%w", cause, ErrNotPutBack)
 	}
 	return fmt.Errorf("%w\nthe restore was cancelled, and the members were put back as they were", cause)

@@ -102,21 +102,16 @@ func Cancel(ctx context.Context, f *fleet.Fleet, dryRun bool) (string, error) {
 			f.Progress.Logf("warning: %s cannot be reached; if the restore holds it, cancel again once it is back", name)
 		}
 	}
-	// An earlier restore may still hold a member that was abandoned since.
-	isReplaced := func(s observed.State) bool {
-		return s.HeldByRestore() && s.Restore.Note != nil && s.Restore.Note.Predates(report.Recorded)
-	}
-	for _, p := range ps.where(isReplaced) {
+	held := ps.where(func(s observed.State) bool { return s.HeldByRestore() && !isReplaced(s, report.Recorded) })
+	for _, p := range ps.where(func(s observed.State) bool { return isReplaced(s, report.Recorded) }) {
 		f.Progress.Logf("warning: %s stays on hold, since its data is of a replaced cluster; run %s",
 			p.Name, report.Hint("member reset", p.Name))
 	}
-	ps = ps.where(func(s observed.State) bool { return !isReplaced(s) })
-	held := ps.where(observed.State.HeldByRestore)
 	switch {
 	case dryRun && len(held) > 0:
 		return "cancelling would put back " + held.names(), nil
 	case !dryRun:
-		err = putBack(ctx, f, ps)
+		err = putBack(ctx, f, report, ps)
 	}
 	if len(held) == 0 {
 		return "no member is held by a restore", err
@@ -137,7 +132,7 @@ func checkCancel(report *health.Report, ps participants) error {
 }
 
 // putBack returns the members, none of whose data has moved, to what they were before the restore.
-func putBack(ctx context.Context, f *fleet.Fleet, ps participants) error {
+func putBack(ctx context.Context, f *fleet.Fleet, report *health.Report, ps participants) error {
 	err := fleet.Each(ps, func(p *fleet.Machine) (err error) {
 		if err := p.Refresh(ctx); err != nil {
 			return err
@@ -152,6 +147,8 @@ func putBack(ctx context.Context, f *fleet.Fleet, ps participants) error {
 			if p.State.Restore.Note != nil && p.State.Hold == "" && !p.State.Active && !before.WasStopped {
 				err = p.Session.Restart(ctx)
 			}
+		case isReplaced(p.State, report.Recorded):
+			err = p.Session.Hold(ctx, member.HeldAsForeign)
 		case before.EarlierHold != "":
 			err = p.Session.Hold(ctx, before.EarlierHold)
 		case before.WasStopped:
