@@ -22,6 +22,8 @@ func (r *Report) WhyNotCancel(machines []observed.State) string {
 	var moved, replaced []string
 	for _, m := range held {
 		switch {
+		case m.Restore.Note != nil && m.Restore.Note.Predates(r.Recorded) && !note.Predates(r.Recorded):
+			// An earlier restore has left it behind, and it stays on hold.
 		case m.MovedByRestore():
 			moved = append(moved, m.Name())
 		case note != nil && note.Predates(r.Recorded),

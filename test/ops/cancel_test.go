@@ -11,12 +11,12 @@ import (
 )
 
 // killRestoreOnceHeld leaves the machines held, with their data in place.
-func (c cluster) killRestoreOnceHeld(flags string, slow *testbed.Machine, others ...*testbed.Machine) {
+func (c cluster) killRestoreOnceHeld(from string, slow *testbed.Machine, others ...*testbed.Machine) {
 	slow.Remove("/run/paused")
 	slow.Remove("/run/resume")
 	slow.Hook("systemctl", `[[ $1 = stop ]] && touch /run/paused && until [[ -e /run/resume ]]; do sleep .1; done
 real "$@"`)
-	run := c.From.Command("etcdgen", testbed.Words("restore FILE --from saved.db --yes"+flags)...)
+	run := c.From.Command("etcdgen", testbed.Words("restore FILE --yes --from "+from)...)
 	must.Succeed(c.T, run.Start())
 	c.awaitFile(slow, "/run/paused")
 	for _, m := range others {
@@ -35,7 +35,7 @@ func TestCancelNamesAnUnreachableMemberThatIsNotInTheFile(t *testing.T) {
 	first, second, third := c.three()
 	c.Expect(0, "backup FILE --to saved.db")
 	c.Render(testbed.Config(1))
-	c.killRestoreOnceHeld("", first, second, third)
+	c.killRestoreOnceHeld("saved.db", first, second, third)
 	c.powerOff(third)
 	c.Expect(0, "restore FILE --cancel --dry-run", "put back etcd-1, etcd-2", "etcd-3 cannot be reached")
 }
@@ -45,10 +45,10 @@ func TestCancelLeavesAMemberThatAnEarlierRestoreHasAbandoned(t *testing.T) {
 	c := start(t, testbed.Config(3))
 	first, second, third := c.three()
 	c.Expect(0, "backup FILE --to saved.db")
-	c.killRestoreOnceHeld("", first, second, third)
+	c.killRestoreOnceHeld("saved.db", first, second, third)
 	c.powerOff(third)
 	c.Expect(0, "restore FILE --from saved.db --yes --abandon etcd-3", "restored")
-	c.killRestoreOnceHeld(" --abandon etcd-3", first, second)
+	c.killRestoreOnceHeld("saved.db --abandon etcd-3", first, second)
 	c.powerOnAgain(third)
 	said := c.Expect(0, "restore FILE --cancel", "put back etcd-1, etcd-2")
 	if !third.Exists(member.HoldFile) {
@@ -63,15 +63,34 @@ func TestCancelLeavesAnAbandonedMemberThatTheNextRestoreHasReached(t *testing.T)
 	c := start(t, testbed.Config(3))
 	first, second, third := c.three()
 	c.Expect(0, "backup FILE --to saved.db")
-	c.killRestoreOnceHeld("", first, second, third)
+	c.killRestoreOnceHeld("saved.db", first, second, third)
 	c.powerOff(third)
 	c.Expect(0, "restore FILE --from saved.db --yes --abandon etcd-3", "restored")
 	c.powerOnAgain(third)
-	c.killRestoreOnceHeld("", first, second, third)
+	c.killRestoreOnceHeld("saved.db", first, second, third)
 	said := c.Expect(0, "restore FILE --cancel", "put back etcd-1, etcd-2")
 	if !third.Exists(member.HoldFile) {
 		t.Fatalf("etcd-3 was started on the data of the replaced cluster:\n%s", said)
 	}
+	c.Expect(0, "member reset FILE etcd-3 --yes")
+	c.awaitStatus(allVote)
+}
+
+func TestCancelIsNotRefusedForDataThatAnEarlierRestoreHasMoved(t *testing.T) {
+	t.Parallel()
+	c := start(t, testbed.Config(3))
+	first, second, third := c.three()
+	c.Expect(0, "backup FILE --to saved.db")
+	c.killRestoreOnceHeld("saved.db", first, second, third)
+	for _, m := range []*testbed.Machine{first, second, third} {
+		m.WriteFile(member.HoldFile, member.HeldForRestoredData.Text(), 0o644)
+	}
+	c.powerOff(third)
+	c.Expect(0, "restore FILE --resume --yes --abandon etcd-3")
+	c.Expect(0, "backup FILE --to later.db")
+	c.powerOnAgain(third)
+	c.killRestoreOnceHeld("later.db", first, second)
+	c.Expect(0, "restore FILE --cancel", "put back etcd-1, etcd-2", "etcd-3 stays on hold")
 	c.Expect(0, "member reset FILE etcd-3 --yes")
 	c.awaitStatus(allVote)
 }

@@ -51,15 +51,20 @@ func isReplaced(s observed.State, recorded member.Lineage) bool {
 	return s.HeldByRestore() && note != nil && (note.Predates(recorded) || note.EarlierHold == member.HeldAsForeign)
 }
 
+// hasMoved reports whether the member's data may have moved, and no cluster has since come to serve without it.
+func hasMoved(s observed.State, report *health.Report) bool {
+	return s.MovedByRestore() && (!report.Quorum || !isReplaced(s, report.Recorded))
+}
+
 // stop stops and holds the member. It keeps what an earlier, unfinished restore knew of it.
-func stop(ctx context.Context, p *fleet.Machine, n member.RestoreNote, recorded member.Lineage) error {
+func stop(ctx context.Context, p *fleet.Machine, n member.RestoreNote, report *health.Report) error {
 	hold := member.HeldForRestore
 	switch {
 	case !p.State.HeldByRestore():
 		n.EarlierHold, n.WasStopped = p.State.Hold, !p.State.Active
-	case p.State.MovedByRestore():
+	case hasMoved(p.State, report):
 		hold = member.HeldForRestoredData
-	case isReplaced(p.State, recorded):
+	case isReplaced(p.State, report.Recorded):
 		n.EarlierHold = member.HeldAsForeign
 	case p.State.Restore.Note != nil:
 		n.EarlierHold, n.WasStopped = p.State.Restore.Note.EarlierHold, p.State.Restore.Note.WasStopped

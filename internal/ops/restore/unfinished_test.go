@@ -114,3 +114,18 @@ func TestARestoreThatAnotherHasOvertakenIsNeitherCancelledNorResumed(t *testing.
 		}
 	}
 }
+
+// m2 was abandoned in the middle of an earlier restore, and the present one has not reached it.
+func TestDataThatAnEarlierRestoreHasMovedDoesNotPreventACancel(t *testing.T) {
+	recorded := member.Replace(0xb, member.Lineage{ID: 0xa})
+	m1, m2 := &fleet.Machine{}, &fleet.Machine{}
+	m1.State.Hold, m1.State.Restore.Note = member.HeldForRestore, &member.RestoreNote{Cluster: member.Replace(0xc, recorded)}
+	m2.State.Hold, m2.State.Restore.Note = member.HeldForRestoredData, &member.RestoreNote{Cluster: recorded}
+	report := &health.Report{Recorded: recorded, ClusterID: recorded.ID}
+	if err := checkCancel(report, participants{m1, m2}); err != nil {
+		t.Error(err)
+	}
+	if checkCancel(report, participants{m2}) == nil {
+		t.Error("the earlier restore can be cancelled")
+	}
+}
