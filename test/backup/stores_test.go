@@ -64,7 +64,10 @@ func BenchmarkRestoreFromAFarStore(b *testing.B) {
 		b.Run(fmt.Sprint(objects), func(b *testing.B) {
 			c := newCluster(b, 1)
 			strict := c.store.Strict()
-			c.start().agents("stop")
+			// The added changes must follow the last uploaded one, which can be behind the first snapshot.
+			c.start().do(c.Client(), clientv3.OpPut("/after-the-snapshot", ""))
+			c.awaitSafe()
+			c.agents("stop")
 			c.addChanges(objects)
 			strict.Set(teststore.Faults{Latency: 100 * time.Millisecond})
 			began := time.Now()
