@@ -161,16 +161,11 @@ func (a *agent) noteSnapshots(ctx context.Context, v *survey) (member.SnapshotMa
 	return marks, nil
 }
 
-// noteChanges takes the majority out of the last agreement if it no longer gives that hash. After a compaction nobody can tell.
+// noteChanges records it if the majority no longer gives the hash of the last agreement.
 func (a *agent) noteChanges(ctx context.Context, v *survey, differing []string) error {
-	last := a.board.read().log.Agreement
-	one, all := v.Witnesses(last, differing)
-	if len(all) == 0 {
-		return nil
-	}
-	changed, err := v.observer.HasChanged(ctx, one, last.Hash)
-	if changed {
-		a.noteAgreement(last.WithoutChanged(all...))
+	agreement, err := v.observer.WithoutChanged(ctx, v.Report, a.board.read().log.Agreement, differing)
+	if agreement.Changed {
+		a.noteAgreement(agreement)
 	}
 	return err
 }

@@ -51,8 +51,23 @@ func (o *Observer) AgreeOnHash(ctx context.Context, report *health.Report) (hash
 	return hash, differing, err
 }
 
-// HasChanged reports whether a member now gives another hash for the same revisions. It is false if that cannot be told.
-func (o *Observer) HasChanged(ctx context.Context, m health.Member, earlier member.KeyHash) (bool, error) {
+// WithoutChanged takes the majority out of an agreement if it no longer gives that hash. After a compaction nobody can tell.
+func (o *Observer) WithoutChanged(
+	ctx context.Context, report *health.Report, last member.Agreement, differing []string,
+) (member.Agreement, error) {
+	one, all := report.Witnesses(last, differing)
+	if len(all) == 0 {
+		return last, nil
+	}
+	changed, err := o.hasChanged(ctx, one, last.Hash)
+	if changed {
+		last = last.WithoutChanged(all...)
+	}
+	return last, err
+}
+
+// hasChanged reports whether a member now gives another hash for the same revisions. It is false if that cannot be told.
+func (o *Observer) hasChanged(ctx context.Context, m health.Member, earlier member.KeyHash) (bool, error) {
 	if earlier.Version != m.Version {
 		return false, nil
 	}

@@ -59,14 +59,5 @@ func (e *Etcd) checkAgreement(
 		}
 		marks[m.ID] = mark
 	}
-	last = last.WithoutCopies(marks)
-	one, all := report.Witnesses(last, differing)
-	if len(all) == 0 {
-		return last, nil
-	}
-	changed, err := e.observer.HasChanged(ctx, one, last.Hash)
-	if changed {
-		last = last.WithoutChanged(all...)
-	}
-	return last, err
+	return e.observer.WithoutChanged(ctx, report, last.WithoutCopies(marks), differing)
 }
