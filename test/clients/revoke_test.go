@@ -151,43 +151,27 @@ func TestARevokedConnectionGainsNoPermissions(t *testing.T) {
 	config := func(prefixes string) string {
 		return testbed.Config(3, "clients: [{name: app, write: ["+prefixes+"]}]")
 	}
-	c := start(t, config("/app/"))
-	open, last := c.ClientWith(c.credentials("app"), c.Cluster.Endpoints()[0]), c.Members()[2]
-	c.allowed(put(open, "/app/a"))
-	testbed.PowerOff(last)
-	c.Render(config("/app/, /new/"))
-	c.Expect(0, "certs revoke cluster.yaml app")
-	output := c.Expect(1, apply)
-	c.denied(put(open, "/new/a"))
-	if !strings.Contains(output, "the new permissions of app are not granted yet") {
-		t.Error(output)
+	for name, losesQuorum := range map[string]bool{"a member is off": false, "the run brings the quorum back": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := start(t, config("/app/"))
+			open, last := c.ClientWith(c.credentials("app"), c.Cluster.Endpoints()[0]), c.Members()[2]
+			c.allowed(put(open, "/app/a"))
+			testbed.PowerOff(last)
+			if losesQuorum {
+				c.Members()[1].MustRun("systemctl", "stop", "etcd-member")
+			}
+			c.Render(config("/app/, /new/"))
+			c.Expect(0, "certs revoke cluster.yaml app")
+			c.Expect(1, apply, "the new permissions of app are not granted yet")
+			c.denied(put(open, "/new/a"))
+
+			testbed.PowerOn(last)
+			c.WaitForVoters(c.Members()...)
+			c.Expect(0, apply)
+			c.allowed(put(c.client("app"), "/new/a"))
+		})
 	}
-
-	testbed.PowerOn(last)
-	c.WaitForVoters(c.Members()...)
-	c.Expect(0, apply)
-	c.allowed(put(c.client("app"), "/new/a"))
-}
-
-func TestARevokedConnectionGainsNoPermissionsWhenTheRunBringsTheQuorumBack(t *testing.T) {
-	t.Parallel()
-	config := func(prefixes string) string {
-		return testbed.Config(3, "clients: [{name: app, write: ["+prefixes+"]}]")
-	}
-	c := start(t, config("/app/"))
-	open, last := c.ClientWith(c.credentials("app"), c.Cluster.Endpoints()[0]), c.Members()[2]
-	c.allowed(put(open, "/app/a"))
-	testbed.PowerOff(last)
-	c.Members()[1].MustRun("systemctl", "stop", "etcd-member")
-	c.Render(config("/app/, /new/"))
-	c.Expect(0, "certs revoke cluster.yaml app")
-	c.Expect(1, apply, "the new permissions of app are not granted yet")
-	c.denied(put(open, "/new/a"))
-
-	testbed.PowerOn(last)
-	c.WaitForVoters(c.Members()...)
-	c.Expect(0, apply)
-	c.allowed(put(c.client("app"), "/new/a"))
 }
 
 func TestRevokingOnEverySeries(t *testing.T) {

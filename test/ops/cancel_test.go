@@ -3,6 +3,7 @@
 package ops
 
 import (
+	"os/exec"
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -10,8 +11,8 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
-// killRestoreOnceHeld leaves the machines held, with their data in place.
-func (c cluster) killRestoreOnceHeld(from string, slow *testbed.Machine, others ...*testbed.Machine) {
+// restoreUntilStop starts a restore, which waits to stop etcd on slow until /run/resume exists there.
+func (c cluster) restoreUntilStop(from string, slow *testbed.Machine) *exec.Cmd {
 	slow.Remove("/run/paused")
 	slow.Remove("/run/resume")
 	slow.Hook("systemctl", `[[ $1 = stop ]] && touch /run/paused && until [[ -e /run/resume ]]; do sleep .1; done
@@ -19,6 +20,12 @@ real "$@"`)
 	run := c.From.Command("etcdgen", testbed.Words("restore FILE --yes --from "+from)...)
 	must.Succeed(c.T, run.Start())
 	c.awaitFile(slow, "/run/paused")
+	return run
+}
+
+// killRestoreOnceHeld leaves the machines held, with their data in place.
+func (c cluster) killRestoreOnceHeld(from string, slow *testbed.Machine, others ...*testbed.Machine) {
+	run := c.restoreUntilStop(from, slow)
 	for _, m := range others {
 		c.awaitFile(m, member.HoldFile)
 	}
@@ -27,6 +34,15 @@ real "$@"`)
 	slow.WriteFile("/run/resume", "", 0o644)
 	c.awaitFile(slow, member.HoldFile)
 	slow.Hook("systemctl", "")
+}
+
+// startHeldByRestore gives three members that a killed restore of saved.db holds.
+func startHeldByRestore(t *testing.T) cluster {
+	c := start(t, testbed.Config(3))
+	first, second, third := c.three()
+	c.Expect(0, "backup FILE --to saved.db")
+	c.killRestoreOnceHeld("saved.db", first, second, third)
+	return c
 }
 
 func TestCancelNamesAnUnreachableMemberThatIsNotInTheFile(t *testing.T) {
@@ -42,10 +58,8 @@ func TestCancelNamesAnUnreachableMemberThatIsNotInTheFile(t *testing.T) {
 
 func TestCancelLeavesAMemberThatAnEarlierRestoreHasAbandoned(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := startHeldByRestore(t)
 	first, second, third := c.three()
-	c.Expect(0, "backup FILE --to saved.db")
-	c.killRestoreOnceHeld("saved.db", first, second, third)
 	c.powerOff(third)
 	c.Expect(0, "restore FILE --from saved.db --yes --abandon etcd-3", "restored")
 	c.killRestoreOnceHeld("saved.db --abandon etcd-3", first, second)
@@ -60,10 +74,8 @@ func TestCancelLeavesAMemberThatAnEarlierRestoreHasAbandoned(t *testing.T) {
 
 func TestCancelLeavesAnAbandonedMemberThatTheNextRestoreHasReached(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := startHeldByRestore(t)
 	first, second, third := c.three()
-	c.Expect(0, "backup FILE --to saved.db")
-	c.killRestoreOnceHeld("saved.db", first, second, third)
 	c.powerOff(third)
 	c.Expect(0, "restore FILE --from saved.db --yes --abandon etcd-3", "restored")
 	c.powerOnAgain(third)
@@ -78,10 +90,8 @@ func TestCancelLeavesAnAbandonedMemberThatTheNextRestoreHasReached(t *testing.T)
 
 func TestCancelIsNotRefusedForDataThatAnEarlierRestoreHasMoved(t *testing.T) {
 	t.Parallel()
-	c := start(t, testbed.Config(3))
+	c := startHeldByRestore(t)
 	first, second, third := c.three()
-	c.Expect(0, "backup FILE --to saved.db")
-	c.killRestoreOnceHeld("saved.db", first, second, third)
 	for _, m := range []*testbed.Machine{first, second, third} {
 		m.WriteFile(member.HoldFile, member.HeldForRestoredData.Text(), 0o644)
 	}

@@ -72,13 +72,7 @@ func TestRestoreOfOneMember(t *testing.T) {
 
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
 		t.Log("cut off while the member stops:", signal)
-		m.Remove("/run/paused")
-		m.Remove("/run/resume")
-		m.Hook("systemctl", `[[ $1 = stop ]] && touch /run/paused && until [[ -e /run/resume ]]; do sleep .1; done
-real "$@"`)
-		run := c.From.Command("etcdgen", testbed.Words("restore FILE --from saved.db --yes")...)
-		must.Succeed(t, run.Start())
-		c.awaitFile(m, "/run/paused")
+		run := c.restoreUntilStop("saved.db", m)
 		if m.Exists(member.HoldFile) {
 			t.Fatal("a running member is held")
 		}
