@@ -3,13 +3,10 @@
 package backup
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -30,19 +27,7 @@ func (c cluster) putCanary(client *clientv3.Client) (revision int64) {
 	return revision
 }
 
-func (c cluster) rotCanary(m *testbed.Machine) {
-	c.Eventually("the value to change", func() error {
-		m.Rot(soundText, rottenText)
-		time.Sleep(500 * time.Millisecond)
-		return m.Ask(func(ctx context.Context, client *clientv3.Client) error {
-			reply, err := client.Get(ctx, "/canary", clientv3.WithSerializable())
-			if err == nil && (reply.Count == 0 || string(reply.Kvs[0].Value) != rottenText+canaryPadding) {
-				return errors.New("it has not")
-			}
-			return err
-		})
-	})
-}
+func (cluster) rotCanary(m *testbed.Machine) { m.RotKey("/canary", soundText, rottenText) }
 
 func TestTheSnapshotOfACorruptMemberIsReplacedAlongWithIt(t *testing.T) {
 	t.Parallel()

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -124,14 +123,9 @@ func servesCanary(want string) func(context.Context, *clientv3.Client) error {
 	}
 }
 
-// rot changes the canary from one value to another, and makes sure that this has outlasted etcd's commits.
 func (c cluster) rot(m *testbed.Machine, from, to string) {
 	c.T.Helper()
-	c.Eventually("the canary to change on "+m.Name, func() error {
-		m.Rot(from, to)
-		time.Sleep(500 * time.Millisecond)
-		return m.Ask(servesCanary(to))
-	})
+	m.RotKey(canary, from, to)
 }
 
 var rotten = strings.ToUpper(canaryValue)

@@ -191,8 +191,7 @@ func TestACompactionMakesRoomOnADiskThatHasLittle(t *testing.T) {
 	m := bed.Machine("etcd-1")
 	m.LimitDataDisk("500m")
 	c := boot(bed)
-	leave := fmt.Sprint(health.RoomToDefrag(24 << 20))
-	m.MustRun("sh", "-c", `head -c $(($(df -B1 --output=avail $0 | tail -n 1) - $1)) /dev/zero >$0/filler`, member.DataDir, leave)
+	m.MustRun("systemctl", "stop", "etcd-agent")
 	n := 0
 	c.ask(m, "the alarm", func(ctx context.Context, client *clientv3.Client) (err error) {
 		for ; err == nil; n++ {
@@ -200,6 +199,16 @@ func TestACompactionMakesRoomOnADiskThatHasLittle(t *testing.T) {
 		}
 		return testbed.Lacks(err.Error(), rpctypes.ErrNoSpace.Error())
 	})
+	// Only now, since the file grows by 16 MiB and by as much of the burst as one commit holds.
+	c.Eventually("the burst's commit", func() error {
+		if used := c.status(m).DbSizeInUse; used < 12<<20 {
+			return fmt.Errorf("%d bytes are in use", used)
+		}
+		return nil
+	})
+	leave := fmt.Sprint(health.RoomToDefrag(8 << 20))
+	m.MustRun("sh", "-c", `head -c $(($(df -B1 --output=avail $0 | tail -n 1) - $1)) /dev/zero >$0/filler`, member.DataDir, leave)
+	m.MustRun("systemctl", "start", "etcd-agent")
 	m.WaitForJournal("has no room for a copy")
 	c.endBurst()
 	c.put("after", "the burst")

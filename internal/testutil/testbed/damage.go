@@ -4,9 +4,14 @@ package testbed
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -46,6 +51,24 @@ func (m *Machine) Rot(value, with string) {
 		m.overwrite(m.Path(Database), at, []byte(with))
 	}
 	must.Succeed(m.t, etcd.Signal(syscall.SIGCONT))
+}
+
+// RotKey lets the start of a key's value rot, until the member serves that.
+func (m *Machine) RotKey(key, value, with string) {
+	m.t.Helper()
+	m.bed.Eventually(key+" to change on "+m.Name, func() error {
+		m.Rot(value, with)
+		time.Sleep(500 * time.Millisecond) // several commits
+		return m.Ask(func(ctx context.Context, client *clientv3.Client) error {
+			reply, err := client.Get(ctx, key, clientv3.WithSerializable())
+			if err != nil || reply.Count > 0 && bytes.HasPrefix(reply.Kvs[0].Value, []byte(with)) {
+				return err
+			}
+			// A read before the key's commit keeps it in etcd's memory until the next write. A lease takes no revision.
+			_, err = client.Grant(ctx, 1)
+			return errors.Join(errors.New("it has not"), err)
+		})
+	})
 }
 
 func (m *Machine) overwrite(path string, at int, data []byte) {
