@@ -13,7 +13,8 @@ import (
 )
 
 // privateNetwork is network.cidr, or else the narrowest usual network that has all the members.
-func privateNetwork(c *spec.Cluster) (netip.Prefix, error) {
+// A file that says nothing of addresses leaves the guests where they are.
+func (p Plan) privateNetwork(c *spec.Cluster) (netip.Prefix, error) {
 	if c.Network.CIDR.IsValid() {
 		return c.Network.CIDR, nil
 	}
@@ -22,6 +23,10 @@ func privateNetwork(c *spec.Cluster) (netip.Prefix, error) {
 		if m.IP.IsValid() {
 			addresses = append(addresses, m.IP)
 		}
+	}
+	// The first subnet is the public one.
+	if len(addresses) == 0 && len(p.Subnets) > 1 {
+		return p.Subnets[len(p.Subnets)-1].Masked(), nil
 	}
 	if len(addresses) == 0 {
 		return netip.MustParsePrefix("10.20.0.0/24"), nil

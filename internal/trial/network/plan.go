@@ -108,7 +108,7 @@ func (p Plan) With(c *spec.Cluster) (Plan, error) {
 	maps.Copy(names, p.Names)
 	p.Names = names
 
-	private, err := privateNetwork(c)
+	private, err := p.privateNetwork(c)
 	if err != nil {
 		return Plan{}, err
 	}

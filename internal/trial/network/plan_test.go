@@ -119,3 +119,12 @@ func TestEachExampleHasAPlanThatCanBeStored(t *testing.T) {
 		must.Succeed(t, must.Get(New(stored)).Close())
 	}
 }
+
+// A lease never ends, so DNS would lead to addresses that no guest has.
+func TestAFileThatNamesNoNetworkMovesNoGuest(t *testing.T) {
+	const members = "platform: vultr\nmembers: [{name: a}, {name: b}]\n"
+	named := must.Get(Plan{}.With(parse(members + "network: {cidr: 10.2.0.0/20}")))
+	if got := must.Get(named.With(parse(members))); !reflect.DeepEqual(got, named) {
+		t.Errorf("the plan was\n%+v\nand is\n%+v", named, got)
+	}
+}
