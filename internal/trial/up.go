@@ -101,6 +101,11 @@ func newDraft(o Options, clusters ...*spec.Cluster) (*draft, error) {
 			return nil, err
 		}
 	}
+	for _, next := range clusters[1:] {
+		if err := checkMoves(d.plan, clusters[0], next); err != nil {
+			return nil, err
+		}
+	}
 	d.plan.Names[registry.Host] = d.plan.Services
 
 	d.cache, err = download.CacheDir()

@@ -1,0 +1,51 @@
+package trial
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/trial/network"
+)
+
+// checkMoves refuses new addresses that take an operator's help, without which a sound change would fail.
+// start is the network in which the guests of before boot.
+func checkMoves(start network.Plan, before, after *spec.Cluster) error {
+	end, err := start.With(after)
+	if err != nil {
+		return err
+	}
+	refuse := func(format string, args ...any) error {
+		return after.Problem("members", fmt.Sprintf(format, args...),
+			"rehearse the rest of the change without it, or play it step by step after `etcdgen try up`")
+	}
+	var moved []string
+	stayed := 0
+	for _, m := range after.Members {
+		was, _ := start.Guest(m.Name)
+		is, _ := end.Guest(m.Name)
+		switch _, isNew := before.Member(m.Name); {
+		case isNew != nil:
+			for _, other := range before.Members {
+				if g, _ := start.Guest(other.Name); g.Address == is.Address {
+					return refuse("%s would boot with the address %s, which %s has in the trial", m.Name, is.Address, other.Name)
+				}
+			}
+		case was.Address == is.Address:
+			stayed++
+		default:
+			moved = append(moved, m.Name)
+		}
+	}
+	names := strings.Join(moved, ", ")
+	switch {
+	case len(moved) == 0:
+	case after.Network.Static == nil:
+		return refuse("a rehearsal cannot move %s, since apply gives a machine another address only with network.static", names)
+	case stayed == 0:
+		return refuse("a rehearsal cannot move every member, since apply then needs an sshHost to find one")
+	case len(moved) > 1 && !after.Network.NeedsAddresses():
+		return refuse("a rehearsal cannot move %s, since its DNS changes all records at once, and apply needs one after another", names)
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package trial
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+// refusal is what Check says of a change. It is empty if only QEMU is lacking.
+func refusal(t *testing.T, before, after string) string {
+	t.Helper()
+	t.Setenv("PATH", t.TempDir())
+	parse := func(text string) *spec.Cluster {
+		return must.Get(spec.Parse("prod.yaml", []byte(clustertest.WithLogin(text))))
+	}
+	r := Rehearsal{Options: Options{Dir: t.TempDir()}, Old: parse(before), New: parse(after)}
+	if text := fmt.Sprint(r.Check()); !strings.Contains(text, "not in PATH") {
+		return text
+	}
+	return ""
+}
+
+func TestAMoveThatTakesAnOperatorIsNotRehearsed(t *testing.T) {
+	file := func(network string, hosts ...int) string {
+		text := "name: prod\ndomain: etcd.test\nnetwork: {cidr: 10.20.0.0/24, " + network + "}\nmembers:\n"
+		for i, host := range hosts {
+			text += fmt.Sprintf("  - {name: m%d, ip: 10.20.0.%d}\n", i, host)
+		}
+		return text
+	}
+	const static = "interface: eth1, static: {gateway: 10.20.0.1}"
+	const hostsFile, byIP = static + ", hostsFile: true", static + ", advertise: ip"
+	const cloud = "name: prod\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a}, {name: b}, {name: c}]\n"
+	for name, c := range map[string]struct{ before, after, want string }{
+		"no move":              {file("", 11, 12, 13), file("", 11, 12, 13, 14), ""},
+		"by DHCP":              {file("", 11, 12, 13), file("", 11, 12, 23), "only with network.static"},
+		"to another cidr":      {cloud + "network: {cidr: 10.1.0.0/24}\n", cloud + "network: {cidr: 10.2.0.0/24}\n", "only with network.static"},
+		"a cidr that is added": {cloud, cloud + "network: {cidr: 10.2.0.0/24}\n", ""},
+		"one that is deleted":  {cloud + "network: {cidr: 10.2.0.0/24}\n", cloud, ""},
+		"one record":           {file(static, 11, 12, 13), file(static, 11, 12, 23), ""},
+		"two records":          {file(static, 11, 12, 13), file(static, 11, 22, 23), "all records at once"},
+		"two in a hosts file":  {file(hostsFile, 11, 12, 13), file(hostsFile, 11, 22, 23), ""},
+		"two by address":       {file(byIP, 11, 12, 13), file(byIP, 11, 22, 23), ""},
+		"all":                  {file(byIP, 11, 12, 13), file(byIP, 21, 22, 23), "sshHost"},
+		"a leaver's address":   {file("", 11, 12, 13), strings.Replace(file("", 11, 12, 13), "m2", "new", 1), "m2 has in the trial"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := refusal(t, c.before, c.after); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
+				t.Errorf("the refusal is %q", got)
+			}
+		})
+	}
+}
