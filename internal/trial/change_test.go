@@ -202,3 +202,23 @@ func TestAnInterruptedCommandLeavesNoCopyOutsideTheTrial(t *testing.T) {
 		t.Errorf("%s is left", copies)
 	}
 }
+
+// The members would reboot into the release that they have.
+func TestAnUpdateOfALiveSystemIsNotRehearsed(t *testing.T) {
+	for rest, refused := range map[string]bool{"}\n": true, ", installDisk: /dev/sda}\n": false} {
+		before := twoMembers + bootServer + rest
+		got := refusal(t, before, strings.Replace(before, "44.20260802", "45.20261101", 1))
+		if (got != "") != refused || refused && !strings.Contains(got, "pxe.version") {
+			t.Errorf("the refusal is %q for:\n%s", got, before)
+		}
+	}
+}
+
+// Every copy has the trial's key, so the trial's apply cannot tell.
+func TestTheFirstSSHKeyFailsARehearsal(t *testing.T) {
+	const cloud = twoMembers + "platform: vultr\n"
+	r, _ := rehearsed(t, cloud+"sshKeys: []\n", cloud)
+	if r.Passed || !strings.Contains(fmt.Sprint(r.Failures), "needs a reinstall") {
+		t.Errorf("passed: %v, with the failures %q", r.Passed, r.Failures)
+	}
+}

@@ -68,13 +68,17 @@ type Result struct {
 // Check refuses what cannot be rehearsed. It is for a caller that has yet to download the snapshot.
 func (r Rehearsal) Check() error {
 	var problems problem.List
+	alone := "try the new file by itself with " + problem.Command([]string{"etcdgen", "try", "up", r.New.File})
 	for _, field := range []struct{ name, before, after string }{
 		{"name", r.Old.Name, r.New.Name}, {"os", string(r.Old.OS), string(r.New.OS)}, {"platform", r.Old.Platform, r.New.Platform},
 	} {
 		if field.before != field.after {
-			problems.Add(r.New.Problem(field.name, fmt.Sprintf("is %s in %s, and apply cannot change it", field.before, r.Old.File),
-				"try the new file by itself with "+problem.Command([]string{"etcdgen", "try", "up", r.New.File})))
+			problems.Add(r.New.Problem(field.name, fmt.Sprintf("is %s in %s, and apply cannot change it", field.before, r.Old.File), alone))
 		}
+	}
+	if r.Old.LiveBoot() && r.New.LiveBoot() && r.Old.PXE.Version != r.New.PXE.Version {
+		problems.Add(r.New.Problem("pxe.version",
+			fmt.Sprintf("is %s in %s, and a trial's members would reboot into that release", r.Old.PXE.Version, r.Old.File), alone))
 	}
 	if err := problems.Err(); err != nil {
 		return err
@@ -148,7 +152,7 @@ func (r Rehearsal) change(ctx context.Context, d *draft, client clientv3.KV, wat
 	result.Plan, result.LostWrites = document(plan.Bytes()), countLost(ctx, writer, client)
 	d.checkHealth(ctx, result, 0)
 	result.judge(applyErr, serves)
-	r.checkLiveBoot(result)
+	r.checkHiddenReinstalls(result)
 	if result.Passed {
 		// Much of a machine's configuration is read only at boot.
 		rebootErr := d.reboot(ctx, r.New.Members)
@@ -176,11 +180,17 @@ func (r Rehearsal) notReproduced(d *draft) []Difference {
 	return all
 }
 
-// checkLiveBoot finds the reinstall that the trial's apply cannot, since the copies have no pxe.
-func (r Rehearsal) checkLiveBoot(result *Result) {
+// checkHiddenReinstalls finds those that the trial's apply cannot, since the copies have no pxe, and always an SSH key.
+func (r Rehearsal) checkHiddenReinstalls(result *Result) {
+	hasKeys := func(c *spec.Cluster, m spec.Member) bool { return len(m.Delivery().CoreKeys(c.SSHKeys)) > 0 }
 	for _, m := range r.New.Members {
-		if _, err := r.Old.Member(m.Name); err == nil && r.Old.LiveBoot() != r.New.LiveBoot() {
+		was, err := r.Old.Member(m.Name)
+		switch {
+		case err != nil:
+		case r.Old.LiveBoot() != r.New.LiveBoot():
 			result.failReinstall(m.Name, "pxe has changed whether it boots live")
+		case !hasKeys(r.Old, was) && hasKeys(r.New, m):
+			result.failReinstall(m.Name, "it was installed without these sshKeys")
 		}
 	}
 }
