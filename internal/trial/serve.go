@@ -53,6 +53,8 @@ type server struct {
 	*Trial
 	inside *network.Network
 	guests daemon.Keeper
+	// place is the working directory for which the ssh config was written.
+	place string
 
 	mu sync.Mutex
 	// current is the plan that the network has, and served are the sockets of its ports.
@@ -82,7 +84,7 @@ func Serve(ctx context.Context, log io.Writer) error {
 		return err
 	}
 	defer s.inside.Close()
-	if err := errors.Join(s.adopt(plan), s.serveRegistry(ctx, plan), os.RemoveAll(control.Socket)); err != nil {
+	if err := errors.Join(s.adopt(plan), s.serveRegistry(ctx, plan), s.followMove(), os.RemoveAll(control.Socket)); err != nil {
 		return err
 	}
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: control.Socket})
@@ -93,8 +95,21 @@ func Serve(ctx context.Context, log io.Writer) error {
 	go s.accept(ctx, listener)
 	for ctx.Err() == nil && t.exists() {
 		time.Sleep(time.Second)
+		_ = s.followMove() // it is tried again, unless the directory is gone
 	}
 	return s.guests.Kill()
+}
+
+// followMove writes the ssh config for where the trial is now. Its paths are absolute, and another trial may come to the old ones.
+func (s *server) followMove() error {
+	place, err := os.Getwd()
+	if err != nil || place == s.place {
+		return err
+	}
+	if err = s.writeSSHConfig(); err == nil {
+		s.place = place
+	}
+	return err
 }
 
 func (s *server) accept(ctx context.Context, listener *net.UnixListener) {

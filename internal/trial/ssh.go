@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/etcdgen/etcdgen/internal/atomicfile"
 	"github.com/etcdgen/etcdgen/internal/spec"
 )
 
@@ -54,7 +55,7 @@ func (t *Trial) writeSSHConfig() error {
 	in := func(name string) string { return filepath.Join(dir, spec.TrialMachines, name) }
 	forShell := func(path string) string { return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'" }
 	config := fmt.Appendf(nil, sshConfig, forShell(in(programFile)), forShell(dir), in(sshKeyFile), in(knownHostsFile))
-	return os.WriteFile(filepath.Join(t.Dir, spec.TrialSSHConfig), config, 0o600)
+	return atomicfile.Replace(filepath.Join(t.Dir, spec.TrialSSHConfig), config, 0o600)
 }
 
 // copyProgram keeps this program for ssh and the network, which need it after an upgrade or `go run` has removed it.

@@ -147,7 +147,7 @@ func (d *draft) start(ctx context.Context) ([]qemu.Machine, error) {
 	} {
 		err = errors.Join(err, os.WriteFile(path, content, 0o600))
 	}
-	if err := errors.Join(err, d.copyProgram(), d.writeSSHConfig(), writeJSON(d.path(planFile), d.plan)); err != nil {
+	if err := errors.Join(err, d.copyProgram(), writeJSON(d.path(planFile), d.plan)); err != nil {
 		return nil, err
 	}
 	return d.bootNewMembers(ctx)

@@ -272,6 +272,34 @@ func TestCommandsOnATrialGoOnlyIntoIt(t *testing.T) {
 	}
 }
 
+// Another trial may take the place that it had.
+func TestSSHFollowsATrialThatIsMoved(t *testing.T) {
+	d := newDesk(t)
+	d.upAndFail()
+	at := "trial"
+	t.Cleanup(func() { _ = d.command("try", "down", "--dir", at).Run() })
+	move := func(to string) {
+		must.Succeed(t, os.Rename(d.path(at), d.path(to)))
+		at = to
+	}
+	follows := func() error {
+		if config := d.read(at + "/machines/ssh_config"); strings.Count(config, "long /"+at) != 4 {
+			return errors.New(config)
+		}
+		return nil
+	}
+	move("running")
+	netlab.Eventually(t, 20*time.Second, "the ssh config to follow", follows)
+
+	move("trial")
+	pid, runs := d.watch("the_network.lock")
+	must.Succeed(t, syscall.Kill(pid, syscall.SIGKILL))
+	d.awaitEnd(runs)
+	move("stopped")
+	d.want(0, words("try start a --dir stopped"))
+	must.Succeed(t, follows())
+}
+
 func TestATrialLeavesProductionsFilesAlone(t *testing.T) {
 	d := newDesk(t)
 	d.write("prod/cluster.yaml", d.read("one.yaml"))
