@@ -6,7 +6,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 )
 
-// A Need is something outside a config without which Ignition fails: a URL, or a disk.
+// A Need is something outside a config without which Ignition fails: a URL, a disk or a TPM.
 type Need struct {
 	Origin
 	Value string
@@ -53,6 +53,18 @@ func (s *Snippet) Devices() []Need {
 			devices = append(devices, fileSystem.Device)
 		}
 		return devices
+	})
+}
+
+// TPMs has an entry for each volume that Ignition would bind to the machine's TPM.
+func (s *Snippet) TPMs() []Need {
+	return s.needs(s.configTree, false, func(c types.Config) (fields []string) {
+		for _, volume := range c.Storage.Luks {
+			if valueOf(volume.Clevis.Tpm2) {
+				fields = append(fields, "tpm2")
+			}
+		}
+		return fields
 	})
 }
 

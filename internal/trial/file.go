@@ -208,6 +208,10 @@ func checkButane(c *spec.Cluster) error {
 				problems.Add(need.Problem("Ignition would fetch this, and nothing leaves a trial's network",
 					"download it, and name the file with `local:` in a copy of the Butane"))
 			}
+			for _, need := range snippet.TPMs() {
+				problems.Add(need.Problem("Ignition would bind a volume to the machine, and a trial's machines lack a TPM",
+					"leave it out of a copy of the Butane"))
+			}
 			for _, need := range snippet.Devices() {
 				if !isOnRootDisk(need.Value) {
 					problems.Add(need.Problem("Ignition would wait for the disk "+need.Value+", which a trial's machines lack",

@@ -197,6 +197,7 @@ func TestButaneThatCannotBootInATrialIsRefusedAtItsLine(t *testing.T) {
 		"a CA":            {"ignition: {security: {tls: {certificate_authorities: [{source: 'http://example.internal/a'}]}}}", "would fetch"},
 		"Tang": {"storage: {luks: [{name: a, device: /dev/vda5, clevis: {tang: [{url: 'http://example.internal', thumbprint: x}]}}]}",
 			"would fetch"},
+		"a TPM":         {"boot_device: {luks: {tpm2: true}}", "lack a TPM"},
 		"another disk":  {"storage: {filesystems: [{device: /dev/sdb, format: ext4}]}", "the disk /dev/sdb"},
 		"the root disk": {"storage: {filesystems: [{device: /dev/disk/by-partlabel/logs, format: ext4}]}", ""},
 		"a local file":  {"storage: {files: [{path: /etc/a, contents: {local: a.txt}}]}", ""},
