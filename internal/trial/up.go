@@ -101,6 +101,11 @@ func newDraft(o Options, clusters ...*spec.Cluster) (*draft, error) {
 			return nil, err
 		}
 	}
+	for _, next := range clusters[1:] {
+		if err := checkMoves(d.plan, clusters[0], next); err != nil {
+			return nil, err
+		}
+	}
 	d.plan.Names[registry.Host] = d.plan.Services
 
 	d.cache, err = download.CacheDir()
@@ -142,7 +147,7 @@ func (d *draft) start(ctx context.Context) ([]qemu.Machine, error) {
 	} {
 		err = errors.Join(err, os.WriteFile(path, content, 0o600))
 	}
-	if err := errors.Join(err, d.copyProgram(), d.writeSSHConfig(), writeJSON(d.path(planFile), d.plan)); err != nil {
+	if err := errors.Join(err, d.copyProgram(), writeJSON(d.path(planFile), d.plan)); err != nil {
 		return nil, err
 	}
 	return d.bootNewMembers(ctx)
