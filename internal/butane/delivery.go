@@ -62,6 +62,11 @@ func (a *Additions) Delivery(shared []string) *Delivery {
 	for _, path := range slices.Sorted(maps.Keys(entries)) {
 		d.Entries = append(d.Entries, entries[path])
 	}
+	for unit, enabled := range maps.Clone(d.Enabled) {
+		if enabled {
+			d.enableAlso(unit)
+		}
+	}
 	return d
 }
 

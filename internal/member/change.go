@@ -46,6 +46,9 @@ const (
 	EnabledAgain Enablement = "again"
 )
 
+// MayDisable reports whether the unit may no longer start at boot.
+func (e Enablement) MayDisable() bool { return e == Disabled || e == Preset }
+
 // A UnitChange is what becomes of one of the user's units.
 type UnitChange struct {
 	Name       string

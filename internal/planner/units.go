@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/delivery"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -60,6 +61,9 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 	for _, unit := range sortedUnion(slices.Concat(keysOfBoth(earlier, wanted), unmasked)) {
 		was, wasNamed := earlier[unit]
 		enabled, named := wanted[unit]
+		if enabled {
+			u.Enabled = append(u.Enabled, unit)
+		}
 		switch isEdited := named != wasNamed || enabled != was || slices.Contains(unmasked, unit); {
 		case n.wanted(member.UnitDir+unit).Path != "": // a hold, for one, decides that
 		case !named && slices.ContainsFunc(n.users.Entries, linksTo(unit)): // disabling it would remove that link
@@ -69,7 +73,7 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 			enablements[unit] = member.Enabled
 		case isEdited:
 			enablements[unit] = member.Disabled
-		case enabled && (u.Touches(member.UnitDir+unit) || slices.Contains(names, unit)):
+		case enabled && (u.Touches(member.UnitDir+unit) || slices.Contains(names, unit) || slices.Contains(names, templateOf(unit))):
 			enablements[unit] = member.EnabledAgain
 		}
 	}
@@ -85,6 +89,24 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 			u.Changed = append(u.Changed, member.ChangedFile{Path: member.UnitDir + name, Requirement: effect.Requirement})
 		}
 	}
+	slices.SortStableFunc(u.Units, func(a, b member.UnitChange) int { return turnOf(a) - turnOf(b) })
+}
+
+// turnOf has a unit stop before another starts, which may need its port.
+// A template comes first, so that what is said of an instance has the last word.
+func turnOf(unit member.UnitChange) int {
+	if strings.Contains(unit.Name, "@.") {
+		return -3
+	}
+	return map[member.Enablement]int{member.Disabled: -2, member.Preset: -1}[unit.Enablement]
+}
+
+// templateOf is the unit itself if it is no instance.
+func templateOf(unit string) string {
+	if name, _, isInstance := strings.Cut(unit, "@"); isInstance {
+		return name + "@" + path.Ext(unit)
+	}
+	return unit
 }
 
 // unmasked are the units whose mask goes. systemctl has neither enabled nor disabled them while it was there.
@@ -122,7 +144,7 @@ func describeUnit(unit member.UnitChange, u Update) string {
 	case unit.Enablement == member.Enabled:
 		return "enable and start " + unit.Name
 	case unit.Enablement == member.Disabled:
-		return "disable and stop " + unit.Name
+		return "disable and stop " + unit.Name + "; it runs on if an enabled unit requires it"
 	}
 	return "restart " + unit.Name + " if it runs"
 }

@@ -10,7 +10,11 @@ import (
 )
 
 // RememberUnits notes how the units are, for a rollback. It comes before their files change.
-func (s *Session) RememberUnits(ctx context.Context, units []member.UnitChange) error {
+// Those that the Butane enables are from then on not disabled along with another.
+func (s *Session) RememberUnits(ctx context.Context, units []member.UnitChange, enabled ...string) error {
+	if len(units) == 0 {
+		return nil
+	}
 	for _, unit := range units {
 		request := []string{"remember_unit", unit.Name}
 		if unit.Untouched {
@@ -18,6 +22,18 @@ func (s *Session) RememberUnits(ctx context.Context, units []member.UnitChange) 
 		}
 		if err := s.do(ctx, request...); err != nil {
 			return err
+		}
+	}
+	return s.do(ctx, append([]string{"keep_enabled"}, enabled...)...)
+}
+
+// DisableUnits comes before [Session.ChangeUnit], which goes by what is still enabled to tell whether a unit may stop.
+func (s *Session) DisableUnits(ctx context.Context, units []member.UnitChange) error {
+	for _, unit := range units {
+		if unit.Enablement.MayDisable() {
+			if err := s.do(ctx, "switch_unit", unit.Name, string(unit.Enablement)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -125,7 +125,7 @@ func TestARemovedTemplateStopsItsInstances(t *testing.T) {
 	m.write(member.UnitDir+"a@.service", "[Service]")
 	m.fakeUnits("ActiveState a@*.service active")
 	must.Succeed(t, m.change(m.login(), m.remove(member.UnitDir+"a@.service")))
-	if got := m.calls(); !strings.HasSuffix(got, "systemctl stop a@*.service\nsystemctl disable -q a@.service\n") {
+	if got := m.calls(); !strings.HasSuffix(got, "systemctl disable -q a@.service\nsystemctl stop a@*.service\n") {
 		t.Errorf("it ran:\n%s", got)
 	}
 }

@@ -50,7 +50,7 @@ func (m machine) Install(ctx context.Context, u planner.Update) (err error) {
 		err = m.Session.GuardNetwork(ctx, u.Changed, m.networkGrace(), m.peers())
 	}
 	if err == nil {
-		err = m.Session.RememberUnits(ctx, u.Units)
+		err = m.Session.RememberUnits(ctx, u.Units, u.Enabled...)
 	}
 	if err == nil {
 		err = m.Session.Change(ctx, u.Files.Changes)
@@ -77,6 +77,9 @@ const unitProbation = 2 * time.Second
 
 // changeUnits brings the user's units in line with their files, and sees that those it starts keep running.
 func (m machine) changeUnits(ctx context.Context, units []member.UnitChange) error {
+	if err := m.Session.DisableUnits(ctx, units); err != nil {
+		return err
+	}
 	var running []string
 	for _, unit := range units {
 		started, err := m.Session.ChangeUnit(ctx, unit, m.fleet.Progress.Timeout)

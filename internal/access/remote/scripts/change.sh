@@ -192,6 +192,7 @@ remove_entry() {
 
 # retire_unit PATH comes before a file is removed or masked, since systemctl can disable
 # a unit only while its file exists. One that has another file goes on with that.
+# It is disabled first, or stopping it would stop the units that its RequiredBy= names.
 retire_unit() {
 	local unit=${1##*/} other=$local_unit_dir
 	if [[ ${1%/*} -ef $other ]]; then
@@ -200,7 +201,7 @@ retire_unit() {
 		return 0
 	fi
 	if [[ -f $1 && ! -f $other/$unit && ! -e $system_root/usr/lib/systemd/system/$unit ]]; then
-		note_switched "$unit" && stop_unit "${unit/@./@*.}" && systemctl disable -q "$unit"
+		note_switched "$unit" && disable_unit "$unit" && stop_unit "${unit/@./@*.}"
 	fi
 }
 

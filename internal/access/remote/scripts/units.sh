@@ -60,9 +60,10 @@ preset() {
 
 install_section() { sed -n '/^\[Install\]/,/^\[/p' "$1" 2>/dev/null; }
 
-# Enabling a unit makes the links that this section names, in its file or in a drop-in.
+# Enabling a unit makes the links that this section names, in its file, its template or a drop-in.
 has_new_install_section() {
 	local file
+	[[ $1 != *@?*.* ]] || ! has_new_install_section "${1%%@*}@.${1##*.}" || return 0
 	[[ -e $undo_dir/index ]] || return
 	while IFS= read -r file; do
 		[[ $file == */systemd/system/"$1" || $file == */systemd/system/"$1".d/* || $file -ef $unit_dir/$1 ]] || continue
@@ -93,14 +94,46 @@ set_enabled() {
 	esac
 }
 
-# systemctl also removes the link to a unit whose file is elsewhere, so that is put back.
+switch_unit() { note_switched "$1" && set_enabled "$1" "$2"; }
+
+is_enabled() { [[ $(systemctl is-enabled "$1" 2>/dev/null) == enabled ]]; }
+
+# keep_enabled UNIT... lists those that are enabled now, for disable_unit.
+keep_enabled() {
+	local unit
+	for unit; do
+		! is_enabled "$unit" || echo "$unit"
+	done >"$run_dir/kept-units"
+}
+
+# systemctl also removes the link to a unit whose file is elsewhere, and disables the units
+# that Also= names and a template's instances. So the link and the kept units are put back.
 disable_unit() {
-	local file=$unit_dir/$1
+	local file=$unit_dir/$1 unit listed=() kept=()
+	[[ ! -e $run_dir/kept-units ]] || mapfile -t listed <"$run_dir/kept-units"
+	for unit in "${listed[@]}"; do
+		[[ $unit == "$1" ]] || ! is_enabled "$unit" || kept+=("$unit")
+	done
 	if [[ -L $file ]]; then
-		stage_copy "$file" "$file" && systemctl disable -q "$1" && replace "+$file" && systemctl daemon-reload
+		copy_entry "$file" "$run_dir/link" && systemctl disable -q "$1" &&
+			copy_entry "$run_dir/link" "$file" && relabel "$file" && systemctl daemon-reload
 	else
 		systemctl disable -q "$1"
-	fi
+	fi || return
+	for unit in "${kept[@]}"; do
+		is_enabled "$unit" || systemctl enable -q "$unit" || return
+	done
+}
+
+# is_required UNIT [SEEN] is true if stopping it would stop a running unit that starts at boot, and would start it again then.
+is_required() {
+	local other
+	for other in $(unit_property "$1" RequiredBy) $(unit_property "$1" BoundBy); do
+		[[ " $2 " != *" $other "* && $(unit_property "$other" ActiveState) =~ ^(active|activating|reloading)$ ]] || continue
+		starts_at_boot "$(unit_state "$other")" || is_required "$other" "$2 $1" || continue
+		return 0
+	done
+	return 1
 }
 
 # change_unit SECONDS UNIT ENABLEMENT HAS_QUADLET enables or disables the unit, and then starts it if it is newly enabled,
@@ -111,8 +144,7 @@ change_unit() {
 	if [[ $3 =~ ^(again)?$ && $was_enabled != masked ]] && was_switched "$unit"; then
 		set_enabled "$unit" "$([[ $was_enabled == enabled ]] && echo yes || echo no)" || return
 	fi
-	[[ ! $3 ]] || note_switched "$unit" || return
-	set_enabled "$unit" "$3" || return
+	[[ ! $3 ]] || switch_unit "$unit" "$3" || return
 	enabled=$(unit_state "$unit")
 	if [[ $3:$enabled == yes:masked && $system_root/usr/etc/systemd/system/$unit -ef /dev/null ]]; then
 		fail "the system masks $unit; give it \`mask: false\`"
@@ -125,13 +157,14 @@ change_unit() {
 		change_instances "$1" "$unit"
 	elif [[ $(unit_property "$unit" LoadState) =~ ^(masked|not-found)$ ]]; then
 		stop_unit "$unit"
-	elif starts_at_boot "$was_enabled" && ! starts_at_boot "$enabled" && [[ $enabled != on-demand || ! $(unit_property "$unit" RequiredBy) ]]; then
+	elif starts_at_boot "$was_enabled" && ! starts_at_boot "$enabled" && ! is_required "$unit" &&
+		[[ $enabled != on-demand || ! $(unit_property "$unit" RequiredBy) ]]; then
 		stop_unit "$unit"
 	elif [[ $was_active != inactive ]] || { starts_at_boot "$enabled" && [[ $enabled != "$was_enabled" ]]; }; then
 		systemctl reset-failed "$unit" 2>/dev/null
 		timeout "$1" systemctl restart "$unit" &>/dev/null || unit_failed "$unit" || return
 		echo started
-	elif was_switched "$unit" && [[ $enabled != enabled ]]; then
+	elif was_switched "$unit" && [[ $enabled != enabled ]] && ! is_required "$unit"; then
 		stop_unit "$unit" # a run that was cut off may have started it
 	fi
 }
@@ -181,8 +214,9 @@ disable_new_units() {
 }
 
 # restore_units goes on after a failure, since each unit that comes back counts.
+# It stops all before it starts any, since a new unit may hold what an old one needs.
 restore_units() {
-	local unit enabled active status=0
+	local unit enabled active ran=() status=0
 	[[ -e $undo_dir/units ]] || return 0
 	systemctl daemon-reload
 	while read -r unit enabled active; do
@@ -190,11 +224,14 @@ restore_units() {
 		if [[ $active == untouched ]] || is_template "$unit"; then
 			continue
 		elif [[ $active =~ ^(active|activating|reloading)$ ]]; then
-			systemctl reset-failed "$unit" 2>/dev/null
-			timeout 120 systemctl restart "$unit"
+			ran+=("$unit")
 		else
-			stop_unit "$unit"
-		fi || status=1
+			stop_unit "$unit" || status=1
+		fi
 	done <"$undo_dir/units"
+	for unit in "${ran[@]}"; do
+		systemctl reset-failed "$unit" 2>/dev/null
+		timeout 120 systemctl restart "$unit" || status=1
+	done
 	return $status
 }

@@ -1,0 +1,58 @@
+package planner
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+)
+
+func TestPlansForUnitsThatBelongTogether(t *testing.T) {
+	unit := func(name, install, more string) string {
+		return fmt.Sprintf("{name: %s, contents: %q, %s}", name, "[Install]\n"+install, more)
+	}
+	const on, off, atBoot, also = "enabled: true", "enabled: false", "WantedBy=a.target", "Also=a.timer"
+	timer, instance := unit("a.timer", atBoot, ""), "{name: a@x.service, enabled: true}"
+	for name, test := range map[string]struct {
+		from, to []string
+		want     string
+	}{
+		"Also is enabled": {
+			[]string{unit("a.service", also, ""), timer}, []string{unit("a.service", also, on), timer}, "a.service:yes a.timer:yes",
+		},
+		"and disabled": {
+			[]string{unit("a.service", also, on), timer}, []string{unit("a.service", also, off), timer}, "a.service:no a.timer:preset",
+		},
+		"or deleted": {
+			[]string{unit("a.service", also, on), timer}, []string{unit("a.service", atBoot, on), timer}, "a.timer:preset a.service:again",
+		},
+		"and needs no enabled of its own": {
+			[]string{unit("a.service", also, on), unit("a.timer", atBoot, on)}, []string{unit("a.service", also, on), timer}, "",
+		},
+		"an instance follows its template": {
+			[]string{unit("a@.service", atBoot, ""), instance}, []string{unit("a@.service", "WantedBy=b.target", ""), instance},
+			"a@.service: a@x.service:again",
+		},
+		"and is disabled after it": {
+			[]string{unit("a@.service", atBoot, ""), instance},
+			[]string{unit("a@.service", "WantedBy=b.target", ""), strings.Replace(instance, on, off, 1)}, "a@.service: a@x.service:no",
+		},
+		"a unit stops before another takes its place": {
+			[]string{unit("new.service", atBoot, off), unit("old.service", atBoot, on)},
+			[]string{unit("new.service", atBoot, on), unit("old.service", atBoot, off)}, "old.service:no new.service:yes",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := func(units []string) string { return withButane(t, "systemd: {units: ["+strings.Join(units, ", ")+"]}") }
+			w := installed(t, file(test.from))
+			var changes []string
+			for _, c := range must.Get(w.plan(file(test.to), Options{})).Nodes[0].Update(w.report).Units {
+				changes = append(changes, c.Name+":"+string(c.Enablement))
+			}
+			if got := strings.Join(changes, " "); got != test.want {
+				t.Errorf("got %q, want %q", got, test.want)
+			}
+		})
+	}
+}
