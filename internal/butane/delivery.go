@@ -163,9 +163,9 @@ func (d *Delivery) fileEntry(file types.File) (member.Entry, bool) {
 		entry.Read = read
 		return entry, true
 	}
-	// The record has to hold an addition's text, to take it out again.
+	// The record has to hold an addition's text, to take it out again. A rollback holds it in a shell variable, which ends at a NUL.
 	text, err := read()
-	if err != nil || len(text) > large || !utf8.Valid(text) {
+	if err != nil || len(text) > large || !utf8.Valid(text) || slices.Contains(text, 0) {
 		d.leaveToIgnition(member.SpecialFiles, file)
 		d.provide(member.SpecialFiles, file.Path)
 		return member.Entry{}, false

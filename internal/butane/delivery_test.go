@@ -63,6 +63,7 @@ func TestOnlySomeEditsTakeAReinstall(t *testing.T) {
 		`storage: {files: [{path: /etc/etcd/undo/index}]}`:                             member.SpecialFiles,
 		`storage: {links: [{path: /var/lib, target: /srv}]}`:                           member.SpecialFiles,
 		`storage: {files: [{path: "/etc/a\nb", contents: {inline: a}}]}`:               member.SpecialFiles,
+		`storage: {files: [{path: /etc/a, append: [{source: "data:,a%00b"}]}]}`:        member.SpecialFiles,
 	} {
 		d := deliveryOf(t, text)
 		installed := d.Installed()
