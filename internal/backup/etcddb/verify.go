@@ -155,6 +155,9 @@ func (i *Info) readDatabase(tx *bolt.Tx) error {
 	if i.DatabaseSize = tx.Size(); i.DatabaseSize > i.Size {
 		return errors.New("it is truncated")
 	}
+	if err := checkPages(tx); err != nil {
+		return err
+	}
 	meta := tx.Bucket(metaBucket)
 	if tx.Bucket(keyBucket) == nil || meta == nil {
 		return errors.New("it has no key space")

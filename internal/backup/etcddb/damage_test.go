@@ -1,0 +1,52 @@
+package etcddb
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"testing"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testdb"
+)
+
+func TestPagesThatFormACycleAreDamage(t *testing.T) {
+	const inline, tall = "a small bucket", "a tall bucket"
+	path, root := written(t, testdb.Database(t)), 0
+	db := must.Get(bolt.Open(path, 0o600, &bolt.Options{NoSync: true}))
+	must.Succeed(t, db.Update(func(tx *bolt.Tx) error {
+		must.Succeed(t, must.Get(tx.CreateBucket([]byte(inline))).Put([]byte("key"), nil))
+		bucket := must.Get(tx.CreateBucket([]byte(tall)))
+		for i := range 300 {
+			must.Succeed(t, bucket.Put(fmt.Appendf(nil, "%0500d", i), nil))
+		}
+		return nil
+	}), db.View(func(tx *bolt.Tx) error { root = int(tx.Bucket([]byte(tall)).Root()); return nil }), db.Close())
+	must.Succeed(t, CheckDatabase(path))
+
+	firstChild := func(data []byte, page int) []byte { return data[page*os.Getpagesize()+24:][:8] }
+	for name, damage := range map[string]func([]byte){
+		"its own child": func(data []byte) { binary.NativeEndian.PutUint64(firstChild(data, root), uint64(root)) },
+		"its own grandchild": func(data []byte) {
+			child := int(binary.NativeEndian.Uint64(firstChild(data, root)))
+			binary.NativeEndian.PutUint64(firstChild(data, child), uint64(root))
+		},
+		"zeros in an inline bucket": func(data []byte) { clear(data[bytes.Index(data, []byte(inline))+len(inline):][:48]) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			data := must.Get(os.ReadFile(path))
+			damage(data)
+			if err := CheckDatabase(written(t, data)); !errors.Is(err, ErrDamaged) {
+				t.Errorf("the check gives %v", err)
+			}
+			if _, err := VerifyAny(written(t, data), io.Discard); err == nil {
+				t.Error("it can be restored")
+			}
+		})
+	}
+}
