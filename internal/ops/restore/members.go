@@ -51,20 +51,25 @@ func isReplaced(s observed.State, recorded member.Lineage) bool {
 	return s.HeldByRestore() && note != nil && (note.Predates(recorded) || note.EarlierHold == member.HeldAsForeign)
 }
 
-// hasMoved reports whether the member's data may have moved, and no cluster has since come to serve without it.
-func hasMoved(s observed.State, report *health.Report) bool {
-	return s.MovedByRestore() && (!report.Quorum || !isReplaced(s, report.Recorded))
+// hasMoved reports whether the member's data may have moved, and no cluster has since started without it.
+// That cluster need not have a quorum now, so the others' disks tell.
+func (j *Job) hasMoved(s observed.State) bool {
+	recorded := j.report.Recorded
+	started := j.participants.where(func(other observed.State) bool {
+		return other.HasData && other.DataCluster == recorded.ID && !other.MovedByRestore()
+	})
+	return s.MovedByRestore() && (len(started) == 0 || !isReplaced(s, recorded))
 }
 
-// stop stops and holds the member. It keeps what an earlier, unfinished restore knew of it.
-func stop(ctx context.Context, p *fleet.Machine, n member.RestoreNote, report *health.Report) error {
-	hold := member.HeldForRestore
+// stopMember stops and holds it. It keeps what an earlier, unfinished restore knew of it.
+func (j *Job) stopMember(ctx context.Context, p *fleet.Machine) error {
+	hold, n := member.HeldForRestore, j.note
 	switch {
 	case !p.State.HeldByRestore():
 		n.EarlierHold, n.WasStopped = p.State.Hold, !p.State.Active
-	case hasMoved(p.State, report):
+	case j.hasMoved(p.State):
 		hold = member.HeldForRestoredData
-	case isReplaced(p.State, report.Recorded):
+	case isReplaced(p.State, j.report.Recorded):
 		n.EarlierHold = member.HeldAsForeign
 	case p.State.Restore.Note != nil:
 		n.EarlierHold, n.WasStopped = p.State.Restore.Note.EarlierHold, p.State.Restore.Note.WasStopped

@@ -165,12 +165,12 @@ func (j *Job) stop(ctx context.Context) error {
 	for _, p := range j.fleet.Machines.Reached() {
 		j.fleet.Etcd.Disconnect(p.Name)
 	}
-	return fleet.Each(j.participants, func(p *fleet.Machine) error { return stop(ctx, p, j.note, j.report) })
+	return fleet.Each(j.participants, func(p *fleet.Machine) error { return j.stopMember(ctx, p) })
 }
 
 // undo puts the members back after a failed stop, unless an earlier restore has moved data.
 func (j *Job) undo(ctx context.Context, cause error) error {
-	if len(j.participants.where(func(s observed.State) bool { return hasMoved(s, j.report) })) > 0 {
+	if len(j.participants.where(j.hasMoved)) > 0 {
 		return notFinished(cause)
 	}
 	if ctx.Err() != nil || putBack(ctx, j.fleet, j.report, j.participants) != nil {
