@@ -3,6 +3,8 @@
 package ops
 
 import (
+	"errors"
+	"os"
 	"os/exec"
 	"testing"
 
@@ -88,8 +90,9 @@ func TestCancelLeavesAnAbandonedMemberThatTheNextRestoreHasReached(t *testing.T)
 	c.awaitStatus(allVote)
 }
 
-func TestCancelIsNotRefusedForDataThatAnEarlierRestoreHasMoved(t *testing.T) {
-	t.Parallel()
+// startWithMovedMemberAbandoned gives a cluster that was restored from saved.db without etcd-3. That is back,
+// and still held as if its data had moved.
+func startWithMovedMemberAbandoned(t *testing.T) cluster {
 	c := startHeldByRestore(t)
 	first, second, third := c.three()
 	for _, m := range []*testbed.Machine{first, second, third} {
@@ -99,8 +102,56 @@ func TestCancelIsNotRefusedForDataThatAnEarlierRestoreHasMoved(t *testing.T) {
 	c.Expect(0, "restore FILE --resume --yes --abandon etcd-3")
 	c.Expect(0, "backup FILE --to later.db")
 	c.powerOnAgain(third)
+	return c
+}
+
+func TestCancelIsNotRefusedForDataThatAnEarlierRestoreHasMoved(t *testing.T) {
+	t.Parallel()
+	c := startWithMovedMemberAbandoned(t)
+	first, second, _ := c.three()
 	c.killRestoreOnceHeld("later.db", first, second)
 	c.Expect(0, "restore FILE --cancel", "put back etcd-1, etcd-2", "etcd-3 stays on hold")
 	c.Expect(0, "member reset FILE etcd-3 --yes")
 	c.awaitStatus(allVote)
+}
+
+func TestNorIsItRefusedIfTheRestoreBeganWithoutAQuorum(t *testing.T) {
+	t.Parallel()
+	c := startWithMovedMemberAbandoned(t)
+	first, second, third := c.three()
+	c.Eventually("a write", func() error { return put(first, "acknowledged", "x") })
+	second.MustRun("systemctl", "stop", "etcd-member")
+	c.killRestoreOnceHeld("later.db", first, second, third)
+	c.Expect(0, "restore FILE --cancel", "put back etcd-1, etcd-2", "etcd-3 stays on hold")
+	second.MustRun("systemctl", "start", "etcd-member")
+	c.wantKey(first, "acknowledged")
+}
+
+func TestAResetMemberDoesNotMakeAFinishedRestoreLookCutOff(t *testing.T) {
+	t.Parallel()
+	c := startWithMovedMemberAbandoned(t)
+	c.Expect(0, "member reset FILE etcd-3 --yes")
+	c.awaitStatus(allVote)
+	c.Expect(0, "restore FILE --from saved.db --dry-run", "unpack saved.db")
+}
+
+func TestARestoreThatIsInterruptedWhileItUnpacksLeavesNoCopy(t *testing.T) {
+	t.Parallel()
+	c := start(t, withoutAgents(1))
+	m := c.Machine("etcd-1")
+	c.Expect(0, "backup FILE --to saved.db")
+	m.Hook("podman", `[[ $* = *"snapshot restore"* ]] && touch /run/paused && until [[ -e /run/resume ]]; do sleep .1; done
+real "$@"`)
+	run := c.From.Command("etcdgen", testbed.Words("restore FILE --yes --from saved.db")...)
+	must.Succeed(t, run.Start())
+	c.awaitFile(m, "/run/paused")
+	must.Succeed(t, run.Process.Signal(os.Interrupt))
+	_ = run.Wait() // it was interrupted
+	m.WriteFile("/run/resume", "", 0o644)
+	c.Eventually("the copy to go", func() error {
+		if m.Exists(member.StateDir + "/restore") {
+			return errors.New("it is still there")
+		}
+		return nil
+	})
 }

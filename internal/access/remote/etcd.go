@@ -67,10 +67,10 @@ func (s *Session) Retire(ctx context.Context, why member.Hold) error {
 
 // Rejoin stops etcd, sets its data aside or discards it, lifts any hold and starts
 // etcd again. It tells where the data went. If the data cannot be moved, etcd is
-// left running or stopped as it was.
+// left running or stopped as it was. Otherwise it forgets any unfinished restore.
 func (s *Session) Rejoin(ctx context.Context, discard bool) (aside string, err error) {
 	if discard {
-		return s.call(ctx, "rejoin", "discard")
+		return s.call(ctx, "reset_member", "discard")
 	}
-	return s.call(ctx, "rejoin", "keep")
+	return s.call(ctx, "reset_member", "keep")
 }

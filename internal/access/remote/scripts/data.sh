@@ -49,6 +49,12 @@ restore_note() { echo "$state_dir/restore.json"; }
 
 forget_restore() { discard_unpacked && rm -f "$(restore_note)"; }
 
+# reset_member keep|discard. A note that stayed would make the same restore pass for the rest of the earlier one.
+reset_member() { rejoin "$1" && forget_restore; }
+
+# discard_unused_snapshot is for the end of the session that received it. Without a note, no run can resume from it.
+discard_unused_snapshot() { [[ -e $(restore_note) ]] || discard_unpacked; }
+
 check_writable() { require_disk && write_whole "$state_dir/probe" probe && rm "$state_dir/probe"; }
 
 # stop_for_restore REASON NOTE. The hold comes last, so that no cut leaves it on a running member.

@@ -34,7 +34,7 @@ lock() {
 }
 
 serve() {
-	local request word output status has_lock_file=
+	local request word output status has_snapshot='' has_lock_file=
 	trap '' HUP INT
 	exec 8<&0
 	echo etcdgen-ready
@@ -49,8 +49,10 @@ serve() {
 		if [[ ! $has_lock_file && ! $1 =~ ^(inspect|diagnose|ask|resolve|read_files|read_actions|true)$ ]]; then
 			mkdir -p "$run_dir" && chmod 700 "$run_dir" && exec 9>>"$run_dir/lock" || exit
 			has_lock_file=yes
-			trap '{ [[ -d $undo_dir ]] && flock -n 9 && discard_empty_change 9>&-; } &>/dev/null </dev/null' EXIT
+			trap '{ [[ ! $has_snapshot ]] || discard_unused_snapshot
+				[[ -d $undo_dir ]] && flock -n 9 && discard_empty_change 9>&-; } &>/dev/null </dev/null' EXIT
 		fi
+		[[ $1 != receive ]] || has_snapshot=yes
 		# No container or daemon that a request starts may inherit the lock.
 		output=$(
 			[[ $1 = lock ]] || exec 9>&-
