@@ -50,12 +50,13 @@ func (a *assessment) restoreFault() Fault {
 	again := a.Hint("restore", "--from", "SNAPSHOT")
 	hasMoved := func(m Member) bool { return m.Hold == member.HeldForRestoredData }
 	switch {
-	case slices.ContainsFunc(a.Members, hasMoved):
-		return run(fixCluster, "", cause+", and has moved the members' data", a.command("restore", "--resume"),
-			"; the writes since its snapshot are lost, as that restore has said")
+	// It comes first, since data that has moved may be that of a member which an earlier restore has abandoned.
 	case a.mayCancelRestore():
 		return run(fixCluster, "", cause, a.command("restore", "--cancel"),
 			" to go on with the present data, or "+again+" to replace it")
+	case slices.ContainsFunc(a.Members, hasMoved):
+		return run(fixCluster, "", cause+", and has moved the members' data", a.command("restore", "--resume"),
+			"; the writes since its snapshot are lost, as that restore has said")
 	}
 	return advise(fixCluster, "", cause+", and has replaced the members' data",
 		"bring back the members that have the restored data, or run "+again+" again")

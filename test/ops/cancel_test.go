@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -154,4 +155,17 @@ real "$@"`)
 		}
 		return nil
 	})
+}
+
+func TestStatusAdvisesCancelAlthoughAnEarlierRestoreHasMovedData(t *testing.T) {
+	t.Parallel()
+	c := startWithMovedMemberAbandoned(t)
+	first, second, third := c.three()
+	c.powerOff(third)
+	c.killRestoreOnceHeld("later.db --abandon etcd-3", first, second)
+	c.powerOnAgain(third)
+	c.Expect(0, "restore FILE --cancel --dry-run", "put back etcd-1, etcd-2", "etcd-3 stays on hold")
+	if said := c.Run("status FILE").Stdout; !strings.Contains(said, "to go on with the present data") {
+		t.Errorf("status does not advise --cancel:\n%s", said)
+	}
 }
