@@ -81,6 +81,13 @@ func copyFile(c *spec.Cluster, host qemu.Host, sshKey string) (*fileCopy, error)
 	if c.Backups != nil && c.Backups.Keep == 0 {
 		f.remove("backups")
 	}
+	// These defaults follow from fields that are gone.
+	if c.UploadsBackups() {
+		set(f.tree, "agent.metricsPort", &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(c.Agent.MetricsPort)})
+	}
+	if c.LiveBoot() {
+		set(f.tree, "updates.strategy", text(string(c.Updates.Strategy)))
+	}
 	keys := c.SSHKeys
 	if c.File == "" {
 		keys = nil

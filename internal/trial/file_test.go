@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -63,9 +64,8 @@ func TestACopyKeepsAllOtherSettings(t *testing.T) {
 	}
 	for _, c := range clusters {
 		mayDiffer := `ssh|etcd\.(pull|image|bootstrap|join)|certs\.(ca|encryptTo)|pxe|(members.*\.)?(butane|sshHost|installDisk)`
-		// Whether there is an agent follows from these.
-		if c.LiveBoot() || c.UploadsBackups() {
-			mayDiffer += `|backups|updates\.strategy|maintenance|agent`
+		if c.UploadsBackups() {
+			mayDiffer += `|backups`
 		}
 		copied, f := copyOf(t, c, accelerated)
 		before, after := c.Settings(), copied.Settings()
@@ -77,6 +77,25 @@ func TestACopyKeepsAllOtherSettings(t *testing.T) {
 		}
 		if contents := "members[" + c.Members[0].Name + "].butane.contents"; c.RecordedSettings()[contents] != copied.RecordedSettings()[contents] {
 			t.Errorf("the Butane of %s has changed", c.File)
+		}
+	}
+}
+
+// Whether there is an agent, and what it does, follows from pxe and backups.to, which a copy lacks.
+func TestACopyHasAnAgentIfTheOriginalHas(t *testing.T) {
+	const head = "name: prod\ndomain: etcd.test\ndataDisk: /dev/sdb\nmembers:\n" +
+		"  - {name: a, ip: 10.20.0.11, mac: '52:54:00:00:00:01'}\n  - {name: b, ip: 10.20.0.12, mac: '52:54:00:00:00:02'}\n" +
+		"  - {name: c, ip: 10.20.0.13, mac: '52:54:00:00:00:03'}\n"
+	const uploads = "backups: {to: 's3://real/etcd', encryptTo: []}\n"
+	for _, rest := range []string{
+		"pxe: {url: 'http://10.20.0.2:8080', version: 44.20260802.3.1}\n",
+		uploads + "updates: {strategy: staggered}\n",
+		uploads + "updates: {strategy: staggered}\netcd: {metricsPort: 2382}\n",
+	} {
+		c := must.Get(spec.Parse("prod.yaml", []byte(clustertest.WithLogin(head+rest))))
+		copied, _ := copyOf(t, c, accelerated)
+		if got, want := fmt.Sprint(copied.Agent, copied.Updates, copied.Maintenance), fmt.Sprint(c.Agent, c.Updates, c.Maintenance); got != want {
+			t.Errorf("%sgot  %s\nwant %s", rest, got, want)
 		}
 	}
 }
