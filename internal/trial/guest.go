@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,15 +49,8 @@ func portSocket(guest string, port int) string { return fmt.Sprintf("%s.port%d",
 func (t *Trial) machine(g network.Guest) qemu.Machine {
 	m := qemu.Machine{Name: g.Name, OS: t.settings.OS, Memory: t.settings.Memory}
 	m.HasDataDisk = t.has(m.DataDisk())
-	for i, port := range g.Ports {
-		m.Ports = append(m.Ports, qemu.Port{MAC: port.MAC, Socket: portSocket(g.Name, i)})
-	}
-	// The kernel names the cards eth0, eth1 and so on, and none can be given a name that another has.
-	for place := range m.Ports {
-		if i := slices.IndexFunc(g.Ports, func(port network.Port) bool { return port.Name == fmt.Sprint("eth", place) }); i >= 0 {
-			at := slices.IndexFunc(m.Ports, func(port qemu.Port) bool { return port.MAC == g.Ports[i].MAC })
-			m.Ports[place], m.Ports[at] = m.Ports[at], m.Ports[place]
-		}
+	for _, i := range g.Order() {
+		m.Ports = append(m.Ports, qemu.Port{MAC: g.Ports[i].MAC, Socket: portSocket(g.Name, i)})
 	}
 	return m
 }

@@ -61,6 +61,17 @@ func TestACardIsWhereTheKernelGivesItItsName(t *testing.T) {
 	}
 }
 
+// Akamai's service tells a card only by its place.
+func TestTheMetadataHasTheCardsInTheGuestsOrder(t *testing.T) {
+	c := must.Get(spec.Parse("", []byte("{name: a, domain: etcd.test, platform: akamai, network: {interface: eth0}, members: [{name: a}]}")))
+	g := must.Get(network.Plan{}.With(c)).Guests[0]
+	for i, card := range (&Trial{}).machine(g).Ports {
+		if told := g.Machine().Interfaces[i].MAC; told != card.MAC {
+			t.Errorf("card %d is %s, and the service says %s", i, card.MAC, told)
+		}
+	}
+}
+
 func TestAnArchiveIsTakenOnlyForItsOwnRelease(t *testing.T) {
 	at := func(version string) *spec.Cluster {
 		return must.Get(spec.Parse("", []byte("{name: a, domain: etcd.test, platform: vultr, members: [{name: a}], etcd: {version: "+version+"}}")))

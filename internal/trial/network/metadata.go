@@ -38,8 +38,8 @@ func (n *Network) serveMetadata(name string) error {
 
 // Machine is what the guest's platform knows of it.
 func (g Guest) Machine() (machine cloud.Machine) {
-	for _, port := range g.Ports {
-		if len(port.Addresses) > 0 {
+	for _, i := range g.Order() {
+		if port := g.Ports[i]; len(port.Addresses) > 0 {
 			machine.Interfaces = append(machine.Interfaces,
 				cloud.Interface{MAC: port.MAC, Private: port.Link == Private, DHCP: port.DHCP, Addresses: port.Addresses})
 		}

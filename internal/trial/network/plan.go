@@ -31,8 +31,22 @@ type Guest struct {
 	Name string `json:"name"`
 	// Address is its private address.
 	Address netip.Addr `json:"address"`
-	// Ports are its network cards, in the order in which it must find them.
+	// Ports are its network cards.
 	Ports []Port `json:"ports"`
+}
+
+// Order has the indexes of the ports, in the order in which the guest must find them. The kernel
+// names the cards eth0, eth1 and so on, and none can be given a name that another has.
+func (g Guest) Order() (order []int) {
+	for i := range g.Ports {
+		order = append(order, i)
+	}
+	for place := range order {
+		if at := slices.IndexFunc(order, func(i int) bool { return g.Ports[i].Name == fmt.Sprint("eth", place) }); at >= 0 {
+			order[place], order[at] = order[at], order[place]
+		}
+	}
+	return order
 }
 
 // A Link is a set of ports that reach each other without the router.
