@@ -96,10 +96,8 @@ func newDraft(o Options, clusters ...*spec.Cluster) (*draft, error) {
 		d.copies = append(d.copies, file)
 	}
 	// The guests get the cards that any of the files needs, and the addresses of the first.
-	for _, c := range append(clusters, clusters[0]) {
-		if d.plan, err = d.plan.With(c); err != nil {
-			return nil, err
-		}
+	if d.plan, err = d.plan.With(append(clusters, clusters[0])...); err != nil {
+		return nil, err
 	}
 	for _, next := range clusters[1:] {
 		if err := checkMoves(d.plan, clusters[0], next); err != nil {

@@ -109,9 +109,26 @@ func (p Plan) routerFor(address netip.Addr) netip.Addr {
 	return best.Addr()
 }
 
-// With returns the plan with c's members added. It keeps the guests, cards, subnets, gateways
-// and VLANs that it had, so that a running cluster can be changed from an earlier file to c.
-func (p Plan) With(c *spec.Cluster) (Plan, error) {
+// With returns the plan with each file's members added in turn. It keeps the guests, cards, subnets,
+// gateways and VLANs that it had, so that a running cluster can be changed from an earlier file to these.
+func (p Plan) With(clusters ...*spec.Cluster) (_ Plan, err error) {
+	for _, c := range clusters {
+		if p, err = p.with(c); err != nil {
+			return Plan{}, err
+		}
+	}
+	// Only now, since a later file may be the first to name a card's MAC.
+	for number, g := range p.Guests {
+		for i, port := range g.Ports {
+			if port.MAC == "" {
+				g.Ports[i].MAC = fmt.Sprintf("52:54:00:e7:%02x:%02x", number+1, i)
+			}
+		}
+	}
+	return p, nil
+}
+
+func (p Plan) with(c *spec.Cluster) (Plan, error) {
 	if p.Platform != "" && p.Platform != c.Platform {
 		return Plan{}, problem.New(fmt.Sprintf("the trial's machines are on %s, and cannot move to %s", p.Platform, c.Platform),
 			"try each platform in a trial of its own")
@@ -223,9 +240,6 @@ func (p *Plan) addGuest(c *spec.Cluster, m spec.Member, subnet netip.Prefix, tak
 	public[3] = byte(11 + number)
 	g.Ports = keepCards(g.Ports, portsOf(c, m, netip.PrefixFrom(g.Address, subnet.Bits()),
 		netip.PrefixFrom(netip.AddrFrom4(public), 24)))
-	for i := range g.Ports {
-		g.Ports[i].MAC = cmp.Or(g.Ports[i].MAC, fmt.Sprintf("52:54:00:e7:%02x:%02x", number+1, i))
-	}
 	if m.Hostname != "" {
 		p.Names[m.Hostname] = g.Address
 	}
@@ -277,13 +291,40 @@ func privatePorts(m spec.Member, vlan int) (ports []Port) {
 // keepCards gives a guest's cards the wanted settings. A card keeps its place and its MAC, and missing ones come last.
 func keepCards(cards, wanted []Port) []Port {
 	cards = slices.Clone(cards)
+	places := placesOf(cards, wanted)
 	for i, card := range cards {
-		if j := slices.IndexFunc(wanted, func(port Port) bool { return port.Link == card.Link }); j >= 0 {
-			cards[i] = wanted[j]
-			cards[i].MAC, cards[i].Name = card.MAC, cmp.Or(wanted[j].Name, card.Name)
-			cards[i].VLANs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(card.VLANs, wanted[j].VLANs))))
-			wanted = slices.Delete(wanted, j, j+1)
+		if card.Link == Private && !slices.Contains(places, i) {
+			cards[i].Addresses, cards[i].DHCP = nil, false
 		}
 	}
-	return append(cards, wanted...)
+	for j, port := range wanted {
+		if slices.ContainsFunc(cards, func(card Port) bool { return card.MAC == port.MAC }) {
+			port.MAC = ""
+		}
+		i := places[j]
+		if i < 0 {
+			i, cards = len(cards), append(cards, Port{})
+		}
+		port.MAC, port.Name = cmp.Or(cards[i].MAC, port.MAC), cmp.Or(port.Name, cards[i].Name)
+		port.VLANs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(cards[i].VLANs, port.VLANs))))
+		cards[i] = port
+	}
+	return cards
+}
+
+// placesOf finds the card of each wanted port: by its name, or by its MAC, or else the first that is left. It has -1 for none.
+func placesOf(cards, wanted []Port) []int {
+	places := slices.Repeat([]int{-1}, len(wanted))
+	for _, key := range []func(Port) string{
+		func(p Port) string { return p.Name }, func(p Port) string { return p.MAC }, func(p Port) string { return string(p.Link) },
+	} {
+		for j, port := range wanted {
+			for i, card := range cards {
+				if places[j] < 0 && key(port) != "" && key(port) == key(card) && !slices.Contains(places, i) {
+					places[j] = i
+				}
+			}
+		}
+	}
+	return places
 }
