@@ -57,7 +57,7 @@ func newMetrics(version string) *metrics {
 			Name: "etcdgen_actions_total", Help: "What this agent has done by itself.",
 		}, []string{"action", "result"}),
 		lastAction: gauges("etcdgen_last_action_timestamp_seconds",
-			"When this agent last did that, or heard of a repair.", "action", "target", "evidence"),
+			"When this agent last did that, or heard of a repair.", "action", "result", "target", "evidence"),
 	}
 	// A rule can only see a rise from a series that was there before.
 	for _, result := range []string{success, failure} {
@@ -81,7 +81,11 @@ func result(err error) string {
 // setLastAction keeps one series for each kind.
 func (m *metrics) setLastAction(action member.AgentAction) {
 	m.lastAction.DeletePartialMatch(prometheus.Labels{"action": string(action.Kind)})
-	m.lastAction.WithLabelValues(string(action.Kind), action.Member, action.Evidence).Set(float64(action.At.Unix()))
+	outcome := success
+	if action.Error != "" {
+		outcome = failure
+	}
+	m.lastAction.WithLabelValues(string(action.Kind), outcome, action.Member, action.Evidence).Set(float64(action.At.Unix()))
 }
 
 // flag is the value of a gauge that is either on or off.

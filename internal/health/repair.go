@@ -103,10 +103,14 @@ func (r *Report) LastAgreement(agents map[string]member.AgentStatus) (last membe
 
 // CheckRepairInterval also counts a repair that another's clock has put a little into the future.
 func CheckRepairInterval(last member.AgentAction, now time.Time) error {
-	if !last.At.IsZero() && now.Sub(last.At).Abs() < RepairInterval {
-		return fmt.Errorf("%s was repaired at %s, and there is at most one repair a day", last.Member, last.At.Format(time.RFC3339))
+	if last.At.IsZero() || now.Sub(last.At).Abs() >= RepairInterval {
+		return nil
 	}
-	return nil
+	what := last.Member + " was repaired"
+	if last.Error != "" {
+		what = "the repair of " + last.Member + " failed"
+	}
+	return fmt.Errorf("%s at %s, and there is at most one repair a day", what, last.At.Format(time.RFC3339))
 }
 
 // Summary is the first line of a check's refusal, without the command that would help.

@@ -125,10 +125,14 @@ func agentAlerts(c *spec.Cluster) []alert {
 			"`etcdgen status` says why. Then run `systemctl start etcd-backup` on it."})
 	}
 	if c.Maintenance.Repair == spec.RepairAuto {
-		const repaired = `max by (target) (etcdgen_last_action_timestamp_seconds{AGENT,action="repair"})`
-		alerts = append(alerts, alert{"EtcdMemberRepaired", "time() - " + repaired + " < 86400", "", warning,
-			"{{ $labels.target }} was corrupt, and has been repaired in the last day.",
-			"`etcdgen history` has the evidence. Check that machine's disk and memory."})
+		const inTheLastDay = `time() - max by (target) (etcdgen_last_action_timestamp_seconds{AGENT,action="repair",result=%q}) < 86400`
+		alerts = append(alerts,
+			alert{"EtcdMemberRepaired", fmt.Sprintf(inTheLastDay, "success"), "", warning,
+				"{{ $labels.target }} was corrupt, and has been repaired in the last day.",
+				"`etcdgen history` has the evidence. Check that machine's disk and memory."},
+			alert{"EtcdRepairFailed", fmt.Sprintf(inTheLastDay, "failure"), "", warning,
+				"{{ $labels.target }} was found corrupt in the last day, and its repair has failed.",
+				"`etcdgen history` says why. Check that machine's disk, and run `etcdgen status`."})
 	}
 	if !c.HasMaintenance() {
 		return alerts

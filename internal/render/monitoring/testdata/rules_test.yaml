@@ -253,20 +253,23 @@ tests:
         eval_time: 8m
         exp_samples:
           - {labels: '{alertname="EtcdDefragmentationFailed", member="a"}', value: 1}
-  - name: a member is repaired, and the day passes
+  - name: a member is repaired, the repair of another fails, and the day passes
     interval: 1m
     input_series:
       - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
         values: '1+0x60'
-      - series: 'etcdgen_last_action_timestamp_seconds{job="agent-c",member="a",action="repair",target="b"}'
+      - series: 'etcdgen_last_action_timestamp_seconds{job="agent-c",member="a",action="repair",result="success",target="b"}'
         values: '-85800+0x60'
-      - series: 'etcdgen_last_action_timestamp_seconds{job="agent-c",member="a",action="defrag",target="a"}'
+      - series: 'etcdgen_last_action_timestamp_seconds{job="agent-c",member="c",action="repair",result="failure",target="c"}'
+        values: '-85800+0x60'
+      - series: 'etcdgen_last_action_timestamp_seconds{job="agent-c",member="a",action="defrag",result="success",target="a"}'
         values: '0+0x60'
     promql_expr_test:
       - expr: count by (alertname, target) (ALERTS{alertstate="firing"})
         eval_time: 5m
         exp_samples:
           - {labels: '{alertname="EtcdMemberRepaired", target="b"}', value: 1}
+          - {labels: '{alertname="EtcdRepairFailed", target="c"}', value: 1}
       - {expr: *firing, eval_time: 15m, exp_samples: []}
   - name: a disk fills up
     interval: 1m
