@@ -119,6 +119,7 @@ func readSettings() (settings.Agent, error) {
 
 // round returns no error but [ErrReboot]. Any other is logged, and tried again in the next.
 func (a *agent) round(ctx context.Context) error {
+	defer a.metrics.keepCurrent(ctx)()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	wantsReboot := a.settings.Reboots && a.settings.IsFlatcar() && exists(member.RebootRequired)

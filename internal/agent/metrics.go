@@ -15,7 +15,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 )
 
-// metrics are what etcd's own lack. They are as of the last round, so a scrape asks etcd nothing.
+// metrics are what etcd's own lack. They are read ahead, so a scrape asks etcd nothing.
 type metrics struct {
 	registry *prometheus.Registry
 
@@ -94,6 +94,15 @@ func flag(on bool) float64 {
 		return 1
 	}
 	return 0
+}
+
+// setSession also takes one that has failed to open.
+func (m *metrics) setSession(s *session) {
+	// Under an alarm, only the disk may have the pause.
+	if s.self.Quorate {
+		m.paused.Set(flag(s.lock.Pause != nil || readPause() != nil))
+	}
+	m.setMember(s.self)
 }
 
 func (m *metrics) setMember(answer health.Answer) {

@@ -36,11 +36,7 @@ func (a *agent) open(ctx context.Context) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	s, err := dial(ctx)
-	// Under an alarm, only the disk may have the pause.
-	if s.self.Quorate {
-		a.metrics.paused.Set(flag(s.lock.Pause != nil || readPause() != nil))
-	}
-	if a.metrics.setMember(s.self); err != nil {
+	if a.metrics.setSession(s); err != nil {
 		return s, err
 	}
 	if err := a.releaseIfDone(ctx, s); err != nil {
