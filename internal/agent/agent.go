@@ -151,13 +151,17 @@ func (a *agent) maintain(ctx context.Context, s *session, wantsReboot bool) erro
 	if a.rebootIsPaused && s.checkNoPause() == nil {
 		a.journal.waiting(member.WaitsToReboot, nil)
 	}
-	if wantsReboot && a.allowReboot(ctx, s) == nil {
+	// A leader's agent that has just started knows of no difference until it has compared, later in this round.
+	isInformed := !isLeader(s.self) || a.listed != nil
+	if wantsReboot && isInformed && a.allowReboot(ctx, s) == nil {
 		return ErrReboot
 	}
 	if a.settings.Defrag && !a.settings.OnlyWhenFull {
 		a.journal.waiting(member.WaitsToDefrag, a.defragmentIfDue(ctx, s))
 	}
-	a.deleteOldData(ctx, s)
+	if isInformed {
+		a.deleteOldData(ctx, s)
+	}
 	return nil
 }
 

@@ -160,7 +160,7 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 func (a *agent) wantsHashes(report *health.Report, hasNewVoter bool, revision int64) bool {
 	differs := len(a.board.read().differing) > 0
 	if !a.settings.Repair {
-		return !report.IsLarge() && (a.hash.isDue() || hasNewVoter && !differs)
+		return !report.IsLarge() && (a.hash.isDue() || (hasNewVoter || a.heardOfDifference) && !differs)
 	}
 	// A large database is left to etcd's own check after each compaction, but there is none without writes.
 	isIdle := a.idle.hasLasted(revision, time.Now())

@@ -23,6 +23,7 @@ type healing struct {
 	idle       idleness
 	// heardOfDifference lasts until this agent has compared, so that a new leader takes up what the last has found.
 	heardOfDifference bool
+	lastDifference    difference
 	// suspectSince is zero unless something points to this member's data.
 	suspectSince time.Time
 }
@@ -44,10 +45,12 @@ func hasAlarm(self health.Answer, kind string) bool {
 	return slices.ContainsFunc(self.Alarms(), func(alarm observed.Alarm) bool { return alarm.Kind == kind })
 }
 
+func isLeader(self health.Answer) bool { return self.Quorate && self.Status.Leader == self.MemberID() }
+
 // heal is the work that goes on under an alarm, and while this member's etcd is down. The
 // maintenance lock cannot be written under an alarm, so the leader's agent alone directs then.
 func (a *agent) heal(ctx context.Context, self health.Answer) {
-	leads := self.Quorate && self.Status.Leader == self.MemberID()
+	leads := isLeader(self)
 	var noRoom error
 	if a.settings.Defrag && leads && hasAlarm(self, health.NoSpace) {
 		noRoom = a.makeRoom(ctx)
@@ -61,9 +64,7 @@ func (a *agent) heal(ctx context.Context, self health.Answer) {
 	// With repair off too, since status needs the agreements to tell which members have the right data.
 	agents := a.askAgents(ctx)
 	a.learn(self.ClusterID(), agents)
-	for _, told := range agents {
-		a.heardOfDifference = a.heardOfDifference || len(told.Differing) > 0
-	}
+	a.hearDifferences(agents)
 	var stillRaised error
 	if leads {
 		stillRaised = a.direct(ctx, self, agents)

@@ -68,16 +68,6 @@ func (a *agent) askAgents(ctx context.Context) map[string]member.AgentNotes {
 	return agents
 }
 
-// checkNoDifference asks all agents, since only the leader's compares the hashes.
-func (a *agent) checkNoDifference(ctx context.Context) error {
-	for _, told := range a.askAgents(ctx) {
-		if len(told.Differing) > 0 {
-			return errors.New(oneLine("the data of " + strings.Join(told.Differing, " and ") + " differs from that of the other members"))
-		}
-	}
-	return nil
-}
-
 // survey judges by the cluster that apply has recorded on this machine. The caller closes it.
 func (a *agent) survey(ctx context.Context) (*survey, error) {
 	text, _ := os.ReadFile(member.RecordFile) // without one, a single cluster is the right one

@@ -23,14 +23,15 @@ func TestAMajorityWhoseHashHasChangedStaysNoWitness(t *testing.T) {
 
 func TestWithRepairOffHashesAreComparedSparingly(t *testing.T) {
 	for name, test := range map[string]struct {
-		isLarge, isDue, hasNewVoter bool
-		differing                   []string
-		want                        bool
+		isLarge, isDue, hasNewVoter, heard bool
+		differing                          []string
+		want                               bool
 	}{
 		"when it is due":           {isDue: true, want: true},
 		"not before":               {},
 		"at once after a join":     {hasNewVoter: true, want: true},
-		"but not again and again":  {hasNewVoter: true, differing: []string{"c"}},
+		"or for a new leader":      {heard: true, want: true},
+		"but not again and again":  {hasNewVoter: true, heard: true, differing: []string{"c"}},
 		"a large database's never": {isLarge: true, isDue: true, hasNewVoter: true},
 	} {
 		s, a := newScene(), new(agent)
@@ -40,7 +41,7 @@ func TestWithRepairOffHashesAreComparedSparingly(t *testing.T) {
 		if !test.isDue {
 			a.hash.next = time.Now().Add(time.Hour)
 		}
-		a.board.notes.differing = test.differing
+		a.board.notes.differing, a.heardOfDifference = test.differing, test.heard
 		if got := a.wantsHashes(s.report(), test.hasNewVoter, 1); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
@@ -58,5 +59,21 @@ func TestAHashOfALargeDatabaseThatTimesOutIsAskedForAgainWithinTheHour(t *testin
 	s.answers[0].Status.DBSize = health.HashLimit
 	if pause := hashPause(hashTimeout, s.report()); pause > time.Hour {
 		t.Errorf("the pause is %s", pause)
+	}
+}
+
+func TestADifferenceCountsUntilAllAgreeOrANewLeaderHasHadTimeToCompare(t *testing.T) {
+	for name, passes := range map[string]func(*agent){
+		"an agreement": func(a *agent) { a.noteAgreement(member.Agreement{Cluster: 9, RaftIndex: 8}) },
+		"time":         func(a *agent) { a.lastDifference.heard = time.Now().Add(-hashTimeout) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := new(agent)
+			a.noteAgreement(member.Agreement{Cluster: 9, RaftIndex: 7})
+			a.hearDifferences(map[string]member.AgentNotes{"a": {Differing: []string{"c"}}})
+			wantRefusal(t, a.checkNoDifference(t.Context()), "the data of c differs")
+			passes(a)
+			wantRefusal(t, a.checkNoDifference(t.Context()), "")
+		})
 	}
 }
