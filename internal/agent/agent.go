@@ -137,6 +137,8 @@ func (a *agent) round(ctx context.Context) error {
 		if s.close(); err != nil {
 			return err
 		}
+	} else if !s.self.Quorate {
+		a.dropEndedPause(ctx)
 	}
 	a.heal(ctx, s.self)
 	return nil

@@ -47,3 +47,29 @@ func keepPause(ctx context.Context, client *clientv3.Client, cluster member.ID, 
 		_ = clusterlock.SetPause(ctx, client, stored.By)
 	}
 }
+
+// dropEndedPause reads the key through another member. While its own etcd is down, this agent
+// would go on telling the leader's of a pause that ended while the machine was off.
+func (a *agent) dropEndedPause(ctx context.Context) {
+	stored := readPause()
+	if stored == nil {
+		return
+	}
+	v, err := a.survey(ctx)
+	if err != nil {
+		return
+	}
+	defer v.close()
+	if !v.Quorum || !stored.EndsWithKey(v.ClusterID) {
+		return
+	}
+	client, err := v.observer.Client(v.Serving()[0].Target)
+	if err != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if lock, err := clusterlock.Read(ctx, client); err == nil {
+		keepPause(ctx, client, v.ClusterID, lock)
+	}
+}

@@ -1,0 +1,44 @@
+//go:build linux
+
+package heal
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+func TestAPauseThatHasEndedDoesNotLiveOnBesideAnEtcdThatIsDown(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := startSmall(t, 3, "3.6.17")
+	serving, broken := c.Members()[0], c.Members()[2]
+	c.Expect(0, "maintenance pause FILE")
+	c.damage(broken, testbed.Database, 0)
+	testbed.PowerOff(broken)
+	c.Expect(0, "maintenance resume FILE", "resumed")
+	testbed.PowerOn(broken)
+	// By then its agent has its private address, where the others ask it.
+	broken.WaitForJournal("etcd-agent", "refuses the connection")
+
+	c.fillQuota(serving)
+	c.endBurst()
+	c.put("after", "the burst")
+}
+
+func (c cluster) fillQuota(m *testbed.Machine) {
+	c.T.Helper()
+	n := 0
+	c.ask(m, "the alarm", func(ctx context.Context, client *clientv3.Client) (err error) {
+		for ; err == nil; n++ {
+			_, err = client.Put(ctx, fmt.Sprint("burst/", n), strings.Repeat("x", 512<<10))
+		}
+		return testbed.Lacks(err.Error(), rpctypes.ErrNoSpace.Error())
+	})
+}
