@@ -119,6 +119,7 @@ func readSettings() (settings.Agent, error) {
 
 // round returns no error but [ErrReboot]. Any other is logged, and tried again in the next.
 func (a *agent) round(ctx context.Context) error {
+	defer a.metrics.keepCurrent(ctx)()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	wantsReboot := a.settings.Reboots && a.settings.IsFlatcar() && exists(member.RebootRequired)
@@ -136,6 +137,8 @@ func (a *agent) round(ctx context.Context) error {
 		if s.close(); err != nil {
 			return err
 		}
+	} else if !s.self.Quorate {
+		a.dropEndedPause(ctx)
 	}
 	a.heal(ctx, s.self)
 	return nil
@@ -150,13 +153,17 @@ func (a *agent) maintain(ctx context.Context, s *session, wantsReboot bool) erro
 	if a.rebootIsPaused && s.checkNoPause() == nil {
 		a.journal.waiting(member.WaitsToReboot, nil)
 	}
-	if wantsReboot && a.allowReboot(ctx, s) == nil {
+	// A leader's agent that has just started knows of no difference until it has compared, later in this round.
+	isInformed := !isLeader(s.self) || a.listed != nil
+	if wantsReboot && isInformed && a.allowReboot(ctx, s) == nil {
 		return ErrReboot
 	}
 	if a.settings.Defrag && !a.settings.OnlyWhenFull {
 		a.journal.waiting(member.WaitsToDefrag, a.defragmentIfDue(ctx, s))
 	}
-	a.deleteOldData(ctx, s)
+	if isInformed {
+		a.deleteOldData(ctx, s)
+	}
 	return nil
 }
 
