@@ -155,6 +155,22 @@ func TestAnImageThatCouldNotBePulledIsNoWayBack(t *testing.T) {
 	}
 }
 
+func TestAnImageStaysKnownAfterAReturnToAnEarlierOne(t *testing.T) {
+	m := newMachine(t)
+	m.fake("podman", "true")
+	m.write(member.RecordFile, "{}")
+	m.write(member.EtcdEnv, "RUNTIME=podman\nIMAGE=etcd:1\n")
+	s := m.login()
+	must.Succeed(t, s.do(t.Context(), "pull", "etcd:2", "", ""))
+	m.write(member.EtcdEnv, "RUNTIME=podman\nIMAGE=etcd:2\n")
+	must.Get(s.RemoveOldImages(t.Context()))
+	// An archive that the member has kept takes no pull.
+	m.write(member.EtcdEnv, "RUNTIME=podman\nIMAGE=etcd:1\n")
+	if left := s.Diagnose(t.Context()).Leftovers; len(left) != 1 || left[0].Name != "etcd:2" {
+		t.Errorf("%v are left beside the current one", left)
+	}
+}
+
 func TestTheAgentsRecordsOfFormat6AreRead(t *testing.T) {
 	m := newMachine(t)
 	stored := func(name string) string {

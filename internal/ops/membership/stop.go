@@ -98,7 +98,7 @@ func (s *Stop) Consequences() []string {
 	tolerance := len(others) - health.Majority(len(s.report.Voters()))
 	lines := []string{fmt.Sprintf("note: without %s, the fault tolerance is %d", s.Name(), tolerance)}
 	if s.fleet.Etcd.UsesLock() {
-		lines = append(lines, "note: the agents start no reboot or defragmentation meanwhile")
+		lines = append(lines, "note: the agents start no reboot meanwhile, and defragment only to end NOSPACE")
 	}
 	isStaggered := func(m *fleet.Machine) bool { return m != s.machine && m.State.Staggered }
 	if tolerance == 0 && slices.ContainsFunc(s.fleet.Machines.Reached(), isStaggered) {

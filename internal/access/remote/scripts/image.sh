@@ -98,5 +98,5 @@ remove_old_images() {
 		fi
 	done
 	[[ ! -e $state_dir/images.list ]] ||
-		write_whole "$state_dir/images.list" "$(printf '%s\n' "${left[@]}" "$(other_images | tail -n 1)")"$'\n'
+		write_whole "$state_dir/images.list" "$(printf '%s\n' "${left[@]}" "$(other_images | tail -n 1)" "$(current_image)")"$'\n'
 }
