@@ -8,12 +8,13 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
-// enableAlso adds the units that the first boot enables along with this one, since its file or a drop-in
+// enableAlso adds the units that the first boot enables along with this one, since its file, its template or a drop-in
 // names them with Also=. They then start, stop and roll back like those that say `enabled`.
 func (d *Delivery) enableAlso(unit string) {
+	files := d.filesOf(unit)
 	for _, e := range d.Entries {
 		file := Resolved(strings.TrimSuffix(path.Dir(e.Path), ".d"))
-		if e.Kind != member.File || !isUnitFile(Resolved(e.Path), unit) && !isUnitFile(file, unit) {
+		if e.Kind != member.File || !slices.Contains(files, Resolved(e.Path)) && !slices.Contains(files, file) {
 			continue
 		}
 		for line := range strings.Lines(e.Text()) {
@@ -32,6 +33,31 @@ func (d *Delivery) enableAlso(unit string) {
 			}
 		}
 	}
+}
+
+// filesOf are the places where the file of a unit or of its template may be, with those that links there lead to.
+func (d *Delivery) filesOf(unit string) (files []string) {
+	for _, name := range []string{unit, TemplateOf(unit)} {
+		files = append(files, member.UnitDir+name, member.LocalUnitDir+name)
+	}
+	for _, e := range d.Entries {
+		if e.Kind == member.Link && slices.Contains(files, Resolved(e.Path)) {
+			target := e.Text()
+			if !path.IsAbs(target) {
+				target = path.Join(path.Dir(e.Path), target)
+			}
+			files = append(files, Resolved(target))
+		}
+	}
+	return files
+}
+
+// TemplateOf is the unit itself if it is no instance.
+func TemplateOf(unit string) string {
+	if name, _, isInstance := strings.Cut(unit, "@"); isInstance {
+		return name + "@" + path.Ext(unit)
+	}
+	return unit
 }
 
 func isUnitFile(file, unit string) bool {

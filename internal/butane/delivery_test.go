@@ -130,3 +130,14 @@ systemd:
 		}
 	}
 }
+
+func TestAlsoCountsInALinkedUnit(t *testing.T) {
+	d := deliveryOf(t, `
+storage:
+  files: [{path: /etc/site/a.service, contents: {inline: "[Install]\nAlso=a.timer"}}]
+  links: [{path: /etc/systemd/system/a.service, target: ../../site/a.service}]
+systemd: {units: [{name: a.service, enabled: true}]}`)
+	if !d.Enabled["a.timer"] {
+		t.Errorf("it enables %v", d.Enabled)
+	}
+}

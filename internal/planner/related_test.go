@@ -30,6 +30,9 @@ func TestPlansForUnitsThatBelongTogether(t *testing.T) {
 		"and needs no enabled of its own": {
 			[]string{unit("a.service", also, on), unit("a.timer", atBoot, on)}, []string{unit("a.service", also, on), timer}, "",
 		},
+		"also in a template": {
+			[]string{unit("a@.service", also, ""), timer}, []string{unit("a@.service", also, ""), timer, instance}, "a.timer:yes a@x.service:yes",
+		},
 		"an instance follows its template": {
 			[]string{unit("a@.service", atBoot, ""), instance}, []string{unit("a@.service", "WantedBy=b.target", ""), instance},
 			"a@.service: a@x.service:again",
@@ -54,5 +57,23 @@ func TestPlansForUnitsThatBelongTogether(t *testing.T) {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
 		})
+	}
+}
+
+func TestAUnitWithALinkOfTheUsersLosesOnlyTheLinksOfItsInstallSection(t *testing.T) {
+	const link = "/etc/systemd/system/own.target.wants/a.service"
+	file := func(enabled string) string {
+		return withButane(t, "storage: {links: [{path: "+link+", target: ../a.service}]}\n"+
+			`systemd: {units: [{name: a.service, contents: "[Install]\nWantedBy=a.target\nAlso=etcd-member.service", `+enabled+"}]}")
+	}
+	for enabled, want := range map[string]string{
+		"":               "preset, and keep [etcd-member.service " + link + "]",
+		"enabled: false": "no, and keep [etcd-member.service]",
+	} {
+		w := installed(t, file("enabled: true"))
+		u := must.Get(w.plan(file(enabled), Options{})).Nodes[0].Update(w.report)
+		if len(u.Units) != 1 || fmt.Sprint(u.Units[0].Enablement, ", and keep ", u.Kept) != want {
+			t.Errorf("with %q it would do %v and keep %v, want %s", enabled, u.Units, u.Kept, want)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/delivery"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/render"
@@ -61,22 +62,23 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 	for _, unit := range sortedUnion(slices.Concat(keysOfBoth(earlier, wanted), unmasked)) {
 		was, wasNamed := earlier[unit]
 		enabled, named := wanted[unit]
-		if enabled {
-			u.Enabled = append(u.Enabled, unit)
+		isOurs := n.wanted(member.UnitDir+unit).Path != ""
+		if enabled || isOurs {
+			u.Kept = append(u.Kept, unit)
 		}
 		switch isEdited := named != wasNamed || enabled != was || slices.Contains(unmasked, unit); {
-		case n.wanted(member.UnitDir+unit).Path != "": // a hold, for one, decides that
-		case !named && slices.ContainsFunc(n.users.Entries, linksTo(unit)): // disabling it would remove that link
+		case isOurs: // a hold, for one, decides that
 		case !named:
 			enablements[unit] = member.Preset
 		case isEdited && enabled:
 			enablements[unit] = member.Enabled
 		case isEdited:
 			enablements[unit] = member.Disabled
-		case enabled && (u.Touches(member.UnitDir+unit) || slices.Contains(names, unit) || slices.Contains(names, templateOf(unit))):
+		case enabled && (u.Touches(member.UnitDir+unit) || slices.Contains(names, unit) || slices.Contains(names, butane.TemplateOf(unit))):
 			enablements[unit] = member.EnabledAgain
 		}
 	}
+	u.Kept = append(u.Kept, n.keptPaths(wanted)...)
 	deferred := n.deferred()
 	names = slices.AppendSeq(names, maps.Keys(enablements))
 	for _, name := range sortedUnion(n.users.effects.WithDefaultInstances(names)) {
@@ -101,14 +103,6 @@ func turnOf(unit member.UnitChange) int {
 	return map[member.Enablement]int{member.Disabled: -2, member.Preset: -1}[unit.Enablement]
 }
 
-// templateOf is the unit itself if it is no instance.
-func templateOf(unit string) string {
-	if name, _, isInstance := strings.Cut(unit, "@"); isInstance {
-		return name + "@" + path.Ext(unit)
-	}
-	return unit
-}
-
 // unmasked are the units whose mask goes. systemctl has neither enabled nor disabled them while it was there.
 func (n *Node) unmasked(items []delivery.Item) (units []string) {
 	for _, item := range items {
@@ -120,10 +114,15 @@ func (n *Node) unmasked(items []delivery.Item) (units []string) {
 	return units
 }
 
-func linksTo(unit string) func(member.Entry) bool {
-	return func(e member.Entry) bool {
-		return e.Kind == member.Link && path.Base(e.Path) == unit && path.Dir(path.Dir(e.Path))+"/" == member.UnitDir
+// keptPaths are the user's links and directories among the units, but for a link that would start a unit with `enabled: false`.
+func (n *Node) keptPaths(wanted map[string]bool) (paths []string) {
+	for _, e := range n.users.Entries {
+		enabled, named := wanted[path.Base(e.Path)]
+		if (e.Kind == member.Link || e.Kind == member.Directory) && strings.HasPrefix(e.Path, member.UnitDir) && (enabled || !named) {
+			paths = append(paths, e.Path)
+		}
 	}
+	return paths
 }
 
 func describeUnit(unit member.UnitChange, u Update) string {
@@ -138,7 +137,7 @@ func describeUnit(unit member.UnitChange, u Update) string {
 	case file.Path != "" && file.Wanted.IsMask():
 		return "stop " + unit.Name
 	case unit.Enablement == member.Preset:
-		return "disable and stop " + unit.Name + ", unless the system enables it"
+		return "disable and stop " + unit.Name + ", unless the system or a link of yours enables it"
 	case unit.Untouched:
 		return cmp.Or(verb, "reload") + " " + unit.Name + ", from the next boot"
 	case unit.Enablement == member.Enabled:

@@ -14,8 +14,8 @@ type Update struct {
 	Files delivery.Batch
 	// Units are the user's.
 	Units []member.UnitChange
-	// Enabled are all the units that the user's Butane enables, changed or not.
-	Enabled []string
+	// Kept are the units, and the paths of links and directories, that must outlast the disabling of a unit.
+	Kept []string
 	// Resumed are the paths that an unfinished run has changed.
 	Resumed []string
 	// Changed is all of those paths, with what each requires.

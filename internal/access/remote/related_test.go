@@ -3,7 +3,9 @@
 package remote
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -40,11 +42,11 @@ esac`)
 	return m
 }
 
-// deliver goes through the steps of apply, for a Butane that enables these units.
-func (m *machine) deliver(s *Session, enabled []string, units []member.UnitChange, changes ...member.Change) {
+// deliver goes through the steps of apply, for a Butane that has these units enabled, and these links.
+func (m *machine) deliver(s *Session, kept []string, units []member.UnitChange, changes ...member.Change) {
 	m.t.Helper()
 	ctx := m.t.Context()
-	must.Succeed(m.t, s.RememberUnits(ctx, units, enabled...), s.Change(ctx, changes), s.DisableUnits(ctx, units))
+	must.Succeed(m.t, s.RememberUnits(ctx, units, kept...), s.Change(ctx, changes), s.DisableUnits(ctx, units))
 	for _, unit := range units {
 		must.Get(s.ChangeUnit(ctx, unit, time.Minute))
 	}
@@ -126,4 +128,49 @@ func TestAnInstanceFollowsItsTemplatesInstallSection(t *testing.T) {
 	m.wantUnits("a@x.service", "b.target.wants/a@x.service")
 	must.Succeed(t, s.RollBack(t.Context()))
 	m.wantUnits("a@x.service", "a@x.service")
+}
+
+// link makes one of the Butane's own, and returns its path.
+func (m *machine) link(name, target string) string {
+	link := m.root + member.UnitDir + name
+	must.Succeed(m.t, os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(target, link))
+	return link
+}
+
+func TestTheButanesOwnLinksOutlastADisable(t *testing.T) {
+	const file, own = member.UnitDir + "a.service", "own.target.wants/a.service"
+	t.Run("for a new Install section", func(t *testing.T) {
+		m := withUnits(t, map[string]string{"a.service": atBoot}, "a.service")
+		s, alias := m.login(), m.link("alias.service", file)
+		m.deliver(s, []string{"a.service", alias, m.link(own, "../a.service")},
+			[]member.UnitChange{{Name: "a.service", Enablement: member.EnabledAgain}}, m.put(file, "[Install]\nWantedBy=b.target\n"))
+		m.wantUnits("a.service", "b.target.wants/a.service "+own)
+		must.Succeed(t, s.RollBack(t.Context()))
+		m.wantUnits("a.service", "a.service "+own)
+		if target, err := os.Readlink(alias); target != file {
+			t.Errorf("the alias leads to %q: %v", target, err)
+		}
+	})
+	t.Run("for a new unit", func(t *testing.T) {
+		m := withUnits(t, nil)
+		m.write("/running/a.service", "")
+		m.deliver(m.login(), []string{"a.service", m.link(own, file)},
+			[]member.UnitChange{{Name: "a.service", Enablement: member.Enabled}}, m.put(file, atBoot))
+		m.wantUnits("a.service", "a.service "+own)
+	})
+	t.Run("that leaves the unit to them", func(t *testing.T) {
+		m := withUnits(t, map[string]string{"a.service": atBoot}, "a.service")
+		m.deliver(m.login(), []string{m.link(own, file)}, []member.UnitChange{{Name: "a.service", Enablement: member.Preset}})
+		m.wantUnits("a.service", own)
+	})
+}
+
+func TestARollbackDoesNotEnableAUnitThatOnlyALinkStarts(t *testing.T) {
+	m := withUnits(t, map[string]string{"a.service": atBoot})
+	m.write("/running/a.service", "")
+	s := m.login()
+	m.deliver(s, []string{m.link("own.target.wants/a.service", "../a.service")}, []member.UnitChange{{Name: "a.service"}},
+		m.put(member.UnitDir+"a.service", "# edited\n"+atBoot))
+	must.Succeed(t, s.RollBack(t.Context()))
+	m.wantUnits("a.service", "own.target.wants/a.service")
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // RememberUnits notes how the units are, for a rollback. It comes before their files change.
-// Those that the Butane enables are from then on not disabled along with another.
-func (s *Session) RememberUnits(ctx context.Context, units []member.UnitChange, enabled ...string) error {
+// Disabling one of them from then on spares the kept units and paths.
+func (s *Session) RememberUnits(ctx context.Context, units []member.UnitChange, kept ...string) error {
 	if len(units) == 0 {
 		return nil
 	}
@@ -24,7 +24,7 @@ func (s *Session) RememberUnits(ctx context.Context, units []member.UnitChange, 
 			return err
 		}
 	}
-	return s.do(ctx, append([]string{"keep_enabled"}, enabled...)...)
+	return s.do(ctx, append([]string{"keep"}, kept...)...)
 }
 
 // DisableUnits comes before [Session.ChangeUnit], which goes by what is still enabled to tell whether a unit may stop.

@@ -50,7 +50,7 @@ func (m machine) Install(ctx context.Context, u planner.Update) (err error) {
 		err = m.Session.GuardNetwork(ctx, u.Changed, m.networkGrace(), m.peers())
 	}
 	if err == nil {
-		err = m.Session.RememberUnits(ctx, u.Units, u.Enabled...)
+		err = m.Session.RememberUnits(ctx, u.Units, u.Kept...)
 	}
 	if err == nil {
 		err = m.Session.Change(ctx, u.Files.Changes)

@@ -98,30 +98,39 @@ switch_unit() { note_switched "$1" && set_enabled "$1" "$2"; }
 
 is_enabled() { [[ $(systemctl is-enabled "$1" 2>/dev/null) == enabled ]]; }
 
-# keep_enabled UNIT... lists those that are enabled now, for disable_unit.
-keep_enabled() {
-	local unit
-	for unit; do
-		! is_enabled "$unit" || echo "$unit"
+# keep UNIT|PATH... lists the paths, and those of the units that are enabled now, for disable_unit.
+keep() {
+	local name
+	for name; do
+		if [[ $name == /* ]] || is_enabled "$name"; then echo "$name"; fi
 	done >"$run_dir/kept-units"
 }
 
-# systemctl also removes the link to a unit whose file is elsewhere, and disables the units
-# that Also= names and a template's instances. So the link and the kept units are put back.
+# systemctl also removes all other links to the unit with the directories that this empties, and disables
+# the units that Also= names and a template's instances. So what is kept is put back, as is the link to the unit's file.
 disable_unit() {
-	local file=$unit_dir/$1 unit listed=() kept=()
+	local name i listed=() paths=() units=() lost=() restored=
 	[[ ! -e $run_dir/kept-units ]] || mapfile -t listed <"$run_dir/kept-units"
-	for unit in "${listed[@]}"; do
-		[[ $unit == "$1" ]] || ! is_enabled "$unit" || kept+=("$unit")
+	for name in "${listed[@]}" "$unit_dir/$1"; do
+		if [[ $name != /* ]]; then
+			[[ $name == "$1" ]] || ! is_enabled "$name" || units+=("$name")
+		elif [[ -L $name || -d $name ]]; then
+			copy_entry "$name" "$run_dir/kept-${#paths[@]}" && paths+=("$name") || return
+		fi
 	done
-	if [[ -L $file ]]; then
-		copy_entry "$file" "$run_dir/link" && systemctl disable -q "$1" &&
-			copy_entry "$run_dir/link" "$file" && relabel "$file" && systemctl daemon-reload
-	else
-		systemctl disable -q "$1"
-	fi || return
-	for unit in "${kept[@]}"; do
-		is_enabled "$unit" || systemctl enable -q "$unit" || return
+	systemctl disable -q "$1" || return
+	# A link that is back would have its unit pass for enabled.
+	for name in "${units[@]}"; do
+		is_enabled "$name" || lost+=("$name")
+	done
+	for i in "${!paths[@]}"; do
+		name=${paths[i]}
+		exists "$name" && continue
+		mkdir -p "${name%/*}" && copy_entry "$run_dir/kept-$i" "$name" && relabel "$name" && restored=yes || return
+	done
+	[[ ! $restored ]] || systemctl daemon-reload || return
+	for name in "${lost[@]}"; do
+		systemctl enable -q "$name" || return
 	done
 }
 
@@ -220,7 +229,10 @@ restore_units() {
 	[[ -e $undo_dir/units ]] || return 0
 	systemctl daemon-reload
 	while read -r unit enabled active; do
-		[[ $enabled != enabled ]] || set_enabled "$unit" yes || status=1
+		# One that only a link of the user's enables must not gain those of its [Install] section.
+		if [[ $enabled == enabled ]] && { was_switched "$unit" || ! is_enabled "$unit"; }; then
+			set_enabled "$unit" yes || status=1
+		fi
 		if [[ $active == untouched ]] || is_template "$unit"; then
 			continue
 		elif [[ $active =~ ^(active|activating|reloading)$ ]]; then
