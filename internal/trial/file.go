@@ -62,7 +62,7 @@ var leftOut = []Difference{
 	{"ssh.config", "ssh has the trial's config"},
 	{"ssh.jump", "ssh connects straight into the trial"},
 	{"members[].sshHost", "ssh connects straight into the trial"},
-	// These follow from one above.
+	// These follow from one above, or noteDifferences has them.
 	{"backups.s3", ""}, {"backups.encryptTo", ""}, {"backups.changes", ""}, {"backups.retain", ""},
 	{"members[].installDisk", ""}, {"etcd.bootstrap", ""}, {"ssh", ""},
 }
@@ -154,7 +154,7 @@ func (f *fileCopy) slowElections() {
 	f.differs("etcd.options", "the election timeout is 4 s, since the guests are emulated")
 }
 
-// noteDifferences is for the fields that stay in the copy, and have less effect there.
+// noteDifferences is for the fields whose effect in a trial differs only for some values.
 func (f *fileCopy) noteDifferences(host qemu.Host) {
 	c := f.original
 	if c.Platform != spec.Metal {
@@ -165,6 +165,12 @@ func (f *fileCopy) noteDifferences(host qemu.Host) {
 	}
 	if c.SSH.User != "" && c.SSH.User != "core" {
 		f.differs("ssh.user", "ssh logs in as core")
+	}
+	if c.Has("etcd.bootstrap") && !c.Etcd.Bootstrap {
+		f.differs("etcd.bootstrap", "the members found a cluster of their own")
+	}
+	if c.Network.Static != nil {
+		f.differs("network.static", "any gateway or name server answers, and another card gets a default route and a name server by DHCP")
 	}
 	if len(c.NTP) > 0 {
 		f.differs("ntp", "no time server answers, and the members have this machine's time")

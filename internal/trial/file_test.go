@@ -100,6 +100,28 @@ func TestACopyHasAnAgentIfTheOriginalHas(t *testing.T) {
 	}
 }
 
+// With each of these, the trial can come up where production's machines would not.
+func TestACopyListsWhatItsMembersGetForFree(t *testing.T) {
+	const static = "network: {cidr: 10.20.0.0/24, interface: eth1, static: "
+	for rest, want := range map[string]string{
+		"":                         "",
+		"etcd: {bootstrap: true}":  "",
+		"etcd: {bootstrap: false}": "etcd.bootstrap",
+		static + "{}}":             "network.static",
+		static + "{gateway: 10.20.0.1, nameservers: [10.20.0.2]}}": "network.static",
+	} {
+		text := clustertest.WithLogin("name: a\ndomain: etcd.test\nmembers: [{name: a, ip: 10.20.0.11}]\n" + rest + "\n")
+		_, f := copyOf(t, must.Get(spec.Parse("prod.yaml", []byte(text))), accelerated)
+		got := ""
+		for _, d := range f.differences {
+			got += d.Field
+		}
+		if got != want {
+			t.Errorf("%q has the differences %s", rest, f.differences)
+		}
+	}
+}
+
 // everyWayOut hides some of its fields behind aliases and merge keys.
 func everyWayOut() string {
 	return clustertest.WithLogin(`name: prod
