@@ -174,7 +174,7 @@ func (r Rehearsal) notReproduced(d *draft) []Difference {
 			all = append(all, difference)
 		}
 	}
-	if slices.ContainsFunc(r.Old.SSHKeys, func(key string) bool { return !slices.Contains(r.New.SSHKeys, key) }) {
+	if slices.ContainsFunc(r.New.Members, r.losesKey) {
 		all = append(all, Difference{"sshKeys", "ssh logs in with the trial's own key, so it does not show whether yours still works"})
 	}
 	return all
@@ -182,14 +182,13 @@ func (r Rehearsal) notReproduced(d *draft) []Difference {
 
 // checkHiddenReinstalls finds those that the trial's apply cannot, since the copies have no pxe, and always an SSH key.
 func (r Rehearsal) checkHiddenReinstalls(result *Result) {
-	hasKeys := func(c *spec.Cluster, m spec.Member) bool { return len(m.Delivery().CoreKeys(c.SSHKeys)) > 0 }
 	for _, m := range r.New.Members {
 		was, err := r.Old.Member(m.Name)
 		switch {
 		case err != nil:
 		case r.Old.LiveBoot() != r.New.LiveBoot():
 			result.failReinstall(m.Name, "pxe has changed whether it boots live")
-		case !hasKeys(r.Old, was) && hasKeys(r.New, m):
+		case r.gainsFirstKey(was, m):
 			result.failReinstall(m.Name, "it was installed without these sshKeys")
 		}
 	}
