@@ -15,7 +15,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/testutil/testdb"
 )
 
-func TestPagesThatFormACycleAreDamage(t *testing.T) {
+func TestPagesThatFormNoSortedTreeAreDamage(t *testing.T) {
 	const inline, tall = "a small bucket", "a tall bucket"
 	path, root := written(t, testdb.Database(t)), 0
 	db := must.Get(bolt.Open(path, 0o600, &bolt.Options{NoSync: true}))
@@ -30,6 +30,15 @@ func TestPagesThatFormACycleAreDamage(t *testing.T) {
 	must.Succeed(t, CheckDatabase(path))
 
 	firstChild := func(data []byte, page int) []byte { return data[page*os.Getpagesize()+24:][:8] }
+	leaf := root
+	for data := must.Get(os.ReadFile(path)); data[leaf*os.Getpagesize()+pageKindAt] == branchPage; {
+		leaf = int(binary.NativeEndian.Uint64(firstChild(data, leaf)))
+	}
+	// element gives the rest of the file from there on.
+	element := func(data []byte, page, i int) []byte {
+		return data[page*os.Getpagesize()+pageHeaderSize+i*elementSize:]
+	}
+	key := func(element []byte, at int) []byte { return element[binary.NativeEndian.Uint32(element[at:]):] }
 	for name, damage := range map[string]func([]byte){
 		"its own child": func(data []byte) { binary.NativeEndian.PutUint64(firstChild(data, root), uint64(root)) },
 		"its own grandchild": func(data []byte) {
@@ -37,6 +46,11 @@ func TestPagesThatFormACycleAreDamage(t *testing.T) {
 			binary.NativeEndian.PutUint64(firstChild(data, child), uint64(root))
 		},
 		"zeros in an inline bucket": func(data []byte) { clear(data[bytes.Index(data, []byte(inline))+len(inline):][:48]) },
+		"a branch's key too high":   func(data []byte) { key(element(data, root, 0), 0)[499]++ },
+		"a branch's key too low":    func(data []byte) { key(element(data, root, 1), 0)[499]-- },
+		"a leaf's keys in disorder": func(data []byte) { key(element(data, leaf, 0), leafKeyAt)[499]++ },
+		"a value flagged a bucket":  func(data []byte) { element(data, leaf, 0)[0] |= bucketFlag },
+		"a leaf over the next page": func(data []byte) { data[leaf*os.Getpagesize()+overflowAt]++ },
 	} {
 		t.Run(name, func(t *testing.T) {
 			data := must.Get(os.ReadFile(path))
