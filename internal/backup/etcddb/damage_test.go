@@ -64,3 +64,21 @@ func TestPagesThatFormNoSortedTreeAreDamage(t *testing.T) {
 		})
 	}
 }
+
+func TestEntriesAtWhichEtcdWouldPanicAreDamage(t *testing.T) {
+	for name, entry := range map[string]struct{ bucket, key, value []byte }{
+		"a lease":    {leaseBucket, []byte("12345678"), []byte("\x08\x01\x12\x05")},
+		"a user":     {usersBucket, []byte("u"), []byte("\x0a\x09u")},
+		"a role":     {rolesBucket, []byte("r"), []byte("\x0a\x09r")},
+		"a revision": {keyBucket, bytes.Replace(storedRevision(9, 0), []byte("_"), []byte("^"), 1), []byte("\x0a\x01k")},
+	} {
+		path := written(t, testdb.Database(t))
+		db := must.Get(bolt.Open(path, 0o600, &bolt.Options{NoSync: true}))
+		must.Succeed(t, db.Update(func(tx *bolt.Tx) error {
+			return must.Get(tx.CreateBucketIfNotExists(entry.bucket)).Put(entry.key, entry.value)
+		}), db.Close())
+		if err := CheckDatabase(path); !errors.Is(err, ErrDamaged) {
+			t.Errorf("%s: the check gives %v", name, err)
+		}
+	}
+}

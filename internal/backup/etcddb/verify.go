@@ -16,6 +16,7 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	"go.etcd.io/etcd/api/v3/authpb"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
@@ -179,12 +180,31 @@ func (i *Info) readDatabase(tx *bolt.Tx) error {
 		case bytes.Equal(name, alarmBucket):
 			return bucket.ForEach(i.addAlarm)
 		case bytes.Equal(name, rolesBucket):
-			return bucket.ForEach(func(role, _ []byte) error { users.Roles[string(role)] = nil; return nil })
+			_ = bucket.ForEach(func(role, _ []byte) error { users.Roles[string(role)] = nil; return nil }) // it cannot fail
 		}
-		return bucket.ForEach(func(_, _ []byte) error { return nil })
+		return bucket.ForEach(func(_, value []byte) error {
+			if !isReadable(name, value) {
+				return fmt.Errorf("an entry of the bucket %q is damaged", name)
+			}
+			return nil
+		})
 	})
 	i.Revision, i.Clients = max(1, i.LastEntry, compactedIn(meta)), users.Clients()
 	return err
+}
+
+// isReadable is false for a value at which etcd would panic as it starts, although etcdutl restores it.
+func isReadable(bucket, value []byte) bool {
+	switch {
+	case bytes.Equal(bucket, usersBucket):
+		return new(authpb.User).Unmarshal(value) == nil
+	case bytes.Equal(bucket, rolesBucket):
+		return new(authpb.Role).Unmarshal(value) == nil
+	case bytes.Equal(bucket, leaseBucket):
+		// A lease's type is in etcd's server module. This one's first fields are numbers too.
+		return new(pb.ResponseHeader).Unmarshal(value) == nil
+	}
+	return true
 }
 
 func compactedIn(meta *bolt.Bucket) (revision int64) {
@@ -206,6 +226,10 @@ func (i *Info) addAlarm(stored, _ []byte) error {
 // A revision is stored as 8 bytes, "_" and 8 more; a deletion has a "t" after them.
 const revisionSize = 17
 
+func isRevision(stored []byte) bool {
+	return (len(stored) == revisionSize || len(stored) == revisionSize+1) && stored[8] == '_'
+}
+
 func revisionOf(stored []byte) int64 {
 	if len(stored) < revisionSize {
 		return 0
@@ -226,7 +250,7 @@ func (i *Info) readKeys(bucket *bolt.Bucket, perPass uint64) error {
 		var previous []byte
 		err := bucket.ForEach(func(revision, value []byte) error {
 			pair = mvccpb.KeyValue{Key: pair.Key[:0], Value: pair.Value[:0]}
-			if len(revision) < revisionSize || bytes.Compare(revision, previous) <= 0 || pair.Unmarshal(value) != nil {
+			if !isRevision(revision) || bytes.Compare(revision, previous) <= 0 || pair.Unmarshal(value) != nil {
 				return fmt.Errorf("an entry after revision %d is damaged", revisionOf(previous))
 			}
 			previous = revision
