@@ -14,7 +14,8 @@ func loginKeys(c *spec.Cluster, m spec.Member) []string {
 	d := m.Delivery()
 	keys := d.CoreKeys(c.SSHKeys)
 	for _, entry := range d.Entries {
-		if file := butane.Resolved(entry.Path); file == member.OtherSSHKeys || path.Dir(file) == path.Dir(member.SSHKeys) {
+		// Flatcar replaces sshd's usual file.
+		if file := butane.Resolved(entry.Path); c.OS == spec.FCOS && file == member.OtherSSHKeys || path.Dir(file) == path.Dir(member.SSHKeys) {
 			keys = append(keys, d.KeysIn(entry.Text())...)
 		}
 	}
