@@ -103,7 +103,7 @@ func (r Rehearsal) Run(ctx context.Context) (result *Result, err error) {
 		if r.Keep && ctx.Err() == nil {
 			d.logf("the trial stays until %s", d.Hint("down"))
 		} else {
-			err = errors.Join(err, Down(r.Dir, r.Log))
+			err = errors.Join(err, d.down())
 		}
 	}()
 	machines, err := d.start(ctx)

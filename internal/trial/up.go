@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -66,9 +67,19 @@ func Up(ctx context.Context, c *spec.Cluster, o Options) (*Trial, []Difference, 
 		}
 	}
 	if err != nil {
-		return nil, nil, errors.Join(err, Down(o.Dir, o.Log))
+		return nil, nil, errors.Join(err, d.down())
 	}
 	return d.Trial, d.copies[0].differences, nil
+}
+
+// down leaves alone a trial that has taken this one's place, which its SSH key tells.
+func (d *draft) down() error {
+	// A full disk may have left only a part of the key.
+	if key, _ := os.ReadFile(d.path(sshKeyFile)); !bytes.HasPrefix(d.sshKey, key) {
+		d.logf("%s has another trial by now, which stays", d.Dir)
+		return nil
+	}
+	return Down(d.Dir, d.Log)
 }
 
 func (d *draft) leftRunning(err error) error {

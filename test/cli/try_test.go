@@ -434,6 +434,32 @@ func TestARehearsalThatLosesItsTerminalIsRemoved(t *testing.T) {
 	}
 }
 
+func TestASuspendedCommandLeavesALaterTrialAlone(t *testing.T) {
+	for name, args := range map[string][]string{"up": up(), "rehearse": append(words("try rehearse one.yaml one.yaml"), up()[3:]...)} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t)
+			cmd := d.command(args...)
+			cmd.Env = append(cmd.Env, "FAKE_CONSOLE=")
+			lines := bufio.NewScanner(must.Get(cmd.StderrPipe()))
+			must.Succeed(t, cmd.Start())
+			t.Cleanup(func() { _ = cmd.Process.Kill() })
+			for lines.Scan() && !strings.Contains(lines.Text(), "a: booting") {
+				t.Log(lines.Text())
+			}
+			// This waits until the command has let go of the machines.
+			d.want(0, words("try start a"), "is on already")
+			must.Succeed(t, cmd.Process.Signal(syscall.SIGSTOP))
+			d.want(0, words("try down"))
+			d.upAndFail()
+			_, runs := d.watch("a.pid")
+			must.Succeed(t, errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Process.Signal(syscall.SIGCONT)))
+			if err := cmd.Wait(); err == nil || !runs() {
+				t.Errorf("it ends with %v, and the later trial's guest runs: %v", err, runs())
+			}
+		})
+	}
+}
+
 func TestWhatCannotWorkLeavesNoTrial(t *testing.T) {
 	d := newDesk(t)
 	d.write("other.yaml", strings.Replace(d.read("one.yaml"), "name: prod", "name: other", 1))
