@@ -29,6 +29,7 @@ import (
 
 // The test binary stands in for the commands that a trial runs, and for its machines. A machine's state is in files:
 // NAME.rebooted exists once it has, and NAME.breaks-etcd or NAME.breaks-ssh says what then no longer works.
+// The file release has the version of etcd that runs, and apply puts next-release in its place.
 func init() {
 	if len(os.Args) < 3 || strings.HasPrefix(os.Args[1], "-") {
 		return
@@ -51,6 +52,10 @@ func init() {
 			fmt.Println(`{"faults": [{"member": "b", "cause": "is down"}]}`)
 			os.Exit(3)
 		}
+		release, _ := os.ReadFile(machines.path("release"))
+		fmt.Printf(`{"members": [{"name": "a", "version": %q}]}`, release)
+	case "apply":
+		_ = os.Rename(machines.path("next-release"), machines.path("release"))
 	case "ssh":
 		switch name := os.Args[3]; {
 		case broken(name, "ssh"):
@@ -102,26 +107,35 @@ func newKey(t *testing.T) string {
 	return key
 }
 
-// rehearsed plays a change on stand-ins. A file that names no sshKeys gets the same one. faults are files of the machines.
 func rehearsed(t *testing.T, before, after string, faults ...string) (*Result, *draft) {
+	t.Helper()
+	result, d, err := played(t, before, after, faults...)
+	must.Succeed(t, err)
+	return result, d
+}
+
+// played plays a change on stand-ins. A file that names no sshKeys gets the same one. faults are files of the
+// machines, as NAME or NAME=CONTENT.
+func played(t *testing.T, before, after string, faults ...string) (*Result, *draft, error) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("it takes a second for each rehearsal")
 	}
 	d := &draft{Trial: &Trial{Dir: t.TempDir(), Log: io.Discard}}
-	d.settings.OS = spec.FCOS
 	users, own := newKey(t), newKey(t)
 	for _, text := range []string{before, after} {
 		if !strings.Contains(text, "sshKeys") {
 			text += "sshKeys: [" + users + "]\n"
 		}
 		c := must.Get(spec.Parse("prod.yaml", []byte(text)))
+		d.settings.OS = c.OS
 		d.copies, d.plan = append(d.copies, must.Get(copyFile(c, accelerated, own))), must.Get(d.plan.With(c))
 	}
 	must.Succeed(t, d.claim())
 	t.Cleanup(func() { must.Succeed(t, Down(d.Dir, io.Discard)) })
-	for _, name := range append([]string{"a.qcow2", "b.qcow2"}, faults...) {
-		write(t, d.path(name), "")
+	for _, file := range append([]string{"a.qcow2", "b.qcow2"}, faults...) {
+		name, content, _ := strings.Cut(file, "=")
+		write(t, d.path(name), content)
 	}
 	must.Get(d.start(t.Context()))
 	for _, m := range []qemu.Machine{{Name: "a"}, {Name: "b"}} {
@@ -137,7 +151,8 @@ func rehearsed(t *testing.T, before, after string, faults ...string) (*Result, *
 		d.options.Wait = time.Millisecond
 	}
 	kv := &memoryKV{forgets: func() bool { return d.has("a.rebooted") && d.has("a.breaks-data") }}
-	return must.Get(r.change(t.Context(), d, kv, 0)), d
+	result, err := r.change(t.Context(), d, kv, 0)
+	return result, d, err
 }
 
 func TestAChangeThatBreaksOnlyTheNextBootFailsARehearsal(t *testing.T) {
@@ -220,5 +235,50 @@ func TestTheFirstSSHKeyFailsARehearsal(t *testing.T) {
 	r, _ := rehearsed(t, cloud+"sshKeys: []\n", cloud)
 	if r.Passed || !strings.Contains(fmt.Sprint(r.Failures), "needs a reinstall") {
 		t.Errorf("passed: %v, with the failures %q", r.Passed, r.Failures)
+	}
+}
+
+// The copies have no etcd.pull, so the trial's apply cannot tell.
+func TestWhatApplyRefusesOfTheOriginalsFailsARehearsal(t *testing.T) {
+	file := func(system, version, proxy string) string {
+		return twoMembers + fmt.Sprintf("os: %s\netcd: {version: %s, pull: {proxy: 'http://%s:3128'}}\n", system, version, proxy)
+	}
+	const static = "network: {cidr: 10.20.0.0/24, hostsFile: true, static: {gateway: 10.20.0.1}}\n"
+	for name, c := range map[string]struct{ before, after, want string }{
+		"both on Flatcar": {file("flatcar", "3.6.16", "x"), file("flatcar", "3.6.17", "y"), "cannot change along with the image"},
+		"the proxy alone": {file("flatcar", "3.6.16", "x"), file("flatcar", "3.6.16", "y"), ""},
+		"the image alone": {file("flatcar", "3.6.16", "x"), file("flatcar", "3.7.4", "x"), ""},
+		"both on CoreOS":  {file("fcos", "3.6.16", "x"), file("fcos", "3.6.17", "y"), ""},
+		"a downgrade":     {file("fcos", "3.7.4", "x"), file("fcos", "3.6.17", "x"), ""},
+		"a move":          {twoMembers + static, strings.Replace(twoMembers, "0.12", "0.22", 1) + static, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, _ := rehearsed(t, c.before, c.after)
+			if r.Passed != (c.want == "") || !strings.Contains(fmt.Sprint(r.Failures), c.want) {
+				t.Errorf("passed: %v, with the failures %q", r.Passed, r.Failures)
+			}
+		})
+	}
+}
+
+// Both files name one archive, which has one release. If its image has no version in its name, the trial takes it for both.
+func TestAnArchiveOfAnotherReleaseFailsARehearsal(t *testing.T) {
+	file := func(version string) string { return twoMembers + "etcd: {" + version + "pull: {archive: etcd.tar}}\n" }
+	before, after := file("version: 3.6.15, "), file("version: 3.6.16, ")
+	for name, c := range map[string]struct{ after, first, then, want string }{
+		"one for each":  {after, "3.6.15", "3.6.16", ""},
+		"not replaced":  {after, "3.6.15", "3.6.15", "holds etcd 3.6.15, but etcd.version is 3.6.16"},
+		"replaced":      {after, "3.6.16", "3.6.16", "holds etcd 3.6.16, but etcd.version is 3.6.15"},
+		"without a pin": {file(""), "3.6.15", "3.6.15", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, _, err := played(t, before, c.after, "release="+c.first, "next-release="+c.then)
+			if passed := err == nil && r.Passed; passed != (c.want == "") {
+				t.Fatalf("passed: %v (%v)", passed, err)
+			}
+			if err == nil && !strings.Contains(fmt.Sprint(r.Failures), c.want) || err != nil && !strings.Contains(err.Error(), c.want) {
+				t.Errorf("the result is %+v (%v)", r, err)
+			}
+		})
 	}
 }

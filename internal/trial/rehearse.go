@@ -130,6 +130,9 @@ func (r Rehearsal) change(ctx context.Context, d *draft, client clientv3.KV, wat
 	if !await(ctx, answerTime, func() bool { return writer.Acknowledged() > 0 }) {
 		return nil, cmp.Or(ctx.Err(), errors.New("the cluster of "+r.Old.File+" takes no writes"))
 	}
+	if err := r.checkOldArchive(ctx, d.Trial); err != nil {
+		return nil, err
+	}
 
 	d.logf("applying %s under a client that writes", r.New.File)
 	if err := os.WriteFile(d.File(), d.copies[1].text(), 0o600); err != nil {
@@ -153,6 +156,7 @@ func (r Rehearsal) change(ctx context.Context, d *draft, client clientv3.KV, wat
 	d.checkHealth(ctx, result, 0)
 	result.judge(applyErr, serves)
 	r.checkHiddenReinstalls(result)
+	r.checkHiddenRefusals(result)
 	if result.Passed {
 		// Much of a machine's configuration is read only at boot.
 		rebootErr := d.reboot(ctx, r.New.Members)
