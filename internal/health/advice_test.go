@@ -273,6 +273,11 @@ func TestAdvice(t *testing.T) {
 		"an unknown panic": {
 			3, func(w *world) { w.down(3, failing(observed.Panic)) }, "member reset m3", "crash-looping", false,
 		},
+		"a lack of memory": {3, func(w *world) {
+			w.down(3, func(m *observed.State) {
+				m.Diagnosis.Failure, m.Diagnosis.Cause = observed.LastFailure("fatal error: runtime: out of memory")
+			})
+		}, "", "more memory", false},
 		"another crash": {3, func(w *world) { w.down(3, failing(observed.Crash)) }, "", "crash-looping", false},
 		"two corrupt members go together": {5, func(w *world) {
 			w.down(2, failing(observed.CorruptLog))
@@ -284,6 +289,16 @@ func TestAdvice(t *testing.T) {
 			w.down(3, failing(observed.DiskFull))
 			w.edit(3, func(m *observed.State) { m.Diagnosis.Space = &observed.Space{Data: 130 << 20} })
 		}, "member reset m3 --discard-data", "disk is full", false},
+		"a full disk costs no other member its data": {5, func(w *world) {
+			w.Lock = original
+			w.down(2, func(m *observed.State) { m.Active, m.DataCluster = false, 0xc2 })
+			w.down(3, failing(observed.DiskFull))
+			w.edit(3, func(m *observed.State) { m.Diagnosis.Space = &observed.Space{Data: 130 << 20} })
+		}, "member reset m2; member reset m3 --discard-data", "sets the member's data aside", false},
+		"the only member's disk is full": {1, func(w *world) {
+			w.down(1, failing(observed.DiskFull))
+			w.edit(1, func(m *observed.State) { m.Diagnosis.Space = &observed.Space{Data: 130 << 20} })
+		}, "", "the logged cause free space in", false},
 		"a full disk under a running member": {3, func(w *world) {
 			w.edit(3, func(m *observed.State) { m.Diagnosis.Space = &observed.Space{} })
 		}, "", "disk is full", false},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
@@ -150,7 +151,7 @@ func (a *assessment) downFault(s subject) Fault {
 		return a.mismatchFault(s.Name)
 	case diagnosis.Failure == observed.DiskFull:
 		cause := "its disk is full, and etcd cannot start: " + diagnosis.Cause
-		if space := diagnosis.Space; a.needsRoom(s.Name) && space.Free+space.Data >= a.RoomToJoin() {
+		if space := diagnosis.Space; a.Quorum && a.needsRoom(s.Name) && space.Free+space.Data >= a.RoomToJoin() {
 			return act(resetDown, s.Name, cause, runReset, rejoins+"; or "+freeSpaceHint)
 		}
 		return advise(investigate, s.Name, cause, freeSpaceHint)
@@ -163,6 +164,10 @@ func (a *assessment) downFault(s subject) Fault {
 		cause += "; its journal says: " + diagnosis.Cause
 	default:
 		cause = "etcd is crash-looping: " + diagnosis.Cause
+	}
+	// A new copy of the data would need as much.
+	if strings.Contains(diagnosis.Cause, "out of memory") {
+		return advise(investigate, s.Name, cause, "give etcd more memory on that machine; "+journal)
 	}
 	// The others run the same etcd, so what differs is this member's data.
 	if diagnosis.Failure == observed.Panic && state.HasData && a.Quorum && !a.needsApply(s) {

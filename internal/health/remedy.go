@@ -84,7 +84,7 @@ func (a *assessment) commandFor(f Fault) (command []string, obstacle string) {
 	case runReset:
 		names := a.resetTogether(f.Member)
 		command = a.command("member reset", names...)
-		if slices.ContainsFunc(names, a.needsRoom) {
+		if a.needsRoom(f.Member) {
 			command = append(command, "--discard-data")
 		}
 		return command, summary(a.CheckReset(names...))
@@ -119,13 +119,14 @@ func summary(err error) string {
 
 // resetTogether lists the members that must be reset along with one: while the
 // cluster lists a member that is down, it may refuse to add another.
+// --discard-data holds for all that are named, so those that need it go apart from the rest.
 func (a *assessment) resetTogether(name string) []string {
 	var names []string
 	for _, m := range a.Members {
 		needsReset := slices.ContainsFunc(a.Faults, func(f Fault) bool {
 			return f.Member == m.Name && f.action == runReset
 		})
-		if m.Name == name || needsReset && m.ID != 0 && m.State != Voter {
+		if m.Name == name || needsReset && m.ID != 0 && m.State != Voter && a.needsRoom(m.Name) == a.needsRoom(name) {
 			names = append(names, m.Name)
 		}
 	}
