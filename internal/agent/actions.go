@@ -28,6 +28,7 @@ type notes struct {
 	unsaved            bool
 	mayReboot, suspect bool
 	differing          []string
+	lastDifference     difference
 	permits            string
 }
 
@@ -48,7 +49,7 @@ func (a *agent) notes() member.AgentNotes {
 	own := a.board.read()
 	told := member.AgentNotes{
 		DiskFree: freeSpace(), LastRepair: own.log.LastRepair, Agreement: own.log.Agreement,
-		Suspect: own.suspect, Differing: own.differing, Permits: own.permits,
+		Suspect: own.suspect, Differing: own.differing, KnownToDiffer: own.knownToDiffer(), Permits: own.permits,
 		TakesSnapshot: a.uploader != nil && a.uploader.IsTakingSnapshot(),
 	}
 	if pause := readPause(); pause != nil {

@@ -17,22 +17,39 @@ type difference struct {
 	agreed uint64
 }
 
+// knownToDiffer lists the members of the last difference while it counts. Nobody finds it anew while another
+// agent takes the comparisons over, so it counts until all agree, or until that one has had time to compare.
+func (n notes) knownToDiffer() []string {
+	last := n.lastDifference
+	if time.Since(last.heard) >= hashTimeout || n.log.Agreement.RaftIndex != last.agreed {
+		return nil
+	}
+	return last.names
+}
+
+// hearDifferences comes after [agent.learn].
 func (a *agent) hearDifferences(agents map[string]member.AgentNotes) {
 	for _, told := range agents {
-		if len(told.Differing) > 0 {
+		names := told.Differing
+		// Only once after a start, or the agents would keep reminding each other.
+		if len(names) == 0 && a.board.read().lastDifference.heard.IsZero() {
+			names = told.KnownToDiffer
+		}
+		if len(names) > 0 {
 			a.heardOfDifference = true
-			a.lastDifference = difference{told.Differing, time.Now(), a.board.read().log.Agreement.RaftIndex}
+			a.board.update(func(n *notes) { n.lastDifference = difference{names, time.Now(), n.log.Agreement.RaftIndex} })
 		}
 	}
 }
 
-// checkNoDifference asks all agents, since only the leader's compares the hashes. Nobody tells of a difference
-// while another agent takes that over, so it counts until all agree, or until that one has had time to compare.
-func (a *agent) checkNoDifference(ctx context.Context) error {
-	a.hearDifferences(a.askAgents(ctx))
-	last := a.lastDifference
-	if time.Since(last.heard) >= hashTimeout || a.board.read().log.Agreement.RaftIndex != last.agreed {
+// checkNoDifference asks all agents, since only the leader's compares the hashes.
+func (a *agent) checkNoDifference(ctx context.Context, cluster member.ID) error {
+	agents := a.askAgents(ctx)
+	a.learn(cluster, agents)
+	a.hearDifferences(agents)
+	names := a.board.read().knownToDiffer()
+	if len(names) == 0 {
 		return nil
 	}
-	return errors.New(oneLine("the data of " + strings.Join(last.names, " and ") + " differs from that of the other members"))
+	return errors.New(oneLine("the data of " + strings.Join(names, " and ") + " differs from that of the other members"))
 }

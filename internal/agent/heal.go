@@ -23,7 +23,6 @@ type healing struct {
 	idle       idleness
 	// heardOfDifference lasts until this agent has compared, so that a new leader takes up what the last has found.
 	heardOfDifference bool
-	lastDifference    difference
 	// suspectSince is zero unless something points to this member's data.
 	suspectSince time.Time
 }

@@ -25,7 +25,7 @@ func (a *agent) allowReboot(ctx context.Context, s *session) (err error) {
 		err = errors.New("an apply has not finished on this member")
 	default:
 		// Beside a corrupt member, etcd's check at its start keeps a sound one down.
-		if err = a.checkNoDifference(ctx); err == nil {
+		if err = a.checkNoDifference(ctx, s.self.ClusterID()); err == nil {
 			err = a.takeTurn(ctx, s, observed.ForReboot)
 		}
 	}

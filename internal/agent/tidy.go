@@ -20,7 +20,7 @@ func (a *agent) deleteOldData(ctx context.Context, s *session) {
 		return
 	}
 	_ = a.tidy.wait(time.Minute, nil)
-	if _, err := a.observeHealthy(ctx, s); err != nil || a.checkNoDifference(ctx) != nil || a.board.read().suspect {
+	if _, err := a.observeHealthy(ctx, s); err != nil || a.checkNoDifference(ctx, s.self.ClusterID()) != nil || a.board.read().suspect {
 		return
 	}
 	// What fails is tried again, and status shows what is left.

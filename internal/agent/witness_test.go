@@ -65,15 +65,27 @@ func TestAHashOfALargeDatabaseThatTimesOutIsAskedForAgainWithinTheHour(t *testin
 func TestADifferenceCountsUntilAllAgreeOrANewLeaderHasHadTimeToCompare(t *testing.T) {
 	for name, passes := range map[string]func(*agent){
 		"an agreement": func(a *agent) { a.noteAgreement(member.Agreement{Cluster: 9, RaftIndex: 8}) },
-		"time":         func(a *agent) { a.lastDifference.heard = time.Now().Add(-hashTimeout) },
+		"time":         func(a *agent) { a.board.notes.lastDifference.heard = time.Now().Add(-hashTimeout) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := new(agent)
 			a.noteAgreement(member.Agreement{Cluster: 9, RaftIndex: 7})
 			a.hearDifferences(map[string]member.AgentNotes{"a": {Differing: []string{"c"}}})
-			wantRefusal(t, a.checkNoDifference(t.Context()), "the data of c differs")
+			wantRefusal(t, a.checkNoDifference(t.Context(), 9), "the data of c differs")
 			passes(a)
-			wantRefusal(t, a.checkNoDifference(t.Context()), "")
+			wantRefusal(t, a.checkNoDifference(t.Context(), 9), "")
 		})
 	}
+}
+
+func TestOnlyAnAgentThatHasJustStartedIsRemindedOfADifference(t *testing.T) {
+	other, a := new(agent), new(agent)
+	other.hearDifferences(map[string]member.AgentNotes{"a": {Differing: []string{"c"}}})
+	reminder := map[string]member.AgentNotes{"b": other.notes()}
+	a.hearDifferences(reminder)
+	wantRefusal(t, a.checkNoDifference(t.Context(), 9), "the data of c differs")
+
+	a.board.notes.lastDifference.heard = time.Now().Add(-hashTimeout)
+	a.hearDifferences(reminder)
+	wantRefusal(t, a.checkNoDifference(t.Context(), 9), "")
 }

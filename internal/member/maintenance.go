@@ -157,6 +157,8 @@ type AgentNotes struct {
 	Suspect bool `json:"suspect,omitzero"`
 	// Differing are the members whose hash the leader's agent has found to differ.
 	Differing []string `json:"differing,omitzero"`
+	// KnownToDiffer are those that it has lately heard of as Differing, which an agent that starts anew has forgotten.
+	KnownToDiffer []string `json:"knownToDiffer,omitzero"`
 	// Permits is the one suspect that the leader's agent lets go ahead under an alarm.
 	Permits string `json:"permits,omitzero"`
 }

@@ -3,9 +3,12 @@
 package heal
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -40,4 +43,33 @@ func TestAKnownDifferenceHoldsARebootBackWhileAnotherAgentTakesOver(t *testing.T
 			t.Fatalf("it may reboot after %s", step.what)
 		}
 	}
+}
+
+// A large database is compared only for a reason, and the agent that had one has lost it.
+func TestADifferenceInALargeDatabaseOutlastsARestartOfTheLeadersAgent(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17", "os: flatcar")
+	_, corrupt, _ := c.roles()
+	c.awaitWitnesses()
+	corrupt.MustRun("systemctl", "stop", "etcd-agent") // or the repair would come first
+	c.rot(corrupt, canaryValue, rotten)
+	isKnown := func() error {
+		leader, _, _ := c.roles()
+		return testbed.Lacks(c.agent(leader, member.AgentStatusPath), `"differing":["`+corrupt.Name)
+	}
+	c.Eventually("the difference to be known", isKnown)
+	for i := range health.HashLimit >> 20 {
+		c.put(fmt.Sprint("large/", i), strings.Repeat("x", 1<<20))
+	}
+	leader, _, _ := c.roles()
+	leader.WriteFile(member.RebootRequired, "", 0o644)
+	leader.WaitForJournal("the data of " + corrupt.Name + " differs")
+
+	leader.MustRun("systemctl", "restart", "etcd-agent")
+	time.Sleep(12 * time.Second) // for two of the agents' rounds
+	if testbed.Lacks(leader.AllJournals(), "the machine may reboot") == nil {
+		t.Fatal("it may reboot")
+	}
+	c.Eventually("the difference to be known again", isKnown)
 }
