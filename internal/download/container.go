@@ -143,6 +143,11 @@ func (c Containers) isComplete(d Digest) bool {
 		!slices.ContainsFunc(manifest.parts(), func(part descriptor) bool { return !c.has(part.Digest) })
 }
 
+// A ProcessorError is that of an image which the guests cannot run.
+type ProcessorError struct{ error }
+
+func (e ProcessorError) Unwrap() error { return e.error }
+
 // keepManifest stores the manifest of an image whose parts are there, unless the image is for another processor.
 func (c Containers) keepManifest(source string, text []byte, manifest Manifest) (Digest, error) {
 	var config platform
@@ -151,8 +156,8 @@ func (c Containers) keepManifest(source string, text []byte, manifest Manifest) 
 		_ = json.NewDecoder(io.LimitReader(file, maxSmall)).Decode(&config) // anything else is for no platform
 	}
 	if config != (platform{"linux", c.Arch}) {
-		return "", problem.New(fmt.Sprintf("%s is for %q, and the guests are linux/%s", source, config.OS+"/"+config.Architecture, c.Arch),
-			"name an image for this machine's processor")
+		cause := fmt.Sprintf("%s is for %q, and the guests are linux/%s", source, config.OS+"/"+config.Architecture, c.Arch)
+		return "", ProcessorError{problem.New(cause, "name an image for this machine's processor")}
 	}
 	digest := DigestOf(text)
 	if err := atomicfile.Write(c.Path(digest), text, 0o644); err != nil {

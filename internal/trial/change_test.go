@@ -270,6 +270,7 @@ func TestAnArchiveOfAnotherReleaseFailsARehearsal(t *testing.T) {
 		"not replaced":  {after, "3.6.15", "3.6.15", "holds etcd 3.6.15, but etcd.version is 3.6.16"},
 		"replaced":      {after, "3.6.16", "3.6.16", "holds etcd 3.6.16, but etcd.version is 3.6.15"},
 		"without a pin": {file(""), "3.6.15", "3.6.15", ""},
+		"off its pin":   {file(""), "3.6.15", "3.6.16", "holds etcd 3.6.16, but etcd.version is 3.6.15"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, _, err := played(t, before, c.after, "release="+c.first, "next-release="+c.then)

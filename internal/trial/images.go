@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -93,16 +94,34 @@ func (t *Trial) containers() download.Containers {
 	return download.Containers{Dir: t.settings.Containers, Arch: t.settings.Arch, Logf: t.logf}
 }
 
-// fetchEtcd gets each cluster's image from an archive, or else from its registry.
+// fetchEtcd gets the images of one file, or of a change, from an archive, or else from their registry.
 func (t *Trial) fetchEtcd(ctx context.Context, clusters []*spec.Cluster, archives []string) error {
+	first, last := clusters[0], clusters[len(clusters)-1]
+	next, err := asApplied(first, last)
+	if err != nil {
+		return err
+	}
+	clusters = []*spec.Cluster{first, next}
+	// A new machine boots with the default release all the same.
+	if last.Etcd.Pull.Archive == "" {
+		clusters = append(clusters, last)
+	}
 	for _, archive := range archives {
 		if err := t.importEtcd(ctx, clusters, archive); err != nil {
 			return err
 		}
 	}
+	given := maps.Clone(t.settings.Images)
+	// The later release must not take the name under which the first file boots. checkArchive fails such a change.
+	keepsName := first.Etcd.Image == next.Etcd.Image && first.Etcd.Version != next.Etcd.Version
 	for _, c := range clusters {
-		var err error
 		switch name := imageInTrial(c); {
+		case c == next && uploadsArchive(first, next) && !keepsName:
+			err = t.importEtcd(ctx, []*spec.Cluster{c}, c.Input(c.Etcd.Pull.Archive))
+			// Production's processor need not be this machine's.
+			if _, foreign := errors.AsType[download.ProcessorError](err); foreign && given[name] != "" {
+				err = nil
+			}
 		case t.settings.Images[name] != "":
 		case c.Etcd.Pull.Archive != "":
 			err = t.importEtcd(ctx, []*spec.Cluster{c}, c.Input(c.Etcd.Pull.Archive))
@@ -115,6 +134,28 @@ func (t *Trial) fetchEtcd(ctx context.Context, clusters []*spec.Cluster, archive
 		}
 	}
 	return nil
+}
+
+// asApplied is the later file as apply reads it: without etcd.version, it keeps the release that runs.
+func asApplied(before, after *spec.Cluster) (*spec.Cluster, error) {
+	if after.Etcd.VersionNamed || !before.Etcd.VersionNamed {
+		return after, nil
+	}
+	kept, err := after.AtVersion(before.Etcd.Version)
+	if err == nil {
+		kept.Etcd.VersionNamed = true
+	}
+	return kept, err
+}
+
+// uploadsArchive reports whether some member lacks the later file's archive, even if it has the image.
+func uploadsArchive(before, after *spec.Cluster) bool {
+	isNew := func(m spec.Member) bool {
+		_, err := before.Member(m.Name)
+		return err != nil
+	}
+	return after.Etcd.Pull.Archive != "" &&
+		(before.Etcd.Pull.Archive == "" || before.Etcd.Image != after.Etcd.Image || slices.ContainsFunc(after.Members, isNew))
 }
 
 // importEtcd works out which image an archive holds: the one of its name, or else of the version in its tag, or else

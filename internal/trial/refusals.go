@@ -16,9 +16,12 @@ func (r Rehearsal) checkHiddenRefusals(result *Result) {
 	if !result.Applied {
 		return
 	}
-	_, err := diff.Compare(r.Old, r.New, diff.Options{Now: time.Now()})
+	next, err := asApplied(r.Old, r.New)
 	if err == nil {
-		err = checkArchive(r.New, result.Status)
+		_, err = diff.Compare(r.Old, r.New, diff.Options{Now: time.Now()})
+	}
+	if err == nil {
+		err = checkArchive(next, result.Status)
 	}
 	if err != nil {
 		result.fail("apply would refuse the real file: %s", problem.OneLine(err))
