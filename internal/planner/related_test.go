@@ -2,9 +2,11 @@ package planner
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
@@ -74,6 +76,22 @@ func TestAUnitWithALinkOfTheUsersLosesOnlyTheLinksOfItsInstallSection(t *testing
 		u := must.Get(w.plan(file(enabled), Options{})).Nodes[0].Update(w.report)
 		if len(u.Units) != 1 || fmt.Sprint(u.Units[0].Enablement, ", and keep ", u.Kept) != want {
 			t.Errorf("with %q it would do %v and keep %v, want %s", enabled, u.Units, u.Kept, want)
+		}
+	}
+}
+
+func TestAUnitStaysEnabledWhenALinkOfTheUsersGoes(t *testing.T) {
+	const install = `contents: "[Install]\nWantedBy=a.target\nAlias=b.service\nDefaultInstance=x"`
+	for _, test := range []struct{ unit, link, target string }{
+		{"a.service", "a.target.wants/a.service", "../a.service"},
+		{"a.service", "b.service", member.UnitDir + "a.service"},
+		{"a@.service", "a.target.wants/a@x.service", "../a@.service"},
+	} {
+		units := "systemd: {units: [{name: " + test.unit + ", enabled: true, " + install + "}]}"
+		w := installed(t, withButane(t, "storage: {links: [{path: "+member.UnitDir+test.link+", target: "+test.target+"}]}\n"+units))
+		u := must.Get(w.plan(withButane(t, units), Options{})).Nodes[0].Update(w.report)
+		if !slices.Contains(u.Units, member.UnitChange{Name: test.unit, Enablement: member.Enabled}) {
+			t.Errorf("it removes %s, which enabling makes too, and does only %v", test.link, u.Units)
 		}
 	}
 }

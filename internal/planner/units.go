@@ -66,11 +66,12 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 		if enabled || isOurs {
 			u.Kept = append(u.Kept, unit)
 		}
-		switch isEdited := named != wasNamed || enabled != was || slices.Contains(unmasked, unit); {
+		isEdited := named != wasNamed || enabled != was || slices.Contains(unmasked, unit)
+		switch {
 		case isOurs: // a hold, for one, decides that
 		case !named:
 			enablements[unit] = member.Preset
-		case isEdited && enabled:
+		case enabled && (isEdited || n.losesLink(unit, u.Files.Items)):
 			enablements[unit] = member.Enabled
 		case isEdited:
 			enablements[unit] = member.Disabled
@@ -112,6 +113,20 @@ func (n *Node) unmasked(items []delivery.Item) (units []string) {
 		}
 	}
 	return units
+}
+
+// losesLink reports whether a link of the user's to the unit goes. Enabling the unit may make that very link.
+func (n *Node) losesLink(unit string, items []delivery.Item) bool {
+	names := n.users.effects.WithDefaultInstances([]string{unit})
+	return slices.ContainsFunc(items, func(item delivery.Item) bool {
+		found := n.Files.Found[item.Path]
+		if item.Wanted != nil || found.Kind != member.Link || !strings.HasPrefix(item.Path, member.UnitDir) {
+			return false
+		}
+		dir, name := path.Split(item.Path)
+		isAlias := dir == member.UnitDir && (found.SHA256 == member.Hash(unit) || found.SHA256 == member.Hash(dir+unit))
+		return isAlias || slices.Contains(names, name)
+	})
 }
 
 // keptPaths are the user's links and directories among the units, but for a link that would start a unit with `enabled: false`.
