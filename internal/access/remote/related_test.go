@@ -3,6 +3,7 @@
 package remote
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -173,4 +174,58 @@ func TestARollbackDoesNotEnableAUnitThatOnlyALinkStarts(t *testing.T) {
 		m.put(member.UnitDir+"a.service", "# edited\n"+atBoot))
 	must.Succeed(t, s.RollBack(t.Context()))
 	m.wantUnits("a.service", "own.target.wants/a.service")
+}
+
+func TestAnUndoneSwitchLeavesAUnitOnlyTheLinkThatItHad(t *testing.T) {
+	const file, own = member.UnitDir + "a.service", "own.target.wants/a.service"
+	for name, test := range map[string]struct {
+		enablement member.Enablement
+		removed    []string
+	}{
+		"enabled as well":      {member.Enabled, nil},
+		"enabled in its place": {member.Enabled, []string{member.UnitDir + own}},
+		"disabled":             {member.Disabled, []string{member.UnitDir + own}},
+		"deleted":              {"", []string{member.UnitDir + own, file}},
+	} {
+		for _, isCutOff := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, ", cut off: ", isCutOff), func(t *testing.T) {
+				m := withUnits(t, map[string]string{"a.service": atBoot + "Alias=alias.service\n"})
+				m.write("/running/a.service", "")
+				s, kept, unit := m.login(), []string{m.link(own, "../a.service")}, []member.UnitChange{{Name: "a.service"}}
+				var changes, reverts []member.Change
+				for _, path := range test.removed {
+					changes = append(changes, m.remove(path))
+					reverts = append(reverts, member.Change{Action: member.Revert, Entry: m.remove(path).Entry, First: true})
+				}
+				m.deliver(s, kept, []member.UnitChange{{Name: "a.service", Enablement: test.enablement, Untouched: true}}, changes...)
+				if isCutOff {
+					m.deliver(s, kept, unit, reverts...)
+				} else {
+					must.Succeed(t, s.RollBack(t.Context()))
+				}
+				m.write("/running/a.service", "")
+				m.wantUnits("a.service", own)
+				if _, err := os.Lstat(m.root + member.UnitDir + "alias.service"); err == nil {
+					t.Error("it has gained its alias")
+				}
+			})
+		}
+	}
+}
+
+func TestAUnitThatWasDisabledOnTheMemberStaysSoWithANewInstallSection(t *testing.T) {
+	m := withUnits(t, map[string]string{"a.service": atBoot, "b.service": atBoot}, "b.service")
+	m.deliver(m.login(), nil, []member.UnitChange{{Name: "a.service", Enablement: member.EnabledAgain}},
+		m.put(member.UnitDir+"a.service", atBoot+"# It disables itself.\n"))
+	m.wantUnits("b.service", "b.service")
+}
+
+func TestARollbackEnablesAUnitWhoseLinkItCannotBringBack(t *testing.T) {
+	m := withUnits(t, map[string]string{"a.service": atBoot})
+	m.write("/running/a.service", "")
+	m.link("own.target.wants/a.service", "../a.service")
+	s := m.login()
+	m.deliver(s, nil, disabled("a.service"))
+	must.Succeed(t, s.RollBack(t.Context()))
+	m.wantUnits("a.service", "a.service")
 }

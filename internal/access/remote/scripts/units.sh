@@ -35,8 +35,17 @@ remember_unit() {
 	done
 	[[ $(unit_before "$1") ]] && return
 	active=${2:-$(unit_property "$1" ActiveState)}
-	mkdir -p "$undo_dir" && chmod 700 "$undo_dir" &&
-		echo "$1 $(unit_state "$1") ${active:-inactive}" >>"$undo_dir/units" && sync "$undo_dir/units"
+	mkdir -p "$undo_dir/unit-links" && chmod 700 "$undo_dir" && links_to "$1" >"$undo_dir/unit-links/$1" &&
+		echo "$1 $(unit_state "$1") ${active:-inactive}" >>"$undo_dir/units" && sync "$undo_dir/unit-links/$1" "$undo_dir/units"
+}
+
+# links_to UNIT prints the links by which others want or require it, and its aliases.
+links_to() {
+	local link
+	for link in "$unit_dir"/*/"$1" "$unit_dir"/*."${1##*.}"; do
+		[[ -L $link && $link != "$unit_dir/$1" ]] || continue
+		[[ $link != */"$1" && /$(readlink "$link") != */"$1" ]] || echo "$link"
+	done
 }
 
 # A run notes each unit before it enables or disables it, so that a later one can tell what to take back.
@@ -85,6 +94,9 @@ unlink_new_install_sections() {
 set_enabled() {
 	if [[ $2 == preset ]]; then
 		set -- "$1" "$(preset "$1")"
+	# It was disabled on the member. A template also passes for that until it names a default instance.
+	elif [[ $2 == again && $(unit_before "$1") == disabled\ * ]] && ! is_template "$1"; then
+		return 0
 	elif [[ $2 != no && $2 ]] && has_new_install_section "$1"; then
 		set_enabled "$1" no && set -- "$1" yes || return
 	fi
@@ -92,6 +104,24 @@ set_enabled() {
 	yes:disabled | yes:enabled | yes:indirect | yes:linked) systemctl enable -q "$1" ;;
 	no:enabled) disable_unit "$1" ;;
 	esac
+}
+
+# enable_as_before UNIT leaves it the links that it had. They may be the user's, and none of its [Install] section.
+# A pending path is put right along with the files.
+enable_as_before() {
+	local link before=$undo_dir/unit-links/$1
+	if [[ ! -s $before ]]; then
+		set_enabled "$1" yes
+		return
+	fi
+	while IFS= read -r link; do
+		[[ -L $link ]] || is_pending "$link" || set_enabled "$1" yes </dev/null || return
+		# Where enabling does not bring a link back, the links that it makes stand in for that one.
+		[[ -L $link ]] || is_pending "$link" || return 0
+	done <"$before"
+	while IFS= read -r link; do
+		grep -qxF "$link" "$before" || is_pending "$link" || { rm "$link" && systemctl daemon-reload </dev/null; } || return
+	done < <(links_to "$1")
 }
 
 switch_unit() { note_switched "$1" && set_enabled "$1" "$2"; }
@@ -151,7 +181,7 @@ change_unit() {
 	local unit=$2 was_enabled was_active enabled
 	read -r was_enabled was_active < <(unit_before "$unit")
 	if [[ $3 =~ ^(again)?$ && $was_enabled != masked ]] && was_switched "$unit"; then
-		set_enabled "$unit" "$([[ $was_enabled == enabled ]] && echo yes || echo no)" || return
+		if [[ $was_enabled == enabled ]]; then enable_as_before "$unit"; else set_enabled "$unit" no; fi || return
 	fi
 	[[ ! $3 ]] || switch_unit "$unit" "$3" || return
 	enabled=$(unit_state "$unit")
@@ -229,9 +259,8 @@ restore_units() {
 	[[ -e $undo_dir/units ]] || return 0
 	systemctl daemon-reload
 	while read -r unit enabled active; do
-		# One that only a link of the user's enables must not gain those of its [Install] section.
 		if [[ $enabled == enabled ]] && { was_switched "$unit" || ! is_enabled "$unit"; }; then
-			set_enabled "$unit" yes || status=1
+			enable_as_before "$unit" || status=1
 		fi
 		if [[ $active == untouched ]] || is_template "$unit"; then
 			continue
