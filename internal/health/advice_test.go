@@ -443,6 +443,14 @@ func TestAdvice(t *testing.T) {
 			w.down(1, held(member.HeldForRestore, noted, func(m *observed.State) { m.DataCluster = 0xc2 }))
 			w.down(2, held(member.HeldForRestore, noted))
 		}, "restore --cancel", "", false},
+		"a second restore, which holds only a new machine, after one that never started": {2, func(w *world) {
+			w.Lock = restored
+			noted := func(cluster member.Lineage) func(*observed.State) {
+				return func(m *observed.State) { m.Restore.Note = &member.RestoreNote{Cluster: cluster} }
+			}
+			w.down(1, held(member.HeldForRestoredData, wiped, noted(restored)))
+			w.down(2, held(member.HeldForRestore, wiped, noted(member.Replace(0xc3, restored))))
+		}, "restore --resume", "has moved the members' data", false},
 		"release 1's restore, which cannot be resumed": {1, func(w *world) {
 			w.down(1, held(member.HeldForOldRestore, wiped))
 		}, "", "--from SNAPSHOT` again", false},

@@ -14,6 +14,14 @@ func (a *assessment) heldByRestore() []Member {
 	return a.Where(func(m Member) bool { return m.Hold.IsRestore() })
 }
 
+// RecordedHasStarted reports whether a machine has the recorded cluster's data in use. A restore
+// records its cluster before that starts, and one that has started need not have a quorum now.
+func (r *Report) RecordedHasStarted(machines []observed.State) bool {
+	return slices.ContainsFunc(machines, func(m observed.State) bool {
+		return m.HasData && m.DataCluster == r.Recorded.ID && !m.MovedByRestore()
+	})
+}
+
 // WhyNotCancel says what keeps an unfinished restore from being cancelled, if anything does. The data
 // of every machine that it holds must be in place, and must still be that of the cluster to keep.
 func (r *Report) WhyNotCancel(machines []observed.State) string {
@@ -21,9 +29,10 @@ func (r *Report) WhyNotCancel(machines []observed.State) string {
 	note := observed.LatestNote(held)
 	var moved, replaced []string
 	for _, m := range held {
+		// One that an earlier restore has left behind stays on hold.
+		isLeftBehind := m.Restore.Note != nil && m.Restore.Note.Predates(r.Recorded) && !note.Predates(r.Recorded)
 		switch {
-		case m.Restore.Note != nil && m.Restore.Note.Predates(r.Recorded) && !note.Predates(r.Recorded):
-			// An earlier restore has left it behind, and it stays on hold.
+		case isLeftBehind && r.RecordedHasStarted(machines):
 		case m.MovedByRestore():
 			moved = append(moved, m.Name())
 		case note != nil && note.Predates(r.Recorded),

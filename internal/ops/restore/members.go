@@ -52,13 +52,8 @@ func isReplaced(s observed.State, recorded member.Lineage) bool {
 }
 
 // hasMoved reports whether the member's data may have moved, and no cluster has since started without it.
-// That cluster need not have a quorum now, so the others' disks tell.
 func (j *Job) hasMoved(s observed.State) bool {
-	recorded := j.report.Recorded
-	started := j.participants.where(func(other observed.State) bool {
-		return other.HasData && other.DataCluster == recorded.ID && !other.MovedByRestore()
-	})
-	return s.MovedByRestore() && (len(started) == 0 || !isReplaced(s, recorded))
+	return s.MovedByRestore() && (!j.report.RecordedHasStarted(j.participants.states()) || !isReplaced(s, j.report.Recorded))
 }
 
 // stopMember stops and holds it. It keeps what an earlier, unfinished restore knew of it.

@@ -122,6 +122,10 @@ func TestDataThatAnEarlierRestoreHasMovedDoesNotPreventACancel(t *testing.T) {
 	m1.State.Hold, m1.State.Restore.Note = member.HeldForRestore, &member.RestoreNote{Cluster: member.Replace(0xc, recorded)}
 	m2.State.Hold, m2.State.Restore.Note = member.HeldForRestoredData, &member.RestoreNote{Cluster: recorded}
 	report := &health.Report{Recorded: recorded, ClusterID: recorded.ID}
+	if checkCancel(report, participants{m1, m2}) == nil {
+		t.Error("it can be cancelled, although the earlier restore's cluster has never started")
+	}
+	m1.State.HasData, m1.State.DataCluster = true, recorded.ID
 	if err := checkCancel(report, participants{m1, m2}); err != nil {
 		t.Error(err)
 	}
