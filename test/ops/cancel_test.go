@@ -169,3 +169,27 @@ func TestStatusAdvisesCancelAlthoughAnEarlierRestoreHasMovedData(t *testing.T) {
 		t.Errorf("status does not advise --cancel:\n%s", said)
 	}
 }
+
+func TestStatusAdvisesResumeIfAnEarlierRestoreHasNeverStarted(t *testing.T) {
+	t.Parallel()
+	c := start(t, withoutAgents(3))
+	first, second, third := c.three()
+	c.Expect(0, "backup FILE --to saved.db")
+	c.Eventually("a write", func() error { return put(first, "later", "x") })
+	c.Expect(0, "backup FILE --to later.db")
+	first.Hook("mv", `[[ $* != */restore/data/member* ]] && real "$@"`)
+	c.Expect(1, "restore FILE --from saved.db --yes", "not finished")
+	testbed.Wipe(third)
+	testbed.PowerOn(third)
+
+	// The second restore leaves its note only on the new machine.
+	for _, m := range []*testbed.Machine{first, second} {
+		m.Hook("mv", `[[ $* != *restore.json* ]] && real "$@"`)
+	}
+	c.Expect(1, "restore FILE --from later.db --yes", "not finished")
+	first.Hook("mv", "")
+	second.Hook("mv", "")
+	c.Expect(1, "restore FILE --cancel", "cannot be cancelled")
+	c.followAdvice("has moved the members' data", "restore FILE --resume")
+	c.wantKey(third, "later")
+}
