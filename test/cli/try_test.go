@@ -488,3 +488,29 @@ func TestWhatCannotWorkLeavesNoTrial(t *testing.T) {
 	must.Succeed(t, os.Remove(d.path("bin/qemu-img")))
 	d.want(1, up(), "not in PATH: qemu-img", " install ")
 }
+
+// A shell keeps the link in PWD, and ".." leads elsewhere from there.
+func TestATrialFindsTheParentOfALinkedWorkingDirectory(t *testing.T) {
+	d := newDesk(t)
+	for _, dir := range []string{"real/", ""} {
+		d.write(dir+"site.bu", "variant: fcos\nversion: 1.5.0\n")
+	}
+	d.write("real/work/one.yaml", d.read("one.yaml")+"butane: [../site.bu]\n")
+	d.write("real/prod/secrets/prod.yaml", "mine")
+	must.Succeed(t, os.Symlink("real/work", d.path("work")))
+	linked := &desk{T: t, dir: d.path("work"), env: append(d.env, "PWD="+d.path("work"))}
+	for _, name := range []string{"system.qcow2", "etcd.tar"} {
+		linked.write(name, d.read(name))
+	}
+	t.Cleanup(func() { _ = linked.command("try", "down").Run() })
+
+	linked.want(1, up("--dir", "../prod"), "is not empty")
+	_ = linked.command("try", "down", "--dir", "../prod").Run() // it is to refuse
+	if _, err := os.Stat(d.path("real/prod/secrets/prod.yaml")); err != nil {
+		t.Error(err)
+	}
+	linked.want(1, up(), "the trial is still there")
+	if file := linked.read("trial/cluster.yaml"); !strings.Contains(file, "/real/site.bu") {
+		t.Errorf("the copy has another Butane file:\n%s", file)
+	}
+}
