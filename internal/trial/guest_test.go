@@ -136,6 +136,16 @@ func TestADirectoryThatWasFilledDuringTheDownloadsIsNotClaimed(t *testing.T) {
 	}
 }
 
+func TestDownLeavesALinkToTheTrialsDirectory(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "trial")
+	must.Succeed(t, os.Symlink(t.TempDir(), link))
+	must.Succeed(t, (&Trial{Dir: link}).claim())
+	must.Succeed(t, Down(link, io.Discard))
+	if left, err := os.ReadDir(link); err != nil || len(left) > 0 {
+		t.Errorf("it has %v: %v", left, err)
+	}
+}
+
 func TestAGuestCannotMakeTheHostDownload(t *testing.T) {
 	s := &server{Trial: stored(t)}
 	s.settings.Containers = filepath.Join(t.TempDir(), "containers")

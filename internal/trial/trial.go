@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 
@@ -200,7 +201,7 @@ func Down(dir string, log io.Writer) error {
 		t.logf("removed the trial; %s stays, since it has other files, such as %s", dir, left[0].Name())
 		return nil
 	}
-	_ = os.Remove(dir) // it is empty, and may be a mount point or the working directory
+	_ = syscall.Rmdir(dir) // it is empty, and may be a mount point, the working directory or the user's link
 	t.logf("removed the trial in %s", dir)
 	return nil
 }
