@@ -21,6 +21,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
+	"github.com/etcdgen/etcdgen/internal/etcdconfig"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/trial/daemon"
@@ -281,5 +282,15 @@ func TestAnArchiveOfAnotherReleaseFailsARehearsal(t *testing.T) {
 				t.Errorf("the result is %+v (%v)", r, err)
 			}
 		})
+	}
+}
+
+// Without a version in its image's name, the archive serves both files, and apply sees no change.
+func TestAnArchiveMustHoldTheDefaultReleaseIfNoFileNamesOne(t *testing.T) {
+	for release, passes := range map[string]bool{etcdconfig.DefaultVersion.String(): true, "3.5.26": false} {
+		r, _ := rehearsed(t, twoMembers, twoMembers+"etcd: {pull: {archive: etcd.tar}}\n", "release="+release)
+		if r.Passed != passes {
+			t.Errorf("with %s, passed: %v, with the failures %q", release, r.Passed, r.Failures)
+		}
 	}
 }

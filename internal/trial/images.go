@@ -141,11 +141,7 @@ func asApplied(before, after *spec.Cluster) (*spec.Cluster, error) {
 	if after.Etcd.VersionNamed || !before.Etcd.VersionNamed {
 		return after, nil
 	}
-	kept, err := after.AtVersion(before.Etcd.Version)
-	if err == nil {
-		kept.Etcd.VersionNamed = true
-	}
-	return kept, err
+	return after.AtVersion(before.Etcd.Version)
 }
 
 // uploadsArchive reports whether some member lacks the later file's archive, even if it has the image.
@@ -162,7 +158,8 @@ func uploadsArchive(before, after *spec.Cluster) bool {
 // the only one. A wrong guess would rehearse an upgrade to the release that runs already.
 func (t *Trial) importEtcd(ctx context.Context, clusters []*spec.Cluster, archive string) error {
 	digest, names, err := t.containers().Import(ctx, archive)
-	if err != nil {
+	// A caller may accept another processor, but not another release.
+	if _, foreign := errors.AsType[download.ProcessorError](err); err != nil && !foreign {
 		return err
 	}
 	var versions []string
@@ -185,6 +182,9 @@ func (t *Trial) importEtcd(ctx context.Context, clusters []*spec.Cluster, archiv
 	if len(byName) == 0 {
 		return problem.InFile(archive, fmt.Sprintf("has the image %q, and the trial needs %s", names, strings.Join(slices.Compact(wanted), " and ")),
 			"save the image under that name, as in "+problem.Command([]string{"podman", "save", "-o", archive, wanted[len(wanted)-1]}))
+	}
+	if err != nil {
+		return err
 	}
 	for name := range byName {
 		t.settings.Images[name] = digest

@@ -50,11 +50,12 @@ func TestTheCachedSystemServesUntilANewerOneHasArrived(t *testing.T) {
 func fetched(t *testing.T, before, after string, given ...string) (*Trial, error) {
 	dir := t.TempDir()
 	for name, content := range map[string][]byte{
-		"old.tar":    mirror.ImageArchive(officialImage+"3.6.15", "amd64", "old"),
-		"mirror.tar": mirror.ImageArchive("mirror.test/etcd:v3.6.15", "amd64", "mirror"),
-		"newer.tar":  mirror.ImageArchive(fmt.Sprint(officialImage, etcdconfig.DefaultVersion), "amd64", "newer"),
-		"arm.tar":    mirror.ImageArchive(officialImage+"3.6.15", "arm64", "arm"),
-		"junk.tar":   []byte("junk"),
+		"old.tar":       mirror.ImageArchive(officialImage+"3.6.15", "amd64", "old"),
+		"mirror.tar":    mirror.ImageArchive("mirror.test/etcd:v3.6.15", "amd64", "mirror"),
+		"newer.tar":     mirror.ImageArchive(fmt.Sprint(officialImage, etcdconfig.DefaultVersion), "amd64", "newer"),
+		"arm.tar":       mirror.ImageArchive(officialImage+"3.6.15", "arm64", "arm"),
+		"arm-older.tar": mirror.ImageArchive(officialImage+"3.6.14", "arm64", "arm"),
+		"junk.tar":      []byte("junk"),
 	} {
 		write(t, filepath.Join(dir, name), string(content))
 	}
@@ -83,15 +84,16 @@ func TestAnArchiveThatApplyWouldUploadIsOpened(t *testing.T) {
 		return withEtcd(members, version+"pull: {archive: "+archive+"}")
 	}
 	for name, c := range map[string]struct{ before, after, want string }{
-		"a sound one":               {pulls, loads(one, pin, "old.tar"), ""},
-		"a missing one":             {pulls, loads(one, pin, "missing.tar"), "no such file"},
-		"a damaged one":             {pulls, loads(one, pin, "junk.tar"), "cannot be read"},
-		"of another release":        {pulls, loads(one, pin, "newer.tar"), "has the image"},
-		"of the default release":    {pulls, loads(one, "", "newer.tar"), "has the image"},
-		"of the release that stays": {pulls, loads(one, "", "old.tar"), ""},
-		"of another processor":      {pulls, loads(one, pin, "arm.tar"), ""},
-		"for a new member":          {loads(one, pin, "old.tar"), loads(two, pin, "missing.tar"), "no such file"},
-		"that the members have":     {loads(one, pin, "missing.tar"), loads(one, pin, "missing.tar"), ""},
+		"a sound one":                      {pulls, loads(one, pin, "old.tar"), ""},
+		"a missing one":                    {pulls, loads(one, pin, "missing.tar"), "no such file"},
+		"a damaged one":                    {pulls, loads(one, pin, "junk.tar"), "cannot be read"},
+		"of another release":               {pulls, loads(one, pin, "newer.tar"), "has the image"},
+		"of the default release":           {pulls, loads(one, "", "newer.tar"), "has the image"},
+		"of the release that stays":        {pulls, loads(one, "", "old.tar"), ""},
+		"of another processor":             {pulls, loads(one, pin, "arm.tar"), ""},
+		"of another processor and release": {pulls, loads(one, pin, "arm-older.tar"), "has the image"},
+		"for a new member":                 {loads(one, pin, "old.tar"), loads(two, pin, "missing.tar"), "no such file"},
+		"that the members have":            {loads(one, pin, "missing.tar"), loads(one, pin, "missing.tar"), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, err := fetched(t, c.before, c.after, "old.tar"); (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {

@@ -44,9 +44,9 @@ func checkArchive(c *spec.Cluster, status json.RawMessage) error {
 	var report struct{ Members []struct{ Version string } }
 	_ = json.Unmarshal(status, &report) // a cluster without a status fails anyway
 	for _, m := range report.Members {
-		if c.Etcd.Pull.Archive != "" && c.Etcd.VersionNamed && m.Version != "" && m.Version != c.Etcd.Version.String() {
+		if c.Etcd.Pull.Archive != "" && m.Version != "" && m.Version != c.Etcd.Version.String() {
 			return c.Problem("etcd.pull.archive", fmt.Sprintf("holds etcd %s, but etcd.version is %s", m.Version, c.Etcd.Version),
-				"give each of the two files an archive of its own release")
+				"give each of the two files its etcd.version, and an archive of that release")
 		}
 	}
 	return nil
