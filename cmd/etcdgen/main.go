@@ -38,6 +38,8 @@ func (code exitCode) Error() string { return fmt.Sprintf("exit code %d", int(cod
 func main() { os.Exit(run(&app{now: time.Now})) }
 
 func run(a *app) int {
+	// filepath.Abs would cancel ".." against a link in PWD, and name another file than the system opens.
+	_ = os.Unsetenv("PWD") // the name is valid
 	root := newRootCmd(a)
 	root.SetErr(&a.stderr)
 	makeFileOptional(root, &a.stderr)

@@ -37,10 +37,6 @@ func newTryCmd(a *app) *cobra.Command {
 			if err := qemu.CheckSupported(runtime.GOOS, runtime.GOARCH); err != nil {
 				return err
 			}
-			// filepath.Abs would cancel ".." against a link in PWD, and name another file than the system opens.
-			if err := os.Unsetenv("PWD"); err != nil {
-				return err
-			}
 			err := run(cmd, args)
 			if errors.Is(err, context.Canceled) {
 				return errors.New("interrupted")
