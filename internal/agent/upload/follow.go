@@ -162,8 +162,9 @@ func (f *follower) addResponse(ctx context.Context, stream *watch.Stream, size i
 	}
 	seen, before := time.Now(), f.last
 	current, err := stream.Read(func(event *mvccpb.Event) error { return f.add(ctx, event, seen) })
-	// A response that tells of a compaction has no events.
-	if f.partial = err != nil && !errors.Is(err, watch.ErrCompacted); err != nil || f.unverified {
+	// A response that tells of a compaction has no events, and a takeover begins a revision.
+	f.partial = err != nil && !errors.Is(err, watch.ErrCompacted) && !errors.Is(err, errTurnLost)
+	if err != nil || f.unverified {
 		return err
 	}
 	f.reached.Store(f.last)
@@ -184,6 +185,9 @@ func (f *follower) add(ctx context.Context, event *mvccpb.Event, seen time.Time)
 		return nil
 	case revision != f.last && revision != f.last+1:
 		return fmt.Errorf("etcd's watch went from revision %d to %d", f.last, revision)
+	// The next uploader may begin a series, and one before it that reached further would look rolled back.
+	case revision != f.last && f.isTakeover(event):
+		return errTurnLost
 	case revision != f.last && f.batch.Size >= batchSize:
 		if err := f.cut(ctx, time.Time{}); err != nil {
 			return err

@@ -35,6 +35,8 @@ type turn struct {
 	lease     clientv3.LeaseID
 	clusterID member.ID
 	history   *s3store.History
+	// takenAt is the revision at which the turn began.
+	takenAt int64
 	// restoredFrom is as in [s3store.Head].
 	restoredFrom []member.ID
 	// rolledBack is true if the last gap was that of another past.
@@ -158,7 +160,18 @@ func (t *turn) take(ctx context.Context, seen int64) (bool, error) {
 	t.lease = lease.ID
 	reply, err := t.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(uploaderKey), "=", seen)).
 		Then(clientv3.OpPut(uploaderKey, t.Member, clientv3.WithLease(t.lease))).Commit()
-	return err == nil && reply.Succeeded, err
+	if err != nil {
+		return false, err
+	}
+	t.takenAt = reply.Header.Revision
+	return reply.Succeeded, nil
+}
+
+// isTakeover reports whether the event begins a later turn than this one.
+func (t *turn) isTakeover(event *mvccpb.Event) bool {
+	kv := event.Kv
+	return event.Type == mvccpb.PUT && kv.ModRevision > t.takenAt &&
+		string(kv.Key) == uploaderKey && clientv3.LeaseID(kv.Lease) != t.lease
 }
 
 func (t *turn) etcdStatus(ctx context.Context) (*clientv3.StatusResponse, error) {

@@ -1,0 +1,82 @@
+//go:build linux
+
+package upload
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/agent/watch"
+	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/teststore"
+)
+
+// watchOf ends after one response with those events.
+func watchOf(t *testing.T, events []*mvccpb.Event) *watch.Endpoint {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		header := &pb.ResponseHeader{Revision: events[len(events)-1].Kv.ModRevision}
+		for _, response := range []*pb.WatchResponse{{Created: true}, {Header: header, Events: events}} {
+			body := must.Get(response.Marshal())
+			_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(body))), body...))
+		}
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	endpoint := watch.NewEndpoint(server.URL, server.Client().Transport.(*http.Transport).TLSClientConfig)
+	t.Cleanup(endpoint.Close)
+	return endpoint
+}
+
+// turnAt is an etcd at a revision, whose uploader has a lease.
+type turnAt struct {
+	farAhead
+	clientv3.Lease
+	revision, lease int64
+}
+
+func (e turnAt) Get(context.Context, string, ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	return &clientv3.GetResponse{Header: &pb.ResponseHeader{Revision: e.revision}, Count: 1, Kvs: []*mvccpb.KeyValue{{Lease: e.lease}}}, nil
+}
+
+func (turnAt) TimeToLive(context.Context, clientv3.LeaseID, ...clientv3.LeaseOption) (*clientv3.LeaseTimeToLiveResponse, error) {
+	return &clientv3.LeaseTimeToLiveResponse{GrantedTTL: turnSeconds}, nil
+}
+
+func (turnAt) Close() error { return nil }
+
+// An agent that was paused for longer than its lease finds the next uploader's revisions waiting in its watch.
+func TestASpoolEndsWhereTheNextTurnBegins(t *testing.T) {
+	const earlier, own, next = 1, 2, 3
+	turns := map[int64]int64{22: earlier, 23: own, 28: next, 30: next}
+	var events []*mvccpb.Event
+	for revision := int64(20); revision <= 40; revision++ {
+		kv := &mvccpb.KeyValue{Key: []byte("key"), ModRevision: revision, Version: revision}
+		if kv.Lease = turns[revision]; kv.Lease != 0 {
+			kv.Key = []byte(uploaderKey)
+		}
+		events = append(events, &mvccpb.Event{Kv: kv})
+	}
+	f, etcd := newFixture(t, teststore.Start(t), 1), turnAt{revision: 24, lease: own}
+	_ = f.Client.Lease.Close()
+	f.Client.KV, f.Client.Lease, f.Endpoint = etcd, etcd, watchOf(t, events)
+	f.lease, f.takenAt, f.end = own, 23, func(error) {}
+	<-f.follow(t.Context()).done
+
+	// The next series has no snapshot yet that would show where it begins.
+	second := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", f.clusterID, 2), s3store.Head{}, nil))
+	must.Succeed(t, second.EnsureHead(t.Context()))
+	f.waitOneRound()
+	must.Get(second.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 30, Time: time.Now()}, func(io.Writer) error { return nil }))
+	f.requireRestorable(10, 27)
+}
