@@ -13,15 +13,17 @@ import (
 type difference struct {
 	names []string
 	heard time.Time
-	// agreed is the raft index of the last agreement before it.
-	agreed uint64
+	// agreed is the last agreement before it.
+	agreed member.Agreement
 }
 
 // knownToDiffer lists the members of the last difference while it counts. Nobody finds it anew while another
 // agent takes the comparisons over, so it counts until all agree, or until that one has had time to compare.
 func (n notes) knownToDiffer() []string {
-	last := n.lastDifference
-	if time.Since(last.heard) >= hashTimeout || n.log.Agreement.RaftIndex != last.agreed {
+	last, now := n.lastDifference, n.log.Agreement
+	// Leaving a witness out raises the index too.
+	lostWitness := now.Hash == last.agreed.Hash && len(now.Voters) < len(last.agreed.Voters)
+	if time.Since(last.heard) >= hashTimeout || now.RaftIndex != last.agreed.RaftIndex && !lostWitness {
 		return nil
 	}
 	return last.names
@@ -37,7 +39,7 @@ func (a *agent) hearDifferences(agents map[string]member.AgentNotes) {
 		}
 		if len(names) > 0 {
 			a.heardOfDifference = true
-			a.board.update(func(n *notes) { n.lastDifference = difference{names, time.Now(), n.log.Agreement.RaftIndex} })
+			a.board.update(func(n *notes) { n.lastDifference = difference{names, time.Now(), n.log.Agreement} })
 		}
 	}
 }

@@ -89,3 +89,14 @@ func TestOnlyAnAgentThatHasJustStartedIsRemindedOfADifference(t *testing.T) {
 	a.hearDifferences(reminder)
 	wantRefusal(t, a.checkNoDifference(t.Context(), 9), "")
 }
+
+func TestAWitnessThatIsLeftOutEndsNoDifference(t *testing.T) {
+	last := member.Agreement{Cluster: 9, RaftIndex: 7, Voters: []member.ID{1, 2, 3}}
+	for _, later := range []member.Agreement{last.WithoutCopies(member.SnapshotMarks{2: "0.1"}), last.WithoutChanged(1, 2)} {
+		a := new(agent)
+		a.noteAgreement(last)
+		a.hearDifferences(map[string]member.AgentNotes{"a": {Differing: []string{"c"}}})
+		a.learn(9, map[string]member.AgentNotes{"b": {Agreement: later}})
+		wantRefusal(t, a.checkNoDifference(t.Context(), 9), "the data of c differs")
+	}
+}
