@@ -43,13 +43,24 @@ func TestARepairSaysWhereTheDataWent(t *testing.T) {
 	root := t.TempDir()
 	state := root + "/data/etcdgen"
 	must.Succeed(t, os.MkdirAll(state, 0o755), os.MkdirAll(root+"/data/member/wal", 0o700))
-	replies := askMaintenance(t, root, "repair record\n")
+	replies := askMaintenance(t, root, "repair begun\trecord\n")
 	moved := must.Get(filepath.Glob(state + "/aside-*/member/wal"))
 	if len(moved) != 1 || replies != "0\n\n0\n"+strings.TrimSuffix(moved[0], "/member/wal")+"\n" {
 		t.Errorf("the data is in %v, and the replies are %q", moved, replies)
 	}
 	if record := string(must.Get(os.ReadFile(state + "/actions.json"))); record != "record" {
 		t.Errorf("the record is %q", record)
+	}
+}
+
+func TestARepairThatFailsKeepsItsFirstRecord(t *testing.T) {
+	root := t.TempDir()
+	state := root + "/data/etcdgen"
+	must.Succeed(t, os.MkdirAll(state, 0o755), os.MkdirAll(root+"/data/member/wal", 0o700))
+	t.Setenv("BASH_FUNC_mktemp%%", "() { return 1; }")
+	replies := askMaintenance(t, root, "repair begun\tsucceeded\n")
+	if record := string(must.Get(os.ReadFile(state + "/actions.json"))); record != "begun" {
+		t.Errorf("the record is %q, and the replies are %q", record, replies)
 	}
 }
 

@@ -89,7 +89,8 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 		defer stop()
 	}
 
-	for {
+	a.awaitEarlierRepair(ctx)
+	for ctx.Err() == nil {
 		a.journal.waiting(member.WaitsForAddress, private.follow())
 		if err := a.round(ctx); err != nil {
 			return err
@@ -98,10 +99,10 @@ func Run(ctx context.Context, version string, log io.Writer) error {
 		debug.FreeOSMemory()
 		select {
 		case <-ctx.Done():
-			return nil
 		case <-time.After(interval):
 		}
 	}
+	return nil
 }
 
 func readSettings() (settings.Agent, error) {

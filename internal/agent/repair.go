@@ -184,10 +184,31 @@ func (a *agent) stepDown(ctx context.Context, v *survey) error {
 	return a.transferLeadership(ctx, client, v.witness().Name, v.witness().ID)
 }
 
+// unfinished is the error in a repair's record until it has succeeded, since whoever could tell of a failure may be killed.
+const unfinished = "it was not seen to finish"
+
+// awaitEarlierRepair lets one end that outlasts the agent which began it, before its record is told or overwritten.
+func (a *agent) awaitEarlierRepair(ctx context.Context) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	last := a.board.read().log.LastRepair
+	if last.Error != unfinished || last.By != ownName() {
+		return
+	}
+	// The repair has the machine's lock until it ends.
+	for time.Since(last.At).Abs() < rootTimeout && ctx.Err() == nil &&
+		withMachineLock(ctx, "reading the outcome of a repair", func(*root) error { return nil }) != nil {
+		time.Sleep(time.Second)
+	}
+	a.readActions()
+}
+
 func (a *agent) setAside(ctx context.Context, r *root, action member.AgentAction) error {
 	a.journal.say("repairing this member: " + action.Evidence)
+	log, begun := a.board.read().log, action
+	begun.Error = unfinished
 	// The request runs to its end anyway, and only its reply tells what to record.
-	aside, err := r.ask(context.WithoutCancel(ctx), "repair", a.board.read().log.With(action).Text())
+	aside, err := r.ask(context.WithoutCancel(ctx), "repair", log.With(begun).Text()+"\t"+log.With(action).Text())
 	// A request that was refused has recorded nothing, and does not count as the day's repair.
 	if stored, _ := readActionLog(); err == nil || stored.LastRepair.Is(action) {
 		a.record(action, err)
