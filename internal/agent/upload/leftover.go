@@ -53,6 +53,9 @@ func (t *turn) extend(ctx context.Context, stored *s3store.Series) error {
 	if err != nil {
 		return err
 	}
+	// The follower may add entries faster than the store takes them, and the next snapshot waits for this.
+	// Those from before the turn are few, though they may be yet to come.
+	limit = min(limit, max(t.Spool.End().Revision, t.takenAt))
 	writer, err := t.begin(stored.SeriesID, stored.Head)
 	if err != nil {
 		return err
@@ -61,7 +64,10 @@ func (t *turn) extend(ctx context.Context, stored *s3store.Series) error {
 		if err := writer.PutChunk(ctx, entry.Chunk, entry.Hash, entry.Complete); err != nil {
 			return err
 		}
-		t.Spool.Done(entry)
+		// One that only tells the time comes at every tick.
+		if t.Spool.Done(entry); entry.Last == 0 {
+			break
+		}
 	}
 	if reached := writer.Head().Revision; reached != stored.Head.Revision {
 		t.Say(fmt.Sprintf("the changes of its last turn are in the store, up to revision %d", reached))

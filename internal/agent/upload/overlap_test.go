@@ -5,9 +5,11 @@ package upload
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
 	"time"
 
@@ -15,8 +17,10 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/agent/spool"
 	"github.com/etcdgen/etcdgen/internal/agent/watch"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/teststore"
 )
@@ -79,4 +83,38 @@ func TestASpoolEndsWhereTheNextTurnBegins(t *testing.T) {
 	f.waitOneRound()
 	must.Get(second.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 30, Time: time.Now()}, func(io.Writer) error { return nil }))
 	f.requireRestorable(10, 27)
+}
+
+// The last uploader has died before its series had a snapshot, and the spool gets entries faster than the store takes one.
+func TestASpoolThatKeepsGrowingHoldsUpNoSnapshot(t *testing.T) {
+	server, id := teststore.Start(t), member.ID(0)
+	server.Strict().Set(teststore.Faults{Latency: 100 * time.Millisecond})
+	for name, busy := range map[string]bool{"busy": true, "idle": false} {
+		t.Run(name, func(t *testing.T) {
+			id++
+			f := newFixture(t, server, id)
+			second := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", id, 2), s3store.Head{}, nil))
+			must.Succeed(t, second.EnsureHead(t.Context()))
+			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+			var following sync.WaitGroup
+			defer following.Wait()
+			defer cancel()
+			following.Go(func() {
+				for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+					entry := spool.Entry{After: f.Spool.End(), Complete: time.Now()}
+					if next := entry.After.Revision + 1; busy {
+						entry.Chunk = chunk("key", next, next)
+					}
+					_ = f.Spool.Add(entry)
+				}
+			})
+			f.end = func(error) {}
+			if err := f.uploadChanges(ctx); !errors.Is(err, errNewSeries) {
+				t.Fatalf("the turn ends with %v", err)
+			}
+			if reached := must.Get(f.Store.Heads(ctx, "prod", id)).Series[0].Head.Revision; reached < 20 {
+				t.Errorf("the store has the spool up to revision %d", reached)
+			}
+		})
+	}
 }
