@@ -50,7 +50,19 @@ func newTryCmd(a *app) *cobra.Command {
 
 func dirFlag(cmd *cobra.Command, dir *string) {
 	*dir = trial.DefaultDir
-	cmd.Flags().Var((*directory)(dir), "dir", "the trial's directory")
+	cmd.Flags().Var(trialDir{(*directory)(dir)}, "dir", "the trial's directory")
+}
+
+// A trialDir stays the same directory when a name is joined to it.
+type trialDir struct{ *directory }
+
+func (d trialDir) Set(text string) (err error) {
+	if text != "" {
+		if text, err = trial.CleanPath(text); err != nil {
+			return err
+		}
+	}
+	return d.directory.Set(text)
 }
 
 // trialFlags gives cmd the flags of a new trial.

@@ -55,7 +55,10 @@ func checkSpace(dir string, need uint64, what, otherwise string) error {
 // fetchSystem returns the absolute path of the qcow2 image for the cluster.
 func (t *Trial) fetchSystem(ctx context.Context, c *spec.Cluster, o Options, cache string) (image string, err error) {
 	if o.Image != "" {
-		return filepath.Abs(o.Image)
+		if image, err = CleanPath(o.Image); err != nil {
+			return "", err
+		}
+		return filepath.Abs(image)
 	}
 	client := download.Client{OS: c.OS, Mirror: o.Mirror, KeyFile: o.SigningKey, Logf: t.logf}
 	fetch := func(release download.Release) error {

@@ -514,3 +514,24 @@ func TestATrialFindsTheParentOfALinkedWorkingDirectory(t *testing.T) {
 		t.Errorf("the copy has another Butane file:\n%s", file)
 	}
 }
+
+// To the system, link/.. is the parent of the link's target.
+func TestATrialsPathsGoUpFromALinksTarget(t *testing.T) {
+	d := newDesk(t)
+	d.upAndFail()
+	_, runs := d.watch("a.pid")
+	d.write("real/work/mine.txt", "mine")
+	d.write("real/system.qcow2", d.read("system.qcow2"))
+	must.Succeed(t, os.Symlink("real/work", d.path("link")))
+	t.Cleanup(func() { _ = d.command("try", "down", "--dir", "real/trial").Run() })
+
+	for _, dir := range []string{"link/../trial", "missing/../trial"} {
+		if _ = d.command("try", "down", "--dir", dir).Run(); !runs() {
+			t.Fatalf("down --dir %s has ended another trial", dir)
+		}
+	}
+	d.want(1, up("--dir", "link/../trial", "--image", "link/../system.qcow2"), "`etcdgen try down --dir real/trial`")
+	if settings := d.read("real/trial/machines/etcdgen-trial.json"); !strings.Contains(settings, "/real/system.qcow2") {
+		t.Errorf("the trial has another image:\n%s", settings)
+	}
+}
