@@ -294,3 +294,19 @@ func TestAnArchiveMustHoldTheDefaultReleaseIfNoFileNamesOne(t *testing.T) {
 		}
 	}
 }
+
+// The members could not run any other, whatever the trial's guests can.
+func TestAnArchiveMustBeForTheProcessorThatTheFileNames(t *testing.T) {
+	for _, c := range []struct {
+		arch, archive string
+		passes        bool
+	}{{"amd64", "old.tar", true}, {"amd64", "arm.tar", false}, {"arm64", "arm.tar", true}, {"arm64", "old.tar", false}} {
+		file := func(pull string) string {
+			return twoMembers + bootServer + ", arch: " + c.arch + "}\nsshKeys: [" + newKey(t) + "]\netcd: {version: 3.6.15" + pull + "}\n"
+		}
+		_, err := fetched(t, file(""), file(", pull: {archive: "+c.archive+"}"), "old.tar")
+		if (err == nil) != c.passes || err != nil && !strings.Contains(err.Error(), "pxe.arch") {
+			t.Errorf("with %s for %s, the error is %v", c.archive, c.arch, err)
+		}
+	}
+}

@@ -120,11 +120,7 @@ func (t *Trial) fetchEtcd(ctx context.Context, clusters []*spec.Cluster, archive
 	for _, c := range clusters {
 		switch name := imageInTrial(c); {
 		case c == next && uploadsArchive(first, next) && !keepsName:
-			err = t.importEtcd(ctx, []*spec.Cluster{c}, c.Input(c.Etcd.Pull.Archive))
-			// Production's processor need not be this machine's.
-			if _, foreign := errors.AsType[download.ProcessorError](err); foreign && given[name] != "" {
-				err = nil
-			}
+			err = t.importUpload(ctx, c, given[name] != "")
 		case t.settings.Images[name] != "":
 		case c.Etcd.Pull.Archive != "":
 			err = t.importEtcd(ctx, []*spec.Cluster{c}, c.Input(c.Etcd.Pull.Archive))
@@ -137,6 +133,22 @@ func (t *Trial) fetchEtcd(ctx context.Context, clusters []*spec.Cluster, archive
 		}
 	}
 	return nil
+}
+
+// importUpload takes in the archive that apply would upload. Production's processor need not be
+// this machine's, if the guests have a substitute for the image.
+func (t *Trial) importUpload(ctx context.Context, c *spec.Cluster, hasSubstitute bool) error {
+	err := t.importEtcd(ctx, []*spec.Cluster{c}, c.Input(c.Etcd.Pull.Archive))
+	_, foreign := errors.AsType[download.ProcessorError](err)
+	switch {
+	case err != nil && !foreign:
+	case c.PXE != nil && foreign == (c.PXE.Arch == t.settings.Arch):
+		return c.Problem("etcd.pull.archive", "is for another processor than pxe.arch, which is "+c.PXE.Arch,
+			"name the members' archive here, and give any other for this machine with --etcd-archive")
+	case hasSubstitute:
+		return nil
+	}
+	return err
 }
 
 // asApplied is the later file as apply reads it: without etcd.version, it keeps the release that runs.
