@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/etcdgen/etcdgen/internal/download"
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/trial"
@@ -58,7 +59,7 @@ type trialDir struct{ *directory }
 
 func (d trialDir) Set(text string) (err error) {
 	if text != "" {
-		if text, err = trial.CleanPath(text); err != nil {
+		if text, err = leakguard.CleanPath(text); err != nil {
 			return err
 		}
 	}

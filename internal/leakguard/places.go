@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // A place is where a secret is, or is going to be.
@@ -83,8 +84,22 @@ func isOutput(dir, path string) bool {
 	return err == nil && slices.Contains(manifest.Files, filepath.ToSlash(below))
 }
 
+// CleanPath is [filepath.Clean], but still names the file that the system would open: link/.. is the parent of the link's target.
+func CleanPath(path string) (string, error) {
+	i := strings.LastIndex(filepath.ToSlash(path)+"/", "/../")
+	if i < 0 {
+		return filepath.Clean(path), nil
+	}
+	end := i + len("/..")
+	parent, err := filepath.EvalSymlinks(path[:end])
+	return filepath.Join(parent, path[end:]), err
+}
+
 // Resolve makes a path absolute, and follows the links in as much of it as exists.
 func Resolve(path string) string {
+	if clean, err := CleanPath(path); err == nil {
+		path = clean
+	}
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}

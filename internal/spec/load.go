@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"path/filepath"
 	"reflect"
 	"slices"
 	"sync"
@@ -21,6 +22,10 @@ func (l Loader) Load(path string) (*Cluster, error) {
 	data, err := yamltext.ReadFile(path)
 	if err != nil {
 		return nil, problem.InFile(path, problem.Cause(err), "name your cluster file, or write one with `etcdgen init`")
+	}
+	// What is beside link/../FILE is beside the link's target.
+	if dir, name := filepath.Split(path); leakguard.Resolve(dir) != leakguard.Resolve(filepath.Dir(path)) {
+		path = filepath.Join(leakguard.Resolve(dir), name)
 	}
 	return l.Parse(path, data)
 }

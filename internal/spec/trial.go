@@ -74,7 +74,12 @@ func (c *Cluster) CheckInTrial(path string) error {
 	if c.TrialDir == "" {
 		return nil
 	}
-	if relative, err := filepath.Rel(leakguard.Resolve(c.TrialDir), leakguard.Resolve(path)); err == nil && filepath.IsLocal(relative) {
+	isInside := func(path string) bool {
+		relative, err := filepath.Rel(leakguard.Resolve(c.TrialDir), leakguard.Resolve(path))
+		return err == nil && filepath.IsLocal(relative)
+	}
+	// A path that has a name joined to it is cleaned, which changes the meaning of link/..
+	if isInside(path) && isInside(filepath.Clean(path)) {
 		return nil
 	}
 	return problem.InFile(path, "is outside the trial in "+c.TrialDir+", which must stay apart from production",

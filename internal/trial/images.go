@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/etcdgen/etcdgen/internal/download"
+	"github.com/etcdgen/etcdgen/internal/leakguard"
 	"github.com/etcdgen/etcdgen/internal/problem"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/trial/qemu"
@@ -55,7 +56,7 @@ func checkSpace(dir string, need uint64, what, otherwise string) error {
 // fetchSystem returns the absolute path of the qcow2 image for the cluster.
 func (t *Trial) fetchSystem(ctx context.Context, c *spec.Cluster, o Options, cache string) (image string, err error) {
 	if o.Image != "" {
-		if image, err = CleanPath(o.Image); err != nil {
+		if image, err = leakguard.CleanPath(o.Image); err != nil {
 			return "", err
 		}
 		return filepath.Abs(image)
