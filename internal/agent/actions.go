@@ -83,7 +83,7 @@ func (a *agent) readActions() {
 	a.board.update(func(n *notes) { n.log = log })
 }
 
-// storeActions is tried again in each round. No action but a repair waits for its record.
+// storeActions is tried again in each round. No action but a repair depends on its record.
 func (a *agent) storeActions(ctx context.Context) {
 	own := a.board.read()
 	if !own.unsaved {
@@ -101,8 +101,23 @@ func newAction(kind member.ActionKind, target, evidence string) member.AgentActi
 	}
 }
 
-// record counts an action of this agent's, and logs it for `etcdgen history`.
-func (a *agent) record(action member.AgentAction, err error) {
+// unfinished is the error in a long action's record until it has ended, since whoever could tell of that may be killed.
+const unfinished = "it was not seen to finish"
+
+// recordStart leaves the metrics to [agent.record].
+func (a *agent) recordStart(ctx context.Context, action member.AgentAction) {
+	action.Error = unfinished
+	a.board.update(func(n *notes) { n.log, n.unsaved = n.log.With(action), true })
+	a.storeActions(ctx)
+}
+
+// record counts an action of this agent's, and stores it for `etcdgen history` at once: the round may last minutes more.
+func (a *agent) record(ctx context.Context, action member.AgentAction, err error) {
+	a.noteOutcome(action, err)
+	a.storeActions(ctx)
+}
+
+func (a *agent) noteOutcome(action member.AgentAction, err error) {
 	if err != nil {
 		action.Error = oneLine(problem.OneLine(err))
 	}

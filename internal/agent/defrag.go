@@ -79,12 +79,17 @@ func lacksRoomForCopy(m health.Member, told member.AgentNotes) bool {
 // defragment takes a client of that member, and what is to come first in the evidence.
 func (a *agent) defragment(ctx context.Context, client *clientv3.Client, m health.Member, occasion string) error {
 	evidence := fmt.Sprintf("%s%s of %s are in use", occasion, health.Size(m.DBSizeInUse), health.Size(m.DBSize))
-	a.journal.say("defragmenting " + m.Name + ": " + evidence)
 	action := newAction(member.Defragmented, m.Name, evidence)
+	a.recordStart(ctx, action)
+	a.journal.say("defragmenting " + m.Name + ": " + evidence)
 	ctx, cancel := context.WithTimeout(ctx, defragTimeout)
 	defer cancel()
 	_, err := pb.NewMaintenanceClient(client.ActiveConnection()).Defragment(ctx, &pb.DefragmentRequest{})
-	a.record(action, err)
+	// etcd goes on without an agent that is being stopped.
+	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
+		return err
+	}
+	a.record(ctx, action, err)
 	a.metrics.defrags.WithLabelValues(result(err)).Inc()
 	if err == nil {
 		a.journal.say("defragmented " + m.Name)

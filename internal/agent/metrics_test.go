@@ -30,7 +30,7 @@ func TestAMemberThatIsDownTellsOfNoPause(t *testing.T) {
 
 func TestARepairThatHasFailedIsNotToldAsDone(t *testing.T) {
 	own, other := &agent{metrics: newMetrics("")}, &agent{metrics: newMetrics("")}
-	own.record(newAction(member.Repaired, "c", "why"), errors.New("mv: Read-only file system"))
+	own.noteOutcome(newAction(member.Repaired, "c", "why"), errors.New("mv: Read-only file system"))
 	other.learn(9, map[string]member.AgentNotes{"c": own.notes()})
 	for _, a := range []*agent{own, other} {
 		const series = `etcdgen_last_action_timestamp_seconds{action="repair",evidence="why",result="failure",target="c"}`

@@ -37,8 +37,7 @@ func (a *agent) allowReboot(ctx context.Context, s *session) (err error) {
 	a.journal.say("the machine may reboot; this member holds the maintenance lock")
 	a.board.update(func(b *notes) { b.mayReboot = true })
 	if !heldBefore {
-		a.record(newAction(member.Rebooted, s.self.Member, "the system has an update, and every member serves"), nil)
-		a.storeActions(ctx)
+		a.record(ctx, newAction(member.Rebooted, s.self.Member, "the system has an update, and every member serves"), nil)
 	}
 	return nil
 }

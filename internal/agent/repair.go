@@ -184,9 +184,6 @@ func (a *agent) stepDown(ctx context.Context, v *survey) error {
 	return a.transferLeadership(ctx, client, v.witness().Name, v.witness().ID)
 }
 
-// unfinished is the error in a repair's record until it has succeeded, since whoever could tell of a failure may be killed.
-const unfinished = "it was not seen to finish"
-
 // awaitEarlierRepair lets one end that outlasts the agent which began it, before its record is told or overwritten.
 func (a *agent) awaitEarlierRepair(ctx context.Context) {
 	a.mu.Lock()
@@ -211,7 +208,7 @@ func (a *agent) setAside(ctx context.Context, r *root, action member.AgentAction
 	aside, err := r.ask(context.WithoutCancel(ctx), "repair", log.With(begun).Text()+"\t"+log.With(action).Text())
 	// A request that was refused has recorded nothing, and does not count as the day's repair.
 	if stored, _ := readActionLog(); err == nil || stored.LastRepair.Is(action) {
-		a.record(action, err)
+		a.record(ctx, action, err)
 	}
 	if err != nil {
 		return err

@@ -110,7 +110,7 @@ func (a *agent) disarm(ctx context.Context, v *survey, kind, evidence string) er
 				err = etcdclient.Disarm(ctx, client, alarm)
 			}
 		}
-		if a.record(newAction(member.Disarmed, "", kind+": "+evidence), err); err == nil {
+		if a.record(ctx, newAction(member.Disarmed, "", kind+": "+evidence), err); err == nil {
 			a.journal.say("cleared the alarm " + kind + ": " + evidence)
 		}
 		return err

@@ -26,13 +26,14 @@ func (a *agent) deleteOldData(ctx context.Context, s *session) {
 	// What fails is tried again, and status shows what is left.
 	_ = withMachineLock(ctx, "deleting old data", func(r *root) error {
 		_ = a.tidy.wait(time.Hour, nil)
-		output, err := r.ask(ctx, "delete", "")
+		// The request runs to its end anyway, and only its reply tells what to record.
+		output, err := r.ask(context.WithoutCancel(ctx), "delete", "")
 		deleted, failures := member.ParseDeletions(output)
 		a.journal.waiting(member.WaitsToDelete, cmp.Or(err, failures))
 		for _, dir := range deleted {
 			evidence := fmt.Sprintf("%s was set aside over %d days ago, and every member serves", dir, member.DaysToKeep)
 			a.journal.say("deleted old data: " + evidence)
-			a.record(newAction(member.Deleted, s.self.Member, evidence), nil)
+			a.record(ctx, newAction(member.Deleted, s.self.Member, evidence), nil)
 		}
 		return nil
 	})
