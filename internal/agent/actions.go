@@ -101,12 +101,9 @@ func newAction(kind member.ActionKind, target, evidence string) member.AgentActi
 	}
 }
 
-// unfinished is the error in a long action's record until it has ended, since whoever could tell of that may be killed.
-const unfinished = "it was not seen to finish"
-
 // recordStart leaves the metrics to [agent.record].
 func (a *agent) recordStart(ctx context.Context, action member.AgentAction) {
-	action.Error = unfinished
+	action.Error = member.Unfinished
 	a.board.update(func(n *notes) { n.log, n.unsaved = n.log.With(action), true })
 	a.storeActions(ctx)
 }

@@ -189,7 +189,7 @@ func (a *agent) awaitEarlierRepair(ctx context.Context) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	last := a.board.read().log.LastRepair
-	if last.Error != unfinished || last.By != ownName() {
+	if last.Error != member.Unfinished || last.By != ownName() {
 		return
 	}
 	// The repair has the machine's lock until it ends.
@@ -203,7 +203,7 @@ func (a *agent) awaitEarlierRepair(ctx context.Context) {
 func (a *agent) setAside(ctx context.Context, r *root, action member.AgentAction) error {
 	a.journal.say("repairing this member: " + action.Evidence)
 	log, begun := a.board.read().log, action
-	begun.Error = unfinished
+	begun.Error = member.Unfinished
 	// The request runs to its end anyway, and only its reply tells what to record.
 	aside, err := r.ask(context.WithoutCancel(ctx), "repair", log.With(begun).Text()+"\t"+log.With(action).Text())
 	// A request that was refused has recorded nothing, and does not count as the day's repair.

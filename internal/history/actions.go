@@ -36,7 +36,9 @@ func (l Log) ActionTable() string {
 	fmt.Fprintln(table, "\nACTION\tAT\tMEMBER\tAGENT\tEVIDENCE")
 	for _, a := range l.Actions {
 		evidence := a.Evidence
-		if a.Error != "" {
+		if a.Error == member.Unfinished {
+			evidence += "; " + a.Error
+		} else if a.Error != "" {
 			evidence += "; it failed: " + a.Error
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", a.Kind, a.At.Format(time.RFC3339), cmp.Or(a.Member, "-"), a.By, evidence)

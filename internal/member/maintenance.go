@@ -200,3 +200,6 @@ type Leftover struct {
 	Expires time.Time `json:"expires,omitzero"`
 	Keep    bool      `json:"keep,omitzero"`
 }
+
+// Unfinished is the error in a long action's record until it has ended, since whoever could tell of that may be killed.
+const Unfinished = "it was not seen to finish"

@@ -38,7 +38,7 @@ func TestTheRecordHasTheOutcomeOfARepairWhoseAgentIsKilled(t *testing.T) {
 					return testbed.Lacks(c.agent(m, "/metrics"), `result="`+result+`",target="`+victim.Name)
 				})
 			}
-			if said := c.Await(0, "history FILE", "is damaged"); strings.Contains(said, "it failed") != (result == "failure") {
+			if said := c.Await(0, "history FILE", "is damaged"); strings.Contains(said, member.Unfinished) != (result == "failure") {
 				t.Errorf("history says:\n%s", said)
 			}
 		})
