@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -148,7 +150,7 @@ func (h *history) noteRender() {
 
 // noteCredentials reads what a checkout has rendered. It returns the rotation's phase and the serial numbers.
 func (h *history) noteCredentials(c *checkout) (phase string, issued []string) {
-	var listing struct {
+	var listing, stored struct {
 		Phase   string
 		Revoked []struct {
 			Client, Member, At string
@@ -158,8 +160,15 @@ func (h *history) noteCredentials(c *checkout) (phase string, issued []string) {
 	must.Succeed(h.t, json.Unmarshal([]byte(h.bed.Operator.MustRun("etcdgen", "certs", "list", c.file(), "--json")), &listing))
 	c.revocations = map[string]string{}
 	for _, r := range listing.Revoked {
-		if r.Count > 0 {
-			c.revocations[r.Client+r.Member] = fmt.Sprint(r.Count, " ", r.At)
+		if r.Client != "" {
+			c.revocations[r.Client] = fmt.Sprint(r.Count, " ", r.At)
+		}
+	}
+	// A member has new keys at once, but is listed only when apply has revoked the earlier ones.
+	must.Succeed(h.t, yaml.Unmarshal([]byte(h.secretsOf(c)), &stored))
+	for _, r := range stored.Revoked {
+		if r.Member != "" {
+			c.revocations[r.Member] = fmt.Sprint(r.Count, " ", r.At)
 		}
 	}
 	out := filepath.Join(h.bed.Dir, c.dir, "out", "test")
