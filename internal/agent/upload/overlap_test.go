@@ -118,3 +118,17 @@ func TestASpoolThatKeepsGrowingHoldsUpNoSnapshot(t *testing.T) {
 		})
 	}
 }
+
+// The last uploader has died before its series had a snapshot, so the operator's has that series' number.
+func TestASpoolMayPassASnapshotThatIsUnderWay(t *testing.T) {
+	f := newFixture(t, teststore.Start(t), 1)
+	second := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", f.clusterID, 2), s3store.Head{}, nil))
+	must.Succeed(t, second.EnsureHead(t.Context()))
+	at := s3store.Checkpoint{Revision: 20, Began: time.Now(), Time: time.Now()}
+	f.add(21, 25)
+	f.takeTurn()
+	f.Spool.Reset(spool.Position{})
+	operators := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", f.clusterID, 2), s3store.Head{}, nil))
+	must.Get(operators.PutSnapshot(t.Context(), at, func(io.Writer) error { return nil }))
+	f.requireRestorable(10, 25)
+}

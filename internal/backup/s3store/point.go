@@ -79,8 +79,10 @@ func (p Point) IsInGap() bool { return p.Revision < p.Snapshot.Revision }
 // it may have used the point's revision for other writes.
 func (p Point) IsRolledBack() bool {
 	return slices.ContainsFunc(p.History.Series, func(later *Series) bool {
-		return later.Number > p.series.Number &&
-			(later.Head.RolledBack || len(later.Snapshots) > 0 && later.Snapshots[0].Revision < p.series.lastRevision())
+		isLower := len(later.Snapshots) > 0 && later.Snapshots[0].Revision < p.series.lastRevision()
+		// An agent's spool may bring a series past an operator's snapshot while that is under way.
+		wentOn := later.Head.Revision == 0 && !later.Head.Time.IsZero() && p.series.Head.Time.After(later.Head.Time)
+		return later.Number > p.series.Number && (later.Head.RolledBack || isLower && !wentOn)
 	})
 }
 
