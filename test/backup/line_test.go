@@ -107,8 +107,8 @@ func TestRewindReadsNoRevisionInAnotherPast(t *testing.T) {
 	}
 }
 
-func TestABackupAfterARollbackIsTheNewest(t *testing.T) {
-	t.Parallel()
+// rolledBack gives a cluster that is behind its store, and whose agent is stopped and has not noticed.
+func rolledBack(t *testing.T) cluster {
 	c := start(t, 1)
 	client, m := c.Client(), c.Members()[0]
 	data, copied := m.Path(member.EtcdData), t.TempDir()+"/member"
@@ -129,10 +129,41 @@ func TestABackupAfterARollbackIsTheNewest(t *testing.T) {
 	c.do(client, clientv3.OpPut("/past", "second"))
 	c.agents("stop")
 	c.store.SetDown(false)
+	return c
+}
+
+func TestABackupAfterARollbackIsTheNewest(t *testing.T) {
+	t.Parallel()
+	c := rolledBack(t)
 	c.Expect(0, restore+" --dry-run", "if it was rolled back, it loses every write since")
 	abandoned := c.history(c.status().ClusterID).Restorable[0].From.Time.Format(time.RFC3339Nano)
 	c.Expect(0, "backup FILE --to "+testbed.StoreURL)
 	c.Expect(0, restore+" --dry-run --at "+abandoned, "was rolled back, and loses every write since")
 	c.Expect(0, restore)
 	c.requireKeys(c.Client(), "/past", "/past=second")
+}
+
+func TestABackupJoinsAnAgentThatHasNoticedTheRollback(t *testing.T) {
+	t.Parallel()
+	c := rolledBack(t)
+	c.agents("start")
+	c.awaitSafe()
+	revision := c.do(c.Client(), clientv3.OpPut("/past", "third"))
+	c.awaitSafe()
+	c.agents("stop")
+	c.do(c.Client(), clientv3.OpPut("/past", "fourth"))
+
+	t.Log("the agent's series has only its first head while the command runs")
+	underWay := map[string][]byte{}
+	for _, key := range c.store.List() {
+		if strings.Contains(key, "/000002-") && !strings.HasSuffix(key, "/head.json.zst") {
+			underWay[key] = c.store.Get(key)
+			c.store.Remove(key)
+		}
+	}
+	c.Expect(0, "backup FILE --to "+testbed.StoreURL)
+	for key, content := range underWay {
+		c.store.Put(key, content)
+	}
+	c.Expect(0, fmt.Sprint(restore, " --dry-run --at ", revision))
 }

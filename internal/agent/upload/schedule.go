@@ -48,8 +48,8 @@ func (t *turn) uploadSnapshotsAlone(ctx context.Context) error {
 		return err
 	}
 	s, newest := &series{}, t.history.Newest()
-	t.rolledBack = newest != nil && current < max(newest.Head.Revision, newest.Head.Snapshot.Revision)
-	if newest != nil && !t.rolledBack {
+	t.rolledBack = current < t.history.Reached()
+	if newest != nil && !t.rolledBack && current >= max(newest.Head.Revision, newest.Head.Snapshot.Revision) {
 		s.Writer, err = t.begin(newest.SeriesID, newest.Head)
 	} else {
 		s.Writer, err = t.newSeries()

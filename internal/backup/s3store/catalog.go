@@ -66,6 +66,18 @@ func (h *History) Newest() *Series {
 	return nil
 }
 
+// Reached is the revision below which the cluster has a rollback that no head tells of yet.
+func (h *History) Reached() (revision int64) {
+	newest := h.Newest()
+	for _, s := range h.Series {
+		// Whoever has noticed a rollback may still be uploading the snapshot.
+		if s == newest || s.Head.RolledBack {
+			revision = max(s.Head.Revision, s.Head.Snapshot.Revision)
+		}
+	}
+	return revision
+}
+
 // LastNumber is the highest of its series' numbers, or 0.
 func (h *History) LastNumber() int {
 	if len(h.Series) == 0 {

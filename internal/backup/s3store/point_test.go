@@ -23,3 +23,22 @@ func TestSpellingsOfAt(t *testing.T) {
 		}
 	}
 }
+
+func TestARollbackIsMarkedOnce(t *testing.T) {
+	var h History
+	for i, step := range []struct {
+		head Head
+		want int64
+	}{
+		{Head{Snapshot: HeadSnapshot{Revision: 10}, Revision: 50}, 50},
+		{Head{}, 50},
+		{Head{RolledBack: true}, 0},
+		{Head{Snapshot: HeadSnapshot{Revision: 20}}, 20},
+		{Head{RolledBack: true, Revision: 15}, 15},
+	} {
+		h.Series = append(h.Series, &Series{SeriesID: SeriesID{Number: i + 1}, Head: step.head})
+		if got := h.Reached(); got != step.want {
+			t.Errorf("with series %d, a cluster below revision %d is rolled back, want %d", i+1, got, step.want)
+		}
+	}
+}

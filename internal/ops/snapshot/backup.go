@@ -142,10 +142,7 @@ func (b Backup) upload(ctx context.Context, saver Saver, view *fleet.View) (info
 
 // isRolledBack reports whether the store had a revision that the cluster has not reached since.
 func (b Backup) isRolledBack(ctx context.Context, view *fleet.View, history *s3store.History, saved int64) (bool, error) {
-	var stored int64
-	if newest := history.Newest(); newest != nil {
-		stored = max(newest.Head.Revision, newest.Head.Snapshot.Revision)
-	}
+	stored := history.Reached()
 	if stored <= saved {
 		return false, nil
 	}
