@@ -84,6 +84,7 @@ func (p *Plan) isNotUpYet(n *Node) bool {
 
 func (p *Plan) addNotesOn(n *Node) {
 	notUpYet := p.isNotUpYet(n) && !p.Options.Wait
+	restarts := func(s Step) bool { return s.Update.Restart == Restart && slices.Contains(s.Members, n.Name) }
 	switch {
 	case notUpYet && p.Cluster.FindsAddresses():
 		p.Note("ssh does not find %s at %s; once it does, apply again", n.Name, p.Cluster.SSHHost(n.Member))
@@ -110,6 +111,8 @@ func (p *Plan) addNotesOn(n *Node) {
 	case !n.State.Active && !n.shouldStart(p.Report):
 		p.Note("%s is stopped and not in the cluster; `etcdgen member reset %s %[1]s` has it join again",
 			n.Name, p.Cluster.File)
+	case p.Report.Quorum && p.Report.Member(n.Name).State == health.Unhealthy && !slices.ContainsFunc(p.Steps, restarts):
+		p.Note("%s does not serve; %s says why", n.Name, p.Report.Hint("status"))
 	}
 	if n.Unreachable == nil && n.FoundIP.IsValid() && n.State.AddressOf(n.Member) != n.FoundIP {
 		p.Note("%s has found the address %s", n.Name, n.FoundIP)

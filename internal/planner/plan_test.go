@@ -195,16 +195,17 @@ func TestNewPlan(t *testing.T) {
 	}
 	const hosts = "network: {hostsFile: true}"
 	checkPlans(t, map[string]planCase{
-		"no change":                   {to: config(3)},
-		"an option":                   {to: config(3, option), want: rolling},
-		"a port":                      {to: config(3, "etcd: {metricsPort: 2381}"), want: rolling},
-		"the firewall":                {to: config(3, "network: {firewall: false}"), want: quiet},
-		"a cidr that fits":            {to: config(3, "network: {cidr: 10.0.0.0/24}"), want: quiet},
-		"new certificates":            {to: config(3), spoil: renew, want: quiet},
-		"a new member":                {to: config(4), want: quiet, note: "m4 is not up yet"},
-		"a new member, by hosts file": {from: config(3, hosts), to: config(4, hosts), want: "hosts m1 m2 m3, " + quiet},
-		"no more hosts file":          {from: config(3, hosts), to: config(3), want: "hosts m1 m2 m3"},
-		"backups off":                 {from: config(3, "backups: {}"), to: config(3), want: quiet},
+		"no change":                    {to: config(3)},
+		"a member that does not serve": {to: config(3), spoil: down("m2"), note: "m2 does not serve"},
+		"an option":                    {to: config(3, option), want: rolling},
+		"a port":                       {to: config(3, "etcd: {metricsPort: 2381}"), want: rolling},
+		"the firewall":                 {to: config(3, "network: {firewall: false}"), want: quiet},
+		"a cidr that fits":             {to: config(3, "network: {cidr: 10.0.0.0/24}"), want: quiet},
+		"new certificates":             {to: config(3), spoil: renew, want: quiet},
+		"a new member":                 {to: config(4), want: quiet, note: "m4 is not up yet"},
+		"a new member, by hosts file":  {from: config(3, hosts), to: config(4, hosts), want: "hosts m1 m2 m3, " + quiet},
+		"no more hosts file":           {from: config(3, hosts), to: config(3), want: "hosts m1 m2 m3"},
+		"backups off":                  {from: config(3, "backups: {}"), to: config(3), want: quiet},
 		"a CA more": {to: config(3), want: rolling, spoil: func(w *world) {
 			other, err := secrets.New(w.parse(config(3)), time.Now())
 			w.must(err)

@@ -57,7 +57,9 @@ func (h *history) checkAccess(c *checkout) {
 	var probes sync.WaitGroup
 	for i, m := range voters {
 		// A stopped member has its files, and is probed by the next apply that finds it running.
-		if m.Exists(member.HoldFile) && member.ParseHold(m.ReadFile(member.HoldFile)).Stop() != nil {
+		// So does a damaged one, which apply must have named.
+		if m.Exists(member.HoldFile) && member.ParseHold(m.ReadFile(member.HoldFile)).Stop() != nil ||
+			len(h.damaged[m]) > 0 && strings.Contains(h.said, "note: "+m.Name+" does not serve") {
 			errs[i] = checkFiles(m, c.facts())
 			continue
 		}
