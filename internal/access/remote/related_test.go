@@ -220,12 +220,12 @@ func TestAUnitThatWasDisabledOnTheMemberStaysSoWithANewInstallSection(t *testing
 	m.wantUnits("b.service", "b.service")
 }
 
-func TestARollbackEnablesAUnitWhoseLinkItCannotBringBack(t *testing.T) {
+func TestARollbackBringsBackALinkThatWasMadeByHand(t *testing.T) {
 	m := withUnits(t, map[string]string{"a.service": atBoot})
 	m.write("/running/a.service", "")
 	m.link("own.target.wants/a.service", "../a.service")
 	s := m.login()
 	m.deliver(s, nil, disabled("a.service"))
 	must.Succeed(t, s.RollBack(t.Context()))
-	m.wantUnits("a.service", "a.service")
+	m.wantUnits("a.service", "own.target.wants/a.service")
 }

@@ -161,14 +161,14 @@ func TestANewInstallSectionIsLinkedAndRolledBack(t *testing.T) {
 		must.Succeed(t, os.Symlink(m.root+"/etc/a.service", m.root+member.UnitDir+"a.service"))
 		m.fakeUnits("is-enabled a.service enabled")
 		must.Succeed(t, s.RememberUnits(t.Context(), []member.UnitChange{unit}), m.change(s, m.put(file, "[Install]\nWantedBy=b.target\n")))
-		wantLinkedAnew := func(when string) {
-			if got := m.calls(); !strings.Contains(got, "disable -q a.service") || !strings.Contains(got, "enable -q a.service") {
-				t.Errorf("%s of %s ran:\n%s", when, file, got)
-			}
-		}
 		must.Get(s.ChangeUnit(t.Context(), unit, time.Minute))
-		wantLinkedAnew("the change")
+		if got := m.calls(); !strings.Contains(got, "disable -q a.service") || !strings.Contains(got, "enable -q a.service") {
+			t.Errorf("the change of %s ran:\n%s", file, got)
+		}
+		link := m.link("b.target.wants/a.service", "/etc/a.service")
 		must.Succeed(t, s.RollBack(t.Context()))
-		wantLinkedAnew("the rollback")
+		if _, err := os.Lstat(link); err == nil {
+			t.Errorf("the rollback of %s has left the new link", file)
+		}
 	}
 }

@@ -200,9 +200,16 @@ retire_unit() {
 	elif [[ ${1%/*} != "$unit_dir" ]]; then
 		return 0
 	fi
-	if [[ -f $1 && ! -f $other/$unit && ! -e $system_root/usr/lib/systemd/system/$unit ]]; then
+	if [[ -f $1 ]] && ! is_alias "$1" && [[ ! -f $other/$unit && ! -e $system_root/usr/lib/systemd/system/$unit ]]; then
 		note_switched "$unit" && disable_unit "$unit" && stop_unit "${unit/@./@*.}"
 	fi
+}
+
+# systemctl takes an alias for the unit that it leads to. An instance may be a link to its template.
+is_alias() {
+	local target
+	[[ -L $1 ]] && target=$(readlink -f "$1") &&
+		[[ $target == */systemd/system/* && $target != */"${1##*/}" && $target != *@.* ]]
 }
 
 # etcd reads a certificate and its key at each handshake, and its container has
@@ -232,7 +239,6 @@ revert() {
 	local path paths tls_files=()
 	(($#)) || return 0
 	open_boot "$@" || return
-	unlink_new_install_sections
 	mapfile -t paths < <(printf '%s\n' "$@" | sort -r)
 	for path in "${paths[@]}"; do
 		is_displaced "$path" || remove_if_new "$path" || return
@@ -241,7 +247,7 @@ revert() {
 	for path in "${paths[@]}"; do
 		is_displaced "$path" || bring_back "$path" || return
 	done
-	replace "${tls_files[@]}"
+	replace "${tls_files[@]}" && restore_links "$run_dir/kept-units"
 }
 
 # The members' names are needed whatever is rolled back, so a link or the lack of a file is not brought back in their place.

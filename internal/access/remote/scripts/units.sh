@@ -35,17 +35,8 @@ remember_unit() {
 	done
 	[[ $(unit_before "$1") ]] && return
 	active=${2:-$(unit_property "$1" ActiveState)}
-	mkdir -p "$undo_dir/unit-links" && chmod 700 "$undo_dir" && links_to "$1" >"$undo_dir/unit-links/$1" &&
-		echo "$1 $(unit_state "$1") ${active:-inactive}" >>"$undo_dir/units" && sync "$undo_dir/unit-links/$1" "$undo_dir/units"
-}
-
-# links_to UNIT prints the links by which others want or require it, and its aliases.
-links_to() {
-	local link
-	for link in "$unit_dir"/*/"$1" "$unit_dir"/*."${1##*.}"; do
-		[[ -L $link && $link != "$unit_dir/$1" ]] || continue
-		[[ $link != */"$1" && /$(readlink "$link") != */"$1" ]] || echo "$link"
-	done
+	mkdir -p "$undo_dir" && chmod 700 "$undo_dir" && save_links &&
+		echo "$1 $(unit_state "$1") ${active:-inactive}" >>"$undo_dir/units" && sync "$undo_dir/units"
 }
 
 # A run notes each unit before it enables or disables it, so that a later one can tell what to take back.
@@ -75,27 +66,17 @@ has_new_install_section() {
 	[[ $1 != *@?*.* ]] || ! has_new_install_section "${1%%@*}@.${1##*.}" || return 0
 	[[ -e $undo_dir/index ]] || return
 	while IFS= read -r file; do
-		[[ $file == */systemd/system/"$1" || $file == */systemd/system/"$1".d/* || $file -ef $unit_dir/$1 ]] || continue
+		[[ $file == */systemd/system/"$1" || $file == */systemd/system/"$1".d/* || ! -L $file && $file -ef $unit_dir/$1 ]] || continue
 		[[ $(install_section "$file") == "$(install_section "$(saved_copy "$file")")" ]] || return 0
 	done <"$undo_dir/index"
 	return 1
 }
 
-# systemctl can take away the links of a unit's new [Install] section only while that is there.
-unlink_new_install_sections() {
-	local unit
-	[[ -e $undo_dir/switched ]] || return 0
-	while read -r unit; do
-		! has_new_install_section "$unit" || set_enabled "$unit" no </dev/null
-	done <"$undo_dir/switched"
-}
-
 # set_enabled UNIT yes|no|preset|again|''. Ignition too passes over a unit that does not exist.
 set_enabled() {
-	if [[ $2 == preset ]]; then
-		set -- "$1" "$(preset "$1")"
+	[[ $2 != preset ]] || set -- "$1" "$(preset "$1")"
 	# It was disabled on the member. A template also passes for that until it names a default instance.
-	elif [[ $2 == again && $(unit_before "$1") == disabled\ * ]] && ! is_template "$1"; then
+	if [[ $2 == again && $(unit_before "$1") == disabled\ * ]] && ! is_template "$1"; then
 		return 0
 	elif [[ $2 != no && $2 ]] && has_new_install_section "$1"; then
 		set_enabled "$1" no && set -- "$1" yes || return
@@ -103,25 +84,9 @@ set_enabled() {
 	case $2:$(systemctl is-enabled "$1" 2>/dev/null) in
 	yes:disabled | yes:enabled | yes:indirect | yes:linked) systemctl enable -q "$1" ;;
 	no:enabled) disable_unit "$1" ;;
+	# is-enabled goes by the new [Install] section, and passes over the links of an earlier one.
+	no:disabled | no:indirect | no:static | no:linked) [[ ! $(links_to "$unit_dir" "$1") ]] || disable_unit "$1" ;;
 	esac
-}
-
-# enable_as_before UNIT leaves it the links that it had. They may be the user's, and none of its [Install] section.
-# A pending path is put right along with the files.
-enable_as_before() {
-	local link before=$undo_dir/unit-links/$1
-	if [[ ! -s $before ]]; then
-		set_enabled "$1" yes
-		return
-	fi
-	while IFS= read -r link; do
-		[[ -L $link ]] || is_pending "$link" || set_enabled "$1" yes </dev/null || return
-		# Where enabling does not bring a link back, the links that it makes stand in for that one.
-		[[ -L $link ]] || is_pending "$link" || return 0
-	done <"$before"
-	while IFS= read -r link; do
-		grep -qxF "$link" "$before" || is_pending "$link" || { rm "$link" && systemctl daemon-reload </dev/null; } || return
-	done < <(links_to "$1")
 }
 
 switch_unit() { note_switched "$1" && set_enabled "$1" "$2"; }
@@ -129,17 +94,21 @@ switch_unit() { note_switched "$1" && set_enabled "$1" "$2"; }
 is_enabled() { [[ $(systemctl is-enabled "$1" 2>/dev/null) == enabled ]]; }
 
 # keep UNIT|PATH... lists the paths, and those of the units that are enabled now, for disable_unit.
+# It then takes back what a run that was cut off has enabled or disabled.
 keep() {
 	local name
 	for name; do
 		if [[ $name == /* ]] || is_enabled "$name"; then echo "$name"; fi
-	done >"$run_dir/kept-units"
+	done >"$run_dir/kept-units" || return
+	disable_new_units
+	restore_links "$run_dir/kept-units"
 }
 
 # systemctl also removes all other links to the unit with the directories that this empties, and disables
-# the units that Also= names and a template's instances. So what is kept is put back, as is the link to the unit's file.
+# the units that Also= names and a template's instances. So what is kept or the system enables is put back,
+# as is the link to the unit's file.
 disable_unit() {
-	local name i listed=() paths=() units=() lost=() restored=
+	local name i wants=("$unit_dir"/*/*) listed=() paths=() units=() lost=() restored=
 	[[ ! -e $run_dir/kept-units ]] || mapfile -t listed <"$run_dir/kept-units"
 	for name in "${listed[@]}" "$unit_dir/$1"; do
 		if [[ $name != /* ]]; then
@@ -152,6 +121,10 @@ disable_unit() {
 	# A link that is back would have its unit pass for enabled.
 	for name in "${units[@]}"; do
 		is_enabled "$name" || lost+=("$name")
+	done
+	for name in "${wants[@]}"; do
+		exists "$name" || [[ $name == */"$1" || ! -e $system_root/usr/lib/systemd/system/${name##*/} ]] ||
+			[[ $(preset "${name##*/}") == no ]] || lost+=("${name##*/}")
 	done
 	for i in "${!paths[@]}"; do
 		name=${paths[i]}
@@ -180,10 +153,15 @@ is_required() {
 change_unit() {
 	local unit=$2 was_enabled was_active enabled
 	read -r was_enabled was_active < <(unit_before "$unit")
-	if [[ $3 =~ ^(again)?$ && $was_enabled != masked ]] && was_switched "$unit"; then
-		if [[ $was_enabled == enabled ]]; then enable_as_before "$unit"; else set_enabled "$unit" no; fi || return
+	# Its file has gone and come back, or the run that disabled it was of a release that kept no links.
+	if [[ $was_enabled == enabled ]] && [[ $3 == again || ! $3 && ! -d $undo_dir/system ]] && was_switched "$unit"; then
+		set_enabled "$unit" yes || return
 	fi
-	[[ ! $3 ]] || switch_unit "$unit" "$3" || return
+	if [[ $3 ]]; then
+		switch_unit "$unit" "$3" || return
+	elif [[ $was_enabled == enabled ]] && has_new_install_section "$unit" && [[ $(preset "$unit") == yes ]]; then
+		switch_unit "$unit" again || return
+	fi
 	enabled=$(unit_state "$unit")
 	if [[ $3:$enabled == yes:masked && $system_root/usr/etc/systemd/system/$unit -ef /dev/null ]]; then
 		fail "the system masks $unit; give it \`mask: false\`"
@@ -257,10 +235,11 @@ disable_new_units() {
 restore_units() {
 	local unit enabled active ran=() status=0
 	[[ -e $undo_dir/units ]] || return 0
+	restore_links || status=1
 	systemctl daemon-reload
 	while read -r unit enabled active; do
-		if [[ $enabled == enabled ]] && { was_switched "$unit" || ! is_enabled "$unit"; }; then
-			enable_as_before "$unit" || status=1
+		if [[ $enabled == enabled ]] && ! is_enabled "$unit"; then
+			set_enabled "$unit" yes || status=1
 		fi
 		if [[ $active == untouched ]] || is_template "$unit"; then
 			continue
