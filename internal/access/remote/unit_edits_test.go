@@ -75,6 +75,12 @@ func TestAnEditOfUnitsAndItsRollbackLeaveTheLinksOfAnInstall(t *testing.T) {
 	}
 }
 
+func TestAUnitLosesTheLinksOfADropInThatWentWhileItWasMasked(t *testing.T) {
+	p := newPlayer(t, site{units: map[string]siteUnit{"on.service": {dropIn: "[Install]\nWantedBy=two.target\n"}}})
+	p.apply(site{units: map[string]siteUnit{"on.service": {masked: true}}})
+	p.apply(site{})
+}
+
 // A player takes sites through the planner and the scripts, on a machine that has only the user's files.
 type player struct {
 	*machine

@@ -78,7 +78,8 @@ set_enabled() {
 	# It was disabled on the member. A template also passes for that until it names a default instance.
 	if [[ $2 == again && $(unit_before "$1") == disabled\ * ]] && ! is_template "$1"; then
 		return 0
-	elif [[ $2 != no && $2 ]] && has_new_install_section "$1"; then
+	# Its [Install] section may also have changed while it was masked.
+	elif [[ $2 != no && $2 ]] && { [[ $(unit_before "$1") == masked\ * ]] || has_new_install_section "$1"; }; then
 		set_enabled "$1" no && set -- "$1" yes || return
 	fi
 	case $2:$(systemctl is-enabled "$1" 2>/dev/null) in
