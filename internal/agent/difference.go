@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,17 +14,19 @@ import (
 type difference struct {
 	names []string
 	heard time.Time
-	// agreed is the last agreement before it.
-	agreed member.Agreement
+	// agreed has each agent's last agreement before it. This one learns of none while its etcd is down.
+	agreed []member.Agreement
 }
 
 // knownToDiffer lists the members of the last difference while it counts. Nobody finds it anew while another
 // agent takes the comparisons over, so it counts until all agree, or until that one has had time to compare.
 func (n notes) knownToDiffer() []string {
 	last, now := n.lastDifference, n.log.Agreement
-	// Leaving a witness out raises the index too.
-	lostWitness := now.Hash == last.agreed.Hash && len(now.Voters) < len(last.agreed.Voters)
-	if time.Since(last.heard) >= hashTimeout || now.RaftIndex != last.agreed.RaftIndex && !lostWitness {
+	isStillLast := func(then member.Agreement) bool {
+		// Leaving a witness out raises the index too.
+		return now.RaftIndex == then.RaftIndex || now.Hash == then.Hash && len(now.Voters) < len(then.Voters)
+	}
+	if time.Since(last.heard) >= hashTimeout || !slices.ContainsFunc(last.agreed, isStillLast) {
 		return nil
 	}
 	return last.names
@@ -31,6 +34,10 @@ func (n notes) knownToDiffer() []string {
 
 // hearDifferences comes after [agent.learn].
 func (a *agent) hearDifferences(agents map[string]member.AgentNotes) {
+	agreed := []member.Agreement{a.board.read().log.Agreement}
+	for _, told := range agents {
+		agreed = append(agreed, told.Agreement)
+	}
 	for _, told := range agents {
 		names := told.Differing
 		// Only once after a start, or the agents would keep reminding each other.
@@ -39,7 +46,7 @@ func (a *agent) hearDifferences(agents map[string]member.AgentNotes) {
 		}
 		if len(names) > 0 {
 			a.heardOfDifference = true
-			a.board.update(func(n *notes) { n.lastDifference = difference{names, time.Now(), n.log.Agreement} })
+			a.board.update(func(n *notes) { n.lastDifference = difference{names, time.Now(), agreed} })
 		}
 	}
 }

@@ -100,3 +100,29 @@ func TestAWitnessThatIsLeftOutEndsNoDifference(t *testing.T) {
 		wantRefusal(t, a.checkNoDifference(t.Context(), 9), "the data of c differs")
 	}
 }
+
+// Without its etcd an agent knows no cluster ID, and so does not take the others' agreement.
+func TestADifferenceHeardWhileEtcdIsDownOutlastsAChangeOfLeader(t *testing.T) {
+	last := member.Agreement{Cluster: 9, RaftIndex: 7}
+	for name, stored := range map[string]member.Agreement{
+		"an older agreement": {Cluster: 9, RaftIndex: 3},
+		"another cluster's":  {Cluster: 5, RaftIndex: 30},
+		"none":               {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := new(agent)
+			hear := func(cluster member.ID, told member.AgentNotes) {
+				agents := map[string]member.AgentNotes{"a": told}
+				a.learn(cluster, agents)
+				a.hearDifferences(agents)
+			}
+			a.noteAgreement(stored)
+			hear(0, member.AgentNotes{Agreement: last, Differing: []string{"c"}})
+			hear(9, member.AgentNotes{Agreement: last, KnownToDiffer: []string{"c"}})
+			wantRefusal(t, a.checkNoDifference(t.Context(), 9), "the data of c differs")
+
+			hear(9, member.AgentNotes{Agreement: member.Agreement{Cluster: 9, RaftIndex: 8}})
+			wantRefusal(t, a.checkNoDifference(t.Context(), 9), "")
+		})
+	}
+}
