@@ -167,3 +167,34 @@ func TestABackupJoinsAnAgentThatHasNoticedTheRollback(t *testing.T) {
 	}
 	c.Expect(0, fmt.Sprint(restore, " --dry-run --at ", revision))
 }
+
+// The agent's series ends before the point that the disk goes back to, and so shows no other past.
+func TestASnapshotFromBeforeARollbackHidesNoLaterWrite(t *testing.T) {
+	t.Parallel()
+	c := start(t, 1)
+	client, m := c.Client(), c.Members()[0]
+	data, copied := m.Path(member.EtcdData), t.TempDir()+"/member"
+	c.awaitSafe()
+	c.agents("stop")
+	c.do(client, clientv3.OpPut("/past", "shared"))
+	c.store.SetDown(true)
+	testbed.PowerOff(m)
+	mustRun(t, "cp", "-a", data, copied)
+	testbed.PowerOn(m)
+	for range 50 {
+		c.do(client, clientv3.OpPut("/past", "first"))
+	}
+	c.agents("stop")
+	c.store.SetDown(false)
+	c.Expect(0, "backup FILE --to "+testbed.StoreURL)
+
+	testbed.PowerOff(m)
+	must.Succeed(t, os.RemoveAll(data))
+	must.Succeed(t, os.RemoveAll(m.Path(member.AgentSpool)))
+	mustRun(t, "cp", "-a", copied, data)
+	testbed.PowerOn(m)
+	c.do(client, clientv3.OpPut("/past", "second"))
+	c.awaitSafe()
+	c.Expect(0, restore)
+	c.requireKeys(c.Client(), "/past", "/past=second")
+}

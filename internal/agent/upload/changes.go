@@ -82,6 +82,9 @@ func (c *changeUploader) resumeSeries(ctx context.Context) (*series, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.rolledBack {
+		return &series{Writer: writer}, errOtherPast
+	}
 	end := endOf(stored)
 	if c.follower == nil || !c.Spool.SkipTo(end) {
 		// etcd may have compacted that revision since, and could then no longer show the difference.

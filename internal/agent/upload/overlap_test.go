@@ -132,3 +132,20 @@ func TestASpoolMayPassASnapshotThatIsUnderWay(t *testing.T) {
 	must.Get(operators.PutSnapshot(t.Context(), at, func(io.Writer) error { return nil }))
 	f.requireRestorable(10, 25)
 }
+
+// The stored series shows no other past if it ends before the rollback, or if it has no changes.
+func TestAClusterBehindAnySnapshotIsRolledBack(t *testing.T) {
+	server, id := teststore.Start(t), member.ID(0)
+	for _, number := range []int{1, 2} {
+		for revision, want := range map[int64]bool{1e6: false, 2e6: true} {
+			id++
+			f := newFixture(t, server, id)
+			f.newStoredSnapshot(number, revision, s3store.Head{})
+			f.takeTurn()
+			h := must.Get(f.Store.Heads(t.Context(), "prod", id))
+			if got := h.Series[len(h.Series)-1].Head.RolledBack; got != want {
+				t.Errorf("series %d has revision %d, and the next has rolledBack: %t", number, revision, got)
+			}
+		}
+	}
+}

@@ -48,7 +48,6 @@ func (t *turn) uploadSnapshotsAlone(ctx context.Context) error {
 		return err
 	}
 	s, newest := &series{}, t.history.Newest()
-	t.rolledBack = current < t.history.Reached()
 	if newest != nil && !t.rolledBack && current >= max(newest.Head.Revision, newest.Head.Snapshot.Revision) {
 		s.Writer, err = t.begin(newest.SeriesID, newest.Head)
 	} else {

@@ -39,7 +39,7 @@ type turn struct {
 	takenAt int64
 	// restoredFrom is as in [s3store.Head].
 	restoredFrom []member.ID
-	// rolledBack is true if the last gap was that of another past.
+	// rolledBack is true if the next series is of another past than the store has.
 	rolledBack bool
 	// settleAfter is when an agent that stands by next asks the store about its spool.
 	settleAfter time.Time
@@ -224,6 +224,12 @@ func (t *turn) readHistory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The series to resume may end before the rollback, or have no changes that would show it.
+	current, err := t.position(ctx)
+	if err != nil {
+		return err
+	}
+	t.rolledBack = t.rolledBack || current < t.history.Reached()
 	if newest := t.history.Newest(); newest != nil {
 		t.noteSafe(newest.Head, newest.Head.Time)
 	} else {
