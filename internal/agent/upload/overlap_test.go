@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -147,5 +148,21 @@ func TestAClusterBehindAnySnapshotIsRolledBack(t *testing.T) {
 				t.Errorf("series %d has revision %d, and the next has rolledBack: %t", number, revision, got)
 			}
 		}
+	}
+}
+
+// Whoever noticed the first rollback has died between its snapshot and the head that counts that.
+func TestASecondRollbackIsBehindASnapshotThatNoHeadCounts(t *testing.T) {
+	server := teststore.Start(t)
+	f := newFixture(t, server, 1)
+	f.newStoredSnapshot(1, 100, s3store.Head{})
+	noticed := f.newStoredSnapshot(2, 50, s3store.Head{RolledBack: true})
+	for _, key := range server.List() {
+		if strings.Contains(key, noticed.ID.Token+"/progress/") {
+			server.Remove(key)
+		}
+	}
+	if got := must.Get(f.Store.Heads(t.Context(), "prod", 1)).Reached(); got != 50 {
+		t.Errorf("a restore takes revision 50, and only a cluster below %d counts as rolled back", got)
 	}
 }

@@ -25,11 +25,13 @@ type Series struct {
 
 	// superseded is the sequence up to which progress objects are of no more use.
 	superseded int64
+	// uncounted is the revision of a snapshot that the head does not know of, as after its writer's death, or 0.
+	uncounted int64
 }
 
 // lastRevision is the highest that the series is known to have had.
 func (s *Series) lastRevision() int64 {
-	revision := max(s.Head.Revision, s.Head.Snapshot.Revision)
+	revision := max(s.Head.Revision, s.Head.Snapshot.Revision, s.uncounted)
 	if n := len(s.Snapshots); n > 0 {
 		revision = max(revision, s.Snapshots[n-1].Revision)
 	}
@@ -71,8 +73,8 @@ func (h *History) Reached() (revision int64) {
 	newest := h.Newest()
 	for _, s := range h.Series {
 		// Whoever has noticed a rollback may still be uploading the snapshot.
-		if s == newest || s.Head.RolledBack {
-			revision = max(s.Head.Revision, s.Head.Snapshot.Revision)
+		if s == newest || s.uncounted != 0 || s.Head.RolledBack {
+			revision = s.lastRevision()
 		}
 	}
 	return revision
@@ -140,8 +142,26 @@ func (s *Store) Histories(ctx context.Context) ([]*History, error) {
 // Heads gives one history with its series' heads alone, which takes few requests. It may have no series.
 func (s *Store) Heads(ctx context.Context, cluster string, id member.ID) (*History, error) {
 	h, err := s.historyIn(ctx, formatDir+cluster+"/"+id.String()+"/")
-	h.Cluster, h.ID = cluster, id
-	return h, err
+	if h.Cluster, h.ID = cluster, id; err != nil {
+		return h, err
+	}
+	return h, h.findUncounted(ctx)
+}
+
+// findUncounted looks for a snapshot that a restore would take, though the heads do not show it.
+func (h *History) findUncounted(ctx context.Context) error {
+	defer h.sort()
+	newest := h.Newest()
+	return inParallel(ctx, h.Series, func(ctx context.Context, series *Series) error {
+		if series.Head.Snapshot.Revision != 0 || newest != nil && series.Number < newest.Number {
+			return nil
+		}
+		snapshots, err := collect(ctx, h.store, series.dir()+snapshotsDir, series.parseSnapshot)
+		if len(snapshots) > 0 {
+			series.uncounted = snapshots[len(snapshots)-1].Revision
+		}
+		return err
+	})
 }
 
 func (s *Store) historiesIn(ctx context.Context, clusterDir string) (histories []*History, err error) {
