@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -131,4 +132,37 @@ func TestASpoolMayPassASnapshotThatIsUnderWay(t *testing.T) {
 	operators := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", f.clusterID, 2), s3store.Head{}, nil))
 	must.Get(operators.PutSnapshot(t.Context(), at, func(io.Writer) error { return nil }))
 	f.requireRestorable(10, 25)
+}
+
+// The stored series shows no other past if it ends before the rollback, or if it has no changes.
+func TestAClusterBehindAnySnapshotIsRolledBack(t *testing.T) {
+	server, id := teststore.Start(t), member.ID(0)
+	for _, number := range []int{1, 2} {
+		for revision, want := range map[int64]bool{1e6: false, 2e6: true} {
+			id++
+			f := newFixture(t, server, id)
+			f.newStoredSnapshot(number, revision, s3store.Head{})
+			f.takeTurn()
+			h := must.Get(f.Store.Heads(t.Context(), "prod", id))
+			if got := h.Series[len(h.Series)-1].Head.RolledBack; got != want {
+				t.Errorf("series %d has revision %d, and the next has rolledBack: %t", number, revision, got)
+			}
+		}
+	}
+}
+
+// Whoever noticed the first rollback has died between its snapshot and the head that counts that.
+func TestASecondRollbackIsBehindASnapshotThatNoHeadCounts(t *testing.T) {
+	server := teststore.Start(t)
+	f := newFixture(t, server, 1)
+	f.newStoredSnapshot(1, 100, s3store.Head{})
+	noticed := f.newStoredSnapshot(2, 50, s3store.Head{RolledBack: true})
+	for _, key := range server.List() {
+		if strings.Contains(key, noticed.ID.Token+"/progress/") {
+			server.Remove(key)
+		}
+	}
+	if got := must.Get(f.Store.Heads(t.Context(), "prod", 1)).Reached(); got != 50 {
+		t.Errorf("a restore takes revision 50, and only a cluster below %d counts as rolled back", got)
+	}
 }
