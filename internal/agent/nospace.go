@@ -67,7 +67,7 @@ func (a *agent) stepToRoom(ctx context.Context, v *survey) (goesOn bool, err err
 			return false, err
 		}
 	}
-	err = withMachineLock(ctx, "defragmenting "+due[0].Name, func(*root) error { return a.defragmentFull(ctx, v, due[0]) })
+	err = a.unlessPaused(ctx, "defragmenting "+due[0].Name, func(*root) error { return a.defragmentFull(ctx, v, due[0]) })
 	if err == nil && due[0].ID == first.ID {
 		if a.compacted == nil {
 			a.compacted = map[member.ID]int64{}

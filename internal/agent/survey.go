@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -99,9 +100,21 @@ func (v *survey) checkNoPause() error {
 	return nil
 }
 
+// unlessPaused is [withMachineLock] for an action. It asks the agents anew, since what leads to one can take minutes.
+func (a *agent) unlessPaused(ctx context.Context, purpose string, step func(*root) error) error {
+	return withMachineLock(ctx, purpose, func(r *root) error {
+		now := survey{agents: a.askAgents(ctx)}
+		// An agent that is being stopped hears no other.
+		if err := cmp.Or(now.checkNoPause(), ctx.Err()); err != nil {
+			return err
+		}
+		return step(r)
+	})
+}
+
 // disarm clears all alarms of one kind.
 func (a *agent) disarm(ctx context.Context, v *survey, kind, evidence string) error {
-	return withMachineLock(ctx, "clearing the alarm "+kind, func(*root) error {
+	return a.unlessPaused(ctx, "clearing the alarm "+kind, func(*root) error {
 		client, err := v.observer.Client(v.self.Target)
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()

@@ -24,7 +24,7 @@ func (a *agent) deleteOldData(ctx context.Context, s *session) {
 		return
 	}
 	// What fails is tried again, and status shows what is left.
-	_ = withMachineLock(ctx, "deleting old data", func(r *root) error {
+	_ = a.unlessPaused(ctx, "deleting old data", func(r *root) error {
 		_ = a.tidy.wait(time.Hour, nil)
 		// The request runs to its end anyway, and only its reply tells what to record.
 		output, err := r.ask(context.WithoutCancel(ctx), "delete", "")

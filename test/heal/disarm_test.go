@@ -1,0 +1,48 @@
+//go:build linux
+
+package heal
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+// startBeforeDisarm holds the leader's agent between its comparison under CORRUPT and the machine's lock, until goOn.
+func startBeforeDisarm(t *testing.T) (c cluster, leader, follower *testbed.Machine, goOn func()) {
+	c = start(t, 2, "3.6.17")
+	for _, m := range c.Members() {
+		m.Hook("flock", `if [[ $* == "-n 9" ]]; then
+			touch /run/has-compared; until [[ -e /run/may-lock ]]; do sleep 0.1; done
+		fi; real "$@"`)
+		m.MustRun("systemctl", "restart", member.MaintenanceUnit)
+	}
+	c.raiseCorrupt(c.Members()[0])
+	c.Eventually("a comparison", func() error {
+		for i, m := range c.Members() {
+			if strings.Contains(m.Run("ls", "/run").Stdout, "has-compared") {
+				leader, follower = m, c.Members()[1-i]
+				return nil
+			}
+		}
+		return errors.New("no agent has asked for its machine's lock")
+	})
+	return c, leader, follower, func() { leader.MustRun("touch", "/run/may-lock") }
+}
+
+func TestAPauseThatBeginsDuringAComparisonKeepsTheAlarm(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c, leader, _, goOn := startBeforeDisarm(t)
+	c.Expect(0, "maintenance pause FILE")
+	goOn()
+	c.Eventually("the agent to refuse", func() error {
+		if strings.Contains(leader.Journal(), "cleared the alarm") {
+			t.Fatal("it has cleared the alarm during the pause")
+		}
+		return testbed.Lacks(leader.Journal(), "automatic maintenance is paused")
+	})
+}
