@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -10,6 +11,10 @@ import (
 	"sync"
 	"time"
 	"unicode"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -115,11 +120,23 @@ func (a *agent) record(ctx context.Context, action member.AgentAction, err error
 }
 
 func (a *agent) noteOutcome(action member.AgentAction, err error) {
-	if err != nil {
+	if mayYetFinish(err) {
+		action.Error = oneLine(member.Unfinished + ": " + problem.OneLine(err))
+	} else if err != nil {
 		action.Error = oneLine(problem.OneLine(err))
 	}
 	a.metrics.actions.WithLabelValues(string(action.Kind), result(err)).Inc()
 	a.remember(action)
+}
+
+// mayYetFinish reports whether a request has only gone unanswered. Neither etcd nor root gives one up for that.
+func mayYetFinish(err error) bool {
+	code := status.Code(err)
+	if own, ok := errors.AsType[rpctypes.EtcdError](err); ok {
+		code = own.Code()
+	}
+	return slices.Contains([]codes.Code{codes.Canceled, codes.DeadlineExceeded, codes.Unavailable}, code) ||
+		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errNoReply)
 }
 
 func (a *agent) remember(action member.AgentAction) {

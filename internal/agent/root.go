@@ -15,6 +15,8 @@ import (
 // rootTimeout is enough for etcd to stop, and for a large directory to be deleted.
 const rootTimeout = 5 * time.Minute
 
+var errNoReply = errors.New(member.MaintenanceUnit + " has not answered")
+
 // A root is a connection to [member.MaintenanceUnit], whose script has the requests.
 type root struct {
 	conn    net.Conn
@@ -45,7 +47,7 @@ func (r *root) ask(ctx context.Context, request, text string) (string, error) {
 	}
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("%s has not answered: %w", member.MaintenanceUnit, err)
+		return "", fmt.Errorf("%w: %w", errNoReply, err)
 	case reply[0] != "0":
 		return "", errors.New(oneLine(reply[1]))
 	}

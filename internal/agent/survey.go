@@ -115,6 +115,8 @@ func (a *agent) unlessPaused(ctx context.Context, purpose string, step func(*roo
 // disarm clears all alarms of one kind.
 func (a *agent) disarm(ctx context.Context, v *survey, kind, evidence string) error {
 	return a.unlessPaused(ctx, "clearing the alarm "+kind, func(*root) error {
+		action := newAction(member.Disarmed, "", kind+": "+evidence)
+		a.recordStart(ctx, action)
 		client, err := v.observer.Client(v.self.Target)
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
@@ -123,7 +125,7 @@ func (a *agent) disarm(ctx context.Context, v *survey, kind, evidence string) er
 				err = etcdclient.Disarm(ctx, client, alarm)
 			}
 		}
-		if a.record(ctx, newAction(member.Disarmed, "", kind+": "+evidence), err); err == nil {
+		if a.record(ctx, action, err); err == nil {
 			a.journal.say("cleared the alarm " + kind + ": " + evidence)
 		}
 		return err

@@ -36,7 +36,7 @@ func (l Log) ActionTable() string {
 	fmt.Fprintln(table, "\nACTION\tAT\tMEMBER\tAGENT\tEVIDENCE")
 	for _, a := range l.Actions {
 		evidence := a.Evidence
-		if a.Error == member.Unfinished {
+		if strings.HasPrefix(a.Error, member.Unfinished) {
 			evidence += "; " + a.Error
 		} else if a.Error != "" {
 			evidence += "; it failed: " + a.Error

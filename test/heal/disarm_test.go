@@ -5,9 +5,12 @@ package heal
 import (
 	"errors"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -45,4 +48,31 @@ func TestAPauseThatBeginsDuringAComparisonKeepsTheAlarm(t *testing.T) {
 		}
 		return testbed.Lacks(leader.Journal(), "automatic maintenance is paused")
 	})
+}
+
+func TestHistoryHasADisarmThatTakesEffectLate(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	for name, isKilled := range map[string]bool{"its agent gives up": false, "its agent is killed": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, leader, follower, goOn := startBeforeDisarm(t)
+			// The request reaches the leader's log, and is committed once the follower is back.
+			etcd := follower.ProcessWithFile(testbed.Database)
+			must.Succeed(t, etcd.Signal(syscall.SIGSTOP))
+			goOn()
+			if isKilled {
+				time.Sleep(3 * time.Second)
+				must.Succeed(t, leader.AgentProcess().Kill())
+			} else {
+				c.awaitMetric(leader, `etcdgen_actions_total{action="disarm",result="failure"} 1`)
+			}
+			for _, m := range c.Members() {
+				m.MustRun("systemctl", "stop", "etcd-agent")
+			}
+			must.Succeed(t, etcd.Signal(syscall.SIGCONT))
+			c.put("after", "the alarm")
+			c.Expect(0, "history FILE", "the same hash; "+member.Unfinished)
+		})
+	}
 }
