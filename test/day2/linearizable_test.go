@@ -70,12 +70,8 @@ func checkLinearizable(operations []operation, restores []announcement, survivor
 	if err := timelines[0].check(unanswered); err != nil {
 		return err
 	}
-	for i := 1; i < len(timelines); i++ {
-		used, err := timelines[i].inherit(timelines[:i], restores, unanswered)
-		if err != nil {
-			return err
-		}
-		restores = restores[used+1:]
+	if err := inherit(timelines, 1, restores, unanswered); err != nil {
+		return err
 	}
 	if newest := timelines[len(timelines)-1].cluster; newest != survivor {
 		return fmt.Errorf("the cluster %x is left, and what the newer cluster %x acknowledged is gone", survivor, newest)
@@ -106,9 +102,13 @@ func splitByCluster(operations []operation) (timelines []*timeline, unanswered [
 	return timelines, unanswered
 }
 
-// inherit finds the restore that made the cluster. Since a restore can fail or be
-// cancelled, that is any which began before the cluster's first answer and explains all its answers.
-func (t *timeline) inherit(earlier []*timeline, restores []announcement, unanswered []operation) (int, error) {
+// inherit finds the restores that made the clusters from next on. Since a restore can fail or be cancelled,
+// that is any which began before the cluster's first answer, and explains its answers and those of the later ones.
+func inherit(timelines []*timeline, next int, restores []announcement, unanswered []operation) error {
+	if next == len(timelines) {
+		return nil
+	}
+	t, earlier := timelines[next], timelines[:next]
 	born := t.own[0].ended
 	err := fmt.Errorf("the cluster %x answered at %.3fs, and no restore had announced it", t.cluster, born.Seconds())
 	for i, restore := range restores {
@@ -123,13 +123,16 @@ func (t *timeline) inherit(earlier []*timeline, restores []announcement, unanswe
 			t.inherited = slices.DeleteFunc(slices.Concat(source.inherited, source.own), func(o operation) bool {
 				return o.revision > revision || !o.write && o.ended > restore.began
 			})
-			if err = t.check(unanswered); err == nil {
-				return i, nil
+			if err = t.check(unanswered); err != nil {
+				continue
+			}
+			if err = inherit(timelines, next+1, restores[i+1:], unanswered); err == nil {
+				return nil
 			}
 		}
 		err = fmt.Errorf("after the restore that promised revision %d: %w", restore.revision, err)
 	}
-	return 0, err
+	return err
 }
 
 // cuts lists the revisions up to which a restore may have kept this cluster's writes.
