@@ -32,11 +32,7 @@ func (t *turn) uploadChanges(ctx context.Context) error {
 	}
 	// What follows drops a spool that does not continue the last series.
 	if hasLeftover {
-		err := t.persist(ctx, member.WaitsToUpload, func() error {
-			_, err := t.uploadLeftover(ctx)
-			return err
-		})
-		if err != nil {
+		if err := t.awaitLeftover(ctx); err != nil {
 			return err
 		}
 	}
@@ -107,6 +103,12 @@ func (c *changeUploader) beginSeries(ctx context.Context) (*series, error) {
 	if err != nil {
 		c.pruneIfFull(ctx, err)
 		return nil, err
+	}
+	// The last series may have been left with its spool. That comes after the head, so the rollback is not forgotten.
+	if _, hasLeftover := c.Spool.Next(); hasLeftover && c.rolledBack {
+		if err := c.awaitLeftover(ctx); err != nil {
+			return nil, err
+		}
 	}
 	at, err := c.checkpoint(ctx)
 	if err != nil {

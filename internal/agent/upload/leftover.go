@@ -7,6 +7,7 @@ import (
 
 	"github.com/etcdgen/etcdgen/internal/agent/spool"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // settleSpool is for an agent whose turn has passed to another. Its spool may have the only copy of
@@ -23,6 +24,14 @@ func (t *turn) settleSpool(ctx context.Context) {
 		}
 	}
 	t.Spool.Reset(spool.Position{})
+}
+
+// awaitLeftover is for the agent that has the turn, and waits for the store.
+func (t *turn) awaitLeftover(ctx context.Context) error {
+	return t.persist(ctx, member.WaitsToUpload, func() error {
+		_, err := t.uploadLeftover(ctx)
+		return err
+	})
 }
 
 // uploadLeftover adds the spool to each series that it continues, and that an uploader has left at a gap.

@@ -166,3 +166,17 @@ func TestASecondRollbackIsBehindASnapshotThatNoHeadCounts(t *testing.T) {
 		t.Errorf("a restore takes revision 50, and only a cluster below %d counts as rolled back", got)
 	}
 }
+
+// The store was down before the rollback, so the spool has the only copy of the last writes.
+func TestAClusterBehindTheStoreKeepsItsSpool(t *testing.T) {
+	server := teststore.Start(t)
+	for _, revision := range []int64{5, 15} {
+		f := newFixture(t, server, member.ID(revision))
+		f.Client.KV = turnAt{revision: revision}
+		f.takeTurn()
+		h := must.Get(f.Store.Heads(t.Context(), "prod", f.clusterID))
+		if reached, marked := h.Series[0].Head.Revision, h.Series[1].Head.RolledBack; reached != 20 || !marked {
+			t.Errorf("back at revision %d, the store has the spool up to %d, and rolledBack: %t", revision, reached, marked)
+		}
+	}
+}
