@@ -112,16 +112,20 @@ func (a *agent) unlessPaused(ctx context.Context, purpose string, step func(*roo
 	})
 }
 
-// disarm clears all alarms of one kind.
+// disarm clears all alarms of one kind, and any that cannot stay without them.
 func (a *agent) disarm(ctx context.Context, v *survey, kind, evidence string) error {
+	alarms := v.AlarmsToClear(func(alarm observed.Alarm) bool { return alarm.Kind == kind })
+	if other := alarms[0].Kind; other != kind {
+		evidence += "; " + other + " goes with it, since etcd would no longer enforce that on every member"
+	}
 	return a.unlessPaused(ctx, "clearing the alarm "+kind, func(*root) error {
 		action := newAction(member.Disarmed, "", kind+": "+evidence)
 		a.recordStart(ctx, action)
 		client, err := v.observer.Client(v.self.Target)
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		for _, alarm := range v.Alarms {
-			if err == nil && alarm.Kind == kind {
+		for _, alarm := range alarms {
+			if err == nil {
 				err = etcdclient.Disarm(ctx, client, alarm)
 			}
 		}

@@ -3,11 +3,14 @@
 package heal
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
@@ -74,5 +77,38 @@ func TestHistoryHasADisarmThatTakesEffectLate(t *testing.T) {
 			c.put("after", "the alarm")
 			c.Expect(0, "history FILE", "the same hash; "+member.Unfinished)
 		})
+	}
+}
+
+func TestMembersStillAgreeWhenOneRestartsAfterBothAlarms(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := startSmall(t, 2, "3.5.36", withRepair)
+	first, second := c.Members()[0], c.Members()[1]
+	c.burst()
+	c.raiseCorrupt(first)
+	c.Eventually("the agent to clear it", func() error {
+		return testbed.Lacks(first.Journal()+second.Journal(), "cleared the alarm CORRUPT")
+	})
+	second.MustRun("systemctl", "restart", "etcd-member")
+	c.WaitForVoters(first, second)
+	for _, m := range c.Members() {
+		t.Log("a small write through", m.Name, "gives", m.Ask(func(ctx context.Context, client *clientv3.Client) error {
+			_, err := client.Put(ctx, "small/"+m.Name, "")
+			return err
+		}))
+	}
+	var counts [2]int64
+	for i, m := range c.Members() {
+		c.ask(m, "a read", func(ctx context.Context, client *clientv3.Client) error {
+			reply, err := client.Get(ctx, "small/", clientv3.WithPrefix())
+			if err == nil {
+				counts[i] = reply.Count
+			}
+			return err
+		})
+	}
+	if counts[0] != counts[1] {
+		t.Errorf("the members have %v of these keys", counts)
 	}
 }
