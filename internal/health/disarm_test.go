@@ -16,6 +16,8 @@ func TestNoSpaceGoesWithTheLastCorruptAlarmOnlyWhereEtcdWouldForgetIt(t *testing
 	}{
 		{"3.5.36", []observed.Alarm{first, second}, []observed.Alarm{full, first, second}},
 		{"3.5.36", []observed.Alarm{first}, []observed.Alarm{first}},
+		{"3.5.36", []observed.Alarm{full}, nil},
+		{"3.6.17", []observed.Alarm{full}, []observed.Alarm{full}},
 		{"3.6.17", []observed.Alarm{first, second}, []observed.Alarm{first, second}},
 	} {
 		r := &Report{Members: []Member{{Version: c.version}}, Alarms: []observed.Alarm{first, second, full}}

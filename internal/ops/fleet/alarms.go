@@ -15,10 +15,7 @@ import (
 
 // Disarm disarms the alarms that pass a test.
 func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(observed.Alarm) bool) error {
-	for _, alarm := range report.Alarms {
-		if !test(alarm) {
-			continue
-		}
+	for _, alarm := range report.AlarmsToClear(test) {
 		err := e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
 			return etcdclient.Disarm(ctx, client, alarm)
 		})
