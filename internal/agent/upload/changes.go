@@ -150,6 +150,8 @@ func (c *changeUploader) drain(ctx context.Context, s *series) error {
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
+		case found && missesSnapshot(entry, s.Head()):
+			return errOtherPast
 		case found:
 			if err := c.persist(ctx, member.WaitsToUpload, func() error { return c.put(ctx, s, entry) }); err != nil {
 				return err
@@ -165,6 +167,13 @@ func (c *changeUploader) drain(ctx context.Context, s *series) error {
 			return c.follower.err
 		}
 	}
+}
+
+// missesSnapshot reports whether the entry has the revision of a series' snapshot, and no checkpoint there.
+// A snapshot may be stored ahead of the changes, whose fingerprint then shows no rollback to between the two.
+func missesSnapshot(entry spool.Entry, head s3store.Head) bool {
+	revision := head.Snapshot.Revision
+	return head.Revision < revision && entry.First <= revision && revision <= entry.Last && !entry.Puts(revision, uploaderKey)
 }
 
 func (c *changeUploader) put(ctx context.Context, s *series, entry spool.Entry) error {

@@ -180,3 +180,27 @@ func TestAClusterBehindTheStoreKeepsItsSpool(t *testing.T) {
 		}
 	}
 }
+
+// The cluster went back to between the last stored change and a snapshot, and has since passed that again.
+func TestChangesOfAnotherPastDoNotFollowASnapshot(t *testing.T) {
+	server, id := teststore.Start(t), member.ID(0)
+	for name, upload := range map[string]func(*fixture){
+		"the series is resumed": (*fixture).takeTurn,
+		"the series was left": func(f *fixture) {
+			f.newStoredSnapshot(2, 40, s3store.Head{RolledBack: true})
+			f.waitOneRound()
+		},
+	} {
+		for key, samePast := range map[string]bool{uploaderKey: true, "of another past": false} {
+			id++
+			f := newFixture(t, server, id)
+			must.Get(f.first.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 25, Time: time.Now()}, func(io.Writer) error { return nil }))
+			must.Succeed(t, f.Spool.Add(spool.Entry{After: f.Spool.End(), Chunk: chunk(key, 21, 30), Complete: time.Now()}))
+			upload(f)
+			h := must.Get(f.Store.Heads(t.Context(), "prod", id))
+			if reached, marked := h.Series[0].Head.Revision, h.Series[1].Head.RolledBack; (reached > 25) != samePast || !samePast && !marked {
+				t.Errorf("%s: with %q at the snapshot's revision it reaches %d, and the next has rolledBack: %t", name, key, reached, marked)
+			}
+		}
+	}
+}

@@ -25,20 +25,35 @@ type Chunk struct {
 
 // Has reports whether one of its revisions is that one, in the same past.
 func (c Chunk) Has(revision int64, fingerprint uint32) bool {
+	kv := c.firstEvent(revision)
+	return kv != nil && Fingerprint(&mvccpb.Event{Kv: kv}) == fingerprint
+}
+
+// Puts reports whether it has that revision, beginning with a put of that key.
+func (c Chunk) Puts(revision int64, key string) bool {
+	kv := c.firstEvent(revision)
+	return kv != nil && kv.Version != 0 && string(kv.Key) == key
+}
+
+// firstEvent has only the key of a deletion, and is nil if the chunk lacks the revision.
+func (c Chunk) firstEvent(revision int64) *mvccpb.KeyValue {
 	decoder, _ := zstd.NewReader(bytes.NewReader(c.Compressed), zstd.WithDecoderConcurrency(1)) // the options are valid
 	defer decoder.Close()
 	for records, reached := bufio.NewReader(decoder), false; ; {
 		kind, body, err := readRecord(records)
 		switch {
 		case err != nil:
-			return false
+			return nil
 		case kind == revisionRecord:
 			reached = bytes.HasPrefix(body, binary.BigEndian.AppendUint64(nil, uint64(revision)))
 		case reached && kind == deleteRecord:
-			return Fingerprint(&mvccpb.Event{Kv: &mvccpb.KeyValue{Key: body}}) == fingerprint
+			return &mvccpb.KeyValue{Key: body}
 		case reached && kind == putRecord:
 			var kv mvccpb.KeyValue
-			return kv.Unmarshal(body) == nil && Fingerprint(&mvccpb.Event{Kv: &kv}) == fingerprint
+			if kv.Unmarshal(body) != nil {
+				return nil
+			}
+			return &kv
 		}
 	}
 }
