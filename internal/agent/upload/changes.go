@@ -171,9 +171,10 @@ func (c *changeUploader) drain(ctx context.Context, s *series) error {
 
 // missesSnapshot reports whether the entry has the revision of a series' snapshot, and no checkpoint there.
 // A snapshot may be stored ahead of the changes, whose fingerprint then shows no rollback to between the two.
+// The first turn after a rollback creates the key anew, which a checkpoint never does.
 func missesSnapshot(entry spool.Entry, head s3store.Head) bool {
 	revision := head.Snapshot.Revision
-	return head.Revision < revision && entry.First <= revision && revision <= entry.Last && !entry.Puts(revision, uploaderKey)
+	return head.Revision < revision && entry.First <= revision && revision <= entry.Last && !entry.Overwrites(revision, uploaderKey)
 }
 
 func (c *changeUploader) put(ctx context.Context, s *series, entry spool.Entry) error {

@@ -204,3 +204,20 @@ func TestChangesOfAnotherPastDoNotFollowASnapshot(t *testing.T) {
 		}
 	}
 }
+
+// On a quiet cluster the old turn's lease ends and a new turn begins, which may be at the snapshot's revision.
+func TestATurnThatBeginsIsNoSnapshotsCheckpoint(t *testing.T) {
+	server := teststore.Start(t)
+	for version, want := range map[int64]bool{1: true, 2: false} {
+		f := newFixture(t, server, member.ID(version))
+		must.Get(f.first.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 22, Time: time.Now()}, func(io.Writer) error { return nil }))
+		f.add(21, 21)
+		batch := s3store.NewBatch()
+		batch.Add(&mvccpb.Event{Kv: &mvccpb.KeyValue{Key: []byte(uploaderKey), ModRevision: 22, Version: version}}, time.Now())
+		must.Succeed(t, f.Spool.Add(spool.Entry{After: f.Spool.End(), Chunk: batch.Take(), Complete: time.Now()}))
+		f.takeTurn()
+		if got := must.Get(f.Store.Heads(t.Context(), "prod", f.clusterID)).Series[1].Head.RolledBack; got != want {
+			t.Errorf("with the key's version %d at the snapshot's revision, the next series has rolledBack: %t", version, got)
+		}
+	}
+}

@@ -29,10 +29,10 @@ func (c Chunk) Has(revision int64, fingerprint uint32) bool {
 	return kv != nil && Fingerprint(&mvccpb.Event{Kv: kv}) == fingerprint
 }
 
-// Puts reports whether it has that revision, beginning with a put of that key.
-func (c Chunk) Puts(revision int64, key string) bool {
+// Overwrites reports whether it has that revision, beginning with a put of that key while it exists.
+func (c Chunk) Overwrites(revision int64, key string) bool {
 	kv := c.firstEvent(revision)
-	return kv != nil && kv.Version != 0 && string(kv.Key) == key
+	return kv != nil && kv.Version > 1 && string(kv.Key) == key
 }
 
 // firstEvent has only the key of a deletion, and is nil if the chunk lacks the revision.
