@@ -129,6 +129,9 @@ func (a *agent) disarm(ctx context.Context, v *survey, kind, evidence string) er
 				err = etcdclient.Disarm(ctx, client, alarm)
 			}
 		}
+		if err == nil {
+			err = v.RenewNoSpace(alarms, func(alarm observed.Alarm) error { return etcdclient.Disarm(ctx, client, alarm) })
+		}
 		if a.record(ctx, action, err); err == nil {
 			a.journal.say("cleared the alarm " + kind + ": " + evidence)
 		}

@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -90,8 +92,43 @@ func TestMembersStillAgreeWhenOneRestartsAfterBothAlarms(t *testing.T) {
 	c.Eventually("the agent to clear it", func() error {
 		return testbed.Lacks(first.Journal()+second.Journal(), "cleared the alarm CORRUPT")
 	})
-	second.MustRun("systemctl", "restart", "etcd-member")
-	c.WaitForVoters(first, second)
+	c.wantSameWritesAfterRestart()
+}
+
+func TestMembersStillAgreeIfNoSpaceReturnsWhileBothAlarmsAreCleared(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := startSmall(t, 2, "3.5.36", "maintenance: {repair: auto, defrag: off}")
+	first, second := c.Members()[0], c.Members()[1]
+	running, stop := context.WithCancel(t.Context())
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer stop()
+	// etcd makes this request for each write that finds no room.
+	raise := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_NOSPACE, MemberID: c.status(first).Header.MemberId}
+	for range 4 {
+		clients.Go(func() {
+			_ = first.Ask(func(_ context.Context, client *clientv3.Client) error {
+				for running.Err() == nil {
+					_, _ = pb.NewMaintenanceClient(client.ActiveConnection()).Alarm(running, raise)
+				}
+				return nil
+			})
+		})
+	}
+	c.Eventually("NOSPACE", func() error { return testbed.Lacks(strings.Join(c.status(first).Errors, " "), "NOSPACE") })
+	c.raiseCorrupt(first)
+	c.Eventually("the agent to clear it", func() error {
+		return testbed.Lacks(first.Journal()+second.Journal(), "cleared the alarm CORRUPT")
+	})
+	stop()
+	c.wantSameWritesAfterRestart()
+}
+
+func (c cluster) wantSameWritesAfterRestart() {
+	t := c.T
+	c.Members()[1].MustRun("systemctl", "restart", "etcd-member")
+	c.WaitForVoters(c.Members()...)
 	for _, m := range c.Members() {
 		t.Log("a small write through", m.Name, "gives", m.Ask(func(ctx context.Context, client *clientv3.Client) error {
 			_, err := client.Put(ctx, "small/"+m.Name, "")

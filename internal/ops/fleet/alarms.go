@@ -15,7 +15,11 @@ import (
 
 // Disarm disarms the alarms that pass a test.
 func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(observed.Alarm) bool) error {
-	for _, alarm := range report.AlarmsToClear(test) {
+	alarms := report.AlarmsToClear(test)
+	if len(alarms) == 0 {
+		return nil
+	}
+	for _, alarm := range alarms {
 		err := e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
 			return etcdclient.Disarm(ctx, client, alarm)
 		})
@@ -24,7 +28,9 @@ func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(obse
 		}
 		e.progress.Logf("cleared the alarm %s of member %s", alarm.Kind, alarm.MemberID)
 	}
-	return nil
+	return e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
+		return report.RenewNoSpace(alarms, func(alarm observed.Alarm) error { return etcdclient.Disarm(ctx, client, alarm) })
+	})
 }
 
 // CheckAgreement compares the hashes for [health.Report.CheckAgreement].
