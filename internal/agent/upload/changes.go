@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -90,7 +91,7 @@ func (c *changeUploader) resumeSeries(ctx context.Context) (*series, error) {
 		c.followFrom(ctx, end)
 	}
 	c.Say(fmt.Sprintf("uploading the changes after revision %d to %s", end.Revision, c.Store.URL))
-	return &series{Writer: writer}, nil
+	return &series{Writer: writer, ahead: stored.SnapshotsAhead()}, nil
 }
 
 // beginSeries ends the turn if the store takes nothing. Changes without a snapshot would restore
@@ -150,7 +151,7 @@ func (c *changeUploader) drain(ctx context.Context, s *series) error {
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case found && missesSnapshot(entry, s.Head()):
+		case found && missesSnapshot(entry, s.ahead):
 			return errOtherPast
 		case found:
 			if err := c.persist(ctx, member.WaitsToUpload, func() error { return c.put(ctx, s, entry) }); err != nil {
@@ -169,12 +170,13 @@ func (c *changeUploader) drain(ctx context.Context, s *series) error {
 	}
 }
 
-// missesSnapshot reports whether the entry has the revision of a series' snapshot, and no checkpoint there.
+// missesSnapshot reports whether the entry has the revision of one of those snapshots, and no checkpoint there.
 // A snapshot may be stored ahead of the changes, whose fingerprint then shows no rollback to between the two.
 // The first turn after a rollback creates the key anew, which a checkpoint never does.
-func missesSnapshot(entry spool.Entry, head s3store.Head) bool {
-	revision := head.Snapshot.Revision
-	return head.Revision < revision && entry.First <= revision && revision <= entry.Last && !entry.Overwrites(revision, uploaderKey)
+func missesSnapshot(entry spool.Entry, ahead []int64) bool {
+	return slices.ContainsFunc(ahead, func(revision int64) bool {
+		return entry.First <= revision && revision <= entry.Last && !entry.Overwrites(revision, uploaderKey)
+	})
 }
 
 func (c *changeUploader) put(ctx context.Context, s *series, entry spool.Entry) error {

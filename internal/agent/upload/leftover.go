@@ -70,7 +70,7 @@ func (t *turn) extend(ctx context.Context, stored *s3store.Series) error {
 		return err
 	}
 	for entry, found := t.Spool.NextUpTo(limit); found; entry, found = t.Spool.NextUpTo(limit) {
-		if missesSnapshot(entry, stored.Head) {
+		if missesSnapshot(entry, stored.SnapshotsAhead()) {
 			break
 		}
 		if err := writer.PutChunk(ctx, entry.Chunk, entry.Hash, entry.Complete); err != nil {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -218,6 +219,46 @@ func TestATurnThatBeginsIsNoSnapshotsCheckpoint(t *testing.T) {
 		f.takeTurn()
 		if got := must.Get(f.Store.Heads(t.Context(), "prod", f.clusterID)).Series[1].Head.RolledBack; got != want {
 			t.Errorf("with the key's version %d at the snapshot's revision, the next series has rolledBack: %t", version, got)
+		}
+	}
+}
+
+// The machines stopped between a snapshot and the head that counts it, and came back from before that snapshot.
+func TestNoOtherPastFollowsASnapshotThatNoHeadCounts(t *testing.T) {
+	server, id := teststore.Start(t), member.ID(0)
+	for name, upload := range map[string]func(*fixture){
+		"the series is resumed": (*fixture).takeTurn,
+		"the series was left": func(f *fixture) {
+			f.newStoredSnapshot(2, 40, s3store.Head{RolledBack: true})
+			f.waitOneRound()
+		},
+	} {
+		for key, samePast := range map[string]bool{uploaderKey: true, "of another past": false} {
+			id++
+			f := newFixture(t, server, id)
+			f.storeUncounted(server, 25)
+			must.Succeed(t, f.Spool.Add(spool.Entry{After: f.Spool.End(), Chunk: chunk(key, 21, 30), Complete: time.Now()}))
+			upload(f)
+			h := must.Get(f.Store.Heads(t.Context(), "prod", id))
+			if reached, marked := h.Series[0].Head.Revision, h.Series[1].Head.RolledBack; (reached > 25) != samePast || !samePast && !marked {
+				t.Errorf("%s: with %q at the snapshot's revision it reaches %d, and the next has rolledBack: %t", name, key, reached, marked)
+			}
+		}
+	}
+	f := newFixture(t, server, id+1)
+	f.storeUncounted(server, 25)
+	if got := must.Get(f.Store.Heads(t.Context(), "prod", f.clusterID)).Reached(); got != 25 {
+		t.Errorf("a restore takes revision 25, and only a cluster below %d counts as rolled back", got)
+	}
+}
+
+// storeUncounted adds a snapshot to the first series, without the head that follows it.
+func (f *fixture) storeUncounted(server *teststore.Server, revision int64) {
+	before := server.List()
+	must.Get(f.first.PutSnapshot(f.t.Context(), s3store.Checkpoint{Revision: revision, Time: time.Now()}, func(io.Writer) error { return nil }))
+	for _, key := range server.List() {
+		if strings.Contains(key, "/progress/") && !slices.Contains(before, key) {
+			server.Remove(key)
 		}
 	}
 }

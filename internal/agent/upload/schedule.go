@@ -29,6 +29,8 @@ type series struct {
 	*s3store.Writer
 	// isNew is true if this turn has begun it.
 	isNew bool
+	// ahead are the revisions of earlier turns' snapshots that the changes had not reached. It is constant.
+	ahead []int64
 	// found is what the store lacked when it was last inspected.
 	found     s3store.Finding
 	inspected time.Time

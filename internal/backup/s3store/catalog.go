@@ -25,13 +25,22 @@ type Series struct {
 
 	// superseded is the sequence up to which progress objects are of no more use.
 	superseded int64
-	// uncounted is the revision of a snapshot that the head does not know of, as after its writer's death, or 0.
-	uncounted int64
+	// uncounted are the revisions of snapshots that the head does not name, as after their writer's death.
+	// Only those after its changes are among them.
+	uncounted []int64
+}
+
+// SnapshotsAhead gives the revisions of the snapshots that the changes have yet to reach. It is for [Store.Heads].
+func (s *Series) SnapshotsAhead() []int64 {
+	if s.Head.Snapshot.Revision <= s.Head.Revision {
+		return s.uncounted
+	}
+	return append(slices.Clip(s.uncounted), s.Head.Snapshot.Revision)
 }
 
 // lastRevision is the highest that the series is known to have had.
 func (s *Series) lastRevision() int64 {
-	revision := max(s.Head.Revision, s.Head.Snapshot.Revision, s.uncounted)
+	revision := slices.Max(append([]int64{s.Head.Revision}, s.SnapshotsAhead()...))
 	if n := len(s.Snapshots); n > 0 {
 		revision = max(revision, s.Snapshots[n-1].Revision)
 	}
@@ -73,7 +82,7 @@ func (h *History) Reached() (revision int64) {
 	newest := h.Newest()
 	for _, s := range h.Series {
 		// Whoever has noticed a rollback may still be uploading the snapshot.
-		if s == newest || s.uncounted != 0 || s.Head.RolledBack {
+		if s == newest || len(s.uncounted) > 0 || s.Head.RolledBack {
 			revision = s.lastRevision()
 		}
 	}
@@ -153,12 +162,15 @@ func (h *History) findUncounted(ctx context.Context) error {
 	defer h.sort()
 	newest := h.Newest()
 	return inParallel(ctx, h.Series, func(ctx context.Context, series *Series) error {
-		if series.Head.Snapshot.Revision != 0 || newest != nil && series.Number < newest.Number {
+		// An earlier series with changes may still get more from a spool.
+		if newest != nil && series.Number < newest.Number && series.Head.Fingerprint == 0 {
 			return nil
 		}
 		snapshots, err := collect(ctx, h.store, series.dir()+snapshotsDir, series.parseSnapshot)
-		if len(snapshots) > 0 {
-			series.uncounted = snapshots[len(snapshots)-1].Revision
+		for _, snapshot := range snapshots {
+			if snapshot.Revision > series.Head.Revision && snapshot.Revision != series.Head.Snapshot.Revision {
+				series.uncounted = append(series.uncounted, snapshot.Revision)
+			}
 		}
 		return err
 	})
