@@ -252,10 +252,40 @@ func TestNoOtherPastFollowsASnapshotThatNoHeadCounts(t *testing.T) {
 	}
 }
 
-// storeUncounted adds a snapshot to the first series, without the head that follows it.
+// The same, with an object of changes. Another agent, whose spool is empty, then goes on from the head.
+func TestChangesThatNoHeadCountsMayBeOfAnotherPast(t *testing.T) {
+	server := teststore.Start(t)
+	f := newFixture(t, server, 1)
+	counted, abandoned := f.first.Head(), chunk("of another past", 12, 20)
+	abandoned.Seen = abandoned.Seen.Add(-time.Minute)
+	withoutHead(server, func() { f.store(f.first, abandoned) })
+	if got := must.Get(f.Store.Heads(t.Context(), "prod", 1)).Reached(); got != 20 {
+		t.Errorf("a restore takes revision 20, and only a cluster below %d counts as rolled back", got)
+	}
+
+	next := must.Get(f.Store.Begin(f.first.ID, counted, nil))
+	f.store(next, chunk("key", 12, 16))
+	f.store(next, chunk("key", 17, 25))
+	point := must.Get(must.Get(f.Store.Histories(t.Context()))[0].Latest())
+	var lasts []int64
+	for _, changes := range point.Changes {
+		lasts = append(lasts, changes.Last)
+	}
+	if !slices.Equal(lasts, []int64{11, 16, 25}) {
+		t.Errorf("a restore replays the objects that end at %v", lasts)
+	}
+}
+
+// storeUncounted adds a snapshot to the first series.
 func (f *fixture) storeUncounted(server *teststore.Server, revision int64) {
+	at := s3store.Checkpoint{Revision: revision, Time: time.Now()}
+	withoutHead(server, func() { must.Get(f.first.PutSnapshot(f.t.Context(), at, func(io.Writer) error { return nil })) })
+}
+
+// withoutHead leaves the store as if the writer had died before the head that follows an object.
+func withoutHead(server *teststore.Server, write func()) {
 	before := server.List()
-	must.Get(f.first.PutSnapshot(f.t.Context(), s3store.Checkpoint{Revision: revision, Time: time.Now()}, func(io.Writer) error { return nil }))
+	write()
 	for _, key := range server.List() {
 		if strings.Contains(key, "/progress/") && !slices.Contains(before, key) {
 			server.Remove(key)

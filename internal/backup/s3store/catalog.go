@@ -157,7 +157,7 @@ func (s *Store) Heads(ctx context.Context, cluster string, id member.ID) (*Histo
 	return h, h.findUncounted(ctx)
 }
 
-// findUncounted looks for a snapshot that a restore would take, though the heads do not show it.
+// findUncounted looks for the objects that a restore would take, though the heads do not show them.
 func (h *History) findUncounted(ctx context.Context) error {
 	defer h.sort()
 	newest := h.Newest()
@@ -170,6 +170,15 @@ func (h *History) findUncounted(ctx context.Context) error {
 		for _, snapshot := range snapshots {
 			if snapshot.Revision > series.Head.Revision && snapshot.Revision != series.Head.Snapshot.Revision {
 				series.uncounted = append(series.uncounted, snapshot.Revision)
+			}
+		}
+		if err != nil || series.Head.Fingerprint == 0 || series.Number < h.LastNumber() {
+			return err
+		}
+		objects, err := h.store.list(ctx, series.dir()+changesDir, series.changesFrom(series.Head.Revision+1))
+		for _, object := range objects {
+			if changes, ours := series.parseChanges(object); ours {
+				series.Changes = append(series.Changes, changes)
 			}
 		}
 		return err

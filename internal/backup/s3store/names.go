@@ -75,8 +75,13 @@ type Changes struct {
 	Time        time.Time
 }
 
+// changesFrom is how the names of the objects that begin with that revision start.
+func (id SeriesID) changesFrom(first int64) string {
+	return fmt.Sprintf("%s%s%019d-", id.dir(), changesDir, first)
+}
+
 func (id SeriesID) changesName(first, last int64, t time.Time, encrypted bool) string {
-	return fmt.Sprintf("%s%s%019d-%019d-%s.bin.zst%s", id.dir(), changesDir, first, last, stamp(t), suffix(encrypted))
+	return fmt.Sprintf("%s%019d-%s.bin.zst%s", id.changesFrom(first), last, stamp(t), suffix(encrypted))
 }
 
 func (id SeriesID) parseChanges(object Object) (Changes, bool) {

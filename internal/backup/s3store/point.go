@@ -116,16 +116,33 @@ func (h *History) point(series *Series, revision int64) Point {
 			p.Snapshot = snapshot
 		}
 	}
-	reached := p.Snapshot.Revision
-	for _, changes := range series.Changes {
-		if changes.Last > reached && reached < revision {
-			p.Changes, reached = append(p.Changes, changes), changes.Last
-		}
-	}
+	p.Changes = series.changesBetween(p.Snapshot.Revision, revision)
 	if p.Snapshot.Revision == revision {
 		p.Time = p.Snapshot.Time
 	}
 	return p
+}
+
+// changesBetween leads from one revision to another. Of overlapping objects it takes the later one:
+// an uploader may have died before a head counted the earlier, and a rollback may have undone that.
+func (s *Series) changesBetween(reached, revision int64) (chain []Changes) {
+	for rest := s.Changes; len(rest) > 0 && reached < revision; {
+		best := rest[0]
+		if best.Last <= reached {
+			rest = rest[1:]
+			continue
+		}
+		for _, other := range rest[1:] {
+			if other.First > reached+1 {
+				break
+			}
+			if other.Last > reached && other.Time.After(best.Time) {
+				best = other
+			}
+		}
+		chain, reached = append(chain, best), best.Last
+	}
+	return chain
 }
 
 // Chains lists the points that together need every object, but for changes that no snapshot leads to.
@@ -190,7 +207,7 @@ func (r Reader) momentAt(ctx context.Context, span Span, t time.Time) (Moment, e
 		}
 	}
 	r.Progress = io.Discard
-	for _, changes := range span.series.Changes {
+	for _, changes := range span.series.changesBetween(finder.found.Revision, span.To.Revision) {
 		switch {
 		case finder.passed || changes.Last <= finder.found.Revision || changes.Last > span.To.Revision:
 		case !changes.Time.After(t):
