@@ -5,6 +5,8 @@ package heal
 import (
 	"context"
 	"errors"
+	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -85,9 +87,10 @@ func TestHistoryHasADisarmThatTakesEffectLate(t *testing.T) {
 func TestMembersStillAgreeWhenOneRestartsAfterBothAlarms(t *testing.T) {
 	onlyInSoak(t)
 	t.Parallel()
-	c := startSmall(t, 2, "3.5.36", withRepair)
+	c := startSmall(t, 2, "3.5.36", "maintenance: {repair: auto, defrag: off}")
 	first, second := c.Members()[0], c.Members()[1]
-	c.burst()
+	// A burst may pass the quota, and then every member refuses a small write whatever it enforces.
+	c.raise(first, pb.AlarmType_NOSPACE)
 	c.raiseCorrupt(first)
 	c.Eventually("the agent to clear it", func() error {
 		return testbed.Lacks(first.Journal()+second.Journal(), "cleared the alarm CORRUPT")
@@ -123,6 +126,28 @@ func TestMembersStillAgreeIfNoSpaceReturnsWhileBothAlarmsAreCleared(t *testing.T
 	})
 	stop()
 	c.wantSameWritesAfterRestart()
+}
+
+func TestDefragFailsIfCorruptComesToKeepNoSpaceRaised(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := cluster{testbed.Start(t, testbed.Config(1, "etcd: {version: 3.5.36}")).Console()}
+	m := c.Members()[0]
+	// These make the copy last.
+	for i := range 64 {
+		c.put(fmt.Sprint("large/", i), strings.Repeat("x", 1<<20))
+	}
+	c.raise(m, pb.AlarmType_NOSPACE)
+	raise := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT, MemberID: c.status(m).Header.MemberId}
+	client := pb.NewMaintenanceClient(c.Client(m).ActiveConnection())
+	must.Get(client.Status(t.Context(), &pb.StatusRequest{}))
+	go func() {
+		for t.Context().Err() == nil && len(must.Get(filepath.Glob(m.Path(testbed.Database+".tmp*")))) == 0 {
+			time.Sleep(time.Millisecond)
+		}
+		_, _ = client.Alarm(t.Context(), raise) // the command's status tells
+	}()
+	c.Expect(1, "defrag FILE --yes", "the alarm NOSPACE stays raised")
 }
 
 func (c cluster) wantSameWritesAfterRestart() {

@@ -140,8 +140,10 @@ func (c cluster) damage(m *testbed.Machine, pattern string, at int) {
 	m.MustRun("systemctl", "start", "etcd-member")
 }
 
-func (c cluster) raiseCorrupt(m *testbed.Machine) {
-	raise := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT, MemberID: c.status(m).Header.MemberId}
+func (c cluster) raiseCorrupt(m *testbed.Machine) { c.raise(m, pb.AlarmType_CORRUPT) }
+
+func (c cluster) raise(m *testbed.Machine, kind pb.AlarmType) {
+	raise := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: kind, MemberID: c.status(m).Header.MemberId}
 	c.ask(m, "the alarm", func(ctx context.Context, client *clientv3.Client) error {
 		_, err := pb.NewMaintenanceClient(client.ActiveConnection()).Alarm(ctx, raise)
 		return err

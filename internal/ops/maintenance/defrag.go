@@ -88,7 +88,12 @@ func Defrag(ctx context.Context, f *fleet.Fleet, report *health.Report, names []
 	if !report.Quorum {
 		return report.NoQuorum()
 	}
-	return f.Etcd.Disarm(ctx, report, func(alarm observed.Alarm) bool { return alarm.Kind == health.NoSpace })
+	isNoSpace := func(alarm observed.Alarm) bool { return alarm.Kind == health.NoSpace }
+	if report.Alarmed(health.NoSpace) && len(report.AlarmsToClear(isNoSpace)) == 0 {
+		return problem.New("the alarm NOSPACE stays raised, since CORRUPT was raised meanwhile, and must go with it",
+			"run "+report.Hint("status")+" for the remedy")
+	}
+	return f.Etcd.Disarm(ctx, report, isNoSpace)
 }
 
 // round defragments each member once, and returns the cluster as it is then.
