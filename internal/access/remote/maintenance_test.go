@@ -171,6 +171,44 @@ func TestAnImageStaysKnownAfterAReturnToAnEarlierOne(t *testing.T) {
 	}
 }
 
+// A runtime frees an image only with its last name.
+func TestAnArchivesOwnNameKeepsNoOldImage(t *testing.T) {
+	for name, ownName := range map[string]func(version int) string{
+		"another name":        func(v int) string { return fmt.Sprint("saved:", v) },
+		"the same name":       func(v int) string { return fmt.Sprint("etcd:", v) },
+		"another spelling":    func(v int) string { return fmt.Sprint("localhost/etcd:", v) },
+		"the current image's": func(v int) string { return fmt.Sprint("etcd:", max(v-1, 1)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, store := newMachine(t), t.TempDir()
+			m.fake("podman", `cd `+store+` || exit
+case $1 in
+load) touch "$(basename "$(cat "$4")")" && echo "Loaded image: $(cat "$4")" ;;
+tag) test -e "${2##*/}" && touch "$3" ;;
+rmi) rm "${2##*/}" ;;
+image) test -e "$3" ;;
+esac`)
+			m.write(member.RecordFile, "{}")
+			m.write(member.EtcdEnv, "RUNTIME=podman\n")
+			s := m.login()
+			for version := 1; version <= 4; version++ {
+				image := fmt.Sprint("etcd:", version)
+				m.write(member.StateDir+"/images/new/image.tar", ownName(version))
+				must.Succeed(t, s.do(t.Context(), "keep_archive", must.Get(s.call(t.Context(), "load_archive", image)), image))
+				m.write(member.EtcdEnv, "RUNTIME=podman\nIMAGE="+image+"\n")
+				must.Get(s.RemoveOldImages(t.Context()))
+			}
+			var left []string
+			for _, entry := range must.Get(os.ReadDir(store)) {
+				left = append(left, entry.Name())
+			}
+			if !slices.Equal(left, []string{"etcd:3", "etcd:4"}) {
+				t.Errorf("the runtime has %v", left)
+			}
+		})
+	}
+}
+
 func TestTheAgentsRecordsOfFormat6AreRead(t *testing.T) {
 	m := newMachine(t)
 	stored := func(name string) string {

@@ -65,11 +65,20 @@ keep_archive() {
 	earlier=$(sed -n 's/^IMAGE=//p' "$etcd_env" "$(saved_copy "$etcd_env")" 2>/dev/null | tail -n 1)
 	runtime tag "$1" "$2" 8<&- || return
 	note_image "$2"
+	drop_loaded_name "$1" "$2" || return
 	sync "$image_dir/new/image.tar" && mv -f "$image_dir/new/image.tar" "$(archive_of "$2")" || return
 	for archive in "$image_dir"/*; do
 		[[ $archive == "$(archive_of "$2")" || $archive == "$(archive_of "$earlier")" ]] || rm -rf "$archive"
 	done
 	sync "$image_dir"
+}
+
+# drop_loaded_name LOADED_NAME IMAGE lets the image go with IMAGE, as a runtime frees it only with its last name.
+drop_loaded_name() {
+	printf '%s\n' "$2" "$(current_image)" "$(other_images)" | grep -qxF -e "$1" && return
+	runtime rmi "$1" &>/dev/null 8<&-
+	# An ID, or another spelling of IMAGE, takes that along.
+	runtime image inspect "$2" &>/dev/null || { load_archive "$2" >/dev/null && runtime tag "$1" "$2" 8<&-; }
 }
 
 discard_archive() { rm -rf "${image_dir:?}/new"; }
