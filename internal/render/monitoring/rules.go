@@ -137,6 +137,10 @@ func agentAlerts(c *spec.Cluster) []alert {
 	if !c.HasMaintenance() {
 		return alerts
 	}
+	// The count ends with its agent, and the last action's record outlasts a power cut.
+	const defragFailed = `max without (action, result, target, evidence) (` +
+		`increase(etcdgen_defragmentations_total{AGENT,result="failure"}[2h]) > 0 or ` +
+		`time() - etcdgen_last_action_timestamp_seconds{AGENT,action="defrag",result="failure"} < 7200)`
 	return append(alerts,
 		alert{"EtcdMaintenanceLockStuck", lockHeld + " > 3600", "", warning,
 			"The maintenance lock has been held for {{ $value | humanizeDuration }}, so no other member reboots.",
@@ -146,8 +150,8 @@ func agentAlerts(c *spec.Cluster) []alert {
 		// Longer than any weekly window makes it wait.
 		alert{"EtcdRebootPending", "etcdgen_reboot_pending{AGENT} == 1", "8d", warning,
 			theMember + " has waited over a week to reboot for an update.", "See `journalctl -u etcd-agent` on it for why."},
-		alert{"EtcdDefragmentationFailed", `increase(etcdgen_defragmentations_total{AGENT,result="failure"}[2h]) > 0`, "",
-			warning, "The agent of " + theMember + " could not defragment a member.",
+		alert{"EtcdDefragmentationFailed", defragFailed, "", warning,
+			"The agent of " + theMember + " could not defragment a member.",
 			"See `journalctl -u etcd-agent` on it, and run `etcdgen doctor`."},
 	)
 }

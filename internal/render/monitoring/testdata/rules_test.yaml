@@ -253,6 +253,21 @@ tests:
         eval_time: 8m
         exp_samples:
           - {labels: '{alertname="EtcdDefragmentationFailed", member="a"}', value: 1}
+  - name: a power cut has ended a defragmentation, and the next agent counts from zero
+    interval: 1m
+    input_series:
+      - series: 'etcd_server_has_leader{job="etcd-c",member="a"}'
+        values: '1+0x60'
+      - series: 'etcdgen_defragmentations_total{job="agent-c",member="a",result="failure"}'
+        values: '0+0x60'
+      - series: 'etcdgen_last_action_timestamp_seconds{job="agent-c",member="a",action="defrag",result="failure",target="a"}'
+        values: '-6600+0x60'
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="EtcdDefragmentationFailed", member="a"}', value: 1}
+      - {expr: *firing, eval_time: 15m, exp_samples: []}
   - name: a member is repaired, the repair of another fails, and the day passes
     interval: 1m
     input_series:
