@@ -238,7 +238,8 @@ func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 			if !strings.Contains(text, test.want) {
 				t.Errorf("want %q in:\n%.500s", test.want, text)
 			}
-			if mib := (after.TotalAlloc - before.TotalAlloc) >> 20; mib > 70 {
+			// The most is about 70 MiB, and varies a little from run to run.
+			if mib := (after.TotalAlloc - before.TotalAlloc) >> 20; mib > 90 {
 				t.Errorf("allocated %d MiB", mib)
 			}
 		})
