@@ -78,13 +78,17 @@ func result(err error) string {
 	return success
 }
 
-// setLastAction keeps one series for each kind.
+// setLastAction keeps one series for each kind, and the last failed defragmentation, whose alert outlasts the next attempt.
 func (m *metrics) setLastAction(action member.AgentAction) {
-	m.lastAction.DeletePartialMatch(prometheus.Labels{"action": string(action.Kind)})
 	outcome := success
 	if action.Error != "" {
 		outcome = failure
 	}
+	replaced := prometheus.Labels{"action": string(action.Kind)}
+	if action.Kind == member.Defragmented {
+		replaced["result"] = outcome
+	}
+	m.lastAction.DeletePartialMatch(replaced)
 	m.lastAction.WithLabelValues(string(action.Kind), outcome, action.Member, action.Evidence).Set(float64(action.At.Unix()))
 }
 

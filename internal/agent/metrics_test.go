@@ -40,3 +40,13 @@ func TestARepairThatHasFailedIsNotToldAsDone(t *testing.T) {
 		wantRefusal(t, health.CheckRepairInterval(a.notes().LastRepair, time.Now()), "the repair of c failed")
 	}
 }
+
+// The alert lasts two hours, and under NOSPACE the next attempt may come before the first scrape.
+func TestADefragmentationDoesNotHideOneThatHasFailed(t *testing.T) {
+	a := &agent{metrics: newMetrics("")}
+	a.remember(member.AgentAction{Kind: member.Defragmented, Member: "a", Error: member.Unfinished})
+	a.noteOutcome(newAction(member.Defragmented, "a", ""), nil)
+	if !strings.Contains(scrape(t, a), `{action="defrag",evidence="",result="failure",target="a"}`) {
+		t.Error("the metrics do not tell of the failure")
+	}
+}
