@@ -85,6 +85,7 @@ func (a *agent) readActions() {
 	for _, action := range log.Actions {
 		a.metrics.setLastAction(action)
 	}
+	a.resumeDefragBackoff(log)
 	a.board.update(func(n *notes) { n.log = log })
 }
 

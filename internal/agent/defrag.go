@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -51,11 +52,28 @@ func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 	}
 	// The next round releases the lock, once it has seen the member serve.
 	if err := a.defragment(ctx, s.client, self, ""); err != nil {
-		a.defragAfter = time.Now().Add(defragBackoff)
-		a.defragErr = fmt.Errorf("it failed, and is tried again an hour later: %w", err)
-		return a.defragErr
+		return a.holdOffDefrag(time.Now(), err)
 	}
 	return nil
+}
+
+func (a *agent) holdOffDefrag(failed time.Time, err error) error {
+	a.defragAfter = failed.Add(defragBackoff)
+	a.defragErr = fmt.Errorf("it failed, and is tried again an hour later: %w", err)
+	return a.defragErr
+}
+
+// resumeDefragBackoff keeps a defragmentation that brings the machine down from doing so after each boot.
+func (a *agent) resumeDefragBackoff(log member.ActionLog) {
+	for _, action := range slices.Backward(log.Actions) {
+		if action.Kind == member.Defragmented && action.Member == ownName() {
+			// A clock that was far ahead must not put it off for longer.
+			if action.Error != "" && time.Since(action.At).Abs() < defragBackoff {
+				_ = a.holdOffDefrag(action.At, errors.New(action.Error))
+			}
+			return
+		}
+	}
 }
 
 // checkDefrag goes by the release that runs, which may be older than the file's default.

@@ -150,6 +150,24 @@ func TestAgentsDefragmentOneMemberAtATime(t *testing.T) {
 	}))
 }
 
+// The defragmentation itself may be what brings the machine down.
+func TestADefragmentationThatWasCutOffIsNotRepeatedAtOnce(t *testing.T) {
+	t.Parallel()
+	c := startWithAgents(t, testbed.Config(1, "maintenance: {defrag: auto}"))
+	m := c.Members()[0]
+	m.MustRun("systemctl", "stop", "etcd-agent")
+	c.wasteSpace()
+	cutOff := member.AgentAction{At: time.Now(), Kind: member.Defragmented, Member: m.Name, By: m.Name, Error: member.Unfinished}
+	m.WriteFile(member.ActionsFile, member.ActionLog{}.With(cutOff).Text(), 0o644)
+	m.MustRun("systemctl", "start", "etcd-agent")
+	c.Eventually("the agent to decide", func() error {
+		if defragEvent.MatchString(m.Journal()) {
+			t.Fatal("it is repeated at once")
+		}
+		return testbed.Lacks(m.Journal(), "tried again an hour later: "+member.Unfinished)
+	})
+}
+
 // BenchmarkIdleAgent watches one of three agents for a minute, with all of its features on.
 func BenchmarkIdleAgent(b *testing.B) {
 	c := startWithAgents(b, testbed.Config(3, withLock, "maintenance: {repair: auto}"))
