@@ -12,7 +12,7 @@ import (
 // Tidy follows an apply. It removes old images, and does an agent's work on the data
 // that was set aside where no agent runs. What fails is only reported, and left for the next.
 func Tidy(ctx context.Context, f *fleet.Fleet) {
-	deletesData := f.Cluster.Agent == nil && f.Etcd.Observe(ctx).Healthy
+	deletesData := f.Cluster.Agent == nil && mayDeleteData(ctx, f.Etcd)
 	err := fleet.Each(f.Machines.Reached(), func(m *fleet.Machine) error {
 		images, err := m.Session.RemoveOldImages(ctx)
 		for _, image := range images {
@@ -30,6 +30,22 @@ func Tidy(ctx context.Context, f *fleet.Fleet) {
 	if err != nil {
 		f.Progress.Logf("warning: cannot remove old files: %s", problem.OneLine(err))
 	}
+}
+
+// mayDeleteData has the agent's conditions, and compares the hashes where status does.
+func mayDeleteData(ctx context.Context, etcd *fleet.Etcd) bool {
+	report := etcd.Observe(ctx)
+	if !report.Healthy {
+		return false
+	}
+	if lock, err := etcd.ReadLock(ctx, report); err != nil || lock.Pause != nil {
+		return false
+	}
+	if report.IsLarge() {
+		return true
+	}
+	differing, _ := etcd.CompareHashes(ctx, report) // then no difference is known
+	return len(differing) == 0
 }
 
 // ReadActions gives the logs of the agents whose machines were reached.
