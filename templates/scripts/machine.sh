@@ -110,23 +110,25 @@ delete_old_data() {
 # discount_clock_jumps moves the directories' dates forward by as much as the clock has gained on the machine's
 # uptime since the last call, and none past the present. So only time that is known to have passed counts.
 discount_clock_jumps() {
-	local file=$state_dir/uptime now up last gained=0 dir date
+	local file=$state_dir/uptime now up last stored='' gained=0 dir date
 	now=$(date +%s) && IFS=. read -r up _ <"$system_root/proc/uptime" || return
 	if [[ -f $file ]] && last=$(<"$file") && [[ $last =~ ^[0-9]+$ ]]; then
+		stored=$(stat -c %Y "$file") || return
 		# A lower uptime is that of a later boot.
-		gained=$((now - $(stat -c %Y "$file") - (up < last ? up : up - last)))
+		gained=$((now - stored - (up < last ? up : up - last)))
 	fi
 	while read -r dir; do
 		date=$(stat -c %Y "$dir/noticed" 2>/dev/null) || continue
 		date=$((gained > 0 ? date + gained : date))
 		touch -h -d "@$((date < now ? date : now))" "$dir/noticed" 2>/dev/null
 	done < <(data_set_aside)
-	# A full disk must not stop a deletion. The same gain is then taken off again, which only keeps data longer.
-	write_whole "$file" "$up" &>/dev/null || true
+	# A full disk must not stop a deletion. The old uptime then gets its date by the present clock, which takes no room.
+	write_whole "$file" "$up" &>/dev/null || [[ ! $stored ]] || touch -h -d "@$((stored + gained))" "$file"
 }
 
 delete_if_old() {
 	if [[ ! -e $1/noticed ]]; then
+		[[ -s $state_dir/uptime ]] || fail "its 30 days have not begun, since the uptime cannot be stored" || return
 		# Unlike touch, this follows no link that etcd's user has left there.
 		(set -C && : >"$1/noticed")
 	elif [[ ! -e $1/keep && $(find "$1/noticed" -mmin "+$((30 * 24 * 60))") ]]; then

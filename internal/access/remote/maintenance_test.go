@@ -99,6 +99,44 @@ func TestAJumpOfTheClockAgesNoData(t *testing.T) {
 	}
 }
 
+func TestAJumpOfTheClockAgesNoDataOnAFullDisk(t *testing.T) {
+	const data, year = member.StateDir + "/aside-1/member/db", 365 * 24 * time.Hour
+	for name, test := range map[string]struct {
+		hadRoom bool
+		jumps   []time.Duration
+		ran     time.Duration
+		want    string
+	}{
+		"full from the start": {jumps: []time.Duration{0, year}, want: "data"},
+		"back and forward":    {hadRoom: true, jumps: []time.Duration{-year, year}, want: "data"},
+		"time that passes":    {hadRoom: true, jumps: []time.Duration{year}, ran: year, want: absent},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			m.write(data, "data")
+			m.write("/proc/uptime", "0.00 1.00\n")
+			// An empty file can still be made.
+			m.fake("dd", `case "$*" in *uptime*) test ! -e `+m.root+`/full || exit; esac; exec `+must.Get(exec.LookPath("dd"))+` "$@"`)
+			s := m.login()
+			if test.hadRoom {
+				must.Get(s.DeleteOldData(t.Context()))
+			}
+			m.write("/full", "")
+			m.write("/proc/uptime", fmt.Sprintf("%.2f 1.00\n", test.ran.Seconds()))
+			for _, jump := range test.jumps {
+				must.Succeed(t, filepath.WalkDir(m.root+member.StateDir, func(path string, entry fs.DirEntry, _ error) error {
+					then := must.Get(entry.Info()).ModTime().Add(-jump)
+					return os.Chtimes(path, then, then)
+				}))
+				if _, err := s.DeleteOldData(t.Context()); (err == nil) != test.hadRoom {
+					t.Errorf("the error is %v", err)
+				}
+			}
+			m.wantFiles("afterwards", map[string]string{data: test.want})
+		})
+	}
+}
+
 func TestADirectoryThatCannotBeDeletedHoldsUpNoOther(t *testing.T) {
 	m := newMachine(t)
 	m.write("/proc/uptime", "1.00 1.00\n")
