@@ -147,9 +147,8 @@ func (a *agent) round(ctx context.Context) error {
 
 // maintain is the work of a member that serves.
 func (a *agent) maintain(ctx context.Context, s *session, wantsReboot bool) error {
-	if a.settings.HasMaintenance() {
-		keepPause(ctx, s.client, s.self.ClusterID(), s.lock)
-	}
+	// With no maintenance too, since a pause also keeps old data.
+	keepPause(ctx, s.client, s.self.ClusterID(), s.lock)
 	// Zincati asks only every five minutes, and status would tell of the pause until then.
 	if a.rebootIsPaused && s.checkNoPause() == nil {
 		a.journal.waiting(member.WaitsToReboot, nil)

@@ -41,3 +41,20 @@ func TestApplyKeepsOldDataDuringAPauseOrADifference(t *testing.T) {
 		t.Error("it stays in a healthy cluster")
 	}
 }
+
+func TestAPauseThatHasEndedKeepsNoOldDataWhereTheAgentsDoNoMaintenance(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	m := c.Members()[2]
+	const dir = member.StateDir + "/aside-old"
+	c.Expect(0, "maintenance pause FILE")
+	c.Render(testbed.Config(3, "etcd: {version: 3.6.17}", "maintenance: {defrag: off}", "updates: {strategy: off}",
+		"agent: {metricsPort: 2382}"))
+	c.Expect(0, "apply FILE --yes", "applied")
+	m.MustRun("sh", "-c", `mkdir -p $0/member && touch -d '31 days ago' $0/noticed`, dir)
+	testbed.PowerOff(m)
+	c.Expect(0, "maintenance resume FILE")
+	testbed.PowerOn(m)
+	c.Await(0, "history FILE", dir+" was set aside")
+}
