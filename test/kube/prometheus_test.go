@@ -8,9 +8,11 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -35,6 +37,14 @@ func renderedQueries(t *testing.T, bed *testbed.Bed) (queries []string) {
 	return queries
 }
 
+// recordFailedDefrag is for the series that exists only after one.
+func recordFailedDefrag(m *testbed.Machine) {
+	action := member.AgentAction{Kind: member.Defragmented, Member: m.Name, By: m.Name, At: time.Now(), Error: member.Unfinished}
+	m.MustRun("systemctl", "stop", "etcd-agent")
+	m.WriteFile(member.ActionsFile, member.ActionLog{}.With(action).Text(), 0o644)
+	m.MustRun("systemctl", "start", "etcd-agent")
+}
+
 func TestPrometheusHasEveryMetricOfTheRulesAndTheDashboard(t *testing.T) {
 	t.Parallel()
 	for _, version := range []string{"3.5.36", "3.6.17", "3.7.4"} {
@@ -45,6 +55,7 @@ func TestPrometheusHasEveryMetricOfTheRulesAndTheDashboard(t *testing.T) {
 				"maintenance: {defrag: auto}"))
 			bed.Members()[0].LimitDataDisk("768m")
 			bed.Boot()
+			recordFailedDefrag(bed.Members()[0])
 			install(bed.Operator)
 			bed.Operator.WriteFile("/etc/prometheus.yml", "global: {scrape_interval: 1s}\nrule_files: ["+
 				bed.Out("prometheus-rules.yaml")+"]\n"+read(t, bed.Out("prometheus.yaml")), 0o644)
