@@ -41,7 +41,8 @@ func renderedQueries(t *testing.T, bed *testbed.Bed) (queries []string) {
 func recordFailedDefrag(m *testbed.Machine) {
 	action := member.AgentAction{Kind: member.Defragmented, Member: m.Name, By: m.Name, At: time.Now(), Error: member.Unfinished}
 	m.MustRun("systemctl", "stop", "etcd-agent")
-	m.WriteFile(member.ActionsFile, member.ActionLog{}.With(action).Text(), 0o644)
+	// Only the machine sees a data disk that has a size.
+	m.MustRun("sh", "-c", `printf %s "$1" >"$0" && chmod 644 "$0"`, member.ActionsFile, member.ActionLog{}.With(action).Text())
 	m.MustRun("systemctl", "start", "etcd-agent")
 }
 
