@@ -51,14 +51,7 @@ func TestADifferenceInALargeDatabaseOutlastsARestartOfTheLeadersAgent(t *testing
 	t.Parallel()
 	c := start(t, 3, "3.6.17", "os: flatcar")
 	_, corrupt, _ := c.roles()
-	c.awaitWitnesses()
-	corrupt.MustRun("systemctl", "stop", "etcd-agent") // or the repair would come first
-	c.rot(corrupt, canaryValue, rotten)
-	isKnown := func() error {
-		leader, _, _ := c.roles()
-		return testbed.Lacks(c.agent(leader, member.AgentStatusPath), `"differing":["`+corrupt.Name)
-	}
-	c.Eventually("the difference to be known", isKnown)
+	c.rotUntilKnown(corrupt)
 	for i := range health.HashLimit >> 20 {
 		c.put(fmt.Sprint("large/", i), strings.Repeat("x", 1<<20))
 	}
@@ -71,5 +64,5 @@ func TestADifferenceInALargeDatabaseOutlastsARestartOfTheLeadersAgent(t *testing
 	if testbed.Lacks(leader.AllJournals(), "the machine may reboot") == nil {
 		t.Fatal("it may reboot")
 	}
-	c.Eventually("the difference to be known again", isKnown)
+	c.Eventually("the difference to be known again", c.knowsToDiffer(corrupt))
 }

@@ -217,3 +217,20 @@ func (c cluster) awaitAgreementAt(revision int64) {
 		})
 	}
 }
+
+// rotUntilKnown stops the member's agent, or the repair would come first.
+func (c cluster) rotUntilKnown(m *testbed.Machine) {
+	c.T.Helper()
+	c.awaitWitnesses()
+	m.MustRun("systemctl", "stop", "etcd-agent")
+	c.rot(m, canaryValue, rotten)
+	c.Eventually("the difference to be known", c.knowsToDiffer(m))
+}
+
+// knowsToDiffer asks the leader's agent.
+func (c cluster) knowsToDiffer(m *testbed.Machine) func() error {
+	return func() error {
+		leader, _, _ := c.roles()
+		return testbed.Lacks(c.agent(leader, member.AgentStatusPath), `"differing":["`+m.Name)
+	}
+}

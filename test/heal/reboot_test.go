@@ -5,7 +5,6 @@ package heal
 import (
 	"testing"
 
-	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
@@ -16,13 +15,7 @@ func TestNoMemberRebootsBesideOneThatIsKnownToDiffer(t *testing.T) {
 	t.Parallel()
 	c := start(t, 3, "3.6.17", "updates: {strategy: lock}")
 	_, corrupt, sound := c.roles()
-	c.awaitWitnesses()
-	corrupt.MustRun("systemctl", "stop", "etcd-agent") // or the repair would come first
-	c.rot(corrupt, canaryValue, rotten)
-	c.Eventually("the difference to be known", func() error {
-		leader, _, _ := c.roles()
-		return testbed.Lacks(c.agent(leader, member.AgentStatusPath), `"differing":["`+corrupt.Name)
-	})
+	c.rotUntilKnown(corrupt)
 	granted, reply := sound.AskFleetLock(testbed.PreReboot)
 	if granted {
 		c.restartUntilTheCheckFails(sound)

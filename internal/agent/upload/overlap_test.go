@@ -184,7 +184,14 @@ func TestAClusterBehindTheStoreKeepsItsSpool(t *testing.T) {
 
 // The cluster went back to between the last stored change and a snapshot, and has since passed that again.
 func TestChangesOfAnotherPastDoNotFollowASnapshot(t *testing.T) {
-	server, id := teststore.Start(t), member.ID(0)
+	checkPastsAtSnapshot(t, teststore.Start(t), func(f *fixture) {
+		must.Get(f.first.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 25, Time: time.Now()}, func(io.Writer) error { return nil }))
+	})
+}
+
+// checkPastsAtSnapshot spools changes of the same past and of another, after a snapshot at revision 25. It gives an unused cluster ID.
+func checkPastsAtSnapshot(t *testing.T, server *teststore.Server, storeSnapshot func(*fixture)) member.ID {
+	id := member.ID(0)
 	for name, upload := range map[string]func(*fixture){
 		"the series is resumed": (*fixture).takeTurn,
 		"the series was left": func(f *fixture) {
@@ -195,7 +202,7 @@ func TestChangesOfAnotherPastDoNotFollowASnapshot(t *testing.T) {
 		for key, samePast := range map[string]bool{uploaderKey: true, "of another past": false} {
 			id++
 			f := newFixture(t, server, id)
-			must.Get(f.first.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 25, Time: time.Now()}, func(io.Writer) error { return nil }))
+			storeSnapshot(f)
 			must.Succeed(t, f.Spool.Add(spool.Entry{After: f.Spool.End(), Chunk: chunk(key, 21, 30), Complete: time.Now()}))
 			upload(f)
 			h := must.Get(f.Store.Heads(t.Context(), "prod", id))
@@ -204,6 +211,7 @@ func TestChangesOfAnotherPastDoNotFollowASnapshot(t *testing.T) {
 			}
 		}
 	}
+	return id + 1
 }
 
 // On a quiet cluster the old turn's lease ends and a new turn begins, which may be at the snapshot's revision.
@@ -225,27 +233,9 @@ func TestATurnThatBeginsIsNoSnapshotsCheckpoint(t *testing.T) {
 
 // The machines stopped between a snapshot and the head that counts it, and came back from before that snapshot.
 func TestNoOtherPastFollowsASnapshotThatNoHeadCounts(t *testing.T) {
-	server, id := teststore.Start(t), member.ID(0)
-	for name, upload := range map[string]func(*fixture){
-		"the series is resumed": (*fixture).takeTurn,
-		"the series was left": func(f *fixture) {
-			f.newStoredSnapshot(2, 40, s3store.Head{RolledBack: true})
-			f.waitOneRound()
-		},
-	} {
-		for key, samePast := range map[string]bool{uploaderKey: true, "of another past": false} {
-			id++
-			f := newFixture(t, server, id)
-			f.storeUncounted(server, 25)
-			must.Succeed(t, f.Spool.Add(spool.Entry{After: f.Spool.End(), Chunk: chunk(key, 21, 30), Complete: time.Now()}))
-			upload(f)
-			h := must.Get(f.Store.Heads(t.Context(), "prod", id))
-			if reached, marked := h.Series[0].Head.Revision, h.Series[1].Head.RolledBack; (reached > 25) != samePast || !samePast && !marked {
-				t.Errorf("%s: with %q at the snapshot's revision it reaches %d, and the next has rolledBack: %t", name, key, reached, marked)
-			}
-		}
-	}
-	f := newFixture(t, server, id+1)
+	server := teststore.Start(t)
+	id := checkPastsAtSnapshot(t, server, func(f *fixture) { f.storeUncounted(server, 25) })
+	f := newFixture(t, server, id)
 	f.storeUncounted(server, 25)
 	if got := must.Get(f.Store.Heads(t.Context(), "prod", f.clusterID)).Reached(); got != 25 {
 		t.Errorf("a restore takes revision 25, and only a cluster below %d counts as rolled back", got)
