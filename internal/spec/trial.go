@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,13 +38,45 @@ func (c *Cluster) FieldsOutsideTrial() []string {
 	return slices.DeleteFunc(fields, func(field string) bool { return !c.Has(field) })
 }
 
+// IsTrial reports whether dir is a trial's directory.
+func IsTrial(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, TrialMarker))
+	return err == nil
+}
+
+// trialAround is the nearest trial that path is in, by where it leads or by its spelling. It is empty if there is none.
+func trialAround(path string) string {
+	spelled, _ := filepath.Abs(path) // without a working directory, nothing is there
+	for _, dir := range []string{leakguard.Resolve(path), spelled} {
+		for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
+			if IsTrial(dir) {
+				return dir
+			}
+		}
+	}
+	return ""
+}
+
 // checkTrial sets [Cluster.TrialDir], and gives a trial its own ssh config.
 func (r *reader) checkTrial() {
+	if r.File == "" {
+		return
+	}
+	around := ""
 	for _, file := range r.Aliases() {
-		dir := filepath.Dir(file)
-		if _, err := os.Lstat(filepath.Join(dir, TrialMarker)); err == nil && file != "" {
+		if dir := filepath.Dir(file); IsTrial(dir) {
 			r.TrialDir, r.SSH.Config = dir, TrialSSHConfig
+		} else {
+			around = cmp.Or(around, trialAround(dir))
 		}
+	}
+	if r.loader.SecretsFile != "" {
+		r.problems.Absorb(r.CheckInTrial(r.loader.SecretsFile))
+	}
+	if r.TrialDir == "" && around != "" {
+		r.problems.Absorb(problem.InFile(r.File, "is in a subdirectory of the trial in "+around+", and would lead to the real machines",
+			"keep a trial's file beside its cluster.yaml, and any other outside that directory"))
+		return
 	}
 	if r.TrialDir == "" {
 		for entry := range slices.Chunk(r.root.Content, 2) {
@@ -59,19 +92,20 @@ func (r *reader) checkTrial() {
 		r.problems.Absorb(problem.InFile(r.File, "is a symbolic link between a trial and another directory, whose files the trial would change",
 			"name a file in "+r.TrialDir+" that is no link"))
 	}
-	if r.loader.SecretsFile != "" {
-		r.problems.Absorb(r.CheckInTrial(r.loader.SecretsFile))
-	}
 	for _, field := range r.FieldsOutsideTrial() {
 		r.Fail(field, "is not for a trial, which must stay apart from production",
 			"delete it; `etcdgen try up FILE` and `etcdgen try rehearse` make a copy without such fields")
 	}
 }
 
-// CheckInTrial fails if a trial is to keep its secrets or its output at a path outside its directory. It has
-// its cluster's name, so nothing else tells production's files from its own. The path need not exist.
+// CheckInTrial fails if a trial is to keep its secrets or its output at a path outside its directory, or another cluster
+// inside one. It has its cluster's name, so nothing else tells production's files from its own. The path need not exist.
 func (c *Cluster) CheckInTrial(path string) error {
 	if c.TrialDir == "" {
+		if dir := trialAround(path); dir != "" {
+			return problem.InFile(path, "is inside the trial in "+dir+", and "+c.File+" is not that trial's file",
+				"name the trial's cluster.yaml, or keep this cluster's secrets and output elsewhere")
+		}
 		return nil
 	}
 	isInside := func(path string) bool {

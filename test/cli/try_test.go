@@ -321,8 +321,8 @@ func TestATrialLeavesProductionsFilesAlone(t *testing.T) {
 	refused("certs renew trial/cluster.yaml --secrets prod/secrets/prod.yaml", "is outside the trial")
 	refused("certs renew trial/cluster.yaml --secrets trial/up/secrets/prod.yaml", "is outside the trial")
 	refused("certs renew trial/cluster.yaml --secrets trial/up/../prod/secrets/prod.yaml", "is outside the trial")
-	must.Succeed(t, os.Symlink("trial/machines", d.path("machines")))
-	refused("certs renew machines/../cluster.yaml --secrets prod/secrets/prod.yaml", "is outside the trial")
+	must.Succeed(t, os.Symlink("trial/machines", d.path("inside")))
+	refused("certs renew inside/../cluster.yaml --secrets prod/secrets/prod.yaml", "is outside the trial")
 
 	must.Succeed(t, os.RemoveAll(d.path("trial/cluster.lock")))
 	d.want(0, words("render trial/cluster.yaml --secrets trial/secrets/prod.yaml --out trial/other"))
@@ -331,6 +331,30 @@ func TestATrialLeavesProductionsFilesAlone(t *testing.T) {
 	must.Succeed(t, os.Symlink("../trial/cluster.yaml", d.path("prod/link.yaml")), os.RemoveAll(d.path("prod/secrets")))
 	production = filesIn(d.path("prod"))
 	refused("render prod/link.yaml", "is a symbolic link")
+}
+
+func TestProductionsFileIsRefusedBelowATrial(t *testing.T) {
+	d := newDesk(t)
+	d.write("trial/machines/etcdgen-trial.json", "{}")
+	d.write("trial/old/prod/cluster.yaml", d.read("one.yaml"))
+	must.Succeed(t, os.Symlink("trial/old", d.path("old")), os.Symlink("trial/old/prod/cluster.yaml", d.path("link.yaml")),
+		os.Symlink("..", d.path("trial/up")))
+	for _, file := range []string{"trial/old/prod/cluster.yaml", "old/prod/cluster.yaml", "link.yaml", "trial/up/one.yaml"} {
+		d.want(1, []string{"ssh", file, "a"}, "is in a subdirectory of the trial")
+	}
+	below := &desk{T: t, dir: d.path("trial/old/prod"), env: d.env}
+	below.want(1, words("ssh a"), "is in a subdirectory of the trial")
+	d.want(255, words("ssh trial/../one.yaml a"))
+}
+
+// A trial's down would remove them.
+func TestProductionKeepsNoFilesInATrial(t *testing.T) {
+	d := newDesk(t)
+	d.write("trial/machines/etcdgen-trial.json", "{}")
+	d.want(1, words("render one.yaml --secrets trial/secrets/prod.yaml"), "is inside the trial")
+	d.want(1, words("render one.yaml --out trial/out/prod"), "is inside the trial")
+	d.want(1, words("render one.yaml --out trial"), "is inside the trial")
+	d.want(0, words("render one.yaml --out trial/../other"))
 }
 
 func TestDownAfterACrashEndsOnlyItsOwnProcesses(t *testing.T) {
