@@ -112,10 +112,7 @@ func (t *Trial) network() control.Client { return control.Client{Dir: t.Dir} }
 
 func (t *Trial) logf(format string, args ...any) { fmt.Fprintf(t.Log, format+"\n", args...) }
 
-func (t *Trial) exists() bool {
-	_, err := os.Lstat(filepath.Join(t.Dir, spec.TrialMarker))
-	return err == nil
-}
+func (t *Trial) exists() bool { return spec.IsTrial(t.Dir) }
 
 // checkVacant keeps a trial out of a directory whose cluster files it would claim, and whose secrets it would remove.
 func (t *Trial) checkVacant() error {
@@ -188,13 +185,7 @@ func Down(dir string, log io.Writer) error {
 	if err := errors.Join(t.killGuests(), daemon.Kill(t.path(networkLock))); err != nil {
 		return err
 	}
-	// The marker goes after the cluster file, which without it may lead to production.
-	for _, name := range []string{"cluster.yaml", "cluster.lock", "secrets", "out", "snapshots", ".gitignore"} {
-		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
-			return err
-		}
-	}
-	if err := os.RemoveAll(t.path("")); err != nil {
+	if err := t.removeFiles(); err != nil {
 		return err
 	}
 	if left, _ := os.ReadDir(dir); len(left) > 0 { // what cannot be listed is left alone below
@@ -203,6 +194,27 @@ func Down(dir string, log io.Writer) error {
 	}
 	_ = syscall.Rmdir(dir) // it is empty, and may be a mount point, the working directory or the user's link
 	t.logf("removed the trial in %s", dir)
+	return nil
+}
+
+// removeFiles leaves the marker to the end. Without it the cluster file may lead to production, and
+// a down that was cut off could not be repeated. Until then, the lock keeps other commands out.
+func (t *Trial) removeFiles() error {
+	machines, err := os.ReadDir(t.path(""))
+	if err != nil {
+		return err
+	}
+	names := []string{"cluster.yaml", "cluster.lock", "secrets", "out", "snapshots"}
+	for _, entry := range machines {
+		if name := spec.TrialMachines + "/" + entry.Name(); name != spec.TrialMarker && entry.Name() != powerLock {
+			names = append(names, name)
+		}
+	}
+	for _, name := range append(names, ".gitignore", spec.TrialMachines) {
+		if err := os.RemoveAll(filepath.Join(t.Dir, name)); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

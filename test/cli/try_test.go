@@ -357,6 +357,29 @@ func TestProductionKeepsNoFilesInATrial(t *testing.T) {
 	d.want(0, words("render one.yaml --out trial/../other"))
 }
 
+// Without the marker, the next down would refuse the disks, which may have production's data.
+func TestDownThatIsCutOffLeavesNoDiskWithoutTheMarker(t *testing.T) {
+	d := newDesk(t)
+	for i := range 4000 {
+		// A directory may be listed in either order.
+		if d.write(fmt.Sprintf("trial/machines/m%d.qcow2", i), ""); i == 2000 {
+			d.write("trial/machines/etcdgen-trial.json", "{}")
+		}
+	}
+	down := d.command("try", "down")
+	must.Succeed(t, down.Start())
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+		if _, err := os.Stat(d.path("trial/machines/etcdgen-trial.json")); err != nil {
+			break
+		}
+	}
+	_, _ = down.Process.Kill(), down.Wait() // it may have finished
+	output, _ := d.command("try", "down").CombinedOutput()
+	if disks := must.Get(filepath.Glob(d.path("trial/machines/*.qcow2"))); len(disks) > 0 {
+		t.Errorf("%d disks are left:\n%s", len(disks), output)
+	}
+}
+
 func TestDownAfterACrashEndsOnlyItsOwnProcesses(t *testing.T) {
 	d := newDesk(t)
 	d.upAndFail()
