@@ -236,6 +236,9 @@ func (p *Plan) addGuest(c *spec.Cluster, m spec.Member, subnet netip.Prefix, tak
 			return err
 		}
 	}
+	if c.Network.Static == nil {
+		subnet = p.widest(subnet)
+	}
 	public := p.Services.As4()
 	public[3] = byte(11 + number)
 	g.Ports = keepCards(g.Ports, portsOf(c, m, netip.PrefixFrom(g.Address, subnet.Bits()),
@@ -244,6 +247,17 @@ func (p *Plan) addGuest(c *spec.Cluster, m spec.Member, subnet netip.Prefix, tak
 		p.Names[m.Hostname] = g.Address
 	}
 	return nil
+}
+
+// widest is the largest subnet around this one that any file has had. A guest keeps the subnet
+// that it booted with, and has no private route to a peer outside it.
+func (p Plan) widest(subnet netip.Prefix) netip.Prefix {
+	for _, router := range p.Subnets {
+		if router.Overlaps(subnet) && router.Bits() < subnet.Bits() {
+			subnet = router.Masked()
+		}
+	}
+	return subnet
 }
 
 // portsOf lays a member's cards out as its platform does. Only those have a MAC that the file gives one.

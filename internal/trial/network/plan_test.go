@@ -128,3 +128,30 @@ func TestAFileThatNamesNoNetworkMovesNoGuest(t *testing.T) {
 		t.Errorf("the plan was\n%+v\nand is\n%+v", named, got)
 	}
 }
+
+// A guest keeps the subnet that it booted with. What is outside it goes by the public card, where the peer's firewall drops it.
+func TestTheGuestsOfAChangeShareASubnet(t *testing.T) {
+	const near, far = "members: [{name: a, ip: 10.0.1.5}, {name: b, ip: 10.0.1.6}]", "members: [{name: a, ip: 10.0.1.5}, {name: c, ip: 10.0.3.5}]"
+	for name, test := range map[string]struct{ before, after string }{
+		"a new member is further away": {near, far},
+		"a leaver is":                  {far, near},
+		"the guest sets its address":   {"platform: vultr\n" + near, "platform: vultr\n" + far},
+		"the cidr grows":               {"network: {cidr: 10.0.1.0/24}\n" + near, "network: {cidr: 10.0.0.0/16}\n" + far},
+	} {
+		t.Run(name, func(t *testing.T) {
+			before, after := parse(test.before), parse(test.after)
+			start := must.Get(Plan{}.With(before, after, before))
+			for _, plan := range []Plan{start, must.Get(start.With(after))} {
+				for _, from := range plan.Guests {
+					for _, port := range from.Ports {
+						for _, to := range plan.Guests {
+							if port.Link == Private && !port.Addresses[0].Contains(to.Address) {
+								t.Errorf("%s has %s, and no private way to %s", from.Name, port.Addresses[0], to.Address)
+							}
+						}
+					}
+				}
+			}
+		})
+	}
+}
