@@ -66,11 +66,12 @@ func makeFileOptional(cmd *cobra.Command, hints *hintWriter) {
 
 // checkNoTrialBeside keeps a runbook or a hint that leaves FILE out from being practised on production.
 func checkNoTrialBeside() error {
-	markers, _ := filepath.Glob(filepath.Join("*", spec.TrialMarker)) // the pattern is valid
-	if len(markers) == 0 {
+	names, _ := filepath.Glob("*") // the pattern is valid
+	i := slices.IndexFunc(names, spec.IsTrial)
+	if i < 0 {
 		return nil
 	}
-	dir, _, _ := strings.Cut(filepath.ToSlash(markers[0]), "/")
+	dir := names[i]
 	return usageError{fmt.Errorf("there is a trial in %s, so name the file that you mean: %s for the trial, or your own",
 		dir, filepath.Join(dir, defaultFile))}
 }

@@ -38,9 +38,13 @@ func (c *Cluster) FieldsOutsideTrial() []string {
 	return slices.DeleteFunc(fields, func(field string) bool { return !c.Has(field) })
 }
 
-// IsTrial reports whether dir is a trial's directory.
+// IsTrial reports whether dir is a trial's directory. One that only has a link to a trial's machines is not.
 func IsTrial(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, TrialMarker))
+	machines, err := os.Lstat(filepath.Join(dir, TrialMachines))
+	if err != nil || !machines.IsDir() {
+		return false
+	}
+	_, err = os.Lstat(filepath.Join(dir, TrialMarker))
 	return err == nil
 }
 

@@ -357,6 +357,17 @@ func TestProductionKeepsNoFilesInATrial(t *testing.T) {
 	d.want(0, words("render one.yaml --out trial/../other"))
 }
 
+func TestALinkToATrialsMachinesMakesNoTrial(t *testing.T) {
+	d := newDesk(t)
+	d.write("trial/machines/etcdgen-trial.json", "{}")
+	d.write("prod/cluster.yaml", d.read("one.yaml"))
+	d.want(0, words("render prod/cluster.yaml"))
+	must.Succeed(t, os.Symlink("../trial/machines", d.path("prod/machines")))
+	d.want(1, words("try down --dir prod"), "is not a trial's directory")
+	must.Get(os.Stat(d.path("prod/secrets/prod.yaml")))
+	d.want(2, words("status"), "trial/cluster.yaml for the trial")
+}
+
 // Without the marker, the next down would refuse the disks, which may have production's data.
 func TestDownThatIsCutOffLeavesNoDiskWithoutTheMarker(t *testing.T) {
 	d := newDesk(t)
