@@ -28,16 +28,25 @@ func TestApplyKeepsOldDataDuringAPauseOrADifference(t *testing.T) {
 		t.Error("it is deleted during a pause")
 	}
 
+	// The pause outlasts the agents.
+	if err := testbed.Lacks(c.Expect(0, "status FILE"), "paused"); err != nil {
+		t.Error(err)
+	}
+	if applyDeletes("off") {
+		t.Error("it is deleted during a pause that no agent is left to heed")
+	}
+	c.Expect(0, "maintenance resume FILE", "resumed")
+
 	setAsideLongAgo()
 	c.rot(m, canaryValue, rotten)
 	c.Expect(3, "status FILE", "differs")
-	if applyDeletes("off") {
+	if applyDeletes("staggered") {
 		t.Error("it is deleted while a member's data differs")
 	}
 
 	c.rot(m, rotten, canaryValue)
 	setAsideLongAgo()
-	if !applyDeletes("staggered") {
+	if !applyDeletes("off") {
 		t.Error("it stays in a healthy cluster")
 	}
 }

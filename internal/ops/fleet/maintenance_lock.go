@@ -48,15 +48,16 @@ func (e *Etcd) HasMaintenance() bool {
 		slices.ContainsFunc(e.machines.Reached(), func(m *Machine) bool { return m.State.Agent.Settings.HasMaintenance() })
 }
 
-// ReadLock gives the zero state if the agents do no maintenance. It also has a pause that only the machines know of.
+// ReadLock also has a pause that only the machines know of. If the agents do no
+// maintenance, a hold blocks nobody and is left out, but a pause still keeps old data.
 func (e *Etcd) ReadLock(ctx context.Context, report *health.Report) (lock clusterlock.State, err error) {
-	if !e.HasMaintenance() {
-		return lock, nil
-	}
 	err = e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) (err error) {
 		lock, err = clusterlock.Read(ctx, client)
 		return err
 	})
+	if !e.HasMaintenance() {
+		lock.Holder = nil
+	}
 	for _, m := range e.machines.Reached() {
 		if stored := m.State.Pause; lock.Pause == nil && stored != nil && (!stored.EndsWithKey(report.ClusterID) || err != nil) {
 			lock.Pause = &stored.Pause

@@ -102,9 +102,9 @@ func (v *View) Examine(ctx context.Context, now time.Time, timeout time.Duration
 				v.evidence.RBAC, v.evidence.RBACErr = v.compareRights(ctx)
 			}
 		}
-		if lock, err := v.Etcd.ReadLock(ctx, v.Report); err != nil {
+		if lock, err := v.Etcd.ReadLock(ctx, v.Report); err != nil && v.Etcd.HasMaintenance() {
 			notChecked = append(notChecked, "the maintenance lock: "+err.Error())
-		} else if v.Etcd.HasMaintenance() {
+		} else if err == nil && (v.Etcd.HasMaintenance() || lock.Pause != nil) {
 			v.evidence.Maintenance = &lock.Maintenance
 		}
 		if err := v.compareHashes(ctx); err != nil {
