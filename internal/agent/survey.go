@@ -112,7 +112,8 @@ func (a *agent) unlessPaused(ctx context.Context, purpose string, step func(*roo
 	})
 }
 
-// disarm clears all alarms of one kind, and any that cannot stay without them.
+// disarm clears all alarms of one kind, and any that cannot stay without them. That
+// kind must be raised, and NOSPACE must be without CORRUPT, or there may be none to clear.
 func (a *agent) disarm(ctx context.Context, v *survey, kind, evidence string) error {
 	alarms := v.AlarmsToClear(func(alarm observed.Alarm) bool { return alarm.Kind == kind })
 	if other := alarms[0].Kind; other != kind {
@@ -124,13 +125,8 @@ func (a *agent) disarm(ctx context.Context, v *survey, kind, evidence string) er
 		client, err := v.observer.Client(v.self.Target)
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		for _, alarm := range alarms {
-			if err == nil {
-				err = etcdclient.Disarm(ctx, client, alarm)
-			}
-		}
 		if err == nil {
-			err = v.RenewNoSpace(alarms, func(alarm observed.Alarm) error { return etcdclient.Disarm(ctx, client, alarm) })
+			_, err = etcdclient.Disarm(v.Report, alarms, func(request etcdclient.Request) error { return request(ctx, client) })
 		}
 		if a.record(ctx, action, err); err == nil {
 			a.journal.say("cleared the alarm " + kind + ": " + evidence)

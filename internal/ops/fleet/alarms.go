@@ -3,10 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/access/etcdclient"
 	"github.com/etcdgen/etcdgen/internal/health"
@@ -19,18 +16,11 @@ func (e *Etcd) Disarm(ctx context.Context, report *health.Report, test func(obse
 	if len(alarms) == 0 {
 		return nil
 	}
-	for _, alarm := range alarms {
-		err := e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
-			return etcdclient.Disarm(ctx, client, alarm)
-		})
-		if err != nil {
-			return fmt.Errorf("cannot clear the alarm %s: %w", alarm.Kind, err)
-		}
+	cleared, err := etcdclient.Disarm(report, alarms, func(request Request) error { return e.Send(ctx, report, "", request) })
+	for _, alarm := range cleared {
 		e.progress.Logf("cleared the alarm %s of member %s", alarm.Kind, alarm.MemberID)
 	}
-	return e.Send(ctx, report, "", func(ctx context.Context, client *clientv3.Client) error {
-		return report.RenewNoSpace(alarms, func(alarm observed.Alarm) error { return etcdclient.Disarm(ctx, client, alarm) })
-	})
+	return err
 }
 
 // CheckAgreement compares the hashes for [health.Report.CheckAgreement].

@@ -155,7 +155,7 @@ func (e *Etcd) DialTLS(ctx context.Context, target observed.Target) (net.Conn, e
 func (e *Etcd) Disconnect(name string) { e.observer.Disconnect(e.endpoint(name).Target) }
 
 // A Request is one call of etcd's API.
-type Request func(context.Context, *clientv3.Client) error
+type Request = etcdclient.Request
 
 // Send sends one short request to a serving voter: another than the one to avoid, if there is one.
 func (e *Etcd) Send(ctx context.Context, report *health.Report, avoid string, request Request) error {
