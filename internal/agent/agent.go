@@ -48,9 +48,8 @@ type agent struct {
 	calledOff bool
 	// rebootIsPaused is true if a pause is why the last reboot was refused.
 	rebootIsPaused bool
-	// defragAfter holds off the next attempt after one that failed.
-	defragAfter time.Time
-	defragErr   error
+	// defrag holds off the next attempt after one that failed.
+	defrag pace
 	healing
 }
 

@@ -40,8 +40,8 @@ func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 	if !isFragmented(before.DBSize, before.DBSizeInUse) || len(before.Alarms) > 0 {
 		return nil
 	}
-	if time.Now().Before(a.defragAfter) {
-		return a.defragErr
+	if !a.defrag.isDue() {
+		return a.defrag.err
 	}
 	self := health.Member{Name: s.self.Member, Version: before.Version, DBSize: before.DBSize, DBSizeInUse: before.DBSizeInUse}
 	if err := checkDefrag(self, a.notes()); err != nil {
@@ -58,9 +58,7 @@ func (a *agent) defragmentIfDue(ctx context.Context, s *session) error {
 }
 
 func (a *agent) holdOffDefrag(failed time.Time, err error) error {
-	a.defragAfter = failed.Add(defragBackoff)
-	a.defragErr = fmt.Errorf("it failed, and is tried again an hour later: %w", err)
-	return a.defragErr
+	return a.defrag.wait(defragBackoff-time.Since(failed), fmt.Errorf("it failed, and is tried again an hour later: %w", err))
 }
 
 // resumeDefragBackoff keeps a defragmentation that brings the machine down from doing so after each boot.
