@@ -6,21 +6,20 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 // deleteOldData has data that was set aside deleted once it is old, but only while the cluster is healthy and not paused.
 func (a *agent) deleteOldData(ctx context.Context, s *session) {
-	if !a.tidy.isDue() || s.lock.Pause != nil || readPause() != nil {
-		return
+	isPaused := func() bool { return s.lock.Pause != nil || readPause() != nil }
+	isHealthy := func() bool {
+		_, err := a.observeHealthy(ctx, s)
+		return err == nil
 	}
-	if dirs, err := askRoot(ctx, "list", ""); err == nil && dirs == "" {
-		a.journal.waiting(member.WaitsToDelete, nil)
-		_ = a.tidy.wait(time.Hour, nil)
-		return
-	}
-	_ = a.tidy.wait(time.Minute, nil)
-	if _, err := a.observeHealthy(ctx, s); err != nil || a.checkNoDifference(ctx, s.self.ClusterID()) != nil || a.board.read().suspect {
+	differs := func() bool { return a.checkNoDifference(ctx, s.self.ClusterID()) != nil || a.board.read().suspect }
+	// The others are asked only if there is anything to delete.
+	if !a.tidy.isDue() || !health.MayDeleteOldData(isPaused, func() bool { return a.findOldData(ctx) && isHealthy() }, differs) {
 		return
 	}
 	// What fails is tried again, and status shows what is left.
@@ -37,4 +36,15 @@ func (a *agent) deleteOldData(ctx context.Context, s *session) {
 		}
 		return nil
 	})
+}
+
+// findOldData reports whether there may be any, and sets when to look again.
+func (a *agent) findOldData(ctx context.Context) bool {
+	if dirs, err := askRoot(ctx, "list", ""); err == nil && dirs == "" {
+		a.journal.waiting(member.WaitsToDelete, nil)
+		_ = a.tidy.wait(time.Hour, nil)
+		return false
+	}
+	_ = a.tidy.wait(time.Minute, nil)
+	return true
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -32,20 +33,21 @@ func Tidy(ctx context.Context, f *fleet.Fleet) {
 	}
 }
 
-// mayDeleteData has the agent's conditions, and compares the hashes where status does.
+// mayDeleteData compares the hashes where status does.
 func mayDeleteData(ctx context.Context, etcd *fleet.Etcd) bool {
 	report := etcd.Observe(ctx)
-	if !report.Healthy {
-		return false
+	mayBePaused := func() bool {
+		lock, err := etcd.ReadLock(ctx, report)
+		return err != nil || lock.Pause != nil
 	}
-	if lock, err := etcd.ReadLock(ctx, report); err != nil || lock.Pause != nil {
-		return false
+	differs := func() bool {
+		if report.IsLarge() {
+			return false
+		}
+		differing, _ := etcd.CompareHashes(ctx, report) // then no difference is known
+		return len(differing) > 0
 	}
-	if report.IsLarge() {
-		return true
-	}
-	differing, _ := etcd.CompareHashes(ctx, report) // then no difference is known
-	return len(differing) == 0
+	return health.MayDeleteOldData(mayBePaused, func() bool { return report.Healthy }, differs)
 }
 
 // ReadActions gives the logs of the agents whose machines were reached.
