@@ -133,21 +133,32 @@ func TestDefragFailsIfCorruptComesToKeepNoSpaceRaised(t *testing.T) {
 	t.Parallel()
 	c := cluster{testbed.Start(t, testbed.Config(1, "etcd: {version: 3.5.36}")).Console()}
 	m := c.Members()[0]
-	// These make the copy last.
+	// These keep a snapshot from fitting into the buffers on its way.
 	for i := range 64 {
 		c.put(fmt.Sprint("large/", i), strings.Repeat("x", 1<<20))
 	}
 	c.raise(m, pb.AlarmType_NOSPACE)
-	raise := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT, MemberID: c.status(m).Header.MemberId}
-	client := pb.NewMaintenanceClient(c.Client(m).ActiveConnection())
-	must.Get(client.Status(t.Context(), &pb.StatusRequest{}))
-	go func() {
-		for t.Context().Err() == nil && len(must.Get(filepath.Glob(m.Path(testbed.Database+".tmp*")))) == 0 {
-			time.Sleep(time.Millisecond)
-		}
-		_, _ = client.Alarm(t.Context(), raise) // the command's status tells
-	}()
-	c.Expect(1, "defrag FILE --yes", "the alarm NOSPACE stays raised")
+	// A defragmentation cannot end while a snapshot is being read.
+	reading, endSnapshot := context.WithCancel(t.Context())
+	defer endSnapshot()
+	snapshot := must.Get(pb.NewMaintenanceClient(c.Client(m).ActiveConnection()).Snapshot(reading, &pb.SnapshotRequest{}))
+	must.Get(snapshot.Recv())
+
+	var said strings.Builder
+	defrag := c.From.Command("etcdgen", testbed.Words("defrag FILE --yes")...)
+	defrag.Stdout, defrag.Stderr = &said, &said
+	must.Succeed(t, defrag.Start())
+	defer func() { _ = defrag.Process.Kill() }() // it has ended, unless the test fails
+	c.Eventually("the copy", func() error {
+		return testbed.Lacks(fmt.Sprint(must.Get(filepath.Glob(m.Path(testbed.Database+".tmp*")))), ".tmp")
+	})
+	must.Succeed(t, defrag.Process.Signal(syscall.SIGSTOP))
+	endSnapshot()
+	c.raiseCorrupt(m)
+	must.Succeed(t, defrag.Process.Signal(syscall.SIGCONT))
+	if err := defrag.Wait(); defrag.ProcessState.ExitCode() != 1 || !strings.Contains(said.String(), "the alarm NOSPACE stays raised") {
+		t.Errorf("defrag ends with %v, and says:\n%s", err, &said)
+	}
 }
 
 func (c cluster) wantSameWritesAfterRestart() {
