@@ -60,12 +60,18 @@ func TestAnEditOfUnitsAndItsRollbackLeaveTheLinksOfAnInstall(t *testing.T) {
 	}
 	dropIn := "[Install]\nWantedBy=two.target\n"
 	for name, sites := range map[string][2]site{
-		"another default instance":      {{units: template("x")}, {units: template("y")}},
-		"a link to that one goes":       {{template("x"), map[string]string{"own.target.wants/t@x.service": "../t@.service"}}, {units: template("x")}},
-		"a system's unit gets a target": {{}, {units: units{"on.service": {dropIn: dropIn}}}},
-		"and loses it":                  {{units: units{"on.service": {enabled: "true", dropIn: dropIn}}}, {}},
-		"its alias goes":                {{links: map[string]string{"alias-on.service": "../../../usr/lib/systemd/system/on.service"}}, {}},
-		"a unit that names it goes":     {{units: units{"a.service": {contents: wanted + "Also=on.service"}}}, {}},
+		"another default instance":                   {{units: template("x")}, {units: template("y")}},
+		"a link to that one goes":                    {{template("x"), map[string]string{"own.target.wants/t@x.service": "../t@.service"}}, {units: template("x")}},
+		"a system's unit gets a target":              {{}, {units: units{"on.service": {dropIn: dropIn}}}},
+		"and loses it":                               {{units: units{"on.service": {enabled: "true", dropIn: dropIn}}}, {}},
+		"its alias goes":                             {{links: map[string]string{"alias-on.service": "../../../usr/lib/systemd/system/on.service"}}, {}},
+		"a unit that names it goes":                  {{units: units{"a.service": {contents: wanted + "Also=on.service"}}}, {}},
+		"a system's unit with Also= is disabled":     {{}, {units: units{"on.service": {enabled: "false"}}}},
+		"a unit that it names loses its mask":        {{units: units{"on.timer": {masked: true}}}, {}},
+		"or its entry":                               {{units: units{"on.timer": {enabled: "true"}}}, {}},
+		"a system's default instance loses its mask": {{units: units{"tty@1.service": {masked: true}}}, {}},
+		"or its own entry":                           {{units: units{"tty@1.service": {enabled: "true"}}}, {}},
+		"a template without an instance":             {{}, {units: units{"t@.service": {enabled: "true", contents: wanted}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlayer(t, sites[0])
@@ -79,6 +85,14 @@ func TestAUnitLosesTheLinksOfADropInThatWentWhileItWasMasked(t *testing.T) {
 	p := newPlayer(t, site{units: map[string]siteUnit{"on.service": {dropIn: "[Install]\nWantedBy=two.target\n"}}})
 	p.apply(site{units: map[string]siteUnit{"on.service": {masked: true}}})
 	p.apply(site{})
+}
+
+func TestARollbackDoesNotEnableAUnitToWhichACutOffRunHadLinked(t *testing.T) {
+	const wanted = "[Install]\nWantedBy=one.target\n"
+	units := map[string]siteUnit{"a.service": {contents: wanted}}
+	p := newPlayer(t, site{units: units})
+	p.cutOff(site{units, map[string]string{"own.target.wants/a.service": "../a.service"}}, 100)
+	p.rollBack(site{units: map[string]siteUnit{"a.service": {contents: "[Unit]\n" + wanted}}}, 100)
 }
 
 // A player takes sites through the planner and the scripts, on a machine that has only the user's files.

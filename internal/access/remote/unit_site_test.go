@@ -27,8 +27,13 @@ type siteUnit struct {
 }
 
 var (
-	// The system has on.service, which its preset enables, and off.service.
-	siteUnits = []string{"a.service", "a.service", "b.service", "c.socket", "t@.service", "t@.service", "t@x.service", "on.service", "off.service"}
+	// The system's presets enable on.service and tty@.service.
+	systemUnits = map[string]string{
+		"on.service": "Also=on.socket", "on.socket": "Also=on.timer", "on.timer": "",
+		"off.service": "Also=off.socket", "off.socket": "", "tty@.service": "DefaultInstance=1",
+	}
+	ownUnits  = []string{"a.service", "a.service", "b.service", "c.socket", "t@.service", "t@.service"}
+	siteUnits = append([]string{"t@x.service", "on.service", "off.service", "on.timer", "off.socket", "tty@1.service"}, ownUnits...)
 	siteLinks = [][2]string{
 		{"one.target.wants/a.service", "../a.service"}, {"own.target.wants/a.service", member.UnitDir + "a.service"},
 		{"alias-a.service", "a.service"}, {"one.target.wants/b.service", member.UnitDir + "b.service"},
@@ -44,7 +49,9 @@ func randomInstall(random *rand.Rand, name string) string {
 	switch name {
 	case "t@.service":
 		return text + pick(random, "", "DefaultInstance=x\n", "DefaultInstance=y\n")
-	case "t@x.service":
+	case "tty@1.service": // the template's preset passes over the section of an instance
+		return "[Service]\n"
+	case "t@x.service", "on.timer", "off.socket":
 		return text
 	}
 	return text + pick(random, "", "", "Alias=alias-"+name+"\n") +
@@ -71,7 +78,7 @@ func (s site) edit(random *rand.Rand) {
 	if !exists {
 		u.enabled = pick(random, "true", "true", "")
 	}
-	hasFile := !slices.Contains([]string{"t@x.service", "on.service", "off.service"}, name)
+	hasFile := slices.Contains(ownUnits, name)
 	switch choice := random.IntN(12); {
 	case choice < 2 && s.links[link[0]] != "":
 		delete(s.links, link[0])
@@ -98,7 +105,7 @@ func (s site) edit(random *rand.Rand) {
 func (s site) isSound() bool {
 	isUsable := func(name string) bool {
 		u, file := s.units[name], s.units[strings.NewReplacer("@x", "@", "@y", "@").Replace(name)]
-		return u.enabled != "false" && file.enabled != "false" && !u.masked && !file.masked && (file.contents != "" || name == "off.service" || name == "on.service")
+		return u.enabled != "false" && file.enabled != "false" && !u.masked && !file.masked && (file.contents != "" || systemUnits[name] != "")
 	}
 	for link, target := range s.links {
 		if !isUsable(path.Base(target)) || strings.Contains(link, "/") && !isUsable(path.Base(link)) {
@@ -113,7 +120,9 @@ func (s site) isSound() bool {
 			}
 		}
 	}
-	if t := s.units["t@.service"]; t.enabled == "true" && !strings.Contains(t.contents+t.dropIn, "DefaultInstance=") {
+	// The first boot enables these all the same.
+	if s.units["tty@1.service"].enabled == "false" || s.units["on.timer"].enabled == "false" && isUsable("on.service") ||
+		s.units["off.socket"].enabled == "false" && isUsable("off.service") {
 		return false
 	}
 	return s.units["t@x.service"].enabled != "true" || isUsable("t@x.service")
@@ -149,10 +158,21 @@ func (s site) String() string {
 // boot does what Ignition does with the site, and then systemd at the first boot.
 func (m *machine) boot(s site, systemctl string) {
 	const shipped, presets = "/usr/lib/systemd/system/", "/etc/systemd/system-preset/20-ignition.preset"
-	m.write(shipped+"on.service", "[Install]\nWantedBy=one.target\n")
-	m.write(shipped+"off.service", "[Install]\nWantedBy=one.target\n")
-	m.write("/usr/lib/systemd/system-preset/90-system.preset", "enable on.service\ndisable *\n")
+	for name, line := range systemUnits {
+		m.write(shipped+name, "[Install]\nWantedBy=one.target\n"+line+"\n")
+	}
+	m.write("/usr/lib/systemd/system-preset/90-system.preset", "enable on.service\nenable tty@.service\ndisable *\n")
 	m.write(member.UnitDir+"other.service", "[Unit]\n")
+	run := func(args ...string) error {
+		return exec.Command(systemctl, append([]string{"--root", m.root}, args...)...).Run()
+	}
+	// The image has the links of its presets.
+	must.Succeed(m.t, run("preset-all", "--preset-mode=enable-only"))
+	for name := range systemUnits {
+		if s.units[name].enabled == "false" {
+			must.Succeed(m.t, run("disable", name))
+		}
+	}
 	for link, target := range s.links {
 		m.link(link, target)
 	}
@@ -172,8 +192,13 @@ func (m *machine) boot(s site, systemctl string) {
 	}
 	m.write(presets, strings.Join(preset, ""))
 	must.Succeed(m.t, exec.Command("chmod", "-R", "u=rwX,go=rX", m.root).Run())
-	must.Succeed(m.t, exec.Command(systemctl, "--root", m.root, "preset-all", "--preset-mode=enable-only").Run())
-	if s.units["t@x.service"].enabled == "true" {
-		must.Succeed(m.t, exec.Command(systemctl, "--root", m.root, "enable", "t@x.service").Run())
+	// It does the rest, and then reports a masked default instance.
+	if err := run("preset-all", "--preset-mode=enable-only"); !s.units["tty@1.service"].masked {
+		must.Succeed(m.t, err)
+	}
+	for _, instance := range []string{"t@x.service", "tty@1.service"} {
+		if u := s.units[instance]; u.enabled == "true" {
+			must.Succeed(m.t, run("enable", instance))
+		}
 	}
 }

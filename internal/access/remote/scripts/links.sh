@@ -20,14 +20,15 @@ links_to() {
 	done
 }
 
-# restore_links [LIST] gives the remembered units the links that they had, apart from the paths in that file.
-# A pending path is put right along with the files.
+# restore_links [LIST] gives the remembered units, and those that are switched along with them, the links that they had,
+# apart from the paths in that file. A pending path is put right along with the files.
 restore_links() {
 	local name link units=() before=$undo_dir/system changed=
 	[[ -d $before && -e $undo_dir/switched ]] || return 0
 	while read -r name _; do
 		units+=("$name")
 	done <"$undo_dir/units"
+	read -ra units < <(with_also "${units[@]}")
 	while IFS= read -r name; do
 		link=$unit_dir/$name
 		[[ $(readlink "$link") != "$(readlink "$before/$name")" ]] || continue

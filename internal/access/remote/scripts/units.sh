@@ -47,17 +47,6 @@ was_switched() { grep -qsxF "$1" "$undo_dir/switched"; }
 # Flatcar has podman only as an extension, which may come with the next boot.
 reads_quadlets() { [[ -e $system_root/usr/lib/systemd/system-generators/podman-system-generator ]]; }
 
-# preset UNIT prints yes if the system enables it at its first boot, and otherwise no.
-preset() {
-	local verb pattern
-	while read -r verb pattern _; do
-		# shellcheck disable=SC2053 # it is a pattern
-		[[ $verb =~ ^(en|dis)able$ && $1 == $pattern ]] && break
-		verb=
-	done < <(cat "$system_root"/usr/lib/systemd/system-preset/*.preset 2>/dev/null)
-	[[ $verb == enable ]] && echo yes || echo no
-}
-
 install_section() { sed -n '/^\[Install\]/,/^\[/p' "$1" 2>/dev/null; }
 
 # Enabling a unit makes the links that this section names, in its file, its template or a drop-in.
@@ -83,11 +72,17 @@ set_enabled() {
 		set_enabled "$1" no && set -- "$1" yes || return
 	fi
 	case $2:$(systemctl is-enabled "$1" 2>/dev/null) in
-	yes:disabled | yes:enabled | yes:indirect | yes:linked) systemctl enable -q "$1" ;;
+	yes:disabled | yes:enabled | yes:indirect | yes:linked) enable_unit "$1" ;;
 	no:enabled) disable_unit "$1" ;;
 	# is-enabled goes by the new [Install] section, and passes over the links of an earlier one.
 	no:disabled | no:indirect | no:static | no:linked) [[ ! $(links_to "$unit_dir" "$1") ]] || disable_unit "$1" ;;
 	esac
+}
+
+# As at the first boot, a template that names no instance is passed over.
+enable_unit() {
+	local said
+	said=$(systemctl enable -q "$1" 2>&1) || [[ $said == *"non-template unit"* ]] || fail "$said"
 }
 
 switch_unit() { note_switched "$1" && set_enabled "$1" "$2"; }
@@ -239,7 +234,8 @@ restore_units() {
 	restore_links || status=1
 	systemctl daemon-reload
 	while read -r unit enabled active; do
-		if [[ $enabled == enabled ]] && ! is_enabled "$unit"; then
+		# Only for a run of a release that kept no links: it may have passed for enabled by a link that is now rolled back.
+		if [[ $enabled == enabled && ! -d $undo_dir/system ]] && ! is_enabled "$unit"; then
 			set_enabled "$unit" yes || status=1
 		fi
 		if [[ $active == untouched ]] || is_template "$unit"; then
