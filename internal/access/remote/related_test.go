@@ -29,6 +29,7 @@ stop() { rm -f "$root/running/$1"; for other in $(requiring "$1"); do stop "$oth
 case $1:$3 in
 is-enabled:* | enable:* | disable:*) exec '`+program+`' --root "$root" "$@" ;;
 show:ActiveState) if [ -e "$root/running/$5" ]; then echo active; else echo inactive; fi ;;
+show:InactiveExitTimestampMonotonic) cat "$root/ran/$5" 2>/dev/null || echo 0 ;;
 show:RequiredBy) requiring "$5" ;;
 stop:*) stop "$2" ;;
 restart:*) rm -f "$root/running/$2"; ! { grep -qs Port "$2" && grep -qs Port "$root"/running/*; } && cp "$2" "$root/running/$2" ;;
@@ -228,4 +229,13 @@ func TestARollbackBringsBackALinkThatWasMadeByHand(t *testing.T) {
 	m.deliver(s, nil, disabled("a.service"))
 	must.Succeed(t, s.RollBack(t.Context()))
 	m.wantUnits("a.service", "own.target.wants/a.service")
+}
+
+func TestEnablingAUnitThatALinkEnablesStartsItUnlessItHasRun(t *testing.T) {
+	m := withUnits(t, map[string]string{"a.service": atBoot, "b.service": atBoot, "c.service": atBoot}, "c.service")
+	m.link("multi-user.target.wants/a.service", "../a.service")
+	m.link("multi-user.target.wants/b.service", "../b.service")
+	m.write("/ran/b.service", "1\n")
+	m.deliver(m.login(), nil, []member.UnitChange{{Name: "a.service", Enablement: member.Enabled}, {Name: "b.service", Enablement: member.Enabled}})
+	m.wantUnits("a.service c.service", "a.service b.service c.service")
 }

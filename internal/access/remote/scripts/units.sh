@@ -22,6 +22,9 @@ unit_state() {
 
 starts_at_boot() { [[ $1 == enabled || $1 == generated ]]; }
 
+# A unit that a link has enabled since the boot is enabled, and yet nobody has stopped it.
+has_never_run() { [[ $(unit_property "$1" InactiveExitTimestampMonotonic) == 0 ]]; }
+
 is_template() { [[ ${1%.*} == *@ ]]; }
 
 # instances_of UNIT prints those of a template's instances that systemd has loaded.
@@ -173,7 +176,8 @@ change_unit() {
 	elif starts_at_boot "$was_enabled" && ! starts_at_boot "$enabled" && ! is_required "$unit" &&
 		[[ $enabled != on-demand || ! $(unit_property "$unit" RequiredBy) ]]; then
 		stop_unit "$unit"
-	elif [[ $was_active != inactive ]] || { starts_at_boot "$enabled" && [[ $enabled != "$was_enabled" ]]; }; then
+	elif [[ $was_active != inactive ]] || { starts_at_boot "$enabled" && [[ $enabled != "$was_enabled" ]]; } ||
+		{ [[ $3:$enabled == yes:enabled ]] && has_never_run "$unit"; }; then
 		systemctl reset-failed "$unit" 2>/dev/null
 		timeout "$1" systemctl restart "$unit" &>/dev/null || unit_failed "$unit" || return
 		echo started
