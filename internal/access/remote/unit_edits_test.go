@@ -71,6 +71,8 @@ func TestAnEditOfUnitsAndItsRollbackLeaveTheLinksOfAnInstall(t *testing.T) {
 		"or its entry":                               {{units: units{"on.timer": {enabled: "true"}}}, {}},
 		"a system's default instance loses its mask": {{units: units{"tty@1.service": {masked: true}}}, {}},
 		"or its own entry":                           {{units: units{"tty@1.service": {enabled: "true"}}}, {}},
+		"a new unit that a preset names":             {{}, {units: units{"listed.service": {contents: wanted}}}},
+		"and that was disabled before":               {{units: units{"listed.service": {enabled: "false"}}}, {units: units{"listed.service": {enabled: "false", contents: wanted}}}},
 		"a template without an instance":             {{}, {units: units{"t@.service": {enabled: "true", contents: wanted}}}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -27,7 +27,7 @@ type siteUnit struct {
 }
 
 var (
-	// The system's presets enable on.service and tty@.service.
+	// The system's presets enable on.service, tty@.service, and listed.service, which it does not ship.
 	systemUnits = map[string]string{
 		"on.service": "Also=on.socket", "on.socket": "Also=on.timer", "on.timer": "",
 		"off.service": "Also=off.socket", "off.socket": "", "tty@.service": "DefaultInstance=1",
@@ -161,7 +161,7 @@ func (m *machine) boot(s site, systemctl string) {
 	for name, line := range systemUnits {
 		m.write(shipped+name, "[Install]\nWantedBy=one.target\n"+line+"\n")
 	}
-	m.write("/usr/lib/systemd/system-preset/90-system.preset", "enable on.service\nenable tty@.service\ndisable *\n")
+	m.write("/usr/lib/systemd/system-preset/90-system.preset", "enable on.service\nenable tty@.service\nenable listed.service\ndisable *\n")
 	m.write(member.UnitDir+"other.service", "[Unit]\n")
 	run := func(args ...string) error {
 		return exec.Command(systemctl, append([]string{"--root", m.root}, args...)...).Run()

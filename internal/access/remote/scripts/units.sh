@@ -158,7 +158,7 @@ change_unit() {
 	fi
 	if [[ $3 ]]; then
 		switch_unit "$unit" "$3" || return
-	elif [[ $was_enabled == enabled ]] && has_new_install_section "$unit" && [[ $(preset "$unit") == yes ]]; then
+	elif [[ $was_enabled =~ ^(enabled|not-found)$ ]] && has_new_install_section "$unit" && [[ $(preset "$unit") == yes ]]; then
 		switch_unit "$unit" again || return
 	fi
 	enabled=$(unit_state "$unit")
