@@ -24,6 +24,7 @@ has_preset() {
 # comes_along UNIT [SEEN] is true if Also= names it in a unit of the system's that is meant to stay enabled.
 comes_along() {
 	local file other
+	# shellcheck disable=SC2013 # the name of a unit is one word
 	for file in $(grep -lsE "^Also=(.* )?$1( |$)" "$system_root"/usr/lib/systemd/system/*); do
 		other=${file##*/}
 		[[ " $2 " != *" $other "* && $(unit_state "$other") != disabled ]] || continue
