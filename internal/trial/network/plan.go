@@ -113,7 +113,7 @@ func (p Plan) routerFor(address netip.Addr) netip.Addr {
 // gateways and VLANs that it had, so that a running cluster can be changed from an earlier file to these.
 func (p Plan) With(clusters ...*spec.Cluster) (_ Plan, err error) {
 	for _, c := range clusters {
-		if p, err = p.with(c); err != nil {
+		if p, err = p.with(c, clusters); err != nil {
 			return Plan{}, err
 		}
 	}
@@ -128,7 +128,8 @@ func (p Plan) With(clusters ...*spec.Cluster) (_ Plan, err error) {
 	return p, nil
 }
 
-func (p Plan) with(c *spec.Cluster) (Plan, error) {
+// with chooses no address that any of all names.
+func (p Plan) with(c *spec.Cluster, all []*spec.Cluster) (Plan, error) {
 	if p.Platform != "" && p.Platform != c.Platform {
 		return Plan{}, problem.New(fmt.Sprintf("the trial's machines are on %s, and cannot move to %s", p.Platform, c.Platform),
 			"try each platform in a trial of its own")
@@ -147,7 +148,7 @@ func (p Plan) with(c *spec.Cluster) (Plan, error) {
 		return Plan{}, err
 	}
 	p.addAliases(c)
-	taken := p.takenAddresses(c)
+	taken := p.takenAddresses(all)
 	// The router takes its addresses first, and so has the lowest, as routers do.
 	for _, m := range c.Members {
 		if err := p.addSubnet(cmp.Or(m.Subnet, private), c.StaticAddress(m).Gateway, taken); err != nil {
@@ -159,7 +160,19 @@ func (p Plan) with(c *spec.Cluster) (Plan, error) {
 			return Plan{}, err
 		}
 	}
-	return p, nil
+	return p, p.checkNoSharedAddress(c)
+}
+
+// checkNoSharedAddress is for an ip that an edit adds, since a running guest keeps the one that was chosen for it.
+func (p Plan) checkNoSharedAddress(c *spec.Cluster) error {
+	for _, m := range c.Members {
+		g, _ := p.Guest(m.Name)
+		if i := slices.IndexFunc(c.Members, func(other spec.Member) bool { return other.IP == g.Address }); i >= 0 && !m.IP.IsValid() {
+			return c.Problem("members", fmt.Sprintf("%s has %s in the trial, which is the ip of %s", m.Name, g.Address, c.Members[i].Name),
+				"use another address, or start a new trial from the changed file")
+		}
+	}
+	return nil
 }
 
 func (p Plan) publicSubnet() netip.Prefix { return netip.PrefixFrom(p.Services, 24).Masked() }
@@ -195,7 +208,7 @@ func (p *Plan) addAliases(c *spec.Cluster) {
 	p.Aliases = slices.Compact(p.Aliases)
 }
 
-func (p *Plan) takenAddresses(c *spec.Cluster) addressSet {
+func (p *Plan) takenAddresses(clusters []*spec.Cluster) addressSet {
 	taken := addressSet{}
 	for _, router := range p.Subnets {
 		taken[router.Addr()] = true
@@ -206,8 +219,10 @@ func (p *Plan) takenAddresses(c *spec.Cluster) addressSet {
 	for _, g := range p.Guests {
 		taken[g.Address] = true
 	}
-	for _, m := range c.Members {
-		taken[m.IP] = true
+	for _, c := range clusters {
+		for _, m := range c.Members {
+			taken[m.IP] = true
+		}
 	}
 	return taken
 }

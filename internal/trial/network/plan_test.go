@@ -155,3 +155,25 @@ func TestTheGuestsOfAChangeShareASubnet(t *testing.T) {
 		})
 	}
 }
+
+// Platforms give out the lowest addresses, as the trial does.
+func TestTheTrialChoosesNoAddressThatALaterFileNames(t *testing.T) {
+	const head = "platform: hetzner\nnetwork: {cidr: 10.0.0.0/24}\n"
+	before := parse(head + "members: [{name: a}, {name: b}, {name: c}]")
+	for name, members := range map[string]string{
+		"for an old member": "members: [{name: a, ip: 10.0.0.3}, {name: b}, {name: c}]",
+		"for a new one":     "members: [{name: a}, {name: b}, {name: c}, {name: d, ip: 10.0.0.3}]",
+	} {
+		holders := map[netip.Addr]string{}
+		for _, g := range must.Get(Plan{}.With(before, parse(head+members), before)).Guests {
+			if other, isTaken := holders[g.Address]; isTaken {
+				t.Errorf("%s: %s and %s have %s", name, other, g.Name, g.Address)
+			}
+			holders[g.Address] = g.Name
+		}
+		// A running guest cannot make way.
+		if _, err := must.Get(Plan{}.With(before)).With(parse(head + members)); !strings.Contains(fmt.Sprint(err), "b has 10.0.0.3") {
+			t.Errorf("%s: an edit gives %v", name, err)
+		}
+	}
+}
