@@ -2,6 +2,7 @@ package trial
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -27,8 +28,9 @@ func checkMoves(start network.Plan, before, after *spec.Cluster) error {
 		switch _, isNew := before.Member(m.Name); {
 		case isNew != nil:
 			for _, other := range before.Members {
-				if g, _ := start.Guest(other.Name); g.Address == is.Address {
-					return refuse("%s would boot with the address %s, which %s has in the trial", m.Name, is.Address, other.Name)
+				g, _ := start.Guest(other.Name)
+				if shared := sharedAddress(g, is); shared != "" {
+					return refuse("%s would boot with the address %s, which %s has in the trial", m.Name, shared, other.Name)
 				}
 			}
 		case was.Address == is.Address:
@@ -48,4 +50,17 @@ func checkMoves(start network.Plan, before, after *spec.Cluster) error {
 		return refuse("a rehearsal cannot move %s, since its DNS changes all records at once, and apply needs one after another", names)
 	}
 	return nil
+}
+
+// sharedAddress is an IP or MAC address that both guests have, or else empty.
+func sharedAddress(a, b network.Guest) string {
+	if a.Address == b.Address {
+		return a.Address.String()
+	}
+	for _, port := range a.Ports {
+		if slices.ContainsFunc(b.Ports, func(other network.Port) bool { return other.MAC == port.MAC }) {
+			return port.MAC
+		}
+	}
+	return ""
 }

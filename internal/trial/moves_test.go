@@ -35,6 +35,7 @@ func TestAMoveThatTakesAnOperatorIsNotRehearsed(t *testing.T) {
 	const static = "interface: eth1, static: {gateway: 10.20.0.1}"
 	const hostsFile, byIP = static + ", hostsFile: true", static + ", advertise: ip"
 	const cloud = "name: prod\ndomain: etcd.test\nplatform: vultr\nmembers: [{name: a}, {name: b}, {name: c}]\n"
+	const booted = "name: prod\ndomain: etcd.test\nnetwork: {cidr: 10.1.0.0/24}\nmembers: [{name: a}, {name: b, mac: '52:54:00:aa:00:12'}]\n"
 	for name, c := range map[string]struct{ before, after, want string }{
 		"no move":              {file("", 11, 12, 13), file("", 11, 12, 13, 14), ""},
 		"by DHCP":              {file("", 11, 12, 13), file("", 11, 12, 23), "only with network.static"},
@@ -47,6 +48,7 @@ func TestAMoveThatTakesAnOperatorIsNotRehearsed(t *testing.T) {
 		"two by address":       {file(byIP, 11, 12, 13), file(byIP, 11, 22, 23), ""},
 		"all":                  {file(byIP, 11, 12, 13), file(byIP, 21, 22, 23), "sshHost"},
 		"a leaver's address":   {file("", 11, 12, 13), strings.Replace(file("", 11, 12, 13), "m2", "new", 1), "m2 has in the trial"},
+		"a leaver's card":      {booted, strings.Replace(booted, "name: b", "name: new", 1), "b has in the trial"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := refusal(t, c.before, c.after); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
