@@ -48,8 +48,8 @@ func IsTrial(dir string) bool {
 	return err == nil
 }
 
-// trialAround is the nearest trial that path is in, by where it leads or by its spelling. It is empty if there is none.
-func trialAround(path string) string {
+// TrialAround is the nearest trial that path is in, by where it leads or by its spelling. It is empty if there is none.
+func TrialAround(path string) string {
 	spelled, _ := filepath.Abs(path) // without a working directory, nothing is there
 	for _, dir := range []string{leakguard.Resolve(path), spelled} {
 		for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
@@ -71,7 +71,7 @@ func (r *reader) checkTrial() {
 		if dir := filepath.Dir(file); IsTrial(dir) {
 			r.TrialDir, r.SSH.Config = dir, TrialSSHConfig
 		} else {
-			around = cmp.Or(around, trialAround(dir))
+			around = cmp.Or(around, TrialAround(dir))
 		}
 	}
 	if r.loader.SecretsFile != "" {
@@ -106,7 +106,7 @@ func (r *reader) checkTrial() {
 // inside one. It has its cluster's name, so nothing else tells production's files from its own. The path need not exist.
 func (c *Cluster) CheckInTrial(path string) error {
 	if c.TrialDir == "" {
-		if dir := trialAround(path); dir != "" {
+		if dir := TrialAround(path); dir != "" {
 			return problem.InFile(path, "is inside the trial in "+dir+", and "+c.File+" is not that trial's file",
 				"name the trial's cluster.yaml, or keep this cluster's secrets and output elsewhere")
 		}

@@ -90,6 +90,9 @@ func (d *draft) leftRunning(err error) error {
 // newDraft refuses what cannot work. It neither downloads nor writes anything.
 func newDraft(o Options, clusters ...*spec.Cluster) (*draft, error) {
 	d := &draft{Trial: &Trial{Dir: o.Dir, Log: o.Log}, options: o}
+	if around := spec.TrialAround(o.Dir); around != "" && !d.exists() {
+		return nil, problem.InFile(o.Dir, "is inside the trial in "+around, "name a directory outside that trial with --dir")
+	}
 	host, hostErr := qemu.FindHost()
 	key, public, err := NewSSHKey()
 	if err != nil {

@@ -345,6 +345,7 @@ func TestProductionsFileIsRefusedBelowATrial(t *testing.T) {
 	below := &desk{T: t, dir: d.path("trial/old/prod"), env: d.env}
 	below.want(1, words("ssh a"), "is in a subdirectory of the trial")
 	d.want(255, words("ssh trial/../one.yaml a"))
+	d.want(1, up("--dir", "trial/inner"), "trial/inner: is inside the trial")
 }
 
 // A trial's down would remove them.
