@@ -25,14 +25,14 @@ func checkMoves(start network.Plan, before, after *spec.Cluster) error {
 	for _, m := range after.Members {
 		was, _ := start.Guest(m.Name)
 		is, _ := end.Guest(m.Name)
+		for _, other := range before.Members {
+			g, _ := start.Guest(other.Name)
+			if shared := sharedAddress(g, was); shared != "" && other.Name != m.Name {
+				return refuse("%s would boot with the address %s, which %s has in the trial", m.Name, shared, other.Name)
+			}
+		}
 		switch _, isNew := before.Member(m.Name); {
 		case isNew != nil:
-			for _, other := range before.Members {
-				g, _ := start.Guest(other.Name)
-				if shared := sharedAddress(g, is); shared != "" {
-					return refuse("%s would boot with the address %s, which %s has in the trial", m.Name, shared, other.Name)
-				}
-			}
 		case was.Address == is.Address:
 			stayed++
 		default:

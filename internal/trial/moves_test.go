@@ -49,6 +49,8 @@ func TestAMoveThatTakesAnOperatorIsNotRehearsed(t *testing.T) {
 		"all":                  {file(byIP, 11, 12, 13), file(byIP, 21, 22, 23), "sshHost"},
 		"a leaver's address":   {file("", 11, 12, 13), strings.Replace(file("", 11, 12, 13), "m2", "new", 1), "m2 has in the trial"},
 		"a leaver's card":      {booted, strings.Replace(booted, "name: b", "name: new", 1), "b has in the trial"},
+		"its card in capitals": {booted, strings.NewReplacer("name: b", "name: new", "aa", "AA").Replace(booted), "b has in the trial"},
+		"for an old member":    {booted, strings.Replace(booted, "}, {name: b", "", 1), "b has in the trial"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := refusal(t, c.before, c.after); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
