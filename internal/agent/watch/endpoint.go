@@ -17,7 +17,7 @@ import (
 // An Endpoint is one member's client port.
 type Endpoint struct {
 	url       string
-	transport *http.Transport
+	transport http.RoundTripper
 
 	mu          sync.Mutex
 	connections []net.Conn
@@ -26,12 +26,18 @@ type Endpoint struct {
 // NewEndpoint contacts nothing yet. The caller closes it.
 func NewEndpoint(url string, config *tls.Config) *Endpoint {
 	e := &Endpoint{url: url}
-	e.transport = &http.Transport{
+	transport := &http.Transport{
 		TLSClientConfig: config, TLSHandshakeTimeout: 15 * time.Second, DialContext: e.dial,
 		DisableCompression: true, Protocols: &http.Protocols{},
 	}
-	e.transport.Protocols.SetHTTP2(true)
+	transport.Protocols.SetHTTP2(true)
+	e.transport = transport
 	return e
+}
+
+// EndpointOver leaves the connections to a transport of the caller's.
+func EndpointOver(url string, transport http.RoundTripper) *Endpoint {
+	return &Endpoint{url: url, transport: transport}
 }
 
 func (e *Endpoint) dial(ctx context.Context, network, address string) (net.Conn, error) {

@@ -62,10 +62,11 @@ func Open(place target.Store, keys awsprofile.Credentials) (*Store, error) {
 		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(place.CA))
 	}
-	return open(place, keys, transport)
+	return OpenOver(place, keys, transport)
 }
 
-func open(place target.Store, keys awsprofile.Credentials, transport http.RoundTripper) (*Store, error) {
+// OpenOver is [Open] with a transport that the caller has set up.
+func OpenOver(place target.Store, keys awsprofile.Credentials, transport http.RoundTripper) (*Store, error) {
 	s := &Store{
 		URL: place.URL, endpoint: cmp.Or(place.Endpoint, amazonEndpoint(place.Region)), proxy: place.Proxy,
 		answered: &atomic.Bool{}, heads: &headLog{},

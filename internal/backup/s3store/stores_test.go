@@ -51,7 +51,7 @@ func TestTheHostThatIsAsked(t *testing.T) {
 	} {
 		var asked []string
 		place.URL = cmp.Or(place.URL, "s3://bucket")
-		store := must.Get(open(place, teststore.Keys, mock(func(_ http.ResponseWriter, r *http.Request) {
+		store := must.Get(OpenOver(place, teststore.Keys, mock(func(_ http.ResponseWriter, r *http.Request) {
 			asked = append(asked, r.URL.Host+r.URL.Path)
 		})))
 		if _, err := store.put(t.Context(), "a", strings.NewReader("x"), 1); err != nil || !slices.Equal(asked, []string{want}) {
@@ -63,7 +63,7 @@ func TestTheHostThatIsAsked(t *testing.T) {
 func TestGooglesStoreGetsASnapshotOfUnknownSize(t *testing.T) {
 	var sizes []int64
 	place := target.Store{URL: "s3://bucket", Endpoint: "https://storage.googleapis.com", Region: "auto"}
-	store := must.Get(open(place, teststore.Keys, mock(func(w http.ResponseWriter, r *http.Request) {
+	store := must.Get(OpenOver(place, teststore.Keys, mock(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPut {
 			sizes = append(sizes, r.ContentLength)
 		} else {
@@ -95,7 +95,7 @@ func TestAMinuteOfRefusalsIsRiddenOut(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			began, requests := time.Now(), 0
 			place := target.Store{URL: "s3://bucket", Endpoint: "https://objects.test", Region: "auto"}
-			store := must.Get(open(place, teststore.Keys, mock(func(w http.ResponseWriter, _ *http.Request) {
+			store := must.Get(OpenOver(place, teststore.Keys, mock(func(w http.ResponseWriter, _ *http.Request) {
 				if requests++; time.Since(began) < c.lasts {
 					w.WriteHeader(c.status)
 				}
@@ -115,7 +115,7 @@ func TestAHeadIsRewrittenOnceAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		writes := map[string]int{}
 		place := target.Store{URL: "s3://bucket", Endpoint: "https://objects.test", Region: "auto"}
-		store := must.Get(open(place, teststore.Keys, mock(func(_ http.ResponseWriter, r *http.Request) { writes[r.URL.Path]++ })))
+		store := must.Get(OpenOver(place, teststore.Keys, mock(func(_ http.ResponseWriter, r *http.Request) { writes[r.URL.Path]++ })))
 		id := NewSeriesID("prod", 1, 1)
 		for range 600 {
 			must.Succeed(t, store.putHead(t.Context(), id, Head{}))
@@ -171,7 +171,7 @@ func TestAnUploadWhoseLastReplyIsLost(t *testing.T) {
 	// With DELETE the upload has been aborted, and not completed.
 	for _, method := range []string{http.MethodPost, http.MethodDelete} {
 		lost := false
-		store := must.Get(open(place, teststore.Keys, tripFunc(func(r *http.Request) (*http.Response, error) {
+		store := must.Get(OpenOver(place, teststore.Keys, tripFunc(func(r *http.Request) (*http.Response, error) {
 			if lost || r.Method != http.MethodPost || !r.URL.Query().Has("uploadId") {
 				return onward.RoundTrip(r)
 			}
@@ -193,7 +193,7 @@ func TestAnUploadWhoseLastReplyIsLost(t *testing.T) {
 func TestAClosedConnectionReadsTheSameEachTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		place := target.Store{URL: "s3://bucket", Endpoint: "https://objects.test", Region: "auto"}
-		store := must.Get(open(place, teststore.Keys, tripFunc(func(*http.Request) (*http.Response, error) { return nil, io.EOF })))
+		store := must.Get(OpenOver(place, teststore.Keys, tripFunc(func(*http.Request) (*http.Response, error) { return nil, io.EOF })))
 		_, first := store.put(t.Context(), "a", strings.NewReader("x"), 1)
 		if _, second := store.put(t.Context(), "b", strings.NewReader("x"), 1); first == nil || first.Error() != fmt.Sprint(second) {
 			t.Errorf("the errors are %v and %v", first, second)
@@ -206,7 +206,7 @@ func TestAGatewaysNotFoundIsNoMissingObject(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var storeIsBack time.Time
 		place := target.Store{URL: "s3://bucket", Endpoint: "https://objects.test", Region: "auto"}
-		store := must.Get(open(place, teststore.Keys, mock(func(w http.ResponseWriter, r *http.Request) {
+		store := must.Get(OpenOver(place, teststore.Keys, mock(func(w http.ResponseWriter, r *http.Request) {
 			if time.Now().Before(storeIsBack) {
 				http.NotFound(w, r)
 			} else {
@@ -245,9 +245,9 @@ func TestAHeadThatIsRewrittenDuringABrokenDownload(t *testing.T) {
 			}
 		})
 		place := target.Store{URL: "s3://bucket", Endpoint: "https://objects.test", Region: "auto"}
-		id, uploader, broken := NewSeriesID("prod", 1, 1), must.Get(open(place, teststore.Keys, serve)), false
+		id, uploader, broken := NewSeriesID("prod", 1, 1), must.Get(OpenOver(place, teststore.Keys, serve)), false
 		must.Succeed(t, uploader.writeHead(t.Context(), id, Head{Revision: 1}, true))
-		reader := must.Get(open(place, teststore.Keys, tripFunc(func(r *http.Request) (*http.Response, error) {
+		reader := must.Get(OpenOver(place, teststore.Keys, tripFunc(func(r *http.Request) (*http.Response, error) {
 			reply, err := serve.RoundTrip(r)
 			if !broken {
 				broken = true

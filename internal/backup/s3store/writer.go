@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"filippo.io/age"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/etcdgen/etcdgen/internal/agekeys"
 )
@@ -20,8 +20,8 @@ type Writer struct {
 	store      *Store
 	recipients []age.Recipient
 
-	// mu keeps the heads in order.
-	mu   sync.Mutex
+	// busy keeps the heads in order. Its holder may wait long for the store, so it is no mutex.
+	busy *semaphore.Weighted
 	head atomic.Pointer[Head]
 	// stored is false until the series has a head in the store.
 	stored bool
@@ -34,7 +34,7 @@ type Writer struct {
 
 // Begin starts a series, which is in the store once something has been written to it.
 func (s *Store) Begin(id SeriesID, head Head, recipients []string) (*Writer, error) {
-	w := &Writer{ID: id, store: s}
+	w := &Writer{ID: id, store: s, busy: semaphore.NewWeighted(1)}
 	w.head.Store(&head)
 	for _, text := range recipients {
 		recipient, err := agekeys.Programs{}.Recipient(text)
@@ -50,14 +50,16 @@ func (s *Store) Begin(id SeriesID, head Head, recipients []string) (*Writer, err
 func (w *Writer) Head() Head { return *w.head.Load() }
 
 func (w *Writer) updateHead(ctx context.Context, change func(*Head)) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	if err := w.busy.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer w.busy.Release(1)
 	head := w.Head()
 	change(&head)
 	return w.putHead(ctx, head)
 }
 
-// putHead is called with the mutex held.
+// putHead is called with busy held.
 func (w *Writer) putHead(ctx context.Context, head Head) error {
 	if err := w.store.putHead(ctx, w.ID, head); err != nil {
 		return err
@@ -72,8 +74,10 @@ func (w *Writer) EnsureHead(ctx context.Context) error { return w.ensureHead(ctx
 
 // ensureHead gives that time to a head that has none.
 func (w *Writer) ensureHead(ctx context.Context, began time.Time) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	if err := w.busy.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer w.busy.Release(1)
 	if w.stored {
 		return nil
 	}
