@@ -255,6 +255,9 @@ func TestChangesThatNoHeadCountsMayBeOfAnotherPast(t *testing.T) {
 
 	next := must.Get(f.Store.Begin(f.first.ID, counted, nil))
 	f.store(next, chunk("key", 12, 16))
+	if reached := must.Get(must.Get(f.Store.Histories(t.Context()))[0].Latest()).Revision; reached != 16 {
+		t.Errorf("a restore goes on from revision 16 to %d of the other past", reached)
+	}
 	f.store(next, chunk("key", 17, 25))
 	point := must.Get(must.Get(f.Store.Histories(t.Context()))[0].Latest())
 	var lasts []int64
@@ -263,6 +266,22 @@ func TestChangesThatNoHeadCountsMayBeOfAnotherPast(t *testing.T) {
 	}
 	if !slices.Equal(lasts, []int64{11, 16, 25}) {
 		t.Errorf("a restore replays the objects that end at %v", lasts)
+	}
+}
+
+// A restore takes the series, though only an operator's has a head that names a snapshot.
+func TestAClusterBehindAnySeriesIsRolledBack(t *testing.T) {
+	server := teststore.Start(t)
+	f := newFixture(t, server, 1)
+	f.newStoredSnapshot(2, 29, s3store.Head{})
+	second := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", 1, 2), s3store.Head{}, nil))
+	f.store(second, chunk("key", 25, 30))
+	withoutHead(server, func() {
+		must.Get(second.PutSnapshot(t.Context(), s3store.Checkpoint{Revision: 30, Time: time.Now()}, func(io.Writer) error { return nil }))
+		f.store(second, chunk("key", 31, 40))
+	})
+	if got := must.Get(f.Store.Heads(t.Context(), "prod", 1)).Reached(); got != 40 {
+		t.Errorf("a restore takes revision 40, and only a cluster below %d counts as rolled back", got)
 	}
 }
 

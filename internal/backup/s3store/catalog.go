@@ -80,10 +80,16 @@ func (h *History) Newest() *Series {
 // Reached is the revision below which the cluster has a rollback that no head tells of yet.
 func (h *History) Reached() (revision int64) {
 	newest := h.Newest()
+	// Whoever has noticed a rollback may still be uploading the snapshot.
+	from := 0
 	for _, s := range h.Series {
-		// Whoever has noticed a rollback may still be uploading the snapshot.
-		if s == newest || len(s.uncounted) > 0 || s.Head.RolledBack {
-			revision = s.lastRevision()
+		if s == newest || s.Head.RolledBack {
+			from = s.Number
+		}
+	}
+	for _, s := range h.Series {
+		if s.Number >= from {
+			revision = max(revision, s.lastRevision())
 		}
 	}
 	return revision
@@ -248,8 +254,24 @@ func (h *History) listObjects(ctx context.Context, withChanges bool) error {
 		series.Snapshots, err = collect(ctx, h.store, series.dir()+snapshotsDir, series.parseSnapshot)
 		if err == nil && withChanges {
 			series.Changes, err = collect(ctx, h.store, series.dir()+changesDir, series.parseChanges)
+			series.dropUndone()
 		}
 		return err
+	})
+}
+
+// dropUndone leaves out changes that the head does not count, and that a later object overlaps.
+// A rollback may have undone them, and their rest would then follow another past.
+func (s *Series) dropUndone() {
+	if s.HeadErr != nil || len(s.Changes) == 0 {
+		return
+	}
+	// The head was read earlier, and an object is written only once a head counts all before it.
+	all, counted := slices.Clone(s.Changes), max(s.Head.Revision, s.Changes[len(s.Changes)-1].First-1)
+	s.Changes = slices.DeleteFunc(s.Changes, func(c Changes) bool {
+		return c.Last > counted && slices.ContainsFunc(all, func(other Changes) bool {
+			return other.First <= c.Last && c.First <= other.Last && other.Time.After(c.Time)
+		})
 	})
 }
 
