@@ -34,7 +34,7 @@ func (t *turn) persist(ctx context.Context, topic member.WaitTopic, try func() e
 				t.withdrawRelief(ctx)
 			}
 			return nil
-		case errors.Is(err, errTurnLost), errors.Is(err, errOvertaken):
+		case errors.Is(err, errTurnLost), errors.Is(err, errOvertaken), errors.Is(err, errBehind):
 			return err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)

@@ -24,6 +24,8 @@ const (
 var errOvertaken = errors.New("another uploader has begun a later series under this cluster's ID; " +
 	"if a copy of the members' disks is running, keep it away from the store")
 
+var errBehind = errors.New("the store has a snapshot of a revision that the cluster has not reached")
+
 // A series is one that this turn writes. Its fields belong to the goroutine that uploads the snapshots.
 type series struct {
 	*s3store.Writer
@@ -90,11 +92,8 @@ func (t *turn) snapshotIfDue(ctx context.Context, s *series) (err error) {
 		}
 		s.inspected = time.Now()
 	}
-	// The next turn finds out whether that series has this cluster's past.
-	if s.found.Overtaken {
-		t.restorable.Store(false)
-		t.forgetSafe()
-		return errOvertaken
+	if err := t.checkOthers(ctx, s); err != nil {
+		return err
 	}
 	want, err := t.wantedSnapshot(ctx)
 	if err != nil {
@@ -138,6 +137,24 @@ func (t *turn) snapshotIfDue(ctx context.Context, s *series) (err error) {
 	s.found, t.roll.left = s3store.Finding{}, time.Time{}
 	t.prune(ctx)
 	return nil
+}
+
+// checkOthers ends the turn if a restore would keep taking another series. The next turn finds out whose past that has.
+func (t *turn) checkOthers(ctx context.Context, s *series) error {
+	reason := errOvertaken
+	if !s.found.Overtaken {
+		if head := s.Head(); s.found.Highest <= max(head.Revision, head.Snapshot.Revision) {
+			return nil
+		}
+		// An operator's snapshot may arrive after the rollback that has undone it.
+		if current, err := t.position(ctx); err != nil || current >= s.found.Highest {
+			return err
+		}
+		reason = errBehind
+	}
+	t.restorable.Store(false)
+	t.forgetSafe()
+	return reason
 }
 
 // wantedSnapshot has what a snapshot would record if it were taken now.

@@ -31,6 +31,8 @@ type Finding struct {
 	// Passed is true if a restore may take another series, as it does until changes bring this one further.
 	// LostHead is true if it would then refuse.
 	Passed, LostHead bool
+	// Highest is the revision of the furthest snapshot among the series that a restore may take instead.
+	Highest int64
 }
 
 // Inspect lists what the series' newest point needs. It is for one goroutine at a time.
@@ -63,6 +65,7 @@ func (w *Writer) compareWithOthers(ctx context.Context, own Head) (found Finding
 			return found, err
 		}
 		revision := head.Snapshot.Revision
+		found.Highest = max(found.Highest, revision)
 		found.LostHead = found.LostHead || damaged
 		found.Passed = found.Passed || damaged || revision != 0 && revision >= max(own.Revision, own.Snapshot.Revision)
 		switch {

@@ -29,13 +29,27 @@ var (
 
 // A seed fixes the steps, but not the order of goroutines. So a failure prints all that has happened.
 func TestNoRestoreMixesTwoPasts(t *testing.T) {
-	// The library's shared decoder must not be made within a bubble.
-	must.Get(zstd.DecodeTo(nil, nil))
 	for seed := *first; seed < *first+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { play(t, uint64(seed)) })
+			play(t, uint64(seed), (*world).wander)
 		})
 	}
+}
+
+// The changes were not uploaded as far as the snapshot, so the agents found no rollback when they began.
+func TestASnapshotMayArriveAfterItsRollback(t *testing.T) {
+	play(t, 0, func(w *world) {
+		w.settings.Changes, w.settings.Every = 2*time.Second, time.Hour
+		w.settle()
+		before := w.etcd.disk()
+		w.each(func(a *agent) { a.stop(true) })
+		for range 20 {
+			w.write()
+		}
+		w.backUpAfter(20 * time.Second)
+		w.abandon(before.past)
+		w.etcd.boot(before)
+	})
 }
 
 // An image is a copy of all disks.
@@ -67,7 +81,19 @@ func (w *world) note(format string, values ...any) {
 	fmt.Fprintf(&w.log, time.Now().UTC().Format("04:05.00 ")+format+"\n", values...)
 }
 
-func play(t *testing.T, seed uint64) {
+func play(t *testing.T, seed uint64, history func(*world)) {
+	// The library's shared decoder must not be made within a bubble.
+	must.Get(zstd.DecodeTo(nil, nil))
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, seed)
+		defer w.close()
+		history(w)
+		w.settle()
+		w.check(true)
+	})
+}
+
+func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0))}
 	w.settings = settings.Uploads{
 		Cluster: "prod", Every: pick(w, 12*time.Second, time.Hour),
@@ -84,15 +110,20 @@ func play(t *testing.T, seed uint64) {
 	for i, name := range []string{"a", "b", "c"} {
 		w.agents = append(w.agents, &agent{world: w, id: uint64(i + 1), name: name, dir: t.TempDir()})
 	}
-	defer func() {
-		w.each(func(a *agent) { a.stop(true) })
-		w.operators.Wait()
-		// The clients' goroutines take a moment to end.
-		time.Sleep(time.Minute)
-		if t.Failed() {
-			t.Log("\n" + w.log.String())
-		}
-	}()
+	return w
+}
+
+func (w *world) close() {
+	w.each(func(a *agent) { a.stop(true) })
+	w.operators.Wait()
+	// The clients' goroutines take a moment to end.
+	time.Sleep(time.Minute)
+	if w.t.Failed() {
+		w.t.Log("\n" + w.log.String())
+	}
+}
+
+func (w *world) wander() {
 	w.each((*agent).start)
 	steps := w.steps()
 	for range 5 + w.random.IntN(30) {
@@ -103,8 +134,6 @@ func play(t *testing.T, seed uint64) {
 		w.copyDisks()
 		pick(w, steps...)()
 	}
-	w.settle()
-	w.check(true)
 }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
@@ -234,9 +263,10 @@ func (w *world) rollBack() {
 	}
 }
 
-// backUp does what `backup --to URL` does. The upload begins after a delay.
-func (w *world) backUp() {
-	delay := pick(w, 0, 0, 8*time.Second)
+func (w *world) backUp() { w.backUpAfter(pick(w, 0, 0, 8*time.Second)) }
+
+// backUpAfter does what `backup --to URL` does. The delay is between saving and uploading.
+func (w *world) backUpAfter(delay time.Duration) {
 	ctx, began, saved := context.Background(), time.Now(), w.etcd.disk()
 	history := must.Get(w.store.Heads(ctx, "prod", clusterID))
 	id := s3store.NewSeriesID("prod", clusterID, max(history.LastNumber(), 1))

@@ -35,6 +35,8 @@ type oracle struct {
 	counted int64
 	// mayBeUnnoticed is true once a rollback has met the limit that the manual states.
 	mayBeUnnoticed bool
+	// isStraddled is true once the uploader may need its next inspection to find another past in the store.
+	isStraddled bool
 }
 
 func newOracle(w *world) *oracle {
@@ -63,7 +65,7 @@ func (o *oracle) abandon(to past) {
 func (o *oracle) straddled() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.mayBeUnnoticed = true
+	o.mayBeUnnoticed, o.isStraddled = true, true
 }
 
 func (o *oracle) marked() { o.applyLimit(0, 0) }
@@ -101,8 +103,10 @@ func (o *oracle) check(settled bool) {
 	if settled && (has < len(latest) || has < len(current) && time.Since(current[has].time) > 30*time.Second) {
 		t.Fatalf("STALE: the newest point is revision %d, and has the cluster's %d up to %d", len(latest), len(current), has)
 	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.w.each(func(a *agent) {
-		if a.uploader == nil {
+		if a.uploader == nil || o.isStraddled && !settled {
 			return
 		}
 		if s := a.uploader.Status(); s.Uploading && slices.ContainsFunc(current[has:], func(r revision) bool {
@@ -111,8 +115,6 @@ func (o *oracle) check(settled bool) {
 			t.Fatalf("UNSAFE: %s calls all before %s safe, and the newest point lacks revision %d", a.name, s.SafeTime, has+1)
 		}
 	})
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	o.excuse()
 	for _, h := range catalog.Histories {
 		if damage := h.Damage(); damage != nil {
