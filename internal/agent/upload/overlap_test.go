@@ -267,6 +267,11 @@ func TestChangesThatNoHeadCountsMayBeOfAnotherPast(t *testing.T) {
 	if !slices.Equal(lasts, []int64{11, 16, 25}) {
 		t.Errorf("a restore replays the objects that end at %v", lasts)
 	}
+	reader := s3store.Reader{Store: f.Store}
+	point = must.Get(reader.Find(t.Context(), point.History, s3store.At{Revision: 18}))
+	if key := must.Get(reader.Witness(t.Context(), point)).Key; string(key) != "key" {
+		t.Errorf("the cluster is asked for the key %q", key)
+	}
 }
 
 // A restore takes the series, though only an operator's has a head that names a snapshot.

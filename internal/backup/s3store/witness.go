@@ -22,11 +22,11 @@ type Witness struct {
 // Witness gives none for a series that a later one has followed.
 func (r Reader) Witness(ctx context.Context, p Point) (Witness, error) {
 	for _, revision := range []int64{p.Revision + 1, p.Revision} {
-		i := slices.IndexFunc(p.series.Changes, func(c Changes) bool { return c.First <= revision && revision <= c.Last })
-		if i >= 0 && p.series.Number == p.History.LastNumber() {
+		found := p.series.changesBetween(revision-1, revision)
+		if len(found) > 0 && found[0].First <= revision && p.series.Number == p.History.LastNumber() {
 			finder := &witnessFinder{wanted: revision}
 			r.Progress = io.Discard
-			_, err := r.ReadChanges(ctx, p.series.Changes[i], finder)
+			_, err := r.ReadChanges(ctx, found[0], finder)
 			return finder.found, err
 		}
 	}

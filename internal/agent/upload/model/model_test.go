@@ -146,9 +146,9 @@ func (w *world) each(do func(*agent)) {
 
 // someAgent is mostly the one that has the turn.
 func (w *world) someAgent() *agent {
-	chosen, any := pick(w, w.agents...), w.random.IntN(4) == 0
+	chosen, isAny := pick(w, w.agents...), w.random.IntN(4) == 0
 	w.each(func(a *agent) {
-		if !any && a.uploader != nil && a.uploader.Status().Uploading {
+		if !isAny && a.uploader != nil && a.uploader.Status().Uploading {
 			chosen = a
 		}
 	})
