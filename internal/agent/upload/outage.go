@@ -79,12 +79,13 @@ func (t *turn) isRelieved(ctx context.Context) bool {
 	return answer == reliefOffered
 }
 
-// withdrawRelief is for an uploader that has reached the store.
+// withdrawRelief is for an uploader that has reached the store. It empties the key, since
+// a deletion has no lease, and so has the same fingerprint in every past.
 func (t *turn) withdrawRelief(ctx context.Context) {
 	if t.askedForRelief.Load() {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		_, err := t.Client.Delete(ctx, reliefKey)
+		_, err := t.Client.Put(ctx, reliefKey, "", clientv3.WithLease(t.lease))
 		t.askedForRelief.Store(err != nil)
 	}
 }

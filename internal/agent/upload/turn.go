@@ -52,7 +52,7 @@ type turn struct {
 	following atomic.Bool
 	// nextHash is the earliest time for a hash among the changes, in Unix nanoseconds.
 	nextHash atomic.Int64
-	// askedForRelief is true if [reliefKey] may exist.
+	// askedForRelief is true if [reliefKey] may have a value.
 	askedForRelief atomic.Bool
 }
 

@@ -125,21 +125,17 @@ func (e *etcd) put(r *pb.PutRequest) {
 	e.commit(&mvccpb.Event{Kv: kv})
 }
 
-func (e *etcd) deleteWhere(test func(*mvccpb.KeyValue) bool) {
+func (e *etcd) revoke(id int64) {
+	delete(e.leases, id)
 	var events []*mvccpb.Event
 	for _, key := range []string{"relief", "uploader"} {
-		if kv := e.get([]byte("/etcdgen/backups/"+key), e.revision()); kv.Version > 0 && test(kv) {
+		if kv := e.get([]byte("/etcdgen/backups/"+key), e.revision()); kv.Lease == id {
 			events = append(events, &mvccpb.Event{Type: mvccpb.DELETE, Kv: &mvccpb.KeyValue{Key: kv.Key}})
 		}
 	}
 	if len(events) > 0 {
 		e.commit(events...)
 	}
-}
-
-func (e *etcd) revoke(id int64) {
-	delete(e.leases, id)
-	e.deleteWhere(func(kv *mvccpb.KeyValue) bool { return kv.Lease == id })
 }
 
 func (e *etcd) expireLeases(ctx context.Context) {
@@ -188,8 +184,6 @@ func (e *etcd) answer(member uint64, request, reply any) error {
 			return rpctypes.ErrGRPCLeaseNotFound
 		}
 		e.put(r)
-	case *pb.DeleteRangeRequest:
-		e.deleteWhere(func(kv *mvccpb.KeyValue) bool { return string(kv.Key) == string(r.Key) })
 	case *pb.TxnRequest:
 		test, answer := r.Compare[0], reply.(*pb.TxnResponse)
 		kv := e.get(test.Key, e.revision())

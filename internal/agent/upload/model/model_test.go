@@ -52,6 +52,21 @@ func TestASnapshotMayArriveAfterItsRollback(t *testing.T) {
 	})
 }
 
+// A quiet cluster's series ends with what the uploader last wrote, and the next agent recognizes the past by that.
+func TestAnOutageEndsWithAWriteThatNoOtherPastHas(t *testing.T) {
+	play(t, 0, func(w *world) {
+		w.settings.Changes, w.settings.Every = 2*time.Second, time.Hour
+		w.settle()
+		w.bucket.set(fault{down: "all"})
+		w.write()
+		time.Sleep(time.Minute)
+		w.settle()
+		if d := w.etcd.disk(); d.past[d.revision()-1].events[0].Kv.Lease == 0 {
+			w.t.Errorf("the last revision is %s, without the turn's lease", d.past[d.revision()-1].text)
+		}
+	})
+}
+
 // An image is a copy of all disks.
 type image struct {
 	data
