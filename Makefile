@@ -62,6 +62,7 @@ soak: ## Run seeded faults, day-2 histories, backup histories and the slow varia
 	go test -count=1 -timeout 3h ./test/cluster -run TestSoak -seeds 200
 	go test -count=1 -timeout 3h ./test/day2 -run TestSoak -seeds 100
 	go test -count=1 -timeout 3h ./test/backup -run TestRandomHistories -seeds 30
+	go test -count=1 -timeout 3h ./internal/agent/upload/model -seeds 2000
 	go test -count=1 -timeout 3h ./test/ops ./test/clients ./test/heal -soak
 
 fuzz: ## Fuzz the parsers (FUZZTIME=30s each)
