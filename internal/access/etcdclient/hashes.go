@@ -77,9 +77,12 @@ func (o *Observer) hasChanged(ctx context.Context, m health.Member, earlier memb
 		revision = earlier.Revision
 		reply, err = o.hashes(ctx)(m, revision)
 	}
-	if errors.Is(err, rpctypes.ErrCompacted) {
+	switch {
+	case errors.Is(err, rpctypes.ErrCompacted):
 		return false, nil
-	} else if err != nil {
+	case errors.Is(err, rpctypes.ErrFutureRev):
+		return true, nil // it once had that revision
+	case err != nil:
 		return false, fmt.Errorf("cannot get the hash of %s: %w", m.Name, err)
 	}
 	now := keyHash(m, revision, reply)
@@ -122,18 +125,26 @@ func compareHashes(ctx context.Context, members []health.Member, ask hashFunc) (
 	// Even the slowest member has applied this revision.
 	revision := slices.MinFunc(members, func(a, b health.Member) int { return cmp.Compare(a.Revision, b.Revision) }).Revision
 	revision = unlessNewest(revision, members...)
+	// Members that have applied the same log have the same revision, unless one has lost a write.
+	lags := func(m health.Member) bool { return m.RaftLag == nil || *m.RaftLag > 0 }
+	hasLostWrite := revision != 0 && !slices.ContainsFunc(members, lags)
+	if hasLostWrite {
+		revision = 0
+	}
 	var suspected []string
 	for range hashAttempts {
 		hashes, err := askHashes(members, revision, ask)
+		// A status has its revision from just before its index, so that proves nothing if the member has gone on.
+		hasLostWrite = hasLostWrite && slices.EqualFunc(hashes, members, isAtRest)
 		switch {
 		case errors.Is(err, rpctypes.ErrCompacted):
 			revision = 0
 		case err != nil:
 			return nil, fmt.Errorf("cannot compare the members' hashes: %w", err)
-		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.revision != hashes[0].revision }):
+		case !hasLostWrite && slices.ContainsFunc(hashes, func(h memberHash) bool { return h.revision != hashes[0].revision }):
 			revision = slices.MinFunc(hashes, func(a, b memberHash) int { return cmp.Compare(a.revision, b.revision) }).revision
 			continue
-		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.compacted != hashes[0].compacted }):
+		case !hasLostWrite && slices.ContainsFunc(hashes, func(h memberHash) bool { return h.compacted != hashes[0].compacted }):
 			// A compaction has reached only some of them.
 		default:
 			// A difference counts once it has been seen twice.
@@ -151,6 +162,8 @@ func compareHashes(ctx context.Context, members []health.Member, ask hashFunc) (
 	}
 	return nil, errors.New("cannot compare the members' hashes: they have not compacted to the same revision")
 }
+
+func isAtRest(h memberHash, m health.Member) bool { return h.revision == m.Revision }
 
 func askHashes(members []health.Member, revision int64, ask hashFunc) ([]memberHash, error) {
 	hashes := make([]memberHash, len(members))

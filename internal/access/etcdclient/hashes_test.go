@@ -22,6 +22,8 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 		versions      string
 		want          string
 		fails         bool
+		// sameLog is true if all had applied the same entries when they gave their status.
+		sameLog bool
 	}{
 		"equal":                    {stores: []store{same, same, same}},
 		"one lags":                 {stores: []store{same, {revision: 5}, same}},
@@ -29,6 +31,15 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 		"all differ":               {stores: []store{same, {9, 0, 1}, {9, 0, 2}}, want: "a b c"},
 		"two that differ":          {stores: []store{same, {9, 0, 1}}, want: "a b"},
 		"a difference that passes": {stores: []store{same, {9, 0, 1}, same}, later: []store{same, same, same}},
+		"one has lost a write":     {stores: []store{same, {revision: 8}, same}, sameLog: true, want: "b"},
+		"one has a write more":     {stores: []store{same, {revision: 10}, same}, sameLog: true, want: "b"},
+		"a lost write that the others have compacted": {
+			stores: []store{{9, 9, 0}, {revision: 8}, {9, 9, 0}}, sameLog: true, want: "b",
+		},
+		"a write during the status": {stores: []store{same, {revision: 8}, same}, later: []store{same, same, same}, sameLog: true},
+		"writes that go on": {
+			stores: []store{same, {revision: 8}, same}, later: []store{same, {revision: 10}, {revision: 11}}, sameLog: true,
+		},
 		"a compaction under way": {
 			stores: []store{{9, 4, 0}, same, same}, later: []store{{9, 4, 0}, {9, 4, 0}, {9, 4, 0}},
 		},
@@ -42,6 +53,9 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 			versions := strings.Fields(test.versions + " 3.6.1 3.6.1 3.6.1")
 			for i, s := range test.stores {
 				members = append(members, health.Member{Name: string(rune('a' + i)), Revision: s.revision, Version: versions[i]})
+				if test.sameLog {
+					members[i].RaftLag = new(uint64(0))
+				}
 			}
 			var asked sync.Map
 			ask := func(m health.Member, revision int64) (*pb.HashKVResponse, error) {

@@ -1,0 +1,71 @@
+//go:build linux
+
+package heal
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	bolt "go.etcd.io/bbolt"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+)
+
+// loseLastWrite leaves a member whose database counts a log entry as applied, and lacks its revision.
+func (c cluster) loseLastWrite(m *testbed.Machine) {
+	c.T.Helper()
+	m.MustRun("systemctl", "stop", "etcd-member")
+	db := must.Get(bolt.Open(m.Path(testbed.Database), 0o600, &bolt.Options{NoFreelistSync: true}))
+	must.Succeed(c.T, db.Update(func(tx *bolt.Tx) error {
+		keys := tx.Bucket([]byte("key")).Cursor()
+		keys.Last()
+		return keys.Delete()
+	}), db.Close())
+	m.MustRun("systemctl", "start", "etcd-member")
+	c.WaitForVoters(c.Members()...)
+}
+
+func hasKey(key string) func(context.Context, *clientv3.Client) error {
+	return func(ctx context.Context, client *clientv3.Client) error {
+		reply, err := client.Get(ctx, key)
+		if err == nil && reply.Count == 0 {
+			return errors.New("it lacks " + key)
+		}
+		return err
+	}
+}
+
+func TestAMemberThatHasLostTheLastWriteIsFoundWithoutAnother(t *testing.T) {
+	onSeries(t, "3.6", func(t *testing.T, version string) {
+		c := start(t, 3, version)
+		_, m, _ := c.roles()
+		c.awaitWitnesses()
+		m.MustRun("systemctl", "stop", "etcd-agent")
+		c.put("last", "write")
+		c.ask(m, "the write", hasKey("last"))
+		c.loseLastWrite(m)
+		if m.Ask(hasKey("last")) == nil {
+			t.Fatal("it still has the write")
+		}
+		c.Expect(3, "status FILE", "differs")
+
+		m.MustRun("systemctl", "start", "etcd-agent")
+		c.awaitRepair(m)
+		c.ask(m, "the write", hasKey("last"))
+	})
+}
+
+func TestAMajorityThatHasLostAnAgreedWriteOutvotesNobody(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	sound, one, other := c.roles()
+	c.awaitAgreement()
+	c.loseLastWrite(one)
+	c.loseLastWrite(other)
+	c.Expect(3, "status FILE", "has changed since all members had the same")
+	c.awaitRefusal(sound, "has changed since all members had the same")
+}
