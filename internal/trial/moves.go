@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,8 +28,8 @@ func checkMoves(start network.Plan, before, after *spec.Cluster) error {
 		is, _ := end.Guest(m.Name)
 		for _, other := range before.Members {
 			g, _ := start.Guest(other.Name)
-			if shared := sharedAddress(g, was); shared != "" && other.Name != m.Name {
-				return refuse("%s would boot with the address %s, which %s has in the trial", m.Name, shared, other.Name)
+			if shared := cmp.Or(sharedAddress(g, was), sharedAddress(g, is)); shared != "" && other.Name != m.Name {
+				return refuse("%s would get the address %s, which %s has in the trial", m.Name, shared, other.Name)
 			}
 		}
 		switch _, isNew := before.Member(m.Name); {
@@ -49,7 +50,33 @@ func checkMoves(start network.Plan, before, after *spec.Cluster) error {
 	case len(moved) > 1 && !after.Network.NeedsAddresses():
 		return refuse("a rehearsal cannot move %s, since its DNS changes all records at once, and apply needs one after another", names)
 	}
+	if reason := unconnected(start, end, before, after); reason != "" {
+		return refuse("%s", reason)
+	}
 	return nil
+}
+
+// unconnected says why the trial's network cannot join the guests of both files. It is empty if it can.
+func unconnected(start, end network.Plan, before, after *spec.Cluster) string {
+	for _, g := range end.Guests {
+		booted, file := g, after
+		if _, isNew := before.Member(g.Name); isNew == nil {
+			booted, _ = start.Guest(g.Name)
+			file = before
+		}
+		for _, alias := range slices.Concat(start.Aliases, end.Aliases) {
+			if alias == booted.Address || alias == g.Address {
+				return fmt.Sprintf("%s is the address of %s in one file, and a gateway or name server in the other", alias, g.Name)
+			}
+		}
+		// A static network has routes of its own.
+		for _, peer := range end.Guests {
+			if file.Network.Static == nil && !booted.Subnet().Contains(peer.Address) {
+				return fmt.Sprintf("a rehearsal has no route from %s in %s to %s at %s", g.Name, booted.Subnet(), peer.Name, peer.Address)
+			}
+		}
+	}
+	return ""
 }
 
 // sharedAddress is an IP or MAC address that both guests have, or else empty.

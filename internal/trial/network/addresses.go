@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -13,36 +14,59 @@ import (
 )
 
 // privateNetwork is network.cidr, or else the narrowest usual network that has all the members.
-// A file that says nothing of addresses leaves the guests where they are.
+// It has the addresses that were chosen for those without an ip, if any network can.
 func (p Plan) privateNetwork(c *spec.Cluster) (netip.Prefix, error) {
 	if c.Network.CIDR.IsValid() {
 		return c.Network.CIDR, nil
 	}
-	var addresses []netip.Addr
+	var named, chosen []netip.Addr
 	for _, m := range c.Members {
 		if m.IP.IsValid() {
-			addresses = append(addresses, m.IP)
+			named = append(named, m.IP)
+		} else if g, ok := p.Guest(m.Name); ok {
+			chosen = append(chosen, g.Address)
 		}
 	}
+	if len(named) == 0 {
+		return p.latestSubnet(chosen), nil
+	}
+	if network := cmp.Or(networkAround(slices.Concat(named, chosen)), networkAround(named)); network.IsValid() {
+		return network, nil
+	}
+	return netip.Prefix{}, problem.New("the members' addresses are in different private ranges, which a trial cannot connect",
+		"try a copy of the file with addresses from one range")
+}
+
+// latestSubnet is for a file that says nothing of addresses. It prefers one that has all of these.
+func (p Plan) latestSubnet(addresses []netip.Addr) netip.Prefix {
 	// The first subnet is the public one.
-	if len(addresses) == 0 && len(p.Subnets) > 1 {
-		return p.Subnets[len(p.Subnets)-1].Masked(), nil
+	if len(p.Subnets) < 2 {
+		return netip.MustParsePrefix("10.20.0.0/24")
 	}
-	if len(addresses) == 0 {
-		return netip.MustParsePrefix("10.20.0.0/24"), nil
+	for _, router := range slices.Backward(p.Subnets[1:]) {
+		if hasHosts(router.Masked(), addresses) {
+			return router.Masked()
+		}
 	}
+	return p.Subnets[len(p.Subnets)-1].Masked()
+}
+
+// networkAround is invalid if the addresses are in different private ranges.
+func networkAround(addresses []netip.Addr) netip.Prefix {
 	bits := 24
 	if addresses[0].Is6() {
 		bits = 64
 	}
 	for ; bits >= 7; bits-- {
-		network := netip.PrefixFrom(addresses[0], bits).Masked()
-		if !slices.ContainsFunc(addresses, func(address netip.Addr) bool { return !isHostIn(network, address) }) {
-			return network, nil
+		if network := netip.PrefixFrom(addresses[0], bits).Masked(); hasHosts(network, addresses) {
+			return network
 		}
 	}
-	return netip.Prefix{}, problem.New("the members' addresses are in different private ranges, which a trial cannot connect",
-		"try a copy of the file with addresses from one range")
+	return netip.Prefix{}
+}
+
+func hasHosts(network netip.Prefix, addresses []netip.Addr) bool {
+	return !slices.ContainsFunc(addresses, func(address netip.Addr) bool { return !isHostIn(network, address) })
 }
 
 // isHostIn is false for a network's own address and for its last.

@@ -35,6 +35,16 @@ type Guest struct {
 	Ports []Port `json:"ports"`
 }
 
+// Subnet is the one in which it reaches the others without a router.
+func (g Guest) Subnet() netip.Prefix {
+	for _, port := range g.Ports {
+		if port.Link == Private && len(port.Addresses) > 0 {
+			return port.Addresses[0].Masked()
+		}
+	}
+	return netip.Prefix{}
+}
+
 // Order has the indexes of the ports, in the order in which the guest must find them. The kernel
 // names the cards eth0, eth1 and so on, and none can be given a name that another has.
 func (g Guest) Order() (order []int) {
@@ -112,8 +122,12 @@ func (p Plan) routerFor(address netip.Addr) netip.Addr {
 // With returns the plan with each file's members added in turn. It keeps the guests, cards, subnets,
 // gateways and VLANs that it had, so that a running cluster can be changed from an earlier file to these.
 func (p Plan) With(clusters ...*spec.Cluster) (_ Plan, err error) {
+	running := p
 	for _, c := range clusters {
-		if p, err = p.with(c, clusters); err != nil {
+		if p, err = p.with(c, clusters); err == nil {
+			err = p.checkChosenAddresses(running, c)
+		}
+		if err != nil {
 			return Plan{}, err
 		}
 	}
@@ -160,16 +174,22 @@ func (p Plan) with(c *spec.Cluster, all []*spec.Cluster) (Plan, error) {
 			return Plan{}, err
 		}
 	}
-	return p, p.checkNoSharedAddress(c)
+	return p, nil
 }
 
-// checkNoSharedAddress is for an ip that an edit adds, since a running guest keeps the one that was chosen for it.
-func (p Plan) checkNoSharedAddress(c *spec.Cluster) error {
+// checkChosenAddresses is for an ip that an edit adds, since a running guest keeps the one that was chosen for it.
+func (p Plan) checkChosenAddresses(running Plan, c *spec.Cluster) error {
+	const hint = "use another address, or start a new trial from the changed file"
 	for _, m := range c.Members {
+		if m.IP.IsValid() {
+			continue
+		}
 		g, _ := p.Guest(m.Name)
-		if i := slices.IndexFunc(c.Members, func(other spec.Member) bool { return other.IP == g.Address }); i >= 0 && !m.IP.IsValid() {
-			return c.Problem("members", fmt.Sprintf("%s has %s in the trial, which is the ip of %s", m.Name, g.Address, c.Members[i].Name),
-				"use another address, or start a new trial from the changed file")
+		if i := slices.IndexFunc(c.Members, func(other spec.Member) bool { return other.IP == g.Address }); i >= 0 {
+			return c.Problem("members", fmt.Sprintf("%s has %s in the trial, which is the ip of %s", m.Name, g.Address, c.Members[i].Name), hint)
+		}
+		if was, runs := running.Guest(m.Name); runs && was.Address != g.Address && !c.Network.CIDR.IsValid() {
+			return c.Problem("members", fmt.Sprintf("%s has %s in the trial, which is in another range than the others' addresses", m.Name, was.Address), hint)
 		}
 	}
 	return nil
@@ -191,14 +211,23 @@ func (p *Plan) addPublicSubnet(private netip.Prefix) error {
 	return nil
 }
 
-// addAliases gives the router the file's gateways and name servers, and takes from it what is now a member's.
-func (p *Plan) addAliases(c *spec.Cluster) {
+// aliasesOf has the file's gateways and name servers.
+func aliasesOf(c *spec.Cluster) (aliases []netip.Addr) {
 	if static := c.Network.Static; static != nil {
-		p.Aliases = append(p.Aliases, static.Nameservers...)
+		aliases = append(aliases, static.Nameservers...)
 	}
+	for _, m := range c.Members {
+		aliases = append(aliases, c.StaticAddress(m).Gateway)
+	}
+	return aliases
+}
+
+// addAliases gives the router those of the file, and takes from it what is now a member's.
+func (p *Plan) addAliases(c *spec.Cluster) {
+	p.Aliases = append(p.Aliases, aliasesOf(c)...)
 	members := map[netip.Addr]bool{}
 	for _, m := range c.Members {
-		p.Aliases, members[m.IP] = append(p.Aliases, c.StaticAddress(m).Gateway), true
+		members[m.IP] = true
 	}
 	p.Subnets = slices.DeleteFunc(p.Subnets, func(router netip.Prefix) bool { return members[router.Addr()] })
 	p.Aliases = slices.DeleteFunc(p.Aliases, func(alias netip.Addr) bool {
@@ -222,6 +251,9 @@ func (p *Plan) takenAddresses(clusters []*spec.Cluster) addressSet {
 	for _, c := range clusters {
 		for _, m := range c.Members {
 			taken[m.IP] = true
+		}
+		for _, alias := range aliasesOf(c) {
+			taken[alias] = true
 		}
 	}
 	return taken

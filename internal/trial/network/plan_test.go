@@ -177,3 +177,14 @@ func TestTheTrialChoosesNoAddressThatALaterFileNames(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuestKeepsItsChosenAddressWhenTheOthersChange(t *testing.T) {
+	const head = "platform: hetzner\nmembers: [{name: c}, "
+	running := must.Get(Plan{}.With(parse(head + "{name: a, ip: 10.0.1.5}, {name: b, ip: 10.0.3.5}]")))
+	if got, want := must.Get(running.With(parse(head + "{name: a, ip: 10.0.1.5}]"))).Guests[0], running.Guests[0]; !reflect.DeepEqual(got, want) {
+		t.Errorf("without b, %+v becomes %+v", want, got)
+	}
+	if _, err := running.With(parse(head + "{name: d, ip: 192.168.0.5}]")); !strings.Contains(fmt.Sprint(err), "c has 10.0.0.2") {
+		t.Errorf("another range gives %v", err)
+	}
+}
