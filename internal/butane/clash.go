@@ -28,7 +28,7 @@ func checkSnippets(ours types.Config, c Config) error {
 	if len(c.Snippets) == 0 {
 		return nil
 	}
-	owned := slices.Concat(leafPaths(ours), reservedPaths, c.Shared)
+	owned := slices.Concat(leafPaths(ours), reservedPaths, c.Shared, c.Later)
 	var problems problem.List
 	merged := ours
 	for _, s := range c.Snippets {

@@ -44,6 +44,8 @@ type Config struct {
 	Devices []string
 	// Shared are files of ours that hold the user's text too. No snippet may still name one.
 	Shared []string
+	// Later are files of ours that apply brings, and that a snippet must leave alone.
+	Later []string
 	// Snippets are merged in by Ignition, in order.
 	Snippets []*Snippet
 }

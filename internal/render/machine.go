@@ -39,6 +39,17 @@ func (r *Renderer) Machine(m spec.Member) (Machine, error) {
 	return machine, err
 }
 
+// laterPaths are those of [Renderer.Machine] that the configs may lack.
+func (r *Renderer) laterPaths() (paths []string) {
+	if r.cluster.Agent != nil {
+		paths = append(paths, BinDir(r.cluster.OS)+"/"+maintenanceScript, member.UnitDir+member.MaintenanceUnit)
+	}
+	if r.cluster.Etcd.Pull.Auth != "" {
+		paths = append(paths, member.RegistryLogin)
+	}
+	return paths
+}
+
 // machine is what the member's configs have. A machine that waits has nothing that names an address.
 func (r *Renderer) machine(m spec.Member, waits bool) (Machine, error) {
 	shared := r.shared()
@@ -106,11 +117,13 @@ func (r *Renderer) sharedMachine() Machine {
 	return machine
 }
 
+const maintenanceScript = "etcd-maintenance"
+
 // addMaintenance adds what works for the agent as root. It comes with apply, as the agent does, and so takes no
 // room in user-data. Only a live member, which would lose it at each boot, has it in its config.
 func (r *Renderer) addMaintenance(machine *Machine) {
 	if r.cluster.Agent != nil {
-		machine.Files = append(slices.Clip(machine.Files), r.script("etcd-maintenance"))
+		machine.Files = append(slices.Clip(machine.Files), r.script(maintenanceScript))
 		machine.Units = append(slices.Clip(machine.Units), r.unit(member.MaintenanceUnit))
 	}
 }

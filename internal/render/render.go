@@ -103,7 +103,7 @@ func (r *Renderer) CheckButane(m spec.Member) error {
 func (r *Renderer) config(m spec.Member, machine Machine) butane.Config {
 	config := butane.Config{
 		Variant: butane.Variant(r.cluster.OS), SSHKeys: r.cluster.SSHKeys, Snippets: m.FromButane.Rest,
-		Files: machine.Files, Links: machine.Links, Units: machine.Units, Shared: m.FromButane.Shared,
+		Files: machine.Files, Links: machine.Links, Units: machine.Units, Shared: m.FromButane.Shared, Later: r.laterPaths(),
 	}
 	// A live system gets them from iPXE. Ignition would fail there, for want of a boot loader to change.
 	if !r.cluster.LiveBoot() {

@@ -204,3 +204,33 @@ func TestAMergedConfigMayNotWriteASharedFile(t *testing.T) {
 		}
 	}
 }
+
+func TestAButaneMayNotWriteWhatOnlyApplyDelivers(t *testing.T) {
+	auth := filepath.Join(t.TempDir(), "auth.json")
+	writeFile(t, auth, `{"auths": {"registry.test": {"auth": "YTpi"}}}`)
+	const etcd = "etcd: {image: 'registry.test/etcd:v3.6.17', version: 3.6.17, pull: {auth: %s}}\n"
+	for _, system := range []string{"os: fcos\n", "os: flatcar\n"} {
+		cluster := system + "agent: {}\n" + fmt.Sprintf(etcd, auth)
+		plain := withButane(t, cluster)
+		machine := must.Get(plain.Machine(plain.cluster.Members[0]))
+		butanes := map[string]string{}
+		for _, file := range machine.Files {
+			butanes[file.Path] = "storage: {files: [{path: " + file.Path + ", contents: {inline: mine}}]}"
+		}
+		for _, unit := range machine.Units {
+			butanes[member.UnitDir+unit.Name] = "systemd: {units: [{name: " + unit.Name + ", contents: '[Unit]'}]}"
+		}
+		for path, butane := range butanes {
+			if path == member.Hostname || path == member.LocksmithConfig {
+				continue
+			}
+			r := withButane(t, cluster, butane)
+			_, err := r.Files()
+			for _, err := range []error{err, r.CheckButane(r.cluster.Members[0])} {
+				if err == nil || !strings.Contains(err.Error(), path+" clashes") {
+					t.Errorf("%s: got %v", path, err)
+				}
+			}
+		}
+	}
+}
