@@ -44,6 +44,8 @@ const (
 	Preset Enablement = "preset"
 	// EnabledAgain is [Enabled] only if the unit's [Install] section has changed.
 	EnabledAgain Enablement = "again"
+	// StillDisabled is [AsItIs], but no preset of the system's enables the unit when its [Install] section changes.
+	StillDisabled Enablement = "still-no"
 )
 
 // MayDisable reports whether the unit may no longer start at boot.

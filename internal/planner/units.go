@@ -73,8 +73,10 @@ func (n *Node) addUnits(u *Update, wanted map[string]bool) {
 			enablements[unit] = member.Preset
 		case enabled && (isEdited || n.losesLink(unit, u.Files.Items)):
 			enablements[unit] = member.Enabled
-		case isEdited, !enabled && n.isNewUnit(unit, u.Files.Items):
+		case isEdited:
 			enablements[unit] = member.Disabled
+		case !enabled && slices.Contains(names, unit):
+			enablements[unit] = member.StillDisabled
 		case enabled && (u.Touches(member.UnitDir+unit) || slices.Contains(names, unit) || slices.Contains(names, butane.TemplateOf(unit))):
 			enablements[unit] = member.EnabledAgain
 		}
@@ -113,13 +115,6 @@ func (n *Node) unmasked(items []delivery.Item) (units []string) {
 		}
 	}
 	return units
-}
-
-// isNewUnit reports whether the unit gets its first file, with which a preset of the system's would enable it.
-func (n *Node) isNewUnit(unit string, items []delivery.Item) bool {
-	return slices.ContainsFunc(items, func(item delivery.Item) bool {
-		return path.Base(item.Path) == unit && n.unitOf(item.Path) == unit && n.Files.Found[item.Path].Kind == member.Absent
-	})
 }
 
 // losesLink reports whether a link of the user's to the unit goes. Enabling the unit may make that very link.

@@ -73,7 +73,11 @@ func TestAnEditOfUnitsAndItsRollbackLeaveTheLinksOfAnInstall(t *testing.T) {
 		"or its own entry":                           {{units: units{"tty@1.service": {enabled: "true"}}}, {}},
 		"a new unit that a preset names":             {{}, {units: units{"listed.service": {contents: wanted}}}},
 		"and that was disabled before":               {{units: units{"listed.service": {enabled: "false"}}}, {units: units{"listed.service": {enabled: "false", contents: wanted}}}},
-		"a template without an instance":             {{}, {units: units{"t@.service": {enabled: "true", contents: wanted}}}},
+		"that unit gains its [Install]":              {{units: units{"listed.service": {contents: "[Unit]\nDescription=x\n"}}}, {units: units{"listed.service": {contents: wanted}}}},
+		"while it is disabled": {
+			{units: units{"listed.service": {enabled: "false", contents: "[Unit]\nDescription=x\n"}}}, {units: units{"listed.service": {enabled: "false", contents: wanted}}},
+		},
+		"a template without an instance": {{}, {units: units{"t@.service": {enabled: "true", contents: wanted}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlayer(t, sites[0])

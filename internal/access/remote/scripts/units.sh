@@ -156,9 +156,9 @@ change_unit() {
 	if [[ $was_enabled == enabled ]] && [[ $3 == again || ! $3 && ! -d $undo_dir/system ]] && was_switched "$unit"; then
 		set_enabled "$unit" yes || return
 	fi
-	if [[ $3 ]]; then
+	if [[ $3 && $3 != still-no ]]; then
 		switch_unit "$unit" "$3" || return
-	elif [[ $was_enabled =~ ^(enabled|not-found)$ ]] && has_new_install_section "$unit" && [[ $(preset "$unit") == yes ]]; then
+	elif [[ ! $3 && $was_enabled =~ ^(enabled|not-found|static|indirect)$ ]] && has_new_install_section "$unit" && [[ $(preset "$unit") == yes ]]; then
 		switch_unit "$unit" again || return
 	fi
 	enabled=$(unit_state "$unit")
