@@ -2,12 +2,16 @@ package trial
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/clustertest"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/trial/network"
 )
 
 // refusal is what Check says of a change. It is empty if only QEMU is lacking.
@@ -60,6 +64,34 @@ func TestAMoveThatTakesAnOperatorIsNotRehearsed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			if got := refusal(t, c.before, c.after); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
 				t.Errorf("the refusal is %q", got)
+			}
+		})
+	}
+}
+
+func TestNoOrdinaryChangeOfAnExampleIsRefused(t *testing.T) {
+	for _, path := range clustertest.Examples(t) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			t.Chdir(filepath.Dir(path))
+			file := string(must.Get(os.ReadFile(path)))
+			first := regexp.MustCompile(`(?m)^  - .*name: etcd-1\b.*\n`).FindString(file)
+			another := strings.NewReplacer("etcd-1", "etcd-9", "11", "19").Replace(first)
+			grown, replaced := strings.Replace(file, first, another+first, 1), strings.Replace(file, first, another, 1)
+			older := strings.Replace(file, "version: 3.6.17", "version: 3.6.16", 1)
+			if first == "" || older == file {
+				t.Fatal("the example cannot be changed")
+			}
+			for name, change := range map[string][2]string{
+				"nothing": {file, file}, "an upgrade": {older, file},
+				"a new member": {file, grown}, "a leaver": {grown, replaced}, "a replacement": {file, replaced},
+			} {
+				if got := refusal(t, change[0], change[1]); got != "" {
+					t.Errorf("%s: %s", name, got)
+				}
+				before, after := must.Get(spec.Parse("prod.yaml", []byte(change[0]))), must.Get(spec.Parse("prod.yaml", []byte(change[1])))
+				if _, err := must.Get(network.Plan{}.With(before)).With(after); err != nil {
+					t.Errorf("%s, as an edit: %v", name, err)
+				}
 			}
 		})
 	}

@@ -1,9 +1,11 @@
 package trial
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +19,8 @@ import (
 type fileMaker struct {
 	*rand.Rand
 	platform string
+	// ipv6 is the share of files with IPv6, in quarters.
+	ipv6 int
 }
 
 func (f fileMaker) oneOf(texts ...string) string { return texts[f.IntN(len(texts))] }
@@ -27,8 +31,16 @@ func (f fileMaker) file() (*spec.Cluster, string) {
 		site := f.oneOf("10.0", "10.0", "10.0", "10.0", "10.20", "192.168")
 		cidr := f.oneOf("", "", "cidr: S.0.0/24,", "cidr: S.0.0/16,", "cidr: S.0.0/28,", "cidr: S.3.0/24,")
 		static := f.oneOf("", "", "", "", "static: {},", "static: {gateway: S.0.1},", "static: {gateway: S.0.3, nameservers: [S.0.2]},")
-		text := fmt.Sprintf("name: prod\ndomain: etcd.test\nplatform: %s\nnetwork: {%s %s interface: eth1}\nmembers:\n", f.platform, cidr, static)
-		named, racks := f.IntN(4), static != "" && f.IntN(4) == 0
+		card := "interface: eth1"
+		if static != "" {
+			bond := f.oneOf("", "", "bond: {mode: active-backup, interfaces: [eth0, eth1]}, ", "bond: {mode: 802.3ad, interfaces: [eth2, eth1, eno1]}, ")
+			static = strings.Replace(static, "{", "{"+bond+f.oneOf("", "", "vlan: 20, ", "vlan: 30, "), 1)
+			if bond != "" {
+				card = ""
+			}
+		}
+		text := fmt.Sprintf("name: prod\ndomain: etcd.test\nplatform: %s\nnetwork: {%s %s %s}\nmembers:\n", f.platform, cidr, static, card)
+		named, racks, macs := f.IntN(4), static != "" && f.IntN(4) == 0, f.Perm(5)
 		for i := range 5 {
 			if f.IntN(3) == 0 {
 				continue
@@ -44,10 +56,19 @@ func (f fileMaker) file() (*spec.Cluster, string) {
 			if racks {
 				text += fmt.Sprintf(", subnet: S.%s.0/24, gateway: S.%[1]s.1", rack)
 			}
-			if f.IntN(6) == 0 {
-				text += fmt.Sprintf(", mac: '52:54:00:aa:00:0%d'", f.IntN(4))
+			switch mac := macs[i]; {
+			case card == "" && f.IntN(4) == 0:
+				text += fmt.Sprintf(", bond: {interfaces: ['52:54:00:bb:00:0%d', '52:54:00:aa:00:0%d']}", i, mac)
+			case f.IntN(6) == 0:
+				text += fmt.Sprintf(", mac: '52:54:00:aa:00:0%d'", mac)
+			}
+			if racks && f.IntN(2) == 0 {
+				text += ", vlan: 4" + rack
 			}
 			text += "}\n"
+		}
+		if f.IntN(4) < f.ipv6 {
+			text = inIPv6(text, "fd00:"+strings.ReplaceAll(site, ".", ":"))
 		}
 		text = strings.ReplaceAll(text, "S.", site+".")
 		if c, err := spec.Parse("prod.yaml", []byte(clustertest.WithLogin(text))); err == nil {
@@ -56,13 +77,22 @@ func (f fileMaker) file() (*spec.Cluster, string) {
 	}
 }
 
+// inIPv6 rewrites a file's addresses, and keeps how its networks nest.
+func inIPv6(text, site string) string {
+	text = strings.NewReplacer("/16", "/48", "/24", "/64", "/28", "/124").Replace(text)
+	return regexp.MustCompile(`S\.(\d+)\.(\d+)(/\d+)?`).ReplaceAllString(text, "'"+site+":$1::$2$3'")
+}
+
 // forRandomChanges reports the first pair of files for each kind of fault.
 func forRandomChanges(t *testing.T, check func(before, after *spec.Cluster) (faults []string, accepted bool)) {
 	t.Helper()
 	const files = 60
 	seen := map[string]bool{}
-	for seed, platform := range []string{"metal", "hetzner", "vultr", "aws"} {
-		f := fileMaker{rand.New(rand.NewPCG(uint64(seed), 0)), platform}
+	for seed, f := range []fileMaker{
+		{platform: "metal"}, {platform: "hetzner"}, {platform: "vultr"}, {platform: "aws"},
+		{platform: "metal", ipv6: 4}, {platform: "aws", ipv6: 4}, {platform: "upcloud", ipv6: 1},
+	} {
+		f.Rand = rand.New(rand.NewPCG(uint64(seed), 0))
 		clusters, texts := make([]*spec.Cluster, files), make([]string, files)
 		for i := range files {
 			clusters[i], texts[i] = f.file()
@@ -82,7 +112,7 @@ func forRandomChanges(t *testing.T, check func(before, after *spec.Cluster) (fau
 			}
 		}
 		if checked < files*files/10 {
-			t.Errorf("only %d changes on %s were accepted", checked, platform)
+			t.Errorf("only %d changes on %s were accepted", checked, f.platform)
 		}
 	}
 }
@@ -117,6 +147,30 @@ func clashes(p network.Plan) (faults []string) {
 	return faults
 }
 
+// wrongCards lists where the guest's cards are not those that its file describes.
+func wrongCards(c *spec.Cluster, m spec.Member, g network.Guest) (faults []string) {
+	wanted := []string{cmp.Or(m.VLANParent, m.Interface)}
+	if m.Bond != nil {
+		wanted = m.Bond.Interfaces
+	}
+	for _, card := range wanted {
+		i := slices.IndexFunc(g.Ports, func(port network.Port) bool { return port.Name == card || port.MAC == card })
+		if i < 0 || g.Ports[i].Link != network.Private || !slices.Contains(g.Ports[i].VLANs, c.StaticAddress(m).VLAN) {
+			faults = append(faults, fmt.Sprintf("no card: %s of %+v", card, g))
+		}
+	}
+	seen := map[string]bool{}
+	for _, port := range g.Ports {
+		for _, key := range []string{port.Name, port.MAC} {
+			if key != "" && seen[key] {
+				faults = append(faults, fmt.Sprintf("on two cards: %s of %+v", key, g))
+			}
+			seen[key] = true
+		}
+	}
+	return faults
+}
+
 func TestEachRehearsalHasASoundNetworkOrIsRefused(t *testing.T) {
 	forRandomChanges(t, func(before, after *spec.Cluster) ([]string, bool) {
 		start, err := network.Plan{}.With(before, after, before)
@@ -139,9 +193,11 @@ func TestEachRehearsalHasASoundNetworkOrIsRefused(t *testing.T) {
 				file, plan = after, end
 			}
 			from, _ := plan.Guest(g.Name)
-			if m, _ := file.Member(g.Name); m.IP.IsValid() && m.IP != from.Address || file.Network.CIDR.IsValid() && !file.Network.CIDR.Contains(from.Address) {
+			m, _ := file.Member(g.Name)
+			if m.IP.IsValid() && m.IP != from.Address || file.Network.CIDR.IsValid() && !file.Network.CIDR.Contains(from.Address) {
 				faults = append(faults, fmt.Sprintf("not as in the file: %s boots with %s", g.Name, from.Address))
 			}
+			faults = append(faults, wrongCards(file, m, from)...)
 			// A static network's routes are the file's own.
 			for _, to := range end.Guests {
 				if file.Network.Static == nil && !from.Subnet().Contains(to.Address) {
