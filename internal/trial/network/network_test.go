@@ -281,6 +281,26 @@ func TestANewMemberTakesTheRoutersAddress(t *testing.T) {
 	reach(t, s.boot("a", 0, ""), "10.20.0.1")
 }
 
+func TestAnEditDoesNotCutAGuestOffFromItsDefaultRoute(t *testing.T) {
+	const file = "platform: openstack\nmembers: [{name: a, ip: 10.20.0.1}, {name: b, ip: 10.20.0.2}"
+	for _, ip := range []string{"10.20.0.3", "10.20.0.4"} {
+		s := newSite(t, file+"]")
+		leased := s.plan.Load().routerFor(netip.MustParseAddr("10.20.0.1")).String()
+		a := s.boot("a", 0, leased)
+		plan, err := s.plan.Load().With(parse(file + ", {name: c, ip: " + ip + "}]"))
+		if err == nil {
+			must.Succeed(t, s.Update(plan))
+			s.boot("c", 0, "")
+		} else if ip != leased {
+			t.Errorf("%s is refused: %v", ip, err)
+		}
+		client := http.Client{Timeout: patience, Transport: &http.Transport{DialContext: a.DialContext}}
+		reply, err := client.Get("http://169.254.169.254/latest/meta-data/local-ipv4")
+		must.Succeed(t, err)
+		must.Succeed(t, reply.Body.Close())
+	}
+}
+
 func TestEachGuestGetsItsOwnMetadata(t *testing.T) {
 	for platform, url := range map[string]string{
 		"vultr": "http://169.254.169.254/v1.json", "scaleway": "http://169.254.42.42/conf?format=json",

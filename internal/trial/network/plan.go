@@ -177,10 +177,13 @@ func (p Plan) with(c *spec.Cluster, all []*spec.Cluster) (Plan, error) {
 	return p, nil
 }
 
-// checkChosenAddresses is for an ip that an edit adds, since a running guest keeps the one that was chosen for it.
+// checkChosenAddresses is for an ip that an edit adds, since a running guest keeps the address and the router that were chosen for it.
 func (p Plan) checkChosenAddresses(running Plan, c *spec.Cluster) error {
 	const hint = "use another address, or start a new trial from the changed file"
 	for _, m := range c.Members {
+		if running.isLeasedRouter(m.IP) {
+			return c.Problem("members", fmt.Sprintf("the guests' router has %s in the trial, which is the ip of %s", m.IP, m.Name), hint)
+		}
 		if m.IP.IsValid() {
 			continue
 		}
@@ -193,6 +196,14 @@ func (p Plan) checkChosenAddresses(running Plan, c *spec.Cluster) error {
 		}
 	}
 	return nil
+}
+
+// isLeasedRouter reports whether a guest's default route may lead to the address. In IPv6 it leads to a link-local one.
+func (p Plan) isLeasedRouter(address netip.Addr) bool {
+	i := slices.IndexFunc(p.Subnets, func(router netip.Prefix) bool { return router.Addr() == address })
+	return i >= 0 && address.Is4() && slices.ContainsFunc(p.Guests, func(g Guest) bool {
+		return p.Subnets[i].Contains(g.Address) && slices.ContainsFunc(g.Ports, func(port Port) bool { return port.Link == Private && port.Uplink })
+	})
 }
 
 func (p Plan) publicSubnet() netip.Prefix { return netip.PrefixFrom(p.Services, 24).Masked() }
