@@ -3,6 +3,7 @@
 package backup
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -105,6 +106,47 @@ func TestRewindReadsNoRevisionInAnotherPast(t *testing.T) {
 		!strings.Contains(result.Stdout, "from the backup of") && !strings.Contains(result.Stderr, "rolled back") {
 		t.Errorf("the rewind says:\n%s%s", result.Stdout, result.Stderr)
 	}
+}
+
+// A head's fingerprint leaves the value out.
+func TestARollbackIsNoticedThoughAKeyIsRewrittenAlike(t *testing.T) {
+	t.Parallel()
+	c := start(t, 1)
+	client, m := c.Client(), c.Members()[0]
+	data, copied := m.Path(member.EtcdData), t.TempDir()+"/member"
+	c.agents("stop")
+	testbed.PowerOff(m)
+	mustRun(t, "cp", "-a", data, copied)
+	// Each past takes the turn once, and then has these writes.
+	write := func(value string) (last int64) {
+		for range 5 {
+			last = c.do(client, clientv3.OpPut("/past", value))
+		}
+		return last
+	}
+	testbed.PowerOn(m)
+	c.awaitSafe()
+	undone := write("old")
+	c.awaitSafe()
+
+	c.store.SetDown(true)
+	testbed.PowerOff(m)
+	must.Succeed(t, os.RemoveAll(data))
+	mustRun(t, "cp", "-a", copied, data)
+	testbed.PowerOn(m)
+	c.Eventually("the agent to take the turn", func() error {
+		if reply, err := client.Get(t.Context(), member.AgentKeys+"backups/uploader"); err != nil || reply.Count == 0 {
+			return errors.New("nobody has it")
+		}
+		return nil
+	})
+	if again := write("new"); again != undone {
+		t.Fatalf("the pasts end at revisions %d and %d", undone, again)
+	}
+	c.store.SetDown(false)
+	c.awaitSafe()
+	c.Expect(0, restore)
+	c.requireKeys(c.Client(), "/past", "/past=new")
 }
 
 // rolledBack gives a cluster that is behind its store, and whose agent is stopped and has not noticed.

@@ -79,6 +79,8 @@ type Spool struct {
 	onDisk, inMemory int64
 	// stored is the file of the last entry that the store has. It tells the next agent where to go on.
 	stored string
+	// passed is that entry, without its content.
+	passed held
 }
 
 // Open takes up what an earlier agent has left. Without its directory a spool has only memory.
@@ -93,6 +95,18 @@ func (s *Spool) End() Position {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.end
+}
+
+// Seen is when the spool's changes were read, as far as they go towards a revision, and whether they have that.
+func (s *Spool) Seen(revision int64) (seen time.Time, has bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, h := range append([]held{s.passed}, s.entries...) {
+		if h.Last != 0 && h.First <= revision {
+			seen, has = h.Seen, revision <= h.Last
+		}
+	}
+	return seen, has
 }
 
 // Added has a value if an entry may have been added.
@@ -199,7 +213,8 @@ func (s *Spool) pop() {
 	*s.usage(h) -= h.size
 	if h.Last != 0 {
 		s.forgetStored()
-		s.stored = h.path
+		h.Compressed = nil
+		s.stored, s.passed = h.path, h
 	}
 }
 
@@ -262,7 +277,7 @@ func (s *Spool) Reset(p Position) {
 	defer s.mu.Unlock()
 	s.dropFrom(0)
 	s.forgetStored()
-	s.end = p
+	s.end, s.passed = p, held{}
 }
 
 // Yield drops the newest entries while etcd needs their room.

@@ -79,11 +79,11 @@ func (c *changeUploader) resumeSeries(ctx context.Context) (*series, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.rolledBack {
+	if c.rolledBack || c.isUndone(stored.Head.Revision) {
 		return &series{Writer: writer}, errOtherPast
 	}
 	end := endOf(stored)
-	if c.follower == nil || !c.Spool.SkipTo(end) {
+	if c.follower == nil || !c.Spool.SkipTo(end) || c.isOutdated(stored) {
 		// etcd may have compacted that revision since, and could then no longer show the difference.
 		if c.Spool.Contradicts(end) {
 			return &series{Writer: writer}, errOtherPast
@@ -180,7 +180,8 @@ func missesSnapshot(entry spool.Entry, ahead []int64) bool {
 }
 
 func (c *changeUploader) put(ctx context.Context, s *series, entry spool.Entry) error {
-	if entry.Last != 0 || !entry.Complete.IsZero() && entry.Complete.Sub(s.Head().Time).Abs() >= heartbeat {
+	isDue := !entry.Complete.IsZero() && entry.Complete.Sub(s.Head().Time).Abs() >= heartbeat
+	if entry.Last != 0 || isDue {
 		if err := s.PutChunk(ctx, entry.Chunk, entry.Hash, entry.Complete); err != nil {
 			return err
 		}
@@ -188,5 +189,16 @@ func (c *changeUploader) put(ctx context.Context, s *series, entry spool.Entry) 
 	if c.restorable.Load() {
 		c.noteSafe(s.Head(), entry.Complete)
 	}
+	if entry.Last == 0 && isDue {
+		c.seal(ctx, s)
+	}
 	return nil
+}
+
+// seal ends a quiet cluster's changes with a write that has the turn's lease. A client's
+// write may have the same fingerprint in another past, since that leaves the value out.
+func (c *changeUploader) seal(ctx context.Context, s *series) {
+	if reply, err := get(ctx, c.Client, uploaderKey); err == nil && reply.Count > 0 && reply.Kvs[0].ModRevision < s.Head().Revision {
+		_, _ = c.checkpoint(ctx) // the next heartbeat tries again
+	}
 }

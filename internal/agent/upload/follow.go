@@ -116,7 +116,7 @@ func (f *follower) open(ctx context.Context, from int64, verify bool) (*watch.St
 	current, err := f.position(ctx)
 	if err != nil {
 		return nil, err
-	} else if current < from {
+	} else if f.isUndone(from) {
 		return nil, errOtherPast
 	}
 	status, err := f.etcdStatus(ctx)

@@ -129,7 +129,7 @@ func (f *fixture) waitOneRound() {
 func (f *fixture) takeTurn() {
 	ctx, end := context.WithCancelCause(f.t.Context())
 	defer end(nil)
-	f.end = end
+	f.end, f.takenAt = end, must.Get(f.position(ctx))
 	must.Succeed(f.t, f.prepare(ctx))
 	if err := f.uploadChanges(ctx); !errors.Is(err, errNewSeries) {
 		f.t.Fatalf("the turn ends with %v", err)

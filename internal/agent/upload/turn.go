@@ -174,6 +174,10 @@ func (t *turn) isTakeover(event *mvccpb.Event) bool {
 		string(kv.Key) == uploaderKey && clientv3.LeaseID(kv.Lease) != t.lease
 }
 
+// isUndone is for a revision that an earlier turn has followed. None follows beyond a takeover, so one
+// from this turn's start on is of another past, even if a fingerprint cannot tell.
+func (t *turn) isUndone(followed int64) bool { return followed >= t.takenAt }
+
 func (t *turn) etcdStatus(ctx context.Context) (*clientv3.StatusResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -178,7 +178,7 @@ func (h *History) findUncounted(ctx context.Context) error {
 				series.uncounted = append(series.uncounted, snapshot.Revision)
 			}
 		}
-		if err != nil || series.Head.Fingerprint == 0 || series.Number < h.LastNumber() {
+		if err != nil || series.Head.Fingerprint == 0 {
 			return err
 		}
 		objects, err := h.store.list(ctx, series.dir()+changesDir, series.changesFrom(series.Head.Revision+1))

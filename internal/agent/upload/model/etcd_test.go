@@ -113,7 +113,9 @@ func (e *etcd) commit(events ...*mvccpb.Event) {
 	e.changed = make(chan struct{})
 }
 
-func (e *etcd) put(r *pb.PutRequest) {
+func (e *etcd) put(r *pb.PutRequest) { e.commit(e.eventOf(r)) }
+
+func (e *etcd) eventOf(r *pb.PutRequest) *mvccpb.Event {
 	old := e.get(r.Key, e.revision())
 	kv := &mvccpb.KeyValue{Key: r.Key, Value: r.Value, Lease: r.Lease, Version: old.Version + 1, CreateRevision: old.CreateRevision}
 	if old.Version == 0 {
@@ -122,7 +124,7 @@ func (e *etcd) put(r *pb.PutRequest) {
 	if r.IgnoreLease {
 		kv.Lease = old.Lease
 	}
-	e.commit(&mvccpb.Event{Kv: kv})
+	return &mvccpb.Event{Kv: kv}
 }
 
 func (e *etcd) revoke(id int64) {

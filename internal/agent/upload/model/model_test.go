@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/etcdgen/etcdgen/internal/agent/settings"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
@@ -67,6 +66,31 @@ func TestAnOutageEndsWithAWriteThatNoOtherPastHas(t *testing.T) {
 	})
 }
 
+// The spool is the head's own continuation, and the object that no head counts has the later time.
+func TestAKeptSpoolMayComeAfterAnotherPastsObject(t *testing.T) {
+	play(t, 0, func(w *world) {
+		w.settings.Changes, w.settings.Every = 2*time.Second, time.Hour
+		keeper, other := w.agents[0], w.agents[1]
+		keeper.start()
+		time.Sleep(20 * time.Second)
+		before := w.etcd.disk()
+		w.bucket.set(fault{down: "all"})
+		w.writeSome(20)
+		time.Sleep(3 * time.Second)
+		keeper.stop(true)
+		w.abandon(before.past)
+		w.etcd.boot(before)
+		w.bucket.set(fault{last: "/changes/"})
+		w.writeSome(1)
+		other.start()
+		time.Sleep(time.Minute)
+		other.stop(true)
+		w.bucket.set(fault{})
+		keeper.start()
+		time.Sleep(20 * time.Second)
+	})
+}
+
 // An image is a copy of all disks.
 type image struct {
 	data
@@ -82,6 +106,7 @@ type world struct {
 	bucket   *bucket
 	agents   []*agent
 	images   []image
+	habit    habit
 	written  int
 	// operators are the runs of `backup --to URL`.
 	operators sync.WaitGroup
@@ -117,7 +142,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 	if w.settings.Changes == 0 {
 		w.settings.Every = 20 * time.Second
 	}
-	w.note("%+v", w.settings)
+	w.habit = []habit{creates, rewrites, deletes}[seed%3]
+	w.note("%+v, and the client %s", w.settings, w.habit)
 	w.etcd = &etcd{data: data{past: past{{}}, leases: map[int64]time.Time{}}, changed: make(chan struct{})}
 	w.bucket = &bucket{objects: map[string]object{}, onPut: w.onPut}
 	w.oracle = newOracle(w)
@@ -200,7 +226,8 @@ func (w *world) stall() {
 
 func (w *world) breakStore() {
 	part := pick(w, ".json", ".json", "/changes/", "/snapshots/", "/")
-	f := pick(w, fault{down: "all"}, fault{down: w.someAgent().name}, fault{refused: part}, fault{refused: part}, fault{unanswered: part})
+	f := pick(w, fault{down: "all"}, fault{down: w.someAgent().name}, fault{refused: part}, fault{refused: part},
+		fault{unanswered: part}, fault{last: part})
 	w.note("the store: %+v", f)
 	w.bucket.set(f)
 }
@@ -209,18 +236,6 @@ func (w *world) copyDisks() {
 	copied := image{data: w.etcd.disk()}
 	w.each(func(a *agent) { copied.spools = append(copied.spools, a.readSpool()) })
 	w.images = append(w.images, copied)
-}
-
-// write takes a new key each time, since a fingerprint does not tell two values of one size apart.
-func (w *world) write() {
-	count := pick(w, 1, 1, 2, 3, 8)
-	w.etcd.locked(func() {
-		for range count {
-			w.written++
-			w.etcd.put(&pb.PutRequest{Key: fmt.Appendf(nil, "key%d", w.written)})
-		}
-		w.note("writes up to revision %d", w.etcd.revision())
-	})
 }
 
 func (w *world) compact() {

@@ -70,6 +70,12 @@ func (o *oracle) straddled() {
 
 func (o *oracle) marked() { o.applyLimit(0, 0) }
 
+func (o *oracle) isMarked() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.unmarked == 0
+}
+
 // applyLimit excuses a rollback if etcd has passed the last uploaded revision, and can no longer show the difference.
 func (o *oracle) applyLimit(unmarked, counted int64) {
 	o.mu.Lock()

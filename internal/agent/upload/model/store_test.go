@@ -30,6 +30,8 @@ type fault struct {
 	down string
 	// refused and unanswered are parts of names. A write of the second kind is carried out.
 	refused, unanswered string
+	// last is a part of the name of an object after which every write is refused.
+	last string
 }
 
 // A bucket is an S3 store in memory.
@@ -77,6 +79,9 @@ func (v visitor) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, errDown
 	case r.Method == http.MethodPut:
 		v.objects[name] = object{must.Get(io.ReadAll(r.Body)), time.Now()}
+		if hits(f.last) {
+			v.fault.refused = "/"
+		}
 		if v.onPut(name, v.objects[name].content, !found); hits(f.unanswered) {
 			return nil, errDown
 		}
