@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -113,10 +114,10 @@ func TestARollbackIsNoticedThoughAKeyIsRewrittenAlike(t *testing.T) {
 	t.Parallel()
 	c := start(t, 1)
 	client, m := c.Client(), c.Members()[0]
-	data, copied := m.Path(member.EtcdData), t.TempDir()+"/member"
+	data, spool, copied := m.Path(member.EtcdData), m.Path(member.AgentSpool), t.TempDir()
 	c.agents("stop")
 	testbed.PowerOff(m)
-	mustRun(t, "cp", "-a", data, copied)
+	mustRun(t, "cp", "-a", data, spool, copied)
 	// Each past takes the turn once, and then has these writes.
 	write := func(value string) (last int64) {
 		for range 5 {
@@ -131,8 +132,10 @@ func TestARollbackIsNoticedThoughAKeyIsRewrittenAlike(t *testing.T) {
 
 	c.store.SetDown(true)
 	testbed.PowerOff(m)
-	must.Succeed(t, os.RemoveAll(data))
-	mustRun(t, "cp", "-a", copied, data)
+	for _, dir := range []string{data, spool} {
+		must.Succeed(t, os.RemoveAll(dir))
+		mustRun(t, "cp", "-a", filepath.Join(copied, filepath.Base(dir)), dir)
+	}
 	testbed.PowerOn(m)
 	c.Eventually("the agent to take the turn", func() error {
 		if reply, err := client.Get(t.Context(), member.AgentKeys+"backups/uploader"); err != nil || reply.Count == 0 {
