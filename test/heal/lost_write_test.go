@@ -5,6 +5,7 @@ package heal
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -38,10 +39,31 @@ func hasKey(key string) func(context.Context, *clientv3.Client) error {
 	}
 }
 
+// fillLog adds log entries that change no key, as refused writes do, until it is stopped.
+func (c cluster) fillLog(m *testbed.Machine) (stop func()) {
+	running, cancel := context.WithCancel(c.T.Context())
+	var clients sync.WaitGroup
+	for range 4 {
+		clients.Go(func() {
+			for running.Err() == nil {
+				_ = m.Ask(func(ctx context.Context, client *clientv3.Client) (err error) {
+					for err == nil && running.Err() == nil {
+						_, err = client.Delete(ctx, "missing")
+					}
+					return err
+				})
+			}
+		})
+	}
+	stop = func() { cancel(); clients.Wait() }
+	c.T.Cleanup(stop)
+	return stop
+}
+
 func TestAMemberThatHasLostTheLastWriteIsFoundWithoutAnother(t *testing.T) {
 	onSeries(t, "3.6", func(t *testing.T, version string) {
 		c := start(t, 3, version)
-		_, m, _ := c.roles()
+		leader, m, _ := c.roles()
 		c.awaitWitnesses()
 		m.MustRun("systemctl", "stop", "etcd-agent")
 		c.put("last", "write")
@@ -51,6 +73,13 @@ func TestAMemberThatHasLostTheLastWriteIsFoundWithoutAnother(t *testing.T) {
 			t.Fatal("it still has the write")
 		}
 		c.Expect(3, "status FILE", "differs")
+
+		t.Log("also while the members are never at the same place in the log")
+		stop := c.fillLog(leader)
+		for range 5 {
+			c.Expect(3, "status FILE", "differs")
+		}
+		stop()
 
 		m.MustRun("systemctl", "start", "etcd-agent")
 		c.awaitRepair(m)

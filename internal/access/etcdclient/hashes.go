@@ -35,13 +35,13 @@ type memberHash struct {
 //
 // An error means that nothing is known.
 func (o *Observer) CompareHashes(ctx context.Context, report *health.Report) (differing []string, err error) {
-	return compareHashes(ctx, report.Serving(), o.hashes(ctx))
+	return compareHashes(ctx, report.Serving(), o.catchUp, o.hashes(ctx))
 }
 
 // AgreeOnHash is [Observer.CompareHashes] for members of one release. If none differs, it gives their hash.
 func (o *Observer) AgreeOnHash(ctx context.Context, report *health.Report) (hash member.KeyHash, differing []string, err error) {
 	members := report.Serving()
-	differing, err = compareHashes(ctx, members, func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
+	differing, err = compareHashes(ctx, members, o.catchUp, func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
 		reply, err := o.hashes(ctx)(m, revision)
 		if err == nil && m.Name == members[0].Name {
 			hash = keyHash(m, revision, reply)
@@ -118,23 +118,61 @@ func (o *Observer) hashes(ctx context.Context) hashFunc {
 // A hashFunc asks a member for its hash up to a revision, or up to its newest if that is 0.
 type hashFunc func(m health.Member, revision int64) (*pb.HashKVResponse, error)
 
-func compareHashes(ctx context.Context, members []health.Member, ask hashFunc) ([]string, error) {
+// catchUp is a [catchUpFunc]. Its read is that of [Observer.ask], which works under an alarm.
+func (o *Observer) catchUp(ctx context.Context, m health.Member) (int64, error) {
+	client, err := o.Client(m.Target)
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, quorumTime)
+	defer cancel()
+	conn := client.ActiveConnection()
+	if _, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{Linearizable: true}); err != nil {
+		return 0, err
+	}
+	reply, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+	return reply.GetHeader().GetRevision(), err
+}
+
+// A catchUpFunc gives a member's revision once it has applied all that was committed before the call.
+type catchUpFunc func(ctx context.Context, m health.Member) (revision int64, err error)
+
+func byRevision(a, b health.Member) int { return cmp.Compare(a.Revision, b.Revision) }
+
+// level lets the members reach the highest revision that one of them has shown. A sound
+// one that has caught up has it. One that cannot catch up in time is only slow.
+func level(ctx context.Context, members []health.Member, catchUp catchUpFunc) (levelled []health.Member, hasLostWrite bool) {
+	levelled, newest := slices.Clone(members), slices.MaxFunc(members, byRevision).Revision
+	var group errgroup.Group
+	for i, m := range members {
+		if m.Revision < newest {
+			group.Go(func() error {
+				revision, err := catchUp(ctx, m)
+				if err == nil {
+					levelled[i].Revision = revision
+				}
+				return err
+			})
+		}
+	}
+	err := group.Wait()
+	return levelled, err == nil && slices.MinFunc(levelled, byRevision).Revision < newest
+}
+
+func compareHashes(ctx context.Context, members []health.Member, catchUp catchUpFunc, ask hashFunc) ([]string, error) {
 	if len(members) < 2 {
 		return nil, nil
 	}
+	members, hasLostWrite := level(ctx, members, catchUp)
 	// Even the slowest member has applied this revision.
-	revision := slices.MinFunc(members, func(a, b health.Member) int { return cmp.Compare(a.Revision, b.Revision) }).Revision
-	revision = unlessNewest(revision, members...)
-	// Members that have applied the same log have the same revision, unless one has lost a write.
-	lags := func(m health.Member) bool { return m.RaftLag == nil || *m.RaftLag > 0 }
-	hasLostWrite := revision != 0 && !slices.ContainsFunc(members, lags)
+	revision := unlessNewest(slices.MinFunc(members, byRevision).Revision, members...)
 	if hasLostWrite {
 		revision = 0
 	}
 	var suspected []string
 	for range hashAttempts {
 		hashes, err := askHashes(members, revision, ask)
-		// A status has its revision from just before its index, so that proves nothing if the member has gone on.
+		// Once writes go on, sound members differ at their newest too. A lost write then shows in those after it.
 		hasLostWrite = hasLostWrite && slices.EqualFunc(hashes, members, isAtRest)
 		switch {
 		case errors.Is(err, rpctypes.ErrCompacted):

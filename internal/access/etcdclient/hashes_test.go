@@ -1,6 +1,7 @@
 package etcdclient
 
 import (
+	"context"
 	"strings"
 	"sync"
 	"testing"
@@ -22,8 +23,8 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 		versions      string
 		want          string
 		fails         bool
-		// sameLog is true if all had applied the same entries when they gave their status.
-		sameLog bool
+		// caughtUp is the store of a member that was behind, once it has caught up. Without one it never does.
+		caughtUp *store
 	}{
 		"equal":                    {stores: []store{same, same, same}},
 		"one lags":                 {stores: []store{same, {revision: 5}, same}},
@@ -31,14 +32,16 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 		"all differ":               {stores: []store{same, {9, 0, 1}, {9, 0, 2}}, want: "a b c"},
 		"two that differ":          {stores: []store{same, {9, 0, 1}}, want: "a b"},
 		"a difference that passes": {stores: []store{same, {9, 0, 1}, same}, later: []store{same, same, same}},
-		"one has lost a write":     {stores: []store{same, {revision: 8}, same}, sameLog: true, want: "b"},
-		"one has a write more":     {stores: []store{same, {revision: 10}, same}, sameLog: true, want: "b"},
+		"one has lost a write":     {stores: []store{same, {revision: 8}, same}, caughtUp: &store{revision: 8}, want: "b"},
+		"one has a write more":     {stores: []store{same, {revision: 10}, same}, caughtUp: &same, want: "b"},
 		"a lost write that the others have compacted": {
-			stores: []store{{9, 9, 0}, {revision: 8}, {9, 9, 0}}, sameLog: true, want: "b",
+			stores: []store{{9, 9, 0}, {revision: 8}, {9, 9, 0}}, caughtUp: &store{revision: 8}, want: "b",
 		},
-		"a write during the status": {stores: []store{same, {revision: 8}, same}, later: []store{same, same, same}, sameLog: true},
+		"a write during the status":       {stores: []store{same, {revision: 8}, same}, caughtUp: &same},
+		"one catches up to another write": {stores: []store{same, {revision: 8}, same}, caughtUp: &store{9, 0, 1}, want: "b"},
 		"writes that go on": {
-			stores: []store{same, {revision: 8}, same}, later: []store{same, {revision: 10}, {revision: 11}}, sameLog: true,
+			stores: []store{same, {revision: 8}, same}, later: []store{same, {revision: 10}, {revision: 11}},
+			caughtUp: &store{revision: 8},
 		},
 		"a compaction under way": {
 			stores: []store{{9, 4, 0}, same, same}, later: []store{{9, 4, 0}, {9, 4, 0}, {9, 4, 0}},
@@ -53,9 +56,13 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 			versions := strings.Fields(test.versions + " 3.6.1 3.6.1 3.6.1")
 			for i, s := range test.stores {
 				members = append(members, health.Member{Name: string(rune('a' + i)), Revision: s.revision, Version: versions[i]})
-				if test.sameLog {
-					members[i].RaftLag = new(uint64(0))
+			}
+			catchUp := func(_ context.Context, m health.Member) (int64, error) {
+				if test.caughtUp == nil {
+					return 0, context.DeadlineExceeded
 				}
+				test.stores[m.Name[0]-'a'] = *test.caughtUp
+				return test.caughtUp.revision, nil
 			}
 			var asked sync.Map
 			ask := func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
@@ -76,7 +83,7 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 					CompactRevision: s.compacted}, nil
 			}
 			synctest.Test(t, func(t *testing.T) {
-				got, err := compareHashes(t.Context(), members, ask)
+				got, err := compareHashes(t.Context(), members, catchUp, ask)
 				if strings.Join(got, " ") != test.want || (err != nil) != test.fails {
 					t.Errorf("got %q, %v; want %q", got, err, test.want)
 				}
