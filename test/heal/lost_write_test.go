@@ -79,6 +79,13 @@ func TestAMemberThatHasLostTheLastWriteIsFoundWithoutAnother(t *testing.T) {
 		for range 5 {
 			c.Expect(3, "status FILE", "differs")
 		}
+		// The repaired member then gets a snapshot, after which no client writes.
+		c.Eventually("a long log", func() error {
+			if c.status(leader).RaftIndex < 5400 {
+				return errors.New("it is short")
+			}
+			return nil
+		})
 		stop()
 
 		m.MustRun("systemctl", "start", "etcd-agent")
