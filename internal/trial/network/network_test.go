@@ -281,6 +281,22 @@ func TestANewMemberTakesTheRoutersAddress(t *testing.T) {
 	reach(t, s.boot("a", 0, ""), "10.20.0.1")
 }
 
+func TestALeaverStaysInReachWhenItsSuccessorTakesTheRoutersAddress(t *testing.T) {
+	for name, test := range map[string]struct{ file, leaver, successor string }{
+		"IPv4": {"members: [{name: a, ip: 10.20.0.1}, {name: b, ip: 10.20.0.2}, {name: %s, ip: %s}]", "10.20.1.5", "10.20.0.3"},
+		"IPv6": {"members: [{name: a, ip: 'fd00::1'}, {name: b, ip: 'fd00::2'}, {name: %s, ip: '%s'}]", "fd00:0:0:1::5", "fd00::3"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, fmt.Sprintf(test.file, "c", test.leaver))
+			s.boot("c", 0, "")
+			must.Succeed(t, s.Update(must.Get(s.plan.Load().With(parse(fmt.Sprintf(test.file, "d", test.successor))))))
+			reach(t, s, test.leaver)
+			reach(t, s.boot("d", 0, ""), test.leaver)
+			reach(t, s, test.successor)
+		})
+	}
+}
+
 func TestAnEditDoesNotCutAGuestOffFromItsDefaultRoute(t *testing.T) {
 	const file = "platform: openstack\nmembers: [{name: a, ip: 10.20.0.1}, {name: b, ip: 10.20.0.2}"
 	for _, ip := range []string{"10.20.0.3", "10.20.0.4"} {

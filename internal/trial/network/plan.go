@@ -161,11 +161,18 @@ func (p Plan) with(c *spec.Cluster, all []*spec.Cluster) (Plan, error) {
 	if err := p.addPublicSubnet(private); err != nil {
 		return Plan{}, err
 	}
+	earlier := slices.Clone(p.Subnets)
 	p.addAliases(c)
 	taken := p.takenAddresses(all)
 	// The router takes its addresses first, and so has the lowest, as routers do.
 	for _, m := range c.Members {
 		if err := p.addSubnet(cmp.Or(m.Subnet, private), c.StaticAddress(m).Gateway, taken); err != nil {
+			return Plan{}, err
+		}
+	}
+	// A guest may still be in a subnet that the file no longer has, and whose router has made way for a member.
+	for _, router := range earlier {
+		if err := p.addSubnet(router.Masked(), netip.Addr{}, taken); err != nil {
 			return Plan{}, err
 		}
 	}
