@@ -41,6 +41,9 @@ func (m Member) BondName() string { return cmp.Or(m.VLANParent, m.Interface) }
 // checkInterfaces works out each member's bond and VLAN, and the name of the interface that gets its address.
 func (r *reader) checkInterfaces() {
 	macs := firstUses{}
+	for _, m := range r.Members {
+		macs[m.MAC] = m.Name
+	}
 	for i := range r.Members {
 		m := &r.Members[i]
 		if r.Network.Static == nil {
@@ -112,7 +115,7 @@ func (r *reader) checkBond(i int, m *Member, macs firstUses) {
 		r.unique(ports, item(field, j), port)
 		if owner, taken := macs[port]; IsMAC(port) && taken && owner != m.Name {
 			r.Fail(item(field, j), fmt.Sprintf("%s would be a port of both %s and %s", port, owner, m.Name),
-				"give each member a bond of its own, or list the interfaces by name")
+				"give each member MAC addresses of its own, or list the interfaces by name")
 		}
 		macs[port] = m.Name
 	}

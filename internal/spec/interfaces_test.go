@@ -24,6 +24,10 @@ func TestTheAddressGoesOnTheTopInterface(t *testing.T) {
 			"bond0 on  &{802.3ad [52:54:00:aa:00:11 ens2]}",
 		},
 		{"static: {" + lacp + "}", "bond: {mode: Active-Backup}", "bond0 on  &{active-backup [eno1 eno2]}"},
+		{
+			"static: {" + lacp + "}", "mac: '52:54:00:aa:00:11', bond: {interfaces: ['52:54:00:aa:00:11']}",
+			"bond0 on  &{802.3ad [52:54:00:aa:00:11]}",
+		},
 		{"static: {}", lacp, "bond0 on  &{802.3ad [eno1 eno2]}"},
 		{"interface: eno2, static: {vlan: 20}", "", "eno2.20 on eno2 <nil>"},
 		{"interface: eno2.20, static: {vlan: 20}", "", "eno2.20 on eno2 <nil>"},
@@ -57,6 +61,14 @@ func TestABondOrVLANThatCannotWorkIsRefused(t *testing.T) {
 		{
 			"static: {bond: {mode: 802.3ad, interfaces: ['52:54:00:aa:00:11']}}", "}, {name: b, ip: 10.0.0.12",
 			"would be a port of both a and b",
+		},
+		{
+			"static: {" + lacp + "}", "mac: 52-54-00-AA-00-11}, {name: b, ip: 10.0.0.12, bond: {interfaces: ['52:54:00:aa:00:11']}",
+			"members[1].bond.interfaces[0]: 52:54:00:aa:00:11 would be a port of both a and b",
+		},
+		{
+			"static: {}", "bond: {mode: 802.3ad, interfaces: ['52:54:00:aa:00:11']}}, {name: b, ip: 10.0.0.12, mac: '52:54:00:aa:00:11'",
+			"members[0].bond.interfaces[0]: 52:54:00:aa:00:11 would be a port of both b and a",
 		},
 	} {
 		wantEach(t, problemsOf(t, onStatic(test.network, test.member)), test.want)
