@@ -19,7 +19,7 @@ import (
 var reservedPaths = []string{
 	member.ListenEnv, member.EtcdData, member.WrittenFile, member.ButaneRecordFile,
 	member.CACert, member.ServerCert, member.ServerKey, member.PeerCert, member.PeerKey,
-	member.RevocationList, member.PEMRevocationList,
+	member.RevocationList, member.PEMRevocationList, member.NetworkRollbackUnit,
 }
 
 // checkSnippets refuses what would silently replace a part of ours, since in

@@ -16,6 +16,9 @@ const (
 	NetworkdVLAN   = NetworkdPrefix + "vlan.netdev"
 )
 
+// NetworkRollbackUnit exists while a change of those files has not been seen to work.
+const NetworkRollbackUnit = UnitDir + "etcd-network-rollback.service"
+
 // MaxBondPorts is how many interfaces a bond may have.
 const MaxBondPorts = 8
 

@@ -234,3 +234,11 @@ func TestAButaneMayNotWriteWhatOnlyApplyDelivers(t *testing.T) {
 		}
 	}
 }
+
+// Every commit removes that unit, with or without a static network.
+func TestAButaneMayNotNameTheUnitThatRollsANetworkBack(t *testing.T) {
+	_, err := withButane(t, "", "systemd: {units: [{name: etcd-network-rollback.service, contents: '[Unit]'}]}").Files()
+	if err == nil || !strings.Contains(err.Error(), "etcd-network-rollback.service clashes") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -46,6 +46,7 @@ var paths = []struct{ variable, path string }{
 	{"hosts_file", member.Hosts},
 	{"ssh_keys", member.SSHKeys},
 	{"other_ssh_keys", member.OtherSSHKeys},
+	{"network_unit", member.NetworkRollbackUnit},
 	{"networkmanager_prefix", member.NetworkManagerPrefix},
 	{"networkd_private", member.NetworkdConfig},
 	{"networkd_parent", member.NetworkdParent},

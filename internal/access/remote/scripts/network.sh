@@ -2,9 +2,8 @@
 # Changes the static network, which may cut the session that asks for it.
 
 network_script=$undo_dir/network-job
-network_unit=$unit_dir/etcd-network-rollback.service
 network_unit_link=$unit_dir/multi-user.target.wants/${network_unit##*/}
-member_variables+=(network_script network_unit network_unit_link)
+member_variables+=(network_script network_unit_link)
 
 # restart_on_network ADDRESS_CHANGE VIRTUAL_LINK...
 restart_on_network() {
