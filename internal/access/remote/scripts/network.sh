@@ -17,7 +17,7 @@ restart_on_network() {
 activate_networkmanager() {
 	local id kind profile
 	while IFS=: read -r id kind; do
-		[[ $id != etcd-* || $kind == *ethernet ]] || nmcli connection down "$id" </dev/null
+		[[ ! $id =~ ^etcd-(parent|private)$ || $kind == *ethernet ]] || nmcli connection down "$id" </dev/null
 	done < <(nmcli -g NAME,TYPE connection show --active)
 	nmcli connection reload
 	# From the bottom up. A failure is no reason to stop, since a port may have no cable.
