@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 func TestASwitchTakesDownNoConnectionOfTheUsers(t *testing.T) {
@@ -20,5 +21,31 @@ func TestASwitchTakesDownNoConnectionOfTheUsers(t *testing.T) {
 		if got := strings.Contains(calls, "connection down "+id+"\n"); got != want {
 			t.Errorf("%s was taken down: %v", id, got)
 		}
+	}
+}
+
+func TestAUnitThatFailsDoesNotKeepAMemberCutOff(t *testing.T) {
+	for name, start := range map[string]string{"it needs the network": `grep -qx old "$FAKES/network"`, "it fails anyway": "false"} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			m.fake("nmcli", `[ "$4" != up ] || cp `+m.root+member.NetworkManagerProfile+` "$FAKES/network"`)
+			m.fake("systemctl", `case $* in
+"show -p ActiveState --value a.service") echo active ;;
+"restart a.service") `+start+` && `+recordCall+` ;;
+esac`)
+			s := m.login()
+			changed := m.switchTo(s, member.ActivateNetworkManager)
+			must.Succeed(t, s.RememberUnits(t.Context(), []member.UnitChange{{Name: "a.service"}}))
+			m.switchAndWait(s, changed, nil)
+
+			if got := (&machine{t: t, root: m.bin}).read("/network"); got != "old" {
+				t.Errorf("the network in force is the %s one", got)
+			}
+			if calls := m.calls(); strings.Contains(calls, "restart a.service") != (start != "false") {
+				t.Errorf("it ran:\n%s", calls)
+			}
+			// apply would take a pending change for a switch that has worked.
+			m.wantFiles("after the rollback", map[string]string{member.UndoDir + "/index": absent})
+		})
 	}
 }

@@ -283,12 +283,14 @@ bring_back() {
 	fi
 }
 
-roll_back() {
+roll_back() { roll_back_files && restore_units; }
+
+roll_back_files() {
 	local paths=()
 	disable_new_units
 	discard_staged
 	[[ ! -e $undo_dir/index ]] || mapfile -t paths <"$undo_dir/index"
-	revert "${paths[@]}" && restore_units
+	revert "${paths[@]}"
 }
 
 commit() {

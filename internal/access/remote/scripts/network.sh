@@ -190,8 +190,10 @@ network_job() {
 	fi
 	echo "the new network settings cut this member off; going back to the earlier ones"
 	{
-		roll_back && activate "$@" || return
+		roll_back_files && activate "$@" || return
 		restart_on_network "$1" "${links[@]}"
+		# The user's units may need the network. Even if one fails, nothing stays pending: apply would take that for a switch that worked.
+		restore_units
 		commit
 	} 9>&-
 }
