@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	seeds = flag.Int("seeds", 50, "how many histories TestNoRestoreMixesTwoPasts plays")
+	seeds = flag.Int("seeds", 50, "how many histories to play with rollbacks; a fifth as many have none")
 	first = flag.Int("first", 0, "the seed of the first history")
 )
 
