@@ -17,6 +17,8 @@ import (
 const (
 	// inspectInterval is how often the store is asked whether it still has all that the newest point needs.
 	inspectInterval = time.Minute
+	// clockSlack is how far another member's clock may be ahead before its times count as wrong.
+	clockSlack = time.Minute
 	// snapshotAttempts allows for compactions, each of which spoils one.
 	snapshotAttempts = 5
 )
@@ -109,7 +111,7 @@ func (t *turn) snapshotIfDue(ctx context.Context, s *series) (err error) {
 	}
 	// One from the future was taken by a wrong clock.
 	age := time.Since(head.Snapshot.Time)
-	if t.restorable.Load() && age < t.Settings.Every && age > -inspectInterval && !s.found.Superseded && !passed {
+	if t.restorable.Load() && age < t.Settings.Every && age > -clockSlack && !s.found.Superseded && !passed {
 		s.awaited = true
 		return nil
 	}

@@ -26,6 +26,12 @@ func (t *turn) uploadSnapshot(ctx context.Context, s *series, want s3store.HeadS
 	defer t.takingSnapshot.Store(false)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	// Else an operator's later snapshot would take the number of the series before, and pass for another past.
+	if s.isNew {
+		if err := s.EnsureHeadAt(ctx, time.Now()); err != nil {
+			return err
+		}
+	}
 	at, err := t.checkpoint(ctx)
 	if err != nil {
 		return err

@@ -235,7 +235,12 @@ func (t *turn) readHistory(ctx context.Context) error {
 	}
 	t.rolledBack = t.rolledBack || current < t.history.Reached()
 	if newest := t.history.Newest(); newest != nil {
-		t.noteSafe(newest.Head, newest.Head.Time)
+		safe := newest.Head.Time
+		// Its writer's clock may be a little ahead, and without changes no other time comes before the next snapshot.
+		if safe.After(time.Now()) {
+			safe = safe.Add(-clockSlack)
+		}
+		t.noteSafe(newest.Head, safe)
 	} else {
 		t.forgetSafe()
 	}

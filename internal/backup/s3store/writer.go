@@ -70,10 +70,10 @@ func (w *Writer) putHead(ctx context.Context, head Head) error {
 }
 
 // EnsureHead comes before any other object, so that a series without a head is a damaged one.
-func (w *Writer) EnsureHead(ctx context.Context) error { return w.ensureHead(ctx, time.Time{}) }
+func (w *Writer) EnsureHead(ctx context.Context) error { return w.EnsureHeadAt(ctx, time.Time{}) }
 
-// ensureHead gives that time to a head that has none.
-func (w *Writer) ensureHead(ctx context.Context, began time.Time) error {
+// EnsureHeadAt gives that time to a head that has none.
+func (w *Writer) EnsureHeadAt(ctx context.Context, began time.Time) error {
 	if err := w.busy.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ type Checkpoint struct {
 // PutSnapshot uploads what send writes, without holding more than one part of it. If send fails, nothing appears.
 func (w *Writer) PutSnapshot(ctx context.Context, at Checkpoint, send func(io.Writer) error) (Snapshot, error) {
 	// Without a time, retention would take a series whose first snapshot is under way for one that has expired.
-	if err := w.ensureHead(ctx, at.Began); err != nil {
+	if err := w.EnsureHeadAt(ctx, at.Began); err != nil {
 		return Snapshot{}, err
 	}
 	snapshot := Snapshot{Revision: at.Revision, Time: roundUp(at.Time)}

@@ -53,6 +53,9 @@ func (l *link) call(ctx context.Context, _ string, request, reply any, _ *grpc.C
 	if !l.awake(ctx) {
 		return context.Canceled
 	}
+	if _, isHash := request.(*pb.HashKVRequest); isHash && l.whileHashing != nil {
+		l.whileHashing()
+	}
 	return l.etcd.answer(l.id, request, reply)
 }
 

@@ -110,6 +110,8 @@ type world struct {
 	written  int
 	// operators are the runs of `backup --to URL`.
 	operators sync.WaitGroup
+	// whileHashing may be nil. It is set only while no agent runs.
+	whileHashing func()
 
 	logMu sync.Mutex
 	log   strings.Builder
