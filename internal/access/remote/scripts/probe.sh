@@ -39,7 +39,7 @@ firewall() { nft list table inet etcdgen; }
 collect() {
 	local file
 	journalctl -u etcd-member.service "${@/#/--unit=}" -n 5000 --no-pager | show journal.txt
-	for file in "$etcd_env" "$cluster_env" "$metadata_env" "$installed_env" "$record_file" "$owned_files" \
+	for file in "$etcd_env" "$cluster_env" "$metadata_env" "$installed_env" "$record_file" \
 		"$hosts_file" "$tls_dir"/{ca,server,peer}.crt "$agent_dir/settings.json"; do
 		show_file "${file##*/}" "$file"
 	done
