@@ -57,6 +57,10 @@ func TestRun(t *testing.T) {
 			to: option, meanwhile: func(f *fake) { fails("install m2")(f); fails("roll back m2")(f) },
 			calls: "install m2, roll back m2", fails: "rolling back failed too",
 		},
+		"and yet brings etcd back, which a unit may need": {
+			to: option, meanwhile: func(f *fake) { downAt("restart m2", "m2")(f); fails("roll back m2")(f) },
+			calls: "install m2, restart m2, roll back m2, restart m2, roll back m2", fails: "rolling back failed too",
+		},
 		"no member is touched once another is down": {
 			to: option, meanwhile: downAt("commit m2", "m1"), calls: second, fails: "would cost the quorum",
 		},

@@ -89,6 +89,8 @@ type rollback struct {
 	restartBy func() error
 	// served is true if etcd answered before a change to the user's Butane, whose units may have stopped it.
 	served bool
+	// incomplete is true if a file or a unit did not come back at the first try.
+	incomplete bool
 }
 
 // rollBack restores the member's earlier files after a failure, and says how that went.
@@ -129,9 +131,12 @@ func (e *executor) undo(ctx context.Context, n *planner.Node, undo rollback) err
 	pending := len(changed)+len(n.State.PendingUnits) > 0
 	if pending {
 		e.progress.Logf("%s: rolling back to its earlier files", n.Name)
-		if err := errors.Join(m.RollBack(ctx, changed), m.Refresh(ctx)); err != nil {
-			return err
+		// A unit of the user's may need etcd or the earlier network, so neither may wait for it.
+		failure := m.RollBack(ctx, changed)
+		if err := m.Refresh(ctx); err != nil {
+			return errors.Join(failure, err)
 		}
+		undo.incomplete = failure != nil
 		undo.restart = undo.restart || undo.served && !m.Is(ctx, Serves)
 	}
 	if err := e.undoHosts(ctx, n, undo.before.Address()); err != nil {
@@ -145,6 +150,14 @@ func (e *executor) finishUndo(
 	ctx context.Context, n *planner.Node, undo rollback, changed member.ChangedFiles, pending bool,
 ) error {
 	m := e.machine(n)
+	commit := func() error {
+		if undo.incomplete {
+			if err := m.RollBack(ctx, changed); err != nil {
+				return err
+			}
+		}
+		return m.Commit(ctx)
+	}
 	var peerURL string
 	if n.ChangesPeerURL() {
 		peerURL = undo.before.EarlierPeerURL()
@@ -155,10 +168,10 @@ func (e *executor) finishUndo(
 		}
 	}
 	if !undo.restart || !pending {
-		return m.Commit(ctx)
+		return commit()
 	}
 	if undo.restartBy != nil {
-		return errors.Join(undo.restartBy(), m.Commit(ctx))
+		return errors.Join(undo.restartBy(), commit())
 	}
 	// It may serve on the files in doubt, and then the others must be able to do without it.
 	if m.Is(ctx, Answers) {
@@ -167,5 +180,5 @@ func (e *executor) finishUndo(
 		}
 	}
 	// The earlier files are in place, whether or not etcd comes back on them.
-	return errors.Join(e.restart(ctx, n, changed, peerURL), m.Commit(ctx))
+	return errors.Join(e.restart(ctx, n, changed, peerURL), commit())
 }
