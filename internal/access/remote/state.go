@@ -65,6 +65,7 @@ func parseState(output string) (observed.State, error) {
 	state.Pause = observed.ParsePause(part["pause"])
 	state.SnapshotFailure = strings.TrimSpace(part["snapshotfailure"])
 	state.FirstKeysPending = slices.Contains(flags, "firstkeys")
+	state.WasCutOff = slices.Contains(flags, "cutoff")
 	state.Staggered = slices.Contains(flags, "staggered")
 	state.LostAddress = slices.Contains(flags, "lostaddress")
 	state.HasDatabase = slices.Contains(flags, "database")

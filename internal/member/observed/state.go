@@ -31,6 +31,8 @@ type State struct {
 	FirstKeysPending bool
 	// PendingUnits are the user's units that such a run has begun to change.
 	PendingUnits []string
+	// WasCutOff is true if the member has given up that run's network, and could not put all of its files back.
+	WasCutOff bool
 
 	// Active is true if systemd runs etcd-member.service, or is trying to.
 	Active bool

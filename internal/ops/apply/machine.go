@@ -168,7 +168,7 @@ func (m machine) switchNetwork(ctx context.Context, changed member.ChangedFiles)
 	if err := m.fleet.Machines.Reconnect(ctx, m.Machine, max(m.fleet.Progress.Timeout, grace+3*time.Minute)); err != nil {
 		return fmt.Errorf("cannot log in after the change of its network: %w", err)
 	}
-	if len(m.State.Pending) == 0 {
+	if len(m.State.Pending) == 0 || m.State.WasCutOff {
 		return errors.New("the new network settings cut it off, and it has gone back to the earlier ones")
 	}
 	return nil

@@ -3,17 +3,19 @@
 # functions get that as arguments, and decide nothing by a file's name.
 
 # activate ADDRESS_CHANGE RELOAD:PATH... does all but restart etcd and switch the network.
+# It goes on after a reload that fails, since a rollback needs all the others.
 activate() {
-	local address_change=$1 entry
+	local address_change=$1 entry status=0
 	for entry in "${@:2}"; do
-		reload "${entry%%:*}" "${entry#*:}" </dev/null || return
+		reload "${entry%%:*}" "${entry#*:}" </dev/null || status=1
 	done
 	if [[ $address_change ]]; then
 		remember_listen_addresses || return
 	fi
 	if [[ $address_change == find ]]; then
-		find_address
+		find_address || return
 	fi
+	return $status
 }
 
 # reload RELOAD PATH. The file may have been removed. An update agent may be masked.

@@ -235,19 +235,22 @@ is_displaced() {
 
 # revert PATH... puts pending paths back as they were. They stay pending. What is new goes first,
 # with each directory after what it holds, and then the rest comes back in the opposite order.
+# It goes on after a failure, since the way to the member may depend on a later path.
 revert() {
-	local path paths tls_files=()
+	local path paths tls_files=() failed=
 	(($#)) || return 0
 	open_boot "$@" || return
 	mapfile -t paths < <(printf '%s\n' "$@" | sort -r)
 	for path in "${paths[@]}"; do
-		is_displaced "$path" || remove_if_new "$path" || return
+		is_displaced "$path" || remove_if_new "$path" || failed+=" $path"
 	done
 	mapfile -t paths < <(printf '%s\n' "$@" | sort)
 	for path in "${paths[@]}"; do
-		is_displaced "$path" || bring_back "$path" || return
+		is_displaced "$path" || bring_back "$path" || failed+=" $path"
 	done
-	replace "${tls_files[@]}" && restore_links "$run_dir/kept-units"
+	# A certificate must not come back without its key.
+	[[ $failed == *" $tls_dir/"* ]] || replace "${tls_files[@]}" || return
+	restore_links "$run_dir/kept-units" && [[ ! $failed ]]
 }
 
 # The members' names are needed whatever is rolled back, so a link or the lack of a file is not brought back in their place.
@@ -283,7 +286,11 @@ bring_back() {
 	fi
 }
 
-roll_back() { roll_back_files && restore_units; }
+roll_back() {
+	local status=0
+	roll_back_files || status=1
+	restore_units && return $status
+}
 
 roll_back_files() {
 	local paths=()

@@ -49,6 +49,7 @@ inspect() {
 	show_file peercert "$tls_dir/peer.crt"
 	show_file pending "$undo_dir/index"
 	show_file pendingunits "$undo_dir/units"
+	[[ -e $undo_dir/cut-off ]] && show_flag cutoff
 	show_file keys "$ssh_keys"
 	show_file otherkeys "$other_ssh_keys"
 	logs=("$etcd_data"/wal/*.wal)

@@ -160,7 +160,7 @@ is_confirmed() {
 # network_job switch|boot REACHED SECONDS 'HOST:PORT...' ADDRESS_CHANGE RELOAD:PATH... rolls
 # the change back if, after that time, nobody has logged in and the member is cut off.
 network_job() {
-	local occasion=$1 reached=$2 grace=$3 peers links
+	local occasion=$1 reached=$2 grace=$3 peers links is_back=
 	read -ra peers <<<"$4"
 	shift 4
 	mkdir -p "$run_dir" && chmod 700 "$run_dir" && exec 7<"$network_script" 9>>"$run_dir/lock" || return
@@ -190,11 +190,13 @@ network_job() {
 	fi
 	echo "the new network settings cut this member off; going back to the earlier ones"
 	{
-		roll_back_files && activate "$@" || return
+		roll_back_files && is_back=yes
+		activate "$@"
 		restart_on_network "$1" "${links[@]}"
-		# The user's units may need the network. Even if one fails, nothing stays pending: apply would take that for a switch that worked.
+		# The user's units may need the network.
 		restore_units
-		commit
+		# A commit would discard the only copy of a file that is not back.
+		[[ $is_back ]] && commit
 	} 9>&-
 }
 
