@@ -138,7 +138,6 @@ func (a *agent) round(ctx context.Context) error {
 			return err
 		}
 	} else if !s.self.Quorate {
-		nudge(ctx, s.self)
 		a.dropEndedPause(ctx)
 	}
 	a.heal(ctx, s.self)

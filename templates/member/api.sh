@@ -18,11 +18,12 @@ is_not_from_gateway() {
 }
 
 # membership_api ACTION BODY CLIENT_URL... tries each URL until one succeeds, and
-# prints its reply. If none does, it prints the reason and fails.
+# prints its reply. If none does, it prints the reason and fails. The action "alarm" lists the alarms.
 membership_api() {
-	local action=$1 body=$2 url reply error=''
+	local action=$1 body=$2 path=cluster/member url reply error=''
+	[[ $action == alarm ]] && path=maintenance
 	for url in "${@:3}"; do
-		reply=$(request "$url/v3/cluster/member/$action" -d "$body")
+		reply=$(request "$url/v3/$path/$action" -d "$body")
 		if is_not_from_gateway "$reply"; then
 			reply=$(etcdctl_api "$action" "$url")
 		fi

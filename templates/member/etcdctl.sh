@@ -6,23 +6,24 @@
 etcdctl_api() {
 	local action=$1 url=$2 id
 	case $action in
-	list) etcdctl_member "$url" list --hex ;;
-	add) etcdctl_member "$url" add "$ETCD_NAME" --learner "--peer-urls=$own_url" ;;
+	alarm) run_etcdctl "$url" alarm list ;;
+	list) run_etcdctl "$url" member list --hex ;;
+	add) run_etcdctl "$url" member add "$ETCD_NAME" --learner "--peer-urls=$own_url" ;;
 	*)
 		# A follower would pass a promotion on without the user, and time out.
 		if [[ $action == promote && $(request "$url/metrics") != *'etcd_server_is_leader 1'* ]]; then
 			return
 		fi
-		id=$(own_id "$(etcdctl_member "$url" list --hex)")
-		etcdctl_member "$url" "$action" "$id"
+		id=$(own_id "$(run_etcdctl "$url" member list --hex)")
+		run_etcdctl "$url" member "$action" "$id"
 		;;
 	esac
 }
 
-# etcdctl_member CLIENT_URL ARGUMENT... prints etcdctl's JSON, or its error as the gateway would.
-etcdctl_member() {
+# run_etcdctl CLIENT_URL ARGUMENT... prints etcdctl's JSON, or its error as the gateway would.
+run_etcdctl() {
 	local output
-	if output=$(run_image --rm "$IMAGE" /usr/local/bin/etcdctl member "${@:2}" -w json "--endpoints=$1" \
+	if output=$(run_image --rm "$IMAGE" /usr/local/bin/etcdctl "${@:2}" -w json "--endpoints=$1" \
 		--cacert $tls_dir/ca.crt --cert $tls_dir/peer.crt --key $tls_dir/peer.key 2>&1); then
 		grep '^{"header' <<<"$output"
 	else

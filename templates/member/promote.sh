@@ -15,7 +15,7 @@ promote() {
 
 # Succeeds if this member is a voter or has become one. Otherwise it logs why not.
 try_to_promote() {
-	local status curl_status id endpoints reply
+	local status curl_status id reply
 	notes=
 	status=$(request_own_etcd "${ETCD_ADVERTISE_CLIENT_URLS%%,*}/v3/maintenance/status" -d '{}')
 	curl_status=$?
@@ -23,6 +23,9 @@ try_to_promote() {
 	if ((curl_status == curl_timed_out)); then
 		start_round
 		waiting "etcd has no quorum"
+		# So it does after a snapshot, which it counts as applied only with the next entry: it refuses
+		# the request that ends its own start while it seems 5,000 behind. An idle cluster adds none.
+		add_log_entry
 		return 1
 	fi
 	if is_not_from_gateway "$status"; then
@@ -38,14 +41,25 @@ try_to_promote() {
 
 	# A learner does not serve the membership API, so the voters are asked.
 	id=$(jq -r .header.member_id <<<"$status")
-	mapfile -t endpoints < <(voters "$(request_own_etcd "$own_url/members")" | awk '{ print $2 }')
-	if ! reply=$(membership_api promote "{\"ID\":\"$id\"}" "${endpoints[@]}"); then
+	if ! reply=$(call_voters promote "{\"ID\":\"$id\"}"); then
 		waiting "$reply"
 		return 1
 	fi
 	# etcd stores that an entry is committed only with the next one, so a power cut on an idle
-	# cluster would make this member a learner again. Listing the alarms adds an entry.
-	request "${endpoints[0]}/v3/maintenance/alarm" -d '{}' >/dev/null || :
+	# cluster would make this member a learner again.
+	add_log_entry
+}
+
+# Listing the alarms changes nothing, and works under either.
+add_log_entry() {
+	call_voters alarm '{}' >/dev/null || :
+}
+
+# call_voters ACTION BODY is membership_api for the other voters that this member's etcd lists.
+call_voters() {
+	local endpoints
+	mapfile -t endpoints < <(voters "$(request_own_etcd "$own_url/members")" | awk -v own="$own_url" '$1 != own { print $2 }')
+	membership_api "$@" "${endpoints[@]}"
 }
 
 # Connects to this machine, wherever the name in the URL may lead.
