@@ -36,7 +36,9 @@ func (c cluster) outrunLog(leader *testbed.Machine) {
 // startWithLateSnapshot holds the snapshot back until the start has added its entries, which is otherwise a race.
 func (c cluster) startWithLateSnapshot(leader, m *testbed.Machine, entries uint64) {
 	c.T.Helper()
-	rule := func(action string) { leader.MustRun("ip", "rule", action, "to", m.IP.String(), "dport", "2380", "prohibit") }
+	rule := func(action string) {
+		leader.MustRun("ip", "rule", action, "to", m.IP.String(), "dport", "2380", "prohibit")
+	}
 	rule("add")
 	end := c.status(leader).RaftIndex + entries
 	m.MustRun("systemctl", "start", "etcd-member")

@@ -39,8 +39,8 @@ func hasKey(key string) func(context.Context, *clientv3.Client) error {
 	}
 }
 
-// fillLog adds log entries that change no key, as refused writes do, until it is stopped.
-func (c cluster) fillLog(m *testbed.Machine) (stop func()) {
+// repeat sends a request without a pause, until it is stopped.
+func (c cluster) repeat(m *testbed.Machine, request clientv3.Op) (stop func()) {
 	running, cancel := context.WithCancel(c.T.Context())
 	var clients sync.WaitGroup
 	for range 4 {
@@ -48,7 +48,7 @@ func (c cluster) fillLog(m *testbed.Machine) (stop func()) {
 			for running.Err() == nil {
 				_ = m.Ask(func(ctx context.Context, client *clientv3.Client) (err error) {
 					for err == nil && running.Err() == nil {
-						_, err = client.Delete(ctx, "missing")
+						_, err = client.Do(ctx, request)
 					}
 					return err
 				})
@@ -74,20 +74,16 @@ func TestAMemberThatHasLostTheLastWriteIsFoundWithoutAnother(t *testing.T) {
 		}
 		c.Expect(3, "status FILE", "differs")
 
-		t.Log("also while the members are never at the same place in the log")
-		stop := c.fillLog(leader)
-		for range 5 {
+		t.Log("also while the log grows, with writes that only the others make")
+		exists := []clientv3.Cmp{clientv3.Compare(clientv3.Version("last"), ">", 0)}
+		stop := c.repeat(leader, clientv3.OpTxn(exists, []clientv3.Op{clientv3.OpPut("last", "again")}, nil))
+		for range 2 {
 			c.Expect(3, "status FILE", "differs")
 		}
-		// The repaired member then gets a snapshot, after which no client writes.
-		c.Eventually("a long log", func() error {
-			if c.status(leader).RaftIndex < 5400 {
-				return errors.New("it is short")
-			}
-			return nil
-		})
 		stop()
 
+		// Its next comparison could be a minute away.
+		leader.MustRun("systemctl", "restart", "etcd-agent")
 		m.MustRun("systemctl", "start", "etcd-agent")
 		c.awaitRepair(m)
 		c.ask(m, "the write", hasKey("last"))

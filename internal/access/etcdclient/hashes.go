@@ -139,9 +139,9 @@ type catchUpFunc func(ctx context.Context, m health.Member) (revision int64, err
 
 func byRevision(a, b health.Member) int { return cmp.Compare(a.Revision, b.Revision) }
 
-// level lets the members reach the highest revision that one of them has shown. A sound
-// one that has caught up has it. One that cannot catch up in time is only slow.
-func level(ctx context.Context, members []health.Member, catchUp catchUpFunc) (levelled []health.Member, hasLostWrite bool) {
+// level lets the members reach the highest revision that one of them has shown. A sound one that has caught
+// up has it, so those that stay behind have lost a write. One that cannot catch up in time is only slow.
+func level(ctx context.Context, members []health.Member, catchUp catchUpFunc) (levelled, behind []health.Member) {
 	levelled, newest := slices.Clone(members), slices.MaxFunc(members, byRevision).Revision
 	var group errgroup.Group
 	for i, m := range members {
@@ -155,38 +155,46 @@ func level(ctx context.Context, members []health.Member, catchUp catchUpFunc) (l
 			})
 		}
 	}
-	err := group.Wait()
-	return levelled, err == nil && slices.MinFunc(levelled, byRevision).Revision < newest
+	if group.Wait() != nil {
+		return levelled, nil
+	}
+	for _, m := range levelled {
+		if m.Revision < newest {
+			behind = append(behind, m)
+		}
+	}
+	return slices.DeleteFunc(levelled, func(m health.Member) bool { return m.Revision < newest }), behind
 }
 
 func compareHashes(ctx context.Context, members []health.Member, catchUp catchUpFunc, ask hashFunc) ([]string, error) {
 	if len(members) < 2 {
 		return nil, nil
 	}
-	members, hasLostWrite := level(ctx, members, catchUp)
-	// Even the slowest member has applied this revision.
-	revision := unlessNewest(slices.MinFunc(members, byRevision).Revision, members...)
-	if hasLostWrite {
-		revision = 0
-	}
+	others, behind := level(ctx, members, catchUp)
+	// Even the slowest of them has applied this revision.
+	revision := unlessNewest(slices.MinFunc(others, byRevision).Revision, others...)
 	var suspected []string
 	for range hashAttempts {
-		hashes, err := askHashes(members, revision, ask)
-		// Once writes go on, sound members differ at their newest too. A lost write then shows in those after it.
-		hasLostWrite = hasLostWrite && slices.EqualFunc(hashes, members, isAtRest)
+		hashes, err := askHashes(others, revision, ask)
+		// Those behind give their newest, since the writes that follow a lost one may all depend on it.
+		apart, apartErr := askHashes(behind, 0, ask)
+		// Once they take writes too, a lost one shows at any later revision.
+		if err = cmp.Or(err, apartErr); err == nil && !slices.EqualFunc(apart, behind, isAtRest) {
+			hashes, others, apart, behind = append(hashes, apart...), members, nil, nil
+		}
 		switch {
 		case errors.Is(err, rpctypes.ErrCompacted):
 			revision = 0
 		case err != nil:
 			return nil, fmt.Errorf("cannot compare the members' hashes: %w", err)
-		case !hasLostWrite && slices.ContainsFunc(hashes, func(h memberHash) bool { return h.revision != hashes[0].revision }):
+		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.revision != hashes[0].revision }):
 			revision = slices.MinFunc(hashes, func(a, b memberHash) int { return cmp.Compare(a.revision, b.revision) }).revision
 			continue
-		case !hasLostWrite && slices.ContainsFunc(hashes, func(h memberHash) bool { return h.compacted != hashes[0].compacted }):
+		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.compacted != hashes[0].compacted }):
 			// A compaction has reached only some of them.
 		default:
 			// A difference counts once it has been seen twice.
-			differing := outsideMajority(hashes)
+			differing := inOrderOf(members, outsideMajority(append(hashes, apart...)))
 			if len(differing) == 0 || slices.Equal(differing, suspected) {
 				return differing, nil
 			}
@@ -199,6 +207,15 @@ func compareHashes(ctx context.Context, members []health.Member, catchUp catchUp
 		}
 	}
 	return nil, errors.New("cannot compare the members' hashes: they have not compacted to the same revision")
+}
+
+func inOrderOf(members []health.Member, names []string) (ordered []string) {
+	for _, m := range members {
+		if slices.Contains(names, m.Name) {
+			ordered = append(ordered, m.Name)
+		}
+	}
+	return ordered
 }
 
 func isAtRest(h memberHash, m health.Member) bool { return h.revision == m.Revision }

@@ -43,6 +43,13 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 			stores: []store{same, {revision: 8}, same}, later: []store{same, {revision: 10}, {revision: 11}},
 			caughtUp: &store{revision: 8},
 		},
+		"writes that depend on a lost one": {
+			stores: []store{same, {revision: 8}, same}, later: []store{{revision: 10}, {revision: 8}, {revision: 11}},
+			caughtUp: &store{revision: 8}, want: "b",
+		},
+		"writes that depend on an extra one": {
+			stores: []store{same, {revision: 10}, same}, later: []store{same, {revision: 12}, same}, caughtUp: &same, want: "b",
+		},
 		"a compaction under way": {
 			stores: []store{{9, 4, 0}, same, same}, later: []store{{9, 4, 0}, {9, 4, 0}, {9, 4, 0}},
 		},
