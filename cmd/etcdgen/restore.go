@@ -44,6 +44,7 @@ A restore that was cut off can be cancelled until it has moved data. After that,
 	flags := cmd.Flags()
 	flags.StringVar(&r.from, "from", "", "the `PATH` of a snapshot or of a member's database file, or the URL of a store")
 	r.addChoice(cmd, "with a URL, the time or revision to go back to (default: the newest)")
+	r.addIgnoreHash(cmd)
 	flags.StringVar(&r.request.Member, "from-member", "", "restore the data of the member `NAME`, if the quorum is lost")
 	flags.StringSliceVar(&r.request.Abandon, "abandon", nil,
 		"go on without the member `NAME`, whose machine is gone for good; may be repeated")

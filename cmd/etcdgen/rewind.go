@@ -34,6 +34,7 @@ lease has ended. Before the first write it prints the command that undoes it.`,
 	flags := cmd.Flags()
 	flags.StringVar(&request.Prefix, "prefix", "", "rewind the keys that start with `PREFIX`")
 	backups.addChoice(cmd, "the time or revision to go back to")
+	backups.addIgnoreHash(cmd)
 	backups.addFrom(cmd)
 	flags.BoolVar(&dryRun, "dry-run", false, "print the plan, and change nothing")
 	flags.BoolVar(&request.ShowValues, "show-values", false, "print the values too, which may be secrets")

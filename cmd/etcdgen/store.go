@@ -24,8 +24,9 @@ import (
 
 // storeFlags are those of the commands that read the backups in a store.
 type storeFlags struct {
-	from   string
-	choice pitr.Choice
+	from       string
+	choice     pitr.Choice
+	ignoreHash bool
 }
 
 func (f *storeFlags) addFrom(cmd *cobra.Command) {
@@ -35,6 +36,11 @@ func (f *storeFlags) addFrom(cmd *cobra.Command) {
 func (f *storeFlags) addChoice(cmd *cobra.Command, atUsage string) {
 	cmd.Flags().Var(&f.choice.At, "at", atUsage)
 	cmd.Flags().Var((*clusterID)(&f.choice.History), "history", "take the backups of the cluster with this ID (default: this cluster's own)")
+}
+
+func (f *storeFlags) addIgnoreHash(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.ignoreHash, "ignore-hash", false,
+		"take a store's changes even if they differ from the hash of the uploader's member, as when that was corrupt")
 }
 
 func (f *storeFlags) url(c *spec.Cluster) (target.URL, error) {
@@ -64,7 +70,11 @@ func (f *storeFlags) list(ctx context.Context, cmd *cobra.Command, store secrets
 	if err != nil {
 		return nil, err
 	}
-	return pitr.List(ctx, store.Cluster, url, store.Identity, cmd.ErrOrStderr())
+	catalog, err := pitr.List(ctx, store.Cluster, url, store.Identity, cmd.ErrOrStderr())
+	if err == nil {
+		catalog.IgnoreHash = f.ignoreHash
+	}
+	return catalog, err
 }
 
 // choose asks which history is meant, if there is someone to ask. The answer counts as --history.

@@ -56,6 +56,30 @@ func TestTheSnapshotOfACorruptMemberIsReplacedAlongWithIt(t *testing.T) {
 	c.requireKeys(c.Client(), "/canary", "/canary="+soundText+canaryPadding)
 }
 
+func TestChangesAreRestoredThoughTheUploadersMemberHasRottedSinceTheSnapshot(t *testing.T) {
+	t.Parallel()
+	c := start(t, 1)
+	client := c.Client()
+	c.putCanary(client)
+	c.awaitSafe()
+	c.rotCanary(c.Members()[0])
+	c.Eventually("a hash of the damage", func() error {
+		c.do(client, clientv3.OpPut("/later", "x"))
+		return testbed.Lacks(c.Run(verify).Stderr, "where the cluster had")
+	})
+	last := c.do(client, clientv3.OpPut("/later", "last"))
+	c.compact(client, c.do(client, clientv3.OpPut("/other", "")))
+	c.awaitSafe()
+
+	rewind := fmt.Sprint("rewind FILE KEY --dry-run --prefix /canary --at ", last)
+	c.Expect(1, rewind, "--ignore-hash")
+	c.Expect(0, rewind+" --ignore-hash", "change /canary")
+	c.Expect(1, restore, "--ignore-hash")
+	c.Expect(0, restore+" --ignore-hash", "taken all the same")
+	c.requireKeys(c.Client(), "/canary", "/canary="+soundText+canaryPadding)
+	c.requireKeys(c.Client(), "/later", "/later=last")
+}
+
 func TestRewindCopiesNoDamageFromACorruptMember(t *testing.T) {
 	t.Parallel()
 	c := boot(t, 3)

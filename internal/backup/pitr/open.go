@@ -80,6 +80,8 @@ type Catalog struct {
 	URL target.URL
 	// Histories are in the order in which they began.
 	Histories []*s3store.History
+	// IgnoreHash makes it a warning if replayed changes differ from the uploader's member, whose data may have rotted.
+	IgnoreHash bool
 
 	// name is the cluster file's.
 	name   string

@@ -80,12 +80,32 @@ func (d *Database) rebuild(ctx context.Context) error {
 	if err := d.compare(first); err != nil {
 		return err
 	}
-	// One that was taken just before the snapshot may cover entries which that no longer has.
-	if err := d.compare(last); !errors.Is(err, etcddb.ErrHashOutOfReach) {
-		return err
-	}
-	return nil
+	return d.compareChanges(last)
 }
+
+// compareChanges cannot tell a wrong backup from a member whose data has rotted since the snapshot. So the operator decides.
+func (d *Database) compareChanges(want s3store.Hash) error {
+	err := d.compare(want)
+	differs, ok := errors.AsType[hashError](err)
+	switch {
+	// One that was taken just before the snapshot may cover entries which that no longer has.
+	case errors.Is(err, etcddb.ErrHashOutOfReach):
+		return nil
+	case !ok:
+		return err
+	case d.catalog.IgnoreHash:
+		fmt.Fprintf(d.catalog.log, "warning: %s; it is taken all the same\n", differs.Msg)
+		return nil
+	}
+	differs.Hint = "if the uploader's member was corrupt and no disks were rolled back, the backup may be sound, " +
+		"and restore and rewind take it with --ignore-hash; otherwise " + differs.Hint
+	return differs
+}
+
+// A hashError is about a backup whose objects are all whole.
+type hashError struct{ problem.Problem }
+
+func (e hashError) Unwrap() error { return e.Problem }
 
 // Revision also learns the point's time, where the listing could not tell it.
 func (d *Database) Revision(revision int64, seen time.Time) error {
@@ -104,16 +124,16 @@ func (d *Database) compare(want s3store.Hash) error {
 	case err != nil:
 		return fmt.Errorf("cannot check %s at revision %d: %w", d.catalog.URL, want.Revision, err)
 	case got != want.Hash:
-		return d.mismatch(fmt.Sprintf("the backup has the hash %d at revision %d, where the cluster had %d",
-			got, want.Revision, want.Hash))
+		return hashError{d.mismatch(fmt.Sprintf("the backup has the hash %d at revision %d, where the cluster had %d",
+			got, want.Revision, want.Hash))}
 	}
 	d.Proven = want.Revision
 	return nil
 }
 
-func (d *Database) mismatch(cause string) error {
-	return problem.New(string(d.catalog.URL)+": "+cause, "choose an earlier point with --at; "+
-		"if the cluster still runs, see `etcdgen status`, and upload a new snapshot with `etcdgen backup --to URL`")
+func (d *Database) mismatch(cause string) problem.Problem {
+	return problem.Problem{Msg: string(d.catalog.URL) + ": " + cause, Hint: "choose an earlier point with --at; " +
+		"if the cluster still runs, see `etcdgen status`, and upload a new snapshot with `etcdgen backup --to URL`"}
 }
 
 // Snapshot writes the database as a snapshot, which lasts until [Database.Close].
