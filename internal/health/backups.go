@@ -97,6 +97,10 @@ func (a *assessment) warnOfUploads(best agentView, agents []agentView) {
 	if b.Uploader != "" && best.Error != "" {
 		cause = best.name + ": " + best.Error
 	}
+	// etcd then ends no lease, so to the agents the last uploader still seems to have the turn.
+	if cause == "" && b.Uploader == "" && a.Alarmed(Corrupt) {
+		cause = "no agent can take over until the alarm " + Corrupt + " is cleared"
+	}
 	switch {
 	case cause != "" && (b.Uploader == "" || best.Error != ""):
 		a.warn("no backups are being uploaded; %s", cause)

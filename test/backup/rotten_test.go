@@ -3,11 +3,13 @@
 package backup
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
@@ -78,6 +80,27 @@ func TestChangesAreRestoredThoughTheUploadersMemberHasRottedSinceTheSnapshot(t *
 	c.Expect(0, restore+" --ignore-hash", "taken all the same")
 	c.requireKeys(c.Client(), "/canary", "/canary="+soundText+canaryPadding)
 	c.requireKeys(c.Client(), "/later", "/later=last")
+}
+
+func TestStatusSaysWhyNoAgentUploadsUnderACorruptAlarm(t *testing.T) {
+	t.Parallel()
+	c := start(t, 1)
+	client := c.Client()
+	id := c.get(client, "/a").Header.MemberId
+	alarm := func(action pb.AlarmRequest_AlarmAction) {
+		request := &pb.AlarmRequest{Action: action, MemberID: id, Alarm: pb.AlarmType_CORRUPT}
+		ask(c, func(ctx context.Context) (*pb.AlarmResponse, error) {
+			return pb.NewMaintenanceClient(client.ActiveConnection()).Alarm(ctx, request)
+		})
+	}
+	alarm(pb.AlarmRequest_ACTIVATE)
+	c.agents("restart")
+	c.awaitWarning("no backups are being uploaded", "CORRUPT")
+
+	alarm(pb.AlarmRequest_DEACTIVATE)
+	c.do(client, clientv3.OpPut("/a", ""))
+	c.awaitSafe()
+	c.Expect(0, verify)
 }
 
 func TestRewindCopiesNoDamageFromACorruptMember(t *testing.T) {
