@@ -137,6 +137,16 @@ func (o *Observer) catchUp(ctx context.Context, m health.Member) (int64, error) 
 // A catchUpFunc gives a member's revision once it has applied all that was committed before the call.
 type catchUpFunc func(ctx context.Context, m health.Member) (revision int64, err error)
 
+// after has a member catch up before each answer. Otherwise a slow one would seem to take no writes.
+func (ask hashFunc) after(ctx context.Context, catchUp catchUpFunc) hashFunc {
+	return func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
+		if _, err := catchUp(ctx, m); err != nil {
+			return nil, err
+		}
+		return ask(m, revision)
+	}
+}
+
 func byRevision(a, b health.Member) int { return cmp.Compare(a.Revision, b.Revision) }
 
 // level lets the members reach the highest revision that one of them has shown. A sound one that has caught
@@ -177,7 +187,7 @@ func compareHashes(ctx context.Context, members []health.Member, catchUp catchUp
 	for range hashAttempts {
 		hashes, err := askHashes(others, revision, ask)
 		// Those behind give their newest, since the writes that follow a lost one may all depend on it.
-		apart, apartErr := askHashes(behind, 0, ask)
+		apart, apartErr := askHashes(behind, 0, ask.after(ctx, catchUp))
 		// Once they take writes too, a lost one shows at any later revision.
 		if err = cmp.Or(err, apartErr); err == nil && !slices.EqualFunc(apart, behind, isAtRest) {
 			hashes, others, apart, behind = append(hashes, apart...), members, nil, nil

@@ -1,7 +1,11 @@
 package etcdclient
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,5 +100,75 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+// A history is a cluster under writes. Each member applies them when it likes, unless it is made to catch up.
+type history struct {
+	sync.Mutex
+	random    *rand.Rand
+	committed int64
+	applied   map[string]int64
+	// The member a has this many revisions too many, and with isAlike the same hash as the others at each.
+	surplus int64
+	isAlike bool
+}
+
+func (h *history) revision(name string, catchesUp bool) int64 {
+	h.Lock()
+	defer h.Unlock()
+	if h.random.IntN(4) == 0 {
+		h.committed++
+	}
+	if catchesUp || h.random.IntN(4) == 0 {
+		h.applied[name] = h.committed
+	}
+	if name == "a" {
+		return h.applied[name] + h.surplus
+	}
+	return h.applied[name]
+}
+
+func (h *history) catchUp(_ context.Context, m health.Member) (int64, error) {
+	return h.revision(m.Name, true), nil
+}
+
+func (h *history) hash(m health.Member, revision int64) (*pb.HashKVResponse, error) {
+	newest := h.revision(m.Name, false)
+	if revision > newest {
+		return nil, rpctypes.ErrFutureRev
+	}
+	hash := uint32(cmp.Or(revision, newest))
+	if m.Name == "a" && h.surplus != 0 && !h.isAlike {
+		hash += 1000
+	}
+	return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: newest}, Hash: hash}, nil
+}
+
+func TestASlowMemberIsNeverReported(t *testing.T) {
+	for _, names := range []string{"a b c", "a b c d e"} {
+		for _, surplus := range []int64{-2, -1, 0, 1, 2} {
+			for _, isAlike := range []bool{false, true} {
+				t.Run(fmt.Sprint(names, surplus, isAlike), func(t *testing.T) {
+					synctest.Test(t, func(t *testing.T) {
+						for seed := range uint64(2000) {
+							h := &history{
+								random: rand.New(rand.NewPCG(seed, 0)), committed: 9, applied: map[string]int64{},
+								surplus: surplus, isAlike: isAlike,
+							}
+							var members []health.Member
+							for name := range strings.FieldsSeq(names) {
+								members = append(members, health.Member{Name: name, Revision: h.revision(name, true), Version: "3.6.1"})
+							}
+							got, err := compareHashes(t.Context(), members, h.catchUp, h.hash)
+							isSound := func(name string) bool { return name != "a" || surplus == 0 }
+							if err != nil || slices.ContainsFunc(got, isSound) || surplus != 0 && !isAlike && len(got) == 0 {
+								t.Fatalf("seed %d: got %q, %v", seed, got, err)
+							}
+						}
+					})
+				})
+			}
+		}
 	}
 }
