@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/agent/spool"
 	"github.com/etcdgen/etcdgen/internal/agent/upload"
@@ -54,7 +55,23 @@ func connect(ctx context.Context) (upload.Connection, error) {
 		endpoint.Close()
 		s.close()
 	}
-	return upload.Connection{Client: s.client, Endpoint: endpoint, Member: s.self.Member, Close: closeBoth}, nil
+	return upload.Connection{Client: s.client, Endpoint: endpoint, Member: s.self.Member, Close: closeBoth, Others: dialOthers}, nil
+}
+
+// dialOthers leaves out the members that it cannot make a client for.
+func dialOthers(ctx context.Context) (others []clientv3.KV) {
+	observer, _, err := newObserver()
+	if err != nil {
+		return nil
+	}
+	all := endpoints()
+	for _, endpoint := range all[:len(all)-1] {
+		if client, err := observer.Client(endpoint.Target); err == nil {
+			others = append(others, client)
+		}
+	}
+	context.AfterFunc(ctx, func() { _ = observer.Close() }) // nothing is left to do about it
+	return others
 }
 
 func (m *metrics) addBackups(status func() member.UploadStatus) {

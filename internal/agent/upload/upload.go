@@ -37,6 +37,8 @@ type Connection struct {
 	Endpoint *watch.Endpoint
 	Member   string
 	Close    func()
+	// Others connects to the other members until the context ends. It may be nil.
+	Others func(context.Context) []clientv3.KV
 }
 
 // An Uploader takes its turns until its context ends.
@@ -114,10 +116,12 @@ func (u *Uploader) attempt(ctx context.Context) (connected bool, err error) {
 	}()
 	t, err := u.awaitTurn(ctx, connection)
 	if err == nil {
-		u.update(func(s *member.UploadStatus) { s.Uploading = true })
-		err = t.upload(ctx)
-		u.update(func(s *member.UploadStatus) { s.Uploading = false })
-		u.setError(member.WaitsForSnapshot, nil)
+		if err = t.checkLevel(ctx); err == nil {
+			u.update(func(s *member.UploadStatus) { s.Uploading = true })
+			err = t.upload(ctx)
+			u.update(func(s *member.UploadStatus) { s.Uploading = false })
+			u.setError(member.WaitsForSnapshot, nil)
+		}
 		t.giveUp(ctx)
 	}
 	if cause := context.Cause(ctx); cause != nil {
