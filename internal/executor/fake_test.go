@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -33,6 +34,8 @@ type fake struct {
 	calls  []string
 	leader string
 	down   map[string]bool
+	// moved has the peer URLs that the cluster was given.
+	moved map[string]string
 	// unlisted are in the cluster and not in the file.
 	unlisted []health.Member
 	// on runs before a call whose line starts with its key. An error from it fails the call.
@@ -48,6 +51,7 @@ func config(more string) string {
 func planned(t *testing.T, from, to string) (*fake, *planner.Plan) {
 	before, after := must.Get(spec.Parse("cluster.yaml", []byte(config(from)))), must.Get(spec.Parse("cluster.yaml", []byte(config(to))))
 	f := &fake{t: t, keys: must.Get(secrets.New(before, time.Now())), leader: "m1", down: map[string]bool{}, on: map[string]func() error{}}
+	f.moved = map[string]string{}
 	at := spec.Addresses{}
 	for _, m := range before.Members {
 		at[m.Name] = m.IP
@@ -82,6 +86,7 @@ func (f *fake) Observe(context.Context) *health.Report {
 			Name: n.Name, ListedAs: n.Name, InFile: true, ID: health.ID(i + 1), PeerURL: n.State.EarlierPeerURL(), Votes: true,
 			State: health.Voter, Answered: true, Leader: n.Name == f.leader,
 		}
+		m.PeerURL = cmp.Or(f.moved[n.Name], m.PeerURL)
 		if f.down[n.Name] {
 			m.State, m.Answered = health.Unhealthy, false
 		}
@@ -110,7 +115,11 @@ func (f *fake) TransferLeadership(_ context.Context, _ *health.Report, name stri
 }
 
 func (f *fake) SetPeerURL(_ context.Context, _ *health.Report, name, url string) error {
-	return f.call("move "+name+" to", url)
+	err := f.call("move "+name+" to", url)
+	if err == nil {
+		f.moved[name] = url
+	}
+	return err
 }
 
 func (f *fake) Record(context.Context, member.Lineage) {}

@@ -107,8 +107,7 @@ func (e *executor) undoHosts(ctx context.Context, n *planner.Node, earlier netip
 }
 
 // checkEarlierName fails if DNS has followed a move that is being undone. Only the user can change the record back.
-func (e *executor) checkEarlierName(ctx context.Context, n *planner.Node, before observed.State) error {
-	earlier := before.Address()
+func (e *executor) checkEarlierName(ctx context.Context, n *planner.Node, before observed.State, earlier netip.Addr) error {
 	if !before.HasData || !earlier.IsValid() || !n.IP.IsValid() || n.IP == earlier {
 		return nil
 	}

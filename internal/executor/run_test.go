@@ -15,6 +15,8 @@ const (
 	upgrade = "etcd: {version: 3.7.4}"
 	second  = "install m2, restart m2, commit m2"
 	rolling = second + ", install m3, restart m3, commit m3, install m1, transfer from m1, restart m1, commit m1"
+
+	moveBack = "move m2 to https://m2.etcd.test:2380"
 )
 
 var errBroken = errors.New("broken")
@@ -76,6 +78,7 @@ func TestRun(t *testing.T) {
 			to: option, calls: "install m2, restart m2, roll back m2, restart m2, commit m2", fails: "point that record at 10.0.0.22",
 			meanwhile: func(f *fake) {
 				f.nodes[1].State.Listen = member.Env{member.PrivateIPVar: "10.0.0.22"}
+				f.nodes[1].State.Metadata = member.Env{member.DeclaredIPVar: "10.0.0.22"}
 				downAt("restart m2", "m2")(f)
 			},
 		},
@@ -96,6 +99,17 @@ func TestRun(t *testing.T) {
 		"the cluster hears of a new peer URL before the restart": {
 			to: "etcd: {peerPort: 3380}", meanwhile: fails("move m2 to https://m2.etcd.test:3380"),
 			calls: "install m2, move m2 to https://m2.etcd.test:3380, roll back m2, commit m2", fails: "cannot change its peer URL",
+		},
+		"etcd comes back though the cluster does not take the earlier peer URL at once": {
+			to: "etcd: {peerPort: 3380}", fails: "has its earlier files again",
+			calls: "install m2, move m2 to https://m2.etcd.test:3380, restart m2, roll back m2, " + moveBack + ", restart m2, " + moveBack + ", commit m2",
+			meanwhile: func(f *fake) {
+				downAt("restart m2", "m2")(f)
+				f.on[moveBack] = func() error {
+					delete(f.on, moveBack)
+					return errBroken
+				}
+			},
 		},
 		"a revocation that the members do not show is no success": {
 			from: "clients: [{name: app}]", calls: "revoke, transfer from m1, restart m1", fails: "may still serve certificates",
@@ -130,5 +144,16 @@ func TestAFailingAgentEndsOnlyOneThatRuns(t *testing.T) {
 		if _, err := f.run(plan); !errors.Is(err, errBroken) || len(f.calls) != tried {
 			t.Errorf("with running agents (%t): got %q and %v, want %d tries", running, f.calls, err, tried)
 		}
+	}
+}
+
+// An earlier run may have restarted etcd on what is pending, and only that shows the next run that it must restart it again.
+func TestFailedCertificatesLeaveAnEarlierRunsRestartOwed(t *testing.T) {
+	f, plan := planned(t, "", "certs: {extraNames: [more.test]}")
+	plan.Steps = []planner.Step{{Kind: planner.DeliverCertificates, Members: []string{"m2"}}}
+	f.nodes[1].State.Pending = []string{member.EtcdEnv}
+	fails("install m2")(f)
+	if calls, err := f.run(plan); calls != "install m2, roll back m2" || !errors.Is(err, errBroken) {
+		t.Errorf("got %q and %v", calls, err)
 	}
 }

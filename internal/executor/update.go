@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
@@ -139,10 +140,14 @@ func (e *executor) undo(ctx context.Context, n *planner.Node, undo rollback) err
 		undo.incomplete = failure != nil
 		undo.restart = undo.restart || undo.served && !m.Is(ctx, Serves)
 	}
-	if err := e.undoHosts(ctx, n, undo.before.Address()); err != nil {
-		return err
+	address := undo.before.Address()
+	// An earlier run may have moved it already, so its files tell where it will restart.
+	if declared, err := netip.ParseAddr(n.State.Metadata[member.DeclaredIPVar]); err == nil && undo.restart {
+		address = declared
 	}
-	return errors.Join(e.checkEarlierName(ctx, n, undo.before), e.finishUndo(ctx, n, undo, changed, pending))
+	// A peer that cannot follow is no reason to leave the member down.
+	return errors.Join(e.undoHosts(ctx, n, address), e.checkEarlierName(ctx, n, undo.before, address),
+		e.finishUndo(ctx, n, undo, changed, pending))
 }
 
 // finishUndo brings the cluster and etcd in line with the earlier files.
@@ -156,6 +161,11 @@ func (e *executor) finishUndo(
 				return err
 			}
 		}
+		// An earlier run may have restarted etcd on its files, and only what is pending tells the next run so.
+		earlier := n.Requirements(undo.before.Pending)
+		if !undo.restart && (earlier.Restart() == member.RestartAlways || earlier.Address() != "") {
+			return nil
+		}
 		return m.Commit(ctx)
 	}
 	var peerURL string
@@ -163,7 +173,8 @@ func (e *executor) finishUndo(
 		peerURL = undo.before.EarlierPeerURL()
 	}
 	if peerURL != "" && e.report.Quorum && e.observeQuorum(ctx) == nil {
-		if err := e.updatePeerURL(ctx, n.Name, peerURL); err != nil {
+		// The usual restart tries it again.
+		if err := e.updatePeerURL(ctx, n.Name, peerURL); err != nil && (!undo.restart || !pending || undo.restartBy != nil) {
 			return err
 		}
 	}

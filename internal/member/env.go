@@ -28,6 +28,7 @@ const (
 	WaitingVar = "WAITING_FOR"
 
 	// In [MetadataEnv].
+	DeclaredIPVar  = "DECLARED_IP"
 	ClientPortVar  = "CLIENT_PORT"
 	PeerPortVar    = "PEER_PORT"
 	MetricsPortVar = "METRICS_PORT"

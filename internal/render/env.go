@@ -64,7 +64,7 @@ func (r *Renderer) metadataEnv(m spec.Member) string {
 	env.Set("METADATA_URL", r.platform.BaseURL)
 	env.SetIf(c.Network.CIDR.IsValid(), "PRIVATE_CIDR", c.Network.CIDR.String())
 	env.Set("PRIVATE_INTERFACE", m.Interface)
-	env.SetIf(m.IP.IsValid(), "DECLARED_IP", m.IP.String())
+	env.SetIf(m.IP.IsValid(), member.DeclaredIPVar, m.IP.String())
 	env.Set(member.ClientPortVar, strconv.Itoa(c.Etcd.ClientPort))
 	env.Set(member.PeerPortVar, strconv.Itoa(c.Etcd.PeerPort))
 	env.SetIf(c.Etcd.MetricsPort != 0, member.MetricsPortVar, strconv.Itoa(c.Etcd.MetricsPort))

@@ -27,3 +27,48 @@ ip route flush type blackhole
 	c.Render(metal(network, 11, 12, 13))
 	c.awaitStatus(allVote)
 }
+
+// moveWith renders a move of the third member, which alone gets that Butane.
+func (c cluster) moveWith(butane string) {
+	c.Operator.MustRun("sh", "-c", `printf 'variant: fcos\nversion: 1.5.0\n%s\n' "$1" >own.bu`, "-", butane)
+	c.Render(metal("static: {}, hostsFile: true", 11, 12) + "  - {name: etcd-3, ip: 10.20.0.23, butane: [own.bu]}\n")
+}
+
+func TestTheNamesGoBackWithAMoveThatAnEarlierRunMade(t *testing.T) {
+	t.Parallel()
+	const network = "static: {}, hostsFile: true"
+	c := start(t, metal(network, 11, 12, 13))
+	moved := c.Machine("etcd-3")
+	moved.Hook("nmcli", nmcli)
+	c.Render(metal(network, 11, 12, 23))
+	c.killAt(moment{program: "rm", argument: "undo/index", sudden: true, leader: true}, moved.Name, func() {})
+
+	c.moveWith(sleeper("false", "multi-user.target"))
+	c.Expect(1, apply+" --timeout 20s", "has its earlier files again")
+	c.wantOutput(moved, "ip -o addr show to 10.20.0.13 | wc -l", "1")
+	for _, m := range c.Members() {
+		c.wantOutput(m, "grep etcd-3 /etc/hosts | cut -d ' ' -f 1", "10.20.0.13")
+	}
+	c.Render(metal(network, 11, 12, 13))
+	c.awaitStatus(allVote)
+}
+
+func TestAMoveIsRolledBackThoughAPeerCannotFollow(t *testing.T) {
+	t.Parallel()
+	const network = "static: {}, hostsFile: true"
+	c := start(t, metal(network, 11, 12, 13))
+	leader, peer, moved := c.three()
+	if c.awaitStatus(allVote).Leader == peer.Name {
+		peer = leader
+	}
+	moved.Hook("nmcli", nmcli)
+	peer.Hook("dd", `[[ $1 = *.hosts.new ]] && grep -q 10.20.0.23 /etc/hosts && exit 1; real "$@"`)
+	c.moveWith(`systemd: {units: [{name: etcd-member.service, dropins: [{name: site.conf, contents: "[Service]\nExecStartPre=false"}]}]}`)
+	c.Expect(1, apply+" --timeout 20s", "rolling back failed too", peer.Name+": cannot write /etc/hosts")
+	c.wantOutput(moved, "ip -o addr show to 10.20.0.13 | wc -l", "1")
+
+	peer.Hook("dd", `real "$@"`)
+	c.Render(metal(network, 11, 12, 13))
+	c.Expect(0, apply)
+	c.awaitStatus(allVote)
+}

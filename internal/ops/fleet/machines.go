@@ -109,6 +109,10 @@ func (ms *Machines) Reconnect(ctx context.Context, m *Machine, limit time.Durati
 	if address := m.State.Address(); address.IsValid() {
 		m.earlierHosts = append(m.earlierHosts, address.String())
 	}
+	// A rollback may take it to an address that it left in an earlier run.
+	if address := m.State.Metadata[member.DeclaredIPVar]; address != "" {
+		m.earlierHosts = append(m.earlierHosts, address)
+	}
 	hosts := ms.hostsAfterSwitch(m)
 	err := Progress{Timeout: limit}.Wait(ctx, func() (err error) {
 		for _, host := range hosts {
