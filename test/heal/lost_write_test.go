@@ -101,3 +101,37 @@ func TestAMajorityThatHasLostAnAgreedWriteOutvotesNobody(t *testing.T) {
 	c.Expect(3, "status FILE", "has changed since all members had the same")
 	c.awaitRefusal(sound, "has changed since all members had the same")
 }
+
+// It refuses a compaction to a revision that it lacks, so no hash of its own covers the same revisions as theirs.
+func TestAMemberThatHasFallenBehindACompactionIsFoundUnderWrites(t *testing.T) {
+	onlyInSoak(t)
+	onSeries(t, "3.6", func(t *testing.T, version string) {
+		c := start(t, 3, version)
+		leader, m, _ := c.roles()
+		c.awaitWitnesses()
+		m.MustRun("systemctl", "stop", "etcd-agent")
+		c.put("last", "write")
+		c.ask(m, "the write", hasKey("last"))
+		c.loseLastWrite(m)
+		exists := []clientv3.Cmp{clientv3.Compare(clientv3.Version("last"), ">", 0)}
+		c.repeat(leader, clientv3.OpTxn(exists, []clientv3.Op{clientv3.OpPut("last", "again")}, nil))
+		c.repeat(leader, clientv3.OpPut("other", "write"))
+		c.ask(leader, "a compaction", func(ctx context.Context, client *clientv3.Client) error {
+			revision := c.status(leader).Header.Revision
+			if revision < c.status(m).Header.Revision+1000 {
+				return errors.New("no member is far behind yet")
+			}
+			_, err := client.Compact(ctx, revision)
+			return err
+		})
+		for range 2 {
+			c.Expect(3, "status FILE", "differs")
+		}
+
+		// Its next comparison could be a minute away.
+		leader.MustRun("systemctl", "restart", "etcd-agent")
+		m.MustRun("systemctl", "start", "etcd-agent")
+		c.awaitRepair(m)
+		c.ask(m, "the write", hasKey("last"))
+	})
+}

@@ -184,12 +184,21 @@ func compareHashes(ctx context.Context, members []health.Member, catchUp catchUp
 	// Even the slowest of them has applied this revision.
 	revision := unlessNewest(slices.MinFunc(others, byRevision).Revision, others...)
 	var suspected []string
+	isSplit := false
 	for range hashAttempts {
 		hashes, err := askHashes(others, revision, ask)
 		// Those behind give their newest, since the writes that follow a lost one may all depend on it.
 		apart, apartErr := askHashes(behind, 0, ask.after(ctx, catchUp))
-		// Once they take writes too, a lost one shows at any later revision.
-		if err = cmp.Or(err, apartErr); err == nil && !slices.EqualFunc(apart, behind, isAtRest) {
+		switch err = cmp.Or(err, apartErr); {
+		case err != nil || isSplit:
+		case areAllBefore(apart, hashes):
+			// The two sides stay apart: one refuses the other's compactions, and may have no revision in common with it.
+			if isSplit = true; len(behind) > len(others) {
+				others, behind, revision = behind, others, 0
+				continue
+			}
+		case !slices.EqualFunc(apart, behind, isAtRest):
+			// Once they take writes too, a lost one shows at any later revision.
 			hashes, others, apart, behind = append(hashes, apart...), members, nil, nil
 		}
 		switch {
@@ -198,7 +207,7 @@ func compareHashes(ctx context.Context, members []health.Member, catchUp catchUp
 		case err != nil:
 			return nil, fmt.Errorf("cannot compare the members' hashes: %w", err)
 		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.revision != hashes[0].revision }):
-			revision = slices.MinFunc(hashes, func(a, b memberHash) int { return cmp.Compare(a.revision, b.revision) }).revision
+			revision = slices.MinFunc(hashes, byHashedRevision).revision
 			continue
 		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.compacted != hashes[0].compacted }):
 			// A compaction has reached only some of them.
@@ -226,6 +235,13 @@ func inOrderOf(members []health.Member, names []string) (ordered []string) {
 		}
 	}
 	return ordered
+}
+
+func byHashedRevision(a, b memberHash) int { return cmp.Compare(a.revision, b.revision) }
+
+// areAllBefore reports whether some members, which have caught up since the others answered, still lack a revision of each.
+func areAllBefore(some, others []memberHash) bool {
+	return len(some) > 0 && slices.MaxFunc(some, byHashedRevision).revision < slices.MinFunc(others, byHashedRevision).revision
 }
 
 func isAtRest(h memberHash, m health.Member) bool { return h.revision == m.Revision }

@@ -43,9 +43,9 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 		},
 		"a write during the status":       {stores: []store{same, {revision: 8}, same}, caughtUp: &same},
 		"one catches up to another write": {stores: []store{same, {revision: 8}, same}, caughtUp: &store{9, 0, 1}, want: "b"},
-		"writes that go on": {
+		"writes that go on after a lost one": {
 			stores: []store{same, {revision: 8}, same}, later: []store{same, {revision: 10}, {revision: 11}},
-			caughtUp: &store{revision: 8},
+			caughtUp: &store{revision: 8}, want: "b",
 		},
 		"writes that depend on a lost one": {
 			stores: []store{same, {revision: 8}, same}, later: []store{{revision: 10}, {revision: 8}, {revision: 11}},
@@ -72,8 +72,11 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 				if test.caughtUp == nil {
 					return 0, context.DeadlineExceeded
 				}
-				test.stores[m.Name[0]-'a'] = *test.caughtUp
-				return test.caughtUp.revision, nil
+				s := &test.stores[m.Name[0]-'a']
+				if s.revision <= test.caughtUp.revision {
+					*s = *test.caughtUp
+				}
+				return s.revision, nil
 			}
 			var asked sync.Map
 			ask := func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
@@ -112,6 +115,8 @@ type history struct {
 	// The member a has this many revisions too many, and with isAlike the same hash as the others at each.
 	surplus int64
 	isAlike bool
+	// A member whose revision is below compacted has refused that compaction.
+	compacted int64
 }
 
 func (h *history) revision(name string, catchesUp bool) int64 {
@@ -138,11 +143,18 @@ func (h *history) hash(m health.Member, revision int64) (*pb.HashKVResponse, err
 	if revision > newest {
 		return nil, rpctypes.ErrFutureRev
 	}
+	var compacted int64
+	if newest >= h.compacted {
+		compacted = h.compacted
+	}
+	if revision != 0 && revision < compacted {
+		return nil, rpctypes.ErrCompacted
+	}
 	hash := uint32(cmp.Or(revision, newest))
 	if m.Name == "a" && h.surplus != 0 && !h.isAlike {
 		hash += 1000
 	}
-	return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: newest}, Hash: hash}, nil
+	return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: newest}, Hash: hash, CompactRevision: compacted}, nil
 }
 
 func TestASlowMemberIsNeverReported(t *testing.T) {
@@ -169,6 +181,30 @@ func TestASlowMemberIsNeverReported(t *testing.T) {
 					})
 				})
 			}
+		}
+	}
+}
+
+func TestAMemberIsReportedAcrossACompactionThatOnlySomeCouldMake(t *testing.T) {
+	for _, names := range []string{"a b c", "a b c d e"} {
+		for _, surplus := range []int64{-200, 200} {
+			t.Run(fmt.Sprint(names, surplus), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					for seed := range uint64(500) {
+						h := &history{
+							random: rand.New(rand.NewPCG(seed, 0)), committed: 300, applied: map[string]int64{},
+							surplus: surplus, compacted: 300 + surplus/2,
+						}
+						var members []health.Member
+						for name := range strings.FieldsSeq(names) {
+							members = append(members, health.Member{Name: name, Revision: h.revision(name, true), Version: "3.6.1"})
+						}
+						if got, err := compareHashes(t.Context(), members, h.catchUp, h.hash); !slices.Equal(got, []string{"a"}) {
+							t.Fatalf("seed %d: got %q, %v", seed, got, err)
+						}
+					}
+				})
+			})
 		}
 	}
 }
