@@ -51,3 +51,22 @@ func TestTheReadOnlyBootTakesChangesAndIsClosedAgain(t *testing.T) {
 	must.Succeed(t, m.change(s, m.remove(users)))
 	commit("after a removal", map[string]string{users: absent})
 }
+
+func TestARollbackGoesOnThoughBootStaysReadOnly(t *testing.T) {
+	netlab.Isolated(t)
+	const users = "/boot/grub2/user.cfg"
+	m := newMachine(t)
+	boot := m.root + "/boot"
+	must.Succeed(t, os.Mkdir(boot, 0o755), syscall.Mount("tmpfs", boot, "tmpfs", 0, ""))
+	t.Cleanup(func() { must.Succeed(t, syscall.Unmount(boot, syscall.MNT_DETACH)) })
+	m.write(users, "old")
+	m.write(member.EtcdEnv, "old")
+	m.fake("mount", "exit 32")
+	s := m.login()
+	must.Succeed(t, m.change(s, m.put(users, "new"), m.put(member.EtcdEnv, "new")))
+	must.Succeed(t, syscall.Mount("", boot, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	if s.RollBack(t.Context()) == nil {
+		t.Error("the rollback succeeded")
+	}
+	m.wantFiles("after the rollback", map[string]string{users: "new", member.EtcdEnv: "old"})
+}

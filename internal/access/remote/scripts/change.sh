@@ -239,7 +239,7 @@ is_displaced() {
 revert() {
 	local path paths tls_files=() failed=
 	(($#)) || return 0
-	open_boot "$@" || return
+	open_boot "$@" || failed=" /boot"
 	mapfile -t paths < <(printf '%s\n' "$@" | sort -r)
 	for path in "${paths[@]}"; do
 		is_displaced "$path" || remove_if_new "$path" || failed+=" $path"
@@ -249,7 +249,7 @@ revert() {
 		is_displaced "$path" || bring_back "$path" || failed+=" $path"
 	done
 	# A certificate must not come back without its key.
-	[[ $failed == *" $tls_dir/"* ]] || replace "${tls_files[@]}" || return
+	[[ $failed == *" $tls_dir/"* ]] || replace "${tls_files[@]}" || failed+=" $tls_dir"
 	restore_links "$run_dir/kept-units" && [[ ! $failed ]]
 }
 
