@@ -91,6 +91,11 @@ func (e *executor) updatePeerURL(ctx context.Context, name, url string) error {
 	return nil
 }
 
+// notRestarted is a failure after which etcd or the network may still be as they were.
+type notRestarted struct{ error }
+
+func (n notRestarted) Unwrap() error { return n.error }
+
 // restart waits for the member to come back, if there is a cluster to come back
 // to. The cluster is then told the peer URL, if there is one and it does not have it.
 func (e *executor) restart(ctx context.Context, n *planner.Node, changed member.ChangedFiles, peerURL string) error {
@@ -101,8 +106,10 @@ func (e *executor) restart(ctx context.Context, n *planner.Node, changed member.
 	case !n.State.HasData && !n.IsHeld() && (err == nil || errors.Is(err, ErrMayYetStart)):
 		e.waitLater(n)
 		return nil
-	case err != nil || n.IsHeld():
-		return err
+	case err != nil:
+		return notRestarted{err}
+	case n.IsHeld():
+		return nil
 	case !e.report.Quorum && len(e.nodes) > 1:
 		e.waitLater(n)
 		return m.Await(ctx, Listens)

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/planner"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -26,22 +27,25 @@ func (e *executor) widenTrust(ctx context.Context, n *planner.Node) error {
 			return err
 		}
 	}
-	restart := func() error {
+	restart := func(changed member.ChangedFiles) error {
 		e.progress.Logf("%s: restarting", n.Name)
-		if err := m.Restart(ctx, nil); err != nil || !served {
-			return err
+		if err := m.Restart(ctx, changed); err != nil {
+			return notRestarted{err}
+		} else if !served {
+			return nil
 		}
 		return m.Await(ctx, Serves)
 	}
 	u.Changed = append(u.Changed, n.Requirements(n.State.Pending)...)
 	err := m.Install(ctx, u)
 	if err == nil {
-		err = restart()
+		err = restart(nil)
 	}
 	if err != nil {
 		return e.rollBack(ctx, n, rollback{before: n.State, restart: true, restartBy: restart}, err)
 	}
-	return e.commit(ctx, n, !u.Files.Unfinished)
+	// An earlier run's network is left to the member's update, since the peers have to be ready for it.
+	return e.commit(ctx, n, !u.Files.Unfinished && !u.SwitchesNetwork())
 }
 
 func (e *executor) deliverCertificates(ctx context.Context, step planner.Step) error {

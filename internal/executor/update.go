@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/etcdgen/etcdgen/internal/butane"
 	"github.com/etcdgen/etcdgen/internal/etcdconfig"
@@ -87,11 +88,13 @@ type rollback struct {
 	// restart is true if etcd may be running on the new files.
 	restart bool
 	// restartBy takes the place of the usual restart, where the cluster cannot be asked.
-	restartBy func() error
+	restartBy func(member.ChangedFiles) error
 	// served is true if etcd answered before a change to the user's Butane, whose units may have stopped it.
 	served bool
 	// incomplete is true if a file or a unit did not come back at the first try.
 	incomplete bool
+	// lacksFiles is true if etcd or the network needs such a file, so that all has to be done again once it is back.
+	lacksFiles bool
 }
 
 // rollBack restores the member's earlier files after a failure, and says how that went.
@@ -137,7 +140,11 @@ func (e *executor) undo(ctx context.Context, n *planner.Node, undo rollback) err
 		if err := m.Refresh(ctx); err != nil {
 			return errors.Join(failure, err)
 		}
-		undo.incomplete = failure != nil
+		lacksFiles := failure != nil && lacksEarlierFiles(n, changed)
+		if lacksFiles && undo.lacksFiles {
+			return failure
+		}
+		undo.incomplete, undo.lacksFiles = failure != nil, lacksFiles
 		undo.restart = undo.restart || undo.served && !m.Is(ctx, Serves)
 	}
 	address := undo.before.Address()
@@ -146,8 +153,23 @@ func (e *executor) undo(ctx context.Context, n *planner.Node, undo rollback) err
 		address = declared
 	}
 	// A peer that cannot follow is no reason to leave the member down.
-	return errors.Join(e.undoHosts(ctx, n, address), e.checkEarlierName(ctx, n, undo.before, address),
+	err := errors.Join(e.undoHosts(ctx, n, address), e.checkEarlierName(ctx, n, undo.before, address),
 		e.finishUndo(ctx, n, undo, changed, pending))
+	if !pending || !undo.lacksFiles {
+		return err
+	}
+	if again := e.undo(ctx, n, undo); again != nil {
+		return errors.Join(err, again)
+	}
+	return nil
+}
+
+// lacksEarlierFiles reports whether a file that decides how etcd runs is not as it was at the last commit.
+func lacksEarlierFiles(n *planner.Node, changed member.ChangedFiles) bool {
+	return slices.ContainsFunc(changed, func(file member.ChangedFile) bool {
+		now, was := n.Files.Current(file.Path), n.Files.Found[file.Path]
+		return (file.Restart == member.RestartAlways || file.Address != "") && (now.SHA256 != was.SHA256 || now.Attributes != was.Attributes)
+	})
 }
 
 // finishUndo brings the cluster and etcd in line with the earlier files.
@@ -155,11 +177,17 @@ func (e *executor) finishUndo(
 	ctx context.Context, n *planner.Node, undo rollback, changed member.ChangedFiles, pending bool,
 ) error {
 	m := e.machine(n)
-	commit := func() error {
+	commit := func(restartErr error) error {
+		if undo.lacksFiles && pending {
+			return nil
+		}
 		if undo.incomplete {
 			if err := m.RollBack(ctx, changed); err != nil {
 				return err
 			}
+		}
+		if _, failed := errors.AsType[notRestarted](restartErr); failed {
+			return nil
 		}
 		// An earlier run may have restarted etcd on its files, and only what is pending tells the next run so.
 		earlier := n.Requirements(undo.before.Pending)
@@ -172,17 +200,19 @@ func (e *executor) finishUndo(
 	if n.ChangesPeerURL() {
 		peerURL = undo.before.EarlierPeerURL()
 	}
+	var refusal error // the usual restart tries the peer URL again
 	if peerURL != "" && e.report.Quorum && e.observeQuorum(ctx) == nil {
-		// The usual restart tries it again.
-		if err := e.updatePeerURL(ctx, n.Name, peerURL); err != nil && (!undo.restart || !pending || undo.restartBy != nil) {
-			return err
-		}
+		refusal = e.updatePeerURL(ctx, n.Name, peerURL)
 	}
 	if !undo.restart || !pending {
-		return commit()
+		if refusal != nil {
+			return refusal
+		}
+		return commit(nil)
 	}
 	if undo.restartBy != nil {
-		return errors.Join(undo.restartBy(), commit())
+		err := undo.restartBy(changed)
+		return errors.Join(refusal, err, commit(err))
 	}
 	// It may serve on the files in doubt, and then the others must be able to do without it.
 	if m.Is(ctx, Answers) {
@@ -190,6 +220,7 @@ func (e *executor) finishUndo(
 			return err
 		}
 	}
-	// The earlier files are in place, whether or not etcd comes back on them.
-	return errors.Join(e.restart(ctx, n, changed, peerURL), commit())
+	// Once it has restarted, the earlier files are in force, whether or not etcd comes back on them.
+	err := e.restart(ctx, n, changed, peerURL)
+	return errors.Join(err, commit(err))
 }

@@ -211,7 +211,9 @@ func checkMachines(nodes Nodes) error {
 func (p *Plan) updateOf(n *Node) Update {
 	after := *n
 	if p.needsCAFirst(n) {
-		after.State.Pending = nil
+		if !n.Requirements(n.State.Pending).Address().SwitchesNetwork() {
+			after.State.Pending = nil
+		}
 		after.assume(n.WidenedBundle())
 	}
 	if p.needsCertificatesFirst(n) {
