@@ -72,3 +72,21 @@ func TestAMoveIsRolledBackThoughAPeerCannotFollow(t *testing.T) {
 	c.Expect(0, apply)
 	c.awaitStatus(allVote)
 }
+
+func TestAResumedMoveThatCutsTheMemberOffEndsAtItsFirstAddress(t *testing.T) {
+	t.Parallel()
+	const network = "static: {}, hostsFile: true"
+	c := start(t, metal(network, 11, 12, 13))
+	moved := c.Machine("etcd-3")
+	moved.Hook("nmcli", nmcli)
+	c.Render(metal(network, 11, 12, 23))
+	c.killAt(moment{program: "rm", argument: "undo/index", sudden: true, leader: true}, moved.Name, func() {})
+
+	c.Render(metal(network, 11, 12, 99))
+	c.Expect(1, apply+" --timeout 20s", "cut it off", "has its earlier files again")
+	for _, m := range c.Members() {
+		c.wantOutput(m, "grep etcd-3 /etc/hosts | cut -d ' ' -f 1", "10.20.0.13")
+	}
+	c.Render(metal(network, 11, 12, 13))
+	c.awaitStatus(allVote)
+}

@@ -21,6 +21,8 @@ type State struct {
 	Etcd, Metadata, Cluster, Installed member.Env
 	// Earlier is etcd.env as it was before the pending change, or else as it is.
 	Earlier member.Env
+	// EarlierIP is the address that its files declared before the pending change, if they declared one.
+	EarlierIP string
 	// Listen is where the running etcd listens, and NextListen where the next will.
 	Listen, NextListen member.Env
 	// LostAddress is true if the machine no longer has the address of NextListen.

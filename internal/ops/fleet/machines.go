@@ -109,8 +109,8 @@ func (ms *Machines) Reconnect(ctx context.Context, m *Machine, limit time.Durati
 	if address := m.State.Address(); address.IsValid() {
 		m.earlierHosts = append(m.earlierHosts, address.String())
 	}
-	// A rollback may take it to an address that it left in an earlier run.
-	if address := m.State.Metadata[member.DeclaredIPVar]; address != "" {
+	// A rollback, ours or its own, may take it to an address that it left in an earlier run.
+	if address := m.State.EarlierIP; address != "" {
 		m.earlierHosts = append(m.earlierHosts, address)
 	}
 	hosts := ms.hostsAfterSwitch(m)

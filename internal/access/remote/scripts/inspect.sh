@@ -31,6 +31,7 @@ inspect() {
 	show_file etcd "$etcd_env"
 	show_file earlier "$(saved_copy "$etcd_env")"
 	show_file metadata "$metadata_env"
+	show_file earliermetadata "$(saved_copy "$metadata_env")"
 	show_file cluster "$cluster_env"
 	show_file installed "$installed_env"
 	show_file listen "$listen_env"
