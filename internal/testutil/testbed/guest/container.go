@@ -165,11 +165,14 @@ func enterContainer(args []string) error {
 			return err
 		}
 	}
-	for _, mount := range append([]string{imagePath(c.Image) + ":/usr/local/bin:ro", "/dev:/dev", "/proc:/proc"},
-		c.Volumes...) {
+	for _, mount := range append([]string{imagePath(c.Image) + ":/usr/local/bin:ro", "/dev:/dev"}, c.Volumes...) {
 		if err := bind(root, mount); err != nil {
 			return err
 		}
+	}
+	// Its own, or etcd's metrics would be those of the machine's first process.
+	if err := errors.Join(os.Mkdir(root+"/proc", 0o555), syscall.Mount("proc", root+"/proc", "proc", 0, "")); err != nil {
+		return err
 	}
 	if err := enterRoot(root); err != nil {
 		return err
