@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,6 +15,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/agent/watch"
 	"github.com/etcdgen/etcdgen/internal/awsprofile"
 	"github.com/etcdgen/etcdgen/internal/backup/s3store"
+	"github.com/etcdgen/etcdgen/internal/health"
 	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/problem"
 )
@@ -55,11 +57,32 @@ func connect(ctx context.Context) (upload.Connection, error) {
 		endpoint.Close()
 		s.close()
 	}
-	return upload.Connection{Client: s.client, Endpoint: endpoint, Member: s.self.Member, Close: closeBoth, Others: dialOthers}, nil
+	return upload.Connection{
+		Client: s.client, Endpoint: endpoint, Member: s.self.Member, Close: closeBoth, Others: dialOthers, RunsSince: runsSince,
+	}, nil
+}
+
+// runsSince asks all members at once, and waits only for the first that says yes.
+func runsSince(ctx context.Context, since time.Time) bool {
+	observer, _, err := newObserver()
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	all := endpoints()
+	answers := make(chan bool, len(all))
+	for _, endpoint := range all {
+		go func() {
+			started, err := observer.AskStartTime(ctx, endpoint.Target)
+			answers <- err == nil && started.Before(since)
+		}()
+	}
+	return slices.ContainsFunc(all, func(health.Endpoint) bool { return <-answers })
 }
 
 // dialOthers leaves out the members that it cannot make a client for.
-func dialOthers(ctx context.Context) (others []clientv3.KV) {
+func dialOthers(ctx context.Context) (others []*clientv3.Client) {
 	observer, _, err := newObserver()
 	if err != nil {
 		return nil

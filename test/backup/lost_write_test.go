@@ -6,26 +6,8 @@ import (
 	"fmt"
 	"testing"
 
-	bolt "go.etcd.io/bbolt"
 	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"github.com/etcdgen/etcdgen/internal/testutil/must"
-	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
-
-// loseLastWrite leaves a member whose database counts a log entry as applied, and lacks its revision.
-func (c cluster) loseLastWrite(m *testbed.Machine) {
-	c.T.Helper()
-	m.MustRun("systemctl", "stop", "etcd-member")
-	db := must.Get(bolt.Open(m.Path(testbed.Database), 0o600, &bolt.Options{NoFreelistSync: true}))
-	must.Succeed(c.T, db.Update(func(tx *bolt.Tx) error {
-		keys := tx.Bucket([]byte("key")).Cursor()
-		keys.Last()
-		return keys.Delete()
-	}), db.Close())
-	m.MustRun("systemctl", "start", "etcd-member")
-	c.WaitForVoters(c.Members()...)
-}
 
 func TestAMemberThatHasLostAWriteLeavesTheUploadsToTheOthers(t *testing.T) {
 	t.Parallel()
@@ -37,7 +19,7 @@ func TestAMemberThatHasLostAWriteLeavesTheUploadsToTheOthers(t *testing.T) {
 	early := c.do(client, clientv3.OpPut("/data/early", "x"))
 	c.do(client, clientv3.OpPut("/data/lost", "x"))
 	c.awaitSafe()
-	c.loseLastWrite(m)
+	m.LoseLastWrite()
 	if c.get(c.Client(m), "/data/lost").Count != 0 {
 		t.Fatal("it still has the write")
 	}

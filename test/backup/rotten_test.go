@@ -58,7 +58,37 @@ func TestTheSnapshotOfACorruptMemberIsReplacedAlongWithIt(t *testing.T) {
 	c.requireKeys(c.Client(), "/canary", "/canary="+soundText+canaryPadding)
 }
 
-func TestChangesAreRestoredThoughTheUploadersMemberHasRottedSinceTheSnapshot(t *testing.T) {
+func TestAHashThatOnlyTheUploadersMemberHasIsNotRecorded(t *testing.T) {
+	t.Parallel()
+	c := start(t, 3, "maintenance: {repair: off}\n")
+	client, m := c.Client(), c.Members()[2]
+	canary := c.putCanary(client)
+	c.agents("stop")
+	// Each turn computes a hash with the first changes after its backups are known to be safe.
+	upload := func(value string) {
+		m.MustRun("systemctl", "restart", "etcd-agent")
+		c.awaitSafe()
+		c.do(client, clientv3.OpPut("/later", value))
+		c.awaitSafe()
+	}
+	c.Eventually("a hash among the changes", func() error {
+		upload("sound")
+		_, proof, _ := strings.Cut(c.Expect(0, verify), "hash at revision ")
+		var proven int64
+		if _, err := fmt.Sscanf(proof, "%d", &proven); err != nil || proven < canary {
+			return fmt.Errorf("the last one is at revision %d", proven)
+		}
+		return nil
+	})
+
+	c.rotCanary(m)
+	upload("rotten")
+	c.Expect(0, restore)
+	c.requireKeys(c.Client(), "/canary", "/canary="+soundText+canaryPadding)
+	c.requireKeys(c.Client(), "/later", "/later=rotten")
+}
+
+func TestChangesAreRestoredThoughTheOnlyMemberHasRottedSinceTheSnapshot(t *testing.T) {
 	t.Parallel()
 	c := start(t, 1)
 	client := c.Client()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -31,6 +32,17 @@ func (o *Observer) AskCompactedKeys(ctx context.Context, target observed.Target)
 	}
 	count, err := strconv.ParseFloat(text, 64)
 	return int64(count), err
+}
+
+// AskStartTime gives a time by which the member's etcd had started, on that member's clock.
+func (o *Observer) AskStartTime(ctx context.Context, target observed.Target) (time.Time, error) {
+	text, err := o.askMetric(ctx, target, "process_start_time_seconds")
+	if err != nil {
+		return time.Time{}, err
+	}
+	seconds, err := strconv.ParseFloat(text, 64)
+	// It counts from the time of the boot, which the kernel rounds down to the second.
+	return time.UnixMilli(int64(seconds * 1000)).Add(time.Second), err
 }
 
 // askMetric is for one without labels.

@@ -28,8 +28,8 @@ func (t *turn) uploadChanges(ctx context.Context) error {
 	defer func() { c.follower.stop() }()
 	_, hasLeftover := t.Spool.Next()
 	// Before the store is asked, which may be down.
-	if t.Spool.End().Fingerprint != 0 {
-		c.follower = t.follow(ctx)
+	if seen, has := t.Spool.Seen(t.Spool.End().Revision); has {
+		c.follower = t.follow(ctx, seen)
 	}
 	// What follows drops a spool that does not continue the last series.
 	if hasLeftover {
@@ -83,12 +83,12 @@ func (c *changeUploader) resumeSeries(ctx context.Context) (*series, error) {
 		return &series{Writer: writer}, errOtherPast
 	}
 	end := endOf(stored)
-	if c.follower == nil || !c.Spool.SkipTo(end) || c.isOutdated(stored) {
+	if c.follower == nil || c.mayBeAlike(ctx, stored) || !c.Spool.SkipTo(end) || c.isOutdated(stored) {
 		// etcd may have compacted that revision since, and could then no longer show the difference.
 		if c.Spool.Contradicts(end) {
 			return &series{Writer: writer}, errOtherPast
 		}
-		c.followFrom(ctx, end)
+		c.followFrom(ctx, end, stored.Head.Time)
 	}
 	c.Say(fmt.Sprintf("uploading the changes after revision %d to %s", end.Revision, c.Store.URL))
 	return &series{Writer: writer, ahead: stored.SnapshotsAhead()}, nil
@@ -115,15 +115,15 @@ func (c *changeUploader) beginSeries(ctx context.Context) (*series, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.followFrom(ctx, spool.Position{Cluster: c.clusterID, Revision: at.Revision - 1})
+	c.followFrom(ctx, spool.Position{Cluster: c.clusterID, Revision: at.Revision - 1}, at.Time)
 	c.Say(fmt.Sprintf("uploading a snapshot, and the changes from revision %d, to %s", at.Revision, c.Store.URL))
 	return &series{Writer: writer, isNew: true}, nil
 }
 
-func (c *changeUploader) followFrom(ctx context.Context, p spool.Position) {
+func (c *changeUploader) followFrom(ctx context.Context, p spool.Position, known time.Time) {
 	c.follower.stop()
 	c.Spool.Reset(p)
-	c.follower = c.follow(ctx)
+	c.follower = c.follow(ctx, known)
 }
 
 // uploadSeries returns only with an error. At a gap it lets a snapshot finish, or gaps could keep each from it.

@@ -38,7 +38,7 @@ var (
 // that has filled it may be of any size, and etcd's newest revisions would show nothing of that.
 func isGap(err error) bool {
 	return errors.Is(err, errOtherPast) || errors.Is(err, errTooLarge) || errors.Is(err, spool.ErrFull) ||
-		errors.Is(err, watch.ErrCompacted) || errors.Is(err, watch.ErrBacklog)
+		errors.Is(err, errNoWitness) || errors.Is(err, watch.ErrCompacted) || errors.Is(err, watch.ErrBacklog)
 }
 
 // A follower moves etcd's events into the spool, and never waits for the store.
@@ -58,8 +58,9 @@ type follower struct {
 	// after is what the batch follows, and last is its last revision.
 	after spool.Position
 	last  int64
-	// unverified is true until etcd has shown that it has the revision of after.
+	// unverified is true until etcd has shown that it has the revision of after, as it had at the time known.
 	unverified bool
+	known      time.Time
 	// partial is true if the batch may end within a revision.
 	partial bool
 	// leases are those that the batch names. The lookups fill in their seconds.
@@ -68,11 +69,11 @@ type follower struct {
 }
 
 // follow goes on from the end of the spool, until there is a gap. Any other failure ends the turn.
-func (t *turn) follow(ctx context.Context) *follower {
+func (t *turn) follow(ctx context.Context, known time.Time) *follower {
 	ctx, cancel := context.WithCancel(ctx)
 	f := &follower{
 		turn: t, cancel: cancel, done: make(chan struct{}), arrived: make(chan struct{}, 1),
-		batch: s3store.NewBatch(), after: t.Spool.End(), leases: map[int64]*int64{},
+		batch: s3store.NewBatch(), after: t.Spool.End(), known: known, leases: map[int64]*int64{},
 	}
 	f.last, f.unverified = f.after.Revision, f.after.Fingerprint != 0
 	f.lookups.SetLimit(leaseLookups)
@@ -176,6 +177,9 @@ func (f *follower) add(ctx context.Context, event *mvccpb.Event, seen time.Time)
 	if f.unverified {
 		if revision != f.after.Revision || s3store.Fingerprint(event) != f.after.Fingerprint {
 			return f.whyDifferent(ctx)
+		}
+		if err := f.checkSamePast(ctx, event, f.known); err != nil {
+			return err
 		}
 		f.unverified = false
 		f.following.Store(true)

@@ -18,6 +18,8 @@ const (
 	hashPauseFactor = 2000
 	// quickHashSize is the database up to which clients hardly notice one.
 	quickHashSize = 32 << 20
+	// confirmTimeout is how long the changes wait for another member's.
+	confirmTimeout = 200 * time.Millisecond
 )
 
 func (t *turn) isQuickToHash(ctx context.Context) bool {
@@ -25,13 +27,35 @@ func (t *turn) isQuickToHash(ctx context.Context) bool {
 	return err == nil && status.DbSizeInUse <= quickHashSize
 }
 
+func (t *turn) pauseHashes(began time.Time) {
+	t.nextHash.Store(time.Now().Add(hashPauseFactor * time.Since(began)).UnixNano())
+}
+
 // hashIfDue gives none rather than hold up the changes, or etcd.
 func (t *turn) hashIfDue(ctx context.Context, revision int64) s3store.Hash {
 	if time.Now().UnixNano() < t.nextHash.Load() || !t.restorable.Load() || t.IsTakingSnapshot() || !t.isQuickToHash(ctx) {
 		return s3store.Hash{}
 	}
-	hash, _ := t.hash(ctx, revision)
+	defer t.pauseHashes(time.Now())
+	hash, err := t.hash(ctx, revision)
+	if err != nil || !t.isConfirmed(ctx, hash) {
+		return s3store.Hash{}
+	}
 	return hash
+}
+
+// isConfirmed asks the other members, if there are any, and the first answer counts. A member
+// that has rotted since the snapshot sends sound changes, and its hash would make a restore refuse them.
+func (t *turn) isConfirmed(ctx context.Context, hash s3store.Hash) bool {
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
+	defer cancel()
+	others := t.Others(ctx)
+	for reply := range askEach(others, func(other *clientv3.Client) (*pb.HashKVResponse, error) {
+		return pb.NewMaintenanceClient(other.ActiveConnection()).HashKV(ctx, &pb.HashKVRequest{Revision: hash.Revision})
+	}) {
+		return reply.CompactRevision == hash.CompactRevision && reply.Hash == hash.Hash
+	}
+	return len(others) == 0
 }
 
 // hash gives only one that a replay can compute too.
@@ -40,8 +64,7 @@ func (t *turn) hash(ctx context.Context, revision int64) (s3store.Hash, error) {
 	defer cancel()
 	began := time.Now()
 	reply, err := pb.NewMaintenanceClient(t.Client.ActiveConnection()).HashKV(ctx, &pb.HashKVRequest{Revision: revision})
-	t.nextHash.Store(time.Now().Add(hashPauseFactor * time.Since(began)).UnixNano())
-	if err != nil {
+	if t.pauseHashes(began); err != nil {
 		return s3store.Hash{}, rpctypes.Error(err)
 	}
 	// At a compaction's own revision etcd answers from a cache, with a hash of entries that are gone.

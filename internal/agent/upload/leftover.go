@@ -44,7 +44,7 @@ func (t *turn) uploadLeftover(ctx context.Context) (continuesLast bool, err erro
 	}
 	t.history = history
 	for _, stored := range history.Series {
-		if end := endOf(stored); end.Fingerprint == 0 || t.mayBeAlike(stored) || !t.Spool.SkipTo(end) {
+		if end := endOf(stored); end.Fingerprint == 0 || t.mayBeAlike(ctx, stored) || !t.Spool.SkipTo(end) {
 			continue
 		}
 		if stored.Number == history.LastNumber() {
@@ -89,15 +89,6 @@ func (t *turn) extend(ctx context.Context, stored *s3store.Series) error {
 		t.Say(fmt.Sprintf("the changes of its last turn are in the store, up to revision %d", reached))
 	}
 	return nil
-}
-
-// mayBeAlike reports whether the series' past was abandoned, and the spool has read its last
-// revision only afterwards. The same fingerprint then belongs to a write that merely looks the same.
-func (t *turn) mayBeAlike(stored *s3store.Series) bool {
-	seen, has := t.Spool.Seen(stored.Head.Revision)
-	return has && seen.Sub(stored.Head.Time) > time.Second && slices.ContainsFunc(t.history.Series, func(later *s3store.Series) bool {
-		return later.Number > stored.Number && later.Head.RolledBack
-	})
 }
 
 // isOutdated reports whether the series has an object that no head counts, and that was read later than the spool.

@@ -88,7 +88,8 @@ func newFixture(t *testing.T, server *teststore.Server, id member.ID) *fixture {
 		Settings: settings.Uploads{Cluster: "prod", Changes: time.Second, Retain: time.Hour}, Store: store,
 		Say: func(string) {}, Waiting: func(member.WaitTopic, error) {},
 	}
-	f := &fixture{turn: &turn{Uploader: u, Connection: Connection{Client: client, Member: "a"}, clusterID: id}, t: t, dir: t.TempDir()}
+	connection := Connection{Client: client, Member: "a", RunsSince: func(context.Context, time.Time) bool { return true }}
+	f := &fixture{turn: &turn{Uploader: u, Connection: connection, clusterID: id}, t: t, dir: t.TempDir()}
 	f.restart()
 	f.first = f.newStoredSeries(1, 10)
 	f.Spool.Reset(spool.Position{Cluster: id, Revision: 11, Fingerprint: f.first.Head().Fingerprint})

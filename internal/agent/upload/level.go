@@ -3,6 +3,7 @@ package upload
 import (
 	"context"
 	"errors"
+	"iter"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -15,23 +16,13 @@ var errNotLevel = errors.New("this member's revisions differ from the others', a
 // for a rollback, and its snapshot would take the place of a sound backup. One that agrees is enough, and those
 // that are down or slow do not count. Between two, the one that is behind gives way.
 func (t *turn) checkLevel(ctx context.Context) error {
-	if t.Others == nil {
-		return nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
 	defer cancel()
-	others := t.Others(ctx)
-	replies := make(chan *clientv3.GetResponse, len(others))
-	for _, other := range others {
-		go func() {
-			reply, _ := other.Get(ctx, uploaderKey) // nil if it does not answer
-			replies <- reply
-		}()
-	}
 	differing, isBehind := 0, false
-	for range others {
-		reply := <-replies
-		if reply == nil || member.ID(reply.Header.ClusterId) != t.clusterID {
+	for reply := range askEach(t.Others(ctx), func(other *clientv3.Client) (*clientv3.GetResponse, error) {
+		return other.Get(ctx, uploaderKey)
+	}) {
+		if member.ID(reply.Header.ClusterId) != t.clusterID {
 			continue
 		}
 		if reply.Count > 0 && reply.Kvs[0].ModRevision == t.takenAt && clientv3.LeaseID(reply.Kvs[0].Lease) == t.lease {
@@ -44,4 +35,22 @@ func (t *turn) checkLevel(ctx context.Context) error {
 		return errNotLevel
 	}
 	return nil
+}
+
+// askEach asks all at once, and yields the answers as they come. It leaves out those that fail.
+func askEach[T any](others []*clientv3.Client, ask func(*clientv3.Client) (*T, error)) iter.Seq[*T] {
+	replies := make(chan *T, len(others))
+	for _, other := range others {
+		go func() {
+			reply, _ := ask(other) // nil then
+			replies <- reply
+		}()
+	}
+	return func(yield func(*T) bool) {
+		for range others {
+			if reply := <-replies; reply != nil && !yield(reply) {
+				return
+			}
+		}
+	}
 }

@@ -53,7 +53,12 @@ func TestAMemberWithOtherRevisionsGivesTheTurnUp(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			turn, began := &turn{clusterID: cluster, lease: lease, takenAt: takenAt}, time.Now()
-			turn.Others = func(context.Context) []clientv3.KV { return c.others }
+			turn.Others = func(context.Context) (others []*clientv3.Client) {
+				for _, kv := range c.others {
+					others = append(others, &clientv3.Client{KV: kv})
+				}
+				return others
+			}
 			if err := turn.checkLevel(t.Context()); !errors.Is(err, c.want) || time.Since(began) != c.waits {
 				t.Errorf("%s: %v after %s", name, err, time.Since(began))
 			}

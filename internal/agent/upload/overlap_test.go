@@ -77,7 +77,7 @@ func TestASpoolEndsWhereTheNextTurnBegins(t *testing.T) {
 	_ = f.Client.Lease.Close()
 	f.Client.KV, f.Client.Lease, f.Endpoint = etcd, etcd, watchOf(t, events)
 	f.lease, f.takenAt, f.end = own, 23, func(error) {}
-	<-f.follow(t.Context()).done
+	<-f.follow(t.Context(), time.Now()).done
 
 	// The next series has no snapshot yet that would show where it begins.
 	second := must.Get(f.Store.Begin(s3store.NewSeriesID("prod", f.clusterID, 2), s3store.Head{}, nil))

@@ -37,8 +37,10 @@ type Connection struct {
 	Endpoint *watch.Endpoint
 	Member   string
 	Close    func()
-	// Others connects to the other members until the context ends. It may be nil.
-	Others func(context.Context) []clientv3.KV
+	// Others connects to the other members until the context ends.
+	Others func(context.Context) []*clientv3.Client
+	// RunsSince reports whether any member's etcd is known to have been running since a time.
+	RunsSince func(context.Context, time.Time) bool
 }
 
 // An Uploader takes its turns until its context ends.

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	bolt "go.etcd.io/bbolt"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/member"
@@ -69,6 +70,20 @@ func (m *Machine) RotKey(key, value, with string) {
 			return errors.Join(errors.New("it has not"), err)
 		})
 	})
+}
+
+// LoseLastWrite leaves a member whose database counts a log entry as applied, and lacks its revision.
+func (m *Machine) LoseLastWrite() {
+	m.t.Helper()
+	m.MustRun("systemctl", "stop", "etcd-member")
+	db := must.Get(bolt.Open(m.Path(Database), 0o600, &bolt.Options{NoFreelistSync: true}))
+	must.Succeed(m.t, db.Update(func(tx *bolt.Tx) error {
+		keys := tx.Bucket([]byte("key")).Cursor()
+		keys.Last()
+		return keys.Delete()
+	}), db.Close())
+	m.MustRun("systemctl", "start", "etcd-member")
+	m.bed.WaitForVoters(m.bed.Members()...)
 }
 
 func (m *Machine) overwrite(path string, at int, data []byte) {

@@ -42,6 +42,10 @@ func TestAWriteMayLookLikeTheOneThatWasUndone(t *testing.T) {
 			_, writeAlike := rollBack(w, 70*time.Second)
 			writeAlike()
 		},
+		"before any turn, within a minute": func(w *world) {
+			_, writeAlike := rollBack(w, 5*time.Second)
+			writeAlike()
+		},
 		"before the uploader has reached the store": func(w *world) {
 			a, writeAlike := rollBack(w, 5*time.Second)
 			w.bucket.set(fault{down: "all"})

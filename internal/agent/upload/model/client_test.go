@@ -2,12 +2,9 @@ package model
 
 import (
 	"fmt"
-	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
-
-	"github.com/etcdgen/etcdgen/internal/backup/s3store"
 )
 
 // A habit is how the client writes. All but the first give two pasts the same fingerprints.
@@ -17,18 +14,10 @@ const creates, rewrites, deletes habit = "creates", "rewrites", "deletes"
 
 func (w *world) write() { w.writeSome(pick(w, 1, 1, 2, 3, 8)) }
 
-// writeSome keeps to the manual's limit: until a rollback is noticed, no write looks like the one that it has undone.
 func (w *world) writeSome(count int) {
-	mayBeAlike := w.isMarked()
 	w.etcd.locked(func() {
 		for range count {
-			event := w.nextWrite(w.habit)
-			if at := w.etcd.revision(); !mayBeAlike && slices.ContainsFunc(w.abandoned, func(p past) bool {
-				return int64(len(p)) > at && s3store.Fingerprint(p[at].events[0]) == s3store.Fingerprint(event)
-			}) {
-				event = w.nextWrite(creates)
-			}
-			w.etcd.commit(event)
+			w.etcd.commit(w.nextWrite(w.habit))
 		}
 		w.note("writes up to revision %d", w.etcd.revision())
 	})

@@ -75,6 +75,7 @@ type etcd struct {
 	data
 	leader    uint64
 	lastLease int64
+	booted    time.Time
 	// changed is closed at the next write.
 	changed chan struct{}
 }
@@ -95,11 +96,16 @@ func (e *etcd) disk() (d data) {
 // boot gives each lease its whole time again, as etcd does.
 func (e *etcd) boot(d data) {
 	e.locked(func() {
-		e.data = d.clone()
+		e.data, e.booted = d.clone(), time.Now()
 		for id := range e.leases {
 			e.leases[id] = time.Now().Add(leaseTime)
 		}
 	})
+}
+
+func (e *etcd) runsSince(_ context.Context, since time.Time) (runs bool) {
+	e.locked(func() { runs = e.booted.Before(since) })
+	return runs
 }
 
 func (e *etcd) commit(events ...*mvccpb.Event) {

@@ -45,7 +45,8 @@ func (l *link) connect(ctx context.Context) (upload.Connection, error) {
 	}
 	return upload.Connection{
 		Client: client, Endpoint: watch.EndpointOver("http://member.test", l), Member: l.name,
-		Close: func() { _ = client.Close(); server.Stop() },
+		Close:  func() { _ = client.Close(); server.Stop() },
+		Others: func(context.Context) []*clientv3.Client { return nil }, RunsSince: l.etcd.runsSince,
 	}, nil
 }
 

@@ -70,12 +70,6 @@ func (o *oracle) straddled() {
 
 func (o *oracle) marked() { o.applyLimit(0, 0) }
 
-func (o *oracle) isMarked() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.unmarked == 0
-}
-
 // applyLimit excuses a rollback if etcd has passed the last uploaded revision, and can no longer show the difference.
 func (o *oracle) applyLimit(unmarked, counted int64) {
 	o.mu.Lock()
@@ -86,8 +80,15 @@ func (o *oracle) applyLimit(unmarked, counted int64) {
 
 func (o *oracle) excuse() {
 	if d := o.w.etcd.disk(); o.unmarked != 0 && d.revision() >= o.unmarked {
-		o.mayBeUnnoticed = o.mayBeUnnoticed || o.w.settings.Changes == 0 || d.compacted >= o.counted
+		o.mayBeUnnoticed = o.mayBeUnnoticed || o.w.settings.Changes == 0 || d.compacted >= o.counted ||
+			slices.ContainsFunc(o.abandoned, func(p past) bool { return p.looksLike(d.past, o.counted) })
 	}
+}
+
+// looksLike reports whether two pasts have the same fingerprint at a revision.
+func (p past) looksLike(other past, at int64) bool {
+	return at > 1 && at <= int64(min(len(p), len(other))) &&
+		s3store.Fingerprint(p[at-1].events[0]) == s3store.Fingerprint(other[at-1].events[0])
 }
 
 // check asks more of a cluster whose agents have had time to catch up.
