@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -104,6 +103,7 @@ func copyFile(c *spec.Cluster, host qemu.Host, sshKey string) (*fileCopy, error)
 	if host.Emulates() {
 		f.slowElections()
 	}
+	f.renameDataDisks()
 	f.noteDifferences(host)
 	return f, f.linkButane()
 }
@@ -204,12 +204,6 @@ func (f *fileCopy) linkButane() error {
 		}
 	}
 	return link(f.tree, c.Butane)
-}
-
-// isOnRootDisk reports whether a guest has the device, or Ignition makes it of one that a guest has.
-func isOnRootDisk(device string) bool {
-	return regexp.MustCompile(`^/dev/(vda\d*$|md|mapper/|disk/by-(partlabel|label)/|disk/by-id/(coreos-boot-disk|dm-name-|md-name-))`).
-		MatchString(device)
 }
 
 // checkButane refuses what would keep a guest from booting, or etcdgen from logging in.

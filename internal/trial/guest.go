@@ -85,12 +85,6 @@ func additions(system spec.OS, m spec.Member, g network.Guest, certificate strin
 	return files
 }
 
-// needsDataDisk is false where the member's Butane makes that disk of a part of the root disk.
-func needsDataDisk(m spec.Member) bool {
-	storage := m.Added.Config.Storage
-	return m.DataDisk != "" && (!isOnRootDisk(m.DataDisk) || len(storage.Disks)+len(storage.Raid)+len(storage.Luks) == 0)
-}
-
 // render brings the network and the configs up to date with the trial's file, for new machines.
 func (t *Trial) render(ctx context.Context) (*spec.Cluster, error) {
 	c, err := spec.Load(t.File())

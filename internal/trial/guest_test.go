@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -47,6 +48,48 @@ func TestAGuestGetsItsConfigUnchangedAndTheFilesDevices(t *testing.T) {
 		if !strings.Contains(files, want) {
 			t.Errorf("%q is not in:\n%s", want, files)
 		}
+	}
+}
+
+// A name that leads to the root disk, or to nothing, keeps etcd from starting.
+func TestAGuestHasADataDiskUnlessItsButaneMakesThat(t *testing.T) {
+	const (
+		live       = "pxe: {url: 'http://10.20.0.2:8080', version: 44.20260802.3.1}\n"
+		partition  = "disks: [{device: /dev/disk/by-id/coreos-boot-disk, partitions: [{number: 5, label: more, start_mib: 9000}]}]"
+		filesystem = partition + ", filesystems: [{device: /dev/disk/by-partlabel/more, format: ext4, label: etcd-data}]"
+	)
+	for name, test := range map[string]struct {
+		file, member, storage string
+		isMade                bool
+	}{
+		"a live member's only disk": {file: live + "dataDisk: /dev/vda"},
+		"a partition of that":       {file: live, member: "dataDisk: /dev/vda1"},
+		"beside a new partition":    {file: "dataDisk: /dev/vda", storage: partition},
+		"another partition's label": {file: "dataDisk: /dev/disk/by-partlabel/etcd", storage: partition},
+		"another file system's":     {file: "dataDisk: /dev/disk/by-label/etcd-data", storage: partition},
+		"another array":             {file: "dataDisk: /dev/md0", storage: partition},
+		"the partition":             {file: "dataDisk: /dev/disk/by-partlabel/more", storage: partition, isMade: true},
+		"the partition by number":   {file: "dataDisk: /dev/vda5", storage: partition, isMade: true},
+		"the file system":           {file: "dataDisk: /dev/disk/by-label/etcd-data", storage: filesystem, isMade: true},
+		"an encrypted volume": {
+			file: "dataDisk: /dev/mapper/etcd", storage: partition + ", luks: [{name: etcd, device: /dev/vda5}]", isMade: true,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			write(t, filepath.Join(dir, "a.bu"), "variant: fcos\nversion: 1.5.0\nstorage: {"+test.storage+"}\n")
+			c := must.Get(spec.Load(write(t, filepath.Join(dir, "cluster.yaml"), "name: a\ndomain: etcd.test\nbutane: a.bu\n"+test.file+
+				"\nmembers: [{name: a, ip: 10.20.0.11, mac: '52:54:00:00:00:01', "+test.member+"}]\n")))
+			copied, f := copyOf(t, c, accelerated)
+			m := copied.Members[0]
+			isLinked := strings.Contains(fmt.Sprint(additions(c.OS, m, network.Guest{}, "")), `SYMLINK+="`+m.DataDisk[len("/dev/"):])
+			if needsDataDisk(m) == test.isMade || isLinked == test.isMade || strings.HasPrefix(m.DataDisk, "/dev/vda") && !test.isMade {
+				t.Errorf("etcd has %s; the guest has a data disk: %t, and a link to it: %t", m.DataDisk, needsDataDisk(m), isLinked)
+			}
+			if isListed := strings.Contains(fmt.Sprint(f.differences), "dataDisk"); isListed != (m.DataDisk != c.Members[0].DataDisk) {
+				t.Errorf("etcd has %s, and the differences are %s", m.DataDisk, f.differences)
+			}
+		})
 	}
 }
 

@@ -1,0 +1,58 @@
+package trial
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_4/types"
+
+	"github.com/etcdgen/etcdgen/internal/spec"
+)
+
+// isOnRootDisk reports whether a guest has the device, or Ignition makes it of one that a guest has.
+func isOnRootDisk(device string) bool {
+	return regexp.MustCompile(`^/dev/(vda\d*$|md|mapper/|disk/by-(partlabel|label)/|disk/by-id/(coreos-boot-disk|dm-name-|md-name-))`).
+		MatchString(device)
+}
+
+// needsDataDisk is false where the member's Butane makes that disk of a part of the root disk.
+func needsDataDisk(m spec.Member) bool {
+	storage := m.Added.Config.Storage
+	dir, name := path.Split(m.DataDisk)
+	isName := func(label *string) bool { return label != nil && *label == name }
+	switch {
+	case !isOnRootDisk(m.DataDisk), m.DataDisk == "/dev/vda":
+		return m.DataDisk != ""
+	case dir == "/dev/disk/by-partlabel/":
+		return !slices.ContainsFunc(storage.Disks, func(disk types.Disk) bool {
+			return slices.ContainsFunc(disk.Partitions, func(p types.Partition) bool { return isName(p.Label) })
+		})
+	case dir == "/dev/disk/by-label/":
+		return !slices.ContainsFunc(storage.Filesystems, func(f types.Filesystem) bool { return isName(f.Label) })
+	case strings.HasPrefix(m.DataDisk, "/dev/md"), strings.HasPrefix(name, "md-name-"):
+		return len(storage.Raid) == 0
+	}
+	// A partition need not have a number in the Butane, and a unit may make a logical volume.
+	return len(storage.Disks)+len(storage.Raid)+len(storage.Luks) == 0
+}
+
+// renameDataDisks is for a name that the guests' root disk has, which no link can take from it.
+// Different names stay different, so that apply still sees a change of dataDisk.
+func (f *fileCopy) renameDataDisks() {
+	for i, m := range f.original.Members {
+		if !needsDataDisk(m) || !regexp.MustCompile(`^/dev/vda\d*$`).MatchString(m.DataDisk) {
+			continue
+		}
+		owner, renamed := find(f.tree, "members").Content[i], "/dev/disk/by-id/trial-"+path.Base(m.DataDisk)
+		if find(owner, "dataDisk") == nil {
+			owner = f.tree
+		}
+		set(owner, "dataDisk", text(renamed))
+		d := Difference{"dataDisk", m.DataDisk + " is " + renamed + ", since the members boot from /dev/vda"}
+		if !slices.Contains(f.differences, d) {
+			f.differences = append(f.differences, d)
+		}
+	}
+}
