@@ -122,9 +122,9 @@ func (p Plan) routerFor(address netip.Addr) netip.Addr {
 // With returns the plan with each file's members added in turn. It keeps the guests, cards, subnets,
 // gateways and VLANs that it had, so that a running cluster can be changed from an earlier file to these.
 func (p Plan) With(clusters ...*spec.Cluster) (_ Plan, err error) {
-	running := p
+	running, taken := p, p.takenAddresses(clusters)
 	for _, c := range clusters {
-		if p, err = p.with(c, clusters); err == nil {
+		if p, err = p.with(c, taken); err == nil {
 			err = p.checkChosenAddresses(running, c)
 		}
 		if err != nil {
@@ -142,8 +142,8 @@ func (p Plan) With(clusters ...*spec.Cluster) (_ Plan, err error) {
 	return p, nil
 }
 
-// with chooses no address that any of all names.
-func (p Plan) with(c *spec.Cluster, all []*spec.Cluster) (Plan, error) {
+// with chooses only addresses that are not taken, and adds them to that set.
+func (p Plan) with(c *spec.Cluster, taken addressSet) (Plan, error) {
 	if p.Platform != "" && p.Platform != c.Platform {
 		return Plan{}, problem.New(fmt.Sprintf("the trial's machines are on %s, and cannot move to %s", p.Platform, c.Platform),
 			"try each platform in a trial of its own")
@@ -163,7 +163,6 @@ func (p Plan) with(c *spec.Cluster, all []*spec.Cluster) (Plan, error) {
 	}
 	earlier := slices.Clone(p.Subnets)
 	p.addAliases(c)
-	taken := p.takenAddresses(all)
 	// The router takes its addresses first, and so has the lowest, as routers do.
 	for _, m := range c.Members {
 		if err := p.addSubnet(cmp.Or(m.Subnet, private), c.StaticAddress(m).Gateway, taken); err != nil {
@@ -255,7 +254,8 @@ func (p *Plan) addAliases(c *spec.Cluster) {
 	p.Aliases = slices.Compact(p.Aliases)
 }
 
-func (p *Plan) takenAddresses(clusters []*spec.Cluster) addressSet {
+// takenAddresses are those that the plan has, or that any of the files names.
+func (p Plan) takenAddresses(clusters []*spec.Cluster) addressSet {
 	taken := addressSet{}
 	for _, router := range p.Subnets {
 		taken[router.Addr()] = true
