@@ -54,23 +54,33 @@ func TestAGuestGetsItsConfigUnchangedAndTheFilesDevices(t *testing.T) {
 // A name that leads to the root disk, or to nothing, keeps etcd from starting.
 func TestAGuestHasADataDiskUnlessItsButaneMakesThat(t *testing.T) {
 	const (
+		guid, uuid = "7A1F9D2C-31E8-4C0B-9F55-0D6B2E8A4C11", "0b5c7e3a-52d4-4f6e-8a19-3c9d1e7f2b60"
 		live       = "pxe: {url: 'http://10.20.0.2:8080', version: 44.20260802.3.1}\n"
-		partition  = "disks: [{device: /dev/disk/by-id/coreos-boot-disk, partitions: [{number: 5, label: more, start_mib: 9000}]}]"
-		filesystem = partition + ", filesystems: [{device: /dev/disk/by-partlabel/more, format: ext4, label: etcd-data}]"
+		partition  = "disks: [{device: /dev/disk/by-id/coreos-boot-disk, partitions: [{number: 5, label: more, start_mib: 9000, guid: " + guid + "}]}]"
+		filesystem = partition + ", filesystems: [{device: /dev/disk/by-partlabel/more, format: ext4, label: etcd-data, uuid: " + uuid + "}]"
+		unnumbered = "disks: [{device: /dev/disk/by-id/coreos-boot-disk, partitions: [{label: more, start_mib: 9000}]}]"
 	)
 	for name, test := range map[string]struct {
 		file, member, storage string
 		isMade                bool
 	}{
-		"a live member's only disk": {file: live + "dataDisk: /dev/vda"},
-		"a partition of that":       {file: live, member: "dataDisk: /dev/vda1"},
-		"beside a new partition":    {file: "dataDisk: /dev/vda", storage: partition},
-		"another partition's label": {file: "dataDisk: /dev/disk/by-partlabel/etcd", storage: partition},
-		"another file system's":     {file: "dataDisk: /dev/disk/by-label/etcd-data", storage: partition},
-		"another array":             {file: "dataDisk: /dev/md0", storage: partition},
-		"the partition":             {file: "dataDisk: /dev/disk/by-partlabel/more", storage: partition, isMade: true},
-		"the partition by number":   {file: "dataDisk: /dev/vda5", storage: partition, isMade: true},
-		"the file system":           {file: "dataDisk: /dev/disk/by-label/etcd-data", storage: filesystem, isMade: true},
+		"a live member's only disk":    {file: live + "dataDisk: /dev/vda"},
+		"a partition of that":          {file: live, member: "dataDisk: /dev/vda1"},
+		"beside a new partition":       {file: "dataDisk: /dev/vda", storage: partition},
+		"another partition's label":    {file: "dataDisk: /dev/disk/by-partlabel/etcd", storage: partition},
+		"another file system's":        {file: "dataDisk: /dev/disk/by-label/etcd-data", storage: partition},
+		"another array":                {file: "dataDisk: /dev/md0", storage: partition},
+		"the partition":                {file: "dataDisk: /dev/disk/by-partlabel/more", storage: partition, isMade: true},
+		"the partition by number":      {file: "dataDisk: /dev/vda5", storage: partition, isMade: true},
+		"the file system":              {file: "dataDisk: /dev/disk/by-label/etcd-data", storage: filesystem, isMade: true},
+		"the partition by GUID":        {file: "dataDisk: /dev/disk/by-partuuid/" + strings.ToLower(guid), storage: partition, isMade: true},
+		"the file system by UUID":      {file: "dataDisk: /dev/disk/by-uuid/" + uuid, storage: filesystem, isMade: true},
+		"another UUID":                 {file: "dataDisk: /dev/disk/by-uuid/" + strings.ToLower(guid), storage: filesystem},
+		"a partition without a number": {file: "dataDisk: /dev/vda5", storage: unnumbered, isMade: true},
+		"a number of the system's":     {file: "dataDisk: /dev/vda1", storage: unnumbered},
+		"another number":               {file: "dataDisk: /dev/vda6", storage: partition},
+		"the root disk's slot":         {file: "dataDisk: /dev/disk/by-path/pci-0000:00:05.0"},
+		"a partition in that slot":     {file: "dataDisk: /dev/disk/by-path/virtio-pci-0000:00:05.0-part1", storage: partition},
 		"an encrypted volume": {
 			file: "dataDisk: /dev/mapper/etcd", storage: partition + ", luks: [{name: etcd, device: /dev/vda5}]", isMade: true,
 		},
@@ -83,7 +93,8 @@ func TestAGuestHasADataDiskUnlessItsButaneMakesThat(t *testing.T) {
 			copied, f := copyOf(t, c, accelerated)
 			m := copied.Members[0]
 			isLinked := strings.Contains(fmt.Sprint(additions(c.OS, m, network.Guest{}, "")), `SYMLINK+="`+m.DataDisk[len("/dev/"):])
-			if needsDataDisk(m) == test.isMade || isLinked == test.isMade || strings.HasPrefix(m.DataDisk, "/dev/vda") && !test.isMade {
+			isRoots := strings.HasPrefix(m.DataDisk, "/dev/vda") || strings.HasPrefix(m.DataDisk, "/dev/disk/by-path/")
+			if needsDataDisk(m) == test.isMade || isLinked == test.isMade || isRoots && !test.isMade {
 				t.Errorf("etcd has %s; the guest has a data disk: %t, and a link to it: %t", m.DataDisk, needsDataDisk(m), isLinked)
 			}
 			if isListed := strings.Contains(fmt.Sprint(f.differences), "dataDisk"); isListed != (m.DataDisk != c.Members[0].DataDisk) {

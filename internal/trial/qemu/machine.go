@@ -6,6 +6,7 @@ package qemu
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/etcdgen/etcdgen/internal/spec"
@@ -53,6 +54,14 @@ func (m Machine) PIDFile() string { return m.Name + ".pid" }
 // DataDiskSerial identifies the data disk in the guest.
 const DataDiskSerial = "data"
 
+// rootSlot is the root disk's on the PCI bus.
+const rootSlot = "5"
+
+// NamesRootDisk reports whether a guest's kernel or udev gives this name to the root disk, or would to a partition of it.
+func NamesRootDisk(device string) bool {
+	return regexp.MustCompile(`^/dev/(vda\d*|disk/by-path/(virtio-)?pci-0000:00:0` + rootSlot + `\.0(-part\d+)?)$`).MatchString(device)
+}
+
 // firstPortSlot gives the cards names from enp0s16 on, which a cluster file is unlikely to want for another one.
 const firstPortSlot = 0x10
 
@@ -83,7 +92,7 @@ func (h Host) Arguments(m Machine) []string {
 		"-object", "rng-random,id=rng,filename=/dev/urandom", "-device", "virtio-rng-pci,addr=4,rng=rng",
 		// The host's cache outlasts a guest's power cut, so it need never be flushed.
 		"-drive", "if=none,id=root,cache=unsafe,format=qcow2,file=" + m.RootDisk(),
-		"-device", "virtio-blk-pci,addr=5,drive=root,bootindex=1",
+		"-device", "virtio-blk-pci,addr=" + rootSlot + ",drive=root,bootindex=1",
 	}
 	if h.Arch == "arm64" {
 		// A comma in a value is written twice.
