@@ -62,7 +62,9 @@ func (f *fileCopy) renameDataDisks() {
 			continue
 		}
 		owner, renamed := find(f.tree, "members").Content[i], "/dev/disk/by-id/trial-"+path.Base(m.DataDisk)
-		if find(owner, "dataDisk") == nil {
+		makesIt := func(other spec.Member) bool { return other.DataDisk == m.DataDisk && !needsDataDisk(other) }
+		// The cluster's field also serves a member that an edit adds, but one whose Butane makes the partition needs it as it is.
+		if find(owner, "dataDisk") == nil && !slices.ContainsFunc(f.original.Members, makesIt) {
 			owner = f.tree
 		}
 		set(owner, "dataDisk", text(renamed))

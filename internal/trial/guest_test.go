@@ -104,6 +104,29 @@ func TestAGuestHasADataDiskUnlessItsButaneMakesThat(t *testing.T) {
 	}
 }
 
+// Otherwise a rehearsal that adds or removes one member would ask for a reinstall of the others.
+func TestAMembersDataDiskDoesNotDependOnTheOthers(t *testing.T) {
+	const (
+		made   = "{name: made, ip: 10.20.0.11, butane: a.bu}"
+		plain  = "{name: plain, ip: 10.20.0.12}"
+		spare  = "{name: spare, ip: 10.20.0.13, dataDisk: /dev/vda}"
+		butane = "variant: fcos\nversion: 1.5.0\nstorage: {disks: [{device: /dev/vda, partitions: [{number: 5, label: more, start_mib: 9000}]}]}\n"
+	)
+	want := map[string]string{"made": "/dev/vda5", "plain": "/dev/disk/by-id/trial-vda5", "spare": "/dev/disk/by-id/trial-vda"}
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "a.bu"), butane)
+	for _, members := range [][]string{{made}, {plain}, {made, plain, spare}, {spare, plain, made}} {
+		c := must.Get(spec.Load(write(t, filepath.Join(dir, "cluster.yaml"),
+			"{name: a, domain: etcd.test, platform: vultr, dataDisk: /dev/vda5, members: ["+strings.Join(members, ", ")+"]}")))
+		copied, _ := copyOf(t, c, accelerated)
+		for _, m := range copied.Members {
+			if m.DataDisk != want[m.Name] {
+				t.Errorf("among %s, %s has %s", members, m.Name, m.DataDisk)
+			}
+		}
+	}
+}
+
 func TestACardIsWhereTheKernelGivesItItsName(t *testing.T) {
 	g := network.Guest{Name: "a", Ports: []network.Port{{MAC: "x", Name: "eth2"}, {MAC: "y", Name: "eth0"}, {MAC: "z"}}}
 	var order string
