@@ -238,7 +238,7 @@ func (r modelRun) from(state modelState, isCut bool, failing ...int) *model {
 	if slices.Contains(m.log, "roll back") && maps.Equal(before, m.committed) {
 		earlier := m.n.State.EarlierPeerURL()
 		m.want(m.restartTried || !m.differs(m.committed), "it did not restart on the earlier files")
-		m.want(m.peerURL == earlier || m.peerURL == state.peerURL || m.tried("move to "+earlier), "it did not try the earlier peer URL")
+		m.want(m.peerURL == earlier || m.tried("move to "+earlier), "it did not try the earlier peer URL")
 	}
 	return m
 }

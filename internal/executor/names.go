@@ -108,7 +108,8 @@ func (e *executor) undoHosts(ctx context.Context, n *planner.Node, earlier netip
 
 // checkEarlierName fails if DNS has followed a move that is being undone. Only the user can change the record back.
 func (e *executor) checkEarlierName(ctx context.Context, n *planner.Node, before observed.State, earlier netip.Addr) error {
-	if !before.HasData || !earlier.IsValid() || !n.IP.IsValid() || n.IP == earlier {
+	moves := n.IP.IsValid() && n.IP != earlier || before.Address().IsValid() && before.Address() != earlier
+	if !before.HasData || !earlier.IsValid() || !moves {
 		return nil
 	}
 	err := e.checkNames(ctx, n, planner.HostOf(before.EarlierPeerURL()), earlier)

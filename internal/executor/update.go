@@ -197,8 +197,9 @@ func (e *executor) finishUndo(
 		return m.Commit(ctx)
 	}
 	var peerURL string
-	if n.ChangesPeerURL() {
-		peerURL = undo.before.EarlierPeerURL()
+	// An earlier run may have given the cluster another one, which the file no longer has.
+	if earlier := undo.before.EarlierPeerURL(); n.ChangesPeerURL() || undo.restart && n.State.HasData && e.report.Member(n.Name).PeerURL != earlier {
+		peerURL = earlier
 	}
 	var refusal error // the usual restart tries the peer URL again
 	if peerURL != "" && e.report.Quorum && e.observeQuorum(ctx) == nil {

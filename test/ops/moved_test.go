@@ -90,3 +90,31 @@ func TestAResumedMoveThatCutsTheMemberOffEndsAtItsFirstAddress(t *testing.T) {
 	c.Render(metal(network, 11, 12, 13))
 	c.awaitStatus(allVote)
 }
+
+// takeBackAMove cuts a move of the third member off, and renders its first address again, along with a unit that fails.
+func takeBackAMove(t *testing.T, network string) cluster {
+	c := start(t, metal(network, 11, 12, 13))
+	c.Machine("etcd-3").Hook("nmcli", nmcli)
+	c.Render(metal(network, 11, 12) + "  - {name: etcd-3, ip: 10.20.0.23, sshHost: 10.20.0.13}\n")
+	c.publishDeclared()
+	c.killAt(moment{program: "rm", argument: "undo/index", sudden: true, leader: true}, "etcd-3", func() {})
+
+	c.saveButane(sleeper("false", "multi-user.target"))
+	c.Render(metal(network, 11, 12) + "  - {name: etcd-3, ip: 10.20.0.13, sshHost: 10.20.0.23, butane: [site.bu]}\n")
+	return c
+}
+
+func TestThePeerURLGoesBackThoughTheFileHasGoneBackToo(t *testing.T) {
+	t.Parallel()
+	const network = "static: {}, advertise: ip"
+	c := takeBackAMove(t, network)
+	c.Expect(1, apply+" --timeout 20s", "has its earlier files again", "etcd-3: is now at https://10.20.0.13:2380")
+	c.Render(metal(network, 11, 12, 13))
+	c.awaitStatus(allVote)
+}
+
+func TestARollbackAsksForTheRecordThoughTheFileHasGoneBackToo(t *testing.T) {
+	t.Parallel()
+	c := takeBackAMove(t, "static: {}, advertise: dns")
+	c.Expect(1, apply+" --timeout 10s", "point that record at 10.20.0.13 now")
+}
