@@ -21,7 +21,7 @@ import (
 func (e *executor) update(ctx context.Context, n *planner.Node) error {
 	m, u := e.machine(n), n.Update(e.report)
 	// An earlier run may have restarted it on the files that are now in doubt.
-	undo := rollback{before: n.State, restart: u.Files.Unfinished || u.Restart == planner.Restart && len(u.Resumed) > 0}
+	undo := rollback{before: n.State, isUpdate: true, restart: u.Files.Unfinished || u.Restart == planner.Restart && len(u.Resumed) > 0}
 	undo.served = u.ChangesUsersFiles() && e.report.Quorum && e.report.Member(n.Name).Answered
 	// A restart puts certificates to the test by itself.
 	testsCertificates := u.Restart != planner.Restart && u.ChangesCertificates() && n.State.HasData &&
@@ -91,6 +91,8 @@ type rollback struct {
 	restartBy func(member.ChangedFiles) error
 	// served is true if etcd answered before a change to the user's Butane, whose units may have stopped it.
 	served bool
+	// isUpdate is true in a member's own step, where etcd restarts if something else has started it on the new files.
+	isUpdate bool
 	// incomplete is true if a file or a unit did not come back at the first try.
 	incomplete bool
 	// lacksFiles is true if etcd or the network needs such a file, so that all has to be done again once it is back.
@@ -145,7 +147,8 @@ func (e *executor) undo(ctx context.Context, n *planner.Node, undo rollback) err
 			return failure
 		}
 		undo.incomplete, undo.lacksFiles = failure != nil, lacksFiles
-		undo.restart = undo.restart || undo.served && !m.Is(ctx, Serves)
+		hasRestarted := undo.isUpdate && n.State.Active && n.State.Invocation != undo.before.Invocation
+		undo.restart = undo.restart || hasRestarted && slices.ContainsFunc(changed, isReadAtStart) || undo.served && !m.Is(ctx, Serves)
 	}
 	address := undo.before.Address()
 	// An earlier run may have moved it already, so its files tell where it will restart.
@@ -164,11 +167,15 @@ func (e *executor) undo(ctx context.Context, n *planner.Node, undo rollback) err
 	return nil
 }
 
+func isReadAtStart(file member.ChangedFile) bool {
+	return file.Restart == member.RestartAlways || file.Address != ""
+}
+
 // lacksEarlierFiles reports whether a file that decides how etcd runs is not as it was at the last commit.
 func lacksEarlierFiles(n *planner.Node, changed member.ChangedFiles) bool {
 	return slices.ContainsFunc(changed, func(file member.ChangedFile) bool {
 		now, was := n.Files.Current(file.Path), n.Files.Found[file.Path]
-		return (file.Restart == member.RestartAlways || file.Address != "") && (now.SHA256 != was.SHA256 || now.Attributes != was.Attributes)
+		return isReadAtStart(file) && (now.SHA256 != was.SHA256 || now.Attributes != was.Attributes)
 	})
 }
 
@@ -190,8 +197,7 @@ func (e *executor) finishUndo(
 			return nil
 		}
 		// An earlier run may have restarted etcd on its files, and only what is pending tells the next run so.
-		earlier := n.Requirements(undo.before.Pending)
-		if !undo.restart && (earlier.Restart() == member.RestartAlways || earlier.Address() != "") {
+		if !undo.restart && slices.ContainsFunc(n.Requirements(undo.before.Pending), isReadAtStart) {
 			return nil
 		}
 		return m.Commit(ctx)

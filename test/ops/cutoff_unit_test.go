@@ -4,6 +4,7 @@ package ops
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -42,6 +43,26 @@ func TestApplyRollsEtcdBackForAUnitThatNeedsIt(t *testing.T) {
 	c.saveButane(greeter("new", needsEtcd) + fmt.Sprintf(dropIn, "false"))
 	c.Expect(1, apply+" --timeout 20s", "has its earlier files again")
 	c.wantGreeting("old")
+	c.awaitStatus(allVote)
+}
+
+func TestARollbackRestartsAnEtcdThatAUnitHasRestartedOnTheNewFiles(t *testing.T) {
+	t.Parallel()
+	c := start(t, metal("advertise: ip", 11, 12, 13))
+	withOwn := metal("advertise: ip", 11, 12) + "  - {name: etcd-3, ip: 10.20.0.13, butane: [site.bu]}\n"
+	c.saveButane(greeter("old", keepsRunning))
+	c.Render(withOwn)
+	c.Expect(0, apply)
+
+	// systemd does the same by itself if the drop-in has etcd require the unit. The testbed reads that only at etcd's start.
+	const restartsEtcd = "false\n        ExecStartPre=systemctl restart etcd-member.service"
+	const dropIn = `    - {name: etcd-member.service, dropins: [{name: site.conf, contents: "[Service]\nExecStartPre=%s"}]}`
+	c.saveButane(greeter("new", restartsEtcd) + fmt.Sprintf(dropIn, "sh -c 'systemctl show -p InvocationID etcd-member >/run/on-new-files'"))
+	c.Expect(1, apply+" --timeout 20s", "has its earlier files again")
+	m := c.Machine("etcd-3")
+	if strings.TrimSpace(m.ReadFile("/run/on-new-files")) == strings.TrimSpace(invocations(m)[0]) {
+		t.Error("etcd still runs on the files that were rolled back")
+	}
 	c.awaitStatus(allVote)
 }
 

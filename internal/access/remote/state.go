@@ -58,6 +58,7 @@ func parseState(output string) (observed.State, error) {
 		name, _, _ := strings.Cut(line, " ")
 		state.PendingUnits = append(state.PendingUnits, name)
 	}
+	state.Invocation = unit["InvocationID"]
 	state.EarlierIP = member.ParseEnv(cmp.Or(part["earliermetadata"], part["metadata"]))[member.DeclaredIPVar]
 	state.Revocations = parseRevocations(part)
 	state.Revocations.Checked = state.Earlier[member.ClientCRLVar] != "" && state.Earlier[member.PeerCRLVar] != ""

@@ -38,6 +38,8 @@ type State struct {
 
 	// Active is true if systemd runs etcd-member.service, or is trying to.
 	Active bool
+	// Invocation is systemd's ID for the latest start of that unit.
+	Invocation string
 	// Restarts counts how often systemd has restarted it after a failure.
 	Restarts int
 	HasData  bool
