@@ -91,7 +91,7 @@ func (e *executor) updatePeerURL(ctx context.Context, name, url string) error {
 	return nil
 }
 
-// notRestarted is a failure after which etcd or the network may still be as they were.
+// notRestarted is a failure after which etcd, its peer URL or the network may still be as they were.
 type notRestarted struct{ error }
 
 func (n notRestarted) Unwrap() error { return n.error }

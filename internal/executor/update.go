@@ -72,7 +72,7 @@ func (e *executor) commit(ctx context.Context, n *planner.Node, isFinished bool)
 // writeAlone puts in place files that need no restart, outside the member's update. It goes by the
 // member as it was last read, and leaves it to a caller with more to do to read it again.
 func (e *executor) writeAlone(ctx context.Context, n *planner.Node, files ...butane.File) error {
-	isFinished := len(n.State.Pending)+len(n.State.PendingUnits) == 0
+	isFinished := !hasPending(n)
 	switch err := e.machine(n).Install(ctx, n.UpdateWith(files...)); {
 	case !isFinished:
 		return err
@@ -93,10 +93,6 @@ type rollback struct {
 	served bool
 	// isUpdate is true in a member's own step, where etcd restarts if something else has started it on the new files.
 	isUpdate bool
-	// incomplete is true if a file or a unit did not come back at the first try.
-	incomplete bool
-	// lacksFiles is true if etcd or the network needs such a file, so that all has to be done again once it is back.
-	lacksFiles bool
 }
 
 // rollBack restores the member's earlier files after a failure, and says how that went.
@@ -128,44 +124,38 @@ func (e *executor) hasOutgrown(ctx context.Context, n *planner.Node, before obse
 	return etcdconfig.Version{}, false
 }
 
-func (e *executor) undo(ctx context.Context, n *planner.Node, undo rollback) error {
+// undo goes on after a file or a unit that does not come back, and then tries again, since that may need etcd or the earlier network.
+func (e *executor) undo(ctx context.Context, n *planner.Node, undo rollback) (err error) {
 	m := e.machine(n)
 	if err := m.Refresh(ctx); err != nil {
 		return err
 	}
 	changed := n.Requirements(n.State.Pending)
-	pending := len(changed)+len(n.State.PendingUnits) > 0
-	if pending {
-		e.progress.Logf("%s: rolling back to its earlier files", n.Name)
-		// A unit of the user's may need etcd or the earlier network, so neither may wait for it.
+	if !hasPending(n) {
+		return e.commitUndo(ctx, n, undo, e.putInForce(ctx, n, undo))
+	}
+	e.progress.Logf("%s: rolling back to its earlier files", n.Name)
+	// It ends by the third try: only the first, and one that brings back what etcd lacked, may fail and be followed by another.
+	for isFirst, lacked := true, false; ; isFirst = false {
 		failure := m.RollBack(ctx, changed)
-		if err := m.Refresh(ctx); err != nil {
-			return errors.Join(failure, err)
+		if unread := m.Refresh(ctx); unread != nil {
+			return errors.Join(err, failure, unread)
 		}
-		lacksFiles := failure != nil && lacksEarlierFiles(n, changed)
-		if lacksFiles && undo.lacksFiles {
-			return failure
+		lacks := failure != nil && lacksEarlierFiles(n, changed)
+		if isFirst || lacked && !lacks {
+			hasRestarted := undo.isUpdate && n.State.Active && n.State.Invocation != undo.before.Invocation
+			undo.restart = undo.restart || hasRestarted && slices.ContainsFunc(changed, isReadAtStart) || undo.served && !m.Is(ctx, Serves)
+			err, lacked = e.putInForce(ctx, n, undo), lacks
+		} else if failure != nil {
+			return errors.Join(err, failure)
 		}
-		undo.incomplete, undo.lacksFiles = failure != nil, lacksFiles
-		hasRestarted := undo.isUpdate && n.State.Active && n.State.Invocation != undo.before.Invocation
-		undo.restart = undo.restart || hasRestarted && slices.ContainsFunc(changed, isReadAtStart) || undo.served && !m.Is(ctx, Serves)
+		if failure == nil {
+			return e.commitUndo(ctx, n, undo, err)
+		}
 	}
-	address := undo.before.Address()
-	// An earlier run may have moved it already, so its files tell where it will restart.
-	if declared, err := netip.ParseAddr(n.State.Metadata[member.DeclaredIPVar]); err == nil && undo.restart {
-		address = declared
-	}
-	// A peer that cannot follow is no reason to leave the member down.
-	err := errors.Join(e.undoHosts(ctx, n, address), e.checkEarlierName(ctx, n, undo.before, address),
-		e.finishUndo(ctx, n, undo, changed, pending))
-	if !pending || !undo.lacksFiles {
-		return err
-	}
-	if again := e.undo(ctx, n, undo); again != nil {
-		return errors.Join(err, again)
-	}
-	return nil
 }
+
+func hasPending(n *planner.Node) bool { return len(n.State.Pending)+len(n.State.PendingUnits) > 0 }
 
 func isReadAtStart(file member.ChangedFile) bool {
 	return file.Restart == member.RestartAlways || file.Address != ""
@@ -179,29 +169,29 @@ func lacksEarlierFiles(n *planner.Node, changed member.ChangedFiles) bool {
 	})
 }
 
-// finishUndo brings the cluster and etcd in line with the earlier files.
-func (e *executor) finishUndo(
-	ctx context.Context, n *planner.Node, undo rollback, changed member.ChangedFiles, pending bool,
-) error {
-	m := e.machine(n)
-	commit := func(restartErr error) error {
-		if undo.lacksFiles && pending {
-			return nil
-		}
-		if undo.incomplete {
-			if err := m.RollBack(ctx, changed); err != nil {
-				return err
-			}
-		}
-		if _, failed := errors.AsType[notRestarted](restartErr); failed {
-			return nil
-		}
-		// An earlier run may have restarted etcd on its files, and only what is pending tells the next run so.
-		if !undo.restart && slices.ContainsFunc(n.Requirements(undo.before.Pending), isReadAtStart) {
-			return nil
-		}
-		return m.Commit(ctx)
+// commitUndo commits the earlier files if they are in force, whether or not etcd has come back on them.
+func (e *executor) commitUndo(ctx context.Context, n *planner.Node, undo rollback, outcome error) error {
+	// An earlier run may have restarted etcd on its files, and only what is pending tells the next run so.
+	owesRestart := !undo.restart && slices.ContainsFunc(n.Requirements(undo.before.Pending), isReadAtStart)
+	if _, failed := errors.AsType[notRestarted](outcome); failed || owesRestart {
+		return outcome
 	}
+	return errors.Join(outcome, e.machine(n).Commit(ctx))
+}
+
+// putInForce brings the names, the cluster and etcd in line with the earlier files.
+func (e *executor) putInForce(ctx context.Context, n *planner.Node, undo rollback) error {
+	address := undo.before.Address()
+	// An earlier run may have moved it already, so its files tell where it will restart.
+	if declared, err := netip.ParseAddr(n.State.Metadata[member.DeclaredIPVar]); err == nil && undo.restart {
+		address = declared
+	}
+	// A peer that cannot follow is no reason to leave the member down.
+	return errors.Join(e.undoHosts(ctx, n, address), e.checkEarlierName(ctx, n, undo.before, address), e.restartEarlier(ctx, n, undo))
+}
+
+// restartEarlier gives the cluster the earlier peer URL, and restarts etcd if it has to.
+func (e *executor) restartEarlier(ctx context.Context, n *planner.Node, undo rollback) error {
 	var peerURL string
 	// An earlier run may have given the cluster another one, which the file no longer has.
 	if earlier := undo.before.EarlierPeerURL(); n.ChangesPeerURL() || undo.restart && n.State.HasData && e.report.Member(n.Name).PeerURL != earlier {
@@ -211,23 +201,19 @@ func (e *executor) finishUndo(
 	if peerURL != "" && e.report.Quorum && e.observeQuorum(ctx) == nil {
 		refusal = e.updatePeerURL(ctx, n.Name, peerURL)
 	}
-	if !undo.restart || !pending {
-		if refusal != nil {
-			return refusal
-		}
-		return commit(nil)
-	}
-	if undo.restartBy != nil {
-		err := undo.restartBy(changed)
-		return errors.Join(refusal, err, commit(err))
-	}
+	changed := n.Requirements(n.State.Pending)
+	switch restarts := undo.restart && hasPending(n); {
+	case !restarts && refusal != nil:
+		return notRestarted{refusal}
+	case !restarts:
+		return nil
+	case undo.restartBy != nil:
+		return errors.Join(refusal, undo.restartBy(changed))
 	// It may serve on the files in doubt, and then the others must be able to do without it.
-	if m.Is(ctx, Answers) {
+	case e.machine(n).Is(ctx, Answers):
 		if err := e.waitUntilSafeToRestart(ctx, n); err != nil {
-			return err
+			return notRestarted{err}
 		}
 	}
-	// Once it has restarted, the earlier files are in force, whether or not etcd comes back on them.
-	err := e.restart(ctx, n, changed, peerURL)
-	return errors.Join(err, commit(err))
+	return e.restart(ctx, n, changed, peerURL)
 }
