@@ -25,9 +25,14 @@ func (t *turn) checkSamePast(ctx context.Context, event *mvccpb.Event, known tim
 	return errNoWitness
 }
 
-// mayBeAlike reports whether the spool has read the series' last revision later than
-// the series did, and the disks may have been rolled back in between.
+// mayBeAlike reports whether the spool and the series have read its last
+// revision at different times, and the disks may have been rolled back in between.
 func (t *turn) mayBeAlike(ctx context.Context, stored *s3store.Series) bool {
-	seen, has := t.Spool.Seen(stored.Head.Revision)
-	return has && seen.Sub(stored.Head.Time) > time.Second && !t.RunsSince(ctx, stored.Head.Time)
+	head := stored.Head
+	// In the same past, the series would have all that was read before its time.
+	if seen, has := t.Spool.Seen(head.Revision + 1); has && seen.Before(head.Time) {
+		return !t.RunsSince(ctx, seen)
+	}
+	seen, has := t.Spool.Seen(head.Revision)
+	return has && seen.Sub(head.Time) > time.Second && !t.RunsSince(ctx, head.Time)
 }

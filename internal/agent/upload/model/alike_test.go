@@ -67,3 +67,37 @@ func TestAWriteMayLookLikeTheOneThatWasUndone(t *testing.T) {
 		t.Run(name, func(t *testing.T) { play(t, 0, history) })
 	}
 }
+
+// The spool is older than the series' last revision, which another agent has read after the rollback.
+func TestAKeptSpoolMayHaveAWriteLikeTheOneThatEndsTheSeries(t *testing.T) {
+	play(t, 0, func(w *world) {
+		w.settings.Changes, w.settings.Every = 2*time.Second, time.Hour
+		keeper, other := w.agents[0], w.agents[1]
+		keeper.start()
+		time.Sleep(20 * time.Second)
+		before := w.etcd.disk()
+		writeUpToAlike := func(more ...habit) {
+			w.etcd.locked(func() {
+				for w.etcd.revision() < before.revision()+5 {
+					w.etcd.commit(w.nextWrite(creates))
+				}
+				for _, h := range append([]habit{rewrites}, more...) {
+					w.etcd.commit(w.nextWrite(h))
+				}
+			})
+			time.Sleep(5 * time.Second)
+		}
+		w.bucket.set(fault{down: "all"})
+		writeUpToAlike(creates, creates)
+		keeper.stop(true)
+		w.abandon(before.past)
+		w.etcd.boot(before)
+		w.bucket.set(fault{})
+		other.start()
+		time.Sleep(20 * time.Second)
+		writeUpToAlike()
+		other.stop(true)
+		keeper.start()
+		time.Sleep(20 * time.Second)
+	})
+}
