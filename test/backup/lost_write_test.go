@@ -4,9 +4,12 @@ package backup
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 func TestAMemberThatHasLostAWriteLeavesTheUploadsToTheOthers(t *testing.T) {
@@ -34,4 +37,31 @@ func TestAMemberThatHasLostAWriteLeavesTheUploadsToTheOthers(t *testing.T) {
 	c.Expect(0, fmt.Sprint(verify, " --at ", early))
 	c.Expect(0, restore)
 	c.requireKeys(c.Client(), "/data/", "/data/early=x", "/data/later=x", "/data/lost=x")
+}
+
+func TestTwoOfFiveThatHaveLostTheSameWriteDoNotVouchForEachOther(t *testing.T) {
+	t.Parallel()
+	c := start(t, 5)
+	sound, damaged := c.Members()[0], c.Members()[3:]
+	client := c.Client(sound)
+	for _, m := range damaged {
+		m.MustRun("systemctl", "stop", "etcd-agent")
+	}
+	c.awaitSafe()
+	c.do(client, clientv3.OpPut("/data/lost", "x"))
+	c.awaitSafe()
+	for _, m := range damaged {
+		if m.LoseLastWrite(); c.get(c.Client(m), "/data/lost").Count != 0 {
+			t.Fatal("it still has the write")
+		}
+	}
+
+	c.agents("stop")
+	damaged[0].MustRun("systemctl", "start", "etcd-agent")
+	c.Eventually("the agent to give way", func() error {
+		if snapshots := c.objects("snapshots"); len(snapshots) > 1 {
+			t.Fatalf("it has uploaded a snapshot without the write: %v\n%s", snapshots, c.Run(verify).Stdout)
+		}
+		return testbed.Lacks(strings.Join(c.status().Warnings, "\n"), "no backups are being uploaded", "a lost write")
+	})
 }

@@ -13,25 +13,29 @@ import (
 var errNotLevel = errors.New("this member's revisions differ from the others', as after a lost write, so it leaves the uploads to them")
 
 // checkLevel fails if the turn has begun at another revision on the other members. This member's past would pass
-// for a rollback, and its snapshot would take the place of a sound backup. One that agrees is enough, and those
-// that are down or slow do not count. Between two, the one that is behind gives way.
+// for a rollback, and its snapshot would take the place of a sound backup. Two may have the same damage, so the
+// majority decides, without those that are down or slow. In a tie, the side that is behind gives way.
 func (t *turn) checkLevel(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
 	defer cancel()
-	differing, isBehind := 0, false
-	for reply := range askEach(t.Others(ctx), func(other *clientv3.Client) (*clientv3.GetResponse, error) {
+	others := t.Others(ctx)
+	level, differing, isBehind := 1, 0, false
+	for reply := range askEach(others, func(other *clientv3.Client) (*clientv3.GetResponse, error) {
 		return other.Get(ctx, uploaderKey)
 	}) {
 		if member.ID(reply.Header.ClusterId) != t.clusterID {
 			continue
 		}
 		if reply.Count > 0 && reply.Kvs[0].ModRevision == t.takenAt && clientv3.LeaseID(reply.Kvs[0].Lease) == t.lease {
-			return nil
+			if level++; 2*level > len(others)+1 {
+				return nil
+			}
+			continue
 		}
 		differing++
 		isBehind = isBehind || reply.Count > 0 && reply.Kvs[0].ModRevision >= t.takenAt
 	}
-	if isBehind || differing > 1 {
+	if differing > level || differing == level && isBehind {
 		return errNotLevel
 	}
 	return nil

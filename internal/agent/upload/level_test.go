@@ -35,21 +35,25 @@ func (m otherMember) Get(ctx context.Context, _ string, _ ...clientv3.OpOption) 
 func TestAMemberWithOtherRevisionsGivesTheTurnUp(t *testing.T) {
 	const cluster, lease, takenAt = 1, 2, 20
 	at := func(revision int64) otherMember { return otherMember{nil, cluster, lease, revision} }
-	down := otherMember{}
+	down, same, ahead, behind := otherMember{}, at(takenAt), at(takenAt+1), at(takenAt-1)
 	for name, c := range map[string]struct {
 		others []clientv3.KV
 		want   error
 		waits  time.Duration
 	}{
 		"alone":                    {},
-		"the last uploader is off": {others: []clientv3.KV{down, at(takenAt)}},
-		"another is ahead":         {others: []clientv3.KV{at(takenAt + 1), at(takenAt)}},
-		"another is behind":        {others: []clientv3.KV{at(takenAt - 1), down}, waits: glanceTimeout},
+		"the last uploader is off": {others: []clientv3.KV{down, same}},
+		"another is ahead":         {others: []clientv3.KV{ahead, same}},
+		"another is behind":        {others: []clientv3.KV{behind, down}, waits: glanceTimeout},
 		"another cluster":          {others: []clientv3.KV{otherMember{nil, cluster + 1, lease + 1, takenAt + 1}}},
-		"behind all":               {others: []clientv3.KV{at(takenAt + 1), at(takenAt + 1)}, want: errNotLevel},
-		"behind all that answer":   {others: []clientv3.KV{at(takenAt + 1), down}, want: errNotLevel, waits: glanceTimeout},
+		"behind all":               {others: []clientv3.KV{ahead, ahead}, want: errNotLevel},
+		"behind all that answer":   {others: []clientv3.KV{ahead, down}, want: errNotLevel, waits: glanceTimeout},
 		"taken only here":          {others: []clientv3.KV{otherMember{nil, cluster, lease + 1, takenAt}}, want: errNotLevel},
-		"ahead of all":             {others: []clientv3.KV{at(takenAt - 1), at(takenAt - 1)}, want: errNotLevel},
+		"ahead of all":             {others: []clientv3.KV{behind, behind}, want: errNotLevel},
+		"two of five are behind":   {others: []clientv3.KV{same, ahead, ahead, ahead}, want: errNotLevel},
+		"two of four are behind":   {others: []clientv3.KV{same, ahead, ahead}, want: errNotLevel},
+		"two of four are ahead":    {others: []clientv3.KV{same, behind, behind}},
+		"two of five are off":      {others: []clientv3.KV{down, down, same, same}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			turn, began := &turn{clusterID: cluster, lease: lease, takenAt: takenAt}, time.Now()
