@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/agent/spool"
@@ -58,23 +59,26 @@ func connect(ctx context.Context) (upload.Connection, error) {
 		s.close()
 	}
 	return upload.Connection{
-		Client: s.client, Endpoint: endpoint, Member: s.self.Member, Close: closeBoth, Others: dialOthers, RunsSince: runsSince,
+		Client: s.client, Endpoint: endpoint, Member: s.self.Member, Close: closeBoth, Others: dialOthers, RunsSince: s.runsSince,
 	}, nil
 }
 
 // runsSince asks all members at once, and waits only for the first that says yes.
-func runsSince(ctx context.Context, since time.Time) bool {
-	observer, _, err := newObserver()
+func (s *session) runsSince(ctx context.Context, since time.Time) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	list, err := s.client.MemberList(ctx, clientv3.WithSerializable())
 	if err != nil {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	all := endpoints()
+	// One that --force-new-cluster has left behind may still run.
+	all := slices.DeleteFunc(endpoints(), func(e health.Endpoint) bool {
+		return !slices.ContainsFunc(list.Members, func(m *pb.Member) bool { return m.Name == e.Member })
+	})
 	answers := make(chan bool, len(all))
 	for _, endpoint := range all {
 		go func() {
-			started, err := observer.AskStartTime(ctx, endpoint.Target)
+			started, err := s.observer.AskStartTime(ctx, endpoint.Target)
 			answers <- err == nil && started.Before(since)
 		}()
 	}
