@@ -102,6 +102,31 @@ func TestAMajorityThatHasLostAnAgreedWriteOutvotesNobody(t *testing.T) {
 	c.awaitRefusal(sound, "has changed since all members had the same")
 }
 
+// They have the same hash at the last revision that both have, and at that of the agents' last agreement.
+func TestTwoMembersThatHaveLostDifferentWritesOutvoteNobody(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	sound, one, other := c.roles()
+	c.awaitWitnesses()
+	for _, m := range c.Members() {
+		m.MustRun("systemctl", "stop", "etcd-agent")
+	}
+	c.put("earlier", "write")
+	c.put("last", "write")
+	for _, m := range c.Members() {
+		c.ask(m, "the write", hasKey("last"))
+	}
+	c.loseLastWrite(one)
+	c.loseLastWrite(other)
+	c.loseLastWrite(other)
+	for _, m := range c.Members() {
+		m.MustRun("systemctl", "start", "etcd-agent")
+	}
+	c.awaitRefusal(sound, "more than one member may be corrupt")
+	c.Expect(3, "status FILE", "no majority agrees")
+}
+
 // It refuses a compaction to a revision that it lacks, so no hash of its own covers the same revisions as theirs.
 func TestAMemberThatHasFallenBehindACompactionIsFoundUnderWrites(t *testing.T) {
 	onlyInSoak(t)

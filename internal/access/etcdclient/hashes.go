@@ -150,8 +150,8 @@ func (ask hashFunc) after(ctx context.Context, catchUp catchUpFunc) hashFunc {
 func byRevision(a, b health.Member) int { return cmp.Compare(a.Revision, b.Revision) }
 
 // level lets the members reach the highest revision that one of them has shown. A sound one that has caught
-// up has it, so those that stay behind have lost a write. One that cannot catch up in time is only slow.
-func level(ctx context.Context, members []health.Member, catchUp catchUpFunc) (levelled, behind []health.Member) {
+// up has it, so those that stay behind have lost a write. If one cannot catch up in time, none counts as behind.
+func level(ctx context.Context, members []health.Member, catchUp catchUpFunc) (levelled, behind []health.Member, err error) {
 	levelled, newest := slices.Clone(members), slices.MaxFunc(members, byRevision).Revision
 	var group errgroup.Group
 	for i, m := range members {
@@ -165,25 +165,27 @@ func level(ctx context.Context, members []health.Member, catchUp catchUpFunc) (l
 			})
 		}
 	}
-	if group.Wait() != nil {
-		return levelled, nil
+	if err := group.Wait(); err != nil {
+		return levelled, nil, err
 	}
 	for _, m := range levelled {
 		if m.Revision < newest {
 			behind = append(behind, m)
 		}
 	}
-	return slices.DeleteFunc(levelled, func(m health.Member) bool { return m.Revision < newest }), behind
+	return slices.DeleteFunc(levelled, func(m health.Member) bool { return m.Revision < newest }), behind, nil
 }
 
 func compareHashes(ctx context.Context, members []health.Member, catchUp catchUpFunc, ask hashFunc) ([]string, error) {
 	if len(members) < 2 {
 		return nil, nil
 	}
-	others, behind := level(ctx, members, catchUp)
+	others, behind, _ := level(ctx, members, catchUp) // one that fails is only slow
 	// Even the slowest of them has applied this revision.
 	revision := unlessNewest(slices.MinFunc(others, byRevision).Revision, others...)
 	var suspected []string
+	// ahead has the hashes of a few with revisions that most lack.
+	var ahead []memberHash
 	isSplit := false
 	for range hashAttempts {
 		hashes, err := askHashes(others, revision, ask)
@@ -191,15 +193,21 @@ func compareHashes(ctx context.Context, members []health.Member, catchUp catchUp
 		apart, apartErr := askHashes(behind, 0, ask.after(ctx, catchUp))
 		switch err = cmp.Or(err, apartErr); {
 		case err != nil || isSplit:
-		case areAllBefore(apart, hashes):
-			// The two sides stay apart: one refuses the other's compactions, and may have no revision in common with it.
-			if isSplit = true; len(behind) > len(others) {
-				others, behind, revision = behind, others, 0
+		case areAllBefore(apart, hashes) && len(behind) > len(others):
+			// The larger side is compared anew. Those that have lost different writes agree up to the first of them.
+			for i := range behind {
+				behind[i].Revision = apart[i].revision
+			}
+			if others, behind, err = level(ctx, behind, catchUp); err == nil {
+				ahead, revision = append(ahead, hashes...), 0
 				continue
 			}
+		case areAllBefore(apart, hashes):
+			// The two sides stay apart: one refuses the other's compactions, and may have no revision in common with it.
+			isSplit = true
 		case !slices.EqualFunc(apart, behind, isAtRest):
 			// Once they take writes too, a lost one shows at any later revision.
-			hashes, others, apart, behind = append(hashes, apart...), members, nil, nil
+			hashes, others, apart, behind = append(hashes, apart...), append(others, behind...), nil, nil
 		}
 		switch {
 		case errors.Is(err, rpctypes.ErrCompacted):
@@ -213,7 +221,7 @@ func compareHashes(ctx context.Context, members []health.Member, catchUp catchUp
 			// A compaction has reached only some of them.
 		default:
 			// A difference counts once it has been seen twice.
-			differing := inOrderOf(members, outsideMajority(append(hashes, apart...)))
+			differing := inOrderOf(members, outsideMajority(slices.Concat(ahead, hashes, apart)))
 			if len(differing) == 0 || slices.Equal(differing, suspected) {
 				return differing, nil
 			}

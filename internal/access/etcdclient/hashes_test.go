@@ -41,6 +41,15 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 		"a lost write that the others have compacted": {
 			stores: []store{{9, 9, 0}, {revision: 8}, {9, 9, 0}}, caughtUp: &store{revision: 8}, want: "b",
 		},
+		"two have each lost another number of writes": {
+			stores: []store{same, {revision: 8}, {revision: 7}}, caughtUp: &store{}, want: "a b c",
+		},
+		"one has a write more, and one has lost one": {
+			stores: []store{{revision: 10}, same, {revision: 8}, same, same}, caughtUp: &store{}, want: "a c",
+		},
+		"two have each another number of writes more": {
+			stores: []store{{revision: 11}, same, {revision: 10}, same, same}, caughtUp: &store{}, want: "a c",
+		},
 		"a write during the status":       {stores: []store{same, {revision: 8}, same}, caughtUp: &same},
 		"one catches up to another write": {stores: []store{same, {revision: 8}, same}, caughtUp: &store{9, 0, 1}, want: "b"},
 		"writes that go on after a lost one": {
@@ -64,7 +73,7 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var members []health.Member
-			versions := strings.Fields(test.versions + " 3.6.1 3.6.1 3.6.1")
+			versions := strings.Fields(test.versions + strings.Repeat(" 3.6.1", len(test.stores)))
 			for i, s := range test.stores {
 				members = append(members, health.Member{Name: string(rune('a' + i)), Revision: s.revision, Version: versions[i]})
 			}
