@@ -23,6 +23,8 @@ membership_api() {
 	local action=$1 body=$2 path=cluster/member url reply error=''
 	[[ $action == alarm ]] && path=maintenance
 	for url in "${@:3}"; do
+		# A voter that has never started has none.
+		[[ $url != null ]] || continue
 		reply=$(request "$url/v3/$path/$action" -d "$body")
 		if is_not_from_gateway "$reply"; then
 			reply=$(etcdctl_api "$action" "$url")
