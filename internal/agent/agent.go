@@ -141,6 +141,7 @@ func (a *agent) round(ctx context.Context) error {
 		a.dropEndedPause(ctx)
 	}
 	a.heal(ctx, s.self)
+	a.nudge(ctx, s.self)
 	return nil
 }
 

@@ -82,3 +82,28 @@ func TestAMemberServesAfterASnapshotOnAnIdleClusterWithoutAgents(t *testing.T) {
 		c.startWithLateSnapshot(leader, m, 3) // with its removal and its addition
 	})
 }
+
+func TestARunningMemberTakesWritesAfterASnapshotOnAnIdleCluster(t *testing.T) {
+	onlyInSoak(t)
+	onSeries(t, "3.6", func(t *testing.T, version string) {
+		settings := []string{"etcd: {version: " + version + ", options: {snapshot-count: 100}}"}
+		if !strings.HasPrefix(version, "3.6") {
+			settings = append(settings, "clients: [{name: app, write: [app/]}]")
+		}
+		c := boot(testbed.New(t, testbed.Config(3, settings...)))
+		leader, m, _ := c.roles()
+		c.Partition(m)
+		// The leader queues some entries for it, and drops them only as its attempts to connect time out.
+		time.Sleep(8 * time.Second)
+		for range 3 {
+			c.outrunLog(leader)
+		}
+		time.Sleep(10 * time.Second)
+		c.Heal()
+		c.ask(m, "a read", hasKey(canary))
+		c.ask(m, "a write", func(ctx context.Context, client *clientv3.Client) error {
+			_, err := client.Put(ctx, "after", "the snapshot")
+			return err
+		})
+	})
+}
