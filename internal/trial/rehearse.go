@@ -18,6 +18,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
+	"github.com/etcdgen/etcdgen/internal/project"
 	"github.com/etcdgen/etcdgen/internal/secrets"
 	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/trial/qemu"
@@ -81,6 +82,10 @@ func (r Rehearsal) Check() error {
 			fmt.Sprintf("is %s in %s, and a trial's members would reboot into that release", r.Old.PXE.Version, r.Old.File), alone))
 	}
 	if err := problems.Err(); err != nil {
+		return err
+	}
+	// Its copy lacks fields, and may render where it does not. The old file may be what the change mends.
+	if _, err := project.Validate(r.New, time.Now()); err != nil {
 		return err
 	}
 	_, err := newDraft(r.Options, r.Old, r.New)
