@@ -77,7 +77,7 @@ func (a *assessment) addDiffering() {
 	differing := a.evidence.Differing
 	if len(differing) > 0 && len(differing) == len(a.Serving()) {
 		a.add(advise(resetServing, "",
-			"the data of "+strings.Join(differing, ", ")+" differs, and no majority agrees",
+			"the data of "+strings.Join(differing, ", ")+" differs, and no majority agrees on the newest revision",
 			"bring back any voter that is down; otherwise find out which member has the right data, "+a.keepOnly("NAME")))
 		return
 	}

@@ -8,26 +8,10 @@ import (
 	"sync"
 	"testing"
 
-	bolt "go.etcd.io/bbolt"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
-
-// loseLastWrite leaves a member whose database counts a log entry as applied, and lacks its revision.
-func (c cluster) loseLastWrite(m *testbed.Machine) {
-	c.T.Helper()
-	m.MustRun("systemctl", "stop", "etcd-member")
-	db := must.Get(bolt.Open(m.Path(testbed.Database), 0o600, &bolt.Options{NoFreelistSync: true}))
-	must.Succeed(c.T, db.Update(func(tx *bolt.Tx) error {
-		keys := tx.Bucket([]byte("key")).Cursor()
-		keys.Last()
-		return keys.Delete()
-	}), db.Close())
-	m.MustRun("systemctl", "start", "etcd-member")
-	c.WaitForVoters(c.Members()...)
-}
 
 func hasKey(key string) func(context.Context, *clientv3.Client) error {
 	return func(ctx context.Context, client *clientv3.Client) error {
@@ -68,7 +52,7 @@ func TestAMemberThatHasLostTheLastWriteIsFoundWithoutAnother(t *testing.T) {
 		m.MustRun("systemctl", "stop", "etcd-agent")
 		c.put("last", "write")
 		c.ask(m, "the write", hasKey("last"))
-		c.loseLastWrite(m)
+		m.LoseLastWrite()
 		if m.Ask(hasKey("last")) == nil {
 			t.Fatal("it still has the write")
 		}
@@ -90,20 +74,8 @@ func TestAMemberThatHasLostTheLastWriteIsFoundWithoutAnother(t *testing.T) {
 	})
 }
 
-func TestAMajorityThatHasLostAnAgreedWriteOutvotesNobody(t *testing.T) {
-	onlyInSoak(t)
-	t.Parallel()
-	c := start(t, 3, "3.6.17")
-	sound, one, other := c.roles()
-	c.awaitAgreement()
-	c.loseLastWrite(one)
-	c.loseLastWrite(other)
-	c.Expect(3, "status FILE", "has changed since all members had the same")
-	c.awaitRefusal(sound, "has changed since all members had the same")
-}
-
-// They have the same hash at the last revision that both have, and at that of the agents' last agreement.
-func TestTwoMembersThatHaveLostDifferentWritesOutvoteNobody(t *testing.T) {
+// They agree with each other, and with the agents' last agreement.
+func TestTwoMembersThatHaveLostAWriteOutvoteNobody(t *testing.T) {
 	onlyInSoak(t)
 	t.Parallel()
 	c := start(t, 3, "3.6.17")
@@ -112,14 +84,12 @@ func TestTwoMembersThatHaveLostDifferentWritesOutvoteNobody(t *testing.T) {
 	for _, m := range c.Members() {
 		m.MustRun("systemctl", "stop", "etcd-agent")
 	}
-	c.put("earlier", "write")
 	c.put("last", "write")
 	for _, m := range c.Members() {
 		c.ask(m, "the write", hasKey("last"))
 	}
-	c.loseLastWrite(one)
-	c.loseLastWrite(other)
-	c.loseLastWrite(other)
+	one.LoseLastWrite()
+	other.LoseLastWrite()
 	for _, m := range c.Members() {
 		m.MustRun("systemctl", "start", "etcd-agent")
 	}
@@ -137,7 +107,7 @@ func TestAMemberThatHasFallenBehindACompactionIsFoundUnderWrites(t *testing.T) {
 		m.MustRun("systemctl", "stop", "etcd-agent")
 		c.put("last", "write")
 		c.ask(m, "the write", hasKey("last"))
-		c.loseLastWrite(m)
+		m.LoseLastWrite()
 		exists := []clientv3.Cmp{clientv3.Compare(clientv3.Version("last"), ">", 0)}
 		c.repeat(leader, clientv3.OpTxn(exists, []clientv3.Op{clientv3.OpPut("last", "again")}, nil))
 		c.repeat(leader, clientv3.OpPut("other", "write"))

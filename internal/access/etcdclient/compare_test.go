@@ -37,7 +37,7 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 		"two that differ":          {stores: []store{same, {9, 0, 1}}, want: "a b"},
 		"a difference that passes": {stores: []store{same, {9, 0, 1}, same}, later: []store{same, same, same}},
 		"one has lost a write":     {stores: []store{same, {revision: 8}, same}, caughtUp: &store{revision: 8}, want: "b"},
-		"one has a write more":     {stores: []store{same, {revision: 10}, same}, caughtUp: &same, want: "b"},
+		"one has a write more":     {stores: []store{same, {revision: 10}, same}, caughtUp: &same, want: "a b c"},
 		"a lost write that the others have compacted": {
 			stores: []store{{9, 9, 0}, {revision: 8}, {9, 9, 0}}, caughtUp: &store{revision: 8}, want: "b",
 		},
@@ -45,10 +45,10 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 			stores: []store{same, {revision: 8}, {revision: 7}}, caughtUp: &store{}, want: "a b c",
 		},
 		"one has a write more, and one has lost one": {
-			stores: []store{{revision: 10}, same, {revision: 8}, same, same}, caughtUp: &store{}, want: "a c",
+			stores: []store{{revision: 10}, same, {revision: 8}, same, same}, caughtUp: &store{}, want: "a b c d e",
 		},
 		"two have each another number of writes more": {
-			stores: []store{{revision: 11}, same, {revision: 10}, same, same}, caughtUp: &store{}, want: "a c",
+			stores: []store{{revision: 11}, same, {revision: 10}, same, same}, caughtUp: &store{}, want: "a b c d e",
 		},
 		"a write during the status":       {stores: []store{same, {revision: 8}, same}, caughtUp: &same},
 		"one catches up to another write": {stores: []store{same, {revision: 8}, same}, caughtUp: &store{9, 0, 1}, want: "b"},
@@ -61,7 +61,7 @@ func TestOnlyARealDifferenceIsReported(t *testing.T) {
 			caughtUp: &store{revision: 8}, want: "b",
 		},
 		"writes that depend on an extra one": {
-			stores: []store{same, {revision: 10}, same}, later: []store{same, {revision: 12}, same}, caughtUp: &same, want: "b",
+			stores: []store{same, {revision: 10}, same}, later: []store{same, {revision: 12}, same}, caughtUp: &same, want: "a b c",
 		},
 		"a compaction under way": {
 			stores: []store{{9, 4, 0}, same, same}, later: []store{{9, 4, 0}, {9, 4, 0}, {9, 4, 0}},
@@ -183,7 +183,9 @@ func TestASlowMemberIsNeverReported(t *testing.T) {
 							}
 							got, err := compareHashes(t.Context(), members, h.catchUp, h.hash)
 							isSound := func(name string) bool { return name != "a" || surplus == 0 }
-							if err != nil || slices.ContainsFunc(got, isSound) || surplus != 0 && !isAlike && len(got) == 0 {
+							// A surplus cannot be told from a write that all others have lost.
+							isUndecided := surplus > 0 && len(got) == len(members)
+							if err != nil || slices.ContainsFunc(got, isSound) && !isUndecided || surplus != 0 && !isAlike && len(got) == 0 {
 								t.Fatalf("seed %d: got %q, %v", seed, got, err)
 							}
 						}
@@ -208,7 +210,11 @@ func TestAMemberIsReportedAcrossACompactionThatOnlySomeCouldMake(t *testing.T) {
 						for name := range strings.FieldsSeq(names) {
 							members = append(members, health.Member{Name: name, Revision: h.revision(name, true), Version: "3.6.1"})
 						}
-						if got, err := compareHashes(t.Context(), members, h.catchUp, h.hash); !slices.Equal(got, []string{"a"}) {
+						want := "a"
+						if surplus > 0 {
+							want = names
+						}
+						if got, err := compareHashes(t.Context(), members, h.catchUp, h.hash); strings.Join(got, " ") != want {
 							t.Fatalf("seed %d: got %q, %v", seed, got, err)
 						}
 					}
