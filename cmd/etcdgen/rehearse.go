@@ -56,11 +56,13 @@ connect to the cluster of either file.`,
 		// A reader that goes away must not end this process while the trial or the snapshot is there.
 		defer outliveReaders()()
 		if target.IsURL(source.from) {
-			database, err := source.download(cmd, args[0])
+			database, err := source.download(cmd, args[0], after)
 			if err != nil {
 				return err
 			}
 			defer database.Close()
+			// The trial's restore sees only a file.
+			fmt.Fprintln(rehearsal.Log, "downloaded", database)
 			rehearsal.Snapshot = source.request.Snapshot.Path
 		} else if rehearsal.Snapshot = source.from; source.from != "" {
 			if _, err := etcddb.VerifyAny(source.from, cmd.ErrOrStderr()); err != nil {

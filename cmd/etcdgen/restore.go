@@ -10,6 +10,7 @@ import (
 	"github.com/etcdgen/etcdgen/internal/backup/pitr"
 	"github.com/etcdgen/etcdgen/internal/backup/target"
 	"github.com/etcdgen/etcdgen/internal/ops/restore"
+	"github.com/etcdgen/etcdgen/internal/secrets"
 )
 
 type restoreCmd struct {
@@ -129,8 +130,8 @@ func (r *restoreCmd) run(cmd *cobra.Command, file string) error {
 	return nil
 }
 
-// download may first ask which backup is meant.
-func (r *restoreCmd) download(cmd *cobra.Command, file string) (*pitr.Database, error) {
+// download may first ask which backup is meant. If file has no record of its cluster, that of another version of it counts.
+func (r *restoreCmd) download(cmd *cobra.Command, file string, versions ...secrets.Store) (*pitr.Database, error) {
 	store, err := r.store(file)
 	if err != nil {
 		return nil, err
@@ -139,8 +140,12 @@ func (r *restoreCmd) download(cmd *cobra.Command, file string) (*pitr.Database, 
 	if err != nil {
 		return nil, err
 	}
-	if r.choice.Record, err = store.RecordedCluster(); err != nil {
-		return nil, err
+	for _, version := range append([]secrets.Store{store}, versions...) {
+		if r.choice.Record, err = version.RecordedCluster(); err != nil {
+			return nil, err
+		} else if r.choice.Record.ID != 0 {
+			break
+		}
 	}
 	point, err := r.choose(cmd, catalog, r.yes)
 	if err != nil {
