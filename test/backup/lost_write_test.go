@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -64,4 +65,39 @@ func TestTwoOfFiveThatHaveLostTheSameWriteDoNotVouchForEachOther(t *testing.T) {
 		}
 		return testbed.Lacks(strings.Join(c.status().Warnings, "\n"), "no backups are being uploaded", "a lost write")
 	})
+}
+
+// A turn that began and ended on that member alone would make up for two lost revisions.
+func TestAnAgentsOwnWritesDoNotHideALostOne(t *testing.T) {
+	t.Parallel()
+	c := start(t, 3)
+	sound, m := c.Members()[0], c.Members()[2]
+	m.MustRun("systemctl", "stop", "etcd-agent")
+	c.Members()[1].MustRun("systemctl", "stop", "etcd-agent")
+	c.awaitSafe()
+	c.do(c.Client(sound), clientv3.OpPut("/data/lost", "x"))
+	c.awaitSafe()
+	sound.MustRun("systemctl", "stop", "etcd-agent")
+	// The end of the turn goes first.
+	for c.get(c.Client(m), "/data/lost").Count != 0 {
+		m.LoseLastWrite()
+	}
+	revision := func() int64 { return c.get(c.Client(m), "/data/").Header.Revision }
+	before := revision()
+
+	m.MustRun("systemctl", "start", "etcd-agent")
+	// Time for three attempts.
+	time.Sleep(12 * time.Second)
+	if snapshots := c.objects("snapshots"); len(snapshots) > 1 {
+		t.Fatalf("it has uploaded a snapshot without the write: %v\n%s", snapshots, c.Run(verify).Stdout)
+	}
+	c.awaitWarning("no backups are being uploaded", m.Name, "a lost write")
+	if after := revision(); after != before {
+		t.Errorf("its revision has gone from %d to %d", before, after)
+	}
+
+	sound.MustRun("systemctl", "start", "etcd-agent")
+	c.awaitSafe()
+	c.Expect(0, restore)
+	c.requireKeys(c.Client(), "/data/", "/data/lost=x")
 }

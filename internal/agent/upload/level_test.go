@@ -14,7 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// An otherMember has the uploader's key as its last write. The zero one is down.
+// An otherMember has the uploader's key as its last write, or none at revision 0. The zero one is down.
 type otherMember struct {
 	clientv3.KV
 	cluster         uint64
@@ -28,8 +28,17 @@ func (m otherMember) Get(ctx context.Context, _ string, _ ...clientv3.OpOption) 
 	}
 	return &clientv3.GetResponse{
 		Header: &pb.ResponseHeader{ClusterId: m.cluster, Revision: m.revision},
-		Count:  1, Kvs: []*mvccpb.KeyValue{{Lease: m.lease, ModRevision: m.revision}},
+		Count:  min(m.revision, 1), Kvs: []*mvccpb.KeyValue{{Lease: m.lease, ModRevision: m.revision}},
 	}, nil
+}
+
+func clientsOf(members []clientv3.KV) func(context.Context) []*clientv3.Client {
+	return func(context.Context) (others []*clientv3.Client) {
+		for _, kv := range members {
+			others = append(others, &clientv3.Client{KV: kv})
+		}
+		return others
+	}
 }
 
 func TestAMemberWithOtherRevisionsGivesTheTurnUp(t *testing.T) {
@@ -57,14 +66,51 @@ func TestAMemberWithOtherRevisionsGivesTheTurnUp(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			turn, began := &turn{clusterID: cluster, lease: lease, takenAt: takenAt}, time.Now()
-			turn.Others = func(context.Context) (others []*clientv3.Client) {
-				for _, kv := range c.others {
-					others = append(others, &clientv3.Client{KV: kv})
-				}
-				return others
-			}
+			turn.Others = clientsOf(c.others)
 			if err := turn.checkLevel(t.Context()); !errors.Is(err, c.want) || time.Since(began) != c.waits {
 				t.Errorf("%s: %v after %s", name, err, time.Since(began))
+			}
+		})
+	}
+}
+
+// oneLease is the only one that has not ended.
+type oneLease struct {
+	clientv3.Lease
+	id clientv3.LeaseID
+}
+
+func (l oneLease) TimeToLive(_ context.Context, id clientv3.LeaseID, _ ...clientv3.LeaseOption) (*clientv3.LeaseTimeToLiveResponse, error) {
+	if id != l.id {
+		return &clientv3.LeaseTimeToLiveResponse{TTL: -1}, nil
+	}
+	return &clientv3.LeaseTimeToLiveResponse{GrantedTTL: turnSeconds}, nil
+}
+
+func TestNoTurnBeginsOnOneMemberAlone(t *testing.T) {
+	const cluster, live, ended = 1, 2, 3
+	down, free := otherMember{}, otherMember{cluster: cluster}
+	held, stale := otherMember{nil, cluster, live, 20}, otherMember{nil, cluster, ended, 10}
+	for name, c := range map[string]struct {
+		seen, now otherMember
+		others    []clientv3.KV
+		may       bool
+		want      error
+	}{
+		"alone":                         {free, free, nil, true, nil},
+		"the last uploader is off":      {free, free, []clientv3.KV{down, free}, true, nil},
+		"another was quicker":           {free, held, []clientv3.KV{held, held}, false, nil},
+		"it has lost a turn's start":    {free, free, []clientv3.KV{held, down}, false, errNotLevel},
+		"it has lost a turn's end":      {stale, stale, []clientv3.KV{free, down}, false, errNotLevel},
+		"two have lost a turn's end":    {stale, stale, []clientv3.KV{stale, free, free, free}, false, errNotLevel},
+		"another has lost a turn's end": {free, free, []clientv3.KV{stale, down}, true, nil},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			turn := &turn{clusterID: cluster}
+			turn.Client, turn.Others = &clientv3.Client{KV: c.now, Lease: oneLease{id: live}}, clientsOf(c.others)
+			holder := &mvccpb.KeyValue{Lease: c.seen.lease, ModRevision: c.seen.revision}
+			if may, err := turn.mayTake(t.Context(), holder); may != c.may || !errors.Is(err, c.want) {
+				t.Errorf("%s: %t, %v", name, may, err)
 			}
 		})
 	}

@@ -66,10 +66,7 @@ func (u *Uploader) awaitTurn(ctx context.Context, c Connection) (*turn, error) {
 		}
 		t.clusterID = member.ID(reply.Header.ClusterId)
 		t.callRoll(ctx)
-		holder := &mvccpb.KeyValue{}
-		if reply.Count > 0 {
-			holder = reply.Kvs[0]
-		}
+		holder := holderIn(reply)
 		if lease := clientv3.LeaseID(holder.Lease); lease != held {
 			if held, err = t.agentsLease(ctx, lease); err != nil {
 				return nil, err
@@ -83,6 +80,11 @@ func (u *Uploader) awaitTurn(ctx context.Context, c Connection) (*turn, error) {
 		}
 		if err := t.prepare(ctx); err != nil {
 			return nil, err
+		}
+		if may, err := t.mayTake(ctx, holder); err != nil {
+			return nil, err
+		} else if !may {
+			continue
 		}
 		if taken, err := t.take(ctx, holder.ModRevision); err != nil {
 			return nil, fmt.Errorf("cannot take the turn to upload: %w", err)
