@@ -66,6 +66,8 @@ func (a *agent) prove(ctx context.Context, v *survey, s *suspicion) (evidence st
 		return "", err
 	}
 	if err := health.CheckOthersAgree(v.self.Name, differing); err != nil {
+		// The leader's agent may not compare while this can be seen.
+		_ = a.noteChanges(ctx, v, differing) // the refusal stands anyway
 		return "", err
 	}
 	others := fmt.Sprintf("the other %d voters agree at revision %d", len(v.Voters())-1, hash.Revision)

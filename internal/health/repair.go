@@ -69,7 +69,8 @@ func (r *Report) CheckWitnesses(name string, last member.Agreement) error {
 	case len(r.Voters())-1-len(newcomers) >= Majority(len(r.Voters())):
 		return nil
 	case last.Changed:
-		return fmt.Errorf("the majority's data up to revision %d has changed since all members had the same", last.Hash.Revision)
+		return fmt.Errorf("the majority's data up to revision %d has changed since all members had the same, "+
+			"or no majority has agreed on a later one", last.Hash.Revision)
 	}
 	return errors.New("the majority includes a member that has joined or received a snapshot since all last agreed, " +
 		"and may have copied damaged data")

@@ -64,7 +64,7 @@ type Agreement struct {
 	Hash      KeyHash `json:"hash,omitzero"`
 	// Snapshots are those that the voters had received by then.
 	Snapshots SnapshotMarks `json:"snapshots,omitempty"`
-	// Changed is true once voters have been left out, since they gave another Hash later.
+	// Changed is true once voters have been left out, since they gave another Hash later, or had no majority.
 	Changed bool `json:"changed,omitzero"`
 }
 

@@ -95,6 +95,13 @@ func TestTwoMembersThatHaveLostAWriteOutvoteNobody(t *testing.T) {
 	}
 	c.awaitRefusal(sound, "more than one member may be corrupt")
 	c.Expect(3, "status FILE", "no majority agrees")
+
+	t.Log("nor later, under writes that hide which of them is ahead")
+	c.repeat(one, clientv3.OpPut("other", "write"))
+	c.compareNow()
+	const doubt = "no majority has agreed"
+	c.awaitRefusal(sound, doubt)
+	c.Await(3, "status FILE", doubt, "--from-member "+sound.Name)
 }
 
 // It refuses a compaction to a revision that it lacks, so no hash of its own covers the same revisions as theirs.

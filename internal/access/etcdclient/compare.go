@@ -97,6 +97,10 @@ func compareHashes(ctx context.Context, members []health.Member, catchUp catchUp
 		return nil, nil
 	}
 	s := findSides(ctx, members, catchUp)
+	// They may have lost an acknowledged write that only the few still have, so they outvote nobody.
+	if len(s.behind) > len(s.level) {
+		return namesOf(members), nil
+	}
 	// Even the slowest of them has applied this revision.
 	revision := unlessNewest(slices.MinFunc(s.level, byRevision).Revision, s.level...)
 	var suspected []string
@@ -112,9 +116,6 @@ func compareHashes(ctx context.Context, members []health.Member, catchUp catchUp
 			revision = 0
 		case err != nil:
 			return nil, fmt.Errorf("cannot compare the members' hashes: %w", err)
-		case s.isSplit && len(s.behind) > len(s.level):
-			// They may have lost an acknowledged write that only the few still have, so they outvote nobody.
-			return namesOf(members), nil
 		case slices.ContainsFunc(hashes, func(h memberHash) bool { return h.revision != hashes[0].revision }):
 			revision = slices.MinFunc(hashes, byHashedRevision).revision
 			continue

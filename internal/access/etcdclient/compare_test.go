@@ -223,3 +223,20 @@ func TestAMemberIsReportedAcrossACompactionThatOnlySomeCouldMake(t *testing.T) {
 		}
 	}
 }
+
+func TestAMajorityThatWasBehindOutvotesNobodyAfterLaterWrites(t *testing.T) {
+	members := []health.Member{{Name: "a", Revision: 10}, {Name: "b", Revision: 9}, {Name: "c", Revision: 9}}
+	catchUp := func(context.Context, health.Member) (int64, error) { return 9, nil }
+	// The writes come between the first answer of a and those of the others.
+	ask := func(m health.Member, _ int64) (*pb.HashKVResponse, error) {
+		if m.Name == "a" {
+			return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: 10}, Hash: 1}, nil
+		}
+		return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: 11}, Hash: 2}, nil
+	}
+	synctest.Test(t, func(t *testing.T) {
+		if got, err := compareHashes(t.Context(), members, catchUp, ask); len(got) != len(members) {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}

@@ -37,9 +37,14 @@ func (o *Observer) AgreeOnHash(ctx context.Context, report *health.Report) (hash
 }
 
 // WithoutChanged takes the majority out of an agreement if it no longer gives that hash. After a compaction nobody can tell.
+// It takes all out if there is no majority.
 func (o *Observer) WithoutChanged(
 	ctx context.Context, report *health.Report, last member.Agreement, differing []string,
 ) (member.Agreement, error) {
+	// No majority is to be trusted later either: further writes hide that it was behind, and it then outvotes the rest.
+	if len(differing) > 2 && len(differing) == len(report.Serving()) && last.Cluster == report.ClusterID {
+		return last.WithoutChanged(last.Voters...), nil
+	}
 	one, all := report.Witnesses(last, differing)
 	if len(all) == 0 {
 		return last, nil
