@@ -78,7 +78,7 @@ func (a *assessment) addDiffering() {
 	if len(differing) > 0 && len(differing) == len(a.Serving()) {
 		a.add(advise(resetServing, "",
 			"the data of "+strings.Join(differing, ", ")+" differs, and no majority agrees on the newest revision",
-			"bring back any voter that is down; otherwise find out which member has the right data, "+a.keepOnly("NAME")))
+			"bring back any voter that is down; otherwise find out which member has the right data, "+a.KeepOnly("NAME")))
 		return
 	}
 	const cause = "its data differs from that of the other members"
@@ -94,11 +94,11 @@ func (a *assessment) addDiffering() {
 // CompareValuesHint is the remedy for a member that is outvoted by a majority that may have the damage.
 func (r *Report) CompareValuesHint(name string) string {
 	return "compare their values with `etcdctl get --consistency=s`; if its own are wrong, run " + r.Hint("member reset", name) +
-		", and if they are right, " + r.keepOnly(name)
+		", and if they are right, " + r.KeepOnly(name)
 }
 
-// keepOnly is the remedy if one member has the right data, and the others a quorum, which a restore from it refuses.
-func (r *Report) keepOnly(name string) string {
+// KeepOnly is the remedy if one member has the right data, and the others a quorum, which a restore from it refuses.
+func (r *Report) KeepOnly(name string) string {
 	return "run `sudo systemctl stop etcd-member` on all other members, and then " + r.Hint("restore", "--from-member", name) +
 		", which loses any write that had not reached " + name
 }

@@ -194,7 +194,7 @@ func (a *assessment) mismatchFault(name string) Fault {
 	// Before any advice that rests on the others' agreeing.
 	case unfit != nil && differing == 0:
 		return advise(investigate, name, doubt+": "+unfit.Error(),
-			"run "+reset+" only if the others' values are right, and otherwise "+a.keepOnly(name))
+			"run "+reset+" only if the others' values are right, and otherwise "+a.KeepOnly(name))
 	case a.CheckOneRelease() != nil:
 		return advise(investigate, name, doubt,
 			"run "+reset+` only if its journal has "different hash values" for every other member; `+journal)

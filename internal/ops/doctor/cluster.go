@@ -68,7 +68,7 @@ func checkHashes(ctx context.Context, f *fleet.Fleet) Check {
 		return skip(err.Error())
 	case len(differing) == len(status.Serving()):
 		return fail("the members' data differs, and no copy has a majority: a database is corrupt",
-			"restore a snapshot, or reset the member whose data you know to be wrong")
+			"find out which member has the right data, "+status.KeepOnly("NAME"))
 	case len(differing) > 0:
 		cause := "the hash of " + strings.Join(differing, " and ") + " differs from that of most members"
 		last, doubt := f.Etcd.LastAgreement(ctx, status, differing)
