@@ -63,11 +63,13 @@ connect to the cluster of either file.`,
 			defer database.Close()
 			// The trial's restore sees only a file.
 			fmt.Fprintln(rehearsal.Log, "downloaded", database)
-			rehearsal.Snapshot = source.request.Snapshot.Path
-		} else if rehearsal.Snapshot = source.from; source.from != "" {
-			if _, err := etcddb.VerifyAny(source.from, cmd.ErrOrStderr()); err != nil {
+			rehearsal.Snapshot = source.request.Snapshot
+		} else if source.from != "" {
+			info, err := etcddb.VerifyAny(source.from, cmd.ErrOrStderr())
+			if err != nil {
 				return err
 			}
+			rehearsal.Snapshot = &info
 		}
 		ctx, stop := interruptible(cmd)
 		defer stop()

@@ -15,6 +15,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
 	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/ops/fleet"
 	"github.com/etcdgen/etcdgen/internal/problem"
@@ -40,8 +41,8 @@ const (
 type Rehearsal struct {
 	Options
 	Old, New *spec.Cluster
-	// Snapshot is the path of one to restore first. It may be empty.
-	Snapshot string
+	// Snapshot is one to restore first. It may be nil.
+	Snapshot *etcddb.Info
 	// Timeout is apply's, for each step of the change, and is for the cluster to be healthy after the reboot too.
 	Timeout time.Duration
 	// Keep leaves the trial running.
@@ -115,8 +116,8 @@ func (r Rehearsal) Run(ctx context.Context) (result *Result, err error) {
 	if err == nil {
 		err = d.found(ctx, machines)
 	}
-	if err == nil && r.Snapshot != "" {
-		err = d.run(ctx, d.Log, d.Log, "restore", "--from", r.Snapshot, "--yes", "--timeout", d.wait())
+	if err == nil && r.Snapshot != nil {
+		err = r.restore(ctx, d)
 	}
 	if err != nil {
 		return nil, err

@@ -41,6 +41,7 @@ const (
 	programFile     = "etcdgen"
 	certificateFile = "registry.crt"
 	keyFile         = "registry.key"
+	snapshotFile    = "snapshot.db"
 	sshKeyFile      = "id_ed25519"
 	knownHostsFile  = "known_hosts"
 	guestLocks      = "*.pid"

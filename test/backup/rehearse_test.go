@@ -3,15 +3,21 @@
 package backup
 
 import (
+	"io"
 	"os"
 	"path"
 	"runtime"
 	"strings"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/backup/etcddb"
+	"github.com/etcdgen/etcdgen/internal/spec"
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed/layout"
+	"github.com/etcdgen/etcdgen/internal/trial"
 	"github.com/etcdgen/etcdgen/internal/trial/qemu"
 )
 
@@ -43,5 +49,36 @@ func TestARehearsalTakesTheBackupsThatARestoreWould(t *testing.T) {
 	}
 	for _, line := range append(rehearsals, restore) {
 		prod.Expect(1, line, "has no backup of the cluster "+id)
+	}
+}
+
+// The trial's commands run on a namesake with secrets of its own, as a trial is.
+func TestAClientThatLeftSinceTheBackupFailsNoRehearsal(t *testing.T) {
+	t.Parallel()
+	const limited = "clients: [{name: app, write: [/app/]}]"
+	prod := boot(t, 1, "clients: [{name: app, write: [/app/]}, {name: gone, read: [/app/]}]")
+	prod.do(prod.Client(), clientv3.OpPut("/app/a", "1"))
+	prod.Expect(0, "backup FILE --to prod.db")
+	testbed.PowerOff(prod.Members()...)
+	snapshot := must.Get(etcddb.VerifyAny(prod.Dir+"/prod.db", io.Discard))
+	restorable := func(c cluster) string {
+		old := must.Get(spec.Load(c.Dir + "/cluster.yaml"))
+		r := trial.Rehearsal{Options: trial.Options{Log: io.Discard}, Old: old, Snapshot: &snapshot}
+		return must.Get(r.Restorable(c.Dir + "/spare.db"))
+	}
+	if got := restorable(prod); got != snapshot.Path {
+		t.Errorf("a snapshot with the file's own clients is copied to %s", got)
+	}
+	for _, clients := range []string{limited, "clients: [{name: app}]"} {
+		c := prod.neighbour("test", clients)
+		c.Boot()
+		must.Succeed(t, os.WriteFile(c.Dir+"/trial.db", must.Get(os.ReadFile(restorable(c))), 0o600))
+		c.Expect(0, "restore FILE --from trial.db --yes")
+		c.Expect(0, apply+" --prune", "nothing to do")
+		c.requireKeys(c.Client(), "/app/", "/app/a=1")
+		if auth := ask(c, c.Client().AuthStatus); auth.Enabled != (clients == limited) {
+			t.Errorf("with %s, authentication is on: %v", clients, auth.Enabled)
+		}
+		testbed.PowerOff(c.Members()...)
 	}
 }
