@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,10 +40,31 @@ func (s *Session) DisableUnits(ctx context.Context, units []member.UnitChange) e
 	return nil
 }
 
+// A UnitOutcome is what [Session.ChangeUnit] has to tell of a unit, if anything. The values are the script's words.
+type UnitOutcome string
+
+// The outcomes.
+const (
+	Started UnitOutcome = "started"
+	// Refused is for a unit that systemd does not start or stop on request.
+	Refused UnitOutcome = "refused"
+)
+
 // ChangeUnit enables or disables a remembered unit, and starts, restarts or stops it to match.
-func (s *Session) ChangeUnit(ctx context.Context, unit member.UnitChange, timeout time.Duration) (started bool, err error) {
+func (s *Session) ChangeUnit(ctx context.Context, unit member.UnitChange, timeout time.Duration) (UnitOutcome, error) {
 	output, err := s.call(ctx, "change_unit", fmt.Sprint(timeout.Seconds()), unit.Name, string(unit.Enablement), fmt.Sprint(unit.HasQuadlet))
-	return strings.HasSuffix(output, "started"), err
+	// A template has a line for each instance.
+	for _, outcome := range []UnitOutcome{Started, Refused} {
+		if slices.Contains(strings.Split(output, "\n"), string(outcome)) {
+			return outcome, err
+		}
+	}
+	return "", err
+}
+
+// NoteDependentsOfEtcd has the commit start the units that the next stop of etcd takes along.
+func (s *Session) NoteDependentsOfEtcd(ctx context.Context) error {
+	return s.do(ctx, "note_dependents", "etcd-member.service")
 }
 
 // CheckUnits fails if one of the units has failed since it was started.

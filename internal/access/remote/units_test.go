@@ -95,7 +95,7 @@ func TestAUnitRunsAsItWouldAfterABoot(t *testing.T) {
 			m.fakeUnits(test.before...)
 			must.Succeed(t, s.RememberUnits(t.Context(), []member.UnitChange{unit}))
 			m.fakeUnits(test.after...)
-			started := must.Get(s.ChangeUnit(t.Context(), unit, time.Minute))
+			started := must.Get(s.ChangeUnit(t.Context(), unit, time.Minute)) == Started
 			if got := m.calls(); got != test.want || started != (got == restart) {
 				t.Errorf("it reports a start: %t, and ran:\n%s", started, got)
 			}
@@ -144,7 +144,7 @@ esac`)
 	for _, enablement := range []member.Enablement{member.Enabled, member.Disabled} {
 		unit := member.UnitChange{Name: "a.service", Enablement: enablement}
 		must.Succeed(t, s.RememberUnits(t.Context(), []member.UnitChange{unit}))
-		started := must.Get(s.ChangeUnit(t.Context(), unit, time.Minute))
+		started := must.Get(s.ChangeUnit(t.Context(), unit, time.Minute)) == Started
 		if target, err := os.Readlink(link); target != "/etc/a.service" || started != (enablement == member.Enabled) {
 			t.Fatalf("%s: it reports a start: %t, and the link leads to %q (%v)", enablement, started, target, err)
 		}

@@ -82,13 +82,14 @@ func (m machine) changeUnits(ctx context.Context, units []member.UnitChange) err
 	}
 	var running []string
 	for _, unit := range units {
-		started, err := m.Session.ChangeUnit(ctx, unit, m.fleet.Progress.Timeout)
-		if err != nil {
+		switch outcome, err := m.Session.ChangeUnit(ctx, unit, m.fleet.Progress.Timeout); {
+		case err != nil:
 			return err
-		}
-		if started {
+		case outcome == remote.Started:
 			m.fleet.Progress.Logf("%s: started %s", m.Name, unit.Name)
 			running = append(running, unit.Name)
+		case outcome == remote.Refused:
+			m.fleet.Progress.Logf("%s: %s refuses a manual start or stop, so it changes at the next boot", m.Name, unit.Name)
 		}
 	}
 	if len(running) == 0 {
@@ -123,6 +124,9 @@ func (m machine) RollBack(ctx context.Context, changed member.ChangedFiles) erro
 func (m machine) Commit(ctx context.Context) error { return m.Session.Commit(ctx) }
 
 func (m machine) Restart(ctx context.Context, changed member.ChangedFiles) (err error) {
+	if err := m.Session.NoteDependentsOfEtcd(ctx); err != nil {
+		return err
+	}
 	m.fleet.Etcd.Disconnect(m.Name)
 	switch {
 	case changed.Address().SwitchesNetwork():

@@ -201,7 +201,7 @@ retire_unit() {
 		return 0
 	fi
 	if [[ -f $1 ]] && ! is_alias "$1" && [[ ! -f $other/$unit && ! -e $system_root/usr/lib/systemd/system/$unit ]]; then
-		note_switched "$unit" && disable_unit "$unit" && stop_unit "${unit/@./@*.}"
+		note_switched "$unit" && disable_unit "$unit" && stop_unit "${unit/@./@*.}" >/dev/null
 	fi
 }
 
@@ -303,7 +303,7 @@ roll_back_files() {
 commit() {
 	discard_staged
 	[[ -d $undo_dir ]] || return 0
-	rm -f "$run_dir"/%* "$undo_dir/index" && sync "$undo_dir" && remove_network_guard && rm -rf "$undo_dir"
+	rm -f "$run_dir"/%* "$undo_dir/index" && sync "$undo_dir" && remove_network_guard && rm -rf "$undo_dir" && start_dependents
 }
 
 # discard_empty_change removes what a run has prepared if it then changed nothing. No later

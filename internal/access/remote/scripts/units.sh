@@ -39,7 +39,8 @@ remember_unit() {
 	[[ $(unit_before "$1") ]] && return
 	active=${2:-$(unit_property "$1" ActiveState)}
 	mkdir -p "$undo_dir" && chmod 700 "$undo_dir" && save_links &&
-		echo "$1 $(unit_state "$1") ${active:-inactive}" >>"$undo_dir/units" && sync "$undo_dir/units"
+		echo "$1 $(unit_state "$1") ${active:-inactive}" >>"$undo_dir/units" && sync "$undo_dir/units" || return
+	[[ $active == untouched ]] || note_dependents "$1"
 }
 
 # A run notes each unit before it enables or disables it, so that a later one can tell what to take back.
@@ -148,7 +149,7 @@ is_required() {
 }
 
 # change_unit SECONDS UNIT ENABLEMENT HAS_QUADLET enables or disables the unit, and then starts it if it is newly enabled,
-# stops it if it is newly disabled or gone, and otherwise restarts it if it ran. It prints "started" if it did.
+# stops it if it is newly disabled or gone, and otherwise restarts it if it ran. It prints a UnitOutcome.
 change_unit() {
 	local unit=$2 was_enabled was_active enabled
 	read -r was_enabled was_active < <(unit_before "$unit")
@@ -178,9 +179,7 @@ change_unit() {
 		stop_unit "$unit"
 	elif [[ $was_active != inactive ]] || { starts_at_boot "$enabled" && [[ $enabled != "$was_enabled" ]]; } ||
 		{ [[ $3:$enabled == yes:enabled ]] && has_never_run "$unit"; }; then
-		systemctl reset-failed "$unit" 2>/dev/null
-		timeout "$1" systemctl restart "$unit" &>/dev/null || unit_failed "$unit" || return
-		echo started
+		restart_unit "$1" "$unit" 2>/dev/null || unit_failed "$unit"
 	elif was_switched "$unit" && [[ $enabled != enabled ]] && ! is_required "$unit"; then
 		stop_unit "$unit" # a run that was cut off may have started it
 	fi
@@ -198,8 +197,44 @@ change_instances() {
 	done
 }
 
+is_running() { [[ $(unit_property "$1" ActiveState) =~ ^(active|activating|reloading)$ ]]; }
+
+# refuses UNIT Start|Stop is true if systemd takes no such request for it, as for auditd.
+refuses() { [[ $(unit_property "$1" "RefuseManual$2") == yes ]]; }
+
+# restart_unit SECONDS UNIT
+restart_unit() {
+	local verb=restart
+	mean_to_run "$2"
+	! refuses "$2" Stop || verb=start
+	if refuses "$2" Start || { [[ $verb == start ]] && is_running "$2"; }; then
+		echo refused
+		return
+	fi
+	systemctl reset-failed "$2" 2>/dev/null
+	timeout "$1" systemctl "$verb" "$2" || start_before_service "$1" "$2" || return
+	echo started
+}
+
+# start_before_service SECONDS SOCKET is for a socket whose service runs, since systemd does not start it then.
+start_before_service() {
+	local service stopped status=0
+	[[ $2 == *.socket && $(unit_property "$2" Accept) == no ]] || return
+	service=$(unit_property "$2" Triggers)
+	is_running "$service" && ! refuses "$service" Start || return
+	mapfile -t stopped < <(dependents "$service" | cut -d ' ' -f 2)
+	remember_unit "$service" && systemctl stop "$service" || return
+	timeout "$1" systemctl start "$2" || status=1
+	timeout "$1" systemctl start "$service" "${stopped[@]}" && return $status
+}
+
 stop_unit() {
-	[[ $(unit_property "$1" ActiveState) == inactive ]] || systemctl stop "$1" || return
+	leave_stopped "$1"
+	if refuses "$1" Stop; then
+		! is_running "$1" || echo refused
+	elif [[ $(unit_property "$1" ActiveState) != inactive ]]; then
+		systemctl stop "$1" || return
+	fi
 	systemctl reset-failed "$1" 2>/dev/null || true
 }
 
@@ -247,12 +282,11 @@ restore_units() {
 		elif [[ $active =~ ^(active|activating|reloading)$ ]]; then
 			ran+=("$unit")
 		else
-			stop_unit "$unit" || status=1
+			stop_unit "$unit" >/dev/null || status=1
 		fi
 	done <"$undo_dir/units"
 	for unit in "${ran[@]}"; do
-		systemctl reset-failed "$unit" 2>/dev/null
-		timeout 120 systemctl restart "$unit" || status=1
+		restart_unit 120 "$unit" >/dev/null || status=1
 	done
 	return $status
 }

@@ -155,15 +155,21 @@ func (all *supervisor) stop(name string) {
 // stopDependents stops the services that name this one in any of the settings,
 // and lists those that were running.
 func (all *supervisor) stopDependents(name string, settings ...string) (stopped []string) {
-	all.mu.Lock()
-	for _, s := range all.services {
-		if slices.Contains(s.file.list(settings...), name) && !s.ended() {
-			stopped = append(stopped, s.name)
-		}
-	}
-	all.mu.Unlock()
+	stopped = all.dependents(name, settings...)
 	for _, dependent := range stopped {
 		all.stop(dependent)
 	}
 	return stopped
+}
+
+// dependents are the running units that name it in one of the settings.
+func (all *supervisor) dependents(name string, settings ...string) (names []string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, s := range all.services {
+		if slices.Contains(s.file.list(settings...), name) && !s.ended() {
+			names = append(names, s.name)
+		}
+	}
+	return names
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 )
@@ -39,6 +40,7 @@ func (c *Control) Do(job Job, properties *map[string]string) error {
 		"Id": job.Unit, "LoadState": load, "UnitFileState": fileState(job.Unit),
 		"ActiveState": state.ActiveState, "SubState": state.SubState, "Result": state.Result,
 		"InvocationID": state.InvocationID, "NRestarts": strconv.Itoa(state.NRestarts),
+		"ConsistsOf": strings.Join(all.dependents(job.Unit, "PartOf"), " "),
 	}
 	switch job.Verb {
 	case "show":
