@@ -40,10 +40,10 @@ func TestAMemberThatHasLostAWriteLeavesTheUploadsToTheOthers(t *testing.T) {
 	c.requireKeys(c.Client(), "/data/", "/data/early=x", "/data/later=x", "/data/lost=x")
 }
 
-func TestTwoOfFiveThatHaveLostTheSameWriteDoNotVouchForEachOther(t *testing.T) {
+func TestAMajorityThatHasLostAWriteReplacesNoBackup(t *testing.T) {
 	t.Parallel()
-	c := start(t, 5)
-	sound, damaged := c.Members()[0], c.Members()[3:]
+	c := start(t, 3)
+	sound, damaged := c.Members()[0], c.Members()[1:]
 	client := c.Client(sound)
 	for _, m := range damaged {
 		m.MustRun("systemctl", "stop", "etcd-agent")

@@ -97,6 +97,9 @@ func (c *changeUploader) resumeSeries(ctx context.Context) (*series, error) {
 // beginSeries ends the turn if the store takes nothing. Changes without a snapshot would restore
 // nothing, and an agent that is restarting may have a spool with which the last series goes on.
 func (c *changeUploader) beginSeries(ctx context.Context) (*series, error) {
+	if err := c.checkNoneAhead(ctx); err != nil {
+		return nil, err
+	}
 	writer, err := c.newSeries()
 	if err == nil {
 		err = writer.EnsureHead(ctx)

@@ -88,7 +88,10 @@ func newFixture(t *testing.T, server *teststore.Server, id member.ID) *fixture {
 		Settings: settings.Uploads{Cluster: "prod", Changes: time.Second, Retain: time.Hour}, Store: store,
 		Say: func(string) {}, Waiting: func(member.WaitTopic, error) {},
 	}
-	connection := Connection{Client: client, Member: "a", RunsSince: func(context.Context, time.Time) bool { return true }}
+	connection := Connection{
+		Client: client, Member: "a",
+		Others: func(context.Context) []*clientv3.Client { return nil }, RunsSince: func(context.Context, time.Time) bool { return true },
+	}
 	f := &fixture{turn: &turn{Uploader: u, Connection: connection, clusterID: id}, t: t, dir: t.TempDir()}
 	f.restart()
 	f.first = f.newStoredSeries(1, 10)

@@ -24,6 +24,26 @@ func (t *turn) checkLevel(ctx context.Context) error {
 	return nil
 }
 
+// checkNoneAhead comes before what would take the place of earlier backups. A majority
+// may be behind, and lack a write that only one member and the store still have.
+func (t *turn) checkNoneAhead(ctx context.Context) error {
+	asking, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	var highest int64
+	for other := range t.holdersAt(asking, t.Others(asking)) {
+		highest = max(highest, other.ModRevision)
+	}
+	if highest == 0 {
+		return nil
+	}
+	// Afterwards, so that a write to the key in between does no harm.
+	reply, err := get(ctx, t.Client, uploaderKey)
+	if err == nil && holderIn(reply).ModRevision < highest {
+		return errNotLevel
+	}
+	return err
+}
+
 // mayTake is false if the other members have another holder. The turn would begin and end on this
 // member alone, and those two revisions would make up for lost ones, so that [turn.checkLevel] passes.
 func (t *turn) mayTake(ctx context.Context, holder *mvccpb.KeyValue) (bool, error) {
@@ -53,19 +73,27 @@ func (t *turn) isOutvoted(ctx context.Context, own *mvccpb.KeyValue, winsTie fun
 	defer cancel()
 	others := t.Others(ctx)
 	level, differing := 1, []*mvccpb.KeyValue{}
-	for reply := range askEach(others, func(other *clientv3.Client) (*clientv3.GetResponse, error) {
-		return other.Get(ctx, uploaderKey)
-	}) {
-		if member.ID(reply.Header.ClusterId) != t.clusterID {
-			continue
-		}
-		if other := holderIn(reply); other.ModRevision != own.ModRevision || other.Lease != own.Lease {
+	for other := range t.holdersAt(ctx, others) {
+		if other.ModRevision != own.ModRevision || other.Lease != own.Lease {
 			differing = append(differing, other)
 		} else if level++; 2*level > len(others)+1 {
 			return false
 		}
 	}
 	return len(differing) > level || len(differing) == level && slices.ContainsFunc(differing, winsTie)
+}
+
+// holdersAt yields the uploader's key as each of those has it that answer for this cluster.
+func (t *turn) holdersAt(ctx context.Context, others []*clientv3.Client) iter.Seq[*mvccpb.KeyValue] {
+	return func(yield func(*mvccpb.KeyValue) bool) {
+		for reply := range askEach(others, func(other *clientv3.Client) (*clientv3.GetResponse, error) {
+			return other.Get(ctx, uploaderKey)
+		}) {
+			if member.ID(reply.Header.ClusterId) == t.clusterID && !yield(holderIn(reply)) {
+				return
+			}
+		}
+	}
 }
 
 // holderIn gives a zero pair if the key does not exist.

@@ -115,6 +115,9 @@ func (t *turn) snapshotIfDue(ctx context.Context, s *series) (err error) {
 		s.awaited = true
 		return nil
 	}
+	if err := t.checkNoneAhead(ctx); err != nil {
+		return err
+	}
 	if unfit != "" && !s.late {
 		t.Say("a new snapshot follows: " + unfit)
 	}
