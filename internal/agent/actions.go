@@ -192,10 +192,15 @@ func (a *agent) noteSnapshots(ctx context.Context, v *survey) (member.SnapshotMa
 	return marks, nil
 }
 
-// noteChanges records it if the majority no longer gives the hash of the last agreement.
-func (a *agent) noteChanges(ctx context.Context, v *survey, differing []string) error {
-	agreement, err := v.observer.WithoutChanged(ctx, v.Report, a.board.read().log.Agreement, differing)
-	if agreement.Changed {
+// noteChanges records who is no witness any more: a majority that no longer gives the hash of the last agreement, and those behind.
+func (a *agent) noteChanges(ctx context.Context, v *survey, differing []string, behind ...member.ID) error {
+	last := a.board.read().log.Agreement
+	agreement, err := v.observer.WithoutChanged(ctx, v.Report, last, differing)
+	if agreement = agreement.WithoutChanged(behind...); len(agreement.Voters) < len(last.Voters) {
+		// An agent that does not answer now may have a later agreement than the last, which must not replace this one.
+		for _, m := range v.Serving() {
+			agreement.RaftIndex = max(agreement.RaftIndex, m.CommitIndex+1)
+		}
 		a.noteAgreement(agreement)
 	}
 	return err

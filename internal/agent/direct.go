@@ -134,22 +134,22 @@ func (a *agent) compareServing(ctx context.Context, v *survey, self health.Answe
 	defer func() { _ = a.hash.wait(sparingPause(time.Since(began)), nil) }()
 	ctx, cancel := context.WithTimeout(ctx, hashTimeout)
 	defer cancel()
-	hash, differing, err := v.observer.AgreeOnHash(ctx, v.Report)
+	found, err := v.observer.AgreeOnHash(ctx, v.Report)
 	if err != nil {
 		return err
 	}
 	a.heardOfDifference = false
-	a.board.update(func(n *notes) { n.differing = differing })
-	if len(differing) > 0 {
-		if err := a.noteChanges(ctx, v, differing); err != nil {
+	a.board.update(func(n *notes) { n.differing = found.Differing })
+	if len(found.Differing) > 0 {
+		if err := a.noteChanges(ctx, v, found.Differing, found.Behind...); err != nil {
 			return err
 		}
 	}
-	if err := v.CheckAgreement(differing); err != nil {
+	if err := v.CheckAgreement(found.Differing); err != nil {
 		return health.Summary(err)
 	}
 	// Leaving a voter out has raised the last one's index, which an idle cluster does not pass.
-	if agreement.Hash = hash; hasNewVoter && last.Cluster == v.ClusterID {
+	if agreement.Hash = found.Hash; hasNewVoter && last.Cluster == v.ClusterID {
 		agreement.RaftIndex = max(agreement.RaftIndex, last.RaftIndex+1)
 	}
 	a.noteAgreement(agreement)

@@ -61,20 +61,20 @@ func (a *agent) prove(ctx context.Context, v *survey, s *suspicion) (evidence st
 			return "", err
 		}
 	}
-	hash, differing, err := v.observer.AgreeOnHash(ctx, v.Report)
+	found, err := v.observer.AgreeOnHash(ctx, v.Report)
 	if err != nil {
 		return "", err
 	}
-	if err := health.CheckOthersAgree(v.self.Name, differing); err != nil {
+	if err := health.CheckOthersAgree(v.self.Name, found.Differing); err != nil {
 		// The leader's agent may not compare while this can be seen.
-		_ = a.noteChanges(ctx, v, differing) // the refusal stands anyway
+		_ = a.noteChanges(ctx, v, found.Differing, found.Behind...) // the refusal stands anyway
 		return "", err
 	}
-	others := fmt.Sprintf("the other %d voters agree at revision %d", len(v.Voters())-1, hash.Revision)
+	others := fmt.Sprintf("the other %d voters agree at revision %d", len(v.Voters())-1, found.Hash.Revision)
 	switch {
 	case !byHash:
 		return evidence + "; " + others, nil
-	case s.serves() && len(differing) == 0:
+	case s.serves() && len(found.Differing) == 0:
 		return "", errors.New("its hash is that of the others now")
 	}
 	if err := a.checkWitnesses(ctx, v); err != nil {

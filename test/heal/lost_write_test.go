@@ -10,6 +10,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -74,13 +75,9 @@ func TestAMemberThatHasLostTheLastWriteIsFoundWithoutAnother(t *testing.T) {
 	})
 }
 
-// They agree with each other, and with the agents' last agreement.
-func TestTwoMembersThatHaveLostAWriteOutvoteNobody(t *testing.T) {
-	onlyInSoak(t)
-	t.Parallel()
-	c := start(t, 3, "3.6.17")
-	sound, one, other := c.roles()
-	c.awaitWitnesses()
+// loseAWrite leaves all agents stopped.
+func (c cluster) loseAWrite(one, other *testbed.Machine) {
+	c.T.Helper()
 	for _, m := range c.Members() {
 		m.MustRun("systemctl", "stop", "etcd-agent")
 	}
@@ -90,6 +87,16 @@ func TestTwoMembersThatHaveLostAWriteOutvoteNobody(t *testing.T) {
 	}
 	one.LoseLastWrite()
 	other.LoseLastWrite()
+}
+
+// They agree with each other, and with the agents' last agreement.
+func TestTwoMembersThatHaveLostAWriteOutvoteNobody(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	sound, one, other := c.roles()
+	c.awaitWitnesses()
+	c.loseAWrite(one, other)
 	for _, m := range c.Members() {
 		m.MustRun("systemctl", "start", "etcd-agent")
 	}
@@ -102,6 +109,52 @@ func TestTwoMembersThatHaveLostAWriteOutvoteNobody(t *testing.T) {
 	const doubt = "no majority has agreed"
 	c.awaitRefusal(sound, doubt)
 	c.Await(3, "status FILE", doubt, "--from-member "+sound.Name)
+}
+
+// An agent stores a newer agreement with each action, so after a power cut the disks have different ones.
+func TestALateAgentsAgreementRestoresNoTrustInAMajority(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	sound, one, other := c.roles()
+	c.awaitWitnesses()
+	for range 5 {
+		c.put("earlier", "write")
+	}
+	c.raiseCorrupt(one)
+	sound.WaitForJournal("etcd-agent", "cleared the alarm")
+	c.loseAWrite(one, other)
+	c.makeLeader(one)
+	one.MustRun("systemctl", "start", "etcd-agent")
+	other.MustRun("systemctl", "start", "etcd-agent")
+	c.Eventually("the doubt to be on record", func() error {
+		return testbed.Lacks(c.agent(other, member.AgentStatusPath), `"changed":true`)
+	})
+
+	c.repeat(one, clientv3.OpPut("other", "write"))
+	c.compareNow()
+	c.awaitRefusal(sound, "no majority has agreed")
+}
+
+func TestAMemberThatWasBehindWhileAThirdWasDownOutvotesNobody(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	sound, one, other := c.roles()
+	c.awaitWitnesses()
+	c.loseAWrite(one, other)
+	other.MustRun("systemctl", "stop", "etcd-member")
+	sound.MustRun("systemctl", "start", "etcd-agent")
+	one.MustRun("systemctl", "start", "etcd-agent")
+	c.Eventually("the difference to be known", func() error {
+		return testbed.Lacks(c.agent(sound, member.AgentStatusPath), `"knownToDiffer":["`)
+	})
+
+	c.repeat(one, clientv3.OpPut("other", "write"))
+	other.MustRun("systemctl", "start", "etcd-member")
+	c.WaitForVoters(c.Members()...)
+	c.compareNow()
+	c.awaitRefusal(sound, "no majority has agreed")
 }
 
 // It refuses a compaction to a revision that it lacks, so no hash of its own covers the same revisions as theirs.

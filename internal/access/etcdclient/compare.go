@@ -96,7 +96,10 @@ func compareHashes(ctx context.Context, members []health.Member, catchUp catchUp
 	if len(members) < 2 {
 		return nil, nil
 	}
-	s := findSides(ctx, members, catchUp)
+	return findSides(ctx, members, catchUp).compare(ctx, members, catchUp, ask)
+}
+
+func (s sides) compare(ctx context.Context, members []health.Member, catchUp catchUpFunc, ask hashFunc) ([]string, error) {
 	// They may have lost an acknowledged write that only the few still have, so they outvote nobody.
 	if len(s.behind) > len(s.level) {
 		return namesOf(members), nil

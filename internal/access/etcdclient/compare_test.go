@@ -15,6 +15,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/etcdgen/etcdgen/internal/health"
+	"github.com/etcdgen/etcdgen/internal/member"
 )
 
 func TestOnlyARealDifferenceIsReported(t *testing.T) {
@@ -239,4 +240,31 @@ func TestAMajorityThatWasBehindOutvotesNobodyAfterLaterWrites(t *testing.T) {
 			t.Errorf("got %q, %v", got, err)
 		}
 	})
+}
+
+// An agreement would end the agents' doubt of that majority, and clear a CORRUPT alarm.
+func TestAMajorityThatIsBehindAgreesWithNobodyByBeingSlow(t *testing.T) {
+	members := []health.Member{{Name: "a", Revision: 10}, {Name: "b", Revision: 9}, {Name: "c", Revision: 9}}
+	catchUp := func(context.Context, health.Member) (int64, error) { return 0, context.DeadlineExceeded }
+	ask := func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
+		return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: m.Revision}, Hash: uint32(cmp.Or(revision, m.Revision))}, nil
+	}
+	if got, err := agreeOnHash(t.Context(), members, catchUp, ask); err == nil {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOnlyOneOfTwoThatIsBehindIsNoWitness(t *testing.T) {
+	for revision, want := range map[int64][]member.ID{9: {2}, 10: nil} {
+		members := []health.Member{{Name: "a", ID: 1, Revision: 10}, {Name: "b", ID: 2, Revision: 9}}
+		catchUp := func(context.Context, health.Member) (int64, error) { return revision, nil }
+		ask := func(m health.Member, _ int64) (*pb.HashKVResponse, error) {
+			return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: max(m.Revision, revision)}, Hash: uint32(m.ID)}, nil
+		}
+		synctest.Test(t, func(t *testing.T) {
+			if got, err := agreeOnHash(t.Context(), members, catchUp, ask); len(got.Differing) != 2 || !slices.Equal(got.Behind, want) {
+				t.Errorf("at revision %d: got %+v, %v", revision, got, err)
+			}
+		})
+	}
 }

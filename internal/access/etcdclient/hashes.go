@@ -23,17 +23,42 @@ func (o *Observer) CompareHashes(ctx context.Context, report *health.Report) (di
 	return compareHashes(ctx, report.Serving(), o.catchUp, o.hashes(ctx))
 }
 
-// AgreeOnHash is [Observer.CompareHashes] for members of one release. If none differs, it gives their hash.
-func (o *Observer) AgreeOnHash(ctx context.Context, report *health.Report) (hash member.KeyHash, differing []string, err error) {
-	members := report.Serving()
-	differing, err = compareHashes(ctx, members, o.catchUp, func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
-		reply, err := o.hashes(ctx)(m, revision)
+// A Comparison is the result of [Observer.AgreeOnHash].
+type Comparison struct {
+	// Hash is that of all, if none is Differing.
+	Hash      member.KeyHash
+	Differing []string
+	// Behind are those that lack another's revision, if no majority agrees.
+	Behind []member.ID
+}
+
+// AgreeOnHash is [Observer.CompareHashes] for members of one release. They agree only if all have the newest revision.
+func (o *Observer) AgreeOnHash(ctx context.Context, report *health.Report) (Comparison, error) {
+	return agreeOnHash(ctx, report.Serving(), o.catchUp, o.hashes(ctx))
+}
+
+func agreeOnHash(ctx context.Context, members []health.Member, catchUp catchUpFunc, ask hashFunc) (c Comparison, err error) {
+	if len(members) < 2 {
+		return c, nil
+	}
+	s := findSides(ctx, members, catchUp)
+	c.Differing, err = s.compare(ctx, members, catchUp, func(m health.Member, revision int64) (*pb.HashKVResponse, error) {
+		reply, err := ask(m, revision)
 		if err == nil && m.Name == members[0].Name {
-			hash = keyHash(m, revision, reply)
+			c.Hash = keyHash(m, revision, reply)
 		}
 		return reply, err
 	})
-	return hash, differing, err
+	slowest := slices.MinFunc(s.level, byRevision)
+	if err == nil && len(c.Differing) == 0 && slowest.Revision < slices.MaxFunc(members, byRevision).Revision {
+		return c, fmt.Errorf("cannot compare the members' hashes: %s has not reached the newest revision", slowest.Name)
+	}
+	if len(c.Differing) == len(members) {
+		for _, m := range s.behind {
+			c.Behind = append(c.Behind, m.ID)
+		}
+	}
+	return c, err
 }
 
 // WithoutChanged takes the majority out of an agreement if it no longer gives that hash. After a compaction nobody can tell.
