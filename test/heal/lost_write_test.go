@@ -111,6 +111,21 @@ func TestTwoMembersThatHaveLostAWriteOutvoteNobody(t *testing.T) {
 	c.Await(3, "status FILE", doubt, "--from-member "+sound.Name)
 }
 
+func TestAMemberThatIsAheadIsNotRepairedUnderConstantWrites(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	sound, one, other := c.roles()
+	c.awaitWitnesses()
+	c.loseAWrite(one, other)
+	c.repeat(one, clientv3.OpPut("other", "write"))
+	for _, m := range c.Members() {
+		m.MustRun("systemctl", "start", "etcd-agent")
+	}
+	c.awaitRefusal(sound, "no majority has agreed")
+	c.Await(3, "status FILE", "--from-member "+sound.Name)
+}
+
 // An agent stores a newer agreement with each action, so after a power cut the disks have different ones.
 func TestALateAgentsAgreementRestoresNoTrustInAMajority(t *testing.T) {
 	onlyInSoak(t)
