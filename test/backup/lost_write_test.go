@@ -4,13 +4,10 @@ package backup
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 func TestAMemberThatHasLostAWriteLeavesTheUploadsToTheOthers(t *testing.T) {
@@ -59,12 +56,54 @@ func TestAMajorityThatHasLostAWriteReplacesNoBackup(t *testing.T) {
 
 	c.agents("stop")
 	damaged[0].MustRun("systemctl", "start", "etcd-agent")
-	c.Eventually("the agent to give way", func() error {
-		if snapshots := c.objects("snapshots"); len(snapshots) > 1 {
-			t.Fatalf("it has uploaded a snapshot without the write: %v\n%s", snapshots, c.Run(verify).Stdout)
-		}
-		return testbed.Lacks(strings.Join(c.status().Warnings, "\n"), "no backups are being uploaded", "a lost write")
-	})
+	c.awaitWarning("no backups are being uploaded", "a lost write")
+	c.requireNoNewSnapshot(0)
+
+	// As for a reboot.
+	sound.MustRun("systemctl", "stop", "etcd-member")
+	c.requireNoNewSnapshot(25 * time.Second)
+}
+
+func (c cluster) requireNoNewSnapshot(after time.Duration) {
+	c.T.Helper()
+	time.Sleep(after)
+	if snapshots := c.objects("snapshots"); len(snapshots) > 1 {
+		c.T.Fatalf("it has uploaded a snapshot without the write: %v\n%s", snapshots, c.Run(verify).Stdout)
+	}
+}
+
+// Its turn would not begin on the sound member, which would then no longer be ahead.
+func TestAMajorityThatHasAnotherHolderReplacesNoBackup(t *testing.T) {
+	t.Parallel()
+	for _, lost := range []string{"start", "end"} {
+		t.Run("it has lost a turn's "+lost, func(t *testing.T) {
+			t.Parallel()
+			c := start(t, 3)
+			sound, damaged := c.Members()[0], c.Members()[1:]
+			for _, m := range damaged {
+				m.MustRun("systemctl", "stop", "etcd-agent")
+			}
+			c.awaitSafe()
+			if lost == "start" {
+				sound.MustRun("systemctl", "stop", "etcd-agent")
+			}
+			c.do(c.Client(sound), clientv3.OpPut("/data/lost", "x"))
+			sound.MustRun("systemctl", "start", "etcd-agent")
+			c.awaitSafe()
+			if lost == "end" {
+				sound.MustRun("systemctl", "stop", "etcd-agent")
+			}
+			for _, m := range damaged {
+				for c.get(c.Client(m), "/data/lost").Count != 0 {
+					m.LoseLastWrite()
+				}
+			}
+
+			damaged[0].MustRun("systemctl", "start", "etcd-agent")
+			c.requireNoNewSnapshot(15 * time.Second)
+			damaged[0].WaitForJournal("a lost write")
+		})
+	}
 }
 
 // A turn that began and ended on that member alone would make up for two lost revisions.
@@ -87,10 +126,7 @@ func TestAnAgentsOwnWritesDoNotHideALostOne(t *testing.T) {
 
 	m.MustRun("systemctl", "start", "etcd-agent")
 	// Time for three attempts.
-	time.Sleep(12 * time.Second)
-	if snapshots := c.objects("snapshots"); len(snapshots) > 1 {
-		t.Fatalf("it has uploaded a snapshot without the write: %v\n%s", snapshots, c.Run(verify).Stdout)
-	}
+	c.requireNoNewSnapshot(12 * time.Second)
 	c.awaitWarning("no backups are being uploaded", m.Name, "a lost write")
 	if after := revision(); after != before {
 		t.Errorf("its revision has gone from %d to %d", before, after)

@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"maps"
 	"slices"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/member"
 )
+
+// objectionTimeout is short, since each takeover from a machine that has died waits for it.
+const objectionTimeout = 500 * time.Millisecond
 
 var errNotLevel = errors.New("this member's revisions differ from the others', as after a lost write, so it leaves the uploads to them")
 
@@ -27,21 +32,25 @@ func (t *turn) checkLevel(ctx context.Context) error {
 // checkNoneAhead comes before what would take the place of earlier backups. A majority
 // may be behind, and lack a write that only one member and the store still have.
 func (t *turn) checkNoneAhead(ctx context.Context) error {
-	asking, cancel := context.WithTimeout(ctx, glanceTimeout)
-	defer cancel()
-	var highest int64
-	for other := range t.holdersAt(asking, t.Others(asking)) {
-		highest = max(highest, other.ModRevision)
+	holders := t.holders(ctx, glanceTimeout)
+	if len(holders) > 0 {
+		// Afterwards, so that a write to the key in between does no harm.
+		reply, err := get(ctx, t.Client, uploaderKey)
+		if err != nil {
+			return err
+		}
+		own := holderIn(reply)
+		if clientv3.LeaseID(own.Lease) != t.lease {
+			return errTurnLost
+		}
+		for id, other := range holders {
+			t.roll.ahead.set(id, other.ModRevision > own.ModRevision)
+		}
 	}
-	if highest == 0 {
-		return nil
-	}
-	// Afterwards, so that a write to the key in between does no harm.
-	reply, err := get(ctx, t.Client, uploaderKey)
-	if err == nil && holderIn(reply).ModRevision < highest {
+	if len(t.roll.ahead) > 0 {
 		return errNotLevel
 	}
-	return err
+	return nil
 }
 
 // mayTake is false if the other members have another holder. The turn would begin and end on this
@@ -55,15 +64,50 @@ func (t *turn) mayTake(ctx context.Context, holder *mvccpb.KeyValue) (bool, erro
 		seconds, err := t.leaseSeconds(ctx, other.Lease)
 		return err != nil || seconds != 0
 	}
-	if !t.isOutvoted(ctx, holder, isSound) {
-		return true, nil
+	objections, err := t.objections(ctx, holder)
+	if err != nil {
+		return false, err
 	}
-	// Another agent may just have been quicker.
-	reply, err := get(ctx, t.Client, uploaderKey)
-	if err == nil && holderIn(reply).ModRevision == holder.ModRevision {
-		err = errNotLevel
+	refused := slices.Contains(slices.Collect(maps.Values(objections)), true) || t.isOutvoted(ctx, holder, isSound)
+	if refused {
+		// Another agent may just have been quicker.
+		reply, err := get(ctx, t.Client, uploaderKey)
+		if err != nil || holderIn(reply).ModRevision != holder.ModRevision {
+			return false, err
+		}
 	}
-	return false, err
+	for id, objects := range objections {
+		t.roll.objecting.set(id, objects)
+	}
+	if refused || len(t.roll.objecting) > 0 {
+		return false, errNotLevel
+	}
+	return true, nil
+}
+
+// objections says of each member that answers whether it shows that this one has lost the start or the
+// end of a turn. One outweighs a majority, whose turn would not begin there, and so would catch up with it.
+func (t *turn) objections(ctx context.Context, own *mvccpb.KeyValue) (map[uint64]bool, error) {
+	objections := map[uint64]bool{}
+	for id, other := range t.holders(ctx, objectionTimeout) {
+		var err error
+		switch {
+		case other.Lease == own.Lease:
+			objections[id] = false
+		case other.Lease == 0:
+			var seconds int64
+			seconds, err = t.leaseSeconds(ctx, own.Lease)
+			objections[id] = seconds == 0
+		default:
+			var held clientv3.LeaseID
+			held, err = t.agentsLease(ctx, clientv3.LeaseID(other.Lease))
+			objections[id] = held != clientv3.NoLease
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return objections, nil
 }
 
 // isOutvoted compares the uploader's key with the other members'. Two may have the same
@@ -73,7 +117,7 @@ func (t *turn) isOutvoted(ctx context.Context, own *mvccpb.KeyValue, winsTie fun
 	defer cancel()
 	others := t.Others(ctx)
 	level, differing := 1, []*mvccpb.KeyValue{}
-	for other := range t.holdersAt(ctx, others) {
+	for _, other := range t.holdersAt(ctx, others) {
 		if other.ModRevision != own.ModRevision || other.Lease != own.Lease {
 			differing = append(differing, other)
 		} else if level++; 2*level > len(others)+1 {
@@ -83,13 +127,20 @@ func (t *turn) isOutvoted(ctx context.Context, own *mvccpb.KeyValue, winsTie fun
 	return len(differing) > level || len(differing) == level && slices.ContainsFunc(differing, winsTie)
 }
 
-// holdersAt yields the uploader's key as each of those has it that answer for this cluster.
-func (t *turn) holdersAt(ctx context.Context, others []*clientv3.Client) iter.Seq[*mvccpb.KeyValue] {
-	return func(yield func(*mvccpb.KeyValue) bool) {
+// holders waits for every other member, or for that long.
+func (t *turn) holders(ctx context.Context, timeout time.Duration) map[uint64]*mvccpb.KeyValue {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return maps.Collect(t.holdersAt(ctx, t.Others(ctx)))
+}
+
+// holdersAt yields the ID of each of those that answer for this cluster, and the uploader's key as it has it.
+func (t *turn) holdersAt(ctx context.Context, others []*clientv3.Client) iter.Seq2[uint64, *mvccpb.KeyValue] {
+	return func(yield func(uint64, *mvccpb.KeyValue) bool) {
 		for reply := range askEach(others, func(other *clientv3.Client) (*clientv3.GetResponse, error) {
 			return other.Get(ctx, uploaderKey)
 		}) {
-			if member.ID(reply.Header.ClusterId) == t.clusterID && !yield(holderIn(reply)) {
+			if member.ID(reply.Header.ClusterId) == t.clusterID && !yield(reply.Header.MemberId, holderIn(reply)) {
 				return
 			}
 		}

@@ -21,6 +21,20 @@ type otherMember struct {
 	lease, revision int64
 }
 
+// withID gives a member's answers an ID.
+type withID struct {
+	clientv3.KV
+	id uint64
+}
+
+func (m withID) Get(ctx context.Context, key string, _ ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	reply, err := m.KV.Get(ctx, key)
+	if err == nil {
+		reply.Header.MemberId = m.id
+	}
+	return reply, err
+}
+
 func (m otherMember) Get(ctx context.Context, _ string, _ ...clientv3.OpOption) (*clientv3.GetResponse, error) {
 	if m.cluster == 0 {
 		<-ctx.Done()
@@ -34,8 +48,8 @@ func (m otherMember) Get(ctx context.Context, _ string, _ ...clientv3.OpOption) 
 
 func clientsOf(members []clientv3.KV) func(context.Context) []*clientv3.Client {
 	return func(context.Context) (others []*clientv3.Client) {
-		for _, kv := range members {
-			others = append(others, &clientv3.Client{KV: kv})
+		for i, kv := range members {
+			others = append(others, &clientv3.Client{KV: withID{kv, uint64(i + 1)}})
 		}
 		return others
 	}
@@ -103,15 +117,51 @@ func TestNoTurnBeginsOnOneMemberAlone(t *testing.T) {
 		"it has lost a turn's start":    {free, free, []clientv3.KV{held, down}, false, errNotLevel},
 		"it has lost a turn's end":      {stale, stale, []clientv3.KV{free, down}, false, errNotLevel},
 		"two have lost a turn's end":    {stale, stale, []clientv3.KV{stale, free, free, free}, false, errNotLevel},
+		"most have lost a turn's end":   {stale, stale, []clientv3.KV{stale, free}, false, errNotLevel},
+		"most have lost a turn's start": {free, free, []clientv3.KV{free, held}, false, errNotLevel},
 		"another has lost a turn's end": {free, free, []clientv3.KV{stale, down}, true, nil},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			turn := &turn{clusterID: cluster}
+			turn := &turn{Uploader: &Uploader{}, clusterID: cluster}
 			turn.Client, turn.Others = &clientv3.Client{KV: c.now, Lease: oneLease{id: live}}, clientsOf(c.others)
 			holder := &mvccpb.KeyValue{Lease: c.seen.lease, ModRevision: c.seen.revision}
 			if may, err := turn.mayTake(t.Context(), holder); may != c.may || !errors.Is(err, c.want) {
 				t.Errorf("%s: %t, %v", name, may, err)
 			}
+			turn.Others = clientsOf([]clientv3.KV{down, down})
+			if may, _ := turn.mayTake(t.Context(), holder); may != (c.want == nil) {
+				t.Errorf("%s: %t once the others are down", name, may)
+			}
 		})
 	}
+}
+
+func TestAMemberThatIsAheadCountsUntilItIsLevelOrHasLeft(t *testing.T) {
+	const cluster, lease = 1, 2
+	down, same, ahead := otherMember{}, otherMember{nil, cluster, lease, 20}, otherMember{nil, cluster, lease, 21}
+	synctest.Test(t, func(t *testing.T) {
+		turn := &turn{Uploader: &Uploader{}, clusterID: cluster, lease: lease}
+		for i, step := range []struct {
+			own, other otherMember
+			otherID    uint64
+			want       error
+		}{
+			{same, down, 1, nil},
+			{same, ahead, 1, errNotLevel},
+			{same, down, 1, errNotLevel},
+			{same, same, 1, nil},
+			{otherMember{cluster: cluster}, same, 1, errTurnLost},
+			{same, down, 1, nil},
+			{same, ahead, 1, errNotLevel},
+			{same, down, 2, nil},
+		} {
+			turn.roll.update(&clientv3.MemberListResponse{
+				Header: &pb.ResponseHeader{ClusterId: cluster}, Members: []*pb.Member{{ID: step.otherID}},
+			})
+			turn.Client, turn.Others = &clientv3.Client{KV: step.own}, clientsOf([]clientv3.KV{step.other})
+			if err := turn.checkNoneAhead(t.Context()); !errors.Is(err, step.want) {
+				t.Errorf("step %d: %v", i, err)
+			}
+		}
+	})
 }

@@ -73,6 +73,7 @@ func (u *Uploader) awaitTurn(ctx context.Context, c Connection) (*turn, error) {
 			}
 		}
 		if held != clientv3.NoLease {
+			t.roll.objecting = nil
 			if err := t.standBy(ctx, holder); err != nil {
 				return nil, err
 			}

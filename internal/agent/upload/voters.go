@@ -15,6 +15,16 @@ type roll struct {
 	voters  []uint64
 	// left is when one was last found gone, or zero if this agent has uploaded a snapshot since.
 	left time.Time
+	// ahead and objecting are the members that last answered so. They count while they are down, until a voter leaves.
+	ahead, objecting memberSet
+}
+
+type memberSet []uint64
+
+func (s *memberSet) set(id uint64, in bool) {
+	if *s = slices.DeleteFunc(*s, func(other uint64) bool { return other == id }); in {
+		*s = append(*s, id)
+	}
 }
 
 func (r *roll) update(list *clientv3.MemberListResponse) {
@@ -27,6 +37,9 @@ func (r *roll) update(list *clientv3.MemberListResponse) {
 	isGone := func(id uint64) bool { return !slices.Contains(voters, id) }
 	if r.cluster == list.Header.ClusterId && slices.ContainsFunc(r.voters, isGone) {
 		r.left = time.Now()
+	}
+	if r.cluster != list.Header.ClusterId || slices.ContainsFunc(r.voters, isGone) {
+		r.ahead, r.objecting = nil, nil
 	}
 	r.cluster, r.voters = list.Header.ClusterId, voters
 }
