@@ -268,3 +268,19 @@ func TestOnlyOneOfTwoThatIsBehindIsNoWitness(t *testing.T) {
 		})
 	}
 }
+
+// Under an alarm nothing else shows a repair that the member is ahead.
+func TestAMajorityThatIsBehindOutvotesNobodyByBeingSlow(t *testing.T) {
+	catchUp := func(context.Context, health.Member) (int64, error) { return 0, context.DeadlineExceeded }
+	ask := func(m health.Member, _ int64) (*pb.HashKVResponse, error) {
+		return &pb.HashKVResponse{Header: &pb.ResponseHeader{Revision: m.Revision}, Hash: uint32(m.Revision)}, nil
+	}
+	for revision, isOutvoted := range map[int64]bool{10: false, 8: true} {
+		members := []health.Member{{Name: "a", Revision: revision}, {Name: "b", Revision: 9}, {Name: "c", Revision: 9}}
+		synctest.Test(t, func(t *testing.T) {
+			if got, err := agreeOnHash(t.Context(), members, catchUp, ask); (err == nil) != isOutvoted {
+				t.Errorf("at revision %d: got %+v, %v", revision, got, err)
+			}
+		})
+	}
+}

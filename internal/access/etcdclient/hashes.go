@@ -32,7 +32,7 @@ type Comparison struct {
 	Behind []member.ID
 }
 
-// AgreeOnHash is [Observer.CompareHashes] for members of one release. They agree only if all have the newest revision.
+// AgreeOnHash is [Observer.CompareHashes] for members of one release. Only those that have the newest revision agree.
 func (o *Observer) AgreeOnHash(ctx context.Context, report *health.Report) (Comparison, error) {
 	return agreeOnHash(ctx, report.Serving(), o.catchUp, o.hashes(ctx))
 }
@@ -49,9 +49,11 @@ func agreeOnHash(ctx context.Context, members []health.Member, catchUp catchUpFu
 		}
 		return reply, err
 	})
-	slowest := slices.MinFunc(s.level, byRevision)
-	if err == nil && len(c.Differing) == 0 && slowest.Revision < slices.MaxFunc(members, byRevision).Revision {
-		return c, fmt.Errorf("cannot compare the members' hashes: %s has not reached the newest revision", slowest.Name)
+	newest := slices.MaxFunc(members, byRevision).Revision
+	for _, m := range s.level {
+		if err == nil && m.Revision < newest && !slices.Contains(c.Differing, m.Name) {
+			return c, fmt.Errorf("cannot compare the members' hashes: %s has not reached the newest revision", m.Name)
+		}
 	}
 	if len(c.Differing) == len(members) {
 		for _, m := range s.behind {
