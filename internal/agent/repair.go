@@ -151,6 +151,10 @@ func (a *agent) repair(ctx context.Context, r *root, s *suspicion, proven *surve
 	if !slices.EqualFunc(v.Voters(), proven.Voters(), func(x, y health.Member) bool { return x.ID == y.ID }) {
 		return errors.New("the membership has just changed")
 	}
+	// Writes may have hidden from the proof that this member is ahead, and none can show it now.
+	if s.serves() && len(v.Alarms) > 0 && len(proven.Alarms) == 0 {
+		return errors.New("an alarm has just been raised")
+	}
 	if v.self.Leader {
 		return a.stepDown(ctx, v)
 	}
@@ -162,38 +166,21 @@ func (a *agent) repair(ctx context.Context, r *root, s *suspicion, proven *surve
 	if len(v.Alarms) == 0 {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
+		// Before the hold, which a member that is ahead could release only on itself.
+		if s.serves() {
+			if err := a.checkNotAhead(ctx, v, client); err != nil {
+				return err
+			}
+		}
 		holder := observed.LockHolder{Name: v.self.Name, Reason: observed.ForRepair, MemberID: v.self.ID, BootID: a.bootID}
 		if taken, err := lock.Take(ctx, client, holder, clientv3.NoLease); err != nil || !taken {
 			return fmt.Errorf("cannot take the maintenance lock: %w", cmp.Or(err, errors.New("another has just taken it")))
-		}
-		if s.serves() {
-			if err := a.checkNotAhead(ctx, v, lock); err != nil {
-				return err
-			}
 		}
 	}
 	// An open connection would delay etcd's stop.
 	v.observer.Disconnect(v.self.Target)
 	proven.observer.Disconnect(v.self.Target)
 	return a.setAside(ctx, r, newAction(member.Repaired, v.self.Name, evidence))
-}
-
-// checkNotAhead goes by the revision of the hold, which is one write on all members. Clients' writes
-// hide such a difference from a comparison, except under an alarm.
-func (a *agent) checkNotAhead(ctx context.Context, v *survey, hold clusterlock.State) error {
-	own, err := v.observer.Client(v.self.Target)
-	if err != nil {
-		return err
-	}
-	if isAhead, err := hold.IsLaterOn(ctx, own); err != nil || !isAhead {
-		return err
-	}
-	var others []member.ID
-	for _, m := range v.Where(func(m health.Member) bool { return m.Votes && m.Name != v.self.Name }) {
-		others = append(others, m.ID)
-	}
-	_ = a.noteChanges(ctx, v, []string{v.self.Name}, others...) // the refusal stands anyway
-	return errors.New("it has more revisions than the others, which may have lost a write")
 }
 
 // stepDown comes before a leader's repair, since the leader is where a new member gets its copy.

@@ -78,12 +78,6 @@ func (s *State) Take(ctx context.Context, kv clientv3.KV, holder observed.LockHo
 	return true, nil
 }
 
-// IsLaterOn reports whether another member has the hold at a later revision than the one through which it was taken.
-func (s *State) IsLaterOn(ctx context.Context, other clientv3.KV) (bool, error) {
-	reply, err := other.Get(ctx, lockKey)
-	return err == nil && reply.Count > 0 && reply.Kvs[0].ModRevision > s.lockRevision, err
-}
-
 // Release ends the hold that the state has, and no later one.
 func (s *State) Release(ctx context.Context, kv clientv3.KV) error {
 	_, err := kv.Txn(ctx).If(unchanged(lockKey, s.lockRevision)).Then(clientv3.OpDelete(lockKey)).Commit()

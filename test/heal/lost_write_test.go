@@ -10,7 +10,9 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/clusterlock"
 	"github.com/etcdgen/etcdgen/internal/member"
+	"github.com/etcdgen/etcdgen/internal/member/observed"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
@@ -124,6 +126,40 @@ func TestAMemberThatIsAheadIsNotRepairedUnderConstantWrites(t *testing.T) {
 	}
 	c.awaitRefusal(sound, "no majority has agreed")
 	c.Await(3, "status FILE", "--from-member "+sound.Name)
+	// Its agent could release a hold only on itself, where that has another revision.
+	if err := one.Ask(func(ctx context.Context, client *clientv3.Client) error {
+		lock, err := clusterlock.Read(ctx, client)
+		if err == nil && lock.Holder != nil {
+			return errors.New(lock.Holder.String())
+		}
+		return err
+	}); err != nil {
+		t.Error(err)
+	}
+}
+
+// A release compares revisions, so it takes effect on one side only, and so does the next hold.
+func TestAMemberThatIsAheadIsNotRepairedAfterItHasHeldTheLock(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	sound, one, other := c.roles()
+	c.awaitWitnesses()
+	c.loseAWrite(one, other)
+	c.repeat(one, clientv3.OpPut("other", "write"))
+	holder := observed.LockHolder{Name: sound.Name, Reason: observed.ForDefrag, MemberID: member.ID(c.status(sound).Header.MemberId)}
+	c.ask(sound, "the lock", func(ctx context.Context, client *clientv3.Client) error {
+		lock, err := clusterlock.Read(ctx, client)
+		if err == nil {
+			_, err = lock.Take(ctx, client, holder, clientv3.NoLease)
+		}
+		return err
+	})
+	for _, m := range c.Members() {
+		m.MustRun("systemctl", "start", "etcd-agent")
+	}
+	sound.WaitForJournal("etcd-agent", "released the maintenance lock")
+	c.awaitRefusal(sound, "no majority has agreed")
 }
 
 // An agent stores a newer agreement with each action, so after a power cut the disks have different ones.
