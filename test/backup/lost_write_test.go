@@ -8,6 +8,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/etcdgen/etcdgen/internal/testutil/must"
 )
 
 func TestAMemberThatHasLostAWriteLeavesTheUploadsToTheOthers(t *testing.T) {
@@ -136,4 +138,28 @@ func TestAnAgentsOwnWritesDoNotHideALostOne(t *testing.T) {
 	c.awaitSafe()
 	c.Expect(0, restore)
 	c.requireKeys(c.Client(), "/data/", "/data/lost=x")
+}
+
+// The turn's lease then never expires, and the sound members look as if they had lost its end.
+func TestALeaderThatHasLostATurnsStartDoesNotStopTheUploads(t *testing.T) {
+	t.Parallel()
+	const key = "/etcdgen/backups/uploader"
+	c := start(t, 3)
+	uploader, other, damaged := c.Members()[0], c.Members()[1], c.Members()[2]
+	c.makeLeader(other)
+	c.agents("stop")
+	uploader.MustRun("systemctl", "start", "etcd-agent")
+	c.awaitSafe()
+	lease := c.get(c.Client(uploader), key).Kvs[0].Lease
+	for c.get(c.Client(damaged), key).Count != 0 {
+		damaged.LoseLastWrite()
+	}
+	damaged.LoseLease(lease)
+
+	must.Succeed(t, uploader.AgentProcess().Kill())
+	c.makeLeader(damaged)
+	c.agents("start")
+	c.do(c.Client(other), clientv3.OpPut("/data/later", "x"))
+	c.awaitSafe()
+	c.Expect(0, verify)
 }

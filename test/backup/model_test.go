@@ -341,9 +341,10 @@ func (g *game) restartUploadersEtcd() {
 	g.uploader().MustRun("systemctl", "restart", "--no-block", "etcd-member")
 }
 
-func (g *game) moveLeader() {
-	next := g.Members()[g.dice.IntN(3)]
-	g.Eventually("a new leader", func() error {
+func (g *game) moveLeader() { g.makeLeader(g.Members()[g.dice.IntN(3)]) }
+
+func (c cluster) makeLeader(next *testbed.Machine) {
+	c.Eventually("a new leader", func() error {
 		var id uint64
 		err := next.Ask(func(ctx context.Context, client *clientv3.Client) error {
 			status, err := client.Status(ctx, next.ClientURL())
@@ -352,7 +353,7 @@ func (g *game) moveLeader() {
 			}
 			return err
 		})
-		for _, m := range g.Members() {
+		for _, m := range c.Members() {
 			if err == nil && m.Ask(func(ctx context.Context, client *clientv3.Client) error {
 				_, err := client.MoveLeader(ctx, id)
 				return err

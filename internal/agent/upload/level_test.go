@@ -101,6 +101,10 @@ func (l oneLease) TimeToLive(_ context.Context, id clientv3.LeaseID, _ ...client
 	return &clientv3.LeaseTimeToLiveResponse{GrantedTTL: turnSeconds}, nil
 }
 
+func (oneLease) Revoke(context.Context, clientv3.LeaseID) (*clientv3.LeaseRevokeResponse, error) {
+	return nil, errors.New("no such lease")
+}
+
 func TestNoTurnBeginsOnOneMemberAlone(t *testing.T) {
 	const cluster, live, ended = 1, 2, 3
 	down, free := otherMember{}, otherMember{cluster: cluster}

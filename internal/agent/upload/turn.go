@@ -188,10 +188,12 @@ func (t *turn) etcdStatus(ctx context.Context) (*clientv3.StatusResponse, error)
 }
 
 // giveUp spares the next agent the wait for the lease.
-func (t *turn) giveUp(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+func (t *turn) giveUp(ctx context.Context) { t.revoke(context.WithoutCancel(ctx), t.lease) }
+
+func (t *turn) revoke(ctx context.Context, lease clientv3.LeaseID) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_, _ = t.Client.Revoke(ctx, t.lease) // it also ends by itself
+	_, _ = t.Client.Revoke(ctx, lease) // it ends by itself, or the next attempt repeats this
 }
 
 var errTurnLost = errors.New("the turn to upload has passed to another member")

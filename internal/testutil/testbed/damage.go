@@ -5,6 +5,7 @@ package testbed
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
@@ -75,13 +76,26 @@ func (m *Machine) RotKey(key, value, with string) {
 // LoseLastWrite leaves a member whose database counts a log entry as applied, and lacks its revision.
 func (m *Machine) LoseLastWrite() {
 	m.t.Helper()
-	m.MustRun("systemctl", "stop", "etcd-member")
-	db := must.Get(bolt.Open(m.Path(Database), 0o600, &bolt.Options{NoFreelistSync: true}))
-	must.Succeed(m.t, db.Update(func(tx *bolt.Tx) error {
+	m.editDatabase(func(tx *bolt.Tx) error {
 		keys := tx.Bucket([]byte("key")).Cursor()
 		keys.Last()
 		return keys.Delete()
-	}), db.Close())
+	})
+}
+
+// LoseLease leaves a member whose database lacks a lease's grant.
+func (m *Machine) LoseLease(id int64) {
+	m.t.Helper()
+	m.editDatabase(func(tx *bolt.Tx) error {
+		return tx.Bucket([]byte("lease")).Delete(binary.BigEndian.AppendUint64(nil, uint64(id)))
+	})
+}
+
+func (m *Machine) editDatabase(edit func(*bolt.Tx) error) {
+	m.t.Helper()
+	m.MustRun("systemctl", "stop", "etcd-member")
+	db := must.Get(bolt.Open(m.Path(Database), 0o600, &bolt.Options{NoFreelistSync: true}))
+	must.Succeed(m.t, db.Update(edit), db.Close())
 	m.MustRun("systemctl", "start", "etcd-member")
 	m.bed.WaitForVoters(m.bed.Members()...)
 }
