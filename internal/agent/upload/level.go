@@ -91,10 +91,10 @@ func (t *turn) objections(ctx context.Context, own *mvccpb.KeyValue) (map[uint64
 	objections := map[uint64]bool{}
 	for id, other := range t.holders(ctx, objectionTimeout) {
 		var err error
-		switch {
-		case other.Lease == own.Lease:
+		switch other.Lease {
+		case own.Lease:
 			objections[id] = false
-		case other.Lease == 0:
+		case 0:
 			var seconds int64
 			seconds, err = t.leaseSeconds(ctx, own.Lease)
 			if objections[id] = seconds == 0; err == nil && seconds == 0 {
