@@ -10,6 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/testutil/must"
+	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
 )
 
 func TestAMemberThatHasLostAWriteLeavesTheUploadsToTheOthers(t *testing.T) {
@@ -162,4 +163,47 @@ func TestALeaderThatHasLostATurnsStartDoesNotStopTheUploads(t *testing.T) {
 	c.do(c.Client(other), clientv3.OpPut("/data/later", "x"))
 	c.awaitSafe()
 	c.Expect(0, verify)
+}
+
+// The two that are left then disagree about the turn, and neither has a majority.
+func TestALeaderThatHasLostATurnsStartOutlivesTheUploader(t *testing.T) {
+	t.Parallel()
+	const key = "/etcdgen/backups/uploader"
+	for _, first := range []string{"sound", "damaged"} {
+		t.Run("the "+first+" member's agent is first", func(t *testing.T) {
+			t.Parallel()
+			c := start(t, 3)
+			sound, damaged, uploader := c.Members()[0], c.Members()[1], c.Members()[2]
+			client := c.Client(sound)
+			c.makeLeader(sound)
+			c.agents("stop")
+			uploader.MustRun("systemctl", "start", "etcd-agent")
+			c.awaitSafe()
+			c.do(client, clientv3.OpPut("/data/lost", "x"))
+			lease := c.get(client, key).Kvs[0].Lease
+			for c.get(c.Client(damaged), key).Count != 0 {
+				damaged.LoseLastWrite()
+			}
+			damaged.LoseLease(lease)
+			for range 5 {
+				c.do(client, clientv3.OpPut("/other", "x"))
+			}
+			if first == "sound" {
+				sound.MustRun("systemctl", "start", "etcd-agent")
+				time.Sleep(3 * time.Second)
+			}
+			c.awaitSafe()
+
+			testbed.PowerOff(uploader)
+			c.makeLeader(damaged)
+			if first == "damaged" {
+				damaged.MustRun("systemctl", "start", "etcd-agent")
+				c.requireNoNewSnapshot(12 * time.Second)
+				sound.MustRun("systemctl", "start", "etcd-agent")
+			}
+			c.do(client, clientv3.OpPut("/data/later", "x"))
+			c.awaitSafe()
+			c.Expect(0, verify)
+		})
+	}
 }

@@ -97,10 +97,7 @@ func (t *turn) objections(ctx context.Context, own *mvccpb.KeyValue) (map[uint64
 		case 0:
 			var seconds int64
 			seconds, err = t.leaseSeconds(ctx, own.Lease)
-			if objections[id] = seconds == 0; err == nil && seconds == 0 {
-				// Or the leader has lost the lease's grant, and would never end it. This deletes the key only then.
-				t.revoke(ctx, clientv3.LeaseID(own.Lease))
-			}
+			objections[id] = seconds == 0
 		default:
 			var held clientv3.LeaseID
 			held, err = t.agentsLease(ctx, clientv3.LeaseID(other.Lease))

@@ -11,6 +11,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -102,7 +103,7 @@ func (l oneLease) TimeToLive(_ context.Context, id clientv3.LeaseID, _ ...client
 }
 
 func (oneLease) Revoke(context.Context, clientv3.LeaseID) (*clientv3.LeaseRevokeResponse, error) {
-	return nil, errors.New("no such lease")
+	return nil, rpctypes.ErrLeaseNotFound
 }
 
 func TestNoTurnBeginsOnOneMemberAlone(t *testing.T) {

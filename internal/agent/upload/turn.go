@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/etcdgen/etcdgen/internal/agent/spool"
@@ -59,6 +60,7 @@ type turn struct {
 func (u *Uploader) awaitTurn(ctx context.Context, c Connection) (*turn, error) {
 	t := &turn{Uploader: u, Connection: c}
 	var held clientv3.LeaseID
+	var term uint64
 	for ; ctx.Err() == nil; sleep(ctx, pollInterval) {
 		reply, err := get(ctx, c.Client, uploaderKey, clientv3.WithSerializable())
 		if err != nil {
@@ -67,7 +69,9 @@ func (u *Uploader) awaitTurn(ctx context.Context, c Connection) (*turn, error) {
 		t.clusterID = member.ID(reply.Header.ClusterId)
 		t.callRoll(ctx)
 		holder := holderIn(reply)
-		if lease := clientv3.LeaseID(holder.Lease); lease != held {
+		// A new leader may not know the lease.
+		if lease := clientv3.LeaseID(holder.Lease); lease != held || reply.Header.RaftTerm != term {
+			term = reply.Header.RaftTerm
 			if held, err = t.agentsLease(ctx, lease); err != nil {
 				return nil, err
 			}
@@ -102,6 +106,11 @@ func (t *turn) agentsLease(ctx context.Context, lease clientv3.LeaseID) (clientv
 		return lease, nil
 	}
 	seconds, err := t.leaseSeconds(ctx, int64(lease))
+	if err == nil && seconds == 0 {
+		// A leader that has lost its grant would never end it, and the sound members would look as if they had
+		// lost its end. This deletes the key only where the lease is still known.
+		err = t.revoke(ctx, lease, requestTimeout)
+	}
 	if err != nil || seconds == 0 || seconds > longestTurnSeconds {
 		return clientv3.NoLease, err
 	}
@@ -188,12 +197,18 @@ func (t *turn) etcdStatus(ctx context.Context) (*clientv3.StatusResponse, error)
 }
 
 // giveUp spares the next agent the wait for the lease.
-func (t *turn) giveUp(ctx context.Context) { t.revoke(context.WithoutCancel(ctx), t.lease) }
+func (t *turn) giveUp(ctx context.Context) {
+	_ = t.revoke(context.WithoutCancel(ctx), t.lease, time.Second) // it also ends by itself
+}
 
-func (t *turn) revoke(ctx context.Context, lease clientv3.LeaseID) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+// revoke succeeds if this member does not know the lease, since it still ends on those that do.
+func (t *turn) revoke(ctx context.Context, lease clientv3.LeaseID, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	_, _ = t.Client.Revoke(ctx, lease) // it ends by itself, or the next attempt repeats this
+	if _, err := t.Client.Revoke(ctx, lease); err != nil && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		return fmt.Errorf("cannot end the lease %s: %w", member.ID(lease), err)
+	}
+	return nil
 }
 
 var errTurnLost = errors.New("the turn to upload has passed to another member")
