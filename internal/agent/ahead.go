@@ -12,7 +12,7 @@ import (
 )
 
 // probeKey exists only for a moment. The lock's key cannot serve: its
-// writes compare revisions, and so take effect on only some members that differ.
+// writes have conditions, which may hold on only some members that differ.
 const probeKey = member.AgentKeys + "maintenance/probe"
 
 // checkNotAhead goes by the revisions that one write gets. Clients' writes

@@ -166,7 +166,7 @@ func (a *agent) repair(ctx context.Context, r *root, s *suspicion, proven *surve
 	if len(v.Alarms) == 0 {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		// Before the hold, which a member that is ahead could release only on itself.
+		// Before the hold, so that a refusal leaves none.
 		if s.serves() {
 			if err := a.checkNotAhead(ctx, v, client); err != nil {
 				return err

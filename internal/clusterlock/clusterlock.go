@@ -29,8 +29,8 @@ type State struct {
 	observed.Maintenance
 
 	clusterID member.ID
-	// The revisions are 0 for a key that does not exist.
-	lockRevision, pauseRevision int64
+	// The values are nil for a key that does not exist.
+	lockValue, pauseValue *string
 }
 
 // Read needs a quorum. A hold that is void counts as none.
@@ -42,12 +42,12 @@ func Read(ctx context.Context, client *clientv3.Client) (State, error) {
 	state := State{clusterID: member.ID(reply.Header.ClusterId)}
 	// A value that cannot be read still counts, since it may be a later release's.
 	for _, pair := range reply.Responses[1].GetResponseRange().Kvs {
-		state.Pause, state.pauseRevision = &observed.Pause{By: "an unknown user"}, pair.ModRevision
+		state.Pause, state.pauseValue = &observed.Pause{By: "an unknown user"}, new(string(pair.Value))
 		_ = json.Unmarshal(pair.Value, state.Pause)
 	}
 	for _, pair := range reply.Responses[0].GetResponseRange().Kvs {
 		state.Holder = &observed.LockHolder{Name: "an unknown holder", ClusterID: state.clusterID}
-		state.lockRevision = pair.ModRevision
+		state.lockValue = new(string(pair.Value))
 		_ = json.Unmarshal(pair.Value, state.Holder)
 	}
 	if state.Holder == nil {
@@ -69,27 +69,27 @@ func Read(ctx context.Context, client *clientv3.Client) (State, error) {
 // Take makes that holder's the lock, unless either key has changed since the state was read.
 func (s *State) Take(ctx context.Context, kv clientv3.KV, holder observed.LockHolder, lease clientv3.LeaseID) (bool, error) {
 	holder.ClusterID, holder.Since = s.clusterID, now()
-	reply, err := kv.Txn(ctx).If(unchanged(lockKey, s.lockRevision), unchanged(pauseKey, s.pauseRevision)).
+	reply, err := kv.Txn(ctx).If(unchanged(lockKey, s.lockValue), unchanged(pauseKey, s.pauseValue)).
 		Then(clientv3.OpPut(lockKey, encode(holder), clientv3.WithLease(lease))).Commit()
 	if err != nil || !reply.Succeeded {
 		return false, err
 	}
-	s.Holder, s.lockRevision = &holder, reply.Header.Revision
+	s.Holder, s.lockValue = &holder, new(encode(holder))
 	return true, nil
 }
 
 // Release ends the hold that the state has, and no later one.
 func (s *State) Release(ctx context.Context, kv clientv3.KV) error {
-	_, err := kv.Txn(ctx).If(unchanged(lockKey, s.lockRevision)).Then(clientv3.OpDelete(lockKey)).Commit()
+	_, err := kv.Txn(ctx).If(unchanged(lockKey, s.lockValue)).Then(clientv3.OpDelete(lockKey)).Commit()
 	if err == nil {
-		s.Holder, s.lockRevision = nil, 0
+		s.Holder, s.lockValue = nil, nil
 	}
 	return err
 }
 
 // SetPause keeps the agents from taking the lock. One that has it goes on.
 func SetPause(ctx context.Context, kv clientv3.KV, by string) error {
-	_, err := kv.Txn(ctx).If(unchanged(pauseKey, 0)).Then(clientv3.OpPut(pauseKey, encode(observed.Pause{By: by, Since: now()}))).Commit()
+	_, err := kv.Txn(ctx).If(unchanged(pauseKey, nil)).Then(clientv3.OpPut(pauseKey, encode(observed.Pause{By: by, Since: now()}))).Commit()
 	return err
 }
 
@@ -99,8 +99,13 @@ func EndPause(ctx context.Context, kv clientv3.KV) error {
 	return err
 }
 
-func unchanged(key string, revision int64) clientv3.Cmp {
-	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
+// unchanged goes by the value, which has its time in it. A member that has lost a write gives
+// the key another revision, so a comparison of that would hold on one side only, and move it ahead.
+func unchanged(key string, value *string) clientv3.Cmp {
+	if value == nil {
+		return clientv3.Compare(clientv3.ModRevision(key), "=", 0)
+	}
+	return clientv3.Compare(clientv3.Value(key), "=", *value)
 }
 
 func encode[T observed.LockHolder | observed.Pause](value T) string {

@@ -126,7 +126,7 @@ func TestAMemberThatIsAheadIsNotRepairedUnderConstantWrites(t *testing.T) {
 	}
 	c.awaitRefusal(sound, "no majority has agreed")
 	c.Await(3, "status FILE", "--from-member "+sound.Name)
-	// Its agent could release a hold only on itself, where that has another revision.
+	// The refusal leaves no hold.
 	if err := one.Ask(func(ctx context.Context, client *clientv3.Client) error {
 		lock, err := clusterlock.Read(ctx, client)
 		if err == nil && lock.Holder != nil {
@@ -138,7 +138,7 @@ func TestAMemberThatIsAheadIsNotRepairedUnderConstantWrites(t *testing.T) {
 	}
 }
 
-// A release compares revisions, so it takes effect on one side only, and so does the next hold.
+// The hold has another revision there than on the others.
 func TestAMemberThatIsAheadIsNotRepairedAfterItHasHeldTheLock(t *testing.T) {
 	onlyInSoak(t)
 	t.Parallel()
@@ -160,6 +160,34 @@ func TestAMemberThatIsAheadIsNotRepairedAfterItHasHeldTheLock(t *testing.T) {
 	}
 	sound.WaitForJournal("etcd-agent", "released the maintenance lock")
 	c.awaitRefusal(sound, "no majority has agreed")
+}
+
+// In a large database, a lost write can go unnoticed for two hours.
+func TestAMemberThatIsBehindDoesNotGetAheadByHoldingTheLock(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17", "clients: [{name: app, write: [app/]}]")
+	leader, m, _ := c.roles()
+	c.awaitWitnesses()
+	leader.MustRun("systemctl", "stop", "etcd-agent")
+	c.put("last", "write")
+	c.ask(m, "the write", hasKey("last"))
+	m.LoseLastWrite()
+	for _, request := range []string{testbed.PreReboot, testbed.SteadyState, testbed.PreReboot, testbed.SteadyState} {
+		c.Eventually(request, func() error {
+			if granted, reply := m.AskFleetLock(request); !granted {
+				return errors.New(reply)
+			}
+			return nil
+		})
+	}
+	if own, theirs := c.status(m).Header.Revision, c.status(leader).Header.Revision; own >= theirs {
+		t.Fatalf("it is at revision %d, and the others at %d", own, theirs)
+	}
+	c.repeat(leader, clientv3.OpPut("other", "write"))
+	leader.MustRun("systemctl", "start", "etcd-agent")
+	c.awaitRepair(m)
+	c.ask(m, "the write", hasKey("last"))
 }
 
 // An agent stores a newer agreement with each action, so after a power cut the disks have different ones.
