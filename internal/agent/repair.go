@@ -69,6 +69,8 @@ func (a *agent) surveyForRepair(ctx context.Context, s *suspicion) (*survey, clu
 	a.learn(v.ClusterID, v.agents)
 	lock, err := v.readLock(ctx)
 	if err == nil {
+		// The pause on this disk now follows the others' key, and this member's own may be wrong.
+		v.agents[ownName()] = a.notes()
 		err = v.checkRepair(s, lock.Maintenance, time.Now())
 	}
 	if err != nil {

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/etcdgen/etcdgen/internal/clusterlock"
+	"github.com/etcdgen/etcdgen/internal/member"
 	"github.com/etcdgen/etcdgen/internal/testutil/testbed"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 )
 
 func TestAPauseThatHasEndedDoesNotLiveOnBesideAnEtcdThatIsDown(t *testing.T) {
@@ -41,4 +43,22 @@ func (c cluster) fillQuota(m *testbed.Machine) {
 		}
 		return testbed.Lacks(err.Error(), rpctypes.ErrNoSpace.Error())
 	})
+}
+
+func TestAMemberThatHasLostTheEndOfAPauseIsRepaired(t *testing.T) {
+	onlyInSoak(t)
+	t.Parallel()
+	c := start(t, 3, "3.6.17")
+	leader, m, _ := c.roles()
+	c.awaitWitnesses()
+	c.Expect(0, "maintenance pause FILE")
+	m.MustRun("systemctl", "stop", "etcd-agent")
+	c.ask(leader, "the end of the pause", func(ctx context.Context, client *clientv3.Client) error {
+		return clusterlock.EndPause(ctx, client)
+	})
+	c.ask(m, "the write", hasKey(canary))
+	m.LoseLastWrite()
+	c.ask(m, "the pause", hasKey(member.AgentKeys+"maintenance/pause"))
+	c.compareNow()
+	c.awaitRepair(m)
 }
